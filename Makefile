@@ -1,0 +1,66 @@
+# `make` builds the programs into build/bin/. See README.md for the other targets.
+
+BUILD ?= build
+JOBS := $(shell nproc)
+
+CFLAGS ?= -O2 -g
+WARNINGS := -Werror -Wall -Wextra -Wshadow -Wformat=2 -Wvla -Wstrict-prototypes -Wmissing-prototypes \
+	-Wimplicit-fallthrough -Wno-unused-parameter -Wno-missing-field-initializers
+HARDENING := -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=3 -fstack-protector-strong -fstack-clash-protection \
+	-fcf-protection -ftrivial-auto-var-init=zero -fPIE
+SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+LANGUAGE := -std=gnu17 -D_GNU_SOURCE -I. -isystem build/generated
+
+COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(HARDENING) $(CPPFLAGS) $(CFLAGS) -MMD -MP
+LINK = $(CC) $(CFLAGS) $(LDFLAGS) -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed
+LIBRARIES := -lzmq -lprotobuf-c -lsodium -lsqlite3 -lcurl -lsystemd -lmicrohttpd -lgnutls -ljansson -lyaml \
+	-larchive -pthread
+
+sources_in = $(sort $(shell find $(1) -name '*.c' 2>/dev/null))
+objects_of = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
+
+PROTOCOLS := $(wildcard proto/*.proto)
+GENERATED := $(PROTOCOLS:%.proto=build/generated/%.pb-c.c)
+SOURCES := $(call sources_in,common proto kernel-builds coordinator node-agent cli)
+MODULES := $(filter-out %/main.c,$(SOURCES)) $(GENERATED)
+PROGRAMS := $(addprefix $(BUILD)/bin/,refit refit-coordinator refit-agent refit-init)
+
+.PHONY: all clean
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+all: $(PROGRAMS)
+
+build/generated/%.pb-c.c: %.proto
+	@mkdir -p $(@D)
+	protoc-c --c_out=build/generated $<
+
+$(BUILD)/objects/%.o: %.c Makefile | $(GENERATED)
+	@mkdir -p $(@D)
+	@echo "CC   $<"
+	@$(COMPILE) -c $< -o $@
+
+# protoc-c's headers are system headers to the compiler, so it does not track them.
+$(call objects_of,$(SOURCES) $(GENERATED)): $(GENERATED)
+$(call objects_of,kernel-builds/builder/fragments.c): $(wildcard kernel-builds/config/*.config)
+
+# Each program takes from the archive only the modules that it uses.
+$(BUILD)/librefit.a: $(call objects_of,$(MODULES))
+	@rm -f $@
+	@$(AR) rcsT $@ $^
+
+$(BUILD)/bin/refit: $(call objects_of,cli/main.c) $(BUILD)/librefit.a
+$(BUILD)/bin/refit-coordinator: $(call objects_of,coordinator/main.c) $(BUILD)/librefit.a
+$(BUILD)/bin/refit-agent: $(call objects_of,node-agent/main.c) $(BUILD)/librefit.a
+$(BUILD)/bin/refit-init: $(call objects_of,node-agent/guest/main.c) $(BUILD)/librefit.a
+$(BUILD)/bin/refit-init: LIBRARIES := -static-pie -s -lprotobuf-c
+
+$(PROGRAMS):
+	@mkdir -p $(@D)
+	@echo "LINK $@"
+	@$(LINK) $^ $(LIBRARIES) -o $@
+
+clean:
+	rm -rf build
+
+-include $(shell find $(BUILD)/objects -name '*.d' 2>/dev/null)

@@ -1,0 +1,83 @@
+#include "common/certificate.h"
+
+#include <arpa/inet.h>
+#include <gnutls/abstract.h>
+#include <gnutls/x509.h>
+#include <sodium.h>
+#include <time.h>
+
+#define DAY_SEC ((time_t)86400)
+#define LIFETIME_SEC (3650 * DAY_SEC)
+
+DEFINE_CLEANUP(gnutls_x509_crt_t, gnutls_x509_crt_deinit)
+DEFINE_CLEANUP(gnutls_x509_privkey_t, gnutls_x509_privkey_deinit)
+DEFINE_CLEANUP(gnutls_pubkey_t, gnutls_pubkey_deinit)
+
+static void datum_done(gnutls_datum_t *datum) {
+    gnutls_free(datum->data);
+}
+
+static int add_name(gnutls_x509_crt_t certificate, const char *name) {
+    uint8_t address[sizeof(struct in6_addr)];
+    unsigned size = inet_pton(AF_INET, name, address) == 1 ? 4 : inet_pton(AF_INET6, name, address) == 1 ? 16 : 0;
+
+    if (size > 0)
+        return gnutls_x509_crt_set_subject_alt_name(certificate, GNUTLS_SAN_IPADDRESS, address, size,
+                                                    GNUTLS_FSAN_APPEND);
+    return gnutls_x509_crt_set_subject_alt_name(certificate, GNUTLS_SAN_DNSNAME, name, strlen(name),
+                                                GNUTLS_FSAN_APPEND);
+}
+
+/* GnuTLS calls return 0 or a negative code, so the first failure ends each chain. */
+static int fill_and_sign(gnutls_x509_crt_t certificate, gnutls_x509_privkey_t key, const Vector *names) {
+    uint8_t serial[16];
+    int r;
+
+    randombytes_buf(serial, sizeof(serial));
+    serial[0] = (serial[0] & 0x7f) | 0x40;
+
+    r = gnutls_x509_crt_set_version(certificate, 3) ?: gnutls_x509_crt_set_serial(certificate, serial, sizeof(serial));
+    r = r ?: gnutls_x509_crt_set_dn(certificate, "CN=Refit coordinator", NULL) ?: gnutls_x509_crt_set_key(certificate, key);
+    r = r ?: gnutls_x509_crt_set_activation_time(certificate, time(NULL) - DAY_SEC);
+    r = r ?: gnutls_x509_crt_set_expiration_time(certificate, time(NULL) + LIFETIME_SEC);
+    r = r ?: gnutls_x509_crt_set_key_usage(certificate, GNUTLS_KEY_DIGITAL_SIGNATURE);
+    r = r ?: gnutls_x509_crt_set_key_purpose_oid(certificate, GNUTLS_KP_TLS_WWW_SERVER, false);
+
+    VECTOR_FOREACH(const char, name, names)
+        r = r ?: add_name(certificate, name);
+    return r ?: gnutls_x509_crt_sign2(certificate, certificate, key, GNUTLS_DIG_SHA256, 0);
+}
+
+int certificate_generate(const Vector *names, char **ret_certificate, char **ret_key, Error *error) {
+    _cleanup_(gnutls_x509_crt_deinitp) gnutls_x509_crt_t certificate = NULL;
+    _cleanup_(gnutls_x509_privkey_deinitp) gnutls_x509_privkey_t key = NULL;
+    _cleanup_(datum_done) gnutls_datum_t certificate_pem = {0}, key_pem = {0};
+    int r;
+
+    r = gnutls_x509_privkey_init(&key) ?: gnutls_x509_crt_init(&certificate);
+    r = r ?: gnutls_x509_privkey_generate(key, GNUTLS_PK_ECDSA, GNUTLS_CURVE_TO_BITS(GNUTLS_ECC_CURVE_SECP256R1), 0);
+    r = r ?: fill_and_sign(certificate, key, names);
+    r = r ?: gnutls_x509_crt_export2(certificate, GNUTLS_X509_FMT_PEM, &certificate_pem);
+    r = r ?: gnutls_x509_privkey_export2_pkcs8(key, GNUTLS_X509_FMT_PEM, NULL, GNUTLS_PKCS_PLAIN, &key_pem);
+    if (r != 0)
+        return error_set(error, -EIO, "cannot make a TLS certificate: %s", gnutls_strerror(r));
+
+    *ret_certificate = xstrndup((char *)certificate_pem.data, certificate_pem.size);
+    *ret_key = xstrndup((char *)key_pem.data, key_pem.size);
+    return 0;
+}
+
+int certificate_key_hash(const char *certificate, uint8_t ret[32], Error *error) {
+    const gnutls_datum_t pem = {(unsigned char *)certificate, strlen(certificate)};
+    _cleanup_(gnutls_pubkey_deinitp) gnutls_pubkey_t key = NULL;
+    _cleanup_(datum_done) gnutls_datum_t der = {0};
+    int r;
+
+    r = gnutls_pubkey_init(&key) ?: gnutls_pubkey_import_x509_raw(key, &pem, GNUTLS_X509_FMT_PEM, 0);
+    r = r ?: gnutls_pubkey_export2(key, GNUTLS_X509_FMT_DER, &der);
+    if (r != 0)
+        return error_set(error, -EBADMSG, "cannot read the TLS certificate: %s", gnutls_strerror(r));
+
+    crypto_hash_sha256(ret, der.data, der.size);
+    return 0;
+}

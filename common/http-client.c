@@ -1,0 +1,228 @@
+#include "common/http-client.h"
+
+#include <curl/curl.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/file.h"
+#include "common/text.h"
+
+#define CONNECT_TIMEOUT_SEC 10L
+#define STALL_TIMEOUT_SEC 300L
+
+DEFINE_CLEANUP(CURL *, curl_easy_cleanup)
+DEFINE_CLEANUP(CURLU *, curl_url_cleanup)
+DEFINE_CLEANUP(struct curl_slist *, curl_slist_free_all)
+DEFINE_CLEANUP(char *, curl_free)
+DEFINE_CLEANUP(FILE *, fclose)
+
+typedef struct Transfer {
+    const HttpCall *call;
+    CURL *curl;
+    HttpReply reply;
+    int result;
+} Transfer;
+
+static void transfer_done(Transfer *transfer) {
+    curl_easy_cleanupp(&transfer->curl);
+    http_reply_done(&transfer->reply);
+}
+
+static size_t on_body(char *data, size_t one, size_t size, void *userdata) {
+    Transfer *transfer = userdata;
+    const HttpCall *call = transfer->call;
+
+    curl_easy_getinfo(transfer->curl, CURLINFO_RESPONSE_CODE, &transfer->reply.status);
+    if (call->on_data && transfer->reply.status / 100 == 2)
+        transfer->result = call->on_data(data, size, call->userdata);
+    else
+        transfer->result = buffer_append(&transfer->reply.body, data, size);
+    return transfer->result < 0 ? 0 : size;
+}
+
+static int on_progress(void *userdata, curl_off_t to_get, curl_off_t got, curl_off_t to_send, curl_off_t sent) {
+    const HttpCall *call = userdata;
+
+    return call->cancelled && *call->cancelled;
+}
+
+static int set_trust(CURL *curl, const HttpCall *call, Error *error) {
+    _cleanup_free_ char *pin = NULL;
+
+    if (!call->pin) {
+        curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
+        curl_easy_setopt(curl, CURLOPT_REDIR_PROTOCOLS_STR, startswith(call->url, "https:") ? "https" : "http,https");
+        curl_easy_setopt(curl, CURLOPT_FOLLOWLOCATION, 1L);
+        curl_easy_setopt(curl, CURLOPT_MAXREDIRS, 5L);
+        return 0;
+    }
+
+    pin = xasprintf("sha256//%s", call->pin);
+    if (curl_easy_setopt(curl, CURLOPT_PINNEDPUBLICKEY, pin) != CURLE_OK ||
+        curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "https") != CURLE_OK)
+        return error_set(error, -EOPNOTSUPP, "this libcurl cannot pin a server's key");
+
+    curl_easy_setopt(curl, CURLOPT_SSL_VERIFYPEER, 0L);
+    curl_easy_setopt(curl, CURLOPT_SSL_VERIFYHOST, 0L);
+    curl_easy_setopt(curl, CURLOPT_CAINFO, NULL);
+    curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
+    curl_easy_setopt(curl, CURLOPT_PROXY, "");
+    return 0;
+}
+
+static int set_upload(CURL *curl, const char *path, FILE **ret, Error *error) {
+    _cleanup_(fclosep) FILE *file = fopen(path, "re");
+    struct stat status;
+
+    if (!file || fstat(fileno(file), &status) < 0)
+        return error_set(error, -EINVAL, "cannot open %s: %s", path, strerror(errno));
+    if (!S_ISREG(status.st_mode))
+        return error_set(error, -EINVAL, "%s is not a file", path);
+
+    curl_easy_setopt(curl, CURLOPT_UPLOAD, 1L);
+    curl_easy_setopt(curl, CURLOPT_READDATA, file);
+    curl_easy_setopt(curl, CURLOPT_INFILESIZE_LARGE, (curl_off_t)status.st_size);
+    *ret = TAKE_PTR(file);
+    return 0;
+}
+
+static void set_basics(Transfer *transfer) {
+    const HttpCall *call = transfer->call;
+    CURL *curl = transfer->curl;
+
+    curl_easy_setopt(curl, CURLOPT_URL, call->url);
+    curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, call->method);
+    curl_easy_setopt(curl, CURLOPT_USERAGENT, "refit/" REFIT_VERSION);
+    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, CONNECT_TIMEOUT_SEC);
+    curl_easy_setopt(curl, CURLOPT_TCP_KEEPALIVE, 1L);
+    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_body);
+    curl_easy_setopt(curl, CURLOPT_WRITEDATA, transfer);
+    curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, on_progress);
+    curl_easy_setopt(curl, CURLOPT_XFERINFODATA, call);
+    curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
+    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
+    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, STALL_TIMEOUT_SEC);
+
+    curl_easy_setopt(curl, CURLOPT_PATH_AS_IS, 1L);
+    if (call->json_body)
+        curl_easy_setopt(curl, CURLOPT_POSTFIELDS, call->json_body);
+    if (call->bearer) {
+        curl_easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
+        curl_easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, call->bearer);
+    }
+}
+
+int http_call(const HttpCall *call, HttpReply *ret, Error *error) {
+    _cleanup_(curl_slist_free_allp) struct curl_slist *headers = NULL;
+    _cleanup_(fclosep) FILE *upload = NULL;
+    char problem[CURL_ERROR_SIZE] = "";
+    _cleanup_(transfer_done) Transfer transfer = {
+        .call = call,
+        .curl = must(curl_easy_init()),
+        .reply.body = BUFFER(HTTP_REPLY_SIZE_MAX),
+    };
+    CURLcode code;
+    int r;
+
+    set_basics(&transfer);
+    r = set_trust(transfer.curl, call, error);
+    if (r >= 0 && call->upload_path)
+        r = set_upload(transfer.curl, call->upload_path, &upload, error);
+    if (r < 0)
+        return r;
+
+    if (call->json_body)
+        headers = must(curl_slist_append(NULL, "Content-Type: application/json"));
+    curl_easy_setopt(transfer.curl, CURLOPT_HTTPHEADER, headers);
+    curl_easy_setopt(transfer.curl, CURLOPT_ERRORBUFFER, problem);
+
+    code = curl_easy_perform(transfer.curl);
+    if (transfer.result < 0)
+        return error_set(error, transfer.result, "cannot take the reply from %s: %m", call->url);
+    if (code == CURLE_SSL_PINNEDPUBKEYNOTMATCH)
+        return error_set(error, -EKEYREJECTED, "the server at %s is not the one that issued this token", call->url);
+    if (code != CURLE_OK)
+        return error_set(error, -ENOTCONN, "cannot reach %s: %s", call->url,
+                         *problem ? problem : curl_easy_strerror(code));
+
+    curl_easy_getinfo(transfer.curl, CURLINFO_RESPONSE_CODE, &transfer.reply.status);
+    buffer_text(&transfer.reply.body);
+    *ret = TAKE_STRUCT(transfer.reply);
+    return 0;
+}
+
+void http_reply_done(HttpReply *reply) {
+    buffer_done(&reply->body);
+}
+
+typedef struct Download {
+    int fd;
+    uint64_t room;
+} Download;
+
+static int on_download_data(const void *data, size_t size, void *userdata) {
+    Download *download = userdata;
+
+    if (size > download->room)
+        return -EFBIG;
+
+    download->room -= size;
+    return write_all(download->fd, data, size);
+}
+
+int http_download(const HttpCall *call, const char *path, uint64_t limit, Error *error) {
+    _cleanup_(scratch_removep) char *partial = xasprintf("%s" PARTIAL_MARK "XXXXXX", path);
+    _cleanup_(http_reply_done) HttpReply reply = {0};
+    _cleanup_close_ int fd = mkostemp(partial, O_CLOEXEC);
+    HttpCall saving = *call;
+    int r;
+
+    if (fd < 0)
+        return error_set(error, -errno, "cannot write %s: %m", path);
+
+    saving.on_data = on_download_data;
+    saving.userdata = &(Download){.fd = fd, .room = limit};
+    r = http_call(&saving, &reply, error);
+    if (r == -EFBIG)
+        return error_set(error, r, "%s is larger than the limit of %s", call->url, FORMAT_SIZE(limit));
+    if (r < 0)
+        return r;
+    if (reply.status != 200)
+        return error_set(error, -ENOTCONN, "%s answered with status %ld", call->url, reply.status);
+
+    return file_commit(partial, path, error);
+}
+
+bool is_http_url(const char *text) {
+    return startswith(text, "https://") || startswith(text, "http://");
+}
+
+bool url_has_credentials(const char *url) {
+    const char *authority = strstr(url, "//");
+
+    return authority && authority[2 + strcspn(authority + 2, "/?#@")] == '@';
+}
+
+char *url_escape(const char *text) {
+    _cleanup_(curl_freep) char *escaped = must(curl_easy_escape(NULL, text, 0));
+
+    return xstrdup(escaped);
+}
+
+int url_parse_origin(const char *url, char **ret_host, Error *error) {
+    _cleanup_(curl_url_cleanupp) CURLU *parsed = must(curl_url());
+    _cleanup_(curl_freep) char *host = NULL, *path = NULL;
+
+    if (!startswith(url, "https://") || strpbrk(url, "?#@") ||
+        curl_url_set(parsed, CURLUPART_URL, url, 0) != CURLUE_OK ||
+        curl_url_get(parsed, CURLUPART_HOST, &host, 0) != CURLUE_OK ||
+        curl_url_get(parsed, CURLUPART_PATH, &path, 0) != CURLUE_OK || !streq(path, "/"))
+        return error_set(error, -EINVAL, "must look like https://refit.example.com:7440");
+
+    if (ret_host)
+        *ret_host = xstrdup(host);
+    return 0;
+}

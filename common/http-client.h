@@ -1,0 +1,47 @@
+/* One blocking HTTP request, over libcurl. Event loops run it on a worker. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "common/buffer.h"
+#include "common/error.h"
+
+typedef struct HttpCall {
+    const char *method; /* GET if NULL */
+    const char *url;
+    const char *bearer;
+
+    /* The SHA-256 of the server's public key, in base64. With one, the server is known by it alone and
+     * is dialled directly. With none, the system's CAs and proxy settings apply, and redirects are followed. */
+    const char *pin;
+
+    const char *json_body;
+    const char *upload_path;
+
+    /* Receives the body of a 2xx reply instead of HttpReply. A negative return ends the call, and is its result. */
+    int (*on_data)(const void *data, size_t size, void *userdata);
+    void *userdata;
+
+    const atomic_bool *cancelled;
+} HttpCall;
+
+#define HTTP_REPLY_SIZE_MAX (256 * MIB)
+
+typedef struct HttpReply {
+    long status;
+    Buffer body;
+} HttpReply;
+
+/* Any status is a success. -ENOTCONN if the server could not be reached or went away. */
+int http_call(const HttpCall *call, HttpReply *ret, Error *error);
+void http_reply_done(HttpReply *reply);
+
+/* Saves a 200 reply of up to `limit` bytes. `path` appears whole or not at all. */
+int http_download(const HttpCall *call, const char *path, uint64_t limit, Error *error);
+
+bool is_http_url(const char *text);
+bool url_has_credentials(const char *url);
+char *url_escape(const char *text);
+
+/* Checks a URL of the form https://HOST[:PORT], and gives its host. `ret_host` may be NULL. */
+int url_parse_origin(const char *url, char **ret_host, Error *error);

@@ -1,0 +1,60 @@
+/* An HTTPS server on the event loop, over libmicrohttpd.
+ *
+ * `on_headers` either responds or says what body it will take. `on_body` follows once that has arrived.
+ * A request lives until it is responded to, which may be any time later. */
+#pragma once
+
+#include "common/buffer.h"
+#include "common/error.h"
+#include "common/loop.h"
+
+#define HTTP_CONNECTIONS_MAX 4096
+#define HTTP_IDLE_TIMEOUT_SEC 120
+
+typedef struct HttpRequest HttpRequest;
+
+typedef struct HttpServer {
+    const char *certificate, *key; /* PEM */
+    const char *upload_folder;
+    void (*on_headers)(HttpRequest *request, void *userdata);
+    void (*on_body)(HttpRequest *request, void *userdata);
+    void *userdata;
+
+    struct MHD_Daemon *daemon;
+    Watch io, timer;
+} HttpServer;
+
+/* The caller has filled in the first group of fields. Takes `listen_fd`. */
+int http_server_start(HttpServer *server, sd_event *event, int listen_fd, Error *error);
+
+const char *http_method(const HttpRequest *request);
+const char *http_path(const HttpRequest *request);
+
+/* NULL if absent. */
+const char *http_header(const HttpRequest *request, const char *name);
+const char *http_query(const HttpRequest *request, const char *name);
+
+/* The first query parameter that is not in `known`, which ends with NULL and may itself be NULL. */
+const char *http_unknown_query(const HttpRequest *request, const char *const *known);
+
+/* A body is kept in memory, or with `to_file` in a file that goes when the request does. -EFBIG if the
+ * headers already announce more than `limit`. */
+int http_accept_body(HttpRequest *request, uint64_t limit, bool to_file, Error *error);
+
+/* Fails if the body turned out too large, or could not be stored. */
+int http_check_body(const HttpRequest *request, Error *error);
+Buffer *http_body(HttpRequest *request);
+const char *http_body_path(const HttpRequest *request);
+
+void http_respond(HttpRequest *request, unsigned status, const char *content_type, const char *text);
+
+/* Takes `fd`. */
+void http_respond_file(HttpRequest *request, int fd, uint64_t size);
+
+/* A 200 whose body is written over time. `on_drained` is called when all that was written has left.
+ * `on_closed` is called if the client goes away first, and then the request is gone. */
+void http_stream_start(HttpRequest *request, const char *content_type, Callback on_drained, Callback on_closed,
+                       void *userdata);
+void http_stream_write(HttpRequest *request, const char *text);
+size_t http_stream_backlog(const HttpRequest *request);
+void http_stream_end(HttpRequest *request);
