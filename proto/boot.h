@@ -1,0 +1,40 @@
+/* How a guest kernel is booted: shared by the agent, the builder's boot test and refit-init. */
+#pragma once
+
+#include "common/buffer.h"
+#include "common/error.h"
+#include "common/vector.h"
+
+#define QEMU_PROGRAM "qemu-system-x86_64"
+#define INIT_PROGRAM "refit-init"
+
+/* The serial numbers by which the guest tells its two drives apart. */
+#define DRIVE_IMAGE "image"
+#define DRIVE_DISK "disk"
+
+/* With this on the kernel's command line, refit-init checks the machine, says so on the console with the
+ * kernel's release, and reboots. */
+#define BOOT_TEST_ARGUMENT "refit_boot_test"
+#define BOOT_TEST_PASSED "refit-init: boot test passed on "
+
+typedef struct Boot {
+    const char *vmlinux;
+    const char *initramfs;
+    uint64_t cpus;
+    uint64_t memory_mib;
+    bool emulated;
+    bool boot_test;
+
+    /* The start of the -chardev option for the guest channel, such as "socket,fd=4". */
+    const char *channel_backend;
+} Boot;
+
+/* QEMU's arguments for a waiting VM, appended to `argv`. The console is standard output, and both drives
+ * are placeholders until the agent attaches real ones. */
+void boot_add_qemu_arguments(const Boot *boot, Vector *argv);
+
+/* QEMU prints this and then sits paused for ever, on hosts whose /dev/kvm opens but cannot run a guest. */
+bool boot_output_shows_broken_kvm(const char *output);
+
+/* A cpio archive with the program at `init_path` as its /init. */
+int boot_make_initramfs(const char *init_path, Buffer *ret, Error *error);

@@ -1,0 +1,40 @@
+/* Framing for the channel between the agent and refit-init.
+ *
+ * The channel is a serial port. When the agent restarts, bytes are lost, and half a frame from the old
+ * connection runs into the new one. So a frame is delimited, not just counted: it is its length and its
+ * message, with every zero byte stuffed away (COBS), between two zeros. A reader drops a frame whose length
+ * is wrong and is in step again at the next zero. */
+#pragma once
+
+#include "proto/guest.pb-c.h"
+#include "proto/message.h"
+
+/* How much unacknowledged output a task may have on each of its streams. */
+#define TASK_WINDOW (64 * KIB)
+#define TASKS_MAX 64
+#define TASK_ARGV_SIZE_MAX (128 * KIB)
+
+#define GUEST_FRAME_SIZE_MAX (256 * KIB)
+#define GUEST_QUEUE_SIZE_MAX (MIB)
+
+typedef struct GuestChannel {
+    Buffer incoming;
+    Buffer outgoing;
+    bool overlong; /* dropping bytes up to the next zero */
+} GuestChannel;
+
+#define GUEST_CHANNEL_INIT \
+    ((GuestChannel){.incoming = BUFFER(GUEST_FRAME_SIZE_MAX), .outgoing = BUFFER(GUEST_QUEUE_SIZE_MAX)})
+
+/* -ENOBUFS, with nothing queued, when the peer is not reading. */
+int guest_channel_queue(GuestChannel *channel, const void *message);
+
+/* Writes what `fd` will take without blocking. */
+int guest_channel_flush(GuestChannel *channel, int fd);
+
+/* Calls `on_message` for each whole message that these bytes complete, and drops anything else. */
+void guest_channel_feed(GuestChannel *channel, const void *data, size_t size,
+                        const ProtobufCMessageDescriptor *descriptor,
+                        void (*on_message)(const void *message, void *userdata), void *userdata);
+
+void guest_channel_done(GuestChannel *channel);

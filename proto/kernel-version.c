@@ -1,0 +1,85 @@
+#include "proto/kernel-version.h"
+
+#include <ctype.h>
+#include <stdio.h>
+
+#include "common/text.h"
+
+static const char *take_number(const char *text, uint16_t *ret) {
+    unsigned value = 0;
+
+    if (!isdigit((unsigned char)*text))
+        return NULL;
+
+    for (; isdigit((unsigned char)*text); text++) {
+        value = 10 * value + (unsigned)(*text - '0');
+        if (value > UINT16_MAX)
+            return NULL;
+    }
+
+    *ret = (uint16_t)value;
+    return text;
+}
+
+/* Returns what follows the version, or NULL. */
+static const char *take_version(const char *text, KernelVersion *ret) {
+    uint16_t parts[4] = {0}, candidate = 0;
+    size_t count = 1;
+    bool old_style;
+
+    text = take_number(startswith(text, "v") ?: text, &parts[0]);
+    for (; text && *text == '.' && count < ELEMENTSOF(parts); count++)
+        text = take_number(text + 1, &parts[count]);
+    if (text && startswith(text, "-rc"))
+        text = take_number(text + 3, &candidate);
+
+    old_style = parts[0] <= 2;
+    if (!text || count < 2 || parts[0] == 0 || (count == 4 && !old_style))
+        return NULL;
+
+    *ret = (KernelVersion){parts[0], parts[1], old_style ? parts[2] : 0, parts[old_style ? 3 : 2], candidate};
+    return text;
+}
+
+static int parse(const char *text, const char *may_follow, KernelVersion *ret) {
+    KernelVersion version;
+    const char *rest = take_version(text, &version);
+
+    if (!rest || !strchr(may_follow, *rest))
+        return -EINVAL;
+
+    *ret = version;
+    return 0;
+}
+
+int kernel_version_parse(const char *text, KernelVersion *ret) {
+    return parse(text, "", ret);
+}
+
+int kernel_version_parse_release(const char *text, KernelVersion *ret) {
+    return parse(text, "-+~_", ret);
+}
+
+static int compare_branches(KernelVersion a, KernelVersion b) {
+    return CMP(a.major, b.major) ?: CMP(a.minor, b.minor) ?: CMP(a.series, b.series);
+}
+
+int kernel_version_compare(KernelVersion a, KernelVersion b) {
+    return compare_branches(a, b) ?: CMP(a.stable, b.stable) ?: CMP(a.candidate ?: INT_MAX, b.candidate ?: INT_MAX);
+}
+
+bool kernel_version_same_branch(KernelVersion a, KernelVersion b) {
+    return compare_branches(a, b) == 0;
+}
+
+const char *kernel_version_format(char text[KERNEL_VERSION_TEXT_SIZE], KernelVersion version) {
+    char *end = text + sprintf(text, "%u.%u", version.major, version.minor);
+
+    if (version.major <= 2)
+        end += sprintf(end, ".%u", version.series);
+    if (version.stable > 0)
+        end += sprintf(end, ".%u", version.stable);
+    if (version.candidate > 0)
+        sprintf(end, "-rc%u", version.candidate);
+    return text;
+}

@@ -1,0 +1,45 @@
+#include "proto/link.h"
+
+#include <endian.h>
+#include <sodium.h>
+
+LinkKey link_key_generate(void) {
+    LinkKey secret;
+
+    randombytes_buf(secret.bytes, sizeof(secret.bytes));
+    return secret;
+}
+
+LinkKey link_key_public(const LinkKey *secret) {
+    LinkKey public;
+
+    crypto_scalarmult_base(public.bytes, secret->bytes);
+    return public;
+}
+
+void link_set_limits(ZmqSocket *socket) {
+    zmq_socket_set(socket, ZMQ_MAXMSGSIZE, &(int64_t){LINK_MESSAGE_SIZE_MAX}, sizeof(int64_t));
+    zmq_socket_set_int(socket, ZMQ_SNDHWM, LINK_QUEUE_MESSAGES);
+    zmq_socket_set_int(socket, ZMQ_RCVHWM, LINK_QUEUE_MESSAGES);
+    zmq_socket_set_int(socket, ZMQ_HANDSHAKE_IVL, SILENCE_USEC / USEC_PER_MSEC);
+    zmq_socket_set_int(socket, ZMQ_TCP_KEEPALIVE, 1);
+}
+
+/* This finds accidents, not attacks, so the key is public. */
+static uint64_t hash(const void *data, size_t size) {
+    static const unsigned char key[crypto_shorthash_KEYBYTES];
+    uint64_t value;
+
+    crypto_shorthash((unsigned char *)&value, data, size, key);
+    return le64toh(value);
+}
+
+uint64_t link_hash_message(const void *message) {
+    _cleanup_buffer_ Buffer bytes = message_pack(message);
+
+    return hash(bytes.data, bytes.size);
+}
+
+uint64_t link_hash_text(const char *text) {
+    return hash(text, strlen(text));
+}

@@ -1,0 +1,43 @@
+/* What both ends of the link agree on, beside the messages in link.proto. */
+#pragma once
+
+#include "common/clock.h"
+#include "common/zmq-socket.h"
+#include "proto/link.pb-c.h"
+#include "proto/message.h"
+
+#define LINK_PROTOCOL 1
+#define LINK_KEY_BYTES 32
+#define LINK_MESSAGE_SIZE_MAX (4 * MIB)
+#define LINK_QUEUE_MESSAGES 1000
+#define LINK_TEXT_MAX 1024
+
+#define HEARTBEAT_INTERVAL_USEC (2 * USEC_PER_SEC)
+#define SILENCE_USEC (5 * HEARTBEAT_INTERVAL_USEC)
+
+#define NODE_SANDBOXES_MAX 1000
+#define NODE_KERNELS_MAX 256
+
+#define SANDBOX_CPUS_MAX 64
+#define SANDBOX_MEMORY_MIB_MIN 96
+#define SANDBOX_MEMORY_MIB_MAX (1024 * KIB)
+#define SANDBOX_DISK_MIB_MIN 16
+#define SANDBOX_DISK_MIB_MAX (1024 * KIB)
+#define DRAIN_USEC_MAX (7 * USEC_PER_DAY)
+#define IMAGE_SIZE_MAX (64 * GIB)
+
+typedef struct LinkKey {
+    uint8_t bytes[LINK_KEY_BYTES];
+} LinkKey;
+
+LinkKey link_key_generate(void);
+LinkKey link_key_public(const LinkKey *secret);
+
+/* The ceilings that both ends put on a socket. */
+void link_set_limits(ZmqSocket *socket);
+
+/* A heartbeat's digests are the XOR of these, so that neither order nor history matters:
+ *     desired: each SandboxSpec, and the name of each kernel to hold ready
+ *     report:  the NodeReport, and the SandboxReport of each sandbox that has a spec */
+uint64_t link_hash_message(const void *message);
+uint64_t link_hash_text(const char *text);

@@ -1,0 +1,19 @@
+/* Conveniences over protobuf-c. */
+#pragma once
+
+#include <protobuf-c/protobuf-c.h>
+
+#include "common/buffer.h"
+
+/* Each takes a pointer to any generated message. */
+Buffer message_pack(const void *message);
+void *message_clone(const void *message);
+void message_free(void *message);
+
+/* NULL if the bytes are not such a message. Submessages may be NULL, and enums out of range. */
+void *message_unpack(const ProtobufCMessageDescriptor *descriptor, const void *data, size_t size);
+
+static inline void message_freep(void *pointer) {
+    message_free(*(void **)pointer);
+}
+#define _cleanup_message_ _cleanup_(message_freep)
