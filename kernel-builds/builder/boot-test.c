@@ -1,0 +1,79 @@
+#include "kernel-builds/builder/boot-test.h"
+
+#include <unistd.h>
+
+#include "common/file.h"
+#include "common/process.h"
+#include "common/text.h"
+#include "proto/boot.h"
+
+#define KVM_TIMEOUT_USEC (10 * USEC_PER_SEC)
+#define EMULATION_TIMEOUT_USEC (60 * USEC_PER_SEC)
+
+typedef struct Watch {
+    const char *release;
+    bool passed;
+    char complaint[256];
+} Watch;
+
+static int on_console_line(const char *line, void *userdata) {
+    Watch *watch = userdata;
+    const char *release = startswith(line, BOOT_TEST_PASSED),
+               *rest = release ? startswith(release, watch->release) : NULL;
+
+    if (rest && consists_of(rest, "\r"))
+        watch->passed = true;
+    else if (isempty(watch->complaint) && (strstr(line, "Kernel panic") || strstr(line, INIT_PROGRAM ": ")))
+        STRING_COPY(watch->complaint, line);
+
+    return boot_output_shows_broken_kvm(line) ? -ENODEV : 0;
+}
+
+static int boot_once(const Boot *boot, const char *release, Error *error) {
+    _cleanup_strings_ Vector argv = {0};
+    Watch watch = {.release = release};
+    int r;
+
+    strings_add(&argv, QEMU_PROGRAM);
+    boot_add_qemu_arguments(boot, &argv);
+
+    r = process_run(
+        &(Process){
+            .argv = (const char *const *)argv.items,
+            .timeout_usec = boot->emulated ? EMULATION_TIMEOUT_USEC : KVM_TIMEOUT_USEC,
+            .on_line = on_console_line,
+            .userdata = &watch,
+        },
+        error);
+    if (r < 0 || watch.passed)
+        return r;
+
+    return error_set(error, -ENOEXEC, "%s",
+                     isempty(watch.complaint) ? "it never reached init" : text_strip(watch.complaint));
+}
+
+int boot_test(const char *vmlinux, const char *release, Error *error) {
+    _cleanup_free_ char *init = path_of_sibling_program(INIT_PROGRAM), *initramfs_path = NULL;
+    _cleanup_(scratch_removep) char *scratch = NULL;
+    _cleanup_buffer_ Buffer initramfs = {0};
+    Boot boot = {.vmlinux = vmlinux, .cpus = 1, .memory_mib = 128, .boot_test = true, .channel_backend = "null"};
+    int r;
+
+    r = boot_make_initramfs(init, &initramfs, error);
+    if (r >= 0)
+        r = scratch_make(NULL, &scratch, error);
+    if (r < 0)
+        return r;
+
+    boot.initramfs = initramfs_path = path_join(scratch, "initramfs");
+    r = file_write(initramfs_path, initramfs.data, initramfs.size, 0600, error);
+    if (r < 0)
+        return r;
+
+    if (access("/dev/kvm", R_OK | W_OK) == 0 && boot_once(&boot, release, NULL) >= 0)
+        return 0;
+
+    boot.emulated = true;
+    r = boot_once(&boot, release, error);
+    return r < 0 ? error_prefix(error, r, "the kernel failed its boot test, and was not signed") : 0;
+}

@@ -1,0 +1,31 @@
+/* From source to signed bundle: unpack, patch, configure, compile, boot, sign.
+ *
+ * The cache holds each result under a hash of everything that went into it:
+ *     downloads/       tarballs and keys
+ *     trees/HASH/      a worktree, by source, configuration and tools
+ *     kernels/HASH/    the unsigned result, by those and the patches */
+#pragma once
+
+#include "kernel-builds/builder/patch.h"
+#include "kernel-builds/builder/source.h"
+#include "proto/bundle.h"
+
+typedef struct BuildRequest {
+    SourceRequest source;
+    const Series *series;
+    const Vector *fragment_paths; /* applied after the built-in ones */
+    const SecretKey *key;
+    const char *cache;
+    const char *output; /* NULL to name it after the kernel, in the current folder */
+    uint64_t jobs;
+    bool keep_tree; /* so that a later build with other patches only relinks */
+} BuildRequest;
+
+typedef struct BuildResult {
+    Bundle *bundle;
+    char *path;
+    bool cached;
+} BuildResult;
+
+int build_kernel(const BuildRequest *request, BuildResult *ret, Error *error);
+void build_result_done(BuildResult *result);

@@ -1,0 +1,12 @@
+/* Which source files went into a build, as kbuild recorded it.
+ *
+ * Beside each object, kbuild leaves a .cmd file that names its source and everything that was included. That
+ * also finds a .c file which another one includes, and which has no object of its own. */
+#pragma once
+
+#include "common/error.h"
+#include "common/vector.h"
+
+/* `objects` is the folder that the build wrote to; it may be the source tree itself. `tree` is every file of
+ * the source. The result is the sorted part of `tree` that was compiled. */
+int compiled_files_collect(const char *source, const char *objects, const Vector *tree, Vector *ret, Error *error);

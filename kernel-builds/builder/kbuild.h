@@ -1,0 +1,24 @@
+/* Runs the kernel's own build system, reproducibly: nothing of the user, the host, the time or the tree's
+ * place reaches the result. */
+#pragma once
+
+#include "common/clock.h"
+#include "kernel-builds/builder/kconfig.h"
+
+/* Output goes to this folder inside the tree, from where kbuild names sources by a relative path. */
+#define KBUILD_OBJECTS ".objects"
+
+typedef struct Kbuild {
+    const char *tree;
+    usec_t timestamp_usec; /* what `uname -v` shows */
+    uint64_t jobs;
+} Kbuild;
+
+/* tinyconfig, then `wanted`, then the check that Kconfig kept it. */
+int kbuild_configure(const Kbuild *kbuild, const Kconfig *wanted, KernelVersion version, Error *error);
+
+/* Makes vmlinux, showing progress. */
+int kbuild_compile(const Kbuild *kbuild, Error *error);
+
+/* The versions of the compiler and the linker, in one line. */
+int kbuild_describe_tools(char **ret, Error *error);

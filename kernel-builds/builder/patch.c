@@ -1,0 +1,82 @@
+#include "kernel-builds/builder/patch.h"
+
+#include "common/file.h"
+#include "common/process.h"
+#include "common/text.h"
+
+int series_add_patch(Series *series, const char *path, Error *error) {
+    Buffer contents;
+
+    if (series->count == PATCHES_MAX)
+        return error_set(error, -EINVAL, "more than the limit of %d patches", PATCHES_MAX);
+    if (file_read(path, PATCH_SIZE_MAX, &contents, error) < 0)
+        return -EINVAL;
+
+    *ARRAY_APPEND(series->patches, series->count) = (Patch){text_disarm(xstrdup(basename(path))), contents};
+    return 0;
+}
+
+int series_add_list(Series *series, const char *path, Error *error) {
+    _cleanup_free_ char *text = NULL;
+    unsigned number = 0;
+
+    if (file_read_text(path, MIB, &text, error) < 0)
+        return -EINVAL;
+
+    for (char *cursor = text, *line; number++, (line = text_next_line(&cursor));) {
+        _cleanup_free_ char *patch = NULL;
+        int r;
+
+        *strchrnul(line, '#') = '\0';
+        line = text_strip(line);
+        if (endswith(line, " -p1"))
+            line[strlen(line) - strlen(" -p1")] = '\0';
+        if (isempty(line))
+            continue;
+
+        patch = path_beside(path, text_strip(line));
+        r = series_add_patch(series, patch, error);
+        if (r < 0)
+            return error_prefix(error, r, "%s:%u", path, number);
+    }
+    return 0;
+}
+
+static int run_patch(const char *tree, const char *input, bool reverse, bool dry_run, Error *error) {
+    return process_run(
+        &(Process){
+            .argv = ARGV("patch", "--strip=1", "--fuzz=0", "--force", "--no-backup-if-mismatch", "--input", input,
+                         reverse ? "--reverse" : "--forward", dry_run ? "--dry-run" : NULL),
+            .folder = tree,
+        },
+        error);
+}
+
+int patch_apply(const Patch *patch, const char *tree, bool reverse, Error *error) {
+    _cleanup_(scratch_removep) char *scratch = NULL;
+    _cleanup_free_ char *input = NULL;
+    int r;
+
+    r = scratch_make(NULL, &scratch, error);
+    if (r < 0)
+        return r;
+
+    input = path_join(scratch, "patch");
+    r = file_write(input, patch->contents.data, patch->contents.size, 0600, error);
+    if (r < 0)
+        return r;
+
+    r = run_patch(tree, input, reverse, true, error);
+    if (r < 0)
+        return error_prefix(error, r == -EPROTO ? -EINVAL : r, "%s does not apply", patch->name);
+    return run_patch(tree, input, reverse, false, error);
+}
+
+void series_done(Series *series) {
+    for (size_t i = 0; i < series->count; i++) {
+        free(series->patches[i].name);
+        buffer_done(&series->patches[i].contents);
+    }
+    free(series->patches);
+    *series = (Series){0};
+}

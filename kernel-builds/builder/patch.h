@@ -1,0 +1,28 @@
+/* The patches that go on top of a source, in order. */
+#pragma once
+
+#include "common/buffer.h"
+#include "common/error.h"
+
+#define PATCH_SIZE_MAX (16 * MIB)
+#define PATCHES_MAX 1000
+
+typedef struct Patch {
+    char *name;
+    Buffer contents;
+} Patch;
+
+typedef struct Series {
+    Patch *patches;
+    size_t count;
+} Series;
+
+int series_add_patch(Series *series, const char *path, Error *error);
+
+/* Adds what a quilt series file lists: one patch a line, relative to the file, with # comments. */
+int series_add_list(Series *series, const char *path, Error *error);
+
+/* Applies all of a patch or none of it, with no fuzz. */
+int patch_apply(const Patch *patch, const char *tree, bool reverse, Error *error);
+
+void series_done(Series *series);

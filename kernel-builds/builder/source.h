@@ -1,0 +1,47 @@
+/* Where a kernel's source comes from: a kernel.org tarball, Debian's linux-source package, or a folder. */
+#pragma once
+
+#include "common/digest.h"
+#include "common/json.h"
+#include "proto/kernel-version.h"
+
+#define KERNEL_ORG_MIRROR "https://cdn.kernel.org/pub/linux/kernel"
+
+typedef enum SourceKind {
+    SOURCE_TARBALL,
+    SOURCE_DEBIAN,
+    SOURCE_FOLDER
+} SourceKind;
+
+typedef struct SourceRequest {
+    const char *path;    /* or */
+    const char *version; /* to download from `mirror` */
+    const char *mirror;
+    const char *keyring; /* OpenPGP keys that may sign a tarball; NULL for kernel.org's stable key */
+    const char *downloads;
+} SourceRequest;
+
+typedef struct Source {
+    SourceKind kind;
+    char *path;
+    Digest digest;
+
+    /* For a tarball. */
+    char *signature;
+    char *keyring;
+    const char *required_signer;
+} Source;
+
+/* Downloads what is missing, and hashes the source. */
+int source_find(const SourceRequest *request, Source *ret, Error *error);
+
+/* Covers the source and whatever vouches for it. */
+int source_hash_inputs(const Source *source, Hasher *hasher, Error *error);
+
+/* Checks a tarball's signature, makes `target` the top of the tree, and describes it for the manifest. */
+int source_unpack(const Source *source, const char *target, json_t **ret_description, Error *error);
+
+/* From the top Makefile. */
+int source_tree_version(const char *tree, KernelVersion *ret, Error *error);
+
+void source_done(Source *source);

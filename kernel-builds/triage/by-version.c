@@ -1,0 +1,103 @@
+#include "kernel-builds/triage/by-version.h"
+
+/* Whether `version` contains what `release` did. */
+static bool descends_from(KernelVersion version, KernelVersion release) {
+    return kernel_version_compare(release, version) <= 0 &&
+           (release.stable == 0 || kernel_version_same_branch(release, version));
+}
+
+static bool has_bug(const Range *range, KernelVersion version) {
+    return !kernel_version_is_set(range->introduced) || descends_from(version, range->introduced);
+}
+
+static bool is_backwards(const Range *range) {
+    return kernel_version_is_set(range->fixed) && kernel_version_compare(range->fixed, range->introduced) < 0;
+}
+
+static void keep_later(KernelVersion *kept, KernelVersion version) {
+    if (kernel_version_compare(version, *kept) > 0)
+        *kept = version;
+}
+
+typedef struct Findings {
+    bool has_bug;
+    KernelVersion introduced;   /* the last time that the bug came into this version's history */
+    KernelVersion branch_fix;   /* the last fix on its own branch: an earlier one was not enough */
+    KernelVersion mainline_fix; /* the last in mainline, likewise */
+    const Range *backwards;
+} Findings;
+
+static Findings survey(const Advisory *advisory, KernelVersion version) {
+    Findings found = {0};
+
+    for (size_t i = 0; i < advisory->range_count; i++) {
+        const Range *range = &advisory->ranges[i];
+        bool is_fixed = kernel_version_is_set(range->fixed);
+
+        if (is_backwards(range)) {
+            found.backwards = has_bug(range, version) ? range : found.backwards;
+            continue;
+        }
+
+        if (has_bug(range, version)) {
+            found.has_bug = true;
+            keep_later(&found.introduced, range->introduced);
+        }
+        if (is_fixed && kernel_version_same_branch(range->fixed, version))
+            keep_later(&found.branch_fix, range->fixed);
+        if (is_fixed && range->fixed.stable == 0 && has_bug(range, version))
+            keep_later(&found.mainline_fix, range->fixed);
+    }
+    return found;
+}
+
+/* The release that puts an end to the bug in this version's history, if there is one. */
+static KernelVersion deciding_fix(const Findings *found, KernelVersion version) {
+    KernelVersion fix = found->branch_fix;
+
+    /* The mainline release that starts a branch is no fix for it if mainline needed a later one. */
+    if (fix.stable == 0)
+        fix = kernel_version_compare(found->mainline_fix, version) <= 0 ||
+                      kernel_version_same_branch(found->mainline_fix, version)
+                  ? found->mainline_fix
+                  : (KernelVersion){0};
+
+    /* Fixed, and then brought back. */
+    return kernel_version_compare(fix, found->introduced) < 0 ? (KernelVersion){0} : fix;
+}
+
+Judgement judge_by_version(const Advisory *advisory, KernelVersion version) {
+    Findings found = survey(advisory, version);
+    KernelVersion fix = deciding_fix(&found, version);
+    _cleanup_free_ char *since = NULL;
+
+    if (advisory->range_count == 0)
+        return (Judgement){VERDICT_REVIEW, xstrdup("its record names no versions")};
+    if (found.has_bug && kernel_version_is_set(fix) && kernel_version_compare(fix, version) <= 0)
+        return (Judgement){VERDICT_FIXED, xasprintf("fixed in %s", FORMAT_VERSION(fix)), fix};
+    if (found.backwards)
+        return (Judgement){VERDICT_REVIEW,
+                           xasprintf("its record contradicts itself: introduced in %s, and fixed in %s",
+                                     FORMAT_VERSION(found.backwards->introduced),
+                                     FORMAT_VERSION(found.backwards->fixed)),
+                           fix};
+    if (!found.has_bug) {
+        KernelVersion first = {0};
+
+        for (size_t i = 0; i < advisory->range_count; i++) {
+            KernelVersion introduced = advisory->ranges[i].introduced;
+
+            if (kernel_version_compare(introduced, version) > 0 &&
+                (!kernel_version_is_set(first) || kernel_version_compare(introduced, first) < 0))
+                first = introduced;
+        }
+        return (Judgement){VERDICT_NEVER_AFFECTED, kernel_version_is_set(first)
+                                                       ? xasprintf("the bug came in with %s", FORMAT_VERSION(first))
+                                                       : xstrdup("the bug was only ever on older stable branches")};
+    }
+
+    since = xstrdup(kernel_version_is_set(found.introduced) ? FORMAT_VERSION(found.introduced) : "an unknown version");
+    if (kernel_version_is_set(fix))
+        return (Judgement){VERDICT_AFFECTED, xasprintf("there since %s, until %s", since, FORMAT_VERSION(fix)), fix};
+    return (Judgement){VERDICT_AFFECTED, xasprintf("there since %s, with no fix on this branch", since)};
+}

@@ -1,0 +1,10 @@
+/* Whether a version has a bug, from the record's ranges alone.
+ *
+ * A mainline release is inherited by every later branch. A stable release speaks for its own branch only:
+ * both a fix, and a backport that brought the bug in. */
+#pragma once
+
+#include "kernel-builds/triage/verdict.h"
+
+/* never-affected, fixed, affected or review. */
+Judgement judge_by_version(const Advisory *advisory, KernelVersion version);

@@ -1,0 +1,60 @@
+/* What one source says about CVEs and releases. */
+#pragma once
+
+#include "common/digest.h"
+#include "common/map.h"
+#include "kernel-builds/triage/advisory.h"
+
+#define FEED_SIZE_MAX (2 * GIB)
+#define FEED_RECORDS_MAX 500000
+
+typedef enum FeedKind {
+    FEED_ANY,       /* tell it from the contents */
+    FEED_RECORDS,   /* the kernel CNA's repository */
+    FEED_CHANGELOG, /* Debian's changelog for its linux package */
+    FEED_DATES,     /* release dates: a table, or only the dates of such a changelog */
+    FEED_KIND_COUNT,
+} FeedKind;
+
+/* Ends with NULL. */
+extern const char *const feed_kind_names[FEED_KIND_COUNT + 1];
+
+/* Debian's word that a package has a CVE's fix. */
+typedef struct DebianFix {
+    char id[CVE_ID_SIZE];
+    char *title;
+    KernelVersion upstream; /* the release that brought it; unset for a patch of Debian's own */
+    char package_version[64];
+    usec_t uploaded_usec;
+} DebianFix;
+
+typedef struct Release {
+    char version[KERNEL_VERSION_TEXT_SIZE];
+    usec_t time_usec;
+    bool is_upload; /* the date on which Debian shipped it: upstream released it then or earlier */
+} Release;
+
+typedef struct Feed {
+    FeedKind kind;
+    Map advisories, debian_fixes; /* by CVE id */
+    Map releases;                 /* by version */
+} Feed;
+
+/* From a folder, an archive or a file, all or nothing. A record that cannot be read is kept, with its defect. */
+int feed_read(const char *path, FeedKind kind, Feed **ret, Error *error);
+
+size_t feed_size(const Feed *feed);
+
+/* "CVE-...: why", for each record with a defect. */
+json_t *feed_list_defects(const Feed *feed);
+
+/* For the readers. */
+Advisory *feed_advisory(Feed *feed, const char *id);
+void feed_add_release(Feed *feed, KernelVersion version, usec_t time, bool is_upload);
+
+/* The form in which a coordinator keeps it: a JSON value a line. It is saved as `folder`/DIGEST. */
+int feed_save(const Feed *feed, const char *folder, Digest *ret_revision, Error *error);
+int feed_load(const char *path, FeedKind kind, Feed **ret, Error *error);
+
+void feed_free(Feed *feed);
+DEFINE_CLEANUP(Feed *, feed_free)
