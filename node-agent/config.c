@@ -1,0 +1,114 @@
+#include "node-agent/config.h"
+
+#include <pwd.h>
+#include <unistd.h>
+
+#include "common/file.h"
+#include "common/http-client.h"
+#include "common/schema.h"
+#include "common/text.h"
+#include "proto/link.h"
+
+/* Sandboxes are idle most of the time. */
+#define CPUS_PER_CORE 4
+
+typedef struct Settings {
+    AgentConfig config;
+    const char *state, *join_token_file, *user;
+    Vector trusted_keys;
+} Settings;
+
+static const Field fields[] = {
+    {"coordinator", FIELD_TEXT, offsetof(Settings, config.coordinator), .required = true},
+    {"trusted_keys", FIELD_LIST, offsetof(Settings, trusted_keys), .required = true},
+    {"join_token_file", FIELD_TEXT, offsetof(Settings, join_token_file)},
+    {"name", FIELD_NAME, offsetof(Settings, config.name)},
+    {"state", FIELD_TEXT, offsetof(Settings, state)},
+    {"accelerator", FIELD_CHOICE, offsetof(Settings, config.accelerator),
+     .choices = (const char *const[]){"kvm", "kvm-or-emulation", "emulation", NULL}},
+    {"cpus", FIELD_COUNT, offsetof(Settings, config.cpus), .min = 1, .max = 65536},
+    {"memory", FIELD_SIZE, offsetof(Settings, config.memory_bytes), .min = SANDBOX_MEMORY_MIB_MIN * MIB,
+     .max = 65536 * GIB},
+    {"boot_timeout", FIELD_DURATION, offsetof(Settings, config.boot_timeout_usec), .min = USEC_PER_SEC,
+     .max = USEC_PER_HOUR},
+    {"stop_timeout", FIELD_DURATION, offsetof(Settings, config.stop_timeout_usec), .min = USEC_PER_SEC,
+     .max = USEC_PER_HOUR},
+    {"user", FIELD_TEXT, offsetof(Settings, user)},
+    {"first_vmm_uid", FIELD_COUNT, offsetof(Settings, config.first_vmm_uid), .min = 65536, .max = INT32_MAX - VMM_UIDS},
+    {0},
+};
+
+static void settings_done(Settings *settings) {
+    vector_done(&settings->trusted_keys);
+}
+
+static int find_user(AgentConfig *config, const char *user, Error *error) {
+    const struct passwd *account = getpwnam(user);
+    uint64_t number;
+
+    if (account) {
+        config->uid = account->pw_uid;
+        config->gid = account->pw_gid;
+    } else if (parse_uint(user, &number) == 0 && number <= INT32_MAX)
+        config->uid = config->gid = (uid_t)number;
+    else
+        return document_error(&config->document, "user", error, "names no account; make it with `useradd --system %s`",
+                              user);
+
+    if (config->uid == 0 || config->gid == 0)
+        return document_error(&config->document, "user", error,
+                              "must not be root: it is for the half with no privilege");
+    if (config->uid >= config->first_vmm_uid && config->uid < config->first_vmm_uid + VMM_UIDS)
+        return document_error(&config->document, "user", error, "lies in the %d uids from first_vmm_uid", VMM_UIDS);
+    return 0;
+}
+
+static int complete(AgentConfig *config, const Settings *settings, const char *path, Error *error) {
+    config->state = path_beside(path, settings->state);
+    config->join_token_file = path_beside(path, settings->join_token_file);
+
+    if (url_parse_origin(config->coordinator, NULL, error) < 0)
+        return document_error(&config->document, "coordinator", error, "%s", error->message);
+    if (keyring_load(&settings->trusted_keys, path, &config->trusted, error) < 0)
+        return document_error(&config->document, "trusted_keys", error, "has a bad entry: %s", error->message);
+
+    if (!config->name && gethostname(config->host_name, sizeof(config->host_name)) == 0 &&
+        name_is_valid(config->host_name))
+        config->name = config->host_name;
+    if (!config->name)
+        return document_error(&config->document, "name", error, "is required, because the host name is not " NAME_RULE);
+
+    return find_user(config, settings->user, error);
+}
+
+int agent_config_read(const char *path, AgentConfig *config, Error *error) {
+    uint64_t host_memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+    _cleanup_(settings_done) Settings settings = {
+        .config =
+            {
+                .cpus = CPUS_PER_CORE * (uint64_t)sysconf(_SC_NPROCESSORS_ONLN),
+                .memory_bytes = host_memory / 4 * 3,
+                .boot_timeout_usec = USEC_PER_MINUTE,
+                .stop_timeout_usec = 30 * USEC_PER_SEC,
+                .first_vmm_uid = 1900000000,
+            },
+        .state = "/var/lib/refit-agent",
+        .join_token_file = "join-token",
+        .user = "refit-agent",
+    };
+    int r;
+
+    r = document_read(path, &settings.config.document, error);
+    if (r >= 0)
+        r = schema_read(&settings.config.document, fields, &settings, error);
+
+    *config = settings.config;
+    return r < 0 ? r : complete(config, &settings, path, error);
+}
+
+void agent_config_done(AgentConfig *config) {
+    free(config->state);
+    free(config->join_token_file);
+    keyring_done(&config->trusted);
+    document_done(&config->document);
+}

@@ -1,0 +1,41 @@
+/* The agent's configuration file. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "common/document.h"
+#include "proto/minisign.h"
+
+#define AGENT_CONFIG_PATH "/etc/refit/agent.yaml"
+
+/* Each VMM runs under a uid of its own, from a range of this many. */
+#define VMM_UIDS 4096
+
+typedef enum AcceleratorChoice {
+    USE_KVM,
+    USE_KVM_OR_EMULATION,
+    USE_EMULATION
+} AcceleratorChoice;
+
+typedef struct AgentConfig {
+    const char *coordinator;
+    const char *name;
+    char *state;
+    char *join_token_file;
+    Keyring trusted;
+    AcceleratorChoice accelerator;
+    uint64_t cpus;
+    uint64_t memory_bytes;
+    usec_t boot_timeout_usec;
+    usec_t stop_timeout_usec;
+
+    uid_t uid; /* of the unprivileged half */
+    gid_t gid;
+    uint64_t first_vmm_uid;
+
+    Document document;
+    char host_name[HOST_NAME_MAX + 1];
+} AgentConfig;
+
+int agent_config_read(const char *path, AgentConfig *config, Error *error);
+void agent_config_done(AgentConfig *config);

@@ -1,0 +1,95 @@
+#include "node-agent/guest/root.h"
+
+#include <signal.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "common/clock.h"
+#include "node-agent/guest/machine.h"
+#include "proto/boot.h"
+
+#define TERMINATE_GRACE_USEC (2 * USEC_PER_SEC)
+
+static const struct {
+    const char *type, *path;
+    unsigned long flags;
+    const char *options;
+} mounts[] = {
+    {"overlay", ROOT_PATH, 0, "lowerdir=/image,upperdir=/disk/upper,workdir=/disk/work"},
+    {"proc", ROOT_PATH "/proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL},
+    {"sysfs", ROOT_PATH "/sys", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL},
+    {"devtmpfs", ROOT_PATH "/dev", MS_NOSUID, NULL},
+    {"devpts", ROOT_PATH "/dev/pts", MS_NOSUID | MS_NOEXEC, "gid=5,mode=620,ptmxmode=666"},
+    {"tmpfs", ROOT_PATH "/dev/shm", MS_NOSUID | MS_NODEV, "mode=1777"},
+    {"tmpfs", ROOT_PATH "/run", MS_NOSUID | MS_NODEV, "mode=755"},
+};
+
+static const struct {
+    const char *target, *path;
+} links[] = {
+    {"/proc/self/fd", "/dev/fd"},
+    {"/proc/self/fd/0", "/dev/stdin"},
+    {"/proc/self/fd/1", "/dev/stdout"},
+    {"/proc/self/fd/2", "/dev/stderr"},
+};
+
+static int mount_drive(const char *serial, const char *path, unsigned long flags, Error *error) {
+    _cleanup_free_ char *device = NULL;
+    int r;
+
+    r = machine_find_drive(serial, &device, error);
+    if (r < 0)
+        return r;
+
+    /* A new disk is sparse, so its inode tables are zero already. */
+    mkdir(path, 0755);
+    if (mount(device, path, "ext4", flags, "noinit_itable") < 0)
+        return error_set(error, -errno, "cannot mount the %s as ext4: %m", serial);
+    return 0;
+}
+
+int root_mount(Error *error) {
+    int r;
+
+    r = mount_drive(DRIVE_IMAGE, "/image", MS_RDONLY, error);
+    if (r >= 0)
+        r = mount_drive(DRIVE_DISK, "/disk", MS_NOATIME, error);
+    if (r < 0)
+        return r;
+
+    mkdir("/disk/upper", 0755);
+    mkdir("/disk/work", 0700);
+
+    ARRAY_FOREACH(entry, mounts, ELEMENTSOF(mounts)) {
+        mkdir(entry->path, 0755);
+        if (mount(entry->type, entry->path, entry->type, entry->flags, entry->options) < 0)
+            return error_set(error, -errno, "cannot mount %s on %s: %m", entry->type, entry->path);
+    }
+
+    ARRAY_FOREACH(entry, links, ELEMENTSOF(links))
+        if (symlink(entry->target, entry->path) < 0)
+            return error_set(error, -errno, "cannot make %s: %m", entry->path);
+    return 0;
+}
+
+static void end_processes(int signal_number) {
+    usec_t start = now_monotonic();
+    pid_t pid;
+
+    kill(-1, signal_number);
+    while ((pid = waitpid(-1, NULL, WNOHANG)) >= 0 && now_monotonic() - start < TERMINATE_GRACE_USEC)
+        if (pid == 0)
+            sleep_usec(USEC_PER_MSEC);
+}
+
+void root_unmount(void) {
+    end_processes(SIGTERM);
+    end_processes(SIGKILL);
+
+    /* Detaching takes along whatever the tenant mounted below it. */
+    umount2(ROOT_PATH, MNT_DETACH);
+    if (umount("/disk") < 0)
+        sync();
+}

@@ -1,0 +1,14 @@
+/* The sandbox's root filesystem: its private disk as an overlay on the shared image.
+ *
+ * PID 1 stays in the initramfs and only tasks enter the root. So once they are dead nothing holds it,
+ * and it unmounts cleanly. */
+#pragma once
+
+#include "common/error.h"
+
+#define ROOT_PATH "/root-filesystem"
+
+int root_mount(Error *error);
+
+/* Ends every other process first. */
+void root_unmount(void);

@@ -1,0 +1,81 @@
+/* refit-agent: makes one KVM host match its desired state.
+ *
+ * It starts as root, reads its configuration, and splits in two. The root half is in monitor/. All that
+ * follows the split here runs with no privilege. */
+#include <sys/stat.h>
+
+#include "common/file.h"
+#include "common/log.h"
+#include "common/options.h"
+#include "common/program.h"
+#include "node-agent/monitor/monitor.h"
+#include "node-agent/uplink.h"
+#include "proto/boot.h"
+
+static const Option options[] = {
+    {"config", "FILE", "The configuration (default: " AGENT_CONFIG_PATH ")"},
+    {"version", NULL, "Print the version"},
+    {0},
+};
+
+static int serve(const AgentConfig *config, int monitor_fd, const char *join_token, const Buffer *initramfs,
+                 Error *error) {
+    static Reconciler reconciler;
+    static Identity identity;
+    static Uplink uplink;
+    sd_event *event;
+    int r;
+
+    r = folder_prepare(".", error);
+    if (r >= 0)
+        r = identity_establish(config, join_token, &identity, error);
+    if (r < 0)
+        return r;
+
+    event = loop_new();
+    r = uplink_start(&uplink, event, &identity, &reconciler, error);
+    if (r >= 0)
+        r = reconciler_start(&reconciler, event, config, monitor_fd, &identity.api, initramfs, error);
+    if (r < 0)
+        return r;
+
+    if (config->accelerator == USE_EMULATION)
+        log_warning("this node is set to use emulation, which is no security boundary");
+    loop_run(event);
+}
+
+static int start(const char *config_path, Error *error) {
+    _cleanup_free_ char *init = path_of_sibling_program(INIT_PROGRAM), *join_token = NULL;
+    _cleanup_(agent_config_done) AgentConfig config = {0};
+    _cleanup_buffer_ Buffer initramfs = {0};
+    int r;
+
+    r = agent_config_read(config_path, &config, error);
+    if (r >= 0 && path_exists(config.join_token_file))
+        r = file_read_text(config.join_token_file, 4 * KIB, &join_token, error);
+    if (r >= 0)
+        r = boot_make_initramfs(init, &initramfs, error);
+    if (r < 0)
+        return r;
+
+    umask(022);
+    log_as_daemon();
+    r = monitor_split(&config, error);
+    return r < 0 ? r : serve(&config, r, join_token, &initramfs, error);
+}
+
+static int run(int argc, char **argv, Error *error) {
+    _cleanup_(arguments_done) Arguments arguments = {0};
+    int r;
+
+    r = daemon_arguments_parse(argc, argv, options, "Runs the sandboxes on this host.",
+                               "refit-agent --config agent.yaml", &arguments, error);
+    return r <= 0 ? r : start(arguments_value(&arguments, "config") ?: AGENT_CONFIG_PATH, error);
+}
+
+int main(int argc, char **argv) {
+    Error error = {0};
+
+    program_start();
+    return program_finish(run(argc, argv, &error), &error);
+}

@@ -1,0 +1,145 @@
+#include "node-agent/monitor/jail.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/mount.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+#include "common/process.h"
+#include "node-agent/monitor/privilege.h"
+
+#define NAMESPACES (CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS)
+
+/* Read-only copies of mounts, attached nowhere yet. They are made outside, where the descriptors mean something. */
+typedef struct Views {
+    int usr, vmlinux, initramfs;
+} Views;
+
+static void views_done(Views *views) {
+    closep(&views->usr);
+    closep(&views->vmlinux);
+    closep(&views->initramfs);
+}
+
+static int make_view(int fd, const char *path, uint64_t restrictions, int *ret, Error *error) {
+    struct mount_attr attributes = {
+        .attr_set = MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | restrictions,
+        .propagation = MS_PRIVATE,
+    };
+    _cleanup_close_ int view = open_tree(fd, path, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH | AT_RECURSIVE);
+
+    if (view < 0 || mount_setattr(view, "", AT_EMPTY_PATH | AT_RECURSIVE, &attributes, sizeof(attributes)) < 0)
+        return error_set(error, -errno, "cannot make the jail's mounts: %m");
+
+    *ret = TAKE_FD(view);
+    return 0;
+}
+
+static bool attach_view(int view, const char *name, bool is_folder) {
+    return (is_folder ? mkdir(name, 0755) : mknod(name, S_IFREG | 0444, 0)) == 0 &&
+           move_mount(view, "", AT_FDCWD, name, MOVE_MOUNT_F_EMPTY_PATH) == 0;
+}
+
+static bool make_device(const char *name, unsigned major_number, unsigned minor_number) {
+    return mknod(name, S_IFCHR | 0666, makedev(major_number, minor_number)) == 0;
+}
+
+static int enter_root(const Jail *jail, const Views *views, Error *error) {
+    umask(0);
+    if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0 ||
+        mount("jail", jail->mount_point, "tmpfs", MS_NOSUID | MS_NOEXEC, "mode=755,size=64k") < 0 ||
+        chdir(jail->mount_point) < 0)
+        return error_set(error, -errno, "cannot make the jail's root: %m");
+
+    if (!attach_view(views->usr, "usr", true) || symlink("usr/lib", "lib") < 0 || symlink("usr/lib64", "lib64") < 0 ||
+        !attach_view(views->vmlinux, "." JAIL_VMLINUX, false) ||
+        !attach_view(views->initramfs, "." JAIL_INITRAMFS, false))
+        return error_set(error, -errno, "cannot fill the jail: %m");
+
+    /* QEMU probes for proper file locks on /dev/null, and quietly uses weaker ones without it. */
+    if (mkdir("dev", 0755) < 0 || !make_device("dev/null", 1, 3) || !make_device("dev/urandom", 1, 9) ||
+        (jail->with_kvm && !make_device("dev/kvm", 10, 232)))
+        return error_set(error, -errno, "cannot make the jail's devices: %m");
+
+    if (syscall(SYS_pivot_root, ".", ".") < 0 || umount2(".", MNT_DETACH) < 0 || chdir("/") < 0 ||
+        mount(NULL, "/", NULL, MS_REMOUNT | MS_BIND | MS_RDONLY | MS_NOSUID | MS_NOEXEC, NULL) < 0)
+        return error_set(error, -errno, "cannot enter the jail: %m");
+    return 0;
+}
+
+static int arrange_descriptors(const Jail *jail, Error *error) {
+    int fds[] = {open("/dev/null", O_RDONLY), jail->console_fd, jail->console_fd, jail->control_fd, jail->channel_fd};
+    int count = ELEMENTSOF(fds);
+
+    /* In two passes, because one may sit where another is to go. */
+    for (int i = 0; i < count; i++)
+        fds[i] = fcntl(fds[i], F_DUPFD, count);
+    for (int i = 0; i < count; i++)
+        if (dup2(fds[i], i) < 0)
+            return error_set(error, -errno, "cannot pass the VMM its descriptors: %m");
+
+    closefrom(count);
+    return 0;
+}
+
+static _Noreturn void become_vmm(const Jail *jail, const Views *views, int release_fd) {
+    Error error = {0};
+    char byte;
+
+    if (read(release_fd, &byte, 1) != 1)
+        _exit(EXIT_FAILURE);
+
+    /* A session of its own, so that what ends the agent does not end its VMs. */
+    setsid();
+    process_reset_signals();
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    dup2(jail->console_fd, STDERR_FILENO);
+
+    if (enter_root(jail, views, &error) >= 0 && arrange_descriptors(jail, &error) >= 0 &&
+        privilege_drop(jail->uid, jail->uid, &error) >= 0) {
+        execve(jail->argv[0], (char *const *)jail->argv, (char *const[]){NULL});
+        error_format(&error, -errno, false, "cannot run %s: %m", jail->argv[0]);
+    }
+
+    dprintf(STDERR_FILENO, "%s\n", error.message);
+    _exit(EXIT_FAILURE);
+}
+
+int jail_spawn(const Jail *jail, pid_t *ret_pid, int *ret_release_fd, Error *error) {
+    _cleanup_(views_done) Views views = {-1, -1, -1};
+    _cleanup_close_ int read_fd = -1, write_fd = -1;
+    int ends[2], r;
+    pid_t pid;
+
+    r = make_view(AT_FDCWD, "/usr", 0, &views.usr, error);
+    if (r >= 0)
+        r = make_view(jail->vmlinux_fd, "", MOUNT_ATTR_NOEXEC, &views.vmlinux, error);
+    if (r >= 0)
+        r = make_view(jail->initramfs_fd, "", MOUNT_ATTR_NOEXEC, &views.initramfs, error);
+    if (r < 0)
+        return r;
+
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return error_set(error, -errno, "cannot make a pipe: %m");
+    read_fd = ends[0];
+    write_fd = ends[1];
+
+    /* Like fork(), which takes no flags. The monitor has one thread, so that is safe. */
+    pid = (pid_t)syscall(SYS_clone, NAMESPACES | SIGCHLD, NULL, NULL, NULL, NULL);
+    if (pid < 0)
+        return error_set(error, -errno, "cannot make the jail's namespaces: %m");
+    if (pid == 0) {
+        closep(&write_fd);
+        become_vmm(jail, &views, read_fd);
+    }
+
+    *ret_pid = pid;
+    *ret_release_fd = TAKE_FD(write_fd);
+    return 0;
+}

@@ -1,0 +1,365 @@
+#include "node-agent/monitor/monitor.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/pidfd.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "common/file.h"
+#include "common/process.h"
+#include "common/text.h"
+#include "node-agent/monitor/jail.h"
+#include "node-agent/monitor/privilege.h"
+#include "node-agent/monitor/request.h"
+#include "node-agent/monitor/vm-record.h"
+#include "proto/boot.h"
+#include "proto/link.h"
+
+/* The monitor works inside the state folder, which keeps socket paths short. */
+#define VMS "vms"
+#define AGENT_FOLDER "agent"
+
+#define STRINGIFY_(x) #x
+#define STRINGIFY(x) STRINGIFY_(x)
+#define LISTENING_ON(fd) "socket,server=on,wait=off,fd=" STRINGIFY(fd)
+
+typedef struct Monitor {
+    const AgentConfig *config;
+    char *qemu;
+} Monitor;
+
+typedef struct Call {
+    const Monitor *monitor;
+    MonitorRequest request;
+    Fds fds;
+    char folder[sizeof(VMS "/") + ID_LENGTH];
+
+    MonitorReply reply;
+    Fds reply_fds;
+} Call;
+
+static pid_t agent_pid;
+static volatile sig_atomic_t agent_status = -1;
+
+static void call_done(Call *call) {
+    fds_done(&call->fds);
+    fds_done(&call->reply_fds);
+}
+
+static int open_socket(const char *folder, const char *name, bool listening, Error *error) {
+    _cleanup_close_ int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+
+    snprintf(address.sun_path, sizeof(address.sun_path), "%s/%s", folder, name);
+    if (fd < 0 || (listening ? bind(fd, &address, sizeof(address)) || listen(fd, SOMAXCONN)
+                             : connect(fd, &address, sizeof(address))))
+        return error_set(error, -errno, "cannot open the VMM's %s socket: %m", name);
+    return TAKE_FD(fd);
+}
+
+/* Both ends open the pipe for writing too, so that neither ever sees the other one missing. */
+static int open_console(const char *folder, Error *error) {
+    _cleanup_free_ char *path = path_join(folder, "console");
+    int fd = mkfifo(path, 0600) < 0 && errno != EEXIST ? -1 : open(path, O_RDWR | O_NONBLOCK | O_CLOEXEC);
+
+    return fd < 0 ? error_set(error, -errno, "cannot open the VMM's console: %m") : fd;
+}
+
+static int open_process(Call *call) {
+    VmRecord record;
+    int r = vm_record_read(call->folder, &record, &call->reply.error);
+
+    return r < 0 ? r : vm_record_open_process(&record, &call->reply.error);
+}
+
+static int keep_handle(Call *call, int fd) {
+    if (fd >= 0)
+        call->reply_fds.items[call->reply_fds.count++] = fd;
+    return MIN(fd, 0);
+}
+
+static int open_vm(Call *call) {
+    Error *error = &call->reply.error;
+    int r;
+
+    r = keep_handle(call, open_process(call));
+    if (r >= 0)
+        r = keep_handle(call, open_console(call->folder, error));
+    if (r < 0)
+        return r;
+
+    /* A VMM that has closed its sockets is on its way out, or is not to be trusted. Either way the
+     * caller needs its pidfd, to see it gone. */
+    if (keep_handle(call, open_socket(call->folder, "control", false, error)) >= 0)
+        keep_handle(call, open_socket(call->folder, "channel", false, error));
+    return 0;
+}
+
+static int choose_uid(const AgentConfig *config, uid_t *ret, Error *error) {
+    _cleanup_strings_ Vector ids = {0};
+    bool taken[VMM_UIDS] = {0};
+    int r;
+
+    r = folder_list(VMS, &ids, error);
+    if (r < 0)
+        return r;
+
+    VECTOR_FOREACH(const char, id, &ids) {
+        _cleanup_free_ char *folder = path_join(VMS, id);
+        VmRecord record;
+
+        r = vm_record_read(folder, &record, error);
+        if (r < 0 && r != -ESRCH)
+            return r;
+        if (r >= 0 && record.uid - config->first_vmm_uid < VMM_UIDS)
+            taken[record.uid - config->first_vmm_uid] = true;
+    }
+
+    for (size_t slot = 0; slot < VMM_UIDS; slot++)
+        if (!taken[slot]) {
+            *ret = (uid_t)(config->first_vmm_uid + slot);
+            return 0;
+        }
+    return error_set(error, -EUSERS, "all %d uids for VMMs are in use", VMM_UIDS);
+}
+
+static bool is_agents_file(const Call *call, int fd) {
+    struct stat status;
+
+    return fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && status.st_uid == call->monitor->config->uid;
+}
+
+static Vector vmm_arguments(const Call *call) {
+    Vector argv = {0};
+
+    strings_add(&argv, call->monitor->qemu);
+    boot_add_qemu_arguments(
+        &(Boot){
+            .vmlinux = JAIL_VMLINUX,
+            .initramfs = JAIL_INITRAMFS,
+            .cpus = call->request.cpus,
+            .memory_mib = call->request.memory_mib,
+            .emulated = call->request.emulated,
+            .channel_backend = LISTENING_ON(JAIL_CHANNEL_FD),
+        },
+        &argv);
+    STRINGS_ADD(&argv, "-chardev", (LISTENING_ON(JAIL_CONTROL_FD) ",id=control"), "-mon", "control,mode=control");
+    STRINGS_ADD(&argv, "-name", call->request.vm.hex);
+    return argv;
+}
+
+static int launch(Call *call, uid_t uid) {
+    Error *error = &call->reply.error;
+    _cleanup_strings_ Vector argv = vmm_arguments(call);
+    _cleanup_close_ int console = open_console(call->folder, error), release = -1;
+    _cleanup_close_ int control = open_socket(call->folder, "control", true, error);
+    _cleanup_close_ int channel = open_socket(call->folder, "channel", true, error);
+    Jail jail = {
+        .argv = (const char *const *)argv.items,
+        .mount_point = call->folder,
+        .uid = uid,
+        .with_kvm = !call->request.emulated,
+        .vmlinux_fd = call->fds.items[0],
+        .initramfs_fd = call->fds.items[1],
+        .console_fd = console,
+        .control_fd = control,
+        .channel_fd = channel,
+    };
+    int r = MIN(console, MIN(control, channel));
+    pid_t pid;
+
+    if (r >= 0)
+        r = jail_spawn(&jail, &pid, &release, error);
+    if (r >= 0)
+        r = vm_record_write(call->folder, pid, uid, error);
+    if (r >= 0)
+        r = open_vm(call);
+    if (r >= 0 && write_all(release, "", 1) < 0)
+        return error_set(error, -ESRCH, "the VMM ended before it started");
+    return r;
+}
+
+static int start_vm(Call *call) {
+    const MonitorRequest *request = &call->request;
+    Error *error = &call->reply.error;
+    uid_t uid;
+    int r;
+
+    if (call->fds.count != 2 || !is_agents_file(call, call->fds.items[0]) || !is_agents_file(call, call->fds.items[1]))
+        return error_set(error, -EINVAL, "a VM needs a kernel and an initramfs that belong to the agent");
+    if (request->cpus < 1 || request->cpus > SANDBOX_CPUS_MAX || request->memory_mib < SANDBOX_MEMORY_MIB_MIN ||
+        request->memory_mib > SANDBOX_MEMORY_MIB_MAX)
+        return error_set(error, -EINVAL, "a VM's size is out of range");
+
+    r = choose_uid(call->monitor->config, &uid, error);
+    if (r < 0)
+        return r;
+    if (mkdir(call->folder, 0700) < 0)
+        return error_set(error, -errno, "cannot make the folder %s: %m", call->folder);
+
+    r = launch(call, uid);
+    if (r < 0)
+        path_remove(call->folder, NULL);
+    return r;
+}
+
+static int kill_vm(Call *call) {
+    _cleanup_close_ int process = open_process(call);
+
+    if (process >= 0 && pidfd_send_signal(process, SIGKILL, NULL, 0) < 0 && errno != ESRCH)
+        return error_set(&call->reply.error, -errno, "cannot kill the VMM: %m");
+    return process == -ESRCH ? 0 : MIN(process, 0);
+}
+
+static int forget_vm(Call *call) {
+    _cleanup_close_ int process = open_process(call);
+
+    if (process >= 0)
+        return error_set(&call->reply.error, -EBUSY, "the VMM still runs");
+    return process == -ESRCH ? path_remove(call->folder, &call->reply.error) : process;
+}
+
+static int next_vm(Call *call) {
+    _cleanup_strings_ Vector ids = {0};
+    int r;
+
+    r = folder_list(VMS, &ids, &call->reply.error);
+    if (r < 0)
+        return r == -ENOENT ? -EIO : r;
+
+    VECTOR_FOREACH(const char, id, &ids)
+        if (id_is_valid(id) && strcmp(id, call->request.vm.hex) > 0) {
+            STRING_COPY(call->reply.vm.hex, id);
+            return 0;
+        }
+    return -ENOENT;
+}
+
+static int (*const handlers[MONITOR_VERB_COUNT])(Call *call) = {
+    [MONITOR_START_VM] = start_vm,   [MONITOR_OPEN_VM] = open_vm, [MONITOR_KILL_VM] = kill_vm,
+    [MONITOR_FORGET_VM] = forget_vm, [MONITOR_NEXT_VM] = next_vm,
+};
+
+static int serve_one(const Monitor *monitor, int fd) {
+    _cleanup_(call_done) Call call = {.monitor = monitor};
+    int r;
+
+    r = receive_with_fds(fd, &call.request, sizeof(call.request), &call.fds);
+    if (r < 0)
+        return r;
+    if (call.request.verb >= MONITOR_VERB_COUNT || !id_is_valid(call.request.vm.hex))
+        return -EBADMSG;
+
+    snprintf(call.folder, sizeof(call.folder), VMS "/%s", call.request.vm.hex);
+    call.reply.result = handlers[call.request.verb](&call);
+    return send_with_fds(fd, &call.reply, sizeof(call.reply), call.reply.result >= 0 ? &call.reply_fds : NULL);
+}
+
+static void on_signal(int number) {
+    int saved = errno, status;
+
+    if (number != SIGCHLD && agent_status < 0)
+        kill(agent_pid, SIGTERM);
+
+    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
+        if (pid == agent_pid)
+            agent_status = WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_FAILURE;
+    errno = saved;
+}
+
+static _Noreturn void serve(const Monitor *monitor, int fd) {
+    static const int signals[] = {SIGTERM, SIGINT, SIGCHLD};
+    struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
+    int r;
+
+    sigfillset(&action.sa_mask);
+    ARRAY_FOREACH(number, signals, ELEMENTSOF(signals))
+        sigaction(*number, &action, NULL);
+
+    while ((r = serve_one(monitor, fd)) >= 0)
+        continue;
+
+    /* Only a half that was taken over sends what is not a request. */
+    if (r == -EBADMSG)
+        kill(agent_pid, SIGKILL);
+    while (agent_status < 0) {
+        raise(SIGCHLD);
+        sleep_usec(USEC_PER_MSEC);
+    }
+    _exit(agent_status);
+}
+
+static int prepare_state(const AgentConfig *config, Error *error) {
+    int r;
+
+    r = folder_make(config->state, 0711, error);
+    if (r >= 0 && chdir(config->state) < 0)
+        r = error_set(error, -errno, "cannot enter %s: %m", config->state);
+    if (r < 0)
+        return r;
+
+    /* Both halves keep this descriptor to their end. A moment's patience lets a killed agent finish dying. */
+    r = file_lock("lock", 3 * USEC_PER_SEC, error);
+    if (r < 0)
+        return r == -EBUSY ? error_set(error, r, "another agent is using %s", config->state) : r;
+
+    r = folder_make(VMS, 0700, error);
+    if (r >= 0)
+        r = folder_make(AGENT_FOLDER, 0700, error);
+    if (r >= 0 && lchown(AGENT_FOLDER, config->uid, config->gid) < 0)
+        r = error_set(error, -errno, "cannot give %s/" AGENT_FOLDER " to the agent's user: %m", config->state);
+    return r;
+}
+
+static int become_agent(const AgentConfig *config, pid_t monitor_pid, Error *error) {
+    int r;
+
+    if (chdir(AGENT_FOLDER) < 0)
+        return error_set(error, -errno, "cannot enter %s/" AGENT_FOLDER ": %m", config->state);
+
+    r = privilege_drop(config->uid, config->gid, error);
+    if (r < 0)
+        return r;
+
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != monitor_pid)
+        return error_set(error, -ESRCH, "the agent's root half has gone");
+    return 0;
+}
+
+int monitor_split(const AgentConfig *config, Error *error) {
+    _cleanup_close_ int monitor_end = -1, agent_end = -1;
+    _cleanup_free_ char *qemu = NULL;
+    pid_t monitor_pid = getpid();
+    int ends[2], r;
+
+    if (geteuid() != 0)
+        return error_set(error, -EPERM, "the agent must start as root, to jail its VMs");
+
+    r = process_find(QEMU_PROGRAM, &qemu, error);
+    if (r >= 0)
+        r = prepare_state(config, error);
+    if (r < 0)
+        return r;
+
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        return error_set(error, -errno, "cannot make a socket pair: %m");
+    monitor_end = ends[0];
+    agent_end = ends[1];
+
+    agent_pid = fork();
+    if (agent_pid < 0)
+        return error_set(error, -errno, "cannot fork: %m");
+    if (agent_pid > 0) {
+        closep(&agent_end);
+        serve(&(Monitor){config, qemu}, monitor_end);
+    }
+
+    r = become_agent(config, monitor_pid, error);
+    return r < 0 ? r : TAKE_FD(agent_end);
+}

@@ -1,0 +1,26 @@
+#include "node-agent/monitor/request.h"
+
+#include <unistd.h>
+
+#include "common/log.h"
+
+int monitor_call(int monitor_fd, const MonitorRequest *request, const Fds *fds, Id *ret_vm, Fds *ret_fds,
+                 Error *error) {
+    _cleanup_(fds_done) Fds received = {0};
+    MonitorReply reply;
+
+    /* Without the monitor nothing can be known about a VM, and a guess might put two on one disk. */
+    if (send_with_fds(monitor_fd, request, sizeof(*request), fds) < 0 ||
+        receive_with_fds(monitor_fd, &reply, sizeof(reply), &received) < 0) {
+        log_error("the agent's root half has gone");
+        _exit(EXIT_FAILURE);
+    }
+    if (reply.result < 0)
+        return error_set(error, reply.result, "%s", reply.error.message);
+
+    if (ret_vm)
+        *ret_vm = reply.vm;
+    if (ret_fds)
+        *ret_fds = TAKE_STRUCT(received);
+    return 0;
+}

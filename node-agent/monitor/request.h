@@ -1,0 +1,42 @@
+/* All that the agent's unprivileged half may ask of its root half, the monitor.
+ *
+ * Requests are fixed-size and hold no path, so there is nothing to parse. Each gets one reply. */
+#pragma once
+
+#include "common/digest.h"
+#include "common/fd-passing.h"
+
+typedef enum MonitorVerb {
+    MONITOR_START_VM, /* with the vmlinux and the initramfs; returns the VM's handles */
+    MONITOR_OPEN_VM,  /* returns the handles of one that runs, or -ESRCH */
+    MONITOR_KILL_VM,
+    MONITOR_FORGET_VM, /* removes what is kept about one that has ended */
+    MONITOR_NEXT_VM,   /* names the VM that follows `vm`, or gives -ENOENT */
+    MONITOR_VERB_COUNT,
+} MonitorVerb;
+
+/* The order of a VM's handles in a reply. */
+enum {
+    HANDLE_PROCESS,
+    HANDLE_CONSOLE,
+    HANDLE_CONTROL,
+    HANDLE_CHANNEL,
+    HANDLE_COUNT
+};
+
+typedef struct MonitorRequest {
+    uint32_t verb;
+    uint32_t emulated;
+    uint64_t cpus;
+    uint64_t memory_mib;
+    Id vm;
+} MonitorRequest;
+
+typedef struct MonitorReply {
+    int32_t result;
+    Id vm;
+    Error error;
+} MonitorReply;
+
+/* Blocks until the monitor answers, which takes it no slow work. The last three may be NULL. */
+int monitor_call(int monitor_fd, const MonitorRequest *request, const Fds *fds, Id *ret_vm, Fds *ret_fds, Error *error);

@@ -1,0 +1,293 @@
+#include "node-agent/reconciler.h"
+
+#include "common/file.h"
+#include "common/host.h"
+#include "common/log.h"
+#include "common/text.h"
+#include "node-agent/sandbox/disk.h"
+
+#define DOWNLOAD_THREADS 2
+#define DISK_THREADS 4
+
+static void on_change(void *userdata) {
+    Reconciler *reconciler = userdata;
+
+    watch_trigger(&reconciler->pass);
+}
+
+static KernelReport kernel_report(StockItem *item) {
+    static const KernelReport__State states[] = {
+        [STOCK_FETCHING] = KERNEL_REPORT__STATE__FETCHING,
+        [STOCK_READY] = KERNEL_REPORT__STATE__READY,
+        [STOCK_REFUSED] = KERNEL_REPORT__STATE__REFUSED,
+    };
+    KernelReport report = KERNEL_REPORT__INIT;
+
+    report.digest = item->digest.hex;
+    report.state = states[item->state];
+    report.error = item->error.message;
+    return report;
+}
+
+/* Sends what differs from what was last sent. */
+static void report_changes(Reconciler *reconciler) {
+    _cleanup_free_ KernelReport *kernels = xcalloc(reconciler->kernels.count, sizeof(KernelReport));
+    _cleanup_free_ SandboxReport *sandboxes = xcalloc(reconciler->sandboxes.count, sizeof(SandboxReport));
+    _cleanup_vector_ Vector kernel_list = {0}, sandbox_list = {0};
+    NodeReport node = NODE_REPORT__INIT;
+    Report report = REPORT__INIT;
+    Host *host = &reconciler->host;
+
+    VECTOR_FOREACH(const char, digest, &reconciler->kernels) {
+        kernels[digest_index] = kernel_report(stock_want(&host->stock, STOCK_KERNEL, digest));
+        vector_push(&kernel_list, &kernels[digest_index]);
+    }
+    node.cpus = host->config->cpus;
+    node.memory_mib = host->config->memory_bytes / MIB;
+    node.accelerator = host->accelerator;
+    node.problem = host->problem.message;
+    node.version = REFIT_VERSION;
+    node.kernels = (KernelReport **)kernel_list.items;
+    node.n_kernels = kernel_list.count;
+
+    MAP_FOREACH(const Sandbox, sandbox, &reconciler->sandboxes) {
+        sandboxes[sandbox_index] = sandbox_report(sandbox);
+        if (sandbox->desired_hash != 0 && link_hash_message(&sandboxes[sandbox_index]) != sandbox->reported_hash)
+            vector_push(&sandbox_list, &sandboxes[sandbox_index]);
+    }
+    report.node = link_hash_message(&node) != reconciler->reported_node_hash ? &node : NULL;
+    report.sandboxes = (SandboxReport **)sandbox_list.items;
+    report.n_sandboxes = sandbox_list.count;
+
+    if ((!report.node && report.n_sandboxes == 0) || !reconciler->send_report(&report, reconciler->userdata))
+        return;
+
+    reconciler->reported_node_hash = link_hash_message(&node);
+    VECTOR_FOREACH(const SandboxReport, sent, &sandbox_list)
+        ((Sandbox *)map_get(&reconciler->sandboxes, sent->id))->reported_hash = link_hash_message(sent);
+}
+
+/* Looks at everything, whatever it was that changed. A node has few enough sandboxes for that. */
+static void run_pass(void *userdata) {
+    Reconciler *reconciler = userdata;
+    Host *host = &reconciler->host;
+
+    host_check_trial(host);
+    VECTOR_FOREACH(const char, digest, &reconciler->kernels) {
+        StockItem *kernel = stock_want(&host->stock, STOCK_KERNEL, digest);
+
+        if (kernel->state == STOCK_READY && host->accelerator == NODE_REPORT__ACCELERATOR__UNDECIDED)
+            host_try_kernel(host, kernel);
+    }
+
+    host->swaps_under_way = 0;
+    MAP_FOREACH(const Sandbox, sandbox, &reconciler->sandboxes)
+        host->swaps_under_way += sandbox_is_swapping(sandbox);
+    MAP_FOREACH(Sandbox, sandbox, &reconciler->sandboxes)
+        sandbox_advance(sandbox);
+
+    report_changes(reconciler);
+    if (reconciler->has_snapshot)
+        stock_sweep(&host->stock);
+}
+
+static void on_tick(void *userdata) {
+    Reconciler *reconciler = userdata;
+
+    vms_tick(&reconciler->host.vms);
+    on_change(reconciler);
+}
+
+static void on_task_reply(const Vm *vm, const TaskReply *reply, void *userdata) {
+    Reconciler *reconciler = userdata;
+    Relay relay = RELAY__INIT;
+
+    MAP_FOREACH(Sandbox, sandbox, &reconciler->sandboxes) {
+        if (sandbox->holder != vm)
+            continue;
+
+        relay.sandbox = sandbox->journal.spec.id.hex;
+        relay.boot = sandbox->journal.holder.hex;
+        relay.reply = (TaskReply *)reply;
+        reconciler->send_relay(&relay, reconciler->userdata);
+    }
+}
+
+void reconciler_take_relay(Reconciler *reconciler, const Relay *relay) {
+    Sandbox *sandbox = map_get(&reconciler->sandboxes, relay->sandbox);
+    TaskReply lost = TASK_REPLY__INIT;
+    Relay answer = RELAY__INIT;
+
+    if (!relay->request || (sandbox && sandbox_relay_task(sandbox, relay->boot, relay->request)) ||
+        relay->request->release)
+        return;
+
+    lost.id = relay->request->id;
+    lost.state = TASK_REPLY__STATE__LOST;
+    answer.sandbox = relay->sandbox;
+    answer.boot = relay->boot;
+    answer.reply = &lost;
+    reconciler->send_relay(&answer, reconciler->userdata);
+}
+
+static Sandbox *add_sandbox(Reconciler *reconciler, const Journal *journal) {
+    Sandbox *sandbox = sandbox_new(&reconciler->host, journal);
+
+    map_put(&reconciler->sandboxes, sandbox->journal.spec.id.hex, sandbox);
+    return sandbox;
+}
+
+static int check_desired(const Desired *desired, Spec *specs, Error *error) {
+    if (desired->n_kernels > NODE_KERNELS_MAX)
+        return error_set(error, -EBADMSG, "it names more than %d kernels", NODE_KERNELS_MAX);
+
+    for (size_t i = 0; i < desired->n_kernels; i++)
+        if (!digest_is_valid(desired->kernels[i]))
+            return error_set(error, -EBADMSG, "\"%.80s\" is not a kernel's digest", desired->kernels[i]);
+
+    for (size_t i = 0; i < desired->n_sandboxes; i++) {
+        int r = spec_from_message(desired->sandboxes[i], &specs[i], error);
+
+        if (r < 0)
+            return r;
+    }
+    return 0;
+}
+
+/* A sandbox that the coordinator no longer names is left exactly as it is, unless it is gone already. */
+static void drop_forgotten(Reconciler *reconciler) {
+    _cleanup_vector_ Vector all = map_values(&reconciler->sandboxes);
+
+    VECTOR_FOREACH(Sandbox, sandbox, &all)
+        if (sandbox->desired_hash == 0 && sandbox->journal.phase == PHASE_REMOVED)
+            sandbox_free(map_remove(&reconciler->sandboxes, sandbox->journal.spec.id.hex));
+}
+
+int reconciler_take_desired(Reconciler *reconciler, const Desired *desired, Error *error) {
+    _cleanup_free_ Spec *specs = NULL;
+    int r;
+
+    if (!desired->snapshot && desired->generation <= reconciler->generation)
+        return 0;
+    if (desired->n_sandboxes > NODE_SANDBOXES_MAX)
+        return error_set(error, -EBADMSG, "it names more than %d sandboxes", NODE_SANDBOXES_MAX);
+
+    specs = xcalloc(desired->n_sandboxes, sizeof(Spec));
+    r = check_desired(desired, specs, error);
+    if (r < 0)
+        return r;
+
+    MAP_FOREACH(Sandbox, sandbox, &reconciler->sandboxes)
+        if (desired->snapshot)
+            sandbox->desired_hash = 0;
+    for (size_t i = 0; i < desired->n_forgotten; i++) {
+        Sandbox *sandbox = map_get(&reconciler->sandboxes, desired->forgotten[i]);
+
+        if (sandbox)
+            sandbox->desired_hash = 0;
+    }
+
+    for (size_t i = 0; i < desired->n_sandboxes; i++) {
+        Sandbox *sandbox =
+            map_get(&reconciler->sandboxes, specs[i].id.hex) ?: add_sandbox(reconciler, &(Journal){.spec = specs[i]});
+
+        sandbox->desired = specs[i];
+        sandbox->desired_hash = link_hash_message(desired->sandboxes[i]);
+    }
+    drop_forgotten(reconciler);
+
+    strings_done(&reconciler->kernels);
+    for (size_t i = 0; i < desired->n_kernels; i++)
+        strings_add(&reconciler->kernels, desired->kernels[i]);
+
+    reconciler->generation = desired->generation;
+    reconciler->has_snapshot |= desired->snapshot;
+    on_change(reconciler);
+    return 0;
+}
+
+void reconciler_report_all(Reconciler *reconciler) {
+    reconciler->reported_node_hash = 0;
+    MAP_FOREACH(Sandbox, sandbox, &reconciler->sandboxes)
+        sandbox->reported_hash = 0;
+    on_change(reconciler);
+}
+
+Heartbeat reconciler_heartbeat(const Reconciler *reconciler) {
+    Heartbeat heartbeat = HEARTBEAT__INIT;
+
+    heartbeat.time_usec = now_realtime();
+    heartbeat.report_digest = reconciler->reported_node_hash;
+
+    VECTOR_FOREACH(const char, digest, &reconciler->kernels)
+        heartbeat.desired_digest ^= link_hash_text(digest);
+    MAP_FOREACH(const Sandbox, sandbox, &reconciler->sandboxes) {
+        heartbeat.desired_digest ^= sandbox->desired_hash;
+        heartbeat.report_digest ^= sandbox->desired_hash != 0 ? sandbox->reported_hash : 0;
+    }
+    return heartbeat;
+}
+
+/* A journal that cannot be read stops the agent: carrying on would kill that sandbox's VM as a stray. */
+static int load_journals(Reconciler *reconciler, Error *error) {
+    _cleanup_strings_ Vector ids = {0};
+    int r;
+
+    r = folder_list(JOURNAL_FOLDER, &ids, error);
+    if (r < 0)
+        return r;
+
+    VECTOR_FOREACH(const char, id, &ids) {
+        Journal journal;
+
+        if (!id_is_valid(id))
+            continue;
+
+        r = journal_read(id, &journal, error);
+        if (r < 0)
+            return error_prefix(error, -EBADMSG, "cannot resume from %s/agent", reconciler->host.config->state);
+
+        journal_resume(&journal, host_boot_id());
+        add_sandbox(reconciler, &journal);
+    }
+    return 0;
+}
+
+int reconciler_start(Reconciler *reconciler, sd_event *event, const AgentConfig *config, int monitor_fd,
+                     const ApiClient *api, const Buffer *initramfs, Error *error) {
+    Host *host = &reconciler->host;
+    int r;
+
+    *host = (Host){
+        .config = config,
+        .disk_worker = worker_new(event, DISK_THREADS),
+        .stock = {worker_new(event, DOWNLOAD_THREADS), api, &config->trusted, .on_change = on_change,
+                  .userdata = reconciler},
+        .vms = {event, monitor_fd, .on_change = on_change, .on_task_reply = on_task_reply, .userdata = reconciler},
+        .initramfs = digest_of(initramfs->data, initramfs->size),
+        .accelerator = config->accelerator == USE_EMULATION ? NODE_REPORT__ACCELERATOR__EMULATION
+                                                            : NODE_REPORT__ACCELERATOR__UNDECIDED,
+        .on_change = on_change,
+        .userdata = reconciler,
+    };
+    watch_deferred(&reconciler->pass, event, run_pass, reconciler);
+    watch_every(&reconciler->tick, event, USEC_PER_SEC, on_tick, reconciler);
+
+    r = file_write(INITRAMFS_PATH, initramfs->data, initramfs->size, 0644, error);
+    if (r >= 0)
+        r = folder_prepare(JOURNAL_FOLDER, error);
+    if (r >= 0)
+        r = folder_prepare(DISKS_FOLDER, error);
+    if (r >= 0)
+        r = stock_load(&host->stock, error);
+    if (r >= 0)
+        r = vms_adopt(&host->vms, error);
+    if (r >= 0)
+        r = load_journals(reconciler, error);
+    if (r < 0)
+        return r;
+
+    vms_discard_unclaimed(&host->vms);
+    on_change(reconciler);
+    return 0;
+}

@@ -1,0 +1,32 @@
+/* Makes this node match its desired state, and says what is so. It knows nothing of sockets. */
+#pragma once
+
+#include "node-agent/sandbox/sandbox.h"
+
+typedef struct Reconciler {
+    Host host;
+    Map sandboxes;  /* by id */
+    Vector kernels; /* the digests that the coordinator wants held ready */
+    uint64_t generation;
+    bool has_snapshot;
+    uint64_t reported_node_hash;
+    Watch pass, tick;
+
+    /* Each returns false if the message could not be sent. */
+    bool (*send_report)(const Report *report, void *userdata);
+    bool (*send_relay)(const Relay *relay, void *userdata);
+    void *userdata;
+} Reconciler;
+
+/* Reads the journals and adopts the VMs, in the current folder. The caller has set the callbacks. */
+int reconciler_start(Reconciler *reconciler, sd_event *event, const AgentConfig *config, int monitor_fd,
+                     const ApiClient *api, const Buffer *initramfs, Error *error);
+
+/* Takes all of the message, or none of it. */
+int reconciler_take_desired(Reconciler *reconciler, const Desired *desired, Error *error);
+void reconciler_take_relay(Reconciler *reconciler, const Relay *relay);
+
+/* Makes the next report a whole one. */
+void reconciler_report_all(Reconciler *reconciler);
+
+Heartbeat reconciler_heartbeat(const Reconciler *reconciler);

@@ -1,0 +1,12 @@
+/* A sandbox's private disk: a sparse ext4 file that only its guest ever mounts. These calls are slow. */
+#pragma once
+
+#include "common/error.h"
+
+#define DISKS_FOLDER "disks"
+
+char *disk_path(const char *id);
+
+/* It appears whole or not at all. */
+int disk_create(const char *id, uint64_t size_mib, Error *error);
+int disk_remove(const char *id, Error *error);

@@ -1,0 +1,89 @@
+#include "node-agent/sandbox/host.h"
+
+#include "common/log.h"
+#include "common/text.h"
+
+#define TRIAL_MEMORY_MIB 128
+#define KVM_TRIAL_TIMEOUT_USEC (20 * USEC_PER_SEC)
+
+/* A failure may have been the host's, so it is held against a kernel only for a while. */
+#define TRIAL_VERDICT_USEC USEC_PER_MINUTE
+
+static Vm *start_vm(Host *host, const StockItem *kernel, uint64_t cpus, uint64_t memory_mib, bool emulated) {
+    bool trying_kvm = !emulated && host->accelerator == NODE_REPORT__ACCELERATOR__UNDECIDED;
+    usec_t timeout = host->config->boot_timeout_usec;
+
+    return vm_start(&host->vms, &(VmRequest){kernel->path, INITRAMFS_PATH, cpus, memory_mib, emulated,
+                                             trying_kvm ? MIN(timeout, KVM_TRIAL_TIMEOUT_USEC) : timeout});
+}
+
+Vm *host_start_vm(Host *host, const StockItem *kernel, uint64_t cpus, uint64_t memory_mib) {
+    assert(host->accelerator == NODE_REPORT__ACCELERATOR__KVM ||
+           host->accelerator == NODE_REPORT__ACCELERATOR__EMULATION);
+
+    return start_vm(host, kernel, cpus, memory_mib, host->accelerator == NODE_REPORT__ACCELERATOR__EMULATION);
+}
+
+static void start_trial(Host *host, const StockItem *kernel, bool emulated) {
+    host->trial_kernel = kernel->digest;
+    host->trial_is_emulated = emulated;
+    host->trial = start_vm(host, kernel, 1, TRIAL_MEMORY_MIB, emulated);
+}
+
+const char *host_try_kernel(Host *host, StockItem *kernel) {
+    if (kernel->trial_failure && now_monotonic() - kernel->trial_failed_usec < TRIAL_VERDICT_USEC)
+        return kernel->trial_failure;
+
+    if (!host->trial)
+        start_trial(host, kernel, host->accelerator == NODE_REPORT__ACCELERATOR__EMULATION);
+    return NULL;
+}
+
+static void decide_accelerator(Host *host) {
+    if (!host->trial_is_emulated) {
+        host->accelerator = NODE_REPORT__ACCELERATOR__KVM;
+        log_info("a trial boot under KVM worked");
+        return;
+    }
+
+    if (host->config->accelerator == USE_KVM_OR_EMULATION) {
+        host->accelerator = NODE_REPORT__ACCELERATOR__EMULATION;
+        log_warning("using emulation, which is no security boundary, because a trial boot under KVM failed: %s",
+                    host->kvm_failure.message);
+        return;
+    }
+
+    host->accelerator = NODE_REPORT__ACCELERATOR__UNUSABLE;
+    error_format(&host->problem, -ENODEV, false,
+                 "a trial boot under KVM failed (%.400s); mend KVM and restart the agent, or for a demo set "
+                 "\"accelerator: kvm-or-emulation\"",
+                 host->kvm_failure.message);
+    log_error("%s", host->problem.message);
+}
+
+void host_check_trial(Host *host) {
+    bool deciding = host->accelerator == NODE_REPORT__ACCELERATOR__UNDECIDED;
+    StockItem *kernel;
+    Vm *trial;
+
+    if (!host->trial)
+        return;
+
+    kernel = stock_want(&host->stock, STOCK_KERNEL, host->trial_kernel.hex);
+    if (vm_state(host->trial) == VM_BOOTING)
+        return;
+
+    trial = TAKE_PTR(host->trial);
+    if (vm_state(trial) == VM_WAITING) {
+        kernel->has_booted = true;
+        if (deciding)
+            decide_accelerator(host);
+    } else if (deciding && !host->trial_is_emulated) {
+        STRING_COPY(host->kvm_failure.message, vm_failure(trial));
+        start_trial(host, kernel, true);
+    } else {
+        string_replace(&kernel->trial_failure, vm_failure(trial));
+        kernel->trial_failed_usec = now_monotonic();
+    }
+    vm_discard(trial);
+}

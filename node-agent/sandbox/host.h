@@ -1,0 +1,42 @@
+/* What every sandbox on this node shares, and what the node has learned about itself by trial boots.
+ *
+ * /dev/kvm can open and still be unable to run a guest, so the accelerator is chosen by booting one. KVM is
+ * blamed for a failure only if the same kernel then boots under emulation. */
+#pragma once
+
+#include "node-agent/config.h"
+#include "node-agent/sandbox/stock.h"
+#include "node-agent/vmm/vm.h"
+#include "proto/link.h"
+
+#define INITRAMFS_PATH "initramfs"
+
+typedef struct Host {
+    const AgentConfig *config;
+    Worker *disk_worker; /* for journals and disks, so that they never queue behind a download */
+    Stock stock;
+    Vms vms;
+    Digest initramfs;
+    size_t swaps_under_way;
+
+    NodeReport__Accelerator accelerator;
+    Error problem;
+
+    Vm *trial;
+    Digest trial_kernel;
+    bool trial_is_emulated;
+    Error kvm_failure;
+
+    Callback on_change;
+    void *userdata;
+} Host;
+
+/* Asks for a trial boot of a ready kernel, unless one is under way. NULL while there is no verdict against
+ * the kernel, and else the reason. Success shows as the item's `has_booted`. */
+const char *host_try_kernel(Host *host, StockItem *kernel);
+
+/* Takes the result of a trial that has ended. */
+void host_check_trial(Host *host);
+
+/* The accelerator must be decided. */
+Vm *host_start_vm(Host *host, const StockItem *kernel, uint64_t cpus, uint64_t memory_mib);

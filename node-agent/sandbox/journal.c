@@ -1,0 +1,156 @@
+#include "node-agent/sandbox/journal.h"
+
+#include "common/file.h"
+#include "common/text.h"
+
+#define JOURNAL_FORMAT 1
+
+const char *const phase_names[PHASE_COUNT + 1] = {
+    [PHASE_STOPPED] = "stopped",   [PHASE_PREBOOTING] = "prebooting", [PHASE_DRAINING] = "draining",
+    [PHASE_STOPPING] = "stopping", [PHASE_STARTING] = "starting",     [PHASE_RUNNING] = "running",
+    [PHASE_FAILED] = "failed",     [PHASE_REMOVING] = "removing",     [PHASE_REMOVED] = "removed",
+};
+
+typedef struct Entry {
+    const char *key;
+    enum {
+        ENTRY_TEXT,
+        ENTRY_NUMBER,
+        ENTRY_FLAG
+    } type;
+    size_t offset, size;
+} Entry;
+
+#define ENTRY(type, key, member) \
+    { key, type, offsetof(Journal, member), sizeof(((Journal *)NULL)->member) }
+
+static const Entry entries[] = {
+    ENTRY(ENTRY_TEXT, "name", spec.name),
+    ENTRY(ENTRY_TEXT, "image", spec.image),
+    ENTRY(ENTRY_TEXT, "ordered_kernel", spec.kernel),
+    ENTRY(ENTRY_NUMBER, "move", spec.move),
+    ENTRY(ENTRY_NUMBER, "drain_usec", spec.drain_usec),
+    ENTRY(ENTRY_NUMBER, "cpus", spec.cpus),
+    ENTRY(ENTRY_NUMBER, "memory_mib", spec.memory_mib),
+    ENTRY(ENTRY_NUMBER, "disk_mib", spec.disk_mib),
+    ENTRY(ENTRY_FLAG, "has_disk", has_disk),
+    ENTRY(ENTRY_TEXT, "holder", holder),
+    ENTRY(ENTRY_TEXT, "kernel", kernel),
+    ENTRY(ENTRY_TEXT, "initramfs", initramfs),
+    ENTRY(ENTRY_TEXT, "vmm", vmm),
+    ENTRY(ENTRY_TEXT, "host_boot", host_boot),
+    ENTRY(ENTRY_TEXT, "next_kernel", next_kernel),
+    ENTRY(ENTRY_TEXT, "fallback_kernel", fallback_kernel),
+    ENTRY(ENTRY_FLAG, "falling_back", falling_back),
+    ENTRY(ENTRY_FLAG, "stop_first", stop_first),
+    ENTRY(ENTRY_NUMBER, "ended_move", ended_move),
+    ENTRY(ENTRY_TEXT, "move_error", move_error),
+    ENTRY(ENTRY_TEXT, "failure", failure),
+};
+
+static const char *const goal_names[] = {
+    [GOAL_STOPPED] = "stopped", [GOAL_RUNNING] = "running", [GOAL_REMOVED] = "removed", NULL};
+
+/* The first field that is out of bounds, or NULL. */
+static const char *find_bad_field(const SandboxSpec *message) {
+    const struct {
+        const char *name;
+        bool good;
+    } checks[] = {
+        {"id", id_is_valid(message->id)},
+        {"name", name_is_valid(message->name)},
+        {"goal", (unsigned)message->goal <= SANDBOX_SPEC__GOAL__REMOVED},
+        {"image", digest_is_valid(message->image)},
+        {"kernel", digest_is_valid(message->kernel)},
+        {"move", message->move >= 1 && message->move <= INT64_MAX},
+        {"drain_usec", message->drain_usec <= DRAIN_USEC_MAX},
+        {"cpus", message->cpus >= 1 && message->cpus <= SANDBOX_CPUS_MAX},
+        {"memory_mib", message->memory_mib >= SANDBOX_MEMORY_MIB_MIN && message->memory_mib <= SANDBOX_MEMORY_MIB_MAX},
+        {"disk_mib", message->disk_mib >= SANDBOX_DISK_MIB_MIN && message->disk_mib <= SANDBOX_DISK_MIB_MAX},
+    };
+
+    ARRAY_FOREACH(check, checks, ELEMENTSOF(checks))
+        if (!check->good)
+            return check->name;
+    return NULL;
+}
+
+int spec_from_message(const SandboxSpec *message, Spec *ret, Error *error) {
+    static const Goal goals[] = {
+        [SANDBOX_SPEC__GOAL__STOPPED] = GOAL_STOPPED,
+        [SANDBOX_SPEC__GOAL__RUNNING] = GOAL_RUNNING,
+        [SANDBOX_SPEC__GOAL__REMOVED] = GOAL_REMOVED,
+    };
+    const char *bad_field = find_bad_field(message);
+
+    if (bad_field)
+        return error_set(error, -EBADMSG, "sandbox \"%.64s\" has a bad %s", message->id, bad_field);
+
+    *ret = (Spec){
+        .goal = goals[message->goal],
+        .move = message->move,
+        .drain_usec = message->drain_usec,
+        .cpus = message->cpus,
+        .memory_mib = message->memory_mib,
+        .disk_mib = message->disk_mib,
+    };
+    STRING_COPY(ret->id.hex, message->id);
+    STRING_COPY(ret->name, message->name);
+    STRING_COPY(ret->image.hex, message->image);
+    STRING_COPY(ret->kernel.hex, message->kernel);
+    return 0;
+}
+
+int journal_write(const Journal *journal, Error *error) {
+    _cleanup_json_ json_t *json = json_build("{si ss ss}", "format", JOURNAL_FORMAT, "phase",
+                                             phase_names[journal->phase], "goal", goal_names[journal->spec.goal]);
+    _cleanup_free_ char *path = path_join(JOURNAL_FOLDER, journal->spec.id.hex), *text = NULL;
+
+    ARRAY_FOREACH(entry, entries, ELEMENTSOF(entries)) {
+        const void *member = (const char *)journal + entry->offset;
+
+        json_object_set_new(json, entry->key,
+                            entry->type == ENTRY_TEXT     ? json_text(member)
+                            : entry->type == ENTRY_NUMBER ? json_count(*(const uint64_t *)member)
+                                                          : json_boolean(*(const bool *)member));
+    }
+
+    text = json_format(json, true);
+    return file_write_text(path, text, 0600, error);
+}
+
+int journal_read(const char *id, Journal *ret, Error *error) {
+    _cleanup_free_ char *path = path_join(JOURNAL_FOLDER, id);
+    _cleanup_json_ json_t *json = NULL;
+    int phase, goal, r;
+
+    r = json_read_file(path, MIB, &json, error);
+    if (r < 0)
+        return r;
+
+    phase = name_lookup(phase_names, json_text_at(json, "phase"));
+    goal = name_lookup(goal_names, json_text_at(json, "goal"));
+    if (json_count_at(json, "format") != JOURNAL_FORMAT || phase < 0 || goal < 0)
+        return error_set(error, -EBADMSG, "%s is damaged, or is from a newer Refit", path);
+
+    *ret = (Journal){.phase = (Phase)phase, .spec.goal = (Goal)goal};
+    STRING_COPY(ret->spec.id.hex, id);
+
+    ARRAY_FOREACH(entry, entries, ELEMENTSOF(entries)) {
+        void *member = (char *)ret + entry->offset;
+
+        if (entry->type == ENTRY_TEXT)
+            string_copy(member, entry->size, json_text_at(json, entry->key));
+        else if (entry->type == ENTRY_NUMBER)
+            *(uint64_t *)member = json_count_at(json, entry->key);
+        else
+            *(bool *)member = json_is_true(json_at(json, entry->key));
+    }
+    return 0;
+}
+
+int journal_remove(const char *id, Error *error) {
+    _cleanup_free_ char *path = path_join(JOURNAL_FOLDER, id);
+
+    return path_remove(path, error);
+}

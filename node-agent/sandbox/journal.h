@@ -1,0 +1,72 @@
+/* All that the agent must remember about a sandbox across a crash. It is on disk before it is acted on. */
+#pragma once
+
+#include "common/digest.h"
+#include "common/schema.h"
+#include "proto/link.h"
+
+#define JOURNAL_FOLDER "journal"
+
+typedef enum Goal {
+    GOAL_STOPPED,
+    GOAL_RUNNING,
+    GOAL_REMOVED
+} Goal;
+
+/* A SandboxSpec that has been checked. */
+typedef struct Spec {
+    Id id;
+    char name[NAME_LENGTH_MAX + 1];
+    Goal goal;
+    Digest image, kernel;
+    uint64_t move;
+    usec_t drain_usec;
+    uint64_t cpus, memory_mib, disk_mib;
+} Spec;
+
+typedef enum Phase {
+    PHASE_STOPPED,
+    PHASE_PREBOOTING, /* a waiting VM boots, while the holder, if there is one, still works */
+    PHASE_DRAINING,
+    PHASE_STOPPING,
+    PHASE_STARTING, /* the waiting VM has become the holder, and is given the disk */
+    PHASE_RUNNING,
+    PHASE_FAILED,
+    PHASE_REMOVING,
+    PHASE_REMOVED,
+    PHASE_COUNT,
+} Phase;
+
+extern const char *const phase_names[PHASE_COUNT + 1];
+
+#define REASON_SIZE 640
+
+typedef struct Journal {
+    Phase phase;
+    Spec spec; /* as it was when the last move began */
+    bool has_disk;
+
+    /* The one VM that may have the disk open. It is cleared only once that VM is known to be dead. */
+    Id holder;
+
+    /* What the disk was last given to. Cleared when the sandbox stops. */
+    Digest kernel, initramfs;
+    char vmm[128];
+    char host_boot[40];
+
+    /* The move under way. */
+    Digest next_kernel;
+    Digest fallback_kernel; /* the last that worked, for when the next cannot take the disk */
+    bool falling_back;
+    bool stop_first; /* there is no memory for two VMs */
+
+    uint64_t ended_move;
+    char move_error[REASON_SIZE];
+    char failure[REASON_SIZE];
+} Journal;
+
+int spec_from_message(const SandboxSpec *message, Spec *ret, Error *error);
+
+int journal_write(const Journal *journal, Error *error);
+int journal_read(const char *id, Journal *ret, Error *error);
+int journal_remove(const char *id, Error *error);

@@ -1,0 +1,342 @@
+#include "node-agent/sandbox/sandbox.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+#include "common/file.h"
+#include "common/host.h"
+#include "common/log.h"
+#include "common/text.h"
+#include "node-agent/sandbox/disk.h"
+
+#define RETRY_USEC (2 * USEC_PER_SEC)
+#define BOOTS_PER_CORE 2
+
+typedef enum ChoreKind {
+    CHORE_JOURNAL,
+    CHORE_CREATE_DISK,
+    CHORE_DELETE
+} ChoreKind;
+
+/* Slow work for one sandbox, which takes no step until it is done. */
+typedef struct Chore {
+    Sandbox *sandbox;
+    ChoreKind kind;
+    Journal journal;
+    int result;
+    Error error;
+} Chore;
+
+Sandbox *sandbox_new(Host *host, const Journal *journal) {
+    Sandbox *sandbox = new0(Sandbox);
+
+    *sandbox =
+        (Sandbox){.host = host, .desired = journal->spec, .journal = *journal, .phase_since_usec = now_monotonic()};
+    sandbox->holder = vms_claim(&host->vms, journal->holder.hex, journal->spec.memory_mib);
+    return sandbox;
+}
+
+static void log_change(const Journal *old, const Journal *new) {
+    if (new->ended_move != old->ended_move && !isempty(new->move_error))
+        log_warning("sandbox %s could not move to kernel " DIGEST_SHORT ": %s", new->spec.name, new->spec.kernel.hex,
+                    new->move_error);
+
+    if (new->phase == PHASE_FAILED)
+        log_warning("sandbox %s failed: %s", new->spec.name, new->failure);
+    else if (new->phase == PHASE_RUNNING)
+        log_info("sandbox %s is running on kernel " DIGEST_SHORT, new->spec.name, new->kernel.hex);
+    else
+        log_info("sandbox %s is %s", new->spec.name, phase_names[new->phase]);
+}
+
+static void take_journal(Sandbox *sandbox, const Journal *journal) {
+    log_change(&sandbox->journal, journal);
+    sandbox->journal = *journal;
+    sandbox->phase_since_usec = now_monotonic();
+    free(TAKE_PTR(sandbox->disk_failure));
+
+    if (!streq(vm_id(sandbox->holder), journal->holder.hex)) {
+        vm_discard(TAKE_PTR(sandbox->holder));
+        if (streq(vm_id(sandbox->waiting), journal->holder.hex))
+            sandbox->holder = TAKE_PTR(sandbox->waiting);
+    }
+}
+
+static void run_chore(void *job) {
+    Chore *chore = job;
+    const Spec *spec = &chore->journal.spec;
+
+    if (chore->kind == CHORE_JOURNAL)
+        chore->result = journal_write(&chore->journal, &chore->error);
+    else if (chore->kind == CHORE_CREATE_DISK)
+        chore->result = disk_create(spec->id.hex, spec->disk_mib, &chore->error);
+    else if ((chore->result = disk_remove(spec->id.hex, &chore->error)) >= 0)
+        chore->result = journal_remove(spec->id.hex, &chore->error);
+}
+
+static void finish_chore(void *job) {
+    _cleanup_free_ Chore *chore = job;
+    Sandbox *sandbox = chore->sandbox;
+
+    sandbox->busy = false;
+    if (chore->kind == CHORE_DELETE)
+        chore->journal.phase = PHASE_REMOVED;
+
+    if (chore->kind == CHORE_CREATE_DISK)
+        sandbox->disk_failure = chore->result < 0 ? xstrdup(chore->error.message) : NULL;
+    else if (chore->result >= 0)
+        take_journal(sandbox, &chore->journal);
+    else {
+        log_warning("sandbox %s is held up: %s", chore->journal.spec.name, chore->error.message);
+        STRING_COPY(sandbox->detail, chore->error.message);
+        sandbox->retry_usec = now_monotonic() + RETRY_USEC;
+    }
+    sandbox->host->on_change(sandbox->host->userdata);
+}
+
+static void start_chore(Sandbox *sandbox, ChoreKind kind, const Journal *journal) {
+    sandbox->busy = true;
+    worker_submit(sandbox->host->disk_worker, run_chore, finish_chore,
+                  xmemdup(&(Chore){sandbox, kind, *journal}, sizeof(Chore)));
+}
+
+static Readiness because(Observed *observed, Readiness readiness, const char *reason) {
+    observed->readiness_reason = reason;
+    return readiness;
+}
+
+static Readiness check_stocked(const StockItem *item, const char *what, Observed *observed) {
+    if (item->state == STOCK_READY)
+        return READY_NOW;
+    return because(observed, item->state == STOCK_REFUSED ? READY_NEVER : READY_LATER,
+                   isempty(item->error.message) ? what : item->error.message);
+}
+
+static Readiness check_disk(Sandbox *sandbox, Observed *observed) {
+    _cleanup_free_ char *path = disk_path(sandbox->journal.spec.id.hex);
+
+    if (path_exists(path))
+        return READY_NOW;
+    if (sandbox->journal.has_disk)
+        return because(observed, READY_NEVER, "its disk is missing from the node, and is not replaced by an empty one");
+    if (sandbox->disk_failure)
+        return because(observed, READY_NEVER, sandbox->disk_failure);
+
+    start_chore(sandbox, CHORE_CREATE_DISK, &sandbox->journal);
+    return because(observed, READY_LATER, "its disk to be made");
+}
+
+static Readiness await_trial(Host *host, StockItem *kernel, Observed *observed) {
+    const char *failure = host_try_kernel(host, kernel);
+
+    return failure ? because(observed, READY_NEVER, failure)
+                   : because(observed, READY_LATER, "a trial boot of the kernel");
+}
+
+static Readiness check_room(Sandbox *sandbox, StockItem *kernel, Observed *observed) {
+    Host *host = sandbox->host;
+    bool fits = vms_memory_mib(&host->vms) + sandbox->journal.spec.memory_mib <= host->config->memory_bytes / MIB;
+
+    if (host->accelerator == NODE_REPORT__ACCELERATOR__UNUSABLE)
+        return because(observed, READY_NEVER, host->problem.message);
+    if (host->accelerator == NODE_REPORT__ACCELERATOR__UNDECIDED)
+        return await_trial(host, kernel, observed);
+    if (vms_booting(&host->vms) >= BOOTS_PER_CORE * (size_t)sysconf(_SC_NPROCESSORS_ONLN))
+        return because(observed, READY_LATER, "other VMs to finish booting");
+    if (fits)
+        return READY_NOW;
+
+    /* Another swap is about to give memory back. That is better waited for than a tenant's long pause. */
+    if (!sandbox->holder || host->swaps_under_way > 0)
+        return because(observed, READY_LATER, "memory on the node");
+    return kernel->has_booted ? because(observed, READY_ONCE_STOPPED, "memory on the node")
+                              : await_trial(host, kernel, observed);
+}
+
+/* Wanting the kernel and the image comes first, so that they download while the disk is made. */
+static Readiness check_readiness(Sandbox *sandbox, Observed *observed) {
+    Stock *stock = &sandbox->host->stock;
+    StockItem *kernel = stock_want(stock, STOCK_KERNEL, sandbox->journal.next_kernel.hex);
+    StockItem *image = stock_want(stock, STOCK_IMAGE, sandbox->journal.spec.image.hex);
+    Readiness readiness = check_disk(sandbox, observed);
+
+    if (readiness == READY_NOW)
+        readiness = check_stocked(kernel, "the kernel to download", observed);
+    if (readiness == READY_NOW)
+        readiness = check_stocked(image, "the image to download", observed);
+    return readiness == READY_NOW ? check_room(sandbox, kernel, observed) : readiness;
+}
+
+static Observed observe(Sandbox *sandbox) {
+    const Host *host = sandbox->host;
+    Observed observed = {
+        .desired = &sandbox->desired,
+        .in_phase_usec = now_monotonic() - sandbox->phase_since_usec,
+        .boot_timeout_usec = host->config->boot_timeout_usec,
+        .stop_timeout_usec = host->config->stop_timeout_usec,
+        .holder = vm_state(sandbox->holder),
+        .waiting = vm_state(sandbox->waiting),
+        .holder_failure = vm_failure(sandbox->holder),
+        .waiting_failure = vm_failure(sandbox->waiting),
+        .waiting_id = vm_id(sandbox->waiting),
+        .waiting_kernel = sandbox->waiting_kernel.hex,
+        .vmm = vm_vmm_version(sandbox->waiting),
+        .initramfs = host->initramfs.hex,
+        .host_boot = host_boot_id(),
+    };
+
+    if (sandbox->journal.phase == PHASE_PREBOOTING && !sandbox->waiting)
+        observed.readiness = check_readiness(sandbox, &observed);
+    return observed;
+}
+
+static void boot_waiting(Sandbox *sandbox) {
+    const Journal *journal = &sandbox->journal;
+    Host *host = sandbox->host;
+
+    sandbox->waiting_kernel = journal->next_kernel;
+    sandbox->waiting = host_start_vm(host, stock_want(&host->stock, STOCK_KERNEL, journal->next_kernel.hex),
+                                     journal->spec.cpus, journal->spec.memory_mib);
+    host->swaps_under_way += sandbox->holder != NULL;
+}
+
+static void attach(Sandbox *sandbox) {
+    const Spec *spec = &sandbox->journal.spec;
+    _cleanup_free_ char *disk = disk_path(spec->id.hex);
+
+    vm_attach(sandbox->holder, stock_want(&sandbox->host->stock, STOCK_IMAGE, spec->image.hex)->path, disk);
+}
+
+/* True if there may be another step at once. */
+static bool take_step(Sandbox *sandbox) {
+    Observed observed = observe(sandbox);
+    Step step = sandbox_step(&sandbox->journal, &observed);
+
+    if (step.waiting_for)
+        snprintf(sandbox->detail, sizeof(sandbox->detail), "waiting for %s", step.waiting_for);
+    else
+        sandbox->detail[0] = '\0';
+    if (sandbox->busy)
+        return false;
+
+    switch (step.action) {
+    case ACTION_JOURNAL:
+        sandbox->host->swaps_under_way += step.next.phase == PHASE_DRAINING;
+        start_chore(sandbox, CHORE_JOURNAL, &step.next);
+        return false;
+    case ACTION_DELETE:
+        start_chore(sandbox, CHORE_DELETE, &sandbox->journal);
+        return false;
+    case ACTION_BOOT_WAITING:
+        boot_waiting(sandbox);
+        return true;
+    case ACTION_DISCARD_WAITING:
+        vm_discard(TAKE_PTR(sandbox->waiting));
+        return true;
+    case ACTION_ATTACH:
+        attach(sandbox);
+        return true;
+    case ACTION_KILL_HOLDER:
+        vm_kill(sandbox->holder);
+        return false;
+    default:
+        return false;
+    }
+}
+
+static bool sandbox_is_moving(const Sandbox *sandbox) {
+    return BIT(sandbox->journal.phase) &
+           (BIT(PHASE_PREBOOTING) | BIT(PHASE_DRAINING) | BIT(PHASE_STOPPING) | BIT(PHASE_STARTING));
+}
+
+static void want_stock(Sandbox *sandbox) {
+    const Journal *journal = &sandbox->journal;
+    Stock *stock = &sandbox->host->stock;
+
+    if (journal->phase == PHASE_REMOVING || journal->phase == PHASE_REMOVED)
+        return;
+
+    stock_want(stock, STOCK_IMAGE, journal->spec.image.hex);
+    if (!isempty(journal->fallback_kernel.hex))
+        stock_want(stock, STOCK_KERNEL, journal->fallback_kernel.hex);
+    if (sandbox->waiting)
+        stock_want(stock, STOCK_KERNEL, sandbox->waiting_kernel.hex)->has_booted |=
+            vm_state(sandbox->waiting) == VM_WAITING;
+    if (sandbox_is_moving(sandbox))
+        stock_want(stock, STOCK_KERNEL, journal->next_kernel.hex);
+}
+
+bool sandbox_is_swapping(const Sandbox *sandbox) {
+    const Journal *journal = &sandbox->journal;
+
+    if (journal->phase == PHASE_PREBOOTING)
+        return sandbox->waiting || sandbox->busy;
+    return sandbox_is_moving(sandbox);
+}
+
+void sandbox_advance(Sandbox *sandbox) {
+    want_stock(sandbox);
+
+    if (sandbox->holder)
+        vm_order(sandbox->holder, phase_guest_goal(sandbox->journal.phase), sandbox->journal.spec.name);
+    while (!sandbox->busy && now_monotonic() >= sandbox->retry_usec && take_step(sandbox))
+        continue;
+}
+
+static SandboxReport__State report_state(const Sandbox *sandbox) {
+    const Journal *journal = &sandbox->journal;
+    SandboxReport__State between =
+        isempty(journal->fallback_kernel.hex) ? SANDBOX_REPORT__STATE__STARTING : SANDBOX_REPORT__STATE__SWAPPING;
+
+    switch (journal->phase) {
+    case PHASE_RUNNING:
+        return SANDBOX_REPORT__STATE__RUNNING;
+    case PHASE_PREBOOTING:
+        return isempty(journal->holder.hex) ? between : SANDBOX_REPORT__STATE__RUNNING;
+    case PHASE_DRAINING:
+    case PHASE_STARTING:
+        return between;
+    case PHASE_STOPPING:
+        return journal->spec.goal == GOAL_RUNNING ? between : SANDBOX_REPORT__STATE__STOPPING;
+    case PHASE_FAILED:
+        return SANDBOX_REPORT__STATE__FAILED;
+    case PHASE_REMOVED:
+        return SANDBOX_REPORT__STATE__REMOVED;
+    default:
+        return SANDBOX_REPORT__STATE__STOPPED;
+    }
+}
+
+SandboxReport sandbox_report(const Sandbox *sandbox) {
+    Journal *journal = (Journal *)&sandbox->journal;
+    SandboxReport report = SANDBOX_REPORT__INIT;
+
+    report.id = journal->spec.id.hex;
+    report.state = report_state(sandbox);
+    report.move = journal->ended_move;
+    report.move_error = journal->move_error;
+    report.detail = journal->phase == PHASE_FAILED ? journal->failure : (char *)sandbox->detail;
+    report.boot = journal->holder.hex;
+    report.kernel = journal->kernel.hex;
+    report.vmm = journal->vmm;
+    report.initramfs = journal->initramfs.hex;
+    return report;
+}
+
+bool sandbox_relay_task(Sandbox *sandbox, const char *boot, const TaskRequest *request) {
+    Phase phase = sandbox->journal.phase;
+
+    if (!sandbox->holder || !streq(vm_id(sandbox->holder), boot) || vm_state(sandbox->holder) == VM_DEAD ||
+        phase == PHASE_STOPPING || phase == PHASE_STARTING)
+        return false;
+
+    vm_send_task(sandbox->holder, request);
+    return true;
+}
+
+void sandbox_free(Sandbox *sandbox) {
+    assert(sandbox->journal.phase == PHASE_REMOVED && !sandbox->busy);
+
+    free(sandbox->disk_failure);
+    free(sandbox);
+}

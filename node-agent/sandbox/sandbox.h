@@ -1,0 +1,41 @@
+/* One sandbox: observes it, asks step.h what to do, and does that. */
+#pragma once
+
+#include "node-agent/sandbox/host.h"
+#include "node-agent/sandbox/step.h"
+
+typedef struct Sandbox {
+    Host *host;
+    Spec desired;
+    Journal journal;
+    usec_t phase_since_usec;
+
+    Vm *holder, *waiting;
+    Digest waiting_kernel;
+
+    bool busy;          /* a worker has its journal or its disk */
+    usec_t retry_usec;  /* after a worker failed */
+    char *disk_failure; /* why its disk could not be made for this move */
+    char detail[REASON_SIZE];
+
+    /* Its terms in the heartbeat's digests. 0 while the coordinator has not named it. */
+    uint64_t desired_hash, reported_hash;
+} Sandbox;
+
+/* Claims the journal's holder from the adopted VMs. */
+Sandbox *sandbox_new(Host *host, const Journal *journal);
+
+/* Takes every step that can be taken now. */
+void sandbox_advance(Sandbox *sandbox);
+
+/* Whether it has a second VM or has begun to drain, and so will soon give memory back. */
+bool sandbox_is_swapping(const Sandbox *sandbox);
+
+/* It points into the sandbox. */
+SandboxReport sandbox_report(const Sandbox *sandbox);
+
+/* False if that boot takes no more requests. */
+bool sandbox_relay_task(Sandbox *sandbox, const char *boot, const TaskRequest *request);
+
+/* Only for one that has been removed. */
+void sandbox_free(Sandbox *sandbox);

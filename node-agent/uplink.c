@@ -1,0 +1,169 @@
+#include "node-agent/uplink.h"
+
+#include "common/log.h"
+#include "common/text.h"
+
+#define RECONNECT_USEC_MAX USEC_PER_MINUTE
+#define UNCONNECTED_POLL_USEC (100 * USEC_PER_MSEC)
+
+static bool send_message(Uplink *uplink, ToCoordinator *message) {
+    _cleanup_buffer_ Buffer bytes = {0};
+
+    message->protocol = LINK_PROTOCOL;
+    message->fleet = uplink->identity->fleet.hex;
+    message->epoch = uplink->identity->epoch;
+    message->instance = uplink->instance;
+    message->sequence = ++uplink->sequence;
+
+    bytes = message_pack(message);
+    return uplink->socket.socket && zmq_socket_send(&uplink->socket, &(ZmqFrame){bytes.data, bytes.size}, 1) >= 0;
+}
+
+static bool send_report(const Report *report, void *userdata) {
+    ToCoordinator message = TO_COORDINATOR__INIT;
+
+    message.report = (Report *)report;
+    return send_message(userdata, &message);
+}
+
+static bool send_relay(const Relay *relay, void *userdata) {
+    ToCoordinator message = TO_COORDINATOR__INIT;
+
+    message.relay = (Relay *)relay;
+    return send_message(userdata, &message);
+}
+
+static int check_sender(Uplink *uplink, const ToNode *message, Error *error) {
+    Identity newer = *uplink->identity;
+    int r;
+
+    if (!message)
+        return error_set(error, -EBADMSG, "it is not a link message");
+    if (!isempty(message->refusal))
+        return error_set(error, -EACCES, "it refuses this node: %s", message->refusal);
+    if (message->protocol != LINK_PROTOCOL)
+        return error_set(error, -EPROTO, "it speaks protocol %u, and this agent speaks %d", message->protocol,
+                         LINK_PROTOCOL);
+    if (!streq(message->fleet, newer.fleet.hex))
+        return error_set(error, -EPROTO, "it is for fleet %.32s, and this node is in %s", message->fleet,
+                         newer.fleet.hex);
+    if (message->epoch < newer.epoch || message->epoch > INT64_MAX)
+        return error_set(error, -ESTALE, "it has epoch %" PRIu64 ", and this node has obeyed %" PRIu64, message->epoch,
+                         newer.epoch);
+    if (message->epoch == newer.epoch)
+        return 0;
+
+    /* Once for each start of a coordinator, and nothing may be obeyed before it is on disk. */
+    newer.epoch = message->epoch;
+    r = identity_save(&newer, error);
+    if (r < 0)
+        return r;
+
+    uplink->identity->epoch = newer.epoch;
+    uplink->reconciler->generation = 0;
+    return 0;
+}
+
+static int take_message(Uplink *uplink, const ToNode *message, Error *error) {
+    int r;
+
+    r = check_sender(uplink, message, error);
+    if (r < 0)
+        return r;
+
+    if (!TAKE_VALUE(uplink->in_touch, true))
+        log_info("in touch with the coordinator at %s", uplink->endpoint);
+    uplink->reconnects = 0;
+    uplink->reconnect_usec = now_monotonic() + SILENCE_USEC;
+
+    r = message->desired ? reconciler_take_desired(uplink->reconciler, message->desired, error) : 0;
+    if (r < 0)
+        return r;
+
+    if (message->send_report)
+        reconciler_report_all(uplink->reconciler);
+    if (message->relay)
+        reconciler_take_relay(uplink->reconciler, message->relay);
+    return 0;
+}
+
+static void on_message(ZmqMessage *frames, void *userdata) {
+    _cleanup_message_ ToNode *message = NULL;
+    Uplink *uplink = userdata;
+    Error error;
+
+    if (frames->count == 1)
+        message =
+            message_unpack(&to_node__descriptor, zmq_msg_data(&frames->frames[0]), zmq_msg_size(&frames->frames[0]));
+
+    if (take_message(uplink, message, &error) < 0 && !streq(error.message, uplink->last_complaint)) {
+        STRING_COPY(uplink->last_complaint, error.message);
+        log_warning("ignoring a message from the coordinator: %s", error.message);
+    }
+}
+
+static int connect_socket(Uplink *uplink, Error *error) {
+    const Identity *identity = uplink->identity;
+    LinkKey public = link_key_public(&identity->secret_key);
+    ZmqSocket *socket = &uplink->socket;
+    int r;
+
+    uplink->reconnect_usec = now_monotonic() + SILENCE_USEC + backoff_usec(uplink->reconnects++, RECONNECT_USEC_MAX);
+    zmq_socket_close(socket);
+    r = zmq_socket_open(socket, uplink->event, ZMQ_DEALER, on_message, uplink, error);
+    if (r < 0)
+        return r;
+
+    link_set_limits(socket);
+    zmq_socket_set(socket, ZMQ_CURVE_SERVERKEY, &identity->coordinator_key, sizeof(LinkKey));
+    zmq_socket_set(socket, ZMQ_CURVE_PUBLICKEY, &public, sizeof(LinkKey));
+    zmq_socket_set(socket, ZMQ_CURVE_SECRETKEY, &identity->secret_key, sizeof(LinkKey));
+    zmq_socket_set_int(socket, ZMQ_IPV6, strchr(uplink->endpoint, '[') != NULL);
+    zmq_socket_set_int(socket, ZMQ_RECONNECT_IVL, 250);
+    zmq_socket_set_int(socket, ZMQ_RECONNECT_IVL_MAX, HEARTBEAT_INTERVAL_USEC / USEC_PER_MSEC);
+
+    /* Nothing queues up while there is no connection: it would be stale by the time it left. */
+    zmq_socket_set_int(socket, ZMQ_IMMEDIATE, 1);
+
+    if (zmq_connect(socket->socket, uplink->endpoint) < 0)
+        return error_set(error, -EIO, "cannot connect to %s: %s", uplink->endpoint, zmq_strerror(errno));
+    return 0;
+}
+
+/* A connection can be dead without saying so, and a DEALER that was refused never tries again. */
+static void on_heartbeat(void *userdata) {
+    Uplink *uplink = userdata;
+    Heartbeat heartbeat = reconciler_heartbeat(uplink->reconciler);
+    ToCoordinator message = TO_COORDINATOR__INIT;
+    Error error;
+
+    if (now_monotonic() > uplink->reconnect_usec) {
+        log_warning("no word from the coordinator at %s; sandboxes keep running", uplink->endpoint);
+        uplink->in_touch = false;
+        if (connect_socket(uplink, &error) < 0)
+            log_warning("%s", error.message);
+    }
+
+    message.heartbeat = &heartbeat;
+    watch_arm(&uplink->heartbeat, send_message(uplink, &message) ? HEARTBEAT_INTERVAL_USEC : UNCONNECTED_POLL_USEC);
+}
+
+int uplink_start(Uplink *uplink, sd_event *event, Identity *identity, Reconciler *reconciler, Error *error) {
+    _cleanup_free_ char *host = NULL;
+    int r;
+
+    r = url_parse_origin(identity->api.url, &host, error);
+    if (r < 0)
+        return r;
+
+    *uplink = (Uplink){event, identity, reconciler, xasprintf("tcp://%s:%" PRIu64, host, identity->link_port)};
+    randombytes_buf(&uplink->instance, sizeof(uplink->instance));
+
+    reconciler->send_report = send_report;
+    reconciler->send_relay = send_relay;
+    reconciler->userdata = uplink;
+
+    watch_timer(&uplink->heartbeat, event, on_heartbeat, uplink);
+    watch_arm(&uplink->heartbeat, 0);
+    return connect_socket(uplink, error);
+}

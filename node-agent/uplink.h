@@ -1,0 +1,23 @@
+/* The agent's end of the link. It believes one coordinator key, one fleet, and no older epoch. */
+#pragma once
+
+#include "node-agent/identity.h"
+#include "node-agent/reconciler.h"
+
+typedef struct Uplink {
+    sd_event *event;
+    Identity *identity;
+    Reconciler *reconciler;
+    char *endpoint;
+
+    ZmqSocket socket;
+    Watch heartbeat;
+    uint64_t instance, sequence;
+    usec_t reconnect_usec; /* when to give up on this socket, unless something is heard */
+    unsigned reconnects;
+    bool in_touch;
+    char last_complaint[ERROR_MESSAGE_SIZE];
+} Uplink;
+
+/* Also makes itself the reconciler's way out. */
+int uplink_start(Uplink *uplink, sd_event *event, Identity *identity, Reconciler *reconciler, Error *error);

@@ -1,0 +1,125 @@
+#include "node-agent/vmm/guest-link.h"
+
+#include <sodium.h>
+#include <unistd.h>
+
+#include "common/text.h"
+
+/* What a guest may send in one tick beyond what it was asked for. */
+#define UNASKED_BYTES_MAX (2 * GUEST_QUEUE_SIZE_MAX)
+
+static void flush(GuestLink *link) {
+    if (!link->watch.source)
+        return;
+
+    guest_channel_flush(&link->channel, link->fd);
+    watch_set_writable(&link->watch, link->channel.outgoing.size > 0);
+}
+
+static void send_order(GuestLink *link) {
+    GuestOrder order = GUEST_ORDER__INIT;
+    ToGuest message = TO_GUEST__INIT;
+
+    order.connection = link->connection;
+    order.goal = link->goal;
+    order.hostname = link->hostname;
+    order.time_usec = now_realtime();
+    message.order = &order;
+
+    link->order_unanswered = true;
+    guest_channel_queue(&link->channel, &message);
+    flush(link);
+}
+
+static void take_status(GuestLink *link, const GuestStatus *status) {
+    bool changed = !link->answered || link->phase != status->phase;
+
+    link->answered = true;
+    link->order_unanswered = false;
+    link->phase = status->phase;
+    STRING_COPY(link->error, status->error);
+    text_disarm(link->error);
+
+    if (changed)
+        link->on_change(link->userdata);
+}
+
+static void on_message(const void *received, void *userdata) {
+    const FromGuest *message = received;
+    GuestLink *link = userdata;
+
+    if (message->status && message->status->connection == link->connection)
+        take_status(link, message->status);
+
+    if (message->task && link->answered && link->replies_owed > 0) {
+        link->replies_owed--;
+        link->unasked_bytes -= MIN(link->unasked_bytes, GUEST_FRAME_SIZE_MAX);
+        link->on_task_reply(message->task, link->userdata);
+    }
+}
+
+static void on_ready(void *userdata) {
+    GuestLink *link = userdata;
+    char chunk[64 * KIB];
+    ssize_t n = read(link->fd, chunk, sizeof(chunk));
+
+    if (n == 0 || (n < 0 && errno != EAGAIN)) {
+        watch_stop(&link->watch);
+        closep(&link->fd);
+        return;
+    }
+
+    if (n > 0) {
+        /* A short read counts as a long one, so that many small writes cost a guest as much as a few large. */
+        link->unasked_bytes += MAX((size_t)n, 4 * KIB);
+        guest_channel_feed(&link->channel, chunk, (size_t)n, &from_guest__descriptor, on_message, link);
+    }
+
+    flush(link);
+    if (link->unasked_bytes > UNASKED_BYTES_MAX)
+        watch_stop(&link->watch);
+}
+
+void guest_link_open(GuestLink *link, sd_event *event, int fd) {
+    link->event = event;
+    link->fd = fd;
+    link->channel = GUEST_CHANNEL_INIT;
+    randombytes_buf(&link->connection, sizeof(link->connection));
+
+    link->order_unanswered = true;
+    guest_link_tick(link);
+}
+
+void guest_link_order(GuestLink *link, GuestOrder__Goal goal, const char *hostname) {
+    if (link->goal == goal)
+        return;
+
+    link->goal = goal;
+    STRING_COPY(link->hostname, hostname);
+    send_order(link);
+}
+
+void guest_link_send_task(GuestLink *link, const TaskRequest *request) {
+    ToGuest message = TO_GUEST__INIT;
+
+    message.task = (TaskRequest *)request;
+    if (guest_channel_queue(&link->channel, &message) >= 0 && !request->release)
+        link->replies_owed = MIN(link->replies_owed + 1, 2 * TASKS_MAX);
+    flush(link);
+}
+
+void guest_link_tick(GuestLink *link) {
+    link->unasked_bytes = 0;
+    if (!link->watch.source && link->fd >= 0)
+        watch_fd(&link->watch, link->event, link->fd, on_ready, link);
+
+    if (link->order_unanswered && link->channel.outgoing.size == 0)
+        send_order(link);
+    flush(link);
+}
+
+void guest_link_close(GuestLink *link) {
+    watch_stop(&link->watch);
+    closep(&link->fd);
+    guest_channel_done(&link->channel);
+}

@@ -1,0 +1,41 @@
+/* The agent's end of the channel to one guest. The guest is hostile: it gets one reply through for each
+ * request, and only so many bytes of the agent's attention. */
+#pragma once
+
+#include "common/loop.h"
+#include "common/schema.h"
+#include "proto/guest-channel.h"
+
+typedef struct GuestLink {
+    sd_event *event;
+    int fd;
+    Watch watch;
+    GuestChannel channel;
+    uint64_t connection;
+    unsigned replies_owed;
+    size_t unasked_bytes; /* since the last tick */
+
+    GuestOrder__Goal goal;
+    bool order_unanswered;
+    char hostname[NAME_LENGTH_MAX + 1];
+
+    /* What the guest last said, once `answered`. */
+    bool answered;
+    GuestStatus__Phase phase;
+    char error[256];
+
+    Callback on_change;
+    void (*on_task_reply)(const TaskReply *reply, void *userdata);
+    void *userdata;
+} GuestLink;
+
+/* Takes `fd`. The callbacks and their userdata are set by the caller beforehand. */
+void guest_link_open(GuestLink *link, sd_event *event, int fd);
+
+void guest_link_order(GuestLink *link, GuestOrder__Goal goal, const char *hostname);
+void guest_link_send_task(GuestLink *link, const TaskRequest *request);
+
+/* Repeats the order while the guest has not answered. Call it about once a second. */
+void guest_link_tick(GuestLink *link);
+
+void guest_link_close(GuestLink *link);

@@ -1,0 +1,61 @@
+/* The VMs on this host, as the unprivileged half sees them. Only a pidfd decides whether one is dead. */
+#pragma once
+
+#include "common/digest.h"
+#include "common/loop.h"
+#include "common/map.h"
+#include "node-agent/vmm/vm-state.h"
+#include "proto/guest.pb-c.h"
+
+typedef struct Vm Vm;
+
+typedef struct Vms {
+    sd_event *event;
+    int monitor_fd;
+    Map all;
+
+    Callback on_change; /* some VM's state has changed */
+    void (*on_task_reply)(const Vm *vm, const TaskReply *reply, void *userdata);
+    void *userdata;
+} Vms;
+
+typedef struct VmRequest {
+    const char *vmlinux, *initramfs;
+    uint64_t cpus, memory_mib;
+    bool emulated;
+    usec_t boot_timeout_usec;
+} VmRequest;
+
+/* Finds the VMs that an earlier agent left. Follow it with vms_claim() and then vms_discard_unclaimed(). */
+int vms_adopt(Vms *vms, Error *error);
+
+/* NULL if there is no such VM. */
+Vm *vms_claim(Vms *vms, const char *id, uint64_t memory_mib);
+void vms_discard_unclaimed(Vms *vms);
+
+/* Boot deadlines and repeated orders. Call it about once a second. */
+void vms_tick(Vms *vms);
+
+uint64_t vms_memory_mib(const Vms *vms);
+size_t vms_booting(const Vms *vms);
+
+/* Starts a waiting VM. One that could not start is dead, with the reason. */
+Vm *vm_start(Vms *vms, const VmRequest *request);
+
+/* Opens the two files afresh and hands them over. The guest hears of no goal until that is done. */
+void vm_attach(Vm *vm, const char *image_path, const char *disk_path);
+
+void vm_order(Vm *vm, GuestOrder__Goal goal, const char *hostname);
+void vm_send_task(Vm *vm, const TaskRequest *request);
+void vm_kill(Vm *vm);
+
+/* The caller is done with it: it is killed, and freed once it is dead. Takes NULL. */
+void vm_discard(Vm *vm);
+
+/* These take NULL. */
+VmState vm_state(const Vm *vm);
+const char *vm_id(const Vm *vm);
+const char *vm_vmm_version(const Vm *vm);
+
+/* Why it is broken or dead, with the console's last lines. */
+const char *vm_failure(const Vm *vm);
