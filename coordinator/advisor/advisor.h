@@ -1,0 +1,31 @@
+/* Holds the advisories and every kernel's verdicts, on a thread of its own.
+ *
+ * Questions are queued to it and answered in order, so one that is asked after a feed has changed sees the
+ * change, and nothing here needs a lock. */
+#pragma once
+
+#include "common/worker.h"
+#include "coordinator/fleet/fleet.h"
+#include "kernel-builds/triage/verdict.h"
+
+typedef struct Advisor Advisor;
+
+/* Begins to load the fleet's stored feeds. */
+Advisor *advisor_new(sd_event *event, const Fleet *fleet);
+
+/* `run` is called on the advisor's thread, and then `done` on the loop. */
+void advisor_submit(Advisor *advisor, Callback run, Callback done, void *job);
+
+/* The rest is for `run`. */
+
+/* Fails if there are no advisories, or a stored feed could not be loaded: less knowledge would read as fewer CVEs. */
+int advisor_knowledge(Advisor *advisor, const Knowledge **ret, Error *error);
+
+/* They last until a feed changes. */
+int advisor_judgements(Advisor *advisor, const char *kernel_digest, const Judgements **ret, Error *error);
+
+/* NULL if there is none. */
+const Feed *advisor_feed(const Advisor *advisor, const char *name);
+
+/* Takes `feed`. NULL removes it. */
+void advisor_set_feed(Advisor *advisor, const char *name, Feed *feed);

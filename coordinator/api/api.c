@@ -1,0 +1,277 @@
+#include "coordinator/api/api.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "common/file.h"
+#include "common/log.h"
+#include "common/text.h"
+#include "coordinator/fleet/tokens.h"
+
+static const Route *const route_tables[] = {
+    access_routes, node_routes,    kernel_routes, image_routes,    sandbox_routes,
+    exec_routes,   rollout_routes, feed_routes,   coverage_routes,
+};
+
+static const struct {
+    int code;
+    unsigned status;
+    const char *name;
+} failures[] = {
+    {-EINVAL, 400, "invalid"},   {-ENOKEY, 401, "unauthenticated"}, {-EACCES, 403, "forbidden"},
+    {-ENOENT, 404, "not-found"}, {-ENOSYS, 405, "no-such-method"},  {-EEXIST, 409, "exists"},
+    {-EBUSY, 409, "conflict"},   {-EFBIG, 413, "too-large"},        {-ENOTCONN, 502, "unreachable"},
+    {0, 500, "internal"},
+};
+
+typedef struct Answer {
+    HttpRequest *http;
+    unsigned status;
+    char *text;
+} Answer;
+
+void request_free(Request *request) {
+    if (!request)
+        return;
+
+    document_done(&request->body);
+    free(request->parameter);
+    free(request);
+}
+
+static void send_answer(void *userdata) {
+    _cleanup_free_ Answer *answer = userdata;
+
+    http_respond(answer->http, answer->status, "application/json", answer->text);
+    free(answer->text);
+}
+
+/* Takes `body`. */
+static Answer *make_answer(const Request *request, unsigned status, json_t *body) {
+    _cleanup_free_ char *text = json_format(body, false);
+
+    json_decref(body);
+    return xmemdup(&(Answer){request->http, status, xasprintf("%s\n", text)}, sizeof(Answer));
+}
+
+static Answer *make_failure(const Request *request, int code) {
+    size_t i = 0;
+
+    while (failures[i].code != code && failures[i].code != 0)
+        i++;
+    if (failures[i].code == 0)
+        log_error("%s %s: %s", http_method(request->http), http_path(request->http), request->error.message);
+
+    return make_answer(
+        request, failures[i].status,
+        json_build("{s{ss so}}", "error", "code", failures[i].name, "message", json_text(request->error.message)));
+}
+
+int request_reply(Request *request, unsigned status, json_t *body) {
+    store_after_commit(request->api->store, send_answer, make_answer(request, status, body));
+    request_free(request);
+    return 0;
+}
+
+void request_fail(Request *request, int code) {
+    store_after_commit(request->api->store, send_answer, make_failure(request, code));
+    request_free(request);
+}
+
+int request_reply_list(Request *request, const char *key, const Map *records,
+                       json_t *(*describe)(const Request *, const void *)) {
+    _cleanup_vector_ Vector sorted = map_values(records);
+    json_t *list = json_array();
+
+    /* A record that is described as NULL is left out. */
+    VECTOR_FOREACH(const void, record, &sorted)
+        json_array_append_new(list, describe(request, record));
+    return request_reply(request, 200, json_build("{so}", key, list));
+}
+
+int request_reply_file(Request *request, const char *folder, const char *name) {
+    _cleanup_free_ char *path = path_join(folder, name);
+    _cleanup_close_ int fd = open(path, O_RDONLY | O_CLOEXEC);
+    struct stat status;
+
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return error_set(&request->error, -EIO, "cannot open the coordinator's %s: %s", path, strerror(errno));
+
+    http_respond_file(request->http, TAKE_FD(fd), (uint64_t)status.st_size);
+    request_free(request);
+    return 0;
+}
+
+int request_read_body(Request *request, const Field *fields, void *target) {
+    const Buffer *bytes = http_body(request->http);
+    int r;
+
+    request->body.name = "the request";
+    if (bytes->size == 0)
+        request->body.root = json_object();
+    else if ((r = json_parse(request->body.name, bytes->data, bytes->size, &request->body.root, &request->error)) < 0)
+        return r;
+
+    return schema_read(&request->body, fields, target, &request->error);
+}
+
+int request_check_name(Request *request) {
+    if (!name_is_valid(request->parameter))
+        return error_set(&request->error, -EINVAL, "a name must be " NAME_RULE);
+    return 0;
+}
+
+int request_query_choice(Request *request, const char *name, const char *const *choices) {
+    const char *value = http_query(request->http, name);
+    int index = value ? name_lookup(choices, value) : 0;
+    _cleanup_strings_ Vector known = {0};
+    _cleanup_free_ char *list = NULL;
+
+    if (index >= 0)
+        return index;
+
+    strings_add_all(&known, choices);
+    list = strings_join(&known, ", ");
+    return error_set(&request->error, -EINVAL, "\"%s\" must be one of: %s", name, list);
+}
+
+static void run_errand(void *job) {
+    Errand *errand = job;
+
+    errand->result = errand->run(errand);
+}
+
+static void finish_errand(void *job) {
+    _cleanup_free_ Errand *errand = job;
+
+    if (errand->release)
+        errand->release(errand);
+
+    if (errand->result < 0)
+        request_fail(errand->request, errand->result);
+    else
+        request_reply(errand->request, 200, errand->reply);
+}
+
+int request_ask_advisor(Errand *errand) {
+    advisor_submit(errand->request->api->advisor, run_errand, finish_errand, errand);
+    return 0;
+}
+
+static int authenticate(Request *request) {
+    const char *header = http_header(request->http, "Authorization") ?: "";
+    const Fleet *fleet = request->api->fleet;
+    Caller *caller = &request->caller;
+    const Token *token;
+    const Node *node;
+
+    if (strncasecmp(header, "Bearer ", strlen("Bearer ")) != 0 ||
+        token_parse(header + strlen("Bearer "), &caller->token_hash, NULL) < 0)
+        return error_set(&request->error, -ENOKEY, "send a Refit token as \"Authorization: Bearer TOKEN\"");
+
+    token = map_get(&fleet->tokens, caller->token_hash.hex);
+    node = map_get(&fleet->nodes_by_token, caller->token_hash.hex);
+    if (!token && !node)
+        return error_set(&request->error, -ENOKEY, "this token is unknown, or was revoked");
+    if (token && token_has_expired(token, now_realtime()))
+        return error_set(&request->error, -ENOKEY, "this token expired at %s", FORMAT_TIME(token->expires_usec));
+
+    caller->role = token ? token->role : ROLE_NODE;
+    STRING_COPY(caller->name, token ? token->name : node->name);
+    STRING_COPY(caller->id.hex, token ? token->id : "");
+    return 0;
+}
+
+/* A pattern has at most one "*", which matches one segment. */
+static bool match_path(const char *pattern, const char *path, char **parameter) {
+    size_t before = strcspn(pattern, "*"), length;
+
+    if (pattern[before] == '\0')
+        return streq(pattern, path);
+    if (strncmp(pattern, path, before) != 0)
+        return false;
+
+    length = strcspn(path + before, "/");
+    if (length == 0 || !streq(pattern + before + 1, path + before + length))
+        return false;
+
+    free(*parameter);
+    *parameter = xstrndup(path + before, length);
+    return true;
+}
+
+static int find_route(Request *request, const Route **ret) {
+    const char *method = http_method(request->http), *path = http_path(request->http);
+    bool path_is_known = false;
+
+    ARRAY_FOREACH(table, route_tables, ELEMENTSOF(route_tables))
+        for (const Route *route = *table; route->method; route++) {
+            if (!match_path(route->path, path, &request->parameter))
+                continue;
+
+            path_is_known = true;
+            if (streq(route->method, method)) {
+                *ret = route;
+                return 0;
+            }
+        }
+    return error_set(&request->error, path_is_known ? -ENOSYS : -ENOENT, "there is no route %.16s %.200s", method,
+                     path);
+}
+
+static int admit(Request *request, const Route **ret) {
+    const char *unknown;
+    int r;
+
+    r = authenticate(request);
+    if (r >= 0)
+        r = find_route(request, ret);
+    if (r < 0)
+        return r;
+
+    if (!((*ret)->roles & BIT(request->caller.role)))
+        return error_set(&request->error, -EACCES, "a %s token may not %s %s",
+                         request->caller.role == ROLE_NODE ? "node" : role_names[request->caller.role], (*ret)->method,
+                         (*ret)->path);
+
+    unknown = http_unknown_query(request->http, (*ret)->query);
+    if (unknown)
+        return error_set(&request->error, -EINVAL, "this route has no parameter \"%.64s\"", unknown);
+    return 0;
+}
+
+/* Nobody gets to send a body without the right to the route. */
+static void on_headers(HttpRequest *http, void *userdata) {
+    Request request = {userdata, http};
+    const Route *route;
+    int r;
+
+    r = admit(&request, &route);
+    if (r >= 0)
+        r = http_accept_body(http, route->upload_limit ?: JSON_BODY_SIZE_MAX, route->upload_limit > 0, &request.error);
+    if (r < 0)
+        send_answer(make_failure(&request, r));
+    free(request.parameter);
+}
+
+/* Admitted afresh, because the token may have been revoked while the body was on its way. */
+static void on_body(HttpRequest *http, void *userdata) {
+    Request *request = xmemdup(&(Request){userdata, http}, sizeof(Request));
+    const Route *route;
+    int r;
+
+    r = admit(request, &route);
+    if (r >= 0)
+        r = http_check_body(http, &request->error);
+    if (r >= 0)
+        r = route->handle(request);
+    if (r < 0)
+        request_fail(request, r);
+}
+
+int api_start(Api *api, sd_event *event, int listen_fd, Error *error) {
+    api->server.on_headers = on_headers;
+    api->server.on_body = on_body;
+    api->server.userdata = api;
+    return http_server_start(&api->server, event, listen_fd, error);
+}

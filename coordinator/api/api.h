@@ -1,0 +1,113 @@
+/* The HTTP API: who is asking, which route, and how it is answered. The routes are in the files beside this
+ * one, and proto/openapi.yaml describes them.
+ *
+ * No answer leaves before the store has committed all that came before it, so not even a read can show
+ * something that a crash would undo. */
+#pragma once
+
+#include "common/http-server.h"
+#include "common/schema.h"
+#include "coordinator/advisor/sync.h"
+#include "coordinator/coverage/census.h"
+#include "coordinator/fleet/clock.h"
+#include "coordinator/link/tasks.h"
+#include "proto/token.h"
+
+#define JSON_BODY_SIZE_MAX MIB
+
+typedef struct Api {
+    Fleet *fleet;
+    Store *store;
+    Census *census;
+    Tasks *tasks;
+    Syncer *syncer;
+    Advisor *advisor;
+    Worker *worker;
+
+    const Keyring *trusted; /* NULL to leave signatures to the nodes */
+    Pin pin;
+    LinkKey link_key; /* public */
+    uint16_t link_port;
+
+    HttpServer server;
+} Api;
+
+/* The caller has filled in all but the server's callbacks. Takes `listen_fd`. */
+int api_start(Api *api, sd_event *event, int listen_fd, Error *error);
+
+typedef struct Caller {
+    Role role;
+    char name[NAME_LENGTH_MAX + 1]; /* the token's, or the node's */
+    Id id;
+    Digest token_hash;
+} Caller;
+
+typedef struct Request {
+    Api *api;
+    HttpRequest *http;
+    Caller caller;
+    char *parameter; /* what the route's "*" matched */
+    Document body;
+    Error error;
+} Request;
+
+#define FOR_ADMINS BIT(ROLE_ADMIN)
+#define FOR_OPERATORS (BIT(ROLE_OPERATOR) | FOR_ADMINS)
+#define FOR_RUNNERS (BIT(ROLE_RUNNER) | FOR_OPERATORS)
+#define FOR_VIEWERS (BIT(ROLE_VIEWER) | FOR_OPERATORS)
+#define FOR_ANYONE (BIT(ROLE_RUNNER) | FOR_VIEWERS)
+
+typedef struct Route {
+    const char *method; /* NULL ends a table */
+    const char *path;
+    unsigned roles;
+
+    /* Fails with an error to send back. Or else sees to it that the request is answered, now or later. */
+    int (*handle)(Request *request);
+
+    const char *const *query; /* the parameters that it knows */
+    uint64_t upload_limit;    /* if not 0, the body is a file */
+} Route;
+
+#define QUERY(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+extern const Route access_routes[], node_routes[], kernel_routes[], image_routes[], sandbox_routes[], exec_routes[],
+    rollout_routes[], feed_routes[], coverage_routes[];
+
+/* Each of these ends the request. The first two take `body`, and return 0. */
+int request_reply(Request *request, unsigned status, json_t *body);
+int request_reply_list(Request *request, const char *key, const Map *records,
+                       json_t *(*describe)(const Request *, const void *));
+int request_reply_file(Request *request, const char *folder, const char *name);
+void request_fail(Request *request, int code);
+
+/* For a handler that answers through request->http itself. */
+void request_free(Request *request);
+
+/* Reads the JSON body, where none counts as {}. */
+int request_read_body(Request *request, const Field *fields, void *target);
+
+/* Fails unless the route's "*" is a name that something new may have. */
+int request_check_name(Request *request);
+
+/* An index into `choices`, which ends with NULL. It is 0 if the parameter is absent. */
+int request_query_choice(Request *request, const char *name, const char *const *choices);
+
+/* Work for another thread. `run` returns what a handler would, and the reply through `reply`. */
+typedef struct Errand {
+    Request *request;
+    int (*run)(struct Errand *errand);
+    void (*release)(struct Errand *errand); /* frees what it holds, but not itself; may be NULL */
+
+    json_t *reply;
+    int result;
+} Errand;
+
+/* Has the advisor's thread run it, answers with a 200, and frees it. It is the first member of its allocation. */
+int request_ask_advisor(Errand *errand);
+
+/* For sandboxes.c and exec.c: the one that the route names, if the caller may see it. */
+int request_find_sandbox(Request *request, Sandbox **ret);
+
+/* {"digest", "release"}, or null for "". */
+json_t *describe_kernel_briefly(const Fleet *fleet, const char *digest);

@@ -1,0 +1,182 @@
+/* Kernels and channels. */
+#include "common/file.h"
+#include "common/text.h"
+#include "coordinator/api/api.h"
+#include "coordinator/files.h"
+#include "coordinator/fleet/channels.h"
+
+json_t *describe_kernel_briefly(const Fleet *fleet, const char *digest) {
+    const Kernel *kernel = map_get(&fleet->kernels, digest);
+
+    return kernel ? json_build("{ss so}", "digest", kernel->digest, "release", json_text(kernel->release))
+                  : json_null();
+}
+
+static json_t *describe_kernel(const Request *request, const void *record) {
+    const Kernel *kernel = record;
+    json_t *channels = json_array();
+    uint64_t sandboxes = 0;
+
+    MAP_FOREACH(const Channel, channel, &request->api->fleet->channels)
+        if (streq(channel->kernel, kernel->digest))
+            json_array_append_new(channels, json_text(channel->name));
+    VECTOR_FOREACH(const Cohort, cohort, &request->api->census->cohorts)
+        sandboxes += streq(cohort->kernel, kernel->digest) ? cohort->count : 0;
+
+    return json_build("{ss ss so ss so so so so}", "digest", kernel->digest, "version", kernel->version, "release",
+                      json_text(kernel->release), "signer", kernel->signer, "built", json_time(kernel->built_usec),
+                      "published", json_time(kernel->published_usec), "sandboxes", json_count(sandboxes), "current_on",
+                      channels);
+}
+
+static int list_kernels(Request *request) {
+    _cleanup_(map_done) Map in_order = {0};
+    _cleanup_strings_ Vector keys = {0};
+
+    MAP_FOREACH(const Kernel, kernel, &request->api->fleet->kernels) {
+        vector_push(&keys, xasprintf("%" PRIu64 " %s", kernel->published_usec, kernel->digest));
+        map_put(&in_order, keys.items[kernel_index], kernel);
+    }
+    return request_reply_list(request, "kernels", &in_order, describe_kernel);
+}
+
+typedef struct Publication {
+    Request *request;
+    const char *upload;
+    Kernel *kernel;
+    int result;
+} Publication;
+
+static int check_and_keep(Publication *publication, Error *error) {
+    _cleanup_(bundle_freep) Bundle *bundle = NULL;
+    _cleanup_free_ char *path = NULL;
+    const Manifest *manifest;
+    Kernel *kernel;
+
+    if (bundle_open(publication->upload, publication->request->api->trusted, &bundle, error) < 0 ||
+        bundle_check_architecture(bundle, error) < 0)
+        return error_prefix(error, -EINVAL, "the bundle is refused");
+
+    manifest = &bundle->manifest;
+    publication->kernel = kernel = record_new(RECORD_KERNEL);
+    string_replace(&kernel->digest, bundle->digest.hex);
+    string_replace(&kernel->version, FORMAT_VERSION(manifest->version));
+    string_replace(&kernel->release, manifest->release);
+    string_replace(&kernel->signer, bundle->signer.hex);
+    string_replace(&kernel->source_version, FORMAT_VERSION(manifest->source_version));
+    kernel->source_released_usec = manifest->source_released_usec;
+    kernel->built_usec = manifest->built_usec;
+
+    path = path_join(KERNELS_FOLDER, kernel->digest);
+    return file_commit(publication->upload, path, error);
+}
+
+static void run_publication(void *job) {
+    Publication *publication = job;
+
+    publication->result = check_and_keep(publication, &publication->request->error);
+}
+
+/* Publishing again replaces the file and its signature, and keeps the date of the first time. */
+static void finish_publication(void *job) {
+    _cleanup_free_ Publication *publication = job;
+    Request *request = publication->request;
+    Fleet *fleet = request->api->fleet;
+    Kernel *kernel = publication->kernel, *old;
+    Channel *channel;
+
+    if (publication->result < 0) {
+        record_free(RECORD_KERNEL, kernel);
+        request_fail(request, publication->result);
+        return;
+    }
+
+    old = map_get(&fleet->kernels, kernel->digest);
+    kernel->published_usec = old ? old->published_usec : now_realtime();
+    fleet_add(fleet, RECORD_KERNEL, kernel);
+    record_free(RECORD_KERNEL, old);
+
+    if (channel_find(fleet, http_query(request->http, "channel"), &channel, NULL) >= 0 && isempty(channel->kernel) &&
+        !channel->rollout) {
+        string_replace(&channel->kernel, kernel->digest);
+        fleet_save(fleet, RECORD_CHANNEL, channel);
+    }
+    request_reply(request, old ? 200 : 201, describe_kernel(request, kernel));
+}
+
+static int publish_kernel(Request *request) {
+    Channel *channel;
+    int r = channel_find(request->api->fleet, http_query(request->http, "channel"), &channel, &request->error);
+
+    if (r < 0)
+        return r;
+
+    worker_submit(request->api->worker, run_publication, finish_publication,
+                  xmemdup(&(Publication){request, http_body_path(request->http)}, sizeof(Publication)));
+    return 0;
+}
+
+static int send_bundle(Request *request) {
+    Kernel *kernel;
+    int r = kernel_find(request->api->fleet, request->parameter, &kernel, &request->error);
+
+    return r < 0 ? r : request_reply_file(request, KERNELS_FOLDER, kernel->digest);
+}
+
+static json_t *describe_channel(const Request *request, const void *record) {
+    const Fleet *fleet = request->api->fleet;
+    const Channel *channel = record;
+    const Rollout *rollout = channel->rollout;
+
+    return json_build("{ss so so so}", "name", channel->name, "kernel", describe_kernel_briefly(fleet, channel->kernel),
+                      "target", describe_kernel_briefly(fleet, rollout ? rollout->to_kernel : ""), "rollout",
+                      rollout ? json_count(rollout->id) : json_null());
+}
+
+static int list_channels(Request *request) {
+    return request_reply_list(request, "channels", &request->api->fleet->channels, describe_channel);
+}
+
+typedef struct ChannelBody {
+    const char *name, *kernel;
+} ChannelBody;
+
+static int create_channel(Request *request) {
+    static const Field fields[] = {
+        {"name", FIELD_NAME, offsetof(ChannelBody, name), .required = true},
+        {"kernel", FIELD_TEXT, offsetof(ChannelBody, kernel)},
+        {0},
+    };
+    Fleet *fleet = request->api->fleet;
+    ChannelBody body = {0};
+    Kernel *kernel = NULL;
+    Channel *channel;
+    int r;
+
+    r = request_read_body(request, fields, &body);
+    if (r >= 0 && body.kernel)
+        r = kernel_find(fleet, body.kernel, &kernel, &request->error);
+    if (r >= 0)
+        r = channel_create(fleet, body.name, kernel ? kernel->digest : "", &channel, &request->error);
+    return r < 0 ? r : request_reply(request, 201, describe_channel(request, channel));
+}
+
+static int remove_channel(Request *request) {
+    Channel *channel;
+    int r;
+
+    r = channel_find(request->api->fleet, request->parameter, &channel, &request->error);
+    if (r >= 0)
+        r = channel_remove(request->api->fleet, channel, &request->error);
+    return r < 0 ? r : request_reply(request, 200, json_build("{ss}", "name", request->parameter));
+}
+
+const Route kernel_routes[] = {
+    {"GET", "/v1/kernels", FOR_ANYONE, list_kernels},
+    {"POST", "/v1/kernels", FOR_OPERATORS, publish_kernel, QUERY("channel"), BUNDLE_SIZE_MAX},
+    {"GET", "/v1/kernels/*/bundle", FOR_VIEWERS | BIT(ROLE_NODE), send_bundle},
+    {"GET", "/v1/channels", FOR_ANYONE, list_channels},
+    {"POST", "/v1/channels", FOR_OPERATORS, create_channel},
+    {"DELETE", "/v1/channels/*", FOR_OPERATORS, remove_channel},
+    {0},
+};

@@ -1,0 +1,59 @@
+#include "coordinator/config.h"
+
+#include "common/file.h"
+#include "common/schema.h"
+
+typedef struct Settings {
+    CoordinatorConfig config;
+    const char *state, *api, *link;
+    Vector trusted_keys;
+} Settings;
+
+static const Field fields[] = {
+    {"state", FIELD_TEXT, offsetof(Settings, state)},
+    {"api_listen", FIELD_TEXT, offsetof(Settings, api)},
+    {"link_listen", FIELD_TEXT, offsetof(Settings, link)},
+    {"tls_names", FIELD_LIST, offsetof(Settings, config.tls_names), .max = 253},
+    {"trusted_keys", FIELD_LIST, offsetof(Settings, trusted_keys)},
+    {"reporting_labels", FIELD_LIST, offsetof(Settings, config.reporting_labels), .max = NAME_LENGTH_MAX},
+    {0},
+};
+
+static void settings_done(Settings *settings) {
+    vector_done(&settings->trusted_keys);
+}
+
+static int complete(CoordinatorConfig *config, const Settings *settings, const char *path, Error *error) {
+    const Document *document = &config->document;
+
+    config->state = path_beside(path, settings->state);
+
+    if (address_parse(settings->api, &config->api) < 0)
+        return document_error(document, "api_listen", error,
+                              "must be an IP address and a port, such as 0.0.0.0:7440 or \"[::]:7440\"");
+    if (address_parse(settings->link, &config->link) < 0)
+        return document_error(document, "link_listen", error,
+                              "must be an IP address and a port, such as 0.0.0.0:7441 or \"[::]:7441\"");
+    if (keyring_load(&settings->trusted_keys, path, &config->trusted, error) < 0)
+        return document_error(document, "trusted_keys", error, "has a bad entry: %s", error->message);
+
+    VECTOR_FOREACH(const char, label, &config->reporting_labels)
+        if (!name_is_valid(label))
+            return document_error(document, "reporting_labels", error, "must each be " NAME_RULE);
+    return 0;
+}
+
+int coordinator_config_read(const char *path, CoordinatorConfig *config, Error *error) {
+    _cleanup_(settings_done)
+        Settings settings = {.state = "/var/lib/refit-coordinator", .api = "127.0.0.1:7440", .link = "127.0.0.1:7441"};
+    int r = 0;
+
+    if (path || path_exists(COORDINATOR_CONFIG_PATH)) {
+        r = document_read(path ?: COORDINATOR_CONFIG_PATH, &settings.config.document, error);
+        if (r >= 0)
+            r = schema_read(&settings.config.document, fields, &settings, error);
+    }
+
+    *config = settings.config;
+    return r < 0 ? r : complete(config, &settings, path ?: COORDINATOR_CONFIG_PATH, error);
+}

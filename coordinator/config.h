@@ -1,0 +1,21 @@
+/* The coordinator's configuration file. */
+#pragma once
+
+#include "common/address.h"
+#include "common/document.h"
+#include "proto/minisign.h"
+
+#define COORDINATOR_CONFIG_PATH "/etc/refit/coordinator.yaml"
+
+typedef struct CoordinatorConfig {
+    char *state;
+    Address api, link;
+    Vector tls_names;
+    Vector reporting_labels;
+    Keyring trusted;
+
+    Document document;
+} CoordinatorConfig;
+
+/* With no `path`, reads the default file if there is one. */
+int coordinator_config_read(const char *path, CoordinatorConfig *config, Error *error);

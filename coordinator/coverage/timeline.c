@@ -1,0 +1,217 @@
+#include "coordinator/coverage/timeline.h"
+
+#include <stdio.h>
+
+#include "common/text.h"
+#include "coordinator/coverage/milestones.h"
+#include "kernel-builds/triage/report.h"
+
+const char *const start_clock_names[START_CLOCK_COUNT + 1] = {"upstream", "branch", "disclosure"};
+
+static int compare_publication(const void *a, const void *b) {
+    return CMP(((const JudgedKernel *)a)->kernel->published_usec, ((const JudgedKernel *)b)->kernel->published_usec);
+}
+
+const JudgedKernel *history_kernel(const History *history, const char *digest) {
+    for (size_t i = 0; i < history->kernel_count; i++)
+        if (streq(history->kernels[i].kernel->digest, digest))
+            return &history->kernels[i];
+    return NULL;
+}
+
+History history_copy(const Census *census, const char *channel) {
+    const Map *kernels = &census->fleet->kernels;
+    History history = {
+        xcalloc(kernels->count, sizeof(JudgedKernel)),
+        kernels->count,
+        xcalloc(census->cohorts.count, sizeof(struct CohortKernels)),
+        census->cohorts.count,
+        xmemdup(census->samples, census->sample_count * sizeof(Sample)),
+        census->sample_count,
+    };
+
+    MAP_FOREACH(const Kernel, kernel, kernels)
+        history.kernels[kernel_index].kernel = record_copy(RECORD_KERNEL, kernel);
+    qsort(history.kernels, history.kernel_count, sizeof(JudgedKernel), compare_publication);
+
+    VECTOR_FOREACH(const Cohort, cohort, &census->cohorts)
+        if (!channel || streq(cohort->channel, channel))
+            history.cohorts[cohort->id] = (struct CohortKernels){history_kernel(&history, cohort->kernel),
+                                                                 history_kernel(&history, cohort->ordered_kernel)};
+    return history;
+}
+
+void history_done(History *history) {
+    for (size_t i = 0; i < history->kernel_count; i++)
+        record_free(RECORD_KERNEL, history->kernels[i].kernel);
+
+    free(history->kernels);
+    free(history->cohorts);
+    free(history->samples);
+    *history = (History){0};
+}
+
+typedef struct Event {
+    usec_t time_usec; /* 0 if unknown */
+    const char *source;
+    char version[64];
+    bool at_latest; /* it happened then or earlier */
+} Event;
+
+static Event release_event(const History *history, const Knowledge *knowledge, KernelVersion version) {
+    Event event = {0};
+    const Release *release;
+
+    kernel_version_format(event.version, version);
+    release = map_get(&knowledge->releases, event.version);
+    if (release) {
+        event.time_usec = release->time_usec;
+        event.source = release->is_upload ? "Debian's upload" : "release dates";
+        event.at_latest = release->is_upload;
+    }
+
+    for (size_t i = 0; i < history->kernel_count && (!release || release->is_upload); i++) {
+        const Kernel *kernel = history->kernels[i].kernel;
+
+        if (kernel->source_released_usec > 0 && streq(kernel->source_version, event.version)) {
+            event.time_usec = kernel->source_released_usec;
+            event.source = "source archive";
+            event.at_latest = false;
+        }
+    }
+    return event;
+}
+
+static Event changelog_event(const History *history, const Knowledge *knowledge, const DebianFix *fix) {
+    Event event = {fix->uploaded_usec, "Debian's upload", .at_latest = true};
+
+    if (kernel_version_is_set(fix->upstream))
+        return release_event(history, knowledge, fix->upstream);
+
+    STRING_COPY(event.version, fix->package_version);
+    return event;
+}
+
+/* The first release with the fix, on any branch. One with no exact date might have been earlier still. */
+static Event upstream_event(const History *history, const Knowledge *knowledge, const Cve *cve) {
+    bool in_doubt = !cve->advisory;
+    Event first = {0};
+
+    if (!cve->advisory && cve->debian_fix)
+        first = changelog_event(history, knowledge, cve->debian_fix);
+
+    for (size_t i = 0; cve->advisory && i < cve->advisory->range_count; i++) {
+        const Range *range = &cve->advisory->ranges[i];
+        Event event;
+
+        if (!range_is_last_fix(cve->advisory, range))
+            continue;
+
+        event = release_event(history, knowledge, range->fixed);
+        in_doubt |= event.time_usec == 0 || event.at_latest;
+        if (event.time_usec > 0 && (first.time_usec == 0 || event.time_usec < first.time_usec))
+            first = event;
+    }
+
+    first.at_latest = in_doubt;
+    return first;
+}
+
+static const Judgement *judgement_of(const JudgedKernel *kernel, const Cve *cve) {
+    return &kernel->judgements->items[cve->index];
+}
+
+static Exposure exposure_on(const JudgedKernel *kernel, const Cve *cve) {
+    return !kernel                                               ? EXPOSURE_UNCOUNTED
+           : verdict_is_open(judgement_of(kernel, cve)->verdict) ? EXPOSURE_EXPOSED
+                                                                 : EXPOSURE_COVERED;
+}
+
+/* The first kernel without the bug that was published after one with it. Failing that, the first without. */
+static const JudgedKernel *closing_kernel(const History *history, const Cve *cve) {
+    const JudgedKernel *first_closed = NULL;
+    bool seen_open = false;
+
+    for (size_t i = 0; i < history->kernel_count; i++) {
+        const JudgedKernel *kernel = &history->kernels[i];
+
+        if (exposure_on(kernel, cve) == EXPOSURE_EXPOSED)
+            seen_open = true;
+        else if (seen_open)
+            return kernel;
+        else
+            first_closed = first_closed ?: kernel;
+    }
+    return first_closed;
+}
+
+static Event branch_event(const History *history, const Knowledge *knowledge, const Cve *cve,
+                          const JudgedKernel *closing) {
+    const JudgedKernel *ours = closing
+                                   ?: history->kernel_count > 0 ? &history->kernels[history->kernel_count - 1]
+                                                                : NULL;
+
+    if (ours && kernel_version_is_set(judgement_of(ours, cve)->fixed_in))
+        return release_event(history, knowledge, judgement_of(ours, cve)->fixed_in);
+    if (!cve->advisory && cve->debian_fix)
+        return changelog_event(history, knowledge, cve->debian_fix);
+    return (Event){0};
+}
+
+static json_t *describe_event(const Event *event) {
+    return json_build("{so so so sb}", "time", json_time(event->time_usec), "source", json_text(event->source),
+                      "version", json_text(event->version), "at_latest", event->time_usec > 0 && event->at_latest);
+}
+
+static json_t *describe_milestones(const Milestones *milestones, usec_t start) {
+    json_t *described = json_object();
+
+    for (size_t i = 0; i < MILESTONE_COUNT; i++) {
+        usec_t time = milestones->reached_usec[i];
+        bool is_measured = time > 0 && start > 0;
+        char key[8];
+
+        snprintf(key, sizeof(key), "p%u", milestone_percents[i]);
+        json_object_set_new(described, key,
+                            json_build("{so so sb}", "time", json_time(time), "seconds",
+                                       is_measured ? json_seconds(time > start ? time - start : 0) : json_null(),
+                                       "ahead", is_measured && time < start));
+    }
+    return described;
+}
+
+static Milestones find_milestones(const History *history, const Cve *cve) {
+    _cleanup_free_ Exposure *exposures = xcalloc(history->cohort_count, sizeof(Exposure));
+
+    for (size_t i = 0; i < history->cohort_count; i++)
+        exposures[i] = cohort_exposure(exposure_on(history->cohorts[i].running, cve),
+                                       exposure_on(history->cohorts[i].ordered, cve));
+    return milestones_find(history->samples, history->sample_count, exposures, history->cohort_count);
+}
+
+json_t *timeline_describe(const History *history, const Knowledge *knowledge, const Cve *cve, StartClock clock,
+                          bool *ret_was_exposed) {
+    const JudgedKernel *closing = closing_kernel(history, cve);
+    Milestones milestones = find_milestones(history, cve);
+    Event starts[START_CLOCK_COUNT] = {
+        [CLOCK_UPSTREAM] = upstream_event(history, knowledge, cve),
+        [CLOCK_BRANCH] = branch_event(history, knowledge, cve, closing),
+    };
+    Event built = {0}, published = {0};
+
+    if (closing) {
+        built = (Event){closing->kernel->built_usec, "signed manifest"};
+        published = (Event){closing->kernel->published_usec, "coordinator"};
+        STRING_COPY(built.version, closing->kernel->release);
+        STRING_COPY(published.version, closing->kernel->release);
+    }
+
+    *ret_was_exposed = milestones.was_exposed;
+    return json_build("{ss so so so so ss so so so so so so}", "id", cve->id, "title", json_text(cve_title(cve)),
+                      "covered", json_count(milestones.covered), "total", json_count(milestones.total), "percent",
+                      json_percent(milestones.covered, milestones.total), "clock", start_clock_names[clock], "upstream",
+                      describe_event(&starts[CLOCK_UPSTREAM]), "branch", describe_event(&starts[CLOCK_BRANCH]),
+                      "disclosure", describe_event(&starts[CLOCK_DISCLOSURE]), "built", describe_event(&built),
+                      "published", describe_event(&published), "coverage",
+                      describe_milestones(&milestones, starts[clock].time_usec));
+}

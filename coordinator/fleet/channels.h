@@ -1,0 +1,22 @@
+/* Published kernels, and the channels that follow them. */
+#pragma once
+
+#include "coordinator/fleet/fleet.h"
+
+#define CHANNELS_MAX 100
+
+/* By its digest, at least six digits of that, or a version that only one kernel has. */
+int kernel_find(const Fleet *fleet, const char *reference, Kernel **ret, Error *error);
+
+/* NULL names the default. */
+int channel_find(const Fleet *fleet, const char *name, Channel **ret, Error *error);
+
+/* `kernel` is a digest, or "". */
+int channel_create(Fleet *fleet, const char *name, const char *kernel, Channel **ret, Error *error);
+int channel_remove(Fleet *fleet, Channel *channel, Error *error);
+
+/* What a sandbox that starts now boots: the current kernel, or the target once the canary has passed. */
+const char *channel_boot_kernel(const Channel *channel);
+
+/* What every node holds ready, in order. The strings are borrowed. */
+Vector channels_kernels_to_stage(const Fleet *fleet);

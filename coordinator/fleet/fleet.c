@@ -1,0 +1,147 @@
+#include "coordinator/fleet/fleet.h"
+
+#include "proto/message.h"
+
+static int index_sandbox(Fleet *fleet, Sandbox *sandbox, Error *error) {
+    Node *node = map_get(&fleet->nodes, sandbox->node);
+
+    if (!node || !map_get(&fleet->channels, sandbox->channel))
+        return error_set(error, -EBADMSG, "sandbox %s has an unknown node or channel", sandbox->name);
+
+    map_put(&fleet->sandboxes, sandbox->id, sandbox);
+    map_put(&fleet->sandboxes_by_name, sandbox->name, sandbox);
+    map_put(&node->sandboxes, sandbox->id, sandbox);
+
+    /* A stopped sandbox keeps its share, so that it can always start again where its disk is. */
+    node->cpus_used += sandbox->cpus;
+    node->memory_mib_used += sandbox->memory_mib;
+    return 0;
+}
+
+static void unindex_sandbox(Fleet *fleet, const Sandbox *sandbox) {
+    Node *node = map_get(&fleet->nodes, sandbox->node);
+
+    map_remove(&fleet->sandboxes, sandbox->id);
+    map_remove(&fleet->sandboxes_by_name, sandbox->name);
+    map_remove(&node->sandboxes, sandbox->id);
+    node->cpus_used -= sandbox->cpus;
+    node->memory_mib_used -= sandbox->memory_mib;
+}
+
+static int index_rollout(Fleet *fleet, Rollout *rollout, Error *error) {
+    Channel *channel = map_get(&fleet->channels, rollout->channel);
+
+    if (rollout->id != fleet->rollouts.count + 1)
+        return error_set(error, -EBADMSG, "rollout %zu is missing", fleet->rollouts.count + 1);
+
+    vector_push(&fleet->rollouts, rollout);
+    if (channel && rollout->state <= ROLLOUT_MOVING)
+        channel->rollout = rollout;
+    return 0;
+}
+
+static void index_node(Fleet *fleet, Node *node) {
+    map_put(&fleet->nodes, node->name, node);
+    map_put(&fleet->nodes_by_key, node->link_key, node);
+    map_put(&fleet->nodes_by_token, node->token_hash, node);
+}
+
+/* For the kinds that are kept in one map and nowhere else. */
+static Map *simple_index(Fleet *fleet, RecordKind kind, const void *record, const char **ret_key) {
+    switch (kind) {
+    case RECORD_TOKEN:
+        *ret_key = ((const Token *)record)->hash;
+        return &fleet->tokens;
+    case RECORD_KERNEL:
+        *ret_key = ((const Kernel *)record)->digest;
+        return &fleet->kernels;
+    case RECORD_IMAGE:
+        *ret_key = ((const Image *)record)->name;
+        return &fleet->images;
+    case RECORD_CHANNEL:
+        *ret_key = ((const Channel *)record)->name;
+        return &fleet->channels;
+    default:
+        assert(kind == RECORD_FEED);
+        *ret_key = ((const FeedSource *)record)->name;
+        return &fleet->feeds;
+    }
+}
+
+int fleet_index(Fleet *fleet, RecordKind kind, void *record, Error *error) {
+    const char *key;
+    Map *map;
+
+    switch (kind) {
+    case RECORD_IDENTITY:
+        fleet->identity = record;
+        return 0;
+    case RECORD_NODE:
+        index_node(fleet, record);
+        return 0;
+    case RECORD_SANDBOX:
+        return index_sandbox(fleet, record, error);
+    case RECORD_ROLLOUT:
+        return index_rollout(fleet, record, error);
+    default:
+        map = simple_index(fleet, kind, record, &key);
+        map_put(map, key, record);
+        return 0;
+    }
+}
+
+void fleet_save(Fleet *fleet, RecordKind kind, void *record) {
+    if (fleet->observer)
+        fleet->observer(CHANGE_SAVED, kind, record, fleet->userdata);
+}
+
+void fleet_add(Fleet *fleet, RecordKind kind, void *record) {
+    int r = fleet_index(fleet, kind, record, NULL);
+
+    assert(r == 0);
+    fleet_save(fleet, kind, record);
+}
+
+void fleet_delete(Fleet *fleet, RecordKind kind, void *record) {
+    if (kind == RECORD_SANDBOX)
+        unindex_sandbox(fleet, record);
+    else {
+        const char *key;
+        Map *map = simple_index(fleet, kind, record, &key);
+
+        map_remove(map, key);
+    }
+
+    if (fleet->observer)
+        fleet->observer(CHANGE_DELETED, kind, record, fleet->userdata);
+    record_free(kind, record);
+}
+
+static void free_records(Map *map, RecordKind kind) {
+    MAP_FOREACH(void, record, map)
+        record_free(kind, record);
+    map_done(map);
+}
+
+void fleet_done(Fleet *fleet) {
+    MAP_FOREACH(Node, node, &fleet->nodes) {
+        map_done(&node->sandboxes);
+        message_free(node->report);
+    }
+    VECTOR_FOREACH(Rollout, rollout, &fleet->rollouts)
+        record_free(RECORD_ROLLOUT, rollout);
+
+    free_records(&fleet->tokens, RECORD_TOKEN);
+    free_records(&fleet->nodes, RECORD_NODE);
+    free_records(&fleet->kernels, RECORD_KERNEL);
+    free_records(&fleet->images, RECORD_IMAGE);
+    free_records(&fleet->channels, RECORD_CHANNEL);
+    free_records(&fleet->feeds, RECORD_FEED);
+    free_records(&fleet->sandboxes, RECORD_SANDBOX);
+    record_free(RECORD_IDENTITY, TAKE_PTR(fleet->identity));
+
+    map_done(&fleet->nodes_by_key);
+    map_done(&fleet->nodes_by_token);
+    map_done(&fleet->sandboxes_by_name);
+    vector_done(&fleet->rollouts);
+}

@@ -1,0 +1,40 @@
+/* The fleet in memory. Nothing in fleet/ does I/O or reads a clock: each change is made here at once and
+ * told to one observer, which stores it and passes it on. */
+#pragma once
+
+#include "common/error.h"
+#include "coordinator/fleet/model.h"
+
+typedef enum Change {
+    CHANGE_SAVED,
+    CHANGE_DELETED
+} Change;
+
+typedef struct Clock {
+    usec_t realtime, monotonic;
+} Clock;
+
+typedef struct Fleet {
+    Identity *identity;
+    Map tokens;                              /* by hash */
+    Map nodes, nodes_by_key, nodes_by_token; /* by name, link key and token hash */
+    Map kernels;                             /* by digest */
+    Map images, channels, feeds;             /* by name */
+    Map sandboxes, sandboxes_by_name;        /* by id, and name */
+    Vector rollouts;                         /* in order of id, from 1 */
+
+    void (*observer)(Change change, RecordKind kind, void *record, void *userdata);
+    void *userdata;
+} Fleet;
+
+/* Takes a record into the fleet's indexes: a stored one at start, in the order of RecordKind, or a new one. */
+int fleet_index(Fleet *fleet, RecordKind kind, void *record, Error *error);
+
+/* fleet_index() and fleet_save() for a new record. */
+void fleet_add(Fleet *fleet, RecordKind kind, void *record);
+void fleet_save(Fleet *fleet, RecordKind kind, void *record);
+
+/* For tokens, images, channels, feeds and sandboxes. Frees the record. */
+void fleet_delete(Fleet *fleet, RecordKind kind, void *record);
+
+void fleet_done(Fleet *fleet);

@@ -1,0 +1,161 @@
+#include "coordinator/fleet/model.h"
+
+const char *const role_names[] = {"viewer", "runner", "operator", "admin", "join", NULL};
+const char *const accelerator_names[] = {"undecided", "kvm", "emulation", "unusable", NULL};
+const char *const goal_names[] = {"stopped", "running", "removed", NULL};
+const char *const sandbox_state_names[] = {"starting", "running", "swapping", "stopping",
+                                           "stopped",  "failed",  "removed",  NULL};
+const char *const rollout_state_names[] = {"staging", "moving", "done", "halted", "aborted", "superseded", NULL};
+
+#define TEXT(type, member) \
+    { #member, ATTRIBUTE_TEXT, offsetof(type, member) }
+#define NUMBER(type, member) \
+    { #member, ATTRIBUTE_NUMBER, offsetof(type, member) }
+#define ENUM(type, member, names) \
+    { #member, ATTRIBUTE_ENUM, offsetof(type, member), names }
+
+static const Attribute identity[] = {TEXT(Identity, fleet), NUMBER(Identity, epoch), {0}};
+
+static const Attribute token[] = {
+    TEXT(Token, id),
+    TEXT(Token, name),
+    ENUM(Token, role, role_names),
+    TEXT(Token, hash),
+    NUMBER(Token, created_usec),
+    NUMBER(Token, expires_usec),
+    NUMBER(Token, uses_left),
+    {0},
+};
+
+static const Attribute node[] = {
+    TEXT(Node, name),
+    TEXT(Node, link_key),
+    TEXT(Node, token_hash),
+    NUMBER(Node, joined_usec),
+    NUMBER(Node, cpus),
+    NUMBER(Node, memory_mib),
+    ENUM(Node, accelerator, accelerator_names),
+    TEXT(Node, version),
+    {0},
+};
+
+static const Attribute kernel[] = {
+    TEXT(Kernel, digest),       TEXT(Kernel, version),          TEXT(Kernel, release),
+    TEXT(Kernel, signer),       TEXT(Kernel, source_version),   NUMBER(Kernel, source_released_usec),
+    NUMBER(Kernel, built_usec), NUMBER(Kernel, published_usec), {0},
+};
+
+static const Attribute image[] = {
+    TEXT(Image, name), TEXT(Image, digest), NUMBER(Image, size), NUMBER(Image, imported_usec), {0}};
+
+static const Attribute channel[] = {TEXT(Channel, name), TEXT(Channel, kernel), {0}};
+
+static const Attribute sandbox[] = {
+    TEXT(Sandbox, id),
+    TEXT(Sandbox, name),
+    TEXT(Sandbox, owner),
+    TEXT(Sandbox, node),
+    TEXT(Sandbox, channel),
+    TEXT(Sandbox, image),
+    TEXT(Sandbox, image_digest),
+    TEXT(Sandbox, labels),
+    NUMBER(Sandbox, cpus),
+    NUMBER(Sandbox, memory_mib),
+    NUMBER(Sandbox, disk_mib),
+    NUMBER(Sandbox, created_usec),
+    ENUM(Sandbox, goal, goal_names),
+    TEXT(Sandbox, ordered_kernel),
+    NUMBER(Sandbox, move),
+    NUMBER(Sandbox, drain_usec),
+    NUMBER(Sandbox, rollout),
+    ENUM(Sandbox, state, sandbox_state_names),
+    NUMBER(Sandbox, ended_move),
+    TEXT(Sandbox, move_error),
+    TEXT(Sandbox, detail),
+    TEXT(Sandbox, boot),
+    TEXT(Sandbox, kernel),
+    TEXT(Sandbox, vmm),
+    TEXT(Sandbox, initramfs),
+    {0},
+};
+
+static const Attribute rollout[] = {
+    NUMBER(Rollout, id),
+    TEXT(Rollout, channel),
+    TEXT(Rollout, from_kernel),
+    TEXT(Rollout, to_kernel),
+    TEXT(Rollout, author),
+    TEXT(Rollout, waves),
+    NUMBER(Rollout, soak_usec),
+    NUMBER(Rollout, drain_usec),
+    ENUM(Rollout, state, rollout_state_names),
+    NUMBER(Rollout, wave),
+    NUMBER(Rollout, soak_until_usec),
+    NUMBER(Rollout, moved),
+    NUMBER(Rollout, total),
+    TEXT(Rollout, detail),
+    NUMBER(Rollout, started_usec),
+    NUMBER(Rollout, ended_usec),
+    {0},
+};
+
+static const Attribute feed[] = {
+    TEXT(FeedSource, name),          TEXT(FeedSource, kind),      TEXT(FeedSource, url),
+    TEXT(FeedSource, revision),      NUMBER(FeedSource, records), TEXT(FeedSource, defects),
+    NUMBER(FeedSource, synced_usec), TEXT(FeedSource, error),     {0},
+};
+
+static const Attribute cohort[] = {
+    NUMBER(Cohort, id), TEXT(Cohort, channel),   TEXT(Cohort, labels),         TEXT(Cohort, kernel),
+    TEXT(Cohort, vmm),  TEXT(Cohort, initramfs), TEXT(Cohort, ordered_kernel), {0},
+};
+
+static const Attribute sample[] = {NUMBER(Sample, time_usec), NUMBER(Sample, cohort), NUMBER(Sample, count), {0}};
+
+const RecordType record_types[RECORD_KIND_COUNT] = {
+    [RECORD_IDENTITY] = {"fleet", sizeof(Identity), 1, identity},
+    [RECORD_TOKEN] = {"tokens", sizeof(Token), 1, token},
+    [RECORD_NODE] = {"nodes", sizeof(Node), 1, node},
+    [RECORD_KERNEL] = {"kernels", sizeof(Kernel), 1, kernel},
+    [RECORD_IMAGE] = {"images", sizeof(Image), 1, image},
+    [RECORD_CHANNEL] = {"channels", sizeof(Channel), 1, channel},
+    [RECORD_SANDBOX] = {"sandboxes", sizeof(Sandbox), 1, sandbox},
+    [RECORD_ROLLOUT] = {"rollouts", sizeof(Rollout), 1, rollout},
+    [RECORD_FEED] = {"feeds", sizeof(FeedSource), 1, feed},
+    [RECORD_COHORT] = {"cohorts", sizeof(Cohort), 1, cohort},
+    [RECORD_SAMPLE] = {"samples", sizeof(Sample), 2, sample},
+};
+
+void *record_new(RecordKind kind) {
+    char *record = xcalloc(1, record_types[kind].size);
+
+    for (const Attribute *attribute = record_types[kind].attributes; attribute->name; attribute++)
+        if (attribute->type == ATTRIBUTE_TEXT)
+            *(char **)(record + attribute->offset) = xstrdup("");
+    return record;
+}
+
+void *record_copy(RecordKind kind, const void *record) {
+    char *copy = xcalloc(1, record_types[kind].size);
+
+    for (const Attribute *attribute = record_types[kind].attributes; attribute->name; attribute++) {
+        const void *member = (const char *)record + attribute->offset;
+
+        if (attribute->type == ATTRIBUTE_TEXT)
+            *(char **)(copy + attribute->offset) = xstrdup(*(char *const *)member);
+        else
+            memcpy(copy + attribute->offset, member,
+                   attribute->type == ATTRIBUTE_NUMBER ? sizeof(uint64_t) : sizeof(int));
+    }
+    return copy;
+}
+
+void record_free(RecordKind kind, void *record) {
+    if (!record)
+        return;
+
+    for (const Attribute *attribute = record_types[kind].attributes; attribute->name; attribute++)
+        if (attribute->type == ATTRIBUTE_TEXT)
+            free(*(char **)((char *)record + attribute->offset));
+    free(record);
+}

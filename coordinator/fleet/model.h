@@ -1,0 +1,202 @@
+/* What the coordinator knows. Each record's first group of fields is stored; the rest is rebuilt at start.
+ * Strings are on the heap, and "" rather than NULL. */
+#pragma once
+
+#include "common/clock.h"
+#include "common/map.h"
+#include "proto/link.pb-c.h"
+
+#define DEFAULT_CHANNEL "stable"
+#define DEFAULT_IMAGE "default"
+
+typedef enum RecordKind {
+    RECORD_IDENTITY,
+    RECORD_TOKEN,
+    RECORD_NODE,
+    RECORD_KERNEL,
+    RECORD_IMAGE,
+    RECORD_CHANNEL,
+    RECORD_SANDBOX,
+    RECORD_ROLLOUT,
+    RECORD_FEED,
+    RECORD_COHORT,
+    RECORD_SAMPLE,
+    RECORD_KIND_COUNT,
+} RecordKind;
+
+typedef struct Identity {
+    char *fleet;
+    uint64_t epoch; /* grows each time a coordinator takes the lead */
+} Identity;
+
+/* The first four each allow all that the ones before them do. */
+typedef enum Role {
+    ROLE_VIEWER,
+    ROLE_RUNNER,
+    ROLE_OPERATOR,
+    ROLE_ADMIN,
+    ROLE_JOIN,
+    ROLE_NODE
+} Role;
+
+typedef struct Token {
+    char *id;
+    char *name;
+    Role role;
+    char *hash;
+    usec_t created_usec;
+    usec_t expires_usec; /* 0 for never */
+    uint64_t uses_left;  /* of a join token */
+} Token;
+
+typedef struct Node {
+    char *name;
+    char *link_key; /* public, in base64 */
+    char *token_hash;
+    usec_t joined_usec;
+    uint64_t cpus, memory_mib;
+    NodeReport__Accelerator accelerator;
+    char *version;
+
+    Map sandboxes; /* by id */
+    uint64_t cpus_used, memory_mib_used;
+    NodeReport *report; /* NULL until it has reported since the coordinator started */
+    usec_t heard_usec;  /* monotonic */
+    int64_t clock_skew_usec;
+    usec_t clash_usec; /* when a second agent last used its key */
+    struct Session *session;
+} Node;
+
+typedef struct Kernel {
+    char *digest;
+    char *version, *release;
+    char *signer;
+    char *source_version;
+    usec_t source_released_usec, built_usec, published_usec;
+} Kernel;
+
+typedef struct Image {
+    char *name;
+    char *digest;
+    uint64_t size;
+    usec_t imported_usec;
+} Image;
+
+typedef struct Channel {
+    char *name;
+    char *kernel;
+
+    struct Rollout *rollout; /* the one under way, or NULL */
+} Channel;
+
+typedef struct Sandbox {
+    char *id, *name;
+    char *owner; /* a token's id */
+    char *node, *channel, *image, *image_digest;
+    char *labels; /* a JSON object, with its keys in order */
+    uint64_t cpus, memory_mib, disk_mib;
+    usec_t created_usec;
+
+    /* What should be. */
+    SandboxSpec__Goal goal;
+    char *ordered_kernel;
+    uint64_t move;
+    usec_t drain_usec;
+    uint64_t rollout; /* the one that ordered this move, or 0 */
+
+    /* What its node last said. */
+    SandboxReport__State state;
+    uint64_t ended_move;
+    char *move_error, *detail, *boot, *kernel, *vmm, *initramfs;
+
+    uint64_t spec_hash, report_hash;
+    struct Cohort *cohort;
+} Sandbox;
+
+typedef enum RolloutState {
+    ROLLOUT_STAGING,
+    ROLLOUT_MOVING,
+    ROLLOUT_DONE,
+    ROLLOUT_HALTED,
+    ROLLOUT_ABORTED,
+    ROLLOUT_SUPERSEDED,
+} RolloutState;
+
+typedef struct Rollout {
+    uint64_t id;
+    char *channel, *from_kernel, *to_kernel;
+    char *author;
+    char *waves; /* "1,10%,50%,100%" */
+    usec_t soak_usec, drain_usec;
+
+    RolloutState state;
+    uint64_t wave;
+    usec_t soak_until_usec; /* 0 unless it is soaking */
+    uint64_t moved, total;
+    char *detail; /* what it waits for, or why it ended */
+    usec_t started_usec, ended_usec;
+} Rollout;
+
+typedef struct FeedSource {
+    char *name;
+    char *kind;
+    char *url;      /* "" for one that was uploaded */
+    char *revision; /* names its file */
+    uint64_t records;
+    char *defects; /* a JSON list */
+    usec_t synced_usec;
+    char *error; /* why the last sync failed */
+} FeedSource;
+
+/* The sandboxes that have all of these in common. Immutable once made, but for its counts. */
+typedef struct Cohort {
+    uint64_t id; /* 0, 1, 2, ... */
+    char *channel, *labels;
+    char *kernel, *vmm, *initramfs;
+    char *ordered_kernel; /* "" unless they are on their way to another */
+
+    char *key;
+    uint64_t count, recorded_count;
+    bool changed;
+} Cohort;
+
+/* From this time on, the cohort had this many sandboxes. */
+typedef struct Sample {
+    usec_t time_usec;
+    uint64_t cohort;
+    uint64_t count;
+} Sample;
+
+/* The names of the enums, in the API and in the store. Each ends with NULL. */
+extern const char *const role_names[],
+    *const accelerator_names[], *const goal_names[], *const sandbox_state_names[], *const rollout_state_names[];
+
+/* Zeroed, with "" in every string. */
+void *record_new(RecordKind kind);
+
+/* Of its stored fields alone. */
+void *record_copy(RecordKind kind, const void *record);
+void record_free(RecordKind kind, void *record);
+
+/* The stored fields of each kind of record, so that one piece of code can copy, store and free them all. */
+typedef enum AttributeType {
+    ATTRIBUTE_TEXT,
+    ATTRIBUTE_NUMBER,
+    ATTRIBUTE_ENUM
+} AttributeType;
+
+typedef struct Attribute {
+    const char *name; /* NULL ends the list */
+    AttributeType type;
+    size_t offset;
+    const char *const *names;
+} Attribute;
+
+typedef struct RecordType {
+    const char *name;
+    size_t size;
+    size_t key_count; /* how many of the first attributes tell one from another */
+    const Attribute *attributes;
+} RecordType;
+
+extern const RecordType record_types[RECORD_KIND_COUNT];

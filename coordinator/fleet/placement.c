@@ -1,0 +1,84 @@
+#include "coordinator/fleet/placement.h"
+
+#include "common/text.h"
+#include "coordinator/fleet/nodes.h"
+#include "proto/link.h"
+
+typedef enum Obstacle {
+    NONE,
+    OFFLINE,
+    UNUSABLE,
+    REFUSES_KERNEL,
+    SHORT_OF_MEMORY,
+    SHORT_OF_CPUS,
+    FULL,
+    OBSTACLE_COUNT
+} Obstacle;
+
+static const char *const obstacle_names[OBSTACLE_COUNT] = {
+    [OFFLINE] = "not in touch",
+    [UNUSABLE] = "unable to run VMs",
+    [REFUSES_KERNEL] = "refusing the channel's kernel",
+    [SHORT_OF_MEMORY] = "short of memory",
+    [SHORT_OF_CPUS] = "short of CPUs",
+    [FULL] = "at the limit of sandboxes",
+};
+
+static Obstacle find_obstacle(const Node *node, uint64_t cpus, uint64_t memory_mib, const char *kernel, Clock now) {
+    const KernelReport *staged = node_kernel_report(node, kernel);
+
+    if (!node_is_online(node, now))
+        return OFFLINE;
+    if (node->accelerator == NODE_REPORT__ACCELERATOR__UNUSABLE)
+        return UNUSABLE;
+    if (staged && staged->state == KERNEL_REPORT__STATE__REFUSED)
+        return REFUSES_KERNEL;
+    if (node->memory_mib_used + memory_mib > node->memory_mib)
+        return SHORT_OF_MEMORY;
+    if (node->cpus_used + cpus > node->cpus)
+        return SHORT_OF_CPUS;
+    return node->sandboxes.count >= NODE_SANDBOXES_MAX ? FULL : NONE;
+}
+
+static int explain(const size_t counts[OBSTACLE_COUNT], Error *error) {
+    _cleanup_strings_ Vector parts = {0};
+    _cleanup_free_ char *list = NULL;
+
+    for (Obstacle obstacle = OFFLINE; obstacle < OBSTACLE_COUNT; obstacle++)
+        if (counts[obstacle] > 0)
+            vector_push(&parts, xasprintf("%zu %s %s", counts[obstacle], plural(counts[obstacle], "is", "are"),
+                                          obstacle_names[obstacle]));
+    if (parts.count == 0)
+        return error_set(error, -EBUSY, "no node has joined yet; see `refit node token`");
+
+    list = strings_join(&parts, ", ");
+    return error_set(error, -EBUSY, "no node can take this sandbox: %s; see `refit node list`", list);
+}
+
+int placement_choose(const Fleet *fleet, uint64_t cpus, uint64_t memory_mib, const char *kernel, Clock now, Node **ret,
+                     Error *error) {
+    size_t counts[OBSTACLE_COUNT] = {0};
+    double best_load = 0;
+    Node *best = NULL;
+
+    MAP_FOREACH(Node, node, &fleet->nodes) {
+        Obstacle obstacle = find_obstacle(node, cpus, memory_mib, kernel, now);
+        double load;
+
+        counts[obstacle]++;
+        if (obstacle != NONE)
+            continue;
+
+        load = MAX((double)(node->memory_mib_used + memory_mib) / (double)node->memory_mib,
+                   (double)(node->cpus_used + cpus) / (double)node->cpus);
+        if (!best || load < best_load) {
+            best = node;
+            best_load = load;
+        }
+    }
+    if (!best)
+        return explain(counts, error);
+
+    *ret = best;
+    return 0;
+}

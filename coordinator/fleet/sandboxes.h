@@ -1,0 +1,39 @@
+/* What each sandbox should be doing, and what its node says that it is. */
+#pragma once
+
+#include "coordinator/fleet/fleet.h"
+
+#define DEFAULT_DRAIN_USEC (5 * USEC_PER_MINUTE)
+
+typedef struct SandboxRequest {
+    const char *name; /* NULL to make one up */
+    const char *owner, *image, *channel, *labels;
+    uint64_t cpus, memory_mib, disk_mib;
+} SandboxRequest;
+
+/* 1 if it is new, and 0 if the same owner has asked for exactly this before. */
+int sandbox_create(Fleet *fleet, const SandboxRequest *request, Clock now, Sandbox **ret, Error *error);
+
+/* Asks for one boot of `kernel`. `rollout` is the id of the one that asks, or 0. */
+void sandbox_order_move(Fleet *fleet, Sandbox *sandbox, const char *kernel, usec_t drain, uint64_t rollout);
+
+/* A start of one that runs changes nothing. A reboot always boots its channel's kernel. */
+int sandbox_start(Fleet *fleet, Sandbox *sandbox, Error *error);
+int sandbox_reboot(Fleet *fleet, Sandbox *sandbox, Error *error);
+int sandbox_stop(Fleet *fleet, Sandbox *sandbox, Error *error);
+
+/* The record stays until its node has deleted the disk. */
+int sandbox_remove(Fleet *fleet, Sandbox *sandbox, Error *error);
+
+bool sandbox_move_is_pending(const Sandbox *sandbox);
+
+/* Its reported state, brought in line with an order that the node has not acted on yet. */
+SandboxReport__State sandbox_state(const Sandbox *sandbox);
+
+/* It points into the sandbox. */
+SandboxSpec sandbox_spec(const Sandbox *sandbox);
+
+int sandbox_check_report(const Fleet *fleet, const SandboxReport *report, Error *error);
+
+/* Deletes the sandbox if the report completes its removal. */
+void sandbox_take_report(Fleet *fleet, Sandbox *sandbox, const SandboxReport *report);

@@ -1,0 +1,69 @@
+#include "coordinator/link/gate.h"
+
+#include "common/base64.h"
+#include "common/text.h"
+#include "proto/link.h"
+
+#define ZAP_ENDPOINT "inproc://zeromq.zap.01"
+#define ZAP_DOMAIN "refit"
+
+/* libzmq's header hides this option among its drafts. */
+#define OPTION_ZAP_ENFORCE_DOMAIN 93
+
+enum {
+    ZAP_VERSION,
+    ZAP_REQUEST_ID,
+    ZAP_DOMAIN_NAME,
+    ZAP_ADDRESS,
+    ZAP_ROUTING_ID,
+    ZAP_MECHANISM,
+    ZAP_KEY,
+    ZAP_FRAME_COUNT
+};
+
+static void on_request(ZmqMessage *request, void *userdata) {
+    zmq_msg_t *id = &request->frames[MIN(ZAP_REQUEST_ID, request->count - 1)], *key = &request->frames[ZAP_KEY];
+    _cleanup_free_ char *name = NULL;
+    Gate *gate = userdata;
+    bool enrolled;
+
+    if (request->count == ZAP_FRAME_COUNT && zmq_msg_size(key) == LINK_KEY_BYTES)
+        name = base64_encode(zmq_msg_data(key), LINK_KEY_BYTES);
+    enrolled = name && map_get(&gate->fleet->nodes_by_key, name);
+
+    /* The user id, which is the key, comes back with every frame that this peer sends. */
+    zmq_socket_send(&gate->socket,
+                    (ZmqFrame[]){
+                        {"1.0", 3},
+                        {zmq_msg_data(id), zmq_msg_size(id)},
+                        {enrolled ? "200" : "400", 3},
+                        {"", 0},
+                        {enrolled ? name : "", enrolled ? strlen(name) : 0},
+                        {"", 0},
+                    },
+                    6);
+}
+
+int gate_open(Gate *gate, sd_event *event, const Fleet *fleet, Error *error) {
+    int r;
+
+    gate->fleet = fleet;
+    r = zmq_socket_open(&gate->socket, event, ZMQ_REP, on_request, gate, error);
+    if (r < 0)
+        return r;
+
+    if (zmq_bind(gate->socket.socket, ZAP_ENDPOINT) < 0)
+        return error_set(error, -EIO, "cannot bind the link's gate: %s", zmq_strerror(errno));
+    return 0;
+}
+
+void gate_guard(ZmqSocket *port) {
+    zmq_socket_set(port, ZMQ_ZAP_DOMAIN, ZAP_DOMAIN, strlen(ZAP_DOMAIN));
+    zmq_socket_set_int(port, OPTION_ZAP_ENFORCE_DOMAIN, 1);
+}
+
+Node *gate_sender(const Gate *gate, zmq_msg_t *frame) {
+    const char *key = zmq_msg_gets(frame, "User-Id");
+
+    return key ? map_get(&gate->fleet->nodes_by_key, key) : NULL;
+}

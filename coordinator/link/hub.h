@@ -1,0 +1,36 @@
+/* The coordinator's end of the link: tells each node what has changed for it, and takes its reports.
+ *
+ * A message may be lost, and nothing here resends one. Heartbeats show the drift, and a snapshot mends it. */
+#pragma once
+
+#include "common/address.h"
+#include "coordinator/link/gate.h"
+#include "coordinator/store/store.h"
+#include "proto/link.h"
+
+typedef struct Hub {
+    Fleet *fleet;
+    Store *store;
+    void (*on_relay)(const Node *node, const Relay *relay, void *userdata);
+    Callback on_wants_flush;
+    void *userdata;
+
+    Gate gate;
+    ZmqSocket port;
+    Vector sessions_with_news;
+    Vector staged_kernels;
+    uint64_t staged_hash;
+    bool staged_may_have_changed;
+} Hub;
+
+/* The caller has filled in the first group of fields. */
+int hub_start(Hub *hub, sd_event *event, const Address *address, const LinkKey *secret_key, Error *error);
+
+/* Is told of every change to the fleet. */
+void hub_note(Hub *hub, Change change, RecordKind kind, void *record);
+
+/* Queues each node's news, to leave once the store has committed. */
+void hub_flush(Hub *hub);
+
+/* At once, since it changes no state. False if the node is not connected. */
+bool hub_send_relay(Hub *hub, const Node *node, const Relay *relay);

@@ -1,0 +1,262 @@
+/* refit-coordinator: holds the desired state, plans rollouts, computes coverage and serves the API.
+ *
+ * Each event changes the fleet in memory, and observe() passes every change on. Between events, settle()
+ * draws the consequences and hands the whole to the store. Answers and orders leave once that has committed. */
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/file.h"
+#include "common/log.h"
+#include "common/options.h"
+#include "common/program.h"
+#include "common/text.h"
+#include "coordinator/api/api.h"
+#include "coordinator/config.h"
+#include "coordinator/files.h"
+#include "coordinator/fleet/channels.h"
+#include "coordinator/fleet/tokens.h"
+#include "coordinator/keys.h"
+#include "coordinator/rollout/rollouts.h"
+
+#define ADMIN_TOKEN_NAME "admin"
+#define TICK_USEC (250 * USEC_PER_MSEC)
+#define UPLOAD_THREADS 2
+
+typedef struct Coordinator {
+    CoordinatorConfig config;
+    Keys keys;
+    Fleet fleet;
+    Store *store;
+    Census census;
+    Hub hub;
+    Tasks tasks;
+    Syncer syncer;
+    Api api;
+    Watch settling, tick;
+} Coordinator;
+
+static void observe(Change change, RecordKind kind, void *record, void *userdata) {
+    Coordinator *coordinator = userdata;
+
+    store_note(coordinator->store, change, kind, record);
+    hub_note(&coordinator->hub, change, kind, record);
+    if (kind == RECORD_SANDBOX)
+        census_count(&coordinator->census, record, change == CHANGE_DELETED);
+}
+
+static void settle(void *userdata) {
+    Coordinator *coordinator = userdata;
+    Clock now = clock_now();
+
+    rollouts_advance(&coordinator->fleet, now);
+    census_record(&coordinator->census, now.realtime);
+    tasks_advance(&coordinator->tasks);
+    hub_flush(&coordinator->hub);
+    store_flush(coordinator->store);
+}
+
+static void want_settling(void *userdata) {
+    watch_trigger(&((Coordinator *)userdata)->settling);
+}
+
+static void on_relay(const Node *node, const Relay *relay, void *userdata) {
+    tasks_take_relay(&((Coordinator *)userdata)->tasks, node, relay);
+}
+
+static int take_record(RecordKind kind, void *record, void *userdata, Error *error) {
+    Coordinator *coordinator = userdata;
+
+    if (kind == RECORD_COHORT || kind == RECORD_SAMPLE)
+        return census_load(&coordinator->census, kind, record, error);
+    return fleet_index(&coordinator->fleet, kind, record, error);
+}
+
+/* The lock is held until the process ends. */
+static int open_state(Coordinator *coordinator, bool create, Error *error) {
+    const char *state = coordinator->config.state;
+    _cleanup_free_ char *database = path_join(state, DATABASE_PATH);
+    int r;
+
+    umask(077);
+    r = create ? folder_make(state, 0700, error) : 0;
+    if (r < 0)
+        return r;
+    if (!create && access(database, F_OK) < 0 && errno == ENOENT)
+        return error_set(error, -ENOENT, "there is no fleet in %s; make one with --init", state);
+    if (chdir(state) < 0)
+        return error_set(error, -errno, "cannot enter %s: %m", state);
+
+    r = file_lock("lock", 3 * USEC_PER_SEC, error);
+    if (r < 0)
+        return r == -EBUSY ? error_set(error, r, "a coordinator is using %s; stop it first", state) : r;
+
+    r = store_open(DATABASE_PATH, create, &coordinator->store, error);
+    if (r >= 0)
+        r = store_load(coordinator->store, take_record, coordinator, error);
+    if (r < 0)
+        return error_prefix(error, r, "cannot use %s", state);
+
+    if (create && coordinator->fleet.identity)
+        return error_set(error, -EEXIST, "%s holds a fleet already; --recover-admin replaces a lost token", state);
+    if (!create && !coordinator->fleet.identity)
+        return error_set(error, -ENOENT, "there is no fleet in %s; make one with --init", state);
+    return 0;
+}
+
+static int create_fleet(Coordinator *coordinator, Error *error) {
+    Identity *identity = record_new(RECORD_IDENTITY);
+    int r;
+
+    string_replace(&identity->fleet, id_random().hex);
+    fleet_add(&coordinator->fleet, RECORD_IDENTITY, identity);
+
+    vector_push(&coordinator->config.tls_names, coordinator->config.api.host);
+    r = keys_create(&coordinator->config.tls_names, error);
+    return r < 0 ? r : channel_create(&coordinator->fleet, DEFAULT_CHANNEL, "", &(Channel *){NULL}, error);
+}
+
+/* The token goes to a file and not to standard output, which often ends up in a log. */
+static int issue_admin_token(Coordinator *coordinator, bool json, Error *error) {
+    Token *old = token_find_by_name(&coordinator->fleet, ADMIN_TOKEN_NAME);
+    _cleanup_free_ char *text = NULL, *line = NULL, *path = NULL, *report = NULL;
+    _cleanup_json_ json_t *result = NULL;
+    int r;
+
+    if (old)
+        fleet_delete(&coordinator->fleet, RECORD_TOKEN, old);
+    r = token_issue(&coordinator->fleet, &coordinator->keys.pin, ADMIN_TOKEN_NAME, ROLE_ADMIN, 0, now_realtime(),
+                    &(Token *){NULL}, &text, error);
+    if (r < 0)
+        return r;
+
+    line = xasprintf("%s\n", text);
+    r = file_write_text(ADMIN_TOKEN_PATH, line, 0600, error);
+    if (r >= 0)
+        r = store_commit(coordinator->store, error);
+    if (r < 0)
+        return r;
+
+    path = must(realpath(ADMIN_TOKEN_PATH, NULL));
+    result = json_build("{ss so}", "fleet", coordinator->fleet.identity->fleet, "admin_token_file", json_text(path));
+    report = json ? json_format(result, true)
+                  : xasprintf("The admin token is in %s.%s", path, old ? " The old one no longer works." : "");
+    puts(report);
+    return 0;
+}
+
+/* The epoch follows the clock where it can, so that it also grows past a restored backup's. */
+static int take_the_lead(Coordinator *coordinator, Error *error) {
+    static const char *const folders[] = {KERNELS_FOLDER, IMAGES_FOLDER, FEEDS_FOLDER, UPLOADS_FOLDER};
+    Identity *identity = coordinator->fleet.identity;
+
+    ARRAY_FOREACH(folder, folders, ELEMENTSOF(folders)) {
+        int r = folder_prepare(*folder, error);
+
+        if (r < 0)
+            return r;
+    }
+
+    identity->epoch = MAX(identity->epoch + 1, now_realtime() / USEC_PER_SEC);
+    fleet_save(&coordinator->fleet, RECORD_IDENTITY, identity);
+
+    MAP_FOREACH(Sandbox, sandbox, &coordinator->fleet.sandboxes)
+        census_count(&coordinator->census, sandbox, false);
+    return store_commit(coordinator->store, error);
+}
+
+static int start_api(Coordinator *coordinator, sd_event *event, Error *error) {
+    const CoordinatorConfig *config = &coordinator->config;
+    Advisor *advisor = advisor_new(event, &coordinator->fleet);
+    int listen_fd = address_listen(&config->api, error);
+
+    if (listen_fd < 0)
+        return listen_fd;
+
+    coordinator->syncer = (Syncer){&coordinator->fleet, coordinator->store, advisor, worker_new(event, 1)};
+    coordinator->api = (Api){
+        .fleet = &coordinator->fleet,
+        .store = coordinator->store,
+        .census = &coordinator->census,
+        .tasks = &coordinator->tasks,
+        .syncer = &coordinator->syncer,
+        .advisor = advisor,
+        .worker = worker_new(event, UPLOAD_THREADS),
+        .trusted = config->trusted.count > 0 ? &config->trusted : NULL,
+        .pin = coordinator->keys.pin,
+        .link_key = link_key_public(&coordinator->keys.link_secret),
+        .link_port = config->link.port,
+        .server = {coordinator->keys.certificate, coordinator->keys.tls_key, UPLOADS_FOLDER},
+    };
+    return api_start(&coordinator->api, event, listen_fd, error);
+}
+
+static int serve(Coordinator *coordinator, Error *error) {
+    const CoordinatorConfig *config = &coordinator->config;
+    sd_event *event = loop_new();
+    int r;
+
+    log_as_daemon();
+    r = take_the_lead(coordinator, error);
+    if (r < 0)
+        return r;
+
+    watch_deferred(&coordinator->settling, event, settle, coordinator);
+    watch_every(&coordinator->tick, event, TICK_USEC, want_settling, coordinator);
+    store_start(coordinator->store, event, want_settling, coordinator);
+
+    coordinator->hub = (Hub){&coordinator->fleet, coordinator->store, on_relay, want_settling, coordinator};
+    coordinator->tasks.hub = &coordinator->hub;
+    r = hub_start(&coordinator->hub, event, &config->link, &coordinator->keys.link_secret, error);
+    if (r >= 0)
+        r = start_api(coordinator, event, error);
+    if (r < 0)
+        return r;
+
+    log_info("serving fleet %s on %s, port %u", coordinator->fleet.identity->fleet, config->api.host, config->api.port);
+    loop_run(event);
+}
+
+static const Option options[] = {
+    {"config", "FILE", "The configuration (default: " COORDINATOR_CONFIG_PATH ", if it exists)"},
+    {"init", NULL, "Make the keys, the database and a first admin token, and exit"},
+    {"recover-admin", NULL, "Replace that token, and exit; the coordinator must be stopped"},
+    {"version", NULL, "Print the version"},
+    {0},
+};
+
+static int run(int argc, char **argv, Error *error) {
+    static Coordinator coordinator;
+    _cleanup_(arguments_done) Arguments arguments = {0};
+    bool init, recover;
+    int r;
+
+    r = daemon_arguments_parse(argc, argv, options, "Coordinates a fleet of sandboxes and their kernels.",
+                               "refit-coordinator --config coordinator.yaml --init", &arguments, error);
+    if (r <= 0)
+        return r;
+
+    init = arguments_flag(&arguments, "init");
+    recover = arguments_flag(&arguments, "recover-admin");
+    coordinator.fleet = (Fleet){.observer = observe, .userdata = &coordinator};
+    coordinator.census = (Census){&coordinator.fleet, &coordinator.config.reporting_labels};
+
+    r = coordinator_config_read(arguments_value(&arguments, "config"), &coordinator.config, error);
+    if (r >= 0)
+        r = open_state(&coordinator, init, error);
+    if (r >= 0 && init)
+        r = create_fleet(&coordinator, error);
+    if (r >= 0)
+        r = keys_load(&coordinator.keys, error);
+    if (r < 0)
+        return r;
+
+    return init || recover ? issue_admin_token(&coordinator, arguments_flag(&arguments, "json"), error)
+                           : serve(&coordinator, error);
+}
+
+int main(int argc, char **argv) {
+    Error error = {0};
+
+    program_start();
+    return program_finish(run(argc, argv, &error), &error);
+}

@@ -1,0 +1,93 @@
+#include "coordinator/store/migrations.h"
+
+#define TEXT " TEXT NOT NULL"
+#define NUMBER " BIGINT NOT NULL"
+
+/* clang-format off */
+const char *const migrations[] = {
+    "CREATE TABLE fleet (fleet" TEXT " PRIMARY KEY, epoch" NUMBER ");"
+
+    "CREATE TABLE tokens (id" TEXT " PRIMARY KEY, name" TEXT ", role" TEXT ", hash" TEXT " UNIQUE,"
+    " created_usec" NUMBER ", expires_usec" NUMBER ", uses_left" NUMBER ");"
+
+    "CREATE TABLE nodes (name" TEXT " PRIMARY KEY, link_key" TEXT " UNIQUE, token_hash" TEXT ","
+    " joined_usec" NUMBER ", cpus" NUMBER ", memory_mib" NUMBER ", accelerator" TEXT ", version" TEXT ");"
+
+    "CREATE TABLE kernels (digest" TEXT " PRIMARY KEY, version" TEXT ", release" TEXT ", signer" TEXT ","
+    " source_version" TEXT ", source_released_usec" NUMBER ", built_usec" NUMBER ", published_usec" NUMBER ");"
+
+    "CREATE TABLE images (name" TEXT " PRIMARY KEY, digest" TEXT ", size" NUMBER ", imported_usec" NUMBER ");"
+
+    "CREATE TABLE channels (name" TEXT " PRIMARY KEY, kernel" TEXT ");"
+
+    "CREATE TABLE sandboxes (id" TEXT " PRIMARY KEY, name" TEXT " UNIQUE, owner" TEXT ", node" TEXT ","
+    " channel" TEXT ", image" TEXT ", image_digest" TEXT ", labels" TEXT ","
+    " cpus" NUMBER ", memory_mib" NUMBER ", disk_mib" NUMBER ", created_usec" NUMBER ","
+    " goal" TEXT ", ordered_kernel" TEXT ", move" NUMBER ", drain_usec" NUMBER ", rollout" NUMBER ","
+    " state" TEXT ", ended_move" NUMBER ", move_error" TEXT ", detail" TEXT ","
+    " boot" TEXT ", kernel" TEXT ", vmm" TEXT ", initramfs" TEXT ");"
+
+    "CREATE TABLE rollouts (id" NUMBER " PRIMARY KEY, channel" TEXT ", from_kernel" TEXT ", to_kernel" TEXT ","
+    " author" TEXT ", waves" TEXT ", soak_usec" NUMBER ", drain_usec" NUMBER ", state" TEXT ", wave" NUMBER ","
+    " soak_until_usec" NUMBER ", moved" NUMBER ", total" NUMBER ", detail" TEXT ","
+    " started_usec" NUMBER ", ended_usec" NUMBER ");"
+
+    "CREATE TABLE feeds (name" TEXT " PRIMARY KEY, kind" TEXT ", url" TEXT ", revision" TEXT ","
+    " records" NUMBER ", defects" TEXT ", synced_usec" NUMBER ", error" TEXT ");"
+
+    "CREATE TABLE cohorts (id" NUMBER " PRIMARY KEY, channel" TEXT ", labels" TEXT ","
+    " kernel" TEXT ", vmm" TEXT ", initramfs" TEXT ", ordered_kernel" TEXT ");"
+
+    "CREATE TABLE samples (time_usec" NUMBER ", cohort" NUMBER ", count" NUMBER ","
+    " PRIMARY KEY (time_usec, cohort));",
+
+    NULL,
+};
+/* clang-format on */
+
+static int take_version(const Value *values, size_t count, void *userdata) {
+    *(int64_t *)userdata = values[0].number;
+    return 0;
+}
+
+static int apply_step(Database *database, const char *step, int64_t new_version, Error *error) {
+    int r;
+
+    r = database_run(database, "BEGIN; CREATE TABLE IF NOT EXISTS migrations (version" NUMBER " PRIMARY KEY)", error);
+    if (r >= 0)
+        r = database_run(database, step, error);
+    if (r >= 0)
+        r = database_query(database, "INSERT INTO migrations (version) VALUES ($1)", &(Value){.number = new_version}, 1,
+                           NULL, NULL, error);
+    if (r >= 0)
+        r = database_run(database, "COMMIT", error);
+    if (r >= 0)
+        return 0;
+
+    database_run(database, "ROLLBACK", NULL);
+    return error_prefix(error, r, "cannot upgrade the database to version %" PRId64, new_version);
+}
+
+int migrations_apply(Database *database, const char *const *steps, Error *error) {
+    int64_t version = 0, known = 0;
+    int r;
+
+    while (steps[known])
+        known++;
+
+    r = database_has_table(database, "migrations", error);
+    if (r > 0)
+        r = database_query(database, "SELECT COALESCE(MAX(version), 0) FROM migrations", NULL, 0, take_version,
+                           &version, error);
+    if (r < 0)
+        return r;
+    if (version < 0 || version > known)
+        return error_set(error, -EPROTO,
+                         "the database has version %" PRId64 " and this Refit knows up to %" PRId64 "; upgrade Refit",
+                         version, known);
+
+    r = database_make_durable(database, error);
+    for (; r >= 0 && version < known; version++)
+        r = apply_step(database, steps[version], version + 1, error);
+    return r;
+}

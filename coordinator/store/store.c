@@ -1,0 +1,278 @@
+#include "coordinator/store/store.h"
+
+#include <unistd.h>
+
+#include "common/log.h"
+#include "common/text.h"
+#include "coordinator/store/migrations.h"
+
+typedef struct Statements {
+    char *select, *upsert, *delete;
+} Statements;
+
+typedef struct Write {
+    const char *sql;
+    Value *values;
+    size_t count;
+} Write;
+
+typedef struct Waiter {
+    Callback callback;
+    void *userdata;
+} Waiter;
+
+typedef struct Batch {
+    Write *writes;
+    size_t write_count;
+    Waiter *waiters;
+    size_t waiter_count;
+} Batch;
+
+struct Store {
+    Database *database;
+    Statements statements[RECORD_KIND_COUNT];
+    Batch open;
+    Batch settled; /* only waiters */
+
+    Worker *worker;
+    Callback on_wants_flush;
+    void *userdata;
+
+    bool is_committing; /* and then the rest belongs to the worker */
+    Batch committing;
+    int result;
+    Error error;
+};
+
+/* Every name in these comes from record_types, and every value is a parameter. */
+static Statements make_statements(const RecordType *type) {
+    _cleanup_strings_ Vector names = {0}, keys = {0}, parameters = {0}, updates = {0}, matches = {0};
+    _cleanup_free_ char *name_list = NULL, *key_list = NULL, *parameter_list = NULL, *update_list = NULL,
+                        *match_list = NULL;
+
+    for (size_t i = 0; type->attributes[i].name; i++) {
+        const char *name = type->attributes[i].name;
+
+        strings_add(&names, name);
+        vector_push(&parameters, xasprintf("$%zu", i + 1));
+        if (i >= type->key_count)
+            vector_push(&updates, xasprintf("%s = excluded.%s", name, name));
+        else {
+            strings_add(&keys, name);
+            vector_push(&matches, xasprintf("%s = $%zu", name, i + 1));
+        }
+    }
+
+    name_list = strings_join(&names, ", ");
+    key_list = strings_join(&keys, ", ");
+    parameter_list = strings_join(&parameters, ", ");
+    update_list = strings_join(&updates, ", ");
+    match_list = strings_join(&matches, " AND ");
+    return (Statements){
+        xasprintf("SELECT %s FROM %s ORDER BY %s", name_list, type->name, key_list),
+        xasprintf("INSERT INTO %s (%s) VALUES (%s) ON CONFLICT (%s) DO UPDATE SET %s", type->name, name_list,
+                  parameter_list, key_list, update_list),
+        xasprintf("DELETE FROM %s WHERE %s", type->name, match_list),
+    };
+}
+
+int store_open(const char *path, bool create, Store **ret, Error *error) {
+    _cleanup_(store_freep) Store *store = new0(Store);
+    int r;
+
+    for (RecordKind kind = 0; kind < RECORD_KIND_COUNT; kind++)
+        store->statements[kind] = make_statements(&record_types[kind]);
+
+    r = database_open(path, create, &store->database, error);
+    if (r >= 0)
+        r = migrations_apply(store->database, migrations, error);
+    if (r < 0)
+        return r;
+
+    *ret = TAKE_PTR(store);
+    return 0;
+}
+
+static Value attribute_get(const Attribute *attribute, const void *record) {
+    const void *member = (const char *)record + attribute->offset;
+
+    if (attribute->type == ATTRIBUTE_NUMBER)
+        return (Value){.number = *(const int64_t *)member};
+    return (Value){
+        xstrdup(attribute->type == ATTRIBUTE_TEXT ? *(char *const *)member : attribute->names[*(const int *)member])};
+}
+
+static bool attribute_set(const Attribute *attribute, void *record, const Value *value) {
+    void *member = (char *)record + attribute->offset;
+
+    if ((attribute->type == ATTRIBUTE_NUMBER) != !value->text)
+        return false;
+
+    if (attribute->type == ATTRIBUTE_NUMBER)
+        *(int64_t *)member = value->number;
+    else if (attribute->type == ATTRIBUTE_TEXT)
+        string_replace(member, value->text);
+    else if ((*(int *)member = name_lookup(attribute->names, value->text)) < 0)
+        return false;
+    return true;
+}
+
+typedef struct Loading {
+    RecordKind kind;
+    int (*take)(RecordKind kind, void *record, void *userdata, Error *error);
+    void *userdata;
+    Error *error;
+} Loading;
+
+static int load_row(const Value *values, size_t count, void *userdata) {
+    const Loading *loading = userdata;
+    const RecordType *type = &record_types[loading->kind];
+    void *record = record_new(loading->kind);
+    int r = 0;
+
+    for (size_t i = 0; r >= 0 && i < count; i++)
+        if (!attribute_set(&type->attributes[i], record, &values[i]))
+            r = error_set(loading->error, -EBADMSG, "a row of %s has a bad %s", type->name, type->attributes[i].name);
+
+    if (r >= 0)
+        r = loading->take(loading->kind, record, loading->userdata, loading->error);
+    if (r < 0)
+        record_free(loading->kind, record);
+    return r;
+}
+
+int store_load(Store *store, int (*take)(RecordKind kind, void *record, void *userdata, Error *error), void *userdata,
+               Error *error) {
+    for (RecordKind kind = 0; kind < RECORD_KIND_COUNT; kind++) {
+        int r = database_query(store->database, store->statements[kind].select, NULL, 0, load_row,
+                               &(Loading){kind, take, userdata, error}, error);
+
+        if (r < 0)
+            return error_prefix(error, r, "cannot load the database");
+    }
+    return 0;
+}
+
+static void want_flush(Store *store) {
+    if (store->on_wants_flush)
+        store->on_wants_flush(store->userdata);
+}
+
+void store_note(Store *store, Change change, RecordKind kind, const void *record) {
+    const RecordType *type = &record_types[kind];
+    Write write = {change == CHANGE_SAVED ? store->statements[kind].upsert : store->statements[kind].delete};
+
+    for (size_t i = 0; type->attributes[i].name && (change == CHANGE_SAVED || i < type->key_count); i++)
+        *ARRAY_APPEND(write.values, write.count) = attribute_get(&type->attributes[i], record);
+
+    *ARRAY_APPEND(store->open.writes, store->open.write_count) = write;
+    want_flush(store);
+}
+
+void store_after_commit(Store *store, Callback callback, void *userdata) {
+    *ARRAY_APPEND(store->open.waiters, store->open.waiter_count) = (Waiter){callback, userdata};
+    want_flush(store);
+}
+
+void store_when_settled(Store *store, Callback callback, void *userdata) {
+    *ARRAY_APPEND(store->settled.waiters, store->settled.waiter_count) = (Waiter){callback, userdata};
+    want_flush(store);
+}
+
+static void batch_done(Batch *batch) {
+    for (size_t i = 0; i < batch->write_count; i++) {
+        for (size_t j = 0; j < batch->writes[i].count; j++)
+            free(batch->writes[i].values[j].text);
+        free(batch->writes[i].values);
+    }
+
+    free(batch->writes);
+    free(batch->waiters);
+    *batch = (Batch){0};
+}
+
+static int commit_batch(Database *database, const Batch *batch, Error *error) {
+    int r = database_run(database, "BEGIN", error);
+
+    for (size_t i = 0; r >= 0 && i < batch->write_count; i++)
+        r = database_query(database, batch->writes[i].sql, batch->writes[i].values, batch->writes[i].count, NULL, NULL,
+                           error);
+    if (r >= 0)
+        r = database_run(database, "COMMIT", error);
+    if (r < 0)
+        database_run(database, "ROLLBACK", NULL);
+    return r;
+}
+
+int store_commit(Store *store, Error *error) {
+    _cleanup_(batch_done) Batch batch = TAKE_STRUCT(store->open);
+
+    assert(!store->worker);
+    return commit_batch(store->database, &batch, error);
+}
+
+void store_start(Store *store, sd_event *event, Callback on_wants_flush, void *userdata) {
+    store->worker = worker_new(event, 1);
+    store->on_wants_flush = on_wants_flush;
+    store->userdata = userdata;
+}
+
+static void run_commit(void *userdata) {
+    Store *store = userdata;
+
+    store->result = commit_batch(store->database, &store->committing, &store->error);
+}
+
+static void wake_waiters(Batch *done) {
+    _cleanup_(batch_done) Batch batch = TAKE_STRUCT(*done);
+
+    for (size_t i = 0; i < batch.waiter_count; i++)
+        batch.waiters[i].callback(batch.waiters[i].userdata);
+}
+
+static void finish_commit(void *userdata) {
+    Store *store = userdata;
+
+    if (store->result < 0) {
+        log_error("stopping, because a change could not be stored: %s", store->error.message);
+        _exit(EXIT_FAILURE);
+    }
+
+    store->is_committing = false;
+    wake_waiters(&store->committing);
+    if (store->open.write_count == 0)
+        wake_waiters(&store->settled);
+
+    if (store->open.write_count > 0 || store->open.waiter_count > 0)
+        want_flush(store);
+}
+
+void store_flush(Store *store) {
+    if (store->is_committing)
+        return;
+
+    store->is_committing = true;
+    store->committing = TAKE_STRUCT(store->open);
+    if (store->committing.write_count > 0)
+        worker_submit(store->worker, run_commit, finish_commit, store);
+    else
+        finish_commit(store);
+}
+
+void store_free(Store *store) {
+    if (!store)
+        return;
+
+    worker_free(store->worker);
+    database_free(store->database);
+    batch_done(&store->open);
+    batch_done(&store->settled);
+    batch_done(&store->committing);
+
+    ARRAY_FOREACH(statements, store->statements, RECORD_KIND_COUNT) {
+        free(statements->select);
+        free(statements->upsert);
+        free(statements->delete);
+    }
+    free(store);
+}

@@ -1,0 +1,37 @@
+/* Keeps the fleet's records. The coordinator works from memory; changes collect in a batch here, and one
+ * thread commits each batch while the next fills. Whatever must wait for a commit is queued behind it.
+ *
+ * If a commit fails, memory is ahead of the disk and nothing more may be acknowledged: the process exits. */
+#pragma once
+
+#include "common/worker.h"
+#include "coordinator/fleet/fleet.h"
+
+typedef struct Store Store;
+
+int store_open(const char *path, bool create, Store **ret, Error *error);
+
+/* Passes every record, kind by kind and in the order of its key. `take` owns the record unless it fails. */
+int store_load(Store *store, int (*take)(RecordKind kind, void *record, void *userdata, Error *error), void *userdata,
+               Error *error);
+
+/* Copies the record as it is now into the open batch. */
+void store_note(Store *store, Change change, RecordKind kind, const void *record);
+
+/* Commits the open batch here and now. Only for use before store_start(). */
+int store_commit(Store *store, Error *error);
+
+/* `on_wants_flush` is called when there is something for store_flush() to do. */
+void store_start(Store *store, sd_event *event, Callback on_wants_flush, void *userdata);
+
+/* Calls back once all that has been noted so far is on disk. Never calls back at once. */
+void store_after_commit(Store *store, Callback callback, void *userdata);
+
+/* Calls back at a moment when memory and disk agree, which is when a file that no record names can go. */
+void store_when_settled(Store *store, Callback callback, void *userdata);
+
+/* Sends the open batch on its way, unless one is being committed. Call it only between whole changes. */
+void store_flush(Store *store);
+
+void store_free(Store *store);
+DEFINE_CLEANUP(Store *, store_free)
