@@ -1,0 +1,44 @@
+/* The table of commands, from which dispatch and every --help come. */
+#pragma once
+
+#include "common/options.h"
+#include "proto/api-client.h"
+
+typedef struct Invocation {
+    Arguments arguments;
+    bool json;
+    ApiClient api; /* ready once remote_connect() has succeeded */
+    Error *error;
+} Invocation;
+
+typedef struct Command {
+    const char *name;     /* "kernel build"; NULL ends a table */
+    const char *operands; /* for the help */
+    size_t operands_min, operands_max;
+    const char *summary;
+    const char *example;
+    const Option *options;
+
+    /* A negative errno, or an exit status. */
+    int (*run)(Invocation *invocation);
+} Command;
+
+/* After this many, what follows is another program's command line. */
+#define OPERANDS_UNLIMITED SIZE_MAX
+
+extern const Command kernel_commands[], feed_commands[], fleet_commands[], sandbox_commands[], rollout_commands[],
+    triage_commands[], coverage_commands[];
+
+int command_dispatch(const Command *const *tables, int argc, char **argv, Error *error);
+
+static inline const char *option(const Invocation *invocation, const char *name) {
+    return arguments_value(&invocation->arguments, name);
+}
+
+static inline bool flag(const Invocation *invocation, const char *name) {
+    return arguments_flag(&invocation->arguments, name);
+}
+
+static inline const char *operand(const Invocation *invocation, size_t index) {
+    return arguments_operand(&invocation->arguments, index);
+}

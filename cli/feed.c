@@ -1,0 +1,155 @@
+/* refit feed. */
+#include "cli/remote.h"
+#include "common/archive.h"
+#include "common/file.h"
+#include "common/log.h"
+#include "common/text.h"
+#include "kernel-builds/triage/records.h"
+
+#define KERNEL_CNA_URL "https://git.kernel.org/pub/scm/linux/security/vulns.git/snapshot/vulns-master.tar.gz"
+
+static void print_feed(const json_t *feed) {
+    JSON_FOREACH(defect, json_at(feed, "defects"))
+        log_warning("%s", json_string_value(defect));
+
+    print_line("Feed %s holds %" PRIu64 " %s.", json_text_at(feed, "name"), json_count_at(feed, "records"),
+               streq(json_text_at(feed, "kind"), "dates") ? "release dates" : "CVEs");
+}
+
+/* A record somewhat over the limit still goes in, for the coordinator to name as a defect. */
+static int pack_file(Archive *archive, const char *folder, const char *name, Error *error) {
+    _cleanup_free_ char *path = path_join(folder, name);
+    _cleanup_buffer_ Buffer contents = {0};
+    int r = file_read(path, 4 * RECORD_SIZE_MAX, &contents, error);
+
+    return r < 0 ? r : archive_add(archive, name, 0644, contents.data, contents.size, error);
+}
+
+/* A folder travels as an archive of the files that matter. */
+static int pack_folder(const char *folder, const char *target, Error *error) {
+    _cleanup_(archive_freep) Archive *archive = must(archive_write_new());
+    _cleanup_strings_ Vector names = {0};
+    int r;
+
+    archive_write_set_format_pax_restricted(archive);
+    archive_write_add_filter_zstd(archive);
+    if (archive_write_open_filename(archive, target) != ARCHIVE_OK)
+        return error_set(error, -EIO, "cannot write %s: %s", target, archive_error_string(archive));
+
+    r = folder_list_tree(folder, ".git", &names, error);
+    for (size_t i = 0; r >= 0 && i < names.count; i++)
+        if (records_want_file(names.items[i]))
+            r = pack_file(archive, folder, names.items[i], error);
+
+    if (r >= 0 && archive_write_close(archive) != ARCHIVE_OK)
+        return error_set(error, -EIO, "cannot write %s: %s", target, archive_error_string(archive));
+    return r;
+}
+
+static int upload(Invocation *invocation, const char *name, const char *source, json_t **ret) {
+    _cleanup_free_ char *path = route("/v1/feeds/", name, NULL), *packed = NULL;
+    _cleanup_(scratch_removep) char *scratch = NULL;
+    int r = remote_connect(invocation);
+
+    if (r >= 0 && path_is_folder(source)) {
+        r = scratch_make(NULL, &scratch, invocation->error);
+        if (r < 0)
+            return r;
+
+        packed = path_join(scratch, "feed.tar.zst");
+        r = pack_folder(source, packed, invocation->error);
+    }
+
+    route_add_query(&path, "kind", option(invocation, "kind"));
+    return r < 0 ? r : remote_upload(invocation, "PUT", path, packed ?: source, ret);
+}
+
+static int run_add(Invocation *invocation) {
+    const char *name = operand(invocation, 0), *source = operand(invocation, 1) ?: KERNEL_CNA_URL;
+    _cleanup_json_ json_t *feed = NULL, *body = NULL;
+    int r;
+
+    if (is_http_url(source)) {
+        body = json_build("{so so so}", "name", json_text(name), "url", json_text(source), "kind",
+                          json_text(option(invocation, "kind")));
+        r = remote_call(invocation, "POST", "/v1/feeds", body, &feed);
+    } else
+        r = upload(invocation, name, source, &feed);
+    if (r < 0)
+        return r;
+
+    (invocation->json ? print_json : print_feed)(feed);
+    return 0;
+}
+
+static int sync_one(Invocation *invocation, const char *name, json_t *synced) {
+    _cleanup_free_ char *path = route("/v1/feeds/", name, "/sync");
+    json_t *feed;
+    int r;
+
+    r = remote_call(invocation, "POST", path, NULL, &feed);
+    if (r < 0) {
+        log_error("%s", invocation->error->message);
+        return r;
+    }
+
+    if (!invocation->json)
+        print_feed(feed);
+    json_array_append_new(synced, feed);
+    return 0;
+}
+
+static int run_sync(Invocation *invocation) {
+    _cleanup_json_ json_t *known = NULL, *result = json_build("{s[]}", "feeds");
+    json_t *synced = json_at(result, "feeds");
+    bool failed = false;
+    int r;
+
+    r = remote_call(invocation, "GET", "/v1/feeds", NULL, &known);
+    if (r < 0)
+        return r;
+
+    if (operand(invocation, 0))
+        failed = sync_one(invocation, operand(invocation, 0), synced) < 0;
+    JSON_FOREACH(feed, json_at(known, "feeds"))
+        if (!operand(invocation, 0) && !isempty(json_text_at(feed, "url")))
+            failed |= sync_one(invocation, json_text_at(feed, "name"), synced) < 0;
+
+    if (invocation->json)
+        print_json(result);
+    else if (!failed && json_array_size(synced) == 0)
+        puts("No feed has a URL to sync from.");
+    return failed;
+}
+
+static int run_status(Invocation *invocation) {
+    static const Column columns[] = {
+        {"FEED", "name"},
+        {"KIND", "kind"},
+        {"RECORDS", "records"},
+        {"REVISION", "revision", SHOW_DIGEST},
+        {"SYNCED", "synced", SHOW_TIME},
+        {"URL", "url"},
+        {"LAST ERROR", "error"},
+        {"UNREADABLE", "defects"},
+        {0},
+    };
+
+    return remote_list(invocation, "/v1/feeds", "feeds", columns);
+}
+
+static int run_remove(Invocation *invocation) {
+    return remote_delete(invocation, "/v1/feeds/", "Removed feed");
+}
+
+static const Option add_options[] = {{"kind", "KIND", "records, changelog or dates (default: told from the contents)"},
+                                     {0}};
+
+const Command feed_commands[] = {
+    {"feed add", "NAME [PATH|URL]", 1, 2, "Load advisories or release dates; by default the kernel CNA's",
+     "refit feed add cna ./vulns", add_options, run_add},
+    {"feed sync", "[NAME]", 0, 1, "Fetch the feeds that have a URL again", "refit feed sync", NULL, run_sync},
+    {"feed status", NULL, 0, 0, "List the feeds", "refit feed status", NULL, run_status},
+    {"feed rm", "NAME", 1, 1, "Remove a feed", "refit feed rm cna", NULL, run_remove},
+    {0},
+};

@@ -1,0 +1,248 @@
+/* refit kernel: build, sign, check and publish guest kernels. */
+#include <unistd.h>
+
+#include "cli/remote.h"
+#include "common/file.h"
+#include "common/text.h"
+#include "kernel-builds/builder/build.h"
+
+#define JOBS_MAX 1024
+
+static int run_keygen(Invocation *invocation) {
+    _cleanup_free_ char *secret_path = xasprintf("%s.key", operand(invocation, 0));
+    _cleanup_free_ char *public_path = xasprintf("%s.pub", operand(invocation, 0)), *line = NULL;
+    _cleanup_(secret_key_wipe) SecretKey secret = secret_key_generate();
+    PublicKey public = secret_key_public(&secret);
+    _cleanup_json_ json_t *result = NULL;
+    int r;
+
+    if (path_exists(secret_path) || path_exists(public_path))
+        return error_set(invocation->error, -EEXIST, "%s exists, and a key is never overwritten",
+                         path_exists(secret_path) ? secret_path : public_path);
+
+    r = secret_key_write(&secret, secret_path, invocation->error);
+    if (r >= 0)
+        r = public_key_write(&public, public_path, invocation->error);
+    if (r < 0)
+        return r;
+
+    line = public_key_format(&public);
+    result = json_build("{ss ss so so}", "key_id", key_name(public.id).hex, "public_key", line, "secret_key_file",
+                        json_text(secret_path), "public_key_file", json_text(public_path));
+    return print_outcome(invocation->json, result,
+                         "Made key %s. Keep %s on the build machine, and list %s under trusted_keys on each node.",
+                         key_name(public.id).hex, secret_path, public_path);
+}
+
+static char *cache_folder(const Invocation *invocation) {
+    const char *given = option(invocation, "cache") ?: getenv("REFIT_CACHE");
+    _cleanup_free_ char *folder = NULL, *here = get_current_dir_name();
+
+    if (!isempty(given))
+        folder = xstrdup(given);
+    else if (!isempty(getenv("XDG_CACHE_HOME")))
+        folder = path_join(getenv("XDG_CACHE_HOME"), "refit");
+    else
+        folder = path_join(getenv("HOME") ?: "/var", ".cache/refit");
+    return folder[0] == '/' || !here ? TAKE_PTR(folder) : path_join(here, folder);
+}
+
+static int read_series(const Invocation *invocation, Series *series) {
+    _cleanup_vector_ Vector patches = arguments_values(&invocation->arguments, "patch");
+    int r = flag(invocation, "series") ? series_add_list(series, option(invocation, "series"), invocation->error) : 0;
+
+    for (size_t i = 0; r >= 0 && i < patches.count; i++)
+        r = series_add_patch(series, patches.items[i], invocation->error);
+    return r;
+}
+
+static int check_build_options(const Invocation *invocation, uint64_t *jobs) {
+    _cleanup_free_ char *folder = path_parent(option(invocation, "output") ?: ".");
+    Error *error = invocation->error;
+
+    if (flag(invocation, "source") == flag(invocation, "version"))
+        return error_set(error, -EINVAL, "give either --source or --version");
+    if (!flag(invocation, "key"))
+        return error_set(error, -EINVAL, "give the signing key with --key; `refit kernel keygen` makes one");
+    if (flag(invocation, "jobs") && (parse_uint(option(invocation, "jobs"), jobs) < 0 || *jobs < 1 || *jobs > JOBS_MAX))
+        return error_set(error, -EINVAL, "--jobs must be a number from 1 to %d", JOBS_MAX);
+    if (access(folder, W_OK) < 0)
+        return error_set(error, -EINVAL, "cannot write the bundle to %s: %s", folder, strerror(errno));
+    return 0;
+}
+
+static json_t *describe_bundle(const Bundle *bundle, const char *path) {
+    json_t *description =
+        json_build("{ss so ss}", "digest", bundle->digest.hex, "file", json_text(path), "signer", bundle->signer.hex);
+
+    json_object_update_missing(description, bundle->manifest.json);
+    return description;
+}
+
+static int run_build(Invocation *invocation) {
+    _cleanup_vector_ Vector fragments = arguments_values(&invocation->arguments, "config");
+    _cleanup_free_ char *cache = cache_folder(invocation);
+    _cleanup_(build_result_done) BuildResult result = {0};
+    _cleanup_(secret_key_wipe) SecretKey key = {0};
+    _cleanup_(series_done) Series series = {0};
+    _cleanup_json_ json_t *description = NULL;
+    BuildRequest request = {
+        .source = {option(invocation, "source"), option(invocation, "version"), option(invocation, "mirror"),
+                   option(invocation, "keyring")},
+        .series = &series,
+        .fragment_paths = &fragments,
+        .key = &key,
+        .cache = cache,
+        .output = option(invocation, "output"),
+        .jobs = (uint64_t)sysconf(_SC_NPROCESSORS_ONLN),
+        .keep_tree = flag(invocation, "keep-tree"),
+    };
+    int r;
+
+    r = check_build_options(invocation, &request.jobs);
+    if (r >= 0)
+        r = secret_key_read(option(invocation, "key"), &key, invocation->error);
+    if (r >= 0)
+        r = read_series(invocation, &series);
+    if (r >= 0)
+        r = build_kernel(&request, &result, invocation->error);
+    if (r < 0)
+        return r;
+
+    description = describe_bundle(result.bundle, result.path);
+    json_object_set_new(description, "cached", json_boolean(result.cached));
+    return print_outcome(invocation->json, description, "Linux %s (" DIGEST_SHORT ") %s, boot-tested and signed: %s",
+                         result.bundle->manifest.release, result.bundle->digest.hex,
+                         result.cached ? "taken from the cache" : "built", result.path);
+}
+
+static int run_inspect(Invocation *invocation) {
+    static const Column columns[] = {
+        {"Kernel", "digest"},
+        {"Release", "release"},
+        {"Architecture", "architecture"},
+        {"Source", "source.kind"},
+        {"Source version", "source.version"},
+        {"Debian version", "source.debian_version"},
+        {"Source SHA-256", "source.sha256"},
+        {"Source signer", "source.signer"},
+        {"Released", "source.released", SHOW_TIME},
+        {"Built", "built", SHOW_TIME},
+        {"Tools", "tools"},
+        {"vmlinux SHA-256", "files.vmlinux"},
+        {"Signer (unchecked)", "signer"},
+        {0},
+    };
+    _cleanup_(bundle_freep) Bundle *bundle = NULL;
+    _cleanup_json_ json_t *description = NULL;
+
+    if (bundle_open(operand(invocation, 0), NULL, &bundle, invocation->error) < 0)
+        return error_prefix(invocation->error, -EINVAL, "cannot use %s", operand(invocation, 0));
+
+    description = describe_bundle(bundle, operand(invocation, 0));
+    if (invocation->json) {
+        print_json(description);
+        return 0;
+    }
+
+    print_record(description, columns);
+    JSON_FOREACH(patch, json_at(description, "patches"))
+        print_line("%-18s  %s", "Patch", json_text_at(patch, "name"));
+    return 0;
+}
+
+static int run_verify(Invocation *invocation) {
+    _cleanup_vector_ Vector keys = arguments_values(&invocation->arguments, "key");
+    _cleanup_(keyring_done) Keyring trusted = {0};
+    _cleanup_(bundle_freep) Bundle *bundle = NULL;
+    _cleanup_json_ json_t *description = NULL;
+    const char *path = operand(invocation, 0);
+    Error *error = invocation->error;
+    int r;
+
+    if (keys.count == 0)
+        return error_set(error, -EINVAL, "give a public key to trust with --key");
+    r = keyring_load(&keys, ".", &trusted, error);
+    if (r < 0)
+        return r;
+
+    r = bundle_open(path, &trusted, &bundle, error);
+    if (r >= 0)
+        r = bundle_check_architecture(bundle, error);
+    if (r < 0)
+        return error_prefix(error, r == -ENOENT ? -EINVAL : r, "a node would refuse %s", path);
+
+    description = describe_bundle(bundle, path);
+    return print_outcome(invocation->json, description, "Linux %s (" DIGEST_SHORT ") is whole, and signed by key %s.",
+                         bundle->manifest.release, bundle->digest.hex, bundle->signer.hex);
+}
+
+static int run_publish(Invocation *invocation) {
+    _cleanup_free_ char *path = xstrdup("/v1/kernels");
+    _cleanup_json_ json_t *kernel = NULL;
+    const char *digest;
+    int r;
+
+    route_add_query(&path, "channel", option(invocation, "channel"));
+    r = remote_upload(invocation, "POST", path, operand(invocation, 0), &kernel);
+    if (r < 0)
+        return r;
+
+    digest = json_text_at(kernel, "digest");
+    if (json_array_size(json_at(kernel, "current_on")) > 0)
+        return print_outcome(invocation->json, kernel,
+                             "Published Linux %s (" DIGEST_SHORT "). New sandboxes on channel %s boot it.",
+                             json_text_at(kernel, "release"), digest,
+                             json_string_value(json_array_get(json_at(kernel, "current_on"), 0)));
+    return print_outcome(invocation->json, kernel,
+                         "Published Linux %s (" DIGEST_SHORT "). Roll it out with `refit rollout start " DIGEST_SHORT
+                         "`.",
+                         json_text_at(kernel, "release"), digest, digest);
+}
+
+static int run_list(Invocation *invocation) {
+    static const Column columns[] = {
+        {"KERNEL", "digest", SHOW_DIGEST},
+        {"RELEASE", "release"},
+        {"SIGNER", "signer"},
+        {"PUBLISHED", "published", SHOW_TIME},
+        {"SANDBOXES", "sandboxes"},
+        {"CURRENT ON", "current_on"},
+        {0},
+    };
+
+    return remote_list(invocation, "/v1/kernels", "kernels", columns);
+}
+
+static const Option build_options[] = {
+    {"source", "PATH", "A kernel.org tarball with its .tar.sign, a linux-source .deb, or a folder"},
+    {"version", "VERSION", "Download this release instead"},
+    {"mirror", "URL", "Where to download from (default: kernel.org)"},
+    {"keyring", "FILE", "OpenPGP keys that may sign the tarball (default: kernel.org's stable key)"},
+    {"series", "FILE", "A quilt series of patches to apply"},
+    {"patch", "FILE", "A patch to apply after those", .repeats = true},
+    {"config", "FILE", "A config fragment to apply after the built-in ones", .repeats = true},
+    {"key", "FILE", "The secret key to sign with"},
+    {"output", "FILE", "Where to write the bundle (default: named after the kernel)"},
+    {"cache", "FOLDER", "Where to keep builds (default: $REFIT_CACHE, or ~/.cache/refit)"},
+    {"keep-tree", NULL, "Keep the compiled tree (2 GiB), so that other patches need only a relink"},
+    {"jobs", "N", "How many compilers to run (default: one a core)"},
+    {0},
+};
+
+const Command kernel_commands[] = {
+    {"kernel keygen", "NAME", 1, 1, "Make a signing key, as NAME.key and NAME.pub", "refit kernel keygen signing", NULL,
+     run_keygen},
+    {"kernel build", NULL, 0, 0, "Build, boot-test and sign a guest kernel",
+     "refit kernel build --version 6.1.176 --key signing.key", build_options, run_build},
+    {"kernel inspect", "BUNDLE", 1, 1, "Show what a bundle holds", "refit kernel inspect linux.bundle", NULL,
+     run_inspect},
+    {"kernel verify", "BUNDLE", 1, 1, "Check a bundle as a node would",
+     "refit kernel verify linux.bundle --key signing.pub",
+     (const Option[]){{"key", "FILE", "A public key to trust", .repeats = true}, {0}}, run_verify},
+    {"kernel publish", "BUNDLE", 1, 1, "Store a bundle on the coordinator", "refit kernel publish linux.bundle",
+     (const Option[]){{"channel", "NAME", "The channel that takes it if it has no kernel yet (default: stable)"}, {0}},
+     run_publish},
+    {"kernel list", NULL, 0, 0, "List the published kernels", "refit kernel list", NULL, run_list},
+    {0},
+};

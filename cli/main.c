@@ -1,0 +1,15 @@
+/* refit: the command line. */
+#include "cli/command.h"
+#include "common/program.h"
+
+int main(int argc, char **argv) {
+    static const Command *const tables[] = {
+        kernel_commands,   feed_commands,    triage_commands, rollout_commands,
+        coverage_commands, sandbox_commands, fleet_commands,  NULL,
+    };
+    Error error = {0};
+
+    program_start();
+    setvbuf(stdout, NULL, _IOLBF, 0);
+    return program_finish(command_dispatch(tables, argc, argv, &error), &error);
+}

@@ -1,0 +1,36 @@
+/* Results for people and for programs. Text from elsewhere never reaches a terminal unfiltered. */
+#pragma once
+
+#include "common/json.h"
+
+typedef enum Format {
+    SHOW_PLAIN,
+    SHOW_DIGEST,
+    SHOW_MIB,
+    SHOW_BYTES,
+    SHOW_TIME,
+    SHOW_PERCENT
+} Format;
+
+typedef struct Column {
+    const char *heading; /* NULL ends the table */
+    const char *path;    /* for json_at() */
+    Format format;
+} Column;
+
+void print_json(const json_t *value);
+
+/* A row for each object. A column that is empty throughout is left out. */
+void print_table(const json_t *rows, const Column *columns);
+
+/* A line for each column of one object. */
+void print_record(const json_t *object, const Column *columns);
+
+/* A reply's "warnings", on standard error. */
+void print_warnings(const json_t *reply);
+
+/* printf() of one line. */
+void print_line(const char *format, ...) _printf_(1, 2);
+
+/* The reply itself under --json, and else one line about it. Returns 0. */
+int print_outcome(bool json, const json_t *reply, const char *format, ...) _printf_(3, 4);

@@ -1,0 +1,184 @@
+#include "cli/remote.h"
+
+#include "common/file.h"
+#include "common/schema.h"
+#include "common/text.h"
+
+#define DEFAULT_URL "https://127.0.0.1:7440"
+
+typedef struct Settings {
+    const char *url;
+    const char *token;
+} Settings;
+
+static const Field settings_fields[] = {
+    {"url", FIELD_TEXT, offsetof(Settings, url)},
+    {"token", FIELD_TEXT, offsetof(Settings, token)},
+    {0},
+};
+
+static const char *variable(const char *name) {
+    const char *value = getenv(name);
+
+    return isempty(value) ? NULL : value;
+}
+
+static char *settings_path(void) {
+    if (variable("REFIT_CONFIG"))
+        return xstrdup(variable("REFIT_CONFIG"));
+    if (variable("XDG_CONFIG_HOME"))
+        return path_join(variable("XDG_CONFIG_HOME"), "refit/config.yaml");
+    return path_join(variable("HOME") ?: "/", ".config/refit/config.yaml");
+}
+
+int remote_connect(Invocation *invocation) {
+    _cleanup_free_ char *path = settings_path();
+    _cleanup_(document_done) Document document = {0};
+    Settings settings = {.url = DEFAULT_URL};
+    Error *error = invocation->error;
+
+    if (invocation->api.url)
+        return 0;
+
+    if ((variable("REFIT_CONFIG") || path_exists(path)) &&
+        (document_read(path, &document, error) < 0 || schema_read(&document, settings_fields, &settings, error) < 0))
+        return -EINVAL;
+
+    settings.url = variable("REFIT_URL") ?: settings.url;
+    settings.token = variable("REFIT_TOKEN") ?: settings.token;
+
+    if (url_parse_origin(settings.url, NULL, error) < 0)
+        return error_prefix(error, -EINVAL, "%s", variable("REFIT_URL") ? "REFIT_URL" : path);
+    if (!settings.token)
+        return error_set(error, -EINVAL, "no API token: set REFIT_TOKEN, or \"token\" in %s", path);
+    if (api_client_init(&invocation->api, settings.url, settings.token) < 0)
+        return error_set(error, -EINVAL, "%s does not hold a whole Refit token",
+                         variable("REFIT_TOKEN") ? "REFIT_TOKEN" : path);
+    return 0;
+}
+
+int remote_call(Invocation *invocation, const char *method, const char *path, const json_t *body, json_t **ret) {
+    int r = remote_connect(invocation);
+
+    return r < 0 ? r : api_send(&invocation->api, method, path, body, ret, invocation->error);
+}
+
+int remote_upload(Invocation *invocation, const char *method, const char *path, const char *file, json_t **ret) {
+    int r = remote_connect(invocation);
+
+    return r < 0 ? r
+                 : api_call(&invocation->api, (HttpCall){.method = method, .url = path, .upload_path = file}, ret,
+                            invocation->error);
+}
+
+char *route(const char *prefix, const char *text, const char *suffix) {
+    _cleanup_free_ char *escaped = url_escape(text);
+
+    return xasprintf("%s%s%s", prefix, escaped, suffix ?: "");
+}
+
+void route_add_query(char **path, const char *key, const char *value) {
+    _cleanup_free_ char *old = NULL, *escaped = NULL;
+
+    if (!value)
+        return;
+
+    old = *path;
+    escaped = url_escape(value);
+    *path = xasprintf("%s%c%s=%s", old, strchr(old, '?') ? '&' : '?', key, escaped);
+}
+
+int remote_list(Invocation *invocation, const char *path, const char *key, const Column *columns) {
+    _cleanup_json_ json_t *reply = NULL;
+    int r;
+
+    r = remote_call(invocation, "GET", path, NULL, &reply);
+    if (r < 0)
+        return r;
+
+    if (invocation->json)
+        print_json(reply);
+    else if (json_array_size(json_at(reply, key)) == 0)
+        printf("No %s.\n", key);
+    else
+        print_table(json_at(reply, key), columns);
+    return 0;
+}
+
+int remote_show(Invocation *invocation, const char *path, const Column *columns) {
+    _cleanup_json_ json_t *record = NULL;
+    int r;
+
+    r = remote_call(invocation, "GET", path, NULL, &record);
+    if (r < 0)
+        return r;
+
+    if (invocation->json)
+        print_json(record);
+    else
+        print_record(record, columns);
+    return 0;
+}
+
+int remote_delete(Invocation *invocation, const char *prefix, const char *done) {
+    _cleanup_free_ char *path = route(prefix, operand(invocation, 0), NULL);
+    _cleanup_json_ json_t *reply = NULL;
+    int r = remote_call(invocation, "DELETE", path, NULL, &reply);
+
+    return r < 0 ? r : print_outcome(invocation->json, reply, "%s %s.", done, json_text_at(reply, "name"));
+}
+
+static json_t *convert_pairs(const Invocation *invocation, const char *name) {
+    _cleanup_vector_ Vector values = arguments_values(&invocation->arguments, name);
+    _cleanup_json_ json_t *pairs = json_object();
+
+    VECTOR_FOREACH(const char, value, &values) {
+        const char *equals = strchr(value, '=');
+
+        if (!equals || json_object_setn_new(pairs, value, (size_t)(equals - value), json_string(equals + 1)) < 0)
+            return NULL;
+    }
+    return TAKE_PTR(pairs);
+}
+
+/* NULL if the text is not of the kind asked for. */
+static json_t *convert(const Invocation *invocation, const BodyKey *key) {
+    const char *text = option(invocation, key->option);
+    uint64_t number;
+
+    switch (key->conversion) {
+    case AS_FLAG:
+        return json_true();
+    case AS_COUNT:
+        return parse_uint(text, &number) < 0 ? NULL : json_count(number);
+    case AS_MIB:
+        return parse_size(text, &number) < 0 ? NULL : json_count((number + MIB - 1) / MIB);
+    case AS_SECONDS:
+        return parse_duration(text, &number) < 0 ? NULL : json_seconds(number);
+    case AS_PAIRS:
+        return convert_pairs(invocation, key->option);
+    default:
+        return json_string(text);
+    }
+}
+
+int remote_post(Invocation *invocation, const char *path, const char *key, const char *value, const BodyKey *keys,
+                json_t **ret) {
+    static const char *const expected[] = {
+        [AS_TEXT] = "text in UTF-8",
+        [AS_COUNT] = "a whole number",
+        [AS_MIB] = "a size with its unit, such as 512M or 2G",
+        [AS_SECONDS] = "a time with its unit, such as 30s or 2h",
+        [AS_PAIRS] = "KEY=VALUE",
+    };
+    _cleanup_json_ json_t *body = json_object();
+
+    if (value && json_object_set_new(body, key, json_string(value)) < 0)
+        return error_set(invocation->error, -EINVAL, "the %s must be %s", key, expected[AS_TEXT]);
+
+    for (; keys->option; keys++)
+        if (flag(invocation, keys->option) && json_object_set_new(body, keys->key, convert(invocation, keys)) < 0)
+            return error_set(invocation->error, -EINVAL, "--%s must be %s", keys->option, expected[keys->conversion]);
+
+    return remote_call(invocation, "POST", path, body, ret);
+}

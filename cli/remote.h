@@ -1,0 +1,47 @@
+/* How a command talks to the coordinator. */
+#pragma once
+
+#include "cli/command.h"
+#include "cli/output.h"
+
+/* Finds the coordinator: from the environment, or else the config file. The calls below do it too. */
+int remote_connect(Invocation *invocation);
+
+/* `body` and `ret` may be NULL. */
+int remote_call(Invocation *invocation, const char *method, const char *path, const json_t *body, json_t **ret);
+int remote_upload(Invocation *invocation, const char *method, const char *path, const char *file, json_t **ret);
+
+/* "/v1/sandboxes/", a user's text, "/exec". `suffix` may be NULL. */
+char *route(const char *prefix, const char *text, const char *suffix);
+
+/* Adds "?key=value" or "&key=value", unless the value is NULL. */
+void route_add_query(char **path, const char *key, const char *value);
+
+/* Fetches `path`, and prints the list under `key` as a table. */
+int remote_list(Invocation *invocation, const char *path, const char *key, const Column *columns);
+
+/* Fetches `path`, and prints it as one record. */
+int remote_show(Invocation *invocation, const char *path, const Column *columns);
+
+/* Deletes what the first operand names below `prefix`, and says "`done` NAME." */
+int remote_delete(Invocation *invocation, const char *prefix, const char *done);
+
+/* How an option's text becomes a JSON value. */
+typedef enum Conversion {
+    AS_TEXT,
+    AS_FLAG,
+    AS_COUNT,
+    AS_MIB,
+    AS_SECONDS,
+    AS_PAIRS
+} Conversion;
+
+typedef struct BodyKey {
+    const char *option; /* NULL ends the table */
+    const char *key;
+    Conversion conversion;
+} BodyKey;
+
+/* Posts the options that were given, and `value` under `key` unless it is NULL. The coordinator checks ranges. */
+int remote_post(Invocation *invocation, const char *path, const char *key, const char *value, const BodyKey *keys,
+                json_t **ret);
