@@ -22,10 +22,11 @@ objects_of = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
 PROTOCOLS := $(wildcard proto/*.proto)
 GENERATED := $(PROTOCOLS:%.proto=build/generated/%.pb-c.c)
 SOURCES := $(call sources_in,common proto kernel-builds coordinator node-agent cli)
+UNIT_TESTS := $(call sources_in,tests/unit)
 MODULES := $(filter-out %/main.c,$(SOURCES)) $(GENERATED)
 PROGRAMS := $(addprefix $(BUILD)/bin/,refit refit-coordinator refit-agent refit-init)
 
-.PHONY: all clean
+.PHONY: all clean demo format lint sanitized test test-unit
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -41,7 +42,7 @@ $(BUILD)/objects/%.o: %.c Makefile | $(GENERATED)
 	@$(COMPILE) -c $< -o $@
 
 # protoc-c's headers are system headers to the compiler, so it does not track them.
-$(call objects_of,$(SOURCES) $(GENERATED)): $(GENERATED)
+$(call objects_of,$(SOURCES) $(UNIT_TESTS) $(GENERATED)): $(GENERATED)
 $(call objects_of,kernel-builds/builder/fragments.c): $(wildcard kernel-builds/config/*.config)
 
 # Each program takes from the archive only the modules that it uses.
@@ -55,10 +56,44 @@ $(BUILD)/bin/refit-agent: $(call objects_of,node-agent/main.c) $(BUILD)/librefit
 $(BUILD)/bin/refit-init: $(call objects_of,node-agent/guest/main.c) $(BUILD)/librefit.a
 $(BUILD)/bin/refit-init: LIBRARIES := -static-pie -s -lprotobuf-c
 
-$(PROGRAMS):
+$(BUILD)/bin/unit-tests: $(call objects_of,$(UNIT_TESTS)) $(BUILD)/librefit.a
+$(BUILD)/bin/unit-tests: LIBRARIES += -lcmocka
+
+$(PROGRAMS) $(BUILD)/bin/unit-tests:
 	@mkdir -p $(@D)
 	@echo "LINK $@"
 	@$(LINK) $^ $(LIBRARIES) -o $@
+
+demo:
+	@scripts/demo
+
+# The same programs under ASan and UBSan, but for refit-init: a static program cannot carry them.
+SANITIZED := $(addprefix build/sanitized/bin/,unit-tests refit refit-coordinator refit-agent)
+MAKE_SANITIZED = $(MAKE) --no-print-directory -j$(JOBS) BUILD=build/sanitized CFLAGS='-O1 -g $(SANITIZERS)'
+
+sanitized: all
+	@$(MAKE_SANITIZED) $(SANITIZED)
+	@cp build/bin/refit-init build/sanitized/bin/
+
+# TESTS narrows a run: a name pattern for test-unit, pytest's arguments for test.
+test-unit:
+	@scripts/install-packages build unit
+	@$(MAKE_SANITIZED) build/sanitized/bin/unit-tests
+	@build/sanitized/bin/unit-tests $(TESTS)
+
+test:
+	@scripts/install-packages build run unit test
+	@$(MAKE) --no-print-directory -j$(JOBS) sanitized
+	@scripts/test $(TESTS)
+
+lint:
+	@scripts/install-packages build unit lint
+	@$(MAKE) --no-print-directory -j$(JOBS) all
+	@scripts/lint $(LANGUAGE)
+
+format:
+	@scripts/install-packages lint
+	clang-format -i $$(git ls-files --cached --others --exclude-standard '*.c' '*.h')
 
 clean:
 	rm -rf build

@@ -37,7 +37,7 @@ int parse_time(const char *text, usec_t *ret) {
     struct tm fields = {0};
     const char *rest = strptime(text, "%Y-%m-%d", &fields);
     usec_t fraction = 0;
-    time_t seconds;
+    time_t seconds, offset;
     int day;
 
     if (rest && *rest == 'T') {
@@ -45,14 +45,15 @@ int parse_time(const char *text, usec_t *ret) {
         if (rest && *rest == '.')
             for (usec_t scale = USEC_PER_SEC / 10; isdigit((unsigned char)*++rest); scale /= 10)
                 fraction += scale * (usec_t)(*rest - '0');
-        rest = rest ? startswith(rest, "Z") : NULL;
+        rest = rest ? strptime(rest, "%z", &fields) : NULL;
     }
     if (!rest || *rest != '\0')
         return -EINVAL;
 
     /* timegm() turns 30 February into a day in March. */
     day = fields.tm_mday;
-    seconds = timegm(&fields);
+    offset = fields.tm_gmtoff;
+    seconds = timegm(&fields) - offset;
     if (seconds < 0 || fields.tm_mday != day)
         return -EINVAL;
 

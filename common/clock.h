@@ -19,7 +19,7 @@ void sleep_usec(usec_t duration);
  * is random, so that those who failed together do not retry together. */
 usec_t backoff_usec(unsigned failures, usec_t ceiling);
 
-/* RFC 3339 in UTC, or a plain date. */
+/* RFC 3339, or a plain date. */
 int parse_time(const char *text, usec_t *ret);
 
 /* "0", "500ms", "30s", "5 min", "72h", "7d". */

@@ -36,7 +36,10 @@ static int advance(Reader *reader) {
         return error_set(reader->error, -EINVAL, "%s: %s at byte %zu; save the file as UTF-8", reader->path,
                          parser->problem, parser->problem_offset);
 
-    line = (parser->error == YAML_SCANNER_ERROR && parser->context ? parser->context_mark : parser->problem_mark).line;
+    /* An unclosed quote is noticed at the end of the file, and is mended where it opens. */
+    line = parser->problem_mark.line;
+    if (parser->error == YAML_SCANNER_ERROR && parser->context && !strstr(parser->problem, "tab"))
+        line = parser->context_mark.line;
     return error_set(reader->error, -EINVAL, "%s:%zu: %s%s", reader->path, line + 1, parser->problem,
                      strstr(parser->problem, "cannot start any token") || strstr(parser->problem, "tab")
                          ? " (indent with spaces, and quote a value that starts with punctuation)"

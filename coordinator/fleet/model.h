@@ -29,7 +29,6 @@ typedef struct Identity {
     uint64_t epoch; /* grows each time a coordinator takes the lead */
 } Identity;
 
-/* The first four each allow all that the ones before them do. */
 typedef enum Role {
     ROLE_VIEWER,
     ROLE_RUNNER,

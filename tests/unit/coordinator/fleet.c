@@ -1,0 +1,107 @@
+#include "coordinator/fleet/nodes.h"
+#include "coordinator/fleet/sandboxes.h"
+#include "coordinator/fleet/tokens.h"
+#include "tests/unit/coordinator/world.h"
+#include "tests/unit/test.h"
+
+TEST(sandboxes_go_where_most_is_left) {
+    _cleanup_(world_freep) World *world = world_new();
+    Node *small = world_add_node(world, "small", 64, 1000), *large = world_add_node(world, "large", 64, 3000);
+    Sandbox *sandbox;
+
+    for (int i = 0; i < 8; i++)
+        assert_ok(world_create_sandbox(world, NULL, 250, &sandbox));
+
+    assert_int_equal(small->sandboxes.count, 2);
+    assert_int_equal(large->sandboxes.count, 6);
+}
+
+TEST(a_sandbox_that_fits_nowhere_is_told_what_is_short) {
+    _cleanup_(world_freep) World *world = world_new();
+    Sandbox *sandbox;
+
+    assert_refused(world_create_sandbox(world, NULL, 128, &sandbox), -EBUSY, "no node has joined");
+
+    world_add_node(world, "one-cpu", 1, 1000);
+    world_add_node(world, "little-memory", 8, 100);
+    world_pass_time(world, USEC_PER_MINUTE, world_add_node(world, "away", 8, 1000));
+    assert_ok(world_create_sandbox(world, NULL, 128, &sandbox));
+
+    assert_refused(world_create_sandbox(world, NULL, 128, &sandbox), -EBUSY,
+                   "1 is not in touch, 1 is short of memory, 1 is short of CPUs");
+    assert_int_equal(world->fleet.sandboxes.count, 1);
+}
+
+TEST(asking_twice_for_a_sandbox_makes_one) {
+    _cleanup_(world_freep) World *world = world_new();
+    Sandbox *first, *second;
+
+    world_add_node(world, "node", 8, 1000);
+
+    assert_int_equal(world_create_sandbox(world, "a", 128, &first), 1);
+    assert_int_equal(world_create_sandbox(world, "a", 128, &second), 0);
+    assert_ptr_equal(first, second);
+    assert_int_equal(world_create_sandbox(world, "a", 256, &second), -EEXIST);
+}
+
+static int report_state(World *world, Node *node, Sandbox *sandbox, SandboxReport__State state) {
+    SandboxReport about = SANDBOX_REPORT__INIT, *list[] = {&about};
+    Report report = REPORT__INIT;
+
+    about.id = sandbox->id;
+    about.state = state;
+    report.sandboxes = list;
+    report.n_sandboxes = 1;
+    return node_take_report(&world->fleet, node, &report, &failure);
+}
+
+TEST(a_node_is_believed_only_about_its_own_sandboxes) {
+    _cleanup_(world_freep) World *world = world_new();
+    Node *home = world_add_node(world, "home", 8, 1000), *other = world_add_node(world, "other", 8, 1);
+    Sandbox *sandbox = NULL;
+
+    assert_ok(world_create_sandbox(world, "a", 128, &sandbox));
+    assert_ok(sandbox_remove(&world->fleet, sandbox, &failure));
+
+    assert_ok(report_state(world, other, sandbox, SANDBOX_REPORT__STATE__REMOVED));
+    assert_refused(report_state(world, home, sandbox, 99), -EBADMSG, "out of bounds");
+    assert_refused(report_state(world, home, sandbox, SANDBOX_REPORT__STATE__RUNNING), -EBADMSG, "never published");
+    assert_int_equal(home->memory_mib_used, 128);
+
+    assert_ok(report_state(world, home, sandbox, SANDBOX_REPORT__STATE__REMOVED));
+    assert_int_equal(world->fleet.sandboxes.count, 0);
+    assert_int_equal(home->memory_mib_used, 0);
+}
+
+TEST(a_join_can_be_repeated_but_not_shared) {
+    _cleanup_(world_freep) World *world = world_new();
+    Token token = {.uses_left = 2};
+    Node *node;
+
+    assert_ok(node_join(&world->fleet, &token, "a", "key", "hash", world->now, &node, &failure));
+    assert_ok(node_join(&world->fleet, &token, "a", "key", "hash", world->now, &node, &failure));
+    assert_refused(node_join(&world->fleet, &token, "a", "k2", "h2", world->now, &node, &failure), -EEXIST, "name");
+    assert_refused(node_join(&world->fleet, &token, "b", "key", "h2", world->now, &node, &failure), -EEXIST, "clone");
+    assert_ok(node_join(&world->fleet, &token, "b", "k2", "h2", world->now, &node, &failure));
+    assert_refused(node_join(&world->fleet, &token, "c", "k3", "h3", world->now, &node, &failure), -EACCES, "used up");
+}
+
+static Token *given_admin(World *world, const char *name, usec_t lifetime) {
+    _cleanup_free_ char *text = NULL;
+    Token *token = NULL;
+
+    assert_ok(token_issue(&world->fleet, &(Pin){0}, name, ROLE_ADMIN, lifetime, 1, &token, &text, &failure));
+    return token;
+}
+
+TEST(the_last_lasting_admin_token_cannot_be_revoked) {
+    _cleanup_(world_freep) World *world = world_new();
+    Token *lasting = given_admin(world, "lasting", 0), *brief = given_admin(world, "brief", USEC_PER_HOUR);
+
+    assert_false(token_has_expired(brief, USEC_PER_MINUTE));
+    assert_true(token_has_expired(brief, USEC_PER_DAY));
+    assert_true(token_revoke(&world->fleet, lasting, &failure) < 0);
+
+    given_admin(world, "heir", 0);
+    assert_ok(token_revoke(&world->fleet, lasting, &failure));
+}

@@ -1,0 +1,95 @@
+#include "coordinator/store/store.h"
+
+#include "coordinator/store/migrations.h"
+#include "tests/unit/test.h"
+
+#define AWKWARD_TEXT "'); DROP TABLE nodes; -- \"caf\xc3\xa9\" $1"
+
+static void *given_record(RecordKind kind) {
+    char *record = record_new(kind);
+    uint64_t number = INT64_MAX;
+
+    for (const Attribute *attribute = record_types[kind].attributes; attribute->name; attribute++) {
+        void *member = record + attribute->offset;
+
+        if (attribute->type == ATTRIBUTE_TEXT) {
+            free(*(char **)member);
+            *(char **)member = xasprintf("%s %s", attribute->name, AWKWARD_TEXT);
+        } else if (attribute->type == ATTRIBUTE_NUMBER)
+            *(uint64_t *)member = number--;
+        else
+            *(int *)member = 1;
+    }
+    return record;
+}
+
+static int check_record(RecordKind kind, void *record, void *userdata, Error *error) {
+    char *expected = given_record(kind);
+
+    for (const Attribute *attribute = record_types[kind].attributes; attribute->name; attribute++) {
+        const void *a = (char *)record + attribute->offset, *b = expected + attribute->offset;
+
+        if (attribute->type == ATTRIBUTE_TEXT)
+            assert_string_equal(*(char *const *)a, *(char *const *)b);
+        else
+            assert_memory_equal(a, b, attribute->type == ATTRIBUTE_NUMBER ? sizeof(uint64_t) : sizeof(int));
+    }
+
+    record_free(kind, expected);
+    record_free(kind, record);
+    ++*(size_t *)userdata;
+    return 0;
+}
+
+static void note(Store *store, Change change, RecordKind kind) {
+    void *record = given_record(kind);
+
+    store_note(store, change, kind, record);
+    record_free(kind, record);
+}
+
+TEST(every_kind_of_record_comes_back_as_it_was_committed) {
+    _cleanup_(store_freep) Store *store = NULL;
+    size_t count = 0;
+
+    assert_ok(store_open("refit.db", true, &store, &failure));
+    for (RecordKind kind = 0; kind < RECORD_KIND_COUNT; kind++) {
+        note(store, CHANGE_SAVED, kind);
+        note(store, CHANGE_SAVED, kind);
+    }
+    note(store, CHANGE_DELETED, RECORD_IMAGE);
+    assert_ok(store_commit(store, &failure));
+    note(store, CHANGE_DELETED, RECORD_SANDBOX);
+    store_free(TAKE_PTR(store));
+
+    assert_ok(store_open("refit.db", false, &store, &failure));
+    assert_ok(store_load(store, check_record, &count, &failure));
+    assert_int_equal(count, RECORD_KIND_COUNT - 1);
+}
+
+TEST(a_file_that_is_no_database_is_refused) {
+    Store *store = NULL;
+
+    assert_true(store_open(given_file("refit.db", "these are my notes, not a database"), false, &store, &failure) < 0);
+    assert_contains(failure.message, "refit.db");
+}
+
+#define STEPS(...) ((const char *const[]){__VA_ARGS__, NULL})
+#define FIRST "CREATE TABLE first (a TEXT)"
+#define SECOND "CREATE TABLE second (a TEXT)"
+
+TEST(a_migration_runs_once_and_whole_or_not_at_all) {
+    _cleanup_(database_freep) Database *database = NULL;
+
+    assert_ok(database_open("refit.db", true, &database, &failure));
+    assert_ok(migrations_apply(database, STEPS(FIRST), &failure));
+
+    assert_true(migrations_apply(database, STEPS(FIRST, (SECOND "; NONSENSE")), &failure) < 0);
+    assert_contains(failure.message, "version 2");
+    assert_int_equal(database_has_table(database, "second", &failure), 0);
+
+    assert_ok(migrations_apply(database, STEPS(FIRST, SECOND), &failure));
+    assert_int_equal(database_has_table(database, "second", &failure), 1);
+
+    assert_refused(migrations_apply(database, STEPS(FIRST), &failure), -EPROTO, "upgrade Refit");
+}

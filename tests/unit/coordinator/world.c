@@ -1,0 +1,104 @@
+#include "tests/unit/coordinator/world.h"
+
+#include "common/digest.h"
+#include "coordinator/fleet/channels.h"
+#include "coordinator/fleet/nodes.h"
+#include "coordinator/fleet/sandboxes.h"
+#include "coordinator/rollout/rollouts.h"
+#include "tests/unit/test.h"
+
+static void observe(Change change, RecordKind kind, void *record, void *userdata) {
+    World *world = userdata;
+
+    if (kind == RECORD_SANDBOX)
+        census_count(&world->census, record, change == CHANGE_DELETED);
+}
+
+static Kernel *add_kernel(World *world, const char *version) {
+    Kernel *kernel = record_new(RECORD_KERNEL);
+
+    string_replace(&kernel->digest, digest_of(version, strlen(version)).hex);
+    string_replace(&kernel->version, version);
+    string_replace(&kernel->release, version);
+    fleet_add(&world->fleet, RECORD_KERNEL, kernel);
+    return kernel;
+}
+
+World *world_new(void) {
+    World *world = new0(World);
+    Image *image = record_new(RECORD_IMAGE);
+
+    world->fleet = (Fleet){.observer = observe, .userdata = world};
+    world->census = (Census){&world->fleet, &world->reporting_labels};
+    world->now = (Clock){given_time("2026-01-01"), USEC_PER_DAY};
+    world->old = add_kernel(world, "6.1.1");
+    world->new = add_kernel(world, "6.1.2");
+
+    string_replace(&image->name, DEFAULT_IMAGE);
+    fleet_add(&world->fleet, RECORD_IMAGE, image);
+    assert_ok(channel_create(&world->fleet, DEFAULT_CHANNEL, world->old->digest, &world->channel, &failure));
+    return world;
+}
+
+void world_free(World *world) {
+    census_done(&world->census);
+    fleet_done(&world->fleet);
+    free(world);
+}
+
+void world_report_kernel(World *world, Node *node, const Kernel *kernel, KernelReport__State state) {
+    KernelReport staged = KERNEL_REPORT__INIT, old = KERNEL_REPORT__INIT, *kernels[] = {&staged, &old};
+    NodeReport about = NODE_REPORT__INIT;
+    Report report = REPORT__INIT;
+
+    old.digest = world->old->digest;
+    old.state = KERNEL_REPORT__STATE__READY;
+    staged.digest = kernel->digest;
+    staged.state = state;
+    staged.error = state == KERNEL_REPORT__STATE__REFUSED ? "refused it" : "";
+    about.cpus = node->cpus;
+    about.memory_mib = node->memory_mib;
+    about.kernels = kernels;
+    about.n_kernels = ELEMENTSOF(kernels);
+    report.node = &about;
+    assert_ok(node_take_report(&world->fleet, node, &report, &failure));
+}
+
+Node *world_add_node(World *world, const char *name, uint64_t cpus, uint64_t memory_mib) {
+    Node *node = NULL;
+
+    assert_ok(node_join(&world->fleet, &(Token){.uses_left = 1}, name, name, name, world->now, &node, &failure));
+    node->cpus = cpus;
+    node->memory_mib = memory_mib;
+    world_report_kernel(world, node, world->new, KERNEL_REPORT__STATE__READY);
+    return node;
+}
+
+int world_create_sandbox(World *world, const char *name, uint64_t memory_mib, Sandbox **ret) {
+    SandboxRequest request = {name, "owner", DEFAULT_IMAGE, DEFAULT_CHANNEL, "{}", 1, memory_mib, 64};
+
+    return sandbox_create(&world->fleet, &request, world->now, ret, &failure);
+}
+
+void world_end_move(World *world, Sandbox *sandbox, const char *kernel, const char *move_error) {
+    SandboxReport report = SANDBOX_REPORT__INIT;
+    _cleanup_free_ char *digest = xstrdup(kernel);
+
+    report.id = sandbox->id;
+    report.state = SANDBOX_REPORT__STATE__RUNNING;
+    report.move = sandbox->move;
+    report.move_error = (char *)move_error;
+    report.kernel = digest;
+    sandbox_take_report(&world->fleet, sandbox, &report);
+}
+
+void world_pass_time(World *world, usec_t duration, const Node *silent) {
+    world->now.realtime += duration;
+    world->now.monotonic += duration;
+    MAP_FOREACH(Node, node, &world->fleet.nodes)
+        if (node != silent)
+            node->heard_usec = world->now.monotonic;
+
+    rollouts_advance(&world->fleet, world->now);
+    census_record(&world->census, world->now.realtime);
+}

@@ -1,0 +1,29 @@
+/* A coordinator's memory with no I/O around it, and nodes that do what the test says. */
+#pragma once
+
+#include "coordinator/coverage/census.h"
+#include "coordinator/fleet/fleet.h"
+
+typedef struct World {
+    Fleet fleet;
+    Census census;
+    Vector reporting_labels;
+    Clock now;
+    Channel *channel;
+    const Kernel *old, *new;
+} World;
+
+/* Two published kernels, an image, and a channel on the old kernel. */
+World *world_new(void);
+void world_free(World *world);
+DEFINE_CLEANUP(World *, world_free)
+
+Node *world_add_node(World *world, const char *name, uint64_t cpus, uint64_t memory_mib);
+void world_report_kernel(World *world, Node *node, const Kernel *kernel, KernelReport__State state);
+
+int world_create_sandbox(World *world, const char *name, uint64_t memory_mib, Sandbox **ret);
+/* Its node says that the move ended, and on which kernel it runs. */
+void world_end_move(World *world, Sandbox *sandbox, const char *kernel, const char *move_error);
+
+/* Every node but `silent` stays in touch. */
+void world_pass_time(World *world, usec_t duration, const Node *silent);
