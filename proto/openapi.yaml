@@ -1,0 +1,560 @@
+openapi: 3.1.0
+info:
+  title: Refit
+  version: "1"
+  license: {name: Apache-2.0, identifier: Apache-2.0}
+  description: |
+    The coordinator's API. Every request needs a token, and `x-roles` lists the roles that may make it.
+    A `runner` sees and changes only the sandboxes that it made.
+
+    A JSON body may be 1 MiB. An unknown key or query parameter is refused. A reply has every key that
+    its schema lists, null where the value is unknown, and later releases may add keys. Times are
+    RFC 3339 in UTC. A change is on disk before it is acknowledged.
+servers:
+  - url: https://refit.example.com:7440
+security:
+  - token: []
+
+x-roles:
+  - &anyone [viewer, runner, operator, admin]
+  - &viewers [viewer, operator, admin]
+  - &runners [runner, operator, admin]
+  - &operators [operator, admin]
+  - &admins [admin]
+x-error: &error {$ref: "#/components/responses/Error"}
+
+paths:
+  /v1/status:
+    get:
+      summary: The fleet at a glance
+      x-roles: *viewers
+      responses: {"200": {$ref: "#/components/responses/Status"}, default: *error}
+
+  /v1/tokens:
+    get:
+      summary: List API tokens
+      x-roles: *admins
+      responses: {"200": {$ref: "#/components/responses/Tokens"}, default: *error}
+    post:
+      summary: Make an API token, whose text cannot be had again
+      x-roles: *admins
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [name, role]
+              properties:
+                name: &name {type: string, pattern: "^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$"}
+                role: &role {enum: *anyone}
+                lifetime_seconds: {type: number, minimum: 1, maximum: 315360000, description: For ever if absent}
+      responses: {"201": {$ref: "#/components/responses/NewToken"}, default: *error}
+  /v1/tokens/{name}:
+    parameters: &named [{name: name, in: path, required: true, schema: *name}]
+    delete:
+      summary: Revoke an API token, unless it is the last admin token that never expires
+      x-roles: *admins
+      responses: &removed {"200": {$ref: "#/components/responses/Removed"}, default: *error}
+
+  /v1/join-tokens:
+    post:
+      summary: Make a token with which nodes join
+      x-roles: *admins
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                lifetime_seconds: {type: number, minimum: 1, maximum: 2592000, default: 3600}
+                uses: {type: integer, minimum: 1, maximum: 100000, default: 1}
+      responses: {"201": {$ref: "#/components/responses/JoinToken"}, default: *error}
+  /v1/join:
+    post:
+      summary: Enrol a node; repeating a join that worked is no error
+      x-roles: [join]
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [name, link_key, token_sha256]
+              properties:
+                name: *name
+                link_key: {type: string, description: "The node's public CURVE key, in base64"}
+                token_sha256: {type: string, description: The hash of the secret that the node will download with}
+      responses: {"200": {$ref: "#/components/responses/Joined"}, default: *error}
+  /v1/nodes:
+    get:
+      summary: List nodes
+      x-roles: *viewers
+      responses: {"200": {$ref: "#/components/responses/Nodes"}, default: *error}
+  /v1/nodes/{name}:
+    parameters: *named
+    get:
+      summary: Show a node
+      x-roles: *viewers
+      responses: {"200": {$ref: "#/components/responses/Node"}, default: *error}
+
+  /v1/kernels:
+    get:
+      summary: List published kernels
+      x-roles: *anyone
+      responses: {"200": {$ref: "#/components/responses/Kernels"}, default: *error}
+    post:
+      summary: Publish a bundle of up to 512 MiB; a channel with no kernel takes it at once
+      x-roles: *operators
+      parameters: [&channel {name: channel, in: query, schema: *name}]
+      requestBody: &file {content: {application/octet-stream: {}}}
+      responses:
+        "200": {$ref: "#/components/responses/Kernel"}
+        "201": {$ref: "#/components/responses/Kernel"}
+        default: *error
+  /v1/kernels/{kernel}/bundle:
+    parameters: &kernel
+      - name: kernel
+        in: path
+        required: true
+        description: A digest, six or more of its digits, or a version that only one kernel has
+        schema: {type: string}
+    get:
+      summary: Download a bundle
+      x-roles: [viewer, operator, admin, node]
+      responses: &download {"200": {description: The file, content: {application/octet-stream: {}}}, default: *error}
+  /v1/kernels/{kernel}/triage:
+    parameters: *kernel
+    get:
+      summary: What is open on a kernel
+      x-roles: *viewers
+      parameters: [{name: all, in: query, description: List closed CVEs too, schema: {type: boolean}}]
+      responses: {"200": {$ref: "#/components/responses/Triage"}, default: *error}
+
+  /v1/channels:
+    get:
+      summary: List channels
+      x-roles: *anyone
+      responses: {"200": {$ref: "#/components/responses/Channels"}, default: *error}
+    post:
+      summary: Make a channel
+      x-roles: *operators
+      requestBody:
+        content:
+          application/json:
+            schema: {type: object, required: [name], properties: {name: *name, kernel: {type: string}}}
+      responses: {"201": {$ref: "#/components/responses/Channel"}, default: *error}
+  /v1/channels/{name}:
+    parameters: *named
+    delete:
+      summary: Remove a channel that no sandbox follows
+      x-roles: *operators
+      responses: *removed
+
+  /v1/images:
+    get:
+      summary: List images
+      x-roles: *anyone
+      responses: {"200": {$ref: "#/components/responses/Images"}, default: *error}
+  /v1/images/{name}:
+    parameters: *named
+    put:
+      summary: Import an ext4 filesystem of up to 64 GiB; existing sandboxes keep the image that they have
+      x-roles: *operators
+      requestBody: *file
+      responses:
+        "200": {$ref: "#/components/responses/Image"}
+        "201": {$ref: "#/components/responses/Image"}
+        default: *error
+    delete:
+      summary: Remove an image
+      x-roles: *operators
+      responses: *removed
+  /v1/images/{digest}/data:
+    parameters: [{name: digest, in: path, required: true, schema: &digest {type: string, pattern: "^[0-9a-f]{64}$"}}]
+    get:
+      summary: Download an image that one of the node's sandboxes uses
+      x-roles: [node]
+      responses: *download
+
+  /v1/sandboxes:
+    get:
+      summary: List sandboxes
+      x-roles: *anyone
+      responses: {"200": {$ref: "#/components/responses/Sandboxes"}, default: *error}
+    post:
+      summary: Make a sandbox and start it; repeating a named request gives the same sandbox
+      x-roles: *runners
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                name: *name
+                image: {type: string, default: default}
+                channel: {type: string, default: stable}
+                cpus: {type: integer, minimum: 1, maximum: 64, default: 1}
+                memory_mib: {type: integer, minimum: 96, maximum: 1048576}
+                disk_mib: {type: integer, minimum: 16, maximum: 1048576}
+                labels: &labels {type: object, additionalProperties: {type: string}}
+      responses:
+        "200": {$ref: "#/components/responses/Sandbox"}
+        "201": {$ref: "#/components/responses/Sandbox"}
+        default: *error
+  /v1/sandboxes/{name}:
+    parameters: *named
+    get:
+      summary: Show a sandbox, by name or id
+      x-roles: *anyone
+      responses: {"200": {$ref: "#/components/responses/Sandbox"}, default: *error}
+    delete:
+      summary: Stop a sandbox and delete its disk
+      x-roles: *runners
+      responses: &ordered {"202": {$ref: "#/components/responses/Sandbox"}, default: *error}
+  /v1/sandboxes/{name}/start:
+    parameters: *named
+    post: {summary: Boot a stopped or failed sandbox, x-roles: *runners, responses: *ordered}
+  /v1/sandboxes/{name}/stop:
+    parameters: *named
+    post: {summary: Stop a sandbox and keep its disk, x-roles: *runners, responses: *ordered}
+  /v1/sandboxes/{name}/reboot:
+    parameters: *named
+    post: {summary: "Reboot a sandbox onto its channel's kernel", x-roles: *runners, responses: *ordered}
+  /v1/sandboxes/{name}/exec:
+    parameters: *named
+    post:
+      summary: Run a command of up to 128 KiB; closing the connection kills it
+      x-roles: *runners
+      requestBody:
+        content:
+          application/json:
+            schema: {type: object, required: [command], properties: {command: &texts {type: array, items: {type: string}}}}
+      responses:
+        "200":
+          description: An object a line. An empty one keeps the connection alive. The last has `exit_status` or `error`.
+          content:
+            application/x-ndjson:
+              schema:
+                type: object
+                properties:
+                  stdout: {type: string, contentEncoding: base64}
+                  stderr: {type: string, contentEncoding: base64}
+                  exit_status: {type: integer}
+                  error: {}
+        default: *error
+
+  /v1/rollouts:
+    get:
+      summary: List rollouts
+      x-roles: *viewers
+      responses: {"200": {$ref: "#/components/responses/Rollouts"}, default: *error}
+    post:
+      summary: Move a channel to a kernel, taking over from any rollout under way on it
+      x-roles: *operators
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [kernel]
+              properties:
+                kernel: {type: string}
+                channel: {type: string, default: stable}
+                waves: {type: string, default: "1,10%,50%,100%"}
+                soak_seconds: {type: number, minimum: 0, maximum: 604800, default: 60}
+                drain_seconds: {type: number, minimum: 0, maximum: 604800, default: 300}
+      responses: {"201": {$ref: "#/components/responses/Rollout"}, default: *error}
+  /v1/rollouts/{id}:
+    parameters: &rollout [{name: id, in: path, required: true, description: A number or `latest`, schema: {type: string}}]
+    get:
+      summary: Show a rollout
+      x-roles: *viewers
+      responses: {"200": {$ref: "#/components/responses/Rollout"}, default: *error}
+  /v1/rollouts/{id}/abort:
+    parameters: *rollout
+    post:
+      summary: Move no more sandboxes
+      x-roles: *operators
+      responses: {"200": {$ref: "#/components/responses/Rollout"}, default: *error}
+
+  /v1/feeds:
+    get:
+      summary: List feeds
+      x-roles: *viewers
+      responses: {"200": {$ref: "#/components/responses/Feeds"}, default: *error}
+    post:
+      summary: Add a feed that the coordinator fetches
+      x-roles: *operators
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [name, url]
+              properties: {name: *name, url: {type: string}, kind: &kind {enum: [any, records, changelog, dates]}}
+      responses: &feed {"200": {$ref: "#/components/responses/Feed"}, default: *error}
+  /v1/feeds/{name}:
+    parameters: *named
+    put:
+      summary: Upload a feed of up to 2 GiB
+      x-roles: *operators
+      parameters: [{name: kind, in: query, schema: *kind}]
+      requestBody: *file
+      responses: *feed
+    delete:
+      summary: Remove a feed
+      x-roles: *operators
+      responses: *removed
+  /v1/feeds/{name}/sync:
+    parameters: *named
+    post: {summary: Fetch a feed now, x-roles: *operators, responses: *feed}
+
+  /v1/coverage:
+    get:
+      summary: The share of running sandboxes on each kernel
+      x-roles: *viewers
+      responses: {"200": {$ref: "#/components/responses/KernelShares"}, default: *error}
+  /v1/coverage/{cve}:
+    parameters: &cve [{name: cve, in: path, required: true, schema: {type: string}}]
+    get:
+      summary: One CVE's way from upstream to the whole fleet
+      x-roles: *viewers
+      parameters:
+        - *channel
+        - &clock {name: clock, in: query, schema: &clocks {enum: [upstream, branch, disclosure]}}
+      responses: {"200": {$ref: "#/components/responses/Coverage"}, default: *error}
+  /v1/latency:
+    get:
+      summary: The same for each CVE that the fleet was exposed to, or that one rollout closed
+      x-roles: *viewers
+      parameters: [*channel, *clock, {name: rollout, in: query, schema: {type: string}}]
+      responses: {"200": {$ref: "#/components/responses/Latency"}, default: *error}
+
+components:
+  securitySchemes:
+    token: {type: http, scheme: bearer}
+
+  schemas:
+    Text: &text {type: string}
+    TextOrNull: &maybe {type: [string, "null"]}
+    Count: &count {type: integer, minimum: 0}
+    NumberOrNull: &figure {type: [number, "null"]}
+    Time: &time {type: [string, "null"], format: date-time}
+
+    Token: &Token
+      type: object
+      properties: {name: *name, role: *role, created: *time, expires: *time}
+    Node: &Node
+      type: object
+      properties:
+        name: *name
+        state: {enum: [online, silent, connecting]}
+        accelerator: &accelerator {enum: [undecided, kvm, emulation, unusable]}
+        version: *maybe
+        joined: *time
+        sandboxes: *count
+        cpus: *count
+        cpus_used: *count
+        memory_mib: *count
+        memory_mib_used: *count
+        kernels: {type: array, items: *digest, description: Those that it has verified and holds ready}
+        warnings: *texts
+    Kernel: &Kernel
+      type: object
+      properties:
+        digest: *digest
+        version: *text
+        release: *text
+        signer: *text
+        built: *time
+        published: *time
+        sandboxes: *count
+        current_on: *texts
+    KernelName: &KernelName
+      type: [object, "null"]
+      properties: {digest: *digest, release: *text}
+    Channel: &Channel
+      type: object
+      properties: {name: *name, kernel: *KernelName, target: *KernelName, rollout: *figure}
+    Image: &Image
+      type: object
+      properties: {name: *name, digest: *digest, size: *count, imported: *time}
+    Sandbox: &Sandbox
+      type: object
+      properties:
+        name: *name
+        id: *text
+        state: {enum: [starting, running, swapping, stopping, stopped, failed, removing]}
+        detail: *maybe
+        node: *name
+        node_silent: {type: boolean}
+        accelerator: *accelerator
+        channel: *name
+        image: *name
+        kernel: *KernelName
+        moving_to: *KernelName
+        move_error: *maybe
+        cpus: *count
+        memory_mib: *count
+        disk_mib: *count
+        labels: *labels
+        created: *time
+    Rollout: &Rollout
+      type: object
+      properties:
+        id: *count
+        channel: *name
+        from: *KernelName
+        to: *KernelName
+        state: {enum: [staging, moving, done, halted, aborted, superseded]}
+        detail: *maybe
+        waves: *text
+        wave: *count
+        wave_count: *count
+        moved: *count
+        total: *count
+        author: *text
+        soak_seconds: *figure
+        started: *time
+        ended: *time
+    Feed: &Feed
+      type: object
+      properties:
+        name: *name
+        kind: *kind
+        url: *maybe
+        revision: *maybe
+        records: *count
+        synced: *time
+        error: *maybe
+        defects: *texts
+    Verdict: &verdict {enum: [rejected, never-affected, fixed, not-built, affected, review]}
+    Triage: &Triage
+      type: object
+      properties:
+        kernel: {type: object, properties: {version: *text, digest: *maybe}}
+        summary: {type: object, propertyNames: *verdict, additionalProperties: *count}
+        unknown: {type: array, items: *verdict, description: Verdicts that the data at hand cannot give}
+        warnings: *texts
+        cves:
+          type: array
+          items:
+            type: object
+            properties: {id: *text, verdict: *verdict, reason: *text, fixed_in: *maybe, title: *maybe}
+    Event: &Event
+      type: object
+      properties:
+        time: *time
+        source: *maybe
+        version: *maybe
+        at_latest: {type: boolean, description: It happened then or earlier}
+    Milestone: &Milestone
+      type: object
+      properties:
+        time: *time
+        seconds: *figure
+        ahead: {type: boolean, description: It came before the clock started}
+    Timeline: &Timeline
+      type: object
+      properties: &timeline
+        id: *text
+        title: *maybe
+        covered: *count
+        total: *count
+        percent: *figure
+        clock: *clocks
+        upstream: *Event
+        branch: *Event
+        disclosure: *Event
+        built: *Event
+        published: *Event
+        coverage: {type: object, properties: {p50: *Milestone, p95: *Milestone, p100: *Milestone}}
+
+  responses:
+    Error:
+      description: >
+        400 `invalid`, 401 `unauthenticated`, 403 `forbidden`, 404 `not-found`, 405 `no-such-method`,
+        409 `exists` or `conflict`, 413 `too-large`, 500 `internal`, 502 `unreachable`
+      content:
+        application/json:
+          schema: {type: object, properties: {error: {type: object, properties: {code: *text, message: *text}}}}
+    Removed:
+      description: It is gone
+      content: {application/json: {schema: {type: object, properties: {name: *text}}}}
+    Status:
+      description: Counts
+      content:
+        application/json:
+          schema:
+            type: object
+            properties:
+              fleet: *text
+              version: *text
+              nodes: {type: object, properties: {total: *count, online: *count, emulated: *count}}
+              sandboxes: {type: object, properties: {total: *count, running: *count, failed: *count}}
+              kernels: *count
+              feeds: *count
+              rollouts_under_way: *count
+    NewToken:
+      description: The token
+      content:
+        application/json:
+          schema: {type: object, properties: {name: *name, role: *role, created: *time, expires: *time, token: *text}}
+    JoinToken:
+      description: The token
+      content: {application/json: {schema: {type: object, properties: {token: *text, expires: *time, uses: *count}}}}
+    Joined:
+      description: How to reach the link
+      content:
+        application/json:
+          schema: {type: object, properties: {fleet: *text, link_key: *text, link_port: *count}}
+    KernelShares:
+      description: The shares
+      content:
+        application/json:
+          schema:
+            type: object
+            properties:
+              total: *count
+              kernels:
+                type: array
+                items: {type: object, properties: {digest: *digest, release: *text, sandboxes: *count, percent: *figure}}
+    Coverage:
+      description: A timeline
+      content: {application/json: {schema: {type: object, properties: {<<: *timeline, warnings: *texts}}}}
+    Latency:
+      description: Timelines
+      content:
+        application/json:
+          schema: {type: object, properties: {clock: *clocks, warnings: *texts, cves: {type: array, items: *Timeline}}}
+    Node: {description: A node, content: {application/json: {schema: *Node}}}
+    Kernel: {description: A kernel, content: {application/json: {schema: *Kernel}}}
+    Channel: {description: A channel, content: {application/json: {schema: *Channel}}}
+    Image: {description: An image, content: {application/json: {schema: *Image}}}
+    Sandbox: {description: A sandbox, content: {application/json: {schema: *Sandbox}}}
+    Rollout: {description: A rollout, content: {application/json: {schema: *Rollout}}}
+    Feed: {description: A feed, content: {application/json: {schema: *Feed}}}
+    Triage: {description: Verdicts, content: {application/json: {schema: *Triage}}}
+    Tokens:
+      description: A list
+      content: {application/json: {schema: {type: object, properties: {tokens: {type: array, items: *Token}}}}}
+    Nodes:
+      description: A list
+      content: {application/json: {schema: {type: object, properties: {nodes: {type: array, items: *Node}}}}}
+    Kernels:
+      description: A list
+      content: {application/json: {schema: {type: object, properties: {kernels: {type: array, items: *Kernel}}}}}
+    Channels:
+      description: A list
+      content: {application/json: {schema: {type: object, properties: {channels: {type: array, items: *Channel}}}}}
+    Images:
+      description: A list
+      content: {application/json: {schema: {type: object, properties: {images: {type: array, items: *Image}}}}}
+    Sandboxes:
+      description: A list
+      content: {application/json: {schema: {type: object, properties: {sandboxes: {type: array, items: *Sandbox}}}}}
+    Rollouts:
+      description: A list
+      content: {application/json: {schema: {type: object, properties: {rollouts: {type: array, items: *Rollout}}}}}
+    Feeds:
+      description: A list
+      content: {application/json: {schema: {type: object, properties: {feeds: {type: array, items: *Feed}}}}}

@@ -1,0 +1,34 @@
+"""What holds for every test: when one may skip, and the line that ends a run."""
+import os
+import pathlib
+
+import pytest
+
+
+def missing(what):
+    if os.environ.get("CI"):
+        pytest.fail(f"no test may skip in CI, and this one needs {what}")
+    pytest.skip(f"needs {what}")
+
+
+@pytest.fixture(scope="session")
+def root():
+    if not os.environ.get("REFIT_TEST_ISOLATED"):
+        missing("root or sudo, and namespaces")
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not os.environ.get("REFIT_TEST_DATA"):
+        missing("the real advisories in REFIT_TEST_DATA")
+    return pathlib.Path(os.environ["REFIT_TEST_DATA"]).resolve()
+
+
+def pytest_unconfigure(config):
+    stats = config.pluginmanager.get_plugin("terminalreporter").stats
+
+    def tests(*outcomes):
+        return {report.nodeid for outcome in outcomes for report in stats.get(outcome, [])}
+
+    failed = tests("failed", "error")
+    print(f"{len(tests('passed') - failed)} passed, {len(failed)} failed, {len(tests('skipped'))} skipped")

@@ -1,0 +1,68 @@
+import os
+import pathlib
+import subprocess
+import tempfile
+import types
+
+import pytest
+
+from tests.e2e.fleet import Fleet
+from tests.e2e.harness import SANITIZER_REPORT, Coordinator
+from tests.e2e.kernels import Bundle
+from tests.places import TOP
+
+
+@pytest.fixture
+def folder():
+    """Unlike pytest's own, the agent's unprivileged half can reach it."""
+    with tempfile.TemporaryDirectory(prefix="refit-test-", dir="/var/tmp") as name:
+        os.chmod(name, 0o755)
+        yield pathlib.Path(name)
+
+
+@pytest.fixture(scope="session")
+def kernels():
+    built = pathlib.Path(os.environ["REFIT_TEST_KERNELS"])
+    return types.SimpleNamespace(key=built / "signing.key", public_key_file=built / "signing.pub",
+                                 public_key=(built / "signing.pub").read_text().splitlines()[1],
+                                 **{path.stem: Bundle(path) for path in built.glob("*.bundle")})
+
+
+@pytest.fixture(scope="session")
+def image(tmp_path_factory):
+    path = tmp_path_factory.mktemp("image") / "busybox.ext4"
+    subprocess.run([TOP / "scripts/busybox-image", path], check=True)
+    return path
+
+
+def check_log(daemon):
+    print(f"--- {daemon.folder.name}\n{daemon.log()}")
+    assert not SANITIZER_REPORT.search(daemon.log())
+
+
+@pytest.fixture
+def coordinator(folder):
+    daemon = Coordinator(folder / "coordinator")
+    daemon.start()
+    yield daemon
+    daemon.kill()
+    check_log(daemon)
+
+
+@pytest.fixture
+def stocked(coordinator, kernels, image):
+    """A coordinator with an image, and the old kernel on its channel."""
+    coordinator.call("PUT", "/v1/images/default", image.read_bytes())
+    coordinator.call("POST", "/v1/kernels", kernels.old.path.read_bytes())
+    return coordinator
+
+
+@pytest.fixture
+def fleet(root, folder, stocked, kernels):
+    """It has no agents until the test adds them."""
+    fleet = Fleet(folder, stocked, kernels)
+    yield fleet
+    for agent in fleet.agents:
+        agent.power_off()
+    for agent in fleet.agents:
+        check_log(agent)

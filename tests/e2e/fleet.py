@@ -1,0 +1,61 @@
+"""A coordinator, its agents and their real VMs."""
+import pathlib
+
+from tests.e2e.harness import Agent, until
+
+
+class Fleet:
+    def __init__(self, folder, coordinator, kernels):
+        self.folder, self.coordinator, self.kernels, self.agents = folder, coordinator, kernels, []
+        self.refit, self.json, self.get = coordinator.refit, coordinator.json, coordinator.get
+
+    def add_agent(self, **settings):
+        agent = Agent(self.folder / f"node-{len(self.agents) + 1}", self.coordinator,
+                      **{"trusted_keys": [self.kernels.public_key], **settings})
+        self.agents.append(agent)
+        agent.start()
+        until(lambda: any(node["name"] == agent.name and node["state"] == "online"
+                          for node in self.get("/v1/nodes")["nodes"]))
+        return agent
+
+    def sandbox(self, name):
+        return self.get(f"/v1/sandboxes/{name}")
+
+    def await_state(self, name, state):
+        return until(lambda: (sandbox := self.sandbox(name))["state"] == state and sandbox)
+
+    def create(self, *names, **request):
+        for name in names:
+            self.coordinator.call("POST", "/v1/sandboxes", {"name": name, "memory_mib": 128, "disk_mib": 32, **request})
+        for name in names:
+            self.await_state(name, "running")
+
+    def shell(self, name, script, **options):
+        return self.refit("sandbox", "exec", name, "--", "sh", "-c", script, **options).stdout
+
+    def boot_id(self, name):
+        return self.shell(name, "cat /proc/sys/kernel/random/boot_id")
+
+    def start_rollout(self, bundle, **request):
+        self.refit("kernel", "publish", bundle)
+        return self.coordinator.call("POST", "/v1/rollouts", {"kernel": bundle.digest, "soak_seconds": 0, **request})
+
+    def await_rollout(self):
+        return until(lambda: (rollout := self.get("/v1/rollouts/latest"))["ended"] and rollout, 300)
+
+    def roll_out(self, bundle, **request):
+        self.start_rollout(bundle, **request)
+        return self.await_rollout()
+
+    def disk_holders(self):
+        """For each disk, the VMs that have it open."""
+        holders = {}
+        for pid in (pid for agent in self.agents for pid in agent.vms()):
+            try:
+                targets = [str(fd.readlink()) for fd in pathlib.Path(f"/proc/{pid}/fd").iterdir()]
+            except OSError:
+                continue
+            for target in targets:
+                if "/disks/" in target:
+                    holders.setdefault(target, set()).add(pid)
+        return holders

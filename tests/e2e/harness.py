@@ -1,0 +1,175 @@
+"""Runs Refit's programs as their users do."""
+import contextlib
+import http.client
+import itertools
+import json
+import os
+import pathlib
+import re
+import signal
+import socket
+import sqlite3
+import ssl
+import subprocess
+import time
+
+from tests.e2e.openapi import check_reply
+from tests.places import PROGRAMS
+
+SANITIZER_REPORT = re.compile(r"Sanitizer|runtime error:")
+UIDS = itertools.count(1_700_000_000, 10_000)
+
+
+def until(condition, seconds=120):
+    """Waits for a true value, and returns it."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting after {seconds} s"
+        time.sleep(0.05)
+    return value
+
+
+def run(program, *arguments, status=0, env=None, text=True, timeout=300, **options):
+    command = [PROGRAMS / program, *(os.fspath(a) if hasattr(a, "__fspath__") else str(a) for a in arguments)]
+    result = subprocess.run(command, capture_output=True, text=text, timeout=timeout,
+                            env={"REFIT_CONFIG": os.devnull, **os.environ, **(env or {})}, **options)
+    assert not SANITIZER_REPORT.search(str(result.stderr)), result.stderr
+    assert status is None or result.returncode == status, f"{result.returncode}: {result.stdout} {result.stderr}"
+    return result
+
+
+def refit(*arguments, **options):
+    return run("refit", *arguments, **options)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def is_alive(pid):
+    try:
+        return pathlib.Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    except OSError:
+        return False
+
+
+class Daemon:
+    program = None
+
+    def __init__(self, folder, **settings):
+        folder.mkdir()
+        self.folder, self.state, self.process = folder, folder / "state", None
+        self.config, self.log_path = folder / "config.yaml", folder / "log"
+        self.settings = {"state": "state"}
+        self.configure(**settings)
+
+    def configure(self, **settings):
+        self.settings |= settings
+        self.config.write_text("".join(f"{key}: {json.dumps(value)}\n" for key, value in self.settings.items()))
+
+    def start(self):
+        with self.log_path.open("a") as log:
+            self.process = subprocess.Popen([PROGRAMS / self.program, "--config", self.config], stdout=log, stderr=log,
+                                            stdin=subprocess.DEVNULL, env={"ASAN_OPTIONS": "detect_leaks=0"})
+
+    def kill(self):
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+
+    def restart(self):
+        self.kill()
+        self.start()
+
+    def log(self):
+        return self.log_path.read_text(errors="replace") if self.log_path.exists() else ""
+
+
+class Coordinator(Daemon):
+    program = "refit-coordinator"
+
+    def __init__(self, folder, **settings):
+        self.port, self.link_port = free_port(), free_port()
+        self.url = f"https://127.0.0.1:{self.port}"
+        super().__init__(folder, api_listen=f"127.0.0.1:{self.port}", link_listen=f"127.0.0.1:{self.link_port}",
+                         **settings)
+        run(self.program, "--config", self.config, "--init")
+        self.token = (self.state / "admin.token").read_text().strip()
+
+    def start(self):
+        def answers():
+            assert self.process.poll() is None, self.log()
+            with contextlib.suppress(OSError):
+                return self.request("GET", "/v1/status")
+
+        super().start()
+        until(answers)
+
+    def request(self, method, path, body=None, token=None):
+        """The status and the body. Every reply is checked against openapi.yaml."""
+        token = self.token if token is None else token
+        context = ssl.create_default_context(cafile=self.state / "tls.crt")
+        with contextlib.closing(http.client.HTTPSConnection("127.0.0.1", self.port, context=context, timeout=60)) as h:
+            h.request(method, path, body if body is None or isinstance(body, bytes) else json.dumps(body),
+                      {"Authorization": f"Bearer {token}"} if token else {})
+            reply = h.getresponse()
+            contents = reply.read()
+        if reply.getheader("Content-Type", "").startswith("application/json") and contents:
+            contents = json.loads(contents)
+            check_reply(method, path, reply.status, contents)
+        return reply.status, contents
+
+    def call(self, method, path, body=None, **options):
+        status, contents = self.request(method, path, body, **options)
+        assert status < 300, contents
+        return contents
+
+    def get(self, path, **options):
+        return self.call("GET", path, **options)
+
+    def replace_kernel(self, published, digest, bundle):
+        """Goes behind its back."""
+        self.kill()
+        (self.state / "kernels" / digest).write_bytes(bundle.read_bytes())
+        with contextlib.closing(sqlite3.connect(self.state / "refit.db")) as database, database:
+            database.execute("UPDATE kernels SET digest = ? WHERE digest = ?", (digest, published))
+        self.start()
+
+    def environment(self, token=None):
+        return {"REFIT_URL": self.url, "REFIT_TOKEN": token or self.token}
+
+    def refit(self, *arguments, token=None, **options):
+        return refit(*arguments, env=self.environment(token), **options)
+
+    def json(self, *arguments, **options):
+        return json.loads(self.refit(*arguments, "--json", **options).stdout)
+
+
+class Agent(Daemon):
+    program = "refit-agent"
+
+    def __init__(self, folder, coordinator, **settings):
+        self.name, uid = folder.name, next(UIDS)
+        super().__init__(folder, **{"name": self.name, "coordinator": coordinator.url, "accelerator": "emulation",
+                                    "memory": "1G", "cpus": 16, "user": uid, "first_vmm_uid": uid + 1, **settings})
+        (folder / "join-token").write_text(coordinator.call("POST", "/v1/join-tokens", {})["token"])
+
+    def vms(self):
+        """The ids of its VMs' processes."""
+        pids = []
+        for record in self.state.glob("vms/*/process"):
+            with contextlib.suppress(OSError):
+                pids.append(int(record.read_text().split()[0]))
+        return sorted(filter(is_alive, pids))
+
+    def unprivileged_half(self):
+        children = pathlib.Path(f"/proc/{self.process.pid}/task/{self.process.pid}/children").read_text().split()
+        return next(int(pid) for pid in children if pathlib.Path(f"/proc/{pid}/comm").read_text().startswith("refit"))
+
+    def power_off(self):
+        self.kill()
+        for pid in self.vms():
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+        until(lambda: not self.vms())

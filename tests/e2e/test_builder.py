@@ -1,0 +1,111 @@
+"""`refit kernel build` and its bundles."""
+import functools
+import http.server
+import lzma
+import os
+import subprocess
+import threading
+
+import pytest
+
+from tests.e2e.harness import refit
+from tests.e2e.kernels import Bundle, write_tar
+
+BUILD_SECONDS = 3600
+
+
+@pytest.fixture
+def build(kernels, folder):
+    def build(*options, output="out.bundle", **keywords):
+        return refit("kernel", "build", "--key", kernels.key, "--output", folder / output, *options,
+                     timeout=BUILD_SECONDS, **keywords)
+
+    return build
+
+
+@pytest.fixture
+def source():
+    return os.environ["REFIT_TEST_SOURCE"]
+
+
+def test_minisign_accepts_a_bundles_signature(kernels, folder):
+    subprocess.run(["tar", "-xf", kernels.old.path], cwd=folder, check=True)
+
+    subprocess.run(["minisign", "-V", "-p", kernels.public_key_file, "-m", "manifest.json"], cwd=folder, check=True)
+    assert kernels.old.digest in refit("kernel", "verify", kernels.old, "--key", kernels.public_key_file, "--json").stdout
+
+
+def test_a_bundle_says_what_was_compiled_and_patched(kernels):
+    files = kernels.panics.files()
+    compiled, tree = (set(files[name].decode().split("\n")) for name in ["compiled.txt", "tree.txt"])
+
+    assert {"kernel/fork.c", "kernel/locking/rtmutex.c", "include/linux/sched.h", "drivers/fault.c"} <= compiled
+    assert "fs/btrfs/inode.c" in tree - compiled
+    assert "kernel/fork.o" not in tree
+    assert b"panic(" in files["patches/0001.patch"]
+    assert b"drivers/fault.c" not in kernels.new.files()["compiled.txt"]
+
+
+def test_a_key_is_never_overwritten(folder):
+    refit("kernel", "keygen", folder / "signing")
+    key = (folder / "signing.key").read_bytes()
+
+    assert refit("kernel", "keygen", folder / "signing", status=None).returncode != 0
+    assert (folder / "signing.key").read_bytes() == key
+    assert (folder / "signing.key").stat().st_mode & 0o077 == 0
+
+
+def test_an_option_that_kconfig_drops_fails_the_build(build, source, folder):
+    (folder / "extra.config").write_text("CONFIG_E1000=y\n")
+
+    result = build(source, "--config", folder / "extra.config", "--cache", folder / "cache", status=2)
+
+    assert "CONFIG_E1000" in result.stderr and not (folder / "out.bundle").exists()
+
+
+@pytest.fixture
+def mirror(folder):
+    """Serves a release that holds no kernel, signed by a key that the test makes."""
+    def gpg(*arguments):
+        subprocess.run(["gpg", "--homedir", folder / "gnupg", "--batch", "--passphrase=", *arguments], check=True,
+                       capture_output=True, cwd=folder)
+
+    (folder / "gnupg").mkdir(0o700)
+    (folder / "v6.x").mkdir()
+    tar = write_tar(folder / "linux-6.1.1.tar", {"linux-6.1.1/README": b"no kernel"})
+    (folder / "v6.x/linux-6.1.1.tar.xz").write_bytes(lzma.compress(tar.read_bytes()))
+    for name in ["maintainer", "stranger"]:
+        gpg("--quick-generate-key", f"{name}@example.com", "ed25519")
+        gpg("--armor", "--output", f"{name}.asc", "--export", f"{name}@example.com")
+    gpg("--local-user=maintainer@example.com", "--armor", "--output=v6.x/linux-6.1.1.tar.sign", "--detach-sign", tar)
+    subprocess.run(["gpgconf", "--homedir", folder / "gnupg", "--kill", "all"], check=True)
+
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=folder)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever).start()
+        yield ["--version=6.1.1", f"--mirror=http://127.0.0.1:{server.server_port}", "--cache", folder / "cache"]
+        server.shutdown()
+
+
+def test_a_tarball_is_unpacked_only_if_its_signature_holds(build, mirror, folder):
+    tarball = folder / "v6.x/linux-6.1.1.tar.xz"
+    genuine = tarball.read_bytes()
+
+    def failure(keyring):
+        result = build(*mirror, "--keyring", folder / keyring, status=None, env={"no_proxy": "*"})
+        assert result.returncode != 0
+        return result.stderr
+
+    tarball.write_bytes(lzma.compress(lzma.decompress(genuine).replace(b"no kernel", b"No kernel")))
+    assert "sign" in failure("maintainer.asc")
+
+    tarball.write_bytes(genuine)
+    assert "sign" in failure("stranger.asc")
+    assert "Makefile" in failure("maintainer.asc")
+
+
+@pytest.mark.slow
+def test_the_same_inputs_give_the_same_kernel(build, source, kernels, folder):
+    build(source, "--cache", folder / "another-cache", "--jobs=3")
+
+    assert Bundle(folder / "out.bundle").files()["vmlinux"] == kernels.old.files()["vmlinux"]
