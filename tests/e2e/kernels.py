@@ -56,7 +56,8 @@ def sign_again(files, key, path, **changes):
     text.write_text(json.dumps(manifest))
     subprocess.run(["minisign", "-S", "-s", key, "-t", "refit kernel manifest v1", "-m", text],
                    check=True, stdin=subprocess.DEVNULL, capture_output=True)
-    signed = {"manifest.json": text.read_bytes(), "manifest.json.minisig": text.with_suffix(".json.minisig").read_bytes()}
+    signed = {"manifest.json": text.read_bytes(),
+              "manifest.json.minisig": text.with_suffix(".json.minisig").read_bytes()}
     return Bundle(write_tar(path, files | signed))
 
 

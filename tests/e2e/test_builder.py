@@ -32,7 +32,8 @@ def test_minisign_accepts_a_bundles_signature(kernels, folder):
     subprocess.run(["tar", "-xf", kernels.old.path], cwd=folder, check=True)
 
     subprocess.run(["minisign", "-V", "-p", kernels.public_key_file, "-m", "manifest.json"], cwd=folder, check=True)
-    assert kernels.old.digest in refit("kernel", "verify", kernels.old, "--key", kernels.public_key_file, "--json").stdout
+    verified = refit("kernel", "verify", kernels.old, "--key", kernels.public_key_file, "--json")
+    assert kernels.old.digest in verified.stdout
 
 
 def test_a_bundle_says_what_was_compiled_and_patched(kernels):
