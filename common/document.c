@@ -64,7 +64,7 @@ static int read_sequence(Reader *reader, unsigned depth, json_t **ret) {
     int r;
 
     while ((r = advance(reader)) >= 0 && reader->event.type != YAML_SEQUENCE_END_EVENT) {
-        json_t *item;
+        json_t *item = NULL;
 
         r = read_value(reader, depth + 1, &item);
         if (r < 0)
@@ -81,7 +81,7 @@ static int read_sequence(Reader *reader, unsigned depth, json_t **ret) {
 static int read_pair(Reader *reader, unsigned depth, json_t *object) {
     size_t line = reader->event.start_mark.line + 1;
     _cleanup_free_ char *key = NULL;
-    json_t *value;
+    json_t *value = NULL;
     int r;
 
     if (reader->event.type != YAML_SCALAR_EVENT)

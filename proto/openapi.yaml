@@ -290,7 +290,7 @@ paths:
             schema:
               type: object
               required: [name, url]
-              properties: {name: *name, url: {type: string}, kind: &kind {enum: [any, records, changelog, dates]}}
+              properties: {name: *name, url: {type: string}, kind: &kind {enum: [auto, records, changelog, dates]}}
       responses: &feed {"200": {$ref: "#/components/responses/Feed"}, default: *error}
   /v1/feeds/{name}:
     parameters: *named
