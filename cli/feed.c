@@ -1,4 +1,6 @@
 /* refit feed. */
+#include <sys/stat.h>
+
 #include "cli/remote.h"
 #include "common/archive.h"
 #include "common/file.h"
@@ -6,14 +8,33 @@
 #include "common/text.h"
 #include "kernel-builds/triage/records.h"
 
-#define KERNEL_CNA_URL "https://git.kernel.org/pub/scm/linux/security/vulns.git/snapshot/vulns-master.tar.gz"
+static const struct {
+    const char *name, *url;
+} public_feeds[] = {
+    {"cna", "https://git.kernel.org/pub/scm/linux/security/vulns.git/snapshot/vulns-master.tar.gz"},
+    {"kev", "https://www.cisa.gov/sites/default/files/feeds/known_exploited_vulnerabilities.json"},
+    {"releases", "https://www.kernel.org/releases.json"},
+};
 
 static void print_feed(const json_t *feed) {
+    static const char *const contents[FEED_KIND_COUNT] = {
+        [FEED_ANY] = "entries",
+        [FEED_RECORDS] = "CVEs",
+        [FEED_CHANGELOG] = "CVEs",
+        [FEED_DATES] = "release dates",
+        [FEED_EXPLOITED] = "exploited CVEs",
+        [FEED_DISCLOSURES] = "dates of disclosure",
+    };
+
     JSON_FOREACH(defect, json_at(feed, "defects"))
         log_warning("%s", json_string_value(defect));
+    if (json_count_at(feed, "kept") > 0)
+        log_warning("%" PRIu64 " CVEs have vanished from its source, and are kept.", json_count_at(feed, "kept"));
+    if (json_is_true(json_at(feed, "stale")))
+        log_warning("It is stale: it holds nothing after %.10s.", json_text_at(feed, "as_of"));
 
     print_line("Feed %s holds %" PRIu64 " %s.", json_text_at(feed, "name"), json_count_at(feed, "records"),
-               streq(json_text_at(feed, "kind"), "dates") ? "release dates" : "CVEs");
+               contents[MAX(name_lookup(feed_kind_names, json_text_at(feed, "kind")), 0)]);
 }
 
 /* A record somewhat over the limit still goes in, for the coordinator to name as a defect. */
@@ -21,8 +42,13 @@ static int pack_file(Archive *archive, const char *folder, const char *name, Err
     _cleanup_free_ char *path = path_join(folder, name);
     _cleanup_buffer_ Buffer contents = {0};
     int r = file_read(path, 4 * RECORD_SIZE_MAX, &contents, error);
+    struct stat status = {0};
 
-    return r < 0 ? r : archive_add(archive, name, 0644, contents.data, contents.size, error);
+    if (r < 0)
+        return r;
+
+    stat(path, &status);
+    return archive_add_dated(archive, name, 0644, status.st_mtime, contents.data, contents.size, error);
 }
 
 /* A folder travels as an archive of the files that matter. */
@@ -65,9 +91,15 @@ static int upload(Invocation *invocation, const char *name, const char *source, 
 }
 
 static int run_add(Invocation *invocation) {
-    const char *name = operand(invocation, 0), *source = operand(invocation, 1) ?: KERNEL_CNA_URL;
+    const char *name = operand(invocation, 0), *source = operand(invocation, 1);
     _cleanup_json_ json_t *feed = NULL, *body = NULL;
     int r;
+
+    ARRAY_FOREACH(public, public_feeds, ELEMENTSOF(public_feeds))
+        if (!source && streq(public->name, name))
+            source = public->url;
+    if (!source)
+        return error_set(invocation->error, -EINVAL, "give a path or a URL; only cna, kev and releases need none");
 
     if (is_http_url(source)) {
         body = json_build("{so so so}", "name", json_text(name), "url", json_text(source), "kind",
@@ -129,6 +161,8 @@ static int run_status(Invocation *invocation) {
         {"RECORDS", "records"},
         {"REVISION", "revision", SHOW_DIGEST},
         {"SYNCED", "synced", SHOW_TIME},
+        {"AS OF", "as_of", SHOW_TIME},
+        {"STALE", "stale"},
         {"URL", "url"},
         {"LAST ERROR", "error"},
         {"UNREADABLE", "defects"},
@@ -142,12 +176,13 @@ static int run_remove(Invocation *invocation) {
     return remote_delete(invocation, "/v1/feeds/", "Removed feed");
 }
 
-static const Option add_options[] = {{"kind", "KIND", "records, changelog or dates (default: told from the contents)"},
-                                     {0}};
+static const Option add_options[] = {
+    {"kind", "KIND", "records, changelog, dates, exploited or disclosures (default: told from the contents)"}, {0}};
 
 const Command feed_commands[] = {
-    {"feed add", "NAME [PATH|URL]", 1, 2, "Load advisories or release dates; by default the kernel CNA's",
-     "refit feed add cna ./vulns", add_options, run_add},
+    {"feed add", "NAME [PATH|URL]", 1, 2,
+     "Load advisories, exploited CVEs or dates; cna, kev and releases have a default URL", "refit feed add cna ./vulns",
+     add_options, run_add},
     {"feed sync", "[NAME]", 0, 1, "Fetch the feeds that have a URL again", "refit feed sync", NULL, run_sync},
     {"feed status", NULL, 0, 0, "List the feeds", "refit feed status", NULL, run_status},
     {"feed rm", "NAME", 1, 1, "Remove a feed", "refit feed rm cna", NULL, run_remove},

@@ -5,6 +5,8 @@
 #include "common/file.h"
 #include "common/text.h"
 #include "kernel-builds/builder/build.h"
+#include "kernel-builds/builder/kconfig.h"
+#include "kernel-builds/triage/advisory.h"
 
 #define JOBS_MAX 1024
 
@@ -56,6 +58,35 @@ static int read_series(const Invocation *invocation, Series *series) {
     return r;
 }
 
+static int read_fixes(const Invocation *invocation, const Series *series, Vector *fixes) {
+    _cleanup_vector_ Vector given = arguments_values(&invocation->arguments, "fixes");
+
+    if (given.count > 0 && series->count == 0)
+        return error_set(invocation->error, -EINVAL,
+                         "--fixes says what the patches fix, so it needs --patch or --series");
+
+    VECTOR_FOREACH(const char, text, &given) {
+        char id[CVE_ID_SIZE];
+
+        if (cve_id_parse(text, id, invocation->error) < 0)
+            return error_prefix(invocation->error, -EINVAL, "--fixes");
+        strings_add(fixes, id);
+    }
+    return 0;
+}
+
+static int read_disabled(const Invocation *invocation, Vector *disabled) {
+    _cleanup_vector_ Vector given = arguments_values(&invocation->arguments, "disable");
+
+    VECTOR_FOREACH(const char, text, &given) {
+        if (isempty(text) || !consists_of(text, KCONFIG_NAME_CHARACTERS))
+            return error_set(invocation->error, -EINVAL, "--disable takes an option's name, such as CONFIG_IO_URING");
+        vector_push(disabled, xasprintf("CONFIG_%s", startswith(text, "CONFIG_") ?: text));
+    }
+    strings_sort(disabled);
+    return 0;
+}
+
 static int check_build_options(const Invocation *invocation, uint64_t *jobs) {
     _cleanup_free_ char *folder = path_parent(option(invocation, "output") ?: ".");
     Error *error = invocation->error;
@@ -85,12 +116,15 @@ static int run_build(Invocation *invocation) {
     _cleanup_(build_result_done) BuildResult result = {0};
     _cleanup_(secret_key_wipe) SecretKey key = {0};
     _cleanup_(series_done) Series series = {0};
+    _cleanup_strings_ Vector fixes = {0}, disabled = {0};
     _cleanup_json_ json_t *description = NULL;
     BuildRequest request = {
         .source = {option(invocation, "source"), option(invocation, "version"), option(invocation, "mirror"),
                    option(invocation, "keyring")},
         .series = &series,
         .fragment_paths = &fragments,
+        .disabled = &disabled,
+        .fixes = &fixes,
         .key = &key,
         .cache = cache,
         .output = option(invocation, "output"),
@@ -104,6 +138,10 @@ static int run_build(Invocation *invocation) {
         r = secret_key_read(option(invocation, "key"), &key, invocation->error);
     if (r >= 0)
         r = read_series(invocation, &series);
+    if (r >= 0)
+        r = read_fixes(invocation, &series, &fixes);
+    if (r >= 0)
+        r = read_disabled(invocation, &disabled);
     if (r >= 0)
         r = build_kernel(&request, &result, invocation->error);
     if (r < 0)
@@ -129,6 +167,8 @@ static int run_inspect(Invocation *invocation) {
         {"Released", "source.released", SHOW_TIME},
         {"Built", "built", SHOW_TIME},
         {"Tools", "tools"},
+        {"Patches fix", "fixes"},
+        {"Disabled", "disabled"},
         {"vmlinux SHA-256", "files.vmlinux"},
         {"Signer (unchecked)", "signer"},
         {0},
@@ -221,6 +261,8 @@ static const Option build_options[] = {
     {"keyring", "FILE", "OpenPGP keys that may sign the tarball (default: kernel.org's stable key)"},
     {"series", "FILE", "A quilt series of patches to apply"},
     {"patch", "FILE", "A patch to apply after those", .repeats = true},
+    {"fixes", "CVE", "Sign the claim that the patches fix this CVE", .repeats = true},
+    {"disable", "OPTION", "Turn this config option off", .repeats = true},
     {"config", "FILE", "A config fragment to apply after the built-in ones", .repeats = true},
     {"key", "FILE", "The secret key to sign with"},
     {"output", "FILE", "Where to write the bundle (default: named after the kernel)"},

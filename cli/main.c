@@ -4,7 +4,7 @@
 
 int main(int argc, char **argv) {
     static const Command *const tables[] = {
-        kernel_commands,   feed_commands,    triage_commands, rollout_commands,
+        kernel_commands,   feed_commands,    triage_commands, cve_commands, rollout_commands,
         coverage_commands, sandbox_commands, fleet_commands,  NULL,
     };
     Error error = {0};

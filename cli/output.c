@@ -8,6 +8,7 @@
 #include "common/vector.h"
 
 #define COLUMNS_MAX 24
+#define BRIEF_LENGTH 60
 
 void print_json(const json_t *value) {
     _cleanup_free_ char *text = json_format(value, true);
@@ -40,6 +41,8 @@ static char *format_cell(json_t *value, Format format) {
     if (json_is_boolean(value))
         return xstrdup(json_is_true(value) ? "yes" : "no");
 
+    if (text && format == SHOW_BRIEF && strlen(text) > BRIEF_LENGTH)
+        return xasprintf("%.*s...", BRIEF_LENGTH - 3, text);
     if (text && format == SHOW_DIGEST)
         return xasprintf(DIGEST_SHORT, text);
     if (text && format == SHOW_TIME)
@@ -89,6 +92,36 @@ void print_table(const json_t *rows, const Column *columns) {
     print_row(NULL, columns, widths);
     JSON_FOREACH(row, rows)
         print_row(row, columns, widths);
+}
+
+static void print_csv_cell(const char *text) {
+    const char *start = text + strspn(text, " ");
+    bool is_quoted = strpbrk(text, ",;\"");
+
+    if (is_quoted)
+        putchar('"');
+    if (*start && strchr("=+-@", *start))
+        putchar('\'');
+    for (; *text; text++) {
+        if (*text == '"')
+            putchar('"');
+        putchar(*text);
+    }
+    if (is_quoted)
+        putchar('"');
+}
+
+void print_csv(const json_t *rows, const Column *columns) {
+    for (const Column *column = columns; column->heading; column++)
+        printf("%s%s", column->heading, column[1].heading ? "," : "\r\n");
+
+    JSON_FOREACH(row, rows)
+        for (const Column *column = columns; column->heading; column++) {
+            _cleanup_free_ char *text = cell(row, column);
+
+            print_csv_cell(text);
+            fputs(column[1].heading ? "," : "\r\n", stdout);
+        }
 }
 
 void print_record(const json_t *object, const Column *columns) {

@@ -5,6 +5,7 @@
 
 typedef enum Format {
     SHOW_PLAIN,
+    SHOW_BRIEF, /* cut to fit beside other columns */
     SHOW_DIGEST,
     SHOW_MIB,
     SHOW_BYTES,
@@ -22,6 +23,9 @@ void print_json(const json_t *value);
 
 /* A row for each object. A column that is empty throughout is left out. */
 void print_table(const json_t *rows, const Column *columns);
+
+/* RFC 4180. No cell can run as a spreadsheet's formula. */
+void print_csv(const json_t *rows, const Column *columns);
 
 /* A line for each column of one object. */
 void print_record(const json_t *object, const Column *columns);

@@ -141,6 +141,16 @@ static json_t *convert_pairs(const Invocation *invocation, const char *name) {
     return TAKE_PTR(pairs);
 }
 
+static json_t *convert_list(const Invocation *invocation, const char *name) {
+    _cleanup_vector_ Vector values = arguments_values(&invocation->arguments, name);
+    _cleanup_json_ json_t *list = json_array();
+
+    VECTOR_FOREACH(const char, value, &values)
+        if (json_array_append_new(list, json_string(value)) < 0)
+            return NULL;
+    return TAKE_PTR(list);
+}
+
 /* NULL if the text is not of the kind asked for. */
 static json_t *convert(const Invocation *invocation, const BodyKey *key) {
     const char *text = option(invocation, key->option);
@@ -155,6 +165,8 @@ static json_t *convert(const Invocation *invocation, const BodyKey *key) {
         return parse_size(text, &number) < 0 ? NULL : json_count((number + MIB - 1) / MIB);
     case AS_SECONDS:
         return parse_duration(text, &number) < 0 ? NULL : json_seconds(number);
+    case AS_LIST:
+        return convert_list(invocation, key->option);
     case AS_PAIRS:
         return convert_pairs(invocation, key->option);
     default:
@@ -170,6 +182,7 @@ int remote_post(Invocation *invocation, const char *path, const char *key, const
         [AS_MIB] = "a size with its unit, such as 512M or 2G",
         [AS_SECONDS] = "a time with its unit, such as 30s or 2h",
         [AS_PAIRS] = "KEY=VALUE",
+        [AS_LIST] = "text in UTF-8",
     };
     _cleanup_json_ json_t *body = json_object();
 

@@ -33,7 +33,8 @@ typedef enum Conversion {
     AS_COUNT,
     AS_MIB,
     AS_SECONDS,
-    AS_PAIRS
+    AS_PAIRS,
+    AS_LIST,
 } Conversion;
 
 typedef struct BodyKey {

@@ -47,6 +47,27 @@ int archive_open(const char *path, ArchiveKind kind, Archive **ret, Error *error
     return 0;
 }
 
+static la_ssize_t read_from_outer(Archive *inner, void *outer, const void **ret_data) {
+    size_t size = 0;
+    la_int64_t offset;
+    int r;
+
+    while ((r = archive_read_data_block(outer, ret_data, &size, &offset)) == ARCHIVE_OK && size == 0)
+        continue;
+    return r == ARCHIVE_OK ? (la_ssize_t)size : r == ARCHIVE_EOF ? 0 : ARCHIVE_FATAL;
+}
+
+int archive_open_entry(Archive *outer, Archive **ret, Error *error) {
+    _cleanup_(archive_freep) Archive *archive = must(archive_read_new());
+
+    archive_read_support_format_zip_streamable(archive);
+    if (archive_read_open(archive, outer, NULL, read_from_outer, NULL) != ARCHIVE_OK)
+        return damaged(archive, error);
+
+    *ret = TAKE_PTR(archive);
+    return 0;
+}
+
 int archive_next(Archive *archive, ArchiveEntry **ret, Error *error) {
     int r = archive_read_next_header(archive, ret);
 
@@ -162,10 +183,16 @@ int archive_decompress(const char *path, const char *target, uint64_t limit, Err
 }
 
 int archive_add(Archive *archive, const char *name, mode_t mode, const void *data, size_t size, Error *error) {
+    return archive_add_dated(archive, name, mode, 0, data, size, error);
+}
+
+int archive_add_dated(Archive *archive, const char *name, mode_t mode, time_t time, const void *data, size_t size,
+                      Error *error) {
     _cleanup_(archive_entry_freep) ArchiveEntry *entry = must(archive_entry_new());
 
     archive_entry_copy_pathname(entry, name);
     archive_entry_set_mode(entry, AE_IFREG | mode);
+    archive_entry_set_mtime(entry, time, 0);
     archive_entry_set_nlink(entry, 1);
     archive_entry_set_size(entry, (la_int64_t)size);
 

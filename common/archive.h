@@ -22,6 +22,9 @@ typedef enum ArchiveKind {
 /* Damaged archives give -EBADMSG throughout. */
 int archive_open(const char *path, ArchiveKind kind, Archive **ret, Error *error);
 
+/* The current entry of `outer`, as a zip file. It must be freed before `outer` moves on. */
+int archive_open_entry(Archive *outer, Archive **ret, Error *error);
+
 /* 1 with the next entry, or 0 at the end. */
 int archive_next(Archive *archive, ArchiveEntry **ret, Error *error);
 
@@ -36,3 +39,5 @@ int archive_decompress(const char *path, const char *target, uint64_t limit, Err
 
 /* Adds a file with fixed owner and time, so that equal contents give an equal archive. */
 int archive_add(Archive *archive, const char *name, mode_t mode, const void *data, size_t size, Error *error);
+int archive_add_dated(Archive *archive, const char *name, mode_t mode, time_t time, const void *data, size_t size,
+                      Error *error);

@@ -115,8 +115,34 @@ static void set_basics(Transfer *transfer) {
     }
 }
 
+static void add_header(struct curl_slist **headers, const char *name, const char *value) {
+    _cleanup_free_ char *line = xasprintf("%s: %s", name, value);
+
+    if (!isempty(value))
+        *headers = must(curl_slist_append(*headers, line));
+}
+
+static struct curl_slist *make_headers(const HttpCall *call) {
+    struct curl_slist *headers = NULL;
+
+    add_header(&headers, "Content-Type", call->json_body ? "application/json" : "");
+    if (call->validators) {
+        add_header(&headers, "If-None-Match", call->validators->etag);
+        add_header(&headers, "If-Modified-Since", call->validators->last_modified);
+    }
+    return headers;
+}
+
+static void copy_header(CURL *curl, const char *name, char *target, size_t size) {
+    struct curl_header *header;
+    bool fits = curl_easy_header(curl, name, 0, CURLH_HEADER, -1, &header) == CURLHE_OK && strlen(header->value) < size;
+
+    string_copy(target, size, fits ? header->value : "");
+    text_disarm(target);
+}
+
 int http_call(const HttpCall *call, HttpReply *ret, Error *error) {
-    _cleanup_(curl_slist_free_allp) struct curl_slist *headers = NULL;
+    _cleanup_(curl_slist_free_allp) struct curl_slist *headers = make_headers(call);
     _cleanup_(fclosep) FILE *upload = NULL;
     char problem[CURL_ERROR_SIZE] = "";
     _cleanup_(transfer_done) Transfer transfer = {
@@ -134,8 +160,6 @@ int http_call(const HttpCall *call, HttpReply *ret, Error *error) {
     if (r < 0)
         return r;
 
-    if (call->json_body)
-        headers = must(curl_slist_append(NULL, "Content-Type: application/json"));
     curl_easy_setopt(transfer.curl, CURLOPT_HTTPHEADER, headers);
     curl_easy_setopt(transfer.curl, CURLOPT_ERRORBUFFER, problem);
 
@@ -149,6 +173,12 @@ int http_call(const HttpCall *call, HttpReply *ret, Error *error) {
                          *problem ? problem : curl_easy_strerror(code));
 
     curl_easy_getinfo(transfer.curl, CURLINFO_RESPONSE_CODE, &transfer.reply.status);
+    if (call->validators && transfer.reply.status == 200) {
+        copy_header(transfer.curl, "ETag", call->validators->etag, sizeof(call->validators->etag));
+        copy_header(transfer.curl, "Last-Modified", call->validators->last_modified,
+                    sizeof(call->validators->last_modified));
+    }
+
     buffer_text(&transfer.reply.body);
     *ret = TAKE_STRUCT(transfer.reply);
     return 0;
@@ -190,6 +220,8 @@ int http_download(const HttpCall *call, const char *path, uint64_t limit, Error 
         return error_set(error, r, "%s is larger than the limit of %s", call->url, FORMAT_SIZE(limit));
     if (r < 0)
         return r;
+    if (reply.status == 304 && call->validators && (call->validators->etag[0] || call->validators->last_modified[0]))
+        return error_set(error, -EALREADY, "%s has not changed", call->url);
     if (reply.status != 200)
         return error_set(error, -ENOTCONN, "%s answered with status %ld", call->url, reply.status);
 

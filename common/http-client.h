@@ -6,6 +6,11 @@
 #include "common/buffer.h"
 #include "common/error.h"
 
+/* What a server said of a file's version. Each is "" if it said nothing. */
+typedef struct HttpValidators {
+    char etag[256], last_modified[64];
+} HttpValidators;
+
 typedef struct HttpCall {
     const char *method; /* GET if NULL */
     const char *url;
@@ -23,6 +28,9 @@ typedef struct HttpCall {
     void *userdata;
 
     const atomic_bool *cancelled;
+
+    /* Makes the request conditional, and is brought up to date by a 200. */
+    HttpValidators *validators;
 } HttpCall;
 
 #define HTTP_REPLY_SIZE_MAX (256 * MIB)
@@ -36,7 +44,8 @@ typedef struct HttpReply {
 int http_call(const HttpCall *call, HttpReply *ret, Error *error);
 void http_reply_done(HttpReply *reply);
 
-/* Saves a 200 reply of up to `limit` bytes. `path` appears whole or not at all. */
+/* Saves a 200 reply of up to `limit` bytes. `path` appears whole or not at all.
+ * -EALREADY if the call's validators still hold. */
 int http_download(const HttpCall *call, const char *path, uint64_t limit, Error *error);
 
 bool is_http_url(const char *text);

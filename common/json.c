@@ -15,6 +15,14 @@ json_t *json_build(const char *format, ...) {
     return value;
 }
 
+json_t *json_object_of(const JsonMember *members) {
+    json_t *object = must(json_object());
+
+    for (; members->key; members++)
+        json_object_set_new_nocheck(object, members->key, must(members->value));
+    return object;
+}
+
 json_t *json_text(const char *text) {
     _cleanup_free_ char *copy = NULL;
 
@@ -23,6 +31,14 @@ json_t *json_text(const char *text) {
 
     copy = xstrdup(text);
     return must(json_string(text_disarm(copy)));
+}
+
+json_t *json_texts(const Vector *texts) {
+    json_t *list = json_array();
+
+    VECTOR_FOREACH(const char, text, texts)
+        json_array_append_new(list, json_text(text));
+    return list;
 }
 
 json_t *json_time(usec_t time) {

@@ -5,6 +5,7 @@
 
 #include "common/clock.h"
 #include "common/error.h"
+#include "common/vector.h"
 
 #define _cleanup_json_ _cleanup_(json_decrefp)
 
@@ -15,8 +16,18 @@
 /* json_pack() that cannot fail. Strings given to "s" must be valid UTF-8; use json_text() for others. */
 json_t *json_build(const char *format, ...);
 
+/* An object of {"key", value} pairs. Takes the values. */
+typedef struct JsonMember {
+    const char *key;
+    json_t *value;
+} JsonMember;
+
+json_t *json_object_of(const JsonMember *members);
+#define JSON_OBJECT(...) json_object_of((const JsonMember[]){__VA_ARGS__, {0}})
+
 /* Any text as a safe, single-line string. NULL and "" become null. */
 json_t *json_text(const char *text);
+json_t *json_texts(const Vector *texts);
 
 /* RFC 3339, or null for an unknown time. */
 json_t *json_time(usec_t time);

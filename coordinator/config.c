@@ -16,6 +16,8 @@ static const Field fields[] = {
     {"tls_names", FIELD_LIST, offsetof(Settings, config.tls_names), .max = 253},
     {"trusted_keys", FIELD_LIST, offsetof(Settings, trusted_keys)},
     {"reporting_labels", FIELD_LIST, offsetof(Settings, config.reporting_labels), .max = NAME_LENGTH_MAX},
+    {"feed_sync_interval", FIELD_DURATION, offsetof(Settings, config.feed_sync_usec), .min = USEC_PER_SEC,
+     .max = 7 * USEC_PER_DAY},
     {0},
 };
 
@@ -44,8 +46,10 @@ static int complete(CoordinatorConfig *config, const Settings *settings, const c
 }
 
 int coordinator_config_read(const char *path, CoordinatorConfig *config, Error *error) {
-    _cleanup_(settings_done)
-        Settings settings = {.state = "/var/lib/refit-coordinator", .api = "127.0.0.1:7440", .link = "127.0.0.1:7441"};
+    _cleanup_(settings_done) Settings settings = {.state = "/var/lib/refit-coordinator",
+                                                  .api = "127.0.0.1:7440",
+                                                  .link = "127.0.0.1:7441",
+                                                  .config.feed_sync_usec = USEC_PER_HOUR};
     int r = 0;
 
     if (path || path_exists(COORDINATOR_CONFIG_PATH)) {

@@ -15,6 +15,7 @@ typedef struct CoordinatorConfig {
     Keyring trusted;
 
     Document document;
+    usec_t feed_sync_usec;
 } CoordinatorConfig;
 
 /* With no `path`, reads the default file if there is one. */

@@ -40,6 +40,7 @@ static void observe(Change change, RecordKind kind, void *record, void *userdata
 
     store_note(coordinator->store, change, kind, record);
     hub_note(&coordinator->hub, change, kind, record);
+    advisor_note(coordinator->syncer.advisor, change, kind, record);
     if (kind == RECORD_SANDBOX)
         census_count(&coordinator->census, record, change == CHANGE_DELETED);
 }
@@ -172,7 +173,9 @@ static int start_api(Coordinator *coordinator, sd_event *event, Error *error) {
     if (listen_fd < 0)
         return listen_fd;
 
-    coordinator->syncer = (Syncer){&coordinator->fleet, coordinator->store, advisor, worker_new(event, 1)};
+    coordinator->syncer =
+        (Syncer){&coordinator->fleet, coordinator->store, advisor, worker_new(event, 1), config->feed_sync_usec};
+    syncer_start(&coordinator->syncer, event);
     coordinator->api = (Api){
         .fleet = &coordinator->fleet,
         .store = coordinator->store,

@@ -16,6 +16,7 @@
 #define BUNDLE_CONFIG "config"
 #define BUNDLE_COMPILED "compiled.txt"
 #define BUNDLE_TREE "tree.txt"
+#define BUNDLE_GATES "gates.txt"
 #define BUNDLE_PATCHES "patches/"
 #define BUNDLE_VMLINUX "vmlinux"
 
@@ -38,7 +39,7 @@ int bundle_open(const char *path, const Keyring *trusted, Bundle **ret, Error *e
 /* Reads a bundle that was checked before, up to its vmlinux, which is last and is most of it. */
 int bundle_open_description(const char *path, Bundle **ret, Error *error);
 
-/* NULL if there is no such file. bundle_open() has made sure of the four named above. */
+/* NULL if there is no such file. bundle_open() has made sure of the config, both lists and the vmlinux. */
 Buffer *bundle_file(const Bundle *bundle, const char *name);
 
 /* Fails unless both the manifest and the vmlinux are for ARCHITECTURE. */

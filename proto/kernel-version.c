@@ -72,6 +72,16 @@ bool kernel_version_same_branch(KernelVersion a, KernelVersion b) {
     return compare_branches(a, b) == 0;
 }
 
+bool kernel_version_contains(KernelVersion version, KernelVersion release) {
+    return kernel_version_compare(release, version) <= 0 &&
+           (release.stable == 0 || kernel_version_same_branch(release, version));
+}
+
+KernelVersion kernel_version_next_branch(KernelVersion version) {
+    return version.major <= 2 ? (KernelVersion){version.major, version.minor, (uint16_t)(version.series + 1)}
+                              : (KernelVersion){version.major, (uint16_t)(version.minor + 1)};
+}
+
 const char *kernel_version_format(char text[KERNEL_VERSION_TEXT_SIZE], KernelVersion version) {
     char *end = text + sprintf(text, "%u.%u", version.major, version.minor);
 

@@ -20,6 +20,12 @@ int kernel_version_parse_release(const char *text, KernelVersion *ret);
 int kernel_version_compare(KernelVersion a, KernelVersion b);
 bool kernel_version_same_branch(KernelVersion a, KernelVersion b);
 
+/* Whether `version` has all that `release` did. A stable release speaks for its own branch only. */
+bool kernel_version_contains(KernelVersion version, KernelVersion release);
+
+/* Orders after every release of this branch, and no later than the next real one. */
+KernelVersion kernel_version_next_branch(KernelVersion version);
+
 static inline bool kernel_version_is_set(KernelVersion version) {
     return version.major > 0;
 }

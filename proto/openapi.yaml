@@ -126,8 +126,57 @@ paths:
     get:
       summary: What is open on a kernel
       x-roles: *viewers
-      parameters: [{name: all, in: query, description: List closed CVEs too, schema: {type: boolean}}]
+      parameters:
+        - {name: all, in: query, description: List closed CVEs too, schema: {type: boolean}}
+        - {name: summary, in: query, description: List no CVE, schema: {type: boolean}}
+        - {name: since, in: query, description: Only the records that are new since then, schema: {type: string}}
+        - {name: against, in: query, description: Another kernel to compare with, schema: {type: string}}
+        - {name: by_option, in: query, description: Rank config options, schema: {type: boolean}}
       responses: {"200": {$ref: "#/components/responses/Triage"}, default: *error}
+
+  /v1/cves:
+    post:
+      summary: Track a CVE by hand, or replace what was entered for it
+      x-roles: *operators
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [id]
+              properties:
+                id: {type: string}
+                title: {type: string, maxLength: 300}
+                introduced: {type: string, description: Every version has the bug if this is absent}
+                fixed: &strings {type: array, maxItems: 1024, items: {type: string}}
+                files: *strings
+                commits: *strings
+                priority: &priority {enum: [routine, escalation, exploited]}
+                disclosed: {type: string}
+      responses: &one-cve {"200": {$ref: "#/components/responses/Cve"}, default: *error}
+  /v1/cves/{cve}:
+    parameters: &cve [{name: cve, in: path, required: true, schema: {type: string}}]
+    get: {summary: "A CVE, and its verdict on each kernel", x-roles: *viewers, responses: *one-cve}
+    delete: {summary: Remove what was entered by hand, x-roles: *operators, responses: *removed}
+  /v1/cves/{cve}/decisions:
+    parameters: *cve
+    post:
+      summary: Record a person's verdict, priority or both
+      x-roles: *operators
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [reason]
+              properties:
+                verdict: {enum: [never-affected, fixed, not-built, affected, review]}
+                priority: *priority
+                reason: {type: string, maxLength: 1000}
+                author: {type: string, maxLength: 200, description: The token's name if absent}
+                kernel: {type: string, description: Whose evidence was read; the stable channel's if absent}
+      responses: *one-cve
+    delete: {summary: Withdraw every decision on a CVE, x-roles: *operators, responses: *one-cve}
 
   /v1/channels:
     get:
@@ -290,7 +339,10 @@ paths:
             schema:
               type: object
               required: [name, url]
-              properties: {name: *name, url: {type: string}, kind: &kind {enum: [auto, records, changelog, dates]}}
+              properties:
+                name: *name
+                url: {type: string}
+                kind: &kind {enum: [auto, records, changelog, dates, exploited, disclosures]}
       responses: &feed {"200": {$ref: "#/components/responses/Feed"}, default: *error}
   /v1/feeds/{name}:
     parameters: *named
@@ -314,7 +366,7 @@ paths:
       x-roles: *viewers
       responses: {"200": {$ref: "#/components/responses/KernelShares"}, default: *error}
   /v1/coverage/{cve}:
-    parameters: &cve [{name: cve, in: path, required: true, schema: {type: string}}]
+    parameters: *cve
     get:
       summary: One CVE's way from upstream to the whole fleet
       x-roles: *viewers
@@ -424,22 +476,69 @@ components:
         url: *maybe
         revision: *maybe
         records: *count
+        kept: {type: integer, description: How many CVEs have vanished from the source and are kept}
         synced: *time
+        as_of: *time
+        stale: {type: boolean}
         error: *maybe
         defects: *texts
     Verdict: &verdict {enum: [rejected, never-affected, fixed, not-built, affected, review]}
+    Decision: &Decision
+      type: [object, "null"]
+      properties: {verdict: *verdict, priority: *priority, reason: *text, author: *text, token: *text, time: *time}
+    JudgedKernel: &JudgedKernel {type: object, properties: {version: *text, digest: *maybe}}
+    Judgement: &Judgement
+      type: object
+      properties: &judgement
+        id: *text
+        verdict: *verdict
+        priority: *priority
+        reason: *text
+        priority_reason: *text
+        fixed_in: *maybe
+        title: *maybe
+        score: &score {type: [number, "null"]}
+        disclosed: *time
+        decision: *Decision
+        lapsed_decision: *Decision
     Triage: &Triage
       type: object
       properties:
-        kernel: {type: object, properties: {version: *text, digest: *maybe}}
+        kernel: *JudgedKernel
+        since: *time
         summary: {type: object, propertyNames: *verdict, additionalProperties: *count}
+        open_by_priority: {type: object, propertyNames: *priority, additionalProperties: *count}
+        dismissed_by_people: *count
         unknown: {type: array, items: *verdict, description: Verdicts that the data at hand cannot give}
         warnings: *texts
-        cves:
-          type: array
-          items:
-            type: object
-            properties: {id: *text, verdict: *verdict, reason: *text, fixed_in: *maybe, title: *maybe}
+        upgrade:
+          type: [object, "null"]
+          description: From the older of the two kernels to the newer
+          properties:
+            from: *JudgedKernel
+            to: *JudgedKernel
+            closes: &judgements {type: array, items: *Judgement, description: The most dangerous first}
+            opens: *judgements
+        options:
+          type: [array, "null"]
+          items: {type: object, properties: {option: *text, open: *count, urgent: *count, cves: *texts}}
+        cves: *judgements
+    Cve: &Cve
+      type: object
+      properties:
+        id: *text
+        title: *maybe
+        priority: *priority
+        priority_reason: *text
+        cvss: *maybe
+        score: *score
+        disclosed: *time
+        added_by_hand: {type: boolean}
+        files: *texts
+        ranges: {type: array, items: {type: object, properties: {introduced: *maybe, fixed: *maybe, commit: *maybe}}}
+        decisions: {type: array, items: *Decision}
+        kernels: {type: array, items: {type: object, properties: {<<: *judgement, kernel: *JudgedKernel}}}
+        warnings: *texts
     Event: &Event
       type: object
       properties:
@@ -533,6 +632,7 @@ components:
     Sandbox: {description: A sandbox, content: {application/json: {schema: *Sandbox}}}
     Rollout: {description: A rollout, content: {application/json: {schema: *Rollout}}}
     Feed: {description: A feed, content: {application/json: {schema: *Feed}}}
+    Cve: {description: A CVE, content: {application/json: {schema: *Cve}}}
     Triage: {description: Verdicts, content: {application/json: {schema: *Triage}}}
     Tokens:
       description: A list

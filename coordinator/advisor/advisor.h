@@ -13,6 +13,9 @@ typedef struct Advisor Advisor;
 /* Begins to load the fleet's stored feeds. */
 Advisor *advisor_new(sd_event *event, const Fleet *fleet);
 
+/* For the fleet's observer: passes on what operators enter. */
+void advisor_note(Advisor *advisor, Change change, RecordKind kind, const void *record);
+
 /* `run` is called on the advisor's thread, and then `done` on the loop. */
 void advisor_submit(Advisor *advisor, Callback run, Callback done, void *job);
 
@@ -21,7 +24,9 @@ void advisor_submit(Advisor *advisor, Callback run, Callback done, void *job);
 /* Fails if there are no advisories, or a stored feed could not be loaded: less knowledge would read as fewer CVEs. */
 int advisor_knowledge(Advisor *advisor, const Knowledge **ret, Error *error);
 
-/* They last until a feed changes. */
+int advisor_read_subject(const char *kernel_digest, Subject *subject, Error *error);
+
+/* They last until a feed or a note changes. */
 int advisor_judgements(Advisor *advisor, const char *kernel_digest, const Judgements **ret, Error *error);
 
 /* NULL if there is none. */

@@ -7,6 +7,7 @@
 #include "common/log.h"
 #include "common/text.h"
 #include "coordinator/files.h"
+#include "kernel-builds/triage/succession.h"
 
 #define DEFECTS_LISTED_MAX 100
 
@@ -15,7 +16,8 @@ typedef struct Sync {
     SyncRequest request;
     FeedSource *source; /* what the record will be */
 
-    Feed *feed;
+    HttpValidators validators;
+    Feed *feed; /* NULL if the source has not changed */
     int result;
     Error error;
 } Sync;
@@ -27,9 +29,10 @@ static int fetch_and_read(Sync *sync) {
 
     if (!isempty(url)) {
         download = xasprintf(UPLOADS_FOLDER "/feed" PARTIAL_MARK "%s", id_random().hex);
-        r = http_download(&(HttpCall){.url = url}, download, FEED_SIZE_MAX, &sync->error);
+        r = http_download(&(HttpCall){.url = url, .validators = &sync->validators}, download, FEED_SIZE_MAX,
+                          &sync->error);
         if (r < 0)
-            return r;
+            return r == -EALREADY ? 0 : r;
     }
 
     r = feed_read(download ?: sync->request.path, sync->request.kind, &sync->feed, &sync->error);
@@ -42,25 +45,46 @@ static void run_fetch(void *job) {
     sync->result = fetch_and_read(sync);
 }
 
-static void run_install(void *job) {
-    Sync *sync = job;
+static int install(Sync *sync, const Feed *previous) {
     _cleanup_json_ json_t *defects = feed_list_defects(sync->feed);
     FeedSource *source = sync->source;
+    Feed *feed = sync->feed;
+    usec_t now = now_realtime();
     Digest revision;
+    int kept, r;
 
-    sync->result = feed_save(sync->feed, FEEDS_FOLDER, &revision, &sync->error);
-    if (sync->result < 0)
-        return;
+    kept = feed_succeed(feed, previous, now, &sync->error);
+    if (kept < 0)
+        return error_prefix(&sync->error, kept,
+                            "feed %s stays as it was (if the change is meant, `refit feed rm` it first)", source->name);
+
+    if (feed->kind == FEED_RECORDS && (feed->as_of_usec == 0 || feed->as_of_usec > now))
+        feed->as_of_usec = now;
+    r = feed_save(feed, FEEDS_FOLDER, &revision, &sync->error);
+    if (r < 0)
+        return r;
 
     while (json_array_size(defects) > DEFECTS_LISTED_MAX)
         json_array_remove(defects, json_array_size(defects) - 1);
 
     free(source->defects);
     source->defects = json_format(defects, false);
-    source->records = feed_size(sync->feed);
-    string_replace(&source->kind, feed_kind_names[sync->feed->kind]);
+    source->kind = feed->kind;
+    source->records = feed_size(feed);
+    source->kept = (uint64_t)kept;
+    source->as_of_usec = feed->as_of_usec;
     string_replace(&source->revision, revision.hex);
+    string_replace(&source->etag, sync->validators.etag);
+    string_replace(&source->last_modified, sync->validators.last_modified);
     advisor_set_feed(sync->syncer->advisor, source->name, TAKE_PTR(sync->feed));
+    return 0;
+}
+
+static void run_install(void *job) {
+    Sync *sync = job;
+    const Feed *previous = advisor_feed(sync->syncer->advisor, sync->source->name);
+
+    sync->result = sync->feed ? install(sync, previous) : previous ? 0 : -EAGAIN;
 }
 
 /* After a commit, and with no sync under way, a file that no record names will not be wanted again. */
@@ -83,28 +107,48 @@ static void remove_unused_files(void *userdata) {
     }
 }
 
+/* What cannot be reached may soon be back. What was refused would only be fetched and refused again. */
+static void note_failure(Sync *sync, FeedSource *source) {
+    usec_t interval = sync->syncer->interval_usec;
+
+    source->retry_usec =
+        now_monotonic() + (sync->result == -ENOTCONN ? backoff_usec(source->failures++, interval) : interval);
+    string_replace(&source->error, text_disarm(sync->error.message));
+    fleet_save(sync->syncer->fleet, RECORD_FEED, source);
+}
+
+static void finish_fetch(void *job);
+
 static void finish(void *job) {
     _cleanup_free_ Sync *sync = job;
     Fleet *fleet = sync->syncer->fleet;
     FeedSource *old = map_get(&fleet->feeds, sync->source->name);
 
+    /* The source has not changed, but our copy of it is damaged. */
+    if (sync->result == -EAGAIN) {
+        sync->validators = (HttpValidators){0};
+        worker_submit(sync->syncer->worker, run_fetch, finish_fetch, job);
+        sync = NULL;
+        return;
+    }
+
     map_remove(&sync->syncer->busy, sync->source->name);
     if (sync->result >= 0) {
         sync->source->synced_usec = now_realtime();
+        string_replace(&sync->source->error, "");
         fleet_add(fleet, RECORD_FEED, sync->source);
         record_free(RECORD_FEED, old);
     } else {
         log_warning("feed %s: %s", sync->source->name, sync->error.message);
-        if (old && !isempty(old->url) && streq(old->url, sync->source->url)) {
-            string_replace(&old->error, text_disarm(sync->error.message));
-            fleet_save(fleet, RECORD_FEED, old);
-        }
+        if (old && !isempty(old->url) && streq(old->url, sync->source->url))
+            note_failure(sync, old);
         record_free(RECORD_FEED, TAKE_PTR(sync->source));
     }
 
     feed_free(sync->feed);
     store_when_settled(sync->syncer->store, remove_unused_files, sync->syncer);
-    sync->request.done(sync->source, sync->result, &sync->error, sync->request.userdata);
+    if (sync->request.done)
+        sync->request.done(sync->source, sync->result, &sync->error, sync->request.userdata);
 }
 
 static void finish_fetch(void *job) {
@@ -121,23 +165,45 @@ static int check_idle(const Syncer *syncer, const char *name, Error *error) {
 }
 
 int sync_start(Syncer *syncer, const SyncRequest *request, Error *error) {
+    const FeedSource *old = map_get(&syncer->fleet->feeds, request->name);
+    bool is_same =
+        old && request->url && streq(old->url, request->url) && (!request->kind || request->kind == old->kind);
     Sync *sync;
     int r;
 
     r = check_idle(syncer, request->name, error);
     if (r < 0)
         return r;
-    if (!map_get(&syncer->fleet->feeds, request->name) && syncer->fleet->feeds.count + syncer->busy.count >= FEEDS_MAX)
+    if (!old && syncer->fleet->feeds.count + syncer->busy.count >= FEEDS_MAX)
         return error_set(error, -EBUSY, "there are %d feeds, which is the limit", FEEDS_MAX);
 
     sync = new0(Sync);
-    *sync = (Sync){syncer, *request, record_new(RECORD_FEED)};
+    *sync = (Sync){syncer, *request, is_same ? record_copy(RECORD_FEED, old) : record_new(RECORD_FEED)};
+    STRING_COPY(sync->validators.etag, sync->source->etag);
+    STRING_COPY(sync->validators.last_modified, sync->source->last_modified);
     string_replace(&sync->source->name, request->name);
     string_replace(&sync->source->url, request->url ?: "");
 
     map_put(&syncer->busy, sync->source->name, sync);
     worker_submit(syncer->worker, run_fetch, finish_fetch, sync);
     return 0;
+}
+
+static void sync_what_is_due(void *userdata) {
+    Syncer *syncer = userdata;
+    usec_t now = now_realtime();
+
+    MAP_FOREACH(const FeedSource, source, &syncer->fleet->feeds) {
+        bool is_fresh =
+            isempty(source->error) && source->synced_usec <= now && now < source->synced_usec + syncer->interval_usec;
+
+        if (!isempty(source->url) && !is_fresh && now_monotonic() >= source->retry_usec)
+            sync_start(syncer, &(SyncRequest){source->name, source->kind, source->url}, NULL);
+    }
+}
+
+void syncer_start(Syncer *syncer, sd_event *event) {
+    watch_every(&syncer->timer, event, USEC_PER_SEC, sync_what_is_due, syncer);
 }
 
 typedef struct Removal {

@@ -12,6 +12,9 @@ typedef struct Syncer {
     Store *store;
     Advisor *advisor;
     Worker *worker;
+    usec_t interval_usec;
+
+    Watch timer;
     Map busy; /* by name: the feeds that are being synced */
 } Syncer;
 
@@ -21,10 +24,13 @@ typedef struct SyncRequest {
     const char *url;  /* or */
     const char *path; /* which lasts until `done` */
 
-    /* `source` is NULL if it failed. */
+    /* May be NULL. `source` is NULL if it failed. */
     void (*done)(const FeedSource *source, int result, const Error *error, void *userdata);
     void *userdata;
 } SyncRequest;
+
+/* From now on, syncs each feed that has a URL when it is due, and sooner after a failure to reach it. */
+void syncer_start(Syncer *syncer, sd_event *event);
 
 /* Makes the feed, or replaces what it held. */
 int sync_start(Syncer *syncer, const SyncRequest *request, Error *error);

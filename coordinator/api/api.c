@@ -9,8 +9,8 @@
 #include "coordinator/fleet/tokens.h"
 
 static const Route *const route_tables[] = {
-    access_routes, node_routes,    kernel_routes, image_routes,    sandbox_routes,
-    exec_routes,   rollout_routes, feed_routes,   coverage_routes,
+    access_routes,  node_routes, kernel_routes, image_routes, sandbox_routes,  exec_routes,
+    rollout_routes, feed_routes, triage_routes, cve_routes,   coverage_routes,
 };
 
 static const struct {
@@ -135,6 +135,32 @@ int request_query_choice(Request *request, const char *name, const char *const *
     return error_set(&request->error, -EINVAL, "\"%s\" must be one of: %s", name, list);
 }
 
+int request_query_flag(Request *request, const char *name, bool *ret) {
+    int r = request_query_choice(request, name, QUERY("false", "true"));
+
+    if (r >= 0 && http_query(request->http, name))
+        *ret = r;
+    return r;
+}
+
+int request_query_time(Request *request, const char *name, usec_t *ret) {
+    const char *value = http_query(request->http, name);
+
+    if (value && parse_time(value, ret) < 0)
+        return error_set(&request->error, -EINVAL, "\"%s\" must be a date such as 2026-08-01, or an RFC 3339 time",
+                         name);
+    return 0;
+}
+
+/* Every reply with verdicts has "warnings", and the advisor does not know how the feeds are faring. */
+static void warn_of_failing_feeds(const Fleet *fleet, json_t *warnings) {
+    MAP_FOREACH(const FeedSource, source, &fleet->feeds)
+        if (!isempty(source->error))
+            json_array_append_new(warnings,
+                                  json_sprintf("Feed %s may be stale. It has not synced since %.19sZ: %s", source->name,
+                                               FORMAT_TIME(source->synced_usec), source->error));
+}
+
 static void run_errand(void *job) {
     Errand *errand = job;
 
@@ -147,10 +173,15 @@ static void finish_errand(void *job) {
     if (errand->release)
         errand->release(errand);
 
+    if (errand->result >= 0 && errand->finish)
+        errand->result = errand->finish(errand);
+    else if (errand->result >= 0) {
+        warn_of_failing_feeds(errand->request->api->fleet, json_at(errand->reply, "warnings"));
+        request_reply(errand->request, 200, errand->reply);
+    }
+
     if (errand->result < 0)
         request_fail(errand->request, errand->result);
-    else
-        request_reply(errand->request, 200, errand->reply);
 }
 
 int request_ask_advisor(Errand *errand) {

@@ -72,7 +72,7 @@ typedef struct Route {
 #define QUERY(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 extern const Route access_routes[], node_routes[], kernel_routes[], image_routes[], sandbox_routes[], exec_routes[],
-    rollout_routes[], feed_routes[], coverage_routes[];
+    rollout_routes[], feed_routes[], triage_routes[], cve_routes[], coverage_routes[];
 
 /* Each of these ends the request. The first two take `body`, and return 0. */
 int request_reply(Request *request, unsigned status, json_t *body);
@@ -93,11 +93,16 @@ int request_check_name(Request *request);
 /* An index into `choices`, which ends with NULL. It is 0 if the parameter is absent. */
 int request_query_choice(Request *request, const char *name, const char *const *choices);
 
+/* Each leaves `ret` as it is if the parameter is absent. */
+int request_query_flag(Request *request, const char *name, bool *ret);
+int request_query_time(Request *request, const char *name, usec_t *ret);
+
 /* Work for another thread. `run` returns what a handler would, and the reply through `reply`. */
 typedef struct Errand {
     Request *request;
     int (*run)(struct Errand *errand);
     void (*release)(struct Errand *errand); /* frees what it holds, but not itself; may be NULL */
+    int (*finish)(struct Errand *errand);   /* if set, goes on as a handler does, on the loop */
 
     json_t *reply;
     int result;

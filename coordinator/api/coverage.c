@@ -57,7 +57,7 @@ static json_t *list_warnings(const Question *question) {
     json_t *warnings = json_array();
 
     for (size_t i = 0; i < question->history.kernel_count; i++)
-        triage_add_warnings(question->knowledge, question->history.kernels[i].judgements, warnings);
+        triage_add_warnings(question->knowledge, question->history.kernels[i].judgements, now_realtime(), warnings);
     return warnings;
 }
 
@@ -67,12 +67,10 @@ static int answer_for_cve(Errand *errand) {
     int r;
 
     r = gather_verdicts(question);
+    if (r >= 0)
+        r = knowledge_find(question->knowledge, errand->request->parameter, &cve, &errand->request->error);
     if (r < 0)
         return r;
-
-    cve = map_get(&question->knowledge->by_id, errand->request->parameter);
-    if (!cve)
-        return error_set(&errand->request->error, -ENOENT, "no feed has a record of %.40s", errand->request->parameter);
 
     errand->reply = timeline_describe(&question->history, question->knowledge, cve, question->clock, &(bool){false});
     json_object_set_new(errand->reply, "warnings", list_warnings(question));

@@ -1,18 +1,19 @@
-/* Feeds, and triage of a published kernel. */
+/* Feeds. */
 #include "common/http-client.h"
 #include "common/text.h"
 #include "coordinator/api/api.h"
-#include "coordinator/fleet/channels.h"
-#include "kernel-builds/triage/report.h"
 
 static json_t *describe_feed(const Request *request, const void *record) {
     const FeedSource *source = record;
     json_t *defects = NULL;
 
     json_parse("", source->defects, strlen(source->defects), &defects, NULL);
-    return json_build("{ss ss so ss so so so so?}", "name", source->name, "kind", source->kind, "url",
-                      json_text(source->url), "revision", source->revision, "records", json_count(source->records),
-                      "synced", json_time(source->synced_usec), "error", json_text(source->error), "defects", defects);
+    return JSON_OBJECT({"name", json_text(source->name)}, {"kind", json_text(feed_kind_names[source->kind])},
+                       {"url", json_text(source->url)}, {"revision", json_text(source->revision)},
+                       {"records", json_count(source->records)}, {"kept", json_count(source->kept)},
+                       {"synced", json_time(source->synced_usec)}, {"as_of", json_time(source->as_of_usec)},
+                       {"stale", json_boolean(feed_is_stale(source->kind, source->as_of_usec, now_realtime()))},
+                       {"error", json_text(source->error)}, {"defects", defects ?: json_array()});
 }
 
 static int list_feeds(Request *request) {
@@ -82,8 +83,7 @@ static int sync_feed(Request *request) {
         return error_set(&request->error, -EBUSY,
                          "feed %s was uploaded, and has no URL; add it again to bring it up to date", source->name);
 
-    return begin_sync(request, (SyncRequest){source->name, (FeedKind)MAX(name_lookup(feed_kind_names, source->kind), 0),
-                                             source->url});
+    return begin_sync(request, (SyncRequest){source->name, source->kind, source->url});
 }
 
 static int remove_feed(Request *request) {
@@ -96,47 +96,11 @@ static int remove_feed(Request *request) {
     return r < 0 ? r : request_reply(request, 200, json_build("{ss}", "name", request->parameter));
 }
 
-typedef struct Triage {
-    Errand errand;
-    Digest kernel;
-    bool all;
-} Triage;
-
-static int run_triage(Errand *errand) {
-    const Triage *triage = (Triage *)errand;
-    Advisor *advisor = errand->request->api->advisor;
-    const Judgements *judgements;
-    const Knowledge *knowledge;
-    int r;
-
-    r = advisor_knowledge(advisor, &knowledge, &errand->request->error);
-    if (r >= 0)
-        r = advisor_judgements(advisor, triage->kernel.hex, &judgements, &errand->request->error);
-    if (r >= 0)
-        errand->reply = triage_report(knowledge, judgements, triage->all);
-    return r;
-}
-
-static int show_triage(Request *request) {
-    int all = request_query_choice(request, "all", QUERY("false", "true"));
-    Triage triage = {{request, run_triage}, .all = all > 0};
-    Kernel *kernel;
-    int r;
-
-    r = all < 0 ? all : kernel_find(request->api->fleet, request->parameter, &kernel, &request->error);
-    if (r < 0)
-        return r;
-
-    STRING_COPY(triage.kernel.hex, kernel->digest);
-    return request_ask_advisor(xmemdup(&triage, sizeof(triage)));
-}
-
 const Route feed_routes[] = {
     {"GET", "/v1/feeds", FOR_VIEWERS, list_feeds},
     {"POST", "/v1/feeds", FOR_OPERATORS, add_feed},
     {"PUT", "/v1/feeds/*", FOR_OPERATORS, upload_feed, QUERY("kind"), FEED_SIZE_MAX},
     {"DELETE", "/v1/feeds/*", FOR_OPERATORS, remove_feed},
     {"POST", "/v1/feeds/*/sync", FOR_OPERATORS, sync_feed},
-    {"GET", "/v1/kernels/*/triage", FOR_VIEWERS, show_triage, QUERY("all")},
     {0},
 };

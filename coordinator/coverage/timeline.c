@@ -19,20 +19,22 @@ const JudgedKernel *history_kernel(const History *history, const char *digest) {
     return NULL;
 }
 
-History history_copy(const Census *census, const char *channel) {
-    const Map *kernels = &census->fleet->kernels;
-    History history = {
-        xcalloc(kernels->count, sizeof(JudgedKernel)),
-        kernels->count,
-        xcalloc(census->cohorts.count, sizeof(struct CohortKernels)),
-        census->cohorts.count,
-        xmemdup(census->samples, census->sample_count * sizeof(Sample)),
-        census->sample_count,
-    };
+History history_of_kernels(const Fleet *fleet) {
+    History history = {xcalloc(fleet->kernels.count, sizeof(JudgedKernel)), fleet->kernels.count};
 
-    MAP_FOREACH(const Kernel, kernel, kernels)
+    MAP_FOREACH(const Kernel, kernel, &fleet->kernels)
         history.kernels[kernel_index].kernel = record_copy(RECORD_KERNEL, kernel);
     qsort(history.kernels, history.kernel_count, sizeof(JudgedKernel), compare_publication);
+    return history;
+}
+
+History history_copy(const Census *census, const char *channel) {
+    History history = history_of_kernels(census->fleet);
+
+    history.cohorts = xcalloc(census->cohorts.count, sizeof(struct CohortKernels));
+    history.cohort_count = census->cohorts.count;
+    history.samples = xmemdup(census->samples, census->sample_count * sizeof(Sample));
+    history.sample_count = census->sample_count;
 
     VECTOR_FOREACH(const Cohort, cohort, &census->cohorts)
         if (!channel || streq(cohort->channel, channel))
@@ -196,6 +198,7 @@ json_t *timeline_describe(const History *history, const Knowledge *knowledge, co
     Event starts[START_CLOCK_COUNT] = {
         [CLOCK_UPSTREAM] = upstream_event(history, knowledge, cve),
         [CLOCK_BRANCH] = branch_event(history, knowledge, cve, closing),
+        [CLOCK_DISCLOSURE] = {cve->disclosed_usec, cve->disclosure_source, .at_latest = cve->disclosed_at_latest},
     };
     Event built = {0}, published = {0};
 

@@ -32,6 +32,9 @@ typedef struct History {
     size_t sample_count;
 } History;
 
+/* The kernels alone. */
+History history_of_kernels(const Fleet *fleet);
+
 /* With a `channel`, only its sandboxes count. */
 History history_copy(const Census *census, const char *channel);
 const JudgedKernel *history_kernel(const History *history, const char *digest);

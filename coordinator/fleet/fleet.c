@@ -61,6 +61,12 @@ static Map *simple_index(Fleet *fleet, RecordKind kind, const void *record, cons
     case RECORD_CHANNEL:
         *ret_key = ((const Channel *)record)->name;
         return &fleet->channels;
+    case RECORD_TRACKED:
+        *ret_key = ((const TrackedCve *)record)->id;
+        return &fleet->tracked;
+    case RECORD_DECISION:
+        *ret_key = ((const Decision *)record)->id;
+        return &fleet->decisions;
     default:
         assert(kind == RECORD_FEED);
         *ret_key = ((const FeedSource *)record)->name;
@@ -137,6 +143,8 @@ void fleet_done(Fleet *fleet) {
     free_records(&fleet->images, RECORD_IMAGE);
     free_records(&fleet->channels, RECORD_CHANNEL);
     free_records(&fleet->feeds, RECORD_FEED);
+    free_records(&fleet->tracked, RECORD_TRACKED);
+    free_records(&fleet->decisions, RECORD_DECISION);
     free_records(&fleet->sandboxes, RECORD_SANDBOX);
     record_free(RECORD_IDENTITY, TAKE_PTR(fleet->identity));
 

@@ -21,6 +21,7 @@ typedef struct Fleet {
     Map kernels;                             /* by digest */
     Map images, channels, feeds;             /* by name */
     Map sandboxes, sandboxes_by_name;        /* by id, and name */
+    Map tracked, decisions;                  /* by id */
     Vector rollouts;                         /* in order of id, from 1 */
 
     void (*observer)(Change change, RecordKind kind, void *record, void *userdata);
@@ -34,7 +35,7 @@ int fleet_index(Fleet *fleet, RecordKind kind, void *record, Error *error);
 void fleet_add(Fleet *fleet, RecordKind kind, void *record);
 void fleet_save(Fleet *fleet, RecordKind kind, void *record);
 
-/* For tokens, images, channels, feeds and sandboxes. Frees the record. */
+/* Not for nodes or rollouts. Frees the record. */
 void fleet_delete(Fleet *fleet, RecordKind kind, void *record);
 
 void fleet_done(Fleet *fleet);

@@ -100,9 +100,36 @@ static const Attribute rollout[] = {
 };
 
 static const Attribute feed[] = {
-    TEXT(FeedSource, name),          TEXT(FeedSource, kind),      TEXT(FeedSource, url),
-    TEXT(FeedSource, revision),      NUMBER(FeedSource, records), TEXT(FeedSource, defects),
-    NUMBER(FeedSource, synced_usec), TEXT(FeedSource, error),     {0},
+    TEXT(FeedSource, name),
+    ENUM(FeedSource, kind, feed_kind_names),
+    TEXT(FeedSource, url),
+    TEXT(FeedSource, revision),
+    NUMBER(FeedSource, records),
+    NUMBER(FeedSource, kept),
+    TEXT(FeedSource, defects),
+    TEXT(FeedSource, etag),
+    TEXT(FeedSource, last_modified),
+    NUMBER(FeedSource, as_of_usec),
+    NUMBER(FeedSource, synced_usec),
+    TEXT(FeedSource, error),
+    {0},
+};
+
+static const Attribute tracked[] = {
+    TEXT(TrackedCve, id), TEXT(TrackedCve, advisory), TEXT(TrackedCve, author), NUMBER(TrackedCve, added_usec), {0},
+};
+
+static const Attribute decision[] = {
+    TEXT(Decision, id),
+    TEXT(Decision, cve),
+    ENUM(Decision, basis, verdict_names),
+    ENUM(Decision, verdict, verdict_names),
+    ENUM(Decision, priority, priority_names),
+    TEXT(Decision, reason),
+    TEXT(Decision, author),
+    TEXT(Decision, token),
+    NUMBER(Decision, time_usec),
+    {0},
 };
 
 static const Attribute cohort[] = {
@@ -122,6 +149,8 @@ const RecordType record_types[RECORD_KIND_COUNT] = {
     [RECORD_SANDBOX] = {"sandboxes", sizeof(Sandbox), 1, sandbox},
     [RECORD_ROLLOUT] = {"rollouts", sizeof(Rollout), 1, rollout},
     [RECORD_FEED] = {"feeds", sizeof(FeedSource), 1, feed},
+    [RECORD_TRACKED] = {"tracked_cves", sizeof(TrackedCve), 1, tracked},
+    [RECORD_DECISION] = {"decisions", sizeof(Decision), 1, decision},
     [RECORD_COHORT] = {"cohorts", sizeof(Cohort), 1, cohort},
     [RECORD_SAMPLE] = {"samples", sizeof(Sample), 2, sample},
 };

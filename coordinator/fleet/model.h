@@ -4,6 +4,8 @@
 
 #include "common/clock.h"
 #include "common/map.h"
+#include "kernel-builds/triage/decision.h"
+#include "kernel-builds/triage/feed.h"
 #include "proto/link.pb-c.h"
 
 #define DEFAULT_CHANNEL "stable"
@@ -19,6 +21,8 @@ typedef enum RecordKind {
     RECORD_SANDBOX,
     RECORD_ROLLOUT,
     RECORD_FEED,
+    RECORD_TRACKED,
+    RECORD_DECISION,
     RECORD_COHORT,
     RECORD_SAMPLE,
     RECORD_KIND_COUNT,
@@ -138,14 +142,27 @@ typedef struct Rollout {
 
 typedef struct FeedSource {
     char *name;
-    char *kind;
+    FeedKind kind;
     char *url;      /* "" for one that was uploaded */
     char *revision; /* names its file */
     uint64_t records;
+    uint64_t kept; /* of those, how many have vanished from the source */
     char *defects; /* a JSON list */
-    usec_t synced_usec;
+    char *etag, *last_modified;
+    usec_t as_of_usec, synced_usec;
     char *error; /* why the last sync failed */
+
+    unsigned failures;
+    usec_t retry_usec; /* monotonic */
 } FeedSource;
+
+/* A CVE that was added by hand. */
+typedef struct TrackedCve {
+    char *id;
+    char *advisory; /* as advisory_save() gives it */
+    char *author;
+    usec_t added_usec;
+} TrackedCve;
 
 /* The sandboxes that have all of these in common. Immutable once made, but for its counts. */
 typedef struct Cohort {

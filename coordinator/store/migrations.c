@@ -33,7 +33,13 @@ const char *const migrations[] = {
     " started_usec" NUMBER ", ended_usec" NUMBER ");"
 
     "CREATE TABLE feeds (name" TEXT " PRIMARY KEY, kind" TEXT ", url" TEXT ", revision" TEXT ","
-    " records" NUMBER ", defects" TEXT ", synced_usec" NUMBER ", error" TEXT ");"
+    " records" NUMBER ", kept" NUMBER ", defects" TEXT ", etag" TEXT ", last_modified" TEXT ","
+    " as_of_usec" NUMBER ", synced_usec" NUMBER ", error" TEXT ");"
+
+    "CREATE TABLE tracked_cves (id" TEXT " PRIMARY KEY, advisory" TEXT ", author" TEXT ", added_usec" NUMBER ");"
+
+    "CREATE TABLE decisions (id" TEXT " PRIMARY KEY, cve" TEXT ", basis" TEXT ", verdict" TEXT ", priority" TEXT ","
+    " reason" TEXT ", author" TEXT ", token" TEXT ", time_usec" NUMBER ");"
 
     "CREATE TABLE cohorts (id" NUMBER " PRIMARY KEY, channel" TEXT ", labels" TEXT ","
     " kernel" TEXT ", vmm" TEXT ", initramfs" TEXT ", ordered_kernel" TEXT ");"

@@ -5,7 +5,9 @@
 #include "common/text.h"
 #include "kernel-builds/builder/boot-test.h"
 #include "kernel-builds/builder/compiled.h"
+#include "kernel-builds/builder/gates.h"
 #include "kernel-builds/builder/kbuild.h"
+#include "kernel-builds/builder/symbols.h"
 #include "kernel-builds/builder/worktree.h"
 
 /* Change this when the same inputs would give another result. */
@@ -37,6 +39,30 @@ static int read_wanted_config(const Build *build, KernelVersion version, Kconfig
     for (size_t i = 0; r >= 0 && i < build->fragment_texts.count; i++)
         r = kconfig_add(wanted, &(Fragment){build->request->fragment_paths->items[i], build->fragment_texts.items[i]},
                         version, error);
+    for (size_t i = 0; r >= 0 && i < build->request->disabled->count; i++) {
+        _cleanup_free_ char *line = xasprintf("%s=n", (char *)build->request->disabled->items[i]);
+
+        r = kconfig_add(wanted, &(Fragment){"--disable", line}, version, error);
+    }
+    return r;
+}
+
+/* Kconfig says nothing of an unknown option that is off, so a slip of the finger would remove no code. */
+static int check_disabled_exist(const Vector *disabled, const char *tree, Error *error) {
+    _cleanup_(symbols_done) Map symbols = {0};
+    _cleanup_strings_ Vector files = {0};
+    int r;
+
+    if (disabled->count == 0)
+        return 0;
+
+    r = folder_list_tree(tree, KBUILD_OBJECTS, &files, error);
+    if (r >= 0)
+        r = symbols_collect(tree, &files, &symbols, error);
+
+    VECTOR_FOREACH(const char, option, disabled)
+        if (r >= 0 && !map_get(&symbols, option))
+            r = error_set(error, -EINVAL, "this kernel has no option %s to disable", option);
     return r;
 }
 
@@ -77,6 +103,8 @@ static int choose_folders(Build *build, Error *error) {
 
     for (size_t i = 0; i < series->count; i++)
         hasher_add_text(&inputs, digest_of(series->patches[i].contents.data, series->patches[i].contents.size).hex);
+    VECTOR_FOREACH(const char, option, build->request->disabled)
+        hasher_add_text(&inputs, option);
     build->result_folder = cache_folder(build, "kernels", inputs);
     return 0;
 }
@@ -90,11 +118,16 @@ static int save_list(const char *folder, const char *name, const Vector *paths, 
 
 static int save_lists(const char *tree, const char *objects, const char *folder, Error *error) {
     _cleanup_strings_ Vector files = {0}, compiled = {0};
+    _cleanup_free_ char *gates_path = path_join(folder, BUNDLE_GATES), *gates = NULL;
     int r;
 
     r = folder_list_tree(tree, KBUILD_OBJECTS, &files, error);
     if (r >= 0)
         r = compiled_files_collect(tree, objects, &files, &compiled, error);
+    if (r >= 0)
+        r = gates_collect(tree, objects, &files, &compiled, &gates, error);
+    if (r >= 0)
+        r = file_write_text(gates_path, gates, 0644, error);
     if (r >= 0)
         r = save_list(folder, BUNDLE_TREE, &files, error);
     return r < 0 ? r : save_list(folder, BUNDLE_COMPILED, &compiled, error);
@@ -160,6 +193,8 @@ static int compile(const Build *build, Error *error) {
     if (r >= 0)
         r = source_tree_version(worktree.tree, &version, error);
     if (r >= 0)
+        r = check_disabled_exist(build->request->disabled, worktree.tree, error);
+    if (r >= 0)
         r = read_wanted_config(build, version, &wanted, error);
     if (r < 0)
         return r;
@@ -224,7 +259,7 @@ static json_t *add_patches(Bundle *bundle, const Series *series) {
 }
 
 static int test_and_sign(const Build *build, BuildResult *result, Error *error) {
-    static const char *const lists[] = {BUNDLE_CONFIG, BUNDLE_COMPILED, BUNDLE_TREE};
+    static const char *const lists[] = {BUNDLE_CONFIG, BUNDLE_COMPILED, BUNDLE_TREE, BUNDLE_GATES};
     _cleanup_free_ char *description_path = path_join(build->result_folder, DESCRIPTION);
     _cleanup_free_ char *vmlinux = path_join(build->result_folder, BUNDLE_VMLINUX);
     _cleanup_json_ json_t *description = NULL;
@@ -240,6 +275,8 @@ static int test_and_sign(const Build *build, BuildResult *result, Error *error) 
         return r;
 
     json_object_set_new(description, "patches", add_patches(result->bundle, request->series));
+    json_object_set_new(description, "fixes", json_texts(request->fixes));
+    json_object_set_new(description, "disabled", json_texts(request->disabled));
     r = add_saved_file(result->bundle, build->result_folder, BUNDLE_VMLINUX, error);
     if (r < 0)
         return r;

@@ -3,7 +3,7 @@
  * The cache holds each result under a hash of everything that went into it:
  *     downloads/       tarballs and keys
  *     trees/HASH/      a worktree, by source, configuration and tools
- *     kernels/HASH/    the unsigned result, by those and the patches */
+ *     kernels/HASH/    the unsigned result, by those, the patches and the disabled options */
 #pragma once
 
 #include "kernel-builds/builder/patch.h"
@@ -14,6 +14,8 @@ typedef struct BuildRequest {
     SourceRequest source;
     const Series *series;
     const Vector *fragment_paths; /* applied after the built-in ones */
+    const Vector *disabled;       /* options to turn off after those, each with its CONFIG_ */
+    const Vector *fixes;          /* the CVEs that the patches are said to fix */
     const SecretKey *key;
     const char *cache;
     const char *output; /* NULL to name it after the kernel, in the current folder */

@@ -26,13 +26,6 @@ static int run_make(const Kbuild *kbuild, const char *target, int (*on_line)(con
         error);
 }
 
-static int add_config_file(Kconfig *kconfig, const char *path, KernelVersion version, Error *error) {
-    _cleanup_free_ char *text = NULL;
-    int r = file_read_text(path, FRAGMENT_SIZE_MAX, &text, error);
-
-    return r < 0 ? r : kconfig_add(kconfig, &(Fragment){path, text}, version, error);
-}
-
 int kbuild_configure(const Kbuild *kbuild, const Kconfig *wanted, KernelVersion version, Error *error) {
     _cleanup_free_ char *path = path_join(kbuild->tree, KBUILD_OBJECTS "/.config"), *tiny = NULL, *merged = NULL;
     _cleanup_free_ char *requests = kconfig_format(wanted);
@@ -51,7 +44,7 @@ int kbuild_configure(const Kbuild *kbuild, const Kconfig *wanted, KernelVersion 
     if (r >= 0)
         r = run_make(kbuild, "olddefconfig", NULL, NULL, error);
     if (r >= 0)
-        r = add_config_file(&actual, path, version, error);
+        r = kconfig_add_file(&actual, path, version, error);
     return r < 0 ? r : kconfig_check(wanted, &actual, error);
 }
 

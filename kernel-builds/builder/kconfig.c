@@ -1,8 +1,8 @@
 #include "kernel-builds/builder/kconfig.h"
 
+#include "common/file.h"
 #include "common/text.h"
 
-#define OPTION_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_"
 #define UNSET_SUFFIX " is not set"
 
 typedef struct Setting {
@@ -40,7 +40,7 @@ static int read_condition(char *text, KernelVersion version, bool *ret_applies) 
 /* Splits a line in place. 0 for a comment or a blank. */
 static int read_setting(char *line, const char **ret_option, const char **ret_value) {
     bool comment = line[0] == '#';
-    char *option = comment ? text_strip(line + 1) : line, *end = option + strspn(option, OPTION_CHARACTERS);
+    char *option = comment ? text_strip(line + 1) : line, *end = option + strspn(option, KCONFIG_NAME_CHARACTERS);
     char *rest = end + strspn(end, " \t"), *value;
 
     if (isempty(line) || (comment && !(startswith(option, "CONFIG_") && startswith(end, UNSET_SUFFIX))))
@@ -92,6 +92,13 @@ int kconfig_add(Kconfig *kconfig, const Fragment *fragment, KernelVersion versio
         map_put(&kconfig->settings, setting->option, setting);
     }
     return 0;
+}
+
+int kconfig_add_file(Kconfig *kconfig, const char *path, KernelVersion version, Error *error) {
+    _cleanup_free_ char *text = NULL;
+    int r = file_read_text(path, FRAGMENT_SIZE_MAX, &text, error);
+
+    return r < 0 ? r : kconfig_add(kconfig, &(Fragment){path, text}, version, error);
 }
 
 const char *kconfig_value(const Kconfig *kconfig, const char *option) {

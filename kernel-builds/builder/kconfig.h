@@ -9,6 +9,7 @@
 #include "proto/kernel-version.h"
 
 #define FRAGMENT_SIZE_MAX MIB
+#define KCONFIG_NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_"
 
 typedef struct Fragment {
     const char *name;
@@ -23,6 +24,8 @@ typedef struct Kconfig {
 } Kconfig;
 
 int kconfig_add(Kconfig *kconfig, const Fragment *fragment, KernelVersion version, Error *error);
+
+int kconfig_add_file(Kconfig *kconfig, const char *path, KernelVersion version, Error *error);
 
 /* The value of "CONFIG_X": "n" where it is unset. */
 const char *kconfig_value(const Kconfig *kconfig, const char *option);

@@ -10,6 +10,7 @@
 #include "common/process.h"
 #include "common/text.h"
 #include "kernel-builds/builder/openpgp.h"
+#include "kernel-builds/triage/feed.h"
 
 #define PACKED_SIZE_MAX GIB
 #define UNPACKED_SIZE_MAX (8 * GIB)
@@ -56,6 +57,7 @@ static int download_tarball(const SourceRequest *request, Source *source, Error 
     tarball = xasprintf("%s.xz", stem);
     signature = xasprintf("%s.sign", stem);
 
+    source->was_downloaded = true;
     r = fetch(signature, request->downloads, &source->signature, error);
     return r < 0 ? r : fetch(tarball, request->downloads, &source->path, error);
 }
@@ -196,6 +198,29 @@ static int unpack_only(const char *folder, const char *prefix, const char *targe
     return r < 0 ? r : archive_unpack(path, target, UNPACKED_SIZE_MAX, error);
 }
 
+/* The CVEs that the package's changelog ties to a patch of Debian's own, each with the version that brought it. */
+static int describe_debian_fixes(const char *scratch, json_t *description, Error *error) {
+    _cleanup_free_ char *docs = path_join(scratch, "usr/share/doc"), *folder = NULL, *path = NULL;
+    _cleanup_(feed_freep) Feed *changelog = NULL;
+    json_t *fixes;
+    int r;
+
+    r = find_only(docs, "linux-source-", &folder, error);
+    if (r < 0)
+        return r;
+
+    /* One that names no CVE reads as an empty feed, which closes nothing. */
+    path = path_join(folder, "changelog.Debian.gz");
+    if (feed_read(path, FEED_CHANGELOG, &changelog, NULL) < 0)
+        return 0;
+
+    fixes = json_object();
+    MAP_FOREACH(const DebianFix, fix, &changelog->debian_fixes)
+        if (!kernel_version_is_set(fix->upstream))
+            json_object_set_new(fixes, fix->id, json_text(fix->package_version));
+    return json_object_set_new(description, "debian_fixes", fixes);
+}
+
 static int unpack_debian(const Source *source, const char *scratch, const char *target, json_t *description,
                          Error *error) {
     _cleanup_free_ char *control_path = path_join(scratch, "control"), *sources = path_join(scratch, "usr/src");
@@ -209,6 +234,8 @@ static int unpack_debian(const Source *source, const char *scratch, const char *
         r = unpack_only(scratch, "data.tar", scratch, error);
     if (r >= 0)
         r = file_read_text(control_path, MIB, &control, error);
+    if (r >= 0)
+        r = describe_debian_fixes(scratch, description, error);
     if (r < 0)
         return r;
 
@@ -289,6 +316,14 @@ int source_unpack(const Source *source, const char *target, json_t **ret_descrip
         r = find_only(unpacked, "", &top, error);
     if (r >= 0)
         r = source_tree_version(top, &version, error);
+
+    /* A bad download would otherwise be taken from the cache for ever. */
+    if (r < 0 && source->was_downloaded) {
+        unlink(source->path);
+        unlink(source->signature);
+        if (source->required_signer)
+            unlink(source->keyring);
+    }
     if (r < 0)
         return error_prefix(error, r, "cannot use %s", source->path);
 

@@ -30,6 +30,7 @@ typedef struct Source {
     char *signature;
     char *keyring;
     const char *required_signer;
+    bool was_downloaded;
 } Source;
 
 /* Downloads what is missing, and hashes the source. */

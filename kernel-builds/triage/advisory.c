@@ -3,8 +3,9 @@
 #include "common/text.h"
 
 #define DIGITS "0123456789"
-#define RANGES_MAX 1000
-#define TITLE_LENGTH_MAX 300
+
+const char *const priority_names[PRIORITY_COUNT + 1] = {"routine", "escalation", "exploited"};
+static const char *const bug_class_names[BUG_CLASS_COUNT + 1] = {"other", "lifetime", "bounds", "corruption"};
 
 size_t cve_id_length(const char *text) {
     const char *year = startswith(text, "CVE-");
@@ -17,6 +18,20 @@ bool cve_id_is_valid(const char *text) {
     return !isempty(text) && cve_id_length(text) == strlen(text);
 }
 
+int cve_id_parse(const char *text, char ret[CVE_ID_SIZE], Error *error) {
+    _cleanup_free_ char *id = text_to_upper(xstrdup(text));
+
+    if (!cve_id_is_valid(id))
+        return error_set(error, -EINVAL, "\"%.40s\" is not a CVE id such as CVE-2026-31431", text);
+
+    string_copy(ret, CVE_ID_SIZE, id);
+    return 0;
+}
+
+bool starts_with_commit(const char *text) {
+    return strspn(text, DIGITS "abcdef") == COMMIT_LENGTH;
+}
+
 Advisory *advisory_new(const char *id) {
     Advisory *advisory = new0(Advisory);
 
@@ -24,14 +39,36 @@ Advisory *advisory_new(const char *id) {
     return advisory;
 }
 
-bool range_is_last_fix(const Advisory *advisory, const Range *range) {
-    for (size_t i = 0; i < advisory->range_count; i++) {
-        KernelVersion other = advisory->ranges[i].fixed;
-        bool same_line = range->fixed.stable == 0 ? other.stable == 0 : kernel_version_same_branch(other, range->fixed);
+Advisory *advisory_copy(const Advisory *advisory) {
+    _cleanup_json_ json_t *saved = advisory_save(advisory);
 
-        if (same_line && kernel_version_compare(other, range->fixed) > 0)
+    return advisory_load(saved);
+}
+
+void advisory_add_range(Advisory *advisory, KernelVersion introduced, KernelVersion fixed, const char *commit) {
+    Range *range = ARRAY_APPEND(advisory->ranges, advisory->range_count);
+
+    *range = (Range){introduced, fixed};
+    STRING_COPY(range->fix_commit, commit);
+}
+
+void advisory_add_file(Advisory *advisory, const char *path) {
+    path = startswith(path, "./") ?: path;
+    if (!isempty(path) && !strings_contain(&advisory->files, path))
+        vector_push(&advisory->files, text_disarm(xstrdup(path)));
+}
+
+bool fixes_share_line(KernelVersion a, KernelVersion b) {
+    if (a.stable == 0 && b.stable == 0)
+        return kernel_version_is_set(a) == kernel_version_is_set(b);
+    return a.stable > 0 && b.stable > 0 && kernel_version_same_branch(a, b);
+}
+
+bool range_is_last_fix(const Advisory *advisory, const Range *range) {
+    ARRAY_FOREACH(other, advisory->ranges, advisory->range_count)
+        if (fixes_share_line(other->fixed, range->fixed) && kernel_version_compare(other->fixed, range->fixed) > 0)
             return false;
-    }
+
     return kernel_version_is_set(range->fixed) && kernel_version_compare(range->introduced, range->fixed) <= 0;
 }
 
@@ -39,53 +76,29 @@ static int parse_bound(const char *text, KernelVersion *ret) {
     return !text ? -EINVAL : streq(text, "0") ? 0 : kernel_version_parse(text, ret);
 }
 
-static int add_range(Advisory *advisory, char *line) {
-    const char *introduced = strsep(&line, ":"), *bug_commit = strsep(&line, ":"), *fixed = strsep(&line, ":");
-    Range range = {0};
+static int read_range(Advisory *advisory, char *line) {
+    const char *first = strsep(&line, ":"), *bug_commit = strsep(&line, ":"), *last = strsep(&line, ":");
+    KernelVersion introduced = {0}, fixed = {0};
 
-    if (!bug_commit || !line || parse_bound(introduced, &range.introduced) < 0 ||
-        parse_bound(fixed, &range.fixed) < 0 || advisory->range_count == RANGES_MAX)
+    if (!bug_commit || !line || parse_bound(first, &introduced) < 0 || parse_bound(last, &fixed) < 0)
+        return -EINVAL;
+    if (!streq(line, "0") && (!starts_with_commit(line) || line[COMMIT_LENGTH] != '\0'))
         return -EINVAL;
 
-    if (strlen(line) == COMMIT_LENGTH && consists_of(line, DIGITS "abcdef"))
-        STRING_COPY(range.fix_commit, line);
-    else if (!streq(line, "0"))
-        return -EINVAL;
-
-    *ARRAY_APPEND(advisory->ranges, advisory->range_count) = range;
+    advisory_add_range(advisory, introduced, fixed, streq(line, "0") ? "" : line);
     return 0;
 }
 
 int advisory_read_dyad(Advisory *advisory, char *text, Error *error) {
     unsigned number = 0;
 
-    for (char *cursor = text_skip_bom(text), *line; number++, (line = text_next_line(&cursor));) {
+    for (char *cursor = text, *line; number++, (line = text_next_line(&cursor));) {
         line = text_strip(line);
-        if (!isempty(line) && line[0] != '#' && add_range(advisory, line) < 0)
-            return error_set(error, -EBADMSG, "line %u of its .dyad file is not \"version:commit:version:commit\"",
-                             number);
+        if (!isempty(line) && line[0] != '#' && read_range(advisory, line) < 0)
+            return error_set(error, -EBADMSG, "line %u is not \"version:commit:version:commit\"", number);
+        if (advisory->range_count > RANGES_MAX)
+            return error_set(error, -EBADMSG, "it has more than the limit of %d ranges", RANGES_MAX);
     }
-    return 0;
-}
-
-int advisory_read_record(Advisory *advisory, const char *text, size_t size, Error *error) {
-    _cleanup_json_ json_t *record = NULL;
-    const json_t *cna;
-
-    if (json_parse("its record", text, size, &record, error) < 0)
-        return -EBADMSG;
-
-    cna = json_at(record, "containers.cna");
-    if (!json_is_object(cna))
-        return error_set(error, -EBADMSG, "its record has no containers.cna");
-
-    free(advisory->title);
-    advisory->title = text_disarm(xstrndup(json_text_at(cna, "title"), TITLE_LENGTH_MAX));
-
-    JSON_FOREACH(product, json_at(cna, "affected"))
-        JSON_FOREACH(file, json_at(product, "programFiles"))
-            if (json_is_string(file) && !strings_contain(&advisory->files, json_string_value(file)))
-                strings_add(&advisory->files, json_string_value(file));
     return 0;
 }
 
@@ -94,36 +107,48 @@ static const char *bound_text(KernelVersion version, char text[KERNEL_VERSION_TE
 }
 
 json_t *advisory_save(const Advisory *advisory) {
-    json_t *ranges = json_array(), *files = json_array();
+    json_t *ranges = json_array();
 
-    for (size_t i = 0; i < advisory->range_count; i++) {
+    ARRAY_FOREACH(range, advisory->ranges, advisory->range_count) {
         char introduced[KERNEL_VERSION_TEXT_SIZE], fixed[KERNEL_VERSION_TEXT_SIZE];
-        const Range *range = &advisory->ranges[i];
 
         json_array_append_new(ranges, json_sprintf("%s:0:%s:%s", bound_text(range->introduced, introduced),
                                                    bound_text(range->fixed, fixed),
                                                    isempty(range->fix_commit) ? "0" : range->fix_commit));
     }
-    VECTOR_FOREACH(const char, file, &advisory->files)
-        json_array_append_new(files, json_string(file));
 
-    return json_build("{ss sb so so so so}", "id", advisory->id, "rejected", advisory->rejected, "title",
-                      json_text(advisory->title), "defect", json_text(advisory->defect), "ranges", ranges, "files",
-                      files);
+    return JSON_OBJECT({"id", json_text(advisory->id)}, {"rejected", json_boolean(advisory->rejected)},
+                       {"title", json_text(advisory->title)}, {"defect", json_text(advisory->defect)},
+                       {"ranges", ranges}, {"files", json_texts(&advisory->files)}, {"cvss", json_text(advisory->cvss)},
+                       {"score_tenths", json_count(advisory->score_tenths)},
+                       {"bug_class", json_text(bug_class_names[advisory->bug_class])},
+                       {"priority", json_text(priority_names[advisory->given_priority])},
+                       {"published", json_time(advisory->published_usec)}, {"seen", json_time(advisory->seen_usec)},
+                       {"arrived", json_boolean(advisory->arrived)});
+}
+
+static char *copy_unless_empty(const char *text) {
+    return isempty(text) ? NULL : xstrdup(text);
 }
 
 Advisory *advisory_load(const json_t *saved) {
     Advisory *advisory = advisory_new(json_text_at(saved, "id"));
 
     advisory->rejected = json_is_true(json_at(saved, "rejected"));
-    advisory->title = xstrdup(json_text_at(saved, "title"));
-    if (!isempty(json_text_at(saved, "defect")))
-        advisory->defect = xstrdup(json_text_at(saved, "defect"));
+    advisory->title = copy_unless_empty(json_text_at(saved, "title"));
+    advisory->defect = copy_unless_empty(json_text_at(saved, "defect"));
+    advisory->cvss = copy_unless_empty(json_text_at(saved, "cvss"));
+    advisory->score_tenths = (unsigned)json_count_at(saved, "score_tenths");
+    advisory->bug_class = (BugClass)MAX(name_lookup(bug_class_names, json_text_at(saved, "bug_class")), 0);
+    advisory->given_priority = (Priority)MAX(name_lookup(priority_names, json_text_at(saved, "priority")), 0);
+    advisory->published_usec = json_time_at(saved, "published");
+    advisory->seen_usec = json_time_at(saved, "seen");
+    advisory->arrived = json_is_true(json_at(saved, "arrived"));
 
     JSON_FOREACH(range, json_at(saved, "ranges")) {
         _cleanup_free_ char *line = xstrdup(json_string_value(range) ?: "");
 
-        if (add_range(advisory, line) < 0)
+        if (read_range(advisory, line) < 0)
             string_replace(&advisory->defect, "the stored copy of its record is damaged");
     }
     JSON_FOREACH(file, json_at(saved, "files"))
@@ -137,6 +162,7 @@ void advisory_free(Advisory *advisory) {
 
     free(advisory->title);
     free(advisory->defect);
+    free(advisory->cvss);
     free(advisory->ranges);
     strings_done(&advisory->files);
     free(advisory);

@@ -1,4 +1,4 @@
-/* One CVE record, reduced to what a verdict needs. */
+/* One CVE record, reduced to what a verdict and a priority need. */
 #pragma once
 
 #include "common/json.h"
@@ -7,12 +7,33 @@
 
 #define CVE_ID_SIZE 24
 #define COMMIT_LENGTH 40
+#define RANGES_MAX 1000
+#define ADVISORY_FILES_MAX 2000
+#define TITLE_LENGTH_MAX 300
 
 /* The bug came in with `introduced` and went with `fixed`. Either may be unset: unknown, or not yet. */
 typedef struct Range {
     KernelVersion introduced, fixed;
     char fix_commit[COMMIT_LENGTH + 1];
 } Range;
+
+/* From the least alarming to the most, as are the priorities. */
+typedef enum BugClass {
+    BUG_OTHER,
+    BUG_LIFETIME,   /* races, counts and sharing, from which corruption may follow */
+    BUG_BOUNDS,     /* an overflow that is not known to be a mere read */
+    BUG_CORRUPTION, /* use after free, double free, a stray write */
+    BUG_CLASS_COUNT,
+} BugClass;
+
+typedef enum Priority {
+    PRIORITY_ROUTINE,
+    PRIORITY_ESCALATION,
+    PRIORITY_EXPLOITED,
+    PRIORITY_COUNT,
+} Priority;
+
+extern const char *const priority_names[PRIORITY_COUNT + 1];
 
 typedef struct Advisory {
     char id[CVE_ID_SIZE];
@@ -23,25 +44,44 @@ typedef struct Advisory {
     Range *ranges;
     size_t range_count;
     Vector files; /* as mainline names them */
+
+    char *cvss; /* its vector, or NULL */
+    unsigned score_tenths;
+    BugClass bug_class;
+    Priority given_priority; /* by whoever added it by hand */
+
+    usec_t published_usec;
+    usec_t seen_usec; /* when a coordinator first had it */
+    bool arrived;     /* it was not in that coordinator's first copy of the feed */
 } Advisory;
 
 /* The length of the id that `text` starts with, or 0. */
 size_t cve_id_length(const char *text);
 bool cve_id_is_valid(const char *text);
 
-Advisory *advisory_new(const char *id);
+/* Takes an id in any letter case. */
+int cve_id_parse(const char *text, char ret[CVE_ID_SIZE], Error *error);
 
-/* Whether this range has a fix, and no later one on the same branch shows that it was not enough. */
+/* Whether `text` starts with a whole commit id. */
+bool starts_with_commit(const char *text);
+
+Advisory *advisory_new(const char *id);
+Advisory *advisory_copy(const Advisory *advisory);
+void advisory_add_range(Advisory *advisory, KernelVersion introduced, KernelVersion fixed, const char *commit);
+void advisory_add_file(Advisory *advisory, const char *path);
+
+/* Whether two fixes are both mainline's, both one stable branch's, or both unreleased. */
+bool fixes_share_line(KernelVersion a, KernelVersion b);
+
+/* Whether this range has a fix, and no later one on its line shows that it was not enough. */
 bool range_is_last_fix(const Advisory *advisory, const Range *range);
 
 /* The kernel CNA's list of "introduced:commit:fixed:commit" lines. */
 int advisory_read_dyad(Advisory *advisory, char *text, Error *error);
-
-/* A record in the CVE JSON 5 format. */
-int advisory_read_record(Advisory *advisory, const char *text, size_t size, Error *error);
 
 /* The form in which a coordinator keeps it. */
 json_t *advisory_save(const Advisory *advisory);
 Advisory *advisory_load(const json_t *saved);
 
 void advisory_free(Advisory *advisory);
+DEFINE_CLEANUP(Advisory *, advisory_free)

@@ -33,6 +33,13 @@ static Sign read_missing_file(const Subject *subject, const char *path) {
     return SIGN_MAY_HAVE_MOVED;
 }
 
+static bool needs_option(const Subject *subject, const char *path, const char *option) {
+    _cleanup_free_ char *gates = xasprintf(" %s ", (char *)map_get(&subject->gates, path) ?: "");
+    _cleanup_free_ char *word = xasprintf(" %s ", option);
+
+    return strstr(gates, word);
+}
+
 static Sign read_file(const Subject *subject, const char *path) {
     if (map_get(&subject->compiled, path))
         return is_header(path) ? SIGN_HEADER_USED : SIGN_COMPILED;
@@ -77,4 +84,11 @@ void judge_by_files(const Advisory *advisory, const Subject *subject, Judgement 
                  " is not in this tree, and nothing is compiled in the nearest folder that is");
     else
         conclude(judgement, VERDICT_REVIEW, "", "its record lists no source file");
+}
+
+bool is_left_out_without(const Advisory *advisory, const Subject *subject, const char *option) {
+    VECTOR_FOREACH(const char, path, &advisory->files)
+        if (read_file(subject, path) > SIGN_FOLDER_UNUSED && !needs_option(subject, path, option))
+            return false;
+    return true;
 }

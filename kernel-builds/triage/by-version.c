@@ -1,13 +1,7 @@
 #include "kernel-builds/triage/by-version.h"
 
-/* Whether `version` contains what `release` did. */
-static bool descends_from(KernelVersion version, KernelVersion release) {
-    return kernel_version_compare(release, version) <= 0 &&
-           (release.stable == 0 || kernel_version_same_branch(release, version));
-}
-
 static bool has_bug(const Range *range, KernelVersion version) {
-    return !kernel_version_is_set(range->introduced) || descends_from(version, range->introduced);
+    return !kernel_version_is_set(range->introduced) || kernel_version_contains(version, range->introduced);
 }
 
 static bool is_backwards(const Range *range) {
@@ -64,6 +58,10 @@ static KernelVersion deciding_fix(const Findings *found, KernelVersion version) 
 
     /* Fixed, and then brought back. */
     return kernel_version_compare(fix, found->introduced) < 0 ? (KernelVersion){0} : fix;
+}
+
+KernelVersion version_that_introduced(const Advisory *advisory, KernelVersion version) {
+    return survey(advisory, version).introduced;
 }
 
 Judgement judge_by_version(const Advisory *advisory, KernelVersion version) {

@@ -8,3 +8,6 @@
 
 /* never-affected, fixed, affected or review. */
 Judgement judge_by_version(const Advisory *advisory, KernelVersion version);
+
+/* The last time that the bug came into this version's history. Unset if it never did, or nobody knows when. */
+KernelVersion version_that_introduced(const Advisory *advisory, KernelVersion version);

@@ -69,9 +69,12 @@ static void add_fix(Reader *reader, const char *id) {
     fix->upstream = reader->heading;
 }
 
-/* Debian tags a fix with ids in brackets. An id in running text is only talked about. */
+/* Debian tags a fix with ids in brackets. An id in running text is only talked about, and so is one in the
+ * quoted title of a patch that is reverted. */
 static void finish_item(Reader *reader) {
-    for (const char *tag = buffer_text(&reader->item); (tag = strstr(tag, "(CVE-"));) {
+    const char *item = buffer_text(&reader->item), *closing_quote = strrchr(item, '"');
+
+    for (const char *tag = strstr(item, "Revert \"") ? closing_quote : item; (tag = strstr(tag, "(CVE-"));) {
         size_t length;
 
         for (tag++; (length = cve_id_length(tag)) > 0; tag += length + strspn(tag + length, ", ")) {

@@ -33,10 +33,14 @@ static void load_debian_fix(Feed *feed, const json_t *saved) {
 
 int feed_save(const Feed *feed, const char *folder, Digest *ret_revision, Error *error) {
     _cleanup_vector_ Vector advisories = map_values(&feed->advisories), fixes = map_values(&feed->debian_fixes);
-    _cleanup_vector_ Vector releases = map_values(&feed->releases);
+    _cleanup_vector_ Vector releases = map_values(&feed->releases), mentions = map_values(&feed->mentions);
     _cleanup_buffer_ Buffer text = BUFFER(SIZE_MAX / 2);
     _cleanup_free_ char *path = NULL;
 
+    add_line(&text, "as_of", json_time(feed->as_of_usec));
+    VECTOR_FOREACH(const Mention, mention, &mentions)
+        add_line(&text, "mention",
+                 JSON_OBJECT({"id", json_text(mention->id)}, {"time", json_time(mention->time_usec)}));
     VECTOR_FOREACH(const Advisory, advisory, &advisories)
         add_line(&text, "advisory", advisory_save(advisory));
     VECTOR_FOREACH(const DebianFix, fix, &fixes)
@@ -57,6 +61,10 @@ static void load_line(Feed *feed, const json_t *line) {
     const json_t *release = json_at(line, "release");
     KernelVersion version;
 
+    if (json_at(line, "as_of"))
+        feed->as_of_usec = json_time_at(line, "as_of");
+    if (json_at(line, "mention"))
+        feed_add_mention(feed, json_text_at(line, "mention.id"), json_time_at(line, "mention.time"));
     if (json_at(line, "advisory")) {
         Advisory *advisory = advisory_load(json_at(line, "advisory"));
 

@@ -4,27 +4,28 @@
 #include "common/file.h"
 #include "common/text.h"
 #include "common/utf16.h"
+#include "kernel-builds/triage/catalogues.h"
 #include "kernel-builds/triage/changelog.h"
 #include "kernel-builds/triage/records.h"
-#include "kernel-builds/triage/release-dates.h"
+#include "kernel-builds/triage/tables.h"
 
 #define TEXT_SIZE_MAX (64 * MIB)
 
+/* The CNA publishes on most days, and CISA in most weeks. */
+#define RECORDS_STALE_USEC (7 * USEC_PER_DAY)
+#define KEV_STALE_USEC (30 * USEC_PER_DAY)
+
 const char *const feed_kind_names[FEED_KIND_COUNT + 1] = {
-    [FEED_ANY] = "auto",
-    [FEED_RECORDS] = "records",
-    [FEED_CHANGELOG] = "changelog",
-    [FEED_DATES] = "dates",
+    [FEED_ANY] = "auto",    [FEED_RECORDS] = "records",     [FEED_CHANGELOG] = "changelog",
+    [FEED_DATES] = "dates", [FEED_EXPLOITED] = "exploited", [FEED_DISCLOSURES] = "disclosures",
 };
 
-Advisory *feed_advisory(Feed *feed, const char *id) {
-    Advisory *advisory = map_get(&feed->advisories, id);
+void feed_add_mention(Feed *feed, const char *id, usec_t time) {
+    Mention *mention = xmemdup(&(Mention){.time_usec = time}, sizeof(Mention));
 
-    if (!advisory) {
-        advisory = advisory_new(id);
-        map_put(&feed->advisories, advisory->id, advisory);
-    }
-    return advisory;
+    STRING_COPY(mention->id, id);
+    free(map_remove(&feed->mentions, id));
+    map_put(&feed->mentions, mention->id, mention);
 }
 
 void feed_add_release(Feed *feed, KernelVersion version, usec_t time, bool is_upload) {
@@ -64,21 +65,27 @@ static int read_text(const char *path, Buffer *ret, Error *error) {
 
 static int read_text_feed(Feed *feed, const char *path, FeedKind wanted, Error *error) {
     _cleanup_buffer_ Buffer contents = {0};
-    char *text;
+    char *text, *start;
     int r;
 
     r = read_text(path, &contents, error);
     if (r < 0)
         return r;
 
-    text = text_strip(text_skip_bom(contents.data));
-    if (!changelog_is_one(text)) {
-        feed->kind = FEED_DATES;
-        return release_dates_read(feed, text, error);
+    if (strlen(contents.data) != contents.size)
+        return error_set(error, -EINVAL, "it is neither text nor a whole archive");
+
+    text = text_skip_bom(contents.data);
+    start = text + strspn(text, " \t\r\n");
+    if (start[0] == '{')
+        return catalogue_read(feed, text, error);
+    if (!changelog_is_one(start)) {
+        feed->kind = wanted >= FEED_DATES ? wanted : FEED_ANY;
+        return table_read(feed, text, error);
     }
 
     feed->kind = wanted == FEED_DATES ? FEED_DATES : FEED_CHANGELOG;
-    r = changelog_read(feed, text, error);
+    r = changelog_read(feed, start, error);
     if (wanted == FEED_DATES)
         drop_debian_fixes(feed);
     return r;
@@ -103,7 +110,7 @@ int feed_read(const char *path, FeedKind kind, Feed **ret, Error *error) {
         return r == -ENOMEM || r == -EIO ? r : -EINVAL;
 
     if (feed_size(feed) == 0)
-        return error_set(error, -EINVAL, "it holds no kernel CVE records, Debian changelog or release dates");
+        return error_set(error, -EINVAL, "it holds no kernel CVE records, no list of CVEs and no release dates");
     if (kind != FEED_ANY && kind != feed->kind)
         return error_set(error, -EINVAL, "it is a feed of kind \"%s\", not \"%s\"", feed_kind_names[feed->kind],
                          feed_kind_names[kind]);
@@ -113,18 +120,20 @@ int feed_read(const char *path, FeedKind kind, Feed **ret, Error *error) {
 }
 
 size_t feed_size(const Feed *feed) {
-    return feed->kind == FEED_DATES ? feed->releases.count : feed->advisories.count + feed->debian_fixes.count;
+    return feed->kind == FEED_DATES ? feed->releases.count
+                                    : feed->advisories.count + feed->debian_fixes.count + feed->mentions.count;
+}
+
+bool feed_is_stale(FeedKind kind, usec_t as_of, usec_t now) {
+    return as_of > 0 && as_of + (kind == FEED_EXPLOITED ? KEV_STALE_USEC : RECORDS_STALE_USEC) < now;
 }
 
 json_t *feed_list_defects(const Feed *feed) {
     json_t *list = json_array();
 
     MAP_FOREACH(const Advisory, advisory, &feed->advisories)
-        if (advisory->defect && !advisory->rejected) {
-            _cleanup_free_ char *line = xasprintf("%s: %s", advisory->id, advisory->defect);
-
-            json_array_append_new(list, json_text(line));
-        }
+        if (advisory->defect && !advisory->rejected)
+            json_array_append_new(list, json_text(advisory->defect));
     return list;
 }
 
@@ -136,7 +145,10 @@ void feed_free(Feed *feed) {
         advisory_free(advisory);
     MAP_FOREACH(Release, release, &feed->releases)
         free(release);
+    MAP_FOREACH(Mention, mention, &feed->mentions)
+        free(mention);
 
+    map_done(&feed->mentions);
     drop_debian_fixes(feed);
     map_done(&feed->advisories);
     map_done(&feed->releases);

@@ -6,13 +6,16 @@
 #include "kernel-builds/triage/advisory.h"
 
 #define FEED_SIZE_MAX (2 * GIB)
+#define FEED_UNPACKED_SIZE_MAX (32 * GIB)
 #define FEED_RECORDS_MAX 500000
 
 typedef enum FeedKind {
-    FEED_ANY,       /* tell it from the contents */
-    FEED_RECORDS,   /* the kernel CNA's repository */
-    FEED_CHANGELOG, /* Debian's changelog for its linux package */
-    FEED_DATES,     /* release dates: a table, or only the dates of such a changelog */
+    FEED_ANY,         /* tell it from the contents */
+    FEED_RECORDS,     /* the kernel CNA's repository, or cvelistV5 */
+    FEED_CHANGELOG,   /* Debian's changelog for its linux package */
+    FEED_DATES,       /* release dates: a table, releases.json, or only the dates of such a changelog */
+    FEED_EXPLOITED,   /* the KEV catalogue, or an operator's list */
+    FEED_DISCLOSURES, /* a table of CVEs and when they became public */
     FEED_KIND_COUNT,
 } FeedKind;
 
@@ -34,22 +37,30 @@ typedef struct Release {
     bool is_upload; /* the date on which Debian shipped it: upstream released it then or earlier */
 } Release;
 
+/* A CVE on a list. */
+typedef struct Mention {
+    char id[CVE_ID_SIZE];
+    usec_t time_usec;
+} Mention;
+
 typedef struct Feed {
     FeedKind kind;
-    Map advisories, debian_fixes; /* by CVE id */
-    Map releases;                 /* by version */
+    usec_t as_of_usec;                      /* the date of its newest file, or its own; 0 if it has none */
+    Map advisories, debian_fixes, mentions; /* by CVE id */
+    Map releases;                           /* by version */
 } Feed;
 
 /* From a folder, an archive or a file, all or nothing. A record that cannot be read is kept, with its defect. */
 int feed_read(const char *path, FeedKind kind, Feed **ret, Error *error);
 
 size_t feed_size(const Feed *feed);
+bool feed_is_stale(FeedKind kind, usec_t as_of, usec_t now);
 
-/* "CVE-...: why", for each record with a defect. */
+/* For each record with a defect, its file and what is wrong with it. */
 json_t *feed_list_defects(const Feed *feed);
 
 /* For the readers. */
-Advisory *feed_advisory(Feed *feed, const char *id);
+void feed_add_mention(Feed *feed, const char *id, usec_t time);
 void feed_add_release(Feed *feed, KernelVersion version, usec_t time, bool is_upload);
 
 /* The form in which a coordinator keeps it: a JSON value a line. It is saved as `folder`/DIGEST. */

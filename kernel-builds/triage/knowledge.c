@@ -1,5 +1,7 @@
 #include "kernel-builds/triage/knowledge.h"
 
+#include "common/text.h"
+
 static Cve *find_or_add(Knowledge *knowledge, const char *id) {
     Cve *cve = map_get(&knowledge->by_id, id);
 
@@ -11,33 +13,137 @@ static Cve *find_or_add(Knowledge *knowledge, const char *id) {
     return cve;
 }
 
-Knowledge knowledge_join(const Vector *feeds) {
-    Knowledge knowledge = {0};
+static void note_disclosure(Cve *cve, usec_t time, const char *source, bool at_latest) {
+    if (time == 0 || (cve->disclosed_usec > 0 && cve->disclosed_usec <= time))
+        return;
 
-    VECTOR_FOREACH(const Feed, feed, feeds) {
-        knowledge.has_records |= feed->kind == FEED_RECORDS;
+    cve->disclosed_usec = time;
+    cve->disclosure_source = source;
+    cve->disclosed_at_latest = at_latest;
+}
 
-        MAP_FOREACH(const Advisory, advisory, &feed->advisories)
-            find_or_add(&knowledge, advisory->id)->advisory = advisory;
-        MAP_FOREACH(const DebianFix, fix, &feed->debian_fixes)
-            find_or_add(&knowledge, fix->id)->debian_fix = fix;
+static void add_records(Knowledge *knowledge, const Feed *feed) {
+    vector_push(&knowledge->feeds, feed);
+    knowledge->has_records |= feed->kind == FEED_RECORDS;
 
-        MAP_FOREACH(const Release, release, &feed->releases) {
-            const Release *known = map_get(&knowledge.releases, release->version);
+    MAP_FOREACH(const Advisory, advisory, &feed->advisories) {
+        Cve *cve = find_or_add(knowledge, advisory->id);
 
-            if (!known || known->is_upload || !release->is_upload)
-                map_put(&knowledge.releases, release->version, release);
-        }
+        if (!cve->advisory || !advisory->defect)
+            cve->advisory = advisory;
+        note_disclosure(cve, advisory->published_usec, "its record", false);
+        note_disclosure(cve, advisory->arrived ? advisory->seen_usec : 0, "first sync with it", true);
+    }
+    MAP_FOREACH(const DebianFix, fix, &feed->debian_fixes)
+        find_or_add(knowledge, fix->id)->debian_fix = fix;
+
+    MAP_FOREACH(const Release, release, &feed->releases) {
+        const Release *known = map_get(&knowledge->releases, release->version);
+
+        if (!known || known->is_upload || !release->is_upload)
+            map_put(&knowledge->releases, release->version, release);
+    }
+}
+
+static bool names_commit(const Advisory *advisory, const char *commit) {
+    ARRAY_FOREACH(range, advisory->ranges, advisory->range_count)
+        if (streq(range->fix_commit, commit))
+            return true;
+    return false;
+}
+
+/* The record decides the versions. What was entered by hand adds its files, its commits and its priority. */
+static Advisory *merge(const Advisory *record, const Advisory *tracked) {
+    Advisory *merged = advisory_copy(record);
+
+    ARRAY_FOREACH(range, tracked->ranges, tracked->range_count)
+        if (record->range_count == 0)
+            advisory_add_range(merged, range->introduced, range->fixed, range->fix_commit);
+        else if (!isempty(range->fix_commit) && !names_commit(record, range->fix_commit))
+            advisory_add_range(merged, record->ranges[0].introduced, (KernelVersion){0}, range->fix_commit);
+
+    VECTOR_FOREACH(const char, file, &tracked->files)
+        advisory_add_file(merged, file);
+    if (!merged->title && tracked->title)
+        merged->title = xstrdup(tracked->title);
+
+    merged->given_priority = tracked->given_priority;
+    merged->seen_usec = MIN(record->seen_usec, tracked->seen_usec);
+    return merged;
+}
+
+static void add_notes(Knowledge *knowledge, const Notes *notes) {
+    VECTOR_FOREACH(const Advisory, tracked, &notes->tracked) {
+        Cve *cve = find_or_add(knowledge, tracked->id);
+
+        if (cve->advisory)
+            vector_push(&knowledge->merged, cve->advisory = merge(cve->advisory, tracked));
+        else
+            cve->advisory = tracked;
+
+        cve->is_tracked = true;
+        note_disclosure(cve, tracked->published_usec, "added by hand", false);
+        note_disclosure(cve, tracked->seen_usec, "added by hand", true);
     }
 
+    VECTOR_FOREACH(const Decision, decision, &notes->decisions) {
+        Cve *cve = map_get(&knowledge->by_id, decision->cve);
+
+        if (cve)
+            vector_push(&cve->decisions, decision);
+    }
+}
+
+static void add_mentions(Knowledge *knowledge, const Feed *feed) {
+    MAP_FOREACH(const Mention, mention, &feed->mentions) {
+        Cve *cve = map_get(&knowledge->by_id, mention->id);
+
+        if (cve && feed->kind == FEED_DISCLOSURES)
+            note_disclosure(cve, mention->time_usec, "disclosure dates", false);
+        else if (cve)
+            cve->assessment =
+                (Assessment){PRIORITY_EXPLOITED,
+                             feed->as_of_usec > 0 ? "it is in the KEV catalogue" : "it is on a list of exploited CVEs"};
+    }
+}
+
+Knowledge knowledge_join(const Vector *feeds, const Notes *notes) {
+    Knowledge knowledge = {0};
+
+    VECTOR_FOREACH(const Feed, feed, feeds)
+        add_records(&knowledge, feed);
+    if (notes)
+        add_notes(&knowledge, notes);
+
     knowledge.cves = map_values(&knowledge.by_id);
-    VECTOR_FOREACH(Cve, cve, &knowledge.cves)
+    VECTOR_FOREACH(Cve, cve, &knowledge.cves) {
         cve->index = cve_index;
+        cve->assessment =
+            advisory_assess(cve->advisory ?: &(Advisory){.bug_class = bug_classify(cve->debian_fix->title, NULL)});
+    }
+
+    VECTOR_FOREACH(const Feed, feed, feeds)
+        add_mentions(&knowledge, feed);
     return knowledge;
+}
+
+int knowledge_find(const Knowledge *knowledge, const char *text, const Cve **ret, Error *error) {
+    char id[CVE_ID_SIZE];
+    int r = cve_id_parse(text, id, error);
+
+    if (r < 0)
+        return r;
+
+    *ret = map_get(&knowledge->by_id, id);
+    return *ret ? 0 : error_set(error, -ENOENT, "no feed has a record of %s; `refit cve add` tracks one by hand", id);
 }
 
 const char *cve_title(const Cve *cve) {
     return (cve->advisory ? cve->advisory->title : cve->debian_fix->title) ?: "";
+}
+
+usec_t cve_known_since(const Cve *cve) {
+    return cve->disclosed_usec ?: cve->advisory ? cve->advisory->seen_usec : cve->debian_fix->uploaded_usec;
 }
 
 static void extend_horizon(KernelVersion *horizon, KernelVersion version, KernelVersion fixed) {
@@ -45,24 +151,32 @@ static void extend_horizon(KernelVersion *horizon, KernelVersion version, Kernel
         *horizon = fixed;
 }
 
+/* Neither a changelog, which names only some fixes, nor a CVE added by hand makes stale records fresh. */
 KernelVersion knowledge_horizon(const Knowledge *knowledge, KernelVersion version) {
     KernelVersion horizon = {0};
 
-    VECTOR_FOREACH(const Cve, cve, &knowledge->cves) {
-        for (size_t i = 0; cve->advisory && i < cve->advisory->range_count; i++)
-            extend_horizon(&horizon, version, cve->advisory->ranges[i].fixed);
+    VECTOR_FOREACH(const Feed, feed, &knowledge->feeds) {
+        MAP_FOREACH(const Advisory, advisory, &feed->advisories)
+            ARRAY_FOREACH(range, advisory->ranges, advisory->range_count)
+                extend_horizon(&horizon, version, range->fixed);
 
-        /* A changelog names only some fixes, so it does not make stale records fresh. */
-        if (cve->debian_fix && !knowledge->has_records)
-            extend_horizon(&horizon, version, cve->debian_fix->upstream);
+        MAP_FOREACH(const DebianFix, fix, &feed->debian_fixes)
+            if (!knowledge->has_records)
+                extend_horizon(&horizon, version, fix->upstream);
     }
     return horizon;
 }
 
 void knowledge_done(Knowledge *knowledge) {
-    VECTOR_FOREACH(Cve, cve, &knowledge->cves)
+    VECTOR_FOREACH(Cve, cve, &knowledge->cves) {
+        vector_done(&cve->decisions);
         free(cve);
+    }
+    VECTOR_FOREACH(Advisory, advisory, &knowledge->merged)
+        advisory_free(advisory);
 
+    vector_done(&knowledge->merged);
+    vector_done(&knowledge->feeds);
     vector_done(&knowledge->cves);
     map_done(&knowledge->by_id);
     map_done(&knowledge->releases);

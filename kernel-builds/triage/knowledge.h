@@ -1,26 +1,51 @@
-/* Everything that several feeds say, joined by CVE. It borrows from the feeds. */
+/* Everything that several feeds and the operators say, joined by CVE. It borrows from them. */
 #pragma once
 
+#include "kernel-builds/triage/decision.h"
 #include "kernel-builds/triage/feed.h"
+#include "kernel-builds/triage/priority.h"
 
 typedef struct Cve {
     const char *id;
     size_t index;             /* in the knowledge's order */
     const Advisory *advisory; /* at least one of these two is set */
     const DebianFix *debian_fix;
+    bool is_tracked; /* it was added by hand */
+
+    Assessment assessment;
+    usec_t disclosed_usec; /* 0 if unknown */
+    const char *disclosure_source;
+    bool disclosed_at_latest;
+
+    Vector decisions;
 } Cve;
+
+/* What operators have entered. */
+typedef struct Notes {
+    Vector tracked; /* of Advisory */
+    Vector decisions;
+} Notes;
 
 typedef struct Knowledge {
     Map by_id;
     Vector cves; /* in order of id */
     Map releases;
+    Vector feeds;
     bool has_records;
+
+    Vector merged; /* the advisories that it owns */
 } Knowledge;
 
-/* Where feeds disagree, a later one wins. */
-Knowledge knowledge_join(const Vector *feeds);
+/* Where feeds disagree, a later one wins. `notes` may be NULL. */
+Knowledge knowledge_join(const Vector *feeds, const Notes *notes);
+
+/* `text` is an id in any letter case. */
+int knowledge_find(const Knowledge *knowledge, const char *text, const Cve **ret, Error *error);
 
 const char *cve_title(const Cve *cve);
+
+/* When it was disclosed, or else when it was first seen. 0 if neither is known. */
+usec_t cve_known_since(const Cve *cve);
 
 /* The newest release on this version's branch that is known to fix anything. Unset if there is none. */
 KernelVersion knowledge_horizon(const Knowledge *knowledge, KernelVersion version);

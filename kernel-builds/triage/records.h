@@ -1,4 +1,6 @@
-/* Reads the kernel CNA's repository, as a folder or an archive: cve/{published,rejected}/YEAR/CVE-*.{json,dyad}. */
+/* Reads a collection of CVE records, as a folder or an archive:
+ *     the kernel CNA's repository    cve/{published,rejected}/YEAR/CVE-*.{json,dyad}
+ *     cvelistV5                      cves/YEAR/NNxxx/CVE-*.json, which may be a zip inside a zip */
 #pragma once
 
 #include "kernel-builds/triage/feed.h"

@@ -1,36 +1,147 @@
 #include "kernel-builds/triage/report.h"
 
+#include "common/text.h"
+
 json_t *json_version(KernelVersion version) {
     return kernel_version_is_set(version) ? json_text(FORMAT_VERSION(version)) : json_null();
 }
 
+/* Takes `text`. */
 static void warn(json_t *warnings, char *text) {
-    JSON_FOREACH(known, warnings)
-        if (strcmp(json_string_value(known), text) == 0) {
-            free(text);
-            return;
-        }
+    bool is_new = true;
 
-    json_array_append_new(warnings, json_text(text));
+    JSON_FOREACH(known, warnings)
+        is_new &= !streq(json_string_value(known), text);
+    if (is_new)
+        json_array_append_new(warnings, json_text(text));
     free(text);
 }
 
-void triage_add_warnings(const Knowledge *knowledge, const Judgements *judgements, json_t *warnings) {
+void triage_add_warnings(const Knowledge *knowledge, const Judgements *judgements, usec_t now, json_t *warnings) {
     KernelVersion horizon = knowledge_horizon(knowledge, judgements->version);
 
     if (!knowledge->has_records)
-        warn(warnings,
-             xstrdup("There are no CNA records, only Debian's changelog. It names some fixes and no unfixed bug, "
-                     "so what is really open is unknown."));
+        warn(warnings, xstrdup("There are no CNA records. Debian's changelog names only some fixes and no unfixed bug, "
+                               "so what is really open is unknown."));
+
+    VECTOR_FOREACH(const Feed, feed, &knowledge->feeds)
+        if (feed_is_stale(feed->kind, feed->as_of_usec, now))
+            warn(warnings,
+                 xasprintf("The %s is stale: it holds nothing after %.10s.",
+                           feed->kind == FEED_EXPLOITED ? "KEV catalogue" : "feed", FORMAT_TIME(feed->as_of_usec)));
 
     if (!kernel_version_is_set(horizon))
         warn(warnings, xasprintf("The feed knows no fix on the branch of %s, so its verdicts may be out of date.",
                                  FORMAT_VERSION(judgements->version)));
     else if (kernel_version_compare(horizon, judgements->version) < 0)
-        warn(warnings,
-             xasprintf(
-                 "The feed is older than this kernel: it ends at %s, and the kernel is %s. Newer CVEs are missing.",
-                 FORMAT_VERSION(horizon), FORMAT_VERSION(judgements->version)));
+        warn(warnings, xasprintf("The feed is older than this kernel: it ends at %s, and the kernel is %s. "
+                                 "Newer CVEs are missing.",
+                                 FORMAT_VERSION(horizon), FORMAT_VERSION(judgements->version)));
+}
+
+static json_t *describe_score(const Cve *cve) {
+    return cve->advisory && cve->advisory->score_tenths > 0 ? json_real(cve->advisory->score_tenths / 10.0)
+                                                            : json_null();
+}
+
+static json_t *describe_decision(const Decision *decision) {
+    return JSON_OBJECT({"verdict", json_text(verdict_names[decision->verdict])},
+                       {"priority", json_text(priority_names[decision->priority])},
+                       {"reason", json_text(decision->reason)}, {"author", json_text(decision->author)},
+                       {"token", json_text(decision->token)}, {"time", json_time(decision->time_usec)});
+}
+
+json_t *describe_judgement(const Cve *cve, const Judgement *judgement) {
+    const Decision *decision = judgement->decision;
+    bool holds = decision && !judgement->has_lapsed;
+
+    return JSON_OBJECT({"id", json_text(cve->id)}, {"verdict", json_text(verdict_names[judgement->verdict])},
+                       {"priority", json_text(priority_names[judgement->assessment.priority])},
+                       {"reason", json_text(judgement->reason)},
+                       {"priority_reason", json_text(judgement->assessment.reason)},
+                       {"fixed_in", json_version(judgement->fixed_in)}, {"title", json_text(cve_title(cve))},
+                       {"score", describe_score(cve)}, {"disclosed", json_time(cve->disclosed_usec)},
+                       {"decision", holds ? describe_decision(decision) : json_null()},
+                       {"lapsed_decision", decision && !holds ? describe_decision(decision) : json_null()});
+}
+
+json_t *describe_cve(const Cve *cve) {
+    const Advisory *advisory = cve->advisory ?: &(Advisory){0};
+    json_t *ranges = json_array(), *decisions = json_array();
+
+    VECTOR_FOREACH(const Decision, decision, &cve->decisions)
+        json_array_append_new(decisions, describe_decision(decision));
+    ARRAY_FOREACH(range, advisory->ranges, advisory->range_count)
+        json_array_append_new(ranges, JSON_OBJECT({"introduced", json_version(range->introduced)},
+                                                  {"fixed", json_version(range->fixed)},
+                                                  {"commit", json_text(range->fix_commit)}));
+
+    return JSON_OBJECT({"id", json_text(cve->id)}, {"title", json_text(cve_title(cve))},
+                       {"priority", json_text(priority_names[cve->assessment.priority])},
+                       {"priority_reason", json_text(cve->assessment.reason)}, {"cvss", json_text(advisory->cvss)},
+                       {"score", describe_score(cve)}, {"disclosed", json_time(cve->disclosed_usec)},
+                       {"added_by_hand", json_boolean(cve->is_tracked)}, {"files", json_texts(&advisory->files)},
+                       {"ranges", ranges}, {"decisions", decisions});
+}
+
+json_t *describe_judged_kernel(const Judgements *judgements) {
+    return JSON_OBJECT({"version", json_version(judgements->version)}, {"digest", json_text(judgements->digest.hex)});
+}
+
+typedef struct Row {
+    const Cve *cve;
+    const Judgement *judgement;
+} Row;
+
+typedef struct Rows {
+    Row *items;
+    size_t count;
+} Rows;
+
+static void rows_add(Rows *rows, const Cve *cve, const Judgements *judgements) {
+    *ARRAY_APPEND(rows->items, rows->count) = (Row){cve, &judgements->items[cve->index]};
+}
+
+static uint64_t danger(const Row *row) {
+    const Judgement *judgement = row->judgement;
+
+    return (uint64_t)verdict_is_open(judgement->verdict) << 24 | (uint64_t)judgement->assessment.priority << 16 |
+           (uint64_t)(judgement->verdict == VERDICT_AFFECTED) << 8 |
+           (row->cve->advisory ? row->cve->advisory->score_tenths : 0);
+}
+
+static int compare_rows(const void *a, const void *b) {
+    return CMP(danger(b), danger(a)) ?: strverscmp(((const Row *)b)->cve->id, ((const Row *)a)->cve->id);
+}
+
+/* Frees them. */
+static json_t *describe_rows(Rows rows) {
+    json_t *list = json_array();
+
+    if (rows.count > 0)
+        qsort(rows.items, rows.count, sizeof(Row), compare_rows);
+    ARRAY_FOREACH(row, rows.items, rows.count)
+        json_array_append_new(list, describe_judgement(row->cve, row->judgement));
+
+    free(rows.items);
+    return list;
+}
+
+/* An upgrade goes from the older to the newer, whichever of them was named first. */
+static json_t *describe_upgrade(const Knowledge *knowledge, const Judgements *one, const Judgements *other) {
+    bool is_older =
+        (kernel_version_compare(one->version, other->version) ?: CMP(one->built_usec, other->built_usec)) < 0;
+    const Judgements *from = is_older ? one : other, *to = is_older ? other : one;
+    Rows closes = {0}, opens = {0};
+
+    VECTOR_FOREACH(const Cve, cve, &knowledge->cves) {
+        bool was_open = verdict_is_open(from->items[cve->index].verdict);
+
+        if (was_open != verdict_is_open(to->items[cve->index].verdict))
+            rows_add(was_open ? &closes : &opens, cve, to);
+    }
+    return JSON_OBJECT({"from", describe_judged_kernel(from)}, {"to", describe_judged_kernel(to)},
+                       {"closes", describe_rows(closes)}, {"opens", describe_rows(opens)});
 }
 
 /* The verdicts that the data at hand could not give to any CVE. */
@@ -47,26 +158,50 @@ static json_t *list_unknown(const Knowledge *knowledge, const Judgements *judgem
     return list;
 }
 
-json_t *triage_report(const Knowledge *knowledge, const Judgements *judgements, bool all) {
-    json_t *summary = json_object(), *cves = json_array(), *warnings = json_array();
-    uint64_t counts[VERDICT_COUNT] = {0};
+static json_t *describe_counts(const char *const *names, const uint64_t *counts) {
+    json_t *object = json_object();
+
+    for (size_t i = 0; names[i]; i++)
+        json_object_set_new(object, names[i], json_count(counts[i]));
+    return object;
+}
+
+json_t *triage_report(const Knowledge *knowledge, const Judgements *judgements, const ReportRequest *request) {
+    uint64_t verdicts[VERDICT_COUNT] = {0}, priorities[PRIORITY_COUNT] = {0}, dismissed = 0, undated = 0;
+    json_t *warnings = json_array();
+    Rows rows = {0};
 
     VECTOR_FOREACH(const Cve, cve, &knowledge->cves) {
         const Judgement *judgement = &judgements->items[cve->index];
+        bool is_open = verdict_is_open(judgement->verdict);
+        usec_t known = cve_known_since(cve);
 
-        counts[judgement->verdict]++;
-        if (all || verdict_is_open(judgement->verdict))
-            json_array_append_new(
-                cves, json_build("{ss ss so so so}", "id", cve->id, "verdict", verdict_names[judgement->verdict],
-                                 "reason", json_text(judgement->reason), "fixed_in", json_version(judgement->fixed_in),
-                                 "title", json_text(cve_title(cve))));
+        if (known > 0 && known < request->since_usec)
+            continue;
+
+        verdicts[judgement->verdict]++;
+        priorities[judgement->assessment.priority] += is_open;
+        dismissed +=
+            !is_open && judgement->decision && !judgement->has_lapsed && verdict_is_open(judgement->decision->basis);
+        undated += known == 0;
+        if (request->listing == LIST_ALL || (request->listing == LIST_OPEN && is_open))
+            rows_add(&rows, cve, judgements);
     }
 
-    for (Verdict verdict = 0; verdict < VERDICT_COUNT; verdict++)
-        json_object_set_new(summary, verdict_names[verdict], json_count(counts[verdict]));
-    triage_add_warnings(knowledge, judgements, warnings);
+    triage_add_warnings(knowledge, judgements, request->now, warnings);
+    if (request->against)
+        triage_add_warnings(knowledge, request->against, request->now, warnings);
+    if (request->since_usec > 0 && undated > 0)
+        warn(warnings, xasprintf("%" PRIu64 " records have no date, and count as new. cvelistV5 has dates, and so does "
+                                 "a table of CVEs and dates.",
+                                 undated));
 
-    return json_build("{s{so so} so so so so}", "kernel", "version", json_version(judgements->version), "digest",
-                      json_text(judgements->digest.hex), "summary", summary, "unknown",
-                      list_unknown(knowledge, judgements), "warnings", warnings, "cves", cves);
+    return JSON_OBJECT(
+        {"kernel", describe_judged_kernel(judgements)}, {"since", json_time(request->since_usec)},
+        {"summary", describe_counts(verdict_names, verdicts)},
+        {"open_by_priority", describe_counts(priority_names, priorities)},
+        {"dismissed_by_people", json_count(dismissed)}, {"unknown", list_unknown(knowledge, judgements)},
+        {"warnings", warnings},
+        {"upgrade", request->against ? describe_upgrade(knowledge, judgements, request->against) : json_null()},
+        {"options", request->options ?: json_null()}, {"cves", describe_rows(rows)});
 }

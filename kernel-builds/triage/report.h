@@ -3,10 +3,29 @@
 
 #include "kernel-builds/triage/verdict.h"
 
-/* Lists the open CVEs, or with `all` every one. */
-json_t *triage_report(const Knowledge *knowledge, const Judgements *judgements, bool all);
+typedef enum Listing {
+    LIST_OPEN,
+    LIST_ALL,
+    LIST_NONE,
+} Listing;
+
+typedef struct ReportRequest {
+    Listing listing;
+    usec_t since_usec;         /* 0 for any time */
+    const Judgements *against; /* another kernel's, to compare with; may be NULL */
+    json_t *options;           /* what rank_options() gave, which the report takes; may be NULL */
+    usec_t now;
+} ReportRequest;
+
+/* The most dangerous CVEs come first. */
+json_t *triage_report(const Knowledge *knowledge, const Judgements *judgements, const ReportRequest *request);
+
+/* One CVE on one kernel, and what is known of it whatever the kernel. */
+json_t *describe_judgement(const Cve *cve, const Judgement *judgement);
+json_t *describe_cve(const Cve *cve);
+json_t *describe_judged_kernel(const Judgements *judgements);
 
 /* Adds to `warnings` whatever makes these verdicts less than they seem. */
-void triage_add_warnings(const Knowledge *knowledge, const Judgements *judgements, json_t *warnings);
+void triage_add_warnings(const Knowledge *knowledge, const Judgements *judgements, usec_t now, json_t *warnings);
 
 json_t *json_version(KernelVersion version);

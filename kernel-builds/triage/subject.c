@@ -3,7 +3,25 @@
 #include "common/file.h"
 #include "common/text.h"
 #include "kernel-builds/builder/compiled.h"
+#include "kernel-builds/builder/gates.h"
 #include "kernel-builds/builder/source.h"
+#include "kernel-builds/triage/advisory.h"
+
+/* Takes `text`. */
+static char *keep(Subject *subject, char *text) {
+    vector_push(&subject->strings, text);
+    return text;
+}
+
+int subject_set_version(Subject *subject, const char *text, Error *error) {
+    const char *revision = strchr(text, '-');
+
+    if (kernel_version_parse_release(text, &subject->version) < 0)
+        return error_set(error, -EINVAL, "\"%.40s\" is not a kernel version such as 6.1.170", text);
+    if (revision && consists_of(revision + 1, "0123456789"))
+        STRING_COPY(subject->debian_version, text);
+    return 0;
+}
 
 static void add_folder(Subject *subject, Map *folders, const char *path, size_t length) {
     _cleanup_free_ char *folder = xstrndup(path, length);
@@ -12,7 +30,7 @@ static void add_folder(Subject *subject, Map *folders, const char *path, size_t 
         return;
 
     map_put(folders, folder, folder);
-    vector_push(&subject->strings, TAKE_PTR(folder));
+    keep(subject, TAKE_PTR(folder));
 }
 
 static size_t folder_length(const char *path) {
@@ -22,9 +40,7 @@ static size_t folder_length(const char *path) {
 }
 
 static void add_paths(Subject *subject, Map *paths, char *text) {
-    vector_push(&subject->strings, text);
-
-    for (char *cursor = text, *line; (line = text_next_line(&cursor));) {
+    for (char *cursor = keep(subject, text), *line; (line = text_next_line(&cursor));) {
         const char *path = text_strip(line);
 
         path = startswith(path, "./") ?: path;
@@ -62,6 +78,81 @@ int subject_set_files(Subject *subject, char *tree, char *compiled, Error *error
     return 0;
 }
 
+static void copy_map(Map *map, const Map *from) {
+    for (size_t i = 0; i < from->count; i++)
+        map_put(map, from->entries[i].key, from->entries[i].value);
+}
+
+void subject_copy_files(Subject *subject, const Subject *from) {
+    subject->has_files = from->has_files;
+    copy_map(&subject->tree, &from->tree);
+    copy_map(&subject->compiled, &from->compiled);
+    copy_map(&subject->folders, &from->folders);
+    copy_map(&subject->compiled_folders, &from->compiled_folders);
+}
+
+void subject_set_gates(Subject *subject, char *text) {
+    for (char *cursor = keep(subject, text), *line; (line = text_next_line(&cursor));) {
+        const char *path = strsep(&line, " ");
+
+        if (line)
+            map_put(&subject->gates, path, line);
+    }
+}
+
+/* How git, the stable trees and Debian say that a patch is a commit. A diff's own lines never start so. */
+static const char *find_identity(const char *line) {
+    static const struct {
+        const char *before, *after;
+    } forms[] = {
+        {"From ", " Mon Sep 17"},   {"commit ", " upstream"},  {"commit ", "\n"},
+        {"[ Upstream commit ", ""}, {"[Upstream commit ", ""}, {"(cherry picked from commit ", ""},
+        {"Git-commit: ", ""},
+    };
+    const char *last_part = strrchr(line, '=') ?: strrchr(line, '/') ?: strrchr(line, ':');
+
+    ARRAY_FOREACH(form, forms, ELEMENTSOF(forms)) {
+        const char *commit =
+            strncasecmp(line, form->before, strlen(form->before)) == 0 ? line + strlen(form->before) : "";
+
+        if (starts_with_commit(commit) &&
+            startswith(commit[COMMIT_LENGTH] ? commit + COMMIT_LENGTH : "\n", form->after))
+            return commit;
+    }
+    return startswith(line, "Origin:") && last_part && starts_with_commit(last_part + 1) ? last_part + 1 : NULL;
+}
+
+void subject_add_patch(Subject *subject, const char *name, char *text) {
+    name = keep(subject, xasprintf("patch %s", name));
+
+    for (char *cursor = text, *line; (line = text_next_line(&cursor));) {
+        const char *identity = find_identity(line);
+        const char *undone = startswith(line + (startswith(line, "    ") ? 4 : 0), "This reverts commit ");
+        bool is_revert = undone && starts_with_commit(undone);
+        const char *commit;
+
+        if (!identity && !is_revert)
+            continue;
+
+        commit = keep(subject, xstrndup(is_revert ? undone : identity, COMMIT_LENGTH));
+        map_remove(is_revert ? &subject->carried : &subject->reverted, commit);
+        map_put(is_revert ? &subject->reverted : &subject->carried, commit, name);
+    }
+}
+
+static void add_claims(Subject *subject, json_t *manifest) {
+    const char *id;
+    json_t *package;
+
+    json_object_foreach(json_at(manifest, "source.debian_fixes"), id, package)
+        map_put(&subject->claims, keep(subject, xstrdup(id)),
+                keep(subject, xasprintf(DEBIAN_PATCH_EVIDENCE, json_string_value(package) ?: "")));
+
+    JSON_FOREACH(claim, json_at(manifest, "fixes"))
+        map_put(&subject->claims, keep(subject, xstrdup(json_string_value(claim) ?: "")),
+                "its signed manifest says that its patches fix it");
+}
+
 int subject_from_bundle(const char *path, Subject *subject, Error *error) {
     _cleanup_(bundle_freep) Bundle *bundle = NULL;
     int r;
@@ -72,15 +163,28 @@ int subject_from_bundle(const char *path, Subject *subject, Error *error) {
 
     subject->version = bundle->manifest.version;
     subject->digest = bundle->digest;
+    subject->built_usec = bundle->manifest.built_usec;
     STRING_COPY(subject->debian_version, bundle->manifest.debian_version);
+    add_claims(subject, bundle->manifest.json);
+
+    JSON_FOREACH(patch, json_at(bundle->manifest.json, "patches")) {
+        Buffer *text = bundle_file(bundle, json_text_at(patch, "file"));
+
+        if (text)
+            subject_add_patch(subject, json_text_at(patch, "name"), buffer_text(text));
+    }
+
+    if (bundle_file(bundle, BUNDLE_GATES))
+        subject_set_gates(subject, TAKE_PTR(bundle_file(bundle, BUNDLE_GATES)->data));
     return subject_set_files(subject, TAKE_PTR(bundle_file(bundle, BUNDLE_TREE)->data),
                              TAKE_PTR(bundle_file(bundle, BUNDLE_COMPILED)->data), error);
 }
 
-int subject_from_build_folder(const char *path, Subject *subject, Error *error) {
+int subject_from_build_folder(const char *path, bool with_gates, Subject *subject, Error *error) {
     _cleanup_free_ char *link = path_join(path, "source");
     _cleanup_strings_ Vector tree = {0}, compiled = {0};
     const char *source = path_is_folder(link) ? link : path;
+    char *gates = NULL;
     int r;
 
     r = source_tree_version(source, &subject->version, error);
@@ -88,10 +192,21 @@ int subject_from_build_folder(const char *path, Subject *subject, Error *error) 
         r = folder_list_tree(source, ".git", &tree, error);
     if (r >= 0)
         r = compiled_files_collect(source, path, &tree, &compiled, error);
-    return r < 0 ? r : subject_set_files(subject, strings_join(&tree, "\n"), strings_join(&compiled, "\n"), error);
+    if (r >= 0 && with_gates)
+        r = gates_collect(source, path, &tree, &compiled, &gates, error);
+    if (r < 0)
+        return r;
+
+    if (gates)
+        subject_set_gates(subject, gates);
+    return subject_set_files(subject, strings_join(&tree, "\n"), strings_join(&compiled, "\n"), error);
 }
 
 void subject_done(Subject *subject) {
+    map_done(&subject->gates);
+    map_done(&subject->carried);
+    map_done(&subject->reverted);
+    map_done(&subject->claims);
     map_done(&subject->tree);
     map_done(&subject->compiled);
     map_done(&subject->folders);

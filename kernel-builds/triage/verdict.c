@@ -2,8 +2,8 @@
 
 #include "common/text.h"
 #include "kernel-builds/triage/by-files.h"
+#include "kernel-builds/triage/by-patches.h"
 #include "kernel-builds/triage/by-version.h"
-#include "kernel-builds/triage/changelog.h"
 
 const char *const verdict_names[VERDICT_COUNT + 1] = {
     [VERDICT_REJECTED] = "rejected", [VERDICT_NEVER_AFFECTED] = "never-affected",
@@ -11,51 +11,124 @@ const char *const verdict_names[VERDICT_COUNT + 1] = {
     [VERDICT_AFFECTED] = "affected", [VERDICT_REVIEW] = "review",
 };
 
-static bool has_debian_fix(const DebianFix *fix, const Subject *subject) {
-    KernelVersion package;
+static Judgement judge_by_changelog(const DebianFix *fix, KernelVersion version) {
+    bool upstream = kernel_version_is_set(fix->upstream), ours = kernel_version_same_branch(fix->upstream, version);
+    bool fixed = ours && kernel_version_compare(fix->upstream, version) <= 0;
 
-    if (kernel_version_is_set(fix->upstream))
-        return kernel_version_same_branch(fix->upstream, subject->version) &&
-               kernel_version_compare(fix->upstream, subject->version) <= 0;
-
-    return !isempty(subject->debian_version) && kernel_version_parse_release(fix->package_version, &package) == 0 &&
-           kernel_version_same_branch(package, subject->version) &&
-           debian_version_compare(fix->package_version, subject->debian_version) <= 0;
+    return (Judgement){
+        fixed ? VERDICT_FIXED : VERDICT_REVIEW,
+        xasprintf("Debian's changelog has its fix in %s%s%s", upstream ? "" : "a patch in package ",
+                  upstream ? FORMAT_VERSION(fix->upstream) : fix->package_version,
+                  fixed ? "" : "; whether this kernel has the bug is unknown"),
+        ours ? fix->upstream : (KernelVersion){0},
+    };
 }
 
-static Judgement judge_by_changelog(const DebianFix *fix, const Subject *subject) {
-    bool upstream = kernel_version_is_set(fix->upstream), fixed = has_debian_fix(fix, subject);
-    Judgement judgement = {fixed ? VERDICT_FIXED : VERDICT_REVIEW};
-
-    if (kernel_version_same_branch(fix->upstream, subject->version))
-        judgement.fixed_in = fix->upstream;
-
-    judgement.reason = xasprintf("Debian's changelog has its fix in %s%s%s", upstream ? "" : "a patch in package ",
-                                 upstream ? FORMAT_VERSION(fix->upstream) : fix->package_version,
-                                 fixed ? "" : "; whether this kernel has the bug is unknown");
-    return judgement;
-}
-
-Judgement judge(const Cve *cve, const Subject *subject) {
+static Judgement judge_by_record(const Cve *cve, KernelVersion version) {
     const Advisory *advisory = cve->advisory;
-    Judgement judgement;
 
     if (!advisory)
-        return judge_by_changelog(cve->debian_fix, subject);
+        return judge_by_changelog(cve->debian_fix, version);
     if (advisory->rejected)
         return (Judgement){VERDICT_REJECTED, xstrdup("the CNA withdrew it")};
     if (advisory->defect)
         return (Judgement){VERDICT_REVIEW, xstrdup(advisory->defect)};
+    return judge_by_version(advisory, version);
+}
 
-    judgement = judge_by_version(advisory, subject->version);
+Judgement judge_by_evidence(const Cve *cve, const Subject *subject) {
+    Judgement judgement = judge_by_record(cve, subject->version);
+
+    judge_by_patches(cve, subject, &judgement);
     if (judgement.verdict == VERDICT_AFFECTED && subject->has_files)
-        judge_by_files(advisory, subject, &judgement);
+        judge_by_files(cve->advisory, subject, &judgement);
+
+    judgement.assessment = cve->assessment;
     return judgement;
 }
 
+/* Only facts go in, and none of Refit's wording, so that an upgrade of Refit reopens nothing. What happens on
+ * other branches is left out too. */
+char *decision_id(const Cve *cve, const Subject *subject, const Judgement *by_evidence) {
+    const Advisory *advisory = cve->advisory ?: &(Advisory){0};
+    Hasher hasher = hasher_start();
+
+    hasher_add_text(&hasher, verdict_names[by_evidence->verdict]);
+    hasher_add_text(&hasher, FORMAT_VERSION(version_that_introduced(advisory, subject->version)));
+    hasher_add_text(&hasher, FORMAT_VERSION(by_evidence->fixed_in));
+    hasher_add_text(&hasher, advisory->cvss ?: "");
+    hasher_add_text(&hasher, cve->assessment.priority == PRIORITY_EXPLOITED ? "exploited" : "");
+
+    VECTOR_FOREACH(const char, file, &advisory->files) {
+        hasher_add_text(&hasher, file);
+        hasher_add_text(&hasher, map_get(&subject->compiled, file) ? "compiled"
+                                 : map_get(&subject->tree, file)   ? "present"
+                                                                   : "absent");
+    }
+    return xasprintf("%s/%s", cve->id, hasher_finish(&hasher).hex);
+}
+
+static void follow_decision(Judgement *judgement, const Decision *decision) {
+    _cleanup_free_ char *by_evidence = TAKE_PTR(judgement->reason);
+
+    judgement->reason = decision->verdict == judgement->verdict
+                            ? TAKE_PTR(by_evidence)
+                            : xasprintf("%s decided so: %s (by the evidence it is %s: %s)", decision->author,
+                                        decision->reason, verdict_names[judgement->verdict], by_evidence);
+    judgement->verdict = decision->verdict;
+    if (decision->priority != judgement->assessment.priority)
+        judgement->assessment = (Assessment){decision->priority, "a person decided so"};
+}
+
+/* Doubt never lowers anything: what a person kept open or ranked higher stays so, until the evidence settles it. */
+static void outlive_decision(Judgement *judgement, const Decision *decision) {
+    _cleanup_free_ char *by_evidence = TAKE_PTR(judgement->reason);
+
+    if (verdict_is_open(decision->verdict) && !verdict_is_open(decision->basis) &&
+        judgement->verdict == decision->basis)
+        judgement->verdict = VERDICT_REVIEW;
+    if (decision->priority > judgement->assessment.priority)
+        judgement->assessment = (Assessment){decision->priority, "a person decided so, on other evidence"};
+
+    judgement->has_lapsed = true;
+    judgement->reason = verdict_is_open(judgement->verdict) && decision->verdict != decision->basis
+                            ? xasprintf("reopened, because the evidence has changed since %s decided %s; %s",
+                                        decision->author, verdict_names[decision->verdict], by_evidence)
+                            : TAKE_PTR(by_evidence);
+}
+
+Judgement judge(const Cve *cve, const Subject *subject) {
+    Judgement judgement = judge_by_evidence(cve, subject);
+    _cleanup_free_ char *id = cve->decisions.count > 0 ? decision_id(cve, subject, &judgement) : NULL;
+
+    VECTOR_FOREACH(const Decision, decision, &cve->decisions) {
+        if (id && streq(decision->id, id)) {
+            judgement.decision = decision;
+            follow_decision(&judgement, decision);
+            return judgement;
+        }
+        if (!judgement.decision || decision->time_usec > judgement.decision->time_usec)
+            judgement.decision = decision;
+    }
+
+    if (judgement.decision)
+        outlive_decision(&judgement, judgement.decision);
+    return judgement;
+}
+
+void judgement_done(Judgement *judgement) {
+    free(TAKE_PTR(judgement->reason));
+}
+
 Judgements judge_all(const Knowledge *knowledge, const Subject *subject) {
-    Judgements judgements = {xcalloc(knowledge->cves.count, sizeof(Judgement)), knowledge->cves.count, subject->version,
-                             subject->digest, subject->has_files};
+    Judgements judgements = {
+        .items = xcalloc(knowledge->cves.count, sizeof(Judgement)),
+        .count = knowledge->cves.count,
+        .version = subject->version,
+        .digest = subject->digest,
+        .built_usec = subject->built_usec,
+        .has_files = subject->has_files,
+    };
 
     VECTOR_FOREACH(const Cve, cve, &knowledge->cves)
         judgements.items[cve->index] = judge(cve, subject);
@@ -63,8 +136,8 @@ Judgements judge_all(const Knowledge *knowledge, const Subject *subject) {
 }
 
 void judgements_done(Judgements *judgements) {
-    for (size_t i = 0; i < judgements->count; i++)
-        free(judgements->items[i].reason);
+    ARRAY_FOREACH(judgement, judgements->items, judgements->count)
+        judgement_done(judgement);
 
     free(judgements->items);
     *judgements = (Judgements){0};

@@ -4,37 +4,33 @@
 #include "kernel-builds/triage/knowledge.h"
 #include "kernel-builds/triage/subject.h"
 
-/* In the order of the funnel. */
-typedef enum Verdict {
-    VERDICT_REJECTED,
-    VERDICT_NEVER_AFFECTED,
-    VERDICT_FIXED,
-    VERDICT_NOT_BUILT,
-    VERDICT_AFFECTED,
-    VERDICT_REVIEW,
-    VERDICT_COUNT,
-} Verdict;
-
-extern const char *const verdict_names[VERDICT_COUNT + 1];
-
-static inline bool verdict_is_open(Verdict verdict) {
-    return verdict >= VERDICT_AFFECTED;
-}
-
 typedef struct Judgement {
     Verdict verdict;
     char *reason;           /* the evidence, for a person to check */
     KernelVersion fixed_in; /* the release with the fix on this kernel's branch, if there is one */
+    Assessment assessment;
+
+    const Decision *decision; /* the one that holds, or else the last */
+    bool has_lapsed;
 } Judgement;
 
+/* By the evidence alone, with no regard to decisions. */
+Judgement judge_by_evidence(const Cve *cve, const Subject *subject);
+
+/* The id under which a decision on that evidence is kept. */
+char *decision_id(const Cve *cve, const Subject *subject, const Judgement *by_evidence);
+
 Judgement judge(const Cve *cve, const Subject *subject);
+void judgement_done(Judgement *judgement);
 
 /* One judgement for each of a knowledge's CVEs, in its order. */
 typedef struct Judgements {
     Judgement *items;
     size_t count;
+
     KernelVersion version;
     Digest digest;
+    usec_t built_usec;
     bool has_files;
 } Judgements;
 

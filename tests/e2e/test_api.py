@@ -53,8 +53,8 @@ def test_a_token_ends_when_it_is_revoked_or_expires(coordinator):
 
 def test_a_lost_admin_token_is_replaced_locally(coordinator):
     lost = coordinator.token
-    assert "already" in run("refit-coordinator", "--config", coordinator.config, "--init", status=None).stderr
     coordinator.kill()
+    assert "already" in run("refit-coordinator", "--config", coordinator.config, "--init", status=1).stderr
 
     run("refit-coordinator", "--config", coordinator.config, "--recover-admin")
     coordinator.token = (coordinator.state / "admin.token").read_text().strip()
@@ -70,12 +70,12 @@ def test_a_token_is_never_sent_to_another_coordinator(coordinator, folder):
 
     result = coordinator.refit("status", token=other.token, status=1)
 
-    assert "key" in result.stderr
+    assert "not the one that issued this token" in result.stderr
 
 
 @pytest.mark.parametrize("method, path, body, status, words", [
-    ("POST", "/v1/sandboxes", b"{", 400, "body"),
-    ("POST", "/v1/sandboxes", b"[]", 400, "body"),
+    ("POST", "/v1/sandboxes", b"{", 400, "not valid JSON"),
+    ("POST", "/v1/sandboxes", b"[]", 400, "mapping"),
     ("POST", "/v1/sandboxes", b'{"cpus": 1, "cpus": 2}', 400, "duplicate"),
     ("POST", "/v1/sandboxes", b" " * 1_100_000, 413, "1 MiB"),
     ("POST", "/v1/sandboxes", {"memory": 128}, 400, "memory"),
@@ -132,7 +132,7 @@ def test_what_was_acknowledged_survives_a_kill(stocked, kernels):
 
 
 def test_two_coordinators_cannot_share_a_state_folder(coordinator):
-    assert "another" in run("refit-coordinator", "--config", coordinator.config, status=1).stderr
+    assert "is using" in run("refit-coordinator", "--config", coordinator.config, status=1).stderr
 
 
 def test_curl_can_use_the_api_with_the_certificate(coordinator):

@@ -16,8 +16,8 @@ def test_every_command_has_help_with_an_example():
 
 
 @pytest.mark.parametrize("arguments, words", [
-    ("kernal list", "kernal"), ("kernel lsit", "lsit"), ("status --verbose", "--verbose"), ("status now", "now"),
-    ("sandbox show", "sandbox show"), ("kernel inspect absent.bundle", "absent.bundle"), ("status", "REFIT_URL"),
+    ("kernal list", "kernal"), ("kernel lsit", "lsit"), ("status --verbose", "--verbose"), ("status x", "only opt"),
+    ("sandbox show", "sandbox show"), ("kernel inspect absent.bundle", "absent.bundle"), ("status", "REFIT_TOKEN"),
 ])
 def test_bad_usage_exits_2(arguments, words):
     result = refit(*arguments.split(), status=2)

@@ -107,7 +107,7 @@ def test_noise_on_the_link_does_no_harm(play, stocked):
         node.socket.send(hashlib.shake_128(bytes([size])).digest(size))
     node.socket.send_multipart([b"frame"] * 50)
 
-    until(lambda: "not a link message" in stocked.log())
+    node.receive(lambda message: "not a link message" in message.refusal)
     come_online(play("sane"), stocked, "sane")
 
 
@@ -121,6 +121,7 @@ def test_drift_is_repaired_by_a_snapshot(play, stocked):
         node.send(heartbeat={"desired_digest": 12345})
         return message.desired.snapshot and message.desired.sandboxes
 
+    node.send()
     assert [spec.name for spec in node.receive(repaired).desired.sandboxes] == ["a"]
 
 

@@ -149,7 +149,7 @@ def test_a_full_node_stops_first_but_only_for_a_kernel_that_has_booted_there(fle
     write_notes(fleet, "a")
 
     fleet.start_rollout(kernels.new)
-    until(lambda: "memory" in fleet.get("/v1/rollouts/latest")["detail"])
+    until(lambda: "memory" in str(fleet.get("/v1/rollouts/latest")["detail"]))
     assert_on(fleet, "a", kernels.old)
 
     fleet.refit("sandbox", "rm", "b")
@@ -194,7 +194,7 @@ def by_a_stranger(kernels, path):
 
 
 FORGERIES = [(unsigned, "sign"), (altered, "vmlinux"), (truncated, "[Tt]runcated|cut short"),
-             (another_kernel, "digest|another kernel"), (for_arm, "x86_64"), (by_a_stranger, "trusted")]
+             (another_kernel, "sent kernel .* instead"), (for_arm, "x86_64"), (by_a_stranger, "trusted")]
 
 
 @pytest.mark.parametrize("forge, cause", FORGERIES)

@@ -32,7 +32,7 @@ def test_a_disk_is_private_has_a_size_and_goes_only_with_its_sandbox(fleet):
 
     fleet.refit("sandbox", "stop", "a")
     assert len(agent.vms()) == 1 and fleet.get("/v1/coverage")["total"] == 1
-    assert "stopped" in fleet.refit("sandbox", "exec", "a", "true", status=None).stderr
+    assert "not running" in fleet.refit("sandbox", "exec", "a", "true", status=None).stderr
     fleet.refit("sandbox", "start", "a")
     boot = fleet.boot_id("a")
     fleet.refit("sandbox", "reboot", "a")

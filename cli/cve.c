@@ -1,0 +1,135 @@
+/* refit cve: one CVE's evidence, CVEs that no feed has yet, and people's decisions. */
+#include "cli/remote.h"
+#include "common/text.h"
+
+static void print_decisions(const json_t *cve) {
+    JSON_FOREACH(decision, json_at(cve, "decisions"))
+        print_line("%.19sZ  %s decided %s, %s: %s", json_text_at(decision, "time"), json_text_at(decision, "author"),
+                   json_text_at(decision, "verdict"), json_text_at(decision, "priority"),
+                   json_text_at(decision, "reason"));
+}
+
+static void print_cve(const json_t *cve) {
+    static const Column facts[] = {
+        {"CVE", "id"},
+        {"Title", "title"},
+        {"Priority", "priority"},
+        {"Because", "priority_reason"},
+        {"CVSS", "cvss"},
+        {"Score", "score"},
+        {"Disclosed", "disclosed", SHOW_TIME},
+        {"Added by hand", "added_by_hand"},
+        {"Files", "files"},
+        {0},
+    };
+    static const Column ranges[] = {{"INTRODUCED", "introduced"}, {"FIXED", "fixed"}, {"FIXING COMMIT", "commit"}, {0}};
+    static const Column kernels[] = {
+        {"KERNEL", "kernel.digest", SHOW_DIGEST},
+        {"VERSION", "kernel.version"},
+        {"VERDICT", "verdict"},
+        {"PRIORITY", "priority"},
+        {"EVIDENCE", "reason"},
+        {0},
+    };
+
+    print_record(cve, facts);
+    if (json_array_size(json_at(cve, "ranges")) > 0) {
+        putchar('\n');
+        print_table(json_at(cve, "ranges"), ranges);
+    }
+    if (json_array_size(json_at(cve, "kernels")) > 0) {
+        putchar('\n');
+        print_table(json_at(cve, "kernels"), kernels);
+    }
+    if (json_array_size(json_at(cve, "decisions")) > 0) {
+        putchar('\n');
+        print_decisions(cve);
+    }
+}
+
+/* Every command here answers with the CVE as it now stands. */
+static int print_reply(const Invocation *invocation, const json_t *cve) {
+    (invocation->json ? print_json : print_cve)(cve);
+    print_warnings(cve);
+    return 0;
+}
+
+static int run_show(Invocation *invocation) {
+    _cleanup_free_ char *path = route("/v1/cves/", operand(invocation, 0), NULL);
+    _cleanup_json_ json_t *cve = NULL;
+    int r = remote_call(invocation, "GET", path, NULL, &cve);
+
+    return r < 0 ? r : print_reply(invocation, cve);
+}
+
+static int run_add(Invocation *invocation) {
+    static const BodyKey keys[] = {
+        {"title", "title"},
+        {"introduced", "introduced"},
+        {"fixed", "fixed", AS_LIST},
+        {"file", "files", AS_LIST},
+        {"commit", "commits", AS_LIST},
+        {"priority", "priority"},
+        {"disclosed", "disclosed"},
+        {0},
+    };
+    _cleanup_json_ json_t *cve = NULL;
+    int r = remote_post(invocation, "/v1/cves", "id", operand(invocation, 0), keys, &cve);
+
+    return r < 0 ? r : print_reply(invocation, cve);
+}
+
+static int run_remove(Invocation *invocation) {
+    return remote_delete(invocation, "/v1/cves/", "Removed what was added by hand for");
+}
+
+static int run_decide(Invocation *invocation) {
+    static const BodyKey keys[] = {
+        {"verdict", "verdict"}, {"priority", "priority"}, {"reason", "reason"},
+        {"author", "author"},   {"kernel", "kernel"},     {0},
+    };
+    _cleanup_free_ char *path = route("/v1/cves/", operand(invocation, 0), "/decisions");
+    _cleanup_json_ json_t *cve = NULL;
+    int r;
+
+    for (const BodyKey *key = keys; key->option; key++)
+        if (flag(invocation, "undo") && flag(invocation, key->option))
+            return error_set(invocation->error, -EINVAL, "--undo takes no --%s", key->option);
+
+    r = flag(invocation, "undo") ? remote_call(invocation, "DELETE", path, NULL, &cve)
+                                 : remote_post(invocation, path, NULL, NULL, keys, &cve);
+    return r < 0 ? r : print_reply(invocation, cve);
+}
+
+static const Option add_options[] = {
+    {"title", "TEXT", "What it is"},
+    {"introduced", "VERSION", "The release that brought the bug (default: every version has it)"},
+    {"fixed", "VERSION", "A release with the fix", .repeats = true},
+    {"file", "PATH", "A source file that the fix touches", .repeats = true},
+    {"commit", "ID", "A commit of the fix; a build that carries all of them is fixed", .repeats = true},
+    {"priority", "PRIORITY", "exploited, escalation or routine (default: escalation)"},
+    {"disclosed", "DATE", "When it became public"},
+    {0},
+};
+
+static const Option decide_options[] = {
+    {"verdict", "VERDICT", "never-affected, fixed, not-built, affected or review"},
+    {"priority", "PRIORITY", "exploited, escalation or routine"},
+    {"reason", "TEXT", "Why"},
+    {"author", "NAME", "Who decided (default: the token's name)"},
+    {"kernel", "KERNEL", "The kernel whose evidence was read (default: the stable channel's)"},
+    {"undo", NULL, "Withdraw every decision on this CVE"},
+    {0},
+};
+
+const Command cve_commands[] = {
+    {"cve show", "CVE", 1, 1, "Show a CVE, and its verdict on each kernel", "refit cve show CVE-2026-31431", NULL,
+     run_show},
+    {"cve add", "CVE", 1, 1, "Track a CVE that no feed has yet",
+     "refit cve add CVE-2026-31431 --file crypto/algif_aead.c --priority exploited", add_options, run_add},
+    {"cve rm", "CVE", 1, 1, "Remove what `cve add` entered", "refit cve rm CVE-2026-31431", NULL, run_remove},
+    {"cve decide", "CVE", 1, 1, "Record a person's verdict or priority",
+     "refit cve decide CVE-2026-23371 --verdict never-affected --reason 'the function is not in 6.1'", decide_options,
+     run_decide},
+    {0},
+};

@@ -1,0 +1,9 @@
+/* Which config options keep the most CVEs open. */
+#pragma once
+
+#include "kernel-builds/triage/verdict.h"
+
+/* A list of {"option", "open", "urgent", "cves"}, the most rewarding first: the open CVEs that would be
+ * `not-built` with that one option off, and how many of them are not routine. */
+int rank_options(const Knowledge *knowledge, const Judgements *judgements, const Subject *subject, json_t **ret,
+                 Error *error);

@@ -1,0 +1,75 @@
+#include "kernel-builds/triage/by-patches.h"
+
+#include "common/text.h"
+#include "kernel-builds/triage/changelog.h"
+
+/* Some bugs took several commits to fix. One line's will do, but then all of them. */
+static bool has_whole_fix(const Advisory *advisory, const Range *carried, const Subject *subject) {
+    ARRAY_FOREACH(range, advisory->ranges, advisory->range_count) {
+        bool is_released = kernel_version_is_set(range->fixed);
+
+        if (!fixes_share_line(range->fixed, carried->fixed) || (!is_released && isempty(range->fix_commit)))
+            continue;
+        if (!map_get(&subject->carried, range->fix_commit) &&
+            !(is_released && kernel_version_contains(subject->version, range->fixed)))
+            return false;
+    }
+    return true;
+}
+
+static char *find_carried_fix(const Advisory *advisory, const Subject *subject) {
+    ARRAY_FOREACH(range, advisory->ranges, advisory->range_count) {
+        const char *patch = map_get(&subject->carried, range->fix_commit);
+
+        if (patch && has_whole_fix(advisory, range, subject))
+            return xasprintf("%s carries its fix, commit %.12s", patch, range->fix_commit);
+    }
+    return NULL;
+}
+
+static char *find_reverted_fix(const Advisory *advisory, const Subject *subject) {
+    ARRAY_FOREACH(range, advisory->ranges, advisory->range_count) {
+        const char *patch = map_get(&subject->reverted, range->fix_commit);
+
+        if (patch)
+            return xasprintf("%s reverts its fix, commit %.12s", patch, range->fix_commit);
+    }
+    return NULL;
+}
+
+static bool has_debian_patch(const DebianFix *fix, const Subject *subject) {
+    KernelVersion package;
+
+    return fix && !kernel_version_is_set(fix->upstream) && !isempty(subject->debian_version) &&
+           kernel_version_parse_release(fix->package_version, &package) == 0 &&
+           kernel_version_same_branch(package, subject->version) &&
+           debian_version_compare(fix->package_version, subject->debian_version) <= 0;
+}
+
+static char *find_fix(const Cve *cve, const Subject *subject) {
+    const char *claim = map_get(&subject->claims, cve->id);
+
+    if (claim)
+        return xstrdup(claim);
+    if (has_debian_patch(cve->debian_fix, subject))
+        return xasprintf(DEBIAN_PATCH_EVIDENCE, cve->debian_fix->package_version);
+    return cve->advisory && !cve->advisory->defect && subject->carried.count > 0
+               ? find_carried_fix(cve->advisory, subject)
+               : NULL;
+}
+
+static void conclude(Judgement *judgement, Verdict verdict, char *reason) {
+    if (!reason)
+        return;
+
+    free(judgement->reason);
+    judgement->verdict = verdict;
+    judgement->reason = reason;
+}
+
+void judge_by_patches(const Cve *cve, const Subject *subject, Judgement *judgement) {
+    if (judgement->verdict == VERDICT_FIXED && cve->advisory && subject->reverted.count > 0)
+        conclude(judgement, VERDICT_REVIEW, find_reverted_fix(cve->advisory, subject));
+    if (verdict_is_open(judgement->verdict))
+        conclude(judgement, VERDICT_FIXED, find_fix(cve, subject));
+}

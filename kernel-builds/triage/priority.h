@@ -1,0 +1,16 @@
+/* How dangerous a CVE is, whatever the kernel: by general rules, from its CVSS vector, its class of bug and its
+ * subsystem. The rules lean towards `escalation`, because two in three records have no score. */
+#pragma once
+
+#include "kernel-builds/triage/advisory.h"
+
+/* Either may be NULL. */
+BugClass bug_classify(const char *title, const char *description);
+
+typedef struct Assessment {
+    Priority priority;
+    const char *reason;
+} Assessment;
+
+/* All but `exploited` by a list, which the record cannot know. */
+Assessment advisory_assess(const Advisory *advisory);
