@@ -64,7 +64,7 @@ static void feeds_done(Vector *feeds) {
     vector_done(feeds);
 }
 
-static int read_feed(const char *source, FeedKind kind, Feed **ret, Error *error) {
+static int read_feed(const char *source, FeedKind kind, const Focus *focus, Feed **ret, Error *error) {
     _cleanup_(scratch_removep) char *scratch = NULL;
     _cleanup_free_ char *download = NULL;
     int r = 0;
@@ -76,11 +76,12 @@ static int read_feed(const char *source, FeedKind kind, Feed **ret, Error *error
     if (r < 0)
         return r;
 
-    r = feed_read(download ?: source, kind, ret, error);
+    r = feed_read_focused(download ?: source, kind, focus, ret, error);
     return r < 0 ? error_prefix(error, r, "cannot use %s", source) : 0;
 }
 
-static int read_feeds(const Invocation *invocation, const char *name, FeedKind kind, Vector *feeds) {
+static int read_feeds(const Invocation *invocation, const char *name, FeedKind kind, const Focus *focus,
+                      Vector *feeds) {
     _cleanup_vector_ Vector sources = arguments_values(&invocation->arguments, name);
 
     VECTOR_FOREACH(const char, source, &sources) {
@@ -88,7 +89,7 @@ static int read_feeds(const Invocation *invocation, const char *name, FeedKind k
         Feed *feed;
         int r;
 
-        r = read_feed(source, kind, &feed, invocation->error);
+        r = read_feed(source, kind, focus, &feed, invocation->error);
         if (r < 0)
             return r;
         vector_push(feeds, feed);
@@ -106,15 +107,22 @@ int triage_here(Invocation *invocation, const ReportRequest *request, json_t **r
     _cleanup_(knowledge_done) Knowledge knowledge = {0};
     _cleanup_(judgements_done) Judgements judgements = {0}, against = {0};
     ReportRequest full = *request;
+    bool can_focus;
+    Focus focus;
     int r;
 
     if (read_subject(invocation, &subject) < 0 ||
         (flag(invocation, "against") && read_other_subject(invocation, &subject, &other) < 0))
         return -EINVAL;
 
-    r = read_feeds(invocation, "kev", FEED_EXPLOITED, &feeds);
+    /* A revert reopens what the version closes, and dates are in the JSON. */
+    can_focus =
+        request->listing != LIST_ALL && request->since_usec == 0 && subject.reverted.count + other.reverted.count == 0;
+    focus = (Focus){{subject.version, other.version}, flag(invocation, "against") ? 2 : 1};
+
+    r = read_feeds(invocation, "kev", FEED_EXPLOITED, NULL, &feeds);
     if (r >= 0)
-        r = read_feeds(invocation, "feed", FEED_ANY, &feeds);
+        r = read_feeds(invocation, "feed", FEED_ANY, can_focus ? &focus : NULL, &feeds);
     if (r < 0)
         return r;
 

@@ -98,12 +98,16 @@ static bool is_archive(const char *path) {
 }
 
 int feed_read(const char *path, FeedKind kind, Feed **ret, Error *error) {
+    return feed_read_focused(path, kind, NULL, ret, error);
+}
+
+int feed_read_focused(const char *path, FeedKind kind, const Focus *focus, Feed **ret, Error *error) {
     _cleanup_(feed_freep) Feed *feed = new0(Feed);
     int r;
 
     if (path_is_folder(path) || is_archive(path)) {
         feed->kind = FEED_RECORDS;
-        r = records_read(feed, path, error);
+        r = records_read(feed, path, focus, error);
     } else
         r = read_text_feed(feed, path, kind, error);
     if (r < 0)

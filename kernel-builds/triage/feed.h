@@ -53,6 +53,16 @@ typedef struct Feed {
 /* From a folder, an archive or a file, all or nothing. A record that cannot be read is kept, with its defect. */
 int feed_read(const char *path, FeedKind kind, Feed **ret, Error *error);
 
+/* The only versions that a feed will be asked about, when only open CVEs will be listed. */
+typedef struct Focus {
+    KernelVersion versions[2];
+    size_t count;
+} Focus;
+
+/* Five records in six are closed by their .dyad file alone. In a folder, their JSON is then only checked for being
+ * whole, and they have no title, files or priority. */
+int feed_read_focused(const char *path, FeedKind kind, const Focus *focus, Feed **ret, Error *error);
+
 size_t feed_size(const Feed *feed);
 bool feed_is_stale(FeedKind kind, usec_t as_of, usec_t now);
 

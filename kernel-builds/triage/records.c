@@ -1,16 +1,18 @@
 #include "kernel-builds/triage/records.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "common/archive.h"
 #include "common/file.h"
 #include "common/parallel.h"
 #include "common/text.h"
 #include "common/utf16.h"
+#include "kernel-builds/triage/by-version.h"
 #include "kernel-builds/triage/cve-record.h"
 
 #define ENTRIES_MAX 5000000
-#define BATCH_SIZE 2048
 
 /* What one file says. It is read apart from all others, so that many can be read at once. */
 typedef struct Part {
@@ -22,6 +24,7 @@ typedef struct Part {
 /* The parts so far. A .dyad file's ranges replace those of the JSON beside it, whichever came first. */
 typedef struct Collection {
     Feed *feed;
+    const Focus *focus;
     Map dyads; /* of Advisory, by id */
     size_t entries;
 } Collection;
@@ -49,10 +52,18 @@ bool records_want_file(const char *path) {
            !strstr(path, "cve/testing/") && !strstr(path, "tools/");
 }
 
+/* In the CNA's repository a rejected record still says PUBLISHED. Only its folder tells. */
+static Advisory *advisory_of_file(const char *path) {
+    _cleanup_free_ char *id = xstrndup(basename(path), cve_id_length(basename(path)));
+    Advisory *advisory = advisory_new(id);
+
+    advisory->rejected = is_filed_under(path, "rejected");
+    return advisory;
+}
+
 /* `contents` is NULL, with the reason in `problem`, for a file that could not be read. */
 static Advisory *read_part(const char *path, Buffer *contents, Error *problem) {
-    _cleanup_free_ char *id = xstrndup(basename(path), cve_id_length(basename(path)));
-    _cleanup_(advisory_freep) Advisory *advisory = advisory_new(id);
+    _cleanup_(advisory_freep) Advisory *advisory = advisory_of_file(path);
     bool is_foreign = false;
     int r = -EBADMSG;
 
@@ -75,15 +86,12 @@ static Advisory *read_part(const char *path, Buffer *contents, Error *problem) {
         advisory->defect = xasprintf("%s cannot be read: %s", basename(path), problem->message);
     else if (is_foreign)
         advisory->defect = xasprintf("%s names another CNA than the kernel's", basename(path));
-
-    /* In the CNA's repository a rejected record still says PUBLISHED. Only its folder tells. */
-    advisory->rejected |= is_filed_under(path, "rejected");
     return TAKE_PTR(advisory);
 }
 
 static int collect(Collection *collection, Part part, Error *error) {
     Feed *feed = collection->feed;
-    Map *map = endswith(part.path, ".dyad") ? &collection->dyads : &feed->advisories;
+    Map *map = part.path && endswith(part.path, ".dyad") ? &collection->dyads : &feed->advisories;
     const Advisory *twin = part.advisory ? map_get(map, part.advisory->id) : NULL;
 
     feed->as_of_usec = MAX(feed->as_of_usec, part.time_usec);
@@ -118,20 +126,36 @@ static void join_dyads(Collection *collection) {
     }
 }
 
-typedef struct Batch {
-    const char *folder;
-    Part parts[BATCH_SIZE];
-    size_t count;
-} Batch;
+static bool is_closed(const Advisory *dyad, const Focus *focus) {
+    bool closed = focus && dyad && !dyad->defect;
 
-static void read_batch_file(size_t index, void *userdata) {
-    Batch *batch = userdata;
-    Part *part = &batch->parts[index];
-    _cleanup_free_ char *path = path_join(batch->folder, part->path);
+    for (size_t i = 0; closed && i < focus->count; i++) {
+        _cleanup_(judgement_done) Judgement judgement = judge_by_version(dyad, focus->versions[i]);
+
+        closed = !verdict_is_open(judgement.verdict);
+    }
+    return closed;
+}
+
+/* Indented JSON has a closing brace at the start of a line only at its very end. */
+static bool ends_whole(const char *path) {
+    _cleanup_close_ int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    char tail[4] = "";
+
+    return fd >= 0 && lseek(fd, -3, SEEK_END) > 0 && read(fd, tail, 3) == 3 && strstr(tail, "\n}");
+}
+
+static void read_file(const char *folder, Part *part, bool is_needed) {
+    _cleanup_free_ char *path = path_join(folder, part->path);
     _cleanup_buffer_ Buffer contents = {0};
     struct stat status;
     Error problem;
     int r;
+
+    if (!is_needed && ends_whole(path)) {
+        part->advisory = advisory_of_file(part->path);
+        return;
+    }
 
     if (stat(path, &status) < 0 || !S_ISREG(status.st_mode))
         r = error_set(&problem, -EINVAL, "it is not a file");
@@ -142,21 +166,58 @@ static void read_batch_file(size_t index, void *userdata) {
     part->advisory = read_part(part->path, r < 0 ? NULL : &contents, &problem);
 }
 
-static int read_folder(Collection *collection, const char *folder, Error *error) {
-    _cleanup_free_ Batch *batch = new0(Batch);
+/* A record's two files, of which either may be missing. */
+typedef struct Pair {
+    Part dyad, json;
+} Pair;
+
+typedef struct Folder {
+    const char *path;
+    const Focus *focus;
+    Pair *pairs;
+    size_t count;
+} Folder;
+
+static void read_pair(size_t index, void *userdata) {
+    const Folder *folder = userdata;
+    Pair *pair = &folder->pairs[index];
+
+    if (pair->dyad.path)
+        read_file(folder->path, &pair->dyad, true);
+    if (pair->json.path)
+        read_file(folder->path, &pair->json, !is_closed(pair->dyad.advisory, folder->focus));
+}
+
+/* In a sorted list, a record's JSON follows its .dyad file. */
+static void add_name(Folder *folder, const char *name) {
+    Pair *last = folder->count > 0 ? &folder->pairs[folder->count - 1] : NULL;
+
+    if (endswith(name, ".dyad"))
+        ARRAY_APPEND(folder->pairs, folder->count)->dyad.path = name;
+    else if (last && last->dyad.path && strncmp(last->dyad.path, name, strlen(name) - strlen("json")) == 0)
+        last->json.path = name;
+    else
+        ARRAY_APPEND(folder->pairs, folder->count)->json.path = name;
+}
+
+static int read_folder(Collection *collection, const char *path, Error *error) {
     _cleanup_strings_ Vector names = {0};
-    int r = folder_list_tree(folder, ".git", &names, error);
+    Folder folder = {path, collection->focus};
+    int r = folder_list_tree(path, ".git", &names, error);
 
-    batch->folder = folder;
-    for (size_t next = 0; r >= 0 && next < names.count;) {
-        for (batch->count = 0; batch->count < BATCH_SIZE && next < names.count; next++)
-            if (records_want_file(names.items[next]))
-                batch->parts[batch->count++] = (Part){names.items[next]};
+    if (r >= 0 && names.count > ENTRIES_MAX)
+        return error_set(error, -EINVAL, "it holds more than the limit of %d files", ENTRIES_MAX);
 
-        parallel_for(batch->count, read_batch_file, batch);
-        ARRAY_FOREACH(part, batch->parts, batch->count)
-            r = collect(collection, *part, error) ?: r;
+    VECTOR_FOREACH(const char, name, &names)
+        if (records_want_file(name))
+            add_name(&folder, name);
+    parallel_for(folder.count, read_pair, &folder);
+
+    ARRAY_FOREACH(pair, folder.pairs, folder.count) {
+        r = collect(collection, pair->dyad, error) ?: r;
+        r = collect(collection, pair->json, error) ?: r;
     }
+    free(folder.pairs);
     return r;
 }
 
@@ -194,8 +255,8 @@ static int read_archive(Collection *collection, Archive *archive, bool is_nested
     return r;
 }
 
-int records_read(Feed *feed, const char *path, Error *error) {
-    _cleanup_(collection_done) Collection collection = {feed};
+int records_read(Feed *feed, const char *path, const Focus *focus, Error *error) {
+    _cleanup_(collection_done) Collection collection = {feed, focus};
     _cleanup_(archive_freep) Archive *archive = NULL;
     int r;
 

@@ -7,7 +7,8 @@
 
 #define RECORD_SIZE_MAX (4 * MIB)
 
-int records_read(Feed *feed, const char *path, Error *error);
+/* `focus` may be NULL. */
+int records_read(Feed *feed, const char *path, const Focus *focus, Error *error);
 
 /* Whether records_read() would look at a file with this path. */
 bool records_want_file(const char *path);

@@ -103,22 +103,21 @@ static int compare_fixes(const void *a, const void *b) {
     return CMP(kernel_version_is_set(right), kernel_version_is_set(left)) ?: kernel_version_compare(left, right);
 }
 
-/* The commits come in the order of the releases that they went into. Any beyond those join the last. */
+/* The commits come in the order of the releases that they went into. With more commits than releases, nobody can
+ * tell which go together, so a build needs all of them. */
 static void pair_commits(Pool *pool) {
     Advisory *advisory = pool->advisory;
-    size_t paired = 0;
-    Range last;
+    size_t released = 0;
 
     qsort(advisory->ranges, advisory->range_count, sizeof(Range), compare_fixes);
-    for (; paired < MIN(advisory->range_count, pool->commits.count); paired++) {
-        if (!kernel_version_is_set(advisory->ranges[paired].fixed))
-            break;
-        STRING_COPY(advisory->ranges[paired].fix_commit, pool->commits.items[paired]);
-    }
+    while (released < advisory->range_count && kernel_version_is_set(advisory->ranges[released].fixed))
+        released++;
 
-    last = advisory->ranges[paired > 0 ? paired - 1 : 0];
-    for (; paired < pool->commits.count; paired++)
-        advisory_add_range(advisory, last.introduced, last.fixed, pool->commits.items[paired]);
+    VECTOR_FOREACH(const char, commit, &pool->commits)
+        if (pool->commits.count <= released)
+            STRING_COPY(advisory->ranges[commit_index].fix_commit, commit);
+        else
+            advisory_add_range(advisory, advisory->ranges[0].introduced, NO_VERSION, commit);
 }
 
 void version_list_to_ranges(const VersionItem *items, size_t count, bool affected_by_default, Advisory *advisory) {
