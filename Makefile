@@ -84,7 +84,12 @@ test-unit:
 test:
 	@scripts/install-packages build run unit test
 	@$(MAKE) --no-print-directory -j$(JOBS) sanitized
-	@scripts/test $(TESTS)
+	@scripts/test pytest $(TESTS)
+
+bench-%:
+	@scripts/install-packages build run test bench
+	@$(MAKE) --no-print-directory -j$(JOBS) all
+	@REFIT_TEST_BUILD=build scripts/test tests.bench.$*
 
 lint:
 	@scripts/install-packages build unit lint

@@ -51,7 +51,8 @@ def write_tar(path, files):
 def sign_again(files, key, path, **changes):
     """A bundle of these files with a manifest to match, signed by the real minisign."""
     manifest = json.loads(files["manifest.json"]) | changes
-    manifest["files"] = {name: hashlib.sha256(files[name]).hexdigest() for name in manifest["files"]}
+    manifest["files"] = {name: hashlib.sha256(contents).hexdigest() for name, contents in files.items()
+                         if not name.startswith("manifest.")}
     text = path.with_suffix(".json")
     text.write_text(json.dumps(manifest))
     subprocess.run(["minisign", "-S", "-s", key, "-t", "refit kernel manifest v1", "-m", text],

@@ -1,6 +1,7 @@
 """`refit kernel build` and its bundles."""
 import functools
 import http.server
+import json
 import lzma
 import os
 import subprocess
@@ -10,6 +11,7 @@ import pytest
 
 from tests.e2e.harness import refit
 from tests.e2e.kernels import Bundle, write_tar
+from tests.e2e.records import Repository
 
 BUILD_SECONDS = 3600
 
@@ -26,6 +28,10 @@ def build(kernels, folder):
 @pytest.fixture
 def source():
     return os.environ["REFIT_TEST_SOURCE"]
+
+
+def summary(feed, bundle):
+    return json.loads(refit("triage", "--feed", feed, "--bundle", bundle, "--json").stdout)["summary"]
 
 
 def test_minisign_accepts_a_bundles_signature(kernels, folder):
@@ -62,6 +68,27 @@ def test_an_option_that_kconfig_drops_fails_the_build(build, source, folder):
     result = build(source, "--config", folder / "extra.config", "--cache", folder / "cache", status=2)
 
     assert "CONFIG_E1000" in result.stderr and not (folder / "out.bundle").exists()
+
+
+def test_a_claimed_fix_is_signed_and_closes_its_cve(build, source, kernels, folder):
+    Repository(folder).add("CVE-2026-1000")
+    patch = kernels.new.path.with_suffix(".patch")
+
+    assert "--patch" in build(source, "--fixes=CVE-2026-1000", status=2).stderr
+    build(source, "--patch", patch, "--fixes=cve-2026-1000")
+
+    assert Bundle(folder / "out.bundle").manifest["fixes"] == ["CVE-2026-1000"]
+    assert summary(folder, folder / "out.bundle")["fixed"] == 1 and summary(folder, kernels.new)["affected"] == 1
+
+
+def test_a_disabled_option_takes_its_code_out(build, source, kernels, folder):
+    Repository(folder).add("CVE-2026-1000", files=["drivers/net/virtio_net.c"])
+    options = refit("triage", "--feed", folder, "--bundle", kernels.old, "--by-option").stdout
+
+    assert "no option CONFIG_VIRTIO_NTE" in build(source, "--disable=VIRTIO_NTE", "--keep-tree", status=2).stderr
+    build(source, "--disable=VIRTIO_NET", "--keep-tree")
+
+    assert "CONFIG_VIRTIO_NET" in options and summary(folder, folder / "out.bundle")["not-built"] == 1
 
 
 @pytest.fixture

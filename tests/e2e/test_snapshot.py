@@ -1,0 +1,76 @@
+"""Triage of the kernel CNA's real records, against answers that were worked out elsewhere."""
+import csv
+import json
+import shutil
+import subprocess
+
+import pytest
+
+from tests.e2e.harness import refit
+
+CONTRADICTS_ITSELF = {"CVE-2021-47645"}
+OPEN = {"affected", "review"}
+
+
+@pytest.fixture(scope="module")
+def snapshot(data, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("snapshot")
+    subprocess.run(["tar", "-xf", next(data.glob("cve/linux-vulns-*.tar.xz")), "-C", folder], check=True)
+    yield folder
+    shutil.rmtree(folder)
+
+
+def table(path):
+    with path.open() as file:
+        return list(csv.DictReader(file, delimiter="\t"))
+
+
+def triage(feed, *options):
+    report = json.loads(refit("triage", "--feed", feed, "--json", *options).stdout)
+    return {cve["id"]: cve for cve in report["cves"]}
+
+
+@pytest.mark.parametrize("version", ["6.1.170", "6.1.176"])
+def test_version_verdicts_equal_the_reference(data, snapshot, version):
+    expected = {row["cve"]: row[version] for row in table(data / "cve/version-verdicts.tsv")}
+
+    found = triage(snapshot, "--version", version, "--all")
+
+    assert {name: cve["verdict"] for name, cve in found.items()} == expected | dict.fromkeys(CONTRADICTS_ITSELF, "review")
+
+
+def test_json_alone_leaves_the_same_cves_open(data, snapshot, tmp_path):
+    subprocess.run(["cp", "--recursive", "--link", snapshot / "cve", tmp_path], check=True)
+    for dyad in list(tmp_path.rglob("*.dyad")):
+        dyad.unlink()
+
+    assert set(triage(tmp_path, "--version=6.1.170")) == {
+        row["cve"] for row in table(data / "cve/version-verdicts.tsv") if row["6.1.170"] in OPEN}
+
+
+def test_few_stay_open_on_the_reference_build_and_none_is_dismissed_wrongly(data, snapshot):
+    lists = data / "cve/reference-6.1.170"
+    compiled, tree = (set((lists / name).read_text().split()) for name in ["compiled.txt", "tree.txt"])
+    compiled_folders = {path.rpartition("/")[0] for path in compiled}
+    options = ["--version=6.1.170", "--compiled", lists / "compiled.txt", "--tree", lists / "tree.txt"]
+
+    found = triage(snapshot, *options, "--all")
+
+    still_open = {name: cve for name, cve in found.items() if cve["verdict"] in OPEN}
+    assert 184 <= len(still_open) <= 240 and triage(snapshot, *options) == still_open
+    for name in (name for name, cve in found.items() if cve["verdict"] == "not-built"):
+        cna = json.loads((snapshot / f"cve/published/{name.split('-')[1]}/{name}.json").read_text())["containers"]["cna"]
+        files = {path for product in cna["affected"] for path in product["programFiles"]}
+        missing_code = {path for path in files - tree if path.endswith((".c", ".h", ".S"))}
+        assert not files & compiled, name
+        assert not {path.rpartition("/")[0] for path in missing_code} & compiled_folders, name
+
+
+def test_escalation_catches_most_of_what_an_assessor_would(data):
+    found = triage(next(data.glob("cve/linux-vulns-*.tar.xz")), "--version=6.1.170", "--all")
+
+    def share(label):
+        names = [row["cve"] for row in table(data / "cve/escalation-labels.tsv") if row["escalation"] == label]
+        return sum(found[name]["priority"] == "escalation" for name in names) / len(names)
+
+    assert share("yes") >= 0.9 and share("no") <= 0.4

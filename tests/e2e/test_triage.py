@@ -1,0 +1,338 @@
+"""`refit triage` with no server, on small records."""
+import csv
+import io
+import json
+import os
+import zipfile
+
+import jsonschema
+import pytest
+
+from tests.e2e.harness import refit
+from tests.e2e.kernels import sign_again
+from tests.e2e.records import FULL_CONTROL, ONLY_A_CRASH, Repository, commit, record
+
+CVE = "CVE-2026-1000"
+COMPILED = ["init/main.c", "kernel/fork.c", "kernel/sched/core.c", "kernel/locking/rtmutex.c", "include/net/ip_fib.h"]
+LEFT_OUT = ["fs/btrfs/inode.c", "include/trace/events/btrfs.h", "arch/arm64/kvm/arm.c", "lib/Makefile", "lib/Kconfig"]
+
+
+@pytest.fixture(params=["dyad", "json-only"])
+def feed(request, tmp_path):
+    return Repository(tmp_path / "vulns", dyads=request.param == "dyad")
+
+
+@pytest.fixture
+def build(tmp_path):
+    (tmp_path / "compiled.txt").write_text("\n".join(COMPILED))
+    (tmp_path / "tree.txt").write_text("\n".join(COMPILED + LEFT_OUT))
+    return ["--version=6.1.170", "--compiled", tmp_path / "compiled.txt", "--tree", tmp_path / "tree.txt"]
+
+
+def triage(feed, *options):
+    return json.loads(refit("triage", "--feed", feed, "--json", *options).stdout)
+
+
+def cves(feed, *options):
+    return {cve["id"]: cve for cve in triage(feed, "--all", *options)["cves"]}
+
+
+def verdicts(feed, *options):
+    return {name: cve["verdict"] for name, cve in cves(feed, *options).items()}
+
+
+VERSION_TRAPS = {
+    "a backport brought the bug in":
+        ("6.1.167:6.1.183 7.0:7.2", {"6.1.166": "never-affected", "6.1.170": "affected", "6.1.183": "fixed",
+                                     "6.2": "never-affected"}),
+    "a fix counts on its own branch only":
+        ("4.14:6.1.170 4.14:7.0", {"6.1.169": "affected", "6.1.170": "fixed", "6.2": "affected", "7.0": "fixed"}),
+    "the branch was never fixed": ("6.5:7.2 6.1.43:0", {"6.1.42": "never-affected", "6.1.170": "affected"}),
+    "cpeApplicability is ignored": ("6.6:6.8", {"6.1.170": "never-affected", "6.12.1": "fixed"}),
+    "fixed and brought back":
+        ("4.12:4.18 5.8:6.1.175 5.8:7.1", {"5.4.1": "fixed", "6.1.170": "affected", "6.1.175": "fixed"}),
+    "the last of two fixes counts": ("4.11:6.1.171 4.11:6.1.172 4.11:7.1", {"6.1.171": "affected", "6.1.172": "fixed"}),
+    "fixed before it is introduced": ("5.10:5.2 5.10:5.10.110", {"6.1.170": "review"}),
+    "a version with four parts":
+        ("2.6.39.1:2.6.39.2 3.0:6.1.167 3.0:7.0", {"2.6.39.1": "affected", "2.6.39.2": "fixed", "6.1.166": "affected"}),
+    "nobody knows when it came in": ("0:6.1.171 0:7.0", {"4.4.1": "affected", "6.1.171": "fixed", "7.0.1": "fixed"}),
+    "a release candidate lacks its release's fix": ("5.0:7.1", {"7.1-rc3": "affected", "7.1": "fixed"}),
+}
+
+
+@pytest.mark.parametrize("trap", VERSION_TRAPS)
+def test_verdict_by_version(feed, trap):
+    pairs, expected = VERSION_TRAPS[trap]
+    feed.add(CVE, pairs)
+
+    assert {version: verdicts(feed, "--version", version)[CVE] for version in expected} == expected
+
+
+@pytest.mark.parametrize("files, verdict", [
+    (["kernel/locking/rtmutex.c"], "affected"),
+    (["fs/btrfs/inode.c", "kernel/fork.c"], "affected"),
+    (["include/net/ip_fib.h"], "affected"),
+    (["include/trace/events/btrfs.h"], "not-built"),
+    (["fs/btrfs/inode.c"], "not-built"),
+    (["arch/arm64/kvm/arm.c"], "not-built"),
+    (["fs/btrfs/new.c"], "not-built"),
+    (["kernel/sched/syscalls.c"], "review"),
+    (["kernel/sched/syscalls.c", "fs/btrfs/inode.c"], "review"),
+    (["include/net/ip_fib.h", "fs/btrfs/inode.c"], "review"),
+    (["lib/Makefile"], "review"),
+    (["lib/Kconfig"], "review"),
+    ([], "review"),
+], ids=str)
+def test_verdict_by_files(feed, build, files, verdict):
+    feed.add(CVE, files=files)
+
+    assert verdicts(feed, *build) == {CVE: verdict}
+    assert verdicts(feed, "--version=6.1.170") == {CVE: "affected"}
+
+
+def test_only_its_own_folder_rejects_a_record(feed, tmp_path):
+    feed.path = tmp_path / "rejected"
+    feed.add(CVE)
+    feed.add("CVE-2026-1001", state="rejected")
+    feed.add("CVE-2026-1002", state="rejected")
+    feed.add("CVE-2026-1002")
+
+    assert verdicts(tmp_path, "--version=6.1.1") == {CVE: "affected", "CVE-2026-1001": "rejected",
+                                                     "CVE-2026-1002": "affected"}
+
+
+def test_a_long_id_and_a_large_record_load(feed):
+    feed.add("CVE-2026-143594", description="trace " * 30_000)
+
+    assert verdicts(feed, "--version=6.1.1") == {"CVE-2026-143594": "affected"}
+
+
+def test_a_dyad_file_is_preferred(tmp_path):
+    Repository(tmp_path).add(CVE, "5.0:0")
+    Repository(tmp_path, dyads=False).add(CVE, "6.6:0")
+
+    assert verdicts(tmp_path, "--version=6.1.1") == {CVE: "affected"}
+
+
+@pytest.mark.parametrize("options", [[], ["--all"]], ids=str)
+@pytest.mark.parametrize("spoil", [
+    lambda text: text[:len(text) // 2], lambda text: "", lambda text: "[]",
+    lambda text: json.dumps(record("CVE-1999-0001", "5.0:5.1")), lambda text: text + " " * 5_000_000,
+], ids=["cut short", "empty", "no record", "another's record", "too large"])
+def test_a_bad_record_is_named_and_left_open_and_the_rest_load(feed, spoil, options):
+    path = feed.add(CVE, "5.0:5.1")
+    path.write_text(spoil(path.read_text()))
+    feed.add("CVE-2026-1001")
+
+    result = refit("triage", "--feed", feed, "--version=6.1.1", "--json", *options)
+
+    assert CVE in result.stderr
+    assert {cve["id"]: cve["verdict"] for cve in json.loads(result.stdout)["cves"]} == {
+        CVE: "review", "CVE-2026-1001": "affected"}
+
+
+def zipped(files):
+    contents = io.BytesIO()
+    with zipfile.ZipFile(contents, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, data in files.items():
+            archive.writestr(name, data)
+    return contents.getvalue()
+
+
+def test_cvelist_is_read_from_a_zip_in_a_zip_and_only_for_the_kernel(tmp_path):
+    ours = {"assignerOrgId": "416baaa9-dc9f-4396-8d5f-8c081fb06d67", "assignerShortName": "Linux"}
+    published = record(CVE, "5.0:0", datePublished="2026-04-22T08:15:10.123", **ours)
+    published["containers"]["adp"] = [record(CVE, "5.0:5.1")["containers"]["cna"]]
+    records = {
+        CVE: published,
+        "CVE-2026-1001": {"cveMetadata": {"state": "REJECTED", **ours}, "containers": {"cna": {}}},
+        "CVE-2026-1002": record("CVE-2026-1002", "5.0:0", assignerOrgId="another", assignerShortName="example"),
+    }
+    inner = zipped({f"cves/2026/1xxx/{name}.json": json.dumps(value) for name, value in records.items()})
+    (tmp_path / "all.zip").write_bytes(zipped({"cves.zip": inner}))
+    (tmp_path / "cut.zip").write_bytes(zipped({"cves.zip": inner[:len(inner) // 2]}))
+
+    found = cves(tmp_path / "all.zip", "--version=6.1.1")
+
+    assert {name: cve["verdict"] for name, cve in found.items()} == {CVE: "affected", "CVE-2026-1001": "rejected"}
+    assert found[CVE]["disclosed"] == "2026-04-22T08:15:10.123Z"
+    assert "cut short" in refit("triage", "--feed", tmp_path / "cut.zip", "--version=6.1.1", status=2).stderr
+
+
+def test_a_feed_that_is_stale_or_older_than_the_kernel_is_flagged(feed):
+    feed.add(CVE, "5.0:6.1.183")
+    assert triage(feed, "--version=6.1.183")["warnings"] == []
+    assert "older than this kernel" in refit("triage", "--feed", feed, "--version=6.1.195", "--csv").stderr
+
+    for path in feed.path.rglob("CVE-*"):
+        os.utime(path, (1_000_000_000, 1_000_000_000))
+    assert triage(feed, "--version=6.1.183")["warnings"] == ["The feed is stale: it holds nothing after 2001-09-09."]
+
+
+@pytest.mark.parametrize("details, priority", [
+    ({"cvss": FULL_CONTROL}, "escalation"),
+    ({"cvss": ONLY_A_CRASH}, "routine"),
+    ({"cvss": FULL_CONTROL.replace("AV:L", "AV:P")}, "routine"),
+    ({"cvss": ONLY_A_CRASH, "title": "fix a double-free"}, "escalation"),
+    ({"description": "BUG: KASAN: slab-use-after-free in f"}, "escalation"),
+    ({"title": "fix OOB access"}, "escalation"),
+    ({"title": "fix an out-of-bounds read"}, "routine"),
+    ({"title": "fix a race", "files": ["net/sched/sch_api.c"]}, "escalation"),
+    ({"title": "fix a race", "files": ["drivers/iio/adc.c"]}, "routine"),
+    ({"title": "fix a trace event's memory leak", "files": ["mm/slub.c"]}, "routine"),
+], ids=str)
+def test_priority_follows_the_vector_the_class_and_the_subsystem(tmp_path, details, priority):
+    Repository(tmp_path).add(CVE, **details)
+
+    assert cves(tmp_path, "--version=6.1.1")[CVE]["priority"] == priority
+
+
+@pytest.mark.parametrize("text", [
+    json.dumps({"count": 1, "vulnerabilities": [{"cveID": CVE, "vendorProject": "Android"}]}),
+    f"cveID,vendorProject,dateAdded\r\n{CVE},Linux,2026-05-01\r\n",
+    f"\ufeff# seen in our logs\n- {CVE.lower()}  # twice\n",
+    f'["CVE-2020-0001", "{CVE}"]',
+], ids=["kev", "kev as csv", "list", "json list"])
+def test_a_listed_cve_is_exploited_and_can_fail_the_run(tmp_path, text):
+    Repository(tmp_path).add(CVE)
+    (tmp_path / "list").write_text(text)
+    command = ["triage", "--feed", tmp_path, "--version=6.1.1"]
+
+    assert cves(tmp_path, "--version=6.1.1", "--kev", tmp_path / "list")[CVE]["priority"] == "exploited"
+    refit(*command, "--kev", tmp_path / "list")
+    refit(*command, "--kev", tmp_path / "list", "--fail-on=escalation", "--summary", status=1)
+    refit(*command, "--fail-on=escalation")
+
+
+def test_a_mistyped_id_in_a_list_is_refused_with_its_line(tmp_path):
+    Repository(tmp_path).add(CVE)
+    (tmp_path / "list").write_text(f"\nCVE-26-1000\n{CVE}\n")
+
+    assert "line 2" in refit("triage", "--feed", tmp_path, "--version=6.1.1", "--kev", tmp_path / "list", status=2).stderr
+
+
+@pytest.fixture
+def mixed(tmp_path):
+    feed = Repository(tmp_path / "vulns")
+    feed.add("CVE-2026-1001", "5.0:6.1.175 5.0:7.0", cvss=FULL_CONTROL)
+    feed.add("CVE-2026-1002", "5.0:6.1.172 5.0:7.0", title='=HYPERLINK("x"), \x1b[2J')
+    feed.add("CVE-2026-1003", "5.0:7.0")
+    feed.add("CVE-2026-1004", "6.1.171:0 7.0:7.1")
+    feed.add("CVE-2026-1005", "5.0:6.1.100", files=["kernel/sched/syscalls.c"])
+    feed.add("CVE-2026-1006", files=["fs/btrfs/inode.c"])
+    feed.add("CVE-2026-1007", files=["lib/Makefile"])
+    feed.add("CVE-2026-1008", state="rejected")
+    return feed
+
+
+def test_the_reading_list_puts_what_can_ship_first_and_ends_with_the_next_step(mixed, build):
+    text = refit("triage", "--feed", mixed, *build).stdout
+    order = ["Fixed in 6.1.175: ship it", "CVE-2026-1001", "CVE-2026-1002", "No fix on this branch yet",
+             "CVE-2026-1003", "CVE-2026-1007", "refit kernel build --version 6.1.175"]
+
+    assert sorted(order, key=text.index) == order and order[-1] in text.splitlines()[-1]
+    assert "CVE-2026-1006" not in text and "\x1b" not in text
+
+
+def test_since_keeps_new_and_undated_records(mixed, build, tmp_path):
+    (tmp_path / "dates.tsv").write_text("cve\tfirst\nCVE-2026-1001\t2026-03-01\nCVE-2026-1002\t2026-06-01T10:00:00Z\n")
+
+    report = triage(mixed, *build, "--feed", tmp_path / "dates.tsv", "--since=2026-06-01")
+
+    assert {cve["id"] for cve in report["cves"]} == {"CVE-2026-1002", "CVE-2026-1003", "CVE-2026-1007"}
+    assert "6 records have no date" in report["warnings"][0]
+
+
+def test_against_shows_what_an_upgrade_closes_and_opens(mixed, build):
+    upgrade = triage(mixed, *build, "--against=6.1.172")["upgrade"]
+
+    assert (upgrade["from"]["version"], upgrade["to"]["version"]) == ("6.1.170", "6.1.172")
+    assert [[cve["id"] for cve in upgrade[key]] for key in ["closes", "opens"]] == [["CVE-2026-1002"], ["CVE-2026-1004"]]
+    assert upgrade["opens"][0]["title"] == "a bug"
+
+
+def test_no_csv_cell_can_run_as_a_formula(mixed, build):
+    rows = {row["id"]: row for row in csv.DictReader(io.StringIO(refit("triage", "--feed", mixed, *build, "--csv").stdout))}
+
+    assert len(rows) == 4 and rows["CVE-2026-1002"]["title"] == "'=HYPERLINK(\"x\"), ?[2J"
+
+
+def test_openvex_passes_its_schema(mixed, build, data):
+    document = json.loads(refit("triage", "--feed", mixed, *build, "--openvex").stdout)
+
+    jsonschema.validate(document, json.loads((data / "cve/openvex_json_schema_0.2.0.json").read_text()))
+    assert {s["vulnerability"]["name"][-1]: s["status"] for s in document["statements"]} == {
+        "1": "affected", "2": "affected", "3": "affected", "4": "not_affected", "5": "fixed", "6": "not_affected",
+        "7": "under_investigation", "8": "not_affected"}
+
+
+@pytest.fixture
+def patched(kernels, tmp_path):
+    """A real bundle, said to have been built with these patches."""
+    def patched(*texts):
+        files = kernels.old.files()
+        vmlinux = {"vmlinux": files.pop("vmlinux")}
+        patches = {f"patches/{number:04}.patch": text.encode() for number, text in enumerate(texts, 1)}
+        return sign_again(files | patches | vmlinux, kernels.key, tmp_path / "patched.bundle", version="6.1.170",
+                          patches=[{"name": "local.patch", "file": name} for name in patches])
+
+    return patched
+
+
+@pytest.mark.parametrize("header, verdict", [
+    ("From {} Mon Sep 17 00:00:00 2001", "fixed"),
+    ("commit {} upstream.", "fixed"),
+    ("[ Upstream commit {} ]", "fixed"),
+    ("(cherry picked from commit {})", "fixed"),
+    ("Origin: https://git.example.com/linus/{}", "fixed"),
+    ("Fixes: {}", "affected"),
+    ("commit {} was not enough", "affected"),
+    ("+/* commit {} upstream. */", "affected"),
+    ("commit {0} upstream.\n\nThis reverts commit {0}.", "affected"),
+])
+def test_a_patch_closes_the_cve_whose_fixing_commit_it_carries(feed, patched, header, verdict):
+    feed.add(CVE, "5.0:6.6.10 5.0:7.0")
+
+    assert verdicts(feed, "--bundle", patched(header.format(commit(CVE + "7.0")) + "\n")) == {CVE: verdict}
+
+
+def test_a_fix_of_two_commits_needs_both(feed, patched):
+    feed.add(CVE, "5.0:6.1.171 5.0:6.1.172 5.0:7.0")
+    first, second = (f"commit {commit(CVE + fix)} upstream.\n" for fix in ["6.1.171", "6.1.172"])
+
+    assert [verdicts(feed, "--bundle", patched(*texts))[CVE] for texts in [[first], [second], [first, second]]] == [
+        "affected", "affected", "fixed"]
+
+
+def test_a_patch_that_reverts_a_fix_reopens_it(feed, patched):
+    feed.add(CVE, "5.0:6.1.100 5.0:6.5")
+
+    [cve] = triage(feed, "--bundle", patched(f"This reverts commit {commit(CVE + '6.1.100')}.\n"))["cves"]
+
+    assert (cve["verdict"], cve["title"]) == ("review", "a bug") and "reverts" in cve["reason"]
+
+
+def test_a_debian_patch_closes_its_cve_from_that_package_on(feed, tmp_path):
+    feed.add(CVE, "5.0:7.0")
+    feed.add("CVE-2026-1001", "5.0:7.0")
+    (tmp_path / "changelog").write_text(
+        f"linux (6.1.176-2) bookworm; urgency=high\n\n  * mend it\n    ({CVE})\n"
+        '  * Revert "mend the other (CVE-2026-1001)"\n\n -- A <a@example.com>  Fri, 08 May 2026 21:59:49 +0200\n')
+
+    found = [verdicts(feed, "--feed", tmp_path / "changelog", "--version", v) for v in ["6.1.176", "6.1.176-1", "6.1.176-2"]]
+
+    assert [each[CVE] for each in found] == ["affected", "affected", "fixed"]
+    assert found[2]["CVE-2026-1001"] == "affected"
+
+
+def test_options_are_ranked_by_what_each_alone_would_dismiss(tmp_path, kernels, build):
+    feed = Repository(tmp_path / "vulns")
+    feed.add("CVE-2026-1001", files=["net/ipv6/route.c"], cvss=FULL_CONTROL)
+    feed.add("CVE-2026-1002", files=["net/ipv6/udp.c", "net/ipv4/udp.c"])
+    feed.add("CVE-2026-1003", files=["fs/ext4/inode.c", "kernel/fork.c"])
+
+    options = triage(feed, "--bundle", kernels.old, "--by-option")["options"]
+
+    assert (options[0]["option"], options[0]["open"], options[0]["urgent"]) == ("CONFIG_NET", 2, 1)
+    assert {option["option"]: option["cves"] for option in options[1:]} == {"CONFIG_IPV6": ["CVE-2026-1001"]}
+    assert "Makefiles" in refit("triage", "--feed", feed, *build, "--by-option", status=2).stderr
