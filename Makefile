@@ -14,7 +14,7 @@ LANGUAGE := -std=gnu17 -D_GNU_SOURCE -I. -isystem build/generated
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(HARDENING) $(CPPFLAGS) $(CFLAGS) -MMD -MP
 LINK = $(CC) $(CFLAGS) $(LDFLAGS) -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed
 LIBRARIES := -lzmq -lprotobuf-c -lsodium -lsqlite3 -lcurl -lsystemd -lmicrohttpd -lgnutls -ljansson -lyaml \
-	-lyajl -larchive -pthread
+	-lyajl -larchive -lext2fs -lcom_err -lseccomp -pthread
 
 sources_in = $(sort $(shell find $(1) -name '*.c' 2>/dev/null))
 objects_of = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
@@ -26,7 +26,7 @@ UNIT_TESTS := $(call sources_in,tests/unit)
 MODULES := $(filter-out %/main.c,$(SOURCES)) $(GENERATED)
 PROGRAMS := $(addprefix $(BUILD)/bin/,refit refit-coordinator refit-agent refit-init)
 
-.PHONY: all clean demo format lint sanitized test test-unit
+.PHONY: all clean demo format lint sanitized test test-lab test-unit
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -54,7 +54,7 @@ $(BUILD)/bin/refit: $(call objects_of,cli/main.c) $(BUILD)/librefit.a
 $(BUILD)/bin/refit-coordinator: $(call objects_of,coordinator/main.c) $(BUILD)/librefit.a
 $(BUILD)/bin/refit-agent: $(call objects_of,node-agent/main.c) $(BUILD)/librefit.a
 $(BUILD)/bin/refit-init: $(call objects_of,node-agent/guest/main.c) $(BUILD)/librefit.a
-$(BUILD)/bin/refit-init: LIBRARIES := -static-pie -s -lprotobuf-c
+$(BUILD)/bin/refit-init: LIBRARIES := -static-pie -s -Wl,--gc-sections -lprotobuf-c -ljansson -larchive -lacl
 
 $(BUILD)/bin/unit-tests: $(call objects_of,$(UNIT_TESTS)) $(BUILD)/librefit.a
 $(BUILD)/bin/unit-tests: LIBRARIES += -lcmocka
@@ -85,6 +85,11 @@ test:
 	@scripts/install-packages build run unit test
 	@$(MAKE) --no-print-directory -j$(JOBS) sanitized
 	@scripts/test pytest $(TESTS)
+
+test-lab:
+	@scripts/install-packages build run test
+	@$(MAKE) --no-print-directory -j$(JOBS) all
+	@scripts/lab $(TESTS)
 
 bench-%:
 	@scripts/install-packages build run test bench

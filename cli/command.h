@@ -26,8 +26,8 @@ typedef struct Command {
 /* After this many, what follows is another program's command line. */
 #define OPERANDS_UNLIMITED SIZE_MAX
 
-extern const Command kernel_commands[], feed_commands[], fleet_commands[], sandbox_commands[], rollout_commands[],
-    triage_commands[], cve_commands[], coverage_commands[];
+extern const Command kernel_commands[], feed_commands[], fleet_commands[], sandbox_commands[], exec_commands[],
+    transfer_commands[], rollout_commands[], triage_commands[], cve_commands[], coverage_commands[];
 
 int command_dispatch(const Command *const *tables, int argc, char **argv, Error *error);
 

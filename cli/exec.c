@@ -1,89 +1,131 @@
-#include "cli/exec.h"
-
-#include <signal.h>
+/* refit sandbox exec, wait, logs and kill. */
+#include <fcntl.h>
+#include <termios.h>
 #include <unistd.h>
 
 #include "cli/remote.h"
-#include "common/base64.h"
-#include "common/file.h"
+#include "cli/session.h"
 #include "common/text.h"
+#include "proto/workload.h"
 
-#define EVENT_SIZE_MAX (8 * MIB)
+static int make_body(Invocation *invocation, json_t *body) {
+    static const BodyKey keys[] = {
+        {"env", "environment", AS_PAIRS},
+        {"folder", "folder"},
+        {"user", "user"},
+        {"timeout", "timeout_seconds", AS_SECONDS},
+        {"terminal", "terminal", AS_FLAG},
+        {"detach", "detach", AS_FLAG},
+        {0},
+    };
+    json_t *command = json_array();
 
-typedef struct Stream {
-    bool json;
-    Buffer pending;
-    json_t *end; /* the event with the exit status or the error */
-} Stream;
+    json_object_set_new(body, "command", command);
+    for (size_t i = 1; operand(invocation, i); i++)
+        if (json_array_append_new(command, json_string(operand(invocation, i))) < 0)
+            return error_set(invocation->error, -EINVAL, "word %zu of the command is not UTF-8", i);
 
-static void stream_done(Stream *stream) {
-    buffer_done(&stream->pending);
-    json_decref(stream->end);
+    if (flag(invocation, "terminal"))
+        session_add_terminal_size(body);
+    return remote_fill_body(invocation, keys, body);
 }
 
-/* Bytes pass through as they are, like ssh's. */
-static int pass_output(const json_t *event, const char *key, int fd) {
-    _cleanup_buffer_ Buffer bytes = {0};
-    int r = base64_decode(json_text_at(event, key), &bytes);
+/* Reading a terminal from the background would stop this process, and /dev/null is not worth a request. */
+static bool has_input(const Invocation *invocation) {
+    _cleanup_free_ char *source = realpath("/dev/stdin", NULL);
+    pid_t foreground = tcgetpgrp(STDIN_FILENO);
+    int flags = fcntl(STDIN_FILENO, F_GETFL);
 
-    return r < 0 ? -EBADMSG : write_all(fd, bytes.data, bytes.size);
+    return !flag(invocation, "no-stdin") && !(source && streq(source, "/dev/null")) && flags >= 0 &&
+           (flags & O_ACCMODE) != O_WRONLY && (foreground <= 0 || foreground == getpgrp());
 }
 
-static int take_event(Stream *stream, const char *line, size_t size) {
-    _cleanup_json_ json_t *event = NULL;
+static int run_attached(Invocation *invocation, json_t *body) {
+    Session session = {operand(invocation, 0), "POST", "/exec", body, -1, STDOUT_FILENO, invocation->json, true};
+    struct termios saved, raw;
+    bool is_raw;
     int r;
 
-    if (json_parse("", line, size, &event, NULL) < 0)
-        return -EBADMSG;
-    if (!stream->end && (json_at(event, "exit_status") || json_at(event, "error")))
-        stream->end = json_incref(event);
-
-    if (stream->json)
-        return json_object_size(event) > 0 ? write_all(STDOUT_FILENO, line, size + 1) : 0;
-
-    r = pass_output(event, "stdout", STDOUT_FILENO);
-    return r < 0 ? r : pass_output(event, "stderr", STDERR_FILENO);
-}
-
-static int on_data(const void *data, size_t size, void *userdata) {
-    Stream *stream = userdata;
-    int r = buffer_append(&stream->pending, data, size);
-
-    for (const char *end; r >= 0 && (end = memchr(stream->pending.data, '\n', stream->pending.size));) {
-        size_t length = (size_t)(end - stream->pending.data);
-
-        r = take_event(stream, stream->pending.data, length);
-        buffer_consume(&stream->pending, length + 1);
+    if (has_input(invocation)) {
+        session.input_fd = STDIN_FILENO;
+        json_object_set_new(body, "stdin", json_true());
     }
+
+    is_raw = session.input_fd >= 0 && flag(invocation, "terminal") && tcgetattr(STDIN_FILENO, &saved) == 0;
+    if (is_raw) {
+        raw = saved;
+        cfmakeraw(&raw);
+        tcsetattr(STDIN_FILENO, TCSADRAIN, &raw);
+    }
+
+    r = session_run(invocation, &session);
+    if (is_raw)
+        tcsetattr(STDIN_FILENO, TCSADRAIN, &saved);
     return r;
 }
 
-int exec_run(Invocation *invocation) {
-    _cleanup_(stream_done) Stream stream = {invocation->json, BUFFER(EVENT_SIZE_MAX)};
-    _cleanup_free_ char *path = route("/v1/sandboxes/", operand(invocation, 0), "/exec"), *text = NULL;
-    _cleanup_json_ json_t *body = json_build("{s[]}", "command");
+static int run_exec(Invocation *invocation) {
+    _cleanup_free_ char *path = route("/v1/sandboxes/", operand(invocation, 0), "/exec");
+    _cleanup_json_ json_t *body = json_object(), *reply = NULL;
     int r;
 
-    for (size_t i = 1; operand(invocation, i); i++)
-        if (json_array_append_new(json_at(body, "command"), json_string(operand(invocation, i))) < 0)
-            return error_set(invocation->error, -EINVAL, "word %zu of the command is not UTF-8", i);
-
-    text = json_format(body, false);
-    r = remote_connect(invocation);
+    r = make_body(invocation, body);
+    if (r >= 0 && !flag(invocation, "detach"))
+        return run_attached(invocation, body);
     if (r >= 0)
-        r = api_call(&invocation->api,
-                     (HttpCall){"POST", path, .json_body = text, .on_data = on_data, .userdata = &stream}, NULL,
-                     invocation->error);
-
-    /* Whoever read the output has had enough, as `head` does. */
-    if (r == -EPIPE)
-        return 128 + SIGPIPE;
-    if (r < 0)
-        return r;
-
-    if (!json_at(stream.end, "exit_status"))
-        return error_set(invocation->error, -EIO, "%s",
-                         stream.end ? json_text_at(stream.end, "error.message")
-                                    : "the output ended before the command did");
-    return (int)MIN(json_count_at(stream.end, "exit_status"), 255);
+        r = remote_call(invocation, "POST", path, body, &reply);
+    return r < 0 ? r : print_outcome(invocation->json, reply, "%s", json_text_at(reply, "task"));
 }
+
+static int watch(Invocation *invocation, const char *what) {
+    _cleanup_free_ char *suffix = route("/tasks/", operand(invocation, 1) ?: WORKLOAD_COMMAND, what);
+
+    return session_run(invocation,
+                       &(Session){operand(invocation, 0), "GET", suffix, NULL, -1, STDOUT_FILENO, invocation->json});
+}
+
+static int run_wait(Invocation *invocation) {
+    return watch(invocation, "/wait");
+}
+
+static int run_logs(Invocation *invocation) {
+    int r = watch(invocation, flag(invocation, "follow") ? "/logs?follow=true" : "/logs");
+
+    return MIN(r, 0);
+}
+
+static int run_kill(Invocation *invocation) {
+    _cleanup_free_ char *tasks = route("/v1/sandboxes/", operand(invocation, 0), "/tasks/");
+    _cleanup_free_ char *path = route(tasks, operand(invocation, 1), "/signal");
+    _cleanup_json_ json_t *reply = NULL;
+    int r = remote_post(invocation, path, NULL, NULL, (const BodyKey[]){{"signal", "signal"}, {0}}, &reply);
+
+    return r < 0 ? r : print_outcome(invocation->json, reply, "Signalled task %s.", json_text_at(reply, "task"));
+}
+
+static const Option exec_options[] = {
+    {"terminal", NULL, "Give it a terminal", .letter = 't'},
+    {"env", "NAME=VALUE", "Set a variable", .repeats = true, .letter = 'e'},
+    {"folder", "PATH", "Where it starts (default: its user's home)"},
+    {"user", "USER[:GROUP]", "Whom it runs as, by name or number (default: root)", .letter = 'u'},
+    {"timeout", "TIME", "Kill it after this long, and exit with 124"},
+    {"no-stdin", NULL, "Send it no input", .letter = 'n'},
+    {"detach", NULL, "Print its task's id and return; see wait, logs and kill", .letter = 'd'},
+    {0},
+};
+
+const Command exec_commands[] = {
+    {"sandbox exec", "NAME COMMAND...", 2, OPERANDS_UNLIMITED,
+     "Run a command in a sandbox, and pass on its exit status", "refit sandbox exec work -- uname -r", exec_options,
+     run_exec},
+    {"sandbox wait", "NAME [TASK]", 1, 2,
+     "Wait for a detached task, or the sandbox's command, and pass on its exit status",
+     "refit sandbox wait work 3f9c2a1b7d4e8f60", NULL, run_wait},
+    {"sandbox logs", "NAME [TASK]", 1, 2, "Print the output of a detached task, or of the sandbox's command",
+     "refit sandbox logs work --follow", (const Option[]){{"follow", NULL, "Go on until it ends", .letter = 'f'}, {0}},
+     run_logs},
+    {"sandbox kill", "NAME TASK", 2, 2, "Send a task a signal",
+     "refit sandbox kill work 3f9c2a1b7d4e8f60 --signal KILL",
+     (const Option[]){{"signal", "NAME", "Which (default: TERM)", .letter = 's'}, {0}}, run_kill},
+    {0},
+};

@@ -165,6 +165,8 @@ static json_t *convert(const Invocation *invocation, const BodyKey *key) {
         return parse_size(text, &number) < 0 ? NULL : json_count((number + MIB - 1) / MIB);
     case AS_SECONDS:
         return parse_duration(text, &number) < 0 ? NULL : json_seconds(number);
+    case AS_SHELL_COMMAND:
+        return json_pack("[sss]", "/bin/sh", "-c", text);
     case AS_LIST:
         return convert_list(invocation, key->option);
     case AS_PAIRS:
@@ -174,24 +176,31 @@ static json_t *convert(const Invocation *invocation, const BodyKey *key) {
     }
 }
 
-int remote_post(Invocation *invocation, const char *path, const char *key, const char *value, const BodyKey *keys,
-                json_t **ret) {
+int remote_fill_body(const Invocation *invocation, const BodyKey *keys, json_t *body) {
     static const char *const expected[] = {
         [AS_TEXT] = "text in UTF-8",
         [AS_COUNT] = "a whole number",
         [AS_MIB] = "a size with its unit, such as 512M or 2G",
         [AS_SECONDS] = "a time with its unit, such as 30s or 2h",
         [AS_PAIRS] = "KEY=VALUE",
-        [AS_LIST] = "text in UTF-8",
+        [AS_SHELL_COMMAND] = "text in UTF-8",
     };
-    _cleanup_json_ json_t *body = json_object();
-
-    if (value && json_object_set_new(body, key, json_string(value)) < 0)
-        return error_set(invocation->error, -EINVAL, "the %s must be %s", key, expected[AS_TEXT]);
 
     for (; keys->option; keys++)
         if (flag(invocation, keys->option) && json_object_set_new(body, keys->key, convert(invocation, keys)) < 0)
-            return error_set(invocation->error, -EINVAL, "--%s must be %s", keys->option, expected[keys->conversion]);
+            return error_set(invocation->error, -EINVAL, "--%s must be %s", keys->option,
+                             expected[keys->conversion] ?: expected[AS_TEXT]);
+    return 0;
+}
 
-    return remote_call(invocation, "POST", path, body, ret);
+int remote_post(Invocation *invocation, const char *path, const char *key, const char *value, const BodyKey *keys,
+                json_t **ret) {
+    _cleanup_json_ json_t *body = json_object();
+    int r;
+
+    if (value && json_object_set_new(body, key, json_string(value)) < 0)
+        return error_set(invocation->error, -EINVAL, "the %s must be text in UTF-8", key);
+
+    r = remote_fill_body(invocation, keys, body);
+    return r < 0 ? r : remote_call(invocation, "POST", path, body, ret);
 }

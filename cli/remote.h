@@ -35,6 +35,7 @@ typedef enum Conversion {
     AS_SECONDS,
     AS_PAIRS,
     AS_LIST,
+    AS_SHELL_COMMAND,
 } Conversion;
 
 typedef struct BodyKey {
@@ -42,6 +43,9 @@ typedef struct BodyKey {
     const char *key;
     Conversion conversion;
 } BodyKey;
+
+/* Adds the options that were given. */
+int remote_fill_body(const Invocation *invocation, const BodyKey *keys, json_t *body);
 
 /* Posts the options that were given, and `value` under `key` unless it is NULL. The coordinator checks ranges. */
 int remote_post(Invocation *invocation, const char *path, const char *key, const char *value, const BodyKey *keys,

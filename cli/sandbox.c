@@ -1,7 +1,7 @@
-/* refit sandbox. */
-#include "cli/exec.h"
+/* refit sandbox: a sandbox's life, from create to rm. */
 #include "cli/remote.h"
 #include "common/log.h"
+#include "common/program.h"
 #include "common/text.h"
 
 #define POLL_USEC (50 * USEC_PER_MSEC)
@@ -41,33 +41,46 @@ static int await_node(Invocation *invocation, json_t **sandbox) {
     return 0;
 }
 
-/* `expected` is the state that means success; with `boots`, only if the last move worked. Takes `reply`. */
-static int follow(Invocation *invocation, json_t *reply, const char *expected, bool boots) {
-    _cleanup_json_ json_t *sandbox = reply,
-                          *gone = json_build("{sO ss}", "name", json_at(reply, "name"), "state", "removed");
-    const char *name = json_text_at(gone, "name"), *state, *problem;
+typedef struct Action {
+    const char *method, *suffix;
+    const char *expected; /* the state that means success; NULL for any */
+    bool boots;           /* and then only if the last move worked */
+} Action;
+
+/* Leaves `*sandbox` as it ended up. */
+static int follow(Invocation *invocation, const Action *action, json_t **sandbox) {
+    _cleanup_json_ json_t *gone = json_build("{sO ss}", "name", json_at(*sandbox, "name"), "state", "removed");
+    const char *state, *problem;
     int r;
 
-    if (flag(invocation, "no-wait"))
-        return print_outcome(invocation->json, sandbox, "Sandbox %s is %s.", name, json_text_at(sandbox, "state"));
+    if (flag(invocation, "no-wait") || (!action->expected && json_is_null(json_at(*sandbox, "moving_to"))))
+        return 0;
 
-    r = await_node(invocation, &sandbox);
+    r = await_node(invocation, sandbox);
+    *sandbox = *sandbox ?: json_incref(gone);
     if (r < 0)
         return r;
 
-    state = json_text_at(sandbox ?: gone, "state");
-    problem = json_text_at(sandbox, streq(state, "failed") ? "detail" : "move_error");
-    if (!streq(state, expected) || (boots && !isempty(problem)))
-        return error_set(invocation->error, -EIO, "sandbox %s %s %s%s%s", name,
-                         streq(state, expected)   ? "is still"
-                         : streq(state, "failed") ? "has"
-                                                  : "is",
-                         state, isempty(problem) ? "" : ": ", problem);
+    state = json_text_at(*sandbox, "state");
+    problem = json_text_at(*sandbox, streq(state, "failed") ? "detail" : "move_error");
+    if (streq(state, action->expected ?: "running") && (!action->boots || isempty(problem)))
+        return 0;
+
+    return error_set(invocation->error, -EIO, "sandbox %s %s %s%s%s", json_text_at(gone, "name"),
+                     streq(state, "running")  ? "is still"
+                     : streq(state, "failed") ? "has"
+                                              : "is",
+                     state, isempty(problem) ? "" : ": ", problem);
+}
+
+static void print_state(const json_t *sandbox) {
+    const char *name = json_text_at(sandbox, "name"), *state = json_text_at(sandbox, "state");
 
     if (streq(state, "running"))
-        return print_outcome(invocation->json, sandbox, "Sandbox %s is running on node %s, with Linux %s.", name,
-                             json_text_at(sandbox, "node"), json_text_at(sandbox, "kernel.release"));
-    return print_outcome(invocation->json, sandbox ?: gone, "Sandbox %s is %s.", name, state);
+        print_line("Sandbox %s is running on node %s, with Linux %s.", name, json_text_at(sandbox, "node"),
+                   json_text_at(sandbox, "kernel.release"));
+    else
+        print_line("Sandbox %s is %s.", name, state);
 }
 
 static int run_create(Invocation *invocation) {
@@ -78,52 +91,132 @@ static int run_create(Invocation *invocation) {
         {"memory", "memory_mib", AS_MIB},
         {"disk", "disk_mib", AS_MIB},
         {"label", "labels", AS_PAIRS},
+        {"ttl", "ttl_seconds", AS_SECONDS},
+        {"env", "environment", AS_PAIRS},
+        {"command", "command", AS_SHELL_COMMAND},
+        {"health", "health", AS_SHELL_COMMAND},
+        {"pre-stop", "pre_stop", AS_SHELL_COMMAND},
         {0},
     };
-    json_t *reply;
-    int r = remote_post(invocation, "/v1/sandboxes", "name", operand(invocation, 0), keys, &reply);
+    _cleanup_json_ json_t *sandbox = NULL;
+    int r;
 
-    return r < 0 ? r : follow(invocation, reply, "running", false);
+    r = remote_post(invocation, "/v1/sandboxes", "name", operand(invocation, 0), keys, &sandbox);
+    if (r >= 0)
+        r = follow(invocation, &(Action){.expected = "running"}, &sandbox);
+    if (r >= 0)
+        (invocation->json ? print_json : print_state)(sandbox);
+    return r;
 }
 
-static int change(Invocation *invocation, const char *method, const char *suffix, const char *expected, bool boots) {
-    _cleanup_free_ char *path = route("/v1/sandboxes/", operand(invocation, 0), suffix);
-    json_t *reply;
-    int r = remote_call(invocation, method, path, NULL, &reply);
+static char *list_path(const Invocation *invocation) {
+    char *path = xstrdup("/v1/sandboxes");
 
-    return r < 0 ? r : follow(invocation, reply, expected, boots);
+    route_add_query(&path, "selector", option(invocation, "selector"));
+    return path;
+}
+
+/* {"sandboxes": [...]}, with at least a name for each. */
+static int choose_sandboxes(Invocation *invocation, json_t **ret) {
+    _cleanup_free_ char *path = list_path(invocation);
+
+    if (!operand(invocation, 0) == !flag(invocation, "selector"))
+        return error_set(invocation->error, -EINVAL, "give either a sandbox's name or --selector");
+    if (flag(invocation, "selector"))
+        return remote_call(invocation, "GET", path, NULL, ret);
+
+    *ret = json_build("{s[{so}]}", "sandboxes", "name", json_text(operand(invocation, 0)));
+    return 0;
+}
+
+/* All are told before any is waited for. With a selector, one's failure does not stop the rest. */
+static int change(Invocation *invocation, const Action *action, const json_t *body) {
+    _cleanup_json_ json_t *chosen = NULL, *result = json_build("{s[]}", "sandboxes");
+    json_t *changed = json_at(result, "sandboxes");
+    bool is_many = flag(invocation, "selector"), failed = false;
+    int r;
+
+    r = choose_sandboxes(invocation, &chosen);
+    JSON_FOREACH(sandbox, json_at(chosen, "sandboxes")) {
+        _cleanup_free_ char *path = route("/v1/sandboxes/", json_text_at(sandbox, "name"), action->suffix);
+        json_t *reply;
+
+        r = remote_call(invocation, action->method, path, body, &reply);
+        if (r >= 0)
+            json_array_append_new(changed, reply);
+        else if (is_many)
+            failed = program_finish(TAKE_VALUE(r, 0), invocation->error);
+    }
+
+    JSON_FOREACH(reply, changed) {
+        json_t *sandbox = json_incref(reply);
+
+        r = follow(invocation, action, &sandbox);
+        json_array_set_new(changed, reply_index, sandbox);
+        if (r >= 0 && !invocation->json)
+            print_state(sandbox);
+        else if (r < 0 && is_many)
+            failed = program_finish(TAKE_VALUE(r, 0), invocation->error);
+    }
+    if (r < 0)
+        return r;
+
+    if (invocation->json)
+        print_json(is_many ? result : json_array_get(changed, 0));
+    else if (!failed && json_array_size(changed) == 0)
+        puts("No sandbox matches.");
+    return failed;
+}
+
+static int run_update(Invocation *invocation) {
+    static const BodyKey keys[] = {
+        {"channel", "channel"},
+        {"label", "labels", AS_PAIRS},
+        {"remove-label", "remove_labels", AS_LIST},
+        {"ttl", "ttl_seconds", AS_SECONDS},
+        {0},
+    };
+    _cleanup_json_ json_t *body = json_object();
+    int r = remote_fill_body(invocation, keys, body);
+
+    if (r >= 0 && json_object_size(body) == 0)
+        return error_set(invocation->error, -EINVAL, "say what to change; see `refit sandbox update --help`");
+    return r < 0 ? r : change(invocation, &(Action){"PATCH", .boots = true}, body);
 }
 
 static int run_start(Invocation *invocation) {
-    return change(invocation, "POST", "/start", "running", false);
+    return change(invocation, &(Action){"POST", "/start", "running"}, NULL);
 }
 
 static int run_stop(Invocation *invocation) {
-    return change(invocation, "POST", "/stop", "stopped", false);
+    return change(invocation, &(Action){"POST", "/stop", "stopped"}, NULL);
 }
 
 static int run_reboot(Invocation *invocation) {
-    return change(invocation, "POST", "/reboot", "running", true);
+    return change(invocation, &(Action){"POST", "/reboot", "running", true}, NULL);
 }
 
 static int run_remove(Invocation *invocation) {
-    return change(invocation, "DELETE", NULL, "removed", false);
+    return change(invocation, &(Action){"DELETE", NULL, "removed"}, NULL);
 }
 
 static int run_list(Invocation *invocation) {
     static const Column columns[] = {
         {"SANDBOX", "name"},
         {"STATE", "state"},
+        {"HEALTH", "health"},
         {"NODE", "node"},
         {"CHANNEL", "channel"},
         {"RELEASE", "kernel.release"},
         {"KERNEL", "kernel.digest", SHOW_DIGEST},
         {"MOVING TO", "moving_to.release"},
+        {"LABELS", "labels"},
         {"DETAIL", "detail"},
         {0},
     };
+    _cleanup_free_ char *path = list_path(invocation);
 
-    return remote_list(invocation, "/v1/sandboxes", "sandboxes", columns);
+    return remote_list(invocation, path, "sandboxes", columns);
 }
 
 static int run_show(Invocation *invocation) {
@@ -131,7 +224,9 @@ static int run_show(Invocation *invocation) {
         {"Sandbox", "name"},
         {"State", "state"},
         {"Detail", "detail"},
+        {"Health", "health"},
         {"Node", "node"},
+        {"VMM", "vmm"},
         {"Accelerator", "accelerator"},
         {"Channel", "channel"},
         {"Release", "kernel.release"},
@@ -143,7 +238,9 @@ static int run_show(Invocation *invocation) {
         {"Memory", "memory_mib", SHOW_MIB},
         {"Disk", "disk_mib", SHOW_MIB},
         {"Labels", "labels"},
+        {"Command", "command"},
         {"Created", "created", SHOW_TIME},
+        {"Expires", "expires", SHOW_TIME},
         {0},
     };
     _cleanup_free_ char *path = route("/v1/sandboxes/", operand(invocation, 0), NULL);
@@ -154,6 +251,9 @@ static int run_show(Invocation *invocation) {
 #define NO_WAIT_OPTION \
     { "no-wait", NULL, "Return once the coordinator has stored the request" }
 
+#define SELECTOR_OPTION \
+    { "selector", "LABELS", "Those with these labels, as in team=search,!keep", .letter = 'l' }
+
 static const Option create_options[] = {
     {"image", "NAME", "Its root filesystem (default: default)"},
     {"channel", "NAME", "The channel whose kernel it follows (default: stable)"},
@@ -161,26 +261,42 @@ static const Option create_options[] = {
     {"memory", "SIZE", "How much memory (default: 256M)"},
     {"disk", "SIZE", "The size of its writable disk (default: 1G)"},
     {"label", "KEY=VALUE", "A label", .repeats = true},
+    {"ttl", "TIME", "Remove it after this long"},
+    {"env", "NAME=VALUE", "A variable for all of its commands", .repeats = true, .letter = 'e'},
+    {"command", "SCRIPT", "A shell command to start at every boot"},
+    {"health", "SCRIPT", "A shell command that succeeds while it is healthy"},
+    {"pre-stop", "SCRIPT", "A shell command to run before it moves to another VM"},
     NO_WAIT_OPTION,
     {0},
 };
 
-static const Option change_options[] = {NO_WAIT_OPTION, {0}};
+static const Option update_options[] = {
+    {"label", "KEY=VALUE", "Set a label", .repeats = true},
+    {"remove-label", "KEY", "Remove a label", .repeats = true},
+    {"channel", "NAME", "Follow this channel, and move to its kernel"},
+    {"ttl", "TIME", "Remove it this long from now; 0 for never"},
+    SELECTOR_OPTION,
+    NO_WAIT_OPTION,
+    {0},
+};
+
+static const Option change_options[] = {SELECTOR_OPTION, NO_WAIT_OPTION, {0}};
 
 const Command sandbox_commands[] = {
     {"sandbox create", "[NAME]", 0, 1, "Make a sandbox and boot it",
      "refit sandbox create work --memory 1G --label team=search", create_options, run_create},
-    {"sandbox list", NULL, 0, 0, "List the sandboxes", "refit sandbox list", NULL, run_list},
+    {"sandbox list", NULL, 0, 0, "List the sandboxes", "refit sandbox list --selector team=search",
+     (const Option[]){SELECTOR_OPTION, {0}}, run_list},
     {"sandbox show", "NAME", 1, 1, "Show one sandbox", "refit sandbox show work", NULL, run_show},
-    {"sandbox exec", "NAME COMMAND...", 2, OPERANDS_UNLIMITED,
-     "Run a command in a sandbox, and pass on its exit status", "refit sandbox exec work -- uname -r", NULL, exec_run},
-    {"sandbox stop", "NAME", 1, 1, "Shut a sandbox down, keeping its disk", "refit sandbox stop work", change_options,
+    {"sandbox update", "[NAME]", 0, 1, "Change a sandbox", "refit sandbox update work --ttl 2h", update_options,
+     run_update},
+    {"sandbox stop", "[NAME]", 0, 1, "Shut a sandbox down, keeping its disk", "refit sandbox stop work", change_options,
      run_stop},
-    {"sandbox start", "NAME", 1, 1, "Boot a stopped or failed sandbox on its channel's kernel",
+    {"sandbox start", "[NAME]", 0, 1, "Boot a stopped or failed sandbox on its channel's kernel",
      "refit sandbox start work", change_options, run_start},
-    {"sandbox reboot", "NAME", 1, 1, "Swap a sandbox to a new VM on its channel's kernel", "refit sandbox reboot work",
-     change_options, run_reboot},
-    {"sandbox rm", "NAME", 1, 1, "Remove a sandbox and delete its disk", "refit sandbox rm work", change_options,
+    {"sandbox reboot", "[NAME]", 0, 1, "Swap a sandbox to a new VM on its channel's kernel",
+     "refit sandbox reboot work", change_options, run_reboot},
+    {"sandbox rm", "[NAME]", 0, 1, "Remove a sandbox and delete its disk", "refit sandbox rm work", change_options,
      run_remove},
     {0},
 };

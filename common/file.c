@@ -61,6 +61,19 @@ int write_all(int fd, const void *data, size_t size) {
     return 0;
 }
 
+int fd_copy(int from, int to) {
+    _cleanup_free_ char *chunk = xcalloc(1, 128 * KIB);
+    ssize_t n;
+
+    while ((n = read(from, chunk, 128 * KIB)) > 0) {
+        int r = write_all(to, chunk, (size_t)n);
+
+        if (r < 0)
+            return r;
+    }
+    return n < 0 ? -errno : 0;
+}
+
 int file_read(const char *path, size_t limit, Buffer *ret, Error *error) {
     _cleanup_close_ int fd = open(path, O_RDONLY | O_CLOEXEC);
     _cleanup_buffer_ Buffer contents = BUFFER(limit);

@@ -24,6 +24,9 @@ char *path_of_sibling_program(const char *name);
 
 int write_all(int fd, const void *data, size_t size);
 
+/* Until the end of `from`. */
+int fd_copy(int from, int to);
+
 /* -EINVAL for a file of more than `limit` bytes. */
 int file_read(const char *path, size_t limit, Buffer *ret, Error *error);
 

@@ -2,6 +2,7 @@
 
 #include <curl/curl.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -22,12 +23,14 @@ typedef struct Transfer {
     const HttpCall *call;
     CURL *curl;
     HttpReply reply;
+    int socket_fd;
     int result;
 } Transfer;
 
 static void transfer_done(Transfer *transfer) {
     curl_easy_cleanupp(&transfer->curl);
     http_reply_done(&transfer->reply);
+    closep(&transfer->socket_fd);
 }
 
 static size_t on_body(char *data, size_t one, size_t size, void *userdata) {
@@ -88,6 +91,42 @@ static int set_upload(CURL *curl, const char *path, FILE **ret, Error *error) {
     return 0;
 }
 
+static size_t read_upload(char *target, size_t one, size_t room, void *userdata) {
+    const HttpCall *call = userdata;
+    ssize_t n;
+
+    while ((n = read(*call->upload_fd, target, room)) < 0 && (errno == EINTR || errno == EAGAIN))
+        poll(&(struct pollfd){*call->upload_fd, POLLIN}, 1, -1);
+    return n < 0 || (call->cancelled && *call->cancelled) ? CURL_READFUNC_ABORT : (size_t)n;
+}
+
+static curl_socket_t give_socket(void *userdata, curlsocktype purpose, struct curl_sockaddr *address) {
+    return TAKE_FD(((Transfer *)userdata)->socket_fd);
+}
+
+static int say_connected(void *userdata, curl_socket_t fd, curlsocktype purpose) {
+    return CURL_SOCKOPT_ALREADY_CONNECTED;
+}
+
+static void set_descriptors(Transfer *transfer) {
+    const HttpCall *call = transfer->call;
+    CURL *curl = transfer->curl;
+
+    if (call->upload_fd) {
+        curl_easy_setopt(curl, CURLOPT_UPLOAD, 1L);
+        curl_easy_setopt(curl, CURLOPT_READFUNCTION, read_upload);
+        curl_easy_setopt(curl, CURLOPT_READDATA, call);
+    }
+    if (call->socket_fd) {
+        curl_easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH, "unused");
+        curl_easy_setopt(curl, CURLOPT_PROXY, "");
+        curl_easy_setopt(curl, CURLOPT_FOLLOWLOCATION, 0L);
+        curl_easy_setopt(curl, CURLOPT_OPENSOCKETFUNCTION, give_socket);
+        curl_easy_setopt(curl, CURLOPT_OPENSOCKETDATA, transfer);
+        curl_easy_setopt(curl, CURLOPT_SOCKOPTFUNCTION, say_connected);
+    }
+}
+
 static void set_basics(Transfer *transfer) {
     const HttpCall *call = transfer->call;
     CURL *curl = transfer->curl;
@@ -104,7 +143,10 @@ static void set_basics(Transfer *transfer) {
     curl_easy_setopt(curl, CURLOPT_XFERINFODATA, call);
     curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
     curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
-    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, STALL_TIMEOUT_SEC);
+    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, call->upload_fd ? 0L : STALL_TIMEOUT_SEC);
+    curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)(call->timeout_usec / USEC_PER_MSEC));
+    curl_easy_setopt(curl, CURLOPT_RESUME_FROM_LARGE, (curl_off_t)call->resume_offset);
+    curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, 256L * 1024);
 
     curl_easy_setopt(curl, CURLOPT_PATH_AS_IS, 1L);
     if (call->json_body)
@@ -148,13 +190,15 @@ int http_call(const HttpCall *call, HttpReply *ret, Error *error) {
     _cleanup_(transfer_done) Transfer transfer = {
         .call = call,
         .curl = must(curl_easy_init()),
-        .reply.body = BUFFER(HTTP_REPLY_SIZE_MAX),
+        .reply.body = BUFFER(call->socket_fd ? MIB : HTTP_REPLY_SIZE_MAX),
+        .socket_fd = call->socket_fd ? *call->socket_fd : -1,
     };
     CURLcode code;
     int r;
 
     set_basics(&transfer);
     r = set_trust(transfer.curl, call, error);
+    set_descriptors(&transfer);
     if (r >= 0 && call->upload_path)
         r = set_upload(transfer.curl, call->upload_path, &upload, error);
     if (r < 0)
@@ -168,6 +212,10 @@ int http_call(const HttpCall *call, HttpReply *ret, Error *error) {
         return error_set(error, transfer.result, "cannot take the reply from %s: %m", call->url);
     if (code == CURLE_SSL_PINNEDPUBKEYNOTMATCH)
         return error_set(error, -EKEYREJECTED, "the server at %s is not the one that issued this token", call->url);
+    if (code == CURLE_RANGE_ERROR)
+        return error_set(error, -ERANGE, "%s cannot be resumed", call->url);
+    if (code == CURLE_PARTIAL_FILE)
+        return error_set(error, -ENOTCONN, "the reply from %s was broken off", call->url);
     if (code != CURLE_OK)
         return error_set(error, -ENOTCONN, "cannot reach %s: %s", call->url,
                          *problem ? problem : curl_easy_strerror(code));
@@ -203,29 +251,45 @@ static int on_download_data(const void *data, size_t size, void *userdata) {
     return write_all(download->fd, data, size);
 }
 
-int http_download(const HttpCall *call, const char *path, uint64_t limit, Error *error) {
-    _cleanup_(scratch_removep) char *partial = xasprintf("%s" PARTIAL_MARK "XXXXXX", path);
+static int download_to(HttpCall call, int fd, uint64_t limit, Error *error) {
     _cleanup_(http_reply_done) HttpReply reply = {0};
-    _cleanup_close_ int fd = mkostemp(partial, O_CLOEXEC);
-    HttpCall saving = *call;
     int r;
 
-    if (fd < 0)
-        return error_set(error, -errno, "cannot write %s: %m", path);
-
-    saving.on_data = on_download_data;
-    saving.userdata = &(Download){.fd = fd, .room = limit};
-    r = http_call(&saving, &reply, error);
+    call.on_data = on_download_data;
+    call.userdata = &(Download){.fd = fd, .room = limit - MIN(limit, call.resume_offset)};
+    r = http_call(&call, &reply, error);
     if (r == -EFBIG)
-        return error_set(error, r, "%s is larger than the limit of %s", call->url, FORMAT_SIZE(limit));
+        return error_set(error, r, "%s is larger than the limit of %s", call.url, FORMAT_SIZE(limit));
     if (r < 0)
         return r;
-    if (reply.status == 304 && call->validators && (call->validators->etag[0] || call->validators->last_modified[0]))
-        return error_set(error, -EALREADY, "%s has not changed", call->url);
-    if (reply.status != 200)
-        return error_set(error, -ENOTCONN, "%s answered with status %ld", call->url, reply.status);
 
-    return file_commit(partial, path, error);
+    if (reply.status == 304 && call.validators && (call.validators->etag[0] || call.validators->last_modified[0]))
+        return error_set(error, -EALREADY, "%s has not changed", call.url);
+    if (reply.status != 200 && (reply.status != 206 || call.resume_offset == 0))
+        return error_set(error, -ENOTCONN, "%s answered with status %ld", call.url, reply.status);
+    return 0;
+}
+
+int http_download(const HttpCall *call, const char *path, uint64_t limit, Error *error) {
+    _cleanup_(scratch_removep) char *partial = xasprintf("%s" PARTIAL_MARK "XXXXXX", path);
+    _cleanup_close_ int fd = mkostemp(partial, O_CLOEXEC);
+    int r = fd < 0 ? error_set(error, -errno, "cannot write %s: %m", path) : download_to(*call, fd, limit, error);
+
+    return r < 0 ? r : file_commit(partial, path, error);
+}
+
+int http_download_rest(const HttpCall *call, const char *path, uint64_t limit, Error *error) {
+    _cleanup_close_ int fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0644);
+    HttpCall rest = *call;
+    struct stat status;
+    int r;
+
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return error_set(error, -errno, "cannot write %s: %m", path);
+
+    rest.resume_offset = (uint64_t)status.st_size;
+    r = download_to(rest, fd, limit, error);
+    return r == -ERANGE && ftruncate(fd, 0) == 0 ? download_to(*call, fd, limit, error) : r;
 }
 
 bool is_http_url(const char *text) {

@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 
 #include "common/buffer.h"
+#include "common/clock.h"
 #include "common/error.h"
 
 /* What a server said of a file's version. Each is "" if it said nothing. */
@@ -22,6 +23,12 @@ typedef struct HttpCall {
 
     const char *json_body;
     const char *upload_path;
+    const int *upload_fd; /* read to its end, and sent as it comes */
+    uint64_t resume_offset;
+
+    /* A socket that is connected already. It is closed by the call. */
+    const int *socket_fd;
+    usec_t timeout_usec;
 
     /* Receives the body of a 2xx reply instead of HttpReply. A negative return ends the call, and is its result. */
     int (*on_data)(const void *data, size_t size, void *userdata);
@@ -47,6 +54,9 @@ void http_reply_done(HttpReply *reply);
 /* Saves a 200 reply of up to `limit` bytes. `path` appears whole or not at all.
  * -EALREADY if the call's validators still hold. */
 int http_download(const HttpCall *call, const char *path, uint64_t limit, Error *error);
+
+/* Adds to `path` what it lacks, and leaves it as far as it got. The caller checks the whole. */
+int http_download_rest(const HttpCall *call, const char *path, uint64_t limit, Error *error);
 
 bool is_http_url(const char *text);
 bool url_has_credentials(const char *url);

@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 #include <microhttpd.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <unistd.h>
 
 #include "common/file.h"
@@ -10,7 +12,7 @@
 /* A refused request's body is read and dropped up to this size, so that its sender sees the refusal. */
 #define DISCARD_MAX (4 * MIB)
 
-#define STREAM_BLOCK_SIZE (32 * KIB)
+#define STREAM_BLOCK_SIZE (64 * KIB)
 
 struct HttpRequest {
     HttpServer *server;
@@ -23,12 +25,13 @@ struct HttpRequest {
     char *body_path;
     int body_fd;
     int body_result;
+    HttpSink sink;
 
     struct MHD_Response *response;
     unsigned status;
 
     Buffer stream;
-    bool stream_ended;
+    bool stream_ended, stream_is_whole;
     Callback on_drained, on_closed;
     void *stream_userdata;
 };
@@ -128,6 +131,20 @@ static void resume(HttpRequest *request) {
     watch_arm(&request->server->timer, 0);
 }
 
+void http_accept_stream(HttpRequest *request, const HttpSink *sink) {
+    request->sink = *sink;
+    MHD_set_connection_option(request->connection, MHD_CONNECTION_OPTION_TIMEOUT, 0U);
+}
+
+void http_sink_resume(HttpRequest *request) {
+    resume(request);
+}
+
+void http_sink_hurry(HttpRequest *request) {
+    MHD_set_connection_option(request->connection, MHD_CONNECTION_OPTION_TIMEOUT, (unsigned)HTTP_IDLE_TIMEOUT_SEC);
+    resume(request);
+}
+
 static void respond(HttpRequest *request, unsigned status, const char *content_type, struct MHD_Response *response) {
     assert(request->status == 0);
 
@@ -147,7 +164,18 @@ void http_respond(HttpRequest *request, unsigned status, const char *content_typ
 }
 
 void http_respond_file(HttpRequest *request, int fd, uint64_t size) {
-    respond(request, MHD_HTTP_OK, "application/octet-stream", MHD_create_response_from_fd64(size, fd));
+    const char *range = startswith(http_header(request, MHD_HTTP_HEADER_RANGE) ?: "", "bytes=") ?: "";
+    _cleanup_free_ char *start = xstrndup(range, strcspn(range, "-")), *extent = NULL;
+    uint64_t offset = 0;
+
+    if (!streq(range + strlen(start), "-") || parse_uint(start, &offset) < 0 || offset >= size)
+        offset = 0;
+
+    respond(request, offset > 0 ? MHD_HTTP_PARTIAL_CONTENT : MHD_HTTP_OK, "application/octet-stream",
+            MHD_create_response_from_fd_at_offset64(size - offset, fd, offset));
+    extent = xasprintf("bytes %" PRIu64 "-%" PRIu64 "/%" PRIu64, offset, size - 1, size);
+    if (offset > 0)
+        MHD_add_response_header(request->response, MHD_HTTP_HEADER_CONTENT_RANGE, extent);
 }
 
 static ssize_t read_stream(void *userdata, uint64_t position, char *target, size_t room) {
@@ -159,7 +187,7 @@ static ssize_t read_stream(void *userdata, uint64_t position, char *target, size
 
     size = MIN(room, request->stream.size);
     if (size == 0 && request->stream_ended)
-        return MHD_CONTENT_READER_END_OF_STREAM;
+        return request->stream_is_whole ? MHD_CONTENT_READER_END_OF_STREAM : MHD_CONTENT_READER_END_WITH_ERROR;
     if (size == 0) {
         suspend(request);
         return 0;
@@ -172,6 +200,8 @@ static ssize_t read_stream(void *userdata, uint64_t position, char *target, size
 
 void http_stream_start(HttpRequest *request, const char *content_type, Callback on_drained, Callback on_closed,
                        void *userdata) {
+    /* A reader may stall for as long as it likes, as it may on a pipe. Keep-alives find one that has vanished. */
+    MHD_set_connection_option(request->connection, MHD_CONNECTION_OPTION_TIMEOUT, 0U);
     request->stream = BUFFER(SIZE_MAX / 2);
     request->on_drained = on_drained;
     request->on_closed = on_closed;
@@ -180,8 +210,8 @@ void http_stream_start(HttpRequest *request, const char *content_type, Callback 
             MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, STREAM_BLOCK_SIZE, read_stream, request, NULL));
 }
 
-void http_stream_write(HttpRequest *request, const char *text) {
-    buffer_append(&request->stream, text, strlen(text));
+void http_stream_write(HttpRequest *request, const void *data, size_t size) {
+    buffer_append(&request->stream, data, size);
     resume(request);
 }
 
@@ -189,7 +219,8 @@ size_t http_stream_backlog(const HttpRequest *request) {
     return request->stream.size;
 }
 
-void http_stream_end(HttpRequest *request) {
+void http_stream_end(HttpRequest *request, bool is_whole) {
+    request->stream_is_whole = is_whole;
     request->stream_ended = true;
     request->on_drained = request->on_closed = NULL;
     resume(request);
@@ -234,11 +265,21 @@ static enum MHD_Result on_access(void *userdata, struct MHD_Connection *connecti
         return MHD_YES;
     }
 
+    if (*size > 0 && request->sink.on_data) {
+        *size -= request->sink.on_data(data, *size, request->sink.userdata);
+        if (*size > 0)
+            suspend(request);
+        return MHD_YES;
+    }
     if (*size > 0)
         return take_body(request, data, TAKE_VALUE(*size, 0));
 
-    if (!request->response && !TAKE_VALUE(request->delivered, true))
-        server->on_body(request, server->userdata);
+    if (!request->response && !TAKE_VALUE(request->delivered, true)) {
+        if (request->sink.on_end)
+            request->sink.on_end(request->sink.userdata);
+        else
+            server->on_body(request, server->userdata);
+    }
     if (request->response)
         return queue_response(request);
 
@@ -253,6 +294,9 @@ static void on_completed(void *userdata, struct MHD_Connection *connection, void
     if (!request)
         return;
 
+    MHD_set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT, (unsigned)HTTP_IDLE_TIMEOUT_SEC);
+    if (request->sink.on_lost && !request->delivered)
+        request->sink.on_lost(request->sink.userdata);
     if (request->on_closed)
         request->on_closed(request->stream_userdata);
     if (request->response)
@@ -279,6 +323,11 @@ static void run(void *userdata) {
 }
 
 int http_server_start(HttpServer *server, sd_event *event, int listen_fd, Error *error) {
+    /* Connections inherit these. */
+    setsockopt(listen_fd, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
+    setsockopt(listen_fd, IPPROTO_TCP, TCP_KEEPIDLE, &(int){HTTP_IDLE_TIMEOUT_SEC}, sizeof(int));
+    setsockopt(listen_fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+
     server->daemon = MHD_start_daemon(
         MHD_USE_EPOLL | MHD_USE_TLS | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, on_access, server,
         MHD_OPTION_LISTEN_SOCKET, listen_fd, MHD_OPTION_HTTPS_MEM_CERT, server->certificate, MHD_OPTION_HTTPS_MEM_KEY,

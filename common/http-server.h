@@ -41,6 +41,20 @@ const char *http_unknown_query(const HttpRequest *request, const char *const *kn
  * headers already announce more than `limit`. */
 int http_accept_body(HttpRequest *request, uint64_t limit, bool to_file, Error *error);
 
+/* Takes a body as it arrives, with no limit on its size or its pauses. The server's `on_body` is not called. */
+typedef struct HttpSink {
+    size_t (*on_data)(const void *data, size_t size, void *userdata); /* gives how much it had room for */
+    Callback on_end;
+    Callback on_lost; /* instead of `on_end`, and then the request is gone */
+    void *userdata;
+} HttpSink;
+
+void http_accept_stream(HttpRequest *request, const HttpSink *sink);
+
+/* The sink has room again. With the second, nobody wants the rest, and so it may no longer pause for ever. */
+void http_sink_resume(HttpRequest *request);
+void http_sink_hurry(HttpRequest *request);
+
 /* Fails if the body turned out too large, or could not be stored. */
 int http_check_body(const HttpRequest *request, Error *error);
 Buffer *http_body(HttpRequest *request);
@@ -48,13 +62,15 @@ const char *http_body_path(const HttpRequest *request);
 
 void http_respond(HttpRequest *request, unsigned status, const char *content_type, const char *text);
 
-/* Takes `fd`. */
+/* Takes `fd`. Of ranges it knows "bytes=N-", which resumes a download. */
 void http_respond_file(HttpRequest *request, int fd, uint64_t size);
 
 /* A 200 whose body is written over time. `on_drained` is called when all that was written has left.
  * `on_closed` is called if the client goes away first, and then the request is gone. */
 void http_stream_start(HttpRequest *request, const char *content_type, Callback on_drained, Callback on_closed,
                        void *userdata);
-void http_stream_write(HttpRequest *request, const char *text);
+void http_stream_write(HttpRequest *request, const void *data, size_t size);
 size_t http_stream_backlog(const HttpRequest *request);
-void http_stream_end(HttpRequest *request);
+
+/* One that is not whole is broken off, so that the client can tell. */
+void http_stream_end(HttpRequest *request, bool is_whole);

@@ -4,13 +4,14 @@
 
 static const Option standard_options[] = {
     {"json", NULL, "Print the result as JSON"},
-    {"help", NULL, "Show this help"},
+    {"help", NULL, "Show this help", .letter = 'h'},
     {0},
 };
 
 static const Option *find_option(const Option *options, const char *name, size_t length) {
     for (; options && options->name; options++)
-        if (strlen(options->name) == length && strncmp(options->name, name, length) == 0)
+        if ((strlen(options->name) == length && strncmp(options->name, name, length) == 0) ||
+            (length == 2 && name[0] == '-' && name[1] == options->letter))
             return options;
     return NULL;
 }
@@ -18,7 +19,7 @@ static const Option *find_option(const Option *options, const char *name, size_t
 /* Takes the option at argv[*index], and its value. Names are never abbreviated, as getopt_long() would
  * allow: a new option must not break a script. */
 static int take_option(int argc, char **argv, int *index, const Option *options, json_t *found, Error *error) {
-    const char *word = streq(argv[*index], "-h") ? "--help" : argv[*index];
+    const char *word = argv[*index];
     const char *name = startswith(word, "--") ?: word, *end = strchrnul(name, '=');
     const char *value = *end ? end + 1 : NULL;
     size_t length = (size_t)(end - name);
@@ -91,9 +92,11 @@ Vector arguments_values(const Arguments *arguments, const char *name) {
 
 static void print_options(FILE *out, const Option *options) {
     for (; options && options->name; options++) {
-        _cleanup_free_ char *usage = xasprintf("--%s %s", options->name, options->value ?: "");
+        const char letter[] = {'-', options->letter, ',', ' ', '\0'};
+        _cleanup_free_ char *usage =
+            xasprintf("%s--%s %s", options->letter ? letter : "", options->name, options->value ?: "");
 
-        fprintf(out, "  %-22s %s%s\n", usage, options->help, options->repeats ? " (may be repeated)" : "");
+        fprintf(out, "  %-24s %s%s\n", usage, options->help, options->repeats ? " (may be repeated)" : "");
     }
 }
 

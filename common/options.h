@@ -11,6 +11,7 @@ typedef struct Option {
     const char *value; /* what to call its value in the help; NULL for a flag */
     const char *help;
     bool repeats;
+    char letter; /* its short form, if it has one */
 } Option;
 
 typedef struct Arguments {

@@ -14,6 +14,7 @@
 #include "coordinator/config.h"
 #include "coordinator/files.h"
 #include "coordinator/fleet/channels.h"
+#include "coordinator/fleet/sandboxes.h"
 #include "coordinator/fleet/tokens.h"
 #include "coordinator/keys.h"
 #include "coordinator/rollout/rollouts.h"
@@ -49,6 +50,7 @@ static void settle(void *userdata) {
     Coordinator *coordinator = userdata;
     Clock now = clock_now();
 
+    sandboxes_expire(&coordinator->fleet, now.realtime);
     rollouts_advance(&coordinator->fleet, now);
     census_record(&coordinator->census, now.realtime);
     tasks_advance(&coordinator->tasks);

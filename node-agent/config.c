@@ -5,8 +5,10 @@
 
 #include "common/file.h"
 #include "common/http-client.h"
+#include "common/process.h"
 #include "common/schema.h"
 #include "common/text.h"
+#include "proto/boot.h"
 #include "proto/link.h"
 
 /* Sandboxes are idle most of the time. */
@@ -14,7 +16,7 @@
 
 typedef struct Settings {
     AgentConfig config;
-    const char *state, *join_token_file, *user;
+    const char *state, *join_token_file, *user, *vmm_program, *jailer_program;
     Vector trusted_keys;
 } Settings;
 
@@ -26,6 +28,15 @@ static const Field fields[] = {
     {"state", FIELD_TEXT, offsetof(Settings, state)},
     {"accelerator", FIELD_CHOICE, offsetof(Settings, config.accelerator),
      .choices = (const char *const[]){"kvm", "kvm-or-emulation", "emulation", NULL}},
+    {"vmm", FIELD_CHOICE, offsetof(Settings, config.vmm),
+     .choices = (const char *const[]){"qemu", "firecracker", NULL}},
+    {"vmm_program", FIELD_TEXT, offsetof(Settings, vmm_program)},
+    {"jailer_program", FIELD_TEXT, offsetof(Settings, jailer_program)},
+    {"cgroups", FIELD_BOOL, offsetof(Settings, config.cgroups)},
+    {"spares", FIELD_COUNT, offsetof(Settings, config.spares), .max = NODE_SANDBOXES_MAX},
+    {"spare_cpus", FIELD_COUNT, offsetof(Settings, config.spare_cpus), .min = 1, .max = SANDBOX_CPUS_MAX},
+    {"spare_memory", FIELD_SIZE, offsetof(Settings, config.spare_memory_bytes), .min = SANDBOX_MEMORY_MIB_MIN * MIB,
+     .max = SANDBOX_MEMORY_MIB_MAX * MIB},
     {"cpus", FIELD_COUNT, offsetof(Settings, config.cpus), .min = 1, .max = 65536},
     {"memory", FIELD_SIZE, offsetof(Settings, config.memory_bytes), .min = SANDBOX_MEMORY_MIB_MIN * MIB,
      .max = 65536 * GIB},
@@ -63,6 +74,32 @@ static int find_user(AgentConfig *config, const char *user, Error *error) {
     return 0;
 }
 
+static int find_program(AgentConfig *config, const char *path, const char *key, const char *name, char **ret,
+                        Error *error) {
+    _cleanup_free_ char *given = strchr(name, '/') ? path_beside(path, name) : xstrdup(name), *found = NULL;
+
+    if (process_find(given, &found, error) < 0 || !(*ret = realpath(found, NULL)))
+        return document_error(&config->document, key, error, "names no program: %s is not installed", given);
+    return 0;
+}
+
+static int find_vmm(AgentConfig *config, const Settings *settings, const char *path, Error *error) {
+    bool is_qemu = config->vmm == VMM_QEMU;
+    int r;
+
+    if (!is_qemu && config->accelerator != USE_KVM)
+        return document_error(&config->document, "accelerator", error, "must be kvm: Firecracker cannot emulate");
+
+    r = find_program(config, path, "vmm_program",
+                     settings->vmm_program
+                         ?: is_qemu ? QEMU_PROGRAM
+                                    : "firecracker",
+                     &config->vmm_program, error);
+    return r < 0 || is_qemu
+               ? r
+               : find_program(config, path, "jailer_program", settings->jailer_program, &config->jailer_program, error);
+}
+
 static int complete(AgentConfig *config, const Settings *settings, const char *path, Error *error) {
     config->state = path_beside(path, settings->state);
     config->join_token_file = path_beside(path, settings->join_token_file);
@@ -78,7 +115,7 @@ static int complete(AgentConfig *config, const Settings *settings, const char *p
     if (!config->name)
         return document_error(&config->document, "name", error, "is required, because the host name is not " NAME_RULE);
 
-    return find_user(config, settings->user, error);
+    return find_user(config, settings->user, error) ?: find_vmm(config, settings, path, error);
 }
 
 int agent_config_read(const char *path, AgentConfig *config, Error *error) {
@@ -91,10 +128,14 @@ int agent_config_read(const char *path, AgentConfig *config, Error *error) {
                 .boot_timeout_usec = USEC_PER_MINUTE,
                 .stop_timeout_usec = 30 * USEC_PER_SEC,
                 .first_vmm_uid = 1900000000,
+                .cgroups = true,
+                .spare_cpus = 1,
+                .spare_memory_bytes = SANDBOX_MEMORY_MIB_DEFAULT * MIB,
             },
         .state = "/var/lib/refit-agent",
         .join_token_file = "join-token",
         .user = "refit-agent",
+        .jailer_program = "jailer",
     };
     int r;
 
@@ -108,6 +149,8 @@ int agent_config_read(const char *path, AgentConfig *config, Error *error) {
 
 void agent_config_done(AgentConfig *config) {
     free(config->state);
+    free(config->vmm_program);
+    free(config->jailer_program);
     free(config->join_token_file);
     keyring_done(&config->trusted);
     document_done(&config->document);

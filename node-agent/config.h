@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include "common/document.h"
+#include "node-agent/monitor/request.h"
 #include "proto/minisign.h"
 
 #define AGENT_CONFIG_PATH "/etc/refit/agent.yaml"
@@ -24,6 +25,10 @@ typedef struct AgentConfig {
     char *join_token_file;
     Keyring trusted;
     AcceleratorChoice accelerator;
+    VmmKind vmm;
+    char *vmm_program, *jailer_program; /* full paths; the second only for Firecracker */
+    bool cgroups;
+    uint64_t spares, spare_cpus, spare_memory_bytes;
     uint64_t cpus;
     uint64_t memory_bytes;
     usec_t boot_timeout_usec;

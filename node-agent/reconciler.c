@@ -5,9 +5,11 @@
 #include "common/log.h"
 #include "common/text.h"
 #include "node-agent/sandbox/disk.h"
+#include "node-agent/sandbox/spares.h"
 
 #define DOWNLOAD_THREADS 2
 #define DISK_THREADS 4
+#define VMM_THREADS 2
 
 static void on_change(void *userdata) {
     Reconciler *reconciler = userdata;
@@ -47,6 +49,7 @@ static void report_changes(Reconciler *reconciler) {
     node.accelerator = host->accelerator;
     node.problem = host->problem.message;
     node.version = REFIT_VERSION;
+    node.spares = spares_ready(host);
     node.kernels = (KernelReport **)kernel_list.items;
     node.n_kernels = kernel_list.count;
 
@@ -85,6 +88,7 @@ static void run_pass(void *userdata) {
         host->swaps_under_way += sandbox_is_swapping(sandbox);
     MAP_FOREACH(Sandbox, sandbox, &reconciler->sandboxes)
         sandbox_advance(sandbox);
+    spares_maintain(host, reconciler->spare_kernel.hex, host->swaps_under_way == 0);
 
     report_changes(reconciler);
     if (reconciler->has_snapshot)
@@ -141,6 +145,9 @@ static int check_desired(const Desired *desired, Spec *specs, Error *error) {
     if (desired->n_kernels > NODE_KERNELS_MAX)
         return error_set(error, -EBADMSG, "it names more than %d kernels", NODE_KERNELS_MAX);
 
+    if (!isempty(desired->spare_kernel) && !digest_is_valid(desired->spare_kernel))
+        return error_set(error, -EBADMSG, "its kernel for spares is not a digest");
+
     for (size_t i = 0; i < desired->n_kernels; i++)
         if (!digest_is_valid(desired->kernels[i]))
             return error_set(error, -EBADMSG, "\"%.80s\" is not a kernel's digest", desired->kernels[i]);
@@ -189,7 +196,8 @@ int reconciler_take_desired(Reconciler *reconciler, const Desired *desired, Erro
 
     for (size_t i = 0; i < desired->n_sandboxes; i++) {
         Sandbox *sandbox =
-            map_get(&reconciler->sandboxes, specs[i].id.hex) ?: add_sandbox(reconciler, &(Journal){.spec = specs[i]});
+            map_get(&reconciler->sandboxes, specs[i].id.hex)
+                ?: add_sandbox(reconciler, &(Journal){.spec = specs[i], .workload = desired->sandboxes[i]->workload});
 
         sandbox->desired = specs[i];
         sandbox->desired_hash = link_hash_message(desired->sandboxes[i]);
@@ -200,6 +208,7 @@ int reconciler_take_desired(Reconciler *reconciler, const Desired *desired, Erro
     for (size_t i = 0; i < desired->n_kernels; i++)
         strings_add(&reconciler->kernels, desired->kernels[i]);
 
+    STRING_COPY(reconciler->spare_kernel.hex, desired->spare_kernel);
     reconciler->generation = desired->generation;
     reconciler->has_snapshot |= desired->snapshot;
     on_change(reconciler);
@@ -218,6 +227,7 @@ Heartbeat reconciler_heartbeat(const Reconciler *reconciler) {
 
     heartbeat.time_usec = now_realtime();
     heartbeat.report_digest = reconciler->reported_node_hash;
+    heartbeat.desired_digest = link_hash_spare_kernel(reconciler->spare_kernel.hex);
 
     VECTOR_FOREACH(const char, digest, &reconciler->kernels)
         heartbeat.desired_digest ^= link_hash_text(digest);
@@ -249,6 +259,7 @@ static int load_journals(Reconciler *reconciler, Error *error) {
 
         journal_resume(&journal, host_boot_id());
         add_sandbox(reconciler, &journal);
+        free(journal.workload);
     }
     return 0;
 }
@@ -263,7 +274,8 @@ int reconciler_start(Reconciler *reconciler, sd_event *event, const AgentConfig 
         .disk_worker = worker_new(event, DISK_THREADS),
         .stock = {worker_new(event, DOWNLOAD_THREADS), api, &config->trusted, .on_change = on_change,
                   .userdata = reconciler},
-        .vms = {event, monitor_fd, .on_change = on_change, .on_task_reply = on_task_reply, .userdata = reconciler},
+        .vms = {event, monitor_fd, worker_new(event, VMM_THREADS), .on_change = on_change,
+                .on_task_reply = on_task_reply, .userdata = reconciler},
         .initramfs = digest_of(initramfs->data, initramfs->size),
         .accelerator = config->accelerator == USE_EMULATION ? NODE_REPORT__ACCELERATOR__EMULATION
                                                             : NODE_REPORT__ACCELERATOR__UNDECIDED,

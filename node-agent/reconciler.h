@@ -7,6 +7,7 @@ typedef struct Reconciler {
     Host host;
     Map sandboxes;  /* by id */
     Vector kernels; /* the digests that the coordinator wants held ready */
+    Digest spare_kernel;
     uint64_t generation;
     bool has_snapshot;
     uint64_t reported_node_hash;

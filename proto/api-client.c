@@ -87,5 +87,5 @@ int api_send(const ApiClient *client, const char *method, const char *path, cons
 int api_download(const ApiClient *client, HttpCall call, const char *target, uint64_t limit, Error *error) {
     __attribute__((unused)) _cleanup_free_ char *url = address_call(client, &call);
 
-    return http_download(&call, target, limit, error);
+    return http_download_rest(&call, target, limit, error);
 }

@@ -21,4 +21,6 @@ int api_call(const ApiClient *client, HttpCall call, json_t **ret, Error *error)
 /* `body` may be NULL. */
 int api_send(const ApiClient *client, const char *method, const char *path, const json_t *body, json_t **ret,
              Error *error);
+
+/* A download that is broken off stays in `target`, and the next goes on from there. */
 int api_download(const ApiClient *client, HttpCall call, const char *target, uint64_t limit, Error *error);

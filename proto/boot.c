@@ -56,8 +56,7 @@ static uint64_t host_tsc_khz(void) {
 static char *kernel_command_line(const Boot *boot) {
     _cleanup_strings_ Vector words = {0};
 
-    /* A panic or a reboot ends the VMM at once, which is how the host learns of it. */
-    STRINGS_ADD(&words, "console=ttyS0", "quiet", "reboot=t", "panic=-1");
+    STRINGS_ADD(&words, BOOT_COMMAND_LINE, "reboot=t");
     if (boot->emulated)
         vector_push(&words, xasprintf("tsc=reliable tsc_early_khz=%" PRIu64, host_tsc_khz()));
     if (boot->boot_test)

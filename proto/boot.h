@@ -8,9 +8,13 @@
 #define QEMU_PROGRAM "qemu-system-x86_64"
 #define INIT_PROGRAM "refit-init"
 
-/* The serial numbers by which the guest tells its two drives apart. */
+/* The guest tells its two drives apart by which is read-only. */
 #define DRIVE_IMAGE "image"
 #define DRIVE_DISK "disk"
+
+/* Under Firecracker, a drive of this size is still the placeholder, and the channel is on this port. */
+#define PLACEHOLDER_FILE_SIZE 4096
+#define CHANNEL_VSOCK_PORT 1024
 
 /* With this on the kernel's command line, refit-init checks the machine, says so on the console with the
  * kernel's release, and reboots. */
@@ -28,6 +32,10 @@ typedef struct Boot {
     /* The start of the -chardev option for the guest channel, such as "socket,fd=4". */
     const char *channel_backend;
 } Boot;
+
+/* A panic or a reboot ends the VMM at once, which is how the host learns of it. The last two spare the boot a
+ * test of a timer that is virtual, and the rewriting of every lock instruction for a single CPU. */
+#define BOOT_COMMAND_LINE "console=ttyS0 quiet panic=-1 no_timer_check noreplace-smp"
 
 /* QEMU's arguments for a waiting VM, appended to `argv`. The console is standard output, and both drives
  * are placeholders until the agent attaches real ones. */

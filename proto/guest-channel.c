@@ -5,15 +5,20 @@
 
 #define RUN_MAX 254
 
-/* Each run of non-zero bytes gets its length plus one in front, and the zero after it is left out. */
-static void stuff(const Buffer *plain, Buffer *stuffed) {
-    for (size_t at = 0; at <= plain->size;) {
-        size_t run = strnlen(plain->data + at, MIN(plain->size - at, RUN_MAX));
+/* Each run of non-zero bytes gets its length plus one in front, and the zero after it is left out. Gives the end. */
+static uint8_t *stuff(const uint8_t *plain, size_t size, uint8_t *out) {
+    for (const uint8_t *end = plain + size; plain <= end;) {
+        size_t run =
+            plain == end || *plain == 0 ? 0 : strnlen((const char *)plain, MIN((size_t)(end - plain), RUN_MAX));
 
-        buffer_append(stuffed, &(uint8_t){(uint8_t)(run + 1)}, 1);
-        buffer_append(stuffed, plain->data + at, run);
-        at += run < RUN_MAX ? run + 1 : run;
+        *out++ = (uint8_t)(run + 1);
+        if (run > 0)
+            out = mempcpy(out, plain, run);
+        if (plain + run == end && run < RUN_MAX)
+            break;
+        plain += run < RUN_MAX ? run + 1 : run;
     }
+    return out;
 }
 
 /* In place. Returns the new size, or 0 if the bytes are not well stuffed. */
@@ -26,7 +31,8 @@ static size_t unstuff(char *data, size_t size) {
         if (run > size - at)
             return 0;
 
-        memmove(data + out, data + at, run);
+        if (run > 0)
+            memmove(data + out, data + at, run);
         out += run;
         at += run;
         if (run < RUN_MAX && at < size)
@@ -36,29 +42,32 @@ static size_t unstuff(char *data, size_t size) {
 }
 
 int guest_channel_queue(GuestChannel *channel, const void *message) {
-    _cleanup_buffer_ Buffer packed = message_pack(message);
-    _cleanup_buffer_ Buffer plain = BUFFER(packed.size + sizeof(uint32_t)), frame = BUFFER(2 * plain.limit + 4);
+    size_t length = protobuf_c_message_get_packed_size(message), size = sizeof(uint32_t) + length;
+    _cleanup_free_ uint8_t *plain = must(malloc(2 * size + size / RUN_MAX + 4));
+    uint8_t *frame = plain + size, *end;
 
-    buffer_append(&plain, &(uint32_t){htole32(packed.size)}, sizeof(uint32_t));
-    buffer_append(&plain, packed.data, packed.size);
+    memcpy(plain, &(uint32_t){htole32(length)}, sizeof(uint32_t));
+    protobuf_c_message_pack(message, plain + sizeof(uint32_t));
 
-    buffer_append(&frame, "", 1);
-    stuff(&plain, &frame);
-    buffer_append(&frame, "", 1);
-    return buffer_append(&channel->outgoing, frame.data, frame.size);
+    frame[0] = 0;
+    end = stuff(plain, size, frame + 1);
+    *end++ = 0;
+    return buffer_append(&channel->outgoing, frame, (size_t)(end - frame));
 }
 
 int guest_channel_flush(GuestChannel *channel, int fd) {
-    while (channel->outgoing.size > 0) {
-        ssize_t n = write(fd, channel->outgoing.data, channel->outgoing.size);
+    Buffer *outgoing = &channel->outgoing;
+    size_t sent = 0;
+    ssize_t n = 0;
 
-        if (n <= 0)
-            return n == 0 || errno == EAGAIN ? 0 : -errno;
-        buffer_consume(&channel->outgoing, (size_t)n);
-    }
+    while (sent < outgoing->size && (n = write(fd, outgoing->data + sent, outgoing->size - sent)) > 0)
+        sent += (size_t)n;
+    n = n < 0 && errno != EAGAIN ? -errno : 0;
 
-    buffer_done(&channel->outgoing);
-    return 0;
+    buffer_consume(outgoing, sent);
+    if (outgoing->size == 0)
+        buffer_done(outgoing);
+    return (int)n;
 }
 
 static void *take_message(GuestChannel *channel, const ProtobufCMessageDescriptor *descriptor) {

@@ -9,12 +9,16 @@
 #include "proto/guest.pb-c.h"
 #include "proto/message.h"
 
-/* How much unacknowledged output a task may have on each of its streams. */
-#define TASK_WINDOW (64 * KIB)
+/* How much unacknowledged data a task may have on each of its streams. */
+#define TASK_WINDOW (128 * KIB)
 #define TASKS_MAX 64
-#define TASK_ARGV_SIZE_MAX (128 * KIB)
+#define TASK_SPEC_SIZE_MAX (128 * KIB)
 
-#define GUEST_FRAME_SIZE_MAX (256 * KIB)
+/* As timeout(1) has it. */
+#define TASK_TIMED_OUT_STATUS 124
+#define TASK_TIMED_OUT_TEXT "the command ran out of time, and was killed"
+
+#define GUEST_FRAME_SIZE_MAX (272 * KIB)
 #define GUEST_QUEUE_SIZE_MAX (MIB)
 
 typedef struct GuestChannel {

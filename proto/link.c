@@ -43,3 +43,8 @@ uint64_t link_hash_message(const void *message) {
 uint64_t link_hash_text(const char *text) {
     return hash(text, strlen(text));
 }
+
+/* It is among the kernels too, and must not cancel itself out. */
+uint64_t link_hash_spare_kernel(const char *digest) {
+    return digest[0] ? 3 * link_hash_text(digest) : 0;
+}

@@ -8,7 +8,7 @@
 
 #define LINK_PROTOCOL 1
 #define LINK_KEY_BYTES 32
-#define LINK_MESSAGE_SIZE_MAX (4 * MIB)
+#define LINK_MESSAGE_SIZE_MAX (12 * MIB)
 #define LINK_QUEUE_MESSAGES 1000
 #define LINK_TEXT_MAX 1024
 
@@ -20,6 +20,7 @@
 
 #define SANDBOX_CPUS_MAX 64
 #define SANDBOX_MEMORY_MIB_MIN 96
+#define SANDBOX_MEMORY_MIB_DEFAULT 256
 #define SANDBOX_MEMORY_MIB_MAX (1024 * KIB)
 #define SANDBOX_DISK_MIB_MIN 16
 #define SANDBOX_DISK_MIB_MAX (1024 * KIB)
@@ -41,3 +42,4 @@ void link_set_limits(ZmqSocket *socket);
  *     report:  the NodeReport, and the SandboxReport of each sandbox that has a spec */
 uint64_t link_hash_message(const void *message);
 uint64_t link_hash_text(const char *text);
+uint64_t link_hash_spare_kernel(const char *digest);

@@ -206,7 +206,7 @@ paths:
   /v1/images/{name}:
     parameters: *named
     put:
-      summary: Import an ext4 filesystem of up to 64 GiB; existing sandboxes keep the image that they have
+      summary: Import a root filesystem of up to 64 GiB, as a tar or ext4; existing sandboxes keep the one they have
       x-roles: *operators
       requestBody: *file
       responses:
@@ -220,7 +220,7 @@ paths:
   /v1/images/{digest}/data:
     parameters: [{name: digest, in: path, required: true, schema: &digest {type: string, pattern: "^[0-9a-f]{64}$"}}]
     get:
-      summary: Download an image that one of the node's sandboxes uses
+      summary: Download an image that one of the node's sandboxes uses; a Range header resumes it
       x-roles: [node]
       responses: *download
 
@@ -228,6 +228,8 @@ paths:
     get:
       summary: List sandboxes
       x-roles: *anyone
+      parameters:
+        - {name: selector, in: query, description: "KEY=VALUE, KEY!=VALUE, KEY or !KEY, with commas", schema: {type: string}}
       responses: {"200": {$ref: "#/components/responses/Sandboxes"}, default: *error}
     post:
       summary: Make a sandbox and start it; repeating a named request gives the same sandbox
@@ -245,6 +247,11 @@ paths:
                 memory_mib: {type: integer, minimum: 96, maximum: 1048576}
                 disk_mib: {type: integer, minimum: 16, maximum: 1048576}
                 labels: &labels {type: object, additionalProperties: {type: string}}
+                ttl_seconds: &ttl {type: number, description: Remove it this long from now; 0 for never}
+                command: &texts {type: array, items: {type: string}}
+                health: *texts
+                pre_stop: *texts
+                environment: *labels
       responses:
         "200": {$ref: "#/components/responses/Sandbox"}
         "201": {$ref: "#/components/responses/Sandbox"}
@@ -252,8 +259,16 @@ paths:
   /v1/sandboxes/{name}:
     parameters: *named
     get:
-      summary: Show a sandbox, by name or id
+      summary: Show a sandbox
       x-roles: *anyone
+      responses: {"200": {$ref: "#/components/responses/Sandbox"}, default: *error}
+    patch:
+      summary: Change a sandbox; one that changes channel moves to that channel's kernel
+      x-roles: *runners
+      requestBody:
+        content:
+          application/json:
+            schema: {type: object, properties: {channel: *name, labels: *labels, remove_labels: *texts, ttl_seconds: *ttl}}
       responses: {"200": {$ref: "#/components/responses/Sandbox"}, default: *error}
     delete:
       summary: Stop a sandbox and delete its disk
@@ -271,25 +286,114 @@ paths:
   /v1/sandboxes/{name}/exec:
     parameters: *named
     post:
-      summary: Run a command of up to 128 KiB; closing the connection kills it
+      summary: Run a command; unless it is detached, closing the connection kills it
+      description: It waits for a sandbox that is starting or swapping. With its environment it may be 128 KiB.
       x-roles: *runners
       requestBody:
         content:
           application/json:
-            schema: {type: object, required: [command], properties: {command: &texts {type: array, items: {type: string}}}}
+            schema:
+              type: object
+              required: [command]
+              properties:
+                command: *texts
+                environment: *labels
+                folder: {type: string, description: The user's home if absent}
+                user: {type: string, description: "USER[:GROUP], by name or number; root if absent"}
+                timeout_seconds: {type: number}
+                stdin: {type: boolean, description: Keep its input open for the stdin route}
+                terminal: {type: boolean}
+                rows: &extent {type: integer, minimum: 1, maximum: 65535}
+                columns: *extent
+                detach: {type: boolean, description: Answer at once with the task's id}
       responses:
         "200":
-          description: An object a line. An empty one keeps the connection alive. The last has `exit_status` or `error`.
+          description: Events; or for a detached command, its task
           content:
-            application/x-ndjson:
+            application/json: &task {schema: {type: object, properties: {task: {type: string}}}}
+            application/x-ndjson: &events
               schema:
+                description: >-
+                  An object a line. The first has `task`, and the last `exit_status` or `error`, whose code is
+                  `timeout`, `interrupted` or `failed`. An empty one keeps the connection alive.
                 type: object
                 properties:
+                  task: {type: string}
                   stdout: {type: string, contentEncoding: base64}
                   stderr: {type: string, contentEncoding: base64}
                   exit_status: {type: integer}
                   error: {}
         default: *error
+  /v1/sandboxes/{name}/connect:
+    parameters: *named
+    post:
+      summary: Connect to a port on the sandbox's loopback; the connection is a task's input and output
+      x-roles: *runners
+      requestBody: {content: {application/json: {schema: {type: object, required: [port], properties: {port: *extent}}}}}
+      responses: &streamed {"200": {description: Events, content: {application/x-ndjson: *events}}, default: *error}
+  /v1/sandboxes/{name}/tasks/{task}/stdin:
+    parameters: &of-task
+      - {name: name, in: path, required: true, schema: *name}
+      - {name: task, in: path, required: true, description: "An id; or command, health or pre_stop", schema: *name}
+    put:
+      summary: Stream input to an attached task
+      x-roles: *runners
+      parameters: [{name: end, in: query, description: Close its input afterwards, schema: {type: boolean, default: true}}]
+      requestBody: *file
+      responses: &sent
+        "200":
+          description: How many bytes came
+          content: {application/json: {schema: {type: object, properties: {size: {type: integer}}}}}
+        default: *error
+  /v1/sandboxes/{name}/tasks/{task}/resize:
+    parameters: *of-task
+    post:
+      summary: Resize an attached task's terminal
+      x-roles: *runners
+      requestBody:
+        content:
+          application/json:
+            schema: {type: object, required: [rows, columns], properties: {rows: *extent, columns: *extent}}
+      responses: &done {"200": {description: The task, content: {application/json: *task}}, default: *error}
+  /v1/sandboxes/{name}/tasks/{task}/signal:
+    parameters: *of-task
+    post:
+      summary: Signal a task's process group
+      x-roles: *runners
+      requestBody:
+        content: {application/json: {schema: {type: object, properties: {signal: {type: string, default: TERM}}}}}
+      responses: *done
+  /v1/sandboxes/{name}/tasks/{task}/logs:
+    parameters: *of-task
+    get:
+      summary: A detached task's output
+      x-roles: *runners
+      parameters: [{name: follow, in: query, description: Go on to its end and its status, schema: {type: boolean}}]
+      responses: *streamed
+  /v1/sandboxes/{name}/tasks/{task}/wait:
+    parameters: *of-task
+    get: {summary: Wait for a detached task's exit status, x-roles: *runners, responses: *streamed}
+  /v1/sandboxes/{name}/files:
+    parameters:
+      - {name: name, in: path, required: true, schema: *name}
+      - {name: path, in: query, required: true, schema: {type: string}}
+      - {name: format, in: query, description: One file as it is or an uncompressed tar, schema: {enum: [file, tar]}}
+      - {name: user, in: query, description: Whom to be in the sandbox, schema: {type: string}}
+    get:
+      summary: Copy out of a sandbox; a failure part way breaks the connection off
+      description: The guest writes the tar, so unpack it as you would any stranger's.
+      x-roles: *runners
+      responses: *download
+    put:
+      summary: Copy into a sandbox; a tar is unpacked in the folder `path`
+      x-roles: *runners
+      parameters:
+        - name: name
+          in: query
+          description: The tar holds one file or folder of this name, which becomes `path` unless that is a folder
+          schema: {type: string}
+      requestBody: *file
+      responses: *sent
 
   /v1/rollouts:
     get:
@@ -406,6 +510,7 @@ components:
         sandboxes: *count
         cpus: *count
         cpus_used: *count
+        spares: *count
         memory_mib: *count
         memory_mib_used: *count
         kernels: {type: array, items: *digest, description: Those that it has verified and holds ready}
@@ -439,6 +544,10 @@ components:
         detail: *maybe
         node: *name
         node_silent: {type: boolean}
+        health: {enum: [null, starting, healthy, unhealthy]}
+        vmm: *maybe
+        command: {type: [array, "null"], items: *text}
+        expires: *time
         accelerator: *accelerator
         channel: *name
         image: *name

@@ -9,8 +9,8 @@
 #include "coordinator/fleet/tokens.h"
 
 static const Route *const route_tables[] = {
-    access_routes,  node_routes, kernel_routes, image_routes, sandbox_routes,  exec_routes,
-    rollout_routes, feed_routes, triage_routes, cve_routes,   coverage_routes,
+    access_routes, node_routes,    kernel_routes, image_routes,  sandbox_routes, exec_routes,
+    file_routes,   rollout_routes, feed_routes,   triage_routes, cve_routes,     coverage_routes,
 };
 
 static const struct {
@@ -36,6 +36,7 @@ void request_free(Request *request) {
 
     document_done(&request->body);
     free(request->parameter);
+    free(request->second_parameter);
     free(request);
 }
 
@@ -213,22 +214,24 @@ static int authenticate(Request *request) {
     return 0;
 }
 
-/* A pattern has at most one "*", which matches one segment. */
-static bool match_path(const char *pattern, const char *path, char **parameter) {
-    size_t before = strcspn(pattern, "*"), length;
+/* A pattern has up to two "*"s, and each matches one segment. */
+static bool match_path(const char *pattern, const char *path, Request *request) {
+    char **parameters[] = {&request->parameter, &request->second_parameter};
 
-    if (pattern[before] == '\0')
-        return streq(pattern, path);
-    if (strncmp(pattern, path, before) != 0)
-        return false;
+    ARRAY_FOREACH(parameter, parameters, ELEMENTSOF(parameters)) {
+        size_t before = strcspn(pattern, "*"), length;
 
-    length = strcspn(path + before, "/");
-    if (length == 0 || !streq(pattern + before + 1, path + before + length))
-        return false;
+        if (pattern[before] == '\0')
+            break;
+        if (strncmp(pattern, path, before) != 0 || (length = strcspn(path + before, "/")) == 0)
+            return false;
 
-    free(*parameter);
-    *parameter = xstrndup(path + before, length);
-    return true;
+        free(**parameter);
+        **parameter = xstrndup(path + before, length);
+        pattern += before + 1;
+        path += before + length;
+    }
+    return streq(pattern, path);
 }
 
 static int find_route(Request *request, const Route **ret) {
@@ -237,7 +240,7 @@ static int find_route(Request *request, const Route **ret) {
 
     ARRAY_FOREACH(table, route_tables, ELEMENTSOF(route_tables))
         for (const Route *route = *table; route->method; route++) {
-            if (!match_path(route->path, path, &request->parameter))
+            if (!match_path(route->path, path, request))
                 continue;
 
             path_is_known = true;
@@ -273,16 +276,19 @@ static int admit(Request *request, const Route **ret) {
 
 /* Nobody gets to send a body without the right to the route. */
 static void on_headers(HttpRequest *http, void *userdata) {
-    Request request = {userdata, http};
+    Request *request = xmemdup(&(Request){userdata, http}, sizeof(Request));
     const Route *route;
     int r;
 
-    r = admit(&request, &route);
+    r = admit(request, &route);
+    if (r >= 0 && route->streams_body && (r = route->handle(request)) >= 0)
+        return;
+
     if (r >= 0)
-        r = http_accept_body(http, route->upload_limit ?: JSON_BODY_SIZE_MAX, route->upload_limit > 0, &request.error);
+        r = http_accept_body(http, route->upload_limit ?: JSON_BODY_SIZE_MAX, route->upload_limit > 0, &request->error);
     if (r < 0)
-        send_answer(make_failure(&request, r));
-    free(request.parameter);
+        send_answer(make_failure(request, r));
+    request_free(request);
 }
 
 /* Admitted afresh, because the token may have been revoked while the body was on its way. */

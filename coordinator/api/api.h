@@ -46,7 +46,7 @@ typedef struct Request {
     Api *api;
     HttpRequest *http;
     Caller caller;
-    char *parameter; /* what the route's "*" matched */
+    char *parameter, *second_parameter; /* what the route's "*"s matched */
     Document body;
     Error error;
 } Request;
@@ -67,12 +67,13 @@ typedef struct Route {
 
     const char *const *query; /* the parameters that it knows */
     uint64_t upload_limit;    /* if not 0, the body is a file */
+    bool streams_body;        /* `handle` is called before the body, and takes it as it comes */
 } Route;
 
 #define QUERY(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 extern const Route access_routes[], node_routes[], kernel_routes[], image_routes[], sandbox_routes[], exec_routes[],
-    rollout_routes[], feed_routes[], triage_routes[], cve_routes[], coverage_routes[];
+    file_routes[], rollout_routes[], feed_routes[], triage_routes[], cve_routes[], coverage_routes[];
 
 /* Each of these ends the request. The first two take `body`, and return 0. */
 int request_reply(Request *request, unsigned status, json_t *body);
@@ -111,7 +112,10 @@ typedef struct Errand {
 /* Has the advisor's thread run it, answers with a 200, and frees it. It is the first member of its allocation. */
 int request_ask_advisor(Errand *errand);
 
-/* For sandboxes.c and exec.c: the one that the route names, if the caller may see it. */
+/* The body's "environment", which may be NULL. */
+int request_check_environment(Request *request, json_t *environment);
+
+/* The sandbox that the route names, if the caller may see it. */
 int request_find_sandbox(Request *request, Sandbox **ret);
 
 /* {"digest", "release"}, or null for "". */

@@ -1,108 +1,245 @@
-/* Runs a command, and streams its output as a JSON object a line. */
-#include "common/base64.h"
+/* Commands in a sandbox, attached or detached, and connections into one. */
+#include <signal.h>
+
 #include "common/text.h"
-#include "coordinator/api/api.h"
-#include "coordinator/fleet/sandboxes.h"
+#include "coordinator/api/task-replies.h"
 #include "proto/guest-channel.h"
 
-#define TASKS_IN_ALL_MAX (HTTP_CONNECTIONS_MAX / 2)
+#define TIMEOUT_USEC_MAX (365 * USEC_PER_DAY)
 
-typedef struct Exec {
-    HttpRequest *http;
-    Task *task;
-} Exec;
+typedef struct ExecBody {
+    Vector argv, settings;
+    json_t *environment;
+    const char *folder, *user;
+    usec_t timeout_usec;
+    bool has_input, terminal, detach;
+    uint64_t rows, columns;
+} ExecBody;
 
-/* Takes `event`. */
-static void write_event(Exec *exec, json_t *event) {
-    _cleanup_free_ char *line = json_format(event, false);
+static const Field exec_fields[] = {
+    {"command", FIELD_LIST, offsetof(ExecBody, argv), .required = true, .max = TASK_SPEC_SIZE_MAX},
+    {"environment", FIELD_MAPPING, offsetof(ExecBody, environment), .max = TASK_SPEC_SIZE_MAX},
+    {"folder", FIELD_TEXT, offsetof(ExecBody, folder)},
+    {"user", FIELD_TEXT, offsetof(ExecBody, user), .max = 128},
+    {"timeout_seconds", FIELD_SECONDS, offsetof(ExecBody, timeout_usec), .max = TIMEOUT_USEC_MAX},
+    {"stdin", FIELD_BOOL, offsetof(ExecBody, has_input)},
+    {"terminal", FIELD_BOOL, offsetof(ExecBody, terminal)},
+    {"rows", FIELD_COUNT, offsetof(ExecBody, rows), .min = 1, .max = UINT16_MAX},
+    {"columns", FIELD_COUNT, offsetof(ExecBody, columns), .min = 1, .max = UINT16_MAX},
+    {"detach", FIELD_BOOL, offsetof(ExecBody, detach)},
+    {0},
+};
 
-    json_decref(event);
-    http_stream_write(exec->http, line);
-    http_stream_write(exec->http, "\n");
+static void exec_body_done(ExecBody *body) {
+    vector_done(&body->argv);
+    strings_done(&body->settings);
 }
 
-static bool has_room(void *userdata) {
-    return http_stream_backlog(((const Exec *)userdata)->http) < 4 * TASK_WINDOW;
+int request_check_environment(Request *request, json_t *environment) {
+    const char *name;
+    json_t *value;
+
+    json_object_foreach(environment, name, value)
+        if (isempty(name) || strchr(name, '='))
+            return document_error(&request->body, "environment", &request->error,
+                                  "has a name that is empty or holds \"=\"");
+    return 0;
 }
 
-static void on_output(bool is_stderr, const void *data, size_t size, void *userdata) {
-    _cleanup_free_ char *text = base64_encode(data, size);
+static int read_command(Request *request, ExecBody *body, TaskSpec *spec) {
+    const char *name;
+    json_t *value;
+    int r;
 
-    write_event(userdata, json_build("{ss}", is_stderr ? "stderr" : "stdout", text));
-}
+    r = request_read_body(request, exec_fields, body);
+    if (r >= 0)
+        r = request_check_environment(request, body->environment);
+    if (r < 0)
+        return r;
+    if (body->detach && (body->has_input || body->terminal))
+        return error_set(&request->error, -EINVAL, "a detached command has no input and no terminal");
 
-/* Only a write shows that a client has vanished. */
-static void on_idle(void *userdata) {
-    Exec *exec = userdata;
+    json_object_foreach(body->environment, name, value)
+        vector_push(&body->settings, xasprintf("%s=%s", name, json_string_value(value)));
 
-    if (http_stream_backlog(exec->http) == 0)
-        write_event(exec, json_object());
-}
+    spec->kind = body->detach ? TASK_SPEC__KIND__DETACH : TASK_SPEC__KIND__COMMAND;
+    spec->argv = (char **)body->argv.items;
+    spec->n_argv = body->argv.count;
+    spec->environment = (char **)body->settings.items;
+    spec->n_environment = body->settings.count;
+    spec->folder = (char *)body->folder;
+    spec->user = (char *)body->user;
+    spec->timeout_usec = body->timeout_usec;
+    spec->terminal = body->terminal;
 
-static void on_end(unsigned exit_status, const char *error, void *userdata) {
-    _cleanup_free_ Exec *exec = userdata;
-
-    if (error)
-        write_event(exec, json_build("{s{ss ss}}", "error", "code", "interrupted", "message", error));
-    else
-        write_event(exec, json_build("{si}", "exit_status", exit_status));
-    http_stream_end(exec->http);
-}
-
-static void on_drained(void *userdata) {
-    task_resume(((Exec *)userdata)->task);
-}
-
-static void on_closed(void *userdata) {
-    _cleanup_free_ Exec *exec = userdata;
-
-    task_cancel(exec->task);
-}
-
-static int check_command(Request *request, const Sandbox *sandbox, const Vector *argv) {
-    size_t size = 0;
-
-    VECTOR_FOREACH(const char, word, argv)
-        size += strlen(word) + 1;
-    if (size > TASK_ARGV_SIZE_MAX)
-        return document_error(&request->body, "command", &request->error, "is longer than the limit of %s",
-                              FORMAT_SIZE(TASK_ARGV_SIZE_MAX));
-
-    if (sandbox_state(sandbox) == SANDBOX_REPORT__STATE__FAILED)
-        return error_set(&request->error, -EBUSY, "sandbox %s has failed: %s", sandbox->name, sandbox->detail);
-    if (sandbox->goal != SANDBOX_SPEC__GOAL__RUNNING)
-        return error_set(&request->error, -EBUSY, "sandbox %s is not running; see `refit sandbox start`",
-                         sandbox->name);
-    if (request->api->tasks->all.count >= TASKS_IN_ALL_MAX)
-        return error_set(&request->error, -EBUSY, "%d commands are running, which is the limit", TASKS_IN_ALL_MAX);
+    if (task_spec__get_packed_size(spec) > TASK_SPEC_SIZE_MAX)
+        return document_error(&request->body, "command", &request->error,
+                              "with its environment is longer than the limit of %s", FORMAT_SIZE(TASK_SPEC_SIZE_MAX));
     return 0;
 }
 
 static int run_command(Request *request) {
-    static const Field fields[] = {{"command", FIELD_LIST, 0, .required = true, .max = TASK_ARGV_SIZE_MAX}, {0}};
-    _cleanup_vector_ Vector argv = {0};
+    _cleanup_(exec_body_done) ExecBody body = {.folder = "", .user = "", .rows = 24, .columns = 80};
+    TaskSpec spec = TASK_SPEC__INIT;
     Sandbox *sandbox;
-    Exec *exec;
+    Task *task;
     int r;
 
-    r = request_read_body(request, fields, &argv);
+    r = read_command(request, &body, &spec);
     if (r >= 0)
-        r = request_find_sandbox(request, &sandbox);
-    if (r >= 0)
-        r = check_command(request, sandbox, &argv);
+        r = request_find_running_sandbox(request, &sandbox);
     if (r < 0)
         return r;
 
-    exec = new0(Exec);
-    exec->http = request->http;
-    exec->task =
-        task_start(request->api->tasks, sandbox, &argv, &(TaskClient){has_room, on_output, on_idle, on_end, exec});
-    http_stream_start(exec->http, "application/x-ndjson", on_drained, on_closed, exec);
-    request_free(request);
+    if (body.detach) {
+        reply_when_done(request, sandbox, &spec, NULL);
+        return 0;
+    }
+
+    task = reply_with_events(request, sandbox, &spec);
+    task_resize(task, (unsigned)body.rows, (unsigned)body.columns);
+    if (!body.has_input)
+        task_end_input(task);
     return 0;
+}
+
+static int connect_port(Request *request) {
+    static const Field fields[] = {{"port", FIELD_COUNT, 0, .required = true, .min = 1, .max = UINT16_MAX}, {0}};
+    TaskSpec spec = TASK_SPEC__INIT;
+    Sandbox *sandbox;
+    uint64_t port;
+    int r;
+
+    r = request_read_body(request, fields, &port);
+    if (r >= 0)
+        r = request_find_running_sandbox(request, &sandbox);
+    if (r < 0)
+        return r;
+
+    spec.kind = TASK_SPEC__KIND__CONNECT;
+    spec.number = (uint32_t)port;
+    reply_with_events(request, sandbox, &spec);
+    return 0;
+}
+
+static int find_attached(Request *request, Task **ret) {
+    Sandbox *sandbox;
+    int r = request_find_sandbox(request, &sandbox);
+
+    if (r < 0)
+        return r;
+
+    *ret = task_find(request->api->tasks, sandbox, request->second_parameter);
+    return *ret ? 0
+                : error_set(&request->error, -ENOENT, "task %.64s is not running attached", request->second_parameter);
+}
+
+static int send_input(Request *request) {
+    bool ends = true;
+    Task *task;
+    int r;
+
+    r = request_query_flag(request, "end", &ends);
+    if (r >= 0)
+        r = find_attached(request, &task);
+    return r < 0 ? r : reply_to_input(request, task, ends);
+}
+
+static int resize(Request *request) {
+    static const Field fields[] = {
+        {"rows", FIELD_COUNT, offsetof(ExecBody, rows), .required = true, .min = 1, .max = UINT16_MAX},
+        {"columns", FIELD_COUNT, offsetof(ExecBody, columns), .required = true, .min = 1, .max = UINT16_MAX},
+        {0},
+    };
+    ExecBody body = {0};
+    Task *task;
+    int r;
+
+    r = request_read_body(request, fields, &body);
+    if (r >= 0)
+        r = find_attached(request, &task);
+    if (r < 0)
+        return r;
+
+    task_resize(task, (unsigned)body.rows, (unsigned)body.columns);
+    return request_reply(request, 200, json_build("{ss}", "task", task_id(task)));
+}
+
+static int describe_job_task(Request *request, TaskSpec__Kind kind, TaskSpec *spec, Sandbox **ret_sandbox) {
+    spec->kind = kind;
+    spec->target = request->second_parameter;
+
+    if (!name_is_valid(spec->target))
+        return error_set(&request->error, -ENOENT, "the sandbox has no task %.64s", spec->target);
+    return request_find_running_sandbox(request, ret_sandbox);
+}
+
+/* "TERM", "sigterm" or "15". */
+static int parse_signal(const char *text) {
+    _cleanup_free_ char *upper = text_to_upper(xstrdup(text));
+    uint64_t given = 0;
+
+    parse_uint(text, &given);
+    for (int number = 1; number < NSIG; number++)
+        if ((uint64_t)number == given || streq(sigabbrev_np(number) ?: "?", startswith(upper, "SIG") ?: upper))
+            return number;
+    return -EINVAL;
+}
+
+static int send_signal(Request *request) {
+    static const Field fields[] = {{"signal", FIELD_NAME, 0}, {0}};
+    TaskSpec spec = TASK_SPEC__INIT;
+    const char *name = "TERM";
+    Sandbox *sandbox;
+    Task *task;
+    int r;
+
+    r = request_read_body(request, fields, &name);
+    if (r >= 0 && (r = parse_signal(name)) < 0)
+        return document_error(&request->body, "signal", &request->error, "must be a name such as TERM, or a number");
+    if (r < 0)
+        return r;
+
+    spec.number = (uint32_t)r;
+    if (find_attached(request, &task) >= 0) {
+        task_signal(task, spec.number);
+        return request_reply(request, 200, json_build("{ss}", "task", task_id(task)));
+    }
+
+    r = describe_job_task(request, TASK_SPEC__KIND__SIGNAL, &spec, &sandbox);
+    if (r >= 0)
+        reply_when_done(request, sandbox, &spec, spec.target);
+    return r;
+}
+
+static int watch_job(Request *request, TaskSpec__Kind kind) {
+    TaskSpec spec = TASK_SPEC__INIT;
+    Sandbox *sandbox;
+    int r = describe_job_task(request, kind, &spec, &sandbox);
+
+    if (r >= 0)
+        task_end_input(reply_with_events(request, sandbox, &spec));
+    return r;
+}
+
+static int show_logs(Request *request) {
+    bool follows = false;
+    int r = request_query_flag(request, "follow", &follows);
+
+    return r < 0 ? r : watch_job(request, follows ? TASK_SPEC__KIND__FOLLOW : TASK_SPEC__KIND__LOGS);
+}
+
+static int await_job(Request *request) {
+    return watch_job(request, TASK_SPEC__KIND__WAIT);
 }
 
 const Route exec_routes[] = {
     {"POST", "/v1/sandboxes/*/exec", FOR_RUNNERS, run_command},
+    {"POST", "/v1/sandboxes/*/connect", FOR_RUNNERS, connect_port},
+    {"PUT", "/v1/sandboxes/*/tasks/*/stdin", FOR_RUNNERS, send_input, QUERY("end"), .streams_body = true},
+    {"POST", "/v1/sandboxes/*/tasks/*/resize", FOR_RUNNERS, resize},
+    {"POST", "/v1/sandboxes/*/tasks/*/signal", FOR_RUNNERS, send_signal},
+    {"GET", "/v1/sandboxes/*/tasks/*/logs", FOR_RUNNERS, show_logs, QUERY("follow")},
+    {"GET", "/v1/sandboxes/*/tasks/*/wait", FOR_RUNNERS, await_job},
     {0},
 };

@@ -1,4 +1,4 @@
-/* Root filesystem images. They are stored and served as they come, and never mounted. */
+/* Root filesystem images. An ext4 file is stored as it comes, and a tar is made into one. Neither is ever mounted. */
 #include <endian.h>
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -8,6 +8,7 @@
 #include "common/text.h"
 #include "coordinator/api/api.h"
 #include "coordinator/files.h"
+#include "coordinator/images/from-tar.h"
 
 #define EXT4_SUPERBLOCK_OFFSET 1024
 #define EXT4_MAGIC 0xef53
@@ -47,7 +48,7 @@ static int check_and_hash(Import *import, Error *error) {
 
     import->size = (uint64_t)status.st_size;
     if (le16toh(super.magic) != EXT4_MAGIC || le32toh(super.log_block_size) > 6)
-        return error_set(error, -EINVAL, "this is not an ext4 image; `mke2fs -t ext4 -d FOLDER FILE SIZE` makes one");
+        return -EMEDIUMTYPE;
     if (import->size < le32toh(super.block_count) * (KIB << le32toh(super.log_block_size)))
         return error_set(error, -EINVAL, "the image is cut short: its filesystem is larger than the file");
 
@@ -55,9 +56,20 @@ static int check_and_hash(Import *import, Error *error) {
 }
 
 static void run_import(void *job) {
+    _cleanup_(scratch_removep) char *image = NULL;
     Import *import = job;
+    Error *error = &import->request->error;
 
-    import->result = check_and_hash(import, &import->request->error);
+    import->result = check_and_hash(import, error);
+    if (import->result != -EMEDIUMTYPE)
+        return;
+
+    image = xasprintf("%s.ext4", import->upload);
+    import->result = image_from_tar(import->upload, image, error);
+    if (import->result < 0)
+        import->result = error_prefix(error, import->result, "cannot make an image of this file");
+    else if ((import->result = file_commit(image, import->upload, error)) >= 0)
+        import->result = check_and_hash(import, error);
 }
 
 static bool image_is_used(const Fleet *fleet, const char *digest) {

@@ -36,7 +36,8 @@ static json_t *describe_node(const Request *request, const void *record) {
         if (node->report->kernels[i]->state == KERNEL_REPORT__STATE__READY)
             json_array_append_new(kernels, json_text(node->report->kernels[i]->digest));
 
-    return json_build("{ss ss ss so so so so so so so so so}", "name", node->name, "state",
+    return json_build("{ss so ss ss so so so so so so so so so}", "name", node->name, "spares",
+                      json_count(node->report ? node->report->spares : 0), "state",
                       node_is_online(node, now)   ? "online"
                       : node_is_silent(node, now) ? "silent"
                                                   : "connecting",

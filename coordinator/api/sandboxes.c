@@ -4,9 +4,12 @@
 #include "common/text.h"
 #include "coordinator/api/api.h"
 #include "coordinator/fleet/nodes.h"
+#include "coordinator/fleet/selector.h"
+#include "proto/workload.h"
 
 #define LABELS_MAX 32
 #define LABEL_VALUE_MAX 255
+#define LIFETIME_USEC_MAX (3650 * USEC_PER_DAY)
 
 static bool is_visible(const Request *request, const Sandbox *sandbox) {
     return request->caller.role != ROLE_RUNNER || streq(sandbox->owner, request->caller.id.hex);
@@ -24,33 +27,43 @@ int request_find_sandbox(Request *request, Sandbox **ret) {
 }
 
 static json_t *describe_sandbox(const Request *request, const void *record) {
+    const char *selector = http_query(request->http, "selector");
     const Fleet *fleet = request->api->fleet;
     const Sandbox *sandbox = record;
     const Node *node = map_get(&fleet->nodes, sandbox->node);
     bool moving = sandbox_move_is_pending(sandbox), silent = node_is_silent(node, clock_now());
     SandboxReport__State state = sandbox_state(sandbox);
-    json_t *labels = NULL;
+    _cleanup_json_ json_t *workload = NULL;
 
-    if (!is_visible(request, sandbox))
+    if (!is_visible(request, sandbox) || (selector && !selector_matches(selector, sandbox->labels)))
         return NULL;
 
-    json_parse("", sandbox->labels, strlen(sandbox->labels), &labels, NULL);
-    return json_build(
-        "{ss ss ss so ss sb ss ss ss so so so so so so so? so}", "name", sandbox->name, "id", sandbox->id, "state",
-        sandbox->goal == SANDBOX_SPEC__GOAL__REMOVED ? "removing" : sandbox_state_names[state], "detail",
-        json_text(silent                    ? "its node is silent"
-                  : state == sandbox->state ? sandbox->detail
-                                            : ""),
-        "node", sandbox->node, "node_silent", silent, "accelerator", accelerator_names[node->accelerator], "channel",
-        sandbox->channel, "image", sandbox->image, "kernel", describe_kernel_briefly(fleet, sandbox->kernel),
-        "moving_to", describe_kernel_briefly(fleet, moving ? sandbox->ordered_kernel : ""), "move_error",
-        json_text(moving ? "" : sandbox->move_error), "cpus", json_count(sandbox->cpus), "memory_mib",
-        json_count(sandbox->memory_mib), "disk_mib", json_count(sandbox->disk_mib), "labels", labels, "created",
-        json_time(sandbox->created_usec));
+    workload = json_loads(sandbox->workload, 0, NULL);
+    return JSON_OBJECT(
+        {"name", json_text(sandbox->name)}, {"id", json_text(sandbox->id)},
+        {"state", json_text(sandbox->goal == SANDBOX_SPEC__GOAL__REMOVED ? "removing" : sandbox_state_names[state])},
+        {"detail", json_text(silent                    ? "its node is silent"
+                             : state == sandbox->state ? sandbox->detail
+                                                       : "")},
+        {"health", sandbox->health == HEALTH__NO_PROBE ? json_null() : json_text(health_names[sandbox->health])},
+        {"node", json_text(sandbox->node)}, {"node_silent", json_boolean(silent)},
+        {"accelerator", json_text(accelerator_names[node->accelerator])}, {"vmm", json_text(sandbox->vmm)},
+        {"channel", json_text(sandbox->channel)}, {"image", json_text(sandbox->image)},
+        {"kernel", describe_kernel_briefly(fleet, sandbox->kernel)},
+        {"moving_to", describe_kernel_briefly(fleet, moving ? sandbox->ordered_kernel : "")},
+        {"move_error", json_text(moving ? "" : sandbox->move_error)}, {"cpus", json_count(sandbox->cpus)},
+        {"memory_mib", json_count(sandbox->memory_mib)}, {"disk_mib", json_count(sandbox->disk_mib)},
+        {"labels", json_loads(sandbox->labels, 0, NULL) ?: json_object()},
+        {"command", json_incref(json_at(workload, WORKLOAD_COMMAND)) ?: json_null()},
+        {"created", json_time(sandbox->created_usec)}, {"expires", json_time(sandbox->expires_usec)});
 }
 
 static int list_sandboxes(Request *request) {
-    return request_reply_list(request, "sandboxes", &request->api->fleet->sandboxes_by_name, describe_sandbox);
+    const char *selector = http_query(request->http, "selector");
+    int r = selector ? selector_check(selector, &request->error) : 0;
+
+    return r < 0 ? r
+                 : request_reply_list(request, "sandboxes", &request->api->fleet->sandboxes_by_name, describe_sandbox);
 }
 
 static int format_labels(Request *request, json_t *labels, char **ret) {
@@ -70,8 +83,37 @@ static int format_labels(Request *request, json_t *labels, char **ret) {
 
 typedef struct SandboxBody {
     SandboxRequest request;
-    json_t *labels;
+    json_t *labels, *environment;
+    Vector command, health, pre_stop, removed_labels;
 } SandboxBody;
+
+static void sandbox_body_done(SandboxBody *body) {
+    vector_done(&body->command);
+    vector_done(&body->health);
+    vector_done(&body->pre_stop);
+    vector_done(&body->removed_labels);
+}
+
+static int format_workload(Request *request, char **ret) {
+    static const char *const keys[] = {WORKLOAD_COMMAND, WORKLOAD_HEALTH, WORKLOAD_PRE_STOP, WORKLOAD_ENVIRONMENT};
+    _cleanup_json_ json_t *workload = json_object();
+
+    ARRAY_FOREACH(key, keys, ELEMENTSOF(keys)) {
+        json_t *value = json_object_get(request->body.root, *key);
+
+        if (json_array_size(value) + json_object_size(value) > 0)
+            json_object_set(workload, *key, value);
+    }
+
+    *ret = json_object_size(workload) > 0
+               ? must(json_dumps(workload, JSON_COMPACT | JSON_SORT_KEYS | JSON_ENSURE_ASCII))
+               : xstrdup("");
+    if (strlen(*ret) > WORKLOAD_SIZE_MAX)
+        return error_set(&request->error, -EINVAL,
+                         "the command, probe, hook and environment come to more than the limit of %s",
+                         FORMAT_SIZE(WORKLOAD_SIZE_MAX));
+    return 0;
+}
 
 static const Field create_fields[] = {
     {"name", FIELD_NAME, offsetof(SandboxBody, request.name)},
@@ -83,29 +125,81 @@ static const Field create_fields[] = {
     {"disk_mib", FIELD_COUNT, offsetof(SandboxBody, request.disk_mib), .min = SANDBOX_DISK_MIB_MIN,
      .max = SANDBOX_DISK_MIB_MAX},
     {"labels", FIELD_MAPPING, offsetof(SandboxBody, labels), .max = LABEL_VALUE_MAX},
+    {"ttl_seconds", FIELD_SECONDS, offsetof(SandboxBody, request.lifetime_usec), .max = LIFETIME_USEC_MAX},
+    {WORKLOAD_COMMAND, FIELD_LIST, offsetof(SandboxBody, command), .max = WORKLOAD_SIZE_MAX},
+    {WORKLOAD_HEALTH, FIELD_LIST, offsetof(SandboxBody, health), .max = WORKLOAD_SIZE_MAX},
+    {WORKLOAD_PRE_STOP, FIELD_LIST, offsetof(SandboxBody, pre_stop), .max = WORKLOAD_SIZE_MAX},
+    {WORKLOAD_ENVIRONMENT, FIELD_MAPPING, offsetof(SandboxBody, environment), .max = WORKLOAD_SIZE_MAX},
+    {0},
+};
+
+static const Field update_fields[] = {
+    {"channel", FIELD_NAME, offsetof(SandboxBody, request.channel)},
+    {"labels", FIELD_MAPPING, offsetof(SandboxBody, labels), .max = LABEL_VALUE_MAX},
+    {"remove_labels", FIELD_LIST, offsetof(SandboxBody, removed_labels), .max = NAME_LENGTH_MAX},
+    {"ttl_seconds", FIELD_SECONDS, offsetof(SandboxBody, request.lifetime_usec), .max = LIFETIME_USEC_MAX},
     {0},
 };
 
 static int create_sandbox(Request *request) {
-    SandboxBody body = {{.owner = request->caller.id.hex,
-                         .image = DEFAULT_IMAGE,
-                         .channel = DEFAULT_CHANNEL,
-                         .cpus = 1,
-                         .memory_mib = 256,
-                         .disk_mib = 1024}};
-    _cleanup_free_ char *labels = NULL;
+    _cleanup_(sandbox_body_done) SandboxBody body = {{.owner = request->caller.id.hex,
+                                                      .image = DEFAULT_IMAGE,
+                                                      .channel = DEFAULT_CHANNEL,
+                                                      .cpus = 1,
+                                                      .memory_mib = SANDBOX_MEMORY_MIB_DEFAULT,
+                                                      .disk_mib = 1024}};
+    _cleanup_free_ char *labels = NULL, *workload = NULL;
     Sandbox *sandbox;
     int r;
 
     r = request_read_body(request, create_fields, &body);
     if (r >= 0)
         r = format_labels(request, body.labels, &labels);
+    if (r >= 0)
+        r = request_check_environment(request, body.environment);
+    if (r >= 0)
+        r = format_workload(request, &workload);
     if (r < 0)
         return r;
 
     body.request.labels = labels;
+    body.request.workload = workload;
     r = sandbox_create(request->api->fleet, &body.request, clock_now(), &sandbox, &request->error);
     return r < 0 ? r : request_reply(request, r > 0 ? 201 : 200, describe_sandbox(request, sandbox));
+}
+
+static int change_labels(Request *request, const Sandbox *sandbox, const SandboxBody *body, char **ret) {
+    _cleanup_json_ json_t *labels = json_loads(sandbox->labels, 0, NULL);
+
+    VECTOR_FOREACH(const char, key, &body->removed_labels)
+        json_object_del(labels, key);
+    json_object_update(labels, body->labels);
+    return format_labels(request, labels, ret);
+}
+
+/* Only the change of channel can fail once it has begun, so that goes first. */
+static int update(Request *request) {
+    _cleanup_(sandbox_body_done) SandboxBody body = {.request.lifetime_usec = UINT64_MAX};
+    _cleanup_free_ char *labels = NULL;
+    Fleet *fleet = request->api->fleet;
+    Sandbox *sandbox;
+    int r;
+
+    r = request_read_body(request, update_fields, &body);
+    if (r >= 0)
+        r = request_find_sandbox(request, &sandbox);
+    if (r >= 0)
+        r = change_labels(request, sandbox, &body, &labels);
+    if (r >= 0 && body.request.channel)
+        r = sandbox_set_channel(fleet, sandbox, body.request.channel, &request->error);
+    if (r < 0)
+        return r;
+
+    if (body.request.lifetime_usec != UINT64_MAX)
+        sandbox_set_lifetime(fleet, sandbox, body.request.lifetime_usec, now_realtime());
+    string_replace(&sandbox->labels, labels);
+    fleet_save(fleet, RECORD_SANDBOX, sandbox);
+    return request_reply(request, 200, describe_sandbox(request, sandbox));
 }
 
 static int act(Request *request, int (*change)(Fleet *, Sandbox *, Error *)) {
@@ -141,9 +235,10 @@ static int remove_sandbox(Request *request) {
 }
 
 const Route sandbox_routes[] = {
-    {"GET", "/v1/sandboxes", FOR_ANYONE, list_sandboxes},
+    {"GET", "/v1/sandboxes", FOR_ANYONE, list_sandboxes, QUERY("selector")},
     {"POST", "/v1/sandboxes", FOR_RUNNERS, create_sandbox},
     {"GET", "/v1/sandboxes/*", FOR_ANYONE, show},
+    {"PATCH", "/v1/sandboxes/*", FOR_RUNNERS, update},
     {"DELETE", "/v1/sandboxes/*", FOR_RUNNERS, remove_sandbox},
     {"POST", "/v1/sandboxes/*/start", FOR_RUNNERS, start},
     {"POST", "/v1/sandboxes/*/stop", FOR_RUNNERS, stop},

@@ -23,6 +23,7 @@ typedef struct Fleet {
     Map sandboxes, sandboxes_by_name;        /* by id, and name */
     Map tracked, decisions;                  /* by id */
     Vector rollouts;                         /* in order of id, from 1 */
+    usec_t next_expiry_usec;                 /* no sandbox's time to live ends before this */
 
     void (*observer)(Change change, RecordKind kind, void *record, void *userdata);
     void *userdata;

@@ -5,6 +5,7 @@ const char *const accelerator_names[] = {"undecided", "kvm", "emulation", "unusa
 const char *const goal_names[] = {"stopped", "running", "removed", NULL};
 const char *const sandbox_state_names[] = {"starting", "running", "swapping", "stopping",
                                            "stopped",  "failed",  "removed",  NULL};
+const char *const health_names[] = {"none", "starting", "healthy", "unhealthy", NULL};
 const char *const rollout_state_names[] = {"staging", "moving", "done", "halted", "aborted", "superseded", NULL};
 
 #define TEXT(type, member) \
@@ -62,7 +63,9 @@ static const Attribute sandbox[] = {
     NUMBER(Sandbox, cpus),
     NUMBER(Sandbox, memory_mib),
     NUMBER(Sandbox, disk_mib),
+    TEXT(Sandbox, workload),
     NUMBER(Sandbox, created_usec),
+    NUMBER(Sandbox, expires_usec),
     ENUM(Sandbox, goal, goal_names),
     TEXT(Sandbox, ordered_kernel),
     NUMBER(Sandbox, move),
@@ -76,6 +79,7 @@ static const Attribute sandbox[] = {
     TEXT(Sandbox, kernel),
     TEXT(Sandbox, vmm),
     TEXT(Sandbox, initramfs),
+    ENUM(Sandbox, health, health_names),
     {0},
 };
 

@@ -98,7 +98,9 @@ typedef struct Sandbox {
     char *node, *channel, *image, *image_digest;
     char *labels; /* a JSON object, with its keys in order */
     uint64_t cpus, memory_mib, disk_mib;
+    char *workload;
     usec_t created_usec;
+    usec_t expires_usec; /* 0 for never */
 
     /* What should be. */
     SandboxSpec__Goal goal;
@@ -111,6 +113,7 @@ typedef struct Sandbox {
     SandboxReport__State state;
     uint64_t ended_move;
     char *move_error, *detail, *boot, *kernel, *vmm, *initramfs;
+    Health health;
 
     uint64_t spec_hash, report_hash;
     struct Cohort *cohort;
@@ -185,7 +188,8 @@ typedef struct Sample {
 
 /* The names of the enums, in the API and in the store. Each ends with NULL. */
 extern const char *const role_names[],
-    *const accelerator_names[], *const goal_names[], *const sandbox_state_names[], *const rollout_state_names[];
+    *const accelerator_names[], *const goal_names[], *const sandbox_state_names[], *const health_names[],
+                                                                                       *const rollout_state_names[];
 
 /* Zeroed, with "" in every string. */
 void *record_new(RecordKind kind);

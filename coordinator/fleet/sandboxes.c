@@ -12,7 +12,7 @@ static bool is_repeat(const Sandbox *sandbox, const SandboxRequest *request) {
     return streq(sandbox->owner, request->owner) && streq(sandbox->image, request->image) &&
            streq(sandbox->channel, request->channel) && streq(sandbox->labels, request->labels) &&
            sandbox->cpus == request->cpus && sandbox->memory_mib == request->memory_mib &&
-           sandbox->disk_mib == request->disk_mib;
+           sandbox->disk_mib == request->disk_mib && streq(sandbox->workload, request->workload ?: "");
 }
 
 static Sandbox *sandbox_new(const SandboxRequest *request, const Node *node, const Image *image, const Channel *channel,
@@ -28,6 +28,7 @@ static Sandbox *sandbox_new(const SandboxRequest *request, const Node *node, con
     string_replace(&sandbox->image_digest, image->digest);
     string_replace(&sandbox->labels, request->labels);
     string_replace(&sandbox->ordered_kernel, channel_boot_kernel(channel));
+    string_replace(&sandbox->workload, request->workload ?: "");
 
     sandbox->cpus = request->cpus;
     sandbox->memory_mib = request->memory_mib;
@@ -68,6 +69,8 @@ int sandbox_create(Fleet *fleet, const SandboxRequest *request, Clock now, Sandb
 
     *ret = sandbox_new(request, node, image, channel, now.realtime);
     fleet_add(fleet, RECORD_SANDBOX, *ret);
+    if (request->lifetime_usec > 0)
+        sandbox_set_lifetime(fleet, *ret, request->lifetime_usec, now.realtime);
     return 1;
 }
 
@@ -125,6 +128,49 @@ int sandbox_remove(Fleet *fleet, Sandbox *sandbox, Error *error) {
     return 0;
 }
 
+int sandbox_set_channel(Fleet *fleet, Sandbox *sandbox, const char *name, Error *error) {
+    Channel *channel;
+    int r = channel_find(fleet, name, &channel, error);
+
+    if (r < 0 || streq(name, sandbox->channel))
+        return r;
+    if (isempty(channel->kernel))
+        return error_set(error, -EBUSY, "channel %s has no kernel yet; see `refit kernel publish`", channel->name);
+
+    string_replace(&sandbox->channel, channel->name);
+    sandbox->rollout = 0;
+    if (sandbox->goal == SANDBOX_SPEC__GOAL__RUNNING && sandbox_state(sandbox) != SANDBOX_REPORT__STATE__FAILED &&
+        !streq(sandbox_move_is_pending(sandbox) ? sandbox->ordered_kernel : sandbox->kernel,
+               channel_boot_kernel(channel)))
+        sandbox_order_move(fleet, sandbox, channel_boot_kernel(channel), DEFAULT_DRAIN_USEC, 0);
+    else
+        fleet_save(fleet, RECORD_SANDBOX, sandbox);
+    return 0;
+}
+
+void sandbox_set_lifetime(Fleet *fleet, Sandbox *sandbox, usec_t lifetime, usec_t now) {
+    sandbox->expires_usec = lifetime > 0 ? now + lifetime : 0;
+    if (lifetime > 0)
+        fleet->next_expiry_usec = MIN(fleet->next_expiry_usec, sandbox->expires_usec);
+    fleet_save(fleet, RECORD_SANDBOX, sandbox);
+}
+
+void sandboxes_expire(Fleet *fleet, usec_t now) {
+    usec_t next = UINT64_MAX;
+
+    if (now < fleet->next_expiry_usec)
+        return;
+
+    MAP_FOREACH(Sandbox, sandbox, &fleet->sandboxes)
+        if (sandbox->expires_usec > now)
+            next = MIN(next, sandbox->expires_usec);
+        else if (sandbox->expires_usec > 0 && sandbox->goal != SANDBOX_SPEC__GOAL__REMOVED)
+            sandbox_remove(fleet, sandbox, NULL);
+
+    /* However many are due, the whole fleet is looked through at most once a second. */
+    fleet->next_expiry_usec = MAX(next, now + USEC_PER_SEC);
+}
+
 bool sandbox_move_is_pending(const Sandbox *sandbox) {
     return sandbox->goal == SANDBOX_SPEC__GOAL__RUNNING && sandbox->move != sandbox->ended_move;
 }
@@ -150,15 +196,17 @@ SandboxSpec sandbox_spec(const Sandbox *sandbox) {
     spec.cpus = sandbox->cpus;
     spec.memory_mib = sandbox->memory_mib;
     spec.disk_mib = sandbox->disk_mib;
+    spec.workload = sandbox->workload;
     return spec;
 }
 
 int sandbox_check_report(const Fleet *fleet, const SandboxReport *report, Error *error) {
     bool is_up = report->state == SANDBOX_REPORT__STATE__RUNNING || report->state == SANDBOX_REPORT__STATE__SWAPPING;
 
-    if ((unsigned)report->state > SANDBOX_REPORT__STATE__REMOVED || report->move > INT64_MAX ||
-        strlen(report->move_error) > LINK_TEXT_MAX || strlen(report->detail) > LINK_TEXT_MAX ||
-        strlen(report->vmm) > VMM_NAME_MAX || (!isempty(report->boot) && !id_is_valid(report->boot)) ||
+    if ((unsigned)report->state > SANDBOX_REPORT__STATE__REMOVED || (unsigned)report->health > HEALTH__UNHEALTHY ||
+        report->move > INT64_MAX || strlen(report->move_error) > LINK_TEXT_MAX ||
+        strlen(report->detail) > LINK_TEXT_MAX || strlen(report->vmm) > VMM_NAME_MAX ||
+        (!isempty(report->boot) && !id_is_valid(report->boot)) ||
         (!isempty(report->initramfs) && !digest_is_valid(report->initramfs)))
         return error_set(error, -EBADMSG, "its report on sandbox %s is out of bounds", report->id);
 
@@ -183,6 +231,7 @@ void sandbox_take_report(Fleet *fleet, Sandbox *sandbox, const SandboxReport *re
         return;
 
     sandbox->state = report->state;
+    sandbox->health = report->health;
     sandbox->ended_move = report->move;
     replace_disarmed(&sandbox->move_error, report->move_error);
     replace_disarmed(&sandbox->detail, report->detail);

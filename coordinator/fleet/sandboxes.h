@@ -9,6 +9,8 @@ typedef struct SandboxRequest {
     const char *name; /* NULL to make one up */
     const char *owner, *image, *channel, *labels;
     uint64_t cpus, memory_mib, disk_mib;
+    const char *workload; /* may be NULL */
+    usec_t lifetime_usec; /* 0 for no end */
 } SandboxRequest;
 
 /* 1 if it is new, and 0 if the same owner has asked for exactly this before. */
@@ -24,6 +26,15 @@ int sandbox_stop(Fleet *fleet, Sandbox *sandbox, Error *error);
 
 /* The record stays until its node has deleted the disk. */
 int sandbox_remove(Fleet *fleet, Sandbox *sandbox, Error *error);
+
+/* One that runs another kernel than that channel's is moved to it. */
+int sandbox_set_channel(Fleet *fleet, Sandbox *sandbox, const char *name, Error *error);
+
+/* From now. 0 for no end. */
+void sandbox_set_lifetime(Fleet *fleet, Sandbox *sandbox, usec_t lifetime, usec_t now);
+
+/* Removes those whose time to live is over. */
+void sandboxes_expire(Fleet *fleet, usec_t now);
 
 bool sandbox_move_is_pending(const Sandbox *sandbox);
 

@@ -100,13 +100,15 @@ void hub_note(Hub *hub, Change change, RecordKind kind, void *record) {
 
 static void update_staged_kernels(Hub *hub) {
     _cleanup_vector_ Vector digests = channels_kernels_to_stage(hub->fleet);
-    uint64_t hash = 0;
+    const char *spare = channel_boot_kernel(map_get(&hub->fleet->channels, DEFAULT_CHANNEL));
+    uint64_t hash = link_hash_spare_kernel(spare);
 
     VECTOR_FOREACH(const char, digest, &digests)
         hash ^= link_hash_text(digest);
     if (TAKE_VALUE(hub->staged_hash, hash) == hash)
         return;
 
+    STRING_COPY(hub->spare_kernel.hex, spare);
     strings_done(&hub->staged_kernels);
     VECTOR_FOREACH(const char, digest, &digests)
         strings_add(&hub->staged_kernels, digest);
@@ -141,6 +143,7 @@ static void queue_news(Hub *hub, Session *session) {
     desired.n_forgotten = forgotten.count;
     desired.kernels = (char **)hub->staged_kernels.items;
     desired.n_kernels = hub->staged_kernels.count;
+    desired.spare_kernel = hub->spare_kernel.hex;
 
     message.desired = &desired;
     message.send_report = TAKE_VALUE(session->needs_report, false);

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "common/address.h"
+#include "common/digest.h"
 #include "coordinator/link/gate.h"
 #include "coordinator/store/store.h"
 #include "proto/link.h"
@@ -19,6 +20,7 @@ typedef struct Hub {
     ZmqSocket port;
     Vector sessions_with_news;
     Vector staged_kernels;
+    Digest spare_kernel;
     uint64_t staged_hash;
     bool staged_may_have_changed;
 } Hub;

@@ -3,22 +3,39 @@
 #include "common/digest.h"
 #include "common/text.h"
 #include "coordinator/fleet/sandboxes.h"
+#include "proto/guest-channel.h"
+#include "proto/message.h"
 
 #define REPEAT_USEC USEC_PER_SEC
 #define NODE_PATIENCE_USEC USEC_PER_MINUTE
+#define SIGNALS_REMEMBERED 4
+
+/* The guest ends a task whose time is up, but a guest need not be honest. */
+#define TIMEOUT_GRACE_USEC (5 * USEC_PER_SEC)
 
 struct Task {
     Tasks *tasks;
     TaskClient client;
+    TaskFeeder feeder;
     Id id, sandbox;
-    Vector argv;
+    TaskSpec *spec;
 
     Id boot; /* empty while it is certain not to have started */
     Id refusing_boot;
     unsigned unanswered_starts;
-    bool started, stalled;
-    uint64_t offsets[2];
+    bool stalled, has_news;
+    usec_t started_usec; /* 0 until the guest has said so */
     usec_t sent_usec, idle_usec;
+    uint64_t offsets[2];
+
+    Buffer input; /* what the process has not taken yet */
+    uint64_t input_offset;
+    size_t input_sent;
+    bool input_ends;
+
+    TaskSignal signals[SIGNALS_REMEMBERED];
+    uint64_t signal_count;
+    unsigned rows, columns;
 };
 
 static Sandbox *sandbox_of(const Task *task) {
@@ -29,80 +46,166 @@ static Node *node_of(const Task *task, const Sandbox *sandbox) {
     return map_get(&task->tasks->hub->fleet->nodes, sandbox->node);
 }
 
-static void send_request(Task *task, bool release) {
+static bool send_relay(Task *task, TaskRequest *request) {
     const Sandbox *sandbox = sandbox_of(task);
-    TaskRequest request = TASK_REQUEST__INIT;
     Relay relay = RELAY__INIT;
 
-    if (!sandbox || isempty(task->boot.hex))
-        return;
-
-    request.id = task->id.hex;
-    request.argv = (char **)task->argv.items;
-    request.n_argv = task->started || release ? 0 : task->argv.count;
-    request.stdout_offset = task->offsets[0];
-    request.stderr_offset = task->offsets[1];
-    request.release = release;
-
+    request->id = task->id.hex;
     relay.sandbox = task->sandbox.hex;
     relay.boot = task->boot.hex;
-    relay.request = &request;
+    relay.request = request;
+    return sandbox && !isempty(task->boot.hex) && hub_send_relay(task->tasks->hub, node_of(task, sandbox), &relay);
+}
 
+static void send_request(Task *task) {
+    size_t end = task->started_usec > 0 ? MIN(task->input.size, TASK_WINDOW) : 0;
+    TaskSignal *signals[SIGNALS_REMEMBERED];
+    TaskRequest request = TASK_REQUEST__INIT;
+
+    request.start = task->started_usec > 0 ? NULL : task->spec;
+    request.stdout_offset = task->offsets[0];
+    request.stderr_offset = task->offsets[1];
+    request.rows = task->rows;
+    request.columns = task->columns;
+
+    request.stdin_offset = task->input_offset + task->input_sent;
+    request.stdin_data =
+        (ProtobufCBinaryData){end - task->input_sent, (uint8_t *)buffer_text(&task->input) + task->input_sent};
+    request.stdin_ends = task->input_ends && end == task->input.size;
+    task->input_sent = end;
+
+    request.signals = signals;
+    for (uint64_t i = task->signal_count - MIN(task->signal_count, SIGNALS_REMEMBERED); i < task->signal_count; i++)
+        signals[request.n_signals++] = &task->signals[i % SIGNALS_REMEMBERED];
+
+    task->has_news = false;
     task->sent_usec = now_monotonic();
-    task->unanswered_starts += hub_send_relay(task->tasks->hub, node_of(task, sandbox), &relay) && request.n_argv > 0;
+    task->unanswered_starts += send_relay(task, &request) && request.start;
 }
 
 void task_cancel(Task *task) {
-    send_request(task, true);
+    TaskRequest release = TASK_REQUEST__INIT;
+
+    release.release = true;
+    send_relay(task, &release);
+    if (task->feeder.on_gone)
+        task->feeder.on_gone(task->feeder.userdata);
+
     map_remove(&task->tasks->all, task->id.hex);
-    strings_done(&task->argv);
+    message_free(task->spec);
+    buffer_done(&task->input);
     free(task);
 }
 
-static void end_task(Task *task, unsigned exit_status, const char *error) {
+static void end_task(Task *task, int result, const char *error) {
     TaskClient client = task->client;
 
     task_cancel(task);
-    client.on_end(exit_status, error, client.userdata);
+    client.on_end(result, error, client.userdata);
+}
+
+static void note_news(Task *task) {
+    task->has_news = true;
+    task->tasks->hub->on_wants_flush(task->tasks->hub->userdata);
+}
+
+bool task_set_feeder(Task *task, const TaskFeeder *feeder) {
+    if (feeder && (task->feeder.on_gone || task->input_ends))
+        return false;
+
+    task->feeder = feeder ? *feeder : (TaskFeeder){0};
+    return true;
+}
+
+size_t task_write(Task *task, const void *data, size_t size) {
+    size = MIN(size, task->input.limit - task->input.size);
+    buffer_append(&task->input, data, size);
+
+    /* While some is on its way, the rest gathers until that is acknowledged. */
+    if (size > 0 && task->input_sent == 0)
+        note_news(task);
+    return size;
+}
+
+void task_end_input(Task *task) {
+    task->input_ends = true;
+    note_news(task);
+}
+
+void task_signal(Task *task, unsigned number) {
+    TaskSignal *signal = &task->signals[task->signal_count++ % SIGNALS_REMEMBERED];
+
+    task_signal__init(signal);
+    signal->sequence = task->signal_count;
+    signal->number = number;
+    note_news(task);
+}
+
+void task_resize(Task *task, unsigned rows, unsigned columns) {
+    task->rows = rows;
+    task->columns = columns;
+    note_news(task);
 }
 
 void task_resume(Task *task) {
     if (TAKE_VALUE(task->stalled, false))
-        send_request(task, false);
+        note_news(task);
 }
 
-static void take_output(Task *task, const TaskReply *reply) {
+static bool take_input_acknowledgement(Task *task, uint64_t offset) {
+    uint64_t taken = offset - task->input_offset;
+
+    if (offset <= task->input_offset || taken > task->input.size)
+        return false;
+
+    buffer_consume(&task->input, taken);
+    task->input_offset = offset;
+    task->input_sent -= MIN(task->input_sent, taken);
+    if (task->feeder.on_room)
+        task->feeder.on_room(task->feeder.userdata);
+    return true;
+}
+
+/* False if the reply is stale, or the client has no room: what is not taken is not acknowledged, and the guest
+ * keeps it. */
+static bool take_output(Task *task, const TaskReply *reply) {
     const ProtobufCBinaryData *streams[] = {&reply->stdout_data, &reply->stderr_data};
     const TaskClient *client = &task->client;
-    bool is_news = !TAKE_VALUE(task->started, true) || streams[0]->len > 0 || streams[1]->len > 0;
 
     if (reply->stdout_offset != task->offsets[0] || reply->stderr_offset != task->offsets[1])
-        return;
+        return false;
 
-    /* What is not taken is not acknowledged, and the guest keeps it. */
-    task->stalled = !client->has_room(client->userdata);
-    if (task->stalled)
-        return;
-
-    for (size_t i = 0; i < ELEMENTSOF(streams); i++) {
-        if (streams[i]->len > 0)
+    task->stalled = client->has_room && !client->has_room(client->userdata);
+    for (size_t i = 0; !task->stalled && i < ELEMENTSOF(streams); i++) {
+        if (streams[i]->len > 0 && client->on_output)
             client->on_output(i == 1, streams[i]->data, streams[i]->len, client->userdata);
         task->offsets[i] += streams[i]->len;
     }
+    return !task->stalled;
+}
 
-    if (reply->state == TASK_REPLY__STATE__EXITED)
-        end_task(task, MIN(reply->exit_status, 255), NULL);
-    else if (is_news)
-        send_request(task, false);
+static void take_progress(Task *task, const TaskReply *reply) {
+    bool is_news = task->started_usec == 0, is_taken;
+
+    task->started_usec = task->started_usec ?: now_monotonic();
+    is_news |= take_input_acknowledgement(task, reply->stdin_offset);
+    is_taken = take_output(task, reply);
+
+    if (is_taken && reply->state == TASK_REPLY__STATE__EXITED)
+        end_task(task,
+                 isempty(reply->error) ? (int)MIN(reply->exit_status, 255) : -(int)MIN(reply->error_number ?: EIO, 255),
+                 reply->error);
+    else if (is_news || (is_taken && reply->stdout_data.len + reply->stderr_data.len > 0))
+        send_request(task);
 }
 
 /* Only when every request to start it has been turned down is it known not to be running. */
 static void take_refusal(Task *task, const TaskReply *reply) {
-    if (!task->started && task->unanswered_starts > 0 && --task->unanswered_starts == 0) {
+    if (task->started_usec == 0 && task->unanswered_starts > 0 && --task->unanswered_starts == 0) {
         task->refusing_boot = TAKE_STRUCT(task->boot);
         task->sent_usec = now_monotonic();
     } else if (reply->state == TASK_REPLY__STATE__LOST)
-        end_task(task, 0, "the sandbox stopped or rebooted before the command had finished");
+        end_task(task, -ECANCELED, "the sandbox stopped or rebooted before the command had finished");
 }
 
 void tasks_take_relay(Tasks *tasks, const Node *node, const Relay *relay) {
@@ -114,7 +217,7 @@ void tasks_take_relay(Tasks *tasks, const Node *node, const Relay *relay) {
         return;
 
     if (reply->state == TASK_REPLY__STATE__RUNNING || reply->state == TASK_REPLY__STATE__EXITED)
-        take_output(task, reply);
+        take_progress(task, reply);
     else
         take_refusal(task, reply);
 }
@@ -132,25 +235,41 @@ static const char *find_obstacle(const Task *task, const Sandbox *sandbox, usec_
     return NULL;
 }
 
+/* One that only watches or signals may also reach a guest that is draining. */
+static bool may_start(const Task *task, const Sandbox *sandbox) {
+    bool is_about_a_job = task->spec->kind >= TASK_SPEC__KIND__LOGS && task->spec->kind <= TASK_SPEC__KIND__SIGNAL;
+
+    return !isempty(sandbox->boot) && (sandbox_state(sandbox) == SANDBOX_REPORT__STATE__RUNNING ||
+                                       (is_about_a_job && sandbox_state(sandbox) == SANDBOX_REPORT__STATE__SWAPPING));
+}
+
 static void advance(Task *task, usec_t now) {
     const Sandbox *sandbox = sandbox_of(task);
     const char *obstacle = find_obstacle(task, sandbox, now);
     bool is_due = now >= task->sent_usec + REPEAT_USEC;
 
     if (obstacle) {
-        end_task(task, 0, obstacle);
+        end_task(task, -ECANCELED, obstacle);
+        return;
+    }
+    if (task->started_usec > 0 && task->spec->timeout_usec > 0 && !task->stalled &&
+        now > task->started_usec + task->spec->timeout_usec + TIMEOUT_GRACE_USEC) {
+        end_task(task, -ETIMEDOUT, TASK_TIMED_OUT_TEXT);
         return;
     }
 
-    if (isempty(task->boot.hex) && sandbox_state(sandbox) == SANDBOX_REPORT__STATE__RUNNING &&
-        !isempty(sandbox->boot) && (is_due || !streq(sandbox->boot, task->refusing_boot.hex))) {
+    if (isempty(task->boot.hex) && may_start(task, sandbox) &&
+        (is_due || !streq(sandbox->boot, task->refusing_boot.hex))) {
         STRING_COPY(task->boot.hex, sandbox->boot);
         is_due = true;
     }
-    if (is_due)
-        send_request(task, false);
 
-    if (now >= task->idle_usec + 2 * REPEAT_USEC) {
+    if (is_due)
+        task->input_sent = 0;
+    if (!isempty(task->boot.hex) && (is_due || (task->has_news && task->started_usec > 0)))
+        send_request(task);
+
+    if (task->client.on_idle && now >= task->idle_usec + 2 * REPEAT_USEC) {
         task->idle_usec = now;
         task->client.on_idle(task->client.userdata);
     }
@@ -164,14 +283,28 @@ void tasks_advance(Tasks *tasks) {
         advance(tasks->all.entries[i].value, now);
 }
 
-Task *task_start(Tasks *tasks, const Sandbox *sandbox, const Vector *argv, const TaskClient *client) {
+Task *task_start(Tasks *tasks, const Sandbox *sandbox, const TaskSpec *spec, const TaskClient *client) {
     Task *task = new0(Task);
 
-    *task = (Task){tasks, *client, id_random(), .idle_usec = now_monotonic()};
+    *task = (Task){tasks,
+                   *client,
+                   .id = id_random(),
+                   .spec = message_clone(spec),
+                   .idle_usec = now_monotonic(),
+                   .input = BUFFER(2 * TASK_WINDOW)};
     STRING_COPY(task->sandbox.hex, sandbox->id);
-    strings_add_all(&task->argv, (const char *const *)argv->items);
 
     map_put(&tasks->all, task->id.hex, task);
-    tasks->hub->on_wants_flush(tasks->hub->userdata);
+    note_news(task);
     return task;
+}
+
+Task *task_find(const Tasks *tasks, const Sandbox *sandbox, const char *id) {
+    Task *task = map_get(&tasks->all, id);
+
+    return task && streq(task->sandbox.hex, sandbox->id) ? task : NULL;
+}
+
+const char *task_id(const Task *task) {
+    return task->id.hex;
 }

@@ -1,6 +1,6 @@
-/* Commands in sandboxes, for the clients that wait on them. proto/task.proto explains the exchange.
+/* Tasks in sandboxes, for the clients that wait on them. proto/task.proto explains the exchange.
  *
- * A command runs at most once. It is tied to one boot of its sandbox, and is tried on another only when it
+ * A task runs at most once. It is tied to one boot of its sandbox, and is tried on another only when it
  * is certain not to have started. */
 #pragma once
 
@@ -9,32 +9,51 @@
 typedef struct Task Task;
 
 typedef struct TaskClient {
+    /* With an exit status, or else a negative errno and its error. The task is gone afterwards. */
+    void (*on_end)(int result, const char *error, void *userdata);
+    void *userdata;
+
+    /* The rest may be NULL. */
     bool (*has_room)(void *userdata);
     void (*on_output)(bool is_stderr, const void *data, size_t size, void *userdata);
-
-    /* Called every few seconds, so that the client can find out whether anyone still listens. */
-    Callback on_idle;
-
-    /* With an exit status, or else an error. The task is gone afterwards. */
-    void (*on_end)(unsigned exit_status, const char *error, void *userdata);
-    void *userdata;
+    Callback on_idle; /* every few seconds, so that the client can find out whether anyone still listens */
 } TaskClient;
+
+/* Whoever is writing its input. */
+typedef struct TaskFeeder {
+    Callback on_room, on_gone;
+    void *userdata;
+} TaskFeeder;
 
 typedef struct Tasks {
     Hub *hub;
     Map all; /* by id */
 } Tasks;
 
-/* Waits for the sandbox to be running. Calls nothing back before it returns. */
-Task *task_start(Tasks *tasks, const Sandbox *sandbox, const Vector *argv, const TaskClient *client);
+/* Waits for the sandbox to be running. Sends nothing and calls nothing back before it returns. */
+Task *task_start(Tasks *tasks, const Sandbox *sandbox, const TaskSpec *spec, const TaskClient *client);
+
+/* NULL unless that sandbox has it. */
+Task *task_find(const Tasks *tasks, const Sandbox *sandbox, const char *id);
+const char *task_id(const Task *task);
+
+/* False if it has a feeder already, or its input has ended. NULL removes the feeder. */
+bool task_set_feeder(Task *task, const TaskFeeder *feeder);
+
+/* Gives how much it had room for. */
+size_t task_write(Task *task, const void *data, size_t size);
+void task_end_input(Task *task);
+
+void task_signal(Task *task, unsigned number);
+void task_resize(Task *task, unsigned rows, unsigned columns);
 
 /* The client has room again. */
 void task_resume(Task *task);
 
-/* Kills the command. Nothing is called back. */
+/* Kills it. The client is not called back. */
 void task_cancel(Task *task);
 
 void tasks_take_relay(Tasks *tasks, const Node *node, const Relay *relay);
 
-/* Starts those whose sandbox has become ready, repeats unanswered requests, and ends the hopeless. */
+/* Sends what is new, starts those whose sandbox has become ready, repeats what is unanswered, and ends the hopeless. */
 void tasks_advance(Tasks *tasks);

@@ -22,10 +22,11 @@ const char *const migrations[] = {
 
     "CREATE TABLE sandboxes (id" TEXT " PRIMARY KEY, name" TEXT " UNIQUE, owner" TEXT ", node" TEXT ","
     " channel" TEXT ", image" TEXT ", image_digest" TEXT ", labels" TEXT ","
-    " cpus" NUMBER ", memory_mib" NUMBER ", disk_mib" NUMBER ", created_usec" NUMBER ","
+    " cpus" NUMBER ", memory_mib" NUMBER ", disk_mib" NUMBER ", workload" TEXT ","
+    " created_usec" NUMBER ", expires_usec" NUMBER ","
     " goal" TEXT ", ordered_kernel" TEXT ", move" NUMBER ", drain_usec" NUMBER ", rollout" NUMBER ","
     " state" TEXT ", ended_move" NUMBER ", move_error" TEXT ", detail" TEXT ","
-    " boot" TEXT ", kernel" TEXT ", vmm" TEXT ", initramfs" TEXT ");"
+    " boot" TEXT ", kernel" TEXT ", vmm" TEXT ", initramfs" TEXT ", health" TEXT ");"
 
     "CREATE TABLE rollouts (id" NUMBER " PRIMARY KEY, channel" TEXT ", from_kernel" TEXT ", to_kernel" TEXT ","
     " author" TEXT ", waves" TEXT ", soak_usec" NUMBER ", drain_usec" NUMBER ", state" TEXT ", wave" NUMBER ","

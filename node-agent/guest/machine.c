@@ -1,7 +1,7 @@
 #include "node-agent/guest/machine.h"
 
 #include <fcntl.h>
-#include <glob.h>
+#include <linux/random.h>
 #include <net/if.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
@@ -9,6 +9,7 @@
 #include <sys/reboot.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/time.h>
 #include <sys/utsname.h>
 #include <termios.h>
 #include <unistd.h>
@@ -17,7 +18,7 @@
 #include "common/text.h"
 #include "proto/boot.h"
 
-#define DEVICE_PATIENCE_USEC (20 * USEC_PER_SEC)
+#define DEVICE_PATIENCE_USEC (5 * USEC_PER_SEC)
 
 static int mount_kernel_filesystem(const char *type, const char *path, Error *error) {
     mkdir(path, 0755);
@@ -46,42 +47,55 @@ int machine_prepare(Error *error) {
     return r < 0 ? r : raise_loopback(error);
 }
 
-int machine_open_channel(Error *error) {
-    for (usec_t start = now_monotonic(); now_monotonic() - start < DEVICE_PATIENCE_USEC; sleep_usec(USEC_PER_MSEC)) {
-        _cleanup_(globfree) glob_t ports = {0};
-        int fd =
-            glob("/dev/vport*p1", 0, NULL, &ports) == 0 ? open(ports.gl_pathv[0], O_RDWR | O_NONBLOCK | O_CLOEXEC) : -1;
+/* A spare may have waited for days, so the time and the seed are the ones that come with the disk. */
+int machine_personalise(const GuestOrder *order, Error *error) {
+    struct timeval time = {(time_t)(order->time_usec / USEC_PER_SEC), (suseconds_t)(order->time_usec % USEC_PER_SEC)};
+    _cleanup_free_ struct rand_pool_info *seed = xcalloc(1, sizeof(*seed) + order->entropy.len);
+    _cleanup_close_ int fd = open("/dev/urandom", O_WRONLY | O_CLOEXEC);
 
-        if (fd >= 0)
-            return fd;
-    }
-    return error_set(error, -ENODEV, "no virtio-serial port; the kernel needs CONFIG_VIRTIO_CONSOLE");
+    seed->buf_size = (int)order->entropy.len;
+    seed->entropy_count = 8 * seed->buf_size;
+    memcpy(seed->buf, order->entropy.data, order->entropy.len);
+    if (ioctl(fd, RNDADDENTROPY, seed) < 0 || ioctl(fd, RNDRESEEDCRNG) < 0)
+        return error_set(error, -errno, "cannot seed the random numbers: %m");
+
+    if (settimeofday(&time, NULL) < 0 || sethostname(order->hostname, strlen(order->hostname)) < 0)
+        return error_set(error, -errno, "cannot set the time and the host name: %m");
+    return 0;
 }
 
-int machine_find_drive(const char *serial, char **ret, Error *error) {
-    _cleanup_strings_ Vector names = {0};
+/* Its size, or 0 unless it is of the kind wanted. */
+static uint64_t measure_drive(const char *path, bool read_only) {
+    _cleanup_close_ int fd = open(path, O_RDONLY | O_CLOEXEC);
+    int is_read_only = 0;
+    uint64_t size = 0;
 
-    folder_list("/sys/block", &names, NULL);
-    VECTOR_FOREACH(const char, name, &names) {
-        _cleanup_free_ char *path = xasprintf("/sys/block/%s/serial", name);
-        _cleanup_buffer_ Buffer found = {0};
+    return ioctl(fd, BLKROGET, &is_read_only) < 0 || ioctl(fd, BLKGETSIZE64, &size) < 0 || is_read_only != read_only
+               ? 0
+               : size;
+}
 
-        if (file_read(path, KIB, &found, NULL) >= 0 && streq(found.data, serial)) {
-            *ret = path_join("/dev", name);
-            return 0;
-        }
-    }
-    return error_set(error, -ENODEV, "no drive \"%s\"; the kernel needs CONFIG_VIRTIO_BLK", serial);
+int machine_find_drive(bool read_only, const char **ret, Error *error) {
+    static const char *const paths[] = {"/dev/vda", "/dev/vdb"};
+
+    for (usec_t start = now_monotonic(); now_monotonic() - start < DEVICE_PATIENCE_USEC; sleep_usec(USEC_PER_MSEC))
+        ARRAY_FOREACH(path, paths, ELEMENTSOF(paths))
+            if (measure_drive(*path, read_only) > PLACEHOLDER_FILE_SIZE) {
+                *ret = *path;
+                return 0;
+            }
+    return error_set(error, -ENODEV, "no %s drive; the kernel needs CONFIG_VIRTIO_BLK",
+                     read_only ? DRIVE_IMAGE : DRIVE_DISK);
 }
 
 int machine_boot_test(Error *error) {
     static const char *const needed[] = {"ext4", "overlay", "tmpfs", "devpts"};
     _cleanup_buffer_ Buffer filesystems = {0};
-    _cleanup_free_ char *drive = NULL;
+    const char *drive;
     struct utsname system;
     int r;
 
-    r = machine_find_drive(DRIVE_DISK, &drive, error);
+    r = machine_find_drive(false, &drive, error);
     if (r >= 0)
         r = file_read("/proc/filesystems", 64 * KIB, &filesystems, error);
     if (r < 0)

@@ -2,15 +2,16 @@
 #pragma once
 
 #include "common/error.h"
+#include "proto/guest.pb-c.h"
 
 /* Mounts /dev, /proc and /sys, and brings loopback up. */
 int machine_prepare(Error *error);
 
-/* The port to the agent, non-blocking. Its device appears a moment after init starts. */
-int machine_open_channel(Error *error);
+/* Takes the sandbox's name, the time and some randomness. */
+int machine_personalise(const GuestOrder *order, Error *error);
 
-/* The device of the virtio drive with this serial number. */
-int machine_find_drive(const char *serial, char **ret, Error *error);
+/* The device of the image or of the disk, once that is no longer a placeholder file. */
+int machine_find_drive(bool read_only, const char **ret, Error *error);
 
 /* Checks that this kernel has what a sandbox needs, and says so on the console. */
 int machine_boot_test(Error *error);

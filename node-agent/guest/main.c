@@ -7,22 +7,22 @@
 #include <stdio.h>
 #include <sys/epoll.h>
 #include <sys/signalfd.h>
-#include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "common/clock.h"
 #include "common/text.h"
+#include "node-agent/guest/jobs.h"
 #include "node-agent/guest/machine.h"
+#include "node-agent/guest/port.h"
 #include "node-agent/guest/root.h"
 #include "node-agent/guest/tasks.h"
+#include "node-agent/guest/workload.h"
 #include "proto/boot.h"
-
-#define SWEEP_INTERVAL_MSEC 60000
 
 typedef struct Guest {
     bool boot_test;
-    int channel_fd, signal_fd;
+    int signal_fd;
+    Port port;
     GuestChannel channel;
     Tasks tasks;
     GuestStatus status;
@@ -37,18 +37,13 @@ static void send_status(Guest *guest) {
 }
 
 static GuestStatus__Phase start_running(Guest *guest, const GuestOrder *order) {
-    struct timeval time = {(time_t)(order->time_usec / USEC_PER_SEC), (suseconds_t)(order->time_usec % USEC_PER_SEC)};
-    int r;
+    if (machine_personalise(order, &guest->error) < 0 || root_mount(order->hostname, &guest->error) < 0) {
+        guest->status.error = guest->error.message;
+        return GUEST_STATUS__PHASE__FAILED;
+    }
 
-    if (settimeofday(&time, NULL) < 0 || sethostname(order->hostname, strlen(order->hostname)) < 0)
-        r = error_set(&guest->error, -errno, "cannot set the time and the host name: %m");
-    else
-        r = root_mount(&guest->error);
-    if (r >= 0)
-        return GUEST_STATUS__PHASE__RUNNING;
-
-    guest->status.error = guest->error.message;
-    return GUEST_STATUS__PHASE__FAILED;
+    workload_start(order->workload);
+    return GUEST_STATUS__PHASE__RUNNING;
 }
 
 static GuestStatus__Phase next_phase(Guest *guest, const GuestOrder *order) {
@@ -65,7 +60,15 @@ static GuestStatus__Phase next_phase(Guest *guest, const GuestOrder *order) {
         return start_running(guest, order);
     if (order->goal == GUEST_ORDER__GOAL__RUN)
         return GUEST_STATUS__PHASE__RUNNING;
-    return guest->tasks.all.count > 0 ? GUEST_STATUS__PHASE__DRAINING : GUEST_STATUS__PHASE__DRAINED;
+
+    if (phase == GUEST_STATUS__PHASE__RUNNING)
+        workload_prepare_to_stop();
+    return tasks_hold_drain(&guest->tasks) || jobs_hold_drain() ? GUEST_STATUS__PHASE__DRAINING
+                                                                : GUEST_STATUS__PHASE__DRAINED;
+}
+
+static bool is_up(const Guest *guest) {
+    return guest->status.phase >= GUEST_STATUS__PHASE__RUNNING && guest->status.phase <= GUEST_STATUS__PHASE__DRAINED;
 }
 
 static void on_message(const void *received, void *userdata) {
@@ -79,64 +82,82 @@ static void on_message(const void *received, void *userdata) {
 
         guest->status.connection = message->order->connection;
         guest->status.phase = next_phase(guest, message->order);
+        guest->status.health = workload_health();
         guest->tasks.accepting = guest->status.phase == GUEST_STATUS__PHASE__RUNNING;
         send_status(guest);
     }
 
-    if (message->task)
+    if (message->task && is_up(guest))
         tasks_take_request(&guest->tasks, message->task, &guest->channel);
 }
 
-static void step(Guest *guest) {
-    static char chunk[64 * KIB];
+static void take_events(Guest *guest) {
+    static char chunk[TASK_WINDOW];
     int wait_status;
     ssize_t n;
 
-    while (read(guest->signal_fd, chunk, sizeof(chunk)) > 0)
+    while (read(guest->signal_fd, chunk, sizeof(struct signalfd_siginfo)) > 0)
         continue;
-    for (pid_t pid; (pid = waitpid(-1, &wait_status, WNOHANG)) > 0;)
+    for (pid_t pid; (pid = waitpid(-1, &wait_status, WNOHANG)) > 0;) {
         tasks_note_exit(&guest->tasks, pid, wait_status);
+        jobs_note_exit(pid, wait_status);
+    }
 
-    while ((n = read(guest->channel_fd, chunk, sizeof(chunk))) > 0)
+    port_accept(&guest->port);
+    while ((n = read(guest->port.fd, chunk, sizeof(chunk))) > 0)
         guest_channel_feed(&guest->channel, chunk, (size_t)n, &to_guest__descriptor, on_message, guest);
+}
 
-    tasks_pump(&guest->tasks, &guest->channel);
-    if (guest->status.phase == GUEST_STATUS__PHASE__DRAINING && guest->tasks.all.count == 0) {
-        guest->status.phase = GUEST_STATUS__PHASE__DRAINED;
+/* Gives how long it may then sleep, as epoll_wait() takes that. */
+static int step(Guest *guest) {
+    usec_t now, next = UINT64_MAX;
+    bool is_drained;
+
+    take_events(guest);
+    now = now_monotonic();
+    if (is_up(guest)) {
+        usec_t probe = workload_probe(now), jobs = jobs_enforce_deadlines(now);
+        usec_t tasks = tasks_pump(&guest->tasks, &guest->channel, now);
+
+        next = MIN(probe, MIN(jobs, tasks));
+    }
+
+    is_drained =
+        guest->status.phase == GUEST_STATUS__PHASE__DRAINING && !tasks_hold_drain(&guest->tasks) && !jobs_hold_drain();
+    if (is_drained || guest->status.health != workload_health()) {
+        guest->status.phase = is_drained ? GUEST_STATUS__PHASE__DRAINED : guest->status.phase;
+        guest->status.health = workload_health();
         send_status(guest);
     }
-    guest_channel_flush(&guest->channel, guest->channel_fd);
+
+    guest_channel_flush(&guest->channel, guest->port.fd);
+    return next == UINT64_MAX ? -1 : (int)(MIN(next - MIN(next, now), USEC_PER_HOUR) / USEC_PER_MSEC) + 1;
 }
 
 static int serve(Guest *guest) {
+    int epoll_fd = guest->tasks.epoll_fd = epoll_create1(EPOLL_CLOEXEC), r;
     struct epoll_event events[16];
     sigset_t children;
-    int epoll_fd;
 
     sigemptyset(&children);
     sigaddset(&children, SIGCHLD);
     sigprocmask(SIG_BLOCK, &children, NULL);
     guest->signal_fd = signalfd(-1, &children, SFD_NONBLOCK | SFD_CLOEXEC);
-    guest->tasks.epoll_fd = epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 
-    if (epoll_ctl(epoll_fd, EPOLL_CTL_ADD, guest->signal_fd, &(struct epoll_event){.events = EPOLLIN | EPOLLET}) < 0 ||
-        epoll_ctl(epoll_fd, EPOLL_CTL_ADD, guest->channel_fd,
-                  &(struct epoll_event){.events = EPOLLIN | EPOLLOUT | EPOLLET}) < 0)
+    if (epoll_ctl(epoll_fd, EPOLL_CTL_ADD, guest->signal_fd, &(struct epoll_event){.events = EPOLLIN | EPOLLET}) < 0)
         return error_set(&guest->error, -errno,
                          "cannot wait for events: %m; the kernel needs CONFIG_EPOLL and CONFIG_SIGNALFD");
 
-    if (guest->boot_test)
-        return machine_boot_test(&guest->error);
+    r = port_open(&guest->port, epoll_fd, &guest->error);
+    if (r < 0 || guest->boot_test)
+        return r < 0 ? r : machine_boot_test(&guest->error);
 
-    for (;;) {
-        step(guest);
-        epoll_wait(epoll_fd, events, ELEMENTSOF(events), SWEEP_INTERVAL_MSEC);
-    }
+    for (;;)
+        epoll_wait(epoll_fd, events, ELEMENTSOF(events), step(guest));
 }
 
 int main(int argc, char **argv) {
     Guest guest = {.channel = GUEST_CHANNEL_INIT, .status = GUEST_STATUS__INIT};
-    int r;
 
     if (getpid() != 1) {
         fputs(INIT_PROGRAM " " REFIT_VERSION " is PID 1 in a sandbox; refit-agent puts it there.\n", stderr);
@@ -144,12 +165,7 @@ int main(int argc, char **argv) {
     }
     guest.boot_test = argc > 1 && streq(argv[1], BOOT_TEST_ARGUMENT);
 
-    r = machine_prepare(&guest.error);
-    if (r >= 0)
-        r = guest.channel_fd = machine_open_channel(&guest.error);
-    if (r >= 0)
-        r = serve(&guest);
-    if (r < 0)
+    if (machine_prepare(&guest.error) < 0 || serve(&guest) < 0)
         dprintf(STDERR_FILENO, INIT_PROGRAM ": %s\n", guest.error.message);
     machine_halt();
 }

@@ -1,6 +1,8 @@
 #include "node-agent/guest/root.h"
 
+#include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -35,32 +37,44 @@ static const struct {
     {"/proc/self/fd/2", "/dev/stderr"},
 };
 
-static int mount_drive(const char *serial, const char *path, unsigned long flags, Error *error) {
-    _cleanup_free_ char *device = NULL;
+static int mount_drive(const char *name, const char *path, unsigned long flags, Error *error) {
+    const char *device;
     int r;
 
-    r = machine_find_drive(serial, &device, error);
+    r = machine_find_drive(flags & MS_RDONLY, &device, error);
     if (r < 0)
         return r;
 
     /* A new disk is sparse, so its inode tables are zero already. */
     mkdir(path, 0755);
     if (mount(device, path, "ext4", flags, "noinit_itable") < 0)
-        return error_set(error, -errno, "cannot mount the %s as ext4: %m", serial);
+        return error_set(error, -errno, "cannot mount the %s as ext4: %m", name);
     return 0;
 }
 
-int root_mount(Error *error) {
+/* A container's runtime supplies this file, so an exported one is empty. */
+static void supply_hosts(const char *hostname) {
+    _cleanup_close_ int fd = -1;
+    struct stat status;
+
+    if (lstat(ROOT_PATH "/etc/hosts", &status) == 0 && (status.st_size > 0 || !S_ISREG(status.st_mode)))
+        return;
+
+    fd = open(ROOT_PATH "/etc/hosts", O_WRONLY | O_CREAT | O_CLOEXEC, 0644);
+    dprintf(fd, "127.0.0.1 localhost\n::1 localhost\n127.0.1.1 %s\n", hostname);
+}
+
+int root_mount(const char *hostname, Error *error) {
     int r;
 
     r = mount_drive(DRIVE_IMAGE, "/image", MS_RDONLY, error);
     if (r >= 0)
-        r = mount_drive(DRIVE_DISK, "/disk", MS_NOATIME, error);
+        r = mount_drive(DRIVE_DISK, DISK_PATH, MS_NOATIME, error);
     if (r < 0)
         return r;
 
-    mkdir("/disk/upper", 0755);
-    mkdir("/disk/work", 0700);
+    mkdir(DISK_PATH "/upper", 0755);
+    mkdir(DISK_PATH "/work", 0700);
 
     ARRAY_FOREACH(entry, mounts, ELEMENTSOF(mounts)) {
         mkdir(entry->path, 0755);
@@ -71,6 +85,8 @@ int root_mount(Error *error) {
     ARRAY_FOREACH(entry, links, ELEMENTSOF(links))
         if (symlink(entry->target, entry->path) < 0)
             return error_set(error, -errno, "cannot make %s: %m", entry->path);
+
+    supply_hosts(hostname);
     return 0;
 }
 
@@ -90,6 +106,6 @@ void root_unmount(void) {
 
     /* Detaching takes along whatever the tenant mounted below it. */
     umount2(ROOT_PATH, MNT_DETACH);
-    if (umount("/disk") < 0)
+    if (umount(DISK_PATH) < 0)
         sync();
 }

@@ -7,8 +7,9 @@
 #include "common/error.h"
 
 #define ROOT_PATH "/root-filesystem"
+#define DISK_PATH "/disk"
 
-int root_mount(Error *error);
+int root_mount(const char *hostname, Error *error);
 
 /* Ends every other process first. */
 void root_unmount(void);

@@ -2,102 +2,104 @@
 
 #include <fcntl.h>
 #include <signal.h>
-#include <stdio.h>
-#include <sys/epoll.h>
-#include <sys/ioctl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#include "common/process.h"
+#include "common/file.h"
 #include "common/text.h"
-#include "node-agent/guest/root.h"
+#include "node-agent/guest/command.h"
+#include "node-agent/guest/jobs.h"
+#include "node-agent/guest/services.h"
+#include "node-agent/guest/streams.h"
 
 /* A task that nobody has asked about for this long has lost its client. */
 #define ABANDONED_USEC (10 * USEC_PER_MINUTE)
 
-typedef struct Output {
-    int fd;
-    Buffer window;
-    uint64_t offset;    /* of the window's first byte */
-    uint64_t remaining; /* what may still be read: bounded once the command has exited */
-} Output;
+#define FAILURE_FD 3
+
+/* What a service writes to FAILURE_FD if it fails. */
+typedef struct Failure {
+    int code;
+    Error error;
+} Failure;
 
 typedef struct Task {
     char *id;
+    bool holds_drain;
     pid_t pid; /* 0 once it has exited */
     uint32_t exit_status;
-    Output outputs[2];
+    Streams streams;
 
-    usec_t asked_usec;
-    bool reply_wanted;
-    bool start_unconfirmed;
+    int failure_fd;
+    Failure failure;
+
+    usec_t asked_usec, deadline_usec;
+    bool timed_out;
+    uint64_t signal_sequence;
+    uint64_t told_stdin_offset;
+    bool reply_wanted, is_behind; /* the coordinator lacks something that is not output */
 } Task;
 
-static void task_remove(Tasks *tasks, Task *task) {
-    if (task->pid > 0 && kill(-task->pid, SIGKILL) < 0)
-        kill(task->pid, SIGKILL);
+static bool kind_holds_drain(TaskSpec__Kind kind) {
+    return kind <= TASK_SPEC__KIND__DETACH ||
+           (kind >= TASK_SPEC__KIND__READ_FILE && kind <= TASK_SPEC__KIND__WRITE_TREE);
+}
 
-    ARRAY_FOREACH(output, task->outputs, ELEMENTSOF(task->outputs)) {
-        closep(&output->fd);
-        buffer_done(&output->window);
-    }
+static void task_remove(Tasks *tasks, Task *task) {
+    command_signal(task->pid, SIGKILL);
+    streams_done(&task->streams);
+    closep(&task->failure_fd);
     vector_remove(&tasks->all, task);
     free(task->id);
     free(task);
 }
 
-static _Noreturn void become_command(const TaskRequest *request, const int write_fds[2]) {
-    int null_fd = open("/dev/null", O_RDONLY);
-    Vector argv = {0};
+static _Noreturn void become_task(const TaskSpec *spec, const int fds[3], int failure_fd) {
+    Failure failure = {0};
 
-    process_reset_signals();
-    if (setsid() < 0 || dup2(null_fd, 0) < 0 || dup2(write_fds[0], 1) < 0 || dup2(write_fds[1], 2) < 0 ||
-        chroot(ROOT_PATH) < 0 || (chdir("/root") < 0 && chdir("/") < 0))
-        _exit(126);
-    closefrom(3);
+    command_take_streams(fds, failure_fd, spec->terminal);
+    if (spec->kind == TASK_SPEC__KIND__COMMAND)
+        command_exec(spec);
 
-    clearenv();
-    setenv("PATH", SYSTEM_PATH, true);
-    setenv("HOME", "/root", true);
-
-    for (size_t i = 0; i < request->n_argv; i++)
-        vector_push(&argv, request->argv[i]);
-    execvp(request->argv[0], (char **)argv.items);
-
-    int status = errno == ENOENT ? 127 : 126;
-    dprintf(STDERR_FILENO, "cannot run %s: %m\n", request->argv[0]);
-    _exit(status);
+    failure.code = service_run(spec, &failure.error);
+    if (failure.code < 0)
+        write_all(FAILURE_FD, &failure, sizeof(failure));
+    _exit(failure.code < 0 ? EXIT_FAILURE : failure.code);
 }
 
-/* Returns the write end, or -1. */
-static int output_open(Output *output, int epoll_fd) {
-    int ends[2];
+static int spawn(Task *task, const TaskRequest *request, int epoll_fd) {
+    int fds[3], failure_ends[2] = {-1, -1};
+    int r = streams_open(&task->streams, request->start->terminal, epoll_fd, fds);
 
-    *output = (Output){.fd = -1, .window = BUFFER(TASK_WINDOW), .remaining = UINT64_MAX};
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        return -1;
+    streams_take_request(&task->streams, request);
+    if (r >= 0 && (pipe2(failure_ends, O_CLOEXEC | O_NONBLOCK) < 0 || (task->pid = fork()) < 0))
+        r = -errno;
+    if (r >= 0 && task->pid == 0)
+        become_task(request->start, fds, failure_ends[1]);
 
-    output->fd = ends[0];
-    fcntl(output->fd, F_SETFL, O_NONBLOCK);
-    epoll_ctl(epoll_fd, EPOLL_CTL_ADD, output->fd, &(struct epoll_event){.events = EPOLLIN | EPOLLET});
-    return ends[1];
+    task->pid = MAX(task->pid, 0);
+    task->failure_fd = failure_ends[0];
+    closep(&failure_ends[1]);
+    ARRAY_FOREACH(fd, fds, 3)
+        closep(fd);
+    return r < 0 ? error_set(&task->failure.error, r, "the sandbox cannot start a process: %m") : 0;
 }
 
 static Task *task_start(Tasks *tasks, const TaskRequest *request) {
+    const TaskSpec *spec = request->start;
     Task *task = new0(Task);
-    _cleanup_close_ int stdout_fd = output_open(&task->outputs[0], tasks->epoll_fd);
-    _cleanup_close_ int stderr_fd = output_open(&task->outputs[1], tasks->epoll_fd);
 
-    task->id = xstrdup(request->id);
+    *task = (Task){
+        .id = xstrdup(request->id),
+        .holds_drain = kind_holds_drain(spec->kind),
+        .streams = {.in.fd = -1, .out.fd = -1, .err.fd = -1},
+        .failure_fd = -1,
+        .deadline_usec = spec->timeout_usec > 0 ? now_monotonic() + spec->timeout_usec : UINT64_MAX,
+    };
     vector_push(&tasks->all, task);
 
-    task->pid = stdout_fd >= 0 && stderr_fd >= 0 ? fork() : -1;
-    if (task->pid == 0)
-        become_command(request, (int[]){stdout_fd, stderr_fd});
-    if (task->pid < 0) {
-        task_remove(tasks, task);
-        return NULL;
-    }
+    task->failure.code = spec->kind == TASK_SPEC__KIND__DETACH
+                             ? job_start(task->id, spec, true, NULL, &task->failure.error)
+                             : spawn(task, request, tasks->epoll_fd);
     return task;
 }
 
@@ -108,20 +110,12 @@ static Task *task_find(const Tasks *tasks, const char *id) {
     return NULL;
 }
 
-static void output_acknowledge(Output *output, uint64_t offset) {
-    if (offset < output->offset || offset - output->offset > output->window.size)
-        return;
-
-    buffer_consume(&output->window, offset - output->offset);
-    output->offset = offset;
-}
-
 static void refuse(const TaskRequest *request, GuestChannel *channel) {
     FromGuest message = FROM_GUEST__INIT;
     TaskReply reply = TASK_REPLY__INIT;
 
     reply.id = request->id;
-    reply.state = request->n_argv > 0 ? TASK_REPLY__STATE__NOT_STARTED : TASK_REPLY__STATE__LOST;
+    reply.state = request->start ? TASK_REPLY__STATE__NOT_STARTED : TASK_REPLY__STATE__LOST;
     message.task = &reply;
     guest_channel_queue(channel, &message);
 }
@@ -135,18 +129,25 @@ void tasks_take_request(Tasks *tasks, const TaskRequest *request, GuestChannel *
         return;
     }
 
-    if (!task && request->n_argv > 0 && tasks->accepting && tasks->all.count < TASKS_MAX)
+    /* A job that holds up a drain can still be watched and killed. */
+    if (!task && request->start && (tasks->accepting || !kind_holds_drain(request->start->kind)) &&
+        tasks->all.count < TASKS_MAX)
         task = task_start(tasks, request);
     if (!task) {
         refuse(request, channel);
         return;
     }
 
-    output_acknowledge(&task->outputs[0], request->stdout_offset);
-    output_acknowledge(&task->outputs[1], request->stderr_offset);
+    streams_take_request(&task->streams, request);
+    for (size_t i = 0; i < request->n_signals; i++)
+        if (request->signals[i]->sequence > task->signal_sequence) {
+            task->signal_sequence = request->signals[i]->sequence;
+            command_signal(task->pid, (int)request->signals[i]->number);
+        }
+
     task->asked_usec = now_monotonic();
     task->reply_wanted = true;
-    task->start_unconfirmed = request->n_argv > 0;
+    task->is_behind |= request->start || request->stdin_offset < task->streams.in.offset;
 }
 
 void tasks_note_exit(Tasks *tasks, pid_t pid, int wait_status) {
@@ -155,66 +156,70 @@ void tasks_note_exit(Tasks *tasks, pid_t pid, int wait_status) {
             continue;
 
         task->pid = 0;
-        task->exit_status = WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
+        task->exit_status = task->timed_out ? TASK_TIMED_OUT_STATUS : command_exit_status(wait_status);
+        streams_note_exit(&task->streams);
 
-        /* A process that it left in the background may hold the pipes for ever. Take what is there now. */
-        ARRAY_FOREACH(output, task->outputs, ELEMENTSOF(task->outputs)) {
-            int waiting = 0;
-
-            ioctl(output->fd, FIONREAD, &waiting);
-            output->remaining = (uint64_t)waiting;
-        }
-    }
-}
-
-static void output_fill(Output *output) {
-    static char chunk[TASK_WINDOW];
-
-    while (output->fd >= 0 && output->window.size < TASK_WINDOW) {
-        ssize_t n = read(output->fd, chunk, MIN(TASK_WINDOW - output->window.size, output->remaining));
-
-        if (n < 0 && errno == EAGAIN)
-            return;
-        if (n <= 0) {
-            closep(&output->fd);
-            return;
-        }
-
-        buffer_append(&output->window, chunk, (size_t)n);
-        output->remaining -= (uint64_t)n;
+        if (read(task->failure_fd, &task->failure, sizeof(task->failure)) > 0)
+            task->failure.error.message[ERROR_MESSAGE_SIZE - 1] = '\0';
+        else if (task->timed_out)
+            task->failure.code = error_set(&task->failure.error, -ETIMEDOUT, TASK_TIMED_OUT_TEXT);
     }
 }
 
 static void task_answer(Task *task, GuestChannel *channel) {
-    const Output *out = &task->outputs[0], *err = &task->outputs[1];
+    const Stream *in = &task->streams.in, *out = &task->streams.out, *err = &task->streams.err;
     bool ended = task->pid == 0 && out->fd < 0 && err->fd < 0;
     FromGuest message = FROM_GUEST__INIT;
     TaskReply reply = TASK_REPLY__INIT;
 
-    if (!task->reply_wanted || !(ended || task->start_unconfirmed || out->window.size > 0 || err->window.size > 0))
+    if (!task->reply_wanted ||
+        !(ended || task->is_behind || in->offset != task->told_stdin_offset || out->window.size + err->window.size > 0))
         return;
 
     reply.id = task->id;
     reply.state = ended ? TASK_REPLY__STATE__EXITED : TASK_REPLY__STATE__RUNNING;
     reply.exit_status = task->exit_status;
+    reply.error = task->failure.error.message;
+    reply.error_number = (uint32_t)-task->failure.code;
+    reply.stdin_offset = in->offset;
     reply.stdout_offset = out->offset;
     reply.stdout_data = (ProtobufCBinaryData){out->window.size, (uint8_t *)out->window.data};
     reply.stderr_offset = err->offset;
     reply.stderr_data = (ProtobufCBinaryData){err->window.size, (uint8_t *)err->window.data};
 
     message.task = &reply;
-    task->reply_wanted = guest_channel_queue(channel, &message) < 0;
+    if (guest_channel_queue(channel, &message) < 0)
+        return;
+
+    task->reply_wanted = task->is_behind = false;
+    task->told_stdin_offset = in->offset;
 }
 
-void tasks_pump(Tasks *tasks, GuestChannel *channel) {
+usec_t tasks_pump(Tasks *tasks, GuestChannel *channel, usec_t now) {
+    usec_t next = UINT64_MAX;
+
     for (size_t i = tasks->all.count; i-- > 0;) {
         Task *task = tasks->all.items[i];
 
-        output_fill(&task->outputs[0]);
-        output_fill(&task->outputs[1]);
+        if (now < task->deadline_usec)
+            next = MIN(next, task->deadline_usec);
+        else if (!TAKE_VALUE(task->timed_out, true))
+            command_signal(task->pid, SIGKILL);
+
+        streams_pump(&task->streams);
         task_answer(task, channel);
 
-        if (now_monotonic() - task->asked_usec > ABANDONED_USEC)
+        if (now >= task->asked_usec + ABANDONED_USEC)
             task_remove(tasks, task);
+        else
+            next = MIN(next, task->asked_usec + ABANDONED_USEC);
     }
+    return next;
+}
+
+bool tasks_hold_drain(const Tasks *tasks) {
+    VECTOR_FOREACH(const Task, task, &tasks->all)
+        if (task->holds_drain)
+            return true;
+    return false;
 }

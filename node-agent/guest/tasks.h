@@ -1,19 +1,24 @@
-/* The commands that run in this guest. proto/task.proto explains the exchange. */
+/* The tasks that clients wait on in this guest. proto/task.proto explains the exchange. */
 #pragma once
 
 #include <sys/types.h>
 
+#include "common/clock.h"
 #include "common/vector.h"
 #include "proto/guest-channel.h"
 
 typedef struct Tasks {
     Vector all;
-    int epoll_fd; /* their pipes join it, edge-triggered */
+    int epoll_fd; /* their streams join it, edge-triggered */
     bool accepting;
 } Tasks;
 
 void tasks_take_request(Tasks *tasks, const TaskRequest *request, GuestChannel *channel);
 void tasks_note_exit(Tasks *tasks, pid_t pid, int wait_status);
 
-/* Reads what output there is room for, answers whoever waits for it, and drops abandoned tasks. */
-void tasks_pump(Tasks *tasks, GuestChannel *channel);
+/* Moves their streams, answers whoever waits for news, and ends those that are late or abandoned. Gives the time
+ * at which that is next due. */
+usec_t tasks_pump(Tasks *tasks, GuestChannel *channel, usec_t now);
+
+/* Commands and copies do. One that only watches a job, or holds a connection, does not. */
+bool tasks_hold_drain(const Tasks *tasks);

@@ -11,23 +11,39 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "common/file.h"
 #include "common/process.h"
 #include "node-agent/monitor/privilege.h"
+#include "node-agent/monitor/request.h"
+#include "node-agent/monitor/syscalls.h"
 
 #define NAMESPACES (CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS)
 
+/* QEMU finds its modules and its firmware from where it is itself. */
+#define JAIL_PROGRAM "/usr/bin/vmm"
+
+/* Not every QEMU has all of them. */
+static const char *const shared_folders[] = {
+    "/usr/lib/x86_64-linux-gnu", "/usr/lib64", "/usr/lib/qemu", "/usr/share/qemu", "/usr/share/seabios",
+};
+
 /* Read-only copies of mounts, attached nowhere yet. They are made outside, where the descriptors mean something. */
 typedef struct Views {
-    int usr, vmlinux, initramfs;
+    struct View {
+        const char *path;
+        bool is_folder;
+        int fd;
+    } items[3 + ELEMENTSOF(shared_folders)];
+    size_t count;
+    dev_t kvm;
 } Views;
 
 static void views_done(Views *views) {
-    closep(&views->usr);
-    closep(&views->vmlinux);
-    closep(&views->initramfs);
+    ARRAY_FOREACH(view, views->items, views->count)
+        closep(&view->fd);
 }
 
-static int make_view(int fd, const char *path, uint64_t restrictions, int *ret, Error *error) {
+static int make_view(Views *views, struct View place, int fd, const char *path, uint64_t restrictions, Error *error) {
     struct mount_attr attributes = {
         .attr_set = MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | restrictions,
         .propagation = MS_PRIVATE,
@@ -37,34 +53,59 @@ static int make_view(int fd, const char *path, uint64_t restrictions, int *ret, 
     if (view < 0 || mount_setattr(view, "", AT_EMPTY_PATH | AT_RECURSIVE, &attributes, sizeof(attributes)) < 0)
         return error_set(error, -errno, "cannot make the jail's mounts: %m");
 
-    *ret = TAKE_FD(view);
+    place.fd = TAKE_FD(view);
+    views->items[views->count++] = place;
     return 0;
 }
 
-static bool attach_view(int view, const char *name, bool is_folder) {
-    return (is_folder ? mkdir(name, 0755) : mknod(name, S_IFREG | 0444, 0)) == 0 &&
-           move_mount(view, "", AT_FDCWD, name, MOVE_MOUNT_F_EMPTY_PATH) == 0;
+static int make_views(const Jail *jail, Views *views, Error *error) {
+    struct stat kvm;
+    int r;
+
+    views->kvm = jail->with_kvm && stat("/dev/kvm", &kvm) == 0 ? kvm.st_rdev : 0;
+
+    r = make_view(views, (struct View){JAIL_PROGRAM}, AT_FDCWD, jail->argv[0], 0, error);
+    if (r >= 0)
+        r = make_view(views, (struct View){JAIL_VMLINUX}, jail->vmlinux_fd, "", MOUNT_ATTR_NOEXEC, error);
+    if (r >= 0)
+        r = make_view(views, (struct View){JAIL_INITRAMFS}, jail->initramfs_fd, "", MOUNT_ATTR_NOEXEC, error);
+
+    ARRAY_FOREACH(folder, shared_folders, ELEMENTSOF(shared_folders))
+        if (r >= 0 && path_is_folder(*folder))
+            r = make_view(views, (struct View){*folder, true}, AT_FDCWD, *folder, 0, error);
+    return r;
 }
 
-static bool make_device(const char *name, unsigned major_number, unsigned minor_number) {
-    return mknod(name, S_IFCHR | 0666, makedev(major_number, minor_number)) == 0;
+static bool attach_view(const struct View *view) {
+    const char *name = view->path + 1;
+
+    return (view->is_folder ? mkdir(name, 0755) : mknod(name, S_IFREG | 0444, 0)) == 0 &&
+           move_mount(view->fd, "", AT_FDCWD, name, MOVE_MOUNT_F_EMPTY_PATH) == 0;
+}
+
+static bool make_device(const char *name, dev_t number) {
+    return mknod(name, S_IFCHR | 0666, number) == 0;
 }
 
 static int enter_root(const Jail *jail, const Views *views, Error *error) {
+    bool is_filled;
+
     umask(0);
     if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0 ||
         mount("jail", jail->mount_point, "tmpfs", MS_NOSUID | MS_NOEXEC, "mode=755,size=64k") < 0 ||
         chdir(jail->mount_point) < 0)
         return error_set(error, -errno, "cannot make the jail's root: %m");
 
-    if (!attach_view(views->usr, "usr", true) || symlink("usr/lib", "lib") < 0 || symlink("usr/lib64", "lib64") < 0 ||
-        !attach_view(views->vmlinux, "." JAIL_VMLINUX, false) ||
-        !attach_view(views->initramfs, "." JAIL_INITRAMFS, false))
+    is_filled = mkdir("usr", 0755) == 0 && mkdir("usr/bin", 0755) == 0 && mkdir("usr/lib", 0755) == 0 &&
+                mkdir("usr/share", 0755) == 0 && symlink("usr/lib", "lib") == 0 && symlink("usr/lib64", "lib64") == 0;
+    for (size_t i = 0; is_filled && i < views->count; i++)
+        is_filled = attach_view(&views->items[i]);
+    if (!is_filled)
         return error_set(error, -errno, "cannot fill the jail: %m");
 
     /* QEMU probes for proper file locks on /dev/null, and quietly uses weaker ones without it. */
-    if (mkdir("dev", 0755) < 0 || !make_device("dev/null", 1, 3) || !make_device("dev/urandom", 1, 9) ||
-        (jail->with_kvm && !make_device("dev/kvm", 10, 232)))
+    if (mkdir("dev", 0755) < 0 || !make_device("dev/null", makedev(1, 3)) ||
+        !make_device("dev/urandom", makedev(1, 9)) || (views->kvm != 0 && !make_device("dev/kvm", views->kvm)))
         return error_set(error, -errno, "cannot make the jail's devices: %m");
 
     if (syscall(SYS_pivot_root, ".", ".") < 0 || umount2(".", MNT_DETACH) < 0 || chdir("/") < 0 ||
@@ -75,7 +116,7 @@ static int enter_root(const Jail *jail, const Views *views, Error *error) {
 
 static int arrange_descriptors(const Jail *jail, Error *error) {
     int fds[] = {open("/dev/null", O_RDONLY), jail->console_fd, jail->console_fd, jail->control_fd, jail->channel_fd};
-    int count = ELEMENTSOF(fds);
+    int count = jail->is_jailer ? JAIL_CONTROL_FD : (int)ELEMENTSOF(fds);
 
     /* In two passes, because one may sit where another is to go. */
     for (int i = 0; i < count; i++)
@@ -86,6 +127,16 @@ static int arrange_descriptors(const Jail *jail, Error *error) {
 
     closefrom(count);
     return 0;
+}
+
+static int confine(const Jail *jail, const Views *views, Error *error) {
+    if (jail->is_jailer)
+        return arrange_descriptors(jail, error);
+
+    if (enter_root(jail, views, error) < 0 || arrange_descriptors(jail, error) < 0 ||
+        privilege_drop(jail->uid, jail->uid, error) < 0)
+        return -EPERM;
+    return syscalls_restrict(error);
 }
 
 static _Noreturn void become_vmm(const Jail *jail, const Views *views, int release_fd) {
@@ -101,10 +152,11 @@ static _Noreturn void become_vmm(const Jail *jail, const Views *views, int relea
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     dup2(jail->console_fd, STDERR_FILENO);
 
-    if (enter_root(jail, views, &error) >= 0 && arrange_descriptors(jail, &error) >= 0 &&
-        privilege_drop(jail->uid, jail->uid, &error) >= 0) {
-        execve(jail->argv[0], (char *const *)jail->argv, (char *const[]){NULL});
-        error_format(&error, -errno, false, "cannot run %s: %m", jail->argv[0]);
+    if (confine(jail, views, &error) >= 0) {
+        char **argv = (char **)jail->argv;
+
+        execve(jail->is_jailer ? argv[0] : JAIL_PROGRAM, argv, (char *const[]){NULL});
+        error_format(&error, -errno, false, "cannot run the VMM: %m");
     }
 
     dprintf(STDERR_FILENO, "%s\n", error.message);
@@ -112,16 +164,12 @@ static _Noreturn void become_vmm(const Jail *jail, const Views *views, int relea
 }
 
 int jail_spawn(const Jail *jail, pid_t *ret_pid, int *ret_release_fd, Error *error) {
-    _cleanup_(views_done) Views views = {-1, -1, -1};
+    _cleanup_(views_done) Views views = {0};
     _cleanup_close_ int read_fd = -1, write_fd = -1;
     int ends[2], r;
     pid_t pid;
 
-    r = make_view(AT_FDCWD, "/usr", 0, &views.usr, error);
-    if (r >= 0)
-        r = make_view(jail->vmlinux_fd, "", MOUNT_ATTR_NOEXEC, &views.vmlinux, error);
-    if (r >= 0)
-        r = make_view(jail->initramfs_fd, "", MOUNT_ATTR_NOEXEC, &views.initramfs, error);
+    r = jail->is_jailer ? 0 : make_views(jail, &views, error);
     if (r < 0)
         return r;
 

@@ -1,28 +1,29 @@
-/* Starts a VMM with a uid, namespaces and a root of its own.
+/* Starts a VMM in namespaces of its own.
  *
- * It sees /usr read-only, two or three devices, its kernel and its initramfs. Everything else that it
- * ever touches is a descriptor that it was handed. */
+ * QEMU also gets its uid, its seccomp filter and its root here. It sees itself, its libraries and firmware, two or
+ * three devices, its kernel and its initramfs, all read-only. Everything else that it ever touches is a descriptor
+ * that it was handed. Firecracker gets those three things from its jailer, which is started as root. */
 #pragma once
 
 #include <sys/types.h>
 
 #include "common/error.h"
 
-#define JAIL_VMLINUX "/vmlinux"
-#define JAIL_INITRAMFS "/initramfs"
-
-/* Where the VMM finds its two listening sockets. */
+/* Where QEMU finds its two listening sockets. */
 #define JAIL_CONTROL_FD 3
 #define JAIL_CHANNEL_FD 4
 
 typedef struct Jail {
-    const char *const *argv; /* argv[0] is a path below /usr */
+    const char *const *argv; /* argv[0] is a path on the host */
+    int console_fd;
+    bool is_jailer;
+
+    /* Unless it is. */
     const char *mount_point; /* any folder; the mount is seen by no one else */
     uid_t uid;
     bool with_kvm;
-
     int vmlinux_fd, initramfs_fd;
-    int console_fd, control_fd, channel_fd;
+    int control_fd, channel_fd;
 } Jail;
 
 /* The process does nothing until a byte is written to `*ret_release_fd`, and exits if that is closed first.

@@ -7,35 +7,30 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "common/file.h"
-#include "common/process.h"
 #include "common/text.h"
-#include "node-agent/monitor/jail.h"
+#include "node-agent/monitor/cgroup.h"
+#include "node-agent/monitor/launch.h"
 #include "node-agent/monitor/privilege.h"
 #include "node-agent/monitor/request.h"
 #include "node-agent/monitor/vm-record.h"
-#include "proto/boot.h"
 #include "proto/link.h"
 
 /* The monitor works inside the state folder, which keeps socket paths short. */
 #define VMS "vms"
 #define AGENT_FOLDER "agent"
 
-#define STRINGIFY_(x) #x
-#define STRINGIFY(x) STRINGIFY_(x)
-#define LISTENING_ON(fd) "socket,server=on,wait=off,fd=" STRINGIFY(fd)
-
-typedef struct Monitor {
-    const AgentConfig *config;
-    char *qemu;
-} Monitor;
+/* What a VMM needs beyond its guest's share. Emulation keeps the code that it has translated. */
+#define OVERHEAD_MIB 128
+#define EMULATION_OVERHEAD_MIB 384
+#define OVERHEAD_CPU_PERCENT 50
+#define OVERHEAD_THREADS 96
 
 typedef struct Call {
-    const Monitor *monitor;
+    const AgentConfig *config;
     MonitorRequest request;
     Fds fds;
     char folder[sizeof(VMS "/") + ID_LENGTH];
@@ -50,17 +45,6 @@ static volatile sig_atomic_t agent_status = -1;
 static void call_done(Call *call) {
     fds_done(&call->fds);
     fds_done(&call->reply_fds);
-}
-
-static int open_socket(const char *folder, const char *name, bool listening, Error *error) {
-    _cleanup_close_ int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-
-    snprintf(address.sun_path, sizeof(address.sun_path), "%s/%s", folder, name);
-    if (fd < 0 || (listening ? bind(fd, &address, sizeof(address)) || listen(fd, SOMAXCONN)
-                             : connect(fd, &address, sizeof(address))))
-        return error_set(error, -errno, "cannot open the VMM's %s socket: %m", name);
-    return TAKE_FD(fd);
 }
 
 /* Both ends open the pipe for writing too, so that neither ever sees the other one missing. */
@@ -91,14 +75,15 @@ static int open_vm(Call *call) {
     r = keep_handle(call, open_process(call));
     if (r >= 0)
         r = keep_handle(call, open_console(call->folder, error));
-    if (r < 0)
-        return r;
+    return r < 0 ? r : (int)launch_kind(call->folder);
+}
 
-    /* A VMM that has closed its sockets is on its way out, or is not to be trusted. Either way the
-     * caller needs its pidfd, to see it gone. */
-    if (keep_handle(call, open_socket(call->folder, "control", false, error)) >= 0)
-        keep_handle(call, open_socket(call->folder, "channel", false, error));
-    return 0;
+static int connect_control(Call *call) {
+    return keep_handle(call, launch_connect(call->folder, JAIL_CONTROL, &call->reply.error));
+}
+
+static int connect_channel(Call *call) {
+    return keep_handle(call, launch_connect(call->folder, JAIL_CHANNEL, &call->reply.error));
 }
 
 static int choose_uid(const AgentConfig *config, uid_t *ret, Error *error) {
@@ -129,55 +114,36 @@ static int choose_uid(const AgentConfig *config, uid_t *ret, Error *error) {
     return error_set(error, -EUSERS, "all %d uids for VMMs are in use", VMM_UIDS);
 }
 
-static bool is_agents_file(const Call *call, int fd) {
+static bool has_two_files_of_the_agent(const Call *call) {
     struct stat status;
 
-    return fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && status.st_uid == call->monitor->config->uid;
+    ARRAY_FOREACH(fd, call->fds.items, call->fds.count)
+        if (fstat(*fd, &status) < 0 || !S_ISREG(status.st_mode) || status.st_uid != call->config->uid)
+            return false;
+    return call->fds.count == 2;
 }
 
-static Vector vmm_arguments(const Call *call) {
-    Vector argv = {0};
+static Limits choose_limits(const MonitorRequest *request) {
+    uint64_t overhead_mib = (request->emulated ? EMULATION_OVERHEAD_MIB : OVERHEAD_MIB) + request->memory_mib / 64;
 
-    strings_add(&argv, call->monitor->qemu);
-    boot_add_qemu_arguments(
-        &(Boot){
-            .vmlinux = JAIL_VMLINUX,
-            .initramfs = JAIL_INITRAMFS,
-            .cpus = call->request.cpus,
-            .memory_mib = call->request.memory_mib,
-            .emulated = call->request.emulated,
-            .channel_backend = LISTENING_ON(JAIL_CHANNEL_FD),
-        },
-        &argv);
-    STRINGS_ADD(&argv, "-chardev", (LISTENING_ON(JAIL_CONTROL_FD) ",id=control"), "-mon", "control,mode=control");
-    STRINGS_ADD(&argv, "-name", call->request.vm.hex);
-    return argv;
+    return (Limits){(request->memory_mib + overhead_mib) * MIB, 100 * request->cpus + OVERHEAD_CPU_PERCENT,
+                    request->cpus + OVERHEAD_THREADS};
 }
 
 static int launch(Call *call, uid_t uid) {
     Error *error = &call->reply.error;
-    _cleanup_strings_ Vector argv = vmm_arguments(call);
     _cleanup_close_ int console = open_console(call->folder, error), release = -1;
-    _cleanup_close_ int control = open_socket(call->folder, "control", true, error);
-    _cleanup_close_ int channel = open_socket(call->folder, "channel", true, error);
-    Jail jail = {
-        .argv = (const char *const *)argv.items,
-        .mount_point = call->folder,
-        .uid = uid,
-        .with_kvm = !call->request.emulated,
-        .vmlinux_fd = call->fds.items[0],
-        .initramfs_fd = call->fds.items[1],
-        .console_fd = console,
-        .control_fd = control,
-        .channel_fd = channel,
-    };
-    int r = MIN(console, MIN(control, channel));
+    Launch vmm = {call->config, &call->request, call->folder, uid, call->fds.items[0], call->fds.items[1], console};
+    Limits limits = choose_limits(&call->request);
+    int r = MIN(console, 0);
     pid_t pid;
 
     if (r >= 0)
-        r = jail_spawn(&jail, &pid, &release, error);
+        r = launch_spawn(&vmm, &pid, &release, error);
     if (r >= 0)
         r = vm_record_write(call->folder, pid, uid, error);
+    if (r >= 0 && call->config->cgroups)
+        r = cgroup_confine(call->folder, pid, &limits, error);
     if (r >= 0)
         r = open_vm(call);
     if (r >= 0 && write_all(release, "", 1) < 0)
@@ -191,22 +157,31 @@ static int start_vm(Call *call) {
     uid_t uid;
     int r;
 
-    if (call->fds.count != 2 || !is_agents_file(call, call->fds.items[0]) || !is_agents_file(call, call->fds.items[1]))
+    if (!has_two_files_of_the_agent(call))
         return error_set(error, -EINVAL, "a VM needs a kernel and an initramfs that belong to the agent");
     if (request->cpus < 1 || request->cpus > SANDBOX_CPUS_MAX || request->memory_mib < SANDBOX_MEMORY_MIB_MIN ||
         request->memory_mib > SANDBOX_MEMORY_MIB_MAX)
         return error_set(error, -EINVAL, "a VM's size is out of range");
 
-    r = choose_uid(call->monitor->config, &uid, error);
+    r = choose_uid(call->config, &uid, error);
     if (r < 0)
         return r;
     if (mkdir(call->folder, 0700) < 0)
         return error_set(error, -errno, "cannot make the folder %s: %m", call->folder);
 
-    r = launch(call, uid);
-    if (r < 0)
-        path_remove(call->folder, NULL);
-    return r;
+    return launch(call, uid);
+}
+
+static int give_drives(Call *call) {
+    Error *error = &call->reply.error;
+    VmRecord record;
+    int r;
+
+    if (!has_two_files_of_the_agent(call))
+        return error_set(error, -EINVAL, "a VM needs an image and a disk that belong to the agent");
+
+    r = vm_record_read(call->folder, &record, error);
+    return r < 0 ? r : launch_give_drives(call->folder, record.uid, call->fds.items[0], call->fds.items[1], error);
 }
 
 static int kill_vm(Call *call) {
@@ -222,7 +197,9 @@ static int forget_vm(Call *call) {
 
     if (process >= 0)
         return error_set(&call->reply.error, -EBUSY, "the VMM still runs");
-    return process == -ESRCH ? path_remove(call->folder, &call->reply.error) : process;
+    if (process != -ESRCH)
+        return process;
+    return cgroup_remove(call->folder, &call->reply.error) ?: path_remove(call->folder, &call->reply.error);
 }
 
 static int next_vm(Call *call) {
@@ -242,12 +219,18 @@ static int next_vm(Call *call) {
 }
 
 static int (*const handlers[MONITOR_VERB_COUNT])(Call *call) = {
-    [MONITOR_START_VM] = start_vm,   [MONITOR_OPEN_VM] = open_vm, [MONITOR_KILL_VM] = kill_vm,
-    [MONITOR_FORGET_VM] = forget_vm, [MONITOR_NEXT_VM] = next_vm,
+    [MONITOR_START_VM] = start_vm,
+    [MONITOR_OPEN_VM] = open_vm,
+    [MONITOR_CONNECT_CONTROL] = connect_control,
+    [MONITOR_CONNECT_CHANNEL] = connect_channel,
+    [MONITOR_GIVE_DRIVES] = give_drives,
+    [MONITOR_KILL_VM] = kill_vm,
+    [MONITOR_FORGET_VM] = forget_vm,
+    [MONITOR_NEXT_VM] = next_vm,
 };
 
-static int serve_one(const Monitor *monitor, int fd) {
-    _cleanup_(call_done) Call call = {.monitor = monitor};
+static int serve_one(const AgentConfig *config, int fd) {
+    _cleanup_(call_done) Call call = {config};
     int r;
 
     r = receive_with_fds(fd, &call.request, sizeof(call.request), &call.fds);
@@ -273,7 +256,7 @@ static void on_signal(int number) {
     errno = saved;
 }
 
-static _Noreturn void serve(const Monitor *monitor, int fd) {
+static _Noreturn void serve(const AgentConfig *config, int fd) {
     static const int signals[] = {SIGTERM, SIGINT, SIGCHLD};
     struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
     int r;
@@ -282,7 +265,7 @@ static _Noreturn void serve(const Monitor *monitor, int fd) {
     ARRAY_FOREACH(number, signals, ELEMENTSOF(signals))
         sigaction(*number, &action, NULL);
 
-    while ((r = serve_one(monitor, fd)) >= 0)
+    while ((r = serve_one(config, fd)) >= 0)
         continue;
 
     /* Only a half that was taken over sends what is not a request. */
@@ -334,14 +317,13 @@ static int become_agent(const AgentConfig *config, pid_t monitor_pid, Error *err
 
 int monitor_split(const AgentConfig *config, Error *error) {
     _cleanup_close_ int monitor_end = -1, agent_end = -1;
-    _cleanup_free_ char *qemu = NULL;
     pid_t monitor_pid = getpid();
     int ends[2], r;
 
     if (geteuid() != 0)
         return error_set(error, -EPERM, "the agent must start as root, to jail its VMs");
 
-    r = process_find(QEMU_PROGRAM, &qemu, error);
+    r = config->cgroups ? cgroup_prepare(error) : 0;
     if (r >= 0)
         r = prepare_state(config, error);
     if (r < 0)
@@ -357,7 +339,7 @@ int monitor_split(const AgentConfig *config, Error *error) {
         return error_set(error, -errno, "cannot fork: %m");
     if (agent_pid > 0) {
         closep(&agent_end);
-        serve(&(Monitor){config, qemu}, monitor_end);
+        serve(config, monitor_end);
     }
 
     r = become_agent(config, monitor_pid, error);

@@ -22,5 +22,5 @@ int monitor_call(int monitor_fd, const MonitorRequest *request, const Fds *fds, 
         *ret_vm = reply.vm;
     if (ret_fds)
         *ret_fds = TAKE_STRUCT(received);
-    return 0;
+    return reply.result;
 }

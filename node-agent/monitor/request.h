@@ -9,6 +9,9 @@
 typedef enum MonitorVerb {
     MONITOR_START_VM, /* with the vmlinux and the initramfs; returns the VM's handles */
     MONITOR_OPEN_VM,  /* returns the handles of one that runs, or -ESRCH */
+    MONITOR_CONNECT_CONTROL,
+    MONITOR_CONNECT_CHANNEL,
+    MONITOR_GIVE_DRIVES, /* with the image and the disk, for a VMM that opens files by name */
     MONITOR_KILL_VM,
     MONITOR_FORGET_VM, /* removes what is kept about one that has ended */
     MONITOR_NEXT_VM,   /* names the VM that follows `vm`, or gives -ENOENT */
@@ -19,10 +22,21 @@ typedef enum MonitorVerb {
 enum {
     HANDLE_PROCESS,
     HANDLE_CONSOLE,
-    HANDLE_CONTROL,
-    HANDLE_CHANNEL,
-    HANDLE_COUNT
 };
+
+/* Starting or opening a VM gives its kind as the result. */
+typedef enum VmmKind {
+    VMM_QEMU,
+    VMM_FIRECRACKER,
+    VMM_KIND_COUNT,
+} VmmKind;
+
+/* What a VMM finds in its jail. The drives appear there under their own names. */
+#define JAIL_VMLINUX "/vmlinux"
+#define JAIL_INITRAMFS "/initramfs"
+#define JAIL_PLACEHOLDER "/placeholder"
+#define JAIL_CONTROL "/control"
+#define JAIL_CHANNEL "/channel"
 
 typedef struct MonitorRequest {
     uint32_t verb;
@@ -38,5 +52,5 @@ typedef struct MonitorReply {
     Error error;
 } MonitorReply;
 
-/* Blocks until the monitor answers, which takes it no slow work. The last three may be NULL. */
+/* Blocks until the monitor answers, which takes it no slow work. The last four may be NULL. */
 int monitor_call(int monitor_fd, const MonitorRequest *request, const Fds *fds, Id *ret_vm, Fds *ret_fds, Error *error);

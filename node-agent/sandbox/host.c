@@ -17,9 +17,13 @@ static Vm *start_vm(Host *host, const StockItem *kernel, uint64_t cpus, uint64_t
                                              trying_kvm ? MIN(timeout, KVM_TRIAL_TIMEOUT_USEC) : timeout});
 }
 
+bool host_can_boot(const Host *host) {
+    return host->accelerator == NODE_REPORT__ACCELERATOR__KVM ||
+           host->accelerator == NODE_REPORT__ACCELERATOR__EMULATION;
+}
+
 Vm *host_start_vm(Host *host, const StockItem *kernel, uint64_t cpus, uint64_t memory_mib) {
-    assert(host->accelerator == NODE_REPORT__ACCELERATOR__KVM ||
-           host->accelerator == NODE_REPORT__ACCELERATOR__EMULATION);
+    assert(host_can_boot(host));
 
     return start_vm(host, kernel, cpus, memory_mib, host->accelerator == NODE_REPORT__ACCELERATOR__EMULATION);
 }
@@ -78,7 +82,7 @@ void host_check_trial(Host *host) {
         kernel->has_booted = true;
         if (deciding)
             decide_accelerator(host);
-    } else if (deciding && !host->trial_is_emulated) {
+    } else if (deciding && !host->trial_is_emulated && host->config->vmm == VMM_QEMU) {
         STRING_COPY(host->kvm_failure.message, vm_failure(trial));
         start_trial(host, kernel, true);
     } else {

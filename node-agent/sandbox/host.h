@@ -11,11 +11,19 @@
 
 #define INITRAMFS_PATH "initramfs"
 
+typedef struct Spares {
+    Vector vms; /* the oldest first */
+    Digest kernel;
+    unsigned failures;
+    usec_t boot_usec; /* when the next may */
+} Spares;
+
 typedef struct Host {
     const AgentConfig *config;
     Worker *disk_worker; /* for journals and disks, so that they never queue behind a download */
     Stock stock;
     Vms vms;
+    Spares spares;
     Digest initramfs;
     size_t swaps_under_way;
 
@@ -38,5 +46,6 @@ const char *host_try_kernel(Host *host, StockItem *kernel);
 /* Takes the result of a trial that has ended. */
 void host_check_trial(Host *host);
 
-/* The accelerator must be decided. */
+/* Whether the accelerator is decided, as host_start_vm() needs it to be. */
+bool host_can_boot(const Host *host);
 Vm *host_start_vm(Host *host, const StockItem *kernel, uint64_t cpus, uint64_t memory_mib);

@@ -2,6 +2,7 @@
 
 #include "common/file.h"
 #include "common/text.h"
+#include "proto/workload.h"
 
 #define JOURNAL_FORMAT 1
 
@@ -63,6 +64,7 @@ static const char *find_bad_field(const SandboxSpec *message) {
         {"image", digest_is_valid(message->image)},
         {"kernel", digest_is_valid(message->kernel)},
         {"move", message->move >= 1 && message->move <= INT64_MAX},
+        {"workload", strlen(message->workload) <= WORKLOAD_SIZE_MAX},
         {"drain_usec", message->drain_usec <= DRAIN_USEC_MAX},
         {"cpus", message->cpus >= 1 && message->cpus <= SANDBOX_CPUS_MAX},
         {"memory_mib", message->memory_mib >= SANDBOX_MEMORY_MIB_MIN && message->memory_mib <= SANDBOX_MEMORY_MIB_MAX},
@@ -115,6 +117,7 @@ int journal_write(const Journal *journal, Error *error) {
                                                           : json_boolean(*(const bool *)member));
     }
 
+    json_object_set_new(json, "workload", json_text(journal->workload));
     text = json_format(json, true);
     return file_write_text(path, text, 0600, error);
 }
@@ -135,6 +138,7 @@ int journal_read(const char *id, Journal *ret, Error *error) {
 
     *ret = (Journal){.phase = (Phase)phase, .spec.goal = (Goal)goal};
     STRING_COPY(ret->spec.id.hex, id);
+    ret->workload = xstrdup(json_text_at(json, "workload"));
 
     ARRAY_FOREACH(entry, entries, ELEMENTSOF(entries)) {
         void *member = (char *)ret + entry->offset;

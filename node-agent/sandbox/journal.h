@@ -43,7 +43,8 @@ extern const char *const phase_names[PHASE_COUNT + 1];
 
 typedef struct Journal {
     Phase phase;
-    Spec spec; /* as it was when the last move began */
+    Spec spec;      /* as it was when the last move began */
+    char *workload; /* not its own; NULL for none */
     bool has_disk;
 
     /* The one VM that may have the disk open. It is cleared only once that VM is known to be dead. */
@@ -68,5 +69,7 @@ typedef struct Journal {
 int spec_from_message(const SandboxSpec *message, Spec *ret, Error *error);
 
 int journal_write(const Journal *journal, Error *error);
+
+/* The caller frees its workload. */
 int journal_read(const char *id, Journal *ret, Error *error);
 int journal_remove(const char *id, Error *error);

@@ -8,6 +8,7 @@
 #include "common/log.h"
 #include "common/text.h"
 #include "node-agent/sandbox/disk.h"
+#include "node-agent/sandbox/spares.h"
 
 #define RETRY_USEC (2 * USEC_PER_SEC)
 #define BOOTS_PER_CORE 2
@@ -32,6 +33,7 @@ Sandbox *sandbox_new(Host *host, const Journal *journal) {
 
     *sandbox =
         (Sandbox){.host = host, .desired = journal->spec, .journal = *journal, .phase_since_usec = now_monotonic()};
+    sandbox->journal.workload = xstrdup(journal->workload ?: "");
     sandbox->holder = vms_claim(&host->vms, journal->holder.hex, journal->spec.memory_mib);
     return sandbox;
 }
@@ -112,18 +114,16 @@ static Readiness check_stocked(const StockItem *item, const char *what, Observed
                    isempty(item->error.message) ? what : item->error.message);
 }
 
-static Readiness check_disk(Sandbox *sandbox, Observed *observed) {
+static bool disk_exists(const Sandbox *sandbox) {
     _cleanup_free_ char *path = disk_path(sandbox->journal.spec.id.hex);
 
-    if (path_exists(path))
-        return READY_NOW;
-    if (sandbox->journal.has_disk)
-        return because(observed, READY_NEVER, "its disk is missing from the node, and is not replaced by an empty one");
-    if (sandbox->disk_failure)
-        return because(observed, READY_NEVER, sandbox->disk_failure);
+    return path_exists(path);
+}
 
-    start_chore(sandbox, CHORE_CREATE_DISK, &sandbox->journal);
-    return because(observed, READY_LATER, "its disk to be made");
+static Vm *find_spare(const Sandbox *sandbox) {
+    const Journal *journal = &sandbox->journal;
+
+    return spares_find(sandbox->host, journal->next_kernel.hex, journal->spec.cpus, journal->spec.memory_mib);
 }
 
 static Readiness await_trial(Host *host, StockItem *kernel, Observed *observed) {
@@ -141,10 +141,14 @@ static Readiness check_room(Sandbox *sandbox, StockItem *kernel, Observed *obser
         return because(observed, READY_NEVER, host->problem.message);
     if (host->accelerator == NODE_REPORT__ACCELERATOR__UNDECIDED)
         return await_trial(host, kernel, observed);
+    if (find_spare(sandbox))
+        return READY_NOW;
     if (vms_booting(&host->vms) >= BOOTS_PER_CORE * (size_t)sysconf(_SC_NPROCESSORS_ONLN))
         return because(observed, READY_LATER, "other VMs to finish booting");
     if (fits)
         return READY_NOW;
+    if (spares_give_way(host) || vms_dying(&host->vms) > 0)
+        return because(observed, READY_LATER, "memory on the node");
 
     /* Another swap is about to give memory back. That is better waited for than a tenant's long pause. */
     if (!sandbox->holder || host->swaps_under_way > 0)
@@ -153,15 +157,16 @@ static Readiness check_room(Sandbox *sandbox, StockItem *kernel, Observed *obser
                               : await_trial(host, kernel, observed);
 }
 
-/* Wanting the kernel and the image comes first, so that they download while the disk is made. */
 static Readiness check_readiness(Sandbox *sandbox, Observed *observed) {
     Stock *stock = &sandbox->host->stock;
     StockItem *kernel = stock_want(stock, STOCK_KERNEL, sandbox->journal.next_kernel.hex);
     StockItem *image = stock_want(stock, STOCK_IMAGE, sandbox->journal.spec.image.hex);
-    Readiness readiness = check_disk(sandbox, observed);
+    Readiness readiness;
 
-    if (readiness == READY_NOW)
-        readiness = check_stocked(kernel, "the kernel to download", observed);
+    if (sandbox->journal.has_disk && !disk_exists(sandbox))
+        return because(observed, READY_NEVER, "its disk is missing from the node, and is not replaced by an empty one");
+
+    readiness = check_stocked(kernel, "the kernel to download", observed);
     if (readiness == READY_NOW)
         readiness = check_stocked(image, "the image to download", observed);
     return readiness == READY_NOW ? check_room(sandbox, kernel, observed) : readiness;
@@ -187,17 +192,29 @@ static Observed observe(Sandbox *sandbox) {
 
     if (sandbox->journal.phase == PHASE_PREBOOTING && !sandbox->waiting)
         observed.readiness = check_readiness(sandbox, &observed);
+    if (sandbox->disk_failure && sandbox->waiting) {
+        observed.waiting = VM_BROKEN;
+        observed.waiting_failure = sandbox->disk_failure;
+    }
     return observed;
 }
 
+/* A first disk is made while the VM boots. No step is taken until that is done. */
 static void boot_waiting(Sandbox *sandbox) {
     const Journal *journal = &sandbox->journal;
     Host *host = sandbox->host;
 
     sandbox->waiting_kernel = journal->next_kernel;
-    sandbox->waiting = host_start_vm(host, stock_want(&host->stock, STOCK_KERNEL, journal->next_kernel.hex),
-                                     journal->spec.cpus, journal->spec.memory_mib);
+    sandbox->waiting = find_spare(sandbox);
+    if (sandbox->waiting)
+        spares_remove(host, sandbox->waiting);
+    else
+        sandbox->waiting = host_start_vm(host, stock_want(&host->stock, STOCK_KERNEL, journal->next_kernel.hex),
+                                         journal->spec.cpus, journal->spec.memory_mib);
+
     host->swaps_under_way += sandbox->holder != NULL;
+    if (!disk_exists(sandbox))
+        start_chore(sandbox, CHORE_CREATE_DISK, journal);
 }
 
 static void attach(Sandbox *sandbox) {
@@ -278,7 +295,8 @@ void sandbox_advance(Sandbox *sandbox) {
     want_stock(sandbox);
 
     if (sandbox->holder)
-        vm_order(sandbox->holder, phase_guest_goal(sandbox->journal.phase), sandbox->journal.spec.name);
+        vm_order(sandbox->holder, phase_guest_goal(sandbox->journal.phase), sandbox->journal.spec.name,
+                 sandbox->journal.workload);
     while (!sandbox->busy && now_monotonic() >= sandbox->retry_usec && take_step(sandbox))
         continue;
 }
@@ -318,6 +336,7 @@ SandboxReport sandbox_report(const Sandbox *sandbox) {
     report.detail = journal->phase == PHASE_FAILED ? journal->failure : (char *)sandbox->detail;
     report.boot = journal->holder.hex;
     report.kernel = journal->kernel.hex;
+    report.health = vm_health(sandbox->holder);
     report.vmm = journal->vmm;
     report.initramfs = journal->initramfs.hex;
     return report;
@@ -337,6 +356,7 @@ bool sandbox_relay_task(Sandbox *sandbox, const char *boot, const TaskRequest *r
 void sandbox_free(Sandbox *sandbox) {
     assert(sandbox->journal.phase == PHASE_REMOVED && !sandbox->busy);
 
+    free(sandbox->journal.workload);
     free(sandbox->disk_failure);
     free(sandbox);
 }

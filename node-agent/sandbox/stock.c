@@ -57,6 +57,7 @@ static int check_bundle(Fetch *fetch, const char *path, Bundle **ret) {
 static int fetch_kernel(Fetch *fetch, const char *folder) {
     _cleanup_free_ char *path = path_join(folder, "bundle");
     _cleanup_(bundle_freep) Bundle *bundle = NULL;
+    bool was_resumed = path_exists(path);
     const Buffer *vmlinux;
     int r;
 
@@ -66,9 +67,11 @@ static int fetch_kernel(Fetch *fetch, const char *folder) {
             return r;
 
         r = check_bundle(fetch, path, &bundle);
-        fetch->refused = r < 0;
-        if (r < 0)
+        fetch->refused = r < 0 && !was_resumed;
+        if (r < 0) {
+            path_remove(path, NULL);
             return r;
+        }
     }
 
     /* A VMM's uid must be able to read it. */
@@ -77,7 +80,8 @@ static int fetch_kernel(Fetch *fetch, const char *folder) {
 }
 
 static int fetch_image(Fetch *fetch, const char *folder) {
-    _cleanup_(scratch_removep) char *unchecked = path_join(folder, "unchecked");
+    _cleanup_free_ char *unchecked = path_join(folder, "unchecked");
+    bool was_resumed = path_exists(unchecked);
     Digest digest;
     int r;
 
@@ -90,10 +94,13 @@ static int fetch_image(Fetch *fetch, const char *folder) {
     if (r < 0)
         return r;
 
-    fetch->refused = !streq(digest.hex, fetch->item->digest.hex);
-    if (fetch->refused)
-        return error_set(&fetch->error, -EBADMSG, "it does not match its digest: it was altered or damaged");
-    return file_commit(unchecked, fetch->item->path, &fetch->error);
+    if (streq(digest.hex, fetch->item->digest.hex))
+        return file_commit(unchecked, fetch->item->path, &fetch->error);
+
+    /* What was there from before may be the part at fault, so it is fetched once more, whole. */
+    fetch->refused = !was_resumed;
+    path_remove(unchecked, NULL);
+    return error_set(&fetch->error, -EBADMSG, "it does not match its digest: it was altered or damaged");
 }
 
 static void run_fetch(void *job) {

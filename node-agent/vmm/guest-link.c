@@ -19,7 +19,11 @@ static void flush(GuestLink *link) {
 static void send_order(GuestLink *link) {
     GuestOrder order = GUEST_ORDER__INIT;
     ToGuest message = TO_GUEST__INIT;
+    uint8_t entropy[32];
 
+    randombytes_buf(entropy, sizeof(entropy));
+    order.entropy = (ProtobufCBinaryData){sizeof(entropy), entropy};
+    order.workload = (char *)(link->workload ?: "");
     order.connection = link->connection;
     order.goal = link->goal;
     order.hostname = link->hostname;
@@ -37,6 +41,7 @@ static void take_status(GuestLink *link, const GuestStatus *status) {
     link->answered = true;
     link->order_unanswered = false;
     link->phase = status->phase;
+    link->health = (unsigned)status->health <= HEALTH__UNHEALTHY ? status->health : HEALTH__UNHEALTHY;
     STRING_COPY(link->error, status->error);
     text_disarm(link->error);
 
@@ -90,11 +95,12 @@ void guest_link_open(GuestLink *link, sd_event *event, int fd) {
     guest_link_tick(link);
 }
 
-void guest_link_order(GuestLink *link, GuestOrder__Goal goal, const char *hostname) {
+void guest_link_order(GuestLink *link, GuestOrder__Goal goal, const char *hostname, const char *workload) {
     if (link->goal == goal)
         return;
 
     link->goal = goal;
+    link->workload = workload;
     STRING_COPY(link->hostname, hostname);
     send_order(link);
 }
@@ -110,7 +116,10 @@ void guest_link_send_task(GuestLink *link, const TaskRequest *request) {
 
 void guest_link_tick(GuestLink *link) {
     link->unasked_bytes = 0;
-    if (!link->watch.source && link->fd >= 0)
+    if (link->fd < 0)
+        return;
+
+    if (!link->watch.source)
         watch_fd(&link->watch, link->event, link->fd, on_ready, link);
 
     if (link->order_unanswered && link->channel.outgoing.size == 0)

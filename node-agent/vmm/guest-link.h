@@ -18,10 +18,12 @@ typedef struct GuestLink {
     GuestOrder__Goal goal;
     bool order_unanswered;
     char hostname[NAME_LENGTH_MAX + 1];
+    const char *workload;
 
     /* What the guest last said, once `answered`. */
     bool answered;
     GuestStatus__Phase phase;
+    Health health;
     char error[256];
 
     Callback on_change;
@@ -32,7 +34,8 @@ typedef struct GuestLink {
 /* Takes `fd`. The callbacks and their userdata are set by the caller beforehand. */
 void guest_link_open(GuestLink *link, sd_event *event, int fd);
 
-void guest_link_order(GuestLink *link, GuestOrder__Goal goal, const char *hostname);
+/* `workload` must outlive the link. */
+void guest_link_order(GuestLink *link, GuestOrder__Goal goal, const char *hostname, const char *workload);
 void guest_link_send_task(GuestLink *link, const TaskRequest *request);
 
 /* Repeats the order while the guest has not answered. Call it about once a second. */

@@ -2,14 +2,12 @@
 
 #include <fcntl.h>
 #include <stdio.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/log.h"
 #include "common/text.h"
-#include "node-agent/monitor/request.h"
+#include "node-agent/vmm/driver.h"
 #include "node-agent/vmm/guest-link.h"
-#include "node-agent/vmm/qmp.h"
 #include "proto/boot.h"
 
 #define CONSOLE_TAIL_SIZE (8 * KIB)
@@ -27,8 +25,10 @@ struct Vm {
     Watch process_watch, console_watch;
     Buffer console;
     unsigned console_reads;
-    Qmp qmp;
+    const VmmDriver *driver; /* NULL while there is no process */
+    Vmm vmm;
     GuestLink guest;
+    Health health; /* as of the last tick, so that a guest cannot make it flap faster */
 
     bool claimed, discarded, attaching, attached, killed, dead;
     char failure[512];
@@ -88,14 +88,17 @@ static void disconnect(Vm *vm) {
     watch_stop(&vm->console_watch);
     closep(&vm->process_fd);
     closep(&vm->console_fd);
-    qmp_close(&vm->qmp);
+    if (vm->driver)
+        TAKE_PTR(vm->driver)->close(&vm->vmm);
     guest_link_close(&vm->guest);
 }
 
 static void vm_free(Vm *vm) {
     Error error;
+    int r = call_monitor(vm, MONITOR_FORGET_VM, NULL, &error);
 
-    if (call_monitor(vm, MONITOR_FORGET_VM, NULL, &error) < 0)
+    /* What is still busy is found again as a stray. */
+    if (r < 0 && r != -EBUSY)
         log_warning("cannot tidy up after VM %s: %s", vm->id.hex, error.message);
 
     map_remove(&vm->vms->all, vm->id.hex);
@@ -118,24 +121,31 @@ static void on_exit_seen(void *userdata) {
         vm_free(vm);
 }
 
-static void on_control_change(void *userdata) {
+static void on_vmm_change(void *userdata) {
     Vm *vm = userdata;
 
-    if (vm->attaching && vm->qmp.failed) {
-        _cleanup_free_ char *reason = xasprintf("the VMM did not take the drives: %s", vm->qmp.error.message);
+    if (vm->attaching && vm->vmm.has_failed) {
+        _cleanup_free_ char *reason = xasprintf("the VMM did not take the drives: %s", vm->vmm.error.message);
 
         fail(vm, reason);
     }
-    if (vm->attaching && qmp_is_idle(&vm->qmp)) {
+    if (vm->attaching && vm->vmm.is_idle) {
         vm->attaching = false;
         vm->attached = true;
     }
     changed(vm);
 }
 
+static void on_channel(int fd, void *userdata) {
+    Vm *vm = userdata;
+
+    guest_link_open(&vm->guest, vm->vms->event, fd);
+}
+
 static void on_guest_change(void *userdata) {
     Vm *vm = userdata;
 
+    vm->health = vm->guest.health;
     if (vm->guest.phase == GUEST_STATUS__PHASE__FAILED)
         fail(vm, isempty(vm->guest.error) ? "the guest gave up" : vm->guest.error);
     changed(vm);
@@ -156,26 +166,24 @@ static Vm *vm_new(Vms *vms, Id id) {
         .process_fd = -1,
         .console_fd = -1,
         .console = BUFFER(CONSOLE_TAIL_SIZE),
-        .qmp.fd = -1,
+        .vmm = {vms->event, vms->worker, vms->monitor_fd, id, on_channel, on_vmm_change, vm},
         .guest = {.fd = -1, .on_change = on_guest_change, .on_task_reply = on_task_reply, .userdata = vm},
     };
     map_put(&vms->all, vm->id.hex, vm);
     return vm;
 }
 
-static int take_handle(Fds *handles, size_t index) {
-    return index < handles->count ? TAKE_FD(handles->items[index]) : -1;
-}
-
-static void connect_handles(Vm *vm, Fds *handles) {
+static void connect_handles(Vm *vm, VmmKind kind, Fds *handles, const Machine *machine) {
+    static const VmmDriver *const drivers[VMM_KIND_COUNT] = {&qemu_driver, &firecracker_driver};
     sd_event *event = vm->vms->event;
 
-    vm->process_fd = take_handle(handles, HANDLE_PROCESS);
-    vm->console_fd = take_handle(handles, HANDLE_CONSOLE);
+    vm->process_fd = TAKE_FD(handles->items[HANDLE_PROCESS]);
+    vm->console_fd = TAKE_FD(handles->items[HANDLE_CONSOLE]);
     watch_fd(&vm->process_watch, event, vm->process_fd, on_exit_seen, vm);
     watch_fd(&vm->console_watch, event, vm->console_fd, on_console, vm);
-    qmp_open(&vm->qmp, event, take_handle(handles, HANDLE_CONTROL), on_control_change, vm);
-    guest_link_open(&vm->guest, event, take_handle(handles, HANDLE_CHANNEL));
+
+    vm->driver = drivers[kind];
+    vm->driver->open(&vm->vmm, machine);
 }
 
 Vm *vm_start(Vms *vms, const VmRequest *request) {
@@ -201,30 +209,51 @@ Vm *vm_start(Vms *vms, const VmRequest *request) {
     if (r < 0)
         fail(vm, error.message);
     else
-        connect_handles(vm, &handles);
+        connect_handles(vm, (VmmKind)r, &handles, &(Machine){request->cpus, request->memory_mib});
     return vm;
 }
 
+static int find_next(Vms *vms, Id *id, Error *error) {
+    MonitorRequest next = {.verb = MONITOR_NEXT_VM, .vm = isempty(id->hex) ? (Id){"0000000000000000"} : *id};
+
+    return monitor_call(vms->monitor_fd, &next, NULL, id, NULL, error);
+}
+
+static int adopt(Vms *vms, Id id, Error *error) {
+    _cleanup_(fds_done) Fds handles = {0};
+    MonitorRequest request = {.verb = MONITOR_OPEN_VM, .vm = id};
+    int r = monitor_call(vms->monitor_fd, &request, NULL, NULL, &handles, error);
+    Vm *vm;
+
+    if (r < 0 && r != -ESRCH)
+        return error_prefix(error, r, "cannot tell whether VM %s still runs", id.hex);
+
+    vm = vm_new(vms, id);
+    vm->attached = true;
+    vm->dead = r < 0;
+    if (vm->dead)
+        fail(vm, "the VM ended while the agent was away");
+    else
+        connect_handles(vm, (VmmKind)r, &handles, NULL);
+    return 0;
+}
+
 int vms_adopt(Vms *vms, Error *error) {
-    MonitorRequest next = {.verb = MONITOR_NEXT_VM, .vm = {"0000000000000000"}};
+    Id id = {0};
     int r;
 
-    while ((r = monitor_call(vms->monitor_fd, &next, NULL, &next.vm, NULL, error)) >= 0) {
-        _cleanup_(fds_done) Fds handles = {0};
-        Vm *vm = vm_new(vms, next.vm);
-
-        r = call_monitor(vm, MONITOR_OPEN_VM, &handles, error);
-        if (r < 0 && r != -ESRCH)
-            return error_prefix(error, r, "cannot tell whether VM %s still runs", vm->id.hex);
-
-        vm->attached = true;
-        vm->dead = r < 0;
-        if (vm->dead)
-            fail(vm, "the VM ended while the agent was away");
-        else
-            connect_handles(vm, &handles);
-    }
+    while ((r = find_next(vms, &id, error)) >= 0)
+        if ((r = adopt(vms, id, error)) < 0)
+            return r;
     return r == -ENOENT ? 0 : r;
+}
+
+/* One a tick, round and round, so that a full node never stalls on it. */
+static void sweep_one(Vms *vms) {
+    if (find_next(vms, &vms->swept, NULL) < 0)
+        vms->swept = (Id){0};
+    else if (!map_get(&vms->all, vms->swept.hex) && adopt(vms, vms->swept, NULL) >= 0)
+        vm_discard(map_get(&vms->all, vms->swept.hex));
 }
 
 Vm *vms_claim(Vms *vms, const char *id, uint64_t memory_mib) {
@@ -246,15 +275,20 @@ void vms_discard_unclaimed(Vms *vms) {
 }
 
 void vms_tick(Vms *vms) {
+    sweep_one(vms);
+
     MAP_FOREACH(Vm, vm, &vms->all) {
         if (vm->dead)
             continue;
 
+        vm->health = vm->guest.health;
         vm->console_reads = 0;
         if (!vm->console_watch.source)
             watch_fd(&vm->console_watch, vms->event, vm->console_fd, on_console, vm);
         guest_link_tick(&vm->guest);
 
+        if (vm_state(vm) == VM_BOOTING && vm->boot_deadline_usec > 0 && vm->vmm.has_failed)
+            fail(vm, vm->vmm.error.message);
         if (vm_state(vm) == VM_BOOTING && vm->boot_deadline_usec > 0 && now_monotonic() > vm->boot_deadline_usec) {
             _cleanup_free_ char *reason =
                 xasprintf("the VM did not boot in %s", FORMAT_DURATION(vm->boot_timeout_usec));
@@ -280,30 +314,30 @@ size_t vms_booting(const Vms *vms) {
     return count;
 }
 
-static void attach_drive(Vm *vm, const char *drive, const char *path, bool read_only) {
-    _cleanup_close_ int fd = open(path, (read_only ? O_RDONLY : O_RDWR) | O_CLOEXEC);
-    struct stat status;
+size_t vms_dying(const Vms *vms) {
+    size_t count = 0;
 
-    if (fd < 0 || fstat(fd, &status) < 0) {
-        _cleanup_free_ char *reason = xasprintf("cannot open its %s: %m", drive);
-
-        fail(vm, reason);
-        return;
-    }
-    qmp_attach_drive(&vm->qmp, drive, TAKE_FD(fd), (uint64_t)status.st_size, read_only);
+    MAP_FOREACH(const Vm, vm, &vms->all)
+        count += vm->discarded;
+    return count;
 }
 
 void vm_attach(Vm *vm, const char *image_path, const char *disk_path) {
+    _cleanup_(fds_done) Fds drives = {{open(image_path, O_RDONLY | O_CLOEXEC), open(disk_path, O_RDWR | O_CLOEXEC)}, 2};
+
     vm->attaching = true;
-    attach_drive(vm, DRIVE_IMAGE, image_path, true);
-    attach_drive(vm, DRIVE_DISK, disk_path, false);
-    if (vm->qmp.failed)
-        on_control_change(vm);
+    if (drives.items[0] < 0 || drives.items[1] < 0)
+        vmm_fail(&vm->vmm, strerror(errno));
+    else
+        vm->driver->attach(&vm->vmm, &drives);
+
+    if (vm->vmm.has_failed)
+        on_vmm_change(vm);
 }
 
-void vm_order(Vm *vm, GuestOrder__Goal goal, const char *hostname) {
+void vm_order(Vm *vm, GuestOrder__Goal goal, const char *hostname, const char *workload) {
     if (!vm->dead && vm->attached)
-        guest_link_order(&vm->guest, goal, hostname);
+        guest_link_order(&vm->guest, goal, hostname, workload);
 }
 
 void vm_send_task(Vm *vm, const TaskRequest *request) {
@@ -341,7 +375,7 @@ VmState vm_state(const Vm *vm) {
     if (!isempty(vm->failure))
         return VM_BROKEN;
     if (!vm->attaching && !vm->attached)
-        return vm->guest.answered && qmp_is_idle(&vm->qmp) ? VM_WAITING : VM_BOOTING;
+        return vm->guest.answered && vm->vmm.is_idle ? VM_WAITING : VM_BOOTING;
     if (!vm->guest.answered)
         return VM_BOOTING;
 
@@ -357,12 +391,16 @@ VmState vm_state(const Vm *vm) {
     }
 }
 
+Health vm_health(const Vm *vm) {
+    return vm && !vm->dead ? vm->health : HEALTH__NO_PROBE;
+}
+
 const char *vm_id(const Vm *vm) {
     return vm ? vm->id.hex : "";
 }
 
 const char *vm_vmm_version(const Vm *vm) {
-    return vm ? vm->qmp.version : "";
+    return vm ? vm->vmm.version : "";
 }
 
 const char *vm_failure(const Vm *vm) {

@@ -4,6 +4,7 @@
 #include "common/digest.h"
 #include "common/loop.h"
 #include "common/map.h"
+#include "common/worker.h"
 #include "node-agent/vmm/vm-state.h"
 #include "proto/guest.pb-c.h"
 
@@ -12,7 +13,9 @@ typedef struct Vm Vm;
 typedef struct Vms {
     sd_event *event;
     int monitor_fd;
+    Worker *worker; /* for VMMs whose API blocks */
     Map all;
+    Id swept; /* where the search for strays has got to */
 
     Callback on_change; /* some VM's state has changed */
     void (*on_task_reply)(const Vm *vm, const TaskReply *reply, void *userdata);
@@ -33,11 +36,12 @@ int vms_adopt(Vms *vms, Error *error);
 Vm *vms_claim(Vms *vms, const char *id, uint64_t memory_mib);
 void vms_discard_unclaimed(Vms *vms);
 
-/* Boot deadlines and repeated orders. Call it about once a second. */
+/* Boot deadlines, repeated orders, and the removal of strays. Call it about once a second. */
 void vms_tick(Vms *vms);
 
 uint64_t vms_memory_mib(const Vms *vms);
 size_t vms_booting(const Vms *vms);
+size_t vms_dying(const Vms *vms);
 
 /* Starts a waiting VM. One that could not start is dead, with the reason. */
 Vm *vm_start(Vms *vms, const VmRequest *request);
@@ -45,7 +49,7 @@ Vm *vm_start(Vms *vms, const VmRequest *request);
 /* Opens the two files afresh and hands them over. The guest hears of no goal until that is done. */
 void vm_attach(Vm *vm, const char *image_path, const char *disk_path);
 
-void vm_order(Vm *vm, GuestOrder__Goal goal, const char *hostname);
+void vm_order(Vm *vm, GuestOrder__Goal goal, const char *hostname, const char *workload);
 void vm_send_task(Vm *vm, const TaskRequest *request);
 void vm_kill(Vm *vm);
 
@@ -54,6 +58,7 @@ void vm_discard(Vm *vm);
 
 /* These take NULL. */
 VmState vm_state(const Vm *vm);
+Health vm_health(const Vm *vm);
 const char *vm_id(const Vm *vm);
 const char *vm_vmm_version(const Vm *vm);
 

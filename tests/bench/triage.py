@@ -9,7 +9,7 @@ import time
 
 from tests.bench.results import report
 from tests.e2e.harness import Coordinator
-from tests.e2e.kernels import Bundle, sign_again
+from tests.e2e.kernels import load_kernels, sign_again
 from tests.places import PROGRAMS
 
 ROUNDS = 7
@@ -27,14 +27,14 @@ def measure(command, folder, stdin=None):
 
 def measure_rejudging(folder, lists):
     """From asking about a kernel that was just published, with the reference build's files, to the whole answer."""
-    built = pathlib.Path(os.environ["REFIT_TEST_KERNELS"])
-    files = Bundle(built / "old.bundle").files() | {name: (lists / name).read_bytes() for name in ["compiled.txt", "tree.txt"]}
+    kernels = load_kernels()
+    files = kernels.old.files() | {name: (lists / name).read_bytes() for name in ["compiled.txt", "tree.txt"]}
     coordinator, milliseconds = Coordinator(folder / "coordinator"), []
     coordinator.start()
     try:
         coordinator.refit("feed", "add", "cna", folder / "cve")
         for number in range(ROUNDS):
-            bundle = sign_again(files, built / "signing.key", folder / "kernel.bundle", version="6.1.170", tools=str(number))
+            bundle = sign_again(files, kernels.key, folder / "kernel.bundle", version="6.1.170", tools=str(number))
             coordinator.refit("kernel", "publish", bundle)
             start = time.perf_counter()
             coordinator.refit("triage", bundle.digest)

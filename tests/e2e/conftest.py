@@ -2,13 +2,12 @@ import os
 import pathlib
 import subprocess
 import tempfile
-import types
 
 import pytest
 
 from tests.e2e.fleet import Fleet
 from tests.e2e.harness import SANITIZER_REPORT, Coordinator
-from tests.e2e.kernels import Bundle
+from tests.e2e.kernels import load_kernels
 from tests.places import TOP
 
 
@@ -22,10 +21,7 @@ def folder():
 
 @pytest.fixture(scope="session")
 def kernels():
-    built = pathlib.Path(os.environ["REFIT_TEST_KERNELS"])
-    return types.SimpleNamespace(key=built / "signing.key", public_key_file=built / "signing.pub",
-                                 public_key=(built / "signing.pub").read_text().splitlines()[1],
-                                 **{path.stem: Bundle(path) for path in built.glob("*.bundle")})
+    return load_kernels()
 
 
 @pytest.fixture(scope="session")
@@ -33,6 +29,12 @@ def image(tmp_path_factory):
     path = tmp_path_factory.mktemp("image") / "busybox.ext4"
     subprocess.run([TOP / "scripts/busybox-image", path], check=True)
     return path
+
+
+@pytest.fixture(scope="session")
+def debian(root):
+    """A tar of Debian, with git, gcc and Python."""
+    return pathlib.Path(os.environ["REFIT_TEST_DEBIAN"])
 
 
 def check_log(daemon):

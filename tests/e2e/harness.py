@@ -17,6 +17,10 @@ from tests.e2e.openapi import check_reply
 from tests.places import PROGRAMS
 
 SANITIZER_REPORT = re.compile(r"Sanitizer|runtime error:")
+
+# What the host can do. See "Other hosts" in docs/contributing.md.
+HOST_SETTINGS = {"": {"accelerator": "emulation"}, "kvm": {"accelerator": "kvm"},
+                 "firecracker": {"accelerator": "kvm", "vmm": "firecracker"}}[os.environ.get("REFIT_TEST_HOST", "")]
 UIDS = itertools.count(1_700_000_000, 10_000)
 
 
@@ -31,6 +35,8 @@ def until(condition, seconds=120):
 
 def run(program, *arguments, status=0, env=None, text=True, timeout=300, **options):
     command = [PROGRAMS / program, *(os.fspath(a) if hasattr(a, "__fspath__") else str(a) for a in arguments)]
+    if "input" not in options:
+        options.setdefault("stdin", subprocess.DEVNULL)
     result = subprocess.run(command, capture_output=True, text=text, timeout=timeout,
                             env={"REFIT_CONFIG": os.devnull, **os.environ, **(env or {})}, **options)
     assert not SANITIZER_REPORT.search(str(result.stderr)), result.stderr
@@ -45,6 +51,14 @@ def refit(*arguments, **options):
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as server:
         return server.getsockname()[1]
+
+
+def process_status(pid):
+    return dict(line.split(":\t", 1) for line in pathlib.Path(f"/proc/{pid}/status").read_text().splitlines() if "\t" in line)
+
+
+def resident_kib(pid):
+    return int(process_status(pid)["RssAnon"].split()[0])
 
 
 def is_alive(pid):
@@ -71,7 +85,7 @@ class Daemon:
     def start(self):
         with self.log_path.open("a") as log:
             self.process = subprocess.Popen([PROGRAMS / self.program, "--config", self.config], stdout=log, stderr=log,
-                                            stdin=subprocess.DEVNULL, env={"ASAN_OPTIONS": "detect_leaks=0"})
+                                            stdin=subprocess.DEVNULL, env={"ASAN_OPTIONS": "detect_leaks=0:quarantine_size_mb=8"})
 
     def kill(self):
         if self.process:
@@ -142,6 +156,10 @@ class Coordinator(Daemon):
     def refit(self, *arguments, token=None, **options):
         return refit(*arguments, env=self.environment(token), **options)
 
+    def start_refit(self, *arguments, **options):
+        return subprocess.Popen([PROGRAMS / "refit", *arguments], env=self.environment(),
+                                **{"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, **options})
+
     def json(self, *arguments, **options):
         return json.loads(self.refit(*arguments, "--json", **options).stdout)
 
@@ -151,8 +169,8 @@ class Agent(Daemon):
 
     def __init__(self, folder, coordinator, **settings):
         self.name, uid = folder.name, next(UIDS)
-        super().__init__(folder, **{"name": self.name, "coordinator": coordinator.url, "accelerator": "emulation",
-                                    "memory": "1G", "cpus": 16, "user": uid, "first_vmm_uid": uid + 1, **settings})
+        super().__init__(folder, **{"name": self.name, "coordinator": coordinator.url, "memory": "1G", "cpus": 16,
+                                    "user": uid, "first_vmm_uid": uid + 1, **HOST_SETTINGS, **settings})
         (folder / "join-token").write_text(coordinator.call("POST", "/v1/join-tokens", {})["token"])
 
     def vms(self):
@@ -173,3 +191,17 @@ class Agent(Daemon):
             with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)
         until(lambda: not self.vms())
+        until(self.remove_cgroups)
+
+    def cgroups(self):
+        groups = set()
+        with contextlib.suppress(OSError):
+            for record in self.state.glob("vms/*/cgroups"):
+                groups |= set(map(pathlib.Path, record.read_text().split()))
+        return groups
+
+    def remove_cgroups(self):
+        for group in self.cgroups():
+            with contextlib.suppress(OSError):
+                group.rmdir()
+        return not any(group.exists() for group in self.cgroups())

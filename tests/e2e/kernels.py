@@ -5,10 +5,13 @@ Run as a program, with a source option, it builds them and prints their folder.
 import hashlib
 import io
 import json
+import os
+import pathlib
 import shutil
 import subprocess
 import sys
 import tarfile
+import types
 
 from tests.places import CACHE, RELEASE_PROGRAMS, TOP
 
@@ -37,6 +40,13 @@ class Bundle:
     def files(self):
         with tarfile.open(self.path) as archive:
             return {member.name: archive.extractfile(member).read() for member in archive}
+
+
+def load_kernels():
+    built = pathlib.Path(os.environ["REFIT_TEST_KERNELS"])
+    return types.SimpleNamespace(key=built / "signing.key", public_key_file=built / "signing.pub",
+                                 public_key=(built / "signing.pub").read_text().splitlines()[1],
+                                 **{path.stem: Bundle(path) for path in built.glob("*.bundle")})
 
 
 def write_tar(path, files):

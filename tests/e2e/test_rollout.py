@@ -35,6 +35,7 @@ def add_advisory(fleet, folder, fixed_in):
     fleet.refit("feed", "add", "dates", folder / "dates")
 
 
+@pytest.mark.lab
 def test_a_fix_reaches_every_sandbox_and_the_time_is_measured(fleet, kernels, folder):
     fleet.add_agent()
     fleet.add_agent()

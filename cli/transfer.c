@@ -1,0 +1,173 @@
+/* refit sandbox cp and forward. */
+#include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "cli/remote.h"
+#include "cli/session.h"
+#include "common/address.h"
+#include "common/file.h"
+#include "common/program.h"
+#include "common/schema.h"
+#include "common/tar-tree.h"
+#include "common/text.h"
+
+/* The local half of a copy, which runs on a thread at the other end of a pipe from the HTTP call. */
+typedef struct Copy {
+    const char *path;
+    int fd;
+    atomic_bool failed;
+    int result;
+    Error error;
+} Copy;
+
+/* A failure is flagged before the pipe closes, so that half a tree is not sent as if it were whole. */
+static void *pack(void *userdata) {
+    Copy *copy = userdata;
+
+    copy->result = tar_tree_write(copy->path, copy->fd, &copy->error);
+    copy->failed = copy->result < 0;
+    closep(&copy->fd);
+    return NULL;
+}
+
+static void *unpack(void *userdata) {
+    Copy *copy = userdata;
+
+    copy->result = tar_tree_read(copy->fd, copy->path, true, &copy->error);
+    closep(&copy->fd);
+    return NULL;
+}
+
+static int write_to_pipe(const void *data, size_t size, void *userdata) {
+    return write_all(*(int *)userdata, data, size);
+}
+
+static int run_copy(Invocation *invocation, const char *path, const char *local, bool is_upload) {
+    _cleanup_close_ int fd = -1;
+    Copy copy = {local};
+    pthread_t thread;
+    int ends[2], r;
+
+    r = remote_connect(invocation);
+    if (r < 0)
+        return r;
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return error_set(invocation->error, -errno, "cannot make a pipe: %m");
+
+    fcntl(ends[0], F_SETPIPE_SZ, MIB);
+    fd = ends[!is_upload];
+    copy.fd = ends[is_upload];
+    r = -pthread_create(&thread, NULL, is_upload ? pack : unpack, &copy);
+    if (r < 0)
+        return error_set(invocation->error, r, "cannot start a thread: %m");
+
+    r = api_call(&invocation->api,
+                 is_upload ? (HttpCall){"PUT", path, .upload_fd = &fd, .cancelled = &copy.failed}
+                           : (HttpCall){"GET", path, .on_data = write_to_pipe, .userdata = &fd},
+                 NULL, invocation->error);
+    closep(&fd);
+    pthread_join(thread, NULL);
+
+    /* Of two failures, the one that is a broken pipe only followed from the other. */
+    if (is_upload ? copy.result < 0 && copy.result != -EPIPE : r >= 0 || r == -EPIPE)
+        return copy.result < 0 ? error_set(invocation->error, copy.result, "%s", copy.error.message) : 0;
+    return r;
+}
+
+/* The sandbox in "NAME:PATH", or NULL. */
+static char *sandbox_part(const char *text) {
+    _cleanup_free_ char *name = xstrndup(text, strcspn(text, ":"));
+
+    return strchr(text, ':') && name_is_valid(name) ? TAKE_PTR(name) : NULL;
+}
+
+static int run_cp(Invocation *invocation) {
+    const char *from = operand(invocation, 0), *to = operand(invocation, 1), *inside;
+    _cleanup_free_ char *source = sandbox_part(from), *target = sandbox_part(to), *path = NULL, *destination = NULL;
+    _cleanup_json_ json_t *result = JSON_OBJECT({"from", json_text(from)}, {"to", json_text(to)});
+    int r;
+
+    if (!source == !target)
+        return error_set(invocation->error, -EINVAL, "exactly one of the two paths must be NAME:PATH, in a sandbox");
+    if (target && access(from, R_OK) < 0)
+        return error_set(invocation->error, -EINVAL, "cannot read %s: %s", from, strerror(errno));
+
+    inside = strchr(source ? from : to, ':') + 1;
+    inside = isempty(inside) ? "." : inside;
+    path = route("/v1/sandboxes/", source ?: target, "/files?format=tar");
+    route_add_query(&path, "path", inside);
+    route_add_query(&path, "user", option(invocation, "user"));
+    route_add_query(&path, "name", target ? from : NULL);
+
+    destination = source ? tar_tree_destination(to, inside) : NULL;
+    r = run_copy(invocation, path, destination ?: from, target);
+    if (r >= 0 && invocation->json)
+        print_json(result);
+    return r;
+}
+
+/* Each connection gets a process, which ends with it. */
+static void serve_connection(Invocation *invocation, int listen_fd, const json_t *body) {
+    _cleanup_close_ int fd = accept4(listen_fd, NULL, NULL, SOCK_CLOEXEC);
+
+    if (fd < 0 || fork() != 0)
+        return;
+
+    close(listen_fd);
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    _exit(program_finish(session_run(invocation, &(Session){operand(invocation, 0), "POST", "/connect", body, fd, fd}),
+                         invocation->error));
+}
+
+static int read_ports(const Invocation *invocation, Address *ret_local, uint64_t *ret_port) {
+    const char *text = operand(invocation, 1), *colon = strrchr(text, ':');
+    _cleanup_free_ char *local = xstrndup(text, colon ? (size_t)(colon - text) : strlen(text));
+    _cleanup_free_ char *address = strchr(local, ':') ? xstrdup(local) : xasprintf("127.0.0.1:%s", local);
+
+    if (parse_uint(colon ? colon + 1 : text, ret_port) < 0 || *ret_port < 1 || *ret_port > UINT16_MAX ||
+        address_parse(address, ret_local) < 0)
+        return error_set(invocation->error, -EINVAL, "the ports must be PORT, LOCAL:PORT or ADDRESS:LOCAL:PORT");
+    return 0;
+}
+
+static int run_forward(Invocation *invocation) {
+    _cleanup_free_ char *path = route("/v1/sandboxes/", operand(invocation, 0), NULL);
+    _cleanup_json_ json_t *body = NULL, *result = NULL;
+    _cleanup_close_ int listen_fd = -1;
+    Address local;
+    uint64_t port;
+    int r;
+
+    r = read_ports(invocation, &local, &port);
+    if (r >= 0)
+        r = remote_call(invocation, "GET", path, NULL, NULL);
+    if (r >= 0)
+        r = listen_fd = address_listen(&local, invocation->error);
+    if (r < 0)
+        return r;
+
+    body = JSON_OBJECT({"port", json_count(port)});
+    result = JSON_OBJECT({"address", json_text(local.host)}, {"local_port", json_count(local.port)},
+                         {"port", json_count(port)});
+    print_outcome(invocation->json, result, "Forwarding port %u on %s to port %" PRIu64 " in %s.", local.port,
+                  local.host, port, operand(invocation, 0));
+
+    signal(SIGCHLD, SIG_IGN);
+    while (poll(&(struct pollfd){listen_fd, POLLIN}, 1, -1) >= 0 || errno == EINTR)
+        serve_connection(invocation, listen_fd, body);
+    return error_set(invocation->error, -errno, "cannot wait for connections: %m");
+}
+
+const Command transfer_commands[] = {
+    {"sandbox cp", "FROM TO", 2, 2, "Copy a file or a folder into or out of a sandbox, which is written NAME:PATH",
+     "refit sandbox cp ./project work:/root",
+     (const Option[]){{"user", "USER", "Whom to be in the sandbox", .letter = 'u'}, {0}}, run_cp},
+    {"sandbox forward", "NAME [[ADDRESS:]LOCAL:]PORT", 2, 2, "Reach a server in a sandbox through a local port",
+     "refit sandbox forward work 8080:80", NULL, run_forward},
+    {0},
+};

@@ -1,0 +1,18 @@
+/* A file or a folder as a tar stream, over libarchive. Only files, folders and links pass, with their permissions
+ * and times but not their owners. */
+#pragma once
+
+#include "common/error.h"
+
+#define TAR_TREE_SIZE_MAX (1024 * GIB)
+#define TAR_TREE_ENTRIES_MAX 10000000
+
+/* Entries start with the last part of `path`. If that is itself a link, it is followed. */
+int tar_tree_write(const char *path, int fd, Error *error);
+
+/* Where a copy of `name` goes, as cp decides it: into `target` if that is a folder, and else to `target` itself. */
+char *tar_tree_destination(const char *target, const char *name);
+
+/* Nothing is written outside `destination`, whatever the stream says: not through "..", and not through a link.
+ * With `is_one`, the stream's one top entry becomes `destination`. Otherwise that is a folder to unpack into. */
+int tar_tree_read(int fd, const char *destination, bool is_one, Error *error);

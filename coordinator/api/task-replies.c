@@ -1,0 +1,250 @@
+#include "coordinator/api/task-replies.h"
+
+#include "common/base64.h"
+#include "common/text.h"
+#include "coordinator/fleet/sandboxes.h"
+#include "proto/guest-channel.h"
+
+#define TASKS_IN_ALL_MAX (HTTP_CONNECTIONS_MAX / 2)
+
+typedef struct Exchange {
+    Request *request; /* NULL once the reply has begun */
+    HttpRequest *http;
+    Task *task; /* NULL once it has ended */
+    const char *content_type;
+    char id[NAME_LENGTH_MAX + 1];
+
+    /* With a streamed body. */
+    bool owns_task, ends_input, has_body;
+    uint64_t size;
+    int result;
+} Exchange;
+
+int request_find_running_sandbox(Request *request, Sandbox **ret) {
+    Error *error = &request->error;
+    int r = request_find_sandbox(request, ret);
+
+    if (r < 0)
+        return r;
+    if (sandbox_state(*ret) == SANDBOX_REPORT__STATE__FAILED)
+        return error_set(error, -EBUSY, "sandbox %s has failed: %s", (*ret)->name, (*ret)->detail);
+    if ((*ret)->goal != SANDBOX_SPEC__GOAL__RUNNING)
+        return error_set(error, -EBUSY, "sandbox %s is not running; see `refit sandbox start`", (*ret)->name);
+    if (request->api->tasks->all.count >= TASKS_IN_ALL_MAX)
+        return error_set(error, -EBUSY, "%d commands are running, which is the limit", TASKS_IN_ALL_MAX);
+    return 0;
+}
+
+static Exchange *exchange_start(Request *request, const Sandbox *sandbox, const TaskSpec *spec, TaskClient client) {
+    Exchange *exchange = xmemdup(&(Exchange){request, request->http}, sizeof(Exchange));
+
+    client.userdata = exchange;
+    exchange->task = task_start(request->api->tasks, sandbox, spec, &client);
+    STRING_COPY(exchange->id, task_id(exchange->task));
+    return exchange;
+}
+
+/* A guest chooses the number, so it picks only among the answers that are about the guest. */
+static int failure_code(Request *request, int result, const char *error) {
+    int code = result == -ENOENT ? result : result == -EBADMSG || result == -EISDIR ? -EINVAL : -EBUSY;
+
+    return error_set(&request->error, code, "%s", isempty(error) ? "it was killed in the sandbox" : error);
+}
+
+static bool has_room(void *userdata) {
+    return http_stream_backlog(((const Exchange *)userdata)->http) < 2 * TASK_WINDOW;
+}
+
+static void on_drained(void *userdata) {
+    task_resume(((Exchange *)userdata)->task);
+}
+
+static void on_closed(void *userdata) {
+    _cleanup_free_ Exchange *exchange = userdata;
+
+    task_cancel(exchange->task);
+}
+
+static void begin_stream(Exchange *exchange) {
+    if (!exchange->request)
+        return;
+
+    http_stream_start(exchange->http, exchange->content_type, on_drained, on_closed, exchange);
+    request_free(TAKE_PTR(exchange->request));
+}
+
+/* Takes `event`. */
+static void write_event(Exchange *exchange, json_t *event) {
+    _cleanup_free_ char *line = json_format(event, false);
+
+    json_decref(event);
+    http_stream_write(exchange->http, line, strlen(line));
+    http_stream_write(exchange->http, "\n", 1);
+}
+
+static void write_output_event(bool is_stderr, const void *data, size_t size, void *userdata) {
+    _cleanup_free_ char *text = base64_encode(data, size);
+    const char *opening = is_stderr ? "{\"stderr\":\"" : "{\"stdout\":\"";
+    HttpRequest *http = ((Exchange *)userdata)->http;
+
+    http_stream_write(http, opening, strlen(opening));
+    http_stream_write(http, text, strlen(text));
+    http_stream_write(http, "\"}\n", 3);
+}
+
+/* Only a write shows that a client has vanished. */
+static void write_idle_event(void *userdata) {
+    if (http_stream_backlog(((Exchange *)userdata)->http) == 0)
+        write_event(userdata, json_object());
+}
+
+static void write_last_event(int result, const char *error, void *userdata) {
+    _cleanup_free_ Exchange *exchange = userdata;
+    const char *code = result == -ETIMEDOUT ? "timeout" : result == -ECANCELED ? "interrupted" : "failed";
+
+    write_event(exchange, result < 0 ? json_build("{s{ss so}}", "error", "code", code, "message", json_text(error))
+                                     : json_build("{si}", "exit_status", result));
+    http_stream_end(exchange->http, true);
+}
+
+Task *reply_with_events(Request *request, const Sandbox *sandbox, const TaskSpec *spec) {
+    Exchange *exchange = exchange_start(
+        request, sandbox, spec, (TaskClient){write_last_event, NULL, has_room, write_output_event, write_idle_event});
+
+    exchange->content_type = "application/x-ndjson";
+    begin_stream(exchange);
+    write_event(exchange, json_build("{ss}", "task", exchange->id));
+    return exchange->task;
+}
+
+static void write_body(bool is_stderr, const void *data, size_t size, void *userdata) {
+    if (is_stderr)
+        return;
+
+    begin_stream(userdata);
+    http_stream_write(((Exchange *)userdata)->http, data, size);
+}
+
+static void end_body(int result, const char *error, void *userdata) {
+    _cleanup_free_ Exchange *exchange = userdata;
+
+    if (result != 0 && exchange->request) {
+        request_fail(exchange->request, failure_code(exchange->request, result, error));
+        return;
+    }
+
+    begin_stream(exchange);
+    http_stream_end(exchange->http, result == 0);
+}
+
+void reply_with_output(Request *request, const Sandbox *sandbox, const TaskSpec *spec, const char *content_type) {
+    Exchange *exchange = exchange_start(request, sandbox, spec, (TaskClient){end_body, NULL, has_room, write_body});
+
+    exchange->content_type = content_type;
+    task_end_input(exchange->task);
+}
+
+static void answer_done(int result, const char *error, void *userdata) {
+    _cleanup_free_ Exchange *exchange = userdata;
+
+    if (result != 0)
+        request_fail(exchange->request, failure_code(exchange->request, result, error));
+    else
+        request_reply(exchange->request, 200, json_build("{ss}", "task", exchange->id));
+}
+
+void reply_when_done(Request *request, const Sandbox *sandbox, const TaskSpec *spec, const char *id) {
+    Exchange *exchange = exchange_start(request, sandbox, spec, (TaskClient){answer_done});
+
+    task_end_input(exchange->task);
+    if (id)
+        STRING_COPY(exchange->id, id);
+}
+
+/* No answer can be given during a body, so one that is ready early waits, and the rest of the body is dropped. */
+static void answer_if_ready(Exchange *exchange) {
+    if (!exchange->has_body || exchange->task)
+        return;
+
+    if (exchange->result < 0)
+        request_fail(exchange->request, exchange->result);
+    else
+        request_reply(exchange->request, 200, JSON_OBJECT({"size", json_count(exchange->size)}));
+    free(exchange);
+}
+
+static size_t take_body(const void *data, size_t size, void *userdata) {
+    Exchange *exchange = userdata;
+    size_t taken = exchange->task ? task_write(exchange->task, data, size) : size;
+
+    exchange->size += taken;
+    return taken;
+}
+
+static void on_room(void *userdata) {
+    http_sink_resume(((Exchange *)userdata)->http);
+}
+
+static void on_gone(void *userdata) {
+    Exchange *exchange = userdata;
+
+    exchange->task = NULL;
+    http_sink_hurry(exchange->http);
+}
+
+static void on_body_end(void *userdata) {
+    Exchange *exchange = userdata;
+
+    exchange->has_body = true;
+    if (exchange->task) {
+        task_set_feeder(exchange->task, NULL);
+        if (exchange->ends_input)
+            task_end_input(exchange->task);
+        exchange->task = exchange->owns_task ? exchange->task : NULL;
+    }
+    answer_if_ready(exchange);
+}
+
+/* Input that was cut off must not look whole, so it is not ended. */
+static void on_body_lost(void *userdata) {
+    _cleanup_free_ Exchange *exchange = userdata;
+
+    if (exchange->task)
+        task_set_feeder(exchange->task, NULL);
+    if (exchange->task && exchange->owns_task)
+        task_cancel(exchange->task);
+    request_free(exchange->request);
+}
+
+static bool feed(Exchange *exchange) {
+    if (!task_set_feeder(exchange->task, &(TaskFeeder){on_room, on_gone, exchange}))
+        return false;
+
+    http_accept_stream(exchange->http, &(HttpSink){take_body, on_body_end, on_body_lost, exchange});
+    return true;
+}
+
+static void end_upload(int result, const char *error, void *userdata) {
+    Exchange *exchange = userdata;
+
+    exchange->task = NULL;
+    exchange->result = result != 0 ? failure_code(exchange->request, result, error) : 0;
+    answer_if_ready(exchange);
+}
+
+void reply_to_upload(Request *request, const Sandbox *sandbox, const TaskSpec *spec) {
+    Exchange *exchange = exchange_start(request, sandbox, spec, (TaskClient){end_upload});
+
+    exchange->owns_task = exchange->ends_input = true;
+    feed(exchange);
+}
+
+int reply_to_input(Request *request, Task *task, bool ends) {
+    Exchange *exchange = xmemdup(&(Exchange){request, request->http, task, .ends_input = ends}, sizeof(Exchange));
+
+    if (feed(exchange))
+        return 0;
+
+    free(exchange);
+    return error_set(&request->error, -EBUSY, "the task's input is closed, or another request is writing it");
+}

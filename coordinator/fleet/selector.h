@@ -1,0 +1,11 @@
+/* Picks sandboxes by their labels: "team=search,tier!=test,owner,!keep". Every term must hold. */
+#pragma once
+
+#include "common/error.h"
+
+#define SELECTOR_LENGTH_MAX 1024
+
+int selector_check(const char *selector, Error *error);
+
+/* `labels` is a JSON object. The selector has been checked. */
+bool selector_matches(const char *selector, const char *labels);

@@ -1,0 +1,143 @@
+#include "node-agent/guest/command.h"
+
+#include <fcntl.h>
+#include <grp.h>
+#include <pwd.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "common/process.h"
+#include "common/text.h"
+#include "node-agent/guest/root.h"
+
+#define GROUPS_MAX 256
+#define OPEN_FILES_MAX 65536
+
+DEFINE_CLEANUP(FILE *, fclose)
+
+Vector sandbox_environment;
+
+typedef struct Account {
+    const char *name, *home;
+    uid_t uid;
+    gid_t groups[GROUPS_MAX]; /* the first is its own */
+    size_t group_count;
+} Account;
+
+void command_take_streams(const int fds[3], int kept_fd, bool terminal) {
+    process_reset_signals();
+    if (setsid() < 0 || dup2(fds[0], 0) < 0 || dup2(fds[1], 1) < 0 || dup2(fds[2], 2) < 0 ||
+        (kept_fd >= 0 && dup3(kept_fd, 3, O_CLOEXEC) < 0) || (terminal && ioctl(0, TIOCSCTTY, 0) < 0))
+        _exit(126);
+    closefrom(kept_fd >= 0 ? 4 : 3);
+}
+
+/* A static program has no name service, and the image's files are all that a sandbox has anyway. */
+static int find_user(const char *user, Account *account, Error *error) {
+    _cleanup_(fclosep) FILE *file = fopen("/etc/passwd", "re");
+    uint64_t number = 0;
+    bool is_number = streq(user, "root") || (parse_uint(user, &number) == 0 && number < UINT32_MAX);
+
+    *account = (Account){number == 0 ? "root" : user, number == 0 ? "/root" : "/", (uid_t)number, {(gid_t)number}, 1};
+    for (const struct passwd *entry; file && (entry = fgetpwent(file));)
+        if (is_number ? entry->pw_uid == number : streq(entry->pw_name, user)) {
+            *account = (Account){entry->pw_name, entry->pw_dir, entry->pw_uid, {entry->pw_gid}, 1};
+            return 0;
+        }
+    return is_number ? 0 : error_set(error, -ENOENT, "the sandbox has no user %s", user);
+}
+
+/* `group` may be NULL. */
+static int find_groups(const char *group, Account *account, Error *error) {
+    _cleanup_(fclosep) FILE *file = account->uid != 0 || group ? fopen("/etc/group", "re") : NULL;
+    uint64_t number = account->groups[0];
+    bool is_known = !group || (parse_uint(group, &number) == 0 && number < UINT32_MAX);
+
+    for (const struct group *entry; file && (entry = fgetgrent(file));) {
+        if (group && streq(entry->gr_name, group)) {
+            number = entry->gr_gid;
+            is_known = true;
+        }
+        if (name_lookup((const char *const *)entry->gr_mem, account->name) >= 0 && account->group_count < GROUPS_MAX)
+            account->groups[account->group_count++] = entry->gr_gid;
+    }
+
+    account->groups[0] = (gid_t)number;
+    return is_known ? 0 : error_set(error, -ENOENT, "the sandbox has no group %s", group);
+}
+
+static void set_environment(const TaskSpec *spec, const Account *account) {
+    clearenv();
+    setenv("PATH", SYSTEM_PATH, true);
+    setenv("HOME", account->home, true);
+    setenv("USER", account->name, true);
+    if (spec->terminal)
+        setenv("TERM", "xterm", true);
+
+    VECTOR_FOREACH(char, setting, &sandbox_environment)
+        putenv(setting);
+    for (size_t i = 0; i < spec->n_environment; i++)
+        putenv(spec->environment[i]);
+}
+
+int command_enter(const TaskSpec *spec, Error *error) {
+    _cleanup_free_ char *user = xstrdup(isempty(spec->user) ? "root" : spec->user);
+    char *group = user;
+    Account account;
+    int r;
+
+    if (chroot(ROOT_PATH) < 0 || chdir("/") < 0)
+        return error_set(error, -errno, "cannot enter the sandbox's root: %m");
+
+    strsep(&group, ":");
+    r = find_user(user, &account, error);
+    if (r >= 0)
+        r = find_groups(group, &account, error);
+    if (r < 0)
+        return r;
+
+    set_environment(spec, &account);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){OPEN_FILES_MAX, OPEN_FILES_MAX});
+
+    /* So that /dev/stdout and /dev/tty open. */
+    for (int fd = 0; account.uid != 0 && fd < 3; fd++)
+        if (fchown(fd, account.uid, account.groups[0]) < 0)
+            break;
+
+    if (setgroups(account.group_count, account.groups) < 0 || setgid(account.groups[0]) < 0 || setuid(account.uid) < 0)
+        return error_set(error, -errno, "cannot become %s: %m", user);
+    if ((chdir(account.home) < 0 && chdir("/") < 0) || (!isempty(spec->folder) && chdir(spec->folder) < 0))
+        return error_set(error, -errno, "cannot enter %s: %m", spec->folder);
+    return 0;
+}
+
+void command_exec(const TaskSpec *spec) {
+    Vector argv = {0};
+    int status = 126;
+    Error error;
+
+    for (size_t i = 0; i < spec->n_argv; i++)
+        vector_push(&argv, spec->argv[i]);
+
+    if (argv.count > 0 && command_enter(spec, &error) >= 0) {
+        execvp(spec->argv[0], (char **)argv.items);
+        status = errno == ENOENT ? 127 : 126;
+        error_format(&error, -errno, false, "cannot run %s: %m", spec->argv[0]);
+    }
+
+    dprintf(STDERR_FILENO, "%s\n", argv.count > 0 ? error.message : "there is no command");
+    _exit(status);
+}
+
+void command_signal(pid_t pid, int number) {
+    if (pid > 1 && kill(-pid, number) < 0)
+        kill(pid, number);
+}
+
+uint32_t command_exit_status(int wait_status) {
+    return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
+}

@@ -1,0 +1,24 @@
+/* What a process does between leaving refit-init and becoming the tenant's. These are for a forked child. */
+#pragma once
+
+#include "common/error.h"
+#include "common/vector.h"
+#include "proto/task.pb-c.h"
+
+/* NAME=VALUE, for every command in this sandbox. */
+extern Vector sandbox_environment;
+
+/* Starts a session on these three descriptors, and closes the others but `kept_fd`, which becomes 3. */
+void command_take_streams(const int fds[3], int kept_fd, bool terminal);
+
+/* Enters the sandbox's root as the task's user, in its folder, with its environment. */
+int command_enter(const TaskSpec *spec, Error *error);
+
+/* Like a shell, it complains on standard error and exits with 126 or 127 if it cannot. */
+_Noreturn void command_exec(const TaskSpec *spec);
+
+/* To its whole group, or to the process alone if it has not made one yet. */
+void command_signal(pid_t pid, int number);
+
+/* 128 + N for signal N. */
+uint32_t command_exit_status(int wait_status);

@@ -1,0 +1,194 @@
+#include "node-agent/guest/jobs.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/inotify.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/file.h"
+#include "common/text.h"
+#include "node-agent/guest/command.h"
+#include "node-agent/guest/root.h"
+#include "proto/guest-channel.h"
+
+#define JOBS_FOLDER DISK_PATH "/jobs"
+
+typedef struct Job {
+    char *id;
+    pid_t pid;
+    usec_t deadline_usec;
+    bool awaited, timed_out;
+    void (*on_end)(uint32_t exit_status);
+} Job;
+
+static Vector running;
+
+static char *job_path(const char *id, const char *part) {
+    return xasprintf(JOBS_FOLDER "/%s.%s", id, part);
+}
+
+static Job *find_running(const char *id) {
+    VECTOR_FOREACH(Job, job, &running)
+        if (streq(job->id, id))
+            return job;
+    return NULL;
+}
+
+bool job_is_running(const char *id) {
+    return find_running(id);
+}
+
+static void remove_files(const char *id) {
+    static const char *const parts[] = {"status", "stderr", "stdout"};
+
+    ARRAY_FOREACH(part, parts, ELEMENTSOF(parts)) {
+        _cleanup_free_ char *path = job_path(id, *part);
+
+        unlink(path);
+    }
+}
+
+/* One for each that starts is enough. */
+static void forget_oldest(void) {
+    _cleanup_strings_ Vector names = {0};
+    const char *oldest = NULL;
+    time_t oldest_time = 0;
+    size_t count = 0;
+
+    folder_list(JOBS_FOLDER, &names, NULL);
+    VECTOR_FOREACH(char, name, &names) {
+        _cleanup_free_ char *path = path_join(JOBS_FOLDER, name);
+        struct stat status;
+
+        if (!endswith(name, ".stdout") || stat(path, &status) < 0)
+            continue;
+
+        *strrchr(name, '.') = '\0';
+        if (!job_is_running(name) && (count++ == 0 || status.st_mtime < oldest_time)) {
+            oldest = name;
+            oldest_time = status.st_mtime;
+        }
+    }
+    if (count >= JOBS_KEPT)
+        remove_files(oldest);
+}
+
+/* With the disk full, a job runs with no log. */
+static int open_log(const char *id, const char *stream) {
+    _cleanup_free_ char *path = job_path(id, stream);
+    int fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+
+    return fd >= 0 ? fd : open("/dev/null", O_WRONLY | O_CLOEXEC);
+}
+
+int job_start(const char *id, const TaskSpec *spec, bool awaited, void (*on_end)(uint32_t exit_status), Error *error) {
+    _cleanup_close_ int null_fd = open("/dev/null", O_RDONLY | O_CLOEXEC), stdout_fd = -1, stderr_fd = -1;
+    usec_t deadline = spec->timeout_usec > 0 ? now_monotonic() + spec->timeout_usec : UINT64_MAX;
+    pid_t pid;
+
+    if (awaited && running.count >= TASKS_MAX)
+        return error_set(error, -EBUSY, "%d detached commands are running, which is the limit", TASKS_MAX);
+
+    mkdir(JOBS_FOLDER, 0700);
+    remove_files(id);
+    if (awaited)
+        forget_oldest();
+    stdout_fd = open_log(id, "stdout");
+    stderr_fd = open_log(id, "stderr");
+
+    pid = fork();
+    if (pid < 0)
+        return error_set(error, -errno, "cannot start it: %m");
+    if (pid == 0) {
+        command_take_streams((int[]){null_fd, stdout_fd, stderr_fd}, -1, false);
+        command_exec(spec);
+    }
+
+    vector_push(&running, xmemdup(&(Job){xstrdup(id), pid, deadline, awaited, .on_end = on_end}, sizeof(Job)));
+    return 0;
+}
+
+bool jobs_hold_drain(void) {
+    VECTOR_FOREACH(const Job, job, &running)
+        if (job->awaited)
+            return true;
+    return false;
+}
+
+/* The status is a link's text, which appears at once and needs no room on a full disk. */
+static void finish(Job *job, uint32_t exit_status) {
+    _cleanup_free_ char *path = job_path(job->id, "status"), *text = xasprintf("%u", exit_status);
+
+    vector_remove(&running, job);
+    if (symlink(text, path) < 0)
+        remove_files(job->id);
+    if (job->on_end)
+        job->on_end(exit_status);
+
+    free(job->id);
+    free(job);
+}
+
+void jobs_note_exit(pid_t pid, int wait_status) {
+    VECTOR_FOREACH(Job, job, &running)
+        if (job->pid == pid) {
+            finish(job, job->timed_out ? TASK_TIMED_OUT_STATUS : command_exit_status(wait_status));
+            return;
+        }
+}
+
+usec_t jobs_enforce_deadlines(usec_t now) {
+    usec_t next = UINT64_MAX;
+
+    VECTOR_FOREACH(Job, job, &running)
+        if (now < job->deadline_usec)
+            next = MIN(next, job->deadline_usec);
+        else if (!TAKE_VALUE(job->timed_out, true))
+            command_signal(job->pid, SIGKILL);
+    return next;
+}
+
+/* Negative while it has none. */
+static int read_status(const char *id) {
+    _cleanup_free_ char *path = job_path(id, "status");
+    char text[8] = "";
+    uint64_t status;
+
+    return readlink(path, text, sizeof(text) - 1) < 0 || parse_uint(text, &status) < 0 ? -1 : (int)MIN(status, 255);
+}
+
+static int follow(const TaskSpec *spec, const char *stdout_path, Error *error) {
+    _cleanup_free_ char *stderr_path = job_path(spec->target, "stderr");
+    _cleanup_close_ int out = open(stdout_path, O_RDONLY), err = open(stderr_path, O_RDONLY), changes = inotify_init();
+    bool shows_output = spec->kind != TASK_SPEC__KIND__WAIT;
+
+    inotify_add_watch(changes, JOBS_FOLDER, IN_CREATE | IN_DELETE | (shows_output ? IN_MODIFY : 0));
+    for (;;) {
+        int status = read_status(spec->target);
+        char events[4 * KIB];
+
+        if (shows_output && (fd_copy(out, STDOUT_FILENO) < 0 || fd_copy(err, STDERR_FILENO) < 0))
+            return error_set(error, -EIO, "cannot read its log");
+        if (spec->kind == TASK_SPEC__KIND__LOGS || status >= 0)
+            return spec->kind == TASK_SPEC__KIND__LOGS ? 0 : status;
+        if (!job_is_running(spec->target) || !path_exists(stdout_path))
+            return error_set(error, -ECANCELED, "the sandbox stopped or rebooted before the command had finished");
+        if (read(changes, events, sizeof(events)) < 0)
+            return error_set(error, -errno, "cannot wait for it: %m");
+    }
+}
+
+int job_serve(const TaskSpec *spec, Error *error) {
+    _cleanup_free_ char *stdout_path = job_path(spec->target, "stdout");
+    const Job *job = find_running(spec->target);
+
+    if (!job && !path_exists(stdout_path))
+        return error_set(error, -ENOENT, "the sandbox has no task %s", spec->target);
+    if (spec->kind != TASK_SPEC__KIND__SIGNAL)
+        return follow(spec, stdout_path, error);
+
+    if (job)
+        command_signal(job->pid, (int)spec->number);
+    return 0;
+}

@@ -1,0 +1,93 @@
+#include "node-agent/guest/services.h"
+
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <signal.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "common/file.h"
+#include "common/tar-tree.h"
+#include "common/text.h"
+#include "node-agent/guest/command.h"
+#include "node-agent/guest/jobs.h"
+
+static int read_file(const TaskSpec *spec, Error *error) {
+    _cleanup_close_ int fd = open(spec->target, O_RDONLY);
+    int r = fd < 0 ? -errno : fd_copy(fd, STDOUT_FILENO);
+
+    return r < 0 ? error_set(error, r, "cannot read %s: %m", spec->target) : 0;
+}
+
+static int write_file(const TaskSpec *spec, Error *error) {
+    _cleanup_close_ int fd = open(spec->target, O_WRONLY | O_CREAT | O_TRUNC, 0666);
+    int r = fd < 0 ? -errno : fd_copy(STDIN_FILENO, fd);
+
+    if (r >= 0 && fsync(fd) < 0 && errno != EINVAL)
+        r = -errno;
+    return r < 0 ? error_set(error, r, "cannot write %s: %m", spec->target) : 0;
+}
+
+static int read_tree(const TaskSpec *spec, Error *error) {
+    return tar_tree_write(spec->target, STDOUT_FILENO, error);
+}
+
+static int write_tree(const TaskSpec *spec, Error *error) {
+    bool is_one = !isempty(spec->name);
+    _cleanup_free_ char *destination = is_one ? tar_tree_destination(spec->target, spec->name) : xstrdup(spec->target);
+    int r = tar_tree_read(STDIN_FILENO, destination, is_one, error);
+
+    sync();
+    return r;
+}
+
+static int dial(const void *address, socklen_t size) {
+    _cleanup_close_ int fd = socket(((const struct sockaddr *)address)->sa_family, SOCK_STREAM, 0);
+
+    return fd < 0 || connect(fd, (const struct sockaddr *)address, size) < 0 ? -errno : TAKE_FD(fd);
+}
+
+static int connect_port(const TaskSpec *spec, Error *error) {
+    struct sockaddr_in v4 = {AF_INET, htons((uint16_t)spec->number), {htonl(INADDR_LOOPBACK)}};
+    struct sockaddr_in6 v6 = {AF_INET6, v4.sin_port, .sin6_addr = IN6ADDR_LOOPBACK_INIT};
+    _cleanup_close_ int fd = dial(&v4, sizeof(v4));
+    pid_t sender;
+
+    fd = fd >= 0 ? fd : dial(&v6, sizeof(v6));
+    if (fd < 0)
+        return error_set(error, fd, "cannot connect to port %u in the sandbox: %m", spec->number);
+
+    sender = fork();
+    if (sender < 0)
+        return error_set(error, -errno, "cannot fork: %m");
+    if (sender == 0)
+        _exit(fd_copy(STDIN_FILENO, fd) < 0 || shutdown(fd, SHUT_WR) < 0);
+
+    fd_copy(fd, STDOUT_FILENO);
+    kill(sender, SIGKILL);
+    return 0;
+}
+
+int service_run(const TaskSpec *spec, Error *error) {
+    static const struct {
+        int (*run)(const TaskSpec *spec, Error *error);
+        bool is_inside; /* the sandbox's root */
+    } services[] = {
+        [TASK_SPEC__KIND__LOGS] = {job_serve},
+        [TASK_SPEC__KIND__FOLLOW] = {job_serve},
+        [TASK_SPEC__KIND__WAIT] = {job_serve},
+        [TASK_SPEC__KIND__SIGNAL] = {job_serve},
+        [TASK_SPEC__KIND__READ_FILE] = {read_file, true},
+        [TASK_SPEC__KIND__WRITE_FILE] = {write_file, true},
+        [TASK_SPEC__KIND__READ_TREE] = {read_tree, true},
+        [TASK_SPEC__KIND__WRITE_TREE] = {write_tree, true},
+        [TASK_SPEC__KIND__CONNECT] = {connect_port},
+    };
+    int r;
+
+    if ((size_t)spec->kind >= ELEMENTSOF(services) || !services[spec->kind].run)
+        return error_set(error, -ENOSYS, "this sandbox's refit-init is too old for that; reboot the sandbox");
+
+    r = services[spec->kind].is_inside ? command_enter(spec, error) : 0;
+    return r < 0 ? r : services[spec->kind].run(spec, error);
+}

@@ -1,0 +1,128 @@
+#include "node-agent/guest/streams.h"
+
+#include <fcntl.h>
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "node-agent/guest/root.h"
+#include "proto/guest-channel.h"
+
+#define END_OF_FILE_KEY "\x04"
+
+static void watch(Stream *stream, int fd, uint32_t events, int epoll_fd) {
+    stream->fd = fd;
+    fcntl(fd, F_SETFL, O_NONBLOCK);
+    epoll_ctl(epoll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){.events = events | EPOLLET});
+}
+
+static int open_pipe(Stream *stream, bool is_input, int epoll_fd) {
+    int ends[2];
+
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return -1;
+
+    fcntl(ends[0], F_SETPIPE_SZ, TASK_WINDOW);
+    watch(stream, ends[is_input], is_input ? EPOLLOUT : EPOLLIN, epoll_fd);
+    return ends[!is_input];
+}
+
+int streams_open(Streams *streams, bool terminal, int epoll_fd, int ret_fds[3]) {
+    Stream closed = {.fd = -1, .window = BUFFER(TASK_WINDOW), .remaining = UINT64_MAX};
+
+    *streams = (Streams){closed, closed, closed, terminal};
+    if (terminal) {
+        int master = open(ROOT_PATH "/dev/pts/ptmx", O_RDWR | O_NOCTTY | O_CLOEXEC);
+
+        ioctl(master, TIOCSPTLCK, &(int){0});
+        watch(&streams->out, master, EPOLLIN, epoll_fd);
+        watch(&streams->in, fcntl(master, F_DUPFD_CLOEXEC, 3), EPOLLOUT, epoll_fd);
+        for (int i = 0; i < 3; i++)
+            ret_fds[i] = ioctl(master, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC);
+    } else {
+        ret_fds[0] = open_pipe(&streams->in, true, epoll_fd);
+        ret_fds[1] = open_pipe(&streams->out, false, epoll_fd);
+        ret_fds[2] = open_pipe(&streams->err, false, epoll_fd);
+    }
+    return ret_fds[0] < 0 || ret_fds[1] < 0 || ret_fds[2] < 0 ? -EMFILE : 0;
+}
+
+static void acknowledge(Stream *stream, uint64_t offset) {
+    if (offset < stream->offset || offset - stream->offset > stream->window.size)
+        return;
+
+    buffer_consume(&stream->window, offset - stream->offset);
+    stream->offset = offset;
+}
+
+static void take_input(Stream *in, const TaskRequest *request) {
+    uint64_t known = in->offset + in->window.size - request->stdin_offset;
+    size_t size = request->stdin_data.len;
+
+    /* After a gap, or with nothing new. */
+    if (in->offset + in->window.size < request->stdin_offset || known > size)
+        return;
+    if (buffer_append(&in->window, request->stdin_data.data + known, size - known) >= 0)
+        in->ends |= request->stdin_ends;
+}
+
+void streams_take_request(Streams *streams, const TaskRequest *request) {
+    acknowledge(&streams->out, request->stdout_offset);
+    acknowledge(&streams->err, request->stderr_offset);
+    take_input(&streams->in, request);
+
+    if (streams->terminal && request->rows > 0)
+        ioctl(streams->out.fd, TIOCSWINSZ, &(struct winsize){(uint16_t)request->rows, (uint16_t)request->columns});
+}
+
+void streams_note_exit(Streams *streams) {
+    streams->out.remaining = streams->err.remaining = TASK_WINDOW;
+    closep(&streams->in.fd);
+}
+
+static void fill(Stream *stream) {
+    static char chunk[TASK_WINDOW];
+
+    while (stream->fd >= 0 && stream->window.size < TASK_WINDOW) {
+        ssize_t n = read(stream->fd, chunk, MIN(TASK_WINDOW - stream->window.size, stream->remaining));
+
+        if (n < 0 && errno == EAGAIN && stream->remaining > TASK_WINDOW)
+            return;
+        if (n <= 0) {
+            closep(&stream->fd);
+            return;
+        }
+
+        buffer_append(&stream->window, chunk, (size_t)n);
+        stream->remaining -= (uint64_t)n;
+    }
+}
+
+/* Input that the process has shut out is dropped, as it would be by a pipe. */
+static void drain(Stream *in, bool terminal) {
+    while (in->window.size > 0) {
+        ssize_t n = write(in->fd, in->window.data, in->window.size);
+
+        if (n < 0 && errno == EAGAIN)
+            return;
+        acknowledge(in, in->offset + (n < 0 ? in->window.size : (size_t)n));
+    }
+
+    if (in->ends && in->fd >= 0 && (!terminal || write(in->fd, END_OF_FILE_KEY, 1) > 0))
+        closep(&in->fd);
+}
+
+void streams_pump(Streams *streams) {
+    drain(&streams->in, streams->terminal);
+    fill(&streams->out);
+    fill(&streams->err);
+}
+
+void streams_done(Streams *streams) {
+    Stream *all[] = {&streams->in, &streams->out, &streams->err};
+
+    ARRAY_FOREACH(stream, all, ELEMENTSOF(all)) {
+        closep(&(*stream)->fd);
+        buffer_done(&(*stream)->window);
+    }
+}

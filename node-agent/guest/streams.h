@@ -1,0 +1,32 @@
+/* A task's ends of its process's streams, each with a window of bytes that are on their way. */
+#pragma once
+
+#include "common/buffer.h"
+#include "proto/task.pb-c.h"
+
+typedef struct Stream {
+    int fd;
+    Buffer window;
+    uint64_t offset;    /* of the window's first byte */
+    uint64_t remaining; /* of output, what may still be read: bounded once the process has exited */
+    bool ends;          /* of input, after the window */
+} Stream;
+
+typedef struct Streams {
+    Stream in, out, err;
+    bool terminal;
+} Streams;
+
+/* Makes pipes or a terminal, watched edge-triggered, and gives the process's ends. Free it on failure too. */
+int streams_open(Streams *streams, bool terminal, int epoll_fd, int ret_fds[3]);
+
+/* Takes a request's input, window size and acknowledgements. */
+void streams_take_request(Streams *streams, const TaskRequest *request);
+
+/* A process that it left in the background may hold the streams for ever, so only what is there now is read. */
+void streams_note_exit(Streams *streams);
+
+/* Moves what can be moved without blocking. */
+void streams_pump(Streams *streams);
+
+void streams_done(Streams *streams);

@@ -1,0 +1,82 @@
+#include "node-agent/guest/workload.h"
+
+#include <jansson.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "node-agent/guest/command.h"
+#include "node-agent/guest/jobs.h"
+#include "proto/workload.h"
+
+static json_t *workload;
+static Health health;
+static usec_t probe_usec = UINT64_MAX;
+static bool has_passed;
+static unsigned failures;
+
+/* Each is a job that is named after its key. */
+static bool start(const char *key, usec_t timeout, bool awaited, void (*on_end)(uint32_t)) {
+    _cleanup_vector_ Vector argv = {0};
+    TaskSpec spec = TASK_SPEC__INIT;
+    json_t *word;
+    size_t index;
+    Error error;
+
+    json_array_foreach(json_object_get(workload, key), index, word) vector_push(&argv, json_string_value(word) ?: "");
+    if (argv.count == 0 || job_is_running(key))
+        return false;
+
+    spec.argv = (char **)argv.items;
+    spec.n_argv = argv.count;
+    spec.timeout_usec = timeout;
+    if (job_start(key, &spec, awaited, on_end, &error) >= 0)
+        return true;
+
+    dprintf(STDERR_FILENO, "%s: %s\n", key, error.message);
+    return false;
+}
+
+void workload_start(const char *text) {
+    const char *name;
+    json_t *value;
+
+    workload = text[0] ? json_loads(text, 0, NULL) : NULL;
+    json_object_foreach(json_object_get(workload, WORKLOAD_ENVIRONMENT), name, value)
+        vector_push(&sandbox_environment, xasprintf("%s=%s", name, json_string_value(value) ?: ""));
+
+    start(WORKLOAD_COMMAND, 0, false, NULL);
+    if (json_object_get(workload, WORKLOAD_HEALTH)) {
+        health = HEALTH__HEALTH_STARTING;
+        probe_usec = 0;
+    }
+}
+
+void workload_prepare_to_stop(void) {
+    start(WORKLOAD_PRE_STOP, 0, true, NULL);
+}
+
+static void take_probe(uint32_t exit_status) {
+    has_passed |= exit_status == 0;
+    failures = exit_status == 0 ? 0 : failures + 1;
+
+    if (failures == 0)
+        health = HEALTH__HEALTHY;
+    else if (failures >= (has_passed ? HEALTH_FAILURES : HEALTH_FAILURES_AT_START))
+        health = HEALTH__UNHEALTHY;
+
+    probe_usec =
+        now_monotonic() + (failures > 0 && health != HEALTH__UNHEALTHY ? HEALTH_RETRY_USEC : HEALTH_INTERVAL_USEC);
+}
+
+usec_t workload_probe(usec_t now) {
+    if (now >= probe_usec) {
+        probe_usec = UINT64_MAX;
+        if (!start(WORKLOAD_HEALTH, HEALTH_TIMEOUT_USEC, false, take_probe))
+            take_probe(1);
+    }
+    return probe_usec;
+}
+
+Health workload_health(void) {
+    return health;
+}

@@ -1,0 +1,85 @@
+#include "node-agent/sandbox/spares.h"
+
+#include "common/log.h"
+#include "common/text.h"
+
+#define RETRY_USEC_MAX (10 * USEC_PER_MINUTE)
+
+/* A sandbox that has just started is about to want the CPU. */
+#define QUIET_USEC USEC_PER_SEC
+
+void spares_remove(Host *host, Vm *spare) {
+    vector_remove(&host->spares.vms, spare);
+}
+
+bool spares_give_way(Host *host) {
+    Vector *vms = &host->spares.vms;
+    Vm *last = vms->count > 0 ? vms->items[vms->count - 1] : NULL;
+
+    if (last)
+        spares_remove(host, last);
+    vm_discard(last);
+    return last;
+}
+
+static void discard_broken(Host *host) {
+    Spares *spares = &host->spares;
+
+    for (size_t i = spares->vms.count; i-- > 0;) {
+        Vm *spare = spares->vms.items[i];
+
+        if (vm_state(spare) == VM_WAITING && i + 1 == spares->vms.count)
+            spares->failures = 0;
+        if (vm_state(spare) == VM_BOOTING || vm_state(spare) == VM_WAITING)
+            continue;
+
+        log_warning("a spare VM failed: %s", vm_failure(spare));
+        spares->boot_usec = now_monotonic() + backoff_usec(spares->failures++, RETRY_USEC_MAX);
+        spares_remove(host, spare);
+        vm_discard(spare);
+    }
+}
+
+void spares_maintain(Host *host, const char *kernel, bool is_quiet) {
+    const AgentConfig *config = host->config;
+    uint64_t memory_mib = config->spare_memory_bytes / MIB;
+    Spares *spares = &host->spares;
+    const StockItem *item;
+
+    if (!streq(spares->kernel.hex, kernel)) {
+        while (spares_give_way(host))
+            continue;
+        *spares = (Spares){spares->vms};
+        STRING_COPY(spares->kernel.hex, kernel);
+    }
+
+    discard_broken(host);
+    if (!is_quiet)
+        spares->boot_usec = MAX(spares->boot_usec, now_monotonic() + QUIET_USEC);
+    if (isempty(kernel) || spares->vms.count >= config->spares || now_monotonic() < spares->boot_usec)
+        return;
+
+    item = stock_want(&host->stock, STOCK_KERNEL, kernel);
+    if (item->state == STOCK_READY && host_can_boot(host) && vms_booting(&host->vms) == 0 &&
+        vms_memory_mib(&host->vms) + memory_mib <= config->memory_bytes / MIB)
+        vector_push(&spares->vms, host_start_vm(host, item, config->spare_cpus, memory_mib));
+}
+
+Vm *spares_find(const Host *host, const char *kernel, uint64_t cpus, uint64_t memory_mib) {
+    if (!streq(host->spares.kernel.hex, kernel) || cpus != host->config->spare_cpus ||
+        memory_mib != host->config->spare_memory_bytes / MIB)
+        return NULL;
+
+    VECTOR_FOREACH(Vm, spare, &host->spares.vms)
+        if (vm_state(spare) == VM_WAITING || vm_state(spare) == VM_BOOTING)
+            return spare;
+    return NULL;
+}
+
+size_t spares_ready(const Host *host) {
+    size_t count = 0;
+
+    VECTOR_FOREACH(const Vm, spare, &host->spares.vms)
+        count += vm_state(spare) == VM_WAITING;
+    return count;
+}

@@ -1,0 +1,45 @@
+/* The little that the agent needs of a VMM: to boot a waiting VM, to reach its guest, and to swap its drives.
+ * A VMM may have been taken over, so what it says is bounded. */
+#pragma once
+
+#include "common/worker.h"
+#include "node-agent/monitor/request.h"
+
+typedef struct Vmm {
+    /* Set by the caller. */
+    sd_event *event;
+    Worker *worker;
+    int monitor_fd;
+    Id id;
+    void (*on_channel)(int fd, void *userdata); /* takes `fd` */
+    Callback on_change;                         /* in what follows */
+    void *userdata;
+
+    /* Kept by the driver. */
+    char version[128];
+    bool is_idle; /* it has done all that it was asked */
+    bool has_failed;
+    Error error;
+    void *state;
+} Vmm;
+
+typedef struct Machine {
+    uint64_t cpus, memory_mib;
+} Machine;
+
+/* None of these calls `on_change` before it returns. */
+typedef struct VmmDriver {
+    /* `machine` is NULL for a VMM that an earlier agent booted. */
+    void (*open)(Vmm *vmm, const Machine *machine);
+
+    /* Takes the image and the disk, in that order, and closes each once the VMM has it. */
+    void (*attach)(Vmm *vmm, Fds *drives);
+
+    void (*close)(Vmm *vmm);
+} VmmDriver;
+
+extern const VmmDriver qemu_driver, firecracker_driver;
+
+/* For the drivers. The first reason is kept. */
+void vmm_fail(Vmm *vmm, const char *reason);
+int vmm_connect(Vmm *vmm, MonitorVerb verb, Error *error);

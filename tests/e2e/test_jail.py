@@ -1,0 +1,59 @@
+"""What a VMM that has been taken over could reach."""
+import json
+import os
+import subprocess
+
+import pytest
+
+from tests.e2e.harness import process_status
+from tests.places import TOP
+
+
+@pytest.mark.lab
+def test_a_probe_in_a_vmms_place_reaches_nothing(fleet, folder):
+    agent = fleet.add_agent(vmm="qemu")
+    fleet.create("neighbour")
+    [neighbour] = agent.vms()
+    secrets = [agent.state / "agent/identity.json", *agent.state.glob("agent/disks/*")]
+    subprocess.run(["gcc", "-o", folder / "probe", f"-DNEIGHBOUR_PID={neighbour}", TOP / "tests/e2e/probe.c",
+                    "-DSECRET_FILES=" + ",".join(json.dumps(str(path)) for path in secrets)], check=True)
+    outside = subprocess.run([folder / "probe"], capture_output=True, text=True).stdout
+
+    agent.configure(vmm_program=str(folder / "probe"))
+    agent.restart()
+    inside = fleet.refit("sandbox", "create", "probe", status=1).stderr
+
+    assert outside.count("reads-a-secret") == 2 and "signals-a-neighbour opens-a-socket" in outside and "survives" in outside
+    assert inside.endswith("its console says: probe: reads-its-kernel end\n")
+    assert fleet.shell("neighbour", "echo fine") == "fine\n"
+
+
+@pytest.mark.lab
+def test_each_vmm_has_its_own_uid_namespaces_and_limits(fleet):
+    agent = fleet.add_agent()
+    fleet.create("a", "b")
+    statuses = [process_status(pid) for pid in [agent.unprivileged_half(), *agent.vms()]]
+
+    for status in statuses:
+        assert (int(status["CapEff"], 16), int(status["CapPrm"], 16)) == (0, 0)
+    assert len({uid for status in statuses for uid in status["Uid"].split()} - {"0"}) == 3
+    assert all(status["Seccomp"] == "2" for status in statuses[1:])
+    for kind in ["mnt", "pid", "net", "ipc"]:
+        assert len({os.readlink(f"/proc/{pid}/ns/{kind}") for pid in ["self", *agent.vms()]}) == 3
+
+    for pid in agent.vms():
+        groups = [group for group in agent.cgroups() if str(pid) in (group / "cgroup.procs").read_text().split()]
+
+        def limit(*names):
+            [path] = [group / name for group in groups for name in names if (group / name).exists()]
+            return int(path.read_text().split()[0])
+
+        assert 128 << 20 < limit("memory.max", "memory.limit_in_bytes") < 600 << 20
+        assert (limit("cpu.max", "cpu.cfs_quota_us"), limit("pids.max")) == (150_000, 97)
+
+
+def test_a_node_under_emulation_says_so(fleet):
+    fleet.add_agent(accelerator="emulation", vmm="qemu")
+
+    assert "no security boundary" in fleet.refit("node", "list").stdout
+    assert "no security boundary" in fleet.agents[0].log()
