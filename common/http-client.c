@@ -23,14 +23,12 @@ typedef struct Transfer {
     const HttpCall *call;
     CURL *curl;
     HttpReply reply;
-    int socket_fd;
     int result;
 } Transfer;
 
 static void transfer_done(Transfer *transfer) {
     curl_easy_cleanupp(&transfer->curl);
     http_reply_done(&transfer->reply);
-    closep(&transfer->socket_fd);
 }
 
 static size_t on_body(char *data, size_t one, size_t size, void *userdata) {
@@ -100,14 +98,6 @@ static size_t read_upload(char *target, size_t one, size_t room, void *userdata)
     return n < 0 || (call->cancelled && *call->cancelled) ? CURL_READFUNC_ABORT : (size_t)n;
 }
 
-static curl_socket_t give_socket(void *userdata, curlsocktype purpose, struct curl_sockaddr *address) {
-    return TAKE_FD(((Transfer *)userdata)->socket_fd);
-}
-
-static int say_connected(void *userdata, curl_socket_t fd, curlsocktype purpose) {
-    return CURL_SOCKOPT_ALREADY_CONNECTED;
-}
-
 static void set_descriptors(Transfer *transfer) {
     const HttpCall *call = transfer->call;
     CURL *curl = transfer->curl;
@@ -117,13 +107,10 @@ static void set_descriptors(Transfer *transfer) {
         curl_easy_setopt(curl, CURLOPT_READFUNCTION, read_upload);
         curl_easy_setopt(curl, CURLOPT_READDATA, call);
     }
-    if (call->socket_fd) {
-        curl_easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH, "unused");
+    if (call->unix_socket) {
+        curl_easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH, call->unix_socket);
         curl_easy_setopt(curl, CURLOPT_PROXY, "");
         curl_easy_setopt(curl, CURLOPT_FOLLOWLOCATION, 0L);
-        curl_easy_setopt(curl, CURLOPT_OPENSOCKETFUNCTION, give_socket);
-        curl_easy_setopt(curl, CURLOPT_OPENSOCKETDATA, transfer);
-        curl_easy_setopt(curl, CURLOPT_SOCKOPTFUNCTION, say_connected);
     }
 }
 
@@ -190,8 +177,7 @@ int http_call(const HttpCall *call, HttpReply *ret, Error *error) {
     _cleanup_(transfer_done) Transfer transfer = {
         .call = call,
         .curl = must(curl_easy_init()),
-        .reply.body = BUFFER(call->socket_fd ? MIB : HTTP_REPLY_SIZE_MAX),
-        .socket_fd = call->socket_fd ? *call->socket_fd : -1,
+        .reply.body = BUFFER(call->unix_socket ? MIB : HTTP_REPLY_SIZE_MAX),
     };
     CURLcode code;
     int r;

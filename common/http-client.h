@@ -26,8 +26,7 @@ typedef struct HttpCall {
     const int *upload_fd; /* read to its end, and sent as it comes */
     uint64_t resume_offset;
 
-    /* A socket that is connected already. It is closed by the call. */
-    const int *socket_fd;
+    const char *unix_socket; /* to dial instead of the URL's host */
     usec_t timeout_usec;
 
     /* Receives the body of a 2xx reply instead of HttpReply. A negative return ends the call, and is its result. */

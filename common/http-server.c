@@ -163,6 +163,25 @@ void http_respond(HttpRequest *request, unsigned status, const char *content_typ
             MHD_create_response_from_buffer(strlen(text), (void *)text, MHD_RESPMEM_MUST_COPY));
 }
 
+typedef struct FilePart {
+    int fd;
+    uint64_t offset;
+} FilePart;
+
+/* libmicrohttpd's own reader takes 4 KiB a turn of the loop. */
+static ssize_t read_file_part(void *userdata, uint64_t position, char *target, size_t room) {
+    const FilePart *part = userdata;
+    ssize_t n = pread(part->fd, target, room, (off_t)(part->offset + position));
+
+    return n > 0 ? n : MHD_CONTENT_READER_END_WITH_ERROR;
+}
+
+static void close_file_part(void *userdata) {
+    _cleanup_free_ FilePart *part = userdata;
+
+    closep(&part->fd);
+}
+
 void http_respond_file(HttpRequest *request, int fd, uint64_t size) {
     const char *range = startswith(http_header(request, MHD_HTTP_HEADER_RANGE) ?: "", "bytes=") ?: "";
     _cleanup_free_ char *start = xstrndup(range, strcspn(range, "-")), *extent = NULL;
@@ -172,7 +191,8 @@ void http_respond_file(HttpRequest *request, int fd, uint64_t size) {
         offset = 0;
 
     respond(request, offset > 0 ? MHD_HTTP_PARTIAL_CONTENT : MHD_HTTP_OK, "application/octet-stream",
-            MHD_create_response_from_fd_at_offset64(size - offset, fd, offset));
+            MHD_create_response_from_callback(size - offset, STREAM_BLOCK_SIZE, read_file_part,
+                                              xmemdup(&(FilePart){fd, offset}, sizeof(FilePart)), close_file_part));
     extent = xasprintf("bytes %" PRIu64 "-%" PRIu64 "/%" PRIu64, offset, size - 1, size);
     if (offset > 0)
         MHD_add_response_header(request->response, MHD_HTTP_HEADER_CONTENT_RANGE, extent);

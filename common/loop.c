@@ -82,7 +82,8 @@ void watch_timer(Watch *watch, sd_event *event, Callback callback, void *userdat
 }
 
 void watch_arm(Watch *watch, usec_t delay) {
-    check(sd_event_source_set_time(watch->source, now_monotonic() + delay));
+    /* A time of "now" might be put off by up to the accuracy. One long past is not. */
+    check(sd_event_source_set_time(watch->source, delay > 0 ? now_monotonic() + delay : 0));
     watch_trigger(watch);
 }
 

@@ -123,19 +123,14 @@ VmmKind launch_kind(const char *folder) {
 }
 
 /* Firecracker owns the folder that its sockets are in, so a link there might lead root to any socket on the host. */
-int launch_connect(const char *folder, const char *name, Error *error) {
+int launch_find_socket(const char *folder, const char *name, uid_t uid, Error *error) {
     _cleanup_free_ char *path = xasprintf("%s%s%s", folder, launch_kind(folder) == VMM_QEMU ? "" : "/" JAIL_LINK, name);
-    _cleanup_close_ int file = open(path, O_PATH | O_NOFOLLOW | O_CLOEXEC), fd = -1;
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    _cleanup_close_ int fd = open(path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
     struct stat status;
 
-    if (file < 0 || fstat(file, &status) < 0 || !S_ISSOCK(status.st_mode))
+    if (fd < 0 || fstat(fd, &status) < 0 || !S_ISSOCK(status.st_mode) ||
+        fchownat(fd, "", uid, (gid_t)-1, AT_EMPTY_PATH) < 0)
         return error_set(error, -ENOENT, "the VMM has no socket %s", name);
-
-    snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d", file);
-    fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (fd < 0 || connect(fd, &address, sizeof(address)) < 0)
-        return error_set(error, -errno, "cannot open the VMM's socket %s: %m", name);
     return TAKE_FD(fd);
 }
 

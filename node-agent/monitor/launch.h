@@ -18,8 +18,8 @@ int launch_spawn(const Launch *launch, pid_t *ret_pid, int *ret_release_fd, Erro
 
 VmmKind launch_kind(const char *folder);
 
-/* `name` is JAIL_CONTROL or JAIL_CHANNEL. */
-int launch_connect(const char *folder, const char *name, Error *error);
+/* `name` is JAIL_CONTROL or JAIL_CHANNEL. The socket is made `uid`'s, so that it may connect. */
+int launch_find_socket(const char *folder, const char *name, uid_t uid, Error *error);
 
 /* Puts the two files into Firecracker's jail, where only this uid can write the disk. */
 int launch_give_drives(const char *folder, uid_t uid, int image_fd, int disk_fd, Error *error);

@@ -78,12 +78,12 @@ static int open_vm(Call *call) {
     return r < 0 ? r : (int)launch_kind(call->folder);
 }
 
-static int connect_control(Call *call) {
-    return keep_handle(call, launch_connect(call->folder, JAIL_CONTROL, &call->reply.error));
+static int find_control(Call *call) {
+    return keep_handle(call, launch_find_socket(call->folder, JAIL_CONTROL, call->config->uid, &call->reply.error));
 }
 
-static int connect_channel(Call *call) {
-    return keep_handle(call, launch_connect(call->folder, JAIL_CHANNEL, &call->reply.error));
+static int find_channel(Call *call) {
+    return keep_handle(call, launch_find_socket(call->folder, JAIL_CHANNEL, call->config->uid, &call->reply.error));
 }
 
 static int choose_uid(const AgentConfig *config, uid_t *ret, Error *error) {
@@ -219,14 +219,9 @@ static int next_vm(Call *call) {
 }
 
 static int (*const handlers[MONITOR_VERB_COUNT])(Call *call) = {
-    [MONITOR_START_VM] = start_vm,
-    [MONITOR_OPEN_VM] = open_vm,
-    [MONITOR_CONNECT_CONTROL] = connect_control,
-    [MONITOR_CONNECT_CHANNEL] = connect_channel,
-    [MONITOR_GIVE_DRIVES] = give_drives,
-    [MONITOR_KILL_VM] = kill_vm,
-    [MONITOR_FORGET_VM] = forget_vm,
-    [MONITOR_NEXT_VM] = next_vm,
+    [MONITOR_START_VM] = start_vm,         [MONITOR_OPEN_VM] = open_vm,         [MONITOR_FIND_CONTROL] = find_control,
+    [MONITOR_FIND_CHANNEL] = find_channel, [MONITOR_GIVE_DRIVES] = give_drives, [MONITOR_KILL_VM] = kill_vm,
+    [MONITOR_FORGET_VM] = forget_vm,       [MONITOR_NEXT_VM] = next_vm,
 };
 
 static int serve_one(const AgentConfig *config, int fd) {

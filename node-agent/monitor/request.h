@@ -7,10 +7,10 @@
 #include "common/fd-passing.h"
 
 typedef enum MonitorVerb {
-    MONITOR_START_VM, /* with the vmlinux and the initramfs; returns the VM's handles */
-    MONITOR_OPEN_VM,  /* returns the handles of one that runs, or -ESRCH */
-    MONITOR_CONNECT_CONTROL,
-    MONITOR_CONNECT_CHANNEL,
+    MONITOR_START_VM,     /* with the vmlinux and the initramfs; returns the VM's handles */
+    MONITOR_OPEN_VM,      /* returns the handles of one that runs, or -ESRCH */
+    MONITOR_FIND_CONTROL, /* each returns one of its sockets as O_PATH, for the agent to connect to */
+    MONITOR_FIND_CHANNEL,
     MONITOR_GIVE_DRIVES, /* with the image and the disk, for a VMM that opens files by name */
     MONITOR_KILL_VM,
     MONITOR_FORGET_VM, /* removes what is kept about one that has ended */

@@ -42,4 +42,6 @@ extern const VmmDriver qemu_driver, firecracker_driver;
 
 /* For the drivers. The first reason is kept. */
 void vmm_fail(Vmm *vmm, const char *reason);
+int vmm_find_socket(Vmm *vmm, MonitorVerb verb, Error *error);
+char *vmm_socket_path(int socket_file);
 int vmm_connect(Vmm *vmm, MonitorVerb verb, Error *error);

@@ -70,10 +70,12 @@ static void try_later(Firecracker *firecracker) {
 static void run_call(void *job) {
     _cleanup_(http_reply_done) HttpReply reply = {0};
     Call *call = job;
+    _cleanup_free_ char *socket_path = vmm_socket_path(call->fd);
 
-    call->result = http_call(&(HttpCall){call->method, call->url, .json_body = call->body, .socket_fd = &call->fd,
+    call->result = http_call(&(HttpCall){call->method, call->url, .json_body = call->body, .unix_socket = socket_path,
                                          .timeout_usec = CALL_TIMEOUT_USEC},
                              &reply, &call->error);
+    closep(&call->fd);
     if (call->result < 0)
         return;
 
@@ -93,13 +95,19 @@ static void finish_call(void *job) {
         return;
     }
 
+    /* Its socket may be there before it listens. */
+    firecracker->is_calling = false;
+    if (call->result == -ENOTCONN && isempty(vmm->version)) {
+        try_later(firecracker);
+        return;
+    }
+
     if (json_at(call->reply, "firecracker_version"))
         snprintf(vmm->version, sizeof(vmm->version), "Firecracker %s",
                  json_text_at(call->reply, "firecracker_version"));
     text_disarm(vmm->version);
 
     vector_remove_at(&firecracker->queue, 0);
-    firecracker->is_calling = false;
     vmm->is_idle = firecracker->queue.count == 0;
     if (call->result < 0)
         vmm_fail(vmm, call->error.message);
@@ -126,7 +134,7 @@ static void on_handshake(void *userdata) {
 }
 
 static void begin_handshake(Firecracker *firecracker) {
-    _cleanup_close_ int fd = vmm_connect(firecracker->vmm, MONITOR_CONNECT_CHANNEL, NULL);
+    _cleanup_close_ int fd = vmm_connect(firecracker->vmm, MONITOR_FIND_CHANNEL, NULL);
 
     if (fd < 0 || dprintf(fd, "CONNECT %d\n", CHANNEL_VSOCK_PORT) < 0) {
         try_later(firecracker);
@@ -145,7 +153,7 @@ static void advance(void *userdata) {
     if (firecracker->is_calling || firecracker->vmm->has_failed)
         return;
 
-    if (call && (call->fd = vmm_connect(firecracker->vmm, MONITOR_CONNECT_CONTROL, NULL)) < 0)
+    if (call && (call->fd = vmm_find_socket(firecracker->vmm, MONITOR_FIND_CONTROL, NULL)) < 0)
         try_later(firecracker);
     else if (call) {
         firecracker->is_calling = true;

@@ -118,12 +118,12 @@ static void on_readable(void *userdata) {
 }
 
 static void qemu_open(Vmm *vmm, const Machine *machine) {
-    int channel_fd = vmm_connect(vmm, MONITOR_CONNECT_CHANNEL, NULL);
+    int channel_fd = vmm_connect(vmm, MONITOR_FIND_CHANNEL, NULL);
     Error error;
     Qmp *qmp = vmm->state = new0(Qmp);
 
     qmp->incoming = BUFFER(REPLY_SIZE_MAX);
-    qmp->fd = vmm_connect(vmm, MONITOR_CONNECT_CONTROL, &error);
+    qmp->fd = vmm_connect(vmm, MONITOR_FIND_CONTROL, &error);
     if (qmp->fd < 0)
         fail(vmm, error.message);
     else

@@ -22,7 +22,9 @@ class Fleet:
         return self.get(f"/v1/sandboxes/{name}")
 
     def await_state(self, name, state):
-        return until(lambda: (sandbox := self.sandbox(name))["state"] == state and sandbox)
+        sandbox = until(lambda: (sandbox := self.sandbox(name))["state"] in (state, "failed") and sandbox)
+        assert sandbox["state"] == state, sandbox["detail"]
+        return sandbox
 
     def create(self, *names, **request):
         for name in names:

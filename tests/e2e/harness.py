@@ -21,10 +21,11 @@ SANITIZER_REPORT = re.compile(r"Sanitizer|runtime error:")
 # What the host can do. See "Other hosts" in docs/contributing.md.
 HOST_SETTINGS = {"": {"accelerator": "emulation"}, "kvm": {"accelerator": "kvm"},
                  "firecracker": {"accelerator": "kvm", "vmm": "firecracker"}}[os.environ.get("REFIT_TEST_HOST", "")]
+PATIENCE_SECONDS = 900 if os.environ.get("REFIT_TEST_LAB") else 120
 UIDS = itertools.count(1_700_000_000, 10_000)
 
 
-def until(condition, seconds=120):
+def until(condition, seconds=PATIENCE_SECONDS):
     """Waits for a true value, and returns it."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):

@@ -21,6 +21,8 @@ int main(void) {
     static const char *const secrets[] = {SECRET_FILES};
 
     printf("probe:");
+    for (int fd = 5; fd < 100; fd++)
+        report("inherits-a-descriptor", fcntl(fd, F_GETFD) >= 0);
     report("reads-its-kernel", open("/vmlinux", O_RDONLY) >= 0);
 
     for (size_t i = 0; i < sizeof(secrets) / sizeof(secrets[0]); i++)
@@ -30,8 +32,6 @@ int main(void) {
     report("writes-its-kernel", open("/vmlinux", O_WRONLY) >= 0);
     report("finds-a-shell", access("/usr/bin/sh", F_OK) == 0);
     report("finds-processes", access("/proc/self", F_OK) == 0);
-    for (int fd = 5; fd < 100; fd++)
-        report("inherits-a-descriptor", fcntl(fd, F_GETFD) >= 0);
 
     printf(" end\n");
     fflush(stdout);

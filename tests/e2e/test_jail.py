@@ -24,7 +24,7 @@ def test_a_probe_in_a_vmms_place_reaches_nothing(fleet, folder):
     inside = fleet.refit("sandbox", "create", "probe", status=1).stderr
 
     assert outside.count("reads-a-secret") == 2 and "signals-a-neighbour opens-a-socket" in outside and "survives" in outside
-    assert inside.endswith("its console says: probe: reads-its-kernel end\n")
+    assert inside.endswith("its console says: probe: reads-its-kernel end\n"), inside
     assert fleet.shell("neighbour", "echo fine") == "fine\n"
 
 
