@@ -14,7 +14,7 @@ LANGUAGE := -std=gnu17 -D_GNU_SOURCE -I. -isystem build/generated
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(HARDENING) $(CPPFLAGS) $(CFLAGS) -MMD -MP
 LINK = $(CC) $(CFLAGS) $(LDFLAGS) -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed
 LIBRARIES := -lzmq -lprotobuf-c -lsodium -lsqlite3 -lcurl -lsystemd -lmicrohttpd -lgnutls -ljansson -lyaml \
-	-lyajl -larchive -lext2fs -lcom_err -lseccomp -pthread
+	-lyajl -larchive -lext2fs -lcom_err -lseccomp -lcares -lidn2 -lnftables -pthread
 
 sources_in = $(sort $(shell find $(1) -name '*.c' 2>/dev/null))
 objects_of = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
@@ -24,7 +24,7 @@ GENERATED := $(PROTOCOLS:%.proto=build/generated/%.pb-c.c)
 SOURCES := $(call sources_in,common proto kernel-builds coordinator node-agent cli)
 UNIT_TESTS := $(call sources_in,tests/unit)
 MODULES := $(filter-out %/main.c,$(SOURCES)) $(GENERATED)
-PROGRAMS := $(addprefix $(BUILD)/bin/,refit refit-coordinator refit-agent refit-init)
+PROGRAMS := $(addprefix $(BUILD)/bin/,refit refit-coordinator refit-agent refit-gateway refit-init)
 
 .PHONY: all clean demo format lint sanitized test test-lab test-unit
 .DELETE_ON_ERROR:
@@ -53,6 +53,7 @@ $(BUILD)/librefit.a: $(call objects_of,$(MODULES))
 $(BUILD)/bin/refit: $(call objects_of,cli/main.c) $(BUILD)/librefit.a
 $(BUILD)/bin/refit-coordinator: $(call objects_of,coordinator/main.c) $(BUILD)/librefit.a
 $(BUILD)/bin/refit-agent: $(call objects_of,node-agent/main.c) $(BUILD)/librefit.a
+$(BUILD)/bin/refit-gateway: $(call objects_of,node-agent/gateway/main.c) $(BUILD)/librefit.a
 $(BUILD)/bin/refit-init: $(call objects_of,node-agent/guest/main.c) $(BUILD)/librefit.a
 $(BUILD)/bin/refit-init: LIBRARIES := -static-pie -s -Wl,--gc-sections -lprotobuf-c -ljansson -larchive -lacl
 
@@ -68,7 +69,7 @@ demo:
 	@scripts/demo
 
 # The same programs under ASan and UBSan, but for refit-init: a static program cannot carry them.
-SANITIZED := $(addprefix build/sanitized/bin/,unit-tests refit refit-coordinator refit-agent)
+SANITIZED := $(addprefix build/sanitized/bin/,unit-tests refit refit-coordinator refit-agent refit-gateway)
 MAKE_SANITIZED = $(MAKE) --no-print-directory -j$(JOBS) BUILD=build/sanitized CFLAGS='-O1 -g $(SANITIZERS)'
 
 sanitized: all

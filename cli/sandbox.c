@@ -87,6 +87,7 @@ static int run_create(Invocation *invocation) {
     static const BodyKey keys[] = {
         {"image", "image"},
         {"channel", "channel"},
+        {"policy", "policy"},
         {"cpus", "cpus", AS_COUNT},
         {"memory", "memory_mib", AS_MIB},
         {"disk", "disk_mib", AS_MIB},
@@ -171,6 +172,7 @@ static int change(Invocation *invocation, const Action *action, const json_t *bo
 static int run_update(Invocation *invocation) {
     static const BodyKey keys[] = {
         {"channel", "channel"},
+        {"policy", "policy"},
         {"label", "labels", AS_PAIRS},
         {"remove-label", "remove_labels", AS_LIST},
         {"ttl", "ttl_seconds", AS_SECONDS},
@@ -234,6 +236,7 @@ static int run_show(Invocation *invocation) {
         {"Moving to", "moving_to.release"},
         {"Last move failed", "move_error"},
         {"Image", "image"},
+        {"Policy", "policy"},
         {"CPUs", "cpus"},
         {"Memory", "memory_mib", SHOW_MIB},
         {"Disk", "disk_mib", SHOW_MIB},
@@ -257,6 +260,7 @@ static int run_show(Invocation *invocation) {
 static const Option create_options[] = {
     {"image", "NAME", "Its root filesystem (default: default)"},
     {"channel", "NAME", "The channel whose kernel it follows (default: stable)"},
+    {"policy", "NAME", "What it may reach (default: the policy named default, or else nothing)"},
     {"cpus", "N", "How many CPUs (default: 1)"},
     {"memory", "SIZE", "How much memory (default: 256M)"},
     {"disk", "SIZE", "The size of its writable disk (default: 1G)"},
@@ -273,6 +277,7 @@ static const Option create_options[] = {
 static const Option update_options[] = {
     {"label", "KEY=VALUE", "Set a label", .repeats = true},
     {"remove-label", "KEY", "Remove a label", .repeats = true},
+    {"policy", "NAME", "Change what it may reach, for its open connections too"},
     {"channel", "NAME", "Follow this channel, and move to its kernel"},
     {"ttl", "TIME", "Remove it this long from now; 0 for never"},
     SELECTOR_OPTION,

@@ -11,6 +11,7 @@ typedef struct Reader {
     yaml_parser_t parser;
     yaml_event_t event;
     json_t *lines;
+    const char *key; /* the top-level one that is being read */
     Error *error;
 } Reader;
 
@@ -66,6 +67,12 @@ static int read_sequence(Reader *reader, unsigned depth, json_t **ret) {
     while ((r = advance(reader)) >= 0 && reader->event.type != YAML_SEQUENCE_END_EVENT) {
         json_t *item = NULL;
 
+        if (depth == 1 && reader->key) {
+            _cleanup_free_ char *place = xasprintf("%s %zu", reader->key, json_array_size(array));
+
+            json_object_set_new(reader->lines, place, json_count(reader->event.start_mark.line + 1));
+        }
+
         r = read_value(reader, depth + 1, &item);
         if (r < 0)
             return r;
@@ -90,14 +97,16 @@ static int read_pair(Reader *reader, unsigned depth, json_t *object) {
     key = xstrdup((const char *)reader->event.data.scalar.value);
     if (json_object_get(object, key))
         return error_set(reader->error, -EINVAL, "%s:%zu: \"%s\" is set twice", reader->path, line, key);
-    if (depth == 0)
+    if (depth == 0) {
         json_object_set_new(reader->lines, key, json_count(line));
+        reader->key = key;
+    }
 
     r = advance(reader);
-    if (r < 0)
-        return r;
+    if (r >= 0)
+        r = read_value(reader, depth + 1, &value);
 
-    r = read_value(reader, depth + 1, &value);
+    reader->key = depth == 0 ? NULL : reader->key;
     if (r < 0)
         return r;
 
@@ -202,4 +211,48 @@ int document_error(const Document *document, const char *key, Error *error, cons
     if (line > 0)
         return error_set(error, -EINVAL, "%s:%lld: \"%.64s\" %s", document->name, line, key, problem);
     return error_set(error, -EINVAL, "%s: \"%.64s\" %s", document->name, key, problem);
+}
+
+int document_item_error(const Document *document, const char *key, size_t index, Error *error, const char *format,
+                        ...) {
+    _cleanup_free_ char *place = xasprintf("%s %zu", key, index);
+    const json_t *line = json_object_get(document->lines, place) ?: json_object_get(document->lines, key);
+    char problem[ERROR_MESSAGE_SIZE];
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(problem, sizeof(problem), format, arguments);
+    va_end(arguments);
+
+    if (line)
+        return error_set(error, -EINVAL, "%s:%lld: %s", document->name, json_integer_value(line), problem);
+    return error_set(error, -EINVAL, "%s: item %zu of \"%s\": %s", document->name, index + 1, key, problem);
+}
+
+static const char *lower_keys(json_t **object) {
+    _cleanup_json_ json_t *lowered = json_object();
+    const char *key;
+    json_t *value;
+
+    json_object_foreach(*object, key, value) {
+        _cleanup_free_ char *lower = text_to_lower(xstrdup(key));
+
+        if (json_object_get(lowered, lower))
+            return key;
+        json_object_set(lowered, lower, value);
+    }
+
+    json_decref(*object);
+    *object = TAKE_PTR(lowered);
+    return NULL;
+}
+
+int document_lower_keys(Document *document, Error *error) {
+    const char *repeated = json_is_object(document->root) ? lower_keys(&document->root) : NULL;
+
+    if (repeated)
+        return document_error(document, repeated, error, "is set twice");
+
+    lower_keys(&document->lines);
+    return 0;
 }

@@ -28,7 +28,7 @@ int send_with_fds(int socket_fd, const void *data, size_t size, const Fds *fds) 
     return n < 0 ? -errno : (size_t)n == size ? 0 : -ENOBUFS;
 }
 
-int receive_with_fds(int socket_fd, void *data, size_t size, Fds *ret_fds) {
+ssize_t receive_packet(int socket_fd, void *data, size_t size, Fds *ret_fds) {
     _cleanup_(fds_done) Fds fds = {0};
     Control control = {0};
     struct msghdr message = {
@@ -50,8 +50,19 @@ int receive_with_fds(int socket_fd, void *data, size_t size, Fds *ret_fds) {
         fds.count = MIN((control.header.cmsg_len - CMSG_LEN(0)) / sizeof(int), FDS_MAX);
         memcpy(fds.items, control.bytes + CMSG_LEN(0), fds.count * sizeof(int));
     }
-    if ((size_t)n != size || (message.msg_flags & (MSG_TRUNC | MSG_CTRUNC)))
+    if (message.msg_flags & (MSG_TRUNC | MSG_CTRUNC))
         return -EBADMSG;
+
+    *ret_fds = TAKE_STRUCT(fds);
+    return n;
+}
+
+int receive_with_fds(int socket_fd, void *data, size_t size, Fds *ret_fds) {
+    _cleanup_(fds_done) Fds fds = {0};
+    ssize_t n = receive_packet(socket_fd, data, size, &fds);
+
+    if (n != (ssize_t)size)
+        return n < 0 ? (int)n : -EBADMSG;
 
     *ret_fds = TAKE_STRUCT(fds);
     return 0;

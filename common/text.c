@@ -45,6 +45,12 @@ char *text_strip(char *text) {
     return text;
 }
 
+char *text_to_lower(char *text) {
+    for (char *p = text; *p; p++)
+        *p = (char)tolower((unsigned char)*p);
+    return text;
+}
+
 char *text_to_upper(char *text) {
     for (char *p = text; *p; p++)
         *p = (char)toupper((unsigned char)*p);

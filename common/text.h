@@ -31,6 +31,7 @@ void string_replace(char **target, const char *text);
 char *text_strip(char *text);
 
 char *text_to_upper(char *text);
+char *text_to_lower(char *text);
 
 /* Cuts the next line out of a mutable text and advances. Drops a CR before the LF. NULL at the end. */
 char *text_next_line(char **cursor);

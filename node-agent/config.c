@@ -5,6 +5,7 @@
 
 #include "common/file.h"
 #include "common/http-client.h"
+#include "common/ip.h"
 #include "common/process.h"
 #include "common/schema.h"
 #include "common/text.h"
@@ -14,10 +15,12 @@
 /* Sandboxes are idle most of the time. */
 #define CPUS_PER_CORE 4
 
+#define RESOLVERS_MAX 4
+
 typedef struct Settings {
     AgentConfig config;
     const char *state, *join_token_file, *user, *vmm_program, *jailer_program;
-    Vector trusted_keys;
+    Vector trusted_keys, resolvers;
 } Settings;
 
 static const Field fields[] = {
@@ -32,6 +35,7 @@ static const Field fields[] = {
      .choices = (const char *const[]){"qemu", "firecracker", NULL}},
     {"vmm_program", FIELD_TEXT, offsetof(Settings, vmm_program)},
     {"jailer_program", FIELD_TEXT, offsetof(Settings, jailer_program)},
+    {"resolvers", FIELD_LIST, offsetof(Settings, resolvers), .max = 64},
     {"cgroups", FIELD_BOOL, offsetof(Settings, config.cgroups)},
     {"spares", FIELD_COUNT, offsetof(Settings, config.spares), .max = NODE_SANDBOXES_MAX},
     {"spare_cpus", FIELD_COUNT, offsetof(Settings, config.spare_cpus), .min = 1, .max = SANDBOX_CPUS_MAX},
@@ -51,6 +55,7 @@ static const Field fields[] = {
 
 static void settings_done(Settings *settings) {
     vector_done(&settings->trusted_keys);
+    vector_done(&settings->resolvers);
 }
 
 static int find_user(AgentConfig *config, const char *user, Error *error) {
@@ -69,8 +74,8 @@ static int find_user(AgentConfig *config, const char *user, Error *error) {
     if (config->uid == 0 || config->gid == 0)
         return document_error(&config->document, "user", error,
                               "must not be root: it is for the half with no privilege");
-    if (config->uid >= config->first_vmm_uid && config->uid < config->first_vmm_uid + VMM_UIDS)
-        return document_error(&config->document, "user", error, "lies in the %d uids from first_vmm_uid", VMM_UIDS);
+    if (config->uid >= config->first_vmm_uid && config->uid <= config->first_vmm_uid + VMM_UIDS)
+        return document_error(&config->document, "user", error, "lies in the %d uids from first_vmm_uid", VMM_UIDS + 1);
     return 0;
 }
 
@@ -108,6 +113,13 @@ static int complete(AgentConfig *config, const Settings *settings, const char *p
         return document_error(&config->document, "coordinator", error, "%s", error->message);
     if (keyring_load(&settings->trusted_keys, path, &config->trusted, error) < 0)
         return document_error(&config->document, "trusted_keys", error, "has a bad entry: %s", error->message);
+
+    config->resolvers = strings_join(&settings->resolvers, ",");
+    VECTOR_FOREACH(const char, resolver, &settings->resolvers)
+        if (resolver_index >= RESOLVERS_MAX ||
+            (ip_parse(resolver, &(Ip){0}) < 0 && address_parse(resolver, &(Address){0}) < 0))
+            return document_error(&config->document, "resolvers", error,
+                                  "must be up to %d IP addresses, with or without ports", RESOLVERS_MAX);
 
     if (!config->name && gethostname(config->host_name, sizeof(config->host_name)) == 0 &&
         name_is_valid(config->host_name))
@@ -149,6 +161,7 @@ int agent_config_read(const char *path, AgentConfig *config, Error *error) {
 
 void agent_config_done(AgentConfig *config) {
     free(config->state);
+    free(config->resolvers);
     free(config->vmm_program);
     free(config->jailer_program);
     free(config->join_token_file);

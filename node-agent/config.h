@@ -9,7 +9,7 @@
 
 #define AGENT_CONFIG_PATH "/etc/refit/agent.yaml"
 
-/* Each VMM runs under a uid of its own, from a range of this many. */
+/* Each VMM runs under a uid of its own, from a range of this many. The gateway has the next. */
 #define VMM_UIDS 4096
 
 typedef enum AcceleratorChoice {
@@ -27,6 +27,7 @@ typedef struct AgentConfig {
     AcceleratorChoice accelerator;
     VmmKind vmm;
     char *vmm_program, *jailer_program; /* full paths; the second only for Firecracker */
+    char *resolvers;                    /* with commas between; "" for the host's */
     bool cgroups;
     uint64_t spares, spare_cpus, spare_memory_bytes;
     uint64_t cpus;

@@ -6,6 +6,7 @@
 #include "common/text.h"
 #include "node-agent/sandbox/disk.h"
 #include "node-agent/sandbox/spares.h"
+#include "proto/policy.h"
 
 #define DOWNLOAD_THREADS 2
 #define DISK_THREADS 4
@@ -48,6 +49,7 @@ static void report_changes(Reconciler *reconciler) {
     node.memory_mib = host->config->memory_bytes / MIB;
     node.accelerator = host->accelerator;
     node.problem = host->problem.message;
+    node.network_problem = reconciler->network.problem.message;
     node.version = REFIT_VERSION;
     node.spares = spares_ready(host);
     node.kernels = (KernelReport **)kernel_list.items;
@@ -86,8 +88,14 @@ static void run_pass(void *userdata) {
     host->swaps_under_way = 0;
     MAP_FOREACH(const Sandbox, sandbox, &reconciler->sandboxes)
         host->swaps_under_way += sandbox_is_swapping(sandbox);
-    MAP_FOREACH(Sandbox, sandbox, &reconciler->sandboxes)
+    MAP_FOREACH(Sandbox, sandbox, &reconciler->sandboxes) {
+        const Journal *journal = &sandbox->journal;
+
+        /* First, so that a VM has its network by the time that it has its disk. */
+        network_follow(&reconciler->network, journal->spec.id.hex,
+                       vm_state(sandbox->holder) == VM_DEAD ? "" : vm_id(sandbox->holder));
         sandbox_advance(sandbox);
+    }
     spares_maintain(host, reconciler->spare_kernel.hex, host->swaps_under_way == 0);
 
     report_changes(reconciler);
@@ -99,7 +107,14 @@ static void on_tick(void *userdata) {
     Reconciler *reconciler = userdata;
 
     vms_tick(&reconciler->host.vms);
+    network_tick(&reconciler->network, reconciler->send_traffic(NULL, reconciler->userdata));
     on_change(reconciler);
+}
+
+static void on_traffic(const Traffic *traffic, void *userdata) {
+    Reconciler *reconciler = userdata;
+
+    reconciler->send_traffic(traffic, reconciler->userdata);
 }
 
 static void on_task_reply(const Vm *vm, const TaskReply *reply, void *userdata) {
@@ -141,6 +156,14 @@ static Sandbox *add_sandbox(Reconciler *reconciler, const Journal *journal) {
     return sandbox;
 }
 
+/* NULL if the message lacks it. */
+static const char *find_policy(const Desired *desired, const char *digest) {
+    for (size_t i = 0; i < MIN(desired->n_policies, POLICIES_MAX); i++)
+        if (streq(desired->policies[i]->digest, digest) && strlen(desired->policies[i]->text) <= POLICY_SIZE_MAX)
+            return desired->policies[i]->text;
+    return isempty(digest) ? "" : NULL;
+}
+
 static int check_desired(const Desired *desired, Spec *specs, Error *error) {
     if (desired->n_kernels > NODE_KERNELS_MAX)
         return error_set(error, -EBADMSG, "it names more than %d kernels", NODE_KERNELS_MAX);
@@ -157,6 +180,8 @@ static int check_desired(const Desired *desired, Spec *specs, Error *error) {
 
         if (r < 0)
             return r;
+        if (!find_policy(desired, desired->sandboxes[i]->policy))
+            return error_set(error, -EBADMSG, "it lacks the policy of sandbox %s", specs[i].id.hex);
     }
     return 0;
 }
@@ -166,8 +191,10 @@ static void drop_forgotten(Reconciler *reconciler) {
     _cleanup_vector_ Vector all = map_values(&reconciler->sandboxes);
 
     VECTOR_FOREACH(Sandbox, sandbox, &all)
-        if (sandbox->desired_hash == 0 && sandbox->journal.phase == PHASE_REMOVED)
+        if (sandbox->desired_hash == 0 && sandbox->journal.phase == PHASE_REMOVED) {
+            network_forget(&reconciler->network, sandbox->journal.spec.id.hex);
             sandbox_free(map_remove(&reconciler->sandboxes, sandbox->journal.spec.id.hex));
+        }
 }
 
 int reconciler_take_desired(Reconciler *reconciler, const Desired *desired, Error *error) {
@@ -199,6 +226,7 @@ int reconciler_take_desired(Reconciler *reconciler, const Desired *desired, Erro
             map_get(&reconciler->sandboxes, specs[i].id.hex)
                 ?: add_sandbox(reconciler, &(Journal){.spec = specs[i], .workload = desired->sandboxes[i]->workload});
 
+        network_set_policy(&reconciler->network, specs[i].id.hex, find_policy(desired, desired->sandboxes[i]->policy));
         sandbox->desired = specs[i];
         sandbox->desired_hash = link_hash_message(desired->sandboxes[i]);
     }
@@ -282,6 +310,7 @@ int reconciler_start(Reconciler *reconciler, sd_event *event, const AgentConfig 
         .on_change = on_change,
         .userdata = reconciler,
     };
+    reconciler->network = (Network){event, monitor_fd, config->resolvers, on_change, on_traffic, reconciler};
     watch_deferred(&reconciler->pass, event, run_pass, reconciler);
     watch_every(&reconciler->tick, event, USEC_PER_SEC, on_tick, reconciler);
 
@@ -296,6 +325,8 @@ int reconciler_start(Reconciler *reconciler, sd_event *event, const AgentConfig 
         r = vms_adopt(&host->vms, error);
     if (r >= 0)
         r = load_journals(reconciler, error);
+    if (r >= 0)
+        r = network_start(&reconciler->network, &reconciler->sandboxes, error);
     if (r < 0)
         return r;
 

@@ -1,10 +1,12 @@
 /* Makes this node match its desired state, and says what is so. It knows nothing of sockets. */
 #pragma once
 
+#include "node-agent/net/network.h"
 #include "node-agent/sandbox/sandbox.h"
 
 typedef struct Reconciler {
     Host host;
+    Network network;
     Map sandboxes;  /* by id */
     Vector kernels; /* the digests that the coordinator wants held ready */
     Digest spare_kernel;
@@ -16,6 +18,7 @@ typedef struct Reconciler {
     /* Each returns false if the message could not be sent. */
     bool (*send_report)(const Report *report, void *userdata);
     bool (*send_relay)(const Relay *relay, void *userdata);
+    bool (*send_traffic)(const Traffic *traffic, void *userdata); /* with NULL, only says whether it could */
     void *userdata;
 } Reconciler;
 

@@ -33,6 +33,17 @@ static bool send_relay(const Relay *relay, void *userdata) {
     return send_message(userdata, &message);
 }
 
+static bool send_traffic(const Traffic *traffic, void *userdata) {
+    ToCoordinator message = TO_COORDINATOR__INIT;
+    Uplink *uplink = userdata;
+
+    /* A heartbeat that went unanswered is reason enough to hold it back. */
+    message.traffic = (Traffic *)traffic;
+    return traffic ? send_message(uplink, &message)
+                   : uplink->in_touch &&
+                         now_monotonic() + SILENCE_USEC < uplink->reconnect_usec + 3 * HEARTBEAT_INTERVAL_USEC / 2;
+}
+
 static int check_sender(Uplink *uplink, const ToNode *message, Error *error) {
     Identity newer = *uplink->identity;
     int r;
@@ -161,6 +172,7 @@ int uplink_start(Uplink *uplink, sd_event *event, Identity *identity, Reconciler
 
     reconciler->send_report = send_report;
     reconciler->send_relay = send_relay;
+    reconciler->send_traffic = send_traffic;
     reconciler->userdata = uplink;
 
     watch_timer(&uplink->heartbeat, event, on_heartbeat, uplink);

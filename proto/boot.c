@@ -5,6 +5,7 @@
 
 #include "common/archive.h"
 #include "common/file.h"
+#include "proto/guest-network.h"
 
 #define INIT_SIZE_MAX (16 * MIB)
 
@@ -98,6 +99,11 @@ void boot_add_qemu_arguments(const Boot *boot, Vector *argv) {
     add_option(argv, "-chardev", xasprintf("%s,id=channel", boot->channel_backend));
     STRINGS_ADD(argv, "-device", "virtio-serial-device,max_ports=2", "-device", "virtserialport,chardev=channel");
     STRINGS_ADD(argv, "-device", "virtio-rng-device");
+
+    if (boot->network_backend) {
+        add_option(argv, "-netdev", xasprintf("%s,id=network", boot->network_backend));
+        STRINGS_ADD(argv, "-device", "virtio-net-device,netdev=network,mac=" GUEST_MAC);
+    }
 
     add_placeholder(argv, DRIVE_IMAGE, "on");
     add_placeholder(argv, DRIVE_DISK, "off");

@@ -31,6 +31,7 @@ typedef struct Boot {
 
     /* The start of the -chardev option for the guest channel, such as "socket,fd=4". */
     const char *channel_backend;
+    const char *network_backend; /* of -netdev; NULL for no network card */
 } Boot;
 
 /* A panic or a reboot ends the VMM at once, which is how the host learns of it. The last two spare the boot a

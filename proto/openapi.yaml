@@ -243,6 +243,7 @@ paths:
                 name: *name
                 image: {type: string, default: default}
                 channel: {type: string, default: stable}
+                policy: {type: string, description: "If absent, the one named default; with none it reaches nothing"}
                 cpus: {type: integer, minimum: 1, maximum: 64, default: 1}
                 memory_mib: {type: integer, minimum: 96, maximum: 1048576}
                 disk_mib: {type: integer, minimum: 16, maximum: 1048576}
@@ -268,7 +269,9 @@ paths:
       requestBody:
         content:
           application/json:
-            schema: {type: object, properties: {channel: *name, labels: *labels, remove_labels: *texts, ttl_seconds: *ttl}}
+            schema:
+              type: object
+              properties: {channel: *name, policy: *name, labels: *labels, remove_labels: *texts, ttl_seconds: *ttl}
       responses: {"200": {$ref: "#/components/responses/Sandbox"}, default: *error}
     delete:
       summary: Stop a sandbox and delete its disk
@@ -394,6 +397,47 @@ paths:
           schema: {type: string}
       requestBody: *file
       responses: *sent
+
+  /v1/policies:
+    get:
+      summary: List policies
+      x-roles: *anyone
+      responses: {"200": {$ref: "#/components/responses/Policies"}, default: *error}
+  /v1/policies/{name}:
+    parameters: *named
+    get:
+      summary: Show a policy, in its normal form
+      x-roles: *anyone
+      responses: {"200": &one-policy {$ref: "#/components/responses/Policy"}, default: *error}
+    put:
+      summary: Store a policy, and change the sandboxes that use it
+      x-roles: *operators
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties: &policy
+                name: *name
+                mode: {enum: [enforce, audit]}
+                allow: *texts
+                deny: *texts
+                bandwidth: {type: [string, "null"]}
+                connections: {type: integer, default: 1024}
+                connections_per_second: {type: integer, default: 200}
+                queries_per_second: {type: integer, default: 500}
+      responses: {"200": *one-policy, "201": *one-policy, default: *error}
+    delete: {summary: Remove a policy that no sandbox uses, x-roles: *operators, responses: *removed}
+  /v1/traffic:
+    get:
+      summary: The gateways' decisions, folded; the newest 10,000
+      x-roles: *anyone
+      parameters:
+        - {name: sandbox, in: query, schema: *name}
+        - {name: policy, in: query, schema: *name}
+        - {name: outcome, in: query, schema: &outcome {enum: [denied, allowed, audited]}}
+        - {name: since, in: query, schema: {type: string}}
+      responses: {"200": {$ref: "#/components/responses/Traffic"}, default: *error}
 
   /v1/rollouts:
     get:
@@ -546,6 +590,7 @@ components:
         node_silent: {type: boolean}
         health: {enum: [null, starting, healthy, unhealthy]}
         vmm: *maybe
+        policy: *maybe
         command: {type: [array, "null"], items: *text}
         expires: *time
         accelerator: *accelerator
@@ -559,6 +604,21 @@ components:
         disk_mib: *count
         labels: *labels
         created: *time
+    Policy: &Policy {type: object, properties: {<<: *policy, sandboxes: *count, author: *text, applied: *time}}
+    TrafficEntry: &TrafficEntry
+      type: object
+      properties:
+        sandbox: *name
+        policy: *maybe
+        host: *text
+        port: {type: [integer, "null"], description: Null for a lookup}
+        outcome: *outcome
+        rule: *text
+        count: *count
+        bytes_sent: *count
+        bytes_received: *count
+        first: *time
+        last: *time
     Rollout: &Rollout
       type: object
       properties:
@@ -741,6 +801,15 @@ components:
     Sandbox: {description: A sandbox, content: {application/json: {schema: *Sandbox}}}
     Rollout: {description: A rollout, content: {application/json: {schema: *Rollout}}}
     Feed: {description: A feed, content: {application/json: {schema: *Feed}}}
+    Policy: {description: A policy, content: {application/json: {schema: *Policy}}}
+    Policies:
+      description: A list
+      content: {application/json: {schema: {type: object, properties: {policies: {type: array, items: *Policy}}}}}
+    Traffic:
+      description: A list
+      content:
+        application/json:
+          schema: {type: object, properties: {decisions: {type: array, items: *TrafficEntry}, total: *count}}
     Cve: {description: A CVE, content: {application/json: {schema: *Cve}}}
     Triage: {description: Verdicts, content: {application/json: {schema: *Triage}}}
     Tokens:

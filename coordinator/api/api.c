@@ -9,8 +9,8 @@
 #include "coordinator/fleet/tokens.h"
 
 static const Route *const route_tables[] = {
-    access_routes, node_routes,    kernel_routes, image_routes,  sandbox_routes, exec_routes,
-    file_routes,   rollout_routes, feed_routes,   triage_routes, cve_routes,     coverage_routes,
+    access_routes,  node_routes, kernel_routes, image_routes,  sandbox_routes, exec_routes,     file_routes,
+    rollout_routes, feed_routes, policy_routes, triage_routes, cve_routes,     coverage_routes,
 };
 
 static const struct {
@@ -103,17 +103,19 @@ int request_reply_file(Request *request, const char *folder, const char *name) {
     return 0;
 }
 
-int request_read_body(Request *request, const Field *fields, void *target) {
+int request_parse_body(Request *request) {
     const Buffer *bytes = http_body(request->http);
-    int r;
 
     request->body.name = "the request";
-    if (bytes->size == 0)
-        request->body.root = json_object();
-    else if ((r = json_parse(request->body.name, bytes->data, bytes->size, &request->body.root, &request->error)) < 0)
-        return r;
+    if (bytes->size > 0)
+        return json_parse(request->body.name, bytes->data, bytes->size, &request->body.root, &request->error);
 
-    return schema_read(&request->body, fields, target, &request->error);
+    request->body.root = json_object();
+    return 0;
+}
+
+int request_read_body(Request *request, const Field *fields, void *target) {
+    return request_parse_body(request) ?: schema_read(&request->body, fields, target, &request->error);
 }
 
 int request_check_name(Request *request) {

@@ -73,7 +73,7 @@ typedef struct Route {
 #define QUERY(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 extern const Route access_routes[], node_routes[], kernel_routes[], image_routes[], sandbox_routes[], exec_routes[],
-    file_routes[], rollout_routes[], feed_routes[], triage_routes[], cve_routes[], coverage_routes[];
+    file_routes[], rollout_routes[], feed_routes[], policy_routes[], triage_routes[], cve_routes[], coverage_routes[];
 
 /* Each of these ends the request. The first two take `body`, and return 0. */
 int request_reply(Request *request, unsigned status, json_t *body);
@@ -85,7 +85,8 @@ void request_fail(Request *request, int code);
 /* For a handler that answers through request->http itself. */
 void request_free(Request *request);
 
-/* Reads the JSON body, where none counts as {}. */
+/* Reads the JSON body, where none counts as {}: into request->body, or on into a struct. */
+int request_parse_body(Request *request);
 int request_read_body(Request *request, const Field *fields, void *target);
 
 /* Fails unless the route's "*" is a name that something new may have. */

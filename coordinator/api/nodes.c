@@ -15,6 +15,8 @@ static json_t *list_warnings(const Node *node, Clock now) {
         json_array_append_new(warnings, json_text("emulation is no security boundary"));
     if (node->report && !isempty(node->report->problem))
         json_array_append_new(warnings, json_text(node->report->problem));
+    if (node->report && !isempty(node->report->network_problem))
+        json_array_append_new(warnings, json_text(node->report->network_problem));
     if (node->clash_usec > 0 && now.monotonic - node->clash_usec < USEC_PER_MINUTE)
         json_array_append_new(warnings, json_text("two agents use this node's key"));
     if (skew > SKEW_WORTH_TELLING_USEC)

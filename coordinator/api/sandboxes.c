@@ -4,6 +4,7 @@
 #include "common/text.h"
 #include "coordinator/api/api.h"
 #include "coordinator/fleet/nodes.h"
+#include "coordinator/fleet/policies.h"
 #include "coordinator/fleet/selector.h"
 #include "proto/workload.h"
 
@@ -49,7 +50,7 @@ static json_t *describe_sandbox(const Request *request, const void *record) {
         {"node", json_text(sandbox->node)}, {"node_silent", json_boolean(silent)},
         {"accelerator", json_text(accelerator_names[node->accelerator])}, {"vmm", json_text(sandbox->vmm)},
         {"channel", json_text(sandbox->channel)}, {"image", json_text(sandbox->image)},
-        {"kernel", describe_kernel_briefly(fleet, sandbox->kernel)},
+        {"policy", json_text(sandbox->policy)}, {"kernel", describe_kernel_briefly(fleet, sandbox->kernel)},
         {"moving_to", describe_kernel_briefly(fleet, moving ? sandbox->ordered_kernel : "")},
         {"move_error", json_text(moving ? "" : sandbox->move_error)}, {"cpus", json_count(sandbox->cpus)},
         {"memory_mib", json_count(sandbox->memory_mib)}, {"disk_mib", json_count(sandbox->disk_mib)},
@@ -119,6 +120,7 @@ static const Field create_fields[] = {
     {"name", FIELD_NAME, offsetof(SandboxBody, request.name)},
     {"image", FIELD_NAME, offsetof(SandboxBody, request.image)},
     {"channel", FIELD_NAME, offsetof(SandboxBody, request.channel)},
+    {"policy", FIELD_NAME, offsetof(SandboxBody, request.policy)},
     {"cpus", FIELD_COUNT, offsetof(SandboxBody, request.cpus), .min = 1, .max = SANDBOX_CPUS_MAX},
     {"memory_mib", FIELD_COUNT, offsetof(SandboxBody, request.memory_mib), .min = SANDBOX_MEMORY_MIB_MIN,
      .max = SANDBOX_MEMORY_MIB_MAX},
@@ -135,6 +137,7 @@ static const Field create_fields[] = {
 
 static const Field update_fields[] = {
     {"channel", FIELD_NAME, offsetof(SandboxBody, request.channel)},
+    {"policy", FIELD_NAME, offsetof(SandboxBody, request.policy)},
     {"labels", FIELD_MAPPING, offsetof(SandboxBody, labels), .max = LABEL_VALUE_MAX},
     {"remove_labels", FIELD_LIST, offsetof(SandboxBody, removed_labels), .max = NAME_LENGTH_MAX},
     {"ttl_seconds", FIELD_SECONDS, offsetof(SandboxBody, request.lifetime_usec), .max = LIFETIME_USEC_MAX},
@@ -182,6 +185,7 @@ static int update(Request *request) {
     _cleanup_(sandbox_body_done) SandboxBody body = {.request.lifetime_usec = UINT64_MAX};
     _cleanup_free_ char *labels = NULL;
     Fleet *fleet = request->api->fleet;
+    StoredPolicy *policy = NULL;
     Sandbox *sandbox;
     int r;
 
@@ -190,6 +194,8 @@ static int update(Request *request) {
         r = request_find_sandbox(request, &sandbox);
     if (r >= 0)
         r = change_labels(request, sandbox, &body, &labels);
+    if (r >= 0 && body.request.policy)
+        r = policy_find(fleet, body.request.policy, &policy, &request->error);
     if (r >= 0 && body.request.channel)
         r = sandbox_set_channel(fleet, sandbox, body.request.channel, &request->error);
     if (r < 0)
@@ -197,6 +203,8 @@ static int update(Request *request) {
 
     if (body.request.lifetime_usec != UINT64_MAX)
         sandbox_set_lifetime(fleet, sandbox, body.request.lifetime_usec, now_realtime());
+    if (policy)
+        sandbox_use_policy(sandbox, policy);
     string_replace(&sandbox->labels, labels);
     fleet_save(fleet, RECORD_SANDBOX, sandbox);
     return request_reply(request, 200, describe_sandbox(request, sandbox));

@@ -46,6 +46,15 @@ static void index_node(Fleet *fleet, Node *node) {
     map_put(&fleet->nodes_by_token, node->token_hash, node);
 }
 
+static void index_traffic(Fleet *fleet, TrafficEntry *entry) {
+    _cleanup_free_ char *id = xstrndup(entry->id, strcspn(entry->id, " "));
+    Sandbox *sandbox = map_get(&fleet->sandboxes, id);
+
+    map_put(&fleet->traffic, entry->id, entry);
+    if (sandbox)
+        sandbox->traffic_count++;
+}
+
 /* For the kinds that are kept in one map and nowhere else. */
 static Map *simple_index(Fleet *fleet, RecordKind kind, const void *record, const char **ret_key) {
     switch (kind) {
@@ -61,9 +70,15 @@ static Map *simple_index(Fleet *fleet, RecordKind kind, const void *record, cons
     case RECORD_CHANNEL:
         *ret_key = ((const Channel *)record)->name;
         return &fleet->channels;
+    case RECORD_POLICY:
+        *ret_key = ((const StoredPolicy *)record)->name;
+        return &fleet->policies;
     case RECORD_TRACKED:
         *ret_key = ((const TrackedCve *)record)->id;
         return &fleet->tracked;
+    case RECORD_TRAFFIC:
+        *ret_key = ((const TrafficEntry *)record)->id;
+        return &fleet->traffic;
     case RECORD_DECISION:
         *ret_key = ((const Decision *)record)->id;
         return &fleet->decisions;
@@ -87,6 +102,9 @@ int fleet_index(Fleet *fleet, RecordKind kind, void *record, Error *error) {
         return 0;
     case RECORD_SANDBOX:
         return index_sandbox(fleet, record, error);
+    case RECORD_TRAFFIC:
+        index_traffic(fleet, record);
+        return 0;
     case RECORD_ROLLOUT:
         return index_rollout(fleet, record, error);
     default:
@@ -143,6 +161,8 @@ void fleet_done(Fleet *fleet) {
     free_records(&fleet->images, RECORD_IMAGE);
     free_records(&fleet->channels, RECORD_CHANNEL);
     free_records(&fleet->feeds, RECORD_FEED);
+    free_records(&fleet->policies, RECORD_POLICY);
+    free_records(&fleet->traffic, RECORD_TRAFFIC);
     free_records(&fleet->tracked, RECORD_TRACKED);
     free_records(&fleet->decisions, RECORD_DECISION);
     free_records(&fleet->sandboxes, RECORD_SANDBOX);

@@ -64,6 +64,8 @@ static const Attribute sandbox[] = {
     NUMBER(Sandbox, memory_mib),
     NUMBER(Sandbox, disk_mib),
     TEXT(Sandbox, workload),
+    TEXT(Sandbox, policy),
+    TEXT(Sandbox, policy_digest),
     NUMBER(Sandbox, created_usec),
     NUMBER(Sandbox, expires_usec),
     ENUM(Sandbox, goal, goal_names),
@@ -80,6 +82,28 @@ static const Attribute sandbox[] = {
     TEXT(Sandbox, vmm),
     TEXT(Sandbox, initramfs),
     ENUM(Sandbox, health, health_names),
+    {0},
+};
+
+static const Attribute policy[] = {
+    TEXT(StoredPolicy, name),   TEXT(StoredPolicy, text),           TEXT(StoredPolicy, digest),
+    TEXT(StoredPolicy, author), NUMBER(StoredPolicy, applied_usec), {0},
+};
+
+static const Attribute traffic[] = {
+    TEXT(TrafficEntry, id),
+    TEXT(TrafficEntry, sandbox),
+    TEXT(TrafficEntry, owner),
+    TEXT(TrafficEntry, policy),
+    TEXT(TrafficEntry, host),
+    NUMBER(TrafficEntry, port),
+    ENUM(TrafficEntry, outcome, outcome_names),
+    TEXT(TrafficEntry, rule),
+    NUMBER(TrafficEntry, count),
+    NUMBER(TrafficEntry, bytes_sent),
+    NUMBER(TrafficEntry, bytes_received),
+    NUMBER(TrafficEntry, first_usec),
+    NUMBER(TrafficEntry, last_usec),
     {0},
 };
 
@@ -151,6 +175,8 @@ const RecordType record_types[RECORD_KIND_COUNT] = {
     [RECORD_IMAGE] = {"images", sizeof(Image), 1, image},
     [RECORD_CHANNEL] = {"channels", sizeof(Channel), 1, channel},
     [RECORD_SANDBOX] = {"sandboxes", sizeof(Sandbox), 1, sandbox},
+    [RECORD_POLICY] = {"policies", sizeof(StoredPolicy), 1, policy},
+    [RECORD_TRAFFIC] = {"traffic", sizeof(TrafficEntry), 1, traffic},
     [RECORD_ROLLOUT] = {"rollouts", sizeof(Rollout), 1, rollout},
     [RECORD_FEED] = {"feeds", sizeof(FeedSource), 1, feed},
     [RECORD_TRACKED] = {"tracked_cves", sizeof(TrackedCve), 1, tracked},

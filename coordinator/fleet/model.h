@@ -7,6 +7,7 @@
 #include "kernel-builds/triage/decision.h"
 #include "kernel-builds/triage/feed.h"
 #include "proto/link.pb-c.h"
+#include "proto/policy.h"
 
 #define DEFAULT_CHANNEL "stable"
 #define DEFAULT_IMAGE "default"
@@ -18,7 +19,9 @@ typedef enum RecordKind {
     RECORD_KERNEL,
     RECORD_IMAGE,
     RECORD_CHANNEL,
+    RECORD_POLICY,
     RECORD_SANDBOX,
+    RECORD_TRAFFIC,
     RECORD_ROLLOUT,
     RECORD_FEED,
     RECORD_TRACKED,
@@ -99,6 +102,7 @@ typedef struct Sandbox {
     char *labels; /* a JSON object, with its keys in order */
     uint64_t cpus, memory_mib, disk_mib;
     char *workload;
+    char *policy, *policy_digest; /* "" for no access */
     usec_t created_usec;
     usec_t expires_usec; /* 0 for never */
 
@@ -117,7 +121,27 @@ typedef struct Sandbox {
 
     uint64_t spec_hash, report_hash;
     struct Cohort *cohort;
+    size_t traffic_count; /* at least its number of entries */
 } Sandbox;
+
+typedef struct StoredPolicy {
+    char *name;
+    char *text, *digest; /* of its normal form */
+    char *author;
+    usec_t applied_usec;
+} StoredPolicy;
+
+/* All the times that a gateway made one decision for one sandbox. It outlasts the sandbox. */
+typedef struct TrafficEntry {
+    char *id; /* starts with the sandbox's */
+    char *sandbox, *owner, *policy;
+    char *host;
+    uint64_t port;
+    Outcome outcome;
+    char *rule;
+    uint64_t count, bytes_sent, bytes_received;
+    usec_t first_usec, last_usec;
+} TrafficEntry;
 
 typedef enum RolloutState {
     ROLLOUT_STAGING,

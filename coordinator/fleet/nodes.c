@@ -54,7 +54,8 @@ const KernelReport *node_kernel_report(const Node *node, const char *digest) {
 
 static int check_node_report(const NodeReport *report, Error *error) {
     if ((unsigned)report->accelerator > NODE_REPORT__ACCELERATOR__UNUSABLE || report->cpus > CAPACITY_MAX ||
-        report->memory_mib > CAPACITY_MAX || strlen(report->problem) > LINK_TEXT_MAX || strlen(report->version) > 64 ||
+        report->memory_mib > CAPACITY_MAX || strlen(report->problem) > LINK_TEXT_MAX ||
+        strlen(report->network_problem) > LINK_TEXT_MAX || strlen(report->version) > 64 ||
         report->n_kernels > NODE_KERNELS_MAX || report->spares > NODE_SANDBOXES_MAX)
         return error_set(error, -EBADMSG, "its report on itself is out of bounds");
 

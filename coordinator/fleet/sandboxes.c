@@ -4,6 +4,7 @@
 #include "common/text.h"
 #include "coordinator/fleet/channels.h"
 #include "coordinator/fleet/placement.h"
+#include "coordinator/fleet/policies.h"
 #include "proto/link.h"
 
 #define VMM_NAME_MAX 127
@@ -12,7 +13,8 @@ static bool is_repeat(const Sandbox *sandbox, const SandboxRequest *request) {
     return streq(sandbox->owner, request->owner) && streq(sandbox->image, request->image) &&
            streq(sandbox->channel, request->channel) && streq(sandbox->labels, request->labels) &&
            sandbox->cpus == request->cpus && sandbox->memory_mib == request->memory_mib &&
-           sandbox->disk_mib == request->disk_mib && streq(sandbox->workload, request->workload ?: "");
+           sandbox->disk_mib == request->disk_mib && streq(sandbox->workload, request->workload ?: "") &&
+           streq(sandbox->policy, request->policy ?: sandbox->policy);
 }
 
 static Sandbox *sandbox_new(const SandboxRequest *request, const Node *node, const Image *image, const Channel *channel,
@@ -42,6 +44,7 @@ static Sandbox *sandbox_new(const SandboxRequest *request, const Node *node, con
 int sandbox_create(Fleet *fleet, const SandboxRequest *request, Clock now, Sandbox **ret, Error *error) {
     Sandbox *existing = request->name ? map_get(&fleet->sandboxes_by_name, request->name) : NULL;
     const Image *image = map_get(&fleet->images, request->image);
+    StoredPolicy *policy = map_get(&fleet->policies, DEFAULT_POLICY);
     Channel *channel;
     Node *node;
     int r;
@@ -56,6 +59,8 @@ int sandbox_create(Fleet *fleet, const SandboxRequest *request, Clock now, Sandb
     }
 
     r = channel_find(fleet, request->channel, &channel, error);
+    if (r >= 0 && request->policy)
+        r = policy_find(fleet, request->policy, &policy, error);
     if (r < 0)
         return r;
     if (isempty(channel->kernel))
@@ -68,6 +73,7 @@ int sandbox_create(Fleet *fleet, const SandboxRequest *request, Clock now, Sandb
         return r;
 
     *ret = sandbox_new(request, node, image, channel, now.realtime);
+    sandbox_use_policy(*ret, policy);
     fleet_add(fleet, RECORD_SANDBOX, *ret);
     if (request->lifetime_usec > 0)
         sandbox_set_lifetime(fleet, *ret, request->lifetime_usec, now.realtime);
@@ -197,6 +203,7 @@ SandboxSpec sandbox_spec(const Sandbox *sandbox) {
     spec.memory_mib = sandbox->memory_mib;
     spec.disk_mib = sandbox->disk_mib;
     spec.workload = sandbox->workload;
+    spec.policy = sandbox->policy_digest;
     return spec;
 }
 

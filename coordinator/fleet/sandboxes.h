@@ -11,6 +11,7 @@ typedef struct SandboxRequest {
     uint64_t cpus, memory_mib, disk_mib;
     const char *workload; /* may be NULL */
     usec_t lifetime_usec; /* 0 for no end */
+    const char *policy;   /* NULL for the default, if there is one */
 } SandboxRequest;
 
 /* 1 if it is new, and 0 if the same owner has asked for exactly this before. */

@@ -5,6 +5,7 @@
 #include "coordinator/fleet/channels.h"
 #include "coordinator/fleet/clock.h"
 #include "coordinator/fleet/nodes.h"
+#include "coordinator/fleet/policies.h"
 #include "coordinator/fleet/sandboxes.h"
 
 #define ROUTE_SIZE_MAX 255
@@ -118,11 +119,24 @@ static void update_staged_kernels(Hub *hub) {
             note_news(hub, node->session);
 }
 
+static void add_policy(Vector *policies, const StoredPolicy *policy) {
+    PolicyText text = POLICY_TEXT__INIT;
+
+    VECTOR_FOREACH(const PolicyText, added, policies)
+        if (added->digest == policy->digest)
+            return;
+
+    text.digest = policy->digest;
+    text.text = policy->text;
+    vector_push(policies, xmemdup(&text, sizeof(text)));
+}
+
 static void queue_news(Hub *hub, Session *session) {
     const Map *sandboxes = &session->node->sandboxes;
     _cleanup_free_ SandboxSpec *specs = xcalloc(sandboxes->count, sizeof(SandboxSpec));
     _cleanup_strings_ Vector changed = TAKE_STRUCT(session->changed), forgotten = TAKE_STRUCT(session->forgotten);
     _cleanup_vector_ Vector list = {0};
+    _cleanup_strings_ Vector policies = {0};
     Desired desired = DESIRED__INIT;
     ToNode message = TO_NODE__INIT;
 
@@ -134,11 +148,15 @@ static void queue_news(Hub *hub, Session *session) {
             specs[list.count] = sandbox_spec(sandbox);
             vector_push(&list, &specs[list.count]);
         }
+        if (sandbox && map_get(&hub->fleet->policies, sandbox->policy))
+            add_policy(&policies, map_get(&hub->fleet->policies, sandbox->policy));
     }
 
     desired.generation = ++session->generation;
     desired.sandboxes = (SandboxSpec **)list.items;
     desired.n_sandboxes = list.count;
+    desired.policies = (PolicyText **)policies.items;
+    desired.n_policies = policies.count;
     desired.forgotten = (char **)forgotten.items;
     desired.n_forgotten = forgotten.count;
     desired.kernels = (char **)hub->staged_kernels.items;
@@ -241,6 +259,8 @@ static int take_message(Hub *hub, Session *session, const Route *route, const To
     session->sequence = message->sequence;
 
     r = message->report ? node_take_report(hub->fleet, session->node, message->report, error) : 0;
+    if (r >= 0 && message->traffic)
+        r = traffic_take(hub->fleet, session->node, message->traffic, now.realtime, error);
     if (r < 0)
         return r;
 

@@ -23,10 +23,17 @@ const char *const migrations[] = {
     "CREATE TABLE sandboxes (id" TEXT " PRIMARY KEY, name" TEXT " UNIQUE, owner" TEXT ", node" TEXT ","
     " channel" TEXT ", image" TEXT ", image_digest" TEXT ", labels" TEXT ","
     " cpus" NUMBER ", memory_mib" NUMBER ", disk_mib" NUMBER ", workload" TEXT ","
-    " created_usec" NUMBER ", expires_usec" NUMBER ","
+    " policy" TEXT ", policy_digest" TEXT ", created_usec" NUMBER ", expires_usec" NUMBER ","
     " goal" TEXT ", ordered_kernel" TEXT ", move" NUMBER ", drain_usec" NUMBER ", rollout" NUMBER ","
     " state" TEXT ", ended_move" NUMBER ", move_error" TEXT ", detail" TEXT ","
     " boot" TEXT ", kernel" TEXT ", vmm" TEXT ", initramfs" TEXT ", health" TEXT ");"
+
+    "CREATE TABLE policies (name" TEXT " PRIMARY KEY, text" TEXT ", digest" TEXT ", author" TEXT ","
+    " applied_usec" NUMBER ");"
+
+    "CREATE TABLE traffic (id" TEXT " PRIMARY KEY, sandbox" TEXT ", owner" TEXT ", policy" TEXT ", host" TEXT ","
+    " port" NUMBER ", outcome" TEXT ", rule" TEXT ", count" NUMBER ", bytes_sent" NUMBER ", bytes_received" NUMBER ","
+    " first_usec" NUMBER ", last_usec" NUMBER ");"
 
     "CREATE TABLE rollouts (id" NUMBER " PRIMARY KEY, channel" TEXT ", from_kernel" TEXT ", to_kernel" TEXT ","
     " author" TEXT ", waves" TEXT ", soak_usec" NUMBER ", drain_usec" NUMBER ", state" TEXT ", wave" NUMBER ","

@@ -7,7 +7,6 @@
 #include <sys/ioctl.h>
 #include <sys/mount.h>
 #include <sys/reboot.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/time.h>
 #include <sys/utsname.h>
@@ -15,8 +14,10 @@
 #include <unistd.h>
 
 #include "common/file.h"
+#include "common/interface.h"
 #include "common/text.h"
 #include "proto/boot.h"
+#include "proto/guest-network.h"
 
 #define DEVICE_PATIENCE_USEC (5 * USEC_PER_SEC)
 
@@ -27,13 +28,14 @@ static int mount_kernel_filesystem(const char *type, const char *path, Error *er
     return 0;
 }
 
-static int raise_loopback(Error *error) {
-    _cleanup_close_ int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    struct ifreq request = {.ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING};
+/* The boot test has no card. A waiting VM has one, and nobody listens at its other end. */
+static int raise_network(Error *error) {
+    int r = interface_raise("lo", 0, 0, error);
 
-    if (fd < 0 || ioctl(fd, SIOCSIFFLAGS, &request) < 0)
-        return error_set(error, -errno, "cannot bring loopback up: %m");
-    return 0;
+    if (r >= 0 && if_nametoindex("eth0") > 0)
+        r = interface_raise("eth0", GUEST_ADDRESS, GUEST_NETMASK, error)
+                ?: interface_set_default_route(GATEWAY_ADDRESS, error);
+    return r;
 }
 
 int machine_prepare(Error *error) {
@@ -44,7 +46,7 @@ int machine_prepare(Error *error) {
         r = mount_kernel_filesystem("proc", "/proc", error);
     if (r >= 0)
         r = mount_kernel_filesystem("sysfs", "/sys", error);
-    return r < 0 ? r : raise_loopback(error);
+    return r < 0 ? r : raise_network(error);
 }
 
 /* A spare may have waited for days, so the time and the seed are the ones that come with the disk. */

@@ -4,7 +4,7 @@
 #include "common/error.h"
 #include "proto/guest.pb-c.h"
 
-/* Mounts /dev, /proc and /sys, and brings loopback up. */
+/* Mounts /dev, /proc and /sys, and brings the network up. */
 int machine_prepare(Error *error);
 
 /* Takes the sandbox's name, the time and some randomness. */

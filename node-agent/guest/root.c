@@ -11,6 +11,7 @@
 #include "common/clock.h"
 #include "node-agent/guest/machine.h"
 #include "proto/boot.h"
+#include "proto/guest-network.h"
 
 #define TERMINATE_GRACE_USEC (2 * USEC_PER_SEC)
 
@@ -64,6 +65,21 @@ static void supply_hosts(const char *hostname) {
     dprintf(fd, "127.0.0.1 localhost\n::1 localhost\n127.0.1.1 %s\n", hostname);
 }
 
+/* An image's own may name a resolver on loopback, or be a link to a file that nothing here makes. */
+static void supply_resolver(void) {
+    static const char text[] = "nameserver " GATEWAY_ADDRESS_TEXT "\n";
+    _cleanup_close_ int old = open(ROOT_PATH "/etc/resolv.conf", O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC),
+                        fd = -1;
+    char found[sizeof(text)] = "";
+
+    if (read(old, found, sizeof(found) - 1) > 0 && strcmp(found, text) == 0)
+        return;
+
+    unlink(ROOT_PATH "/etc/resolv.conf");
+    fd = open(ROOT_PATH "/etc/resolv.conf", O_WRONLY | O_CREAT | O_CLOEXEC, 0644);
+    dprintf(fd, "%s", text);
+}
+
 int root_mount(const char *hostname, Error *error) {
     int r;
 
@@ -87,6 +103,7 @@ int root_mount(const char *hostname, Error *error) {
             return error_set(error, -errno, "cannot make %s: %m", entry->path);
 
     supply_hosts(hostname);
+    supply_resolver();
     return 0;
 }
 

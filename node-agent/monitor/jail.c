@@ -13,6 +13,7 @@
 
 #include "common/file.h"
 #include "common/process.h"
+#include "node-agent/monitor/network.h"
 #include "node-agent/monitor/privilege.h"
 #include "node-agent/monitor/request.h"
 #include "node-agent/monitor/syscalls.h"
@@ -114,8 +115,9 @@ static int enter_root(const Jail *jail, const Views *views, Error *error) {
     return 0;
 }
 
-static int arrange_descriptors(const Jail *jail, Error *error) {
-    int fds[] = {open("/dev/null", O_RDONLY), jail->console_fd, jail->console_fd, jail->control_fd, jail->channel_fd};
+static int arrange_descriptors(const Jail *jail, int tap_fd, Error *error) {
+    int fds[] = {
+        open("/dev/null", O_RDONLY), jail->console_fd, jail->console_fd, jail->control_fd, jail->channel_fd, tap_fd};
     int count = jail->is_jailer ? JAIL_CONTROL_FD : (int)ELEMENTSOF(fds);
 
     /* In two passes, because one may sit where another is to go. */
@@ -130,10 +132,14 @@ static int arrange_descriptors(const Jail *jail, Error *error) {
 }
 
 static int confine(const Jail *jail, const Views *views, Error *error) {
-    if (jail->is_jailer)
-        return arrange_descriptors(jail, error);
+    int tap_fd = jail->is_jailer ? -1 : network_open_tap();
 
-    if (enter_root(jail, views, error) < 0 || arrange_descriptors(jail, error) < 0 ||
+    if (jail->is_jailer)
+        return arrange_descriptors(jail, tap_fd, error);
+    if (tap_fd < 0)
+        return error_set(error, tap_fd, "cannot open the VM's tap: %m");
+
+    if (enter_root(jail, views, error) < 0 || arrange_descriptors(jail, tap_fd, error) < 0 ||
         privilege_drop(jail->uid, jail->uid, error) < 0)
         return -EPERM;
     return syscalls_restrict(error);

@@ -9,9 +9,10 @@
 
 #include "common/error.h"
 
-/* Where QEMU finds its two listening sockets. */
+/* Where QEMU finds its two listening sockets, and its tap. */
 #define JAIL_CONTROL_FD 3
 #define JAIL_CHANNEL_FD 4
+#define JAIL_TAP_FD 5
 
 typedef struct Jail {
     const char *const *argv; /* argv[0] is a path on the host */

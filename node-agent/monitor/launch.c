@@ -14,8 +14,6 @@
 /* In a Firecracker VM's folder: a link to the root that its jailer gives it. */
 #define JAIL_LINK "jail"
 
-#define STRINGIFY_(x) #x
-#define STRINGIFY(x) STRINGIFY_(x)
 #define LISTENING_ON(fd) "socket,server=on,wait=off,fd=" STRINGIFY(fd)
 
 static int listen_at(const char *folder, const char *name, Error *error) {
@@ -39,7 +37,8 @@ static int spawn_qemu(const Launch *launch, pid_t *ret_pid, int *ret_release_fd,
 
     strings_add(&argv, launch->config->vmm_program);
     boot_add_qemu_arguments(&(Boot){JAIL_VMLINUX, JAIL_INITRAMFS, request->cpus, request->memory_mib, request->emulated,
-                                    .channel_backend = LISTENING_ON(JAIL_CHANNEL_FD)},
+                                    .channel_backend = LISTENING_ON(JAIL_CHANNEL_FD),
+                                    .network_backend = "tap,fd=" STRINGIFY(JAIL_TAP_FD)},
                             &argv);
     STRINGS_ADD(&argv, "-chardev", (LISTENING_ON(JAIL_CONTROL_FD) ",id=control"), "-mon", "control,mode=control");
     STRINGS_ADD(&argv, "-name", request->vm.hex);

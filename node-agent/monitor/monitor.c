@@ -13,7 +13,9 @@
 #include "common/file.h"
 #include "common/text.h"
 #include "node-agent/monitor/cgroup.h"
+#include "node-agent/monitor/gateway.h"
 #include "node-agent/monitor/launch.h"
+#include "node-agent/monitor/network.h"
 #include "node-agent/monitor/privilege.h"
 #include "node-agent/monitor/request.h"
 #include "node-agent/monitor/vm-record.h"
@@ -135,7 +137,7 @@ static int launch(Call *call, uid_t uid) {
     _cleanup_close_ int console = open_console(call->folder, error), release = -1;
     Launch vmm = {call->config, &call->request, call->folder, uid, call->fds.items[0], call->fds.items[1], console};
     Limits limits = choose_limits(&call->request);
-    int r = MIN(console, 0);
+    int r = MIN(console, 0), kind = 0;
     pid_t pid;
 
     if (r >= 0)
@@ -145,10 +147,20 @@ static int launch(Call *call, uid_t uid) {
     if (r >= 0 && call->config->cgroups)
         r = cgroup_confine(call->folder, pid, &limits, error);
     if (r >= 0)
-        r = open_vm(call);
-    if (r >= 0 && write_all(release, "", 1) < 0)
+        r = kind = open_vm(call);
+    if (r >= 0)
+        r = network_make_tap(call->reply_fds.items[HANDLE_PROCESS], uid, error);
+    if (r < 0)
+        return r;
+
+    /* The tap is down until its rules are in, so the VMM need not wait for them. */
+    if (write_all(release, "", 1) < 0)
         return error_set(error, -ESRCH, "the VMM ended before it started");
-    return r;
+
+    r = network_raise(call->reply_fds.items[HANDLE_PROCESS], error);
+    if (r < 0 && r != -ESRCH)
+        pidfd_send_signal(call->reply_fds.items[HANDLE_PROCESS], SIGKILL, NULL, 0);
+    return r < 0 && r != -ESRCH ? r : kind;
 }
 
 static int start_vm(Call *call) {
@@ -182,6 +194,22 @@ static int give_drives(Call *call) {
 
     r = vm_record_read(call->folder, &record, error);
     return r < 0 ? r : launch_give_drives(call->folder, record.uid, call->fds.items[0], call->fds.items[1], error);
+}
+
+static int listen_for_vm(Call *call) {
+    _cleanup_close_ int process = open_process(call);
+
+    return process < 0 ? process : network_listen(process, &call->reply_fds, &call->reply.error);
+}
+
+static int repair_network(Call *call) {
+    _cleanup_close_ int process = open_process(call);
+
+    return process < 0 ? process : network_repair(process, &call->reply.error);
+}
+
+static int start_gateway(Call *call) {
+    return keep_handle(call, gateway_spawn(call->config, &call->reply.error));
 }
 
 static int kill_vm(Call *call) {
@@ -219,9 +247,17 @@ static int next_vm(Call *call) {
 }
 
 static int (*const handlers[MONITOR_VERB_COUNT])(Call *call) = {
-    [MONITOR_START_VM] = start_vm,         [MONITOR_OPEN_VM] = open_vm,         [MONITOR_FIND_CONTROL] = find_control,
-    [MONITOR_FIND_CHANNEL] = find_channel, [MONITOR_GIVE_DRIVES] = give_drives, [MONITOR_KILL_VM] = kill_vm,
-    [MONITOR_FORGET_VM] = forget_vm,       [MONITOR_NEXT_VM] = next_vm,
+    [MONITOR_START_VM] = start_vm,
+    [MONITOR_OPEN_VM] = open_vm,
+    [MONITOR_FIND_CONTROL] = find_control,
+    [MONITOR_FIND_CHANNEL] = find_channel,
+    [MONITOR_GIVE_DRIVES] = give_drives,
+    [MONITOR_LISTEN] = listen_for_vm,
+    [MONITOR_REPAIR_NETWORK] = repair_network,
+    [MONITOR_START_GATEWAY] = start_gateway,
+    [MONITOR_KILL_VM] = kill_vm,
+    [MONITOR_FORGET_VM] = forget_vm,
+    [MONITOR_NEXT_VM] = next_vm,
 };
 
 static int serve_one(const AgentConfig *config, int fd) {

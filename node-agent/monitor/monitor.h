@@ -1,5 +1,5 @@
-/* The agent's root half. It starts, finds and kills jailed VMMs, and reads nothing that came from the
- * network or a guest.
+/* The agent's root half. It starts, finds and kills jailed VMMs, gives them networks, starts the gateway, and reads
+ * nothing that came from the network or a guest.
  *
  *     STATE/vms/ID/    root's: a VMM's record, console pipe and sockets
  *     STATE/agent/     the unprivileged half's: identity, journal, kernels, images and disks */

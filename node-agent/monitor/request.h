@@ -11,10 +11,13 @@ typedef enum MonitorVerb {
     MONITOR_OPEN_VM,      /* returns the handles of one that runs, or -ESRCH */
     MONITOR_FIND_CONTROL, /* each returns one of its sockets as O_PATH, for the agent to connect to */
     MONITOR_FIND_CHANNEL,
-    MONITOR_GIVE_DRIVES, /* with the image and the disk, for a VMM that opens files by name */
+    MONITOR_GIVE_DRIVES,    /* with the image and the disk, for a VMM that opens files by name */
+    MONITOR_LISTEN,         /* returns the sockets at which its guest's traffic arrives */
+    MONITOR_REPAIR_NETWORK, /* gives 1 if its rules needed that */
     MONITOR_KILL_VM,
-    MONITOR_FORGET_VM, /* removes what is kept about one that has ended */
-    MONITOR_NEXT_VM,   /* names the VM that follows `vm`, or gives -ENOENT */
+    MONITOR_FORGET_VM,     /* removes what is kept about one that has ended */
+    MONITOR_NEXT_VM,       /* names the VM that follows `vm`, or gives -ENOENT */
+    MONITOR_START_GATEWAY, /* returns a socket to it; `vm` is any id */
     MONITOR_VERB_COUNT,
 } MonitorVerb;
 

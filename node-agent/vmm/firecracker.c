@@ -9,6 +9,7 @@
 #include "common/text.h"
 #include "node-agent/vmm/driver.h"
 #include "proto/boot.h"
+#include "proto/guest-network.h"
 
 #define CALL_TIMEOUT_USEC (20 * USEC_PER_SEC)
 #define GUEST_CID 3
@@ -184,6 +185,8 @@ static void firecracker_open(Vmm *vmm, const Machine *machine) {
                           BOOT_COMMAND_LINE " reboot=k"));
     queue_call(firecracker, "PUT", "/drives/" DRIVE_IMAGE, describe_placeholder(DRIVE_IMAGE, true));
     queue_call(firecracker, "PUT", "/drives/" DRIVE_DISK, describe_placeholder(DRIVE_DISK, false));
+    queue_call(firecracker, "PUT", "/network-interfaces/eth0",
+               json_build("{ss ss ss}", "iface_id", "eth0", "host_dev_name", TAP_NAME, "guest_mac", GUEST_MAC));
     queue_call(firecracker, "PUT", "/vsock", json_build("{si ss}", "guest_cid", GUEST_CID, "uds_path", JAIL_CHANNEL));
     queue_call(firecracker, "PUT", "/entropy", json_object());
     queue_call(firecracker, "PUT", "/actions", json_build("{ss}", "action_type", "InstanceStart"));

@@ -7,6 +7,7 @@ over real vsock. Elsewhere the handshake leads to a serial port.
 """
 import argparse
 import contextlib
+import fcntl
 import http.server
 import json
 import os
@@ -14,6 +15,7 @@ import pathlib
 import re
 import socket
 import socketserver
+import struct
 import subprocess
 import sys
 import threading
@@ -21,8 +23,10 @@ import time
 
 import jsonschema
 
-BEFORE_BOOT = {"/machine-config", "/boot-source", "/drives/{drive_id}", "/vsock", "/entropy", "/actions"}
+BEFORE_BOOT = {"/machine-config", "/boot-source", "/drives/{drive_id}", "/network-interfaces/{iface_id}", "/vsock",
+               "/entropy", "/actions"}
 LARGE = 2 << 40
+TUNSETIFF, TAP_FLAGS = 0x400454ca, 0x5002
 
 
 def inside(path):
@@ -47,6 +51,7 @@ def pump(source, target):
 class Machine:
     def __init__(self, vhost):
         self.settings, self.drives, self.qemu, self.qmp, self.vhost = {}, {}, None, None, vhost
+        self.tun = os.open("/dev/net/tun", os.O_RDWR)
         self.cid = 3 + int.from_bytes(os.urandom(3), "big")
 
     def start(self):
@@ -58,6 +63,9 @@ class Machine:
             "-smp", str(machine["vcpu_count"]), "-m", str(machine["mem_size_mib"]), "-device", "virtio-rng-device",
             "-kernel", inside(boot["kernel_image_path"]), "-initrd", inside(boot["initrd_path"]),
             "-accel", "tcg,tb-size=32", "-append", boot["boot_args"].replace("reboot=k", "reboot=t")]
+        card, tap = self.settings["/network-interfaces/{iface_id}"], self.tun
+        fcntl.ioctl(tap, TUNSETIFF, struct.pack("16sH", card["host_dev_name"].encode(), TAP_FLAGS))
+        command += ["-netdev", f"tap,id=n,fd={tap}", "-device", f"virtio-net-device,netdev=n,mac={card['guest_mac']}"]
         if self.vhost:
             command += ["-device", f"vhost-vsock-device,guest-cid={self.cid},vhostfd={self.vhost}"]
         else:
@@ -72,7 +80,7 @@ class Machine:
                         "-blockdev", f"raw,node-name={name},file={name}0,read-only={read_only}",
                         "-device", f"virtio-blk-device,drive={name}"]
 
-        self.qemu = subprocess.Popen(command, pass_fds=[self.vhost] if self.vhost else [], env={"PATH": "/usr/bin"})
+        self.qemu = subprocess.Popen(command, pass_fds=[tap, self.vhost or tap], env={"PATH": "/usr/bin"})
         threading.Thread(target=lambda: os._exit(self.qemu.wait() & 255), daemon=True).start()
         server = socketserver.ThreadingUnixStreamServer(inside(self.settings["/vsock"]["uds_path"]), Multiplexer)
         threading.Thread(target=server.serve_forever, daemon=True).start()
@@ -116,7 +124,7 @@ class Api(http.server.BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
 
     def carry_out(self, body):
-        template = re.sub(r"^/drives/\w+$", "/drives/{drive_id}", self.path)
+        template = re.sub(r"^/drives/\w+$", "/drives/{drive_id}", self.path.replace("/eth0", "/{iface_id}"))
         operation = DESCRIPTION["paths"][template][self.command.lower()]
         for parameter in operation.get("parameters", []):
             if parameter["in"] == "body":

@@ -21,7 +21,7 @@ int main(void) {
     static const char *const secrets[] = {SECRET_FILES};
 
     printf("probe:");
-    for (int fd = 5; fd < 100; fd++)
+    for (int fd = 6; fd < 100; fd++)
         report("inherits-a-descriptor", fcntl(fd, F_GETFD) >= 0);
     report("reads-its-kernel", open("/vmlinux", O_RDONLY) >= 0);
 

@@ -1,0 +1,123 @@
+/* Policies, and their log. */
+#include "coordinator/fleet/policies.h"
+
+#include "common/text.h"
+#include "coordinator/api/api.h"
+
+#define TRAFFIC_LISTED_MAX 10000
+
+static json_t *describe_policy(const Request *request, const void *record) {
+    const StoredPolicy *policy = record;
+    json_t *description = json_loads(policy->text, 0, NULL) ?: json_object();
+    uint64_t sandboxes = 0;
+
+    MAP_FOREACH(const Sandbox, sandbox, &request->api->fleet->sandboxes)
+        sandboxes += streq(sandbox->policy, policy->name);
+
+    json_object_update_new(description,
+                           JSON_OBJECT({"sandboxes", json_count(sandboxes)}, {"author", json_text(policy->author)},
+                                       {"applied", json_time(policy->applied_usec)}));
+    return description;
+}
+
+static int list_policies(Request *request) {
+    return request_reply_list(request, "policies", &request->api->fleet->policies, describe_policy);
+}
+
+static int show_policy(Request *request) {
+    StoredPolicy *policy;
+    int r = policy_find(request->api->fleet, request->parameter, &policy, &request->error);
+
+    return r < 0 ? r : request_reply(request, 200, describe_policy(request, policy));
+}
+
+static int apply_policy(Request *request) {
+    _cleanup_(policy_done) Policy policy = {0};
+    _cleanup_json_ json_t *normal = NULL;
+    _cleanup_free_ char *text = NULL;
+    Fleet *fleet = request->api->fleet;
+    int r;
+
+    r = request_check_name(request) ?: request_parse_body(request) ?: policy_read(&request->body, &policy, &request->error);
+    if (r < 0)
+        return r;
+    if (!isempty(policy.name) && !streq(policy.name, request->parameter))
+        return document_error(&request->body, "name", &request->error, "is not the one in the path");
+
+    STRING_COPY(policy.name, request->parameter);
+    normal = policy_describe(&policy);
+    text = json_format(normal, false);
+
+    /* With its name, it is what a gateway will be given. */
+    policy_done(&policy);
+    r = policy_parse(text, &policy, &request->error);
+    if (r >= 0)
+        r = policy_apply(fleet, policy.name, text, request->caller.name, now_realtime(), &request->error);
+    return r < 0 ? r
+                 : request_reply(request, r > 0 ? 201 : 200,
+                                 describe_policy(request, map_get(&fleet->policies, policy.name)));
+}
+
+static int remove_policy(Request *request) {
+    StoredPolicy *policy;
+    int r;
+
+    r = policy_find(request->api->fleet, request->parameter, &policy, &request->error);
+    if (r >= 0)
+        r = policy_remove(request->api->fleet, policy, &request->error);
+    return r < 0 ? r : request_reply(request, 200, json_build("{ss}", "name", request->parameter));
+}
+
+static json_t *describe_entry(const TrafficEntry *entry) {
+    return JSON_OBJECT({"sandbox", json_text(entry->sandbox)}, {"policy", json_text(entry->policy)},
+                       {"host", json_text(entry->host)},
+                       {"port", entry->port == ANY_PORT ? json_null() : json_count(entry->port)},
+                       {"outcome", json_text(outcome_names[entry->outcome])}, {"rule", json_text(entry->rule)},
+                       {"count", json_count(entry->count)}, {"bytes_sent", json_count(entry->bytes_sent)},
+                       {"bytes_received", json_count(entry->bytes_received)}, {"first", json_time(entry->first_usec)},
+                       {"last", json_time(entry->last_usec)});
+}
+
+static bool passes(const Request *request, const char *parameter, const char *value) {
+    return streq(http_query(request->http, parameter) ?: value, value);
+}
+
+static int compare_newest_first(const void *a, const void *b) {
+    const TrafficEntry *left = a, *right = b;
+
+    return CMP(right->last_usec, left->last_usec) ?: strcmp(left->id, right->id);
+}
+
+static int list_traffic(Request *request) {
+    _cleanup_vector_ Vector entries = {0};
+    usec_t since = 0;
+    json_t *list;
+    int r;
+
+    r = request_query_choice(request, "outcome", outcome_names);
+    if (r >= 0)
+        r = request_query_time(request, "since", &since);
+    if (r < 0)
+        return r;
+
+    MAP_FOREACH(const TrafficEntry, entry, &request->api->fleet->traffic)
+        if (entry->last_usec >= since && passes(request, "sandbox", entry->sandbox) &&
+            passes(request, "policy", entry->policy) && passes(request, "outcome", outcome_names[entry->outcome]) &&
+            (request->caller.role != ROLE_RUNNER || streq(entry->owner, request->caller.id.hex)))
+            vector_push(&entries, entry);
+    vector_sort(&entries, compare_newest_first);
+
+    list = json_array();
+    for (size_t i = 0; i < MIN(entries.count, TRAFFIC_LISTED_MAX); i++)
+        json_array_append_new(list, describe_entry(entries.items[i]));
+    return request_reply(request, 200, JSON_OBJECT({"decisions", list}, {"total", json_count(entries.count)}));
+}
+
+const Route policy_routes[] = {
+    {"GET", "/v1/policies", FOR_ANYONE, list_policies},
+    {"GET", "/v1/policies/*", FOR_ANYONE, show_policy},
+    {"PUT", "/v1/policies/*", FOR_OPERATORS, apply_policy},
+    {"DELETE", "/v1/policies/*", FOR_OPERATORS, remove_policy},
+    {"GET", "/v1/traffic", FOR_ANYONE, list_traffic, QUERY("sandbox", "policy", "outcome", "since")},
+    {0},
+};

@@ -1,0 +1,110 @@
+#include "node-agent/gateway/flow.h"
+
+#include <fcntl.h>
+#include <sys/socket.h>
+
+#include "common/vector.h"
+
+#define PIPE_SIZE (512 * KIB)
+#define IDLE_PIPES_MAX 32
+
+/* Under a bandwidth limit, a turn takes this part of the burst, so that all connections get some. */
+#define BURST_SHARES 8
+#define THROTTLE_USEC (5 * USEC_PER_MSEC)
+
+#define SPLICE_FLAGS (SPLICE_F_MOVE | SPLICE_F_NONBLOCK)
+
+typedef struct Pipe {
+    int ends[2];
+} Pipe;
+
+static Vector idle_pipes;
+
+static Pipe *take_pipe(void) {
+    Pipe fresh;
+
+    if (idle_pipes.count > 0)
+        return idle_pipes.items[--idle_pipes.count];
+    if (pipe2(fresh.ends, O_NONBLOCK | O_CLOEXEC) < 0)
+        return NULL;
+
+    fcntl(fresh.ends[0], F_SETPIPE_SZ, PIPE_SIZE);
+    return xmemdup(&fresh, sizeof(fresh));
+}
+
+/* A pipe that still holds bytes never goes to another connection. */
+void flow_done(Flow *flow) {
+    Pipe *pipe = TAKE_PTR(flow->pipe);
+
+    if (pipe && flow->in_pipe == 0 && idle_pipes.count < IDLE_PIPES_MAX)
+        vector_push(&idle_pipes, pipe);
+    else if (pipe) {
+        closep(&pipe->ends[0]);
+        closep(&pipe->ends[1]);
+        free(pipe);
+    }
+}
+
+void side_note_events(Side *side, uint32_t events) {
+    side->may_read |= !!(events & (EPOLLIN | EPOLLRDHUP | EPOLLHUP | EPOLLERR));
+    side->may_write |= !!(events & (EPOLLOUT | EPOLLHUP | EPOLLERR));
+    side->has_hung_up |= !!(events & (EPOLLRDHUP | EPOLLHUP | EPOLLERR));
+}
+
+static int drain(Flow *flow) {
+    while (flow->in_pipe > 0 && flow->to->may_write) {
+        ssize_t n = splice(flow->pipe->ends[0], NULL, flow->to->fd, NULL, flow->in_pipe, SPLICE_FLAGS);
+
+        if (n < 0 && errno != EAGAIN)
+            return -errno;
+
+        flow->to->may_write = n > 0;
+        flow->in_pipe -= (size_t)MAX(n, 0);
+    }
+
+    if (flow->in_pipe == 0)
+        flow_done(flow);
+    return 0;
+}
+
+static int fill(Flow *flow, size_t room) {
+    ssize_t n;
+
+    flow->pipe = take_pipe();
+    if (!flow->pipe)
+        return -errno;
+
+    n = splice(flow->from->fd, NULL, flow->pipe->ends[1], NULL, room, SPLICE_FLAGS);
+    if (n < 0 && errno != EAGAIN)
+        return -errno;
+
+    flow->from->may_read = n > 0;
+    flow->has_ended = n == 0;
+    flow->in_pipe = (size_t)MAX(n, 0);
+    flow->moved += flow->in_pipe;
+    flow->cleared -= flow->cleared == UINT64_MAX ? 0 : flow->in_pipe;
+    bucket_take(flow->bucket, flow->in_pipe);
+    return n == 0 && shutdown(flow->to->fd, SHUT_WR) < 0 ? -errno : 0;
+}
+
+static bool wants_to_read(const Flow *flow) {
+    return flow->in_pipe == 0 && flow->from->may_read && flow->cleared > 0 && !flow->has_ended;
+}
+
+int flow_pump(Flow *flow) {
+    size_t share = flow->bucket->rate > 0 ? MIN((size_t)flow->bucket->burst / BURST_SHARES, PIPE_SIZE) : PIPE_SIZE;
+    int r = drain(flow);
+
+    if (r < 0 || !wants_to_read(flow) || flow->from->actor.wants_turn)
+        return r;
+
+    if (bucket_available(flow->bucket, poller_now()) < share) {
+        poller_ask_turn(&flow->from->actor, THROTTLE_USEC);
+        return 0;
+    }
+
+    r = fill(flow, MIN(share, flow->cleared)) ?: drain(flow);
+    if (r >= 0 && flow->in_pipe == 0 && flow->from->may_read)
+        poller_ask_turn(&flow->from->actor, 0);
+    return r;
+}

@@ -1,0 +1,147 @@
+/* refit-gateway: the guests' only way out. The agent starts it, and hands it each running VM's sockets.
+ *
+ * It reads what hostile guests send, so it has a uid of its own, no privilege, no keys and few system calls. */
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "common/log.h"
+#include "common/program.h"
+#include "common/seccomp.h"
+#include "common/text.h"
+#include "node-agent/gateway/dns.h"
+#include "node-agent/gateway/proxy.h"
+#include "node-agent/gateway/stand-ins.h"
+#include "node-agent/gateway/tally.h"
+#include "node-agent/gateway/upstream.h"
+#include "proto/message.h"
+
+#define DNS_IDLE_USEC (10 * USEC_PER_SEC)
+
+/* clang-format off */
+static const char *const allowed_calls[] = {
+    "accept4", "bind", "connect", "epoll_create1", "epoll_ctl", "epoll_wait", "fcntl", "ftruncate", "getpeername",
+    "getsockname", "getsockopt", "openat", "pipe2", "pread64", "recvfrom", "recvmmsg", "recvmsg", "sendmmsg", "sendmsg",
+    "sendto", "setsockopt", "shutdown", "socket", "splice", NULL,
+};
+static const char *const absent_calls[] = {"ioctl", "readlink", "sysinfo", NULL};
+/* clang-format on */
+
+static Map tenants;
+
+static void start_listening(Tenant *tenant, Listener *listener, int *fd, void (*act)(Actor *, uint32_t)) {
+    *listener = (Listener){{act}, TAKE_FD(*fd), tenant};
+    poller_watch(listener->fd, &listener->actor);
+}
+
+/* The agent may still hold the socket for a moment, and then closing it would not end the watch. */
+static void stop_listening(Listener *listener) {
+    poller_watch_level(listener->fd, &listener->actor, 0);
+    poller_retire(&listener->actor);
+    closep(&listener->fd);
+}
+
+static void detach(Tenant *tenant) {
+    stop_listening(&tenant->proxy);
+    stop_listening(&tenant->dns_udp);
+    stop_listening(&tenant->dns_tcp);
+    proxy_close_all(tenant);
+    dns_drop_clients(tenant, UINT64_MAX);
+
+    tally_send(tenant, GATEWAY_CONTROL_FD);
+    tally_done(tenant);
+    stand_ins_done(tenant);
+    policy_done(&tenant->policy);
+    poller_free_later(map_remove(&tenants, tenant->id.hex));
+}
+
+static void attach(const ToGateway *message, Fds *fds) {
+    Tenant *tenant = new0(Tenant);
+
+    STRING_COPY(tenant->id.hex, message->sandbox);
+    map_put(&tenants, tenant->id.hex, tenant);
+    tenant_set_policy(tenant, message->text);
+    stand_ins_load(tenant, TAKE_FD(fds->items[ATTACH_NAMES]));
+
+    start_listening(tenant, &tenant->proxy, &fds->items[ATTACH_PROXY], proxy_accept);
+    start_listening(tenant, &tenant->dns_udp, &fds->items[ATTACH_DNS_UDP], dns_serve_udp);
+    start_listening(tenant, &tenant->dns_tcp, &fds->items[ATTACH_DNS_TCP], dns_serve_tcp);
+}
+
+/* The agent's ping is the gateway's clock. The answer goes first, so that much traffic cannot crowd it out. */
+static void tick(bool collects) {
+    gateway_send(GATEWAY_CONTROL_FD, &(FromGateway)FROM_GATEWAY__INIT, NULL);
+
+    MAP_FOREACH(Tenant, tenant, &tenants) {
+        proxy_tick(tenant);
+        dns_drop_clients(tenant, poller_now() - MIN(poller_now(), DNS_IDLE_USEC));
+        if (collects)
+            tally_send(tenant, GATEWAY_CONTROL_FD);
+    }
+}
+
+/* The first message. No guest's byte has been read before it. */
+static int confine(const char *resolvers, Error *error) {
+    prctl(PR_SET_DUMPABLE, 0);
+    return upstream_start(resolvers, error) ?: seccomp_allow_only(allowed_calls, absent_calls, error);
+}
+
+static int obey(const ToGateway *message, Fds *fds, Error *error) {
+    Tenant *tenant = map_get(&tenants, message->sandbox);
+
+    if (tenant && (message->verb == TO_GATEWAY__VERB__ATTACH || message->verb == TO_GATEWAY__VERB__DETACH))
+        detach(tenant);
+
+    switch (message->verb) {
+    case TO_GATEWAY__VERB__SET_RESOLVERS:
+        return confine(message->text, error);
+    case TO_GATEWAY__VERB__ATTACH:
+        if (fds->count != ATTACH_FD_COUNT)
+            return error_set(error, -EMFILE, "a sandbox came without its sockets");
+        attach(message, fds);
+        return 0;
+    case TO_GATEWAY__VERB__SET_POLICY:
+        if (tenant)
+            proxy_set_policy(tenant, message->text);
+        return 0;
+    case TO_GATEWAY__VERB__DETACH:
+        return 0;
+    default:
+        tick(message->verb == TO_GATEWAY__VERB__COLLECT);
+        return 0;
+    }
+}
+
+static void on_control(Actor *actor, uint32_t events) {
+    _cleanup_message_ ToGateway *message = NULL;
+    _cleanup_(fds_done) Fds fds = {0};
+    Error error;
+    int r = gateway_receive(GATEWAY_CONTROL_FD, &to_gateway__descriptor, &message, &fds);
+
+    if (r == -EAGAIN)
+        return;
+    if (r < 0)
+        _exit(r == -ECONNRESET ? EXIT_SUCCESS : EXIT_FAILURE);
+    if (obey(message, &fds, &error) < 0)
+        _exit(program_finish(-EIO, &error));
+
+    poller_ask_turn(actor, 0);
+}
+
+int main(int argc, char **argv) {
+    static Actor control = {on_control};
+    int type = 0;
+
+    if (argc > 1 || getsockopt(GATEWAY_CONTROL_FD, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof(type)}) < 0 ||
+        type != SOCK_SEQPACKET) {
+        fputs(GATEWAY_PROGRAM " " REFIT_VERSION " filters the sandboxes' traffic; refit-agent starts it.\n", stderr);
+        return EXIT_USAGE;
+    }
+
+    program_start();
+    log_as_daemon();
+    prctl(PR_SET_NAME, GATEWAY_PROGRAM);
+    poller_watch(GATEWAY_CONTROL_FD, &control);
+    poller_run();
+}

@@ -1,0 +1,92 @@
+#include "node-agent/gateway/poller.h"
+
+#include <sys/socket.h>
+
+#include "common/vector.h"
+
+#define EVENTS_PER_ROUND 256
+
+static int epoll_fd = -1;
+static usec_t now;
+static Vector waiting, garbage;
+
+void poller_watch(int fd, Actor *actor) {
+    if (epoll_fd < 0)
+        epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+
+    /* With no room for the watch, the actor finds out as it would of any broken socket. */
+    if (epoll_ctl(epoll_fd, EPOLL_CTL_ADD, fd,
+                  &(struct epoll_event){EPOLLIN | EPOLLOUT | EPOLLRDHUP | EPOLLET, {actor}}) < 0)
+        shutdown(fd, SHUT_RDWR);
+}
+
+void poller_watch_level(int fd, Actor *actor, uint32_t events) {
+    epoll_ctl(epoll_fd, EPOLL_CTL_DEL, fd, NULL);
+    if (events != 0)
+        epoll_ctl(epoll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){events, {actor}});
+}
+
+void poller_ask_turn(Actor *actor, usec_t delay) {
+    if (TAKE_VALUE(actor->wants_turn, true))
+        return;
+
+    actor->turn_usec = now + delay;
+    vector_push(&waiting, actor);
+}
+
+void poller_retire(Actor *actor) {
+    actor->act = NULL;
+    actor->turn_usec = 0;
+}
+
+void poller_free_later(void *memory) {
+    vector_push(&garbage, memory);
+}
+
+usec_t poller_now(void) {
+    return now;
+}
+
+/* Those that ask again go behind those that still wait. Gives how long there is until the next. */
+static int give_turns(void) {
+    _cleanup_vector_ Vector all = TAKE_STRUCT(waiting), due = {0};
+    usec_t next = UINT64_MAX;
+    size_t kept = 0;
+
+    VECTOR_FOREACH(Actor, actor, &all)
+        vector_push(actor->turn_usec <= now ? &due : &waiting, actor);
+    VECTOR_FOREACH(Actor, actor, &due) {
+        actor->wants_turn = false;
+        if (actor->act)
+            actor->act(actor, 0);
+    }
+
+    VECTOR_FOREACH(Actor, actor, &waiting)
+        if (actor->act) {
+            next = MIN(next, actor->turn_usec);
+            waiting.items[kept++] = actor;
+        }
+    waiting.count = kept;
+    return next == UINT64_MAX ? -1 : (int)((next - MIN(next, now) + USEC_PER_MSEC - 1) / USEC_PER_MSEC);
+}
+
+void poller_run(void) {
+    static struct epoll_event events[EVENTS_PER_ROUND];
+
+    for (int timeout = 0;;) {
+        int count = epoll_wait(epoll_fd, events, EVENTS_PER_ROUND, timeout);
+
+        now = now_monotonic();
+        for (int i = 0; i < count; i++) {
+            Actor *actor = events[i].data.ptr;
+
+            if (actor->act)
+                actor->act(actor, events[i].events);
+        }
+        timeout = give_turns();
+
+        VECTOR_FOREACH(void, memory, &garbage)
+            free(memory);
+        garbage.count = 0;
+    }
+}

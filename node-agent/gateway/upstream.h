@@ -1,0 +1,28 @@
+/* What the gateway knows of the world outside: names, through c-ares and the host's resolvers, and which addresses
+ * are the host's own. It looks up a name only when a connection to it has been allowed. */
+#pragma once
+
+#include "common/error.h"
+#include "common/ip.h"
+
+#define ADDRESSES_MAX 4
+
+/* IPv4 first. None if the name has none, or the lookup failed. */
+typedef struct Addresses {
+    Ip items[ADDRESSES_MAX];
+    size_t count;
+} Addresses;
+
+typedef struct Lookup {
+    void (*done)(struct Lookup *lookup, const Addresses *addresses);
+    struct Name *name; /* while it waits */
+} Lookup;
+
+/* `resolvers` is "ADDRESS[:PORT],...", or "" for the host's. Call it before the first lookup. */
+int upstream_start(const char *resolvers, Error *error);
+
+/* `done` may be called before this returns. */
+void upstream_look_up(const char *name, Lookup *lookup);
+void upstream_cancel(Lookup *lookup);
+
+bool upstream_is_own(const Ip *ip);

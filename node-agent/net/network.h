@@ -1,0 +1,45 @@
+/* Keeps the gateway running, and in step with the sandboxes: which VM's sockets it holds for each, under which policy.
+ * Like the reconciler it compares and converges, so a gateway that dies is only one that has nothing yet. */
+#pragma once
+
+#include "common/digest.h"
+#include "common/map.h"
+#include "common/worker.h"
+#include "proto/gateway.h"
+
+typedef struct Network {
+    /* Set by the caller. */
+    sd_event *event;
+    int monitor_fd;
+    const char *resolvers;
+    Callback on_change;
+    void (*on_traffic)(const Traffic *traffic, void *userdata);
+    void *userdata;
+
+    Worker *worker; /* for the policies' files, in order */
+    Map ports;      /* by sandbox id */
+    size_t checked;
+
+    int gateway_fd;
+    Watch watch;
+    usec_t heard_usec, restart_usec;
+    unsigned failures;
+
+    Error problem; /* for the node's report, for a while */
+    usec_t problem_usec;
+} Network;
+
+/* Removes what it had kept for any sandbox that is not among `sandboxes`, which are by id. */
+int network_start(Network *network, const Map *sandboxes, Error *error);
+
+/* A sandbox's last policy is kept on disk, so that it holds while the coordinator is away. `text` may be "". */
+void network_set_policy(Network *network, const char *sandbox, const char *text);
+
+/* `vm` is the id of the one that has the sandbox's disk, or "". */
+void network_follow(Network *network, const char *sandbox, const char *vm);
+
+/* For a sandbox that has been removed. */
+void network_forget(Network *network, const char *sandbox);
+
+/* About once a second. Traffic is left to add up in the gateway unless it is `wanted`. */
+void network_tick(Network *network, bool traffic_is_wanted);

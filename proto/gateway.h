@@ -1,0 +1,23 @@
+/* What the agent and the gateway agree on, beside the messages in gateway.proto. */
+#pragma once
+
+#include "common/fd-passing.h"
+#include "proto/gateway.pb-c.h"
+
+#define GATEWAY_PROGRAM "refit-gateway"
+#define GATEWAY_CONTROL_FD 3
+
+/* The descriptors of an ATTACH. The sockets listen in that VM's network namespace. */
+enum {
+    ATTACH_PROXY,
+    ATTACH_DNS_UDP,
+    ATTACH_DNS_TCP,
+    ATTACH_NAMES, /* the sandbox's stand-ins: a name a line, for appending */
+    ATTACH_FD_COUNT,
+};
+
+/* `fds` may be NULL. */
+int gateway_send(int fd, const void *message, const Fds *fds);
+
+/* -EAGAIN if there is none now. */
+int gateway_receive(int fd, const ProtobufCMessageDescriptor *descriptor, void *ret_message, Fds *ret_fds);
