@@ -182,9 +182,17 @@ class Agent(Daemon):
                 pids.append(int(record.read_text().split()[0]))
         return sorted(filter(is_alive, pids))
 
+    def child(self, program):
+        for pid in pathlib.Path(f"/proc/{self.process.pid}/task/{self.process.pid}/children").read_text().split():
+            with contextlib.suppress(OSError):
+                if pathlib.Path(f"/proc/{pid}/comm").read_text().strip() == program and is_alive(pid):
+                    return int(pid)
+
     def unprivileged_half(self):
-        children = pathlib.Path(f"/proc/{self.process.pid}/task/{self.process.pid}/children").read_text().split()
-        return next(int(pid) for pid in children if pathlib.Path(f"/proc/{pid}/comm").read_text().startswith("refit"))
+        return self.child("refit-agent")
+
+    def gateway(self):
+        return self.child("refit-gateway")
 
     def power_off(self):
         self.kill()

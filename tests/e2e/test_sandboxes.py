@@ -145,7 +145,7 @@ def test_a_guest_has_the_time_and_randomness_and_a_flood_hurts_only_itself(fleet
     fleet.shell("a", "cat /dev/zero >/root/large", status=1)
 
     assert fleet.shell("b", "echo fine") == "fine\n" and len(agent.log()) < 10_000
-    fleet.refit("sandbox", "kill", "a", fleet.json("sandbox", "exec", "-d", "b", "true")["task"], status=1)
+    fleet.refit("sandbox", "kill", "a", fleet.refit("sandbox", "exec", "-d", "b", "true").stdout.strip(), status=1)
     fleet.refit("sandbox", "stop", "a")
     fleet.refit("sandbox", "start", "a")
     fleet.shell("a", "rm /root/large && sync && echo room >/root/note")
@@ -218,6 +218,7 @@ def test_nothing_is_left_after_200_creates_and_removes_with_the_agent_killed_at_
 
     until(is_empty)
     until(lambda: (descriptors(), os.listdir("/sys/class/net")) == before)
-    until(lambda: not [path for kind in ["disks", "journal", "images"] for path in agent.state.glob(f"agent/{kind}/*")])
+    until(lambda: not [path for kind in ["disks", "journal", "images", "network"]
+                       for path in agent.state.glob(f"agent/{kind}/*")])
     assert reached >= 20 and groups and not any(group.exists() for group in groups)
-    assert [path.name for path in processes()] == [str(agent.unprivileged_half())]
+    assert {int(path.name) for path in processes()} == {agent.unprivileged_half(), agent.gateway()}
