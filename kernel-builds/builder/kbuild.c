@@ -75,9 +75,42 @@ static int on_compile_line(const char *line, void *userdata) {
     return 0;
 }
 
+static int keep_line(const char *line, void *userdata) {
+    strings_add(userdata, line);
+    return 0;
+}
+
+static int list_linked_objects(const char *objects, Vector *list) {
+    return process_run(
+        &(Process){.argv = ARGV("ar", "t", "vmlinux.a"), .folder = objects, .on_line = keep_line, .userdata = list},
+        NULL);
+}
+
+/* A kept tree still has the .cmd files of what it has stopped linking, and they would count as compiled. */
+static void forget_dropped_objects(const char *objects, const Vector *linked_before) {
+    _cleanup_strings_ Vector linked = {0};
+
+    if (list_linked_objects(objects, &linked) < 0)
+        return;
+
+    VECTOR_FOREACH(const char, object, linked_before) {
+        const char *name = basename(object);
+        _cleanup_free_ char *path = xasprintf("%s/%.*s.%s.cmd", objects, (int)(name - object), object, name);
+
+        if (!strings_contain(&linked, object))
+            path_remove(path, NULL);
+    }
+}
+
 int kbuild_compile(const Kbuild *kbuild, Error *error) {
     Compilation compilation = {.progress.log_interval_usec = 30 * USEC_PER_SEC, .start_usec = now_monotonic()};
+    _cleanup_free_ char *objects = path_join(kbuild->tree, KBUILD_OBJECTS);
+    _cleanup_strings_ Vector linked_before = {0};
+    bool was_built = list_linked_objects(objects, &linked_before) >= 0;
     int r = run_make(kbuild, "vmlinux", on_compile_line, &compilation, error);
+
+    if (r >= 0 && was_built)
+        forget_dropped_objects(objects, &linked_before);
 
     progress_done(&compilation.progress);
     if (r < 0 && !isempty(compilation.first_error))

@@ -9,8 +9,8 @@ import statistics
 import subprocess
 import time
 
-from tests.bench.fleet import running_fleet
 from tests.bench.results import report
+from tests.e2e.fleet import running_fleet
 from tests.e2e.harness import HOST_SETTINGS, process_status, resident_kib, until
 
 ROUNDS = 9

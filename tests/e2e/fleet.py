@@ -1,7 +1,12 @@
 """A coordinator, its agents and their real VMs."""
+import contextlib
 import pathlib
+import subprocess
+import tempfile
 
-from tests.e2e.harness import Agent, until
+from tests.e2e.harness import Agent, Coordinator, until
+from tests.e2e.kernels import load_kernels
+from tests.places import TOP
 
 
 class Fleet:
@@ -61,3 +66,23 @@ class Fleet:
                 if "/disks/" in target:
                     holders.setdefault(target, set()).add(pid)
         return holders
+
+
+@contextlib.contextmanager
+def running_fleet():
+    """One with no agents yet, outside pytest's fixtures."""
+    with tempfile.TemporaryDirectory(prefix="refit-fleet-", dir="/var/tmp") as name:
+        folder = pathlib.Path(name)
+        folder.chmod(0o755)
+        subprocess.run([TOP / "scripts/busybox-image", folder / "image"], check=True)
+
+        fleet = Fleet(folder, Coordinator(folder / "coordinator"), load_kernels())
+        fleet.coordinator.start()
+        try:
+            fleet.refit("image", "import", folder / "image")
+            fleet.refit("kernel", "publish", fleet.kernels.old)
+            yield fleet
+        finally:
+            for agent in fleet.agents:
+                agent.power_off()
+            fleet.coordinator.kill()

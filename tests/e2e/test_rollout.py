@@ -149,13 +149,11 @@ def test_a_full_node_stops_first_but_only_for_a_kernel_that_has_booted_there(fle
     fleet.create("a", "b")
     write_notes(fleet, "a")
 
-    fleet.start_rollout(kernels.new)
-    until(lambda: "memory" in str(fleet.get("/v1/rollouts/latest")["detail"]))
-    assert_on(fleet, "a", kernels.old)
+    boots = [fleet.boot_id(name) for name in "ab"]
+    assert fleet.roll_out(kernels.panics)["state"] != "done"
+    assert [fleet.boot_id(name) for name in "ab"] == boots
 
-    fleet.refit("sandbox", "rm", "b")
-    assert fleet.await_rollout()["state"] == "done"
-    fleet.create("c")
+    assert fleet.roll_out(kernels.new)["state"] == "done"
     fleet.start_rollout(kernels.old)
 
     def has_ended():
