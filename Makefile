@@ -26,7 +26,7 @@ UNIT_TESTS := $(call sources_in,tests/unit)
 MODULES := $(filter-out %/main.c,$(SOURCES)) $(GENERATED)
 PROGRAMS := $(addprefix $(BUILD)/bin/,refit refit-coordinator refit-agent refit-gateway refit-init)
 
-.PHONY: all clean demo format lint sanitized test test-lab test-unit
+.PHONY: all clean demo format fuzz lint sanitized test test-lab test-unit
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -91,6 +91,16 @@ test-lab:
 	@scripts/install-packages build run test
 	@$(MAKE) --no-print-directory -j$(JOBS) all
 	@scripts/lab $(TESTS)
+
+FUZZED := tests/fuzz/greeting.c node-agent/gateway/client-hello.c node-agent/gateway/http-head.c proto/rule.c
+FUZZ_SECONDS ?= 60
+
+fuzz:
+	@scripts/install-packages build fuzz
+	@$(MAKE) --no-print-directory -j$(JOBS) all
+	@/usr/bin/python3 tests/fuzz/seeds.py build/fuzz/corpus
+	clang $(LANGUAGE) -O1 -g $(SANITIZERS) -fsanitize=fuzzer $(FUZZED) build/librefit.a $(LIBRARIES) -o build/fuzz/greeting
+	cd build/fuzz && ./greeting -max_total_time=$(FUZZ_SECONDS) -max_len=40000 -verbosity=0 -print_final_stats=1 corpus
 
 bench-%:
 	@scripts/install-packages build run test bench

@@ -42,7 +42,8 @@ static int advance(Reader *reader) {
     if (parser->error == YAML_SCANNER_ERROR && parser->context && !strstr(parser->problem, "tab"))
         line = parser->context_mark.line;
     return error_set(reader->error, -EINVAL, "%s:%zu: %s%s", reader->path, line + 1, parser->problem,
-                     strstr(parser->problem, "cannot start any token") || strstr(parser->problem, "tab")
+                     strstr(parser->context ?: "", "an alias") ? " (quote a value that starts with *)"
+                     : strstr(parser->problem, "cannot start any token") || strstr(parser->problem, "tab")
                          ? " (indent with spaces, and quote a value that starts with punctuation)"
                          : "");
 }

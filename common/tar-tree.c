@@ -1,5 +1,7 @@
 #include "common/tar-tree.h"
 
+#include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/archive.h"
@@ -111,8 +113,45 @@ static int resolve(const char *destination, char **ret, Error *error) {
 }
 
 static char *place(const char *root, bool is_one, const char *name) {
+    char *path;
+
     name += strspn(name, "/");
-    return is_one ? xasprintf("%s%s", root, strchrnul(name, '/')) : path_join(root, name);
+    path = is_one ? xasprintf("%s%s", root, strchrnul(name, '/')) : path_join(root, name);
+    for (size_t length = strlen(path); length > strlen(root) && path[length - 1] == '/'; length--)
+        path[length - 1] = '\0';
+    return path;
+}
+
+/* libarchive would remove whatever is in the way. */
+static int check_place(const char *path, bool is_folder, Error *error) {
+    struct stat there;
+
+    if (lstat(path, &there) < 0 || S_ISLNK(there.st_mode) ||
+        (is_folder ? S_ISDIR(there.st_mode) : S_ISREG(there.st_mode)))
+        return 0;
+    return error_set(error, -EEXIST, "cannot write %s: it exists, and is not a %s", path,
+                     is_folder ? "folder" : "file");
+}
+
+static int write_entry(Archive *tar, ArchiveEntry *entry, Archive *disk, const char *path, const char *shown,
+                       Error *error) {
+    archive_entry_copy_pathname(entry, path);
+    if (archive_write_header(disk, entry) < ARCHIVE_WARN)
+        return error_set(error, archive_errno(disk) > 0 ? -archive_errno(disk) : -EBADMSG, "cannot write %s: %s", shown,
+                         archive_error_string(disk) ?: "unknown error");
+    return copy_data(tar, disk, shown, error);
+}
+
+/* The old file stays until the new one is whole. */
+static int replace_file(Archive *tar, ArchiveEntry *entry, Archive *disk, const char *path, Error *error) {
+    _cleanup_free_ char *partial = xasprintf("%.*s.refit-partial-%d", (int)(basename(path) - path), path, getpid());
+    int r = write_entry(tar, entry, disk, partial, path, error);
+
+    if (r >= 0 && rename(partial, path) < 0)
+        r = error_set(error, -errno, "cannot write %s: %m", path);
+    if (r < 0)
+        unlink(partial);
+    return r;
 }
 
 static int read_entry(Archive *tar, ArchiveEntry *entry, Archive *disk, const char *root, bool is_one, Error *error) {
@@ -128,12 +167,12 @@ static int read_entry(Archive *tar, ArchiveEntry *entry, Archive *disk, const ch
         archive_entry_copy_hardlink(entry, original);
     }
 
-    archive_entry_copy_pathname(entry, path);
     archive_entry_set_perm(entry, archive_entry_perm(entry) & 0777);
-    if (archive_write_header(disk, entry) < ARCHIVE_WARN)
-        return error_set(error, archive_errno(disk) > 0 ? -archive_errno(disk) : -EBADMSG, "cannot write %s: %s", path,
-                         archive_error_string(disk) ?: "unknown error");
-    return copy_data(tar, disk, path, error);
+    if (check_place(path, !is_link && archive_entry_filetype(entry) == AE_IFDIR, error) < 0)
+        return -EEXIST;
+    if (!is_link && archive_entry_filetype(entry) == AE_IFREG)
+        return replace_file(tar, entry, disk, path, error);
+    return write_entry(tar, entry, disk, path, path, error);
 }
 
 int tar_tree_read(int fd, const char *destination, bool is_one, Error *error) {

@@ -108,6 +108,25 @@ static int read_ranges(Request *request, const TrackedBody *body, Advisory *advi
     return 0;
 }
 
+/* So that adding it again cannot dismiss it, or lower it, by leaving something out. */
+static void keep_earlier_entry(const TrackedCve *tracked, Advisory *advisory) {
+    _cleanup_(advisory_freep) Advisory *earlier = NULL;
+    _cleanup_json_ json_t *saved = NULL;
+
+    if (!tracked)
+        return;
+
+    json_parse("", tracked->advisory, strlen(tracked->advisory), &saved, NULL);
+    earlier = advisory_load(saved);
+    VECTOR_FOREACH(const char, file, &earlier->files)
+        advisory_add_file(advisory, file);
+
+    advisory->given_priority = earlier->given_priority;
+    advisory->published_usec = advisory->published_usec ?: earlier->published_usec;
+    if (isempty(advisory->title) && earlier->title)
+        string_replace(&advisory->title, earlier->title);
+}
+
 static int read_tracked(Request *request, Advisory **ret) {
     static const Field fields[] = {
         {"id", FIELD_TEXT, offsetof(TrackedBody, id), .required = true},
@@ -120,7 +139,7 @@ static int read_tracked(Request *request, Advisory **ret) {
         {"disclosed", FIELD_TEXT, offsetof(TrackedBody, disclosed)},
         {0},
     };
-    _cleanup_(tracked_body_done) TrackedBody body = {.title = "", .priority = PRIORITY_ESCALATION};
+    _cleanup_(tracked_body_done) TrackedBody body = {.title = "", .priority = -1};
     _cleanup_(advisory_freep) Advisory *advisory = advisory_new("");
     int r;
 
@@ -134,15 +153,25 @@ static int read_tracked(Request *request, Advisory **ret) {
     if (body.disclosed && parse_time(body.disclosed, &advisory->published_usec) < 0)
         return document_error(&request->body, "disclosed", &request->error, "must be a date such as 2026-04-30");
 
-    VECTOR_FOREACH(const char, file, &body.files)
+    /* A path that is in no tree would be taken for code that is not built. */
+    VECTOR_FOREACH(const char, file, &body.files) {
+        if (strpbrk(file, " \t,;:*\\"))
+            return document_error(&request->body, "files", &request->error,
+                                  "must each be one path, such as kernel/fork.c, and \"%.100s\" is not", file);
         advisory_add_file(advisory, file);
+    }
+
     advisory->title = xstrdup(body.title);
-    advisory->given_priority = (Priority)body.priority;
+    advisory->given_priority = PRIORITY_ESCALATION;
+    keep_earlier_entry(map_get(&request->api->fleet->tracked, advisory->id), advisory);
+    if (body.priority >= 0)
+        advisory->given_priority = (Priority)body.priority;
+
     *ret = TAKE_PTR(advisory);
     return 0;
 }
 
-/* Adding it again replaces what was entered, and keeps the time of the first. */
+/* Adding it again keeps the time of the first. */
 static int add_cve(Request *request) {
     _cleanup_(advisory_freep) Advisory *advisory = NULL;
     _cleanup_json_ json_t *saved = NULL;

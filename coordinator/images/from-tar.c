@@ -14,6 +14,7 @@
 
 typedef struct Survey {
     uint64_t inodes, blocks;
+    char previous[PATH_MAX];
 } Survey;
 
 static bool climbs(const char *path) {
@@ -33,8 +34,9 @@ static int survey_entry(Survey *survey, ArchiveEntry *entry, Error *error) {
 
     /* Each may need its folders made, and a block for its name, its attributes or its extents. */
     survey->inodes++;
-    for (const char *slash = name; survey->inodes < 1000 && (slash = strchr(slash, '/')); slash++)
-        survey->inodes++;
+    for (const char *slash = name; (slash = strchr(slash, '/')) && slash[1]; slash++)
+        survey->inodes += strncmp(name, survey->previous, (size_t)(slash - name) + 1) != 0;
+    STRING_COPY(survey->previous, name);
     survey->blocks += size / BLOCK_SIZE + 2;
 
     if (survey->inodes > IMAGE_ENTRIES_MAX || survey->blocks * BLOCK_SIZE > IMAGE_SIZE_MAX / 8 * 7)
@@ -234,6 +236,10 @@ static errcode_t add_entry(ext2_filsys fs, Archive *archive, ArchiveEntry *entry
         if (type == AE_IFDIR && ext2fs_follow_link(fs, EXT2_ROOT_INO, folder, number, &followed) == 0 &&
             ext2fs_check_directory(fs, followed) == 0)
             return set_properties(fs, followed, entry);
+        if (archive_entry_hardlink(entry) &&
+            ext2fs_namei(fs, EXT2_ROOT_INO, EXT2_ROOT_INO, archive_entry_hardlink(entry), &followed) == 0 &&
+            followed == number)
+            return 0;
         code = remove_name(fs, folder, name, number);
     }
     if (code || archive_entry_hardlink(entry))

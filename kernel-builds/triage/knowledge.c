@@ -29,8 +29,10 @@ static void add_records(Knowledge *knowledge, const Feed *feed) {
     MAP_FOREACH(const Advisory, advisory, &feed->advisories) {
         Cve *cve = find_or_add(knowledge, advisory->id);
 
-        if (!cve->advisory || !advisory->defect)
+        if (!cve->advisory || (!advisory->defect && (cve->advisory->defect || feed->as_of_usec >= cve->as_of_usec))) {
             cve->advisory = advisory;
+            cve->as_of_usec = feed->as_of_usec;
+        }
         note_disclosure(cve, advisory->published_usec, "its record", false);
         note_disclosure(cve, advisory->arrived ? advisory->seen_usec : 0, "first sync with it", true);
     }

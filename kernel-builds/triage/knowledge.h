@@ -10,7 +10,8 @@ typedef struct Cve {
     size_t index;             /* in the knowledge's order */
     const Advisory *advisory; /* at least one of these two is set */
     const DebianFix *debian_fix;
-    bool is_tracked; /* it was added by hand */
+    usec_t as_of_usec; /* of the feed that the record is from */
+    bool is_tracked;   /* it was added by hand */
 
     Assessment assessment;
     usec_t disclosed_usec; /* 0 if unknown */
@@ -36,7 +37,7 @@ typedef struct Knowledge {
     Vector merged; /* the advisories that it owns */
 } Knowledge;
 
-/* Where feeds disagree, a later one wins. `notes` may be NULL. */
+/* Of two records, that of the fresher feed wins. `notes` may be NULL. */
 Knowledge knowledge_join(const Vector *feeds, const Notes *notes);
 
 /* `text` is an id in any letter case. */

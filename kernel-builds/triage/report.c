@@ -17,6 +17,23 @@ static void warn(json_t *warnings, char *text) {
     free(text);
 }
 
+/* The KEV catalogue has a date, and is mostly about other software. An operator's list is about the kernel. */
+static void warn_of_unknown_ids(const Knowledge *knowledge, const Feed *feed, json_t *warnings) {
+    const char *newest = NULL;
+    size_t count = 0;
+
+    MAP_FOREACH(const Mention, mention, &feed->mentions)
+        if (!map_get(&knowledge->by_id, mention->id)) {
+            newest = mention->id;
+            count++;
+        }
+
+    if (count > 0 && feed->kind == FEED_EXPLOITED && feed->as_of_usec == 0)
+        warn(warnings,
+             xasprintf("%s%s listed as exploited, but not judged: no feed has a record. `refit cve add` tracks one.",
+                       newest, count > 1 ? " and others are" : " is"));
+}
+
 void triage_add_warnings(const Knowledge *knowledge, const Judgements *judgements, usec_t now, json_t *warnings) {
     KernelVersion horizon = knowledge_horizon(knowledge, judgements->version);
 
@@ -29,6 +46,9 @@ void triage_add_warnings(const Knowledge *knowledge, const Judgements *judgement
             warn(warnings,
                  xasprintf("The %s is stale: it holds nothing after %.10s.",
                            feed->kind == FEED_EXPLOITED ? "KEV catalogue" : "feed", FORMAT_TIME(feed->as_of_usec)));
+
+    VECTOR_FOREACH(const Feed, feed, &knowledge->feeds)
+        warn_of_unknown_ids(knowledge, feed, warnings);
 
     if (!kernel_version_is_set(horizon))
         warn(warnings, xasprintf("The feed knows no fix on the branch of %s, so its verdicts may be out of date.",

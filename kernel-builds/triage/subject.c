@@ -13,11 +13,23 @@ static char *keep(Subject *subject, char *text) {
     return text;
 }
 
+/* As in 6.1.0-45-amd64. */
+static bool is_distribution_release(const char *text) {
+    const char *zero = strstr(text, ".0-");
+
+    return zero && zero != strchr(text, '.') && strspn(zero + strlen(".0-"), "0123456789") > 0;
+}
+
 int subject_set_version(Subject *subject, const char *text, Error *error) {
     const char *revision = strchr(text, '-');
 
     if (kernel_version_parse_release(text, &subject->version) < 0)
         return error_set(error, -EINVAL, "\"%.40s\" is not a kernel version such as 6.1.170", text);
+    if (is_distribution_release(text))
+        return error_set(error, -EINVAL,
+                         "\"%.40s\" is a distribution's name for its kernel, which hides the stable release; "
+                         "give that, such as 6.1.170 (`uname -v` may show it)",
+                         text);
     if (revision && consists_of(revision + 1, "0123456789"))
         STRING_COPY(subject->debian_version, text);
     return 0;
@@ -51,6 +63,7 @@ static void add_paths(Subject *subject, Map *paths, char *text) {
 
 int subject_set_files(Subject *subject, char *tree, char *compiled, Error *error) {
     const char *previous = "";
+    bool has_headers = false;
 
     add_paths(subject, &subject->tree, tree);
     add_paths(subject, &subject->compiled, compiled);
@@ -71,8 +84,14 @@ int subject_set_files(Subject *subject, char *tree, char *compiled, Error *error
                 add_folder(subject, &subject->folders, path, (size_t)(slash - path));
         previous = path;
     }
-    MAP_FOREACH(const char, path, &subject->compiled)
+    MAP_FOREACH(const char, path, &subject->compiled) {
         add_folder(subject, &subject->compiled_folders, path, folder_length(path));
+        has_headers |= !!startswith(path, "include/");
+    }
+    if (!has_headers)
+        return error_set(error, -EINVAL,
+                         "the list of compiled files has no headers, so their bugs would be dismissed; "
+                         "list those too, or use --build-dir");
 
     subject->has_files = true;
     return 0;

@@ -50,16 +50,39 @@ static int read_release(Feed *feed, const Vector *cells, Error *error) {
     return 0;
 }
 
-static int read_mentions(Feed *feed, const Vector *cells, Error *error) {
+static bool has_cve(const Vector *cells) {
+    VECTOR_FOREACH(const char, cell, cells)
+        if (looks_like_cve(cell))
+            return true;
+    return false;
+}
+
+/* What a table's headings say of its ids and dates. */
+static FeedKind read_headings(const Vector *cells, FeedKind so_far) {
+    VECTOR_FOREACH(const char, cell, cells) {
+        if (streq(cell, "dateAdded"))
+            return FEED_EXPLOITED;
+        if (strcasestr(cell, "disclos") || strcasestr(cell, "publi") || strcasestr(cell, "seen"))
+            so_far = FEED_DISCLOSURES;
+    }
+    return so_far;
+}
+
+/* In an operator's list of exploited CVEs, every id counts. In other tables, later columns are notes. */
+static int read_mentions(Feed *feed, const Vector *cells, bool takes_all, Error *error) {
     usec_t time = first_date(cells);
+    bool is_bare = !has_cve(cells), has_found = false;
 
     VECTOR_FOREACH(const char, cell, cells) {
         char id[CVE_ID_SIZE];
         int r;
 
-        if (cell_index > 0 && !looks_like_cve(cell))
+        if (!looks_like_cve(cell) && has_found && !takes_all)
             break;
+        if (!looks_like_cve(cell) && !is_bare)
+            continue;
 
+        has_found = true;
         r = cve_id_parse(cell, id, error);
         if (r < 0)
             return r;
@@ -70,7 +93,8 @@ static int read_mentions(Feed *feed, const Vector *cells, Error *error) {
 }
 
 int table_read(Feed *feed, char *text, Error *error) {
-    bool is_kev = false, in_rows = false;
+    FeedKind headed = FEED_ANY;
+    bool in_rows = false;
     unsigned number = 0;
 
     for (char *cursor = text, *line; number++, (line = text_next_line(&cursor));) {
@@ -79,18 +103,24 @@ int table_read(Feed *feed, char *text, Error *error) {
         int r;
 
         /* Blank lines, and the titles and headings above the first row. */
-        if (!first || (!in_rows && !looks_like_cve(first) && !looks_like_version(first))) {
-            is_kev |= strings_contain(&cells, "dateAdded");
+        if (!first || (!in_rows && !has_cve(&cells) && !looks_like_version(first))) {
+            headed = read_headings(&cells, headed);
             continue;
         }
 
         in_rows = true;
-        if (feed->kind == FEED_ANY && looks_like_version(first))
+        if (feed->kind == FEED_ANY && !has_cve(&cells))
             feed->kind = FEED_DATES;
         else if (feed->kind == FEED_ANY)
-            feed->kind = first_date(&cells) > 0 && !is_kev ? FEED_DISCLOSURES : FEED_EXPLOITED;
+            feed->kind = first_date(&cells) > 0 ? headed : FEED_EXPLOITED;
+        if (feed->kind == FEED_ANY)
+            return error_set(error, -EINVAL,
+                             "its ids and dates could be of either kind; say which with `--kind exploited` or "
+                             "`--kind disclosures`, or give it to `refit triage` as --kev");
 
-        r = (feed->kind == FEED_DATES ? read_release : read_mentions)(feed, &cells, error);
+        r = feed->kind == FEED_DATES
+                ? read_release(feed, &cells, error)
+                : read_mentions(feed, &cells, feed->kind == FEED_EXPLOITED && headed != FEED_EXPLOITED, error);
         if (r < 0)
             return error_prefix(error, r, "line %u", number);
     }

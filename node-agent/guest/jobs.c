@@ -74,12 +74,12 @@ static void forget_oldest(void) {
         remove_files(oldest);
 }
 
-/* With the disk full, a job runs with no log. */
-static int open_log(const char *id, const char *stream) {
+/* With the disk full, a job that nobody will ask about runs with no log. */
+static int open_log(const char *id, const char *stream, bool awaited) {
     _cleanup_free_ char *path = job_path(id, stream);
     int fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
 
-    return fd >= 0 ? fd : open("/dev/null", O_WRONLY | O_CLOEXEC);
+    return fd >= 0 || awaited ? fd : open("/dev/null", O_WRONLY | O_CLOEXEC);
 }
 
 int job_start(const char *id, const TaskSpec *spec, bool awaited, void (*on_end)(uint32_t exit_status), Error *error) {
@@ -94,8 +94,10 @@ int job_start(const char *id, const TaskSpec *spec, bool awaited, void (*on_end)
     remove_files(id);
     if (awaited)
         forget_oldest();
-    stdout_fd = open_log(id, "stdout");
-    stderr_fd = open_log(id, "stderr");
+    stdout_fd = open_log(id, "stdout", awaited);
+    stderr_fd = open_log(id, "stderr", awaited);
+    if (stdout_fd < 0 || stderr_fd < 0)
+        return error_set(error, -errno, "cannot make its log on the sandbox's disk: %m");
 
     pid = fork();
     if (pid < 0)

@@ -4,6 +4,7 @@
 #include <netinet/in.h>
 #include <signal.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/file.h"
@@ -12,15 +13,24 @@
 #include "node-agent/guest/command.h"
 #include "node-agent/guest/jobs.h"
 
-static int read_file(const TaskSpec *spec, Error *error) {
-    _cleanup_close_ int fd = open(spec->target, O_RDONLY);
-    int r = fd < 0 ? -errno : fd_copy(fd, STDOUT_FILENO);
+/* A pipe or a device might never answer, and would hold up a drain. */
+static bool is_special(const char *path) {
+    struct stat status;
 
+    return stat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode);
+}
+
+static int read_file(const TaskSpec *spec, Error *error) {
+    _cleanup_close_ int fd = open(spec->target, O_RDONLY | O_NONBLOCK);
+    int r = fd < 0 ? -errno : is_special(spec->target) ? -EINVAL : fd_copy(fd, STDOUT_FILENO);
+
+    if (r == -EINVAL)
+        return error_set(error, r, "%s is not a file", spec->target);
     return r < 0 ? error_set(error, r, "cannot read %s: %m", spec->target) : 0;
 }
 
 static int write_file(const TaskSpec *spec, Error *error) {
-    _cleanup_close_ int fd = open(spec->target, O_WRONLY | O_CREAT | O_TRUNC, 0666);
+    _cleanup_close_ int fd = open(spec->target, O_WRONLY | O_CREAT | O_TRUNC | O_NONBLOCK, 0666);
     int r = fd < 0 ? -errno : fd_copy(STDIN_FILENO, fd);
 
     if (r >= 0 && fsync(fd) < 0 && errno != EINVAL)

@@ -105,10 +105,13 @@ static void drain(Stream *in, bool terminal) {
 
         if (n < 0 && errno == EAGAIN)
             return;
+        in->is_mid_line = n > 0 && in->window.data[n - 1] != '\n';
         acknowledge(in, in->offset + (n < 0 ? in->window.size : (size_t)n));
     }
 
-    if (in->ends && in->fd >= 0 && (!terminal || write(in->fd, END_OF_FILE_KEY, 1) > 0))
+    /* In the middle of a line, the first press only sends that line. */
+    if (in->ends && in->fd >= 0 &&
+        (!terminal || write(in->fd, END_OF_FILE_KEY END_OF_FILE_KEY, 1 + in->is_mid_line) > 0))
         closep(&in->fd);
 }
 

@@ -9,6 +9,7 @@ typedef struct Stream {
     Buffer window;
     uint64_t offset;    /* of the window's first byte */
     uint64_t remaining; /* of output, what may still be read: bounded once the process has exited */
+    bool is_mid_line;   /* of input, after what has been written */
     bool ends;          /* of input, after the window */
 } Stream;
 

@@ -203,3 +203,13 @@ def test_an_upgrade_and_the_options_are_asked_of_published_kernels(stocked, kern
 ])
 def test_a_bad_note_is_refused(stocked, arguments, words):
     assert words in stocked.refit("cve", *arguments.split(), status=2).stderr
+
+
+def test_no_slip_in_adding_a_cve_dismisses_it(stocked, kernels):
+    for files in ["fs/btrfs/inode.c,kernel/fork.c", "fs/btrfs/inode.c kernel/fork.c", "kernel/fork.c:120"]:
+        assert "one path" in stocked.refit("cve", "add", CVE, "--file", files, status=2).stderr
+
+    stocked.refit("cve", "add", CVE, "--file=kernel/fork.c", "--priority=exploited")
+    stocked.refit("cve", "add", CVE, "--file=fs/btrfs/inode.c")
+
+    assert {"verdict": "affected", "priority": "exploited"}.items() <= judged(stocked, kernels.old).items()

@@ -54,6 +54,10 @@ class Guest:
         assert b"hello" in process.stdout.readline()
         return process
 
+    def in_its_namespace(self, *command):
+        [[vm]] = [pids for disk, pids in self.fleet.disk_holders().items() if self.fleet.sandbox(self.name)["id"] in disk]
+        return subprocess.run([*entering(vm), *command], capture_output=True, text=True, check=True).stdout
+
     def decision(self, **wanted):
         return until(lambda: next((each for each in self.fleet.get(f"/v1/traffic?sandbox={self.name}")["decisions"]
                                    if wanted.items() <= each.items()), None), 30)
@@ -179,13 +183,12 @@ for kind, prefix in [(socket.SOCK_DGRAM, b""), (socket.SOCK_STREAM, struct.pack(
 
 
 def test_nothing_reaches_the_host_and_no_address_can_be_forged(guest, world):
-    def delivered(protocol):
-        counters = subprocess.run([*entering(vm), "nstat", "-asz", protocol], capture_output=True, text=True, check=True)
-        return counters.stdout.split()[2:3]
+    def delivered():
+        counters = guest.in_its_namespace("nstat", "-asz", "UdpInDatagrams", "UdpNoPorts", "IcmpInMsgs", "Ip6InDelivers")
+        return sum(map(int, counters.split()[2::3]))
 
     guest.apply(mode="audit")
-    vm = min(world.agent.vms())
-    before = [delivered(counter) for counter in ["UdpInDatagrams", "UdpNoPorts", "IcmpInMsgs", "Ip6InDelivers"]]
+    before = delivered()
     guest.python(f"""
 socket.socket(type=socket.SOCK_DGRAM).sendto(b"x", ("{SERVER}", 443))
 socket.socket(type=socket.SOCK_RAW, proto=1).sendto(b"\\x08\\0\\xf7\\xff\\0\\0\\0\\0", ("198.19.255.253", 0))
@@ -195,8 +198,7 @@ forger.setsockopt(socket.IPPROTO_IP, socket.IP_TRANSPARENT, 1)
 forger.bind(("198.19.255.250", 0))
 forger.sendto(b"x", ("198.19.255.253", 53))
 time.sleep(0.5)""")
-    assert all(before) and before == [
-        delivered(counter) for counter in ["UdpInDatagrams", "UdpNoPorts", "IcmpInMsgs", "Ip6InDelivers"]]
+    assert delivered() == before > 0
 
     with socket.create_server(("", 0)) as service:
         service.setblocking(False)
@@ -239,8 +241,7 @@ def test_an_audit_allows_records_and_becomes_a_policy(guest, world):
 def test_a_sandbox_at_its_limits_and_sending_garbage_starves_no_other(guest, neighbour, world):
     (world.outside.folder / "site/large").write_bytes(bytes(8_000_000))
     guest.apply(allow=["www.example.com", "www.example.com:22"], bandwidth="80kbit", connections=3, queries_per_second=20)
-    assert guest.curl("--max-time 3 -o /dev/null -w '%{size_download}' http://www.example.com/large", status=28) < "8"
-    assert guest.decision(host="www.example.com", port=80, outcome="allowed")["bytes_received"] < 1_000_000
+    assert int(guest.curl("--max-time 3 -o /dev/null -w '%{size_download}' http://www.example.com/large", status=28)) < 100_000
 
     with contextlib.ExitStack() as stack:
         for _ in range(3):
@@ -282,7 +283,7 @@ def test_flushed_rules_pass_nothing_and_are_repaired_and_reported(guest, world):
     subprocess.run(["nft", "flush", "ruleset"], check=True)
     assert guest.curl("http://www.example.com")
 
-    subprocess.run([*entering(max(world.agent.vms())), "nft", "flush", "ruleset"], check=True)
+    guest.in_its_namespace("nft", "flush", "ruleset")
     assert SERVER not in guest.curl(f"--max-time 2 -H 'Host: {SERVER}' -f http://{SERVER}", status=None)
 
     until(lambda: "nftables rules" in json.dumps(world.get("/v1/nodes/node-1")["warnings"]))

@@ -106,3 +106,10 @@ def test_a_node_resumes_an_image_and_drops_it_when_nothing_uses_it(fleet, image,
     fleet.await_state("a", "running")
     fleet.refit("sandbox", "rm", "a")
     until(lambda: not any(agent.state.glob("agent/images/*")))
+
+
+def test_a_tar_may_leave_out_its_folders_and_name_a_file_twice(coordinator):
+    ask = imported(coordinator, make_tar(*((f"p{number}/lib/src/f", b"x", {}) for number in range(2000)),
+                                         ("./f", b"kept", {}), ("./f", b"", link("./f", tarfile.LNKTYPE))))
+
+    assert ask("cat /p1999/lib/src/f") == "x" and ask("cat /f") == "kept"

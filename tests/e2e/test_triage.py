@@ -235,7 +235,7 @@ def test_the_reading_list_puts_what_can_ship_first_and_ends_with_the_next_step(m
 
 
 def test_since_keeps_new_and_undated_records(mixed, build, tmp_path):
-    (tmp_path / "dates.tsv").write_text("cve\tfirst\nCVE-2026-1001\t2026-03-01\nCVE-2026-1002\t2026-06-01T10:00:00Z\n")
+    (tmp_path / "dates.tsv").write_text("cve\tfirst_seen\nCVE-2026-1001\t2026-03-01\nCVE-2026-1002\t2026-06-01T10:00:00Z\n")
 
     report = triage(mixed, *build, "--feed", tmp_path / "dates.tsv", "--since=2026-06-01")
 
@@ -336,3 +336,34 @@ def test_options_are_ranked_by_what_each_alone_would_dismiss(tmp_path, kernels, 
     assert (options[0]["option"], options[0]["open"], options[0]["urgent"]) == ("CONFIG_NET", 2, 1)
     assert {option["option"]: option["cves"] for option in options[1:]} == {"CONFIG_IPV6": ["CVE-2026-1001"]}
     assert "Makefiles" in refit("triage", "--feed", feed, *build, "--by-option", status=2).stderr
+
+
+def test_of_two_feeds_the_fresher_decides(tmp_path):
+    old, new = Repository(tmp_path / "old"), Repository(tmp_path / "new")
+    old.add(CVE, "5.0:6.1.160")
+    new.add(CVE, "5.0:6.1.180")
+    for path in (tmp_path / "old").rglob("*"):
+        os.utime(path, (1e9, 1e9))
+
+    for first, second in [(old, new), (new, old)]:
+        assert verdicts(first, "--feed", second, "--version=6.1.170") == {CVE: "affected"}
+
+
+def test_a_kernel_described_in_a_misleading_way_is_refused(feed, build, tmp_path):
+    feed.add(CVE)
+    (tmp_path / "compiled.txt").write_text("init/main.c\nkernel/fork.c\n")
+
+    assert "no headers" in refit("triage", "--feed", feed, *build, status=2).stderr
+    assert "distribution" in refit("triage", "--feed", feed, "--version=6.1.0-45-amd64", status=2).stderr
+
+
+def test_no_id_on_an_operators_list_is_lost(feed, tmp_path):
+    for number in range(1, 5):
+        feed.add(f"CVE-2026-100{number}")
+    (tmp_path / "mine").write_text("Copy Fail: CVE-2026-1001\nCVE-2026-1002 and CVE-2026-1003\n7,CVE-2026-99999\n")
+    (tmp_path / "dated").write_text("cve,added\nCVE-2026-1001,2026-01-01\n")
+
+    result = triage(feed, "--version=6.1.170", "--kev", tmp_path / "mine")
+
+    assert sum(cve["priority"] == "exploited" for cve in result["cves"]) == 3 and "CVE-2026-99999" in str(result["warnings"])
+    assert "--kind" in refit("triage", "--feed", feed, "--feed", tmp_path / "dated", "--version=6.1.170", status=2).stderr

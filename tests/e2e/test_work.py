@@ -248,3 +248,18 @@ socket.create_connection(("::1", 80)); print(s.accept()[1][0], socket.gethostbyn
 
     assert fleet.roll_out(kernels.new)["state"] == "done"
     assert fleet.shell("a", "uname -r; greet; dpkg-query -W greet") == f"{kernels.new.release}\nhello\ngreet\t1\n"
+
+
+def test_a_copy_that_cannot_be_made_destroys_nothing_and_hangs_nothing(work, folder):
+    (folder / "large").write_bytes(b"x" * (40 << 20))
+    (folder / "precious").write_text("kept")
+    work.shell("a", "mkdir /root/tree && mkfifo /root/pipe && echo kept >/root/note")
+
+    assert "not a folder" in work.refit("sandbox", "cp", "a:/root/tree", folder / "precious", status=1).stderr
+    assert "not a file" in work.refit("sandbox", "cp", folder / "precious", "a:/root/pipe", status=1).stderr
+    assert "space" in work.refit("sandbox", "cp", folder / "large", "a:/root/note", status=1).stderr
+    assert work.coordinator.request("GET", "/v1/sandboxes/a/files?path=/root/pipe")[0] == 400
+
+    assert (folder / "precious").read_text() == "kept"
+    assert work.shell("a", "cat /root/note; ls -A /root").split() == ["kept", "note", "pipe", "tree"]
+    assert "abc" in work.refit("sandbox", "exec", "-t", "a", "cat", input="abc", timeout=60).stdout

@@ -1,0 +1,15 @@
+"""Writes well-formed greetings into a folder, for the fuzzer to start from."""
+import contextlib
+import pathlib
+import ssl
+import sys
+
+folder, hello = pathlib.Path(sys.argv[1]), ssl.MemoryBIO()
+with contextlib.suppress(ssl.SSLWantReadError):
+    ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).wrap_bio(ssl.MemoryBIO(), hello, server_hostname="www.example.com").do_handshake()
+
+folder.mkdir(parents=True, exist_ok=True)
+(folder / "hello").write_bytes(hello.read())
+(folder / "length").write_bytes(b"POST / HTTP/1.1\r\nHost: Example.com.:80\r\nContent-Length: 2\r\nUpgrade: x\r\n\r\nhi")
+(folder / "chunked").write_bytes(b"PUT /a HTTP/1.1\r\nHost: example.com\r\nTransfer-Encoding: chunked\r\n\r\n")
+(folder / "chunk").write_bytes(b"0;a=b\r\nTrailer: x\r\n\r\n")
