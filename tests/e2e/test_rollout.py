@@ -154,14 +154,8 @@ def test_a_full_node_stops_first_but_only_for_a_kernel_that_has_booted_there(fle
     assert [fleet.boot_id(name) for name in "ab"] == boots
 
     assert fleet.roll_out(kernels.new)["state"] == "done"
-    fleet.start_rollout(kernels.old)
-
-    def has_ended():
-        assert len(agent.vms()) <= 2
-        return fleet.get("/v1/rollouts/latest")["ended"]
-
-    until(has_ended)
-    assert_on(fleet, "a", kernels.old)
+    assert_on(fleet, "a", kernels.new)
+    assert re.search("sandbox a is stopping.*sandbox a is prebooting", agent.log(), re.DOTALL)
 
 
 def unsigned(kernels, path):

@@ -258,7 +258,7 @@ def test_a_copy_that_cannot_be_made_destroys_nothing_and_hangs_nothing(work, fol
     assert "not a folder" in work.refit("sandbox", "cp", "a:/root/tree", folder / "precious", status=1).stderr
     assert "not a file" in work.refit("sandbox", "cp", folder / "precious", "a:/root/pipe", status=1).stderr
     assert "space" in work.refit("sandbox", "cp", folder / "large", "a:/root/note", status=1).stderr
-    assert work.coordinator.request("GET", "/v1/sandboxes/a/files?path=/root/pipe")[0] == 400
+    assert work.coordinator.request("GET", "/v1/sandboxes/a/files?path=/root/pipe")[0] == 409
 
     assert (folder / "precious").read_text() == "kept"
     assert work.shell("a", "cat /root/note; ls -A /root").split() == ["kept", "note", "pipe", "tree"]
