@@ -53,7 +53,8 @@ void side_note_events(Side *side, uint32_t events) {
 
 static int drain(Flow *flow) {
     while (flow->in_pipe > 0 && flow->to->may_write) {
-        ssize_t n = splice(flow->pipe->ends[0], NULL, flow->to->fd, NULL, flow->in_pipe, SPLICE_FLAGS);
+        unsigned more = flow->from->has_hung_up && flow->cleared == UINT64_MAX ? SPLICE_F_MORE : 0;
+        ssize_t n = splice(flow->pipe->ends[0], NULL, flow->to->fd, NULL, flow->in_pipe, SPLICE_FLAGS | more);
 
         if (n < 0 && errno != EAGAIN)
             return -errno;
@@ -104,6 +105,10 @@ int flow_pump(Flow *flow) {
     }
 
     r = fill(flow, MIN(share, flow->cleared)) ?: drain(flow);
+
+    /* An end that has come already goes out right behind the last bytes, so that the same side closes first. */
+    if (r >= 0 && flow->from->has_hung_up && wants_to_read(flow))
+        r = fill(flow, MIN(share, flow->cleared)) ?: drain(flow);
     if (r >= 0 && flow->in_pipe == 0 && flow->from->may_read)
         poller_ask_turn(&flow->from->actor, 0);
     return r;

@@ -4,9 +4,11 @@ A real agent runs a real sandbox, whose tap is then taken down, and a veth pair 
 place. So the rules, the sockets and the gateway are the product's own. The peers get a namespace like the VM's.
 """
 import json
+import os
 import re
 import resource
 import statistics
+import subprocess
 
 from tests.bench.results import report
 from tests.e2e.fleet import running_fleet
@@ -17,6 +19,9 @@ ROUNDS, SECONDS, IDLE = 5, 2, 5000
 GATEWAY, GUEST, NAME = "198.19.255.253", "198.19.255.254", "www.example.com"
 LIMIT_BITS = 200_000_000
 OPEN = {"allow": [f"{NAME}:*"], "connections": 65536, "connections_per_second": 10**7, "queries_per_second": 10**7}
+
+# At these rates, ports in TIME-WAIT would otherwise run out within a round, for the peer and Refit alike.
+REUSE_PORTS = ["sh", "-c", "echo 0 >/proc/sys/net/ipv4/tcp_max_tw_buckets"]
 
 HAPROXY = f"""
 global
@@ -50,6 +55,7 @@ def plug_guest(folder, pid):
     ip(f"link add guest type veth peer name eth0 netns {guest.pid}\naddress add {GATEWAY}/30 dev guest\nlink set guest up",
        *entering(pid))
     ip(f"address add {GUEST}/30 dev eth0\nlink set eth0 up\nroute add default via {GATEWAY}", *guest.prefix)
+    guest.run(*REUSE_PORTS)
     return guest
 
 
@@ -79,6 +85,7 @@ def main(fleet, outside, peers):
         fleet.coordinator.call("PUT", "/v1/policies/default", OPEN | policy)
 
     folder = fleet.folder
+    subprocess.run(REUSE_PORTS, check=True)
     apply()
     agent = fleet.add_agent(resolvers=[SERVER])
     fleet.create("a")
@@ -122,5 +129,6 @@ def main(fleet, outside, peers):
 
 if __name__ == "__main__":
     resource.setrlimit(resource.RLIMIT_NOFILE, [resource.getrlimit(resource.RLIMIT_NOFILE)[1]] * 2)
+    assert os.environ.get("REFIT_TEST_ISOLATED"), "this needs root or sudo, for a network namespace of its own"
     with running_fleet() as started, Outside(started.folder / "outside") as world, Namespace(started.folder) as namespace:
         main(started, world, namespace)
