@@ -3,7 +3,6 @@ import http.client
 import json
 import os
 import pathlib
-import re
 import ssl
 import statistics
 import subprocess
@@ -58,7 +57,7 @@ def first_output(fleet, name):
 
 
 def cpu_seconds(pid):
-    return sum(int(re.match(r"\d+", path.read_text())[0]) for path in pathlib.Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
+    return sum(int(path.read_text().split()[0]) for path in pathlib.Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
 
 
 def main(fleet):

@@ -86,7 +86,8 @@ class Daemon:
     def start(self):
         with self.log_path.open("a") as log:
             self.process = subprocess.Popen([PROGRAMS / self.program, "--config", self.config], stdout=log, stderr=log,
-                                            stdin=subprocess.DEVNULL, env={"ASAN_OPTIONS": "detect_leaks=0:quarantine_size_mb=8"})
+                                            stdin=subprocess.DEVNULL,
+                                            env={"ASAN_OPTIONS": "detect_leaks=0:quarantine_size_mb=8"})
 
     def kill(self):
         if self.process:

@@ -92,8 +92,8 @@ def says(process, word):
 
 
 def test_curl_and_git_work_with_no_settings(guest, world):
-    subprocess.run("git init -q work && git -C work -c user.name=A -c user.email=a@example.com commit -q --allow-empty -m first "
-                   "&& git clone -q --bare work site/r.git && git -C site/r.git update-server-info",
+    subprocess.run("git init -q work && git -C work -c user.name=A -c user.email=a@example.com commit -q --allow-empty "
+                   "-m first && git clone -q --bare work site/r.git && git -C site/r.git update-server-info",
                    shell=True, cwd=world.outside.folder, check=True)
     guest.apply(allow=["www.example.com", "git.example.com", "alias.example.org"])
 
@@ -159,8 +159,8 @@ def test_a_client_hello_in_pieces_is_reassembled(guest):
     guest.apply(allow=["www.example.com"])
 
     assert guest.python("""
-outgoing = ssl.MemoryBIO()
-try: ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).wrap_bio(ssl.MemoryBIO(), outgoing, server_hostname="www.example.com").do_handshake()
+outgoing, context = ssl.MemoryBIO(), ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+try: context.wrap_bio(ssl.MemoryBIO(), outgoing, server_hostname="www.example.com").do_handshake()
 except ssl.SSLWantReadError: hello = outgoing.read()
 s = socket.create_connection(("www.example.com", 443))
 s.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

@@ -54,7 +54,8 @@ def test_a_tar_keeps_its_owners_links_and_devices(coordinator, mode):
 
 
 def test_no_entry_leaves_the_image(coordinator, folder):
-    ask = imported(coordinator, make_tar((f"{folder}/absolute", b"1", {}), ("way", b"", link(folder)), ("way/through", b"2", {})))
+    ask = imported(coordinator, make_tar((f"{folder}/absolute", b"1", {}), ("way", b"", link(folder)),
+                                         ("way/through", b"2", {})))
 
     assert (ask(f"cat {folder}/absolute"), ask(f"cat {folder}/through")) == ("1", "2")
     assert [path.name for path in folder.iterdir()] == ["coordinator"]
