@@ -127,7 +127,7 @@ static void keep_earlier_entry(const TrackedCve *tracked, Advisory *advisory) {
         string_replace(&advisory->title, earlier->title);
 }
 
-static int read_tracked(Request *request, Advisory **ret) {
+static int read_tracked(Request *request, Advisory *advisory) {
     static const Field fields[] = {
         {"id", FIELD_TEXT, offsetof(TrackedBody, id), .required = true},
         {"title", FIELD_TEXT, offsetof(TrackedBody, title), .max = TITLE_LENGTH_MAX},
@@ -140,7 +140,6 @@ static int read_tracked(Request *request, Advisory **ret) {
         {0},
     };
     _cleanup_(tracked_body_done) TrackedBody body = {.title = "", .priority = -1};
-    _cleanup_(advisory_freep) Advisory *advisory = advisory_new("");
     int r;
 
     r = request_read_body(request, fields, &body);
@@ -166,20 +165,18 @@ static int read_tracked(Request *request, Advisory **ret) {
     keep_earlier_entry(map_get(&request->api->fleet->tracked, advisory->id), advisory);
     if (body.priority >= 0)
         advisory->given_priority = (Priority)body.priority;
-
-    *ret = TAKE_PTR(advisory);
     return 0;
 }
 
 /* Adding it again keeps the time of the first. */
 static int add_cve(Request *request) {
-    _cleanup_(advisory_freep) Advisory *advisory = NULL;
+    _cleanup_(advisory_freep) Advisory *advisory = advisory_new("");
     _cleanup_json_ json_t *saved = NULL;
     Fleet *fleet = request->api->fleet;
     TrackedCve *tracked, *old;
     int r;
 
-    r = read_tracked(request, &advisory);
+    r = read_tracked(request, advisory);
     if (r < 0)
         return r;
 

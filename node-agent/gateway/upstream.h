@@ -22,7 +22,7 @@ typedef struct Lookup {
 int upstream_start(const char *resolvers, Error *error);
 
 /* `done` may be called before this returns. */
-void upstream_look_up(const char *name, Lookup *lookup);
+void upstream_look_up(const char *text, Lookup *lookup);
 void upstream_cancel(Lookup *lookup);
 
 bool upstream_is_own(const Ip *ip);

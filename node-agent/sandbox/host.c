@@ -10,7 +10,8 @@
 #define TRIAL_VERDICT_USEC USEC_PER_MINUTE
 
 static Vm *start_vm(Host *host, const StockItem *kernel, uint64_t cpus, uint64_t memory_mib, bool emulated) {
-    bool trying_kvm = !emulated && host->accelerator == NODE_REPORT__ACCELERATOR__UNDECIDED;
+    bool trying_kvm =
+        !emulated && host->config->vmm == VMM_QEMU && host->accelerator == NODE_REPORT__ACCELERATOR__UNDECIDED;
     usec_t timeout = host->config->boot_timeout_usec;
 
     return vm_start(&host->vms, &(VmRequest){kernel->path, INITRAMFS_PATH, cpus, memory_mib, emulated,

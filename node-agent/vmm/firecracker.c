@@ -65,7 +65,8 @@ static void queue_call(Firecracker *firecracker, const char *method, const char 
 }
 
 static void try_later(Firecracker *firecracker) {
-    watch_arm(&firecracker->timer, MIN(2 + firecracker->tries++ / 20, 500) * USEC_PER_MSEC);
+    watch_arm(&firecracker->timer, MIN(2 + firecracker->tries / 20, 500) * USEC_PER_MSEC);
+    firecracker->tries++;
 }
 
 static void run_call(void *job) {

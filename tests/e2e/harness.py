@@ -172,7 +172,8 @@ class Agent(Daemon):
     def __init__(self, folder, coordinator, **settings):
         self.name, uid = folder.name, next(UIDS)
         super().__init__(folder, **{"name": self.name, "coordinator": coordinator.url, "memory": "1G", "cpus": 16,
-                                    "user": uid, "first_vmm_uid": uid + 1, **HOST_SETTINGS, **settings})
+                                    "user": uid, "first_vmm_uid": uid + 1, "boot_timeout": f"{PATIENCE_SECONDS // 2}s",
+                                    **HOST_SETTINGS, **settings})
         (folder / "join-token").write_text(coordinator.call("POST", "/v1/join-tokens", {})["token"])
 
     def vms(self):
