@@ -140,6 +140,10 @@ static bool start_dialling(Connection *connection, const Ip *address) {
     _cleanup_close_ int fd = socket(target.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+
+    /* With a greeting waiting, the handshake's last packet can carry it. */
+    if (connection->guest.may_read)
+        setsockopt(fd, IPPROTO_TCP, TCP_QUICKACK, &(int){0}, sizeof(int));
     if (fd < 0 || (connect(fd, &target.any, size) < 0 && errno != EINPROGRESS))
         return false;
 
