@@ -13,12 +13,16 @@ static bool has_port(const Rule *rule, bool is_denial, uint16_t port) {
     return port >= rule->first_port && port <= rule->last_port;
 }
 
+/* To deny "*" is to deny addresses too. To allow it is not to allow them. */
+static bool has_address(const Rule *rule, bool is_denial, const Ip *ip) {
+    return rule->name ? is_denial && isempty(rule->name) : ip_range_contains(&rule->range, ip);
+}
+
 static const Rule *find_rule(const Policy *policy, bool is_denial, const char *name, const Ip *ip, uint16_t port) {
     const Rules *rules = is_denial ? &policy->deny : &policy->allow;
 
     ARRAY_FOREACH(rule, rules->items, rules->count)
-        if (has_port(rule, is_denial, port) &&
-            (name ? rule_has_name(rule, name) : !rule->name && ip_range_contains(&rule->range, ip)))
+        if (has_port(rule, is_denial, port) && (name ? rule_has_name(rule, name) : has_address(rule, is_denial, ip)))
             return rule;
     return NULL;
 }

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include "common/vector.h"
 
@@ -16,6 +17,7 @@
 
 typedef struct Pipe {
     int ends[2];
+    bool is_small; /* the kernel's allowance for large ones was used up */
 } Pipe;
 
 static Vector idle_pipes;
@@ -28,7 +30,7 @@ static Pipe *take_pipe(void) {
     if (pipe2(fresh.ends, O_NONBLOCK | O_CLOEXEC) < 0)
         return NULL;
 
-    fcntl(fresh.ends[0], F_SETPIPE_SZ, PIPE_SIZE);
+    fresh.is_small = fcntl(fresh.ends[0], F_SETPIPE_SZ, PIPE_SIZE) < 0;
     return xmemdup(&fresh, sizeof(fresh));
 }
 
@@ -36,7 +38,7 @@ static Pipe *take_pipe(void) {
 void flow_done(Flow *flow) {
     Pipe *pipe = TAKE_PTR(flow->pipe);
 
-    if (pipe && flow->in_pipe == 0 && idle_pipes.count < IDLE_PIPES_MAX)
+    if (pipe && flow->in_pipe == 0 && !pipe->is_small && idle_pipes.count < IDLE_PIPES_MAX)
         vector_push(&idle_pipes, pipe);
     else if (pipe) {
         closep(&pipe->ends[0]);
@@ -49,6 +51,16 @@ void side_note_events(Side *side, uint32_t events) {
     side->may_read |= !!(events & (EPOLLIN | EPOLLRDHUP | EPOLLHUP | EPOLLERR));
     side->may_write |= !!(events & (EPOLLOUT | EPOLLHUP | EPOLLERR));
     side->has_hung_up |= !!(events & (EPOLLRDHUP | EPOLLHUP | EPOLLERR));
+    if (events & EPOLLPRI && !TAKE_VALUE(side->has_sent_urgent, true))
+        setsockopt(side->fd, SOL_SOCKET, SO_OOBINLINE, &(int){1}, sizeof(int));
+}
+
+/* splice() stops for good at TCP's urgent mark. The byte there goes on as an ordinary one. */
+static ssize_t step_over_mark(Flow *flow) {
+    char byte;
+    ssize_t n = recv(flow->from->fd, &byte, 1, 0);
+
+    return n > 0 ? write(flow->pipe->ends[1], &byte, 1) : n;
 }
 
 static int drain(Flow *flow) {
@@ -76,6 +88,8 @@ static int fill(Flow *flow, size_t room) {
         return -errno;
 
     n = splice(flow->from->fd, NULL, flow->pipe->ends[1], NULL, room, SPLICE_FLAGS);
+    if (flow->from->has_sent_urgent && (n == 0 || (n < 0 && errno == EAGAIN)))
+        n = step_over_mark(flow);
     if (n < 0 && errno != EAGAIN)
         return -errno;
 

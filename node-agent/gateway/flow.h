@@ -9,7 +9,7 @@ typedef struct Side {
     Actor actor;
     int fd;
     bool may_read, may_write; /* as far as is known */
-    bool has_hung_up;
+    bool has_hung_up, has_sent_urgent;
 } Side;
 
 typedef struct Flow {

@@ -89,7 +89,7 @@ static bool read_request_line(Span line) {
 int http_head_read(const char *data, size_t size, HttpHead *ret) {
     Span text = {data, MIN(size, GREETING_SIZE_MAX)}, line;
     bool is_full = size >= GREETING_SIZE_MAX, is_old;
-    unsigned hosts = 0, framings = 0;
+    unsigned hosts = 0, framings = 0, upgrades = 0;
     int r;
 
     r = take_line(&text, is_full, &line);
@@ -110,8 +110,9 @@ int http_head_read(const char *data, size_t size, HttpHead *ret) {
             is_valid = framings++ == 0 && read_number(value, 10, &ret->body_size);
         else if (is(name, "transfer-encoding"))
             is_valid = ret->is_chunked = framings++ == 0 && is(value, "chunked") && !is_old;
+        else if (is(name, "upgrade"))
+            ret->upgrades = upgrades++ == 0 && is(value, "websocket");
 
-        ret->upgrades |= is(name, "upgrade");
         if (!is_valid || !is_token(name))
             return -EBADMSG;
     }
@@ -134,6 +135,13 @@ int http_chunk_read(const char *data, size_t size, uint64_t *ret_size, bool *ret
         continue;
 
     *ret_is_last = length == 0;
-    *ret_size = (uint64_t)(text.data - data) + (length > 0 ? length + strlen("\r\n") : 0);
+    *ret_size = (uint64_t)(text.data - data) + length;
     return r;
+}
+
+int http_chunk_end_read(const char *data, size_t size, uint64_t *ret_size) {
+    *ret_size = strlen("\r\n");
+    if (memcmp(data, "\r\n", MIN(size, *ret_size)) != 0)
+        return -EBADMSG;
+    return size < *ret_size ? -EAGAIN : 0;
 }

@@ -16,7 +16,7 @@ void poller_watch(int fd, Actor *actor) {
 
     /* With no room for the watch, the actor finds out as it would of any broken socket. */
     if (epoll_ctl(epoll_fd, EPOLL_CTL_ADD, fd,
-                  &(struct epoll_event){EPOLLIN | EPOLLOUT | EPOLLRDHUP | EPOLLET, {actor}}) < 0)
+                  &(struct epoll_event){EPOLLIN | EPOLLPRI | EPOLLOUT | EPOLLRDHUP | EPOLLET, {actor}}) < 0)
         shutdown(fd, SHUT_RDWR);
 }
 

@@ -34,6 +34,7 @@ typedef enum Expecting {
     EXPECT_ANYTHING,
     EXPECT_HEAD,
     EXPECT_CHUNK,
+    EXPECT_CHUNK_END,
     EXPECT_UPGRADE, /* nothing, until the server has said whether it switches protocols */
 } Expecting;
 
@@ -261,6 +262,8 @@ static int inspect_request(Connection *connection) {
 
     if (size > 0 && connection->expecting == EXPECT_CHUNK)
         r = http_chunk_read(peeked, (size_t)size, &connection->up.cleared, &is_last);
+    else if (size > 0 && connection->expecting == EXPECT_CHUNK_END)
+        r = http_chunk_end_read(peeked, (size_t)size, &connection->up.cleared);
     else if (size > 0 && (r = http_head_read(peeked, (size_t)size, &head)) >= 0 && !streq(head.host, connection->name))
         r = -EBADMSG;
 
@@ -269,8 +272,10 @@ static int inspect_request(Connection *connection) {
         connection->up.cleared = 0;
     else if (connection->expecting == EXPECT_HEAD)
         clear_head(connection, &head);
-    else if (is_last)
-        connection->expecting = EXPECT_HEAD;
+    else if (connection->expecting == EXPECT_CHUNK)
+        connection->expecting = is_last ? EXPECT_HEAD : EXPECT_CHUNK_END;
+    else
+        connection->expecting = EXPECT_CHUNK;
     return r == -EAGAIN ? 0 : r;
 }
 
@@ -316,8 +321,11 @@ static void relay(Connection *connection) {
 static void on_guest(Actor *actor, uint32_t events) {
     Connection *connection = ACTOR_OWNER(actor, Connection, guest.actor);
 
+    /* A guest that had finished sending is read no more, so only the event shows that it has gone. */
     side_note_events(&connection->guest, events);
-    if (connection->stage == RELAYING)
+    if (events & EPOLLERR && connection->up.has_ended)
+        close_connection(connection, true);
+    else if (connection->stage == RELAYING)
         relay(connection);
     else if (events & EPOLLERR)
         close_connection(connection, false);

@@ -120,9 +120,10 @@ static int listen_on(int type, uint16_t port, Fds *fds, Error *error) {
     struct sockaddr_in address = {AF_INET, htons(port), {htonl(GATEWAY_ADDRESS)}};
     int fd = fds->items[fds->count++] = socket(AF_INET, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 
-    /* Connections inherit the last two. Keep-alives find those of a guest that has forgotten them. */
+    /* Connections inherit the last three. Keep-alives find those of a guest that has forgotten them. */
     setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
     setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
+    setsockopt(fd, SOL_SOCKET, SO_OOBINLINE, &(int){1}, sizeof(int));
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
 
     if (bind(fd, &address, sizeof(address)) < 0 || (type == SOCK_STREAM && listen(fd, SOMAXCONN) < 0))

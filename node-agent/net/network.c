@@ -12,7 +12,7 @@
 #include "proto/policy.h"
 
 #define NETWORK_FOLDER "network"
-#define SILENCE_MAX_USEC (10 * USEC_PER_SEC)
+#define SILENT_TICKS_MAX 10
 #define PROBLEM_SHOWN_USEC (10 * USEC_PER_MINUTE)
 #define CHECKS_PER_TICK 2
 
@@ -97,7 +97,7 @@ static void on_gateway(void *userdata) {
     else if (message->traffic && map_get(&network->ports, message->traffic->sandbox))
         network->on_traffic(message->traffic, network->userdata);
     else {
-        network->heard_usec = now_monotonic();
+        network->silent_ticks = 0;
         network->failures = 0;
     }
 }
@@ -111,7 +111,7 @@ static int start_gateway(Network *network, Error *error) {
         return r;
 
     network->gateway_fd = fds.items[0];
-    network->heard_usec = now_monotonic();
+    network->silent_ticks = 0;
     watch_fd(&network->watch, network->event, network->gateway_fd, on_gateway, network);
     tell(network, TO_GATEWAY__VERB__SET_RESOLVERS, "", network->resolvers, NULL);
     network->on_change(network->userdata);
@@ -236,7 +236,7 @@ void network_tick(Network *network, bool traffic_is_wanted) {
         check_rules(network);
 
     /* One that hangs might go on under a policy that has been replaced. Starting another kills it. */
-    if (network->gateway_fd >= 0 && now > network->heard_usec + SILENCE_MAX_USEC)
+    if (network->gateway_fd >= 0 && ++network->silent_ticks > SILENT_TICKS_MAX)
         lose_gateway(network, "stopped answering");
 
     if (network->gateway_fd >= 0)

@@ -22,8 +22,8 @@ typedef struct Network {
 
     int gateway_fd;
     Watch watch;
-    usec_t heard_usec, restart_usec;
-    unsigned failures;
+    usec_t restart_usec;
+    unsigned silent_ticks, failures;
 
     Error problem; /* for the node's report, for a while */
     usec_t problem_usec;

@@ -128,6 +128,9 @@ def test_one_name_opens_no_other_on_a_shared_address(guest, world):
     guest.curl("-d body -H 'Transfer-Encoding: chunked' http://www.example.com/first "
                "--next -H 'Host: other.example.com' http://www.example.com/second", status=None)
 
+    assert guest.curl("-d body -H 'Transfer-Encoding: chunked' -w '%{num_connects}' http://www.example.com/ "
+                      "http://www.example.com/") == "www.example.com\n1www.example.com\n0"
+
     assert "www.example.com /first" in world.outside.log("access") and "other." not in world.outside.log("access")
 
 
@@ -144,13 +147,15 @@ def test_deny_wins_and_inner_addresses_need_an_address_rule(guest):
     assert guest.curl("http://private.example.com") == "private.example.com\n"
 
 
-def test_a_server_may_speak_first_and_a_half_close_passes(guest):
+def test_a_server_may_speak_first_and_an_urgent_byte_and_a_half_close_pass(guest):
     guest.apply(allow=["git.example.com:22"])
 
     assert guest.python("""
 s = socket.create_connection(("git.example.com", 22))
 first = s.recv(6)
-s.sendall(b"x" * 50000)
+s.sendall(b"x" * 25000)
+s.send(b"x", socket.MSG_OOB)
+s.sendall(b"x" * 24999)
 s.shutdown(socket.SHUT_WR)
 print(first, s.makefile("rb").read().lstrip(b"x"))""") == "b'hello\\n' b'got 50000\\n'\n"
 

@@ -34,6 +34,7 @@ def check(tmp_path):
 
 def test_rules_match_what_they_say_and_no_more(check):
     assert [target for target in ALLOWED + DENIED if check(POLICY, target, status=None).returncode == 0] == ALLOWED
+    check("allow: ['0.0.0.0/0:*']\ndeny: ['*:25']", "192.0.2.1:25", status=1)
     assert "deny uploads.example.org" in check(POLICY, "uploads.example.org:8443", status=1).stdout
 
 

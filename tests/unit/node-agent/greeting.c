@@ -50,3 +50,16 @@ TEST(a_client_hello_may_span_records) {
     require(client_hello_read(records, sizeof(records), name) == 0);
     assert_string_equal(name, "a.b");
 }
+
+TEST(only_websocket_ends_the_inspection_and_a_chunk_ends_in_one_way) {
+    HttpHead head;
+    uint64_t size;
+
+    require(read_head("GET / HTTP/1.1\r\nHost: a.b\r\nUpgrade: WebSocket\r\n\r\n", &head) == 0 && head.upgrades);
+    require(read_head("GET / HTTP/1.1\r\nHost: a.b\r\nUpgrade: h2c\r\nUpgrade: websocket\r\n\r\n", &head) == 0 &&
+            !head.upgrades);
+
+    require(http_chunk_read("1\r\nA\n11\r\n", 9, &size, &(bool){false}) == 0 && size == 4);
+    assert_int_equal(http_chunk_end_read("\n1", 2, &size), -EBADMSG);
+    assert_int_equal(http_chunk_end_read("\r", 1, &size), -EAGAIN);
+}
