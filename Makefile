@@ -14,7 +14,7 @@ LANGUAGE := -std=gnu17 -D_GNU_SOURCE -I. -isystem build/generated
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(HARDENING) $(CPPFLAGS) $(CFLAGS) -MMD -MP
 LINK = $(CC) $(CFLAGS) $(LDFLAGS) -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed
 LIBRARIES := -lzmq -lprotobuf-c -lsodium -lsqlite3 -lcurl -lsystemd -lmicrohttpd -lgnutls -ljansson -lyaml \
-	-lyajl -larchive -lext2fs -lcom_err -lseccomp -lcares -lidn2 -lnftables -pthread
+	-lyajl -larchive -lext2fs -lcom_err -lseccomp -lcares -lidn2 -lnftables -lm -pthread
 
 sources_in = $(sort $(shell find $(1) -name '*.c' 2>/dev/null))
 objects_of = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
@@ -55,7 +55,7 @@ $(BUILD)/bin/refit-coordinator: $(call objects_of,coordinator/main.c) $(BUILD)/l
 $(BUILD)/bin/refit-agent: $(call objects_of,node-agent/main.c) $(BUILD)/librefit.a
 $(BUILD)/bin/refit-gateway: $(call objects_of,node-agent/gateway/main.c) $(BUILD)/librefit.a
 $(BUILD)/bin/refit-init: $(call objects_of,node-agent/guest/main.c) $(BUILD)/librefit.a
-$(BUILD)/bin/refit-init: LIBRARIES := -static-pie -s -Wl,--gc-sections -lprotobuf-c -ljansson -larchive -lacl
+$(BUILD)/bin/refit-init: LIBRARIES := -static-pie -s -Wl,--gc-sections -lprotobuf-c -ljansson -larchive -lacl -lm
 
 $(BUILD)/bin/unit-tests: $(call objects_of,$(UNIT_TESTS)) $(BUILD)/librefit.a
 $(BUILD)/bin/unit-tests: LIBRARIES += -lcmocka

@@ -27,7 +27,8 @@ typedef struct Command {
 #define OPERANDS_UNLIMITED SIZE_MAX
 
 extern const Command kernel_commands[], feed_commands[], fleet_commands[], sandbox_commands[], exec_commands[],
-    transfer_commands[], rollout_commands[], triage_commands[], cve_commands[], policy_commands[], coverage_commands[];
+    transfer_commands[], rollout_commands[], triage_commands[], cve_commands[], policy_commands[], secret_commands[],
+    coverage_commands[];
 
 int command_dispatch(const Command *const *tables, int argc, char **argv, Error *error);
 

@@ -4,8 +4,19 @@
 
 int main(int argc, char **argv) {
     static const Command *const tables[] = {
-        kernel_commands,  feed_commands, triage_commands,   cve_commands,    rollout_commands, coverage_commands,
-        sandbox_commands, exec_commands, transfer_commands, policy_commands, fleet_commands,   NULL,
+        kernel_commands,
+        feed_commands,
+        triage_commands,
+        cve_commands,
+        rollout_commands,
+        coverage_commands,
+        sandbox_commands,
+        exec_commands,
+        transfer_commands,
+        policy_commands,
+        secret_commands,
+        fleet_commands,
+        NULL,
     };
     Error error = {0};
 

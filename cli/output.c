@@ -2,12 +2,13 @@
 
 #include <stdio.h>
 
+#include "cli/amounts.h"
 #include "common/digest.h"
 #include "common/log.h"
 #include "common/text.h"
 #include "common/vector.h"
 
-#define COLUMNS_MAX 24
+#define COLUMNS_MAX 32
 #define BRIEF_LENGTH 60
 
 void print_json(const json_t *value) {
@@ -36,6 +37,8 @@ static char *format_cell(json_t *value, Format format) {
 
     if (!value || json_is_null(value))
         return xstrdup("");
+    if (format == SHOW_AMOUNTS)
+        return amounts_format(value);
     if (json_is_array(value) || json_is_object(value))
         return format_collection(value, format);
     if (json_is_boolean(value))

@@ -9,6 +9,7 @@ typedef enum Format {
     SHOW_DIGEST,
     SHOW_MIB,
     SHOW_BYTES,
+    SHOW_AMOUNTS,
     SHOW_TIME,
     SHOW_PERCENT
 } Format;

@@ -1,5 +1,6 @@
 #include "cli/remote.h"
 
+#include "cli/amounts.h"
 #include "common/file.h"
 #include "common/schema.h"
 #include "common/text.h"
@@ -128,11 +129,10 @@ int remote_delete(Invocation *invocation, const char *prefix, const char *done) 
     return r < 0 ? r : print_outcome(invocation->json, reply, "%s %s.", done, json_text_at(reply, "name"));
 }
 
-static json_t *convert_pairs(const Invocation *invocation, const char *name) {
-    _cleanup_vector_ Vector values = arguments_values(&invocation->arguments, name);
+static json_t *convert_pairs(const Vector *values) {
     _cleanup_json_ json_t *pairs = json_object();
 
-    VECTOR_FOREACH(const char, value, &values) {
+    VECTOR_FOREACH(const char, value, values) {
         const char *equals = strchr(value, '=');
 
         if (!equals || json_object_setn_new(pairs, value, (size_t)(equals - value), json_string(equals + 1)) < 0)
@@ -141,11 +141,10 @@ static json_t *convert_pairs(const Invocation *invocation, const char *name) {
     return TAKE_PTR(pairs);
 }
 
-static json_t *convert_list(const Invocation *invocation, const char *name) {
-    _cleanup_vector_ Vector values = arguments_values(&invocation->arguments, name);
+static json_t *convert_list(const Vector *values) {
     _cleanup_json_ json_t *list = json_array();
 
-    VECTOR_FOREACH(const char, value, &values)
+    VECTOR_FOREACH(const char, value, values)
         if (json_array_append_new(list, json_string(value)) < 0)
             return NULL;
     return TAKE_PTR(list);
@@ -153,6 +152,7 @@ static json_t *convert_list(const Invocation *invocation, const char *name) {
 
 /* NULL if the text is not of the kind asked for. */
 static json_t *convert(const Invocation *invocation, const BodyKey *key) {
+    _cleanup_vector_ Vector all = arguments_values(&invocation->arguments, key->option);
     const char *text = option(invocation, key->option);
     uint64_t number;
 
@@ -168,9 +168,13 @@ static json_t *convert(const Invocation *invocation, const BodyKey *key) {
     case AS_SHELL_COMMAND:
         return json_pack("[sss]", "/bin/sh", "-c", text);
     case AS_LIST:
-        return convert_list(invocation, key->option);
+        return convert_list(&all);
     case AS_PAIRS:
-        return convert_pairs(invocation, key->option);
+        return convert_pairs(&all);
+    case AS_BUDGET:
+        return amounts_read_budget(text);
+    case AS_PRICES:
+        return amounts_read_prices(&all);
     default:
         return json_string(text);
     }
@@ -183,7 +187,8 @@ int remote_fill_body(const Invocation *invocation, const BodyKey *keys, json_t *
         [AS_MIB] = "a size with its unit, such as 512M or 2G",
         [AS_SECONDS] = "a time with its unit, such as 30s or 2h",
         [AS_PAIRS] = "KEY=VALUE",
-        [AS_SHELL_COMMAND] = "text in UTF-8",
+        [AS_BUDGET] = "limits " BUDGET_FORM,
+        [AS_PRICES] = "a model, named once, and its prices, " PRICE_FORM,
     };
 
     for (; keys->option; keys++)

@@ -36,6 +36,8 @@ typedef enum Conversion {
     AS_PAIRS,
     AS_LIST,
     AS_SHELL_COMMAND,
+    AS_BUDGET,
+    AS_PRICES,
 } Conversion;
 
 typedef struct BodyKey {

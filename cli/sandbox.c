@@ -88,6 +88,9 @@ static int run_create(Invocation *invocation) {
         {"image", "image"},
         {"channel", "channel"},
         {"policy", "policy"},
+        {"secret", "secrets", AS_LIST},
+        {"budget", "budget", AS_BUDGET},
+        {"task-budget", "task_budget", AS_BUDGET},
         {"cpus", "cpus", AS_COUNT},
         {"memory", "memory_mib", AS_MIB},
         {"disk", "disk_mib", AS_MIB},
@@ -175,6 +178,10 @@ static int run_update(Invocation *invocation) {
         {"policy", "policy"},
         {"label", "labels", AS_PAIRS},
         {"remove-label", "remove_labels", AS_LIST},
+        {"secret", "add_secrets", AS_LIST},
+        {"remove-secret", "remove_secrets", AS_LIST},
+        {"budget", "budget", AS_BUDGET},
+        {"task-budget", "task_budget", AS_BUDGET},
         {"ttl", "ttl_seconds", AS_SECONDS},
         {0},
     };
@@ -237,6 +244,10 @@ static int run_show(Invocation *invocation) {
         {"Last move failed", "move_error"},
         {"Image", "image"},
         {"Policy", "policy"},
+        {"Secrets", "secrets"},
+        {"Spent", "spent", SHOW_AMOUNTS},
+        {"Budget", "budget", SHOW_AMOUNTS},
+        {"Task budget", "task_budget", SHOW_AMOUNTS},
         {"CPUs", "cpus"},
         {"Memory", "memory_mib", SHOW_MIB},
         {"Disk", "disk_mib", SHOW_MIB},
@@ -257,10 +268,17 @@ static int run_show(Invocation *invocation) {
 #define SELECTOR_OPTION \
     { "selector", "LABELS", "Those with these labels, as in team=search,!keep", .letter = 'l' }
 
+#define ALLOWANCE_OPTIONS                                                                                    \
+    {"secret", "NAME", "A secret whose key its tasks may use", .repeats = true},                             \
+        {"budget", "LIMITS", "For its secrets, as in money=5,requests=1000,bytes=2G; none lifts a limit"}, { \
+        "task-budget", "LIMITS", "The same, for each of its tasks"                                           \
+    }
+
 static const Option create_options[] = {
     {"image", "NAME", "Its root filesystem (default: default)"},
     {"channel", "NAME", "The channel whose kernel it follows (default: stable)"},
     {"policy", "NAME", "What it may reach (default: the policy named default, or else nothing)"},
+    ALLOWANCE_OPTIONS,
     {"cpus", "N", "How many CPUs (default: 1)"},
     {"memory", "SIZE", "How much memory (default: 256M)"},
     {"disk", "SIZE", "The size of its writable disk (default: 1G)"},
@@ -278,6 +296,8 @@ static const Option update_options[] = {
     {"label", "KEY=VALUE", "Set a label", .repeats = true},
     {"remove-label", "KEY", "Remove a label", .repeats = true},
     {"policy", "NAME", "Change what it may reach, for its open connections too"},
+    ALLOWANCE_OPTIONS,
+    {"remove-secret", "NAME", "Take a secret away, from its running tasks too", .repeats = true},
     {"channel", "NAME", "Follow this channel, and move to its kernel"},
     {"ttl", "TIME", "Remove it this long from now; 0 for never"},
     SELECTOR_OPTION,

@@ -25,6 +25,7 @@
 #define STRINGIFY(x) STRINGIFY_(x)
 #define BIT(n) (1U << (n))
 
+#define BILLION UINT64_C(1000000000)
 #define KIB UINT64_C(1024)
 #define MIB (1024 * KIB)
 #define GIB (1024 * MIB)

@@ -7,7 +7,6 @@
 #include <time.h>
 
 #define DAY_SEC ((time_t)86400)
-#define LIFETIME_SEC (3650 * DAY_SEC)
 
 DEFINE_CLEANUP(gnutls_x509_crt_t, gnutls_x509_crt_deinit)
 DEFINE_CLEANUP(gnutls_x509_privkey_t, gnutls_x509_privkey_deinit)
@@ -29,7 +28,21 @@ static int add_name(gnutls_x509_crt_t certificate, const char *name) {
 }
 
 /* GnuTLS calls return 0 or a negative code, so the first failure ends each chain. */
-static int fill_and_sign(gnutls_x509_crt_t certificate, gnutls_x509_privkey_t key, const Vector *names) {
+static int describe_use(gnutls_x509_crt_t certificate, const Vector *names) {
+    int r = gnutls_x509_crt_set_basic_constraints(certificate, !names, names ? -1 : 0);
+
+    r = r
+            ?: gnutls_x509_crt_set_key_usage(certificate,
+                                             names ? GNUTLS_KEY_DIGITAL_SIGNATURE : GNUTLS_KEY_KEY_CERT_SIGN);
+    if (!names)
+        return r;
+
+    VECTOR_FOREACH(const char, name, names)
+        r = r ?: add_name(certificate, name);
+    return r ?: gnutls_x509_crt_set_key_purpose_oid(certificate, GNUTLS_KP_TLS_WWW_SERVER, false);
+}
+
+static int fill(gnutls_x509_crt_t certificate, gnutls_x509_privkey_t key, const CertificateRequest *request) {
     uint8_t serial[16];
     int r;
 
@@ -37,18 +50,40 @@ static int fill_and_sign(gnutls_x509_crt_t certificate, gnutls_x509_privkey_t ke
     serial[0] = (serial[0] & 0x7f) | 0x40;
 
     r = gnutls_x509_crt_set_version(certificate, 3) ?: gnutls_x509_crt_set_serial(certificate, serial, sizeof(serial));
-    r = r ?: gnutls_x509_crt_set_dn(certificate, "CN=Refit coordinator", NULL) ?: gnutls_x509_crt_set_key(certificate, key);
+    r = r
+            ?: gnutls_x509_crt_set_dn_by_oid(certificate, GNUTLS_OID_X520_COMMON_NAME, 0, request->title,
+                                             strlen(request->title));
+    r = r ?: gnutls_x509_crt_set_key(certificate, key);
     r = r ?: gnutls_x509_crt_set_activation_time(certificate, time(NULL) - DAY_SEC);
-    r = r ?: gnutls_x509_crt_set_expiration_time(certificate, time(NULL) + LIFETIME_SEC);
-    r = r ?: gnutls_x509_crt_set_key_usage(certificate, GNUTLS_KEY_DIGITAL_SIGNATURE);
-    r = r ?: gnutls_x509_crt_set_key_purpose_oid(certificate, GNUTLS_KP_TLS_WWW_SERVER, false);
-
-    VECTOR_FOREACH(const char, name, names)
-        r = r ?: add_name(certificate, name);
-    return r ?: gnutls_x509_crt_sign2(certificate, certificate, key, GNUTLS_DIG_SHA256, 0);
+    r = r ?: gnutls_x509_crt_set_expiration_time(certificate, time(NULL) + request->days * DAY_SEC);
+    return r ?: describe_use(certificate, request->names);
 }
 
-int certificate_generate(const Vector *names, char **ret_certificate, char **ret_key, Error *error) {
+/* Strict verifiers want both keys named. */
+static int sign(gnutls_x509_crt_t certificate, gnutls_x509_crt_t issuer, gnutls_x509_privkey_t issuer_key) {
+    uint8_t own_id[20], issuer_id[20];
+    size_t size = sizeof(own_id);
+    int r;
+
+    r = gnutls_x509_crt_get_key_id(certificate, 0, own_id, &size)
+            ?: gnutls_x509_crt_get_key_id(issuer, 0, issuer_id, &size);
+    r = r ?: gnutls_x509_crt_set_subject_key_id(certificate, own_id, size);
+    r = r ?: gnutls_x509_crt_set_authority_key_id(certificate, issuer_id, size);
+    return r ?: gnutls_x509_crt_sign2(certificate, issuer, issuer_key, GNUTLS_DIG_SHA256, 0);
+}
+
+static int sign_by(gnutls_x509_crt_t certificate, const char *issuer_text) {
+    const gnutls_datum_t pem = {(unsigned char *)issuer_text, strlen(issuer_text)};
+    _cleanup_(gnutls_x509_crt_deinitp) gnutls_x509_crt_t issuer = NULL;
+    _cleanup_(gnutls_x509_privkey_deinitp) gnutls_x509_privkey_t key = NULL;
+    int r;
+
+    r = gnutls_x509_crt_init(&issuer) ?: gnutls_x509_crt_import(issuer, &pem, GNUTLS_X509_FMT_PEM);
+    r = r ?: gnutls_x509_privkey_init(&key) ?: gnutls_x509_privkey_import2(key, &pem, GNUTLS_X509_FMT_PEM, NULL, 0);
+    return r ?: sign(certificate, issuer, key);
+}
+
+int certificate_generate(const CertificateRequest *request, char **ret_certificate, char **ret_key, Error *error) {
     _cleanup_(gnutls_x509_crt_deinitp) gnutls_x509_crt_t certificate = NULL;
     _cleanup_(gnutls_x509_privkey_deinitp) gnutls_x509_privkey_t key = NULL;
     _cleanup_(datum_done) gnutls_datum_t certificate_pem = {0}, key_pem = {0};
@@ -56,7 +91,8 @@ int certificate_generate(const Vector *names, char **ret_certificate, char **ret
 
     r = gnutls_x509_privkey_init(&key) ?: gnutls_x509_crt_init(&certificate);
     r = r ?: gnutls_x509_privkey_generate(key, GNUTLS_PK_ECDSA, GNUTLS_CURVE_TO_BITS(GNUTLS_ECC_CURVE_SECP256R1), 0);
-    r = r ?: fill_and_sign(certificate, key, names);
+    r = r ?: fill(certificate, key, request);
+    r = r ?: request->issuer ? sign_by(certificate, request->issuer) : sign(certificate, certificate, key);
     r = r ?: gnutls_x509_crt_export2(certificate, GNUTLS_X509_FMT_PEM, &certificate_pem);
     r = r ?: gnutls_x509_privkey_export2_pkcs8(key, GNUTLS_X509_FMT_PEM, NULL, GNUTLS_PKCS_PLAIN, &key_pem);
     if (r != 0)

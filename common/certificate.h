@@ -1,11 +1,17 @@
-/* Self-signed TLS certificates, over GnuTLS. */
+/* TLS certificates, over GnuTLS. All are PEM, with a P-256 key of their own. */
 #pragma once
 
 #include "common/error.h"
 #include "common/vector.h"
 
-/* `names` are host names and IP addresses. Both results are PEM. */
-int certificate_generate(const Vector *names, char **ret_certificate, char **ret_key, Error *error);
+typedef struct CertificateRequest {
+    const char *title;   /* its common name */
+    const Vector *names; /* the host names and IP addresses of a server; NULL for a CA */
+    unsigned days;
+    const char *issuer; /* a CA's certificate and key together; NULL to sign itself */
+} CertificateRequest;
+
+int certificate_generate(const CertificateRequest *request, char **ret_certificate, char **ret_key, Error *error);
 
 /* The SHA-256 of its public key, as libcurl pins it. */
 int certificate_key_hash(const char *certificate, uint8_t ret[32], Error *error);

@@ -74,40 +74,48 @@ int fd_copy(int from, int to) {
     return n < 0 ? -errno : 0;
 }
 
-int file_read(const char *path, size_t limit, Buffer *ret, Error *error) {
-    _cleanup_close_ int fd = open(path, O_RDONLY | O_CLOEXEC);
+static int fd_read(int fd, const char *name, size_t limit, Buffer *ret, Error *error) {
     _cleanup_buffer_ Buffer contents = BUFFER(limit);
     char chunk[32 * KIB];
     ssize_t n;
 
-    if (fd < 0)
-        return error_set(error, -errno, "cannot open %s: %m", path);
-
     while ((n = read(fd, chunk, sizeof(chunk))) > 0)
         if (buffer_append(&contents, chunk, (size_t)n) < 0)
-            return error_set(error, -EINVAL, "%s is larger than the limit of %s", path, FORMAT_SIZE(limit));
+            return error_set(error, -EINVAL, "%s is larger than the limit of %s", name, FORMAT_SIZE(limit));
     if (n < 0)
-        return error_set(error, -errno, "cannot read %s: %m", path);
+        return error_set(error, -errno, "cannot read %s: %m", name);
 
     buffer_text(&contents);
     *ret = TAKE_STRUCT(contents);
     return 0;
 }
 
-int file_read_text(const char *path, size_t limit, char **ret, Error *error) {
+int file_read(const char *path, size_t limit, Buffer *ret, Error *error) {
+    _cleanup_close_ int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+    return fd < 0 ? error_set(error, -errno, "cannot open %s: %m", path) : fd_read(fd, path, limit, ret, error);
+}
+
+int fd_read_text(int fd, const char *name, size_t limit, char **ret, Error *error) {
     _cleanup_buffer_ Buffer contents = {0};
     int r;
 
-    r = file_read(path, limit, &contents, error);
+    r = fd_read(fd, name, limit, &contents, error);
     if (r < 0)
         return r;
 
     text_convert_utf16(&contents);
     if (strlen(contents.data) != contents.size)
-        return error_set(error, -EINVAL, "%s is not a text file", path);
+        return error_set(error, -EINVAL, "%s is not a text file", name);
 
     *ret = xstrdup(text_skip_bom(contents.data));
     return 0;
+}
+
+int file_read_text(const char *path, size_t limit, char **ret, Error *error) {
+    _cleanup_close_ int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+    return fd < 0 ? error_set(error, -errno, "cannot open %s: %m", path) : fd_read_text(fd, path, limit, ret, error);
 }
 
 static int sync_path(const char *path, Error *error) {

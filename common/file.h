@@ -32,6 +32,7 @@ int file_read(const char *path, size_t limit, Buffer *ret, Error *error);
 
 /* As file_read(), for text: drops a byte order mark, converts UTF-16, and refuses binary data. */
 int file_read_text(const char *path, size_t limit, char **ret, Error *error);
+int fd_read_text(int fd, const char *name, size_t limit, char **ret, Error *error);
 
 /* Readers see the old contents or the new, never a mix. */
 int file_write(const char *path, const void *data, size_t size, mode_t mode, Error *error);

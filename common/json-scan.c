@@ -5,32 +5,30 @@
 #include "common/buffer.h"
 #include "common/text.h"
 
-DEFINE_CLEANUP(yajl_handle, yajl_free)
+DEFINE_CLEANUP(JsonScan *, json_scan_free)
 
-typedef struct Scan {
-    void (*on_value)(int tag, const char *text, void *userdata);
+struct JsonScan {
+    JsonValueCallback on_value;
     void *userdata;
+    JsonKey root;
+    yajl_handle parser;
 
     /* In each wanted object that is open, the key being read, or NULL if that one is not wanted. */
     const JsonKey *path[JSON_SCAN_DEPTH_MAX + 1];
     size_t depth;
     size_t unwanted_depth;
     Buffer value;
-} Scan;
+};
 
-static void scan_done(Scan *scan) {
-    buffer_done(&scan->value);
-}
-
-static const JsonKey *current_key(const Scan *scan) {
+static const JsonKey *current_key(const JsonScan *scan) {
     return scan->unwanted_depth == 0 ? scan->path[scan->depth] : NULL;
 }
 
 static int on_number(void *context, const char *text, size_t length) {
-    Scan *scan = context;
+    JsonScan *scan = context;
     const JsonKey *key = current_key(scan);
 
-    if (key && !key->members) {
+    if (key && (!key->members || key->tells_all)) {
         scan->value.size = 0;
         buffer_append(&scan->value, text, length);
         scan->on_value(key->tag, length > 0 ? scan->value.data : "", scan->userdata);
@@ -42,8 +40,18 @@ static int on_string(void *context, const unsigned char *text, size_t length) {
     return on_number(context, (const char *)text, length);
 }
 
+static int on_boolean(void *context, int value) {
+    return on_number(context, value ? "true" : "false", strlen(value ? "true" : "false"));
+}
+
+static int on_null(void *context) {
+    const JsonKey *key = current_key(context);
+
+    return key && key->tells_all ? on_number(context, "null", strlen("null")) : 1;
+}
+
 static int on_object_start(void *context) {
-    Scan *scan = context;
+    JsonScan *scan = context;
     const JsonKey *key = current_key(scan);
 
     if (key && key->members) {
@@ -55,7 +63,7 @@ static int on_object_start(void *context) {
 }
 
 static int on_key(void *context, const unsigned char *name, size_t length) {
-    Scan *scan = context;
+    JsonScan *scan = context;
 
     if (scan->unwanted_depth > 0)
         return 1;
@@ -68,7 +76,7 @@ static int on_key(void *context, const unsigned char *name, size_t length) {
 }
 
 static int on_object_end(void *context) {
-    Scan *scan = context;
+    JsonScan *scan = context;
 
     if (scan->unwanted_depth > 0)
         scan->unwanted_depth--;
@@ -85,22 +93,48 @@ static size_t line_at(const char *text, size_t offset) {
     return line;
 }
 
-int json_scan(const char *text, size_t size, const JsonKey *keys,
-              void (*on_value)(int tag, const char *text, void *userdata), void *userdata, Error *error) {
+JsonScan *json_scan_new(const JsonKey *keys, JsonValueCallback on_value, void *userdata) {
     static const yajl_callbacks callbacks = {
+        .yajl_null = on_null,
+        .yajl_boolean = on_boolean,
         .yajl_number = on_number,
         .yajl_string = on_string,
         .yajl_start_map = on_object_start,
         .yajl_map_key = on_key,
         .yajl_end_map = on_object_end,
     };
-    _cleanup_(scan_done) Scan scan = {on_value, userdata, {&(JsonKey){.members = keys}}, .value = BUFFER(size)};
-    _cleanup_(yajl_freep) yajl_handle parser = must(yajl_alloc(&callbacks, NULL, &scan));
+    JsonScan *scan = new0(JsonScan);
 
-    if (yajl_parse(parser, (const unsigned char *)text, size) != yajl_status_ok)
+    /* yajl has held the whole of a value already. */
+    *scan = (JsonScan){on_value,          userdata,
+                       {.members = keys}, must(yajl_alloc(&callbacks, NULL, scan)),
+                       {&scan->root},     .value = BUFFER(SSIZE_MAX)};
+    return scan;
+}
+
+bool json_scan_feed(JsonScan *scan, const char *text, size_t size) {
+    return yajl_parse(scan->parser, (const unsigned char *)text, size) == yajl_status_ok;
+}
+
+bool json_scan_end(JsonScan *scan) {
+    return yajl_complete_parse(scan->parser) == yajl_status_ok;
+}
+
+void json_scan_free(JsonScan *scan) {
+    if (!scan)
+        return;
+
+    yajl_free(scan->parser);
+    buffer_done(&scan->value);
+    free(scan);
+}
+
+int json_scan(const char *text, size_t size, const JsonKey *keys, JsonValueCallback on_value, void *userdata,
+              Error *error) {
+    _cleanup_(json_scan_freep) JsonScan *scan = json_scan_new(keys, on_value, userdata);
+
+    if (!json_scan_feed(scan, text, size))
         return error_set(error, -EBADMSG, "it is not valid JSON, at line %zu",
-                         line_at(text, MIN(yajl_get_bytes_consumed(parser), size)));
-    if (yajl_complete_parse(parser) != yajl_status_ok)
-        return error_set(error, -EBADMSG, "its JSON is cut short");
-    return 0;
+                         line_at(text, MIN(yajl_get_bytes_consumed(scan->parser), size)));
+    return json_scan_end(scan) ? 0 : error_set(error, -EBADMSG, "its JSON is cut short");
 }

@@ -2,6 +2,7 @@
  * what makes it eight times as quick as jansson on a feed of which little is wanted. */
 #pragma once
 
+#include "common/base.h"
 #include "common/error.h"
 
 #define JSON_SCAN_DEPTH_MAX 8
@@ -11,9 +12,20 @@ typedef struct JsonKey {
     const char *name; /* NULL ends the table */
     int tag;
     const struct JsonKey *members; /* for an object */
+    bool tells_all;                /* of a null too, and of a scalar where `members` expects an object */
 } JsonKey;
 
-/* `on_value` gets each wanted string or number as text, and NULL at the end of each wanted object.
- * -EBADMSG, naming the line, if the text is not JSON. */
-int json_scan(const char *text, size_t size, const JsonKey *keys,
-              void (*on_value)(int tag, const char *text, void *userdata), void *userdata, Error *error);
+/* Gets each wanted string, number or boolean as text, and NULL at the end of each wanted object. */
+typedef void (*JsonValueCallback)(int tag, const char *text, void *userdata);
+
+/* -EBADMSG, naming the line, if the text is not JSON. */
+int json_scan(const char *text, size_t size, const JsonKey *keys, JsonValueCallback on_value, void *userdata,
+              Error *error);
+
+/* The same for a text that comes in pieces. Each gives false if it is not JSON. */
+typedef struct JsonScan JsonScan;
+
+JsonScan *json_scan_new(const JsonKey *keys, JsonValueCallback on_value, void *userdata);
+bool json_scan_feed(JsonScan *scan, const char *text, size_t size);
+bool json_scan_end(JsonScan *scan);
+void json_scan_free(JsonScan *scan);

@@ -55,6 +55,10 @@ json_t *json_seconds(usec_t duration) {
     return must(json_real((double)milliseconds / 1000));
 }
 
+json_t *json_billionths(uint64_t billionths) {
+    return json_real((double)billionths / BILLION);
+}
+
 json_t *json_percent(uint64_t part, uint64_t whole) {
     uint64_t tenths = whole > 0 ? 1000 * part / whole : 0;
 

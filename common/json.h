@@ -33,6 +33,7 @@ json_t *json_texts(const Vector *texts);
 json_t *json_time(usec_t time);
 json_t *json_count(uint64_t count);
 json_t *json_seconds(usec_t duration);
+json_t *json_billionths(uint64_t billionths);
 
 /* Rounded down to a tenth, so that 100 means all. Null for a whole of nothing. */
 json_t *json_percent(uint64_t part, uint64_t whole);

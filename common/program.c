@@ -3,6 +3,8 @@
 #include <signal.h>
 #include <sodium.h>
 #include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
 
 #include "common/log.h"
 
@@ -13,6 +15,11 @@ void program_start(void) {
         log_error("cannot start libsodium");
         exit(EXIT_FAILURE);
     }
+}
+
+void program_hide_memory(void) {
+    prctl(PR_SET_DUMPABLE, 0);
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
 }
 
 int program_finish(int result, const Error *error) {

@@ -88,6 +88,14 @@ static int read_mapping(const Slot *slot) {
     return 0;
 }
 
+static int read_object(const Slot *slot) {
+    if (!json_is_object(slot->value))
+        return refuse(slot, "must be a mapping of keys to values");
+
+    *(const json_t **)slot->target = slot->value;
+    return 0;
+}
+
 static int read_choice(const Slot *slot) {
     _cleanup_vector_ Vector choices = {0};
     _cleanup_free_ char *list = NULL;
@@ -154,20 +162,29 @@ static int read_duration(const Slot *slot) {
                   FORMAT_DURATION(slot->field->max));
 }
 
-static int read_seconds(const Slot *slot) {
-    double usec = json_number_value(slot->value) * USEC_PER_SEC;
+static int read_fractions(const Slot *slot, uint64_t per_whole) {
+    double parts = json_number_value(slot->value) * (double)per_whole;
 
-    if (json_is_number(slot->value) && usec >= 0 && usec < 0x1p62 && store_in_range(slot, (usec_t)usec))
+    if (json_is_number(slot->value) && parts >= 0 && parts < 0x1p62 &&
+        store_in_range(slot, (uint64_t)(2 * parts + 1) / 2))
         return 0;
-    return refuse(slot, "must be a number from %" PRIu64 " to %" PRIu64, slot->field->min / USEC_PER_SEC,
-                  slot->field->max / USEC_PER_SEC);
+    return refuse(slot, "must be a number from %" PRIu64 " to %" PRIu64, slot->field->min / per_whole,
+                  slot->field->max / per_whole);
+}
+
+static int read_seconds(const Slot *slot) {
+    return read_fractions(slot, USEC_PER_SEC);
+}
+
+static int read_billionths(const Slot *slot) {
+    return read_fractions(slot, BILLION);
 }
 
 static int (*const readers[])(const Slot *slot) = {
     [FIELD_TEXT] = read_text,       [FIELD_NAME] = read_text,     [FIELD_LIST] = read_list,
     [FIELD_MAPPING] = read_mapping, [FIELD_CHOICE] = read_choice, [FIELD_BOOL] = read_bool,
     [FIELD_COUNT] = read_count,     [FIELD_SIZE] = read_size,     [FIELD_DURATION] = read_duration,
-    [FIELD_SECONDS] = read_seconds,
+    [FIELD_SECONDS] = read_seconds, [FIELD_OBJECT] = read_object, [FIELD_BILLIONTHS] = read_billionths,
 };
 
 static int check_key_is_known(const Document *document, const Field *fields, const char *key, Error *error) {

@@ -8,16 +8,18 @@
 #define SCHEMA_LIST_MAX 1024
 
 typedef enum FieldType {
-    FIELD_TEXT,     /* const char *; `max` bytes at most */
-    FIELD_NAME,     /* const char *, passing name_is_valid() */
-    FIELD_LIST,     /* Vector of const char *, each of `max` bytes at most; in a file, one value will do */
-    FIELD_MAPPING,  /* json_t *, whose values are all strings */
-    FIELD_CHOICE,   /* int: an index into `choices` */
-    FIELD_BOOL,     /* bool */
-    FIELD_COUNT,    /* uint64_t from `min` to `max` */
-    FIELD_SIZE,     /* uint64_t bytes from `min` to `max`, written with a unit */
-    FIELD_DURATION, /* usec_t from `min` to `max`, written with a unit */
-    FIELD_SECONDS,  /* usec_t from `min` to `max`, written as a number of seconds */
+    FIELD_TEXT,       /* const char *; `max` bytes at most */
+    FIELD_NAME,       /* const char *, passing name_is_valid() */
+    FIELD_LIST,       /* Vector of const char *, each of `max` bytes at most; in a file, one value will do */
+    FIELD_MAPPING,    /* json_t *, whose values are all strings */
+    FIELD_OBJECT,     /* json_t *, for another table to read */
+    FIELD_CHOICE,     /* int: an index into `choices` */
+    FIELD_BOOL,       /* bool */
+    FIELD_COUNT,      /* uint64_t from `min` to `max` */
+    FIELD_SIZE,       /* uint64_t bytes from `min` to `max`, written with a unit */
+    FIELD_DURATION,   /* usec_t from `min` to `max`, written with a unit */
+    FIELD_SECONDS,    /* usec_t from `min` to `max`, written as a number of seconds */
+    FIELD_BILLIONTHS, /* uint64_t from `min` to `max`, written as a number of wholes */
 } FieldType;
 
 typedef struct Field {

@@ -1,6 +1,7 @@
 #include "common/text.h"
 
 #include <ctype.h>
+#include <math.h>
 #include <stdio.h>
 
 const char *startswith(const char *text, const char *prefix) {
@@ -31,6 +32,12 @@ void string_replace(char **target, const char *text) {
 
     free(*target);
     *target = copy;
+}
+
+void text_wipep(char **text) {
+    if (*text)
+        explicit_bzero(*text, strlen(*text));
+    free(*text);
 }
 
 char *text_strip(char *text) {
@@ -145,7 +152,7 @@ int parse_quantity(const char *text, const Unit *units, uint64_t *ret) {
         if (number * (double)unit->factor >= 0x1p62)
             return -EINVAL;
 
-        *ret = (uint64_t)(number * (double)unit->factor);
+        *ret = (uint64_t)llround(number * (double)unit->factor);
         return 0;
     }
     return -EINVAL;

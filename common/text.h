@@ -27,6 +27,9 @@ void string_copy(char *target, size_t size, const char *text);
 /* Replaces a heap string with a copy of `text`, which may be the old one. */
 void string_replace(char **target, const char *text);
 
+/* For _cleanup_(): frees a string that held a secret. */
+void text_wipep(char **text);
+
 /* Cuts white space off both ends, in place. */
 char *text_strip(char *text);
 

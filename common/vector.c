@@ -90,3 +90,18 @@ void strings_done(Vector *strings) {
         free(item);
     vector_done(strings);
 }
+
+Vector list_split(const char *list) {
+    Vector words = {0};
+
+    for (size_t length; (length = strcspn(list, ",")) > 0; list += length + (list[length] == ','))
+        vector_push(&words, xstrndup(list, length));
+    return words;
+}
+
+bool list_contains(const char *list, const char *word) {
+    for (size_t length; (length = strcspn(list, ",")) > 0; list += length + (list[length] == ','))
+        if (length == strlen(word) && memcmp(list, word, length) == 0)
+            return true;
+    return false;
+}

@@ -34,3 +34,7 @@ void strings_sort(Vector *strings);
 char *strings_join(const Vector *strings, const char *separator);
 void strings_done(Vector *strings);
 #define _cleanup_strings_ _cleanup_(strings_done)
+
+/* For words with commas between them, as strings_join() makes them. "" has none. */
+Vector list_split(const char *list);
+bool list_contains(const char *list, const char *word);

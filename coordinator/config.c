@@ -1,11 +1,16 @@
 #include "coordinator/config.h"
 
+#include <unistd.h>
+
 #include "common/file.h"
 #include "common/schema.h"
+#include "coordinator/files.h"
+#include "proto/link.h"
+#include "proto/secret.h"
 
 typedef struct Settings {
     CoordinatorConfig config;
-    const char *state, *api, *link;
+    const char *state, *api, *link, *secrets_key_file;
     Vector trusted_keys;
 } Settings;
 
@@ -18,6 +23,9 @@ static const Field fields[] = {
     {"reporting_labels", FIELD_LIST, offsetof(Settings, config.reporting_labels), .max = NAME_LENGTH_MAX},
     {"feed_sync_interval", FIELD_DURATION, offsetof(Settings, config.feed_sync_usec), .min = USEC_PER_SEC,
      .max = 7 * USEC_PER_DAY},
+    {"secrets_key_file", FIELD_TEXT, offsetof(Settings, secrets_key_file)},
+    {"secret_lease", FIELD_DURATION, offsetof(Settings, config.lease_usec), .min = 3 * HEARTBEAT_INTERVAL_USEC,
+     .max = LEASE_USEC_MAX},
     {0},
 };
 
@@ -26,9 +34,13 @@ static void settings_done(Settings *settings) {
 }
 
 static int complete(CoordinatorConfig *config, const Settings *settings, const char *path, Error *error) {
+    _cleanup_free_ char *folder = get_current_dir_name(),
+                        *full_path = folder && path[0] != '/' ? path_join(folder, path) : NULL;
     const Document *document = &config->document;
 
     config->state = path_beside(path, settings->state);
+    config->secrets_key_file = settings->secrets_key_file ? path_beside(full_path ?: path, settings->secrets_key_file)
+                                                          : xstrdup(SECRETS_KEY_PATH);
 
     if (address_parse(settings->api, &config->api) < 0)
         return document_error(document, "api_listen", error,
@@ -49,7 +61,8 @@ int coordinator_config_read(const char *path, CoordinatorConfig *config, Error *
     _cleanup_(settings_done) Settings settings = {.state = "/var/lib/refit-coordinator",
                                                   .api = "127.0.0.1:7440",
                                                   .link = "127.0.0.1:7441",
-                                                  .config.feed_sync_usec = USEC_PER_HOUR};
+                                                  .config.feed_sync_usec = USEC_PER_HOUR,
+                                                  .config.lease_usec = USEC_PER_HOUR};
     int r = 0;
 
     if (path || path_exists(COORDINATOR_CONFIG_PATH)) {

@@ -8,14 +8,14 @@
 #define COORDINATOR_CONFIG_PATH "/etc/refit/coordinator.yaml"
 
 typedef struct CoordinatorConfig {
-    char *state;
+    char *state, *secrets_key_file;
     Address api, link;
     Vector tls_names;
     Vector reporting_labels;
     Keyring trusted;
 
     Document document;
-    usec_t feed_sync_usec;
+    usec_t feed_sync_usec, lease_usec;
 } CoordinatorConfig;
 
 /* With no `path`, reads the default file if there is one. */

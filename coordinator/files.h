@@ -7,6 +7,7 @@
 #define CERTIFICATE_PATH "tls.crt"
 #define TLS_KEY_PATH "tls.key"
 #define LINK_KEY_PATH "link.key"
+#define SECRETS_KEY_PATH "secrets.key" /* unless it is configured to be elsewhere */
 
 /* The files in these are named by their digests. */
 #define KERNELS_FOLDER "kernels"

@@ -24,7 +24,8 @@ int keys_create(const Vector *names, Error *error) {
         strings_add(&all_names, name);
 
     link_key = base64_encode(&secret, sizeof(secret));
-    r = certificate_generate(&all_names, &certificate, &tls_key, error);
+    r = certificate_generate(&(CertificateRequest){"Refit coordinator", &all_names, .days = 3650}, &certificate,
+                             &tls_key, error);
     if (r >= 0)
         r = file_write_text(TLS_KEY_PATH, tls_key, 0600, error);
     if (r >= 0)

@@ -18,6 +18,7 @@
 #include "coordinator/fleet/tokens.h"
 #include "coordinator/keys.h"
 #include "coordinator/rollout/rollouts.h"
+#include "coordinator/secrets/holdings.h"
 
 #define ADMIN_TOKEN_NAME "admin"
 #define TICK_USEC (250 * USEC_PER_MSEC)
@@ -26,6 +27,7 @@
 typedef struct Coordinator {
     CoordinatorConfig config;
     Keys keys;
+    Vault vault;
     Fleet fleet;
     Store *store;
     Census census;
@@ -36,14 +38,22 @@ typedef struct Coordinator {
     Watch settling, tick;
 } Coordinator;
 
+static void log_alarm(const Alarm *alarm) {
+    if (alarm->first_usec == alarm->last_usec)
+        log_warning("alarm for sandbox %s on node %s: %s", alarm->sandbox, alarm->node, alarm->detail);
+}
+
 static void observe(Change change, RecordKind kind, void *record, void *userdata) {
     Coordinator *coordinator = userdata;
 
     store_note(coordinator->store, change, kind, record);
+    holdings_note(&coordinator->fleet, change, kind, record, now_realtime());
     hub_note(&coordinator->hub, change, kind, record);
     advisor_note(coordinator->syncer.advisor, change, kind, record);
     if (kind == RECORD_SANDBOX)
         census_count(&coordinator->census, record, change == CHANGE_DELETED);
+    if (kind == RECORD_ALARM && change == CHANGE_SAVED)
+        log_alarm(record);
 }
 
 static void settle(void *userdata) {
@@ -162,9 +172,30 @@ static int take_the_lead(Coordinator *coordinator, Error *error) {
     identity->epoch = MAX(identity->epoch + 1, now_realtime() / USEC_PER_SEC);
     fleet_save(&coordinator->fleet, RECORD_IDENTITY, identity);
 
-    MAP_FOREACH(Sandbox, sandbox, &coordinator->fleet.sandboxes)
+    MAP_FOREACH(Sandbox, sandbox, &coordinator->fleet.sandboxes) {
         census_count(&coordinator->census, sandbox, false);
+        holdings_note(&coordinator->fleet, CHANGE_SAVED, RECORD_SANDBOX, sandbox, now_realtime());
+    }
     return store_commit(coordinator->store, error);
+}
+
+/* Under a wrong key the fleet is still patched, and each secret works again once it is set anew. */
+static int open_vault(Coordinator *coordinator, Error *error) {
+    const char *path = coordinator->config.secrets_key_file;
+    int r;
+
+    r = vault_open(path, coordinator->fleet.secrets.count == 0, &coordinator->vault, error);
+    if (r < 0)
+        return r;
+
+    MAP_FOREACH(Secret, secret, &coordinator->fleet.secrets) {
+        _cleanup_(text_wipep) char *value = vault_decrypt(&coordinator->vault, secret);
+
+        secret->is_unreadable = !value && !isempty(secret->ciphertext);
+        if (secret->is_unreadable)
+            log_error("secret %s cannot be used: %s is not its key, or its record was changed", secret->name, path);
+    }
+    return 0;
 }
 
 static int start_api(Coordinator *coordinator, sd_event *event, Error *error) {
@@ -187,6 +218,8 @@ static int start_api(Coordinator *coordinator, sd_event *event, Error *error) {
         .advisor = advisor,
         .worker = worker_new(event, UPLOAD_THREADS),
         .trusted = config->trusted.count > 0 ? &config->trusted : NULL,
+        .vault = &coordinator->vault,
+        .lease_usec = config->lease_usec,
         .pin = coordinator->keys.pin,
         .link_key = link_key_public(&coordinator->keys.link_secret),
         .link_port = config->link.port,
@@ -201,6 +234,7 @@ static int serve(Coordinator *coordinator, Error *error) {
     int r;
 
     log_as_daemon();
+    program_hide_memory();
     r = take_the_lead(coordinator, error);
     if (r < 0)
         return r;
@@ -209,7 +243,8 @@ static int serve(Coordinator *coordinator, Error *error) {
     watch_every(&coordinator->tick, event, TICK_USEC, want_settling, coordinator);
     store_start(coordinator->store, event, want_settling, coordinator);
 
-    coordinator->hub = (Hub){&coordinator->fleet, coordinator->store, on_relay, want_settling, coordinator};
+    coordinator->hub = (Hub){&coordinator->fleet, coordinator->store,  on_relay,          want_settling,
+                             coordinator,         &coordinator->vault, config->lease_usec};
     coordinator->tasks.hub = &coordinator->hub;
     r = hub_start(&coordinator->hub, event, &config->link, &coordinator->keys.link_secret, error);
     if (r >= 0)
@@ -251,7 +286,7 @@ static int run(int argc, char **argv, Error *error) {
     if (r >= 0 && init)
         r = create_fleet(&coordinator, error);
     if (r >= 0)
-        r = keys_load(&coordinator.keys, error);
+        r = keys_load(&coordinator.keys, error) ?: recover ? 0 : open_vault(&coordinator, error);
     if (r < 0)
         return r;
 

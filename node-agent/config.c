@@ -16,10 +16,11 @@
 #define CPUS_PER_CORE 4
 
 #define RESOLVERS_MAX 4
+#define CA_FILE_SIZE_MAX (4 * MIB)
 
 typedef struct Settings {
     AgentConfig config;
-    const char *state, *join_token_file, *user, *vmm_program, *jailer_program;
+    const char *state, *join_token_file, *user, *vmm_program, *jailer_program, *upstream_ca_file;
     Vector trusted_keys, resolvers;
 } Settings;
 
@@ -36,6 +37,7 @@ static const Field fields[] = {
     {"vmm_program", FIELD_TEXT, offsetof(Settings, vmm_program)},
     {"jailer_program", FIELD_TEXT, offsetof(Settings, jailer_program)},
     {"resolvers", FIELD_LIST, offsetof(Settings, resolvers), .max = 64},
+    {"upstream_ca_file", FIELD_TEXT, offsetof(Settings, upstream_ca_file)},
     {"cgroups", FIELD_BOOL, offsetof(Settings, config.cgroups)},
     {"spares", FIELD_COUNT, offsetof(Settings, config.spares), .max = NODE_SANDBOXES_MAX},
     {"spare_cpus", FIELD_COUNT, offsetof(Settings, config.spare_cpus), .min = 1, .max = SANDBOX_CPUS_MAX},
@@ -49,7 +51,8 @@ static const Field fields[] = {
     {"stop_timeout", FIELD_DURATION, offsetof(Settings, config.stop_timeout_usec), .min = USEC_PER_SEC,
      .max = USEC_PER_HOUR},
     {"user", FIELD_TEXT, offsetof(Settings, user)},
-    {"first_vmm_uid", FIELD_COUNT, offsetof(Settings, config.first_vmm_uid), .min = 65536, .max = INT32_MAX - VMM_UIDS},
+    {"first_vmm_uid", FIELD_COUNT, offsetof(Settings, config.first_vmm_uid), .min = 65536,
+     .max = INT32_MAX - VMM_UIDS - GATEWAY_UIDS},
     {0},
 };
 
@@ -74,8 +77,9 @@ static int find_user(AgentConfig *config, const char *user, Error *error) {
     if (config->uid == 0 || config->gid == 0)
         return document_error(&config->document, "user", error,
                               "must not be root: it is for the half with no privilege");
-    if (config->uid >= config->first_vmm_uid && config->uid <= config->first_vmm_uid + VMM_UIDS)
-        return document_error(&config->document, "user", error, "lies in the %d uids from first_vmm_uid", VMM_UIDS + 1);
+    if (config->uid >= config->first_vmm_uid && config->uid < config->first_vmm_uid + VMM_UIDS + GATEWAY_UIDS)
+        return document_error(&config->document, "user", error, "lies in the %d uids from first_vmm_uid",
+                              VMM_UIDS + GATEWAY_UIDS);
     return 0;
 }
 
@@ -105,6 +109,16 @@ static int find_vmm(AgentConfig *config, const Settings *settings, const char *p
                : find_program(config, path, "jailer_program", settings->jailer_program, &config->jailer_program, error);
 }
 
+static int read_upstream_ca(AgentConfig *config, const char *given, const char *beside, Error *error) {
+    _cleanup_free_ char *path = path_beside(beside, given);
+
+    if (file_read_text(path, CA_FILE_SIZE_MAX, &config->upstream_ca, error) < 0)
+        return document_error(&config->document, "upstream_ca_file", error, "cannot be used: %s", error->message);
+    if (!strstr(config->upstream_ca, "-----BEGIN CERTIFICATE-----"))
+        return document_error(&config->document, "upstream_ca_file", error, "holds no certificate in PEM form");
+    return 0;
+}
+
 static int complete(AgentConfig *config, const Settings *settings, const char *path, Error *error) {
     config->state = path_beside(path, settings->state);
     config->join_token_file = path_beside(path, settings->join_token_file);
@@ -127,6 +141,8 @@ static int complete(AgentConfig *config, const Settings *settings, const char *p
     if (!config->name)
         return document_error(&config->document, "name", error, "is required, because the host name is not " NAME_RULE);
 
+    if (settings->upstream_ca_file && read_upstream_ca(config, settings->upstream_ca_file, path, error) < 0)
+        return -EINVAL;
     return find_user(config, settings->user, error) ?: find_vmm(config, settings, path, error);
 }
 
@@ -162,6 +178,7 @@ int agent_config_read(const char *path, AgentConfig *config, Error *error) {
 void agent_config_done(AgentConfig *config) {
     free(config->state);
     free(config->resolvers);
+    free(config->upstream_ca);
     free(config->vmm_program);
     free(config->jailer_program);
     free(config->join_token_file);

@@ -9,8 +9,9 @@
 
 #define AGENT_CONFIG_PATH "/etc/refit/agent.yaml"
 
-/* Each VMM runs under a uid of its own, from a range of this many. The gateway has the next. */
+/* Each VMM runs under a uid of its own, from a range of this many. The filter and the broker have the next. */
 #define VMM_UIDS 4096
+#define GATEWAY_UIDS 2
 
 typedef enum AcceleratorChoice {
     USE_KVM,
@@ -28,6 +29,7 @@ typedef struct AgentConfig {
     VmmKind vmm;
     char *vmm_program, *jailer_program; /* full paths; the second only for Firecracker */
     char *resolvers;                    /* with commas between; "" for the host's */
+    char *upstream_ca;                  /* PEM, for the broker; NULL for the system's */
     bool cgroups;
     uint64_t spares, spare_cpus, spare_memory_bytes;
     uint64_t cpus;

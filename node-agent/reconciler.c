@@ -32,6 +32,18 @@ static KernelReport kernel_report(StockItem *item) {
     return report;
 }
 
+static SandboxReport report_sandbox(Reconciler *reconciler, const Sandbox *sandbox) {
+    SandboxReport report = sandbox_report(sandbox);
+    const Ledger *ledger = brokerage_wallet(&reconciler->brokerage, report.id)->ledger;
+
+    if (ledger) {
+        report.spent = ledger->spent;
+        report.foreign_tokens = ledger->foreign_tokens;
+        report.foreign_owner = ledger->foreign_owner;
+    }
+    return report;
+}
+
 /* Sends what differs from what was last sent. */
 static void report_changes(Reconciler *reconciler) {
     _cleanup_free_ KernelReport *kernels = xcalloc(reconciler->kernels.count, sizeof(KernelReport));
@@ -49,14 +61,17 @@ static void report_changes(Reconciler *reconciler) {
     node.memory_mib = host->config->memory_bytes / MIB;
     node.accelerator = host->accelerator;
     node.problem = host->problem.message;
-    node.network_problem = reconciler->network.problem.message;
+    node.network_problem = reconciler->network.child.problem.message;
+    if (isempty(node.network_problem))
+        node.network_problem = reconciler->brokerage.child.problem.message;
+    node.broker = reconciler->brokerage.report;
     node.version = REFIT_VERSION;
     node.spares = spares_ready(host);
     node.kernels = (KernelReport **)kernel_list.items;
     node.n_kernels = kernel_list.count;
 
     MAP_FOREACH(const Sandbox, sandbox, &reconciler->sandboxes) {
-        sandboxes[sandbox_index] = sandbox_report(sandbox);
+        sandboxes[sandbox_index] = report_sandbox(reconciler, sandbox);
         if (sandbox->desired_hash != 0 && link_hash_message(&sandboxes[sandbox_index]) != sandbox->reported_hash)
             vector_push(&sandbox_list, &sandboxes[sandbox_index]);
     }
@@ -70,6 +85,15 @@ static void report_changes(Reconciler *reconciler) {
     reconciler->reported_node_hash = link_hash_message(&node);
     VECTOR_FOREACH(const SandboxReport, sent, &sandbox_list)
         ((Sandbox *)map_get(&reconciler->sandboxes, sent->id))->reported_hash = link_hash_message(sent);
+}
+
+/* It comes before any step, so that a VM has its network and its tokens by the time that it has its disk. */
+static void connect_sandbox(Reconciler *reconciler, const Sandbox *sandbox) {
+    const char *id = sandbox->journal.spec.id.hex;
+
+    brokerage_follow(&reconciler->brokerage, id, sandbox->holder);
+    network_follow(&reconciler->network, id, vm_state(sandbox->holder) == VM_DEAD ? "" : vm_id(sandbox->holder),
+                   &brokerage_wallet(&reconciler->brokerage, id)->origins);
 }
 
 /* Looks at everything, whatever it was that changed. A node has few enough sandboxes for that. */
@@ -89,11 +113,7 @@ static void run_pass(void *userdata) {
     MAP_FOREACH(const Sandbox, sandbox, &reconciler->sandboxes)
         host->swaps_under_way += sandbox_is_swapping(sandbox);
     MAP_FOREACH(Sandbox, sandbox, &reconciler->sandboxes) {
-        const Journal *journal = &sandbox->journal;
-
-        /* First, so that a VM has its network by the time that it has its disk. */
-        network_follow(&reconciler->network, journal->spec.id.hex,
-                       vm_state(sandbox->holder) == VM_DEAD ? "" : vm_id(sandbox->holder));
+        connect_sandbox(reconciler, sandbox);
         sandbox_advance(sandbox);
     }
     spares_maintain(host, reconciler->spare_kernel.hex, host->swaps_under_way == 0);
@@ -108,6 +128,7 @@ static void on_tick(void *userdata) {
 
     vms_tick(&reconciler->host.vms);
     network_tick(&reconciler->network, reconciler->send_traffic(NULL, reconciler->userdata));
+    brokerage_tick(&reconciler->brokerage);
     on_change(reconciler);
 }
 
@@ -132,13 +153,27 @@ static void on_task_reply(const Vm *vm, const TaskReply *reply, void *userdata) 
     }
 }
 
+static void on_tasks_ended(const Vm *vm, char *const *tasks, size_t count, void *userdata) {
+    Reconciler *reconciler = userdata;
+
+    MAP_FOREACH(const Sandbox, sandbox, &reconciler->sandboxes)
+        if (sandbox->holder == vm)
+            brokerage_end_tasks(&reconciler->brokerage, sandbox->journal.spec.id.hex, tasks, count);
+}
+
 void reconciler_take_relay(Reconciler *reconciler, const Relay *relay) {
     Sandbox *sandbox = map_get(&reconciler->sandboxes, relay->sandbox);
     TaskReply lost = TASK_REPLY__INIT;
     Relay answer = RELAY__INIT;
 
-    if (!relay->request || (sandbox && sandbox_relay_task(sandbox, relay->boot, relay->request)) ||
-        relay->request->release)
+    if (relay->request && sandbox && sandbox_takes_tasks(sandbox, relay->boot)) {
+        if (relay->request->start)
+            connect_sandbox(reconciler, sandbox);
+        brokerage_take_request(&reconciler->brokerage, relay->sandbox, sandbox->holder, relay->request);
+        vm_send_task(sandbox->holder, relay->request);
+        return;
+    }
+    if (!relay->request || relay->request->release)
         return;
 
     lost.id = relay->request->id;
@@ -182,6 +217,8 @@ static int check_desired(const Desired *desired, Spec *specs, Error *error) {
             return r;
         if (!find_policy(desired, desired->sandboxes[i]->policy))
             return error_set(error, -EBADMSG, "it lacks the policy of sandbox %s", specs[i].id.hex);
+        if (!allowance_is_sane(desired->sandboxes[i]->allowance))
+            return error_set(error, -EBADMSG, "the secrets of sandbox %s are out of bounds", specs[i].id.hex);
     }
     return 0;
 }
@@ -193,6 +230,7 @@ static void drop_forgotten(Reconciler *reconciler) {
     VECTOR_FOREACH(Sandbox, sandbox, &all)
         if (sandbox->desired_hash == 0 && sandbox->journal.phase == PHASE_REMOVED) {
             network_forget(&reconciler->network, sandbox->journal.spec.id.hex);
+            brokerage_forget(&reconciler->brokerage, sandbox->journal.spec.id.hex);
             sandbox_free(map_remove(&reconciler->sandboxes, sandbox->journal.spec.id.hex));
         }
 }
@@ -227,6 +265,7 @@ int reconciler_take_desired(Reconciler *reconciler, const Desired *desired, Erro
                 ?: add_sandbox(reconciler, &(Journal){.spec = specs[i], .workload = desired->sandboxes[i]->workload});
 
         network_set_policy(&reconciler->network, specs[i].id.hex, find_policy(desired, desired->sandboxes[i]->policy));
+        brokerage_set_allowance(&reconciler->brokerage, specs[i].id.hex, desired->sandboxes[i]->allowance);
         sandbox->desired = specs[i];
         sandbox->desired_hash = link_hash_message(desired->sandboxes[i]);
     }
@@ -292,6 +331,20 @@ static int load_journals(Reconciler *reconciler, Error *error) {
     return 0;
 }
 
+static int start_gateway(Reconciler *reconciler, Child child, Error *error) {
+    const AgentConfig *config = reconciler->host.config;
+    int r;
+
+    reconciler->brokerage = (Brokerage){child, config->upstream_ca, on_change, reconciler};
+    r = brokerage_start(&reconciler->brokerage, &reconciler->sandboxes, error);
+    if (r < 0)
+        return r;
+
+    reconciler->network =
+        (Network){child, reconciler->brokerage.handoff_fds[0], config->resolvers, on_change, on_traffic, reconciler};
+    return network_start(&reconciler->network, &reconciler->sandboxes, error);
+}
+
 int reconciler_start(Reconciler *reconciler, sd_event *event, const AgentConfig *config, int monitor_fd,
                      const ApiClient *api, const Buffer *initramfs, Error *error) {
     Host *host = &reconciler->host;
@@ -303,14 +356,13 @@ int reconciler_start(Reconciler *reconciler, sd_event *event, const AgentConfig 
         .stock = {worker_new(event, DOWNLOAD_THREADS), api, &config->trusted, .on_change = on_change,
                   .userdata = reconciler},
         .vms = {event, monitor_fd, worker_new(event, VMM_THREADS), .on_change = on_change,
-                .on_task_reply = on_task_reply, .userdata = reconciler},
+                .on_task_reply = on_task_reply, .on_tasks_ended = on_tasks_ended, .userdata = reconciler},
         .initramfs = digest_of(initramfs->data, initramfs->size),
         .accelerator = config->accelerator == USE_EMULATION ? NODE_REPORT__ACCELERATOR__EMULATION
                                                             : NODE_REPORT__ACCELERATOR__UNDECIDED,
         .on_change = on_change,
         .userdata = reconciler,
     };
-    reconciler->network = (Network){event, monitor_fd, config->resolvers, on_change, on_traffic, reconciler};
     watch_deferred(&reconciler->pass, event, run_pass, reconciler);
     watch_every(&reconciler->tick, event, USEC_PER_SEC, on_tick, reconciler);
 
@@ -326,7 +378,7 @@ int reconciler_start(Reconciler *reconciler, sd_event *event, const AgentConfig 
     if (r >= 0)
         r = load_journals(reconciler, error);
     if (r >= 0)
-        r = network_start(&reconciler->network, &reconciler->sandboxes, error);
+        r = start_gateway(reconciler, (Child){.event = event, .monitor_fd = monitor_fd, .fd = -1}, error);
     if (r < 0)
         return r;
 

@@ -1,12 +1,14 @@
 /* Makes this node match its desired state, and says what is so. It knows nothing of sockets. */
 #pragma once
 
+#include "node-agent/net/brokerage.h"
 #include "node-agent/net/network.h"
 #include "node-agent/sandbox/sandbox.h"
 
 typedef struct Reconciler {
     Host host;
     Network network;
+    Brokerage brokerage;
     Map sandboxes;  /* by id */
     Vector kernels; /* the digests that the coordinator wants held ready */
     Digest spare_kernel;

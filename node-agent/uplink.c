@@ -14,6 +14,7 @@ static bool send_message(Uplink *uplink, ToCoordinator *message) {
     message->epoch = uplink->identity->epoch;
     message->instance = uplink->instance;
     message->sequence = ++uplink->sequence;
+    message->clock_usec = now_monotonic();
 
     bytes = message_pack(message);
     return uplink->socket.socket && zmq_socket_send(&uplink->socket, &(ZmqFrame){bytes.data, bytes.size}, 1) >= 0;
@@ -91,6 +92,8 @@ static int take_message(Uplink *uplink, const ToNode *message, Error *error) {
     if (r < 0)
         return r;
 
+    if (message->keys || message->lease_until_usec > 0)
+        brokerage_take_keys(&uplink->reconciler->brokerage, message->keys, message->lease_until_usec);
     if (message->send_report)
         reconciler_report_all(uplink->reconciler);
     if (message->relay)

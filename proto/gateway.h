@@ -1,10 +1,12 @@
-/* What the agent and the gateway agree on, beside the messages in gateway.proto. */
+/* What the agent and the gateway's two processes agree on, beside the messages in gateway.proto and broker.proto. */
 #pragma once
 
 #include "common/fd-passing.h"
+#include "proto/broker.pb-c.h"
 #include "proto/gateway.pb-c.h"
 
 #define GATEWAY_PROGRAM "refit-gateway"
+#define BROKER_ARGUMENT "broker" /* which makes it the broker, and not the filter */
 #define GATEWAY_CONTROL_FD 3
 
 /* The descriptors of an ATTACH. The sockets listen in that VM's network namespace. */

@@ -14,6 +14,9 @@
 #define TASKS_MAX 64
 #define TASK_SPEC_SIZE_MAX (128 * KIB)
 
+/* A task that nobody has asked about for this long has lost its client. */
+#define TASK_ABANDONED_USEC (10 * USEC_PER_MINUTE)
+
 /* As timeout(1) has it. */
 #define TASK_TIMED_OUT_STATUS 124
 #define TASK_TIMED_OUT_TEXT "the command ran out of time, and was killed"

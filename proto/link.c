@@ -3,6 +3,9 @@
 #include <endian.h>
 #include <sodium.h>
 
+#include "common/digest.h"
+#include "proto/secret.h"
+
 LinkKey link_key_generate(void) {
     LinkKey secret;
 
@@ -15,6 +18,14 @@ LinkKey link_key_public(const LinkKey *secret) {
 
     crypto_scalarmult_base(public.bytes, secret->bytes);
     return public;
+}
+
+bool link_broker_report_is_sane(const BrokerReport *report) {
+    bool is_sane = report->public_key.len == BROKER_KEY_BYTES && report->n_keys <= SECRETS_MAX;
+
+    ARRAY_FOREACH(key, report->keys, report->n_keys)
+        is_sane &= name_is_valid((*key)->secret) && id_is_valid((*key)->id);
+    return is_sane;
 }
 
 void link_set_limits(ZmqSocket *socket) {

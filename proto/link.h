@@ -8,7 +8,7 @@
 
 #define LINK_PROTOCOL 1
 #define LINK_KEY_BYTES 32
-#define LINK_MESSAGE_SIZE_MAX (20 * MIB)
+#define LINK_MESSAGE_SIZE_MAX (48 * MIB)
 #define LINK_QUEUE_MESSAGES 1000
 #define LINK_TEXT_MAX 1024
 
@@ -17,6 +17,8 @@
 
 #define NODE_SANDBOXES_MAX 1000
 #define NODE_KERNELS_MAX 256
+
+#define BROKER_KEY_BYTES 32
 
 #define TRAFFIC_LINES_MAX 128
 #define TRAFFIC_RULE_LENGTH_MAX 300
@@ -37,6 +39,8 @@ typedef struct LinkKey {
 
 LinkKey link_key_generate(void);
 LinkKey link_key_public(const LinkKey *secret);
+
+bool link_broker_report_is_sane(const BrokerReport *report);
 
 /* The ceilings that both ends put on a socket. */
 void link_set_limits(ZmqSocket *socket);

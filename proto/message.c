@@ -13,9 +13,24 @@ void *message_unpack(const ProtobufCMessageDescriptor *descriptor, const void *d
 }
 
 void *message_clone(const void *message) {
-    _cleanup_buffer_ Buffer bytes = message_pack(message);
+    _cleanup_buffer_ Buffer bytes = {0};
 
+    if (!message)
+        return NULL;
+
+    bytes = message_pack(message);
     return must(message_unpack(((const ProtobufCMessage *)message)->descriptor, bytes.data, bytes.size));
+}
+
+bool message_equal(const void *a, const void *b) {
+    _cleanup_buffer_ Buffer left = {0}, right = {0};
+
+    if (!a || !b)
+        return a == b;
+
+    left = message_pack(a);
+    right = message_pack(b);
+    return left.size == right.size && memcmp(left.data, right.data, left.size) == 0;
 }
 
 void message_free(void *message) {

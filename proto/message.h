@@ -5,9 +5,10 @@
 
 #include "common/buffer.h"
 
-/* Each takes a pointer to any generated message. */
+/* Each takes a pointer to any generated message, and all but the first take NULL. */
 Buffer message_pack(const void *message);
 void *message_clone(const void *message);
+bool message_equal(const void *a, const void *b);
 void message_free(void *message);
 
 /* NULL if the bytes are not such a message. Submessages may be NULL, and enums out of range. */

@@ -253,6 +253,15 @@ paths:
                 health: *texts
                 pre_stop: *texts
                 environment: *labels
+                secrets: *texts
+                budget: &budget
+                  type: object
+                  description: For requests that use a secret. A limit that is null is lifted.
+                  properties:
+                    requests: {type: [integer, "null"]}
+                    bytes: {type: [integer, "null"], description: "Of bodies, both ways"}
+                    money: {type: [number, "null"], description: In the unit of the secrets' prices}
+                task_budget: *budget
       responses:
         "200": {$ref: "#/components/responses/Sandbox"}
         "201": {$ref: "#/components/responses/Sandbox"}
@@ -271,7 +280,9 @@ paths:
           application/json:
             schema:
               type: object
-              properties: {channel: *name, policy: *name, labels: *labels, remove_labels: *texts, ttl_seconds: *ttl}
+              properties:
+                {channel: *name, policy: *name, labels: *labels, remove_labels: *texts, ttl_seconds: *ttl,
+                 add_secrets: *texts, remove_secrets: *texts, budget: *budget, task_budget: *budget}
       responses: {"200": {$ref: "#/components/responses/Sandbox"}, default: *error}
     delete:
       summary: Stop a sandbox and delete its disk
@@ -439,6 +450,72 @@ paths:
         - {name: since, in: query, schema: {type: string}}
       responses: {"200": {$ref: "#/components/responses/Traffic"}, default: *error}
 
+  /v1/secrets:
+    get:
+      summary: List secrets; a runner sees those that it may attach. No reply holds a value.
+      x-roles: *anyone
+      responses: {"200": {$ref: "#/components/responses/Secrets"}, default: *error}
+  /v1/secrets/{name}:
+    parameters: *named
+    get:
+      summary: Show a secret, and which nodes have its current version
+      x-roles: *anyone
+      responses: &one-secret {"200": &secret-reply {$ref: "#/components/responses/Secret"}, default: *error}
+    put:
+      summary: Store a secret with all its terms. The value may be left out unless the secret or a host is new.
+      x-roles: *admins
+      requestBody: &secret-body
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                value: &value {type: string, pattern: "^[!-~]{8,4096}$", writeOnly: true}
+                <<: &terms
+                  key_id: &key-id {type: [string, "null"], description: What its provider calls this key}
+                  attach: {type: array, items: *name, description: "API tokens; if none, any operator's"}
+                  variable: {type: string, description: Where a task finds its token}
+                  hosts: {type: array, items: {type: string}, maxItems: 8, description: "Each NAME or NAME:PORT"}
+                  methods: *texts
+                  paths: *texts
+                  header: {type: [string, "null"], description: "One that carries the key, beside the usual ones"}
+                  token_seconds: {type: number, minimum: 5, maximum: 604800, default: 3600}
+                  free: {type: boolean, description: Its requests cost no money}
+                  prices:
+                    type: object
+                    description: By model, or by the start of its name and "*". Each is for a million tokens.
+                    additionalProperties:
+                      type: object
+                      required: [input, output]
+                      properties:
+                        input: {type: number}
+                        output: {type: number}
+                        cache_write: {type: number, description: Twice the input's if absent}
+                        cache_read: {type: number, description: The input's if absent}
+                        context: {type: integer, default: 1050000}
+                        max_output: {type: integer, default: 128000}
+      responses: {"200": *secret-reply, "201": *secret-reply, default: *error}
+    patch: {summary: Change only the keys given, x-roles: *admins, requestBody: *secret-body, responses: *one-secret}
+    delete: {summary: Remove a secret that no sandbox has, x-roles: *admins, responses: *removed}
+  /v1/secrets/{name}/rotate:
+    parameters: *named
+    post:
+      summary: Replace the value, which also ends a revocation
+      x-roles: *operators
+      requestBody:
+        content:
+          application/json:
+            schema: {type: object, required: [value], properties: {value: *value, key_id: *key-id}}
+      responses: *one-secret
+  /v1/secrets/{name}/revoke:
+    parameters: *named
+    post: {summary: Erase the value and cut requests in flight, x-roles: *operators, responses: *one-secret}
+  /v1/alarms:
+    get:
+      summary: Alarms, folded by sandbox and kind, the latest first
+      x-roles: *viewers
+      responses: {"200": {$ref: "#/components/responses/Alarms"}, default: *error}
+
   /v1/rollouts:
     get:
       summary: List rollouts
@@ -603,7 +680,37 @@ components:
         memory_mib: *count
         disk_mib: *count
         labels: *labels
+        secrets: *texts
+        budget: *budget
+        task_budget: *budget
+        spent: {type: object, properties: {requests: *count, bytes: *count, money: {type: number}}}
         created: *time
+    Secret: &Secret
+      type: object
+      properties:
+        <<: *terms
+        name: *name
+        state: {enum: [active, revoked, unreadable]}
+        version: *count
+        old_key_id: *maybe
+        sandboxes: {type: integer, description: Those that have it and are not stopped}
+        author: *text
+        changed: *time
+        nodes:
+          type: object
+          description: Those that need it or still hold it, and how far its last change has got
+          properties:
+            total: *count
+            confirmed: *count
+            seconds_to_percent: {type: object, properties: {"50": *figure, "95": *figure, "100": *figure}}
+            missing:
+              type: array
+              maxItems: 100
+              items: {type: object, properties: {node: *name, silent: {type: boolean}, lease_ends: *time}}
+    Alarm: &Alarm
+      type: object
+      properties:
+        {kind: {enum: [foreign-token]}, sandbox: *name, node: *name, detail: *text, count: *count, first: *time, last: *time}
     Policy: &Policy {type: object, properties: {<<: *policy, sandboxes: *count, author: *text, applied: *time}}
     TrafficEntry: &TrafficEntry
       type: object
@@ -805,6 +912,13 @@ components:
     Policies:
       description: A list
       content: {application/json: {schema: {type: object, properties: {policies: {type: array, items: *Policy}}}}}
+    Secret: {description: A secret, content: {application/json: {schema: *Secret}}}
+    Secrets:
+      description: A list
+      content: {application/json: {schema: {type: object, properties: {secrets: {type: array, items: *Secret}}}}}
+    Alarms:
+      description: A list
+      content: {application/json: {schema: {type: object, properties: {alarms: {type: array, items: *Alarm}}}}}
     Traffic:
       description: A list
       content:

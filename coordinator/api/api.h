@@ -25,6 +25,8 @@ typedef struct Api {
     Worker *worker;
 
     const Keyring *trusted; /* NULL to leave signatures to the nodes */
+    const Vault *vault;
+    usec_t lease_usec;
     Pin pin;
     LinkKey link_key; /* public */
     uint16_t link_port;
@@ -73,7 +75,8 @@ typedef struct Route {
 #define QUERY(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 extern const Route access_routes[], node_routes[], kernel_routes[], image_routes[], sandbox_routes[], exec_routes[],
-    file_routes[], rollout_routes[], feed_routes[], policy_routes[], triage_routes[], cve_routes[], coverage_routes[];
+    file_routes[], rollout_routes[], feed_routes[], policy_routes[], triage_routes[], cve_routes[], coverage_routes[],
+    secret_routes[], alarm_routes[];
 
 /* Each of these ends the request. The first two take `body`, and return 0. */
 int request_reply(Request *request, unsigned status, json_t *body);
@@ -115,6 +118,9 @@ int request_ask_advisor(Errand *errand);
 
 /* The body's "environment", which may be NULL. */
 int request_check_environment(Request *request, json_t *environment);
+
+/* A sandbox's `secrets`, with those changes, if the caller may make them. The caller frees it, after a failure too. */
+int request_change_secrets(Request *request, const char *old, const Vector *added, const Vector *removed, char **ret);
 
 /* The sandbox that the route names, if the caller may see it. */
 int request_find_sandbox(Request *request, Sandbox **ret);

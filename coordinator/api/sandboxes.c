@@ -35,11 +35,13 @@ static json_t *describe_sandbox(const Request *request, const void *record) {
     bool moving = sandbox_move_is_pending(sandbox), silent = node_is_silent(node, clock_now());
     SandboxReport__State state = sandbox_state(sandbox);
     _cleanup_json_ json_t *workload = NULL;
+    _cleanup_strings_ Vector secrets = {0};
 
     if (!is_visible(request, sandbox) || (selector && !selector_matches(selector, sandbox->labels)))
         return NULL;
 
     workload = json_loads(sandbox->workload, 0, NULL);
+    secrets = list_split(sandbox->secrets);
     return JSON_OBJECT(
         {"name", json_text(sandbox->name)}, {"id", json_text(sandbox->id)},
         {"state", json_text(sandbox->goal == SANDBOX_SPEC__GOAL__REMOVED ? "removing" : sandbox_state_names[state])},
@@ -55,8 +57,10 @@ static json_t *describe_sandbox(const Request *request, const void *record) {
         {"move_error", json_text(moving ? "" : sandbox->move_error)}, {"cpus", json_count(sandbox->cpus)},
         {"memory_mib", json_count(sandbox->memory_mib)}, {"disk_mib", json_count(sandbox->disk_mib)},
         {"labels", json_loads(sandbox->labels, 0, NULL) ?: json_object()},
-        {"command", json_incref(json_at(workload, WORKLOAD_COMMAND)) ?: json_null()},
-        {"created", json_time(sandbox->created_usec)}, {"expires", json_time(sandbox->expires_usec)});
+        {"command", json_incref(json_at(workload, WORKLOAD_COMMAND)) ?: json_null()}, {"secrets", json_texts(&secrets)},
+        {"budget", cost_describe(&sandbox->budget)}, {"task_budget", cost_describe(&sandbox->task_budget)},
+        {"spent", cost_describe(&sandbox->spent)}, {"created", json_time(sandbox->created_usec)},
+        {"expires", json_time(sandbox->expires_usec)});
 }
 
 static int list_sandboxes(Request *request) {
@@ -84,8 +88,9 @@ static int format_labels(Request *request, json_t *labels, char **ret) {
 
 typedef struct SandboxBody {
     SandboxRequest request;
-    json_t *labels, *environment;
-    Vector command, health, pre_stop, removed_labels;
+    json_t *labels, *environment, *budget, *task_budget;
+    Vector command, health, pre_stop, removed_labels, secrets, removed_secrets;
+    char *all_secrets;
 } SandboxBody;
 
 static void sandbox_body_done(SandboxBody *body) {
@@ -93,6 +98,20 @@ static void sandbox_body_done(SandboxBody *body) {
     vector_done(&body->health);
     vector_done(&body->pre_stop);
     vector_done(&body->removed_labels);
+    vector_done(&body->secrets);
+    vector_done(&body->removed_secrets);
+    free(body->all_secrets);
+}
+
+/* Changes what `body->request` has of secrets and budgets. */
+static int read_allowance(Request *request, SandboxBody *body) {
+    SandboxRequest *wanted = &body->request;
+    int r =
+        request_change_secrets(request, wanted->secrets, &body->secrets, &body->removed_secrets, &body->all_secrets);
+
+    wanted->secrets = body->all_secrets;
+    return r ?: budget_read("the budget", body->budget, &wanted->budget, &request->error)
+             ?: budget_read("the task budget", body->task_budget, &wanted->task_budget, &request->error);
 }
 
 static int format_workload(Request *request, char **ret) {
@@ -128,6 +147,9 @@ static const Field create_fields[] = {
      .max = SANDBOX_DISK_MIB_MAX},
     {"labels", FIELD_MAPPING, offsetof(SandboxBody, labels), .max = LABEL_VALUE_MAX},
     {"ttl_seconds", FIELD_SECONDS, offsetof(SandboxBody, request.lifetime_usec), .max = LIFETIME_USEC_MAX},
+    {"secrets", FIELD_LIST, offsetof(SandboxBody, secrets), .max = NAME_LENGTH_MAX},
+    {"budget", FIELD_OBJECT, offsetof(SandboxBody, budget)},
+    {"task_budget", FIELD_OBJECT, offsetof(SandboxBody, task_budget)},
     {WORKLOAD_COMMAND, FIELD_LIST, offsetof(SandboxBody, command), .max = WORKLOAD_SIZE_MAX},
     {WORKLOAD_HEALTH, FIELD_LIST, offsetof(SandboxBody, health), .max = WORKLOAD_SIZE_MAX},
     {WORKLOAD_PRE_STOP, FIELD_LIST, offsetof(SandboxBody, pre_stop), .max = WORKLOAD_SIZE_MAX},
@@ -139,6 +161,10 @@ static const Field update_fields[] = {
     {"channel", FIELD_NAME, offsetof(SandboxBody, request.channel)},
     {"policy", FIELD_NAME, offsetof(SandboxBody, request.policy)},
     {"labels", FIELD_MAPPING, offsetof(SandboxBody, labels), .max = LABEL_VALUE_MAX},
+    {"add_secrets", FIELD_LIST, offsetof(SandboxBody, secrets), .max = NAME_LENGTH_MAX},
+    {"budget", FIELD_OBJECT, offsetof(SandboxBody, budget)},
+    {"task_budget", FIELD_OBJECT, offsetof(SandboxBody, task_budget)},
+    {"remove_secrets", FIELD_LIST, offsetof(SandboxBody, removed_secrets), .max = NAME_LENGTH_MAX},
     {"remove_labels", FIELD_LIST, offsetof(SandboxBody, removed_labels), .max = NAME_LENGTH_MAX},
     {"ttl_seconds", FIELD_SECONDS, offsetof(SandboxBody, request.lifetime_usec), .max = LIFETIME_USEC_MAX},
     {0},
@@ -150,7 +176,10 @@ static int create_sandbox(Request *request) {
                                                       .channel = DEFAULT_CHANNEL,
                                                       .cpus = 1,
                                                       .memory_mib = SANDBOX_MEMORY_MIB_DEFAULT,
-                                                      .disk_mib = 1024}};
+                                                      .disk_mib = 1024,
+                                                      .secrets = "",
+                                                      .budget = NO_BUDGET,
+                                                      .task_budget = NO_BUDGET}};
     _cleanup_free_ char *labels = NULL, *workload = NULL;
     Sandbox *sandbox;
     int r;
@@ -161,7 +190,7 @@ static int create_sandbox(Request *request) {
     if (r >= 0)
         r = request_check_environment(request, body.environment);
     if (r >= 0)
-        r = format_workload(request, &workload);
+        r = format_workload(request, &workload) ?: read_allowance(request, &body);
     if (r < 0)
         return r;
 
@@ -192,8 +221,13 @@ static int update(Request *request) {
     r = request_read_body(request, update_fields, &body);
     if (r >= 0)
         r = request_find_sandbox(request, &sandbox);
-    if (r >= 0)
-        r = change_labels(request, sandbox, &body, &labels);
+    if (r < 0)
+        return r;
+
+    body.request.secrets = sandbox->secrets;
+    body.request.budget = sandbox->budget;
+    body.request.task_budget = sandbox->task_budget;
+    r = change_labels(request, sandbox, &body, &labels) ?: read_allowance(request, &body);
     if (r >= 0 && body.request.policy)
         r = policy_find(fleet, body.request.policy, &policy, &request->error);
     if (r >= 0 && body.request.channel)
@@ -206,6 +240,9 @@ static int update(Request *request) {
     if (policy)
         sandbox_use_policy(sandbox, policy);
     string_replace(&sandbox->labels, labels);
+    string_replace(&sandbox->secrets, body.request.secrets);
+    sandbox->budget = body.request.budget;
+    sandbox->task_budget = body.request.task_budget;
     fleet_save(fleet, RECORD_SANDBOX, sandbox);
     return request_reply(request, 200, describe_sandbox(request, sandbox));
 }

@@ -3,10 +3,14 @@
 #include "proto/message.h"
 
 static int index_sandbox(Fleet *fleet, Sandbox *sandbox, Error *error) {
+    _cleanup_strings_ Vector secrets = list_split(sandbox->secrets);
     Node *node = map_get(&fleet->nodes, sandbox->node);
 
     if (!node || !map_get(&fleet->channels, sandbox->channel))
         return error_set(error, -EBADMSG, "sandbox %s has an unknown node or channel", sandbox->name);
+    VECTOR_FOREACH(const char, secret, &secrets)
+        if (!map_get(&fleet->secrets, secret))
+            return error_set(error, -EBADMSG, "sandbox %s has an unknown secret", sandbox->name);
 
     map_put(&fleet->sandboxes, sandbox->id, sandbox);
     map_put(&fleet->sandboxes_by_name, sandbox->name, sandbox);
@@ -46,6 +50,14 @@ static void index_node(Fleet *fleet, Node *node) {
     map_put(&fleet->nodes_by_token, node->token_hash, node);
 }
 
+static int index_secret(Fleet *fleet, Secret *secret, Error *error) {
+    if (terms_parse(secret->terms, &secret->parsed, error) < 0)
+        return error_prefix(error, -EBADMSG, "secret %s is damaged", secret->name);
+
+    map_put(&fleet->secrets, secret->name, secret);
+    return 0;
+}
+
 static void index_traffic(Fleet *fleet, TrafficEntry *entry) {
     _cleanup_free_ char *id = xstrndup(entry->id, strcspn(entry->id, " "));
     Sandbox *sandbox = map_get(&fleet->sandboxes, id);
@@ -73,6 +85,12 @@ static Map *simple_index(Fleet *fleet, RecordKind kind, const void *record, cons
     case RECORD_POLICY:
         *ret_key = ((const StoredPolicy *)record)->name;
         return &fleet->policies;
+    case RECORD_SECRET:
+        *ret_key = ((const Secret *)record)->name;
+        return &fleet->secrets;
+    case RECORD_ALARM:
+        *ret_key = ((const Alarm *)record)->id;
+        return &fleet->alarms;
     case RECORD_TRACKED:
         *ret_key = ((const TrackedCve *)record)->id;
         return &fleet->tracked;
@@ -105,6 +123,8 @@ int fleet_index(Fleet *fleet, RecordKind kind, void *record, Error *error) {
     case RECORD_TRAFFIC:
         index_traffic(fleet, record);
         return 0;
+    case RECORD_SECRET:
+        return index_secret(fleet, record, error);
     case RECORD_ROLLOUT:
         return index_rollout(fleet, record, error);
     default:
@@ -149,6 +169,9 @@ static void free_records(Map *map, RecordKind kind) {
 
 void fleet_done(Fleet *fleet) {
     MAP_FOREACH(Node, node, &fleet->nodes) {
+        MAP_FOREACH(void, holding, &node->holdings)
+            free(holding);
+        map_done(&node->holdings);
         map_done(&node->sandboxes);
         message_free(node->report);
     }
@@ -162,6 +185,8 @@ void fleet_done(Fleet *fleet) {
     free_records(&fleet->channels, RECORD_CHANNEL);
     free_records(&fleet->feeds, RECORD_FEED);
     free_records(&fleet->policies, RECORD_POLICY);
+    free_records(&fleet->secrets, RECORD_SECRET);
+    free_records(&fleet->alarms, RECORD_ALARM);
     free_records(&fleet->traffic, RECORD_TRAFFIC);
     free_records(&fleet->tracked, RECORD_TRACKED);
     free_records(&fleet->decisions, RECORD_DECISION);

@@ -16,14 +16,14 @@ typedef struct Clock {
 
 typedef struct Fleet {
     Identity *identity;
-    Map tokens;                              /* by hash */
-    Map nodes, nodes_by_key, nodes_by_token; /* by name, link key and token hash */
-    Map kernels;                             /* by digest */
-    Map images, channels, feeds, policies;   /* by name */
-    Map sandboxes, sandboxes_by_name;        /* by id, and name */
-    Map tracked, decisions, traffic;         /* by id */
-    Vector rollouts;                         /* in order of id, from 1 */
-    usec_t next_expiry_usec;                 /* no sandbox's time to live ends before this */
+    Map tokens;                                     /* by hash */
+    Map nodes, nodes_by_key, nodes_by_token;        /* by name, link key and token hash */
+    Map kernels;                                    /* by digest */
+    Map images, channels, feeds, policies, secrets; /* by name */
+    Map sandboxes, sandboxes_by_name;               /* by id, and name */
+    Map tracked, decisions, traffic, alarms;        /* by id */
+    Vector rollouts;                                /* in order of id, from 1 */
+    usec_t next_expiry_usec;                        /* no sandbox's time to live ends before this */
 
     void (*observer)(Change change, RecordKind kind, void *record, void *userdata);
     void *userdata;

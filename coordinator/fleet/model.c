@@ -1,5 +1,7 @@
 #include "coordinator/fleet/model.h"
 
+#include "proto/message.h"
+
 const char *const role_names[] = {"viewer", "runner", "operator", "admin", "join", NULL};
 const char *const accelerator_names[] = {"undecided", "kvm", "emulation", "unusable", NULL};
 const char *const goal_names[] = {"stopped", "running", "removed", NULL};
@@ -7,6 +9,9 @@ const char *const sandbox_state_names[] = {"starting", "running", "swapping", "s
                                            "stopped",  "failed",  "removed",  NULL};
 const char *const health_names[] = {"none", "starting", "healthy", "unhealthy", NULL};
 const char *const rollout_state_names[] = {"staging", "moving", "done", "halted", "aborted", "superseded", NULL};
+const char *const alarm_kind_names[] = {"foreign-token", NULL};
+
+const unsigned rotation_percents[ROTATION_MARKS] = {50, 95, 100};
 
 #define TEXT(type, member) \
     { #member, ATTRIBUTE_TEXT, offsetof(type, member) }
@@ -14,6 +19,12 @@ const char *const rollout_state_names[] = {"staging", "moving", "done", "halted"
     { #member, ATTRIBUTE_NUMBER, offsetof(type, member) }
 #define ENUM(type, member, names) \
     { #member, ATTRIBUTE_ENUM, offsetof(type, member), names }
+
+#define ITEM(type, member, name) \
+    { name, ATTRIBUTE_NUMBER, offsetof(type, member) }
+#define COST(type, member)                                                                                          \
+    ITEM(type, member.of[COST_REQUESTS], #member "_requests"), ITEM(type, member.of[COST_BYTES], #member "_bytes"), \
+        ITEM(type, member.of[COST_MONEY], #member "_money")
 
 static const Attribute identity[] = {TEXT(Identity, fleet), NUMBER(Identity, epoch), {0}};
 
@@ -66,6 +77,9 @@ static const Attribute sandbox[] = {
     TEXT(Sandbox, workload),
     TEXT(Sandbox, policy),
     TEXT(Sandbox, policy_digest),
+    TEXT(Sandbox, secrets),
+    COST(Sandbox, budget),
+    COST(Sandbox, task_budget),
     NUMBER(Sandbox, created_usec),
     NUMBER(Sandbox, expires_usec),
     ENUM(Sandbox, goal, goal_names),
@@ -82,12 +96,43 @@ static const Attribute sandbox[] = {
     TEXT(Sandbox, vmm),
     TEXT(Sandbox, initramfs),
     ENUM(Sandbox, health, health_names),
+    COST(Sandbox, spent),
+    NUMBER(Sandbox, foreign_tokens),
     {0},
 };
 
 static const Attribute policy[] = {
     TEXT(StoredPolicy, name),   TEXT(StoredPolicy, text),           TEXT(StoredPolicy, digest),
     TEXT(StoredPolicy, author), NUMBER(StoredPolicy, applied_usec), {0},
+};
+
+static const Attribute secret[] = {
+    TEXT(Secret, name),
+    TEXT(Secret, id),
+    NUMBER(Secret, version),
+    TEXT(Secret, terms),
+    TEXT(Secret, ciphertext),
+    TEXT(Secret, key_id),
+    TEXT(Secret, old_key_id),
+    TEXT(Secret, attachers),
+    TEXT(Secret, author),
+    NUMBER(Secret, changed_usec),
+    ITEM(Secret, reached_usec[0], "reached_50_usec"),
+    ITEM(Secret, reached_usec[1], "reached_95_usec"),
+    ITEM(Secret, reached_usec[2], "reached_100_usec"),
+    {0},
+};
+
+static const Attribute raised_alarm[] = {
+    TEXT(Alarm, id),
+    ENUM(Alarm, kind, alarm_kind_names),
+    TEXT(Alarm, sandbox),
+    TEXT(Alarm, node),
+    TEXT(Alarm, detail),
+    NUMBER(Alarm, count),
+    NUMBER(Alarm, first_usec),
+    NUMBER(Alarm, last_usec),
+    {0},
 };
 
 static const Attribute traffic[] = {
@@ -176,6 +221,8 @@ const RecordType record_types[RECORD_KIND_COUNT] = {
     [RECORD_CHANNEL] = {"channels", sizeof(Channel), 1, channel},
     [RECORD_SANDBOX] = {"sandboxes", sizeof(Sandbox), 1, sandbox},
     [RECORD_POLICY] = {"policies", sizeof(StoredPolicy), 1, policy},
+    [RECORD_SECRET] = {"secrets", sizeof(Secret), 1, secret},
+    [RECORD_ALARM] = {"alarms", sizeof(Alarm), 1, raised_alarm},
     [RECORD_TRAFFIC] = {"traffic", sizeof(TrafficEntry), 1, traffic},
     [RECORD_ROLLOUT] = {"rollouts", sizeof(Rollout), 1, rollout},
     [RECORD_FEED] = {"feeds", sizeof(FeedSource), 1, feed},
@@ -212,6 +259,14 @@ void *record_copy(RecordKind kind, const void *record) {
 void record_free(RecordKind kind, void *record) {
     if (!record)
         return;
+
+    if (kind == RECORD_SECRET) {
+        terms_done(&((Secret *)record)->parsed);
+        map_done(&((Secret *)record)->holdings);
+    } else if (kind == RECORD_SANDBOX) {
+        message_free(((Sandbox *)record)->allowance);
+        free(((Sandbox *)record)->counted_secrets);
+    }
 
     for (const Attribute *attribute = record_types[kind].attributes; attribute->name; attribute++)
         if (attribute->type == ATTRIBUTE_TEXT)

@@ -6,8 +6,10 @@
 #include "common/map.h"
 #include "kernel-builds/triage/decision.h"
 #include "kernel-builds/triage/feed.h"
+#include "proto/cost.h"
 #include "proto/link.pb-c.h"
 #include "proto/policy.h"
+#include "proto/secret.h"
 
 #define DEFAULT_CHANNEL "stable"
 #define DEFAULT_IMAGE "default"
@@ -20,8 +22,10 @@ typedef enum RecordKind {
     RECORD_IMAGE,
     RECORD_CHANNEL,
     RECORD_POLICY,
+    RECORD_SECRET,
     RECORD_SANDBOX,
     RECORD_TRAFFIC,
+    RECORD_ALARM,
     RECORD_ROLLOUT,
     RECORD_FEED,
     RECORD_TRACKED,
@@ -65,6 +69,7 @@ typedef struct Node {
     char *version;
 
     Map sandboxes; /* by id */
+    Map holdings;  /* by secret */
     uint64_t cpus_used, memory_mib_used;
     NodeReport *report; /* NULL until it has reported since the coordinator started */
     usec_t heard_usec;  /* monotonic */
@@ -103,6 +108,8 @@ typedef struct Sandbox {
     uint64_t cpus, memory_mib, disk_mib;
     char *workload;
     char *policy, *policy_digest; /* "" for no access */
+    char *secrets;                /* their names, in order, with commas between */
+    Cost budget, task_budget;
     usec_t created_usec;
     usec_t expires_usec; /* 0 for never */
 
@@ -118,7 +125,11 @@ typedef struct Sandbox {
     uint64_t ended_move;
     char *move_error, *detail, *boot, *kernel, *vmm, *initramfs;
     Health health;
+    Cost spent;
+    uint64_t foreign_tokens;
 
+    Allowance *allowance;  /* NULL if it has no secrets */
+    char *counted_secrets; /* in its node's holdings; NULL for none */
     uint64_t spec_hash, report_hash;
     struct Cohort *cohort;
     size_t traffic_count; /* at least its number of entries */
@@ -130,6 +141,40 @@ typedef struct StoredPolicy {
     char *author;
     usec_t applied_usec;
 } StoredPolicy;
+
+#define ROTATION_MARKS 3
+extern const unsigned rotation_percents[ROTATION_MARKS];
+
+typedef struct Secret {
+    char *name;
+    char *id;                  /* of this edition of its value and terms */
+    uint64_t version;          /* of its value */
+    char *terms;               /* in their normal form */
+    char *ciphertext;          /* "" once it is revoked */
+    char *key_id, *old_key_id; /* what its provider calls this version, and the one before */
+    char *attachers;           /* tokens' ids, with commas between; "" for any operator */
+    char *author;
+    usec_t changed_usec;
+    usec_t reached_usec[ROTATION_MARKS]; /* when each share of the nodes had this edition */
+
+    Terms parsed;
+    bool is_unreadable;
+    Map holdings; /* by node */
+    uint64_t confirmed;
+} Secret;
+
+typedef enum AlarmKind {
+    ALARM_FOREIGN_TOKEN,
+} AlarmKind;
+
+typedef struct Alarm {
+    char *id;
+    AlarmKind kind;
+    char *sandbox, *node;
+    char *detail;
+    uint64_t count;
+    usec_t first_usec, last_usec;
+} Alarm;
 
 /* All the times that a gateway made one decision for one sandbox. It outlasts the sandbox. */
 typedef struct TrafficEntry {
@@ -211,9 +256,9 @@ typedef struct Sample {
 } Sample;
 
 /* The names of the enums, in the API and in the store. Each ends with NULL. */
-extern const char *const role_names[],
-    *const accelerator_names[], *const goal_names[], *const sandbox_state_names[], *const health_names[],
-                                                                                       *const rollout_state_names[];
+extern const char *const role_names[], *const accelerator_names[], *const goal_names[];
+extern const char *const sandbox_state_names[], *const health_names[], *const rollout_state_names[];
+extern const char *const alarm_kind_names[];
 
 /* Zeroed, with "" in every string. */
 void *record_new(RecordKind kind);

@@ -56,7 +56,8 @@ static int check_node_report(const NodeReport *report, Error *error) {
     if ((unsigned)report->accelerator > NODE_REPORT__ACCELERATOR__UNUSABLE || report->cpus > CAPACITY_MAX ||
         report->memory_mib > CAPACITY_MAX || strlen(report->problem) > LINK_TEXT_MAX ||
         strlen(report->network_problem) > LINK_TEXT_MAX || strlen(report->version) > 64 ||
-        report->n_kernels > NODE_KERNELS_MAX || report->spares > NODE_SANDBOXES_MAX)
+        report->n_kernels > NODE_KERNELS_MAX || report->spares > NODE_SANDBOXES_MAX ||
+        (report->broker && !link_broker_report_is_sane(report->broker)))
         return error_set(error, -EBADMSG, "its report on itself is out of bounds");
 
     for (size_t i = 0; i < report->n_kernels; i++)
@@ -77,7 +78,7 @@ static void take_node_report(Fleet *fleet, Node *node, const NodeReport *report)
     fleet_save(fleet, RECORD_NODE, node);
 }
 
-int node_take_report(Fleet *fleet, Node *node, const Report *report, Error *error) {
+int node_take_report(Fleet *fleet, Node *node, const Report *report, usec_t now, Error *error) {
     int r = report->node ? check_node_report(report->node, error) : 0;
 
     if (report->n_sandboxes > NODE_SANDBOXES_MAX)
@@ -96,7 +97,7 @@ int node_take_report(Fleet *fleet, Node *node, const Report *report, Error *erro
         Sandbox *sandbox = map_get(&node->sandboxes, report->sandboxes[i]->id);
 
         if (sandbox)
-            sandbox_take_report(fleet, sandbox, report->sandboxes[i]);
+            sandbox_take_report(fleet, sandbox, report->sandboxes[i], now);
     }
     return 0;
 }

@@ -8,7 +8,7 @@ int node_join(Fleet *fleet, Token *token, const char *name, const char *link_key
               Node **ret, Error *error);
 
 /* Takes all of the report, or none of it. A node is believed only about its own sandboxes. */
-int node_take_report(Fleet *fleet, Node *node, const Report *report, Error *error);
+int node_take_report(Fleet *fleet, Node *node, const Report *report, usec_t now, Error *error);
 
 /* A node is given the benefit of the doubt from the coordinator's start, and so is neither of these at first. */
 bool node_is_silent(const Node *node, Clock now);

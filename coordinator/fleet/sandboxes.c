@@ -2,6 +2,7 @@
 
 #include "common/digest.h"
 #include "common/text.h"
+#include "coordinator/fleet/alarms.h"
 #include "coordinator/fleet/channels.h"
 #include "coordinator/fleet/placement.h"
 #include "coordinator/fleet/policies.h"
@@ -14,7 +15,9 @@ static bool is_repeat(const Sandbox *sandbox, const SandboxRequest *request) {
            streq(sandbox->channel, request->channel) && streq(sandbox->labels, request->labels) &&
            sandbox->cpus == request->cpus && sandbox->memory_mib == request->memory_mib &&
            sandbox->disk_mib == request->disk_mib && streq(sandbox->workload, request->workload ?: "") &&
-           streq(sandbox->policy, request->policy ?: sandbox->policy);
+           streq(sandbox->policy, request->policy ?: sandbox->policy) &&
+           streq(sandbox->secrets, request->secrets ?: "") && cost_equal(&sandbox->budget, &request->budget) &&
+           cost_equal(&sandbox->task_budget, &request->task_budget);
 }
 
 static Sandbox *sandbox_new(const SandboxRequest *request, const Node *node, const Image *image, const Channel *channel,
@@ -31,7 +34,10 @@ static Sandbox *sandbox_new(const SandboxRequest *request, const Node *node, con
     string_replace(&sandbox->labels, request->labels);
     string_replace(&sandbox->ordered_kernel, channel_boot_kernel(channel));
     string_replace(&sandbox->workload, request->workload ?: "");
+    string_replace(&sandbox->secrets, request->secrets ?: "");
 
+    sandbox->budget = request->budget;
+    sandbox->task_budget = request->task_budget;
     sandbox->cpus = request->cpus;
     sandbox->memory_mib = request->memory_mib;
     sandbox->disk_mib = request->disk_mib;
@@ -204,6 +210,7 @@ SandboxSpec sandbox_spec(const Sandbox *sandbox) {
     spec.disk_mib = sandbox->disk_mib;
     spec.workload = sandbox->workload;
     spec.policy = sandbox->policy_digest;
+    spec.allowance = sandbox->allowance;
     return spec;
 }
 
@@ -213,7 +220,7 @@ int sandbox_check_report(const Fleet *fleet, const SandboxReport *report, Error 
     if ((unsigned)report->state > SANDBOX_REPORT__STATE__REMOVED || (unsigned)report->health > HEALTH__UNHEALTHY ||
         report->move > INT64_MAX || strlen(report->move_error) > LINK_TEXT_MAX ||
         strlen(report->detail) > LINK_TEXT_MAX || strlen(report->vmm) > VMM_NAME_MAX ||
-        (!isempty(report->boot) && !id_is_valid(report->boot)) ||
+        strlen(report->foreign_owner) > ID_LENGTH || (!isempty(report->boot) && !id_is_valid(report->boot)) ||
         (!isempty(report->initramfs) && !digest_is_valid(report->initramfs)))
         return error_set(error, -EBADMSG, "its report on sandbox %s is out of bounds", report->id);
 
@@ -227,9 +234,23 @@ static void replace_disarmed(char **target, const char *text) {
     text_disarm(*target);
 }
 
-void sandbox_take_report(Fleet *fleet, Sandbox *sandbox, const SandboxReport *report) {
+static void take_foreign_tokens(Fleet *fleet, Sandbox *sandbox, const SandboxReport *report, usec_t now) {
+    uint64_t count = MIN(report->foreign_tokens, COST_MAX), before = TAKE_VALUE(sandbox->foreign_tokens, count);
+    const Sandbox *owner = map_get(&fleet->sandboxes, report->foreign_owner);
+    _cleanup_free_ char *detail = NULL;
+
+    if (count <= before)
+        return;
+
+    detail = xasprintf("it used a token that names %s%s", owner ? "sandbox " : "a sandbox that is gone",
+                       owner ? owner->name : "");
+    alarm_raise(fleet, ALARM_FOREIGN_TOKEN, sandbox, count - before, detail, now);
+}
+
+void sandbox_take_report(Fleet *fleet, Sandbox *sandbox, const SandboxReport *report, usec_t now) {
     uint64_t hash = link_hash_message(report);
 
+    take_foreign_tokens(fleet, sandbox, report, now);
     if (report->state == SANDBOX_REPORT__STATE__REMOVED && sandbox->goal == SANDBOX_SPEC__GOAL__REMOVED) {
         fleet_delete(fleet, RECORD_SANDBOX, sandbox);
         return;
@@ -240,6 +261,7 @@ void sandbox_take_report(Fleet *fleet, Sandbox *sandbox, const SandboxReport *re
     sandbox->state = report->state;
     sandbox->health = report->health;
     sandbox->ended_move = report->move;
+    sandbox->spent = cost_from_message(report->spent);
     replace_disarmed(&sandbox->move_error, report->move_error);
     replace_disarmed(&sandbox->detail, report->detail);
     replace_disarmed(&sandbox->vmm, report->vmm);

@@ -12,6 +12,8 @@ typedef struct SandboxRequest {
     const char *workload; /* may be NULL */
     usec_t lifetime_usec; /* 0 for no end */
     const char *policy;   /* NULL for the default, if there is one */
+    const char *secrets;  /* as a Sandbox has them; may be NULL */
+    Cost budget, task_budget;
 } SandboxRequest;
 
 /* 1 if it is new, and 0 if the same owner has asked for exactly this before. */
@@ -48,4 +50,4 @@ SandboxSpec sandbox_spec(const Sandbox *sandbox);
 int sandbox_check_report(const Fleet *fleet, const SandboxReport *report, Error *error);
 
 /* Deletes the sandbox if the report completes its removal. */
-void sandbox_take_report(Fleet *fleet, Sandbox *sandbox, const SandboxReport *report);
+void sandbox_take_report(Fleet *fleet, Sandbox *sandbox, const SandboxReport *report, usec_t now);

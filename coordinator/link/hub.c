@@ -7,6 +7,8 @@
 #include "coordinator/fleet/nodes.h"
 #include "coordinator/fleet/policies.h"
 #include "coordinator/fleet/sandboxes.h"
+#include "coordinator/secrets/delivery.h"
+#include "coordinator/secrets/holdings.h"
 
 #define ROUTE_SIZE_MAX 255
 
@@ -30,6 +32,8 @@ typedef struct Session {
     uint64_t replaced_instance;
     usec_t replaced_usec, complained_usec;
     Drift desired_drift, report_drift;
+    usec_t clock_usec;  /* the node's, in its last message */
+    uint64_t keys_hash; /* of those that it was last sent */
 
     /* The news that it has not been sent. */
     uint64_t generation;
@@ -93,9 +97,21 @@ static void note_sandbox(Hub *hub, Change change, Sandbox *sandbox) {
     note_news(hub, session);
 }
 
+static void note_keys(Hub *hub, const Node *node) {
+    if (node->session && node->session->keys_hash != delivery_hash(node))
+        note_news(hub, node->session);
+}
+
 void hub_note(Hub *hub, Change change, RecordKind kind, void *record) {
-    if (kind == RECORD_SANDBOX)
+    if (kind == RECORD_SANDBOX) {
         note_sandbox(hub, change, record);
+        note_keys(hub, map_get(&hub->fleet->nodes, ((const Sandbox *)record)->node));
+    } else if (kind == RECORD_NODE)
+        note_keys(hub, record);
+    else if (kind == RECORD_SECRET)
+        MAP_FOREACH(const Holding, holding, &((const Secret *)record)->holdings)
+            note_keys(hub, holding->node);
+
     hub->staged_may_have_changed |= kind == RECORD_CHANNEL || kind == RECORD_ROLLOUT;
 }
 
@@ -131,12 +147,20 @@ static void add_policy(Vector *policies, const StoredPolicy *policy) {
     vector_push(policies, xmemdup(&text, sizeof(text)));
 }
 
+/* NULL if it has been sent them. */
+static SealedKeys *take_new_keys(const Hub *hub, Session *session) {
+    uint64_t hash = delivery_hash(session->node);
+
+    return TAKE_VALUE(session->keys_hash, hash) != hash && hash != 0 ? delivery_seal(hub->vault, session->node) : NULL;
+}
+
 static void queue_news(Hub *hub, Session *session) {
     const Map *sandboxes = &session->node->sandboxes;
     _cleanup_free_ SandboxSpec *specs = xcalloc(sandboxes->count, sizeof(SandboxSpec));
     _cleanup_strings_ Vector changed = TAKE_STRUCT(session->changed), forgotten = TAKE_STRUCT(session->forgotten);
     _cleanup_vector_ Vector list = {0};
     _cleanup_strings_ Vector policies = {0};
+    _cleanup_message_ SealedKeys *keys = take_new_keys(hub, session);
     Desired desired = DESIRED__INIT;
     ToNode message = TO_NODE__INIT;
 
@@ -164,6 +188,8 @@ static void queue_news(Hub *hub, Session *session) {
     desired.spare_kernel = hub->spare_kernel.hex;
 
     message.desired = &desired;
+    message.keys = keys;
+    message.lease_until_usec = keys ? session->clock_usec + hub->lease_usec : 0;
     message.send_report = TAKE_VALUE(session->needs_report, false);
     session->has_news = false;
     store_after_commit(hub->store, send_parcel, xmemdup(&(Parcel){hub, session, pack(hub, &message)}, sizeof(Parcel)));
@@ -186,7 +212,20 @@ static bool has_drifted(Drift *drift, uint64_t theirs, uint64_t ours) {
     return theirs != ours && again;
 }
 
+/* A lease is renewed only on the keys that are current. Any others are replaced. */
+static usec_t renew_lease(Hub *hub, Session *session) {
+    const Node *node = session->node;
+
+    if (node_holds_current_keys(node))
+        return node->holdings.count > 0 ? session->clock_usec + hub->lease_usec : 0;
+
+    session->keys_hash = 0;
+    note_keys(hub, node);
+    return 0;
+}
+
 static void take_heartbeat(Hub *hub, Session *session, const Heartbeat *heartbeat, Clock now) {
+    ToNode answer = TO_NODE__INIT;
     Node *node = session->node;
     uint64_t desired = hub->staged_hash, reported = node->report ? link_hash_message(node->report) : 0;
 
@@ -201,7 +240,8 @@ static void take_heartbeat(Hub *hub, Session *session, const Heartbeat *heartbea
         note_news(hub, session);
 
     node->clock_skew_usec = (int64_t)(heartbeat->time_usec - now.realtime);
-    send_now(hub, &session->route, &(ToNode)TO_NODE__INIT);
+    answer.lease_until_usec = renew_lease(hub, session);
+    send_now(hub, &session->route, &answer);
 }
 
 static int check_sender(const Hub *hub, const ToCoordinator *message, Error *error) {
@@ -257,8 +297,9 @@ static int take_message(Hub *hub, Session *session, const Route *route, const To
 
     session->route = *route;
     session->sequence = message->sequence;
+    session->clock_usec = message->clock_usec;
 
-    r = message->report ? node_take_report(hub->fleet, session->node, message->report, error) : 0;
+    r = message->report ? node_take_report(hub->fleet, session->node, message->report, now.realtime, error) : 0;
     if (r >= 0 && message->traffic)
         r = traffic_take(hub->fleet, session->node, message->traffic, now.realtime, error);
     if (r < 0)

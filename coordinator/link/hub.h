@@ -6,6 +6,7 @@
 #include "common/address.h"
 #include "common/digest.h"
 #include "coordinator/link/gate.h"
+#include "coordinator/secrets/vault.h"
 #include "coordinator/store/store.h"
 #include "proto/link.h"
 
@@ -15,6 +16,8 @@ typedef struct Hub {
     void (*on_relay)(const Node *node, const Relay *relay, void *userdata);
     Callback on_wants_flush;
     void *userdata;
+    const Vault *vault;
+    usec_t lease_usec;
 
     Gate gate;
     ZmqSocket port;

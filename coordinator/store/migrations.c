@@ -2,6 +2,7 @@
 
 #define TEXT " TEXT NOT NULL"
 #define NUMBER " BIGINT NOT NULL"
+#define COST(name) name "_requests" NUMBER ", " name "_bytes" NUMBER ", " name "_money" NUMBER
 
 /* clang-format off */
 const char *const migrations[] = {
@@ -23,13 +24,21 @@ const char *const migrations[] = {
     "CREATE TABLE sandboxes (id" TEXT " PRIMARY KEY, name" TEXT " UNIQUE, owner" TEXT ", node" TEXT ","
     " channel" TEXT ", image" TEXT ", image_digest" TEXT ", labels" TEXT ","
     " cpus" NUMBER ", memory_mib" NUMBER ", disk_mib" NUMBER ", workload" TEXT ","
-    " policy" TEXT ", policy_digest" TEXT ", created_usec" NUMBER ", expires_usec" NUMBER ","
+    " policy" TEXT ", policy_digest" TEXT ", secrets" TEXT ", " COST("budget") ", " COST("task_budget") ","
+    " " COST("spent") ", foreign_tokens" NUMBER ", created_usec" NUMBER ", expires_usec" NUMBER ","
     " goal" TEXT ", ordered_kernel" TEXT ", move" NUMBER ", drain_usec" NUMBER ", rollout" NUMBER ","
     " state" TEXT ", ended_move" NUMBER ", move_error" TEXT ", detail" TEXT ","
     " boot" TEXT ", kernel" TEXT ", vmm" TEXT ", initramfs" TEXT ", health" TEXT ");"
 
     "CREATE TABLE policies (name" TEXT " PRIMARY KEY, text" TEXT ", digest" TEXT ", author" TEXT ","
     " applied_usec" NUMBER ");"
+
+    "CREATE TABLE secrets (name" TEXT " PRIMARY KEY, id" TEXT ", version" NUMBER ", terms" TEXT ", ciphertext" TEXT ","
+    " key_id" TEXT ", old_key_id" TEXT ", attachers" TEXT ", author" TEXT ", changed_usec" NUMBER ","
+    " reached_50_usec" NUMBER ", reached_95_usec" NUMBER ", reached_100_usec" NUMBER ");"
+
+    "CREATE TABLE alarms (id" TEXT " PRIMARY KEY, kind" TEXT ", sandbox" TEXT ", node" TEXT ", detail" TEXT ","
+    " count" NUMBER ", first_usec" NUMBER ", last_usec" NUMBER ");"
 
     "CREATE TABLE traffic (id" TEXT " PRIMARY KEY, sandbox" TEXT ", owner" TEXT ", policy" TEXT ", host" TEXT ","
     " port" NUMBER ", outcome" TEXT ", rule" TEXT ", count" NUMBER ", bytes_sent" NUMBER ", bytes_received" NUMBER ","

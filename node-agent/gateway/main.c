@@ -1,6 +1,7 @@
 /* refit-gateway: the guests' only way out. The agent starts it, and hands it each running VM's sockets.
  *
- * It reads what hostile guests send, so it has a uid of its own, no privilege, no keys and few system calls. */
+ * It runs twice: as the filter, which is in this folder, and as the broker. The filter reads what hostile guests send,
+ * so it has a uid of its own, no privilege, no keys and few system calls. */
 #include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -10,7 +11,9 @@
 #include "common/program.h"
 #include "common/seccomp.h"
 #include "common/text.h"
+#include "node-agent/broker/broker.h"
 #include "node-agent/gateway/dns.h"
+#include "node-agent/gateway/handoff.h"
 #include "node-agent/gateway/proxy.h"
 #include "node-agent/gateway/stand-ins.h"
 #include "node-agent/gateway/tally.h"
@@ -23,7 +26,7 @@
 static const char *const allowed_calls[] = {
     "accept4", "bind", "connect", "epoll_create1", "epoll_ctl", "epoll_wait", "fcntl", "ftruncate", "getpeername",
     "getsockname", "getsockopt", "openat", "pipe2", "pread64", "recvfrom", "recvmmsg", "recvmsg", "sendmmsg", "sendmsg",
-    "sendto", "setsockopt", "shutdown", "socket", "splice", NULL,
+    "sendto", "setsockopt", "shutdown", "socket", "socketpair", "splice", NULL,
 };
 static const char *const absent_calls[] = {"ioctl", "readlink", "sysinfo", NULL};
 /* clang-format on */
@@ -53,7 +56,14 @@ static void detach(Tenant *tenant) {
     tally_done(tenant);
     stand_ins_done(tenant);
     policy_done(&tenant->policy);
+    strings_done(&tenant->brokered);
     poller_free_later(map_remove(&tenants, tenant->id.hex));
+}
+
+static void set_brokered(Tenant *tenant, const ToGateway *message) {
+    strings_done(&tenant->brokered);
+    ARRAY_FOREACH(origin, message->brokered, message->n_brokered)
+        strings_add(&tenant->brokered, *origin);
 }
 
 static void attach(const ToGateway *message, Fds *fds) {
@@ -62,6 +72,7 @@ static void attach(const ToGateway *message, Fds *fds) {
     STRING_COPY(tenant->id.hex, message->sandbox);
     map_put(&tenants, tenant->id.hex, tenant);
     tenant_set_policy(tenant, message->text);
+    set_brokered(tenant, message);
     stand_ins_load(tenant, TAKE_FD(fds->items[ATTACH_NAMES]));
 
     start_listening(tenant, &tenant->proxy, &fds->items[ATTACH_PROXY], proxy_accept);
@@ -83,7 +94,7 @@ static void tick(bool collects) {
 
 /* The first message. No guest's byte has been read before it. */
 static int confine(const char *resolvers, Error *error) {
-    prctl(PR_SET_DUMPABLE, 0);
+    program_hide_memory();
     return upstream_start(resolvers, error) ?: seccomp_allow_only(allowed_calls, absent_calls, error);
 }
 
@@ -94,7 +105,8 @@ static int obey(const ToGateway *message, Fds *fds, Error *error) {
         detach(tenant);
 
     switch (message->verb) {
-    case TO_GATEWAY__VERB__SET_RESOLVERS:
+    case TO_GATEWAY__VERB__START:
+        handoff_start(fds->count == 1 ? TAKE_FD(fds->items[0]) : -1);
         return confine(message->text, error);
     case TO_GATEWAY__VERB__ATTACH:
         if (fds->count != ATTACH_FD_COUNT)
@@ -102,8 +114,10 @@ static int obey(const ToGateway *message, Fds *fds, Error *error) {
         attach(message, fds);
         return 0;
     case TO_GATEWAY__VERB__SET_POLICY:
-        if (tenant)
+        if (tenant) {
+            set_brokered(tenant, message);
             proxy_set_policy(tenant, message->text);
+        }
         return 0;
     case TO_GATEWAY__VERB__DETACH:
         return 0;
@@ -131,9 +145,11 @@ static void on_control(Actor *actor, uint32_t events) {
 
 int main(int argc, char **argv) {
     static Actor control = {on_control};
+    bool is_broker = argc == 2 && streq(argv[1], BROKER_ARGUMENT);
     int type = 0;
 
-    if (argc > 1 || getsockopt(GATEWAY_CONTROL_FD, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof(type)}) < 0 ||
+    if ((argc > 1 && !is_broker) ||
+        getsockopt(GATEWAY_CONTROL_FD, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof(type)}) < 0 ||
         type != SOCK_SEQPACKET) {
         fputs(GATEWAY_PROGRAM " " REFIT_VERSION " filters the sandboxes' traffic; refit-agent starts it.\n", stderr);
         return EXIT_USAGE;
@@ -141,6 +157,9 @@ int main(int argc, char **argv) {
 
     program_start();
     log_as_daemon();
+    if (is_broker)
+        broker_run();
+
     prctl(PR_SET_NAME, GATEWAY_PROGRAM);
     poller_watch(GATEWAY_CONTROL_FD, &control);
     poller_run();

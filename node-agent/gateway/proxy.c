@@ -9,6 +9,7 @@
 #include "common/text.h"
 #include "node-agent/gateway/flow.h"
 #include "node-agent/gateway/greeting.h"
+#include "node-agent/gateway/handoff.h"
 #include "node-agent/gateway/stand-ins.h"
 #include "node-agent/gateway/tally.h"
 #include "node-agent/gateway/upstream.h"
@@ -53,7 +54,7 @@ typedef struct Connection {
 
     Lookup lookup;
     Addresses addresses;
-    size_t next_address;
+    size_t first_address, next_address; /* around those that may be in use */
 
     Side guest, server;
     Flow up, down;
@@ -161,7 +162,7 @@ static void dial_next(Connection *connection) {
 
     closep(&connection->server.fd);
     while (connection->next_address < connection->addresses.count) {
-        const Ip *address = &connection->addresses.items[connection->next_address++];
+        const Ip *address = &connection->addresses.items[connection->first_address = connection->next_address++];
         Ruling ruling = judge(connection, address);
 
         if (ruling.outcome == OUTCOME_DENIED) {
@@ -182,11 +183,50 @@ static void dial_next(Connection *connection) {
                   has_tried ? "it did not answer" : "its name did not resolve");
 }
 
+static bool is_brokered(const Connection *connection) {
+    char origin[HOST_NAME_SIZE + sizeof(":65535")];
+
+    if (!connection->name || connection->tenant->brokered.count == 0)
+        return false;
+
+    snprintf(origin, sizeof(origin), "%s:%u", connection->name, connection->port);
+    return strings_contain(&connection->tenant->brokered, origin);
+}
+
+/* False if the policy allows none of its addresses. */
+static bool hand_to_broker(Connection *connection) {
+    Handoff handoff = {connection->tenant->id, .port = connection->port};
+    Addresses *allowed = &handoff.addresses;
+    int fd;
+
+    STRING_COPY(handoff.name, connection->name);
+    ARRAY_FOREACH(address, connection->addresses.items, connection->addresses.count)
+        if (judge(connection, address).outcome != OUTCOME_DENIED)
+            allowed->items[allowed->count++] = *address;
+    if (allowed->count == 0)
+        return false;
+
+    connection->ruling = judge(connection, &allowed->items[0]);
+    connection->addresses = *allowed;
+    connection->next_address = allowed->count;
+    fd = handoff_send(&handoff);
+    if (fd < 0) {
+        close_connection(connection, false);
+        return true;
+    }
+
+    connection->stage = RELAYING;
+    connection->server.fd = fd;
+    poller_watch(fd, &connection->server.actor);
+    return true;
+}
+
 static void on_resolved(Lookup *lookup, const Addresses *addresses) {
     Connection *connection = ACTOR_OWNER(lookup, Connection, lookup);
 
     connection->addresses = *addresses;
-    dial_next(connection);
+    if (!is_brokered(connection) || !hand_to_broker(connection))
+        dial_next(connection);
 }
 
 static void admit(Connection *connection, const char *asked_for) {
@@ -422,9 +462,10 @@ void proxy_set_policy(Tenant *tenant, const char *text) {
         if (connection->stage == GREETING)
             continue;
 
-        connection->ruling =
-            judge(connection,
-                  connection->stage == RESOLVING ? NULL : &connection->addresses.items[connection->next_address - 1]);
+        connection->ruling = judge(connection, NULL);
+        for (size_t i = connection->first_address; i < connection->next_address; i++)
+            if (i == connection->first_address || connection->ruling.outcome != OUTCOME_DENIED)
+                connection->ruling = judge(connection, &connection->addresses.items[i]);
         if (connection->ruling.outcome == OUTCOME_DENIED)
             deny(connection, connection->name, connection->ruling.rule);
     }

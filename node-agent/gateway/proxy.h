@@ -2,7 +2,7 @@
  *
  *     GREETING    on a web port, its SNI or Host must be the name that its address stands for
  *     RESOLVING   the gateway looks that name up itself
- *     DIALLING    each address that the policy also allows, in turn
+ *     DIALLING    each address that the policy also allows, in turn, unless the broker is to dial them
  *     RELAYING    in plain HTTP, every later request's Host is checked too */
 #pragma once
 

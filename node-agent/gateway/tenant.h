@@ -20,6 +20,7 @@ typedef struct Listener {
 typedef struct Tenant {
     Id id;
     Policy policy;
+    Vector brokered; /* each NAME:PORT whose connections go to the broker */
 
     Listener proxy, dns_udp, dns_tcp;
     Bucket upload, download, accepts, queries;

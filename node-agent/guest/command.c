@@ -12,6 +12,7 @@
 
 #include "common/process.h"
 #include "common/text.h"
+#include "node-agent/guest/credentials.h"
 #include "node-agent/guest/root.h"
 
 #define GROUPS_MAX 256
@@ -70,13 +71,14 @@ static int find_groups(const char *group, Account *account, Error *error) {
     return is_known ? 0 : error_set(error, -ENOENT, "the sandbox has no group %s", group);
 }
 
-static void set_environment(const TaskSpec *spec, const Account *account) {
+static void set_environment(const TaskSpec *spec, const char *task, const Account *account) {
     clearenv();
     setenv("PATH", SYSTEM_PATH, true);
     setenv("HOME", account->home, true);
     setenv("USER", account->name, true);
     if (spec->terminal)
         setenv("TERM", "xterm", true);
+    credentials_export(task, account->uid, account->groups[0]);
 
     VECTOR_FOREACH(char, setting, &sandbox_environment)
         putenv(setting);
@@ -84,7 +86,7 @@ static void set_environment(const TaskSpec *spec, const Account *account) {
         putenv(spec->environment[i]);
 }
 
-int command_enter(const TaskSpec *spec, Error *error) {
+int command_enter(const TaskSpec *spec, const char *task, Error *error) {
     _cleanup_free_ char *user = xstrdup(isempty(spec->user) ? "root" : spec->user);
     char *group = user;
     Account account;
@@ -100,7 +102,7 @@ int command_enter(const TaskSpec *spec, Error *error) {
     if (r < 0)
         return r;
 
-    set_environment(spec, &account);
+    set_environment(spec, task, &account);
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){OPEN_FILES_MAX, OPEN_FILES_MAX});
 
     /* So that /dev/stdout and /dev/tty open. */
@@ -115,7 +117,7 @@ int command_enter(const TaskSpec *spec, Error *error) {
     return 0;
 }
 
-void command_exec(const TaskSpec *spec) {
+void command_exec(const TaskSpec *spec, const char *task) {
     Vector argv = {0};
     int status = 126;
     Error error;
@@ -123,7 +125,7 @@ void command_exec(const TaskSpec *spec) {
     for (size_t i = 0; i < spec->n_argv; i++)
         vector_push(&argv, spec->argv[i]);
 
-    if (argv.count > 0 && command_enter(spec, &error) >= 0) {
+    if (argv.count > 0 && command_enter(spec, task, &error) >= 0) {
         execvp(spec->argv[0], (char **)argv.items);
         status = errno == ENOENT ? 127 : 126;
         error_format(&error, -errno, false, "cannot run %s: %m", spec->argv[0]);

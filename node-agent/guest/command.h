@@ -11,11 +11,12 @@ extern Vector sandbox_environment;
 /* Starts a session on these three descriptors, and closes the others but `kept_fd`, which becomes 3. */
 void command_take_streams(const int fds[3], int kept_fd, bool terminal);
 
-/* Enters the sandbox's root as the task's user, in its folder, with its environment. */
-int command_enter(const TaskSpec *spec, Error *error);
+/* Enters the sandbox's root as the task's user, in its folder, with its environment. `task` is the id of one that
+ * may have tokens, or NULL. */
+int command_enter(const TaskSpec *spec, const char *task, Error *error);
 
 /* Like a shell, it complains on standard error and exits with 126 or 127 if it cannot. */
-_Noreturn void command_exec(const TaskSpec *spec);
+_Noreturn void command_exec(const TaskSpec *spec, const char *task);
 
 /* To its whole group, or to the process alone if it has not made one yet. */
 void command_signal(pid_t pid, int number);

@@ -9,6 +9,7 @@
 #include "common/file.h"
 #include "common/text.h"
 #include "node-agent/guest/command.h"
+#include "node-agent/guest/credentials.h"
 #include "node-agent/guest/root.h"
 #include "proto/guest-channel.h"
 
@@ -104,7 +105,7 @@ int job_start(const char *id, const TaskSpec *spec, bool awaited, void (*on_end)
         return error_set(error, -errno, "cannot start it: %m");
     if (pid == 0) {
         command_take_streams((int[]){null_fd, stdout_fd, stderr_fd}, -1, false);
-        command_exec(spec);
+        command_exec(spec, id);
     }
 
     vector_push(&running, xmemdup(&(Job){xstrdup(id), pid, deadline, awaited, .on_end = on_end}, sizeof(Job)));
@@ -123,6 +124,7 @@ static void finish(Job *job, uint32_t exit_status) {
     _cleanup_free_ char *path = job_path(job->id, "status"), *text = xasprintf("%u", exit_status);
 
     vector_remove(&running, job);
+    credentials_end(job->id);
     if (symlink(text, path) < 0)
         remove_files(job->id);
     if (job->on_end)

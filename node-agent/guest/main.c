@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "common/text.h"
+#include "node-agent/guest/credentials.h"
 #include "node-agent/guest/jobs.h"
 #include "node-agent/guest/machine.h"
 #include "node-agent/guest/port.h"
@@ -32,6 +33,7 @@ typedef struct Guest {
 static void send_status(Guest *guest) {
     FromGuest message = FROM_GUEST__INIT;
 
+    credentials_report(&guest->status);
     message.status = &guest->status;
     guest_channel_queue(&guest->channel, &message);
 }
@@ -42,6 +44,7 @@ static GuestStatus__Phase start_running(Guest *guest, const GuestOrder *order) {
         return GUEST_STATUS__PHASE__FAILED;
     }
 
+    credentials_take(order->credentials);
     workload_start(order->workload);
     return GUEST_STATUS__PHASE__RUNNING;
 }
@@ -80,6 +83,9 @@ static void on_message(const void *received, void *userdata) {
         if (message->order->connection != guest->status.connection)
             buffer_done(&guest->channel.outgoing);
 
+        if (is_up(guest))
+            credentials_take(message->order->credentials);
+
         guest->status.connection = message->order->connection;
         guest->status.phase = next_phase(guest, message->order);
         guest->status.health = workload_health();
@@ -113,7 +119,11 @@ static int step(Guest *guest) {
     usec_t now, next = UINT64_MAX;
     bool is_drained;
 
+    /* A task's tokens are reported ended before the task is. */
     take_events(guest);
+    if (credentials_have_news())
+        send_status(guest);
+
     now = now_monotonic();
     if (is_up(guest)) {
         usec_t probe = workload_probe(now), jobs = jobs_enforce_deadlines(now);
@@ -124,7 +134,7 @@ static int step(Guest *guest) {
 
     is_drained =
         guest->status.phase == GUEST_STATUS__PHASE__DRAINING && !tasks_hold_drain(&guest->tasks) && !jobs_hold_drain();
-    if (is_drained || guest->status.health != workload_health()) {
+    if (is_drained || credentials_have_news() || guest->status.health != workload_health()) {
         guest->status.phase = is_drained ? GUEST_STATUS__PHASE__DRAINED : guest->status.phase;
         guest->status.health = workload_health();
         send_status(guest);

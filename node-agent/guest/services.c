@@ -98,6 +98,6 @@ int service_run(const TaskSpec *spec, Error *error) {
     if ((size_t)spec->kind >= ELEMENTSOF(services) || !services[spec->kind].run)
         return error_set(error, -ENOSYS, "this sandbox's refit-init is too old for that; reboot the sandbox");
 
-    r = services[spec->kind].is_inside ? command_enter(spec, error) : 0;
+    r = services[spec->kind].is_inside ? command_enter(spec, NULL, error) : 0;
     return r < 0 ? r : services[spec->kind].run(spec, error);
 }

@@ -7,12 +7,10 @@
 #include "common/file.h"
 #include "common/text.h"
 #include "node-agent/guest/command.h"
+#include "node-agent/guest/credentials.h"
 #include "node-agent/guest/jobs.h"
 #include "node-agent/guest/services.h"
 #include "node-agent/guest/streams.h"
-
-/* A task that nobody has asked about for this long has lost its client. */
-#define ABANDONED_USEC (10 * USEC_PER_MINUTE)
 
 #define FAILURE_FD 3
 
@@ -44,7 +42,14 @@ static bool kind_holds_drain(TaskSpec__Kind kind) {
            (kind >= TASK_SPEC__KIND__READ_FILE && kind <= TASK_SPEC__KIND__WRITE_TREE);
 }
 
+/* A detached command goes on under its task's id. */
+static void end_credentials(const char *id) {
+    if (!job_is_running(id))
+        credentials_end(id);
+}
+
 static void task_remove(Tasks *tasks, Task *task) {
+    end_credentials(task->id);
     command_signal(task->pid, SIGKILL);
     streams_done(&task->streams);
     closep(&task->failure_fd);
@@ -53,12 +58,13 @@ static void task_remove(Tasks *tasks, Task *task) {
     free(task);
 }
 
-static _Noreturn void become_task(const TaskSpec *spec, const int fds[3], int failure_fd) {
+static _Noreturn void become_task(const TaskRequest *request, const int fds[3], int failure_fd) {
+    const TaskSpec *spec = request->start;
     Failure failure = {0};
 
     command_take_streams(fds, failure_fd, spec->terminal);
     if (spec->kind == TASK_SPEC__KIND__COMMAND)
-        command_exec(spec);
+        command_exec(spec, request->id);
 
     failure.code = service_run(spec, &failure.error);
     if (failure.code < 0)
@@ -74,7 +80,7 @@ static int spawn(Task *task, const TaskRequest *request, int epoll_fd) {
     if (r >= 0 && (pipe2(failure_ends, O_CLOEXEC | O_NONBLOCK) < 0 || (task->pid = fork()) < 0))
         r = -errno;
     if (r >= 0 && task->pid == 0)
-        become_task(request->start, fds, failure_ends[1]);
+        become_task(request, fds, failure_ends[1]);
 
     task->pid = MAX(task->pid, 0);
     task->failure_fd = failure_ends[0];
@@ -126,6 +132,8 @@ void tasks_take_request(Tasks *tasks, const TaskRequest *request, GuestChannel *
     if (request->release) {
         if (task)
             task_remove(tasks, task);
+        else
+            end_credentials(request->id);
         return;
     }
 
@@ -156,6 +164,7 @@ void tasks_note_exit(Tasks *tasks, pid_t pid, int wait_status) {
             continue;
 
         task->pid = 0;
+        credentials_end(task->id);
         task->exit_status = task->timed_out ? TASK_TIMED_OUT_STATUS : command_exit_status(wait_status);
         streams_note_exit(&task->streams);
 
@@ -209,10 +218,10 @@ usec_t tasks_pump(Tasks *tasks, GuestChannel *channel, usec_t now) {
         streams_pump(&task->streams);
         task_answer(task, channel);
 
-        if (now >= task->asked_usec + ABANDONED_USEC)
+        if (now >= task->asked_usec + TASK_ABANDONED_USEC)
             task_remove(tasks, task);
         else
-            next = MIN(next, task->asked_usec + ABANDONED_USEC);
+            next = MIN(next, task->asked_usec + TASK_ABANDONED_USEC);
     }
     return next;
 }

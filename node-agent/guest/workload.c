@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "node-agent/guest/command.h"
+#include "node-agent/guest/credentials.h"
 #include "node-agent/guest/jobs.h"
 #include "proto/workload.h"
 
@@ -44,7 +45,8 @@ void workload_start(const char *text) {
     json_object_foreach(json_object_get(workload, WORKLOAD_ENVIRONMENT), name, value)
         vector_push(&sandbox_environment, xasprintf("%s=%s", name, json_string_value(value) ?: ""));
 
-    start(WORKLOAD_COMMAND, 0, false, NULL);
+    if (!start(WORKLOAD_COMMAND, 0, false, NULL))
+        credentials_end(WORKLOAD_COMMAND);
     if (json_object_get(workload, WORKLOAD_HEALTH)) {
         health = HEALTH__HEALTH_STARTING;
         probe_usec = 0;

@@ -17,16 +17,18 @@
 
 #define DEATH_PATIENCE_MSEC 2000
 
-static int process_fd = -1;
+static int process_fds[GATEWAY_UIDS] = {-1, -1};
 
 /* The program was opened as root, because its folder may be closed to the gateway's uid. */
-static _Noreturn void become_gateway(uid_t uid, int program_fd, int control_fd) {
+static _Noreturn void become_gateway(uid_t uid, bool is_broker, int program_fd, int control_fd) {
     struct rlimit files;
     Error error;
 
     process_reset_signals();
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    if (is_broker)
+        setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){RLIM_INFINITY, RLIM_INFINITY});
 
     program_fd = fcntl(program_fd, F_DUPFD_CLOEXEC, GATEWAY_CONTROL_FD + 1);
     control_fd = fcntl(control_fd, F_DUPFD_CLOEXEC, GATEWAY_CONTROL_FD + 1);
@@ -36,7 +38,7 @@ static _Noreturn void become_gateway(uid_t uid, int program_fd, int control_fd) 
         error_format(&error, -errno, false, "cannot prepare the gateway: %m");
     else if (privilege_drop(uid, uid, &error) >= 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
-        fexecve(program_fd, (char *const[]){GATEWAY_PROGRAM, NULL}, environ);
+        fexecve(program_fd, (char *const[]){GATEWAY_PROGRAM, is_broker ? BROKER_ARGUMENT : NULL, NULL}, environ);
         error_format(&error, -errno, false, "cannot run " GATEWAY_PROGRAM ": %m");
     }
 
@@ -44,19 +46,19 @@ static _Noreturn void become_gateway(uid_t uid, int program_fd, int control_fd) 
     _exit(EXIT_FAILURE);
 }
 
-int gateway_spawn(const AgentConfig *config, Error *error) {
+int gateway_spawn(const AgentConfig *config, bool is_broker, Error *error) {
     _cleanup_free_ char *path = path_of_sibling_program(GATEWAY_PROGRAM);
     _cleanup_close_ int program_fd = open(path, O_PATH | O_CLOEXEC), ours = -1, theirs = -1;
-    int ends[2];
+    int *process_fd = &process_fds[is_broker], ends[2];
     pid_t pid;
 
     if (program_fd < 0)
         return error_set(error, -errno, "cannot open %s: %m", path);
 
     /* Its sockets must be closed before they can be opened anew. */
-    if (process_fd >= 0 && pidfd_send_signal(process_fd, SIGKILL, NULL, 0) == 0)
-        poll(&(struct pollfd){process_fd, POLLIN}, 1, DEATH_PATIENCE_MSEC);
-    closep(&process_fd);
+    if (*process_fd >= 0 && pidfd_send_signal(*process_fd, SIGKILL, NULL, 0) == 0)
+        poll(&(struct pollfd){*process_fd, POLLIN}, 1, DEATH_PATIENCE_MSEC);
+    closep(process_fd);
 
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) < 0)
         return error_set(error, -errno, "cannot make a socket pair: %m");
@@ -67,8 +69,8 @@ int gateway_spawn(const AgentConfig *config, Error *error) {
     if (pid < 0)
         return error_set(error, -errno, "cannot fork: %m");
     if (pid == 0)
-        become_gateway((uid_t)(config->first_vmm_uid + VMM_UIDS), program_fd, theirs);
+        become_gateway((uid_t)(config->first_vmm_uid + VMM_UIDS + is_broker), is_broker, program_fd, theirs);
 
-    process_fd = pidfd_open(pid, 0);
+    *process_fd = pidfd_open(pid, 0);
     return TAKE_FD(ours);
 }

@@ -209,7 +209,8 @@ static int repair_network(Call *call) {
 }
 
 static int start_gateway(Call *call) {
-    return keep_handle(call, gateway_spawn(call->config, &call->reply.error));
+    return keep_handle(call,
+                       gateway_spawn(call->config, call->request.verb == MONITOR_START_BROKER, &call->reply.error));
 }
 
 static int kill_vm(Call *call) {
@@ -255,6 +256,7 @@ static int (*const handlers[MONITOR_VERB_COUNT])(Call *call) = {
     [MONITOR_LISTEN] = listen_for_vm,
     [MONITOR_REPAIR_NETWORK] = repair_network,
     [MONITOR_START_GATEWAY] = start_gateway,
+    [MONITOR_START_BROKER] = start_gateway,
     [MONITOR_KILL_VM] = kill_vm,
     [MONITOR_FORGET_VM] = forget_vm,
     [MONITOR_NEXT_VM] = next_vm,

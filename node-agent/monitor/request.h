@@ -17,7 +17,8 @@ typedef enum MonitorVerb {
     MONITOR_KILL_VM,
     MONITOR_FORGET_VM,     /* removes what is kept about one that has ended */
     MONITOR_NEXT_VM,       /* names the VM that follows `vm`, or gives -ENOENT */
-    MONITOR_START_GATEWAY, /* returns a socket to it; `vm` is any id */
+    MONITOR_START_GATEWAY, /* each returns a socket to it; `vm` is any id */
+    MONITOR_START_BROKER,
     MONITOR_VERB_COUNT,
 } MonitorVerb;
 

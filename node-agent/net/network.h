@@ -1,16 +1,16 @@
-/* Keeps the gateway running, and in step with the sandboxes: which VM's sockets it holds for each, under which policy.
+/* Keeps the gateway's filter in step with the sandboxes: which VM's sockets it holds for each, under which policy.
  * Like the reconciler it compares and converges, so a gateway that dies is only one that has nothing yet. */
 #pragma once
 
 #include "common/digest.h"
 #include "common/map.h"
 #include "common/worker.h"
-#include "proto/gateway.h"
+#include "node-agent/net/child.h"
 
 typedef struct Network {
-    /* Set by the caller. */
-    sd_event *event;
-    int monitor_fd;
+    /* Set by the caller, with the child's event and monitor. */
+    Child child;
+    int handoff_fd;
     const char *resolvers;
     Callback on_change;
     void (*on_traffic)(const Traffic *traffic, void *userdata);
@@ -19,14 +19,6 @@ typedef struct Network {
     Worker *worker; /* for the policies' files, in order */
     Map ports;      /* by sandbox id */
     size_t checked;
-
-    int gateway_fd;
-    Watch watch;
-    usec_t restart_usec;
-    unsigned silent_ticks, failures;
-
-    Error problem; /* for the node's report, for a while */
-    usec_t problem_usec;
 } Network;
 
 /* Removes what it had kept for any sandbox that is not among `sandboxes`, which are by id. */
@@ -35,8 +27,9 @@ int network_start(Network *network, const Map *sandboxes, Error *error);
 /* A sandbox's last policy is kept on disk, so that it holds while the coordinator is away. `text` may be "". */
 void network_set_policy(Network *network, const char *sandbox, const char *text);
 
-/* `vm` is the id of the one that has the sandbox's disk, or "". */
-void network_follow(Network *network, const char *sandbox, const char *vm);
+/* `vm` is the id of the one that has the sandbox's disk, or "". `brokered` holds each NAME:PORT that is the broker's.
+ */
+void network_follow(Network *network, const char *sandbox, const char *vm, const Vector *brokered);
 
 /* For a sandbox that has been removed. */
 void network_forget(Network *network, const char *sandbox);

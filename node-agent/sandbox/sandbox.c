@@ -342,15 +342,11 @@ SandboxReport sandbox_report(const Sandbox *sandbox) {
     return report;
 }
 
-bool sandbox_relay_task(Sandbox *sandbox, const char *boot, const TaskRequest *request) {
+bool sandbox_takes_tasks(const Sandbox *sandbox, const char *boot) {
     Phase phase = sandbox->journal.phase;
 
-    if (!sandbox->holder || !streq(vm_id(sandbox->holder), boot) || vm_state(sandbox->holder) == VM_DEAD ||
-        phase == PHASE_STOPPING || phase == PHASE_STARTING)
-        return false;
-
-    vm_send_task(sandbox->holder, request);
-    return true;
+    return sandbox->holder && streq(vm_id(sandbox->holder), boot) && vm_state(sandbox->holder) != VM_DEAD &&
+           phase != PHASE_STOPPING && phase != PHASE_STARTING;
 }
 
 void sandbox_free(Sandbox *sandbox) {

@@ -34,8 +34,8 @@ bool sandbox_is_swapping(const Sandbox *sandbox);
 /* It points into the sandbox. */
 SandboxReport sandbox_report(const Sandbox *sandbox);
 
-/* False if that boot takes no more requests. */
-bool sandbox_relay_task(Sandbox *sandbox, const char *boot, const TaskRequest *request);
+/* Whether that boot is its holder, and takes requests. */
+bool sandbox_takes_tasks(const Sandbox *sandbox, const char *boot);
 
 /* Only for one that has been removed. */
 void sandbox_free(Sandbox *sandbox);

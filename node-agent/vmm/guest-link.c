@@ -27,11 +27,12 @@ static void send_order(GuestLink *link) {
     order.connection = link->connection;
     order.goal = link->goal;
     order.hostname = link->hostname;
+    order.credentials = link->goal == GUEST_ORDER__GOAL__WAIT ? NULL : link->credentials;
     order.time_usec = now_realtime();
     message.order = &order;
 
     link->order_unanswered = true;
-    guest_channel_queue(&link->channel, &message);
+    link->order_unsent = guest_channel_queue(&link->channel, &message) < 0;
     flush(link);
 }
 
@@ -39,12 +40,14 @@ static void take_status(GuestLink *link, const GuestStatus *status) {
     bool changed = !link->answered || link->phase != status->phase;
 
     link->answered = true;
-    link->order_unanswered = false;
+    link->order_unanswered = link->order_unsent;
     link->phase = status->phase;
     link->health = (unsigned)status->health <= HEALTH__UNHEALTHY ? status->health : HEALTH__UNHEALTHY;
     STRING_COPY(link->error, status->error);
     text_disarm(link->error);
 
+    if (status->n_ended_tasks > 0)
+        link->on_tasks_ended(status->ended_tasks, status->n_ended_tasks, link->userdata);
     if (changed)
         link->on_change(link->userdata);
 }
@@ -105,8 +108,18 @@ void guest_link_order(GuestLink *link, GuestOrder__Goal goal, const char *hostna
     send_order(link);
 }
 
+void guest_link_give_credentials(GuestLink *link, Credentials *credentials) {
+    message_free(TAKE_VALUE(link->credentials, credentials));
+    if (link->goal != GUEST_ORDER__GOAL__WAIT)
+        send_order(link);
+}
+
+/* A start that is dropped is asked for again. */
 void guest_link_send_task(GuestLink *link, const TaskRequest *request) {
     ToGuest message = TO_GUEST__INIT;
+
+    if (request->start && (link->order_unsent || link->goal == GUEST_ORDER__GOAL__WAIT))
+        return;
 
     message.task = (TaskRequest *)request;
     if (guest_channel_queue(&link->channel, &message) >= 0 && !request->release)
@@ -131,4 +144,5 @@ void guest_link_close(GuestLink *link) {
     watch_stop(&link->watch);
     closep(&link->fd);
     guest_channel_done(&link->channel);
+    message_free(TAKE_PTR(link->credentials));
 }

@@ -16,9 +16,10 @@ typedef struct GuestLink {
     size_t unasked_bytes; /* since the last tick */
 
     GuestOrder__Goal goal;
-    bool order_unanswered;
+    bool order_unanswered, order_unsent;
     char hostname[NAME_LENGTH_MAX + 1];
     const char *workload;
+    Credentials *credentials;
 
     /* What the guest last said, once `answered`. */
     bool answered;
@@ -28,6 +29,7 @@ typedef struct GuestLink {
 
     Callback on_change;
     void (*on_task_reply)(const TaskReply *reply, void *userdata);
+    void (*on_tasks_ended)(char *const *tasks, size_t count, void *userdata);
     void *userdata;
 } GuestLink;
 
@@ -36,6 +38,9 @@ void guest_link_open(GuestLink *link, sd_event *event, int fd);
 
 /* `workload` must outlive the link. */
 void guest_link_order(GuestLink *link, GuestOrder__Goal goal, const char *hostname, const char *workload);
+
+/* Takes them. They reach the guest before any task that is sent later. */
+void guest_link_give_credentials(GuestLink *link, Credentials *credentials);
 void guest_link_send_task(GuestLink *link, const TaskRequest *request);
 
 /* Repeats the order while the guest has not answered. Call it about once a second. */

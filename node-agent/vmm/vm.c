@@ -157,6 +157,12 @@ static void on_task_reply(const TaskReply *reply, void *userdata) {
     vm->vms->on_task_reply(vm, reply, vm->vms->userdata);
 }
 
+static void on_tasks_ended(char *const *tasks, size_t count, void *userdata) {
+    Vm *vm = userdata;
+
+    vm->vms->on_tasks_ended(vm, tasks, count, vm->vms->userdata);
+}
+
 static Vm *vm_new(Vms *vms, Id id) {
     Vm *vm = new0(Vm);
 
@@ -167,7 +173,11 @@ static Vm *vm_new(Vms *vms, Id id) {
         .console_fd = -1,
         .console = BUFFER(CONSOLE_TAIL_SIZE),
         .vmm = {vms->event, vms->worker, vms->monitor_fd, id, on_channel, on_vmm_change, vm},
-        .guest = {.fd = -1, .on_change = on_guest_change, .on_task_reply = on_task_reply, .userdata = vm},
+        .guest = {.fd = -1,
+                  .on_change = on_guest_change,
+                  .on_task_reply = on_task_reply,
+                  .on_tasks_ended = on_tasks_ended,
+                  .userdata = vm},
     };
     map_put(&vms->all, vm->id.hex, vm);
     return vm;
@@ -338,6 +348,10 @@ void vm_attach(Vm *vm, const char *image_path, const char *disk_path) {
 void vm_order(Vm *vm, GuestOrder__Goal goal, const char *hostname, const char *workload) {
     if (!vm->dead && vm->attached)
         guest_link_order(&vm->guest, goal, hostname, workload);
+}
+
+void vm_give_credentials(Vm *vm, Credentials *credentials) {
+    guest_link_give_credentials(&vm->guest, credentials);
 }
 
 void vm_send_task(Vm *vm, const TaskRequest *request) {

@@ -19,6 +19,7 @@ typedef struct Vms {
 
     Callback on_change; /* some VM's state has changed */
     void (*on_task_reply)(const Vm *vm, const TaskReply *reply, void *userdata);
+    void (*on_tasks_ended)(const Vm *vm, char *const *tasks, size_t count, void *userdata); /* that had tokens */
     void *userdata;
 } Vms;
 
@@ -50,6 +51,7 @@ Vm *vm_start(Vms *vms, const VmRequest *request);
 void vm_attach(Vm *vm, const char *image_path, const char *disk_path);
 
 void vm_order(Vm *vm, GuestOrder__Goal goal, const char *hostname, const char *workload);
+void vm_give_credentials(Vm *vm, Credentials *credentials); /* takes them */
 void vm_send_task(Vm *vm, const TaskRequest *request);
 void vm_kill(Vm *vm);
 

@@ -5,6 +5,7 @@ import tempfile
 
 import pytest
 
+from tests.e2e.brokered import brokering_fleet, tenants
 from tests.e2e.fleet import Fleet
 from tests.e2e.harness import SANITIZER_REPORT, Coordinator
 from tests.e2e.kernels import load_kernels
@@ -68,3 +69,15 @@ def fleet(root, folder, stocked, kernels):
         agent.power_off()
     for agent in fleet.agents:
         check_log(agent)
+
+
+@pytest.fixture(scope="module")
+def brokering(debian):
+    with brokering_fleet(debian) as fleet:
+        yield fleet
+
+
+@pytest.fixture
+def tenant(brokering):
+    with tenants(brokering) as make:
+        yield make

@@ -69,14 +69,14 @@ class Fleet:
 
 
 @contextlib.contextmanager
-def running_fleet():
+def running_fleet(**settings):
     """One with no agents yet, outside pytest's fixtures."""
     with tempfile.TemporaryDirectory(prefix="refit-fleet-", dir="/var/tmp") as name:
         folder = pathlib.Path(name)
         folder.chmod(0o755)
         subprocess.run([TOP / "scripts/busybox-image", folder / "image"], check=True)
 
-        fleet = Fleet(folder, Coordinator(folder / "coordinator"), load_kernels())
+        fleet = Fleet(folder, Coordinator(folder / "coordinator", **settings), load_kernels())
         fleet.coordinator.start()
         try:
             fleet.refit("image", "import", folder / "image")

@@ -196,6 +196,9 @@ class Agent(Daemon):
     def gateway(self):
         return self.child("refit-gateway")
 
+    def broker(self):
+        return self.child("refit-broker")
+
     def power_off(self):
         self.kill()
         for pid in self.vms():

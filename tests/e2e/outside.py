@@ -7,6 +7,7 @@ import subprocess
 from tests.e2e.harness import until
 
 HOST, SERVER, SECOND_SERVER, PRIVATE_SERVER = "192.0.2.1", "192.0.2.2", "192.0.2.3", "10.99.0.2"
+PROVIDER = "192.0.2.4"
 
 NGINX = """
 daemon off; master_process off; pid nginx.pid; error_log stderr;
@@ -16,7 +17,8 @@ http {
     log_format hosts '$host $request_uri'; access_log access.log hosts;
     client_body_temp_path .; client_max_body_size 0; sendfile on; keepalive_timeout 600; keepalive_requests 1000000;
     server {
-        listen 80 backlog=4096; listen 443 ssl; ssl_certificate site.crt; ssl_certificate_key site.key; root site;
+        listen 80 backlog=4096; listen 192.0.2.2:443 ssl; listen 192.0.2.3:443 ssl; listen 10.99.0.2:443 ssl;
+        ssl_certificate site.crt; ssl_certificate_key site.key; root site;
         location = / { return 200 "$host\\n"; }
         location = /quiet { access_log off; return 200 "ok\\n"; }
     }
@@ -77,7 +79,8 @@ class Outside(Namespace):
            f"address add {HOST}/24 dev outside\naddress add 10.99.0.1/24 dev outside")
         self.callback(ip, "link delete outside")
         ip("link set lo up\nlink set eth0 up\n" + "".join(
-            f"address add {address}/24 dev eth0\n" for address in [SERVER, SECOND_SERVER, PRIVATE_SERVER]), *self.prefix)
+            f"address add {address}/24 dev eth0\n" for address in [SERVER, SECOND_SERVER, PRIVATE_SERVER, PROVIDER]),
+           *self.prefix)
 
         self.run("openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-keyout", "site.key", "-out", "site.crt",
                  "-subj", "/CN=example", "-addext", "subjectAltName=DNS:*.example.com")
@@ -89,7 +92,7 @@ class Outside(Namespace):
                    f"--host-record=second.example.com,{SECOND_SERVER}", f"--host-record=edge.example.net,{SERVER}",
                    "--cname=alias.example.org,edge.example.net", f"--host-record=private.example.com,{PRIVATE_SERVER}",
                    f"--host-record=node.example.com,{HOST}", "--host-record=loopback.example.com,127.0.0.1",
-                   stderr=subprocess.DEVNULL)
+                   f"--host-record=models.example.com,{PROVIDER}", stderr=subprocess.DEVNULL)
         for port in [22, 53, 443]:
             self.await_port(port)
 

@@ -221,4 +221,4 @@ def test_nothing_is_left_after_200_creates_and_removes_with_the_agent_killed_at_
     until(lambda: not [path for kind in ["disks", "journal", "images", "network"]
                        for path in agent.state.glob(f"agent/{kind}/*")])
     assert reached >= 20 and groups and not any(group.exists() for group in groups)
-    assert {int(path.name) for path in processes()} == {agent.unprivileged_half(), agent.gateway()}
+    assert {int(path.name) for path in processes()} == {agent.unprivileged_half(), agent.gateway(), agent.broker()}

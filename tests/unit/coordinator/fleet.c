@@ -52,7 +52,7 @@ static int report_state(World *world, Node *node, Sandbox *sandbox, SandboxRepor
     about.state = state;
     report.sandboxes = list;
     report.n_sandboxes = 1;
-    return node_take_report(&world->fleet, node, &report, &failure);
+    return node_take_report(&world->fleet, node, &report, world->now.realtime, &failure);
 }
 
 TEST(a_node_is_believed_only_about_its_own_sandboxes) {

@@ -61,7 +61,7 @@ void world_report_kernel(World *world, Node *node, const Kernel *kernel, KernelR
     about.kernels = kernels;
     about.n_kernels = ELEMENTSOF(kernels);
     report.node = &about;
-    assert_ok(node_take_report(&world->fleet, node, &report, &failure));
+    assert_ok(node_take_report(&world->fleet, node, &report, world->now.realtime, &failure));
 }
 
 Node *world_add_node(World *world, const char *name, uint64_t cpus, uint64_t memory_mib) {
@@ -89,7 +89,7 @@ void world_end_move(World *world, Sandbox *sandbox, const char *kernel, const ch
     report.move = sandbox->move;
     report.move_error = (char *)move_error;
     report.kernel = digest;
-    sandbox_take_report(&world->fleet, sandbox, &report);
+    sandbox_take_report(&world->fleet, sandbox, &report, world->now.realtime);
 }
 
 void world_pass_time(World *world, usec_t duration, const Node *silent) {

@@ -1,0 +1,15 @@
+/* Budgets and prices as people type them: "money=5,requests=100". Each gives NULL if it cannot read the text. */
+#pragma once
+
+#include "common/json.h"
+
+#define BUDGET_FORM "such as money=5,requests=1000,bytes=2G, where \"none\" lifts a limit"
+#define PRICE_FORM "such as 'MODEL,input=3,output=15', for a million tokens"
+
+json_t *amounts_read_budget(const char *text);
+
+/* An object with a key for each model. */
+json_t *amounts_read_prices(const Vector *texts);
+
+/* The other way. Leaves out what is null. */
+char *amounts_format(json_t *amounts);

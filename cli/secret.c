@@ -1,0 +1,344 @@
+/* refit secret: keys that sandboxes use and never hold. */
+#include "cli/amounts.h"
+#include "cli/remote.h"
+#include "cli/secret-value.h"
+#include "common/log.h"
+#include "common/progress.h"
+#include "common/text.h"
+
+#define POLL_USEC (50 * USEC_PER_MSEC)
+#define DEFAULT_DEADLINE "1m"
+
+static char *secret_path(const Invocation *invocation, const char *suffix) {
+    return route("/v1/secrets/", operand(invocation, 0), suffix);
+}
+
+static int read_deadline(const Invocation *invocation, usec_t *ret) {
+    if (parse_duration(option(invocation, "deadline") ?: DEFAULT_DEADLINE, ret) < 0)
+        return error_set(invocation->error, -EINVAL, "--deadline must be a time with its unit, such as 30s or 2h");
+    return 0;
+}
+
+static int run_set(Invocation *invocation) {
+    static const BodyKey keys[] = {
+        {"env", "variable"},
+        {"host", "hosts", AS_LIST},
+        {"method", "methods", AS_LIST},
+        {"path", "paths", AS_LIST},
+        {"header", "header"},
+        {"token-ttl", "token_seconds", AS_SECONDS},
+        {"price", "prices", AS_PRICES},
+        {"free", "free", AS_FLAG},
+        {"attach", "attach", AS_LIST},
+        {"key-id", "key_id"},
+        {0},
+    };
+    _cleanup_json_ json_t *body = json_object(), *secret = NULL;
+    _cleanup_free_ char *path = secret_path(invocation, NULL);
+    _cleanup_(secret_value_done) SecretValue value = {0};
+    bool keeps = flag(invocation, "keep-value");
+    int r;
+
+    if (!keeps && (!flag(invocation, "env") || !flag(invocation, "host")))
+        return error_set(invocation->error, -EINVAL,
+                         "give --env and --host; `refit secret rotate` changes only the value");
+
+    r = remote_fill_body(invocation, keys, body) ?: remote_connect(invocation);
+    if (r >= 0 && !keeps && (r = secret_value_read(operand(invocation, 0), &value, invocation->error)) >= 0)
+        json_object_set_new(body, "value", json_string(value.value));
+    if (r < 0)
+        return r;
+
+    /* Each of these two takes the other's place. */
+    json_object_update_missing_new(body, flag(invocation, "free")    ? json_build("{s{}}", "prices")
+                                         : flag(invocation, "price") ? json_build("{sb}", "free", false)
+                                                                     : json_object());
+    r = remote_call(invocation, keeps ? "PATCH" : "PUT", path, body, &secret);
+    return r < 0 ? r
+                 : print_outcome(invocation->json, secret,
+                                 "Secret %s is at version %" PRIu64
+                                 ". A sandbox made with --secret %s finds a token in %s.",
+                                 json_text_at(secret, "name"), json_count_at(secret, "version"),
+                                 json_text_at(secret, "name"), json_text_at(secret, "variable"));
+}
+
+static bool is_everywhere(const json_t *secret) {
+    return json_count_at(secret, "nodes.confirmed") == json_count_at(secret, "nodes.total");
+}
+
+static int await_nodes(Invocation *invocation, usec_t patience, json_t **secret) {
+    _cleanup_(progress_done) Progress progress = {.log_interval_usec = 2 * USEC_PER_SEC};
+    _cleanup_free_ char *path = secret_path(invocation, NULL);
+    usec_t start = now_monotonic();
+
+    while (!is_everywhere(*secret) && now_monotonic() - start < patience) {
+        uint64_t confirmed = json_count_at(*secret, "nodes.confirmed"), total = json_count_at(*secret, "nodes.total");
+        json_t *newer;
+        int r;
+
+        progress_show(&progress, confirmed, total, "%" PRIu64 " of %" PRIu64 " nodes have confirmed", confirmed, total);
+        sleep_usec(POLL_USEC + MIN((now_monotonic() - start) / 10, USEC_PER_SEC));
+
+        /* A coordinator that restarts meanwhile is waited for, as the nodes are. */
+        r = remote_call(invocation, "GET", path, NULL, &newer);
+        if (r >= 0)
+            json_decref(TAKE_VALUE(*secret, newer));
+        else if (r == -ENOENT || r == -ENOKEY)
+            return r;
+    }
+    return 0;
+}
+
+static void print_progress(const json_t *secret) {
+    uint64_t confirmed = json_count_at(secret, "nodes.confirmed"), total = json_count_at(secret, "nodes.total");
+    const char *percent;
+    json_t *seconds;
+
+    if (total == 0) {
+        puts("No node needs it.");
+        return;
+    }
+
+    print_line("%" PRIu64 " of %" PRIu64 " %s confirmed.", confirmed, total, plural(total, "node has", "nodes have"));
+    json_object_foreach(json_at(secret, "nodes.seconds_to_percent"), percent, seconds)
+        if (json_is_number(seconds))
+            print_line("  %3s%% after %.3f s", percent, json_number_value(seconds));
+
+    JSON_FOREACH(node, json_at(secret, "nodes.missing"))
+        if (json_is_true(json_at(node, "silent")))
+            print_line("Missing: %s is silent. It stops brokering by %.19sZ.", json_text_at(node, "node"),
+                       json_text_at(node, "lease_ends"));
+        else
+            print_line("Missing: %s; see `refit node show %s`.", json_text_at(node, "node"),
+                       json_text_at(node, "node"));
+    if (total - confirmed > json_array_size(json_at(secret, "nodes.missing")))
+        print_line("Missing: %" PRIu64 " more.", total - confirmed - json_array_size(json_at(secret, "nodes.missing")));
+}
+
+/* `revoked` is the result of the --revoke command, which has not kept the nodes from being told. */
+static int conclude(Invocation *invocation, json_t *secret, int revoked) {
+    json_object_set_new(secret, "revoked_upstream", json_boolean(flag(invocation, "revoke") && revoked >= 0));
+    if (invocation->json)
+        print_json(secret);
+    else {
+        print_line("Secret %s is %s at version %" PRIu64 ".", json_text_at(secret, "name"),
+                   json_text_at(secret, "state"), json_count_at(secret, "version"));
+        print_progress(secret);
+        puts(json_is_true(json_at(secret, "revoked_upstream"))
+                 ? "The old key is revoked at its provider."
+                 : "The old key works until you revoke it at its provider.");
+    }
+    return revoked < 0 ? revoked : !is_everywhere(secret);
+}
+
+static int send_value(Invocation *invocation, const SecretValue *value, json_t **ret) {
+    const char *key_id = option(invocation, "key-id") ?: value->key_id;
+    _cleanup_json_ json_t *body = json_build("{ss so}", "value", value->value, "key_id", json_text(key_id));
+    _cleanup_free_ char *path = secret_path(invocation, "/rotate");
+    int r = remote_call(invocation, "POST", path, body, ret);
+
+    if (r < 0 && flag(invocation, "mint"))
+        return error_prefix(invocation->error, r,
+                            "a key was minted and nothing was revoked; unless `refit secret status` shows the new key, "
+                            "revoke it at its provider");
+    return r;
+}
+
+static int run_rotate(Invocation *invocation) {
+    _cleanup_(secret_value_done) SecretValue value = {0};
+    _cleanup_free_ char *path = secret_path(invocation, NULL);
+    _cleanup_json_ json_t *changed = NULL, *secret = NULL;
+    const char *name = operand(invocation, 0), *mint = option(invocation, "mint"),
+               *revoke = option(invocation, "revoke");
+    usec_t patience;
+    int r;
+
+    r = read_deadline(invocation, &patience) ?: remote_call(invocation, "GET", path, NULL, NULL);
+    if (r >= 0)
+        r = mint ? secret_value_mint(mint, name, &value, invocation->error)
+                 : secret_value_read(name, &value, invocation->error);
+    if (r >= 0)
+        r = send_value(invocation, &value, &changed);
+    if (r < 0)
+        return r;
+
+    /* Another rotation may follow meanwhile, so the ids are those of this one. */
+    secret = json_incref(changed);
+    r = await_nodes(invocation, patience, &secret);
+    if (r < 0)
+        return error_prefix(invocation->error, r, "the value is changed, and the old key is not revoked");
+
+    if (revoke)
+        r = secret_run_revoke(revoke, name, json_text_at(changed, "old_key_id"), json_text_at(changed, "key_id"),
+                              invocation->error);
+    return conclude(invocation, secret, r);
+}
+
+/* Nothing depends on the key any more, so its provider is told before any node is waited for. */
+static int run_revoke(Invocation *invocation) {
+    _cleanup_free_ char *path = secret_path(invocation, "/revoke");
+    _cleanup_json_ json_t *secret = NULL;
+    const char *revoke = option(invocation, "revoke");
+    usec_t patience;
+    Error failure;
+    int r;
+
+    r = read_deadline(invocation, &patience) ?: remote_call(invocation, "POST", path, NULL, &secret);
+    if (r < 0)
+        return r;
+
+    if (revoke)
+        r = secret_run_revoke(revoke, operand(invocation, 0), json_text_at(secret, "key_id"), "", &failure);
+    if (await_nodes(invocation, patience, &secret) < 0)
+        log_warning("%s", invocation->error->message);
+    return conclude(invocation, secret, r < 0 ? error_set(invocation->error, r, "%s", failure.message) : 0);
+}
+
+static int run_list(Invocation *invocation) {
+    static const Column columns[] = {
+        {"SECRET", "name"},
+        {"STATE", "state"},
+        {"VERSION", "version"},
+        {"VARIABLE", "variable"},
+        {"HOSTS", "hosts"},
+        {"SANDBOXES", "sandboxes"},
+        {"NODES", "nodes.total"},
+        {"CONFIRMED", "nodes.confirmed"},
+        {"CHANGED", "changed", SHOW_TIME},
+        {0},
+    };
+
+    return remote_list(invocation, "/v1/secrets", "secrets", columns);
+}
+
+static void print_secret(const json_t *secret) {
+    static const Column columns[] = {
+        {"Secret", "name"},
+        {"State", "state"},
+        {"Version", "version"},
+        {"Key id", "key_id"},
+        {"Key id before", "old_key_id"},
+        {"Changed", "changed", SHOW_TIME},
+        {"By", "author"},
+        {"Variable", "variable"},
+        {"Hosts", "hosts"},
+        {"Methods", "methods"},
+        {"Paths", "paths"},
+        {"Header", "header"},
+        {"May attach", "attach"},
+        {"Token seconds", "token_seconds"},
+        {"Free", "free"},
+        {"Sandboxes", "sandboxes"},
+        {0},
+    };
+    const char *model;
+    json_t *price;
+
+    print_record(secret, columns);
+    json_object_foreach(json_at(secret, "prices"), model, price) {
+        _cleanup_free_ char *text = amounts_format(price);
+
+        print_line("Price of %s: %s", model, text);
+    }
+    print_progress(secret);
+}
+
+static int print_all(Invocation *invocation) {
+    static const Column columns[] = {
+        {"ALARM", "kind"},
+        {"SANDBOX", "sandbox"},
+        {"NODE", "node"},
+        {"TIMES", "count"},
+        {"LAST", "last", SHOW_TIME},
+        {"DETAIL", "detail"},
+        {0},
+    };
+    _cleanup_json_ json_t *all = NULL, *alarms = NULL;
+    int r = remote_call(invocation, "GET", "/v1/secrets", NULL, &all)
+                ?: remote_call(invocation, "GET", "/v1/alarms", NULL, &alarms);
+
+    if (r < 0)
+        return r;
+    if (invocation->json) {
+        json_object_update(all, alarms);
+        print_json(all);
+        return 0;
+    }
+
+    JSON_FOREACH(secret, json_at(all, "secrets")) {
+        print_secret(secret);
+        puts("");
+    }
+    if (json_array_size(json_at(alarms, "alarms")) == 0)
+        puts("No alarms.");
+    else
+        print_table(json_at(alarms, "alarms"), columns);
+    return 0;
+}
+
+static int run_status(Invocation *invocation) {
+    _cleanup_json_ json_t *secret = NULL;
+    _cleanup_free_ char *path = NULL;
+    int r;
+
+    if (!operand(invocation, 0))
+        return print_all(invocation);
+
+    path = secret_path(invocation, NULL);
+    r = remote_call(invocation, "GET", path, NULL, &secret);
+    if (r >= 0)
+        (invocation->json ? print_json : print_secret)(secret);
+    return r;
+}
+
+static int run_remove(Invocation *invocation) {
+    return remote_delete(invocation, "/v1/secrets/", "Removed secret");
+}
+
+#define KEY_ID_OPTION \
+    { "key-id", "ID", "What its provider calls this key, for --revoke later" }
+#define DEADLINE_OPTION \
+    { "deadline", "TIME", "How long to wait for the nodes (default: " DEFAULT_DEADLINE ")" }
+
+static const Option set_options[] = {
+    {"env", "NAME", "The variable in which a task finds its token"},
+    {"host", "NAME[:PORT]", "A host that the key may be sent to", .repeats = true},
+    {"method", "METHOD", "Only for this method", .repeats = true},
+    {"path", "PREFIX", "Only for paths that start so", .repeats = true},
+    {"header", "NAME", "A header that carries the key, beside the usual ones"},
+    {"attach", "TOKEN", "The name of an API token that may attach it (default: any operator's)", .repeats = true},
+    {"price", "MODEL,KEY=N,...", "For a million tokens: input, output, cache_write, cache_read", .repeats = true},
+    {"free", NULL, "Its requests cost no money"},
+    {"token-ttl", "TIME", "How long each token lasts (default: 1h)"},
+    KEY_ID_OPTION,
+    {"keep-value", NULL, "Read no value, and change only what is given"},
+    {0},
+};
+
+static const Option rotate_options[] = {
+    {"mint", "SCRIPT", "A shell command that prints the new value, and its id on a second line"},
+    {"revoke", "SCRIPT", "A shell command that revokes $REFIT_OLD_KEY_ID, run after the wait"},
+    DEADLINE_OPTION,
+    KEY_ID_OPTION,
+    {0},
+};
+
+static const Option revoke_options[] = {
+    {"revoke", "SCRIPT", "A shell command that revokes $REFIT_OLD_KEY_ID at its provider"},
+    DEADLINE_OPTION,
+    {0},
+};
+
+const Command secret_commands[] = {
+    {"secret set", "NAME", 1, 1, "Store a key from standard input, and say where it may go",
+     "refit secret set model --env ANTHROPIC_API_KEY --host api.example.com < key.txt", set_options, run_set},
+    {"secret list", NULL, 0, 0, "List the secrets", "refit secret list", NULL, run_list},
+    {"secret status", "[NAME]", 0, 1, "Show which nodes have a secret's current version, and any alarms",
+     "refit secret status model", NULL, run_status},
+    {"secret rotate", "NAME", 1, 1, "Replace a key on every node, from standard input or --mint",
+     "refit secret rotate model --mint ./mint-key --revoke ./revoke-key", rotate_options, run_rotate},
+    {"secret revoke", "NAME", 1, 1, "Take a key from every node, cutting requests in flight",
+     "refit secret revoke model", revoke_options, run_revoke},
+    {"secret rm", "NAME", 1, 1, "Remove a secret that no sandbox has", "refit secret rm model", NULL, run_remove},
+    {0},
+};

@@ -1,0 +1,46 @@
+#include "coordinator/secrets/delivery.h"
+
+#include <sodium.h>
+
+#include "common/text.h"
+#include "coordinator/secrets/holdings.h"
+#include "proto/link.h"
+
+uint64_t delivery_hash(const Node *node) {
+    uint64_t hash;
+
+    if (!node->report || !node->report->broker)
+        return 0;
+
+    memcpy(&hash, node->report->broker->public_key.data, sizeof(hash));
+    MAP_FOREACH(const Holding, holding, &node->holdings)
+        hash ^= holding_is_wanted(holding) ? link_hash_text(holding->secret->id) : 0;
+    return hash;
+}
+
+SealedKeys *delivery_seal(const Vault *vault, const Node *node) {
+    _cleanup_strings_ Vector list = {0}, boxes = {0};
+    SealedKeys keys = SEALED_KEYS__INIT;
+
+    keys.public_key = node->report->broker->public_key;
+    MAP_FOREACH(const Holding, holding, &node->holdings) {
+        const Secret *secret = holding->secret;
+        _cleanup_(text_wipep) char *value = holding_is_wanted(holding) ? vault_decrypt(vault, secret) : NULL;
+        SealedKey key = SEALED_KEY__INIT;
+
+        if (!value)
+            continue;
+
+        key.secret = secret->name;
+        key.id = secret->id;
+        key.terms = secret->terms;
+        key.value.len = strlen(value) + crypto_box_SEALBYTES;
+        vector_push(&boxes, key.value.data = xcalloc(1, key.value.len));
+        if (crypto_box_seal(key.value.data, (const uint8_t *)value, strlen(value), keys.public_key.data) == 0)
+            vector_push(&list, xmemdup(&key, sizeof(key)));
+    }
+
+    keys.keys = (SealedKey **)list.items;
+    keys.n_keys = list.count;
+    return message_clone(&keys);
+}

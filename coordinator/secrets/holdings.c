@@ -1,0 +1,155 @@
+#include "coordinator/secrets/holdings.h"
+
+#include "common/text.h"
+#include "coordinator/secrets/secrets.h"
+#include "proto/message.h"
+
+static const HeldKey *find_held(const Node *node, const char *secret) {
+    const BrokerReport *broker = node->report ? node->report->broker : NULL;
+
+    for (size_t i = 0; broker && i < broker->n_keys; i++)
+        if (streq(broker->keys[i]->secret, secret))
+            return broker->keys[i];
+    return NULL;
+}
+
+bool holding_is_wanted(const Holding *holding) {
+    return holding->sandboxes > 0 && secret_is_usable(holding->secret);
+}
+
+bool node_holds_current_keys(const Node *node) {
+    size_t count = 0;
+
+    MAP_FOREACH(const Holding, holding, &node->holdings) {
+        const HeldKey *held = find_held(node, holding->secret->name);
+
+        if (holding_is_wanted(holding) && (!held || !streq(held->id, holding->secret->id)))
+            return false;
+        count += holding_is_wanted(holding);
+    }
+    return node->report && node->report->broker && count == node->report->broker->n_keys;
+}
+
+static void drop(Holding *holding) {
+    holding->secret->confirmed -= holding->is_confirmed;
+    map_remove(&holding->secret->holdings, holding->node->name);
+    map_remove(&holding->node->holdings, holding->secret->name);
+    free(holding);
+}
+
+/* It may drop the holding. */
+static void judge(Holding *holding) {
+    const HeldKey *held = find_held(holding->node, holding->secret->name);
+    Secret *secret = holding->secret;
+
+    secret->confirmed -= holding->is_confirmed;
+    holding->is_confirmed = holding_is_wanted(holding) ? held && streq(held->id, secret->id) && !held->older_in_use
+                                                       : holding->node->report && !held;
+    secret->confirmed += holding->is_confirmed;
+    if (holding->is_confirmed && holding->sandboxes == 0)
+        drop(holding);
+}
+
+static void mark_progress(Fleet *fleet, Secret *secret, usec_t now) {
+    bool has_changed = false;
+
+    for (size_t i = 0; i < ELEMENTSOF(secret->reached_usec); i++)
+        if (secret->reached_usec[i] == 0 && secret->confirmed * 100 >= secret->holdings.count * rotation_percents[i]) {
+            secret->reached_usec[i] = MAX(now, secret->changed_usec);
+            has_changed = true;
+        }
+    if (has_changed)
+        fleet_save(fleet, RECORD_SECRET, secret);
+}
+
+static Holding *find_holding(Node *node, Secret *secret) {
+    Holding *holding = map_get(&node->holdings, secret->name);
+
+    if (!holding) {
+        holding = xmemdup(&(Holding){secret, node}, sizeof(Holding));
+        map_put(&node->holdings, secret->name, holding);
+        map_put(&secret->holdings, node->name, holding);
+    }
+    return holding;
+}
+
+static void count(Fleet *fleet, Node *node, const char *list, int step) {
+    _cleanup_strings_ Vector names = list_split(list);
+
+    VECTOR_FOREACH(const char, name, &names) {
+        Holding *holding = find_holding(node, map_get(&fleet->secrets, name));
+
+        holding->sandboxes += (uint64_t)step;
+        judge(holding);
+    }
+}
+
+static Allowance *make_allowance(const Fleet *fleet, const Sandbox *sandbox) {
+    _cleanup_strings_ Vector names = list_split(sandbox->secrets);
+    Spend budget = cost_to_message(&sandbox->budget), task_budget = cost_to_message(&sandbox->task_budget);
+    Grant grants[SANDBOX_SECRETS_MAX], *list[SANDBOX_SECRETS_MAX];
+    Allowance allowance = ALLOWANCE__INIT;
+
+    for (size_t i = 0; i < MIN(names.count, SANDBOX_SECRETS_MAX); i++) {
+        const Secret *secret = map_get(&fleet->secrets, names.items[i]);
+
+        grant__init(list[allowance.n_grants++] = &grants[i]);
+        grants[i].secret = secret->name;
+        grants[i].variable = secret->parsed.variable;
+        grants[i].hosts = (char **)secret->parsed.hosts.items;
+        grants[i].n_hosts = secret->parsed.hosts.count;
+        grants[i].token_usec = secret->parsed.token_usec;
+        grants[i].revoked = isempty(secret->ciphertext);
+    }
+
+    allowance.grants = list;
+    allowance.budget = &budget;
+    allowance.task_budget = &task_budget;
+    return names.count > 0 ? message_clone(&allowance) : NULL;
+}
+
+static void note_sandbox(Fleet *fleet, Sandbox *sandbox, bool is_gone) {
+    bool may_run = sandbox->goal == SANDBOX_SPEC__GOAL__RUNNING || sandbox->state < SANDBOX_REPORT__STATE__STOPPED;
+    const char *needed = may_run && !is_gone ? sandbox->secrets : "";
+    Node *node = map_get(&fleet->nodes, sandbox->node);
+
+    message_free(TAKE_VALUE(sandbox->allowance, is_gone ? NULL : make_allowance(fleet, sandbox)));
+    if (streq(needed, sandbox->counted_secrets ?: ""))
+        return;
+
+    count(fleet, node, needed, 1);
+    count(fleet, node, sandbox->counted_secrets ?: "", -1);
+    free(TAKE_VALUE(sandbox->counted_secrets, isempty(needed) ? NULL : xstrdup(needed)));
+}
+
+static void note_node(Fleet *fleet, Node *node, usec_t now) {
+    const BrokerReport *broker = node->report ? node->report->broker : NULL;
+
+    for (size_t i = 0; broker && i < broker->n_keys; i++)
+        if (map_get(&fleet->secrets, broker->keys[i]->secret))
+            find_holding(node, map_get(&fleet->secrets, broker->keys[i]->secret));
+
+    for (size_t i = node->holdings.count; i-- > 0;) {
+        Holding *holding = node->holdings.entries[i].value;
+        Secret *secret = holding->secret;
+
+        judge(holding);
+        mark_progress(fleet, secret, now);
+    }
+}
+
+static void note_secret(Fleet *fleet, Secret *secret, bool is_gone, usec_t now) {
+    for (size_t i = secret->holdings.count; i-- > 0;)
+        (is_gone ? drop : judge)(secret->holdings.entries[i].value);
+    if (!is_gone)
+        mark_progress(fleet, secret, now);
+}
+
+void holdings_note(Fleet *fleet, Change change, RecordKind kind, void *record, usec_t now) {
+    if (kind == RECORD_SANDBOX)
+        note_sandbox(fleet, record, change == CHANGE_DELETED);
+    else if (kind == RECORD_NODE)
+        note_node(fleet, record, now);
+    else if (kind == RECORD_SECRET)
+        note_secret(fleet, record, change == CHANGE_DELETED, now);
+}

@@ -1,0 +1,144 @@
+#include "coordinator/secrets/secrets.h"
+
+#include "common/digest.h"
+#include "common/text.h"
+
+int secret_find(const Fleet *fleet, const char *name, Secret **ret, Error *error) {
+    *ret = map_get(&fleet->secrets, name);
+    return *ret ? 0 : error_set(error, -ENOENT, "there is no secret %.80s; see `refit secret list`", name);
+}
+
+bool secret_is_usable(const Secret *secret) {
+    return !isempty(secret->ciphertext) && !secret->is_unreadable;
+}
+
+bool secret_may_attach(const Secret *secret, Role role, const char *token_id) {
+    return role == ROLE_ADMIN ||
+           (isempty(secret->attachers) ? role == ROLE_OPERATOR : list_contains(secret->attachers, token_id));
+}
+
+static const Sandbox *find_user(const Fleet *fleet, const Secret *secret) {
+    MAP_FOREACH(const Sandbox, sandbox, &fleet->sandboxes)
+        if (list_contains(sandbox->secrets, secret->name))
+            return sandbox;
+    return NULL;
+}
+
+/* A value may go somewhere new only on the word of someone who knows it. */
+static int check_terms(const Fleet *fleet, const Secret *secret, const SecretChange *change, Error *error) {
+    const Sandbox *user;
+
+    if (!streq(change->terms->variable, secret->parsed.variable) && (user = find_user(fleet, secret)))
+        return error_set(error, -EBUSY, "the variable cannot change while sandbox %s has this secret", user->name);
+
+    VECTOR_FOREACH(const char, host, &change->terms->hosts)
+        if (!change->value && !strings_contain(&secret->parsed.hosts, host))
+            return error_set(error, -EINVAL, "to add the host %s, give the value again", host);
+    return 0;
+}
+
+/* Each edition has an id of its own, so that none can be taken for another after a backup is restored. */
+static void start_edition(Secret *secret, const char *author, usec_t now) {
+    string_replace(&secret->id, id_random().hex);
+    string_replace(&secret->author, author);
+    secret->changed_usec = now;
+    memset(secret->reached_usec, 0, sizeof(secret->reached_usec));
+}
+
+static void take_terms(Secret *secret, const Terms *terms) {
+    _cleanup_json_ json_t *normal = terms_describe(terms);
+
+    free(secret->terms);
+    secret->terms = json_format(normal, false);
+    terms_done(&secret->parsed);
+    terms_parse(secret->terms, &secret->parsed, NULL);
+}
+
+static void save_users(Fleet *fleet, const Secret *secret) {
+    MAP_FOREACH(Sandbox, sandbox, &fleet->sandboxes)
+        if (list_contains(sandbox->secrets, secret->name))
+            fleet_save(fleet, RECORD_SANDBOX, sandbox);
+}
+
+int secret_change(Fleet *fleet, const Vault *vault, const char *name, const SecretChange *change, usec_t now,
+                  Error *error) {
+    Secret *old = map_get(&fleet->secrets, name), *secret = old;
+    _cleanup_(text_wipep) char *kept = old ? vault_decrypt(vault, old) : NULL;
+    const char *value = change->value ?: kept;
+    bool is_new_value = !kept || !streq(value, kept), changes_grants = change->terms || !kept;
+    int r;
+
+    if (!old && fleet->secrets.count >= SECRETS_MAX)
+        return error_set(error, -EBUSY, "there are %d secrets, which is the limit", SECRETS_MAX);
+    if (!value)
+        return error_set(error, -EINVAL, "secret %s needs a value", name);
+    if (old && old->is_unreadable && !change->replaces_terms)
+        return error_set(
+            error, -EINVAL,
+            "secret %s is unreadable, so its terms may have been changed; give them all to `refit secret set`", name);
+    if (!is_new_value && !change->terms)
+        return error_set(error, -EEXIST, "that is the value that secret %s has already", name);
+
+    r = secret_check_value(value, error) ?: old && change->terms ? check_terms(fleet, old, change, error) : 0;
+    if (r < 0)
+        return r;
+
+    if (!old) {
+        secret = record_new(RECORD_SECRET);
+        string_replace(&secret->name, name);
+        map_put(&fleet->secrets, secret->name, secret);
+    }
+    if (is_new_value) {
+        secret->version++;
+        string_replace(&secret->old_key_id, secret->key_id);
+    }
+    string_replace(&secret->key_id, change->key_id ?: is_new_value ? "" : secret->key_id);
+    string_replace(&secret->attachers, change->attachers ?: secret->attachers);
+    if (change->terms)
+        take_terms(secret, change->terms);
+
+    start_edition(secret, change->author, now);
+    vault_encrypt(vault, secret, value);
+    secret->is_unreadable = false;
+    fleet_save(fleet, RECORD_SECRET, secret);
+    if (changes_grants)
+        save_users(fleet, secret);
+    return !old;
+}
+
+void secret_revoke(Fleet *fleet, Secret *secret, const char *author, usec_t now) {
+    if (isempty(secret->ciphertext))
+        return;
+
+    string_replace(&secret->ciphertext, "");
+    start_edition(secret, author, now);
+    fleet_save(fleet, RECORD_SECRET, secret);
+    save_users(fleet, secret);
+}
+
+int secret_remove(Fleet *fleet, Secret *secret, Error *error) {
+    const Sandbox *user = find_user(fleet, secret);
+
+    if (user)
+        return error_set(error, -EBUSY, "sandbox %s still has secret %s; `refit secret revoke` stops its use at once",
+                         user->name, secret->name);
+
+    fleet_delete(fleet, RECORD_SECRET, secret);
+    return 0;
+}
+
+int secrets_check_together(const Fleet *fleet, const Vector *names, Error *error) {
+    if (names->count > SANDBOX_SECRETS_MAX)
+        return error_set(error, -EINVAL, "a sandbox may have at most %d secrets", SANDBOX_SECRETS_MAX);
+
+    for (size_t i = 0; i < names->count; i++)
+        for (size_t j = 0; j < i; j++) {
+            const Secret *one = map_get(&fleet->secrets, names->items[j]),
+                         *other = map_get(&fleet->secrets, names->items[i]);
+
+            if (streq(one->parsed.variable, other->parsed.variable))
+                return error_set(error, -EINVAL, "secrets %s and %s would both set %s", one->name, other->name,
+                                 one->parsed.variable);
+        }
+    return 0;
+}

@@ -1,0 +1,32 @@
+/* Secrets: their versions, and who may give them to a sandbox. */
+#pragma once
+
+#include "coordinator/fleet/fleet.h"
+#include "coordinator/secrets/vault.h"
+
+/* What is NULL stays as it is. */
+typedef struct SecretChange {
+    const char *value, *key_id;
+    const Terms *terms;
+    const char *attachers;
+    const char *author;
+    bool replaces_terms; /* and takes none of them from the old */
+} SecretChange;
+
+int secret_find(const Fleet *fleet, const char *name, Secret **ret, Error *error);
+
+/* Makes it if need be, and then gives 1. A new value also ends a revocation. */
+int secret_change(Fleet *fleet, const Vault *vault, const char *name, const SecretChange *change, usec_t now,
+                  Error *error);
+
+/* Its value is erased. Its sandboxes keep the grant, and are refused. */
+void secret_revoke(Fleet *fleet, Secret *secret, const char *author, usec_t now);
+int secret_remove(Fleet *fleet, Secret *secret, Error *error);
+
+/* Whether nodes can be given it. */
+bool secret_is_usable(const Secret *secret);
+
+bool secret_may_attach(const Secret *secret, Role role, const char *token_id);
+
+/* Whether these can be one sandbox's. */
+int secrets_check_together(const Fleet *fleet, const Vector *names, Error *error);

@@ -1,0 +1,60 @@
+#include "coordinator/secrets/vault.h"
+
+#include <sodium.h>
+
+#include "common/base64.h"
+#include "common/file.h"
+#include "common/text.h"
+
+#define KEY_BYTES crypto_aead_xchacha20poly1305_ietf_KEYBYTES
+#define NONCE_BYTES crypto_aead_xchacha20poly1305_ietf_NPUBBYTES
+#define OVERHEAD_BYTES (NONCE_BYTES + crypto_aead_xchacha20poly1305_ietf_ABYTES)
+
+int vault_open(const char *path, bool may_create, Vault *ret, Error *error) {
+    _cleanup_(text_wipep) char *text = NULL;
+    int r;
+
+    ret->key = must(sodium_malloc(KEY_BYTES));
+    if (may_create && !path_exists(path)) {
+        randombytes_buf(ret->key, KEY_BYTES);
+        text = base64_encode(ret->key, KEY_BYTES);
+        return file_write_text(path, text, 0600, error);
+    }
+
+    r = file_read_text(path, KIB, &text, error);
+    if (r >= 0 && base64_decode_exact(text_strip(text), ret->key, KEY_BYTES) < 0)
+        r = error_set(error, -EBADMSG, "%s is not %d bytes in base64", path, KEY_BYTES);
+    return r < 0
+               ? error_prefix(error, r, "the key to the secrets must be restored, or replaced as docs/secrets.md says")
+               : 0;
+}
+
+static char *describe_binding(const Secret *secret) {
+    return xasprintf("refit secret v1 %s %s %s", secret->name, secret->id, secret->terms);
+}
+
+void vault_encrypt(const Vault *vault, Secret *secret, const char *value) {
+    _cleanup_free_ char *binding = describe_binding(secret);
+    _cleanup_free_ uint8_t *bytes = xcalloc(1, OVERHEAD_BYTES + strlen(value));
+
+    randombytes_buf(bytes, NONCE_BYTES);
+    crypto_aead_xchacha20poly1305_ietf_encrypt(bytes + NONCE_BYTES, NULL, (const uint8_t *)value, strlen(value),
+                                               (const uint8_t *)binding, strlen(binding), NULL, bytes, vault->key);
+    free(secret->ciphertext);
+    secret->ciphertext = base64_encode(bytes, OVERHEAD_BYTES + strlen(value));
+}
+
+char *vault_decrypt(const Vault *vault, const Secret *secret) {
+    _cleanup_free_ char *binding = describe_binding(secret), *value = NULL;
+    _cleanup_buffer_ Buffer bytes = {0};
+
+    if (base64_decode(secret->ciphertext, &bytes) < 0 || bytes.size <= OVERHEAD_BYTES)
+        return NULL;
+
+    value = xcalloc(1, bytes.size);
+    if (crypto_aead_xchacha20poly1305_ietf_decrypt((uint8_t *)value, NULL, NULL, (uint8_t *)bytes.data + NONCE_BYTES,
+                                                   bytes.size - NONCE_BYTES, (const uint8_t *)binding, strlen(binding),
+                                                   (uint8_t *)bytes.data, vault->key) < 0)
+        return NULL;
+    return TAKE_PTR(value);
+}

@@ -1,0 +1,19 @@
+/* Secrets' values at rest. Each is encrypted under a key that is not in the database, and is bound to its name and its
+ * terms: whoever can write the database still cannot point a key at another host. */
+#pragma once
+
+#include "common/buffer.h"
+#include "coordinator/fleet/model.h"
+
+typedef struct Vault {
+    uint8_t *key; /* in locked memory */
+} Vault;
+
+/* With `may_create`, a missing file is made. */
+int vault_open(const char *path, bool may_create, Vault *ret, Error *error);
+
+/* Sets its `ciphertext`, for its name, id and terms as they now are. */
+void vault_encrypt(const Vault *vault, Secret *secret, const char *value);
+
+/* NULL if it has none, or if the key or the record is not what it was. Free it with text_wipep(). */
+char *vault_decrypt(const Vault *vault, const Secret *secret);

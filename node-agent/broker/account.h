@@ -1,0 +1,58 @@
+/* One sandbox, as the broker has it: what it was granted, which of its tasks are running, and what each has spent.
+ * The agent keeps its ledger on disk. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "common/map.h"
+#include "node-agent/broker/purse.h"
+#include "node-agent/broker/transfers.h"
+#include "proto/gateway.h"
+#include "proto/task-token.h"
+
+typedef struct Spender {
+    Id task;
+    usec_t deadline_usec;
+    Purse purse;
+} Spender;
+
+typedef struct Account {
+    Id id, boot;
+    Allowance *allowance; /* may be NULL */
+    TokenKey token_key;
+
+    Purse purse;
+    Map spenders; /* by task */
+    uint64_t foreign_tokens;
+    Id foreign_owner;
+
+    bool is_dirty, is_saving, cannot_save, was_active;
+    Vector waiters; /* actors, each owed a turn when there may be more to spend */
+
+    LIST_HEAD(, Client) clients;
+    Transfers transfers;
+    size_t gathered_bytes;
+} Account;
+
+Account *account_new(const ToBroker *message);
+void account_update(Account *account, const ToBroker *message);
+void account_free(Account *account);
+
+/* The first at or after `*index` that is for this NAME:PORT, or NULL. It advances `*index`. */
+const Grant *account_next_grant(const Account *account, const char *origin, size_t *index);
+
+/* NULL once the task has ended. */
+Spender *account_find_spender(const Account *account, const char *task);
+
+bool account_limits_money(const Account *account);
+void account_note_foreign_token(Account *account, const Id *owner);
+
+/* From the sandbox's budget and the task's. -EAGAIN means that `waiter` will be given a turn to ask again. */
+int account_reserve(Account *account, const char *task, const Cost *cost, Actor *waiter, Error *error);
+void account_settle(Account *account, const char *task, const Cost *reserved, const Cost *spent);
+
+/* The bytes that both budgets have left. */
+uint64_t account_bytes_left(const Account *account, const char *task);
+
+void account_note_saved(Account *account, bool has_worked);
+void account_tick(Account *account);

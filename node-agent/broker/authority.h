@@ -1,0 +1,12 @@
+/* The certificates that the broker shows to guests, from the node's own CA. */
+#pragma once
+
+#include <gnutls/gnutls.h>
+
+#include "common/error.h"
+
+/* `pem` is the CA's certificate and key. */
+void authority_start(const char *pem);
+
+/* They last as long as the process. */
+int authority_vouch(const char *name, gnutls_certificate_credentials_t *ret, Error *error);

@@ -1,0 +1,119 @@
+"""Spend limits, from real guests."""
+import json
+import os
+
+import pytest
+
+from tests.e2e.brokered import CURL, HOST, PRICE, URL, refusal
+from tests.e2e.harness import until
+
+# provider.py's usage at PRICE. Anthropic's input fields add up, and OpenAI's cached tokens are part of its input.
+MESSAGE_COST, OPENAI_COST = 0.02 + 0.005 + 0.0008 + 0.02, 0.012 + 0.0008 + 0.02
+
+PARALLEL = f"""
+import collections, http.client, os, ssl, sys, threading
+context, statuses, barrier = ssl.create_default_context(cafile="/run/refit/ca.crt"), [], threading.Barrier(100)
+def ask(connection):
+    barrier.wait()
+    connection.request("POST", "/v1/messages", sys.argv[1], {{"x-api-key": os.environ["KEY"]}})
+    statuses.append(connection.getresponse().status)
+connections = [http.client.HTTPSConnection("{HOST}", context=context) for _ in range(100)]
+threads = [connection.connect() or threading.Thread(target=ask, args=[connection]) for connection in connections]
+[thread.start() for thread in threads]
+[thread.join() for thread in threads]
+print(statuses.count(200), statuses.count(402))
+"""
+
+
+def body(**request):
+    return json.dumps({"model": "model-1", "max_tokens": 50, **request})
+
+
+def ask(guest, path="/v1/messages", arguments="", **request):
+    return guest.curl(path, f"{arguments} -d '{body(**request)}'")
+
+
+def test_money_is_metered_once_in_each_style_whole_streamed_or_compressed(tenant):
+    guest = tenant(f"--price={PRICE}", budget={"money": 1000})
+    total = count = 0
+
+    for path, cost in [("/v1/messages", MESSAGE_COST), ("/v1/chat/completions", OPENAI_COST), ("/v1/responses", OPENAI_COST)]:
+        for query, stream in [("", False), ("", True), ("?gzip", False), ("?gzip", True)]:
+            assert "usage" in ask(guest, path + query, stream=stream, stream_options={"include_usage": True})
+            total, count = total + cost, count + 1
+        assert guest.await_spent(count)["money"] == pytest.approx(total)
+
+
+def test_under_a_money_budget_what_cannot_be_metered_is_refused(tenant, brokering):
+    guest = tenant(f"--price={PRICE}", budget={"money": 1})
+
+    for reply, words in [(ask(guest, model="other"), "no price"), (ask(guest, "/v1/batches"), "endpoint"),
+                         (ask(guest, "/v1/chat/completions", stream=True), "include_usage"),
+                         (ask(guest, tools=[{"type": "web_search_20250305"}]), "provider runs"),
+                         (ask(guest, arguments="-H 'Content-Encoding: gzip'"), "compressed"),
+                         (ask(guest, max_tokens=1000), "budget of 1 (money)")]:
+        assert words in refusal(reply)["message"]
+    head = ask(guest, arguments="-i", max_tokens=1000)
+    assert head.startswith("HTTP/1.1 402") and "X-Should-Retry: false" in head and guest.sent() == []
+
+    brokering.refit("sandbox", "update", guest.name, "--budget=money=none")
+    assert "usage" in ask(guest, max_tokens=1000)
+    assert guest.await_spent(1)["money"] == pytest.approx(MESSAGE_COST)
+
+
+@pytest.mark.parametrize("budget", [{"requests": 37}, {"money": 2}])
+def test_a_hundred_parallel_requests_do_not_overshoot(tenant, brokering, budget):
+    guest = tenant(f"--price={PRICE}", budget=budget, memory_mib=384)
+
+    served, refused = map(int, brokering.refit("sandbox", "exec", guest.name, "--", "python3", "-c", PARALLEL, body()).stdout.split())
+
+    worst = 0.1 + (len(body()) + 64) * 0.00125
+    assert served + refused == 100 and served == len(guest.sent()) == budget.get("requests", (2 - worst) // MESSAGE_COST + 1)
+    assert guest.await_spent(served)["money"] == pytest.approx(served * MESSAGE_COST)
+
+
+def test_each_task_has_its_own_budget_and_bytes_are_cut_off(tenant, brokering):
+    guest = tenant(task_budget={"requests": 2}, budget={"bytes": 3 * 2**20})
+
+    for _ in range(2):
+        assert guest.shell(f"{CURL} -w '%{{stderr}}%{{http_code}} ' '{URL}/[1-3]' 2>&1 >/dev/null") == "200 200 402 "
+
+    assert 2 * 2**20 < int(guest.shell(f"{CURL} {URL}/zeros?mib=8 | wc -c")) <= 3 * 2**20
+    assert "(bytes)" in refusal(guest.curl("/"))["message"]
+    assert guest.await_spent(5)["bytes"] == 3 * 2**20
+
+
+def test_a_disconnect_a_crash_and_a_reboot_refund_nothing(tenant, brokering):
+    guest = tenant(f"--price={PRICE}", budget={"money": 0.6})
+    stalled = f"{CURL} -N -d '{body(stream=True)}' '{URL}/v1/messages?gate=never'"
+
+    with guest.start("sh", "-c", stalled) as curl:
+        curl.stdout.readline()
+        curl.terminate()
+    after_disconnect = guest.await_spent(1)["money"]
+    assert after_disconnect == pytest.approx(MESSAGE_COST - 0.02 + 0.1)
+
+    with guest.start("sh", "-c", stalled) as curl:
+        curl.stdout.readline()
+        os.kill(brokering.agent.broker(), 9)
+        brokering.agent.restart()
+    after_crash = until(lambda: (money := guest.spent()["money"]) > after_disconnect and money)
+    assert after_crash >= after_disconnect + 0.1 + 100 * 0.00125
+
+    brokering.refit("sandbox", "reboot", guest.name)
+    guest.await_key()
+    assert refusal(ask(guest, max_tokens=100))["type"] == "refit_budget_exceeded"
+    assert guest.spent()["money"] == after_crash
+
+
+def test_a_damaged_ledger_stops_that_sandboxs_brokering_and_says_so(tenant, brokering):
+    guest = tenant(budget={"requests": 5})
+    guest.curl("/")
+    guest.await_spent(1)
+
+    brokering.agent.kill()
+    (brokering.agent.state / f"agent/broker/{brokering.sandbox(guest.name)['id']}.ledger").write_bytes(b"")
+    brokering.agent.start()
+
+    until(lambda: "gets no brokering" in str(brokering.get(f"/v1/nodes/{brokering.agent.name}")["warnings"]))
+    assert guest.curl("/", status=None) == "" and len(guest.sent()) == 1
