@@ -90,6 +90,7 @@ test:
 test-lab:
 	@scripts/install-packages build run test
 	@$(MAKE) --no-print-directory -j$(JOBS) all
+	@$(if $(TESTS),,scripts/sdk-lab)
 	@scripts/lab $(TESTS)
 
 FUZZED := tests/fuzz/greeting.c node-agent/gateway/client-hello.c node-agent/gateway/http-head.c proto/rule.c

@@ -10,18 +10,16 @@ import resource
 import statistics
 import subprocess
 
+from tests.bench.guest import GATEWAY, REUSE_PORTS, plug_guest, replace_guest
 from tests.bench.results import report
 from tests.e2e.fleet import running_fleet
 from tests.e2e.harness import resident_kib, until
-from tests.e2e.outside import SERVER, Namespace, Outside, entering, ip
+from tests.e2e.outside import SERVER, Namespace, Outside, ip
 
 ROUNDS, SECONDS, IDLE = 5, 2, 5000
-GATEWAY, GUEST, NAME = "198.19.255.253", "198.19.255.254", "www.example.com"
+NAME = "www.example.com"
 LIMIT_BITS = 200_000_000
 OPEN = {"allow": [f"{NAME}:*"], "connections": 65536, "connections_per_second": 10**7, "queries_per_second": 10**7}
-
-# At these rates, ports in TIME-WAIT would otherwise run out within a round, for the peer and Refit alike.
-REUSE_PORTS = ["sh", "-c", "echo 0 >/proc/sys/net/ipv4/tcp_max_tw_buckets"]
 
 HAPROXY = f"""
 global
@@ -48,15 +46,6 @@ for _ in range({IDLE}):
 print(flush=True)
 sys.stdin.read()
 """
-
-
-def plug_guest(folder, pid):
-    guest = Namespace(folder)
-    ip(f"link add guest type veth peer name eth0 netns {guest.pid}\naddress add {GATEWAY}/30 dev guest\nlink set guest up",
-       *entering(pid))
-    ip(f"address add {GUEST}/30 dev eth0\nlink set eth0 up\nroute add default via {GATEWAY}", *guest.prefix)
-    guest.run(*REUSE_PORTS)
-    return guest
 
 
 def bits_per_second(guest, address, *options, seconds=SECONDS):
@@ -90,10 +79,8 @@ def main(fleet, outside, peers):
     agent = fleet.add_agent(resolvers=[SERVER])
     fleet.create("a")
     stand_in = re.search(r"198\.18\.[\d.]+", fleet.shell("a", f"nslookup -type=a {NAME}"))[0]
-    [vm] = agent.vms()
-    ip("link set tap0 down\naddress flush dev tap0", *entering(vm))
 
-    ours, theirs = (peers.enter_context(plug_guest(folder, pid)) for pid in [vm, peers.pid])
+    ours, theirs = map(peers.enter_context, [replace_guest(folder, agent), plug_guest(folder, peers.pid)])
     ip(f"netns attach refit-bench-{peers.pid} {peers.pid}")
     peers.callback(ip, f"netns delete refit-bench-{peers.pid}")
     (folder / "haproxy.conf").write_text(HAPROXY.replace("NAMESPACE", f"refit-bench-{peers.pid}"))

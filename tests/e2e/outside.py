@@ -1,10 +1,12 @@
 """The world beyond a node: real servers in a network namespace that has no route out."""
 import contextlib
+import json
 import os
 import pathlib
 import subprocess
 
 from tests.e2e.harness import until
+from tests.e2e.provider import messages
 
 HOST, SERVER, SECOND_SERVER, PRIVATE_SERVER = "192.0.2.1", "192.0.2.2", "192.0.2.3", "10.99.0.2"
 PROVIDER = "192.0.2.4"
@@ -18,8 +20,9 @@ http {
     client_body_temp_path .; client_max_body_size 0; sendfile on; keepalive_timeout 600; keepalive_requests 1000000;
     server {
         listen 80 backlog=4096; listen 192.0.2.2:443 ssl; listen 192.0.2.3:443 ssl; listen 10.99.0.2:443 ssl;
-        ssl_certificate site.crt; ssl_certificate_key site.key; root site;
+        ssl_protocols TLSv1.2 TLSv1.3; ssl_certificate site.crt; ssl_certificate_key site.key; root site;
         location = / { return 200 "$host\\n"; }
+        location = /v1/messages { access_log off; default_type application/json; return 200 'MESSAGE'; }
         location = /quiet { access_log off; return 200 "ok\\n"; }
     }
 }
@@ -84,7 +87,7 @@ class Outside(Namespace):
 
         self.run("openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-keyout", "site.key", "-out", "site.crt",
                  "-subj", "/CN=example", "-addext", "subjectAltName=DNS:*.example.com")
-        (folder / "nginx.conf").write_text(NGINX)
+        (folder / "nginx.conf").write_text(NGINX.replace("MESSAGE", json.dumps(messages("model-1")[0])))
         self.start("nginx", "-p", folder, "-c", "nginx.conf", "-e", "stderr")
         self.start("/usr/bin/python3", "-c", TALKER, stderr=subprocess.DEVNULL)
         self.start("dnsmasq", "-d", "--conf-file=", "--no-resolv", "--no-hosts", "--log-queries", "--local-ttl=1",

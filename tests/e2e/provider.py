@@ -87,7 +87,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
         self.wfile.write(b"" if self.command == "HEAD" else pieces if is_whole else b"0\r\n\r\n")
 
     def await_gate(self):
-        """With ?gate=NAME, the reply stalls until that file exists."""
+        """With ?gate=NAME, the reply stalls until that file exists. ?pause stalls it as a model does."""
+        time.sleep(0.001 if "pause" in self.query else 0)
         for _ in range(6000):
             if "gate" not in self.query or os.path.exists(self.query["gate"]):
                 return
