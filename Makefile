@@ -93,15 +93,20 @@ test-lab:
 	@$(if $(TESTS),,scripts/sdk-lab)
 	@scripts/lab $(TESTS)
 
-FUZZED := tests/fuzz/greeting.c node-agent/gateway/client-hello.c node-agent/gateway/http-head.c proto/rule.c
+FUZZED := $(addprefix node-agent/,gateway/client-hello.c gateway/http-head.c broker/estimate.c broker/meter.c \
+	broker/reply.c broker/request.c broker/scrub.c) proto/rule.c proto/secret.c proto/task-token.c common/json-scan.c
 FUZZ_SECONDS ?= 60
 
 fuzz:
 	@scripts/install-packages build fuzz
 	@$(MAKE) --no-print-directory -j$(JOBS) all
 	@/usr/bin/python3 tests/fuzz/seeds.py build/fuzz/corpus
-	clang $(LANGUAGE) -O1 -g $(SANITIZERS) -fsanitize=fuzzer $(FUZZED) build/librefit.a $(LIBRARIES) -o build/fuzz/greeting
-	cd build/fuzz && ./greeting -max_total_time=$(FUZZ_SECONDS) -max_len=40000 -verbosity=0 -print_final_stats=1 corpus
+	@set -e; for name in greeting broker; do \
+		echo "FUZZ $$name"; \
+		clang $(LANGUAGE) -O1 -g $(SANITIZERS) -fsanitize=fuzzer tests/fuzz/$$name.c $(FUZZED) build/librefit.a \
+			$(LIBRARIES) -o build/fuzz/$$name; \
+		env -C build/fuzz ./$$name -max_total_time=$(FUZZ_SECONDS) -max_len=40000 -verbosity=0 -print_final_stats=1 corpus; \
+	done
 
 bench-%:
 	@scripts/install-packages build run test bench

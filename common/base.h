@@ -20,7 +20,7 @@
 
 #define ELEMENTSOF(array) (sizeof(array) / sizeof((array)[0]))
 #define ARRAY_FOREACH(item, array, count) \
-    for (__typeof__((array)[0]) *item = (array); item != (array) + (count); item++)
+    for (__typeof__((array)[0]) *item = (array); item && item != (array) + (count); item++)
 #define STRINGIFY_(x) #x
 #define STRINGIFY(x) STRINGIFY_(x)
 #define BIT(n) (1U << (n))

@@ -1,6 +1,7 @@
 #include "node-agent/broker/client.h"
 
 #include <sys/socket.h>
+#include <sys/uio.h>
 
 #include "common/log.h"
 #include "common/text.h"
@@ -22,6 +23,7 @@ static void close_client(Client *client) {
     exchange_abandon(client->exchange);
     gnutls_deinit(client->tls);
     closep(&client->fd);
+    buffer_done(&client->raw);
     buffer_done(&client->in);
     buffer_done(&client->out);
     free(client->origin);
@@ -59,6 +61,40 @@ static int shake_hands(Client *client) {
 
 static bool has_room(const Client *client) {
     return client->in.size - client->in_offset + RECORD_SIZE <= IN_SIZE_MAX;
+}
+
+/* GnuTLS asks for a record's header and then for its body. One short read serves both, and shows that no more waits. */
+static ssize_t pull(gnutls_transport_ptr_t pointer, void *target, size_t size) {
+    static char chunk[2 * RECORD_SIZE];
+    Client *client = pointer;
+    Buffer *raw = &client->raw;
+
+    if (raw->size == 0) {
+        ssize_t n = client->is_drained ? (errno = EAGAIN, -1) : recv(client->fd, chunk, sizeof(chunk), 0);
+
+        client->is_drained = n < (ssize_t)sizeof(chunk) && (n < 0 || !client->has_hung_up);
+        if (n <= 0)
+            return n;
+        buffer_append(raw, chunk, (size_t)n);
+    }
+
+    size = MIN(size, raw->size - client->raw_offset);
+    memcpy(target, raw->data + client->raw_offset, size);
+    client->raw_offset += size;
+    if (client->raw_offset == raw->size)
+        client->raw_offset = raw->size = 0;
+    return (ssize_t)size;
+}
+
+static ssize_t push(gnutls_transport_ptr_t pointer, const giovec_t *pieces, int count) {
+    Client *client = pointer;
+    ssize_t n = writev(client->fd, pieces, count);
+
+    if (n < 0 && errno == EAGAIN && !TAKE_VALUE(client->has_been_full, true)) {
+        poller_watch_output_too(client->fd, &client->actor);
+        errno = EAGAIN;
+    }
+    return n;
 }
 
 /* A guest that ends its side has gone, as servers commonly take it. GnuTLS also says "again" after a record that
@@ -153,6 +189,8 @@ static void on_client(Actor *actor, uint32_t events) {
     int r;
 
     client->may_read |= !!(events & (EPOLLIN | EPOLLRDHUP));
+    client->is_drained &= !(events & (EPOLLIN | EPOLLRDHUP));
+    client->has_hung_up |= !!(events & EPOLLRDHUP);
     r = events & (EPOLLHUP | EPOLLERR) ? -ECONNRESET : serve(client);
     if (r < 0 && r != -EAGAIN)
         close_client(client);
@@ -169,7 +207,7 @@ static int start_tls(Client *client, Error *error) {
         return r;
 
     r = priority ? 0 : gnutls_priority_init(&priority, "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2", NULL);
-    r = r ?: gnutls_init(&client->tls, GNUTLS_SERVER | GNUTLS_NONBLOCK | GNUTLS_NO_SIGNAL | GNUTLS_NO_TICKETS);
+    r = r ?: gnutls_init(&client->tls, GNUTLS_SERVER | GNUTLS_NONBLOCK | GNUTLS_NO_TICKETS);
     r = r ?: gnutls_priority_set(client->tls, priority) ?: gnutls_credentials_set(client->tls, GNUTLS_CRD_CERTIFICATE, credentials);
     r = r ?: gnutls_alpn_set_protocols(client->tls, protocols, ELEMENTSOF(protocols), 0);
     if (r < 0)
@@ -178,7 +216,9 @@ static int start_tls(Client *client, Error *error) {
     gnutls_session_set_ptr(client->tls, client);
     gnutls_handshake_set_post_client_hello_function(client->tls, check_server_name);
     gnutls_handshake_set_timeout(client->tls, 0);
-    gnutls_transport_set_int(client->tls, client->fd);
+    gnutls_transport_set_ptr(client->tls, client);
+    gnutls_transport_set_vec_push_function(client->tls, push);
+    gnutls_transport_set_pull_function(client->tls, pull);
     return 0;
 }
 
@@ -194,6 +234,7 @@ void client_open(Account *account, const Handoff *handoff, int fd) {
         .fd = fd,
         .may_read = true,
         .active_usec = poller_now(),
+        .raw = BUFFER(2 * RECORD_SIZE),
         .in = BUFFER(IN_SIZE_MAX),
         .out = BUFFER(SSIZE_MAX),
     };
@@ -205,7 +246,7 @@ void client_open(Account *account, const Handoff *handoff, int fd) {
         log_warning("%s", error.message);
         close_client(client);
     } else
-        poller_watch(fd, &client->actor);
+        poller_watch_input(fd, &client->actor);
 }
 
 void clients_review(Account *account) {

@@ -29,11 +29,12 @@ typedef struct Client {
     int fd;
     gnutls_session_t tls;
     ClientStage stage;
-    bool may_read;
+    bool may_read;                               /* from TLS */
+    bool is_drained, has_hung_up, has_been_full; /* the socket */
     usec_t active_usec;
 
-    Buffer in, out;
-    size_t in_offset, out_offset;
+    Buffer raw, in, out;
+    size_t raw_offset, in_offset, out_offset;
     struct Exchange *exchange;
 } Client;
 

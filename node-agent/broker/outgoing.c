@@ -5,8 +5,10 @@
 #include "common/text.h"
 
 #define CONNECT_TIMEOUT_SECONDS 10L
+#define IDLE_HANDLES_MAX 64
 
 static char *ca_file;
+static Vector idle_handles;
 
 void outgoing_set_ca_file(int fd) {
     ca_file = xasprintf("/proc/self/fd/%d", fd);
@@ -52,7 +54,8 @@ static void set_body(CURL *easy, const Request *request, const Buffer *body) {
 Outgoing outgoing_build(const Request *request, const char *origin, const Permit *permit, const Key *key,
                         const Buffer *body) {
     _cleanup_free_ char *url = xasprintf("https://%s/", origin);
-    Outgoing outgoing = {must(curl_easy_init()), build_headers(request, permit, key)};
+    Outgoing outgoing = {idle_handles.count > 0 ? idle_handles.items[--idle_handles.count] : must(curl_easy_init()),
+                         build_headers(request, permit, key)};
     CURL *easy = outgoing.easy;
 
     curl_easy_setopt(easy, CURLOPT_URL, url);
@@ -85,7 +88,12 @@ void outgoing_route(Outgoing *outgoing, const Ip *address) {
 }
 
 void outgoing_done(Outgoing *outgoing) {
-    curl_easy_cleanup(outgoing->easy);
+    if (outgoing->easy && idle_handles.count < IDLE_HANDLES_MAX) {
+        curl_easy_reset(outgoing->easy);
+        vector_push(&idle_handles, outgoing->easy);
+    } else
+        curl_easy_cleanup(outgoing->easy);
+
     for (struct curl_slist *line = outgoing->headers; line; line = line->next)
         sodium_memzero(line->data, strlen(line->data));
     curl_slist_free_all(outgoing->headers);

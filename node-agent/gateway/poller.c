@@ -10,20 +10,34 @@ static int epoll_fd = -1;
 static usec_t now;
 static Vector waiting, garbage;
 
-void poller_watch(int fd, Actor *actor) {
+/* With no room for the watch, the actor finds out as it would of any broken socket. */
+static void watch(int operation, int fd, Actor *actor, uint32_t output) {
     if (epoll_fd < 0)
         epoll_fd = epoll_create1(EPOLL_CLOEXEC);
-
-    /* With no room for the watch, the actor finds out as it would of any broken socket. */
-    if (epoll_ctl(epoll_fd, EPOLL_CTL_ADD, fd,
-                  &(struct epoll_event){EPOLLIN | EPOLLPRI | EPOLLOUT | EPOLLRDHUP | EPOLLET, {actor}}) < 0)
+    if (epoll_ctl(epoll_fd, operation, fd,
+                  &(struct epoll_event){EPOLLIN | EPOLLPRI | EPOLLRDHUP | EPOLLET | output, {actor}}) < 0)
         shutdown(fd, SHUT_RDWR);
 }
 
+void poller_watch(int fd, Actor *actor) {
+    watch(EPOLL_CTL_ADD, fd, actor, EPOLLOUT);
+}
+
+void poller_watch_input(int fd, Actor *actor) {
+    watch(EPOLL_CTL_ADD, fd, actor, 0);
+}
+
+void poller_watch_output_too(int fd, Actor *actor) {
+    watch(EPOLL_CTL_MOD, fd, actor, EPOLLOUT);
+}
+
 void poller_watch_level(int fd, Actor *actor, uint32_t events) {
-    epoll_ctl(epoll_fd, EPOLL_CTL_DEL, fd, NULL);
-    if (events != 0)
-        epoll_ctl(epoll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){events, {actor}});
+    struct epoll_event event = {events, {actor}};
+
+    if (events == 0)
+        epoll_ctl(epoll_fd, EPOLL_CTL_DEL, fd, NULL);
+    else if (epoll_ctl(epoll_fd, EPOLL_CTL_ADD, fd, &event) < 0 && errno == EEXIST)
+        epoll_ctl(epoll_fd, EPOLL_CTL_MOD, fd, &event);
 }
 
 void poller_ask_turn(Actor *actor, usec_t delay) {

@@ -17,6 +17,9 @@
 
 #define DEATH_PATIENCE_MSEC 2000
 
+/* libcurl allocates everything anew for each request, and many requests end together. */
+#define BROKER_TUNABLES "glibc.malloc.tcache_count=512:glibc.malloc.trim_threshold=8388608"
+
 static int process_fds[GATEWAY_UIDS] = {-1, -1};
 
 /* The program was opened as root, because its folder may be closed to the gateway's uid. */
@@ -27,8 +30,10 @@ static _Noreturn void become_gateway(uid_t uid, bool is_broker, int program_fd, 
     process_reset_signals();
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
-    if (is_broker)
+    if (is_broker) {
         setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){RLIM_INFINITY, RLIM_INFINITY});
+        setenv("GLIBC_TUNABLES", BROKER_TUNABLES, true);
+    }
 
     program_fd = fcntl(program_fd, F_DUPFD_CLOEXEC, GATEWAY_CONTROL_FD + 1);
     control_fd = fcntl(control_fd, F_DUPFD_CLOEXEC, GATEWAY_CONTROL_FD + 1);
