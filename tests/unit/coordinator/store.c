@@ -18,7 +18,7 @@ static void *given_record(RecordKind kind) {
         } else if (attribute->type == ATTRIBUTE_NUMBER)
             *(uint64_t *)member = number--;
         else
-            *(int *)member = 1;
+            *(int *)member = attribute->names[1] ? 1 : 0;
     }
     return record;
 }
