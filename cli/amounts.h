@@ -3,8 +3,8 @@
 
 #include "common/json.h"
 
-#define BUDGET_FORM "such as money=5,requests=1000,bytes=2G, where \"none\" lifts a limit"
-#define PRICE_FORM "such as 'MODEL,input=3,output=15', for a million tokens"
+#define BUDGET_FORM "limits such as money=5,requests=1000,bytes=2G, where \"none\" lifts a limit"
+#define PRICE_FORM "a model, named once, and its prices, such as 'MODEL,input=3,output=15', for a million tokens"
 
 json_t *amounts_read_budget(const char *text);
 

@@ -187,8 +187,8 @@ int remote_fill_body(const Invocation *invocation, const BodyKey *keys, json_t *
         [AS_MIB] = "a size with its unit, such as 512M or 2G",
         [AS_SECONDS] = "a time with its unit, such as 30s or 2h",
         [AS_PAIRS] = "KEY=VALUE",
-        [AS_BUDGET] = "limits " BUDGET_FORM,
-        [AS_PRICES] = "a model, named once, and its prices, " PRICE_FORM,
+        [AS_BUDGET] = BUDGET_FORM,
+        [AS_PRICES] = PRICE_FORM,
     };
 
     for (; keys->option; keys++)

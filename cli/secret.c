@@ -306,7 +306,7 @@ static const Option set_options[] = {
     {"method", "METHOD", "Only for this method", .repeats = true},
     {"path", "PREFIX", "Only for paths that start so", .repeats = true},
     {"header", "NAME", "A header that carries the key, beside the usual ones"},
-    {"attach", "TOKEN", "The name of an API token that may attach it (default: any operator's)", .repeats = true},
+    {"attach", "TOKEN", "The name of an API token that may attach it, in place of any operator's", .repeats = true},
     {"price", "MODEL,KEY=N,...", "For a million tokens: input, output, cache_write, cache_read", .repeats = true},
     {"free", NULL, "Its requests cost no money"},
     {"token-ttl", "TIME", "How long each token lasts (default: 1h)"},

@@ -1,6 +1,7 @@
 /* What the agent and the gateway's two processes agree on, beside the messages in gateway.proto and broker.proto. */
 #pragma once
 
+#include "common/error.h"
 #include "common/fd-passing.h"
 #include "proto/broker.pb-c.h"
 #include "proto/gateway.pb-c.h"
@@ -23,3 +24,8 @@ int gateway_send(int fd, const void *message, const Fds *fds);
 
 /* -EAGAIN if there is none now. */
 int gateway_receive(int fd, const ProtobufCMessageDescriptor *descriptor, void *ret_message, Fds *ret_fds);
+
+/* For the gateway's processes: obeys one message from the agent, and gives false if there is none now. They exit when
+ * the agent has gone, or `obey` fails. */
+bool gateway_obey_one(const ProtobufCMessageDescriptor *descriptor,
+                      int (*obey)(const void *message, Fds *fds, Error *error));

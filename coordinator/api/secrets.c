@@ -228,8 +228,11 @@ static int rotate_secret(Request *request) {
 
 static int revoke_secret(Request *request) {
     Secret *secret;
-    int r = request_read_body(request, (const Field[]){{0}}, request) ?: find(request, request->parameter, &secret);
+    int r;
 
+    r = request_read_body(request, (const Field[]){{0}}, request);
+    if (r >= 0)
+        r = find(request, request->parameter, &secret);
     if (r < 0)
         return r;
 

@@ -12,7 +12,6 @@
 #include "node-agent/broker/authority.h"
 #include "node-agent/broker/client.h"
 #include "node-agent/broker/outgoing.h"
-#include "proto/message.h"
 
 #define HANDOFFS_PER_TURN 16
 
@@ -85,7 +84,8 @@ static void review(bool is_tick) {
             account_tick(account);
 }
 
-static int obey(const ToBroker *message, Fds *fds, Error *error) {
+static int obey(const void *received, Fds *fds, Error *error) {
+    const ToBroker *message = received;
     Account *account = map_get(&accounts, message->sandbox);
 
     switch (message->verb) {
@@ -128,19 +128,8 @@ static int obey(const ToBroker *message, Fds *fds, Error *error) {
 
 /* All that the agent has said is heard before any guest is served again. */
 static void on_control(Actor *actor, uint32_t events) {
-    for (;;) {
-        _cleanup_message_ ToBroker *message = NULL;
-        _cleanup_(fds_done) Fds fds = {0};
-        Error error;
-        int r = gateway_receive(GATEWAY_CONTROL_FD, &to_broker__descriptor, &message, &fds);
-
-        if (r == -EAGAIN)
-            return;
-        if (r < 0)
-            _exit(r == -ECONNRESET ? EXIT_SUCCESS : EXIT_FAILURE);
-        if (obey(message, &fds, &error) < 0)
-            _exit(program_finish(-EIO, &error));
-    }
+    while (gateway_obey_one(&to_broker__descriptor, obey))
+        continue;
 }
 
 /* libcurl and GnuTLS copy a key into their own buffers, which only locking everything keeps out of swap. */

@@ -208,7 +208,8 @@ static int start_tls(Client *client, Error *error) {
 
     r = priority ? 0 : gnutls_priority_init(&priority, "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2", NULL);
     r = r ?: gnutls_init(&client->tls, GNUTLS_SERVER | GNUTLS_NONBLOCK | GNUTLS_NO_TICKETS);
-    r = r ?: gnutls_priority_set(client->tls, priority) ?: gnutls_credentials_set(client->tls, GNUTLS_CRD_CERTIFICATE, credentials);
+    r = r ?: gnutls_priority_set(client->tls, priority);
+    r = r ?: gnutls_credentials_set(client->tls, GNUTLS_CRD_CERTIFICATE, credentials);
     r = r ?: gnutls_alpn_set_protocols(client->tls, protocols, ELEMENTSOF(protocols), 0);
     if (r < 0)
         return error_set(error, -EIO, "cannot start TLS: %s", gnutls_strerror(r));

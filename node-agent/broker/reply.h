@@ -19,7 +19,7 @@ typedef struct Reply {
 } Reply;
 
 /* A line as libcurl gives it. -EBADMSG if the reply cannot be passed on safely. */
-int reply_take_header(Reply *reply, const char *line, size_t size);
+int reply_take_header(Reply *reply, const char *data, size_t size);
 
 /* The body has been decompressed. */
 void reply_take_body(Reply *reply, const char *data, size_t size);

@@ -5,7 +5,6 @@
 #include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
 #include "common/log.h"
 #include "common/program.h"
@@ -18,7 +17,6 @@
 #include "node-agent/gateway/stand-ins.h"
 #include "node-agent/gateway/tally.h"
 #include "node-agent/gateway/upstream.h"
-#include "proto/message.h"
 
 #define DNS_IDLE_USEC (10 * USEC_PER_SEC)
 
@@ -98,7 +96,8 @@ static int confine(const char *resolvers, Error *error) {
     return upstream_start(resolvers, error) ?: seccomp_allow_only(allowed_calls, absent_calls, error);
 }
 
-static int obey(const ToGateway *message, Fds *fds, Error *error) {
+static int obey(const void *received, Fds *fds, Error *error) {
+    const ToGateway *message = received;
     Tenant *tenant = map_get(&tenants, message->sandbox);
 
     if (tenant && (message->verb == TO_GATEWAY__VERB__ATTACH || message->verb == TO_GATEWAY__VERB__DETACH))
@@ -128,19 +127,8 @@ static int obey(const ToGateway *message, Fds *fds, Error *error) {
 }
 
 static void on_control(Actor *actor, uint32_t events) {
-    _cleanup_message_ ToGateway *message = NULL;
-    _cleanup_(fds_done) Fds fds = {0};
-    Error error;
-    int r = gateway_receive(GATEWAY_CONTROL_FD, &to_gateway__descriptor, &message, &fds);
-
-    if (r == -EAGAIN)
-        return;
-    if (r < 0)
-        _exit(r == -ECONNRESET ? EXIT_SUCCESS : EXIT_FAILURE);
-    if (obey(message, &fds, &error) < 0)
-        _exit(program_finish(-EIO, &error));
-
-    poller_ask_turn(actor, 0);
+    if (gateway_obey_one(&to_gateway__descriptor, obey))
+        poller_ask_turn(actor, 0);
 }
 
 int main(int argc, char **argv) {

@@ -166,17 +166,24 @@ static bool on_message(const void *received, void *owner) {
     return message->report;
 }
 
-static int establish_authority(Brokerage *brokerage, Error *error) {
+static int create_authority(Error *error) {
     _cleanup_free_ char *certificate = NULL, *key = NULL, *both = NULL;
-    const char *end;
-    int r = 0;
+    int r =
+        certificate_generate(&(CertificateRequest){"Refit node CA", .days = AUTHORITY_DAYS}, &certificate, &key, error);
 
-    if (!path_exists(AUTHORITY_PATH)) {
-        r = certificate_generate(&(CertificateRequest){"Refit node CA", .days = AUTHORITY_DAYS}, &certificate, &key,
-                                 error);
-        r = r ?: file_write_text(AUTHORITY_PATH, both = xasprintf("%s%s", certificate, key), 0600, error);
-    }
-    r = r ?: file_read_text(AUTHORITY_PATH, 16 * KIB, &brokerage->authority, error);
+    if (r < 0)
+        return r;
+
+    both = xasprintf("%s%s", certificate, key);
+    return file_write_text(AUTHORITY_PATH, both, 0600, error);
+}
+
+static int establish_authority(Brokerage *brokerage, Error *error) {
+    int r = path_exists(AUTHORITY_PATH) ? 0 : create_authority(error);
+    const char *end;
+
+    if (r >= 0)
+        r = file_read_text(AUTHORITY_PATH, 16 * KIB, &brokerage->authority, error);
     if (r < 0)
         return r;
 

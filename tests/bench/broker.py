@@ -71,8 +71,8 @@ def first_event_ms(guest, addresses, token):
 
 
 def start_peer(fleet, guest, key):
-    guest.run("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", "proxy.key",
-              "-out", "proxy.crt", "-subj", "/CN=proxy", "-addext", "subjectAltName=DNS:*.example.com")
+    guest.run("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-out", "proxy.crt",
+              "-keyout", "proxy.key", "-subj", "/CN=proxy", "-addext", "subjectAltName=DNS:*.example.com")
     (fleet.folder / "nginx.conf").write_text(NGINX.format(key=key, fast=SERVER, models=PROVIDER, listen=GATEWAY,
                                                           fast_host=FAST_HOST, models_host=HOST))
     guest.start("nsenter", "--net=/proc/1/ns/net", "nginx", "-p", fleet.folder, "-c", "nginx.conf", "-e", "stderr")
@@ -87,7 +87,8 @@ def main(fleet):
     tenant = Tenant(fleet, f"--host={FAST_HOST}", f"--price={PRICE}", budget={"money": 10**7})
     fleet.refit("sandbox", "exec", "--detach", tenant.name, "--", "sh", "-c", "echo $KEY >/t; mv /t /token; sleep 3000")
     token = tenant.shell("until [ -e /token ]; do sleep 1; done; cat /token").strip()
-    stand_ins = {name: re.search(r"198\.18\.[\d.]+", tenant.shell(f"nslookup -type=a {name}"))[0] for name in [HOST, FAST_HOST]}
+    stand_ins = {name: re.search(r"198\.18\.[\d.]+", tenant.shell(f"nslookup -type=a {name}"))[0]
+                 for name in [HOST, FAST_HOST]}
 
     with replace_guest(folder, fleet.agent) as ours, plug_guest(folder, 1) as theirs:
         start_peer(fleet, theirs, tenant.key)

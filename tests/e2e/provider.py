@@ -79,7 +79,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
             headers["Content_Encoding"] = "gzip"
         is_whole = isinstance(pieces, bytes)
         self.send_response(status)
-        for name, value in (headers | ({"Content_Length": len(pieces)} if is_whole else {"Transfer_Encoding": "chunked"})).items():
+        headers |= {"Content_Length": len(pieces)} if is_whole else {"Transfer_Encoding": "chunked"}
+        for name, value in headers.items():
             self.send_header(name.replace("_", "-"), value)
         self.end_headers()
         for piece in [] if is_whole else pieces:

@@ -57,7 +57,8 @@ def test_a_key_goes_into_auth_headers_only_and_never_comes_back(tenant):
 
     token = guest.shell(f'echo $KEY; {CURL} -H "X-Note: $KEY" -d "my token is $KEY" "{URL}/x?t=$KEY" >/dev/null').strip()
     [request] = guest.sent()
-    assert (request["body"], request["headers"]["X-Note"], request["target"]) == (f"my token is {token}", token, f"/x?t={token}")
+    assert (request["body"], request["target"]) == (f"my token is {token}", f"/x?t={token}")
+    assert request["headers"]["X-Note"] == token
 
     encodings = [base64.b64encode(b"x" * n + guest.key.encode()).decode()[4:-4] for n in range(3)]
     for query in ["", "split", "gzip"]:
@@ -91,7 +92,8 @@ def test_a_redirect_is_the_guests_to_follow_without_the_key(tenant, brokering):
 
 def test_events_pass_at_once_and_bodies_stream_in_bounded_memory(tenant, brokering):
     guest = tenant()
-    with guest.start("sh", "-c", f"""{CURL} -N -d '{{"model": "m", "stream": true}}' '{URL}/v1/messages?gate=events'""") as curl:
+    request = '{"model": "m", "stream": true}'
+    with guest.start("sh", "-c", f"{CURL} -N -d '{request}' '{URL}/v1/messages?gate=events'") as curl:
         assert curl.stdout.readline() == b"event: message_start\n"
         brokering.provider.open_gate("events")
         assert b"message_stop" in curl.stdout.read()
@@ -122,7 +124,7 @@ def test_a_token_ends_with_its_task_and_works_nowhere_else(tenant, brokering):
     owner, thief = tenant(), tenant()
     ended = owner.shell("echo $KEY").strip()
     job = brokering.refit("sandbox", "exec", "--detach", "--user=nobody", owner.name, "--", "sh", "-c",
-                         "cat $KEY_FILE >/tmp/t; mv /tmp/t /tmp/token; sleep 600").stdout.strip()
+                          "cat $KEY_FILE >/tmp/t; mv /tmp/t /tmp/token; sleep 600").stdout.strip()
     live = owner.shell("until [ -e /tmp/token ]; do sleep 0.1; done; cat /tmp/token")
 
     assert "ended" in refusal(owner.shell(f"KEY={ended}; {CURL} {URL}/"))["message"]
@@ -130,7 +132,8 @@ def test_a_token_ends_with_its_task_and_works_nowhere_else(tenant, brokering):
     assert "another sandbox" in refusal(thief.shell(f"KEY={live}; {CURL} {URL}/"))["message"]
 
     [alarm] = until(lambda: brokering.json("secret", "status")["alarms"])
-    assert (alarm["kind"], alarm["sandbox"], alarm["count"]) == ("foreign-token", thief.name, 1) and owner.name in alarm["detail"]
+    assert (alarm["kind"], alarm["sandbox"], alarm["count"]) == ("foreign-token", thief.name, 1)
+    assert owner.name in alarm["detail"]
 
     brokering.refit("sandbox", "kill", owner.name, job)
     brokering.refit("sandbox", "wait", owner.name, job, status=None)

@@ -65,7 +65,8 @@ def test_under_a_money_budget_what_cannot_be_metered_is_refused(tenant, brokerin
 def test_a_hundred_parallel_requests_do_not_overshoot(tenant, brokering, budget):
     guest = tenant(f"--price={PRICE}", budget=budget, memory_mib=384)
 
-    served, refused = map(int, brokering.refit("sandbox", "exec", guest.name, "--", "python3", "-c", PARALLEL, body()).stdout.split())
+    counts = brokering.refit("sandbox", "exec", guest.name, "--", "python3", "-c", PARALLEL, body()).stdout
+    served, refused = map(int, counts.split())
 
     worst = 0.1 + (len(body()) + 64) * 0.00125
     assert served + refused == 100 and served == len(guest.sent()) == budget.get("requests", (2 - worst) // MESSAGE_COST + 1)

@@ -36,7 +36,8 @@ def test_a_terminal_does_not_echo_the_value(coordinator):
 
 def test_what_is_wrong_is_named_and_the_value_never_is(coordinator):
     for value, terms, words in [
-            ("", TERMS, "empty"), (f"MY_KEY={VALUE}", TERMS, "alone"), (f'"{VALUE}"', TERMS, "alone"), ("short", TERMS, "from 8"),
+            ("", TERMS, "empty"), (f"MY_KEY={VALUE}", TERMS, "alone"), (f'"{VALUE}"', TERMS, "alone"),
+            ("short", TERMS, "from 8"),
             (f"{VALUE}\n{VALUE}", TERMS, "one word"), (VALUE * 200, TERMS, "4096"), (VALUE, TERMS[:1], "--host"),
             (VALUE, [*TERMS, "--host=*.example.com"], "exact"), (VALUE, [*TERMS, "--host=api.example.com:80"], "TLS"),
             (VALUE, [*TERMS, "--host=https://api.example.com/v1"], "URL"), (VALUE, [*TERMS, "--path=v1"], "start of a path"),
@@ -69,13 +70,15 @@ def test_a_failed_mint_changes_nothing_and_a_failed_revoke_is_said(coordinator):
     assert "status 3" in minted.stderr and "revoked" not in minted.stderr and coordinator.get("/v1/secrets/a")["version"] == 1
 
     revoked = coordinator.refit("secret", "rotate", "a", f"--mint=echo {VALUE}2", "--revoke=false", status=1)
-    assert "version 2" in revoked.stdout and "until you revoke it" in revoked.stdout and "--revoke command failed" in revoked.stderr
+    assert "version 2" in revoked.stdout and "until you revoke it" in revoked.stdout
+    assert "--revoke command failed" in revoked.stderr
 
 
 def test_only_the_listed_tokens_may_attach_it(fleet):
     coordinator = fleet.coordinator
     fleet.add_agent()
-    tokens = {name: make_token(coordinator, role, name) for name, role in [("ci", "runner"), ("other", "runner"), ("ops", "operator")]}
+    tokens = {name: make_token(coordinator, role, name)
+              for name, role in [("ci", "runner"), ("other", "runner"), ("ops", "operator")]}
     coordinator.refit("secret", "set", "listed", *TERMS, "--attach=ci", input=VALUE)
     coordinator.refit("secret", "set", "plain", *TERMS, input=VALUE)
 

@@ -16,5 +16,6 @@ folder.mkdir(parents=True, exist_ok=True)
 (folder / "token").write_bytes(b"GET /v1/%2e HTTP/1.1\r\nHost: a\r\nAuthorization: Bearer rft-" + b"0" * 16 + b"-a-00000000-"
                                + b"0" * 32 + b"\r\n\r\n")
 (folder / "body").write_bytes(b'{"model": "m", "n": 2, "stream": true, "messages": [{"content": [{"type": "text"}]}]}')
-(folder / "events").write_bytes(b'data: {"message": {"usage": {"input_tokens": 2}}}\n\ndata: {"usage": {"output_tokens": 3}}\n\n')
+(folder / "events").write_bytes(b'data: {"message": {"usage": {"input_tokens": 2}}}\n\n'
+                                b'data: {"usage": {"output_tokens": 3}}\n\n')
 (folder / "reply").write_bytes(b"HTTP/1.1 200 OK\r\nX: sk-0123456789\r\nContent-Length: 15\r\n\r\n<sk-0123456789>")
