@@ -144,16 +144,27 @@ static int send_value(Invocation *invocation, const SecretValue *value, json_t *
     return r;
 }
 
+/* A command that was given no id might revoke every key, or none. */
+static int find_old_key_id(const Invocation *invocation, const char *stored, const char **ret, Error *error) {
+    *ret = option(invocation, "old-key-id") ?: stored;
+    if (flag(invocation, "revoke") && isempty(*ret))
+        return error_set(error, -EINVAL, "--revoke needs the old key's id, and none is stored; give --old-key-id");
+    return 0;
+}
+
 static int run_rotate(Invocation *invocation) {
     _cleanup_(secret_value_done) SecretValue value = {0};
     _cleanup_free_ char *path = secret_path(invocation, NULL);
-    _cleanup_json_ json_t *changed = NULL, *secret = NULL;
+    _cleanup_json_ json_t *before = NULL, *changed = NULL, *secret = NULL;
+    const char *old_key_id;
     const char *name = operand(invocation, 0), *mint = option(invocation, "mint"),
                *revoke = option(invocation, "revoke");
     usec_t patience;
     int r;
 
-    r = read_deadline(invocation, &patience) ?: remote_call(invocation, "GET", path, NULL, NULL);
+    r = read_deadline(invocation, &patience) ?: remote_call(invocation, "GET", path, NULL, &before);
+    if (r >= 0)
+        r = find_old_key_id(invocation, json_text_at(before, "key_id"), &old_key_id, invocation->error);
     if (r >= 0)
         r = mint ? secret_value_mint(mint, name, &value, invocation->error)
                  : secret_value_read(name, &value, invocation->error);
@@ -168,9 +179,9 @@ static int run_rotate(Invocation *invocation) {
     if (r < 0)
         return error_prefix(invocation->error, r, "the value is changed, and the old key is not revoked");
 
-    if (revoke)
-        r = secret_run_revoke(revoke, name, json_text_at(changed, "old_key_id"), json_text_at(changed, "key_id"),
-                              invocation->error);
+    r = find_old_key_id(invocation, json_text_at(changed, "old_key_id"), &old_key_id, invocation->error);
+    if (r >= 0 && revoke)
+        r = secret_run_revoke(revoke, name, old_key_id, json_text_at(changed, "key_id"), invocation->error);
     return conclude(invocation, secret, r);
 }
 
@@ -178,7 +189,7 @@ static int run_rotate(Invocation *invocation) {
 static int run_revoke(Invocation *invocation) {
     _cleanup_free_ char *path = secret_path(invocation, "/revoke");
     _cleanup_json_ json_t *secret = NULL;
-    const char *revoke = option(invocation, "revoke");
+    const char *revoke = option(invocation, "revoke"), *key_id;
     usec_t patience;
     Error failure;
     int r;
@@ -187,8 +198,9 @@ static int run_revoke(Invocation *invocation) {
     if (r < 0)
         return r;
 
-    if (revoke)
-        r = secret_run_revoke(revoke, operand(invocation, 0), json_text_at(secret, "key_id"), "", &failure);
+    r = find_old_key_id(invocation, json_text_at(secret, "key_id"), &key_id, &failure);
+    if (r >= 0 && revoke)
+        r = secret_run_revoke(revoke, operand(invocation, 0), key_id, "", &failure);
     if (await_nodes(invocation, patience, &secret) < 0)
         log_warning("%s", invocation->error->message);
     return conclude(invocation, secret, r < 0 ? error_set(invocation->error, r, "%s", failure.message) : 0);
@@ -297,6 +309,8 @@ static int run_remove(Invocation *invocation) {
 
 #define KEY_ID_OPTION \
     { "key-id", "ID", "What its provider calls this key, for --revoke later" }
+#define OLD_KEY_ID_OPTION \
+    { "old-key-id", "ID", "The id for --revoke, in place of the stored one" }
 #define DEADLINE_OPTION \
     { "deadline", "TIME", "How long to wait for the nodes (default: " DEFAULT_DEADLINE ")" }
 
@@ -318,6 +332,7 @@ static const Option set_options[] = {
 static const Option rotate_options[] = {
     {"mint", "SCRIPT", "A shell command that prints the new value, and its id on a second line"},
     {"revoke", "SCRIPT", "A shell command that revokes $REFIT_OLD_KEY_ID, run after the wait"},
+    OLD_KEY_ID_OPTION,
     DEADLINE_OPTION,
     KEY_ID_OPTION,
     {0},
@@ -325,6 +340,7 @@ static const Option rotate_options[] = {
 
 static const Option revoke_options[] = {
     {"revoke", "SCRIPT", "A shell command that revokes $REFIT_OLD_KEY_ID at its provider"},
+    OLD_KEY_ID_OPTION,
     DEADLINE_OPTION,
     {0},
 };

@@ -58,6 +58,23 @@ static int index_secret(Fleet *fleet, Secret *secret, Error *error) {
     return 0;
 }
 
+static int index_holding(Fleet *fleet, Holding *holding, Error *error) {
+    holding->secret = map_get(&fleet->secrets, holding->secret_name);
+    holding->node = map_get(&fleet->nodes, holding->node_name);
+    if (!holding->secret || !holding->node)
+        return error_set(error, -EBADMSG, "an unknown node or secret is among the holdings");
+
+    map_put(&holding->node->holdings, holding->secret_name, holding);
+    map_put(&holding->secret->holdings, holding->node_name, holding);
+    return 0;
+}
+
+static void unindex_holding(const Holding *holding) {
+    holding->secret->confirmed -= holding->is_confirmed;
+    map_remove(&holding->node->holdings, holding->secret_name);
+    map_remove(&holding->secret->holdings, holding->node_name);
+}
+
 static void index_traffic(Fleet *fleet, TrafficEntry *entry) {
     _cleanup_free_ char *id = xstrndup(entry->id, strcspn(entry->id, " "));
     Sandbox *sandbox = map_get(&fleet->sandboxes, id);
@@ -125,6 +142,8 @@ int fleet_index(Fleet *fleet, RecordKind kind, void *record, Error *error) {
         return 0;
     case RECORD_SECRET:
         return index_secret(fleet, record, error);
+    case RECORD_HOLDING:
+        return index_holding(fleet, record, error);
     case RECORD_ROLLOUT:
         return index_rollout(fleet, record, error);
     default:
@@ -149,6 +168,8 @@ void fleet_add(Fleet *fleet, RecordKind kind, void *record) {
 void fleet_delete(Fleet *fleet, RecordKind kind, void *record) {
     if (kind == RECORD_SANDBOX)
         unindex_sandbox(fleet, record);
+    else if (kind == RECORD_HOLDING)
+        unindex_holding(record);
     else {
         const char *key;
         Map *map = simple_index(fleet, kind, record, &key);
@@ -169,9 +190,7 @@ static void free_records(Map *map, RecordKind kind) {
 
 void fleet_done(Fleet *fleet) {
     MAP_FOREACH(Node, node, &fleet->nodes) {
-        MAP_FOREACH(void, holding, &node->holdings)
-            free(holding);
-        map_done(&node->holdings);
+        free_records(&node->holdings, RECORD_HOLDING);
         map_done(&node->sandboxes);
         message_free(node->report);
     }

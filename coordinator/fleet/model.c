@@ -123,6 +123,9 @@ static const Attribute secret[] = {
     {0},
 };
 
+static const Attribute holding[] = {
+    TEXT(Holding, secret_name), TEXT(Holding, node_name), NUMBER(Holding, since_usec), {0}};
+
 static const Attribute raised_alarm[] = {
     TEXT(Alarm, id),
     ENUM(Alarm, kind, alarm_kind_names),
@@ -222,6 +225,7 @@ const RecordType record_types[RECORD_KIND_COUNT] = {
     [RECORD_SANDBOX] = {"sandboxes", sizeof(Sandbox), 1, sandbox},
     [RECORD_POLICY] = {"policies", sizeof(StoredPolicy), 1, policy},
     [RECORD_SECRET] = {"secrets", sizeof(Secret), 1, secret},
+    [RECORD_HOLDING] = {"holdings", sizeof(Holding), 2, holding},
     [RECORD_ALARM] = {"alarms", sizeof(Alarm), 1, raised_alarm},
     [RECORD_TRAFFIC] = {"traffic", sizeof(TrafficEntry), 1, traffic},
     [RECORD_ROLLOUT] = {"rollouts", sizeof(Rollout), 1, rollout},

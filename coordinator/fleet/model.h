@@ -23,6 +23,7 @@ typedef enum RecordKind {
     RECORD_CHANNEL,
     RECORD_POLICY,
     RECORD_SECRET,
+    RECORD_HOLDING,
     RECORD_SANDBOX,
     RECORD_TRAFFIC,
     RECORD_ALARM,
@@ -68,8 +69,9 @@ typedef struct Node {
     NodeReport__Accelerator accelerator;
     char *version;
 
-    Map sandboxes; /* by id */
-    Map holdings;  /* by secret */
+    Map sandboxes;     /* by id */
+    Map holdings;      /* by secret */
+    uint64_t delivery; /* of the keys that it was last sent */
     uint64_t cpus_used, memory_mib_used;
     NodeReport *report; /* NULL until it has reported since the coordinator started */
     usec_t heard_usec;  /* monotonic */
@@ -162,6 +164,17 @@ typedef struct Secret {
     Map holdings; /* by node */
     uint64_t confirmed;
 } Secret;
+
+/* A node that needs a secret, or may still hold it. It lasts until the node has said that the key is gone. */
+typedef struct Holding {
+    char *secret_name, *node_name;
+    usec_t since_usec;
+
+    Secret *secret;
+    Node *node;
+    uint64_t sandboxes; /* that need it now */
+    bool is_confirmed;
+} Holding;
 
 typedef enum AlarmKind {
     ALARM_FOREIGN_TOKEN,

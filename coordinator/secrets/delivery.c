@@ -18,10 +18,12 @@ uint64_t delivery_hash(const Node *node) {
     return hash;
 }
 
-SealedKeys *delivery_seal(const Vault *vault, const Node *node) {
+SealedKeys *delivery_seal(const Vault *vault, Node *node) {
     _cleanup_strings_ Vector list = {0}, boxes = {0};
     SealedKeys keys = SEALED_KEYS__INIT;
 
+    randombytes_buf(&node->delivery, sizeof(node->delivery));
+    keys.delivery = node->delivery;
     keys.public_key = node->report->broker->public_key;
     MAP_FOREACH(const Holding, holding, &node->holdings) {
         const Secret *secret = holding->secret;

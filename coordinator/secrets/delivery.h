@@ -7,4 +7,4 @@
 uint64_t delivery_hash(const Node *node);
 
 /* For a node that has a broker. Free them with message_free(). */
-SealedKeys *delivery_seal(const Vault *vault, const Node *node);
+SealedKeys *delivery_seal(const Vault *vault, Node *node);

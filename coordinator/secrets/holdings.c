@@ -30,24 +30,22 @@ bool node_holds_current_keys(const Node *node) {
     return node->report && node->report->broker && count == node->report->broker->n_keys;
 }
 
-static void drop(Holding *holding) {
-    holding->secret->confirmed -= holding->is_confirmed;
-    map_remove(&holding->secret->holdings, holding->node->name);
-    map_remove(&holding->node->holdings, holding->secret->name);
-    free(holding);
+/* A report says nothing of a key that is still on its way. */
+static bool has_taken_last_delivery(const Node *node) {
+    return node->report && (!node->report->broker || node->report->broker->delivery == node->delivery);
 }
 
-/* It may drop the holding. */
-static void judge(Holding *holding) {
+/* It may delete the holding. */
+static void judge(Fleet *fleet, Holding *holding) {
     const HeldKey *held = find_held(holding->node, holding->secret->name);
     Secret *secret = holding->secret;
 
     secret->confirmed -= holding->is_confirmed;
     holding->is_confirmed = holding_is_wanted(holding) ? held && streq(held->id, secret->id) && !held->older_in_use
-                                                       : holding->node->report && !held;
+                                                       : !held && has_taken_last_delivery(holding->node);
     secret->confirmed += holding->is_confirmed;
     if (holding->is_confirmed && holding->sandboxes == 0)
-        drop(holding);
+        fleet_delete(fleet, RECORD_HOLDING, holding);
 }
 
 static void mark_progress(Fleet *fleet, Secret *secret, usec_t now) {
@@ -62,25 +60,24 @@ static void mark_progress(Fleet *fleet, Secret *secret, usec_t now) {
         fleet_save(fleet, RECORD_SECRET, secret);
 }
 
-static Holding *find_holding(Node *node, Secret *secret) {
-    Holding *holding = map_get(&node->holdings, secret->name);
+static Holding *find_holding(Fleet *fleet, const Node *node, const char *secret, usec_t now) {
+    Holding *holding = map_get(&node->holdings, secret);
 
     if (!holding) {
-        holding = xmemdup(&(Holding){secret, node}, sizeof(Holding));
-        map_put(&node->holdings, secret->name, holding);
-        map_put(&secret->holdings, node->name, holding);
+        holding = xmemdup(&(Holding){xstrdup(secret), xstrdup(node->name), now}, sizeof(Holding));
+        fleet_add(fleet, RECORD_HOLDING, holding);
     }
     return holding;
 }
 
-static void count(Fleet *fleet, Node *node, const char *list, int step) {
+static void count(Fleet *fleet, const Node *node, const char *list, int step, usec_t now) {
     _cleanup_strings_ Vector names = list_split(list);
 
     VECTOR_FOREACH(const char, name, &names) {
-        Holding *holding = find_holding(node, map_get(&fleet->secrets, name));
+        Holding *holding = find_holding(fleet, node, name, now);
 
         holding->sandboxes += (uint64_t)step;
-        judge(holding);
+        judge(fleet, holding);
     }
 }
 
@@ -108,7 +105,7 @@ static Allowance *make_allowance(const Fleet *fleet, const Sandbox *sandbox) {
     return names.count > 0 ? message_clone(&allowance) : NULL;
 }
 
-static void note_sandbox(Fleet *fleet, Sandbox *sandbox, bool is_gone) {
+static void note_sandbox(Fleet *fleet, Sandbox *sandbox, bool is_gone, usec_t now) {
     bool may_run = sandbox->goal == SANDBOX_SPEC__GOAL__RUNNING || sandbox->state < SANDBOX_REPORT__STATE__STOPPED;
     const char *needed = may_run && !is_gone ? sandbox->secrets : "";
     Node *node = map_get(&fleet->nodes, sandbox->node);
@@ -117,8 +114,8 @@ static void note_sandbox(Fleet *fleet, Sandbox *sandbox, bool is_gone) {
     if (streq(needed, sandbox->counted_secrets ?: ""))
         return;
 
-    count(fleet, node, needed, 1);
-    count(fleet, node, sandbox->counted_secrets ?: "", -1);
+    count(fleet, node, needed, 1, now);
+    count(fleet, node, sandbox->counted_secrets ?: "", -1, now);
     free(TAKE_VALUE(sandbox->counted_secrets, isempty(needed) ? NULL : xstrdup(needed)));
 }
 
@@ -127,27 +124,30 @@ static void note_node(Fleet *fleet, Node *node, usec_t now) {
 
     for (size_t i = 0; broker && i < broker->n_keys; i++)
         if (map_get(&fleet->secrets, broker->keys[i]->secret))
-            find_holding(node, map_get(&fleet->secrets, broker->keys[i]->secret));
+            find_holding(fleet, node, broker->keys[i]->secret, now);
 
     for (size_t i = node->holdings.count; i-- > 0;) {
         Holding *holding = node->holdings.entries[i].value;
         Secret *secret = holding->secret;
 
-        judge(holding);
+        judge(fleet, holding);
         mark_progress(fleet, secret, now);
     }
 }
 
 static void note_secret(Fleet *fleet, Secret *secret, bool is_gone, usec_t now) {
     for (size_t i = secret->holdings.count; i-- > 0;)
-        (is_gone ? drop : judge)(secret->holdings.entries[i].value);
+        if (is_gone)
+            fleet_delete(fleet, RECORD_HOLDING, secret->holdings.entries[i].value);
+        else
+            judge(fleet, secret->holdings.entries[i].value);
     if (!is_gone)
         mark_progress(fleet, secret, now);
 }
 
 void holdings_note(Fleet *fleet, Change change, RecordKind kind, void *record, usec_t now) {
     if (kind == RECORD_SANDBOX)
-        note_sandbox(fleet, record, change == CHANGE_DELETED);
+        note_sandbox(fleet, record, change == CHANGE_DELETED, now);
     else if (kind == RECORD_NODE)
         note_node(fleet, record, now);
     else if (kind == RECORD_SECRET)

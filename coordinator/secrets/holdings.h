@@ -1,15 +1,7 @@
-/* Which node should hold which secret, and which has said that it does. All of it is rebuilt at start. */
+/* Which node should hold which secret, and which has said that it does. */
 #pragma once
 
 #include "coordinator/fleet/fleet.h"
-
-/* One that no sandbox needs any more lasts until its node has said that the key is gone. */
-typedef struct Holding {
-    Secret *secret;
-    Node *node;
-    uint64_t sandboxes; /* that need it now */
-    bool is_confirmed;
-} Holding;
 
 /* Is told of every change to the fleet, and of each sandbox at start. It also keeps a sandbox's `allowance`. */
 void holdings_note(Fleet *fleet, Change change, RecordKind kind, void *record, usec_t now);

@@ -37,6 +37,9 @@ const char *const migrations[] = {
     " key_id" TEXT ", old_key_id" TEXT ", attachers" TEXT ", author" TEXT ", changed_usec" NUMBER ","
     " reached_50_usec" NUMBER ", reached_95_usec" NUMBER ", reached_100_usec" NUMBER ");"
 
+    "CREATE TABLE holdings (secret_name" TEXT ", node_name" TEXT ", since_usec" NUMBER ","
+    " PRIMARY KEY (secret_name, node_name));"
+
     "CREATE TABLE alarms (id" TEXT " PRIMARY KEY, kind" TEXT ", sandbox" TEXT ", node" TEXT ", detail" TEXT ","
     " count" NUMBER ", first_usec" NUMBER ", last_usec" NUMBER ");"
 

@@ -113,7 +113,7 @@ static int obey(const void *received, Fds *fds, Error *error) {
             log_warning("%s", error->message);
         return 0;
     case TO_BROKER__VERB__KEEP_ONLY:
-        keys_keep_only(message->ids, message->n_ids);
+        keys_end_delivery(message->delivery, message->ids, message->n_ids);
         keys_set_lease(message->lease_until_usec);
         review(false);
         return 0;

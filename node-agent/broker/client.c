@@ -159,6 +159,7 @@ static void read_request(Client *client) {
 
 static int serve(Client *client) {
     int r = client->stage == CLIENT_SHAKING_HANDS ? shake_hands(client) : 0;
+    bool was_full;
 
     r = r ?: flush(client) ?: receive(client);
     if (r < 0)
@@ -170,7 +171,10 @@ static int serve(Client *client) {
     if (client->exchange)
         exchange_advance(client->exchange);
 
+    was_full = client->out.size - client->out_offset >= CLIENT_BACKLOG_MAX;
     r = flush(client);
+    if (was_full && client->out.size - client->out_offset < CLIENT_BACKLOG_MAX)
+        poller_ask_turn(&client->actor, 0);
     if (r < 0 || (client->stage == CLIENT_BREAKING && client->out.size == 0))
         return -ECONNRESET;
 

@@ -1,6 +1,7 @@
 #include "node-agent/broker/exchange.h"
 
 #include "common/text.h"
+#include "node-agent/broker/inflater.h"
 #include "node-agent/broker/meter.h"
 #include "node-agent/broker/outgoing.h"
 
@@ -35,7 +36,10 @@ struct Exchange {
     Outgoing outgoing;
     Transfer transfer;
     int paused; /* CURLPAUSE_* */
+    unsigned attempts;
     Reply reply;
+    Inflater inflater;
+    bool has_arrived; /* in full, though not all of it may be inflated */
 
     int failure; /* from within one of libcurl's callbacks */
     Error error;
@@ -45,14 +49,6 @@ static size_t gathered_in_all;
 
 static const char *task_of(const Exchange *exchange) {
     return exchange->permit.token.task.hex;
-}
-
-static bool was_sent(const Exchange *exchange) {
-    long size = 0;
-
-    if (exchange->outgoing.easy)
-        curl_easy_getinfo(exchange->outgoing.easy, CURLINFO_REQUEST_SIZE, &size);
-    return size > 0;
 }
 
 static void note_answer(Exchange *exchange) {
@@ -68,7 +64,8 @@ static void settle(Exchange *exchange, bool is_whole) {
 
     spent.of[COST_MONEY] =
         is_billed ? meter_charge(&exchange->meter, &exchange->key->terms, &exchange->worst, is_whole) : 0;
-    account_settle(exchange->account, task_of(exchange), &exchange->reserved, was_sent(exchange) ? &spent : &(Cost){0});
+    account_settle(exchange->account, task_of(exchange), &exchange->reserved,
+                   exchange->attempts > 0 ? &spent : &(Cost){0});
 }
 
 static void release(Exchange *exchange, bool is_whole) {
@@ -85,6 +82,7 @@ static void release(Exchange *exchange, bool is_whole) {
     outgoing_done(&exchange->outgoing);
     buffer_done(&exchange->body);
     meter_done(&exchange->meter);
+    inflater_done(&exchange->inflater);
     reply_done(&exchange->reply);
     request_done(&exchange->request);
     key_release(exchange->key);
@@ -201,25 +199,51 @@ static size_t on_header(char *line, size_t one, size_t size, void *userdata) {
     return size;
 }
 
+static bool has_room(const Exchange *exchange) {
+    return exchange->client->out.size - exchange->client->out_offset < CLIENT_BACKLOG_MAX;
+}
+
+static int deliver(Exchange *exchange, const char *data, size_t size) {
+    int r = has_room(exchange) ? pay_for_bytes(exchange, size) : -EAGAIN;
+
+    if (r < 0)
+        return r;
+
+    if (exchange->meter.style > STYLE_FREE)
+        meter_feed(&exchange->meter, data, size);
+    reply_take_body(&exchange->reply, data, size);
+    return 0;
+}
+
 static size_t on_download(char *data, size_t one, size_t size, void *userdata) {
     Exchange *exchange = userdata;
-    Client *client = exchange->client;
-    int r = client->out.size - client->out_offset >= CLIENT_BACKLOG_MAX ? -EAGAIN : pay_for_bytes(exchange, size);
+    int r = inflater_is_idle(&exchange->inflater) ? 0 : -EAGAIN;
+
+    if (!exchange->reply.is_compressed)
+        r = deliver(exchange, data, size);
+    else if (r == 0)
+        inflater_feed(&exchange->inflater, data, size);
 
     if (r == -EAGAIN) {
         exchange->paused |= CURLPAUSE_RECV;
         return CURL_WRITEFUNC_PAUSE;
     }
-    if (r < 0) {
-        exchange->failure = r;
-        return 0;
-    }
 
-    if (exchange->meter.style > STYLE_FREE)
-        meter_feed(&exchange->meter, data, size);
-    reply_take_body(&exchange->reply, data, size);
-    poller_ask_turn(&client->actor, 0);
-    return size;
+    exchange->failure = r;
+    poller_ask_turn(&exchange->client->actor, 0);
+    return r < 0 ? 0 : size;
+}
+
+/* libcurl sends a request again if a kept connection ends with no reply, though its server may have acted on it. */
+static int on_attempt(void *userdata, char *server, char *own, int server_port, int own_port) {
+    Exchange *exchange = userdata;
+
+    if (exchange->attempts++ < (list_contains("GET,HEAD,OPTIONS", exchange->request.method) ? 2 : 1))
+        return CURL_PREREQFUNC_OK;
+
+    exchange->failure =
+        error_set(&exchange->error, -ENOTCONN, "%s closed the connection with no reply", exchange->client->origin);
+    return CURL_PREREQFUNC_ABORT;
 }
 
 static void dial(Exchange *exchange) {
@@ -233,10 +257,13 @@ static void on_transfer_end(Transfer *transfer, CURLcode result) {
     Exchange *exchange = ACTOR_OWNER(transfer, Exchange, transfer);
     Client *client = exchange->client;
 
-    if ((result == CURLE_COULDNT_CONNECT || result == CURLE_OPERATION_TIMEDOUT) && !was_sent(exchange) &&
+    if ((result == CURLE_COULDNT_CONNECT || result == CURLE_OPERATION_TIMEDOUT) && exchange->attempts == 0 &&
         client->address + 1 < client->handoff.addresses.count) {
         client->address++;
         dial(exchange);
+    } else if (result == CURLE_OK && exchange->reply.is_compressed && exchange->reply.has_begun) {
+        exchange->has_arrived = true;
+        poller_ask_turn(&client->actor, 0);
     } else if (result == CURLE_OK && exchange->reply.has_begun)
         finish(exchange, 0);
     else
@@ -266,6 +293,8 @@ static void start_transfer(Exchange *exchange) {
     exchange->outgoing = outgoing_build(&exchange->request, client->origin, &exchange->permit, exchange->key,
                                         exchange->is_gathered ? &exchange->body : NULL);
     easy = exchange->outgoing.easy;
+    curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, on_attempt);
+    curl_easy_setopt(easy, CURLOPT_PREREQDATA, exchange);
     curl_easy_setopt(easy, CURLOPT_READFUNCTION, on_upload);
     curl_easy_setopt(easy, CURLOPT_READDATA, exchange);
     curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_header);
@@ -301,7 +330,7 @@ static int cannot_meter(Exchange *exchange) {
 
 /* The estimate points into its key's prices, so it is made again if that is replaced while the request waits. */
 static int reserve(Exchange *exchange) {
-    Cost *cost = &exchange->reserved;
+    Cost *cost = &exchange->reserved, bytes = {0};
     Key *key;
     int r;
 
@@ -320,16 +349,41 @@ static int reserve(Exchange *exchange) {
                     exchange->worst.input_money + exchange->worst.output_money}};
     if (account_bytes_left(exchange->account, task_of(exchange)) == 0)
         cost->of[COST_BYTES] = MAX(cost->of[COST_BYTES], 1);
-    return account_reserve(exchange->account, task_of(exchange), cost, &exchange->client->actor, &exchange->error);
+    r = account_reserve(exchange->account, task_of(exchange), cost, &exchange->client->actor, &exchange->error);
+    if (r < 0)
+        return r;
+
+    /* Bytes are paid for at once. Were they only set aside, the reply could wait for its own request to settle. */
+    bytes.of[COST_BYTES] = TAKE_VALUE(cost->of[COST_BYTES], 0);
+    account_settle(exchange->account, task_of(exchange), &bytes, &bytes);
+    return 0;
 }
 
+/* One piece a turn. */
+static int inflate_reply(Exchange *exchange) {
+    Inflater *inflater = &exchange->inflater;
+    int r;
+
+    if (inflater_is_idle(inflater))
+        return exchange->has_arrived && inflater->is_midway ? -EBADMSG : 0;
+
+    r = inflater_step(inflater) ?: deliver(exchange, buffer_text(&inflater->output), inflater->output.size);
+    if (r < 0)
+        return r;
+
+    inflater->output.size = 0;
+    poller_ask_turn(&exchange->client->actor, 0);
+    return -EAGAIN;
+}
+
+/* After a refusal libcurl sends no more, but would not end while it was paused. */
 static int resume(Exchange *exchange) {
     Client *client = exchange->client;
     int still = exchange->paused;
 
-    if (client->in_offset < client->in.size)
+    if (client->in_offset < client->in.size || (exchange->reply.has_begun && exchange->reply.status >= 300))
         still &= ~CURLPAUSE_SEND;
-    if (client->out.size - client->out_offset < CLIENT_BACKLOG_MAX)
+    if (has_room(exchange) && inflater_is_idle(&exchange->inflater))
         still &= ~CURLPAUSE_RECV;
 
     if (TAKE_VALUE(exchange->paused, still) == still || curl_easy_pause(exchange->outgoing.easy, still) == CURLE_OK)
@@ -338,8 +392,15 @@ static int resume(Exchange *exchange) {
 }
 
 void exchange_advance(Exchange *exchange) {
-    int r = exchange->stage == TRANSFERRING ? resume(exchange) : 0;
+    int r = inflate_reply(exchange);
 
+    if (r == 0 && exchange->has_arrived) {
+        finish(exchange, 0);
+        return;
+    }
+
+    if (exchange->stage == TRANSFERRING && !exchange->has_arrived && (r == 0 || r == -EAGAIN))
+        r = resume(exchange);
     if (exchange->stage == GATHERING && (r = gather(exchange)) == 0)
         exchange->stage = RESERVING;
     if (exchange->stage == RESERVING && (r = reserve(exchange)) == 0)
@@ -382,7 +443,7 @@ static int admit(Exchange *exchange, const HttpHead *head) {
     if (r < 0)
         return r;
 
-    /* A body that is here already is kept, so that it can be sent again if an idle connection turns out dead. */
+    /* A body that is here already leaves in one piece with its head. */
     exchange->is_gathered =
         exchange->is_estimated || (!request->is_chunked && request->body_size <= client->in.size - client->in_offset);
     exchange->stage = exchange->is_gathered ? GATHERING : RESERVING;

@@ -15,6 +15,7 @@ static uint8_t public_key[crypto_box_PUBLICKEYBYTES], *private_key;
 static Map current;  /* by secret */
 static Vector older; /* those that were replaced while in use */
 static usec_t lease_usec;
+static uint64_t last_delivery;
 
 /* sodium_malloc() tries to lock too, but does not say if it could not. */
 static void *allocate_locked(size_t size) {
@@ -87,7 +88,7 @@ int keys_take(const SealedKey *sealed, Error *error) {
     return 0;
 }
 
-void keys_keep_only(char *const *ids, size_t count) {
+static void keep_only(char *const *ids, size_t count) {
     for (size_t i = current.count; i-- > 0;) {
         const Key *key = current.entries[i].value;
         bool is_kept = false;
@@ -97,6 +98,11 @@ void keys_keep_only(char *const *ids, size_t count) {
         if (!is_kept)
             key_release(map_remove(&current, key->secret));
     }
+}
+
+void keys_end_delivery(uint64_t delivery, char *const *ids, size_t count) {
+    last_delivery = delivery;
+    keep_only(ids, count);
 }
 
 void keys_set_lease(usec_t until) {
@@ -115,7 +121,7 @@ void key_note_answer(Key *key) {
 static void drop_lapsed(void) {
     if (current.count > 0 && poller_now() >= lease_usec) {
         log_warning("the lease on this node's keys has ended; brokering stops until the coordinator is back");
-        keys_keep_only(NULL, 0);
+        keep_only(NULL, 0);
     }
 
     for (size_t i = older.count; i-- > 0;) {
@@ -145,6 +151,7 @@ void keys_report(void) {
     }
 
     report.public_key = (ProtobufCBinaryData){sizeof(public_key), public_key};
+    report.delivery = last_delivery;
     report.keys = (HeldKey **)held.items;
     report.n_keys = held.count;
     message.report = &report;

@@ -20,7 +20,9 @@ typedef struct Key {
 int keys_start(Error *error);
 
 int keys_take(const SealedKey *sealed, Error *error);
-void keys_keep_only(char *const *ids, size_t count);
+
+/* Keeps only the keys with these ids. */
+void keys_end_delivery(uint64_t delivery, char *const *ids, size_t count);
 void keys_set_lease(usec_t until);
 
 /* The current version, or NULL. */

@@ -16,7 +16,7 @@ void outgoing_set_ca_file(int fd) {
 
 /* To libcurl, "NAME:" takes one of its own away, and "NAME;" is an empty one. */
 static struct curl_slist *build_headers(const Request *request, const Permit *permit, const Key *key) {
-    static const char *const unwanted[] = {"Accept:", "Content-Type:", "Expect:"};
+    static const char *const own[] = {"Accept-Encoding: identity", "Accept:", "Content-Type:", "Expect:"};
     struct curl_slist *headers = NULL;
     Credential credential;
 
@@ -29,7 +29,7 @@ static struct curl_slist *build_headers(const Request *request, const Permit *pe
         headers = must(curl_slist_append(headers, line));
     }
 
-    ARRAY_FOREACH(line, unwanted, ELEMENTSOF(unwanted))
+    ARRAY_FOREACH(line, own, ELEMENTSOF(own))
         headers = must(curl_slist_append(headers, *line));
     return headers;
 }
@@ -50,7 +50,7 @@ static void set_body(CURL *easy, const Request *request, const Buffer *body) {
 }
 
 /* libcurl verifies the server and follows no redirect unless it is told otherwise. HTTP/2 would have it buffer for a
- * slow guest. It decompresses whatever comes, though it asks for none of that. */
+ * slow guest. */
 Outgoing outgoing_build(const Request *request, const char *origin, const Permit *permit, const Key *key,
                         const Buffer *body) {
     _cleanup_free_ char *url = xasprintf("https://%s/", origin);
@@ -64,7 +64,7 @@ Outgoing outgoing_build(const Request *request, const char *origin, const Permit
     curl_easy_setopt(easy, CURLOPT_HTTPHEADER, outgoing.headers);
     curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
     curl_easy_setopt(easy, CURLOPT_SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2);
-    curl_easy_setopt(easy, CURLOPT_ACCEPT_ENCODING, "identity");
+    curl_easy_setopt(easy, CURLOPT_HTTP_CONTENT_DECODING, 0L);
     curl_easy_setopt(easy, CURLOPT_PROXY, "");
     curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);

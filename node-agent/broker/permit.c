@@ -47,13 +47,22 @@ static const Grant *find_grant(const Account *account, const char *origin, const
     return grant;
 }
 
+static bool is_for_any_key(const Account *account, const char *origin, const char *header) {
+    size_t index = 0;
+
+    for (const Grant *grant; (grant = account_next_grant(account, origin, &index));)
+        if (is_for_keys(header, keys_find(grant->secret)))
+            return true;
+    return false;
+}
+
 /* A token in a header that is not for keys is only text. */
 static int take_token(Account *account, const char *origin, const char *header, const TaskToken *token, Permit *permit,
                       Error *error) {
     const Grant *grant = find_grant(account, origin, token);
     const Key *key = grant ? keys_find(grant->secret) : NULL;
 
-    if (!is_for_keys(header, key) && (key || !grant))
+    if (grant ? key && !is_for_keys(header, key) : !is_for_any_key(account, origin, header))
         return 0;
 
     if (!streq(token->sandbox.hex, account->id.hex)) {

@@ -56,6 +56,16 @@ static void send_head(Reply *reply) {
     append_text(reply->out, reply->closes ? "Connection: close\r\n\r\n" : "\r\n");
 }
 
+static int note_coding(Reply *reply, const char *value) {
+    _cleanup_free_ char *coding = text_to_lower(xstrdup(value));
+
+    if (isempty(text_strip(coding)) || streq(coding, "identity"))
+        return 0;
+
+    reply->is_recoded = true;
+    return TAKE_VALUE(reply->is_compressed, true) || !list_contains("gzip,x-gzip,deflate", coding) ? -EBADMSG : 0;
+}
+
 /* 1 if it is to be passed on. libcurl undoes no transfer coding but chunks, and what is not undone is not scrubbed. */
 static int note_header(Reply *reply, const char *line) {
     const char *value;
@@ -64,10 +74,12 @@ static int note_header(Reply *reply, const char *line) {
         STRING_COPY(reply->length, consists_of(value, "0123456789") && strlen(value) < 20 ? value : "");
         return 0;
     }
-    if ((value = value_of(line, "transfer-encoding")) || value_of(line, "content-encoding")) {
+    if ((value = value_of(line, "transfer-encoding"))) {
         reply->is_recoded = true;
-        return value && strcasecmp(value, "chunked") != 0 ? -EBADMSG : 0;
+        return strcasecmp(value, "chunked") != 0 ? -EBADMSG : 0;
     }
+    if ((value = value_of(line, "content-encoding")))
+        return note_coding(reply, value);
     if ((value = value_of(line, "content-type")))
         reply->is_event_stream = strcasestr(value, "text/event-stream") == value;
 

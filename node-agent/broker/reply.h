@@ -14,7 +14,7 @@ typedef struct Reply {
     Buffer held; /* the head so far, and then what the scrubber is not sure of */
     unsigned status;
     char length[24];
-    bool is_recoded, is_event_stream;
+    bool is_recoded, is_compressed, is_event_stream;
     bool has_begun, is_chunked, closes;
 } Reply;
 

@@ -291,6 +291,7 @@ void brokerage_take_keys(Brokerage *brokerage, const SealedKeys *keys, usec_t le
     }
 
     last.ids = ids;
+    last.delivery = keys ? keys->delivery : 0;
     last.lease_until_usec = MIN(lease_until, now_monotonic() + LEASE_USEC_MAX);
     tell(brokerage, keys ? TO_BROKER__VERB__KEEP_ONLY : TO_BROKER__VERB__LEASE, "", &last);
 }

@@ -55,7 +55,7 @@ MODEL_APIS = {"/v1/messages": messages, "/v1/chat/completions": chat, "/v1/respo
 
 
 class Handler(http.server.BaseHTTPRequestHandler):
-    protocol_version, disable_nagle_algorithm = "HTTP/1.1", True
+    protocol_version, disable_nagle_algorithm, query = "HTTP/1.1", True, {}
 
     def log_message(self, *_):
         pass
@@ -118,6 +118,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
         self.answer(reply, **dict(line.split(": ", 1) for line in head.decode().splitlines()))
 
     def serve(self):
+        if self.path == "/early":
+            return self.answer(iter([b"too large"]), 413)
         url, body, key = urllib.parse.urlsplit(self.path), self.read_body(), self.find_key()
         self.query = dict(urllib.parse.parse_qsl(url.query, keep_blank_values=True))
         with open("requests.log", "ab", buffering=0) as log:
@@ -126,6 +128,10 @@ class Handler(http.server.BaseHTTPRequestHandler):
 
         if key not in pathlib.Path("keys").read_text().split():
             self.answer(b"who?\n", 401, WWW_Authenticate='Basic realm="x"')
+        elif "drop" in self.query:
+            self.close_connection = True
+        elif "coding" in self.query:
+            self.answer(gzip.compress(key.encode())[:int(self.query["size"])], Content_Encoding=self.query["coding"])
         elif url.path in MODEL_APIS:
             self.serve_model(MODEL_APIS[url.path], body)
         elif ".git/" in url.path:

@@ -108,6 +108,32 @@ def test_events_pass_at_once_and_bodies_stream_in_bounded_memory(tenant, brokeri
     assert digests.split() == [hashlib.sha256(bytes(40_000_000)).hexdigest()] * 2
 
 
+def test_a_compressed_reply_is_undone_in_bounded_memory_or_refused(tenant, brokering):
+    guest = tenant()
+
+    before = resident_kib(brokering.agent.broker())
+    script = f"exec 3<&0; for i in 1 2 3 4; do {CURL} '{URL}/zeros?mib=32&gzip' | (head -c 1; echo; read x <&3; wc -c) & done"
+    with guest.start("sh", "-c", f"{script}; wait") as curls:
+        for _ in range(4):
+            curls.stdout.readline()
+        assert resident_kib(brokering.agent.broker()) - before < 24 * 1024
+        assert curls.communicate()[0].split() == [b"%d" % (32 * 2**20 - 1)] * 4
+
+    for coding in ["br", "gzip,gzip"]:
+        assert refusal(guest.curl(f"/?size=999&coding={coding}"))["type"] == "refit_upstream_failed"
+    assert guest.shell(f"{CURL} '{URL}/?size=40&coding=gzip' 2>/dev/null; echo $?").strip() in ("18", "56")
+
+
+def test_a_refusal_ends_while_its_upload_is_stalled(tenant):
+    program = f"""
+import http.client, os
+connection = http.client.HTTPSConnection("{HOST}", timeout=60)
+connection.request("POST", "/early", bytes(1000), {{"x-api-key": os.environ["KEY"], "Content-Length": 10**6}})
+print(connection.getresponse().read())"""
+
+    assert tenant().shell("python3 -", input=program) == "b'too large'\n"
+
+
 def test_its_certificates_pass_strict_checks(tenant, folder):
     guest = tenant()
     (folder / "ca.crt").write_text(guest.shell("cat $NODE_EXTRA_CA_CERTS"))
@@ -121,7 +147,7 @@ def test_its_certificates_pass_strict_checks(tenant, folder):
 
 
 def test_a_token_ends_with_its_task_and_works_nowhere_else(tenant, brokering):
-    owner, thief = tenant(), tenant()
+    owner, thief = tenant(), tenant("--header=X-Own")
     ended = owner.shell("echo $KEY").strip()
     job = brokering.refit("sandbox", "exec", "--detach", "--user=nobody", owner.name, "--", "sh", "-c",
                           "cat $KEY_FILE >/tmp/t; mv /tmp/t /tmp/token; sleep 600").stdout.strip()
@@ -131,8 +157,12 @@ def test_a_token_ends_with_its_task_and_works_nowhere_else(tenant, brokering):
     assert owner.shell(f"KEY={live}; {CURL} {URL}/").strip() == fingerprint(owner.key)
     assert "another sandbox" in refusal(thief.shell(f"KEY={live}; {CURL} {URL}/"))["message"]
 
-    [alarm] = until(lambda: brokering.json("secret", "status")["alarms"])
-    assert (alarm["kind"], alarm["sandbox"], alarm["count"]) == ("foreign-token", thief.name, 1)
+    assert "another sandbox" in refusal(thief.shell(f"curl -sS -H 'x-own: {live}' {URL}/"))["message"]
+    assert thief.shell(f'curl -sS -H "x-own: $KEY" {URL}/own')
+    assert brokering.provider.requests()[-1]["headers"]["x-own"] == thief.key
+
+    [alarm] = until(lambda: [alarm for alarm in brokering.json("secret", "status")["alarms"] if alarm["count"] > 1])
+    assert (alarm["kind"], alarm["sandbox"], alarm["count"]) == ("foreign-token", thief.name, 2)
     assert owner.name in alarm["detail"]
 
     brokering.refit("sandbox", "kill", owner.name, job)

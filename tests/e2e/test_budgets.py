@@ -79,9 +79,18 @@ def test_each_task_has_its_own_budget_and_bytes_are_cut_off(tenant, brokering):
     for _ in range(2):
         assert guest.shell(f"{CURL} -w '%{{stderr}}%{{http_code}} ' '{URL}/[1-3]' 2>&1 >/dev/null") == "200 200 402 "
 
-    assert 2 * 2**20 < int(guest.shell(f"{CURL} {URL}/zeros?mib=8 | wc -c")) <= 3 * 2**20
+    upload = f"head -c 600000 /dev/zero | {CURL} --data-binary @- {URL}/zeros?mib=8 2>error | wc -c"
+    assert 2 * 2**20 < int(guest.shell(upload)) <= 3 * 2**20 - 600000 and "timed out" not in guest.shell("cat error")
     assert "(bytes)" in refusal(guest.curl("/"))["message"]
     assert guest.await_spent(5)["bytes"] == 3 * 2**20
+
+
+def test_a_request_whose_connection_is_dropped_is_sent_and_counted_once(tenant):
+    guest = tenant(f"--price={PRICE}", budget={"money": 1})
+    ask(guest)
+
+    assert refusal(ask(guest, "/v1/messages?drop"))["type"] == "refit_upstream_failed"
+    assert len(guest.sent()) == 2 and guest.await_spent(2)["money"] > MESSAGE_COST + 0.1
 
 
 def test_a_disconnect_a_crash_and_a_reboot_refund_nothing(tenant, brokering):

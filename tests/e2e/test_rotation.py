@@ -86,7 +86,8 @@ def test_a_node_that_is_cut_off_is_named_stops_with_its_lease_and_catches_up(ten
         until(lambda: "lease on this node's keys has ended" in brokering.agent.log())
         count = len(guest.sent())
     with paused(brokering.agent.unprivileged_half()):
-        result = brokering.refit("secret", "rotate", guest.name, "--deadline=1s", "--revoke=echo gone", input=new, status=1)
+        result = brokering.refit("secret", "rotate", guest.name, "--deadline=1s", "--revoke=echo gone",
+                                 "--old-key-id=1", input=new, status=1)
     assert f"Missing: {brokering.agent.name}" in result.stdout and "gone" in result.stderr
 
     guest.key = new
@@ -109,3 +110,21 @@ def test_a_key_goes_only_to_nodes_that_need_it(tenant, brokering):
     brokering.coordinator.restart()
     guest.await_key()
     assert guest.curl("/").strip() == fingerprint(guest.key)
+
+
+def test_a_revocation_is_not_done_while_a_node_may_hold_the_key(tenant, brokering):
+    removed, in_flight = tenant(), tenant()
+    brokering.refit("secret", "revoke", in_flight.name)
+
+    def is_missing(secret):
+        return "Missing: node-1" in brokering.refit("secret", "revoke", secret, "--deadline=0", status=1).stdout
+
+    with paused(brokering.agent.unprivileged_half()):
+        brokering.coordinator.call("POST", f"/v1/secrets/{in_flight.name}/rotate", {"value": in_flight.key})
+        assert is_missing(in_flight.name)
+
+        brokering.refit("sandbox", "update", removed.name, f"--remove-secret={removed.name}")
+        brokering.coordinator.restart()
+        assert is_missing(removed.name)
+    removed.await_key()
+    in_flight.await_key()

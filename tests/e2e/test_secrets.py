@@ -65,6 +65,8 @@ def test_terms_change_without_the_value_but_never_to_a_new_host(coordinator):
 
 def test_a_failed_mint_changes_nothing_and_a_failed_revoke_is_said(coordinator):
     coordinator.refit("secret", "set", "a", *TERMS, input=VALUE)
+    assert "--old-key-id" in coordinator.refit("secret", "rotate", "a", "--mint=false", "--revoke=true", status=2).stderr
+    coordinator.refit("secret", "set", "a", "--keep-value", "--key-id=1")
 
     minted = coordinator.refit("secret", "rotate", "a", f"--mint=echo {VALUE}2; exit 3", "--revoke=echo revoked", status=1)
     assert "status 3" in minted.stderr and "revoked" not in minted.stderr and coordinator.get("/v1/secrets/a")["version"] == 1
