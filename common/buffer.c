@@ -3,12 +3,14 @@
 #include "common/text.h"
 #include "common/vector.h"
 
+#define FIRST_CAPACITY 256
+
 int buffer_append(Buffer *buffer, const void *data, size_t size) {
     if (size > buffer->limit - buffer->size)
         return -ENOBUFS;
 
     if (buffer->size + size >= buffer->capacity) {
-        buffer->capacity = MAX(buffer->size + size, MIN(2 * buffer->capacity, buffer->limit)) + 1;
+        buffer->capacity = MAX(buffer->size + size, MIN(MAX(2 * buffer->capacity, FIRST_CAPACITY), buffer->limit)) + 1;
         buffer->data = must(realloc(buffer->data, buffer->capacity));
     }
 

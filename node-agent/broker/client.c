@@ -1,7 +1,6 @@
 #include "node-agent/broker/client.h"
 
 #include <sys/socket.h>
-#include <sys/uio.h>
 
 #include "common/log.h"
 #include "common/text.h"
@@ -84,17 +83,6 @@ static ssize_t pull(gnutls_transport_ptr_t pointer, void *target, size_t size) {
     if (client->raw_offset == raw->size)
         client->raw_offset = raw->size = 0;
     return (ssize_t)size;
-}
-
-static ssize_t push(gnutls_transport_ptr_t pointer, const giovec_t *pieces, int count) {
-    Client *client = pointer;
-    ssize_t n = writev(client->fd, pieces, count);
-
-    if (n < 0 && errno == EAGAIN && !TAKE_VALUE(client->has_been_full, true)) {
-        poller_watch_output_too(client->fd, &client->actor);
-        errno = EAGAIN;
-    }
-    return n;
 }
 
 /* A guest that ends its side has gone, as servers commonly take it. GnuTLS also says "again" after a record that
@@ -221,8 +209,8 @@ static int start_tls(Client *client, Error *error) {
     gnutls_session_set_ptr(client->tls, client);
     gnutls_handshake_set_post_client_hello_function(client->tls, check_server_name);
     gnutls_handshake_set_timeout(client->tls, 0);
-    gnutls_transport_set_ptr(client->tls, client);
-    gnutls_transport_set_vec_push_function(client->tls, push);
+    gnutls_transport_set_int(client->tls, client->fd);
+    gnutls_transport_set_ptr2(client->tls, client, gnutls_transport_get_ptr(client->tls));
     gnutls_transport_set_pull_function(client->tls, pull);
     return 0;
 }
@@ -251,7 +239,7 @@ void client_open(Account *account, const Handoff *handoff, int fd) {
         log_warning("%s", error.message);
         close_client(client);
     } else
-        poller_watch_input(fd, &client->actor);
+        poller_watch(fd, &client->actor);
 }
 
 void clients_review(Account *account) {

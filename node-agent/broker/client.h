@@ -29,8 +29,8 @@ typedef struct Client {
     int fd;
     gnutls_session_t tls;
     ClientStage stage;
-    bool may_read;                               /* from TLS */
-    bool is_drained, has_hung_up, has_been_full; /* the socket */
+    bool may_read;                /* from TLS */
+    bool is_drained, has_hung_up; /* the socket */
     usec_t active_usec;
 
     Buffer raw, in, out;

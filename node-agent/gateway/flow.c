@@ -71,9 +71,6 @@ static int drain(Flow *flow) {
         if (n < 0 && errno != EAGAIN)
             return -errno;
 
-        if (n < 0 && TAKE_VALUE(flow->to->watches_only_input, false))
-            poller_watch_output_too(flow->to->fd, &flow->to->actor);
-
         flow->to->may_write = n > 0;
         flow->in_pipe -= (size_t)MAX(n, 0);
     }

@@ -10,7 +10,6 @@ typedef struct Side {
     int fd;
     bool may_read, may_write; /* as far as is known */
     bool has_hung_up, has_sent_urgent;
-    bool watches_only_input;
 } Side;
 
 typedef struct Flow {

@@ -10,25 +10,14 @@ static int epoll_fd = -1;
 static usec_t now;
 static Vector waiting, garbage;
 
-/* With no room for the watch, the actor finds out as it would of any broken socket. */
-static void watch(int operation, int fd, Actor *actor, uint32_t output) {
+void poller_watch(int fd, Actor *actor) {
     if (epoll_fd < 0)
         epoll_fd = epoll_create1(EPOLL_CLOEXEC);
-    if (epoll_ctl(epoll_fd, operation, fd,
-                  &(struct epoll_event){EPOLLIN | EPOLLPRI | EPOLLRDHUP | EPOLLET | output, {actor}}) < 0)
+
+    /* With no room for the watch, the actor finds out as it would of any broken socket. */
+    if (epoll_ctl(epoll_fd, EPOLL_CTL_ADD, fd,
+                  &(struct epoll_event){EPOLLIN | EPOLLPRI | EPOLLOUT | EPOLLRDHUP | EPOLLET, {actor}}) < 0)
         shutdown(fd, SHUT_RDWR);
-}
-
-void poller_watch(int fd, Actor *actor) {
-    watch(EPOLL_CTL_ADD, fd, actor, EPOLLOUT);
-}
-
-void poller_watch_input(int fd, Actor *actor) {
-    watch(EPOLL_CTL_ADD, fd, actor, 0);
-}
-
-void poller_watch_output_too(int fd, Actor *actor) {
-    watch(EPOLL_CTL_MOD, fd, actor, EPOLLOUT);
 }
 
 void poller_watch_level(int fd, Actor *actor, uint32_t events) {

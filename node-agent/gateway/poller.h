@@ -17,11 +17,6 @@ typedef struct Actor {
 
 void poller_watch(int fd, Actor *actor);
 
-/* A Unix socket says that it has room after each of its peer's reads, so that is asked for only once it has been full.
- */
-void poller_watch_input(int fd, Actor *actor);
-void poller_watch_output_too(int fd, Actor *actor);
-
 /* For a library's descriptor: level-triggered, for these events. With none, any watch ends. */
 void poller_watch_level(int fd, Actor *actor, uint32_t events);
 

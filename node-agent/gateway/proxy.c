@@ -217,9 +217,7 @@ static bool hand_to_broker(Connection *connection) {
 
     connection->stage = RELAYING;
     connection->server.fd = fd;
-    connection->server.may_write = connection->server.watches_only_input = true;
-    poller_watch_input(fd, &connection->server.actor);
-    poller_ask_turn(&connection->server.actor, 0);
+    poller_watch(fd, &connection->server.actor);
     return true;
 }
 

@@ -14,7 +14,7 @@ from tests.e2e.brokered import HOST, PRICE, Tenant, brokering_fleet
 from tests.e2e.harness import until
 from tests.e2e.outside import PROVIDER, SERVER
 
-ROUNDS, SECONDS, SAMPLES = 5, 3, 200
+ROUNDS, SECONDS, SAMPLES = 21, 2, 100
 FAST_HOST = "www.example.com"
 BODY = {"model": "model-1", "max_tokens": 50, "messages": [{"role": "user", "content": "Hi " * 300}]}
 
@@ -105,6 +105,8 @@ def main(fleet):
                                          medians[::2], medians[1::2]):
         rows.append([label, f"{peer:.5g}", f"{refit:.5g}"])
         figures[key] = round(refit / peer, 3)
+    ratios = sorted(each[1] / each[0] for each in rounds)
+    rows.append(["requests_ratio, by round", "", f"{ratios[0]:.2f} to {ratios[-1]:.2f}"])
     report("broker", rows, figures)
 
 
