@@ -74,6 +74,9 @@ def fleet(root, folder, stocked, kernels):
 @pytest.fixture(scope="module")
 def brokering(debian):
     with brokering_fleet(debian) as fleet:
+        # Or the node would drop the image after each test, and fetch it again.
+        fleet.create("keeps-the-image")
+        fleet.refit("sandbox", "stop", "keeps-the-image")
         yield fleet
 
 
