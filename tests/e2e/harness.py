@@ -71,6 +71,7 @@ def is_alive(pid):
 
 class Daemon:
     program = None
+    variables = {"ASAN_OPTIONS": "detect_leaks=0:quarantine_size_mb=8"}
 
     def __init__(self, folder, **settings):
         folder.mkdir()
@@ -87,7 +88,7 @@ class Daemon:
         with self.log_path.open("a") as log:
             self.process = subprocess.Popen([PROGRAMS / self.program, "--config", self.config], stdout=log, stderr=log,
                                             stdin=subprocess.DEVNULL,
-                                            env={"ASAN_OPTIONS": "detect_leaks=0:quarantine_size_mb=8"})
+                                            env=self.variables)
 
     def kill(self):
         if self.process:
@@ -168,6 +169,9 @@ class Coordinator(Daemon):
 
 class Agent(Daemon):
     program = "refit-agent"
+
+    # The broker must ignore this proxy, at which nothing listens.
+    variables = Daemon.variables | {"https_proxy": "http://127.0.0.1:9", "no_proxy": "127.0.0.1"}
 
     def __init__(self, folder, coordinator, **settings):
         self.name, uid = folder.name, next(UIDS)

@@ -40,6 +40,16 @@ def test_only_a_secrets_hosts_are_opened_and_only_in_tls(tenant, brokering):
     assert "unverified" not in brokering.outside.log("access") and guest.key not in brokering.outside.log("access")
 
 
+def test_the_broker_checks_the_server_name_where_the_filter_only_audits(tenant, brokering):
+    brokering.coordinator.call("PUT", "/v1/policies/watching", {"mode": "audit", "allow": [HOST]})
+    guest = tenant(policy="watching")
+
+    status = guest.shell(f"{CURL} -k --connect-to ::{HOST}: -H 'Host: {HOST}' https://www.example.com/ 2>/dev/null; echo $?")
+
+    assert status == "35\n" and guest.sent() == []
+    assert guest.curl("/").strip() == fingerprint(guest.key)
+
+
 def test_git_clones_and_pushes(tenant, brokering):
     guest, origin = tenant(), brokering.outside.folder / "project.git"
     subprocess.run(["git", "init", "-q", "--bare", "-b", "main", origin], check=True)

@@ -82,10 +82,11 @@ def test_a_node_that_is_cut_off_is_named_stops_with_its_lease_and_catches_up(ten
                     f"while :; do {CURL} {URL}/steady >>/replies; sleep 0.3; done")
     until(guest.sent)
 
-    with paused(brokering.coordinator.process.pid):
-        until(lambda: "lease on this node's keys has ended" in brokering.agent.log())
-        count = len(guest.sent())
+    brokering.coordinator.kill()
+    until(lambda: "lease on this node's keys has ended" in brokering.agent.log())
+    count = len(guest.sent())
     with paused(brokering.agent.unprivileged_half()):
+        brokering.coordinator.start()
         result = brokering.refit("secret", "rotate", guest.name, "--deadline=1s", "--revoke=echo gone",
                                  "--old-key-id=1", input=new, status=1)
     assert f"Missing: {brokering.agent.name}" in result.stdout and "gone" in result.stderr

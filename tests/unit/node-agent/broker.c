@@ -135,6 +135,19 @@ TEST(running_totals_replace_each_other_and_what_is_unreported_is_charged_in_full
     }
 }
 
+TEST(embeddings_cost_their_input_alone) {
+    static const char reply[] = "{\"data\": [], \"usage\": {\"prompt_tokens\": 8, \"total_tokens\": 8}}";
+    _cleanup_(meter_done) Meter meter = {style_of("POST", "/v1/embeddings")};
+    _cleanup_(terms_done) Terms terms = given_terms();
+    Estimate worst;
+
+    assert_ok(estimate(&terms, meter.style, "{'model':'m-1','input':['a']}", &worst));
+    assert_int_equal(worst.output_money, 0);
+
+    meter_feed(&meter, reply, strlen(reply));
+    assert_int_equal(meter_charge(&meter, &terms, &worst, true), 8);
+}
+
 static unsigned next_random(unsigned *state, unsigned bound) {
     return (unsigned)rand_r(state) % bound;
 }
