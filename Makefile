@@ -9,12 +9,13 @@ WARNINGS := -Werror -Wall -Wextra -Wshadow -Wformat=2 -Wvla -Wstrict-prototypes 
 HARDENING := -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=3 -fstack-protector-strong -fstack-clash-protection \
 	-fcf-protection -ftrivial-auto-var-init=zero -fPIE
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
-LANGUAGE := -std=gnu17 -D_GNU_SOURCE -I. -isystem build/generated
+LANGUAGE := -std=gnu17 -D_GNU_SOURCE -I. -isystem build/generated \
+	-isystem /usr/include/glib-2.0 -isystem /usr/lib/x86_64-linux-gnu/glib-2.0/include
 
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(HARDENING) $(CPPFLAGS) $(CFLAGS) -MMD -MP
 LINK = $(CC) $(CFLAGS) $(LDFLAGS) -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed
 LIBRARIES := -lzmq -lprotobuf-c -lsodium -lsqlite3 -lcurl -lsystemd -lmicrohttpd -lgnutls -ljansson -lyaml \
-	-lyajl -larchive -lext2fs -lcom_err -lseccomp -lcares -lidn2 -lnftables -lz -lm -pthread
+	-lyajl -larchive -lext2fs -lcom_err -lseccomp -lcares -lidn2 -lnftables -lglib-2.0 -lz -lm -pthread
 
 sources_in = $(sort $(shell find $(1) -name '*.c' 2>/dev/null))
 objects_of = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
@@ -23,10 +24,11 @@ PROTOCOLS := $(wildcard proto/*.proto)
 GENERATED := $(PROTOCOLS:%.proto=build/generated/%.pb-c.c)
 SOURCES := $(call sources_in,common proto kernel-builds coordinator node-agent cli)
 UNIT_TESTS := $(call sources_in,tests/unit)
+SIMULATION := $(call sources_in,tests/sim)
 MODULES := $(filter-out %/main.c,$(SOURCES)) $(GENERATED)
 PROGRAMS := $(addprefix $(BUILD)/bin/,refit refit-coordinator refit-agent refit-gateway refit-init)
 
-.PHONY: all clean demo format fuzz lint sanitized test test-lab test-unit
+.PHONY: all broken-sim clean demo format fuzz lint sanitized test test-lab test-unit
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -42,7 +44,7 @@ $(BUILD)/objects/%.o: %.c Makefile | $(GENERATED)
 	@$(COMPILE) -c $< -o $@
 
 # protoc-c's headers are system headers to the compiler, so it does not track them.
-$(call objects_of,$(SOURCES) $(UNIT_TESTS) $(GENERATED)): $(GENERATED)
+$(call objects_of,$(SOURCES) $(UNIT_TESTS) $(SIMULATION) $(GENERATED)): $(GENERATED)
 $(call objects_of,kernel-builds/builder/fragments.c): $(wildcard kernel-builds/config/*.config)
 
 # Each program takes from the archive only the modules that it uses.
@@ -60,19 +62,25 @@ $(BUILD)/bin/refit-init: LIBRARIES := -static-pie -s -Wl,--gc-sections -lprotobu
 $(BUILD)/bin/unit-tests: $(call objects_of,$(UNIT_TESTS)) $(BUILD)/librefit.a
 $(BUILD)/bin/unit-tests: LIBRARIES += -lcmocka
 
-$(PROGRAMS) $(BUILD)/bin/unit-tests:
+$(BUILD)/bin/sim: $(call objects_of,$(SIMULATION)) $(BUILD)/librefit.a
+
+$(PROGRAMS) $(BUILD)/bin/unit-tests $(BUILD)/bin/sim:
 	@mkdir -p $(@D)
 	@echo "LINK $@"
 	@$(LINK) $^ $(LIBRARIES) -o $@
+
+# The simulation with another planner, for the test that breaks it on purpose.
+broken-sim: $(call objects_of,$(SIMULATION)) $(BUILD)/librefit.a
+	@$(LINK) $(LANGUAGE) $(SIM_PLANNER) $^ $(LIBRARIES) -o $(SIM)
 
 demo:
 	@scripts/demo
 
 # The same programs under ASan and UBSan, but for refit-init: a static program cannot carry them.
-SANITIZED := $(addprefix build/sanitized/bin/,unit-tests refit refit-coordinator refit-agent refit-gateway)
+SANITIZED := $(addprefix build/sanitized/bin/,unit-tests sim refit refit-coordinator refit-agent refit-gateway)
 MAKE_SANITIZED = $(MAKE) --no-print-directory -j$(JOBS) BUILD=build/sanitized CFLAGS='-O1 -g $(SANITIZERS)'
 
-sanitized: all
+sanitized: all build/bin/sim
 	@$(MAKE_SANITIZED) $(SANITIZED)
 	@cp build/bin/refit-init build/sanitized/bin/
 

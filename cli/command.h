@@ -28,7 +28,7 @@ typedef struct Command {
 
 extern const Command kernel_commands[], feed_commands[], fleet_commands[], sandbox_commands[], exec_commands[],
     transfer_commands[], rollout_commands[], triage_commands[], cve_commands[], policy_commands[], secret_commands[],
-    coverage_commands[];
+    coverage_commands[], node_commands[], event_commands[], autopilot_commands[];
 
 int command_dispatch(const Command *const *tables, int argc, char **argv, Error *error);
 

@@ -76,12 +76,24 @@ static int fetch(Invocation *invocation, const char *prefix, const char *id, jso
     return r;
 }
 
-static int run_coverage(Invocation *invocation) {
+static void print_shares(const json_t *reply) {
     static const Column columns[] = {{"RELEASE", "release"},
                                      {"KERNEL", "digest", SHOW_DIGEST},
                                      {"SANDBOXES", "sandboxes"},
                                      {"SHARE", "percent", SHOW_PERCENT},
                                      {0}};
+    static const Column vmm_columns[] = {{"VMM", "digest", SHOW_DIGEST},
+                                         {"VERSION", "version"},
+                                         {"SANDBOXES", "sandboxes"},
+                                         {"SHARE", "percent", SHOW_PERCENT},
+                                         {0}};
+
+    print_table(json_at(reply, "kernels"), columns);
+    putchar('\n');
+    print_table(json_at(reply, "vmms"), vmm_columns);
+}
+
+static int run_coverage(Invocation *invocation) {
     _cleanup_json_ json_t *reply = NULL;
     _cleanup_free_ char *id = NULL;
     int r;
@@ -100,7 +112,7 @@ static int run_coverage(Invocation *invocation) {
     else if (json_count_at(reply, "total") == 0)
         puts("No sandbox is running, so there is no coverage figure.");
     else
-        print_table(json_at(reply, "kernels"), columns);
+        print_shares(reply);
     return 0;
 }
 

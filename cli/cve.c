@@ -101,6 +101,42 @@ static int run_decide(Invocation *invocation) {
     return r < 0 ? r : print_reply(invocation, cve);
 }
 
+static int run_contain(Invocation *invocation) {
+    static const Column columns[] = {
+        {"CVE", "cve"}, {"POLICY", "policy"}, {"BY", "author"}, {"SINCE", "ordered", SHOW_TIME}, {0}};
+    const char *id = operand(invocation, 0);
+    _cleanup_free_ char *path = id ? route("/v1/containments/", id, NULL) : xstrdup("/v1/containments");
+    _cleanup_json_ json_t *body = json_object(), *reply = NULL;
+    bool lifts = flag(invocation, "undo");
+    uint64_t count;
+    int r;
+
+    if (lifts + flag(invocation, "policy") > (id != NULL))
+        return error_set(invocation->error, -EINVAL, "name a CVE, and give at most one of --policy and --undo");
+
+    r = remote_fill_body(invocation, (const BodyKey[]){{"policy", "policy"}, {0}}, body)
+            ?: remote_call(invocation,
+                           !id     ? "GET"
+                           : lifts ? "DELETE"
+                                   : "PUT",
+                           path, id && !lifts ? body : NULL, &reply);
+    if (r < 0)
+        return r;
+
+    count = json_count_at(reply, "sandboxes");
+    if (!invocation->json && json_array_size(json_at(reply, "containments")) > 0)
+        print_table(json_at(reply, "containments"), columns);
+    return print_outcome(invocation->json, reply, "%" PRIu64 " %s contained.%s", count,
+                         plural(count, "sandbox is", "sandboxes are"),
+                         count > 0 ? " Each is let go once it is patched." : "");
+}
+
+static const Option contain_options[] = {
+    {"policy", "NAME", "Leave them only what this also allows (default: deadline_policy, or else no network)"},
+    {"undo", NULL, "Lift it"},
+    {0},
+};
+
 static const Option add_options[] = {
     {"title", "TEXT", "What it is"},
     {"introduced", "VERSION", "The release that brought the bug (default: every version has it)"},
@@ -131,5 +167,7 @@ const Command cve_commands[] = {
     {"cve decide", "CVE", 1, 1, "Record a person's verdict or priority",
      "refit cve decide CVE-2026-23371 --verdict never-affected --reason 'the function is not in 6.1'", decide_options,
      run_decide},
+    {"cve contain", "[CVE]", 0, 1, "Narrow the network of every sandbox that is exposed to a CVE; with none, list them",
+     "refit cve contain CVE-2026-31431 --policy lockdown", contain_options, run_contain},
     {0},
 };

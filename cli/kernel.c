@@ -3,10 +3,12 @@
 
 #include "cli/remote.h"
 #include "common/file.h"
+#include "common/log.h"
 #include "common/text.h"
 #include "kernel-builds/builder/build.h"
 #include "kernel-builds/builder/kconfig.h"
 #include "kernel-builds/triage/advisory.h"
+#include "proto/revocation.h"
 
 #define JOBS_MAX 1024
 
@@ -79,9 +81,11 @@ static int read_disabled(const Invocation *invocation, Vector *disabled) {
     _cleanup_vector_ Vector given = arguments_values(&invocation->arguments, "disable");
 
     VECTOR_FOREACH(const char, text, &given) {
-        if (isempty(text) || !consists_of(text, KCONFIG_NAME_CHARACTERS))
+        char *name = kconfig_option_name(text);
+
+        if (!name)
             return error_set(invocation->error, -EINVAL, "--disable takes an option's name, such as CONFIG_IO_URING");
-        vector_push(disabled, xasprintf("CONFIG_%s", startswith(text, "CONFIG_") ?: text));
+        vector_push(disabled, name);
     }
     strings_sort(disabled);
     return 0;
@@ -229,6 +233,9 @@ static int run_publish(Invocation *invocation) {
         return r;
 
     digest = json_text_at(kernel, "digest");
+    if (!json_is_null(json_at(kernel, "revoked")))
+        return print_outcome(invocation->json, kernel, "Linux %s (" DIGEST_SHORT ") is published, and stays revoked.",
+                             json_text_at(kernel, "release"), digest);
     if (json_array_size(json_at(kernel, "current_on")) > 0)
         return print_outcome(invocation->json, kernel,
                              "Published Linux %s (" DIGEST_SHORT "). New sandboxes on channel %s boot it.",
@@ -240,6 +247,50 @@ static int run_publish(Invocation *invocation) {
                          json_text_at(kernel, "release"), digest, digest);
 }
 
+static int sign_revocation(Invocation *invocation, const json_t *kernel, char **ret) {
+    _cleanup_(secret_key_wipe) SecretKey key = {0};
+    int r = secret_key_read(option(invocation, "key"), &key, invocation->error);
+
+    if (r < 0)
+        return r;
+    if (!streq(key_name(key.id).hex, json_text_at(kernel, "signer")))
+        log_warning(
+            "key %s did not sign this kernel; a node that does not trust it shows a warning in `refit node list`",
+            key_name(key.id).hex);
+
+    *ret = revocation_sign(&key, json_text_at(kernel, "digest"));
+    return 0;
+}
+
+static int run_revoke(Invocation *invocation) {
+    static const Column columns[] = {{"SANDBOX", "name"}, {"NODE", "node"}, {"CHANNEL", "channel"}, {0}};
+    _cleanup_free_ char *named = route("/v1/kernels/", operand(invocation, 0), NULL), *path = NULL, *signature = NULL;
+    _cleanup_json_ json_t *kernel = NULL, *reply = NULL;
+    size_t count;
+    int r;
+
+    if (!flag(invocation, "key"))
+        return error_set(invocation->error, -EINVAL,
+                         "give the signing key with --key: nodes keep only a signed revocation");
+
+    r = remote_call(invocation, "GET", named, NULL, &kernel) ?: sign_revocation(invocation, kernel, &signature);
+    if (r < 0)
+        return r;
+
+    path = route("/v1/kernels/", json_text_at(kernel, "digest"), "/revoke");
+    r = remote_post(invocation, path, "signature", signature, (const BodyKey[]){{"reason", "reason"}, {0}}, &reply);
+    if (r < 0)
+        return r;
+
+    count = json_array_size(json_at(reply, "sandboxes"));
+    print_outcome(invocation->json, reply, "Revoked Linux %s (" DIGEST_SHORT "), which never boots again. %zu %s it%s",
+                  json_text_at(kernel, "release"), json_text_at(kernel, "digest"), count,
+                  plural(count, "sandbox still runs", "sandboxes still run"), count > 0 ? ", until a rollout:" : ".");
+    if (count > 0 && !invocation->json)
+        print_table(json_at(reply, "sandboxes"), columns);
+    return 0;
+}
+
 static int run_list(Invocation *invocation) {
     static const Column columns[] = {
         {"KERNEL", "digest", SHOW_DIGEST},
@@ -248,6 +299,8 @@ static int run_list(Invocation *invocation) {
         {"PUBLISHED", "published", SHOW_TIME},
         {"SANDBOXES", "sandboxes"},
         {"CURRENT ON", "current_on"},
+        {"FAILED IN ROLLOUT", "failed_in_rollout"},
+        {"REVOKED", "revoked", SHOW_TIME},
         {0},
     };
 
@@ -285,6 +338,9 @@ const Command kernel_commands[] = {
     {"kernel publish", "BUNDLE", 1, 1, "Store a bundle on the coordinator", "refit kernel publish linux.bundle",
      (const Option[]){{"channel", "NAME", "The channel that takes it if it has no kernel yet (default: stable)"}, {0}},
      run_publish},
+    {"kernel revoke", "KERNEL", 1, 1, "Forbid a kernel for ever, and list the sandboxes that still run it",
+     "refit kernel revoke 6.1.170 --key signing.key --reason 'corrupts ext4'",
+     (const Option[]){{"key", "FILE", "The secret key to sign with"}, {"reason", "TEXT", "Why"}, {0}}, run_revoke},
     {"kernel list", NULL, 0, 0, "List the published kernels", "refit kernel list", NULL, run_list},
     {0},
 };

@@ -158,7 +158,8 @@ static json_t *convert(const Invocation *invocation, const BodyKey *key) {
 
     switch (key->conversion) {
     case AS_FLAG:
-        return json_true();
+    case AS_NEGATION:
+        return json_boolean(key->conversion == AS_FLAG);
     case AS_COUNT:
         return parse_uint(text, &number) < 0 ? NULL : json_count(number);
     case AS_MIB:
@@ -208,4 +209,11 @@ int remote_post(Invocation *invocation, const char *path, const char *key, const
 
     r = remote_fill_body(invocation, keys, body);
     return r < 0 ? r : remote_call(invocation, "POST", path, body, ret);
+}
+
+int remote_issue_token(Invocation *invocation, const char *path, const char *name, const BodyKey *keys) {
+    _cleanup_json_ json_t *reply = NULL;
+    int r = remote_post(invocation, path, "name", name, keys, &reply);
+
+    return r < 0 ? r : print_outcome(invocation->json, reply, "%s", json_text_at(reply, "token"));
 }

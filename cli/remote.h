@@ -30,6 +30,7 @@ int remote_delete(Invocation *invocation, const char *prefix, const char *done);
 typedef enum Conversion {
     AS_TEXT,
     AS_FLAG,
+    AS_NEGATION,
     AS_COUNT,
     AS_MIB,
     AS_SECONDS,
@@ -52,3 +53,9 @@ int remote_fill_body(const Invocation *invocation, const BodyKey *keys, json_t *
 /* Posts the options that were given, and `value` under `key` unless it is NULL. The coordinator checks ranges. */
 int remote_post(Invocation *invocation, const char *path, const char *key, const char *value, const BodyKey *keys,
                 json_t **ret);
+
+/* The token alone goes to standard output, so that it can be sent to a file. */
+int remote_issue_token(Invocation *invocation, const char *path, const char *name, const BodyKey *keys);
+
+#define NO_WAIT_OPTION \
+    { "no-wait", NULL, "Return once the coordinator has stored the request" }

@@ -5,6 +5,7 @@
 #include "common/text.h"
 
 #define POLL_USEC (50 * USEC_PER_MSEC)
+#define DEFAULT_HOLD_SEC 600
 #define EXPLAIN_AFTER_USEC (5 * USEC_PER_SEC)
 
 static bool is_settled(const json_t *sandbox) {
@@ -209,6 +210,25 @@ static int run_remove(Invocation *invocation) {
     return change(invocation, &(Action){"DELETE", NULL, "removed"}, NULL);
 }
 
+static int run_hold(Invocation *invocation) {
+    _cleanup_free_ char *path = route("/v1/sandboxes/", operand(invocation, 0), "/hold");
+    _cleanup_json_ json_t *body = json_build("{si}", "seconds", flag(invocation, "release") ? 0 : DEFAULT_HOLD_SEC);
+    _cleanup_json_ json_t *sandbox = NULL;
+    int r;
+
+    if (flag(invocation, "release") && flag(invocation, "for"))
+        return error_set(invocation->error, -EINVAL, "give either --for or --release");
+
+    r = remote_fill_body(invocation, (const BodyKey[]){{"for", "seconds", AS_SECONDS}, {0}}, body)
+            ?: remote_call(invocation, "POST", path, body, &sandbox);
+    if (r < 0)
+        return r;
+    if (json_is_null(json_at(sandbox, "held_until")))
+        return print_outcome(invocation->json, sandbox, "Sandbox %s is not held.", json_text_at(sandbox, "name"));
+    return print_outcome(invocation->json, sandbox, "Sandbox %s is held until %.19sZ, or the deadline of a drain.",
+                         json_text_at(sandbox, "name"), json_text_at(sandbox, "held_until"));
+}
+
 static int run_list(Invocation *invocation) {
     static const Column columns[] = {
         {"SANDBOX", "name"},
@@ -219,6 +239,7 @@ static int run_list(Invocation *invocation) {
         {"RELEASE", "kernel.release"},
         {"KERNEL", "kernel.digest", SHOW_DIGEST},
         {"MOVING TO", "moving_to.release"},
+        {"CONTAINED FOR", "contained_for"},
         {"LABELS", "labels"},
         {"DETAIL", "detail"},
         {0},
@@ -244,6 +265,8 @@ static int run_show(Invocation *invocation) {
         {"Last move failed", "move_error"},
         {"Image", "image"},
         {"Policy", "policy"},
+        {"Contained for", "contained_for"},
+        {"Held until", "held_until", SHOW_TIME},
         {"Secrets", "secrets"},
         {"Spent", "spent", SHOW_AMOUNTS},
         {"Budget", "budget", SHOW_AMOUNTS},
@@ -261,9 +284,6 @@ static int run_show(Invocation *invocation) {
 
     return remote_show(invocation, path, columns);
 }
-
-#define NO_WAIT_OPTION \
-    { "no-wait", NULL, "Return once the coordinator has stored the request" }
 
 #define SELECTOR_OPTION \
     { "selector", "LABELS", "Those with these labels, as in team=search,!keep", .letter = 'l' }
@@ -287,7 +307,7 @@ static const Option create_options[] = {
     {"env", "NAME=VALUE", "A variable for all of its commands", .repeats = true, .letter = 'e'},
     {"command", "SCRIPT", "A shell command to start at every boot"},
     {"health", "SCRIPT", "A shell command that succeeds while it is healthy"},
-    {"pre-stop", "SCRIPT", "A shell command to run before it moves to another VM"},
+    {"pre-stop", "SCRIPT", "A shell command to run when it is drained"},
     NO_WAIT_OPTION,
     {0},
 };
@@ -307,6 +327,12 @@ static const Option update_options[] = {
 
 static const Option change_options[] = {SELECTOR_OPTION, NO_WAIT_OPTION, {0}};
 
+static const Option hold_options[] = {
+    {"for", "TIME", "How long from now (default: 10m)"},
+    {"release", NULL, "End the hold"},
+    {0},
+};
+
 const Command sandbox_commands[] = {
     {"sandbox create", "[NAME]", 0, 1, "Make a sandbox and boot it",
      "refit sandbox create work --memory 1G --label team=search", create_options, run_create},
@@ -321,6 +347,8 @@ const Command sandbox_commands[] = {
      "refit sandbox start work", change_options, run_start},
     {"sandbox reboot", "[NAME]", 0, 1, "Swap a sandbox to a new VM on its channel's kernel",
      "refit sandbox reboot work", change_options, run_reboot},
+    {"sandbox hold", "NAME", 1, 1, "Have a drain wait, up to its deadline, while the sandbox goes on taking commands",
+     "refit sandbox hold work --for 20m", hold_options, run_hold},
     {"sandbox rm", "[NAME]", 0, 1, "Remove a sandbox and delete its disk", "refit sandbox rm work", change_options,
      run_remove},
     {0},

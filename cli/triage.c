@@ -24,17 +24,19 @@ static int find_current_kernel(Invocation *invocation, char **ret) {
 static int triage_there(Invocation *invocation, const ReportRequest *request, json_t **ret) {
     static const char *const local_options[] = {"bundle", "build-dir", "version", "compiled", "tree", "kev"};
     _cleanup_free_ char *current = NULL, *path = NULL;
+    const char *node = option(invocation, "node");
     int r;
 
     ARRAY_FOREACH(name, local_options, ELEMENTSOF(local_options))
         if (flag(invocation, *name))
             return error_set(invocation->error, -EINVAL, "--%s needs --feed", *name);
 
-    r = operand(invocation, 0) ? 0 : find_current_kernel(invocation, &current);
+    r = operand(invocation, 0) || node ? 0 : find_current_kernel(invocation, &current);
     if (r < 0)
         return r;
 
-    path = route("/v1/kernels/", current ?: operand(invocation, 0), "/triage");
+    path = node ? route("/v1/nodes/", node, "/triage")
+                : route("/v1/kernels/", current ?: operand(invocation, 0), "/triage");
     route_add_query(&path, "all", request->listing == LIST_ALL ? "true" : NULL);
     route_add_query(&path, "summary", request->listing == LIST_NONE ? "true" : NULL);
     route_add_query(&path, "since", request->since_usec > 0 ? FORMAT_TIME(request->since_usec) : NULL);
@@ -55,6 +57,10 @@ static int read_request(const Invocation *invocation, ReportRequest *request, in
         return error_set(error, -EINVAL, "give either --csv or --json");
     if (exports && (flag(invocation, "against") || flag(invocation, "by-option")))
         return error_set(error, -EINVAL, "--against and --by-option cannot be exported; use --json");
+    if (flag(invocation, "node") &&
+        (operand(invocation, 0) || flag(invocation, "feed") || flag(invocation, "against") ||
+         flag(invocation, "by-option") || flag(invocation, "openvex")))
+        return error_set(error, -EINVAL, "--node takes no kernel, --feed, --against, --by-option or --openvex");
 
     *ret_fail_on = fail_on ? name_lookup(priority_names, fail_on) : PRIORITY_COUNT;
     if (*ret_fail_on < 0)
@@ -111,6 +117,7 @@ static const Option options[] = {
     {"fail-on", "PRIORITY", "Exit with 1 if a CVE of this priority or a higher one is open"},
     {"csv", NULL, "Print the list as CSV"},
     {"openvex", NULL, "Print every verdict as an OpenVEX document"},
+    {"node", "NAME", "Judge this node's own kernel, by its version alone"},
     {"feed", "PATH|URL", "Use this feed, and no coordinator", .repeats = true},
     {"kev", "FILE", "With --feed: the KEV catalogue, or your own list of exploited CVEs", .repeats = true},
     {"bundle", "FILE", "With --feed: judge this bundle"},

@@ -25,6 +25,10 @@ Digest digest_of(const void *data, size_t size);
 int digest_of_file(const char *path, Digest *ret, Error *error);
 bool digest_is_valid(const char *text);
 
+static inline bool digest_is_valid_or_empty(const char *text) {
+    return text[0] == '\0' || digest_is_valid(text);
+}
+
 #define ID_LENGTH 16
 
 typedef struct Id {

@@ -46,6 +46,11 @@ char *text_skip_bom(char *text);
  * spaces, and other control characters and broken UTF-8 become '?'. */
 char *text_disarm(char *text);
 
+static inline void string_replace_disarmed(char **target, const char *text) {
+    string_replace(target, text);
+    text_disarm(*target);
+}
+
 /* The index of `name` in a table of names that ends with NULL, or -1. */
 int name_lookup(const char *const *names, const char *name);
 

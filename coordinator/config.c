@@ -4,14 +4,17 @@
 
 #include "common/file.h"
 #include "common/schema.h"
+#include "common/text.h"
 #include "coordinator/files.h"
+#include "coordinator/rollout/windows.h"
 #include "proto/link.h"
 #include "proto/secret.h"
 
 typedef struct Settings {
     CoordinatorConfig config;
     const char *state, *api, *link, *secrets_key_file;
-    Vector trusted_keys;
+    Vector trusted_keys, windows;
+    json_t *deadlines;
 } Settings;
 
 static const Field fields[] = {
@@ -26,11 +29,37 @@ static const Field fields[] = {
     {"secrets_key_file", FIELD_TEXT, offsetof(Settings, secrets_key_file)},
     {"secret_lease", FIELD_DURATION, offsetof(Settings, config.lease_usec), .min = 3 * HEARTBEAT_INTERVAL_USEC,
      .max = LEASE_USEC_MAX},
+    {"maintenance_windows", FIELD_LIST, offsetof(Settings, windows), .max = WINDOW_LENGTH_MAX},
+    {"deadlines", FIELD_MAPPING, offsetof(Settings, deadlines), .max = 32},
+    {"deadline_policy", FIELD_NAME, offsetof(Settings, config.deadlines.policy)},
+    {"deadlines_need_fix", FIELD_BOOL, offsetof(Settings, config.deadlines.need_fix)},
     {0},
 };
 
 static void settings_done(Settings *settings) {
     vector_done(&settings->trusted_keys);
+    vector_done(&settings->windows);
+}
+
+/* A priority with none of its own has that of the one below. */
+static int read_deadlines(CoordinatorConfig *config, json_t *given, Error *error) {
+    usec_t *limits = config->deadlines.limits_usec;
+    const char *name;
+    json_t *value;
+
+    json_object_foreach(given, name, value) {
+        int priority = name_lookup(priority_names, name);
+
+        if (priority < 0 || parse_duration(json_string_value(value), &limits[priority]) < 0 ||
+            limits[priority] < USEC_PER_SEC || limits[priority] > 3650 * USEC_PER_DAY)
+            return document_error(
+                &config->document, "deadlines", error,
+                "must give exploited, escalation or routine a time from 1s to 3650d, as in \"escalation: 72h\"");
+    }
+
+    for (Priority priority = PRIORITY_ESCALATION; priority < PRIORITY_COUNT; priority++)
+        limits[priority] = limits[priority] ?: limits[priority - 1];
+    return 0;
 }
 
 static int complete(CoordinatorConfig *config, const Settings *settings, const char *path, Error *error) {
@@ -54,7 +83,10 @@ static int complete(CoordinatorConfig *config, const Settings *settings, const c
     VECTOR_FOREACH(const char, label, &config->reporting_labels)
         if (!name_is_valid(label))
             return document_error(document, "reporting_labels", error, "must each be " NAME_RULE);
-    return 0;
+
+    if (windows_join(&settings->windows, &config->windows, error) < 0)
+        return document_error(document, "maintenance_windows", error, "has a bad entry: %s", error->message);
+    return read_deadlines(config, settings->deadlines, error);
 }
 
 int coordinator_config_read(const char *path, CoordinatorConfig *config, Error *error) {

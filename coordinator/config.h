@@ -3,6 +3,7 @@
 
 #include "common/address.h"
 #include "common/document.h"
+#include "coordinator/coverage/deadlines.h"
 #include "proto/minisign.h"
 
 #define COORDINATOR_CONFIG_PATH "/etc/refit/coordinator.yaml"
@@ -13,6 +14,8 @@ typedef struct CoordinatorConfig {
     Vector tls_names;
     Vector reporting_labels;
     Keyring trusted;
+    DeadlineRules deadlines;
+    char *windows;
 
     Document document;
     usec_t feed_sync_usec, lease_usec;

@@ -14,6 +14,7 @@
 #include "coordinator/config.h"
 #include "coordinator/files.h"
 #include "coordinator/fleet/channels.h"
+#include "coordinator/fleet/containment.h"
 #include "coordinator/fleet/sandboxes.h"
 #include "coordinator/fleet/tokens.h"
 #include "coordinator/keys.h"
@@ -34,13 +35,15 @@ typedef struct Coordinator {
     Hub hub;
     Tasks tasks;
     Syncer syncer;
+    Deadlines deadlines;
     Api api;
     Watch settling, tick;
 } Coordinator;
 
-static void log_alarm(const Alarm *alarm) {
-    if (alarm->first_usec == alarm->last_usec)
-        log_warning("alarm for sandbox %s on node %s: %s", alarm->sandbox, alarm->node, alarm->detail);
+static void log_event(const Event *event) {
+    if (isempty(event->owner))
+        log_line(event->kind == EVENT_ALARM ? LOG_WARNING : LOG_INFO, "%s for %s: %s", event_kind_names[event->kind],
+                 event->subject, event->detail);
 }
 
 static void observe(Change change, RecordKind kind, void *record, void *userdata) {
@@ -48,12 +51,13 @@ static void observe(Change change, RecordKind kind, void *record, void *userdata
 
     store_note(coordinator->store, change, kind, record);
     holdings_note(&coordinator->fleet, change, kind, record, now_realtime());
+    containment_note(&coordinator->fleet, change, kind, record);
     hub_note(&coordinator->hub, change, kind, record);
     advisor_note(coordinator->syncer.advisor, change, kind, record);
     if (kind == RECORD_SANDBOX)
         census_count(&coordinator->census, record, change == CHANGE_DELETED);
-    if (kind == RECORD_ALARM && change == CHANGE_SAVED)
-        log_alarm(record);
+    if (kind == RECORD_EVENT && change == CHANGE_SAVED)
+        log_event(record);
 }
 
 static void settle(void *userdata) {
@@ -64,6 +68,7 @@ static void settle(void *userdata) {
     rollouts_advance(&coordinator->fleet, now);
     census_record(&coordinator->census, now.realtime);
     tasks_advance(&coordinator->tasks);
+    api_advance(&coordinator->api);
     hub_flush(&coordinator->hub);
     store_flush(coordinator->store);
 }
@@ -175,6 +180,7 @@ static int take_the_lead(Coordinator *coordinator, Error *error) {
     MAP_FOREACH(Sandbox, sandbox, &coordinator->fleet.sandboxes) {
         census_count(&coordinator->census, sandbox, false);
         holdings_note(&coordinator->fleet, CHANGE_SAVED, RECORD_SANDBOX, sandbox, now_realtime());
+        containment_note(&coordinator->fleet, CHANGE_SAVED, RECORD_SANDBOX, sandbox);
     }
     return store_commit(coordinator->store, error);
 }
@@ -209,6 +215,8 @@ static int start_api(Coordinator *coordinator, sd_event *event, Error *error) {
     coordinator->syncer =
         (Syncer){&coordinator->fleet, coordinator->store, advisor, worker_new(event, 1), config->feed_sync_usec};
     syncer_start(&coordinator->syncer, event);
+    coordinator->deadlines = (Deadlines){&coordinator->census, advisor, &config->deadlines};
+    deadlines_start(&coordinator->deadlines, event);
     coordinator->api = (Api){
         .fleet = &coordinator->fleet,
         .store = coordinator->store,
@@ -216,6 +224,8 @@ static int start_api(Coordinator *coordinator, sd_event *event, Error *error) {
         .tasks = &coordinator->tasks,
         .syncer = &coordinator->syncer,
         .advisor = advisor,
+        .deadlines = &coordinator->deadlines,
+        .windows = config->windows,
         .worker = worker_new(event, UPLOAD_THREADS),
         .trusted = config->trusted.count > 0 ? &config->trusted : NULL,
         .vault = &coordinator->vault,

@@ -109,3 +109,21 @@ int identity_establish(const AgentConfig *config, const char *join_token, Identi
     log_info("joined fleet %s as %s", identity->fleet.hex, config->name);
     return 0;
 }
+
+int identity_take_link(Identity *identity, const json_t *reply, Error *error) {
+    Identity newer = *identity;
+    int r;
+
+    if (read_membership(reply, &newer) < 0 || !streq(newer.fleet.hex, identity->fleet.hex))
+        return error_set(error, -EBADMSG, "the coordinator's reply names another fleet, or no key");
+    if (newer.link_port == identity->link_port &&
+        memcmp(&newer.coordinator_key, &identity->coordinator_key, sizeof(LinkKey)) == 0)
+        return 0;
+
+    r = identity_save(&newer, error);
+    if (r < 0)
+        return r;
+
+    *identity = newer;
+    return 1;
+}

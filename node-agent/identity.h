@@ -22,3 +22,6 @@ typedef struct Identity {
 int identity_establish(const AgentConfig *config, const char *join_token, Identity *identity, Error *error);
 
 int identity_save(const Identity *identity, Error *error);
+
+/* Takes the reply to GET /v1/link. 1 if the link's key or port has changed. */
+int identity_take_link(Identity *identity, const json_t *reply, Error *error);

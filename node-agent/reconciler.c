@@ -6,7 +6,9 @@
 #include "common/text.h"
 #include "node-agent/sandbox/disk.h"
 #include "node-agent/sandbox/spares.h"
+#include "proto/guest-channel.h"
 #include "proto/policy.h"
+#include "proto/revocation.h"
 
 #define DOWNLOAD_THREADS 2
 #define DISK_THREADS 4
@@ -44,12 +46,38 @@ static SandboxReport report_sandbox(Reconciler *reconciler, const Sandbox *sandb
     return report;
 }
 
+/* All but its kernels. */
+static NodeReport report_node(Reconciler *reconciler) {
+    NodeReport node = NODE_REPORT__INIT;
+    Host *host = &reconciler->host;
+
+    node.cpus = host->config->cpus;
+    node.memory_mib = host->config->memory_bytes / MIB;
+    node.accelerator = host->accelerator;
+    node.version = REFIT_VERSION;
+    node.spares = spares_ready(host);
+    node.broker = reconciler->brokerage.report;
+
+    node.host_kernel = (char *)host_kernel()->release;
+    node.host_kernel_version = (char *)host_kernel()->version;
+    node.vmm = host->vmm.version;
+    node.vmm_digest = host->vmm.digest.hex;
+    node.initramfs = host->initramfs.hex;
+
+    node.problem = host->problem.message;
+    node.revocation_problem = host->stock.revoked.problem.message;
+    node.network_problem = reconciler->network.child.problem.message;
+    if (isempty(node.network_problem))
+        node.network_problem = reconciler->brokerage.child.problem.message;
+    return node;
+}
+
 /* Sends what differs from what was last sent. */
 static void report_changes(Reconciler *reconciler) {
     _cleanup_free_ KernelReport *kernels = xcalloc(reconciler->kernels.count, sizeof(KernelReport));
     _cleanup_free_ SandboxReport *sandboxes = xcalloc(reconciler->sandboxes.count, sizeof(SandboxReport));
     _cleanup_vector_ Vector kernel_list = {0}, sandbox_list = {0};
-    NodeReport node = NODE_REPORT__INIT;
+    NodeReport node = report_node(reconciler);
     Report report = REPORT__INIT;
     Host *host = &reconciler->host;
 
@@ -57,16 +85,6 @@ static void report_changes(Reconciler *reconciler) {
         kernels[digest_index] = kernel_report(stock_want(&host->stock, STOCK_KERNEL, digest));
         vector_push(&kernel_list, &kernels[digest_index]);
     }
-    node.cpus = host->config->cpus;
-    node.memory_mib = host->config->memory_bytes / MIB;
-    node.accelerator = host->accelerator;
-    node.problem = host->problem.message;
-    node.network_problem = reconciler->network.child.problem.message;
-    if (isempty(node.network_problem))
-        node.network_problem = reconciler->brokerage.child.problem.message;
-    node.broker = reconciler->brokerage.report;
-    node.version = REFIT_VERSION;
-    node.spares = spares_ready(host);
     node.kernels = (KernelReport **)kernel_list.items;
     node.n_kernels = kernel_list.count;
 
@@ -127,6 +145,7 @@ static void on_tick(void *userdata) {
     Reconciler *reconciler = userdata;
 
     vms_tick(&reconciler->host.vms);
+    vmm_binary_is_known(&reconciler->host.vmm);
     network_tick(&reconciler->network, reconciler->send_traffic(NULL, reconciler->userdata));
     brokerage_tick(&reconciler->brokerage);
     on_change(reconciler);
@@ -178,10 +197,26 @@ void reconciler_take_relay(Reconciler *reconciler, const Relay *relay) {
 
     lost.id = relay->request->id;
     lost.state = TASK_REPLY__STATE__LOST;
+    if (sandbox && !isempty(relay->boot) && streq(relay->boot, sandbox->cut_off.hex))
+        lost.error = TASK_CUT_OFF_TEXT;
     answer.sandbox = relay->sandbox;
     answer.boot = relay->boot;
     answer.reply = &lost;
     reconciler->send_relay(&answer, reconciler->userdata);
+}
+
+/* One that ends too far ahead was counted from before this host's last boot. */
+void reconciler_take_clearance(Reconciler *reconciler, const Clearance *clearance) {
+    if (clearance->until_usec > now_monotonic() + CLEARANCE_USEC)
+        return;
+
+    for (size_t i = 0; i < clearance->n_sandboxes; i++) {
+        Sandbox *sandbox = map_get(&reconciler->sandboxes, clearance->sandboxes[i]);
+
+        if (sandbox)
+            sandbox->clearance_until_usec = MAX(sandbox->clearance_until_usec, clearance->until_usec);
+    }
+    on_change(reconciler);
 }
 
 static Sandbox *add_sandbox(Reconciler *reconciler, const Journal *journal) {
@@ -202,6 +237,8 @@ static const char *find_policy(const Desired *desired, const char *digest) {
 static int check_desired(const Desired *desired, Spec *specs, Error *error) {
     if (desired->n_kernels > NODE_KERNELS_MAX)
         return error_set(error, -EBADMSG, "it names more than %d kernels", NODE_KERNELS_MAX);
+    if (desired->n_revocations > REVOCATIONS_MAX)
+        return error_set(error, -EBADMSG, "it revokes more than %d kernels", REVOCATIONS_MAX);
 
     if (!isempty(desired->spare_kernel) && !digest_is_valid(desired->spare_kernel))
         return error_set(error, -EBADMSG, "its kernel for spares is not a digest");
@@ -237,6 +274,7 @@ static void drop_forgotten(Reconciler *reconciler) {
 
 int reconciler_take_desired(Reconciler *reconciler, const Desired *desired, Error *error) {
     _cleanup_free_ Spec *specs = NULL;
+    Stock *stock = &reconciler->host.stock;
     int r;
 
     if (!desired->snapshot && desired->generation <= reconciler->generation)
@@ -270,6 +308,8 @@ int reconciler_take_desired(Reconciler *reconciler, const Desired *desired, Erro
         sandbox->desired_hash = link_hash_message(desired->sandboxes[i]);
     }
     drop_forgotten(reconciler);
+    if (desired->snapshot)
+        revocations_take(&stock->revoked, stock->trusted, desired->revocations, desired->n_revocations);
 
     strings_done(&reconciler->kernels);
     for (size_t i = 0; i < desired->n_kernels; i++)
@@ -294,7 +334,8 @@ Heartbeat reconciler_heartbeat(const Reconciler *reconciler) {
 
     heartbeat.time_usec = now_realtime();
     heartbeat.report_digest = reconciler->reported_node_hash;
-    heartbeat.desired_digest = link_hash_spare_kernel(reconciler->spare_kernel.hex);
+    heartbeat.desired_digest =
+        link_hash_spare_kernel(reconciler->spare_kernel.hex) ^ reconciler->host.stock.revoked.offered_hash;
 
     VECTOR_FOREACH(const char, digest, &reconciler->kernels)
         heartbeat.desired_digest ^= link_hash_text(digest);
@@ -363,6 +404,8 @@ int reconciler_start(Reconciler *reconciler, sd_event *event, const AgentConfig 
         .on_change = on_change,
         .userdata = reconciler,
     };
+    host->vmm = (VmmBinary){config->vmm_program, host->disk_worker, on_change, reconciler};
+    vmm_binary_is_known(&host->vmm);
     watch_deferred(&reconciler->pass, event, run_pass, reconciler);
     watch_every(&reconciler->tick, event, USEC_PER_SEC, on_tick, reconciler);
 

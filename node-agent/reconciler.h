@@ -30,6 +30,7 @@ int reconciler_start(Reconciler *reconciler, sd_event *event, const AgentConfig 
 
 /* Takes all of the message, or none of it. */
 int reconciler_take_desired(Reconciler *reconciler, const Desired *desired, Error *error);
+void reconciler_take_clearance(Reconciler *reconciler, const Clearance *clearance);
 void reconciler_take_relay(Reconciler *reconciler, const Relay *relay);
 
 /* Makes the next report a whole one. */

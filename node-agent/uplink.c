@@ -4,6 +4,7 @@
 #include "common/text.h"
 
 #define RECONNECT_USEC_MAX USEC_PER_MINUTE
+#define INQUIRY_TIMEOUT_USEC (20 * USEC_PER_SEC)
 #define UNCONNECTED_POLL_USEC (100 * USEC_PER_MSEC)
 
 static bool send_message(Uplink *uplink, ToCoordinator *message) {
@@ -94,6 +95,8 @@ static int take_message(Uplink *uplink, const ToNode *message, Error *error) {
 
     if (message->keys || message->lease_until_usec > 0)
         brokerage_take_keys(&uplink->reconciler->brokerage, message->keys, message->lease_until_usec);
+    if (message->clearance)
+        reconciler_take_clearance(uplink->reconciler, message->clearance);
     if (message->send_report)
         reconciler_report_all(uplink->reconciler);
     if (message->relay)
@@ -120,8 +123,14 @@ static int connect_socket(Uplink *uplink, Error *error) {
     const Identity *identity = uplink->identity;
     LinkKey public = link_key_public(&identity->secret_key);
     ZmqSocket *socket = &uplink->socket;
+    _cleanup_free_ char *host = NULL;
     int r;
 
+    r = url_parse_origin(identity->api.url, &host, error);
+    if (r < 0)
+        return r;
+
+    free(TAKE_VALUE(uplink->endpoint, xasprintf("tcp://%s:%" PRIu64, host, identity->link_port)));
     uplink->reconnect_usec = now_monotonic() + SILENCE_USEC + backoff_usec(uplink->reconnects++, RECONNECT_USEC_MAX);
     zmq_socket_close(socket);
     r = zmq_socket_open(socket, uplink->event, ZMQ_DEALER, on_message, uplink, error);
@@ -144,7 +153,38 @@ static int connect_socket(Uplink *uplink, Error *error) {
     return 0;
 }
 
-/* A connection can be dead without saying so, and a DEALER that was refused never tries again. */
+typedef struct Inquiry {
+    Uplink *uplink;
+    json_t *reply;
+    int result;
+    Error error;
+} Inquiry;
+
+static void run_inquiry(void *job) {
+    Inquiry *inquiry = job;
+
+    inquiry->result =
+        api_call(&inquiry->uplink->identity->api, (HttpCall){.url = "/v1/link", .timeout_usec = INQUIRY_TIMEOUT_USEC},
+                 &inquiry->reply, &inquiry->error);
+}
+
+static void finish_inquiry(void *job) {
+    _cleanup_free_ Inquiry *inquiry = job;
+    Uplink *uplink = inquiry->uplink;
+    int r = inquiry->result ?: identity_take_link(uplink->identity, inquiry->reply, &inquiry->error);
+
+    uplink->is_inquiring = false;
+    json_decref(inquiry->reply);
+    if (r > 0) {
+        log_info("the link has a new key or port");
+        r = connect_socket(uplink, &inquiry->error);
+    }
+    if (r < 0 && r != -ENOTCONN)
+        log_warning("cannot ask the coordinator about its link: %s", inquiry->error.message);
+}
+
+/* A connection can be dead without saying so, a DEALER that was refused never tries again, and the key may have
+ * changed. */
 static void on_heartbeat(void *userdata) {
     Uplink *uplink = userdata;
     Heartbeat heartbeat = reconciler_heartbeat(uplink->reconciler);
@@ -156,6 +196,8 @@ static void on_heartbeat(void *userdata) {
         uplink->in_touch = false;
         if (connect_socket(uplink, &error) < 0)
             log_warning("%s", error.message);
+        if (!TAKE_VALUE(uplink->is_inquiring, true))
+            worker_submit(uplink->worker, run_inquiry, finish_inquiry, xmemdup(&(Inquiry){uplink}, sizeof(Inquiry)));
     }
 
     message.heartbeat = &heartbeat;
@@ -163,14 +205,7 @@ static void on_heartbeat(void *userdata) {
 }
 
 int uplink_start(Uplink *uplink, sd_event *event, Identity *identity, Reconciler *reconciler, Error *error) {
-    _cleanup_free_ char *host = NULL;
-    int r;
-
-    r = url_parse_origin(identity->api.url, &host, error);
-    if (r < 0)
-        return r;
-
-    *uplink = (Uplink){event, identity, reconciler, xasprintf("tcp://%s:%" PRIu64, host, identity->link_port)};
+    *uplink = (Uplink){event, identity, reconciler, .worker = worker_new(event, 1)};
     randombytes_buf(&uplink->instance, sizeof(uplink->instance));
 
     reconciler->send_report = send_report;

@@ -9,6 +9,8 @@ typedef struct Uplink {
     Identity *identity;
     Reconciler *reconciler;
     char *endpoint;
+    Worker *worker;
+    bool is_inquiring;
 
     ZmqSocket socket;
     Watch heartbeat;

@@ -19,6 +19,8 @@
 
 /* As timeout(1) has it. */
 #define TASK_TIMED_OUT_STATUS 124
+#define TASK_INTERRUPTED_TEXT "the sandbox stopped or rebooted before the command had finished"
+#define TASK_CUT_OFF_TEXT "the command was still running at the deadline of the sandbox's drain, and was cut off"
 #define TASK_TIMED_OUT_TEXT "the command ran out of time, and was killed"
 
 #define GUEST_FRAME_SIZE_MAX (272 * KIB)

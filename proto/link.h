@@ -11,9 +11,11 @@
 #define LINK_MESSAGE_SIZE_MAX (48 * MIB)
 #define LINK_QUEUE_MESSAGES 1000
 #define LINK_TEXT_MAX 1024
+#define LINK_VERSION_MAX 127
 
 #define HEARTBEAT_INTERVAL_USEC (2 * USEC_PER_SEC)
 #define SILENCE_USEC (5 * HEARTBEAT_INTERVAL_USEC)
+#define CLEARANCE_USEC (2 * SILENCE_USEC)
 
 #define NODE_SANDBOXES_MAX 1000
 #define NODE_KERNELS_MAX 256
@@ -46,7 +48,7 @@ bool link_broker_report_is_sane(const BrokerReport *report);
 void link_set_limits(ZmqSocket *socket);
 
 /* A heartbeat's digests are the XOR of these, so that neither order nor history matters:
- *     desired: each SandboxSpec, and the name of each kernel to hold ready
+ *     desired: each SandboxSpec and SignedRevocation, and the name of each kernel to hold ready
  *     report:  the NodeReport, and the SandboxReport of each sandbox that has a spec */
 uint64_t link_hash_message(const void *message);
 uint64_t link_hash_text(const char *text);

@@ -54,7 +54,7 @@ paths:
     delete:
       summary: Revoke an API token, unless it is the last admin token that never expires
       x-roles: *admins
-      responses: &removed {"200": {$ref: "#/components/responses/Removed"}, default: *error}
+      responses: &removed {"200": {$ref: "#/components/responses/Named"}, default: *error}
 
   /v1/join-tokens:
     post:
@@ -84,6 +84,11 @@ paths:
                 link_key: {type: string, description: "The node's public CURVE key, in base64"}
                 token_sha256: {type: string, description: The hash of the secret that the node will download with}
       responses: {"200": {$ref: "#/components/responses/Joined"}, default: *error}
+  /v1/link:
+    get:
+      summary: The link's key and port as they are now
+      x-roles: [node]
+      responses: {"200": {$ref: "#/components/responses/Joined"}, default: *error}
   /v1/nodes:
     get:
       summary: List nodes
@@ -95,6 +100,43 @@ paths:
       summary: Show a node
       x-roles: *viewers
       responses: {"200": {$ref: "#/components/responses/Node"}, default: *error}
+  /v1/nodes/{name}/cordon:
+    parameters: *named
+    post:
+      summary: Place no new sandboxes on a node
+      x-roles: *operators
+      responses: &one-node {"200": {$ref: "#/components/responses/Node"}, default: *error}
+  /v1/nodes/{name}/drain:
+    parameters: *named
+    post:
+      summary: Cordon a node, and drain and stop its sandboxes; that is done when `changing` is 0
+      x-roles: *operators
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties: {drain_seconds: &drain {type: number, minimum: 0, maximum: 604800, default: 300}}
+      responses: *one-node
+  /v1/nodes/{name}/uncordon:
+    parameters: *named
+    post: {summary: "Put a node in service, and start what its drain stopped", x-roles: *operators, responses: *one-node}
+  /v1/nodes/{name}/retire:
+    parameters: *named
+    post:
+      summary: Forget a node's sandboxes and refuse its keys; it must be silent, or have no sandboxes
+      x-roles: *operators
+      responses: *one-node
+  /v1/nodes/{name}/triage:
+    parameters: *named
+    get:
+      summary: What is open on a node's own kernel, by its version alone
+      x-roles: *viewers
+      parameters:
+        - &all {name: all, in: query, description: List closed CVEs too, schema: {type: boolean}}
+        - &summary {name: summary, in: query, description: List no CVE, schema: {type: boolean}}
+        - &since {name: since, in: query, description: Only the records that are new since then, schema: {type: string}}
+      responses: {"200": {$ref: "#/components/responses/Triage"}, default: *error}
 
   /v1/kernels:
     get:
@@ -121,15 +163,38 @@ paths:
       summary: Download a bundle
       x-roles: [viewer, operator, admin, node]
       responses: &download {"200": {description: The file, content: {application/octet-stream: {}}}, default: *error}
+  /v1/kernels/{kernel}:
+    parameters: *kernel
+    get:
+      summary: Show a kernel
+      x-roles: *anyone
+      responses: {"200": {$ref: "#/components/responses/Kernel"}, default: *error}
+  /v1/kernels/{kernel}/revoke:
+    parameters: *kernel
+    post:
+      summary: Forbid a kernel for ever
+      x-roles: *operators
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [signature]
+              properties:
+                signature:
+                  type: string
+                  description: By minisign, over the digest's 64 digits, with the trusted comment "refit kernel revocation v1"
+                reason: {type: string, maxLength: 500}
+      responses: {"200": {$ref: "#/components/responses/Revoked"}, default: *error}
   /v1/kernels/{kernel}/triage:
     parameters: *kernel
     get:
       summary: What is open on a kernel
       x-roles: *viewers
       parameters:
-        - {name: all, in: query, description: List closed CVEs too, schema: {type: boolean}}
-        - {name: summary, in: query, description: List no CVE, schema: {type: boolean}}
-        - {name: since, in: query, description: Only the records that are new since then, schema: {type: string}}
+        - *all
+        - *summary
+        - *since
         - {name: against, in: query, description: Another kernel to compare with, schema: {type: string}}
         - {name: by_option, in: query, description: Rank config options, schema: {type: boolean}}
       responses: {"200": {$ref: "#/components/responses/Triage"}, default: *error}
@@ -177,6 +242,24 @@ paths:
                 kernel: {type: string, description: Whose evidence was read; the stable channel's if absent}
       responses: *one-cve
     delete: {summary: Withdraw every decision on a CVE, x-roles: *operators, responses: *one-cve}
+  /v1/containments:
+    get:
+      summary: List the CVEs that were ordered contained
+      x-roles: *viewers
+      responses: &contained {"200": {$ref: "#/components/responses/Containments"}, default: *error}
+  /v1/containments/{cve}:
+    parameters: *cve
+    put:
+      summary: Leave each sandbox that is exposed to a CVE only what a policy also allows, until it is patched
+      x-roles: *operators
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties: {policy: {type: string, description: "If absent, the deadline's policy, or else no network"}}
+      responses: *contained
+    delete: {summary: Lift it, x-roles: *operators, responses: *contained}
 
   /v1/channels:
     get:
@@ -297,6 +380,19 @@ paths:
   /v1/sandboxes/{name}/reboot:
     parameters: *named
     post: {summary: "Reboot a sandbox onto its channel's kernel", x-roles: *runners, responses: *ordered}
+  /v1/sandboxes/{name}/hold:
+    parameters: *named
+    post:
+      summary: Have a drain wait, up to its deadline, while the sandbox goes on taking commands
+      x-roles: *runners
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [seconds]
+              properties: {seconds: {type: number, maximum: 604800, description: From now; 0 ends the hold}}
+      responses: {"200": {$ref: "#/components/responses/Sandbox"}, default: *error}
   /v1/sandboxes/{name}/exec:
     parameters: *named
     post:
@@ -515,6 +611,20 @@ paths:
       summary: Alarms, folded by sandbox and kind, the latest first
       x-roles: *viewers
       responses: {"200": {$ref: "#/components/responses/Alarms"}, default: *error}
+    post:
+      summary: Raise an alarm, as autopilot does
+      x-roles: *operators
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [kind, subject, detail]
+              properties:
+                kind: {enum: [autopilot-failed, end-of-life]}
+                subject: {type: string, maxLength: 128}
+                detail: {type: string, maxLength: 2048}
+      responses: {"201": {$ref: "#/components/responses/Named"}, default: *error}
 
   /v1/rollouts:
     get:
@@ -524,31 +634,66 @@ paths:
     post:
       summary: Move a channel to a kernel, taking over from any rollout under way on it
       x-roles: *operators
-      requestBody:
+      requestBody: &proposal
         content:
           application/json:
             schema:
               type: object
-              required: [kernel]
               properties:
-                kernel: {type: string}
+                kernel: {type: string, description: Required unless `vmm` is set}
+                vmm: {type: boolean, description: Move those on an older VMM or refit-init than their node has now}
                 channel: {type: string, default: stable}
                 waves: {type: string, default: "1,10%,50%,100%"}
                 soak_seconds: {type: number, minimum: 0, maximum: 604800, default: 60}
-                drain_seconds: {type: number, minimum: 0, maximum: 604800, default: 300}
+                drain_seconds: *drain
+                health_timeout_seconds: {type: number, minimum: 1, maximum: 86400, default: 300}
+                max_unavailable: {type: string, default: "25%", description: "A count, or a share of the whole fleet"}
+                max_per_node: {type: integer, minimum: 1, maximum: 1000, default: 4}
+                group_label: *name
+                max_per_group: {type: integer, minimum: 1, default: 1}
+                max_failures: {type: string, default: "5%", description: "A count, or a share of those tried so far"}
+                auto_rollback: {type: boolean, default: true}
+                windows: {type: array, maxItems: 16, items: {type: string}, description: The coordinator's if absent}
+                emergency: {type: boolean}
+                allow_reopen: {type: boolean}
+                retry: {type: boolean, description: Take a kernel that an earlier rollout found bad}
       responses: {"201": {$ref: "#/components/responses/Rollout"}, default: *error}
+  /v1/rollout-plans:
+    post:
+      summary: What a rollout would do; it changes nothing
+      x-roles: *viewers
+      requestBody: *proposal
+      responses: {"200": {$ref: "#/components/responses/Plan"}, default: *error}
   /v1/rollouts/{id}:
     parameters: &rollout [{name: id, in: path, required: true, description: A number or `latest`, schema: {type: string}}]
     get:
       summary: Show a rollout
       x-roles: *viewers
-      responses: {"200": {$ref: "#/components/responses/Rollout"}, default: *error}
+      responses: &one-rollout {"200": {$ref: "#/components/responses/Rollout"}, default: *error}
+  /v1/rollouts/{id}/pause:
+    parameters: *rollout
+    post: {summary: Begin no more moves for now, x-roles: *operators, responses: *one-rollout}
+  /v1/rollouts/{id}/resume:
+    parameters: *rollout
+    post: {summary: Go on, x-roles: *operators, responses: *one-rollout}
   /v1/rollouts/{id}/abort:
     parameters: *rollout
-    post:
-      summary: Move no more sandboxes
-      x-roles: *operators
-      responses: {"200": {$ref: "#/components/responses/Rollout"}, default: *error}
+    post: {summary: Move no more sandboxes, x-roles: *operators, responses: *one-rollout}
+  /v1/rollouts/{id}/rollback:
+    parameters: *rollout
+    post: {summary: "Take its sandboxes back, if it is its channel's latest", x-roles: *operators, responses: *one-rollout}
+
+  /v1/events:
+    get:
+      summary: Up to 1000 events in order, or a stream of them
+      description: >-
+        At least the last 100,000 are kept. A stream starts with a line `{"after": ID}`, and has `{}` when there is
+        nothing to say. To resume it, pass the last id that was seen.
+      x-roles: *anyone
+      parameters:
+        - {name: after, in: query, description: "If absent, the newest; or a stream from now on", schema: {type: integer}}
+        - {name: follow, in: query, schema: {type: boolean}}
+      responses: {"200": {$ref: "#/components/responses/Events"}, default: *error}
 
   /v1/feeds:
     get:
@@ -626,9 +771,16 @@ components:
         name: *name
         state: {enum: [online, silent, connecting]}
         accelerator: &accelerator {enum: [undecided, kvm, emulation, unusable]}
+        service: {enum: [in-service, cordoned, drained, retired]}
         version: *maybe
+        host_kernel: *maybe
+        vmm: *maybe
+        vmm_digest: *maybe
         joined: *time
         sandboxes: *count
+        running: *count
+        changing: {type: integer, description: Sandboxes that are starting or stopping}
+        on_older_vmm: *count
         cpus: *count
         cpus_used: *count
         spares: *count
@@ -647,6 +799,11 @@ components:
         published: *time
         sandboxes: *count
         current_on: *texts
+        source_version: *maybe
+        overdue_cves: *count
+        failed_in_rollout: *figure
+        revoked: *time
+        revocation_reason: *maybe
     KernelName: &KernelName
       type: [object, "null"]
       properties: {digest: *digest, release: *text}
@@ -670,6 +827,9 @@ components:
         policy: *maybe
         command: {type: [array, "null"], items: *text}
         expires: *time
+        held_until: *time
+        busy: {type: boolean, description: It has run a command in the last ten seconds}
+        contained_for: {type: [string, "null"], description: A CVE for which its policy is narrowed}
         accelerator: *accelerator
         channel: *name
         image: *name
@@ -710,7 +870,24 @@ components:
     Alarm: &Alarm
       type: object
       properties:
-        {kind: {enum: [foreign-token]}, sandbox: *name, node: *name, detail: *text, count: *count, first: *time, last: *time}
+        kind:
+          enum: [foreign-token, rollout-halted, rolled-back, left-behind, deadline-missed, autopilot-failed, end-of-life]
+        subject: *text
+        sandbox: *maybe
+        node: *maybe
+        detail: *text
+        count: *count
+        first: *time
+        last: *time
+    Event: &Event
+      type: object
+      properties:
+        id: *count
+        time: *time
+        kind: {enum: [drain-started, rebooted, rollout-started, rollout-ended, kernel-revoked, alarm]}
+        subject: {type: string, description: "For a drain or a reboot, the sandbox's name"}
+        detail: *text
+        deadline: *time
     Policy: &Policy {type: object, properties: {<<: *policy, sandboxes: *count, author: *text, applied: *time}}
     TrafficEntry: &TrafficEntry
       type: object
@@ -726,23 +903,43 @@ components:
         bytes_received: *count
         first: *time
         last: *time
-    Rollout: &Rollout
+    RolloutTerms: &RolloutTerms
       type: object
-      properties:
-        id: *count
+      properties: &rollout-terms
         channel: *name
         from: *KernelName
         to: *KernelName
-        state: {enum: [staging, moving, done, halted, aborted, superseded]}
-        detail: *maybe
+        vmm: {type: boolean}
         waves: *text
+        max_unavailable: *text
+        max_per_node: *count
+        group_label: *maybe
+        max_per_group: *count
+        max_failures: *text
+        windows: *maybe
+        emergency: {type: boolean}
+        auto_rollback: {type: boolean}
+        soak_seconds: *figure
+        drain_seconds: *figure
+        health_timeout_seconds: *figure
+    Rollout: &Rollout
+      type: object
+      properties:
+        <<: *rollout-terms
+        id: *count
+        state: {enum: [staging, moving, paused, rolling-back, done, halted, aborted, superseded, rolled-back]}
+        detail: {type: [string, "null"], description: "What it waits for, or why it ended"}
+        rollback_cause: *maybe
         wave: *count
         wave_count: *count
-        moved: *count
+        moved: {type: integer, description: "Of `total`; in a rollback, those that are back"}
         total: *count
+        failures: *count
+        last_failure: *maybe
+        left_behind: *count
         author: *text
-        soak_seconds: *figure
         started: *time
+        reached: {type: object, properties: {p50: *time, p95: *time, p100: *time}}
         ended: *time
     Feed: &Feed
       type: object
@@ -781,6 +978,7 @@ components:
       type: object
       properties:
         kernel: *JudgedKernel
+        approximate: {type: boolean, description: It is a host's kernel}
         since: *time
         summary: {type: object, propertyNames: *verdict, additionalProperties: *count}
         open_by_priority: {type: object, propertyNames: *priority, additionalProperties: *count}
@@ -815,7 +1013,7 @@ components:
         decisions: {type: array, items: *Decision}
         kernels: {type: array, items: {type: object, properties: {<<: *judgement, kernel: *JudgedKernel}}}
         warnings: *texts
-    Event: &Event
+    Date: &Date
       type: object
       properties:
         time: *time
@@ -837,11 +1035,11 @@ components:
         total: *count
         percent: *figure
         clock: *clocks
-        upstream: *Event
-        branch: *Event
-        disclosure: *Event
-        built: *Event
-        published: *Event
+        upstream: *Date
+        branch: *Date
+        disclosure: *Date
+        built: *Date
+        published: *Date
         coverage: {type: object, properties: {p50: *Milestone, p95: *Milestone, p100: *Milestone}}
 
   responses:
@@ -852,8 +1050,8 @@ components:
       content:
         application/json:
           schema: {type: object, properties: {error: {type: object, properties: {code: *text, message: *text}}}}
-    Removed:
-      description: It is gone
+    Named:
+      description: Its name
       content: {application/json: {schema: {type: object, properties: {name: *text}}}}
     Status:
       description: Counts
@@ -893,6 +1091,58 @@ components:
               kernels:
                 type: array
                 items: {type: object, properties: {digest: *digest, release: *text, sandboxes: *count, percent: *figure}}
+              vmms:
+                type: array
+                items: {type: object, properties: {digest: *maybe, version: *maybe, sandboxes: *count, percent: *figure}}
+    Plan:
+      description: The forecast
+      content:
+        application/json:
+          schema:
+            type: object
+            properties:
+              terms: *RolloutTerms
+              waves:
+                type: array
+                items:
+                  type: object
+                  properties: {wave: *count, sandboxes: *count, busy: *count, nodes: *count, starts: *time, ends: *time}
+              total: *count
+              to_move: *count
+              on_silent_nodes: *count
+              move_seconds: *figure
+              move_is_measured: {type: boolean}
+              expected_seconds: {type: number, description: Until the last has moved}
+              longest_seconds: {type: number, description: If every drain runs to its deadline}
+              closes: &changed {type: [array, "null"], items: *Judgement, description: Null if that is unknown}
+              opens: *changed
+              refusal: {type: [string, "null"], description: Why starting it would be refused}
+              warnings: *texts
+    Revoked:
+      description: The kernel, and the sandboxes that may still run it
+      content:
+        application/json:
+          schema:
+            type: object
+            properties:
+              kernel: *Kernel
+              sandboxes: {type: array, items: {type: object, properties: {name: *name, node: *name, channel: *name}}}
+    Containments:
+      description: The orders, and how many sandboxes are contained for any reason
+      content:
+        application/json:
+          schema:
+            type: object
+            properties:
+              containments:
+                type: array
+                items: {type: object, properties: {cve: *text, policy: *maybe, author: *text, ordered: *time}}
+              sandboxes: *count
+    Events:
+      description: The events
+      content:
+        application/json: {schema: {type: object, properties: {events: {type: array, items: *Event}}}}
+        application/x-ndjson: {schema: *Event}
     Coverage:
       description: A timeline
       content: {application/json: {schema: {type: object, properties: {<<: *timeline, warnings: *texts}}}}

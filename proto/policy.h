@@ -29,6 +29,9 @@ int policy_read_file(const char *path, Policy *ret, Error *error);
 int policy_parse(const char *text, Policy *ret, Error *error);
 json_t *policy_describe(const Policy *policy);
 
+/* Allows nothing that either refuses, and has the lower of each limit. Fails if that is past a policy's size. */
+int policy_meet(const Policy *a, const Policy *b, Policy *ret, Error *error);
+
 void policy_done(Policy *policy);
 
 typedef enum Outcome {

@@ -98,6 +98,16 @@ typedef struct JoinBody {
     const char *name, *link_key, *token_hash;
 } JoinBody;
 
+/* Over TLS, whose key the node has pinned. So a node that was away when the link's key changed can still learn it. */
+static int describe_link(Request *request) {
+    const Api *api = request->api;
+    _cleanup_free_ char *key = base64_encode(&api->link_key, sizeof(LinkKey));
+
+    return request_reply(
+        request, 200,
+        json_build("{ss ss si}", "fleet", api->fleet->identity->fleet, "link_key", key, "link_port", api->link_port));
+}
+
 static int join(Request *request) {
     static const Field fields[] = {
         {"name", FIELD_NAME, offsetof(JoinBody, name), .required = true},
@@ -106,7 +116,6 @@ static int join(Request *request) {
         {0},
     };
     Api *api = request->api;
-    _cleanup_free_ char *own_key = base64_encode(&api->link_key, sizeof(LinkKey));
     JoinBody body = {0};
     LinkKey key;
     Node *node;
@@ -127,13 +136,15 @@ static int join(Request *request) {
         return r;
 
     log_info("node %s has joined", node->name);
-    return request_reply(request, 200,
-                         json_build("{ss ss si}", "fleet", api->fleet->identity->fleet, "link_key", own_key,
-                                    "link_port", api->link_port));
+    return describe_link(request);
 }
 
 const Route access_routes[] = {
-    {"GET", "/v1/tokens", FOR_ADMINS, list_tokens},       {"POST", "/v1/tokens", FOR_ADMINS, create_token},
-    {"DELETE", "/v1/tokens/*", FOR_ADMINS, revoke_token}, {"POST", "/v1/join-tokens", FOR_ADMINS, create_join_token},
-    {"POST", "/v1/join", BIT(ROLE_JOIN), join},           {0},
+    {"GET", "/v1/tokens", FOR_ADMINS, list_tokens},
+    {"POST", "/v1/tokens", FOR_ADMINS, create_token},
+    {"DELETE", "/v1/tokens/*", FOR_ADMINS, revoke_token},
+    {"POST", "/v1/join-tokens", FOR_ADMINS, create_join_token},
+    {"POST", "/v1/join", BIT(ROLE_JOIN), join},
+    {"GET", "/v1/link", BIT(ROLE_NODE), describe_link},
+    {0},
 };

@@ -1,4 +1,7 @@
 /* Alarms. */
+#include "coordinator/fleet/alarms.h"
+
+#include "common/text.h"
 #include "coordinator/api/api.h"
 
 static int compare_latest_first(const void *a, const void *b) {
@@ -12,14 +15,43 @@ static int list_alarms(Request *request) {
     vector_sort(&alarms, compare_latest_first);
     VECTOR_FOREACH(const Alarm, alarm, &alarms)
         json_array_append_new(
-            list, JSON_OBJECT({"kind", json_text(alarm_kind_names[alarm->kind])},
-                              {"sandbox", json_text(alarm->sandbox)}, {"node", json_text(alarm->node)},
-                              {"detail", json_text(alarm->detail)}, {"count", json_count(alarm->count)},
-                              {"first", json_time(alarm->first_usec)}, {"last", json_time(alarm->last_usec)}));
+            list,
+            JSON_OBJECT({"kind", json_text(alarm_kind_names[alarm->kind])}, {"subject", json_text(alarm->subject)},
+                        {"sandbox", json_text(alarm->sandbox)}, {"node", json_text(alarm->node)},
+                        {"detail", json_text(alarm->detail)}, {"count", json_count(alarm->count)},
+                        {"first", json_time(alarm->first_usec)}, {"last", json_time(alarm->last_usec)}));
     return request_reply(request, 200, JSON_OBJECT({"alarms", list}));
+}
+
+typedef struct AlarmBody {
+    int kind;
+    const char *subject, *detail;
+} AlarmBody;
+
+static int raise_alarm(Request *request) {
+    static const Field fields[] = {
+        {"kind", FIELD_CHOICE, offsetof(AlarmBody, kind), true, .choices = alarm_kind_names + ALARM_AUTOPILOT_FAILED},
+        {"subject", FIELD_TEXT, offsetof(AlarmBody, subject), true, .max = 128},
+        {"detail", FIELD_TEXT, offsetof(AlarmBody, detail), true, .max = 2 * ERROR_MESSAGE_SIZE},
+        {0},
+    };
+    _cleanup_free_ char *subject = NULL;
+    AlarmBody body = {0};
+    int r = request_read_body(request, fields, &body);
+
+    if (r < 0)
+        return r;
+    if (isempty(body.subject) || isempty(body.detail))
+        return error_set(&request->error, -EINVAL, "an alarm needs a subject and a detail");
+
+    subject = text_disarm(xstrdup(body.subject));
+    alarm_raise(request->api->fleet, (AlarmKind)(ALARM_AUTOPILOT_FAILED + body.kind), subject, body.detail,
+                now_realtime());
+    return request_reply(request, 201, JSON_OBJECT({"name", json_text(subject)}));
 }
 
 const Route alarm_routes[] = {
     {"GET", "/v1/alarms", FOR_VIEWERS, list_alarms},
+    {"POST", "/v1/alarms", FOR_OPERATORS, raise_alarm},
     {0},
 };

@@ -9,9 +9,9 @@
 #include "coordinator/fleet/tokens.h"
 
 static const Route *const route_tables[] = {
-    access_routes, node_routes, kernel_routes,   image_routes,  sandbox_routes,
-    exec_routes,   file_routes, rollout_routes,  feed_routes,   policy_routes,
-    triage_routes, cve_routes,  coverage_routes, secret_routes, alarm_routes,
+    access_routes,   node_routes,    kernel_routes, image_routes,  sandbox_routes, exec_routes,
+    file_routes,     rollout_routes, feed_routes,   policy_routes, triage_routes,  cve_routes,
+    coverage_routes, secret_routes,  alarm_routes,  plan_routes,   event_routes,   containment_routes,
 };
 
 static const struct {

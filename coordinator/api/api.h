@@ -8,7 +8,7 @@
 #include "common/http-server.h"
 #include "common/schema.h"
 #include "coordinator/advisor/sync.h"
-#include "coordinator/coverage/census.h"
+#include "coordinator/coverage/deadlines.h"
 #include "coordinator/fleet/clock.h"
 #include "coordinator/link/tasks.h"
 #include "proto/token.h"
@@ -22,8 +22,10 @@ typedef struct Api {
     Tasks *tasks;
     Syncer *syncer;
     Advisor *advisor;
+    Deadlines *deadlines;
     Worker *worker;
 
+    char *windows;          /* for rollouts that name none */
     const Keyring *trusted; /* NULL to leave signatures to the nodes */
     const Vault *vault;
     usec_t lease_usec;
@@ -32,10 +34,15 @@ typedef struct Api {
     uint16_t link_port;
 
     HttpServer server;
+    Vector followers; /* of the events */
+    uint64_t noted_event, committed_event;
 } Api;
 
 /* The caller has filled in all but the server's callbacks. Takes `listen_fd`. */
 int api_start(Api *api, sd_event *event, int listen_fd, Error *error);
+
+/* Passes new events on to those who follow them, once they are stored. */
+void api_advance(Api *api);
 
 typedef struct Caller {
     Role role;
@@ -76,7 +83,7 @@ typedef struct Route {
 
 extern const Route access_routes[], node_routes[], kernel_routes[], image_routes[], sandbox_routes[], exec_routes[],
     file_routes[], rollout_routes[], feed_routes[], policy_routes[], triage_routes[], cve_routes[], coverage_routes[],
-    secret_routes[], alarm_routes[];
+    secret_routes[], alarm_routes[], plan_routes[], event_routes[], containment_routes[];
 
 /* Each of these ends the request. The first two take `body`, and return 0. */
 int request_reply(Request *request, unsigned status, json_t *body);
@@ -127,3 +134,7 @@ int request_find_sandbox(Request *request, Sandbox **ret);
 
 /* {"digest", "release"}, or null for "". */
 json_t *describe_kernel_briefly(const Fleet *fleet, const char *digest);
+
+json_t *describe_rollout_terms(const Fleet *fleet, const Rollout *rollout);
+json_t *describe_rollout(const Fleet *fleet, const Rollout *rollout);
+json_t *describe_event(const Event *event);

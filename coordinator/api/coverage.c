@@ -6,6 +6,28 @@
 #include "coordinator/rollout/rollouts.h"
 #include "kernel-builds/triage/report.h"
 
+static json_t *list_vmm_shares(const Census *census, uint64_t total) {
+    _cleanup_json_ json_t *by_digest = json_object();
+    json_t *list = json_array();
+
+    VECTOR_FOREACH(const Cohort, cohort, &census->cohorts) {
+        json_t *share = json_object_get(by_digest, cohort->vmm_digest);
+        uint64_t count = json_count_at(share, "sandboxes") + cohort->count;
+
+        if (cohort->count == 0 || isempty(cohort->kernel))
+            continue;
+
+        if (!share) {
+            share = JSON_OBJECT({"digest", json_text(cohort->vmm_digest)}, {"version", json_text(cohort->vmm)});
+            json_array_append(list, share);
+            json_object_set_new(by_digest, cohort->vmm_digest, share);
+        }
+        json_object_update_new(share,
+                               JSON_OBJECT({"sandboxes", json_count(count)}, {"percent", json_percent(count, total)}));
+    }
+    return list;
+}
+
 static int show_kernel_shares(Request *request) {
     const Api *api = request->api;
     _cleanup_vector_ Vector kernels = map_values(&api->fleet->kernels);
@@ -25,7 +47,9 @@ static int show_kernel_shares(Request *request) {
                                                    json_text(kernel->release), "sandboxes", json_count(count),
                                                    "percent", json_percent(count, total)));
     }
-    return request_reply(request, 200, json_build("{so so}", "total", json_count(total), "kernels", list));
+    return request_reply(
+        request, 200,
+        JSON_OBJECT({"total", json_count(total)}, {"kernels", list}, {"vmms", list_vmm_shares(api->census, total)}));
 }
 
 typedef struct Question {

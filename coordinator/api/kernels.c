@@ -4,6 +4,8 @@
 #include "coordinator/api/api.h"
 #include "coordinator/files.h"
 #include "coordinator/fleet/channels.h"
+#include "coordinator/rollout/rollouts.h"
+#include "proto/revocation.h"
 
 json_t *describe_kernel_briefly(const Fleet *fleet, const char *digest) {
     const Kernel *kernel = map_get(&fleet->kernels, digest);
@@ -14,6 +16,8 @@ json_t *describe_kernel_briefly(const Fleet *fleet, const char *digest) {
 
 static json_t *describe_kernel(const Request *request, const void *record) {
     const Kernel *kernel = record;
+    const Revocation *revocation = map_get(&request->api->fleet->revocations, kernel->digest);
+    const Rollout *condemner = rollout_that_condemned(request->api->fleet, kernel->digest);
     json_t *channels = json_array();
     uint64_t sandboxes = 0;
 
@@ -23,10 +27,14 @@ static json_t *describe_kernel(const Request *request, const void *record) {
     VECTOR_FOREACH(const Cohort, cohort, &request->api->census->cohorts)
         sandboxes += streq(cohort->kernel, kernel->digest) ? cohort->count : 0;
 
-    return json_build("{ss ss so ss so so so so}", "digest", kernel->digest, "version", kernel->version, "release",
-                      json_text(kernel->release), "signer", kernel->signer, "built", json_time(kernel->built_usec),
-                      "published", json_time(kernel->published_usec), "sandboxes", json_count(sandboxes), "current_on",
-                      channels);
+    return JSON_OBJECT({"digest", json_text(kernel->digest)}, {"version", json_text(kernel->version)},
+                       {"release", json_text(kernel->release)}, {"signer", json_text(kernel->signer)},
+                       {"source_version", json_text(kernel->source_version)}, {"built", json_time(kernel->built_usec)},
+                       {"published", json_time(kernel->published_usec)}, {"sandboxes", json_count(sandboxes)},
+                       {"current_on", channels}, {"overdue_cves", json_count(kernel->overdue)},
+                       {"failed_in_rollout", condemner ? json_count(condemner->id) : json_null()},
+                       {"revoked", json_time(revocation ? revocation->revoked_usec : 0)},
+                       {"revocation_reason", json_text(revocation ? revocation->reason : "")});
 }
 
 static int list_kernels(Request *request) {
@@ -77,7 +85,7 @@ static void run_publication(void *job) {
     publication->result = check_and_keep(publication, &publication->request->error);
 }
 
-/* Publishing again replaces the file and its signature, and keeps the date of the first time. */
+/* Publishing again replaces the file and its signature, and keeps the rest. */
 static void finish_publication(void *job) {
     _cleanup_free_ Publication *publication = job;
     Request *request = publication->request;
@@ -92,12 +100,15 @@ static void finish_publication(void *job) {
     }
 
     old = map_get(&fleet->kernels, kernel->digest);
-    kernel->published_usec = old ? old->published_usec : now_realtime();
+    if (old) {
+        string_replace(&old->signer, kernel->signer);
+        record_free(RECORD_KERNEL, TAKE_VALUE(kernel, old));
+    } else
+        kernel->published_usec = now_realtime();
     fleet_add(fleet, RECORD_KERNEL, kernel);
-    record_free(RECORD_KERNEL, old);
 
     if (channel_find(fleet, http_query(request->http, "channel"), &channel, NULL) >= 0 && isempty(channel->kernel) &&
-        !channel->rollout) {
+        !channel->rollout && kernel_is_usable(fleet, kernel->digest)) {
         string_replace(&channel->kernel, kernel->digest);
         fleet_save(fleet, RECORD_CHANNEL, channel);
     }
@@ -116,6 +127,49 @@ static int publish_kernel(Request *request) {
     return 0;
 }
 
+static int show_kernel(Request *request) {
+    Kernel *kernel;
+    int r = kernel_find(request->api->fleet, request->parameter, &kernel, &request->error);
+
+    return r < 0 ? r : request_reply(request, 200, describe_kernel(request, kernel));
+}
+
+typedef struct RevocationBody {
+    const char *signature, *reason;
+} RevocationBody;
+
+static int revoke_kernel(Request *request) {
+    static const Field fields[] = {
+        {"signature", FIELD_TEXT, offsetof(RevocationBody, signature), .required = true, .max = SIGNATURE_SIZE_MAX},
+        {"reason", FIELD_TEXT, offsetof(RevocationBody, reason), .max = 500},
+        {0},
+    };
+    Fleet *fleet = request->api->fleet;
+    _cleanup_vector_ Vector sandboxes = {0};
+    RevocationBody body = {.reason = ""};
+    Kernel *kernel;
+    json_t *list;
+    int r;
+
+    r = request_read_body(request, fields, &body) ?: kernel_find(fleet, request->parameter, &kernel, &request->error);
+    if (r >= 0 && revocation_verify(request->api->trusted, kernel->digest, body.signature, &request->error) < 0)
+        r = error_prefix(&request->error, -EINVAL, "the revocation is refused");
+    if (r >= 0)
+        r = kernel_revoke(fleet, kernel, body.signature, body.reason, request->caller.name, now_realtime(),
+                          &request->error);
+    if (r < 0)
+        return r;
+
+    list = json_array();
+    sandboxes = map_values(&fleet->sandboxes_by_name);
+    VECTOR_FOREACH(const Sandbox, sandbox, &sandboxes)
+        if (streq(sandbox->kernel, kernel->digest) || list_contains(sandbox->possible_kernels, kernel->digest))
+            json_array_append_new(list,
+                                  JSON_OBJECT({"name", json_text(sandbox->name)}, {"node", json_text(sandbox->node)},
+                                              {"channel", json_text(sandbox->channel)}));
+    return request_reply(request, 200, JSON_OBJECT({"kernel", describe_kernel(request, kernel)}, {"sandboxes", list}));
+}
+
 static int send_bundle(Request *request) {
     Kernel *kernel;
     int r = kernel_find(request->api->fleet, request->parameter, &kernel, &request->error);
@@ -129,7 +183,7 @@ static json_t *describe_channel(const Request *request, const void *record) {
     const Rollout *rollout = channel->rollout;
 
     return json_build("{ss so so so}", "name", channel->name, "kernel", describe_kernel_briefly(fleet, channel->kernel),
-                      "target", describe_kernel_briefly(fleet, rollout ? rollout->to_kernel : ""), "rollout",
+                      "target", describe_kernel_briefly(fleet, rollout ? rollout_target(rollout) : ""), "rollout",
                       rollout ? json_count(rollout->id) : json_null());
 }
 
@@ -174,6 +228,8 @@ static int remove_channel(Request *request) {
 const Route kernel_routes[] = {
     {"GET", "/v1/kernels", FOR_ANYONE, list_kernels},
     {"POST", "/v1/kernels", FOR_OPERATORS, publish_kernel, QUERY("channel"), BUNDLE_SIZE_MAX},
+    {"GET", "/v1/kernels/*", FOR_ANYONE, show_kernel},
+    {"POST", "/v1/kernels/*/revoke", FOR_OPERATORS, revoke_kernel},
     {"GET", "/v1/kernels/*/bundle", FOR_VIEWERS | BIT(ROLE_NODE), send_bundle},
     {"GET", "/v1/channels", FOR_ANYONE, list_channels},
     {"POST", "/v1/channels", FOR_OPERATORS, create_channel},

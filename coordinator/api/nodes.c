@@ -3,6 +3,7 @@
 
 #include "common/text.h"
 #include "coordinator/api/api.h"
+#include "coordinator/fleet/maintenance.h"
 #include "coordinator/fleet/sandboxes.h"
 
 #define SKEW_WORTH_TELLING_USEC (5 * USEC_PER_SEC)
@@ -17,6 +18,8 @@ static json_t *list_warnings(const Node *node, Clock now) {
         json_array_append_new(warnings, json_text(node->report->problem));
     if (node->report && !isempty(node->report->network_problem))
         json_array_append_new(warnings, json_text(node->report->network_problem));
+    if (node->report && !isempty(node->report->revocation_problem))
+        json_array_append_new(warnings, json_text(node->report->revocation_problem));
     if (node->clash_usec > 0 && now.monotonic - node->clash_usec < USEC_PER_MINUTE)
         json_array_append_new(warnings, json_text("two agents use this node's key"));
     if (skew > SKEW_WORTH_TELLING_USEC)
@@ -31,23 +34,36 @@ static json_t *list_warnings(const Node *node, Clock now) {
 
 static json_t *describe_node(const Request *request, const void *record) {
     const Node *node = record;
+    uint64_t running = 0, changing = 0, outdated = 0;
     json_t *kernels = json_array();
     Clock now = clock_now();
 
+    MAP_FOREACH(const Sandbox, sandbox, &node->sandboxes) {
+        SandboxReport__State state = sandbox_state(sandbox);
+
+        running += !isempty(sandbox->kernel);
+        changing += state == SANDBOX_REPORT__STATE__STARTING || state == SANDBOX_REPORT__STATE__STOPPING;
+        outdated += !isempty(sandbox->kernel) && !sandbox_has_newest_vmm(sandbox, node);
+    }
     for (size_t i = 0; node->report && i < node->report->n_kernels; i++)
         if (node->report->kernels[i]->state == KERNEL_REPORT__STATE__READY)
             json_array_append_new(kernels, json_text(node->report->kernels[i]->digest));
 
-    return json_build("{ss so ss ss so so so so so so so so so}", "name", node->name, "spares",
-                      json_count(node->report ? node->report->spares : 0), "state",
-                      node_is_online(node, now)   ? "online"
-                      : node_is_silent(node, now) ? "silent"
-                                                  : "connecting",
-                      "accelerator", accelerator_names[node->accelerator], "version", json_text(node->version),
-                      "joined", json_time(node->joined_usec), "sandboxes", json_count(node->sandboxes.count), "cpus",
-                      json_count(node->cpus), "cpus_used", json_count(node->cpus_used), "memory_mib",
-                      json_count(node->memory_mib), "memory_mib_used", json_count(node->memory_mib_used), "kernels",
-                      kernels, "warnings", list_warnings(node, now));
+    return JSON_OBJECT(
+        {"name", json_text(node->name)},
+        {"state", json_text(node_is_online(node, now)   ? "online"
+                            : node_is_silent(node, now) ? "silent"
+                                                        : "connecting")},
+        {"service", json_text(service_names[node->service])},
+        {"accelerator", json_text(accelerator_names[node->accelerator])}, {"version", json_text(node->version)},
+        {"host_kernel", json_text(node->host_kernel)}, {"vmm", json_text(node->vmm)},
+        {"vmm_digest", json_text(node->vmm_digest)}, {"joined", json_time(node->joined_usec)},
+        {"sandboxes", json_count(node->sandboxes.count)}, {"running", json_count(running)},
+        {"changing", json_count(changing)}, {"on_older_vmm", json_count(outdated)},
+        {"spares", json_count(node->report ? node->report->spares : 0)}, {"cpus", json_count(node->cpus)},
+        {"cpus_used", json_count(node->cpus_used)}, {"memory_mib", json_count(node->memory_mib)},
+        {"memory_mib_used", json_count(node->memory_mib_used)}, {"kernels", kernels},
+        {"warnings", list_warnings(node, now)});
 }
 
 static int list_nodes(Request *request) {
@@ -55,19 +71,63 @@ static int list_nodes(Request *request) {
 }
 
 static int show_node(Request *request) {
-    const Node *node = map_get(&request->api->fleet->nodes, request->parameter);
+    Node *node;
+    int r = node_find(request->api->fleet, request->parameter, &node, &request->error);
 
-    if (!node)
-        return error_set(&request->error, -ENOENT, "there is no node %.80s; see `refit node list`", request->parameter);
-    return request_reply(request, 200, describe_node(request, node));
+    return r < 0 ? r : request_reply(request, 200, describe_node(request, node));
+}
+
+static int set_service(Request *request, Service service) {
+    static const Field fields[] = {{"drain_seconds", FIELD_SECONDS, 0, .max = DRAIN_USEC_MAX}, {0}};
+    Fleet *fleet = request->api->fleet;
+    usec_t drain = DEFAULT_DRAIN_USEC;
+    Node *node;
+    int r;
+
+    r = request_read_body(request, fields + (service != NODE_DRAINED), &drain)
+            ?: node_find(fleet, request->parameter, &node, &request->error);
+    if (r < 0)
+        return r;
+    if (node->service == NODE_RETIRED && service != NODE_RETIRED)
+        return error_set(&request->error, -EBUSY, "node %s is retired, and returns only by joining anew", node->name);
+
+    if (service == NODE_CORDONED)
+        node_cordon(fleet, node);
+    else if (service == NODE_DRAINED)
+        node_drain(fleet, node, drain);
+    else if (service == NODE_IN_SERVICE)
+        r = node_uncordon(fleet, node, &request->error);
+    else if (node->service != NODE_RETIRED)
+        r = node_retire(fleet, node, clock_now(), &request->error);
+    return r < 0 ? r : request_reply(request, 200, describe_node(request, node));
+}
+
+static int cordon(Request *request) {
+    return set_service(request, NODE_CORDONED);
+}
+
+static int drain(Request *request) {
+    return set_service(request, NODE_DRAINED);
+}
+
+static int uncordon(Request *request) {
+    return set_service(request, NODE_IN_SERVICE);
+}
+
+static int retire(Request *request) {
+    return set_service(request, NODE_RETIRED);
 }
 
 static int show_status(Request *request) {
     const Fleet *fleet = request->api->fleet;
-    uint64_t online = 0, emulated = 0, running = 0, failed = 0, rollouts = 0;
+    uint64_t nodes = 0, online = 0, emulated = 0, running = 0, failed = 0, rollouts = 0;
     Clock now = clock_now();
 
     MAP_FOREACH(const Node, node, &fleet->nodes) {
+        if (node->service == NODE_RETIRED)
+            continue;
+
+        nodes++;
         online += node_is_online(node, now);
         emulated += node->accelerator == NODE_REPORT__ACCELERATOR__EMULATION;
     }
@@ -80,16 +140,16 @@ static int show_status(Request *request) {
 
     return request_reply(request, 200,
                          json_build("{ss ss s{so so so} s{so so so} so so so}", "fleet", fleet->identity->fleet,
-                                    "version", REFIT_VERSION, "nodes", "total", json_count(fleet->nodes.count),
-                                    "online", json_count(online), "emulated", json_count(emulated), "sandboxes",
-                                    "total", json_count(fleet->sandboxes.count), "running", json_count(running),
-                                    "failed", json_count(failed), "kernels", json_count(fleet->kernels.count), "feeds",
+                                    "version", REFIT_VERSION, "nodes", "total", json_count(nodes), "online",
+                                    json_count(online), "emulated", json_count(emulated), "sandboxes", "total",
+                                    json_count(fleet->sandboxes.count), "running", json_count(running), "failed",
+                                    json_count(failed), "kernels", json_count(fleet->kernels.count), "feeds",
                                     json_count(fleet->feeds.count), "rollouts_under_way", json_count(rollouts)));
 }
 
 const Route node_routes[] = {
-    {"GET", "/v1/status", FOR_VIEWERS, show_status},
-    {"GET", "/v1/nodes", FOR_VIEWERS, list_nodes},
-    {"GET", "/v1/nodes/*", FOR_VIEWERS, show_node},
-    {0},
+    {"GET", "/v1/status", FOR_VIEWERS, show_status},       {"GET", "/v1/nodes", FOR_VIEWERS, list_nodes},
+    {"GET", "/v1/nodes/*", FOR_VIEWERS, show_node},        {"POST", "/v1/nodes/*/cordon", FOR_OPERATORS, cordon},
+    {"POST", "/v1/nodes/*/drain", FOR_OPERATORS, drain},   {"POST", "/v1/nodes/*/uncordon", FOR_OPERATORS, uncordon},
+    {"POST", "/v1/nodes/*/retire", FOR_OPERATORS, retire}, {0},
 };

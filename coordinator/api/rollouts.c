@@ -1,23 +1,42 @@
-/* Rollouts. */
+/* Rollouts that have begun. */
 #include "coordinator/rollout/rollouts.h"
 
+#include "common/text.h"
 #include "coordinator/api/api.h"
-#include "coordinator/fleet/channels.h"
-#include "coordinator/fleet/sandboxes.h"
-#include "coordinator/rollout/planner.h"
+#include "coordinator/rollout/shares.h"
 
-static json_t *describe_rollout(const Fleet *fleet, const Rollout *rollout) {
+json_t *describe_rollout_terms(const Fleet *fleet, const Rollout *rollout) {
+    return JSON_OBJECT(
+        {"channel", json_text(rollout->channel)}, {"from", describe_kernel_briefly(fleet, rollout->from_kernel)},
+        {"to", describe_kernel_briefly(fleet, rollout->to_kernel)}, {"vmm", json_boolean(rollout->is_for_vmm)},
+        {"waves", json_text(rollout->waves)}, {"max_unavailable", json_text(rollout->max_unavailable)},
+        {"max_per_node", json_count(rollout->max_per_node)}, {"group_label", json_text(rollout->group_label)},
+        {"max_per_group", json_count(rollout->max_per_group)}, {"max_failures", json_text(rollout->max_failures)},
+        {"windows", json_text(rollout->windows)}, {"emergency", json_boolean(rollout->is_emergency)},
+        {"auto_rollback", json_boolean(rollout->rolls_back)}, {"soak_seconds", json_seconds(rollout->soak_usec)},
+        {"drain_seconds", json_seconds(rollout->drain_usec)},
+        {"health_timeout_seconds", json_seconds(rollout->health_timeout_usec)});
+}
+
+json_t *describe_rollout(const Fleet *fleet, const Rollout *rollout) {
+    json_t *described = describe_rollout_terms(fleet, rollout);
     Waves waves = {0};
 
     waves_parse(rollout->waves, &waves, NULL);
-    return json_build("{so ss so so ss so so so so so so so so so so}", "id", json_count(rollout->id), "channel",
-                      rollout->channel, "from", describe_kernel_briefly(fleet, rollout->from_kernel), "to",
-                      describe_kernel_briefly(fleet, rollout->to_kernel), "state", rollout_state_names[rollout->state],
-                      "detail", json_text(rollout->detail), "waves", json_text(rollout->waves), "wave",
-                      json_count(rollout->wave + 1), "wave_count", json_count(waves.count), "moved",
-                      json_count(rollout->moved), "total", json_count(rollout->total), "author",
-                      json_text(rollout->author), "soak_seconds", json_seconds(rollout->soak_usec), "started",
-                      json_time(rollout->started_usec), "ended", json_time(rollout->ended_usec));
+    json_object_update_new(
+        described,
+        JSON_OBJECT({"id", json_count(rollout->id)},
+                    {"state", json_text(rollout->is_paused ? "paused" : rollout_state_names[rollout->state])},
+                    {"detail", json_text(rollout->detail)}, {"rollback_cause", json_text(rollout->cause)},
+                    {"wave", json_count(MIN(rollout->wave + 1, waves.count))}, {"wave_count", json_count(waves.count)},
+                    {"moved", json_count(rollout->moved)}, {"total", json_count(rollout->total)},
+                    {"failures", json_count(rollout->failures)}, {"last_failure", json_text(rollout->last_failure)},
+                    {"left_behind", json_count(rollout->left_behind)}, {"author", json_text(rollout->author)},
+                    {"started", json_time(rollout->started_usec)}, {"ended", json_time(rollout->ended_usec)},
+                    {"reached", JSON_OBJECT({"p50", json_time(rollout->reached_usec[0])},
+                                            {"p95", json_time(rollout->reached_usec[1])},
+                                            {"p100", json_time(rollout->reached_usec[2])})}));
+    return described;
 }
 
 static int list_rollouts(Request *request) {
@@ -28,63 +47,43 @@ static int list_rollouts(Request *request) {
     return request_reply(request, 200, json_build("{so}", "rollouts", list));
 }
 
-typedef struct RolloutBody {
-    RolloutRequest request;
-    const char *kernel, *channel;
-} RolloutBody;
-
-static int start_rollout(Request *request) {
-    static const Field fields[] = {
-        {"kernel", FIELD_TEXT, offsetof(RolloutBody, kernel), .required = true},
-        {"channel", FIELD_NAME, offsetof(RolloutBody, channel)},
-        {"waves", FIELD_TEXT, offsetof(RolloutBody, request.waves), .max = 256},
-        {"soak_seconds", FIELD_SECONDS, offsetof(RolloutBody, request.soak_usec), .max = 7 * USEC_PER_DAY},
-        {"drain_seconds", FIELD_SECONDS, offsetof(RolloutBody, request.drain_usec), .max = DRAIN_USEC_MAX},
-        {0},
-    };
-    RolloutBody body = {{.author = request->caller.name,
-                         .waves = DEFAULT_WAVES,
-                         .soak_usec = DEFAULT_SOAK_USEC,
-                         .drain_usec = DEFAULT_DRAIN_USEC}};
+static int steer(Request *request, Steering steering) {
     Fleet *fleet = request->api->fleet;
     Rollout *rollout;
-    Kernel *kernel;
     int r;
 
-    r = request_read_body(request, fields, &body);
-    if (r >= 0)
-        r = kernel_find(fleet, body.kernel, &kernel, &request->error);
-    if (r >= 0)
-        r = channel_find(fleet, body.channel, &body.request.channel, &request->error);
-    if (r < 0)
-        return r;
-
-    body.request.kernel = kernel;
-    r = rollout_start(fleet, &body.request, clock_now(), &rollout, &request->error);
-    return r < 0 ? r : request_reply(request, 201, describe_rollout(fleet, rollout));
+    r = rollout_find(fleet, request->parameter, &rollout, &request->error);
+    if (r >= 0 && steering)
+        r = steering(fleet, rollout, request->caller.name, clock_now(), &request->error);
+    return r < 0 ? r : request_reply(request, 200, describe_rollout(fleet, rollout));
 }
 
-static int show_rollout(Request *request) {
-    Rollout *rollout;
-    int r = rollout_find(request->api->fleet, request->parameter, &rollout, &request->error);
+static int show(Request *request) {
+    return steer(request, NULL);
+}
 
-    return r < 0 ? r : request_reply(request, 200, describe_rollout(request->api->fleet, rollout));
+static int pause_rollout(Request *request) {
+    return steer(request, rollout_pause);
+}
+
+static int resume(Request *request) {
+    return steer(request, rollout_resume);
 }
 
 static int abort_rollout(Request *request) {
-    Rollout *rollout;
-    int r;
+    return steer(request, rollout_abort);
+}
 
-    r = rollout_find(request->api->fleet, request->parameter, &rollout, &request->error);
-    if (r >= 0)
-        r = rollout_abort(request->api->fleet, rollout, clock_now(), &request->error);
-    return r < 0 ? r : request_reply(request, 200, describe_rollout(request->api->fleet, rollout));
+static int roll_back(Request *request) {
+    return steer(request, rollout_roll_back);
 }
 
 const Route rollout_routes[] = {
     {"GET", "/v1/rollouts", FOR_VIEWERS, list_rollouts},
-    {"POST", "/v1/rollouts", FOR_OPERATORS, start_rollout},
-    {"GET", "/v1/rollouts/*", FOR_VIEWERS, show_rollout},
+    {"GET", "/v1/rollouts/*", FOR_VIEWERS, show},
+    {"POST", "/v1/rollouts/*/pause", FOR_OPERATORS, pause_rollout},
+    {"POST", "/v1/rollouts/*/resume", FOR_OPERATORS, resume},
     {"POST", "/v1/rollouts/*/abort", FOR_OPERATORS, abort_rollout},
+    {"POST", "/v1/rollouts/*/rollback", FOR_OPERATORS, roll_back},
     {0},
 };

@@ -3,6 +3,7 @@
 
 #include "common/text.h"
 #include "coordinator/api/api.h"
+#include "coordinator/fleet/containment.h"
 #include "coordinator/fleet/nodes.h"
 #include "coordinator/fleet/policies.h"
 #include "coordinator/fleet/selector.h"
@@ -32,6 +33,7 @@ static json_t *describe_sandbox(const Request *request, const void *record) {
     const Fleet *fleet = request->api->fleet;
     const Sandbox *sandbox = record;
     const Node *node = map_get(&fleet->nodes, sandbox->node);
+    const Kernel *contained = sandbox->narrowed_policy ? sandbox_contained_kernel(fleet, sandbox) : NULL;
     bool moving = sandbox_move_is_pending(sandbox), silent = node_is_silent(node, clock_now());
     SandboxReport__State state = sandbox_state(sandbox);
     _cleanup_json_ json_t *workload = NULL;
@@ -60,7 +62,9 @@ static json_t *describe_sandbox(const Request *request, const void *record) {
         {"command", json_incref(json_at(workload, WORKLOAD_COMMAND)) ?: json_null()}, {"secrets", json_texts(&secrets)},
         {"budget", cost_describe(&sandbox->budget)}, {"task_budget", cost_describe(&sandbox->task_budget)},
         {"spent", cost_describe(&sandbox->spent)}, {"created", json_time(sandbox->created_usec)},
-        {"expires", json_time(sandbox->expires_usec)});
+        {"expires", json_time(sandbox->expires_usec)}, {"held_until", json_time(sandbox->held_until_usec)},
+        {"busy", json_boolean(sandbox->is_busy)},
+        {"contained_for", json_text(contained ? contained->contained_for : "")});
 }
 
 static int list_sandboxes(Request *request) {
@@ -275,6 +279,19 @@ static int reboot(Request *request) {
     return act(request, sandbox_reboot);
 }
 
+static int hold(Request *request) {
+    static const Field fields[] = {{"seconds", FIELD_SECONDS, 0, .required = true, .max = DRAIN_USEC_MAX}, {0}};
+    usec_t duration = 0;
+    Sandbox *sandbox;
+    int r = request_read_body(request, fields, &duration) ?: request_find_sandbox(request, &sandbox);
+
+    if (r < 0)
+        return r;
+
+    sandbox_hold(request->api->fleet, sandbox, duration, now_realtime());
+    return request_reply(request, 200, describe_sandbox(request, sandbox));
+}
+
 static int remove_sandbox(Request *request) {
     return act(request, sandbox_remove);
 }
@@ -288,5 +305,6 @@ const Route sandbox_routes[] = {
     {"POST", "/v1/sandboxes/*/start", FOR_RUNNERS, start},
     {"POST", "/v1/sandboxes/*/stop", FOR_RUNNERS, stop},
     {"POST", "/v1/sandboxes/*/reboot", FOR_RUNNERS, reboot},
+    {"POST", "/v1/sandboxes/*/hold", FOR_RUNNERS, hold},
     {0},
 };

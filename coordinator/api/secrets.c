@@ -72,7 +72,7 @@ static json_t *describe_progress(const Request *request, const Secret *secret) {
             json_array_append_new(missing, describe_missing(request, holding->node));
 
     for (size_t i = 0; i < ELEMENTSOF(secret->reached_usec); i++) {
-        _cleanup_free_ char *key = xasprintf("%u", rotation_percents[i]);
+        _cleanup_free_ char *key = xasprintf("%u", milestone_percents[i]);
 
         json_object_set_new(seconds, key,
                             secret->reached_usec[i] > 0 ? json_seconds(secret->reached_usec[i] - secret->changed_usec)

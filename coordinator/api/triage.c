@@ -1,13 +1,15 @@
-/* Triage of a published kernel. */
+/* Triage of a published kernel, or of a node's own. */
 #include "common/text.h"
 #include "coordinator/api/api.h"
 #include "coordinator/fleet/channels.h"
+#include "coordinator/fleet/nodes.h"
 #include "kernel-builds/triage/by-option.h"
 #include "kernel-builds/triage/report.h"
 
 typedef struct Triage {
     Errand errand;
     Digest kernel, against;
+    KernelVersion host_version;
     bool by_option;
     ReportRequest report;
 } Triage;
@@ -33,6 +35,53 @@ static int run_triage(Errand *errand) {
     return r;
 }
 
+static int run_host_triage(Errand *errand) {
+    Triage *triage = (Triage *)errand;
+    _cleanup_(judgements_done) Judgements judgements = {0};
+    const Knowledge *knowledge;
+    int r = advisor_knowledge(errand->request->api->advisor, &knowledge, &errand->request->error);
+
+    if (r < 0)
+        return r;
+
+    judgements = judge_all(knowledge, &(Subject){triage->host_version});
+    errand->reply = triage_report(knowledge, &judgements, &triage->report);
+    json_object_set_new(errand->reply, "approximate", json_true());
+    json_array_append_new(json_at(errand->reply, "warnings"),
+                          json_text("This is approximate. A host's kernel is judged by its version alone, so neither "
+                                    "its configuration nor its distribution's own fixes count."));
+    return 0;
+}
+
+static int read_listing(Request *request, ReportRequest *report) {
+    bool all = false, summary = false;
+    int r;
+
+    r = request_query_flag(request, "all", &all);
+    if (r >= 0)
+        r = request_query_flag(request, "summary", &summary);
+    if (r >= 0)
+        r = request_query_time(request, "since", &report->since_usec);
+
+    report->listing = summary ? LIST_NONE : all ? LIST_ALL : LIST_OPEN;
+    report->now = now_realtime();
+    return r;
+}
+
+static int show_host_triage(Request *request) {
+    Triage triage = {{request, run_host_triage}};
+    Node *node;
+    int r;
+
+    r = read_listing(request, &triage.report)
+            ?: node_find(request->api->fleet, request->parameter, &node, &request->error);
+    if (r < 0)
+        return r;
+    if (kernel_version_parse_release(node->host_kernel_version, &triage.host_version) < 0)
+        return error_set(&request->error, -EBUSY, "node %s has not named a version of its kernel", node->name);
+    return request_ask_advisor(xmemdup(&triage, sizeof(triage)));
+}
+
 static int find_digest(Request *request, const char *reference, Digest *ret) {
     Kernel *kernel;
     int r = kernel_find(request->api->fleet, reference, &kernel, &request->error);
@@ -43,30 +92,22 @@ static int find_digest(Request *request, const char *reference, Digest *ret) {
 }
 
 static int show_triage(Request *request) {
-    Triage triage = {{request, run_triage}, .report.now = now_realtime()};
+    Triage triage = {{request, run_triage}};
     const char *against = http_query(request->http, "against");
-    bool all = false, summary = false;
     int r;
 
-    r = request_query_flag(request, "all", &all);
-    if (r >= 0)
-        r = request_query_flag(request, "summary", &summary);
+    r = read_listing(request, &triage.report);
     if (r >= 0)
         r = request_query_flag(request, "by_option", &triage.by_option);
-    if (r >= 0)
-        r = request_query_time(request, "since", &triage.report.since_usec);
     if (r >= 0)
         r = find_digest(request, request->parameter, &triage.kernel);
     if (r >= 0 && against)
         r = find_digest(request, against, &triage.against);
-    if (r < 0)
-        return r;
-
-    triage.report.listing = summary ? LIST_NONE : all ? LIST_ALL : LIST_OPEN;
-    return request_ask_advisor(xmemdup(&triage, sizeof(triage)));
+    return r < 0 ? r : request_ask_advisor(xmemdup(&triage, sizeof(triage)));
 }
 
 const Route triage_routes[] = {
     {"GET", "/v1/kernels/*/triage", FOR_VIEWERS, show_triage, QUERY("all", "summary", "since", "against", "by_option")},
+    {"GET", "/v1/nodes/*/triage", FOR_VIEWERS, show_host_triage, QUERY("all", "summary", "since")},
     {0},
 };

@@ -2,11 +2,10 @@
 
 #include "common/json.h"
 #include "common/text.h"
-#include "coordinator/fleet/sandboxes.h"
 
 static char *cohort_key(const Cohort *cohort) {
-    return xasprintf("%s\n%s\n%s\n%s\n%s\n%s", cohort->channel, cohort->labels, cohort->kernel, cohort->vmm,
-                     cohort->initramfs, cohort->ordered_kernel);
+    return xasprintf("%s\n%s\n%s\n%s\n%s\n%s\n%s", cohort->channel, cohort->labels, cohort->kernel, cohort->vmm,
+                     cohort->vmm_digest, cohort->initramfs, cohort->other_kernels);
 }
 
 static void index_cohort(Census *census, Cohort *cohort) {
@@ -52,23 +51,27 @@ static char *reporting_labels(const Census *census, const Sandbox *sandbox) {
     return json_format(kept, false);
 }
 
-/* A sandbox that was ordered to another kernel may be on either, for all that is known, until its node says. */
+static char *list_other_kernels(const Sandbox *sandbox) {
+    _cleanup_strings_ Vector possible = list_split(sandbox->possible_kernels);
+    _cleanup_vector_ Vector others = {0};
+
+    VECTOR_FOREACH(const char, kernel, &possible)
+        if (!streq(kernel, sandbox->kernel))
+            vector_push(&others, kernel);
+    return strings_join(&others, ",");
+}
+
+/* A sandbox that was ordered to other kernels may be on any of them, for all that is known, until its node says. */
 static Cohort *find_cohort(Census *census, const Sandbox *sandbox) {
-    bool is_leaving = sandbox_move_is_pending(sandbox) && !streq(sandbox->ordered_kernel, sandbox->kernel);
-    _cleanup_free_ char *labels = NULL, *key = NULL;
+    _cleanup_free_ char *others = list_other_kernels(sandbox), *labels = NULL, *key = NULL;
     Cohort wanted, *cohort;
 
-    if (isempty(sandbox->kernel) && !is_leaving)
+    if (isempty(sandbox->kernel) && isempty(others))
         return NULL;
 
     labels = reporting_labels(census, sandbox);
-    wanted = (Cohort){census->cohorts.count,
-                      sandbox->channel,
-                      labels,
-                      sandbox->kernel,
-                      sandbox->vmm,
-                      sandbox->initramfs,
-                      is_leaving ? sandbox->ordered_kernel : ""};
+    wanted = (Cohort){census->cohorts.count, sandbox->channel,   labels, sandbox->kernel, sandbox->vmm,
+                      sandbox->vmm_digest,   sandbox->initramfs, others};
     key = cohort_key(&wanted);
 
     cohort = map_get(&census->cohorts_by_key, key);
@@ -109,6 +112,19 @@ void census_record(Census *census, usec_t now) {
         fleet_save(census->fleet, RECORD_SAMPLE, &sample);
     }
     vector_done(&census->changed);
+}
+
+uint64_t census_count_on(const Census *census, const char *kernel) {
+    uint64_t count = 0;
+
+    VECTOR_FOREACH(const Cohort, cohort, &census->cohorts)
+        if (cohort->count > 0 && (streq(cohort->kernel, kernel) || list_contains(cohort->other_kernels, kernel)))
+            count += cohort->count;
+    return count;
+}
+
+usec_t census_began(const Census *census) {
+    return census->sample_count > 0 ? census->samples[0].time_usec : 0;
 }
 
 void census_done(Census *census) {

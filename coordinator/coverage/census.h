@@ -27,4 +27,10 @@ void census_count(Census *census, Sandbox *sandbox, bool deleted);
 /* Adds the counts that have changed to the history, all at one time. */
 void census_record(Census *census, usec_t now);
 
+/* Those that run the kernel, or may. */
+uint64_t census_count_on(const Census *census, const char *kernel);
+
+/* When the fleet had its first sandbox; 0 if it has had none. */
+usec_t census_began(const Census *census);
+
 void census_done(Census *census);

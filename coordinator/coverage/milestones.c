@@ -1,7 +1,5 @@
 #include "coordinator/coverage/milestones.h"
 
-const unsigned milestone_percents[MILESTONE_COUNT] = {50, 95, 100};
-
 Exposure cohort_exposure(Exposure on_kernel, Exposure on_ordered_kernel) {
     return on_ordered_kernel == EXPOSURE_EXPOSED ? EXPOSURE_EXPOSED : on_kernel;
 }

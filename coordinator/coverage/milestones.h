@@ -13,9 +13,6 @@ typedef enum Exposure {
  * and an order alone can expose a sandbox but never cover it. */
 Exposure cohort_exposure(Exposure on_kernel, Exposure on_ordered_kernel);
 
-#define MILESTONE_COUNT 3
-extern const unsigned milestone_percents[MILESTONE_COUNT];
-
 typedef struct Milestones {
     /* The start of the last unbroken stretch at or above each share, or 0 if the fleet is below it. A time
      * with no sandboxes has no share, and neither starts nor breaks a stretch. */

@@ -36,16 +36,25 @@ History history_copy(const Census *census, const char *channel) {
     history.samples = xmemdup(census->samples, census->sample_count * sizeof(Sample));
     history.sample_count = census->sample_count;
 
-    VECTOR_FOREACH(const Cohort, cohort, &census->cohorts)
-        if (!channel || streq(cohort->channel, channel))
-            history.cohorts[cohort->id] = (struct CohortKernels){history_kernel(&history, cohort->kernel),
-                                                                 history_kernel(&history, cohort->ordered_kernel)};
+    VECTOR_FOREACH(const Cohort, cohort, &census->cohorts) {
+        _cleanup_strings_ Vector others = list_split(cohort->other_kernels);
+
+        if (channel && !streq(cohort->channel, channel))
+            continue;
+
+        history.cohorts[cohort->id].running = history_kernel(&history, cohort->kernel);
+        VECTOR_FOREACH(const char, digest, &others)
+            if (history_kernel(&history, digest))
+                vector_push(&history.cohorts[cohort->id].others, history_kernel(&history, digest));
+    }
     return history;
 }
 
 void history_done(History *history) {
     for (size_t i = 0; i < history->kernel_count; i++)
         record_free(RECORD_KERNEL, history->kernels[i].kernel);
+    ARRAY_FOREACH(cohort, history->cohorts, history->cohort_count)
+        vector_done(&cohort->others);
 
     free(history->kernels);
     free(history->cohorts);
@@ -53,66 +62,66 @@ void history_done(History *history) {
     *history = (History){0};
 }
 
-typedef struct Event {
+typedef struct Date {
     usec_t time_usec; /* 0 if unknown */
     const char *source;
     char version[64];
     bool at_latest; /* it happened then or earlier */
-} Event;
+} Date;
 
-static Event release_event(const History *history, const Knowledge *knowledge, KernelVersion version) {
-    Event event = {0};
+static Date release_date(const History *history, const Knowledge *knowledge, KernelVersion version) {
+    Date date = {0};
     const Release *release;
 
-    kernel_version_format(event.version, version);
-    release = map_get(&knowledge->releases, event.version);
+    kernel_version_format(date.version, version);
+    release = map_get(&knowledge->releases, date.version);
     if (release) {
-        event.time_usec = release->time_usec;
-        event.source = release->is_upload ? "Debian's upload" : "release dates";
-        event.at_latest = release->is_upload;
+        date.time_usec = release->time_usec;
+        date.source = release->is_upload ? "Debian's upload" : "release dates";
+        date.at_latest = release->is_upload;
     }
 
     for (size_t i = 0; i < history->kernel_count && (!release || release->is_upload); i++) {
         const Kernel *kernel = history->kernels[i].kernel;
 
-        if (kernel->source_released_usec > 0 && streq(kernel->source_version, event.version)) {
-            event.time_usec = kernel->source_released_usec;
-            event.source = "source archive";
-            event.at_latest = false;
+        if (kernel->source_released_usec > 0 && streq(kernel->source_version, date.version)) {
+            date.time_usec = kernel->source_released_usec;
+            date.source = "source archive";
+            date.at_latest = false;
         }
     }
-    return event;
+    return date;
 }
 
-static Event changelog_event(const History *history, const Knowledge *knowledge, const DebianFix *fix) {
-    Event event = {fix->uploaded_usec, "Debian's upload", .at_latest = true};
+static Date changelog_date(const History *history, const Knowledge *knowledge, const DebianFix *fix) {
+    Date date = {fix->uploaded_usec, "Debian's upload", .at_latest = true};
 
     if (kernel_version_is_set(fix->upstream))
-        return release_event(history, knowledge, fix->upstream);
+        return release_date(history, knowledge, fix->upstream);
 
-    STRING_COPY(event.version, fix->package_version);
-    return event;
+    STRING_COPY(date.version, fix->package_version);
+    return date;
 }
 
 /* The first release with the fix, on any branch. One with no exact date might have been earlier still. */
-static Event upstream_event(const History *history, const Knowledge *knowledge, const Cve *cve) {
+static Date upstream_date(const History *history, const Knowledge *knowledge, const Cve *cve) {
     bool in_doubt = !cve->advisory;
-    Event first = {0};
+    Date first = {0};
 
     if (!cve->advisory && cve->debian_fix)
-        first = changelog_event(history, knowledge, cve->debian_fix);
+        first = changelog_date(history, knowledge, cve->debian_fix);
 
     for (size_t i = 0; cve->advisory && i < cve->advisory->range_count; i++) {
         const Range *range = &cve->advisory->ranges[i];
-        Event event;
+        Date date;
 
         if (!range_is_last_fix(cve->advisory, range))
             continue;
 
-        event = release_event(history, knowledge, range->fixed);
-        in_doubt |= event.time_usec == 0 || event.at_latest;
-        if (event.time_usec > 0 && (first.time_usec == 0 || event.time_usec < first.time_usec))
-            first = event;
+        date = release_date(history, knowledge, range->fixed);
+        in_doubt |= date.time_usec == 0 || date.at_latest;
+        if (date.time_usec > 0 && (first.time_usec == 0 || date.time_usec < first.time_usec))
+            first = date;
     }
 
     first.at_latest = in_doubt;
@@ -147,22 +156,22 @@ static const JudgedKernel *closing_kernel(const History *history, const Cve *cve
     return first_closed;
 }
 
-static Event branch_event(const History *history, const Knowledge *knowledge, const Cve *cve,
-                          const JudgedKernel *closing) {
+static Date branch_date(const History *history, const Knowledge *knowledge, const Cve *cve,
+                        const JudgedKernel *closing) {
     const JudgedKernel *ours = closing
                                    ?: history->kernel_count > 0 ? &history->kernels[history->kernel_count - 1]
                                                                 : NULL;
 
     if (ours && kernel_version_is_set(judgement_of(ours, cve)->fixed_in))
-        return release_event(history, knowledge, judgement_of(ours, cve)->fixed_in);
+        return release_date(history, knowledge, judgement_of(ours, cve)->fixed_in);
     if (!cve->advisory && cve->debian_fix)
-        return changelog_event(history, knowledge, cve->debian_fix);
-    return (Event){0};
+        return changelog_date(history, knowledge, cve->debian_fix);
+    return (Date){0};
 }
 
-static json_t *describe_event(const Event *event) {
-    return json_build("{so so so sb}", "time", json_time(event->time_usec), "source", json_text(event->source),
-                      "version", json_text(event->version), "at_latest", event->time_usec > 0 && event->at_latest);
+static json_t *describe_date(const Date *date) {
+    return json_build("{so so so sb}", "time", json_time(date->time_usec), "source", json_text(date->source), "version",
+                      json_text(date->version), "at_latest", date->time_usec > 0 && date->at_latest);
 }
 
 static json_t *describe_milestones(const Milestones *milestones, usec_t start) {
@@ -185,9 +194,11 @@ static json_t *describe_milestones(const Milestones *milestones, usec_t start) {
 static Milestones find_milestones(const History *history, const Cve *cve) {
     _cleanup_free_ Exposure *exposures = xcalloc(history->cohort_count, sizeof(Exposure));
 
-    for (size_t i = 0; i < history->cohort_count; i++)
-        exposures[i] = cohort_exposure(exposure_on(history->cohorts[i].running, cve),
-                                       exposure_on(history->cohorts[i].ordered, cve));
+    for (size_t i = 0; i < history->cohort_count; i++) {
+        exposures[i] = exposure_on(history->cohorts[i].running, cve);
+        VECTOR_FOREACH(const JudgedKernel, other, &history->cohorts[i].others)
+            exposures[i] = cohort_exposure(exposures[i], exposure_on(other, cve));
+    }
     return milestones_find(history->samples, history->sample_count, exposures, history->cohort_count);
 }
 
@@ -195,16 +206,16 @@ json_t *timeline_describe(const History *history, const Knowledge *knowledge, co
                           bool *ret_was_exposed) {
     const JudgedKernel *closing = closing_kernel(history, cve);
     Milestones milestones = find_milestones(history, cve);
-    Event starts[START_CLOCK_COUNT] = {
-        [CLOCK_UPSTREAM] = upstream_event(history, knowledge, cve),
-        [CLOCK_BRANCH] = branch_event(history, knowledge, cve, closing),
+    Date starts[START_CLOCK_COUNT] = {
+        [CLOCK_UPSTREAM] = upstream_date(history, knowledge, cve),
+        [CLOCK_BRANCH] = branch_date(history, knowledge, cve, closing),
         [CLOCK_DISCLOSURE] = {cve->disclosed_usec, cve->disclosure_source, .at_latest = cve->disclosed_at_latest},
     };
-    Event built = {0}, published = {0};
+    Date built = {0}, published = {0};
 
     if (closing) {
-        built = (Event){closing->kernel->built_usec, "signed manifest"};
-        published = (Event){closing->kernel->published_usec, "coordinator"};
+        built = (Date){closing->kernel->built_usec, "signed manifest"};
+        published = (Date){closing->kernel->published_usec, "coordinator"};
         STRING_COPY(built.version, closing->kernel->release);
         STRING_COPY(published.version, closing->kernel->release);
     }
@@ -213,8 +224,8 @@ json_t *timeline_describe(const History *history, const Knowledge *knowledge, co
     return json_build("{ss so so so so ss so so so so so so}", "id", cve->id, "title", json_text(cve_title(cve)),
                       "covered", json_count(milestones.covered), "total", json_count(milestones.total), "percent",
                       json_percent(milestones.covered, milestones.total), "clock", start_clock_names[clock], "upstream",
-                      describe_event(&starts[CLOCK_UPSTREAM]), "branch", describe_event(&starts[CLOCK_BRANCH]),
-                      "disclosure", describe_event(&starts[CLOCK_DISCLOSURE]), "built", describe_event(&built),
-                      "published", describe_event(&published), "coverage",
+                      describe_date(&starts[CLOCK_UPSTREAM]), "branch", describe_date(&starts[CLOCK_BRANCH]),
+                      "disclosure", describe_date(&starts[CLOCK_DISCLOSURE]), "built", describe_date(&built),
+                      "published", describe_date(&published), "coverage",
                       describe_milestones(&milestones, starts[clock].time_usec));
 }

@@ -24,7 +24,8 @@ typedef struct History {
     size_t kernel_count;
 
     struct CohortKernels {
-        const JudgedKernel *running, *ordered;
+        const JudgedKernel *running;
+        Vector others;
     } * cohorts;
     size_t cohort_count;
 

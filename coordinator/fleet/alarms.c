@@ -1,6 +1,7 @@
 #include "coordinator/fleet/alarms.h"
 
 #include "common/text.h"
+#include "coordinator/fleet/events.h"
 
 static void make_room(Fleet *fleet) {
     Alarm *oldest = NULL;
@@ -14,19 +15,47 @@ static void make_room(Fleet *fleet) {
     fleet_delete(fleet, RECORD_ALARM, oldest);
 }
 
-void alarm_raise(Fleet *fleet, AlarmKind kind, const Sandbox *sandbox, uint64_t times, const char *detail, usec_t now) {
-    _cleanup_free_ char *id = xasprintf("%s %s", sandbox->id, alarm_kind_names[kind]);
+static Alarm *find_alarm(Fleet *fleet, AlarmKind kind, const char *key, usec_t now) {
+    _cleanup_free_ char *id = xasprintf("%s %s", key, alarm_kind_names[kind]);
     Alarm *alarm = map_get(&fleet->alarms, id);
 
     if (!alarm) {
         make_room(fleet);
-        alarm = new0(Alarm);
-        *alarm = (Alarm){TAKE_PTR(id), kind, xstrdup(sandbox->name), xstrdup(sandbox->node), .first_usec = now};
+        alarm = record_new(RECORD_ALARM);
+        string_replace(&alarm->id, id);
+        alarm->kind = kind;
+        alarm->first_usec = now;
         fleet_index(fleet, RECORD_ALARM, alarm, NULL);
     }
+    return alarm;
+}
+
+static void sound(Fleet *fleet, Alarm *alarm, uint64_t times, const char *detail, usec_t now) {
+    _cleanup_free_ char *text = xasprintf("%s: %s", alarm_kind_names[alarm->kind], detail);
+
+    if (alarm->count == 0 || isempty(alarm->sandbox))
+        event_add(fleet, &(News){EVENT_ALARM, alarm->subject, text}, now);
 
     string_replace(&alarm->detail, detail);
+    text_disarm(alarm->detail);
     alarm->count = MIN(alarm->count + times, COST_MAX);
     alarm->last_usec = now;
     fleet_save(fleet, RECORD_ALARM, alarm);
+}
+
+void alarm_raise(Fleet *fleet, AlarmKind kind, const char *subject, const char *detail, usec_t now) {
+    Alarm *alarm = find_alarm(fleet, kind, subject, now);
+
+    string_replace(&alarm->subject, subject);
+    sound(fleet, alarm, 1, detail, now);
+}
+
+void alarm_raise_on_sandbox(Fleet *fleet, AlarmKind kind, const Sandbox *sandbox, uint64_t times, const char *detail,
+                            usec_t now) {
+    Alarm *alarm = find_alarm(fleet, kind, sandbox->id, now);
+
+    free(TAKE_VALUE(alarm->subject, xasprintf("sandbox %s", sandbox->name)));
+    string_replace(&alarm->sandbox, sandbox->name);
+    string_replace(&alarm->node, sandbox->node);
+    sound(fleet, alarm, times, detail, now);
 }

@@ -1,4 +1,4 @@
-/* Signs that a sandbox is doing what it should not. An alarm outlasts its sandbox. */
+/* What a person should look at. An alarm outlasts its subject. */
 #pragma once
 
 #include "coordinator/fleet/fleet.h"
@@ -6,5 +6,9 @@
 /* Past this, the one that has been quiet longest makes way. */
 #define ALARMS_MAX 10000
 
-/* Repeats for one sandbox are folded into one alarm, which keeps the last `detail`. */
-void alarm_raise(Fleet *fleet, AlarmKind kind, const Sandbox *sandbox, uint64_t times, const char *detail, usec_t now);
+/* Repeats of one kind for one subject are folded into one alarm, which keeps the last `detail`. Each is an event. */
+void alarm_raise(Fleet *fleet, AlarmKind kind, const char *subject, const char *detail, usec_t now);
+
+/* A guest can repeat itself without end, so only its first is an event. */
+void alarm_raise_on_sandbox(Fleet *fleet, AlarmKind kind, const Sandbox *sandbox, uint64_t times, const char *detail,
+                            usec_t now);

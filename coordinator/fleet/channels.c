@@ -2,6 +2,8 @@
 
 #include "common/digest.h"
 #include "common/text.h"
+#include "coordinator/fleet/events.h"
+#include "proto/revocation.h"
 
 #define DIGEST_PREFIX_MIN 6
 
@@ -26,6 +28,33 @@ int kernel_find(const Fleet *fleet, const char *reference, Kernel **ret, Error *
     return 0;
 }
 
+bool kernel_is_usable(const Fleet *fleet, const char *digest) {
+    return !isempty(digest) && !map_get(&fleet->revocations, digest);
+}
+
+int kernel_revoke(Fleet *fleet, const Kernel *kernel, const char *signature, const char *reason, const char *author,
+                  usec_t now, Error *error) {
+    _cleanup_free_ char *subject = xasprintf("kernel " DIGEST_SHORT, kernel->digest);
+    _cleanup_free_ char *news =
+        xasprintf("%s revoked Linux %s%s%s", author, kernel->release, isempty(reason) ? "" : ": ", reason);
+    Revocation *revocation = map_get(&fleet->revocations, kernel->digest);
+
+    if (revocation) {
+        string_replace(&revocation->signature, signature);
+        fleet_save(fleet, RECORD_REVOCATION, revocation);
+        return 0;
+    }
+    if (fleet->revocations.count >= REVOCATIONS_MAX)
+        return error_set(error, -EBUSY, "%d kernels are revoked, which is the limit", REVOCATIONS_MAX);
+
+    revocation = new0(Revocation);
+    *revocation =
+        (Revocation){xstrdup(kernel->digest), xstrdup(signature), text_disarm(xstrdup(reason)), xstrdup(author), now};
+    fleet_add(fleet, RECORD_REVOCATION, revocation);
+    event_add(fleet, &(News){EVENT_KERNEL_REVOKED, subject, news}, now);
+    return 0;
+}
+
 int channel_find(const Fleet *fleet, const char *name, Channel **ret, Error *error) {
     Channel *channel = map_get(&fleet->channels, name ?: DEFAULT_CHANNEL);
 
@@ -44,6 +73,8 @@ int channel_create(Fleet *fleet, const char *name, const char *kernel, Channel *
         return error_set(error, -EEXIST, "there is a channel named %s already", name);
     if (fleet->channels.count >= CHANNELS_MAX)
         return error_set(error, -EBUSY, "there are %d channels, which is the limit", CHANNELS_MAX);
+    if (map_get(&fleet->revocations, kernel))
+        return error_set(error, -EBUSY, "kernel " DIGEST_SHORT " is revoked, and never boots again", kernel);
 
     *ret = channel = record_new(RECORD_CHANNEL);
     string_replace(&channel->name, name);
@@ -68,17 +99,32 @@ int channel_remove(Fleet *fleet, Channel *channel, Error *error) {
 }
 
 const char *channel_boot_kernel(const Channel *channel) {
-    return channel->rollout && channel->rollout->wave > 0 ? channel->rollout->to_kernel : channel->kernel;
+    return channel->rollout && channel->rollout->wave > 0 ? rollout_target(channel->rollout) : channel->kernel;
+}
+
+int channel_check_kernel(const Fleet *fleet, const Channel *channel, Error *error) {
+    const char *kernel = channel_boot_kernel(channel);
+
+    if (isempty(kernel))
+        return error_set(error, -EBUSY, "channel %s has no kernel yet; see `refit kernel publish`", channel->name);
+    if (!kernel_is_usable(fleet, kernel))
+        return error_set(error, -EBUSY,
+                         "the kernel of channel %s is revoked; roll out another with `refit rollout start`",
+                         channel->name);
+    return 0;
+}
+
+static void add_usable(const Fleet *fleet, Vector *digests, const char *digest) {
+    if (kernel_is_usable(fleet, digest) && !strings_contain(digests, digest))
+        vector_push(digests, digest);
 }
 
 Vector channels_kernels_to_stage(const Fleet *fleet) {
     Vector digests = {0};
 
     MAP_FOREACH(const Channel, channel, &fleet->channels) {
-        if (!isempty(channel->kernel) && !strings_contain(&digests, channel->kernel))
-            vector_push(&digests, channel->kernel);
-        if (channel->rollout && !strings_contain(&digests, channel->rollout->to_kernel))
-            vector_push(&digests, channel->rollout->to_kernel);
+        add_usable(fleet, &digests, channel->kernel);
+        add_usable(fleet, &digests, channel->rollout ? rollout_target(channel->rollout) : "");
     }
 
     strings_sort(&digests);

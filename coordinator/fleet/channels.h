@@ -8,6 +8,13 @@
 /* By its digest, at least six digits of that, or a version that only one kernel has. */
 int kernel_find(const Fleet *fleet, const char *reference, Kernel **ret, Error *error);
 
+/* False for "", and for one that is revoked. */
+bool kernel_is_usable(const Fleet *fleet, const char *digest);
+
+/* `signature` has been checked. Revoking it again replaces the signature, and keeps the rest. */
+int kernel_revoke(Fleet *fleet, const Kernel *kernel, const char *signature, const char *reason, const char *author,
+                  usec_t now, Error *error);
+
 /* NULL names the default. */
 int channel_find(const Fleet *fleet, const char *name, Channel **ret, Error *error);
 
@@ -17,6 +24,9 @@ int channel_remove(Fleet *fleet, Channel *channel, Error *error);
 
 /* What a sandbox that starts now boots: the current kernel, or the target once the canary has passed. */
 const char *channel_boot_kernel(const Channel *channel);
+
+/* Fails unless that is usable. */
+int channel_check_kernel(const Fleet *fleet, const Channel *channel, Error *error);
 
 /* What every node holds ready, in order. The strings are borrowed. */
 Vector channels_kernels_to_stage(const Fleet *fleet);

@@ -15,6 +15,8 @@ static int index_sandbox(Fleet *fleet, Sandbox *sandbox, Error *error) {
     map_put(&fleet->sandboxes, sandbox->id, sandbox);
     map_put(&fleet->sandboxes_by_name, sandbox->name, sandbox);
     map_put(&node->sandboxes, sandbox->id, sandbox);
+    if (sandbox->has_slot)
+        map_put(&fleet->slots, sandbox->id, sandbox);
 
     /* A stopped sandbox keeps its share, so that it can always start again where its disk is. */
     node->cpus_used += sandbox->cpus;
@@ -28,6 +30,7 @@ static void unindex_sandbox(Fleet *fleet, const Sandbox *sandbox) {
     map_remove(&fleet->sandboxes, sandbox->id);
     map_remove(&fleet->sandboxes_by_name, sandbox->name);
     map_remove(&node->sandboxes, sandbox->id);
+    map_remove(&fleet->slots, sandbox->id);
     node->cpus_used -= sandbox->cpus;
     node->memory_mib_used -= sandbox->memory_mib;
 }
@@ -39,13 +42,16 @@ static int index_rollout(Fleet *fleet, Rollout *rollout, Error *error) {
         return error_set(error, -EBADMSG, "rollout %zu is missing", fleet->rollouts.count + 1);
 
     vector_push(&fleet->rollouts, rollout);
-    if (channel && rollout->state <= ROLLOUT_MOVING)
+    if (channel && !rollout_state_is_final(rollout->state))
         channel->rollout = rollout;
     return 0;
 }
 
 static void index_node(Fleet *fleet, Node *node) {
     map_put(&fleet->nodes, node->name, node);
+    if (node->service == NODE_RETIRED)
+        return;
+
     map_put(&fleet->nodes_by_key, node->link_key, node);
     map_put(&fleet->nodes_by_token, node->token_hash, node);
 }
@@ -93,6 +99,12 @@ static Map *simple_index(Fleet *fleet, RecordKind kind, const void *record, cons
     case RECORD_KERNEL:
         *ret_key = ((const Kernel *)record)->digest;
         return &fleet->kernels;
+    case RECORD_REVOCATION:
+        *ret_key = ((const Revocation *)record)->kernel;
+        return &fleet->revocations;
+    case RECORD_CONTAINMENT:
+        *ret_key = ((const Containment *)record)->cve;
+        return &fleet->containments;
     case RECORD_IMAGE:
         *ret_key = ((const Image *)record)->name;
         return &fleet->images;
@@ -144,6 +156,9 @@ int fleet_index(Fleet *fleet, RecordKind kind, void *record, Error *error) {
         return index_secret(fleet, record, error);
     case RECORD_HOLDING:
         return index_holding(fleet, record, error);
+    case RECORD_EVENT:
+        vector_push(&fleet->events, record);
+        return 0;
     case RECORD_ROLLOUT:
         return index_rollout(fleet, record, error);
     default:
@@ -170,7 +185,7 @@ void fleet_delete(Fleet *fleet, RecordKind kind, void *record) {
         unindex_sandbox(fleet, record);
     else if (kind == RECORD_HOLDING)
         unindex_holding(record);
-    else {
+    else if (kind != RECORD_EVENT) {
         const char *key;
         Map *map = simple_index(fleet, kind, record, &key);
 
@@ -196,7 +211,12 @@ void fleet_done(Fleet *fleet) {
     }
     VECTOR_FOREACH(Rollout, rollout, &fleet->rollouts)
         record_free(RECORD_ROLLOUT, rollout);
+    VECTOR_FOREACH(Event, event, &fleet->events)
+        record_free(RECORD_EVENT, event);
 
+    free_records(&fleet->revocations, RECORD_REVOCATION);
+    free_records(&fleet->containments, RECORD_CONTAINMENT);
+    free_records(&fleet->narrowed_policies, RECORD_POLICY);
     free_records(&fleet->tokens, RECORD_TOKEN);
     free_records(&fleet->nodes, RECORD_NODE);
     free_records(&fleet->kernels, RECORD_KERNEL);
@@ -215,5 +235,7 @@ void fleet_done(Fleet *fleet) {
     map_done(&fleet->nodes_by_key);
     map_done(&fleet->nodes_by_token);
     map_done(&fleet->sandboxes_by_name);
+    map_done(&fleet->slots);
+    vector_done(&fleet->events);
     vector_done(&fleet->rollouts);
 }

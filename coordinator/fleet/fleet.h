@@ -18,12 +18,17 @@ typedef struct Fleet {
     Identity *identity;
     Map tokens;                                     /* by hash */
     Map nodes, nodes_by_key, nodes_by_token;        /* by name, link key and token hash */
-    Map kernels;                                    /* by digest */
+    Map kernels, revocations;                       /* by digest */
     Map images, channels, feeds, policies, secrets; /* by name */
     Map sandboxes, sandboxes_by_name;               /* by id, and name */
     Map tracked, decisions, traffic, alarms;        /* by id */
+    Map containments;                               /* by CVE */
+    Map slots;                                      /* by id: the sandboxes that hold one */
+    Map narrowed_policies;                          /* by the digests that they were made from */
+    Vector events;                                  /* the newest, in order of id */
     Vector rollouts;                                /* in order of id, from 1 */
-    usec_t next_expiry_usec;                        /* no sandbox's time to live ends before this */
+    usec_t next_expiry_usec;                        /* no sandbox's time to live or hold ends before this */
+    usec_t dark_usec;                               /* monotonic: when most nodes were last silent */
 
     void (*observer)(Change change, RecordKind kind, void *record, void *userdata);
     void *userdata;
@@ -36,7 +41,7 @@ int fleet_index(Fleet *fleet, RecordKind kind, void *record, Error *error);
 void fleet_add(Fleet *fleet, RecordKind kind, void *record);
 void fleet_save(Fleet *fleet, RecordKind kind, void *record);
 
-/* Not for nodes or rollouts. Frees the record. */
+/* Not for nodes or rollouts, and the caller takes an event off its list. Frees the record. */
 void fleet_delete(Fleet *fleet, RecordKind kind, void *record);
 
 void fleet_done(Fleet *fleet);

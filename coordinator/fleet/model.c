@@ -8,15 +8,22 @@ const char *const goal_names[] = {"stopped", "running", "removed", NULL};
 const char *const sandbox_state_names[] = {"starting", "running", "swapping", "stopping",
                                            "stopped",  "failed",  "removed",  NULL};
 const char *const health_names[] = {"none", "starting", "healthy", "unhealthy", NULL};
-const char *const rollout_state_names[] = {"staging", "moving", "done", "halted", "aborted", "superseded", NULL};
-const char *const alarm_kind_names[] = {"foreign-token", NULL};
+const char *const rollout_state_names[] = {"staging", "moving",     "rolling-back", "done", "halted",
+                                           "aborted", "superseded", "rolled-back",  NULL};
+const char *const alarm_kind_names[] = {"foreign-token",   "rollout-halted",   "rolled-back", "left-behind",
+                                        "deadline-missed", "autopilot-failed", "end-of-life", NULL};
+const char *const event_kind_names[] = {
+    "drain-started", "rebooted", "rollout-started", "rollout-ended", "kernel-revoked", "alarm", NULL};
+const char *const service_names[] = {"in-service", "cordoned", "drained", "retired", NULL};
 
-const unsigned rotation_percents[ROTATION_MARKS] = {50, 95, 100};
+const unsigned milestone_percents[MILESTONE_COUNT] = {50, 95, 100};
 
 #define TEXT(type, member) \
     { #member, ATTRIBUTE_TEXT, offsetof(type, member) }
 #define NUMBER(type, member) \
     { #member, ATTRIBUTE_NUMBER, offsetof(type, member) }
+#define FLAG(type, member) \
+    { #member, ATTRIBUTE_FLAG, offsetof(type, member) }
 #define ENUM(type, member, names) \
     { #member, ATTRIBUTE_ENUM, offsetof(type, member), names }
 
@@ -25,6 +32,10 @@ const unsigned rotation_percents[ROTATION_MARKS] = {50, 95, 100};
 #define COST(type, member)                                                                                          \
     ITEM(type, member.of[COST_REQUESTS], #member "_requests"), ITEM(type, member.of[COST_BYTES], #member "_bytes"), \
         ITEM(type, member.of[COST_MONEY], #member "_money")
+
+#define MILESTONES(type)                                                                            \
+    ITEM(type, reached_usec[0], "reached_50_usec"), ITEM(type, reached_usec[1], "reached_95_usec"), \
+        ITEM(type, reached_usec[2], "reached_100_usec")
 
 static const Attribute identity[] = {TEXT(Identity, fleet), NUMBER(Identity, epoch), {0}};
 
@@ -48,13 +59,33 @@ static const Attribute node[] = {
     NUMBER(Node, memory_mib),
     ENUM(Node, accelerator, accelerator_names),
     TEXT(Node, version),
+    TEXT(Node, host_kernel),
+    TEXT(Node, host_kernel_version),
+    TEXT(Node, vmm),
+    TEXT(Node, vmm_digest),
+    TEXT(Node, initramfs),
+    ENUM(Node, service, service_names),
     {0},
 };
 
 static const Attribute kernel[] = {
     TEXT(Kernel, digest),       TEXT(Kernel, version),          TEXT(Kernel, release),
     TEXT(Kernel, signer),       TEXT(Kernel, source_version),   NUMBER(Kernel, source_released_usec),
-    NUMBER(Kernel, built_usec), NUMBER(Kernel, published_usec), {0},
+    NUMBER(Kernel, built_usec), NUMBER(Kernel, published_usec), NUMBER(Kernel, overdue),
+    TEXT(Kernel, containment),  TEXT(Kernel, contained_for),    {0},
+};
+
+static const Attribute revocation[] = {
+    TEXT(Revocation, kernel), TEXT(Revocation, signature),      TEXT(Revocation, reason),
+    TEXT(Revocation, author), NUMBER(Revocation, revoked_usec), {0},
+};
+
+static const Attribute containment[] = {
+    TEXT(Containment, cve),
+    TEXT(Containment, policy),
+    TEXT(Containment, author),
+    NUMBER(Containment, ordered_usec),
+    {0},
 };
 
 static const Attribute image[] = {
@@ -98,6 +129,18 @@ static const Attribute sandbox[] = {
     ENUM(Sandbox, health, health_names),
     COST(Sandbox, spent),
     NUMBER(Sandbox, foreign_tokens),
+    FLAG(Sandbox, needs_clearance),
+    FLAG(Sandbox, is_withdrawn),
+    FLAG(Sandbox, is_parked),
+    NUMBER(Sandbox, held_until_usec),
+    TEXT(Sandbox, possible_kernels),
+    NUMBER(Sandbox, attempts),
+    ENUM(Sandbox, health_before, health_names),
+    FLAG(Sandbox, has_slot),
+    FLAG(Sandbox, is_blamed),
+    TEXT(Sandbox, vmm_digest),
+    NUMBER(Sandbox, drain_ends_usec),
+    TEXT(Sandbox, announced_boot),
     {0},
 };
 
@@ -107,35 +150,21 @@ static const Attribute policy[] = {
 };
 
 static const Attribute secret[] = {
-    TEXT(Secret, name),
-    TEXT(Secret, id),
-    NUMBER(Secret, version),
-    TEXT(Secret, terms),
-    TEXT(Secret, ciphertext),
-    TEXT(Secret, key_id),
-    TEXT(Secret, old_key_id),
-    TEXT(Secret, attachers),
-    TEXT(Secret, author),
-    NUMBER(Secret, changed_usec),
-    ITEM(Secret, reached_usec[0], "reached_50_usec"),
-    ITEM(Secret, reached_usec[1], "reached_95_usec"),
-    ITEM(Secret, reached_usec[2], "reached_100_usec"),
-    {0},
+    TEXT(Secret, name),           TEXT(Secret, id),         NUMBER(Secret, version),
+    TEXT(Secret, terms),          TEXT(Secret, ciphertext), TEXT(Secret, key_id),
+    TEXT(Secret, old_key_id),     TEXT(Secret, attachers),  TEXT(Secret, author),
+    NUMBER(Secret, changed_usec), MILESTONES(Secret),       {0},
 };
 
 static const Attribute holding[] = {
     TEXT(Holding, secret_name), TEXT(Holding, node_name), NUMBER(Holding, since_usec), {0}};
 
 static const Attribute raised_alarm[] = {
-    TEXT(Alarm, id),
-    ENUM(Alarm, kind, alarm_kind_names),
-    TEXT(Alarm, sandbox),
-    TEXT(Alarm, node),
-    TEXT(Alarm, detail),
-    NUMBER(Alarm, count),
-    NUMBER(Alarm, first_usec),
-    NUMBER(Alarm, last_usec),
-    {0},
+    TEXT(Alarm, id),          ENUM(Alarm, kind, alarm_kind_names),
+    TEXT(Alarm, subject),     TEXT(Alarm, sandbox),
+    TEXT(Alarm, node),        TEXT(Alarm, detail),
+    NUMBER(Alarm, count),     NUMBER(Alarm, first_usec),
+    NUMBER(Alarm, last_usec), {0},
 };
 
 static const Attribute traffic[] = {
@@ -155,23 +184,48 @@ static const Attribute traffic[] = {
     {0},
 };
 
+static const Attribute event[] = {
+    NUMBER(Event, id),  NUMBER(Event, time_usec), ENUM(Event, kind, event_kind_names), TEXT(Event, subject),
+    TEXT(Event, owner), TEXT(Event, detail),      NUMBER(Event, deadline_usec),        {0},
+};
+
 static const Attribute rollout[] = {
     NUMBER(Rollout, id),
     TEXT(Rollout, channel),
     TEXT(Rollout, from_kernel),
     TEXT(Rollout, to_kernel),
     TEXT(Rollout, author),
+    FLAG(Rollout, is_for_vmm),
+    FLAG(Rollout, keeps_kernels),
     TEXT(Rollout, waves),
+    TEXT(Rollout, max_unavailable),
+    TEXT(Rollout, max_failures),
+    TEXT(Rollout, windows),
+    NUMBER(Rollout, max_per_node),
+    NUMBER(Rollout, max_per_group),
+    TEXT(Rollout, group_label),
     NUMBER(Rollout, soak_usec),
     NUMBER(Rollout, drain_usec),
+    NUMBER(Rollout, health_timeout_usec),
+    FLAG(Rollout, is_emergency),
+    FLAG(Rollout, rolls_back),
     ENUM(Rollout, state, rollout_state_names),
+    FLAG(Rollout, is_paused),
+    FLAG(Rollout, condemns_kernel),
     NUMBER(Rollout, wave),
     NUMBER(Rollout, soak_until_usec),
     NUMBER(Rollout, moved),
     NUMBER(Rollout, total),
+    NUMBER(Rollout, tried),
+    NUMBER(Rollout, failures),
+    NUMBER(Rollout, left_behind),
     TEXT(Rollout, detail),
+    TEXT(Rollout, last_failure),
+    TEXT(Rollout, cause),
+    NUMBER(Rollout, move_usec),
     NUMBER(Rollout, started_usec),
     NUMBER(Rollout, ended_usec),
+    MILESTONES(Rollout),
     {0},
 };
 
@@ -209,8 +263,9 @@ static const Attribute decision[] = {
 };
 
 static const Attribute cohort[] = {
-    NUMBER(Cohort, id), TEXT(Cohort, channel),   TEXT(Cohort, labels),         TEXT(Cohort, kernel),
-    TEXT(Cohort, vmm),  TEXT(Cohort, initramfs), TEXT(Cohort, ordered_kernel), {0},
+    NUMBER(Cohort, id),       TEXT(Cohort, channel),       TEXT(Cohort, labels),
+    TEXT(Cohort, kernel),     TEXT(Cohort, vmm),           TEXT(Cohort, initramfs),
+    TEXT(Cohort, vmm_digest), TEXT(Cohort, other_kernels), {0},
 };
 
 static const Attribute sample[] = {NUMBER(Sample, time_usec), NUMBER(Sample, cohort), NUMBER(Sample, count), {0}};
@@ -220,6 +275,7 @@ const RecordType record_types[RECORD_KIND_COUNT] = {
     [RECORD_TOKEN] = {"tokens", sizeof(Token), 1, token},
     [RECORD_NODE] = {"nodes", sizeof(Node), 1, node},
     [RECORD_KERNEL] = {"kernels", sizeof(Kernel), 1, kernel},
+    [RECORD_REVOCATION] = {"revocations", sizeof(Revocation), 1, revocation},
     [RECORD_IMAGE] = {"images", sizeof(Image), 1, image},
     [RECORD_CHANNEL] = {"channels", sizeof(Channel), 1, channel},
     [RECORD_SANDBOX] = {"sandboxes", sizeof(Sandbox), 1, sandbox},
@@ -228,10 +284,12 @@ const RecordType record_types[RECORD_KIND_COUNT] = {
     [RECORD_HOLDING] = {"holdings", sizeof(Holding), 2, holding},
     [RECORD_ALARM] = {"alarms", sizeof(Alarm), 1, raised_alarm},
     [RECORD_TRAFFIC] = {"traffic", sizeof(TrafficEntry), 1, traffic},
+    [RECORD_EVENT] = {"events", sizeof(Event), 1, event},
     [RECORD_ROLLOUT] = {"rollouts", sizeof(Rollout), 1, rollout},
     [RECORD_FEED] = {"feeds", sizeof(FeedSource), 1, feed},
     [RECORD_TRACKED] = {"tracked_cves", sizeof(TrackedCve), 1, tracked},
     [RECORD_DECISION] = {"decisions", sizeof(Decision), 1, decision},
+    [RECORD_CONTAINMENT] = {"containments", sizeof(Containment), 1, containment},
     [RECORD_COHORT] = {"cohorts", sizeof(Cohort), 1, cohort},
     [RECORD_SAMPLE] = {"samples", sizeof(Sample), 2, sample},
 };
@@ -246,6 +304,8 @@ void *record_new(RecordKind kind) {
 }
 
 void *record_copy(RecordKind kind, const void *record) {
+    static const size_t sizes[] = {
+        [ATTRIBUTE_NUMBER] = sizeof(uint64_t), [ATTRIBUTE_FLAG] = sizeof(bool), [ATTRIBUTE_ENUM] = sizeof(int)};
     char *copy = xcalloc(1, record_types[kind].size);
 
     for (const Attribute *attribute = record_types[kind].attributes; attribute->name; attribute++) {
@@ -254,8 +314,7 @@ void *record_copy(RecordKind kind, const void *record) {
         if (attribute->type == ATTRIBUTE_TEXT)
             *(char **)(copy + attribute->offset) = xstrdup(*(char *const *)member);
         else
-            memcpy(copy + attribute->offset, member,
-                   attribute->type == ATTRIBUTE_NUMBER ? sizeof(uint64_t) : sizeof(int));
+            memcpy(copy + attribute->offset, member, sizes[attribute->type]);
     }
     return copy;
 }

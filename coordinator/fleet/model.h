@@ -14,11 +14,16 @@
 #define DEFAULT_CHANNEL "stable"
 #define DEFAULT_IMAGE "default"
 
+/* The shares at which a fix, a rollout and a rotation are timed. */
+#define MILESTONE_COUNT 3
+extern const unsigned milestone_percents[MILESTONE_COUNT];
+
 typedef enum RecordKind {
     RECORD_IDENTITY,
     RECORD_TOKEN,
     RECORD_NODE,
     RECORD_KERNEL,
+    RECORD_REVOCATION,
     RECORD_IMAGE,
     RECORD_CHANNEL,
     RECORD_POLICY,
@@ -27,10 +32,12 @@ typedef enum RecordKind {
     RECORD_SANDBOX,
     RECORD_TRAFFIC,
     RECORD_ALARM,
+    RECORD_EVENT,
     RECORD_ROLLOUT,
     RECORD_FEED,
     RECORD_TRACKED,
     RECORD_DECISION,
+    RECORD_CONTAINMENT,
     RECORD_COHORT,
     RECORD_SAMPLE,
     RECORD_KIND_COUNT,
@@ -60,6 +67,13 @@ typedef struct Token {
     uint64_t uses_left;  /* of a join token */
 } Token;
 
+typedef enum Service {
+    NODE_IN_SERVICE,
+    NODE_CORDONED,
+    NODE_DRAINED,
+    NODE_RETIRED,
+} Service;
+
 typedef struct Node {
     char *name;
     char *link_key; /* public, in base64 */
@@ -68,6 +82,9 @@ typedef struct Node {
     uint64_t cpus, memory_mib;
     NodeReport__Accelerator accelerator;
     char *version;
+    char *host_kernel, *host_kernel_version;
+    char *vmm, *vmm_digest, *initramfs; /* what a VM that boots now is made from */
+    Service service;
 
     Map sandboxes;     /* by id */
     Map holdings;      /* by secret */
@@ -75,6 +92,7 @@ typedef struct Node {
     uint64_t cpus_used, memory_mib_used;
     NodeReport *report; /* NULL until it has reported since the coordinator started */
     usec_t heard_usec;  /* monotonic */
+    usec_t clock_usec;  /* its own monotonic clock, in its last message */
     int64_t clock_skew_usec;
     usec_t clash_usec; /* when a second agent last used its key */
     struct Session *session;
@@ -86,7 +104,26 @@ typedef struct Kernel {
     char *signer;
     char *source_version;
     usec_t source_released_usec, built_usec, published_usec;
+
+    uint64_t overdue;    /* how many CVEs are past their deadline on it; 0 while nothing runs it */
+    char *containment;   /* the policies that narrow its sandboxes' own, with commas between */
+    char *contained_for; /* a CVE that calls for that */
 } Kernel;
+
+typedef struct Revocation {
+    char *kernel;
+    char *signature;
+    char *reason, *author;
+    usec_t revoked_usec;
+} Revocation;
+
+/* An operator's order to contain whatever is exposed to a CVE. */
+typedef struct Containment {
+    char *cve;
+    char *policy;
+    char *author;
+    usec_t ordered_usec;
+} Containment;
 
 typedef struct Image {
     char *name;
@@ -120,18 +157,31 @@ typedef struct Sandbox {
     char *ordered_kernel;
     uint64_t move;
     usec_t drain_usec;
-    uint64_t rollout; /* the one that ordered this move, or 0 */
+    bool needs_clearance, is_withdrawn; /* of the move; see link.proto */
+    bool is_parked;                     /* stopped by its node's drain */
+    usec_t held_until_usec;             /* 0 unless it is held */
+    char *possible_kernels;             /* all that it may be on until its node says that it is at rest */
+
+    /* Its part in the last rollout that moved it. */
+    uint64_t rollout, attempts;
+    Health health_before;
+    bool has_slot, is_blamed;
 
     /* What its node last said. */
     SandboxReport__State state;
     uint64_t ended_move;
-    char *move_error, *detail, *boot, *kernel, *vmm, *initramfs;
+    char *move_error, *detail, *boot, *kernel, *vmm, *vmm_digest, *initramfs;
     Health health;
     Cost spent;
     uint64_t foreign_tokens;
+    usec_t drain_ends_usec; /* on its node's clock */
+    char *announced_boot;
 
-    Allowance *allowance;  /* NULL if it has no secrets */
-    char *counted_secrets; /* in its node's holdings; NULL for none */
+    bool is_busy;
+    usec_t slot_usec, probe_usec;               /* monotonic: since when it has moved, and awaited its probe */
+    const struct StoredPolicy *narrowed_policy; /* NULL unless it is contained */
+    Allowance *allowance;                       /* NULL if it has no secrets */
+    char *counted_secrets;                      /* in its node's holdings; NULL for none */
     uint64_t spec_hash, report_hash;
     struct Cohort *cohort;
     size_t traffic_count; /* at least its number of entries */
@@ -144,9 +194,6 @@ typedef struct StoredPolicy {
     usec_t applied_usec;
 } StoredPolicy;
 
-#define ROTATION_MARKS 3
-extern const unsigned rotation_percents[ROTATION_MARKS];
-
 typedef struct Secret {
     char *name;
     char *id;                  /* of this edition of its value and terms */
@@ -157,7 +204,7 @@ typedef struct Secret {
     char *attachers;           /* tokens' ids, with commas between; "" for any operator */
     char *author;
     usec_t changed_usec;
-    usec_t reached_usec[ROTATION_MARKS]; /* when each share of the nodes had this edition */
+    usec_t reached_usec[MILESTONE_COUNT]; /* when each share of the nodes had this edition */
 
     Terms parsed;
     bool is_unreadable;
@@ -178,16 +225,44 @@ typedef struct Holding {
 
 typedef enum AlarmKind {
     ALARM_FOREIGN_TOKEN,
+    ALARM_ROLLOUT_HALTED,
+    ALARM_ROLLED_BACK,
+    ALARM_LEFT_BEHIND,
+    ALARM_DEADLINE_MISSED,
+
+    /* An operator's token may raise these. */
+    ALARM_AUTOPILOT_FAILED,
+    ALARM_END_OF_LIFE,
 } AlarmKind;
 
 typedef struct Alarm {
     char *id;
     AlarmKind kind;
-    char *sandbox, *node;
+    char *subject;
+    char *sandbox, *node; /* "" unless it is about one */
     char *detail;
     uint64_t count;
     usec_t first_usec, last_usec;
 } Alarm;
+
+typedef enum EventKind {
+    EVENT_DRAIN_STARTED,
+    EVENT_REBOOTED,
+    EVENT_ROLLOUT_STARTED,
+    EVENT_ROLLOUT_ENDED,
+    EVENT_KERNEL_REVOKED,
+    EVENT_ALARM,
+} EventKind;
+
+typedef struct Event {
+    uint64_t id; /* 1, 2, 3, ... */
+    usec_t time_usec;
+    EventKind kind;
+    char *subject;
+    char *owner; /* of the sandbox that is its subject, or "" */
+    char *detail;
+    usec_t deadline_usec; /* of a drain */
+} Event;
 
 /* All the times that a gateway made one decision for one sandbox. It outlasts the sandbox. */
 typedef struct TrafficEntry {
@@ -204,26 +279,49 @@ typedef struct TrafficEntry {
 typedef enum RolloutState {
     ROLLOUT_STAGING,
     ROLLOUT_MOVING,
+    ROLLOUT_ROLLING_BACK,
     ROLLOUT_DONE,
     ROLLOUT_HALTED,
     ROLLOUT_ABORTED,
     ROLLOUT_SUPERSEDED,
+    ROLLOUT_ROLLED_BACK,
 } RolloutState;
+
+static inline bool rollout_state_is_final(RolloutState state) {
+    return state > ROLLOUT_ROLLING_BACK;
+}
 
 typedef struct Rollout {
     uint64_t id;
     char *channel, *from_kernel, *to_kernel;
     char *author;
-    char *waves; /* "1,10%,50%,100%" */
-    usec_t soak_usec, drain_usec;
+    bool is_for_vmm;    /* it also moves those whose VMM or refit-init is not their node's newest */
+    bool keeps_kernels; /* and only those, each onto the kernel that it has */
+
+    /* Its terms. See shares.h and windows.h for the texts. */
+    char *waves, *max_unavailable, *max_failures, *windows;
+    uint64_t max_per_node, max_per_group;
+    char *group_label;
+    usec_t soak_usec, drain_usec, health_timeout_usec;
+    bool is_emergency, rolls_back;
 
     RolloutState state;
+    bool is_paused, condemns_kernel;
     uint64_t wave;
     usec_t soak_until_usec; /* 0 unless it is soaking */
-    uint64_t moved, total;
+    uint64_t moved, total, tried, failures, left_behind;
     char *detail; /* what it waits for, or why it ended */
-    usec_t started_usec, ended_usec;
+    char *last_failure;
+    char *cause;      /* of its rollback */
+    usec_t move_usec; /* a running mean */
+    usec_t started_usec, ended_usec, reached_usec[MILESTONE_COUNT];
+
+    usec_t began_usec, soak_ends_usec; /* monotonic */
 } Rollout;
+
+static inline const char *rollout_target(const Rollout *rollout) {
+    return rollout->state == ROLLOUT_ROLLING_BACK ? rollout->from_kernel : rollout->to_kernel;
+}
 
 typedef struct FeedSource {
     char *name;
@@ -253,8 +351,8 @@ typedef struct TrackedCve {
 typedef struct Cohort {
     uint64_t id; /* 0, 1, 2, ... */
     char *channel, *labels;
-    char *kernel, *vmm, *initramfs;
-    char *ordered_kernel; /* "" unless they are on their way to another */
+    char *kernel, *vmm, *vmm_digest, *initramfs;
+    char *other_kernels; /* that they may be on instead, with commas between */
 
     char *key;
     uint64_t count, recorded_count;
@@ -271,7 +369,7 @@ typedef struct Sample {
 /* The names of the enums, in the API and in the store. Each ends with NULL. */
 extern const char *const role_names[], *const accelerator_names[], *const goal_names[];
 extern const char *const sandbox_state_names[], *const health_names[], *const rollout_state_names[];
-extern const char *const alarm_kind_names[];
+extern const char *const alarm_kind_names[], *const event_kind_names[], *const service_names[];
 
 /* Zeroed, with "" in every string. */
 void *record_new(RecordKind kind);
@@ -284,6 +382,7 @@ void record_free(RecordKind kind, void *record);
 typedef enum AttributeType {
     ATTRIBUTE_TEXT,
     ATTRIBUTE_NUMBER,
+    ATTRIBUTE_FLAG,
     ATTRIBUTE_ENUM
 } AttributeType;
 

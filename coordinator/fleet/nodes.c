@@ -2,23 +2,29 @@
 
 #include "common/digest.h"
 #include "common/text.h"
-#include "coordinator/fleet/sandboxes.h"
+#include "coordinator/fleet/reports.h"
 #include "proto/link.h"
 
 #define CAPACITY_MAX (UINT64_C(1) << 40)
+
+int node_find(const Fleet *fleet, const char *name, Node **ret, Error *error) {
+    *ret = map_get(&fleet->nodes, name);
+    return *ret ? 0 : error_set(error, -ENOENT, "there is no node %.80s; see `refit node list`", name);
+}
 
 int node_join(Fleet *fleet, Token *token, const char *name, const char *link_key, const char *token_hash, Clock now,
               Node **ret, Error *error) {
     Node *node = map_get(&fleet->nodes, name);
 
-    if (node && streq(node->link_key, link_key) && streq(node->token_hash, token_hash)) {
+    if (node && node->service != NODE_RETIRED && streq(node->link_key, link_key) &&
+        streq(node->token_hash, token_hash)) {
         *ret = node;
         return 0;
     }
 
     if (token->uses_left == 0)
         return error_set(error, -EACCES, "this join token has been used up; make another with `refit node token`");
-    if (node)
+    if (node && node->service != NODE_RETIRED)
         return error_set(error, -EEXIST, "another node has joined as %s; give this one its own \"name\"", name);
     if (map_get(&fleet->nodes_by_key, link_key) || map_get(&fleet->nodes_by_token, token_hash) ||
         map_get(&fleet->tokens, token_hash))
@@ -27,8 +33,13 @@ int node_join(Fleet *fleet, Token *token, const char *name, const char *link_key
     token->uses_left--;
     fleet_save(fleet, RECORD_TOKEN, token);
 
-    *ret = node = record_new(RECORD_NODE);
-    string_replace(&node->name, name);
+    if (!node) {
+        node = record_new(RECORD_NODE);
+        string_replace(&node->name, name);
+    }
+
+    *ret = node;
+    node->service = NODE_IN_SERVICE;
     string_replace(&node->link_key, link_key);
     string_replace(&node->token_hash, token_hash);
     node->joined_usec = now.realtime;
@@ -55,6 +66,9 @@ const KernelReport *node_kernel_report(const Node *node, const char *digest) {
 static int check_node_report(const NodeReport *report, Error *error) {
     if ((unsigned)report->accelerator > NODE_REPORT__ACCELERATOR__UNUSABLE || report->cpus > CAPACITY_MAX ||
         report->memory_mib > CAPACITY_MAX || strlen(report->problem) > LINK_TEXT_MAX ||
+        strlen(report->revocation_problem) > LINK_TEXT_MAX || strlen(report->host_kernel) > LINK_VERSION_MAX ||
+        strlen(report->host_kernel_version) > LINK_VERSION_MAX || strlen(report->vmm) > LINK_VERSION_MAX ||
+        !digest_is_valid_or_empty(report->vmm_digest) || !digest_is_valid_or_empty(report->initramfs) ||
         strlen(report->network_problem) > LINK_TEXT_MAX || strlen(report->version) > 64 ||
         report->n_kernels > NODE_KERNELS_MAX || report->spares > NODE_SANDBOXES_MAX ||
         (report->broker && !link_broker_report_is_sane(report->broker)))
@@ -73,8 +87,16 @@ static void take_node_report(Fleet *fleet, Node *node, const NodeReport *report)
     node->cpus = report->cpus;
     node->memory_mib = report->memory_mib;
     node->accelerator = report->accelerator;
-    string_replace(&node->version, report->version);
-    text_disarm(node->version);
+    string_replace_disarmed(&node->version, report->version);
+    string_replace_disarmed(&node->host_kernel, report->host_kernel);
+    string_replace_disarmed(&node->host_kernel_version, report->host_kernel_version);
+    string_replace(&node->initramfs, report->initramfs);
+
+    /* An agent that has just started has not examined it yet. */
+    if (!isempty(report->vmm_digest)) {
+        string_replace_disarmed(&node->vmm, report->vmm);
+        string_replace(&node->vmm_digest, report->vmm_digest);
+    }
     fleet_save(fleet, RECORD_NODE, node);
 }
 

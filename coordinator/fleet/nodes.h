@@ -3,6 +3,8 @@
 
 #include "coordinator/fleet/fleet.h"
 
+int node_find(const Fleet *fleet, const char *name, Node **ret, Error *error);
+
 /* Repeating a join that worked is no error, and uses the token up no further. */
 int node_join(Fleet *fleet, Token *token, const char *name, const char *link_key, const char *token_hash, Clock now,
               Node **ret, Error *error);

@@ -7,6 +7,7 @@
 typedef enum Obstacle {
     NONE,
     OFFLINE,
+    OUT_OF_SERVICE,
     UNUSABLE,
     REFUSES_KERNEL,
     SHORT_OF_MEMORY,
@@ -17,6 +18,7 @@ typedef enum Obstacle {
 
 static const char *const obstacle_names[OBSTACLE_COUNT] = {
     [OFFLINE] = "not in touch",
+    [OUT_OF_SERVICE] = "out of service",
     [UNUSABLE] = "unable to run VMs",
     [REFUSES_KERNEL] = "refusing the channel's kernel",
     [SHORT_OF_MEMORY] = "short of memory",
@@ -27,6 +29,8 @@ static const char *const obstacle_names[OBSTACLE_COUNT] = {
 static Obstacle find_obstacle(const Node *node, uint64_t cpus, uint64_t memory_mib, const char *kernel, Clock now) {
     const KernelReport *staged = node_kernel_report(node, kernel);
 
+    if (node->service != NODE_IN_SERVICE)
+        return OUT_OF_SERVICE;
     if (!node_is_online(node, now))
         return OFFLINE;
     if (node->accelerator == NODE_REPORT__ACCELERATOR__UNUSABLE)

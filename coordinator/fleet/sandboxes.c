@@ -2,13 +2,10 @@
 
 #include "common/digest.h"
 #include "common/text.h"
-#include "coordinator/fleet/alarms.h"
 #include "coordinator/fleet/channels.h"
 #include "coordinator/fleet/placement.h"
 #include "coordinator/fleet/policies.h"
 #include "proto/link.h"
-
-#define VMM_NAME_MAX 127
 
 static bool is_repeat(const Sandbox *sandbox, const SandboxRequest *request) {
     return streq(sandbox->owner, request->owner) && streq(sandbox->image, request->image) &&
@@ -33,6 +30,7 @@ static Sandbox *sandbox_new(const SandboxRequest *request, const Node *node, con
     string_replace(&sandbox->image_digest, image->digest);
     string_replace(&sandbox->labels, request->labels);
     string_replace(&sandbox->ordered_kernel, channel_boot_kernel(channel));
+    string_replace(&sandbox->possible_kernels, sandbox->ordered_kernel);
     string_replace(&sandbox->workload, request->workload ?: "");
     string_replace(&sandbox->secrets, request->secrets ?: "");
 
@@ -67,10 +65,10 @@ int sandbox_create(Fleet *fleet, const SandboxRequest *request, Clock now, Sandb
     r = channel_find(fleet, request->channel, &channel, error);
     if (r >= 0 && request->policy)
         r = policy_find(fleet, request->policy, &policy, error);
+    if (r >= 0)
+        r = channel_check_kernel(fleet, channel, error);
     if (r < 0)
         return r;
-    if (isempty(channel->kernel))
-        return error_set(error, -EBUSY, "channel %s has no kernel yet; see `refit kernel publish`", channel->name);
     if (!image)
         return error_set(error, -ENOENT, "there is no image %s; see `refit image import`", request->image);
 
@@ -86,13 +84,49 @@ int sandbox_create(Fleet *fleet, const SandboxRequest *request, Clock now, Sandb
     return 1;
 }
 
-void sandbox_order_move(Fleet *fleet, Sandbox *sandbox, const char *kernel, usec_t drain, uint64_t rollout) {
-    string_replace(&sandbox->ordered_kernel, kernel);
+static void add_possible_kernel(Sandbox *sandbox, const char *kernel) {
+    _cleanup_strings_ Vector kernels = list_split(sandbox->possible_kernels);
+
+    if (isempty(kernel) || strings_contain(&kernels, kernel))
+        return;
+
+    strings_add(&kernels, kernel);
+    strings_sort(&kernels);
+    free(TAKE_VALUE(sandbox->possible_kernels, strings_join(&kernels, ",")));
+}
+
+/* The kernel that it has stays possible, because a move that fails goes back to it. */
+void sandbox_order_move(Fleet *fleet, Sandbox *sandbox, const Order *order) {
+    add_possible_kernel(sandbox, sandbox->kernel);
+    add_possible_kernel(sandbox, order->kernel);
+    string_replace(&sandbox->ordered_kernel, order->kernel);
     sandbox->goal = SANDBOX_SPEC__GOAL__RUNNING;
     sandbox->move++;
-    sandbox->drain_usec = drain;
-    sandbox->rollout = rollout;
+    sandbox->drain_usec = order->drain_usec;
+    sandbox->needs_clearance = order->needs_clearance;
+    sandbox->is_withdrawn = sandbox->is_parked = false;
     fleet_save(fleet, RECORD_SANDBOX, sandbox);
+}
+
+char *sandbox_describe_order(const Fleet *fleet, const Sandbox *sandbox) {
+    const Kernel *kernel = map_get(&fleet->kernels, sandbox->ordered_kernel);
+
+    if (sandbox->is_parked)
+        return xasprintf("node %s is being drained", sandbox->node);
+    if (sandbox->needs_clearance)
+        return xasprintf("rollout %" PRIu64 " reboots it onto Linux %s", sandbox->rollout, kernel->release);
+    return xasprintf("it was asked to reboot onto Linux %s", kernel->release);
+}
+
+/* Asking for a reboot buys no more time than a rollout that is moving it gave. */
+static void order_reboot(Fleet *fleet, Sandbox *sandbox, const char *kernel) {
+    sandbox_order_move(fleet, sandbox, &(Order){kernel, sandbox->has_slot ? sandbox->drain_usec : DEFAULT_DRAIN_USEC});
+}
+
+/* A canary stays one, or a reboot would take it back to the kernel that it has just left. */
+static bool is_canary(const Sandbox *sandbox, const Rollout *rollout) {
+    return rollout && rollout->state == ROLLOUT_MOVING && sandbox->rollout == rollout->id &&
+           (streq(sandbox->kernel, rollout->to_kernel) || (sandbox->has_slot && !sandbox->is_blamed));
 }
 
 static int check_not_removed(const Sandbox *sandbox, Error *error) {
@@ -103,17 +137,20 @@ static int check_not_removed(const Sandbox *sandbox, Error *error) {
 
 int sandbox_reboot(Fleet *fleet, Sandbox *sandbox, Error *error) {
     const Channel *channel = map_get(&fleet->channels, sandbox->channel);
-    const Rollout *rollout = channel->rollout;
+    const Node *node = map_get(&fleet->nodes, sandbox->node);
     int r = check_not_removed(sandbox, error);
 
+    if (r >= 0 && !is_canary(sandbox, channel->rollout))
+        r = channel_check_kernel(fleet, channel, error);
     if (r < 0)
         return r;
+    if (node->service == NODE_DRAINED)
+        return error_set(error, -EBUSY,
+                         "the disk of sandbox %s is on node %s, which is drained; see `refit node uncordon`",
+                         sandbox->name, node->name);
 
-    /* A canary stays one, or a reboot would take it back to the kernel that it has just left. */
-    if (rollout && sandbox->rollout == rollout->id)
-        sandbox_order_move(fleet, sandbox, rollout->to_kernel, DEFAULT_DRAIN_USEC, rollout->id);
-    else
-        sandbox_order_move(fleet, sandbox, channel_boot_kernel(channel), DEFAULT_DRAIN_USEC, 0);
+    order_reboot(fleet, sandbox,
+                 is_canary(sandbox, channel->rollout) ? channel->rollout->to_kernel : channel_boot_kernel(channel));
     return 0;
 }
 
@@ -130,12 +167,14 @@ int sandbox_stop(Fleet *fleet, Sandbox *sandbox, Error *error) {
         return r;
 
     sandbox->goal = SANDBOX_SPEC__GOAL__STOPPED;
+    sandbox->is_parked = false;
     fleet_save(fleet, RECORD_SANDBOX, sandbox);
     return 0;
 }
 
 int sandbox_remove(Fleet *fleet, Sandbox *sandbox, Error *error) {
     sandbox->goal = SANDBOX_SPEC__GOAL__REMOVED;
+    sandbox->is_parked = false;
     fleet_save(fleet, RECORD_SANDBOX, sandbox);
     return 0;
 }
@@ -146,15 +185,15 @@ int sandbox_set_channel(Fleet *fleet, Sandbox *sandbox, const char *name, Error 
 
     if (r < 0 || streq(name, sandbox->channel))
         return r;
-    if (isempty(channel->kernel))
-        return error_set(error, -EBUSY, "channel %s has no kernel yet; see `refit kernel publish`", channel->name);
+
+    r = channel_check_kernel(fleet, channel, error);
+    if (r < 0)
+        return r;
 
     string_replace(&sandbox->channel, channel->name);
-    sandbox->rollout = 0;
     if (sandbox->goal == SANDBOX_SPEC__GOAL__RUNNING && sandbox_state(sandbox) != SANDBOX_REPORT__STATE__FAILED &&
-        !streq(sandbox_move_is_pending(sandbox) ? sandbox->ordered_kernel : sandbox->kernel,
-               channel_boot_kernel(channel)))
-        sandbox_order_move(fleet, sandbox, channel_boot_kernel(channel), DEFAULT_DRAIN_USEC, 0);
+        (sandbox_move_is_pending(sandbox) || !streq(sandbox->kernel, channel_boot_kernel(channel))))
+        order_reboot(fleet, sandbox, channel_boot_kernel(channel));
     else
         fleet_save(fleet, RECORD_SANDBOX, sandbox);
     return 0;
@@ -167,17 +206,30 @@ void sandbox_set_lifetime(Fleet *fleet, Sandbox *sandbox, usec_t lifetime, usec_
     fleet_save(fleet, RECORD_SANDBOX, sandbox);
 }
 
+void sandbox_hold(Fleet *fleet, Sandbox *sandbox, usec_t duration, usec_t now) {
+    sandbox->held_until_usec = duration > 0 ? now + duration : 0;
+    if (duration > 0)
+        fleet->next_expiry_usec = MIN(fleet->next_expiry_usec, sandbox->held_until_usec);
+    fleet_save(fleet, RECORD_SANDBOX, sandbox);
+}
+
 void sandboxes_expire(Fleet *fleet, usec_t now) {
     usec_t next = UINT64_MAX;
 
     if (now < fleet->next_expiry_usec)
         return;
 
-    MAP_FOREACH(Sandbox, sandbox, &fleet->sandboxes)
+    MAP_FOREACH(Sandbox, sandbox, &fleet->sandboxes) {
+        if (sandbox->held_until_usec > now)
+            next = MIN(next, sandbox->held_until_usec);
+        else if (sandbox->held_until_usec > 0)
+            sandbox_hold(fleet, sandbox, 0, now);
+
         if (sandbox->expires_usec > now)
             next = MIN(next, sandbox->expires_usec);
         else if (sandbox->expires_usec > 0 && sandbox->goal != SANDBOX_SPEC__GOAL__REMOVED)
             sandbox_remove(fleet, sandbox, NULL);
+    }
 
     /* However many are due, the whole fleet is looked through at most once a second. */
     fleet->next_expiry_usec = MAX(next, now + USEC_PER_SEC);
@@ -187,11 +239,17 @@ bool sandbox_move_is_pending(const Sandbox *sandbox) {
     return sandbox->goal == SANDBOX_SPEC__GOAL__RUNNING && sandbox->move != sandbox->ended_move;
 }
 
+bool sandbox_has_newest_vmm(const Sandbox *sandbox, const Node *node) {
+    return streq(sandbox->vmm_digest, node->vmm_digest) && streq(sandbox->initramfs, node->initramfs);
+}
+
 SandboxReport__State sandbox_state(const Sandbox *sandbox) {
     bool is_up = sandbox->state == SANDBOX_REPORT__STATE__RUNNING || sandbox->state == SANDBOX_REPORT__STATE__SWAPPING;
 
     if (sandbox->goal != SANDBOX_SPEC__GOAL__RUNNING)
-        return sandbox->state == SANDBOX_REPORT__STATE__STOPPED ? sandbox->state : SANDBOX_REPORT__STATE__STOPPING;
+        return sandbox->state == SANDBOX_REPORT__STATE__STOPPED && sandbox->ended_move == sandbox->move
+                   ? sandbox->state
+                   : SANDBOX_REPORT__STATE__STOPPING;
     return sandbox_move_is_pending(sandbox) && !is_up ? SANDBOX_REPORT__STATE__STARTING : sandbox->state;
 }
 
@@ -209,64 +267,11 @@ SandboxSpec sandbox_spec(const Sandbox *sandbox) {
     spec.memory_mib = sandbox->memory_mib;
     spec.disk_mib = sandbox->disk_mib;
     spec.workload = sandbox->workload;
-    spec.policy = sandbox->policy_digest;
+    spec.policy = sandbox->narrowed_policy ? sandbox->narrowed_policy->digest : sandbox->policy_digest;
+    spec.needs_clearance = sandbox->needs_clearance;
+    spec.withdrawn = sandbox->is_withdrawn;
+    spec.held = sandbox->held_until_usec > 0;
+    spec.stops_gently = sandbox->is_parked;
     spec.allowance = sandbox->allowance;
     return spec;
-}
-
-int sandbox_check_report(const Fleet *fleet, const SandboxReport *report, Error *error) {
-    bool is_up = report->state == SANDBOX_REPORT__STATE__RUNNING || report->state == SANDBOX_REPORT__STATE__SWAPPING;
-
-    if ((unsigned)report->state > SANDBOX_REPORT__STATE__REMOVED || (unsigned)report->health > HEALTH__UNHEALTHY ||
-        report->move > INT64_MAX || strlen(report->move_error) > LINK_TEXT_MAX ||
-        strlen(report->detail) > LINK_TEXT_MAX || strlen(report->vmm) > VMM_NAME_MAX ||
-        strlen(report->foreign_owner) > ID_LENGTH || (!isempty(report->boot) && !id_is_valid(report->boot)) ||
-        (!isempty(report->initramfs) && !digest_is_valid(report->initramfs)))
-        return error_set(error, -EBADMSG, "its report on sandbox %s is out of bounds", report->id);
-
-    if ((is_up || !isempty(report->kernel)) && !map_get(&fleet->kernels, report->kernel))
-        return error_set(error, -EBADMSG, "it says that sandbox %s runs a kernel that was never published", report->id);
-    return 0;
-}
-
-static void replace_disarmed(char **target, const char *text) {
-    string_replace(target, text);
-    text_disarm(*target);
-}
-
-static void take_foreign_tokens(Fleet *fleet, Sandbox *sandbox, const SandboxReport *report, usec_t now) {
-    uint64_t count = MIN(report->foreign_tokens, COST_MAX), before = TAKE_VALUE(sandbox->foreign_tokens, count);
-    const Sandbox *owner = map_get(&fleet->sandboxes, report->foreign_owner);
-    _cleanup_free_ char *detail = NULL;
-
-    if (count <= before)
-        return;
-
-    detail = xasprintf("it used a token that names %s%s", owner ? "sandbox " : "a sandbox that is gone",
-                       owner ? owner->name : "");
-    alarm_raise(fleet, ALARM_FOREIGN_TOKEN, sandbox, count - before, detail, now);
-}
-
-void sandbox_take_report(Fleet *fleet, Sandbox *sandbox, const SandboxReport *report, usec_t now) {
-    uint64_t hash = link_hash_message(report);
-
-    take_foreign_tokens(fleet, sandbox, report, now);
-    if (report->state == SANDBOX_REPORT__STATE__REMOVED && sandbox->goal == SANDBOX_SPEC__GOAL__REMOVED) {
-        fleet_delete(fleet, RECORD_SANDBOX, sandbox);
-        return;
-    }
-    if (TAKE_VALUE(sandbox->report_hash, hash) == hash)
-        return;
-
-    sandbox->state = report->state;
-    sandbox->health = report->health;
-    sandbox->ended_move = report->move;
-    sandbox->spent = cost_from_message(report->spent);
-    replace_disarmed(&sandbox->move_error, report->move_error);
-    replace_disarmed(&sandbox->detail, report->detail);
-    replace_disarmed(&sandbox->vmm, report->vmm);
-    string_replace(&sandbox->boot, report->boot);
-    string_replace(&sandbox->kernel, report->kernel);
-    string_replace(&sandbox->initramfs, report->initramfs);
-    fleet_save(fleet, RECORD_SANDBOX, sandbox);
 }

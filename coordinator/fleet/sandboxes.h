@@ -19,8 +19,17 @@ typedef struct SandboxRequest {
 /* 1 if it is new, and 0 if the same owner has asked for exactly this before. */
 int sandbox_create(Fleet *fleet, const SandboxRequest *request, Clock now, Sandbox **ret, Error *error);
 
-/* Asks for one boot of `kernel`. `rollout` is the id of the one that asks, or 0. */
-void sandbox_order_move(Fleet *fleet, Sandbox *sandbox, const char *kernel, usec_t drain, uint64_t rollout);
+typedef struct Order {
+    const char *kernel;
+    usec_t drain_usec;
+    bool needs_clearance;
+} Order;
+
+/* Asks for one boot of the kernel. */
+void sandbox_order_move(Fleet *fleet, Sandbox *sandbox, const Order *order);
+
+/* What its last order is for, in words for its owner. */
+char *sandbox_describe_order(const Fleet *fleet, const Sandbox *sandbox);
 
 /* A start of one that runs changes nothing. A reboot always boots its channel's kernel. */
 int sandbox_start(Fleet *fleet, Sandbox *sandbox, Error *error);
@@ -36,18 +45,19 @@ int sandbox_set_channel(Fleet *fleet, Sandbox *sandbox, const char *name, Error 
 /* From now. 0 for no end. */
 void sandbox_set_lifetime(Fleet *fleet, Sandbox *sandbox, usec_t lifetime, usec_t now);
 
-/* Removes those whose time to live is over. */
+/* From now. 0 ends the hold. */
+void sandbox_hold(Fleet *fleet, Sandbox *sandbox, usec_t duration, usec_t now);
+
+/* Removes those whose time to live is over, and ends the holds that are. */
 void sandboxes_expire(Fleet *fleet, usec_t now);
 
 bool sandbox_move_is_pending(const Sandbox *sandbox);
+
+/* Whether its VM was made from the VMM and the refit-init that its node has now. */
+bool sandbox_has_newest_vmm(const Sandbox *sandbox, const Node *node);
 
 /* Its reported state, brought in line with an order that the node has not acted on yet. */
 SandboxReport__State sandbox_state(const Sandbox *sandbox);
 
 /* It points into the sandbox. */
 SandboxSpec sandbox_spec(const Sandbox *sandbox);
-
-int sandbox_check_report(const Fleet *fleet, const SandboxReport *report, Error *error);
-
-/* Deletes the sandbox if the report completes its removal. */
-void sandbox_take_report(Fleet *fleet, Sandbox *sandbox, const SandboxReport *report, usec_t now);

@@ -4,9 +4,11 @@
 #include "common/text.h"
 #include "coordinator/fleet/channels.h"
 #include "coordinator/fleet/clock.h"
+#include "coordinator/fleet/containment.h"
 #include "coordinator/fleet/nodes.h"
 #include "coordinator/fleet/policies.h"
 #include "coordinator/fleet/sandboxes.h"
+#include "coordinator/rollout/slots.h"
 #include "coordinator/secrets/delivery.h"
 #include "coordinator/secrets/holdings.h"
 
@@ -32,7 +34,6 @@ typedef struct Session {
     uint64_t replaced_instance;
     usec_t replaced_usec, complained_usec;
     Drift desired_drift, report_drift;
-    usec_t clock_usec;  /* the node's, in its last message */
     uint64_t keys_hash; /* of those that it was last sent */
 
     /* The news that it has not been sent. */
@@ -102,22 +103,49 @@ static void note_keys(Hub *hub, const Node *node) {
         note_news(hub, node->session);
 }
 
+static SignedRevocation revocation_message(const Revocation *revocation) {
+    SignedRevocation message = SIGNED_REVOCATION__INIT;
+
+    message.kernel = revocation->kernel;
+    message.signature = revocation->signature;
+    return message;
+}
+
+/* They are few and seldom change, so they travel only in snapshots. */
+static void note_revocations(Hub *hub) {
+    hub->revoked_hash = 0;
+    MAP_FOREACH(const Revocation, revocation, &hub->fleet->revocations) {
+        SignedRevocation message = revocation_message(revocation);
+
+        hub->revoked_hash ^= link_hash_message(&message);
+    }
+
+    MAP_FOREACH(Node, node, &hub->fleet->nodes)
+        if (node->session) {
+            node->session->needs_snapshot = true;
+            note_news(hub, node->session);
+        }
+}
+
 void hub_note(Hub *hub, Change change, RecordKind kind, void *record) {
     if (kind == RECORD_SANDBOX) {
         note_sandbox(hub, change, record);
         note_keys(hub, map_get(&hub->fleet->nodes, ((const Sandbox *)record)->node));
     } else if (kind == RECORD_NODE)
         note_keys(hub, record);
+    else if (kind == RECORD_REVOCATION)
+        note_revocations(hub);
     else if (kind == RECORD_SECRET)
         MAP_FOREACH(const Holding, holding, &((const Secret *)record)->holdings)
             note_keys(hub, holding->node);
 
-    hub->staged_may_have_changed |= kind == RECORD_CHANNEL || kind == RECORD_ROLLOUT;
+    hub->staged_may_have_changed |= kind == RECORD_CHANNEL || kind == RECORD_ROLLOUT || kind == RECORD_REVOCATION;
 }
 
 static void update_staged_kernels(Hub *hub) {
     _cleanup_vector_ Vector digests = channels_kernels_to_stage(hub->fleet);
-    const char *spare = channel_boot_kernel(map_get(&hub->fleet->channels, DEFAULT_CHANNEL));
+    const char *kernel = channel_boot_kernel(map_get(&hub->fleet->channels, DEFAULT_CHANNEL));
+    const char *spare = kernel_is_usable(hub->fleet, kernel) ? kernel : "";
     uint64_t hash = link_hash_spare_kernel(spare);
 
     VECTOR_FOREACH(const char, digest, &digests)
@@ -154,12 +182,36 @@ static SealedKeys *take_new_keys(const Hub *hub, Session *session) {
     return TAKE_VALUE(session->keys_hash, hash) != hash && hash != 0 ? delivery_seal(hub->vault, session->node) : NULL;
 }
 
+static Vector list_revocations(const Fleet *fleet) {
+    Vector list = {0};
+
+    MAP_FOREACH(const Revocation, revocation, &fleet->revocations) {
+        SignedRevocation message = revocation_message(revocation);
+
+        vector_push(&list, xmemdup(&message, sizeof(message)));
+    }
+    return list;
+}
+
+/* NULL if no sandbox needs one. */
+static Clearance *make_clearance(const Node *node) {
+    _cleanup_vector_ Vector ids = slots_list_cleared(node);
+    Clearance clearance = CLEARANCE__INIT;
+
+    clearance.sandboxes = (char **)ids.items;
+    clearance.n_sandboxes = ids.count;
+    clearance.until_usec = node->clock_usec + CLEARANCE_USEC;
+    return ids.count > 0 ? message_clone(&clearance) : NULL;
+}
+
 static void queue_news(Hub *hub, Session *session) {
     const Map *sandboxes = &session->node->sandboxes;
     _cleanup_free_ SandboxSpec *specs = xcalloc(sandboxes->count, sizeof(SandboxSpec));
     _cleanup_strings_ Vector changed = TAKE_STRUCT(session->changed), forgotten = TAKE_STRUCT(session->forgotten);
     _cleanup_vector_ Vector list = {0};
-    _cleanup_strings_ Vector policies = {0};
+    _cleanup_strings_ Vector policies = {0},
+                             revocations = session->needs_snapshot ? list_revocations(hub->fleet) : (Vector){0};
+    _cleanup_message_ Clearance *clearance = make_clearance(session->node);
     _cleanup_message_ SealedKeys *keys = take_new_keys(hub, session);
     Desired desired = DESIRED__INIT;
     ToNode message = TO_NODE__INIT;
@@ -172,8 +224,8 @@ static void queue_news(Hub *hub, Session *session) {
             specs[list.count] = sandbox_spec(sandbox);
             vector_push(&list, &specs[list.count]);
         }
-        if (sandbox && map_get(&hub->fleet->policies, sandbox->policy))
-            add_policy(&policies, map_get(&hub->fleet->policies, sandbox->policy));
+        if (sandbox && sandbox_policy_in_force(hub->fleet, sandbox))
+            add_policy(&policies, sandbox_policy_in_force(hub->fleet, sandbox));
     }
 
     desired.generation = ++session->generation;
@@ -185,11 +237,14 @@ static void queue_news(Hub *hub, Session *session) {
     desired.n_forgotten = forgotten.count;
     desired.kernels = (char **)hub->staged_kernels.items;
     desired.n_kernels = hub->staged_kernels.count;
+    desired.revocations = (SignedRevocation **)revocations.items;
+    desired.n_revocations = revocations.count;
     desired.spare_kernel = hub->spare_kernel.hex;
 
     message.desired = &desired;
     message.keys = keys;
-    message.lease_until_usec = keys ? session->clock_usec + hub->lease_usec : 0;
+    message.clearance = clearance;
+    message.lease_until_usec = keys ? session->node->clock_usec + hub->lease_usec : 0;
     message.send_report = TAKE_VALUE(session->needs_report, false);
     session->has_news = false;
     store_after_commit(hub->store, send_parcel, xmemdup(&(Parcel){hub, session, pack(hub, &message)}, sizeof(Parcel)));
@@ -217,7 +272,7 @@ static usec_t renew_lease(Hub *hub, Session *session) {
     const Node *node = session->node;
 
     if (node_holds_current_keys(node))
-        return node->holdings.count > 0 ? session->clock_usec + hub->lease_usec : 0;
+        return node->holdings.count > 0 ? session->node->clock_usec + hub->lease_usec : 0;
 
     session->keys_hash = 0;
     note_keys(hub, node);
@@ -225,9 +280,11 @@ static usec_t renew_lease(Hub *hub, Session *session) {
 }
 
 static void take_heartbeat(Hub *hub, Session *session, const Heartbeat *heartbeat, Clock now) {
+    _cleanup_message_ Clearance *clearance = make_clearance(session->node);
     ToNode answer = TO_NODE__INIT;
     Node *node = session->node;
-    uint64_t desired = hub->staged_hash, reported = node->report ? link_hash_message(node->report) : 0;
+    uint64_t desired = hub->staged_hash ^ hub->revoked_hash,
+             reported = node->report ? link_hash_message(node->report) : 0;
 
     MAP_FOREACH(const Sandbox, sandbox, &node->sandboxes) {
         desired ^= sandbox->spec_hash;
@@ -240,6 +297,7 @@ static void take_heartbeat(Hub *hub, Session *session, const Heartbeat *heartbea
         note_news(hub, session);
 
     node->clock_skew_usec = (int64_t)(heartbeat->time_usec - now.realtime);
+    answer.clearance = clearance;
     answer.lease_until_usec = renew_lease(hub, session);
     send_now(hub, &session->route, &answer);
 }
@@ -297,7 +355,8 @@ static int take_message(Hub *hub, Session *session, const Route *route, const To
 
     session->route = *route;
     session->sequence = message->sequence;
-    session->clock_usec = message->clock_usec;
+    session->node->clock_usec = message->clock_usec;
+    session->node->heard_usec = now.monotonic;
 
     r = message->report ? node_take_report(hub->fleet, session->node, message->report, now.realtime, error) : 0;
     if (r >= 0 && message->traffic)
@@ -305,7 +364,6 @@ static int take_message(Hub *hub, Session *session, const Route *route, const To
     if (r < 0)
         return r;
 
-    session->node->heard_usec = now.monotonic;
     if (message->heartbeat)
         take_heartbeat(hub, session, message->heartbeat, now);
     if (message->relay)
@@ -373,5 +431,6 @@ int hub_start(Hub *hub, sd_event *event, const Address *address, const LinkKey *
     MAP_FOREACH(Sandbox, sandbox, &hub->fleet->sandboxes)
         note_sandbox(hub, CHANGE_SAVED, sandbox);
     update_staged_kernels(hub);
+    note_revocations(hub);
     return 0;
 }

@@ -24,7 +24,7 @@ typedef struct Hub {
     Vector sessions_with_news;
     Vector staged_kernels;
     Digest spare_kernel;
-    uint64_t staged_hash;
+    uint64_t staged_hash, revoked_hash;
     bool staged_may_have_changed;
 } Hub;
 

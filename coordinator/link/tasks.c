@@ -199,13 +199,20 @@ static void take_progress(Task *task, const TaskReply *reply) {
         send_request(task);
 }
 
+static void end_lost_task(Task *task, const TaskReply *reply) {
+    _cleanup_free_ char *order = sandbox_describe_order(task->tasks->hub->fleet, sandbox_of(task));
+    _cleanup_free_ char *cut_off = xasprintf(TASK_CUT_OFF_TEXT ": %s", order);
+
+    end_task(task, -ECANCELED, streq(reply->error, TASK_CUT_OFF_TEXT) ? cut_off : TASK_INTERRUPTED_TEXT);
+}
+
 /* Only when every request to start it has been turned down is it known not to be running. */
 static void take_refusal(Task *task, const TaskReply *reply) {
     if (task->started_usec == 0 && task->unanswered_starts > 0 && --task->unanswered_starts == 0) {
         task->refusing_boot = TAKE_STRUCT(task->boot);
         task->sent_usec = now_monotonic();
     } else if (reply->state == TASK_REPLY__STATE__LOST)
-        end_task(task, -ECANCELED, "the sandbox stopped or rebooted before the command had finished");
+        end_lost_task(task, reply);
 }
 
 void tasks_take_relay(Tasks *tasks, const Node *node, const Relay *relay) {

@@ -3,206 +3,331 @@
 #include <stdio.h>
 
 #include "common/text.h"
+#include "proto/link.h"
 
 #define explain(plan, ...) snprintf((plan)->detail, sizeof((plan)->detail), __VA_ARGS__)
 
-static int wave_parse(char *text, Wave *ret) {
-    ret->is_percent = endswith(text, "%");
-    if (ret->is_percent)
-        text[strlen(text) - 1] = '\0';
+/* Long enough for every node to have noticed a VMM that was installed just before. */
+#define VMM_STAGING_USEC (2 * HEARTBEAT_INTERVAL_USEC)
 
-    return parse_uint(text, &ret->amount) < 0 || ret->amount == 0 || ret->amount > (ret->is_percent ? 100 : UINT32_MAX)
-               ? -EINVAL
-               : 0;
-}
+/* The idle before the busy, the healthy before those that prove less, and second tries last. */
+#define RANK_COUNT 5
 
-int waves_parse(const char *text, Waves *ret, Error *error) {
-    _cleanup_free_ char *copy = xstrdup(text);
-    uint64_t largest[2] = {0};
-    Waves waves = {0};
+typedef struct Planner {
+    const Rollout *rollout;
+    const Situation *situation;
+    Waves waves;
+    Plan *plan;
 
-    for (char *cursor = copy, *part; (part = strsep(&cursor, ","));) {
-        Wave wave;
+    uint64_t counts[STANDING_COUNT];
+    uint64_t within_reach[STANDING_COUNT];
 
-        if (waves.count == WAVES_MAX - 1 || wave_parse(text_strip(part), &wave) < 0 ||
-            wave.amount <= largest[wave.is_percent])
-            return error_set(error, -EINVAL, "the waves must be fewer than %d growing counts or percentages, as in %s",
-                             WAVES_MAX, DEFAULT_WAVES);
-
-        largest[wave.is_percent] = wave.amount;
-        waves.items[waves.count++] = wave;
-    }
-
-    if (!waves.items[waves.count - 1].is_percent || waves.items[waves.count - 1].amount < 100)
-        waves.items[waves.count++] = (Wave){100, true};
-    *ret = waves;
-    return 0;
-}
-
-static uint64_t wave_size(Wave wave, uint64_t total) {
-    return wave.is_percent ? (wave.amount * total + 99) / 100 : MIN(wave.amount, total);
-}
-
-typedef struct Tally {
-    uint64_t arrived;
-    uint64_t moving; /* on nodes that are in touch: a silent node must not hold up the others */
-
-    /* An example of each. */
-    const Member *failed, *on_its_way;
+    /* An example of each. The nodes are those with work left. */
+    const Member *members[STANDING_COUNT];
     const PlanNode *refusing, *fetching, *silent;
-} Tally;
+} Planner;
 
-static void note_node(Tally *tally, const PlanNode *node) {
-    if (node->silent)
-        tally->silent = node;
-    else if (node->staging == STAGING_REFUSED)
-        tally->refusing = node;
-    else if (node->staging == STAGING_FETCHING)
-        tally->fetching = node;
+static bool is_within_reach(const PlanNode *node) {
+    return !node->is_silent && node->staging == STAGING_READY;
 }
 
-static Tally count(const Situation *situation) {
-    Tally tally = {0};
+static void note_node(Planner *planner, const PlanNode *node) {
+    if (node->is_silent)
+        planner->silent = node;
+    else if (node->staging == STAGING_REFUSED)
+        planner->refusing = node;
+    else if (node->staging == STAGING_FETCHING)
+        planner->fetching = node;
+}
 
-    for (size_t i = 0; i < situation->member_count; i++) {
-        const Member *member = &situation->members[i];
+static void count_members(Planner *planner) {
+    const Situation *situation = planner->situation;
+
+    ARRAY_FOREACH(member, situation->members, situation->member_count) {
         const PlanNode *node = &situation->nodes[member->node];
 
-        if (member->standing == MEMBER_ARRIVED)
-            tally.arrived++;
-        else if (member->standing == MEMBER_FAILED)
-            tally.failed = member;
-        else if (member->standing == MEMBER_MOVING && !node->silent) {
-            tally.moving++;
-            tally.on_its_way = member;
-        } else
-            note_node(&tally, node);
+        planner->counts[member->standing]++;
+        planner->within_reach[member->standing] += is_within_reach(node);
+        planner->members[member->standing] = planner->members[member->standing] ?: member;
+        if (member->standing == MEMBER_BEHIND || member->standing == MEMBER_FAILED)
+            note_node(planner, node);
     }
-
-    /* With no sandbox to try it on, the nodes' verdict on the kernel is all there is to go by. */
-    for (size_t i = 0; situation->member_count == 0 && i < situation->node_count; i++)
-        note_node(&tally, &situation->nodes[i]);
-    return tally;
 }
 
 typedef struct Candidate {
     const Member *member;
+    unsigned rank;
     size_t turn; /* how many on its node come before it */
 } Candidate;
 
 static int compare_candidates(const void *left, const void *right) {
     const Candidate *a = left, *b = right;
 
-    return CMP(a->turn, b->turn) ?: CMP(a->member, b->member);
+    return CMP(a->rank, b->rank) ?: CMP(a->turn, b->turn) ?: CMP(a->member, b->member);
 }
 
-/* Takes one from each node in turn. */
-static void choose_moves(const Situation *situation, uint64_t wanted, Vector *moves) {
+static unsigned rank_of(const Member *member) {
+    return member->standing == MEMBER_FAILED ? RANK_COUNT - 1 : 2U * member->is_busy + member->is_unhealthy;
+}
+
+/* Within a rank, one from each node in turn. */
+static Vector list_candidates(const Situation *situation, unsigned standings) {
     _cleanup_free_ Candidate *candidates = xcalloc(situation->member_count, sizeof(Candidate));
     _cleanup_free_ size_t *turns = xcalloc(situation->node_count, sizeof(size_t));
-    size_t found = 0;
+    Vector members = {0};
+    size_t count = 0;
 
-    for (size_t i = 0; i < situation->member_count; i++)
-        turns[situation->members[i].node] += situation->members[i].standing != MEMBER_BEHIND;
+    ARRAY_FOREACH(member, situation->members, situation->member_count)
+        turns[member->node] += member->standing != MEMBER_BEHIND;
 
-    for (size_t i = 0; i < situation->member_count; i++) {
-        const Member *member = &situation->members[i];
-        const PlanNode *node = &situation->nodes[member->node];
+    for (unsigned rank = 0; rank < RANK_COUNT; rank++)
+        ARRAY_FOREACH(member, situation->members, situation->member_count)
+            if ((BIT(member->standing) & standings) && rank_of(member) == rank)
+                candidates[count++] = (Candidate){member, rank, turns[member->node]++};
 
-        if (member->standing == MEMBER_BEHIND && !node->silent && node->staging == STAGING_READY)
-            candidates[found++] = (Candidate){member, turns[member->node]++};
-    }
-
-    qsort(candidates, found, sizeof(Candidate), compare_candidates);
-    for (size_t i = 0; i < MIN(found, wanted); i++)
-        vector_push(moves, candidates[i].member);
+    qsort(candidates, count, sizeof(Candidate), compare_candidates);
+    ARRAY_FOREACH(candidate, candidates, count)
+        vector_push(&members, candidate->member);
+    return members;
 }
 
-static void await_node(Plan *plan, const Tally *tally) {
-    if (tally->fetching)
-        explain(plan, "waiting for node %s to fetch the kernel%s%s", tally->fetching->name,
-                isempty(tally->fetching->error) ? "" : ": ", tally->fetching->error ?: "");
-    else if (tally->silent)
-        explain(plan, "waiting for node %s, which is silent", tally->silent->name);
+Vector rollout_order(const Situation *situation) {
+    return list_candidates(situation, BIT(MEMBER_BEHIND));
+}
+
+static void choose_moves(Planner *planner, uint64_t wanted, unsigned standings) {
+    const Situation *situation = planner->situation;
+    const Rollout *rollout = planner->rollout;
+    uint64_t fleet_cap = share_limit(rollout->max_unavailable, situation->running);
+    _cleanup_free_ uint64_t *on_node = xcalloc(situation->node_count, sizeof(uint64_t));
+    _cleanup_free_ uint64_t *in_group = xmemdup(situation->group_slots, situation->group_count * sizeof(uint64_t));
+    _cleanup_vector_ Vector candidates = {0};
+
+    wanted = MIN(wanted, fleet_cap - MIN(fleet_cap, situation->slots));
+    if (wanted > 0)
+        candidates = list_candidates(situation, standings);
+
+    VECTOR_FOREACH(const Member, member, &candidates) {
+        const PlanNode *node = &situation->nodes[member->node];
+
+        if (planner->plan->moves.count == wanted)
+            break;
+        if (!is_within_reach(node) || node->slots + on_node[member->node] >= rollout->max_per_node)
+            continue;
+        if (member->group != NO_GROUP && in_group[member->group] >= rollout->max_per_group)
+            continue;
+
+        vector_push(&planner->plan->moves, member);
+        on_node[member->node]++;
+        if (member->group != NO_GROUP)
+            in_group[member->group]++;
+    }
+}
+
+static void await_member(Planner *planner, const Member *member, uint64_t others) {
+    const PlanNode *node = &planner->situation->nodes[member->node];
+    const char *detail =
+        member->standing == MEMBER_MOVING || member->standing == MEMBER_ON_ITS_OWN ? member->detail : "";
+    char more[48] = "";
+
+    if (others > 0)
+        snprintf(more, sizeof(more), ", and %" PRIu64 " more %s moving", others, plural(others, "is", "are"));
+
+    if (node->is_silent)
+        explain(planner->plan, "sandbox %s was moving on node %s, which is silent%s", member->name, node->name, more);
+    else
+        explain(planner->plan, "sandbox %s is %.700s%s", member->name,
+                isempty(detail) ? "waiting for its node to begin" : detail, more);
+}
+
+/* False if nobody is out of reach. */
+static bool await_the_rest(Planner *planner) {
+    const PlanNode *fetching = planner->fetching;
+
+    if (fetching)
+        explain(planner->plan, "waiting for node %s to fetch the kernel%s%s", fetching->name,
+                isempty(fetching->error) ? "" : ": ", fetching->error);
+    else if (planner->refusing)
+        explain(planner->plan, "waiting for node %s, which %s", planner->refusing->name, planner->refusing->error);
+    else if (planner->silent)
+        explain(planner->plan, "waiting for node %s, which is silent; if it is gone, see `refit node retire`",
+                planner->silent->name);
+    else if (planner->members[MEMBER_ON_ITS_OWN])
+        await_member(planner, planner->members[MEMBER_ON_ITS_OWN], planner->counts[MEMBER_ON_ITS_OWN] - 1);
+    else
+        return false;
+    return true;
+}
+
+static bool nothing_speaks_for_it(const Planner *planner) {
+    const uint64_t *counts = planner->counts;
+
+    return planner->rollout->state != ROLLOUT_ROLLING_BACK && planner->rollout->failures > 0 &&
+           counts[MEMBER_ARRIVED] == 0 && counts[MEMBER_AILING] + counts[MEMBER_FAILED] + counts[MEMBER_GIVEN_UP] > 0;
+}
+
+/* False while a sandbox is moving, or one should be. One that failed is followed by another, and is itself tried
+ * again only at the end, once others have shown that the kernel works. */
+static bool move_wave(Planner *planner, uint64_t size) {
+    uint64_t moving = planner->counts[MEMBER_MOVING], wanted = planner->within_reach[MEMBER_BEHIND];
+    unsigned standings = BIT(MEMBER_BEHIND);
+    Plan *plan = planner->plan;
+
+    if (plan->wave + 1 < planner->waves.count)
+        wanted = MIN(wanted, size - MIN(size, planner->counts[MEMBER_ARRIVED] + moving));
+    else if (!nothing_speaks_for_it(planner)) {
+        wanted += planner->within_reach[MEMBER_FAILED];
+        standings |= BIT(MEMBER_FAILED);
+    }
+
+    if (planner->situation->window_usec == 0)
+        choose_moves(planner, wanted, standings);
+
+    moving += plan->moves.count;
+    if (moving > 0)
+        await_member(planner, planner->members[MEMBER_MOVING] ?: plan->moves.items[0], moving - 1);
+    else if (wanted > 0 && planner->situation->window_usec > 0)
+        explain(plan, "waiting for the maintenance window at %s", FORMAT_TIME(planner->situation->window_usec));
+    else if (wanted > 0)
+        explain(plan, "waiting for a slot: other rollouts have as many sandboxes moving as the caps allow");
+    return moving == 0 && wanted == 0;
+}
+
+static void halt(Planner *planner, const char *why) {
+    planner->plan->state = ROLLOUT_HALTED;
+    planner->plan->blames_kernel = true;
+    explain(planner->plan, "%s; the last: %.800s", why, planner->rollout->last_failure);
 }
 
 /* True once the wave's sandboxes have all arrived, or the rest are out of reach. */
-static bool fill_wave(Plan *plan, const Situation *situation, const Tally *tally, uint64_t size, bool is_last) {
-    if (tally->arrived + tally->moving < size)
-        choose_moves(situation, size - tally->arrived - tally->moving, &plan->moves);
+static bool fill_wave(Planner *planner) {
+    uint64_t size = wave_size(&planner->waves, planner->plan->wave, planner->situation->member_count);
+    uint64_t arrived = planner->counts[MEMBER_ARRIVED];
+    bool is_tail = planner->plan->wave == planner->waves.count;
 
-    if (plan->moves.count > 0 || tally->moving > 0) {
-        const Member *member = tally->on_its_way ?: plan->moves.items[0];
-        uint64_t others = tally->moving + plan->moves.count - 1;
-        const char *detail =
-            tally->on_its_way && !isempty(member->detail) ? member->detail : "waiting for its node to begin";
-
-        if (others > 0)
-            explain(plan, "sandbox %s is %s, and %" PRIu64 " more are moving", member->name, detail, others);
-        else
-            explain(plan, "sandbox %s is %s", member->name, detail);
+    if (!move_wave(planner, size))
         return false;
-    }
+    if (arrived < size && (is_tail || arrived == 0 || planner->fetching) && await_the_rest(planner))
+        return false;
 
-    if (tally->arrived >= size || (tally->arrived > 0 && !tally->fetching && !is_last))
-        return true;
-
-    await_node(plan, tally);
-    return false;
+    if (nothing_speaks_for_it(planner) && !is_tail)
+        halt(planner, "every sandbox that was tried has failed");
+    return planner->plan->state != ROLLOUT_HALTED;
 }
 
-/* A soak that has begun runs its course, so that sandboxes coming and going cannot hold a rollout up for ever. */
-static void run_waves(Plan *plan, const Rollout *rollout, const Situation *situation, const Tally *tally) {
-    uint64_t total = situation->member_count;
-    Waves waves = {{{100, true}}, 1};
+static void finish(Planner *planner) {
+    const Member *left = planner->members[MEMBER_GIVEN_UP] ?: planner->members[MEMBER_FAILED];
+    Plan *plan = planner->plan;
 
-    waves_parse(rollout->waves, &waves, NULL);
+    plan->state = plan->state == ROLLOUT_ROLLING_BACK ? ROLLOUT_ROLLED_BACK : ROLLOUT_DONE;
+    plan->left_behind = planner->counts[MEMBER_GIVEN_UP] + planner->counts[MEMBER_FAILED];
+    if (left)
+        explain(plan, "%" PRIu64 " could not be moved, such as sandbox %s: %.700s", plan->left_behind, left->name,
+                left->detail);
+}
+
+/* A soak runs its course while any sandbox vouches for it, so that others coming and going cannot hold it up. */
+static void run_waves(Planner *planner) {
+    const Situation *situation = planner->situation;
+    Plan *plan = planner->plan;
+
+    if (nothing_speaks_for_it(planner))
+        plan->soak_ends_usec = 0;
+
     for (;;) {
-        if (plan->soak_until_usec == 0) {
-            if (!fill_wave(plan, situation, tally, wave_size(waves.items[plan->wave], total),
-                           plan->wave + 1 == waves.count))
+        if (plan->soak_ends_usec == 0) {
+            if (!fill_wave(planner))
                 return;
-            if (tally->arrived == total) {
-                plan->state = ROLLOUT_DONE;
+            if (plan->wave == planner->waves.count) {
+                finish(planner);
                 return;
             }
-            plan->soak_until_usec = situation->now + rollout->soak_usec;
+            plan->soak_ends_usec = situation->now + (planner->rollout->tried > 0 ? planner->rollout->soak_usec : 0);
         }
-
-        if (situation->now < plan->soak_until_usec) {
-            explain(plan, "soaking until %s", FORMAT_TIME(plan->soak_until_usec / USEC_PER_SEC * USEC_PER_SEC));
+        if (situation->now < plan->soak_ends_usec)
             return;
-        }
 
         /* A wave that would move nobody needs no soak of its own. */
-        plan->soak_until_usec = 0;
+        plan->soak_ends_usec = 0;
         do
             plan->wave++;
-        while (plan->wave + 1 < waves.count && wave_size(waves.items[plan->wave], total) <= tally->arrived);
+        while (plan->wave < planner->waves.count &&
+               wave_size(&planner->waves, plan->wave, situation->member_count) <= plan->moved);
     }
+}
+
+/* One node may be at fault itself. NULL unless most refuse. */
+static const PlanNode *find_refusal(const Situation *situation) {
+    const PlanNode *refusing = NULL;
+    size_t refusals = 0, in_touch = 0;
+
+    ARRAY_FOREACH(node, situation->nodes, situation->node_count) {
+        in_touch += !node->is_silent;
+        if (!node->is_silent && node->staging == STAGING_REFUSED) {
+            refusing = node;
+            refusals++;
+        }
+    }
+    return 2 * refusals > in_touch ? refusing : NULL;
+}
+
+/* False if it has halted. */
+static bool pass_gates(Planner *planner) {
+    const Rollout *rollout = planner->rollout;
+    const PlanNode *refusing = find_refusal(planner->situation);
+    uint64_t budget = share_limit(rollout->max_failures, rollout->tried);
+    char why[128];
+
+    if (rollout->failures > budget) {
+        snprintf(why, sizeof(why), "%" PRIu64 " %s, where the budget allows %" PRIu64, rollout->failures,
+                 plural(rollout->failures, "failure", "failures"), budget);
+        halt(planner, why);
+    } else if (refusing) {
+        planner->plan->state = ROLLOUT_HALTED;
+        explain(planner->plan, "node %s %s", refusing->name, refusing->error);
+    }
+    return planner->plan->state != ROLLOUT_HALTED;
+}
+
+/* With no sandbox to try the kernel on, the nodes' verdict on it is all there is to go by. */
+static bool is_staging(Planner *planner) {
+    const Situation *situation = planner->situation;
+    usec_t age = situation->now - situation->began_usec;
+
+    for (size_t i = 0; situation->member_count == 0 && i < situation->node_count; i++)
+        note_node(planner, &situation->nodes[i]);
+
+    if (planner->fetching && age < STAGING_PATIENCE_USEC)
+        return await_the_rest(planner);
+    if (!planner->rollout->is_for_vmm || age >= VMM_STAGING_USEC)
+        return false;
+
+    explain(planner->plan, "waiting for the nodes to say which VMM they have");
+    return true;
 }
 
 Plan rollout_plan(const Rollout *rollout, const Situation *situation) {
-    Tally tally = count(situation);
-    Plan plan = {rollout->state, rollout->wave, rollout->soak_until_usec, tally.arrived};
+    Plan plan = {rollout->state, rollout->wave, rollout->soak_ends_usec};
+    Planner planner = {rollout, situation, {{{100, true}}, 1}, &plan};
 
-    if (tally.failed || tally.refusing) {
-        plan.state = ROLLOUT_HALTED;
-        if (tally.failed)
-            explain(&plan, "sandbox %s failed on the new kernel: %s", tally.failed->name, tally.failed->detail);
-        else
-            explain(&plan, "node %s %s", tally.refusing->name, tally.refusing->error);
+    waves_parse(rollout->waves, &planner.waves, NULL);
+    count_members(&planner);
+    plan.moved = planner.counts[MEMBER_ARRIVED] + planner.counts[MEMBER_AILING];
+
+    if (rollout->is_paused) {
+        explain(&plan, "waiting for `refit rollout resume`, with %" PRIu64 " still moving",
+                planner.counts[MEMBER_MOVING]);
         return plan;
     }
 
-    if (plan.state == ROLLOUT_STAGING && tally.fetching &&
-        situation->now < rollout->started_usec + STAGING_PATIENCE_USEC) {
-        await_node(&plan, &tally);
+    if (plan.state == ROLLOUT_ROLLING_BACK)
+        plan.wave = planner.waves.count;
+    else if (!pass_gates(&planner) || (plan.state == ROLLOUT_STAGING && is_staging(&planner)))
         return plan;
-    }
+    else
+        plan.state = ROLLOUT_MOVING;
 
-    plan.state = ROLLOUT_MOVING;
-    run_waves(&plan, rollout, situation, &tally);
+    run_waves(&planner);
     return plan;
 }
 

@@ -1,31 +1,16 @@
 /* The next step of a rollout: a pure function of what the nodes have reported, and the time.
  *
  * It remembers only its wave and its soak. Who has moved is counted afresh each time, from reports and
- * never from orders, so it resumes after any pause or crash and takes in sandboxes that came or went. */
+ * never from orders, so it resumes after any pause or crash and takes in sandboxes that came or went.
+ *
+ * After the last wave's soak comes the tail, which waits for whoever was out of reach. A rollback is all tail. */
 #pragma once
 
-#include "common/error.h"
 #include "coordinator/fleet/model.h"
-
-#define DEFAULT_WAVES "1,10%,50%,100%"
-#define WAVES_MAX 20
+#include "coordinator/rollout/shares.h"
 
 /* After this long, the nodes that have the kernel no longer wait for those that are still fetching it. */
 #define STAGING_PATIENCE_USEC USEC_PER_MINUTE
-
-/* How many sandboxes are on the target by the end of a wave. */
-typedef struct Wave {
-    uint64_t amount;
-    bool is_percent;
-} Wave;
-
-typedef struct Waves {
-    Wave items[WAVES_MAX];
-    size_t count;
-} Waves;
-
-/* Adds a last wave of 100% where that is missing. */
-int waves_parse(const char *text, Waves *ret, Error *error);
 
 typedef enum Staging {
     STAGING_FETCHING,
@@ -35,23 +20,31 @@ typedef enum Staging {
 
 typedef struct PlanNode {
     const char *name;
-    bool silent;
+    bool is_silent;
     Staging staging;
     const char *error;
+    uint64_t slots; /* taken, by any rollout */
 } PlanNode;
 
 typedef enum Standing {
     MEMBER_BEHIND,
-    MEMBER_MOVING,
+    MEMBER_MOVING,     /* it holds a slot */
+    MEMBER_ON_ITS_OWN, /* its owner is stopping it, or rebooting it onto the target */
     MEMBER_ARRIVED,
-    MEMBER_FAILED
+    MEMBER_AILING, /* arrived, and failed its probe */
+    MEMBER_FAILED, /* and may be tried again */
+    MEMBER_GIVEN_UP,
+    STANDING_COUNT,
 } Standing;
 
-/* A sandbox on the channel that runs, or is meant to. */
+#define NO_GROUP SIZE_MAX
+
+/* A sandbox that the rollout is about. */
 typedef struct Member {
     const char *name;
-    size_t node;
+    size_t node, group;
     Standing standing;
+    bool is_busy, is_unhealthy;
     const char *detail;
     void *userdata;
 } Member;
@@ -61,17 +54,27 @@ typedef struct Situation {
     size_t node_count;
     Member *members;
     size_t member_count;
-    usec_t now;
+    uint64_t *group_slots;
+    size_t group_count;
+
+    uint64_t slots, running; /* in the whole fleet */
+    usec_t now, began_usec;  /* monotonic */
+    usec_t window_usec;      /* when the next opens, by the calendar; 0 while one is open */
 } Situation;
 
 typedef struct Plan {
-    RolloutState state;
+    RolloutState state; /* HALTED leaves it to the caller whether to roll back */
     uint64_t wave;
-    usec_t soak_until_usec;
-    uint64_t moved;
-    char detail[ERROR_MESSAGE_SIZE];
-    Vector moves; /* of Member */
+    usec_t soak_ends_usec; /* monotonic; 0 unless it is soaking */
+    uint64_t moved, left_behind;
+    bool blames_kernel;
+    char detail[ERROR_MESSAGE_SIZE]; /* "" while it soaks */
+    Vector moves;                    /* of Member */
 } Plan;
 
 Plan rollout_plan(const Rollout *rollout, const Situation *situation);
+
+/* Those that are behind, in the order in which they would move if nothing stood in their way. */
+Vector rollout_order(const Situation *situation);
+
 void plan_done(Plan *plan);

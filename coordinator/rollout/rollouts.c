@@ -1,163 +1,333 @@
 #include "coordinator/rollout/rollouts.h"
 
+#include "common/digest.h"
 #include "common/text.h"
-#include "coordinator/fleet/nodes.h"
+#include "coordinator/fleet/alarms.h"
+#include "coordinator/fleet/channels.h"
+#include "coordinator/fleet/events.h"
 #include "coordinator/fleet/sandboxes.h"
-#include "coordinator/rollout/planner.h"
+#include "coordinator/rollout/gates.h"
+#include "coordinator/rollout/slots.h"
+#include "coordinator/rollout/survey.h"
 
-static void end_rollout(Fleet *fleet, Rollout *rollout, RolloutState state, const char *detail, usec_t now) {
+static void announce(Fleet *fleet, const Rollout *rollout, EventKind kind, const char *detail, Clock now) {
+    _cleanup_free_ char *subject = xasprintf("rollout %" PRIu64, rollout->id);
+
+    event_add(fleet, &(News){kind, subject, detail}, now.realtime);
+}
+
+static void sound_alarm(Fleet *fleet, const Rollout *rollout, AlarmKind kind, const char *detail, Clock now) {
+    _cleanup_free_ char *subject = xasprintf("rollout %" PRIu64, rollout->id);
+
+    alarm_raise(fleet, kind, subject, detail, now.realtime);
+}
+
+static void set_channel_kernel(Fleet *fleet, const Rollout *rollout, const char *kernel) {
     Channel *channel = map_get(&fleet->channels, rollout->channel);
 
-    rollout->state = state;
-    rollout->ended_usec = now;
-    rollout->soak_until_usec = 0;
-    string_replace(&rollout->detail, detail);
-    channel->rollout = NULL;
-    fleet_save(fleet, RECORD_ROLLOUT, rollout);
-
-    if (state == ROLLOUT_DONE) {
-        string_replace(&channel->kernel, rollout->to_kernel);
+    if (!streq(channel->kernel, kernel)) {
+        string_replace(&channel->kernel, kernel);
         fleet_save(fleet, RECORD_CHANNEL, channel);
     }
 }
 
-static Standing standing_of(const Sandbox *sandbox, const Rollout *rollout, const char **ret_detail) {
-    bool ordered_by_it = sandbox->rollout == rollout->id;
+static void end_rollout(Fleet *fleet, Rollout *rollout, RolloutState state, const char *detail, Clock now) {
+    _cleanup_free_ char *news =
+        xasprintf("it is %s%s%s", rollout_state_names[state], isempty(detail) ? "" : ": ", detail);
+    Channel *channel = map_get(&fleet->channels, rollout->channel);
 
-    *ret_detail = sandbox->detail;
-    if (sandbox_move_is_pending(sandbox))
-        return streq(sandbox->ordered_kernel, rollout->to_kernel) ? MEMBER_MOVING : MEMBER_BEHIND;
-
-    if (ordered_by_it && !isempty(sandbox->move_error)) {
-        *ret_detail = sandbox->move_error;
-        return MEMBER_FAILED;
-    }
-    if (sandbox->state == SANDBOX_REPORT__STATE__FAILED)
-        return MEMBER_FAILED;
-    if (sandbox->state != SANDBOX_REPORT__STATE__RUNNING)
-        return MEMBER_MOVING;
-    return streq(sandbox->kernel, rollout->to_kernel) ? MEMBER_ARRIVED : MEMBER_BEHIND;
+    slots_withdraw(fleet, rollout);
+    rollout->state = state;
+    rollout->is_paused = false;
+    rollout->ended_usec = now.realtime;
+    rollout->soak_until_usec = rollout->soak_ends_usec = 0;
+    string_replace(&rollout->detail, detail);
+    channel->rollout = NULL;
+    fleet_save(fleet, RECORD_ROLLOUT, rollout);
+    announce(fleet, rollout, EVENT_ROLLOUT_ENDED, news, now);
 }
 
-/* A rollout has nothing to do for a sandbox that is stopped, had failed by itself, or is starting on the target. */
-static bool is_member(const Sandbox *sandbox, const Rollout *rollout) {
-    SandboxReport__State state = sandbox_state(sandbox);
+/* NULL if there is one. */
+static const char *find_no_way_back(const Fleet *fleet, const Rollout *rollout) {
+    if (isempty(rollout->from_kernel) || streq(rollout->from_kernel, rollout->to_kernel))
+        return "there is no earlier kernel to go back to";
+    return kernel_is_usable(fleet, rollout->from_kernel) ? NULL : "the kernel to go back to is revoked";
+}
 
-    if (!streq(sandbox->channel, rollout->channel) || sandbox->goal != SANDBOX_SPEC__GOAL__RUNNING)
+static void turn_back(Fleet *fleet, Rollout *rollout, const char *cause, Clock now) {
+    const Kernel *old = map_get(&fleet->kernels, rollout->from_kernel);
+    _cleanup_free_ char *news = xasprintf("channel %s goes back to Linux %s, which reopens what the rollout closed: %s",
+                                          rollout->channel, old->release, cause);
+
+    slots_withdraw(fleet, rollout);
+    string_replace(&rollout->cause, cause);
+    rollout->state = ROLLOUT_ROLLING_BACK;
+    rollout->condemns_kernel = true;
+    rollout->is_paused = false;
+    rollout->ended_usec = rollout->soak_until_usec = rollout->soak_ends_usec = 0;
+    ((Channel *)map_get(&fleet->channels, rollout->channel))->rollout = rollout;
+    fleet_save(fleet, RECORD_ROLLOUT, rollout);
+
+    set_channel_kernel(fleet, rollout, rollout->from_kernel);
+    sound_alarm(fleet, rollout, ALARM_ROLLED_BACK, news, now);
+}
+
+static void halt(Fleet *fleet, Rollout *rollout, const char *cause, bool blames_kernel, Clock now) {
+    const char *obstacle = find_no_way_back(fleet, rollout);
+    _cleanup_free_ char *detail = NULL;
+
+    if (blames_kernel && rollout->rolls_back && !obstacle) {
+        turn_back(fleet, rollout, cause, now);
+        return;
+    }
+
+    rollout->condemns_kernel |= blames_kernel && !rollout->is_for_vmm;
+    detail = blames_kernel && obstacle ? xasprintf("%s; %s", cause, obstacle) : xstrdup(cause);
+    end_rollout(fleet, rollout, ROLLOUT_HALTED, detail, now);
+    sound_alarm(fleet, rollout, ALARM_ROLLOUT_HALTED, detail, now);
+}
+
+static void conclude(Fleet *fleet, Rollout *rollout, const Plan *plan, Clock now) {
+    if (plan->state == ROLLOUT_HALTED) {
+        halt(fleet, rollout, plan->detail, plan->blames_kernel, now);
+        return;
+    }
+
+    rollout->left_behind = plan->left_behind;
+    end_rollout(fleet, rollout, plan->state, plan->detail, now);
+    if (plan->left_behind > 0)
+        sound_alarm(fleet, rollout, ALARM_LEFT_BEHIND, plan->detail, now);
+}
+
+/* Deadlines are monotonic. Their dates are for people, and for the coordinator's next start. */
+static void resume_clocks(Rollout *rollout, Clock now) {
+    usec_t left = rollout->soak_until_usec - MIN(rollout->soak_until_usec, now.realtime);
+
+    rollout->began_usec = rollout->began_usec ?: now.monotonic;
+    if (rollout->soak_until_usec > 0 && rollout->soak_ends_usec == 0)
+        rollout->soak_ends_usec = now.monotonic + MIN(left, rollout->soak_usec);
+}
+
+static void mark_milestones(Rollout *rollout, Clock now) {
+    for (size_t i = 0; rollout->state == ROLLOUT_MOVING && rollout->total > 0 && i < MILESTONE_COUNT; i++)
+        rollout->reached_usec[i] = 100 * rollout->moved >= milestone_percents[i] * rollout->total
+                                       ? rollout->reached_usec[i] ?: now.realtime
+                                       : 0;
+}
+
+/* False if there is nothing new to store. */
+static bool take_progress(Rollout *rollout, Plan *plan, uint64_t total, Clock now) {
+    bool is_same = plan->state == rollout->state && plan->wave == rollout->wave && plan->moved == rollout->moved &&
+                   plan->soak_ends_usec == rollout->soak_ends_usec && total == rollout->total;
+
+    if (TAKE_VALUE(rollout->soak_ends_usec, plan->soak_ends_usec) != plan->soak_ends_usec)
+        rollout->soak_until_usec = plan->soak_ends_usec > 0 ? now.realtime + plan->soak_ends_usec - now.monotonic : 0;
+    if (isempty(plan->detail) && rollout->soak_until_usec > 0)
+        snprintf(plan->detail, sizeof(plan->detail), "soaking until %s",
+                 FORMAT_TIME(rollout->soak_until_usec / USEC_PER_SEC * USEC_PER_SEC));
+    if (is_same && plan->moves.count == 0 && streq(text_disarm(plan->detail), rollout->detail))
         return false;
-    if (sandbox->rollout == rollout->id)
-        return true;
-    return state != SANDBOX_REPORT__STATE__FAILED &&
-           !(state == SANDBOX_REPORT__STATE__STARTING && streq(sandbox->ordered_kernel, rollout->to_kernel));
+
+    if (rollout->state == ROLLOUT_STAGING && (plan->state == ROLLOUT_MOVING || plan->state == ROLLOUT_DONE))
+        rollout->state = ROLLOUT_MOVING;
+    rollout->wave = plan->wave;
+    rollout->moved = plan->moved;
+    rollout->total = total;
+    string_replace(&rollout->detail, text_disarm(plan->detail));
+    mark_milestones(rollout, now);
+    return true;
 }
 
-static PlanNode describe_node(const Node *node, const Rollout *rollout, Clock now) {
-    const KernelReport *report = node_kernel_report(node, rollout->to_kernel);
-    PlanNode described = {node->name, node_is_silent(node, now), STAGING_FETCHING, report ? report->error : ""};
+static void follow_plan(Fleet *fleet, Rollout *rollout, Clock now) {
+    _cleanup_(situation_done) Situation situation = rollout_survey(fleet, rollout, now);
+    _cleanup_(plan_done) Plan plan = rollout_plan(rollout, &situation);
+    Waves waves = {0};
 
-    if (report && report->state == KERNEL_REPORT__STATE__READY)
-        described.staging = STAGING_READY;
-    if (report && report->state == KERNEL_REPORT__STATE__REFUSED)
-        described.staging = STAGING_REFUSED;
-    return described;
-}
+    if (!take_progress(rollout, &plan, situation.member_count, now))
+        return;
 
-static void situation_done(Situation *situation) {
-    free(situation->nodes);
-    free(situation->members);
-}
+    VECTOR_FOREACH(const Member, member, &plan.moves)
+        slot_take(fleet, member->userdata, rollout, rollout_kernel_for(fleet, rollout, member->userdata), now);
 
-static Situation survey(const Fleet *fleet, const Rollout *rollout, Clock now) {
-    Situation situation = {.now = now.realtime};
+    /* Once every wave has soaked, a node that is away does not keep the channel from its new kernel. */
+    waves_parse(rollout->waves, &waves, NULL);
+    if (plan.wave == waves.count)
+        set_channel_kernel(fleet, rollout, rollout_target(rollout));
 
-    MAP_FOREACH(const Node, node, &fleet->nodes) {
-        *ARRAY_APPEND(situation.nodes, situation.node_count) = describe_node(node, rollout, now);
-
-        MAP_FOREACH(Sandbox, sandbox, &node->sandboxes) {
-            Member member = {sandbox->name, node_index, .userdata = sandbox};
-
-            if (!is_member(sandbox, rollout))
-                continue;
-
-            member.standing = standing_of(sandbox, rollout, &member.detail);
-            *ARRAY_APPEND(situation.members, situation.member_count) = member;
-        }
-    }
-    return situation;
+    if (rollout_state_is_final(plan.state))
+        conclude(fleet, rollout, &plan, now);
+    else
+        fleet_save(fleet, RECORD_ROLLOUT, rollout);
 }
 
 static void advance(Fleet *fleet, Rollout *rollout, Clock now) {
-    _cleanup_(situation_done) Situation situation = survey(fleet, rollout, now);
-    _cleanup_(plan_done) Plan plan = rollout_plan(rollout, &situation);
+    RolloutState before = rollout->state;
 
-    VECTOR_FOREACH(const Member, member, &plan.moves)
-        sandbox_order_move(fleet, member->userdata, rollout->to_kernel, rollout->drain_usec, rollout->id);
+    resume_clocks(rollout, now);
+    MAP_FOREACH(Sandbox, sandbox, &fleet->sandboxes)
+        if (sandbox->rollout == rollout->id)
+            gate_check(fleet, sandbox);
 
-    text_disarm(plan.detail);
-    if (plan.state == rollout->state && plan.wave == rollout->wave &&
-        plan.soak_until_usec == rollout->soak_until_usec && plan.moved == rollout->moved &&
-        situation.member_count == rollout->total && streq(plan.detail, rollout->detail))
-        return;
+    if (kernel_is_usable(fleet, rollout_target(rollout)))
+        follow_plan(fleet, rollout, now);
+    else if (before == ROLLOUT_ROLLING_BACK)
+        halt(fleet, rollout, "the kernel to go back to is revoked", false, now);
+    else
+        halt(fleet, rollout, "its kernel is revoked", true, now);
 
-    rollout->wave = plan.wave;
-    rollout->moved = plan.moved;
-    rollout->total = situation.member_count;
-    if (plan.state > ROLLOUT_MOVING) {
-        end_rollout(fleet, rollout, plan.state, plan.detail, now.realtime);
-        return;
-    }
-
-    rollout->state = plan.state;
-    rollout->soak_until_usec = plan.soak_until_usec;
-    string_replace(&rollout->detail, plan.detail);
-    fleet_save(fleet, RECORD_ROLLOUT, rollout);
+    if (rollout->state == ROLLOUT_ROLLING_BACK && before != ROLLOUT_ROLLING_BACK)
+        follow_plan(fleet, rollout, now);
 }
 
 void rollouts_advance(Fleet *fleet, Clock now) {
+    slots_tend(fleet, now);
     MAP_FOREACH(Channel, channel, &fleet->channels)
         if (channel->rollout)
             advance(fleet, channel->rollout, now);
 }
 
-int rollout_start(Fleet *fleet, const RolloutRequest *request, Clock now, Rollout **ret, Error *error) {
-    Channel *channel = request->channel;
-    Rollout *rollout;
-    Waves waves;
-    int r;
+Rollout *rollout_draft(void) {
+    Rollout *draft = record_new(RECORD_ROLLOUT);
 
-    r = waves_parse(request->waves, &waves, error);
+    string_replace(&draft->channel, DEFAULT_CHANNEL);
+    string_replace(&draft->waves, "1,10%,50%,100%");
+    string_replace(&draft->max_unavailable, "25%");
+    string_replace(&draft->max_failures, "5%");
+    draft->max_per_node = 4;
+    draft->max_per_group = 1;
+    draft->soak_usec = USEC_PER_MINUTE;
+    draft->drain_usec = DEFAULT_DRAIN_USEC;
+    draft->health_timeout_usec = 5 * USEC_PER_MINUTE;
+    draft->rolls_back = true;
+    return draft;
+}
+
+static int check_terms(const Rollout *draft, Error *error) {
+    Share share;
+
+    if (share_parse(draft->max_unavailable, &share) < 0 || share.amount == 0)
+        return error_set(error, -EINVAL, "the cap on unavailable sandboxes must be a count or a percentage above 0");
+    if (share_parse(draft->max_failures, &share) < 0)
+        return error_set(error, -EINVAL, "the failure budget must be a count or a percentage, such as 3 or 5%%");
+    return waves_parse(draft->waves, &(Waves){0}, error);
+}
+
+int rollout_prepare(const Fleet *fleet, Rollout *draft, Error *error) {
+    Channel *channel;
+    int r = check_terms(draft, error) ?: channel_find(fleet, draft->channel, &channel, error);
+
     if (r < 0)
         return r;
 
-    *ret = rollout = record_new(RECORD_ROLLOUT);
-    rollout->id = fleet->rollouts.count + 1;
-    rollout->soak_usec = request->soak_usec;
-    rollout->drain_usec = request->drain_usec;
-    rollout->started_usec = now.realtime;
-    string_replace(&rollout->channel, channel->name);
-    string_replace(&rollout->from_kernel, channel->kernel);
-    string_replace(&rollout->to_kernel, request->kernel->digest);
-    string_replace(&rollout->author, request->author);
-    string_replace(&rollout->waves, request->waves);
+    if (draft->keeps_kernels && channel->rollout && !channel->rollout->keeps_kernels)
+        return error_set(error, -EBUSY,
+                         "rollout %" PRIu64 " is moving channel %s to a kernel; wait, or name a kernel too",
+                         channel->rollout->id, channel->name);
+    if (draft->keeps_kernels && (r = channel_check_kernel(fleet, channel, error)) < 0)
+        return r;
+    if (!draft->keeps_kernels && !kernel_is_usable(fleet, draft->to_kernel))
+        return error_set(error, -EBUSY, "kernel " DIGEST_SHORT " is revoked, and never boots again", draft->to_kernel);
 
-    if (channel->rollout) {
-        _cleanup_free_ char *detail = xasprintf("rollout %" PRIu64 " took over", rollout->id);
+    draft->id = fleet->rollouts.count + 1;
+    string_replace(&draft->from_kernel, channel->kernel);
+    if (draft->keeps_kernels)
+        string_replace(&draft->to_kernel, channel->kernel);
 
-        end_rollout(fleet, channel->rollout, ROLLOUT_SUPERSEDED, detail, now.realtime);
+    if (draft->is_emergency) {
+        string_replace(&draft->windows, "");
+        draft->soak_usec = MIN(draft->soak_usec, EMERGENCY_SOAK_USEC);
+        draft->drain_usec = MIN(draft->drain_usec, EMERGENCY_DRAIN_USEC);
     }
+    return 0;
+}
 
-    fleet_add(fleet, RECORD_ROLLOUT, rollout);
+void rollout_start(Fleet *fleet, Rollout *draft, Clock now) {
+    const Channel *channel = map_get(&fleet->channels, draft->channel);
+    const Kernel *kernel = map_get(&fleet->kernels, draft->to_kernel);
+    _cleanup_free_ char *takeover = xasprintf("rollout %" PRIu64 " took over", draft->id);
+    _cleanup_free_ char *news =
+        xasprintf("%s moves channel %s to %s%s", draft->author, channel->name,
+                  draft->keeps_kernels ? "its nodes' new VMM" : "Linux ", draft->keeps_kernels ? "" : kernel->release);
+
+    if (channel->rollout)
+        end_rollout(fleet, channel->rollout, ROLLOUT_SUPERSEDED, takeover, now);
+
+    draft->started_usec = now.realtime;
+    fleet_add(fleet, RECORD_ROLLOUT, draft);
+    announce(fleet, draft, EVENT_ROLLOUT_STARTED, news, now);
+    advance(fleet, draft, now);
+}
+
+static int check_under_way(const Rollout *rollout, Error *error) {
+    if (rollout_state_is_final(rollout->state))
+        return error_set(error, -EBUSY, "rollout %" PRIu64 " has ended: it is %s", rollout->id,
+                         rollout_state_names[rollout->state]);
+    return 0;
+}
+
+static int set_paused(Fleet *fleet, Rollout *rollout, bool is_paused, Clock now, Error *error) {
+    int r = check_under_way(rollout, error);
+
+    if (r < 0)
+        return r;
+
+    rollout->is_paused = is_paused;
+    fleet_save(fleet, RECORD_ROLLOUT, rollout);
     advance(fleet, rollout, now);
     return 0;
 }
 
-int rollout_abort(Fleet *fleet, Rollout *rollout, Clock now, Error *error) {
-    if (rollout->state > ROLLOUT_MOVING)
-        return error_set(error, -EBUSY, "rollout %" PRIu64 " has ended: it is %s", rollout->id,
-                         rollout_state_names[rollout->state]);
+int rollout_pause(Fleet *fleet, Rollout *rollout, const char *author, Clock now, Error *error) {
+    return set_paused(fleet, rollout, true, now, error);
+}
 
-    end_rollout(fleet, rollout, ROLLOUT_ABORTED, "an operator aborted it", now.realtime);
+int rollout_resume(Fleet *fleet, Rollout *rollout, const char *author, Clock now, Error *error) {
+    return set_paused(fleet, rollout, false, now, error);
+}
+
+int rollout_abort(Fleet *fleet, Rollout *rollout, const char *author, Clock now, Error *error) {
+    _cleanup_free_ char *detail = xasprintf("%s aborted it", author);
+    int r = check_under_way(rollout, error);
+
+    if (r >= 0)
+        end_rollout(fleet, rollout, ROLLOUT_ABORTED, detail, now);
+    return r;
+}
+
+int rollout_roll_back(Fleet *fleet, Rollout *rollout, const char *author, Clock now, Error *error) {
+    _cleanup_free_ char *cause = xasprintf("%s asked for it", author);
+    const char *obstacle = find_no_way_back(fleet, rollout);
+
+    if (rollout->state == ROLLOUT_ROLLING_BACK)
+        return set_paused(fleet, rollout, false, now, error);
+    if (rollout->state == ROLLOUT_ROLLED_BACK && rollout->left_behind == 0)
+        return 0;
+
+    VECTOR_FOREACH(const Rollout, later, &fleet->rollouts)
+        if (later->id > rollout->id && streq(later->channel, rollout->channel))
+            return error_set(error, -EBUSY, "rollout %" PRIu64 " came after it on channel %s", later->id,
+                             later->channel);
+    if (obstacle)
+        return error_set(error, -EBUSY, "rollout %" PRIu64 " cannot be rolled back: %s", rollout->id, obstacle);
+    if (channel_find(fleet, rollout->channel, &(Channel *){NULL}, error) < 0)
+        return -ENOENT;
+
+    MAP_FOREACH(Sandbox, sandbox, &fleet->sandboxes)
+        if (sandbox->rollout == rollout->id && TAKE_VALUE(sandbox->attempts, 0) > 0)
+            fleet_save(fleet, RECORD_SANDBOX, sandbox);
+
+    turn_back(fleet, rollout, cause, now);
+    advance(fleet, rollout, now);
     return 0;
+}
+
+const Rollout *rollout_that_condemned(const Fleet *fleet, const char *kernel) {
+    const Rollout *found = NULL;
+
+    VECTOR_FOREACH(const Rollout, rollout, &fleet->rollouts)
+        if (streq(rollout->to_kernel, kernel) && !rollout->keeps_kernels)
+            found = rollout->condemns_kernel ? rollout : rollout->state == ROLLOUT_DONE ? NULL : found;
+    return found;
 }
 
 int rollout_find(const Fleet *fleet, const char *reference, Rollout **ret, Error *error) {

@@ -1,22 +1,40 @@
-/* Starts and ends rollouts, and carries out what the planner decides. */
+/* Starts, steers and ends rollouts, and carries out what the planner decides. */
 #pragma once
 
 #include "coordinator/fleet/fleet.h"
 
-#define DEFAULT_SOAK_USEC USEC_PER_MINUTE
+/* An emergency cuts these down to at most this much. */
+#define EMERGENCY_SOAK_USEC (10 * USEC_PER_SEC)
+#define EMERGENCY_DRAIN_USEC (30 * USEC_PER_SEC)
 
-typedef struct RolloutRequest {
-    Channel *channel;
-    const Kernel *kernel;
-    const char *author, *waves;
-    usec_t soak_usec, drain_usec;
-} RolloutRequest;
+/* With the default terms, for the caller to fill in. */
+Rollout *rollout_draft(void);
 
-/* It takes over from one that is under way on the channel. */
-int rollout_start(Fleet *fleet, const RolloutRequest *request, Clock now, Rollout **ret, Error *error);
+static inline void rollout_freep(Rollout **draft) {
+    record_free(RECORD_ROLLOUT, *draft);
+}
 
-/* No more sandboxes are moved. Those that have been stay where they are. */
-int rollout_abort(Fleet *fleet, Rollout *rollout, Clock now, Error *error);
+/* Checks a draft's terms, and fills in what follows from them and from the fleet as it is now. */
+int rollout_prepare(const Fleet *fleet, Rollout *draft, Error *error);
+
+/* Takes a draft that was just prepared. It takes over from a rollout that is under way on the channel. */
+void rollout_start(Fleet *fleet, Rollout *draft, Clock now);
+
+/* `author` is whoever asks. */
+typedef int (*Steering)(Fleet *fleet, Rollout *rollout, const char *author, Clock now, Error *error);
+
+/* Moves that have been ordered go on. */
+int rollout_pause(Fleet *fleet, Rollout *rollout, const char *author, Clock now, Error *error);
+int rollout_resume(Fleet *fleet, Rollout *rollout, const char *author, Clock now, Error *error);
+
+/* Sandboxes that have moved, or have begun to drain, stay where that takes them. */
+int rollout_abort(Fleet *fleet, Rollout *rollout, const char *author, Clock now, Error *error);
+
+/* Also after its end, if it is its channel's latest. */
+int rollout_roll_back(Fleet *fleet, Rollout *rollout, const char *author, Clock now, Error *error);
+
+/* The rollout that found this kernel bad, unless a later one has done well with it. Or NULL. */
+const Rollout *rollout_that_condemned(const Fleet *fleet, const char *kernel);
 
 /* By id, or "latest". */
 int rollout_find(const Fleet *fleet, const char *reference, Rollout **ret, Error *error);

@@ -52,7 +52,7 @@ static void mark_progress(Fleet *fleet, Secret *secret, usec_t now) {
     bool has_changed = false;
 
     for (size_t i = 0; i < ELEMENTSOF(secret->reached_usec); i++)
-        if (secret->reached_usec[i] == 0 && secret->confirmed * 100 >= secret->holdings.count * rotation_percents[i]) {
+        if (secret->reached_usec[i] == 0 && secret->confirmed * 100 >= secret->holdings.count * milestone_percents[i]) {
             secret->reached_usec[i] = MAX(now, secret->changed_usec);
             has_changed = true;
         }

@@ -12,10 +12,16 @@ const char *const migrations[] = {
     " created_usec" NUMBER ", expires_usec" NUMBER ", uses_left" NUMBER ");"
 
     "CREATE TABLE nodes (name" TEXT " PRIMARY KEY, link_key" TEXT " UNIQUE, token_hash" TEXT ","
-    " joined_usec" NUMBER ", cpus" NUMBER ", memory_mib" NUMBER ", accelerator" TEXT ", version" TEXT ");"
+    " joined_usec" NUMBER ", cpus" NUMBER ", memory_mib" NUMBER ", accelerator" TEXT ", version" TEXT ","
+    " host_kernel" TEXT ", host_kernel_version" TEXT ", vmm" TEXT ", vmm_digest" TEXT ", initramfs" TEXT ","
+    " service" TEXT ");"
 
     "CREATE TABLE kernels (digest" TEXT " PRIMARY KEY, version" TEXT ", release" TEXT ", signer" TEXT ","
-    " source_version" TEXT ", source_released_usec" NUMBER ", built_usec" NUMBER ", published_usec" NUMBER ");"
+    " source_version" TEXT ", source_released_usec" NUMBER ", built_usec" NUMBER ", published_usec" NUMBER ","
+    " overdue" NUMBER ", containment" TEXT ", contained_for" TEXT ");"
+
+    "CREATE TABLE revocations (kernel" TEXT " PRIMARY KEY,"
+    " signature" TEXT ", reason" TEXT ", author" TEXT ", revoked_usec" NUMBER ");"
 
     "CREATE TABLE images (name" TEXT " PRIMARY KEY, digest" TEXT ", size" NUMBER ", imported_usec" NUMBER ");"
 
@@ -28,7 +34,10 @@ const char *const migrations[] = {
     " " COST("spent") ", foreign_tokens" NUMBER ", created_usec" NUMBER ", expires_usec" NUMBER ","
     " goal" TEXT ", ordered_kernel" TEXT ", move" NUMBER ", drain_usec" NUMBER ", rollout" NUMBER ","
     " state" TEXT ", ended_move" NUMBER ", move_error" TEXT ", detail" TEXT ","
-    " boot" TEXT ", kernel" TEXT ", vmm" TEXT ", initramfs" TEXT ", health" TEXT ");"
+    " boot" TEXT ", kernel" TEXT ", vmm" TEXT ", initramfs" TEXT ", health" TEXT ","
+    " needs_clearance" NUMBER ", is_withdrawn" NUMBER ", is_parked" NUMBER ", held_until_usec" NUMBER ","
+    " possible_kernels" TEXT ", attempts" NUMBER ", health_before" TEXT ", has_slot" NUMBER ", is_blamed" NUMBER ","
+    " vmm_digest" TEXT ", drain_ends_usec" NUMBER ", announced_boot" TEXT ");"
 
     "CREATE TABLE policies (name" TEXT " PRIMARY KEY, text" TEXT ", digest" TEXT ", author" TEXT ","
     " applied_usec" NUMBER ");"
@@ -40,17 +49,25 @@ const char *const migrations[] = {
     "CREATE TABLE holdings (secret_name" TEXT ", node_name" TEXT ", since_usec" NUMBER ","
     " PRIMARY KEY (secret_name, node_name));"
 
-    "CREATE TABLE alarms (id" TEXT " PRIMARY KEY, kind" TEXT ", sandbox" TEXT ", node" TEXT ", detail" TEXT ","
-    " count" NUMBER ", first_usec" NUMBER ", last_usec" NUMBER ");"
+    "CREATE TABLE alarms (id" TEXT " PRIMARY KEY, kind" TEXT ", subject" TEXT ", sandbox" TEXT ", node" TEXT ","
+    " detail" TEXT ", count" NUMBER ", first_usec" NUMBER ", last_usec" NUMBER ");"
 
     "CREATE TABLE traffic (id" TEXT " PRIMARY KEY, sandbox" TEXT ", owner" TEXT ", policy" TEXT ", host" TEXT ","
     " port" NUMBER ", outcome" TEXT ", rule" TEXT ", count" NUMBER ", bytes_sent" NUMBER ", bytes_received" NUMBER ","
     " first_usec" NUMBER ", last_usec" NUMBER ");"
 
-    "CREATE TABLE rollouts (id" NUMBER " PRIMARY KEY, channel" TEXT ", from_kernel" TEXT ", to_kernel" TEXT ","
-    " author" TEXT ", waves" TEXT ", soak_usec" NUMBER ", drain_usec" NUMBER ", state" TEXT ", wave" NUMBER ","
-    " soak_until_usec" NUMBER ", moved" NUMBER ", total" NUMBER ", detail" TEXT ","
-    " started_usec" NUMBER ", ended_usec" NUMBER ");"
+    "CREATE TABLE events (id" NUMBER " PRIMARY KEY,"
+    " time_usec" NUMBER ", kind" TEXT ", subject" TEXT ", owner" TEXT ", detail" TEXT ", deadline_usec" NUMBER ");"
+
+    "CREATE TABLE rollouts (id" NUMBER " PRIMARY KEY,"
+    " channel" TEXT ", from_kernel" TEXT ", to_kernel" TEXT ", author" TEXT ", is_for_vmm" NUMBER ","
+    " keeps_kernels" NUMBER ", waves" TEXT ", max_unavailable" TEXT ", max_failures" TEXT ", windows" TEXT ","
+    " max_per_node" NUMBER ", max_per_group" NUMBER ", group_label" TEXT ", soak_usec" NUMBER ","
+    " drain_usec" NUMBER ", health_timeout_usec" NUMBER ", is_emergency" NUMBER ", rolls_back" NUMBER ","
+    " state" TEXT ", is_paused" NUMBER ", condemns_kernel" NUMBER ", wave" NUMBER ", soak_until_usec" NUMBER ","
+    " moved" NUMBER ", total" NUMBER ", tried" NUMBER ", failures" NUMBER ", left_behind" NUMBER ", detail" TEXT ","
+    " last_failure" TEXT ", cause" TEXT ", move_usec" NUMBER ", started_usec" NUMBER ", ended_usec" NUMBER ","
+    " reached_50_usec" NUMBER ", reached_95_usec" NUMBER ", reached_100_usec" NUMBER ");"
 
     "CREATE TABLE feeds (name" TEXT " PRIMARY KEY, kind" TEXT ", url" TEXT ", revision" TEXT ","
     " records" NUMBER ", kept" NUMBER ", defects" TEXT ", etag" TEXT ", last_modified" TEXT ","
@@ -61,8 +78,11 @@ const char *const migrations[] = {
     "CREATE TABLE decisions (id" TEXT " PRIMARY KEY, cve" TEXT ", basis" TEXT ", verdict" TEXT ", priority" TEXT ","
     " reason" TEXT ", author" TEXT ", token" TEXT ", time_usec" NUMBER ");"
 
+    "CREATE TABLE containments (cve" TEXT " PRIMARY KEY,"
+    " policy" TEXT ", author" TEXT ", ordered_usec" NUMBER ");"
+
     "CREATE TABLE cohorts (id" NUMBER " PRIMARY KEY, channel" TEXT ", labels" TEXT ","
-    " kernel" TEXT ", vmm" TEXT ", initramfs" TEXT ", ordered_kernel" TEXT ");"
+    " kernel" TEXT ", vmm" TEXT ", vmm_digest" TEXT ", initramfs" TEXT ", other_kernels" TEXT ");"
 
     "CREATE TABLE samples (time_usec" NUMBER ", cohort" NUMBER ", count" NUMBER ","
     " PRIMARY KEY (time_usec, cohort));",

@@ -98,6 +98,8 @@ static Value attribute_get(const Attribute *attribute, const void *record) {
 
     if (attribute->type == ATTRIBUTE_NUMBER)
         return (Value){.number = *(const int64_t *)member};
+    if (attribute->type == ATTRIBUTE_FLAG)
+        return (Value){.number = *(const bool *)member};
     return (Value){
         xstrdup(attribute->type == ATTRIBUTE_TEXT ? *(char *const *)member : attribute->names[*(const int *)member])};
 }
@@ -105,11 +107,13 @@ static Value attribute_get(const Attribute *attribute, const void *record) {
 static bool attribute_set(const Attribute *attribute, void *record, const Value *value) {
     void *member = (char *)record + attribute->offset;
 
-    if ((attribute->type == ATTRIBUTE_NUMBER) != !value->text)
+    if ((attribute->type == ATTRIBUTE_NUMBER || attribute->type == ATTRIBUTE_FLAG) != !value->text)
         return false;
 
     if (attribute->type == ATTRIBUTE_NUMBER)
         *(int64_t *)member = value->number;
+    else if (attribute->type == ATTRIBUTE_FLAG)
+        *(bool *)member = value->number != 0;
     else if (attribute->type == ATTRIBUTE_TEXT)
         string_replace(member, value->text);
     else if ((*(int *)member = name_lookup(attribute->names, value->text)) < 0)

@@ -13,6 +13,7 @@
 /* Change this when the same inputs would give another result. */
 #define RECIPE "refit build 1"
 #define DESCRIPTION "description.json"
+#define MERGED_INDEXES "merged"
 
 typedef struct Build {
     const BuildRequest *request;
@@ -145,7 +146,7 @@ static int save_description(const Build *build, const Worktree *worktree, const 
                             const char *folder, Error *error) {
     _cleanup_free_ char *release_path = path_join(objects, "include/config/kernel.release"), *release = NULL;
     _cleanup_free_ char *path = path_join(folder, DESCRIPTION), *text = NULL;
-    _cleanup_json_ json_t *description = NULL;
+    _cleanup_json_ json_t *description = NULL, *merged = json_array();
     int r;
 
     r = file_read_text(release_path, KIB, &release, error);
@@ -156,6 +157,11 @@ static int save_description(const Build *build, const Worktree *worktree, const 
         json_build("{ss so ss so so sO}", "version", FORMAT_VERSION(version), "release", json_text(text_strip(release)),
                    "architecture", ARCHITECTURE, "built", json_time(now_realtime()), "tools", json_text(build->tools),
                    "source", worktree->source_description);
+    for (size_t i = 0; i < build->request->series->count; i++)
+        if (worktree->is_merged[i])
+            json_array_append_new(merged, json_count(i));
+    json_object_set(description, MERGED_INDEXES, merged);
+
     text = json_format(description, true);
     return file_write_text(path, text, 0644, error);
 }
@@ -243,19 +249,29 @@ static int add_saved_file(Bundle *bundle, const char *folder, const char *name, 
     return r;
 }
 
-static json_t *add_patches(Bundle *bundle, const Series *series) {
-    json_t *list = json_array();
+/* Those that the source had already are only named. */
+static void add_patches(Bundle *bundle, const Series *series, json_t *description) {
+    _cleanup_json_ json_t *applied = json_array(), *merged = json_array();
 
     for (size_t i = 0; i < series->count; i++) {
-        const Patch *patch = &series->patches[i];
+        const json_t *next_merged = json_array_get(json_at(description, MERGED_INDEXES), json_array_size(merged));
         _cleanup_free_ char *file = xasprintf(BUNDLE_PATCHES "%04zu.patch", i + 1);
+        const Patch *patch = &series->patches[i];
         Buffer copy = BUFFER(PATCH_SIZE_MAX);
+
+        if (next_merged && (size_t)json_integer_value(next_merged) == i) {
+            json_array_append_new(merged, json_text(patch->name));
+            continue;
+        }
 
         buffer_append(&copy, patch->contents.data, patch->contents.size);
         bundle_add(bundle, file, copy);
-        json_array_append_new(list, json_build("{ss ss}", "name", patch->name, "file", file));
+        json_array_append_new(applied, json_build("{ss ss}", "name", patch->name, "file", file));
     }
-    return list;
+
+    json_object_del(description, MERGED_INDEXES);
+    json_object_set(description, "patches", applied);
+    json_object_set(description, "merged_patches", merged);
 }
 
 static int test_and_sign(const Build *build, BuildResult *result, Error *error) {
@@ -274,7 +290,7 @@ static int test_and_sign(const Build *build, BuildResult *result, Error *error) 
     if (r < 0)
         return r;
 
-    json_object_set_new(description, "patches", add_patches(result->bundle, request->series));
+    add_patches(result->bundle, request->series, description);
     json_object_set_new(description, "fixes", json_texts(request->fixes));
     json_object_set_new(description, "disabled", json_texts(request->disabled));
     r = add_saved_file(result->bundle, build->result_folder, BUNDLE_VMLINUX, error);

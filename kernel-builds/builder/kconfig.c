@@ -142,3 +142,9 @@ void kconfig_done(Kconfig *kconfig) {
         setting_free(setting);
     map_done(&kconfig->settings);
 }
+
+char *kconfig_option_name(const char *text) {
+    if (isempty(text) || !consists_of(text, KCONFIG_NAME_CHARACTERS))
+        return NULL;
+    return xasprintf("CONFIG_%s", startswith(text, "CONFIG_") ?: text);
+}

@@ -37,3 +37,6 @@ char *kconfig_format(const Kconfig *kconfig);
 int kconfig_check(const Kconfig *wanted, const Kconfig *actual, Error *error);
 
 void kconfig_done(Kconfig *kconfig);
+
+/* With its CONFIG_, which the text may lack. NULL if it is not a name. */
+char *kconfig_option_name(const char *text);

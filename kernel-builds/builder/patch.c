@@ -42,17 +42,7 @@ int series_add_list(Series *series, const char *path, Error *error) {
     return 0;
 }
 
-static int run_patch(const char *tree, const char *input, bool reverse, bool dry_run, Error *error) {
-    return process_run(
-        &(Process){
-            .argv = ARGV("patch", "--strip=1", "--fuzz=0", "--force", "--no-backup-if-mismatch", "--input", input,
-                         reverse ? "--reverse" : "--forward", dry_run ? "--dry-run" : NULL),
-            .folder = tree,
-        },
-        error);
-}
-
-int patch_apply(const Patch *patch, const char *tree, bool reverse, Error *error) {
+static int run_patch(const Patch *patch, const char *tree, bool reverse, bool dry_run, Error *error) {
     _cleanup_(scratch_removep) char *scratch = NULL;
     _cleanup_free_ char *input = NULL;
     int r;
@@ -66,10 +56,34 @@ int patch_apply(const Patch *patch, const char *tree, bool reverse, Error *error
     if (r < 0)
         return r;
 
-    r = run_patch(tree, input, reverse, true, error);
+    return process_run(
+        &(Process){
+            .argv = ARGV("patch", "--strip=1", "--fuzz=0", "--force", "--no-backup-if-mismatch", "--input", input,
+                         reverse ? "--reverse" : "--forward", dry_run ? "--dry-run" : NULL),
+            .folder = tree,
+        },
+        error);
+}
+
+int patch_apply(const Patch *patch, const char *tree, bool reverse, Error *error) {
+    int r = run_patch(patch, tree, reverse, true, error);
+
     if (r < 0)
         return error_prefix(error, r == -EPROTO ? -EINVAL : r, "%s does not apply", patch->name);
-    return run_patch(tree, input, reverse, false, error);
+    return run_patch(patch, tree, reverse, false, error);
+}
+
+int patch_is_merged(const Patch *patch, const char *tree, Error *error) {
+    int r = run_patch(patch, tree, true, true, error);
+
+    if (r < 0)
+        return r == -EPROTO ? 0 : r;
+
+    r = run_patch(patch, tree, false, true, error);
+    if (r >= 0)
+        return error_set(error, -EINVAL,
+                         "%s applies both ways, so the source may have it already; give it more context", patch->name);
+    return r == -EPROTO ? 1 : r;
 }
 
 void series_done(Series *series) {

@@ -15,6 +15,7 @@ typedef struct Patch {
 typedef struct Series {
     Patch *patches;
     size_t count;
+    bool drops_merged; /* a patch that the source has already is left out, and is no error */
 } Series;
 
 int series_add_patch(Series *series, const char *path, Error *error);
@@ -24,5 +25,8 @@ int series_add_list(Series *series, const char *path, Error *error);
 
 /* Applies all of a patch or none of it, with no fuzz. */
 int patch_apply(const Patch *patch, const char *tree, bool reverse, Error *error);
+
+/* 1 if the tree has it already. It is an error if that cannot be told. */
+int patch_is_merged(const Patch *patch, const char *tree, Error *error);
 
 void series_done(Series *series);

@@ -53,7 +53,12 @@ int worktree_patch(Worktree *worktree, const Series *series, Error *error) {
 
     worktree->series = series;
     for (; worktree->applied < series->count; worktree->applied++) {
-        r = patch_apply(&series->patches[worktree->applied], worktree->tree, false, error);
+        const Patch *patch = &series->patches[worktree->applied];
+
+        r = series->drops_merged ? patch_is_merged(patch, worktree->tree, error) : 0;
+        worktree->is_merged[worktree->applied] = r > 0;
+        if (r == 0)
+            r = patch_apply(patch, worktree->tree, false, error);
         if (r < 0) {
             /* Anything but a refusal may have left half a patch behind. */
             worktree->series = r == -EINVAL ? series : NULL;
@@ -66,7 +71,8 @@ int worktree_patch(Worktree *worktree, const Series *series, Error *error) {
 void worktree_done(Worktree *worktree) {
     if (worktree->series) {
         while (worktree->applied > 0 &&
-               patch_apply(&worktree->series->patches[worktree->applied - 1], worktree->tree, true, NULL) >= 0)
+               (worktree->is_merged[worktree->applied - 1] ||
+                patch_apply(&worktree->series->patches[worktree->applied - 1], worktree->tree, true, NULL) >= 0))
             worktree->applied--;
         if (worktree->applied == 0)
             mark_pristine(worktree, NULL);

@@ -14,6 +14,7 @@ typedef struct Worktree {
 
     const Series *series;
     size_t applied;
+    bool is_merged[PATCHES_MAX];
 } Worktree;
 
 /* The caller holds a lock that covers `folder`. */

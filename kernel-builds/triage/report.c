@@ -217,8 +217,8 @@ json_t *triage_report(const Knowledge *knowledge, const Judgements *judgements, 
                                  undated));
 
     return JSON_OBJECT(
-        {"kernel", describe_judged_kernel(judgements)}, {"since", json_time(request->since_usec)},
-        {"summary", describe_counts(verdict_names, verdicts)},
+        {"kernel", describe_judged_kernel(judgements)}, {"approximate", json_false()},
+        {"since", json_time(request->since_usec)}, {"summary", describe_counts(verdict_names, verdicts)},
         {"open_by_priority", describe_counts(priority_names, priorities)},
         {"dismissed_by_people", json_count(dismissed)}, {"unknown", list_unknown(knowledge, judgements)},
         {"warnings", warnings},

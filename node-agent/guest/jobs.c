@@ -41,7 +41,7 @@ bool job_is_running(const char *id) {
 }
 
 static void remove_files(const char *id) {
-    static const char *const parts[] = {"status", "stderr", "stdout"};
+    static const char *const parts[] = {"cut-off", "status", "stderr", "stdout"};
 
     ARRAY_FOREACH(part, parts, ELEMENTSOF(parts)) {
         _cleanup_free_ char *path = job_path(id, *part);
@@ -119,6 +119,15 @@ bool jobs_hold_drain(void) {
     return false;
 }
 
+void jobs_note_cut_off(void) {
+    VECTOR_FOREACH(const Job, job, &running) {
+        _cleanup_free_ char *path = job_path(job->id, "cut-off");
+
+        if (job->awaited)
+            mknod(path, S_IFREG | 0600, 0);
+    }
+}
+
 /* The status is a link's text, which appears at once and needs no room on a full disk. */
 static void finish(Job *job, uint32_t exit_status) {
     _cleanup_free_ char *path = job_path(job->id, "status"), *text = xasprintf("%u", exit_status);
@@ -163,7 +172,7 @@ static int read_status(const char *id) {
 }
 
 static int follow(const TaskSpec *spec, const char *stdout_path, Error *error) {
-    _cleanup_free_ char *stderr_path = job_path(spec->target, "stderr");
+    _cleanup_free_ char *stderr_path = job_path(spec->target, "stderr"), *mark = job_path(spec->target, "cut-off");
     _cleanup_close_ int out = open(stdout_path, O_RDONLY), err = open(stderr_path, O_RDONLY), changes = inotify_init();
     bool shows_output = spec->kind != TASK_SPEC__KIND__WAIT;
 
@@ -177,7 +186,7 @@ static int follow(const TaskSpec *spec, const char *stdout_path, Error *error) {
         if (spec->kind == TASK_SPEC__KIND__LOGS || status >= 0)
             return spec->kind == TASK_SPEC__KIND__LOGS ? 0 : status;
         if (!job_is_running(spec->target) || !path_exists(stdout_path))
-            return error_set(error, -ECANCELED, "the sandbox stopped or rebooted before the command had finished");
+            return error_set(error, -ECANCELED, "%s", path_exists(mark) ? TASK_CUT_OFF_TEXT : TASK_INTERRUPTED_TEXT);
         if (read(changes, events, sizeof(events)) < 0)
             return error_set(error, -errno, "cannot wait for it: %m");
     }

@@ -18,6 +18,9 @@ int job_start(const char *id, const TaskSpec *spec, bool awaited, void (*on_end)
 
 bool job_is_running(const char *id);
 bool jobs_hold_drain(void);
+
+/* Whoever asks about those that still run will be told that a drain's deadline ended them. */
+void jobs_note_cut_off(void);
 void jobs_note_exit(pid_t pid, int wait_status);
 
 /* Kills those whose time is up, and gives the next such time. */

@@ -30,9 +30,14 @@ typedef struct Guest {
     Error error;
 } Guest;
 
+static bool is_busy(const Guest *guest) {
+    return tasks_hold_drain(&guest->tasks) || jobs_hold_drain();
+}
+
 static void send_status(Guest *guest) {
     FromGuest message = FROM_GUEST__INIT;
 
+    guest->status.busy = is_busy(guest);
     credentials_report(&guest->status);
     message.status = &guest->status;
     guest_channel_queue(&guest->channel, &message);
@@ -53,6 +58,8 @@ static GuestStatus__Phase next_phase(Guest *guest, const GuestOrder *order) {
     GuestStatus__Phase phase = guest->status.phase;
 
     if (order->goal == GUEST_ORDER__GOAL__STOP && phase != GUEST_STATUS__PHASE__STOPPED) {
+        if (phase == GUEST_STATUS__PHASE__DRAINING)
+            jobs_note_cut_off();
         root_unmount();
         return GUEST_STATUS__PHASE__STOPPED;
     }
@@ -66,8 +73,7 @@ static GuestStatus__Phase next_phase(Guest *guest, const GuestOrder *order) {
 
     if (phase == GUEST_STATUS__PHASE__RUNNING)
         workload_prepare_to_stop();
-    return tasks_hold_drain(&guest->tasks) || jobs_hold_drain() ? GUEST_STATUS__PHASE__DRAINING
-                                                                : GUEST_STATUS__PHASE__DRAINED;
+    return is_busy(guest) ? GUEST_STATUS__PHASE__DRAINING : GUEST_STATUS__PHASE__DRAINED;
 }
 
 static bool is_up(const Guest *guest) {
@@ -132,9 +138,9 @@ static int step(Guest *guest) {
         next = MIN(probe, MIN(jobs, tasks));
     }
 
-    is_drained =
-        guest->status.phase == GUEST_STATUS__PHASE__DRAINING && !tasks_hold_drain(&guest->tasks) && !jobs_hold_drain();
-    if (is_drained || credentials_have_news() || guest->status.health != workload_health()) {
+    is_drained = guest->status.phase == GUEST_STATUS__PHASE__DRAINING && !is_busy(guest);
+    if (is_drained || credentials_have_news() || guest->status.health != workload_health() ||
+        guest->status.busy != is_busy(guest)) {
         guest->status.phase = is_drained ? GUEST_STATUS__PHASE__DRAINED : guest->status.phase;
         guest->status.health = workload_health();
         send_status(guest);

@@ -14,8 +14,9 @@ static Vm *start_vm(Host *host, const StockItem *kernel, uint64_t cpus, uint64_t
         !emulated && host->config->vmm == VMM_QEMU && host->accelerator == NODE_REPORT__ACCELERATOR__UNDECIDED;
     usec_t timeout = host->config->boot_timeout_usec;
 
-    return vm_start(&host->vms, &(VmRequest){kernel->path, INITRAMFS_PATH, cpus, memory_mib, emulated,
-                                             trying_kvm ? MIN(timeout, KVM_TRIAL_TIMEOUT_USEC) : timeout});
+    return vm_start(&host->vms,
+                    &(VmRequest){kernel->path, INITRAMFS_PATH, cpus, memory_mib, emulated,
+                                 trying_kvm ? MIN(timeout, KVM_TRIAL_TIMEOUT_USEC) : timeout, host->vmm.digest});
 }
 
 bool host_can_boot(const Host *host) {

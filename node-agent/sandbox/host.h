@@ -6,6 +6,7 @@
 
 #include "node-agent/config.h"
 #include "node-agent/sandbox/stock.h"
+#include "node-agent/vmm/binary.h"
 #include "node-agent/vmm/vm.h"
 #include "proto/link.h"
 
@@ -13,7 +14,7 @@
 
 typedef struct Spares {
     Vector vms; /* the oldest first */
-    Digest kernel;
+    Digest kernel, vmm_digest;
     unsigned failures;
     usec_t boot_usec; /* when the next may */
 } Spares;
@@ -24,6 +25,7 @@ typedef struct Host {
     Stock stock;
     Vms vms;
     Spares spares;
+    VmmBinary vmm;
     Digest initramfs;
     size_t swaps_under_way;
 

@@ -10,6 +10,7 @@ const char *const phase_names[PHASE_COUNT + 1] = {
     [PHASE_STOPPED] = "stopped",   [PHASE_PREBOOTING] = "prebooting", [PHASE_DRAINING] = "draining",
     [PHASE_STOPPING] = "stopping", [PHASE_STARTING] = "starting",     [PHASE_RUNNING] = "running",
     [PHASE_FAILED] = "failed",     [PHASE_REMOVING] = "removing",     [PHASE_REMOVED] = "removed",
+    [PHASE_HELD] = "held",
 };
 
 typedef struct Entry {
@@ -34,16 +35,22 @@ static const Entry entries[] = {
     ENTRY(ENTRY_NUMBER, "cpus", spec.cpus),
     ENTRY(ENTRY_NUMBER, "memory_mib", spec.memory_mib),
     ENTRY(ENTRY_NUMBER, "disk_mib", spec.disk_mib),
+    ENTRY(ENTRY_FLAG, "needs_clearance", spec.needs_clearance),
+    ENTRY(ENTRY_FLAG, "withdrawn", spec.withdrawn),
+    ENTRY(ENTRY_FLAG, "held", spec.held),
+    ENTRY(ENTRY_FLAG, "stops_gently", spec.stops_gently),
     ENTRY(ENTRY_FLAG, "has_disk", has_disk),
     ENTRY(ENTRY_TEXT, "holder", holder),
     ENTRY(ENTRY_TEXT, "kernel", kernel),
     ENTRY(ENTRY_TEXT, "initramfs", initramfs),
     ENTRY(ENTRY_TEXT, "vmm", vmm),
+    ENTRY(ENTRY_TEXT, "vmm_digest", vmm_digest),
     ENTRY(ENTRY_TEXT, "host_boot", host_boot),
     ENTRY(ENTRY_TEXT, "next_kernel", next_kernel),
     ENTRY(ENTRY_TEXT, "fallback_kernel", fallback_kernel),
     ENTRY(ENTRY_FLAG, "falling_back", falling_back),
     ENTRY(ENTRY_FLAG, "stop_first", stop_first),
+    ENTRY(ENTRY_NUMBER, "drain_ends_usec", drain_ends_usec),
     ENTRY(ENTRY_NUMBER, "ended_move", ended_move),
     ENTRY(ENTRY_TEXT, "move_error", move_error),
     ENTRY(ENTRY_TEXT, "failure", failure),
@@ -95,6 +102,10 @@ int spec_from_message(const SandboxSpec *message, Spec *ret, Error *error) {
         .cpus = message->cpus,
         .memory_mib = message->memory_mib,
         .disk_mib = message->disk_mib,
+        .needs_clearance = message->needs_clearance,
+        .withdrawn = message->withdrawn,
+        .held = message->held,
+        .stops_gently = message->stops_gently,
     };
     STRING_COPY(ret->id.hex, message->id);
     STRING_COPY(ret->name, message->name);

@@ -22,11 +22,13 @@ typedef struct Spec {
     uint64_t move;
     usec_t drain_usec;
     uint64_t cpus, memory_mib, disk_mib;
+    bool needs_clearance, withdrawn, held, stops_gently;
 } Spec;
 
 typedef enum Phase {
     PHASE_STOPPED,
     PHASE_PREBOOTING, /* a waiting VM boots, while the holder, if there is one, still works */
+    PHASE_HELD,       /* the drain's time runs, but its owner has asked that it be left alone */
     PHASE_DRAINING,
     PHASE_STOPPING,
     PHASE_STARTING, /* the waiting VM has become the holder, and is given the disk */
@@ -51,7 +53,7 @@ typedef struct Journal {
     Id holder;
 
     /* What the disk was last given to. Cleared when the sandbox stops. */
-    Digest kernel, initramfs;
+    Digest kernel, initramfs, vmm_digest;
     char vmm[128];
     char host_boot[40];
 
@@ -60,6 +62,9 @@ typedef struct Journal {
     Digest fallback_kernel; /* the last that worked, for when the next cannot take the disk */
     bool falling_back;
     bool stop_first; /* there is no memory for two VMs */
+
+    /* Monotonic; 0 until the drain begins. Neither a restart nor a newer move puts it off. */
+    usec_t drain_ends_usec;
 
     uint64_t ended_move;
     char move_error[REASON_SIZE];

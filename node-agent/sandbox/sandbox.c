@@ -52,6 +52,10 @@ static void log_change(const Journal *old, const Journal *new) {
 }
 
 static void take_journal(Sandbox *sandbox, const Journal *journal) {
+    if (sandbox->journal.phase == PHASE_DRAINING && journal->phase == PHASE_STOPPING &&
+        now_monotonic() >= journal->drain_ends_usec)
+        sandbox->cut_off = journal->holder;
+
     log_change(&sandbox->journal, journal);
     sandbox->journal = *journal;
     sandbox->phase_since_usec = now_monotonic();
@@ -139,6 +143,8 @@ static Readiness check_room(Sandbox *sandbox, StockItem *kernel, Observed *obser
 
     if (host->accelerator == NODE_REPORT__ACCELERATOR__UNUSABLE)
         return because(observed, READY_NEVER, host->problem.message);
+    if (!vmm_binary_is_known(&host->vmm))
+        return because(observed, READY_LATER, "the VMM's program to be examined");
     if (host->accelerator == NODE_REPORT__ACCELERATOR__UNDECIDED)
         return await_trial(host, kernel, observed);
     if (find_spare(sandbox))
@@ -174,9 +180,12 @@ static Readiness check_readiness(Sandbox *sandbox, Observed *observed) {
 
 static Observed observe(Sandbox *sandbox) {
     const Host *host = sandbox->host;
+    usec_t now = now_monotonic();
     Observed observed = {
         .desired = &sandbox->desired,
-        .in_phase_usec = now_monotonic() - sandbox->phase_since_usec,
+        .has_clearance = now < sandbox->clearance_until_usec,
+        .now_usec = now,
+        .in_phase_usec = now - sandbox->phase_since_usec,
         .boot_timeout_usec = host->config->boot_timeout_usec,
         .stop_timeout_usec = host->config->stop_timeout_usec,
         .holder = vm_state(sandbox->holder),
@@ -186,15 +195,17 @@ static Observed observe(Sandbox *sandbox) {
         .waiting_id = vm_id(sandbox->waiting),
         .waiting_kernel = sandbox->waiting_kernel.hex,
         .vmm = vm_vmm_version(sandbox->waiting),
+        .vmm_digest = vm_vmm_digest(sandbox->waiting),
         .initramfs = host->initramfs.hex,
         .host_boot = host_boot_id(),
     };
 
     if (sandbox->journal.phase == PHASE_PREBOOTING && !sandbox->waiting)
         observed.readiness = check_readiness(sandbox, &observed);
-    if (sandbox->disk_failure && sandbox->waiting) {
+    if (sandbox->waiting &&
+        (sandbox->disk_failure || revocations_contain(&host->stock.revoked, sandbox->waiting_kernel.hex))) {
         observed.waiting = VM_BROKEN;
-        observed.waiting_failure = sandbox->disk_failure;
+        observed.waiting_failure = sandbox->disk_failure ?: "its kernel was revoked";
     }
     return observed;
 }
@@ -238,7 +249,7 @@ static bool take_step(Sandbox *sandbox) {
 
     switch (step.action) {
     case ACTION_JOURNAL:
-        sandbox->host->swaps_under_way += step.next.phase == PHASE_DRAINING;
+        sandbox->host->swaps_under_way += step.next.phase == PHASE_HELD || step.next.phase == PHASE_DRAINING;
         start_chore(sandbox, CHORE_JOURNAL, &step.next);
         return false;
     case ACTION_DELETE:
@@ -263,7 +274,7 @@ static bool take_step(Sandbox *sandbox) {
 
 static bool sandbox_is_moving(const Sandbox *sandbox) {
     return BIT(sandbox->journal.phase) &
-           (BIT(PHASE_PREBOOTING) | BIT(PHASE_DRAINING) | BIT(PHASE_STOPPING) | BIT(PHASE_STARTING));
+           (BIT(PHASE_PREBOOTING) | BIT(PHASE_HELD) | BIT(PHASE_DRAINING) | BIT(PHASE_STOPPING) | BIT(PHASE_STARTING));
 }
 
 static void want_stock(Sandbox *sandbox) {
@@ -301,44 +312,13 @@ void sandbox_advance(Sandbox *sandbox) {
         continue;
 }
 
-static SandboxReport__State report_state(const Sandbox *sandbox) {
-    const Journal *journal = &sandbox->journal;
-    SandboxReport__State between =
-        isempty(journal->fallback_kernel.hex) ? SANDBOX_REPORT__STATE__STARTING : SANDBOX_REPORT__STATE__SWAPPING;
-
-    switch (journal->phase) {
-    case PHASE_RUNNING:
-        return SANDBOX_REPORT__STATE__RUNNING;
-    case PHASE_PREBOOTING:
-        return isempty(journal->holder.hex) ? between : SANDBOX_REPORT__STATE__RUNNING;
-    case PHASE_DRAINING:
-    case PHASE_STARTING:
-        return between;
-    case PHASE_STOPPING:
-        return journal->spec.goal == GOAL_RUNNING ? between : SANDBOX_REPORT__STATE__STOPPING;
-    case PHASE_FAILED:
-        return SANDBOX_REPORT__STATE__FAILED;
-    case PHASE_REMOVED:
-        return SANDBOX_REPORT__STATE__REMOVED;
-    default:
-        return SANDBOX_REPORT__STATE__STOPPED;
-    }
-}
-
 SandboxReport sandbox_report(const Sandbox *sandbox) {
-    Journal *journal = (Journal *)&sandbox->journal;
-    SandboxReport report = SANDBOX_REPORT__INIT;
+    SandboxReport report = journal_report(&sandbox->journal);
 
-    report.id = journal->spec.id.hex;
-    report.state = report_state(sandbox);
-    report.move = journal->ended_move;
-    report.move_error = journal->move_error;
-    report.detail = journal->phase == PHASE_FAILED ? journal->failure : (char *)sandbox->detail;
-    report.boot = journal->holder.hex;
-    report.kernel = journal->kernel.hex;
+    if (sandbox->journal.phase != PHASE_FAILED)
+        report.detail = (char *)sandbox->detail;
     report.health = vm_health(sandbox->holder);
-    report.vmm = journal->vmm;
-    report.initramfs = journal->initramfs.hex;
+    report.busy = vm_is_busy(sandbox->holder);
     return report;
 }
 

@@ -9,6 +9,8 @@ typedef struct Sandbox {
     Spec desired;
     Journal journal;
     usec_t phase_since_usec;
+    usec_t clearance_until_usec;
+    Id cut_off; /* the last holder that was still busy at a drain's deadline */
 
     Vm *holder, *waiting;
     Digest waiting_kernel;

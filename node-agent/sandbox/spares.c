@@ -46,10 +46,13 @@ void spares_maintain(Host *host, const char *kernel, bool is_quiet) {
     Spares *spares = &host->spares;
     const StockItem *item;
 
-    if (!streq(spares->kernel.hex, kernel)) {
+    if (revocations_contain(&host->stock.revoked, kernel))
+        kernel = "";
+
+    if (!streq(spares->kernel.hex, kernel) || !streq(spares->vmm_digest.hex, host->vmm.digest.hex)) {
         while (spares_give_way(host))
             continue;
-        *spares = (Spares){spares->vms};
+        *spares = (Spares){spares->vms, .vmm_digest = host->vmm.digest};
         STRING_COPY(spares->kernel.hex, kernel);
     }
 
@@ -66,8 +69,8 @@ void spares_maintain(Host *host, const char *kernel, bool is_quiet) {
 }
 
 Vm *spares_find(const Host *host, const char *kernel, uint64_t cpus, uint64_t memory_mib) {
-    if (!streq(host->spares.kernel.hex, kernel) || cpus != host->config->spare_cpus ||
-        memory_mib != host->config->spare_memory_bytes / MIB)
+    if (!streq(host->spares.kernel.hex, kernel) || !streq(host->spares.vmm_digest.hex, host->vmm.digest.hex) ||
+        cpus != host->config->spare_cpus || memory_mib != host->config->spare_memory_bytes / MIB)
         return NULL;
 
     VECTOR_FOREACH(Vm, spare, &host->spares.vms)

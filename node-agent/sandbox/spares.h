@@ -4,8 +4,8 @@
 
 #include "node-agent/sandbox/host.h"
 
-/* Replaces those that are broken or on another kernel. `kernel` may be "". One at a time is booted, and only while
- * the node `is_quiet`, so that none delays a sandbox. */
+/* Replaces those that are broken, or on another kernel or VMM. `kernel` may be "". One at a time is booted, and only
+ * while the node `is_quiet`, so that none delays a sandbox. */
 void spares_maintain(Host *host, const char *kernel, bool is_quiet);
 
 /* The best that fits, or NULL. It may still be booting. */

@@ -4,14 +4,19 @@
 
 #include "common/text.h"
 
+/* The most that a hold leaves of the drain's time, for the pre-stop hook. */
+#define HOOK_GRACE_USEC (30 * USEC_PER_SEC)
+
 static const unsigned next_phases[PHASE_COUNT] = {
-    [PHASE_STOPPED] = BIT(PHASE_PREBOOTING) | BIT(PHASE_REMOVING),
-    [PHASE_PREBOOTING] = BIT(PHASE_DRAINING) | BIT(PHASE_STARTING) | BIT(PHASE_PREBOOTING) | BIT(PHASE_RUNNING) |
-                         BIT(PHASE_STOPPED) | BIT(PHASE_FAILED),
+    [PHASE_STOPPED] = BIT(PHASE_PREBOOTING) | BIT(PHASE_STOPPED) | BIT(PHASE_REMOVING),
+    [PHASE_PREBOOTING] = BIT(PHASE_HELD) | BIT(PHASE_DRAINING) | BIT(PHASE_STARTING) | BIT(PHASE_PREBOOTING) |
+                         BIT(PHASE_RUNNING) | BIT(PHASE_STOPPED) | BIT(PHASE_FAILED),
+    [PHASE_HELD] = BIT(PHASE_DRAINING) | BIT(PHASE_STOPPING) | BIT(PHASE_PREBOOTING) | BIT(PHASE_RUNNING),
     [PHASE_DRAINING] = BIT(PHASE_STOPPING) | BIT(PHASE_PREBOOTING),
     [PHASE_STOPPING] = BIT(PHASE_STARTING) | BIT(PHASE_PREBOOTING) | BIT(PHASE_STOPPED),
     [PHASE_STARTING] = BIT(PHASE_RUNNING) | BIT(PHASE_PREBOOTING) | BIT(PHASE_FAILED),
-    [PHASE_RUNNING] = BIT(PHASE_PREBOOTING) | BIT(PHASE_STOPPING) | BIT(PHASE_FAILED),
+    [PHASE_RUNNING] =
+        BIT(PHASE_PREBOOTING) | BIT(PHASE_HELD) | BIT(PHASE_DRAINING) | BIT(PHASE_STOPPING) | BIT(PHASE_FAILED),
     [PHASE_FAILED] = BIT(PHASE_PREBOOTING) | BIT(PHASE_STOPPED) | BIT(PHASE_REMOVING),
     [PHASE_REMOVING] = BIT(PHASE_REMOVED),
 };
@@ -42,7 +47,7 @@ static Step enter(const Journal *journal, const Observed *observed, Phase phase)
     if (!is_alive(observed->holder))
         next->holder = (Id){0};
     if (phase == PHASE_STOPPED || phase == PHASE_FAILED) {
-        next->kernel = next->initramfs = next->fallback_kernel = (Digest){0};
+        next->kernel = next->initramfs = next->vmm_digest = next->fallback_kernel = (Digest){0};
         next->vmm[0] = '\0';
     }
     if (phase != PHASE_FAILED)
@@ -71,6 +76,25 @@ static Step begin_move(const Journal *journal, const Observed *observed) {
     step.next.spec = *observed->desired;
     step.next.next_kernel = observed->desired->kernel;
     step.next.falling_back = step.next.stop_first = false;
+    if (journal->phase != PHASE_PREBOOTING)
+        step.next.drain_ends_usec = 0;
+    return step;
+}
+
+static Step begin_drain(const Journal *journal, const Observed *observed) {
+    Step step = enter(journal, observed, observed->desired->held ? PHASE_HELD : PHASE_DRAINING);
+    usec_t end = observed->now_usec + observed->desired->drain_usec;
+
+    if (journal->phase == PHASE_RUNNING || journal->drain_ends_usec == 0 || end < journal->drain_ends_usec)
+        step.next.drain_ends_usec = end;
+    return step;
+}
+
+static Step give_up_move(const Journal *journal, const Observed *observed) {
+    Step step = enter(journal, observed, PHASE_RUNNING);
+
+    step.next.ended_move = journal->spec.move;
+    step.next.move_error[0] = '\0';
     return step;
 }
 
@@ -105,6 +129,7 @@ static Step hand_over(const Journal *journal, const Observed *observed) {
     STRING_COPY(next->holder.hex, observed->waiting_id);
     STRING_COPY(next->initramfs.hex, observed->initramfs);
     STRING_COPY(next->vmm, observed->vmm);
+    STRING_COPY(next->vmm_digest.hex, observed->vmm_digest);
     STRING_COPY(next->host_boot, observed->host_boot);
     return step;
 }
@@ -118,16 +143,32 @@ static Step step_at_rest(const Journal *journal, const Observed *observed) {
     }
     if (move_is_wanted(journal, observed))
         return begin_move(journal, observed);
-    if (journal->phase == PHASE_FAILED && observed->desired->goal == GOAL_STOPPED)
-        return enter(journal, observed, PHASE_STOPPED);
+
+    /* Ending the move tells the coordinator that this stop is the latest, and not one from before a start. */
+    if (observed->desired->goal == GOAL_STOPPED &&
+        (journal->phase == PHASE_FAILED || journal->ended_move != observed->desired->move)) {
+        Step step = enter(journal, observed, PHASE_STOPPED);
+
+        step.next.spec = *observed->desired;
+        step.next.ended_move = observed->desired->move;
+        step.next.move_error[0] = '\0';
+        return step;
+    }
     return wait_for(NULL);
+}
+
+static bool stop_is_gentle(const Observed *observed) {
+    return observed->desired->goal == GOAL_STOPPED && observed->desired->stops_gently && is_alive(observed->holder);
 }
 
 static Step step_running(const Journal *journal, const Observed *observed) {
     if (observed->desired->goal != GOAL_RUNNING) {
-        Step step = enter(journal, observed, PHASE_STOPPING);
+        Step step =
+            stop_is_gentle(observed) ? begin_drain(journal, observed) : enter(journal, observed, PHASE_STOPPING);
 
         step.next.spec.goal = observed->desired->goal;
+        step.next.spec.stops_gently = observed->desired->stops_gently;
+        step.next.spec.drain_usec = observed->desired->drain_usec;
         return step;
     }
     if (move_is_wanted(journal, observed))
@@ -144,7 +185,7 @@ static Step boot_waiting_vm(const Journal *journal, const Observed *observed) {
         return fail_move(journal, observed, observed->readiness_reason);
 
     if (observed->readiness == READY_ONCE_STOPPED && is_alive(observed->holder)) {
-        Step step = enter(journal, observed, PHASE_DRAINING);
+        Step step = begin_drain(journal, observed);
 
         step.next.stop_first = true;
         return step;
@@ -164,26 +205,50 @@ static Step step_prebooting(const Journal *journal, const Observed *observed) {
         return step;
     }
 
+    /* A drain that has begun is seen through: the tenant's hook may have stopped its work already. */
+    if (is_alive(observed->holder) && journal->drain_ends_usec == 0) {
+        if (observed->desired->withdrawn)
+            return give_up_move(journal, observed);
+        if (observed->desired->needs_clearance && !observed->has_clearance)
+            return act(observed->waiting == VM_ABSENT ? ACTION_NONE : ACTION_DISCARD_WAITING,
+                       "the coordinator's clearance");
+    }
+
     switch (observed->waiting) {
     case VM_ABSENT:
         return boot_waiting_vm(journal, observed);
     case VM_BOOTING:
         return wait_for("the new VM to boot");
     case VM_WAITING:
-        return is_alive(observed->holder) ? enter(journal, observed, PHASE_DRAINING) : hand_over(journal, observed);
+        return is_alive(observed->holder) ? begin_drain(journal, observed) : hand_over(journal, observed);
     default:
         return fail_move(journal, observed, observed->waiting_failure);
     }
 }
 
+static Step step_held(const Journal *journal, const Observed *observed) {
+    usec_t grace = MIN(journal->spec.drain_usec / 4, HOOK_GRACE_USEC);
+
+    if (journal->spec.goal == GOAL_RUNNING && observed->desired->withdrawn)
+        return give_up_move(journal, observed);
+    if (!observed->desired->held || observed->now_usec + grace >= journal->drain_ends_usec)
+        return enter(journal, observed, PHASE_DRAINING);
+    return wait_for("its hold to end");
+}
+
 static Step step_draining(const Journal *journal, const Observed *observed) {
-    if (move_is_outdated(journal, observed) || !is_alive(observed->holder) ||
-        (!journal->stop_first && observed->waiting != VM_WAITING))
+    if (journal->spec.goal != GOAL_RUNNING) {
+        if (!stop_is_gentle(observed))
+            return enter(journal, observed, PHASE_STOPPING);
+    } else if (move_is_outdated(journal, observed) || !is_alive(observed->holder) ||
+               (!journal->stop_first && observed->waiting != VM_WAITING))
         return enter(journal, observed, PHASE_PREBOOTING);
 
-    if (observed->holder == VM_DRAINED || observed->in_phase_usec >= journal->spec.drain_usec)
+    if (journal->phase == PHASE_HELD)
+        return step_held(journal, observed);
+    if (observed->holder == VM_DRAINED || observed->now_usec >= journal->drain_ends_usec)
         return enter(journal, observed, PHASE_STOPPING);
-    return wait_for("its commands to finish");
+    return wait_for("its commands and its hook to finish");
 }
 
 static Step step_stopping(const Journal *journal, const Observed *observed) {
@@ -239,8 +304,10 @@ Step sandbox_step(const Journal *journal, const Observed *observed) {
         [PHASE_STOPPED] = step_at_rest,   [PHASE_PREBOOTING] = step_prebooting, [PHASE_DRAINING] = step_draining,
         [PHASE_STOPPING] = step_stopping, [PHASE_STARTING] = step_starting,     [PHASE_RUNNING] = step_running,
         [PHASE_FAILED] = step_at_rest,    [PHASE_REMOVING] = step_removing,     [PHASE_REMOVED] = step_removing,
+        [PHASE_HELD] = step_draining,
     };
-    bool moving = BIT(journal->phase) & (BIT(PHASE_PREBOOTING) | BIT(PHASE_DRAINING) | BIT(PHASE_STOPPING));
+    bool moving =
+        BIT(journal->phase) & (BIT(PHASE_PREBOOTING) | BIT(PHASE_HELD) | BIT(PHASE_DRAINING) | BIT(PHASE_STOPPING));
 
     if (observed->waiting != VM_ABSENT && (!moving || !streq(observed->waiting_kernel, journal->next_kernel.hex)))
         return act(ACTION_DISCARD_WAITING, NULL);
@@ -251,6 +318,48 @@ GuestOrder__Goal phase_guest_goal(Phase phase) {
     if (phase == PHASE_DRAINING)
         return GUEST_ORDER__GOAL__DRAIN;
     return phase == PHASE_STOPPING ? GUEST_ORDER__GOAL__STOP : GUEST_ORDER__GOAL__RUN;
+}
+
+static SandboxReport__State report_state(const Journal *journal) {
+    SandboxReport__State between =
+        isempty(journal->fallback_kernel.hex) ? SANDBOX_REPORT__STATE__STARTING : SANDBOX_REPORT__STATE__SWAPPING;
+
+    switch (journal->phase) {
+    case PHASE_RUNNING:
+    case PHASE_HELD:
+        return SANDBOX_REPORT__STATE__RUNNING;
+    case PHASE_PREBOOTING:
+        return isempty(journal->holder.hex) ? between : SANDBOX_REPORT__STATE__RUNNING;
+    case PHASE_STARTING:
+        return between;
+    case PHASE_DRAINING:
+    case PHASE_STOPPING:
+        return journal->spec.goal == GOAL_RUNNING ? between : SANDBOX_REPORT__STATE__STOPPING;
+    case PHASE_FAILED:
+        return SANDBOX_REPORT__STATE__FAILED;
+    case PHASE_REMOVED:
+        return SANDBOX_REPORT__STATE__REMOVED;
+    default:
+        return SANDBOX_REPORT__STATE__STOPPED;
+    }
+}
+
+SandboxReport journal_report(const Journal *journal) {
+    Journal *source = (Journal *)journal;
+    SandboxReport report = SANDBOX_REPORT__INIT;
+
+    report.id = source->spec.id.hex;
+    report.state = report_state(journal);
+    report.move = source->ended_move;
+    report.move_error = source->move_error;
+    report.detail = source->failure;
+    report.boot = source->holder.hex;
+    report.kernel = source->kernel.hex;
+    report.vmm = source->vmm;
+    report.vmm_digest = source->vmm_digest.hex;
+    report.initramfs = source->initramfs.hex;
+    report.drain_ends_usec = source->drain_ends_usec;
+    return report;
 }
 
 void journal_resume(Journal *journal, const char *host_boot) {

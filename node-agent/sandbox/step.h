@@ -3,6 +3,7 @@
  * A first boot, a reboot and a change of kernel are all one move, "boot first, then swap":
  *
  *     PREBOOTING   boot a waiting VM on placeholder drives; the holder is not disturbed
+ *     HELD         only if its owner has asked: it works as before, until near the drain's deadline
  *     DRAINING     the holder finishes its commands, up to a deadline
  *     STOPPING     it unmounts, up to a deadline, and its process is seen gone
  *     STARTING     the waiting VM is journalled as the holder, and only then given the disk
@@ -24,14 +25,15 @@ typedef enum Readiness {
 
 typedef struct Observed {
     const Spec *desired;
-    usec_t in_phase_usec;
+    bool has_clearance;
+    usec_t now_usec, in_phase_usec; /* monotonic */
     usec_t boot_timeout_usec, stop_timeout_usec;
 
     VmState holder, waiting;
     const char *holder_failure, *waiting_failure;
 
     /* The waiting VM's. */
-    const char *waiting_id, *waiting_kernel, *vmm, *initramfs, *host_boot;
+    const char *waiting_id, *waiting_kernel, *vmm, *vmm_digest, *initramfs, *host_boot;
 
     /* Looked at only when prebooting with no waiting VM. */
     Readiness readiness;
@@ -58,6 +60,9 @@ Step sandbox_step(const Journal *journal, const Observed *observed);
 
 /* What the holder should be doing in this phase. */
 GuestOrder__Goal phase_guest_goal(Phase phase);
+
+/* All that the journal knows of it. It points into the journal. */
+SandboxReport journal_report(const Journal *journal);
 
 /* Where a restarted agent takes up from. */
 void journal_resume(Journal *journal, const char *host_boot);

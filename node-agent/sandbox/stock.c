@@ -157,14 +157,17 @@ int stock_load(Stock *stock, Error *error) {
             if (digest_is_valid(name))
                 add_item(stock, kind, name);
     }
-    return 0;
+    return revocations_load(&stock->revoked, error);
 }
 
 StockItem *stock_want(Stock *stock, StockKind kind, const char *digest) {
     StockItem *item = map_get(&stock->items[kind], digest) ?: add_item(stock, kind, digest);
 
     item->wanted = true;
-    if (item->state != STOCK_READY && !item->busy && now_monotonic() >= item->retry_usec) {
+    if (kind == STOCK_KERNEL && revocations_contain(&stock->revoked, digest)) {
+        item->state = STOCK_REFUSED;
+        error_format(&item->error, -EKEYREVOKED, false, "refused kernel " DIGEST_SHORT ": it is revoked", digest);
+    } else if (item->state != STOCK_READY && !item->busy && now_monotonic() >= item->retry_usec) {
         item->busy = true;
         worker_submit(stock->worker, run_fetch, finish_fetch, xmemdup(&(Fetch){stock, kind, item}, sizeof(Fetch)));
     }

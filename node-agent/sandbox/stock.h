@@ -5,8 +5,8 @@
 #include "common/digest.h"
 #include "common/map.h"
 #include "common/worker.h"
+#include "node-agent/sandbox/revocations.h"
 #include "proto/api-client.h"
-#include "proto/minisign.h"
 
 typedef enum StockKind {
     STOCK_KERNEL,
@@ -40,6 +40,7 @@ typedef struct Stock {
     const ApiClient *api;
     const Keyring *trusted;
     Map items[STOCK_KIND_COUNT];
+    Revocations revoked;
 
     Callback on_change;
     void *userdata;
@@ -48,7 +49,7 @@ typedef struct Stock {
 /* Notes what an earlier agent left. A kernel among it is checked again before it is used. */
 int stock_load(Stock *stock, Error *error);
 
-/* Keeps the item through the next sweep, and starts whatever work it needs. */
+/* Keeps the item through the next sweep, and starts whatever work it needs. A revoked kernel is refused. */
 StockItem *stock_want(Stock *stock, StockKind kind, const char *digest);
 
 /* Drops whatever was not wanted since the last sweep. */

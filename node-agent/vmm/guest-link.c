@@ -43,6 +43,8 @@ static void take_status(GuestLink *link, const GuestStatus *status) {
     link->order_unanswered = link->order_unsent;
     link->phase = status->phase;
     link->health = (unsigned)status->health <= HEALTH__UNHEALTHY ? status->health : HEALTH__UNHEALTHY;
+    link->is_busy = status->busy;
+    link->was_busy |= status->busy;
     STRING_COPY(link->error, status->error);
     text_disarm(link->error);
 

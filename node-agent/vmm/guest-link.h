@@ -25,6 +25,7 @@ typedef struct GuestLink {
     bool answered;
     GuestStatus__Phase phase;
     Health health;
+    bool is_busy, was_busy; /* the second lasts until its reader clears it */
     char error[256];
 
     Callback on_change;

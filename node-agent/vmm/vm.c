@@ -14,6 +14,9 @@
 #define CONSOLE_LINES 3
 #define CONSOLE_READS_PER_TICK 4096
 
+/* Between two commands of one piece of work, a guest is not idle. */
+#define BUSY_TICKS 10
+
 struct Vm {
     Vms *vms;
     Id id;
@@ -27,8 +30,10 @@ struct Vm {
     unsigned console_reads;
     const VmmDriver *driver; /* NULL while there is no process */
     Vmm vmm;
+    Digest vmm_digest;
     GuestLink guest;
     Health health; /* as of the last tick, so that a guest cannot make it flap faster */
+    unsigned busy_ticks;
 
     bool claimed, discarded, attaching, attached, killed, dead;
     char failure[512];
@@ -207,6 +212,7 @@ Vm *vm_start(Vms *vms, const VmRequest *request) {
 
     vm->claimed = true;
     vm->memory_mib = request->memory_mib;
+    vm->vmm_digest = request->vmm_digest;
     vm->boot_timeout_usec = request->boot_timeout_usec;
     vm->boot_deadline_usec = now_monotonic() + request->boot_timeout_usec;
 
@@ -292,6 +298,9 @@ void vms_tick(Vms *vms) {
             continue;
 
         vm->health = vm->guest.health;
+        vm->busy_ticks -= vm->busy_ticks > 0;
+        if (TAKE_VALUE(vm->guest.was_busy, vm->guest.is_busy))
+            vm->busy_ticks = BUSY_TICKS;
         vm->console_reads = 0;
         if (!vm->console_watch.source)
             watch_fd(&vm->console_watch, vms->event, vm->console_fd, on_console, vm);
@@ -407,6 +416,14 @@ VmState vm_state(const Vm *vm) {
 
 Health vm_health(const Vm *vm) {
     return vm && !vm->dead ? vm->health : HEALTH__NO_PROBE;
+}
+
+bool vm_is_busy(const Vm *vm) {
+    return vm && !vm->dead && vm->busy_ticks > 0;
+}
+
+const char *vm_vmm_digest(const Vm *vm) {
+    return vm ? vm->vmm_digest.hex : "";
 }
 
 const char *vm_id(const Vm *vm) {

@@ -28,6 +28,7 @@ typedef struct VmRequest {
     uint64_t cpus, memory_mib;
     bool emulated;
     usec_t boot_timeout_usec;
+    Digest vmm_digest;
 } VmRequest;
 
 /* Finds the VMs that an earlier agent left. Follow it with vms_claim() and then vms_discard_unclaimed(). */
@@ -61,8 +62,10 @@ void vm_discard(Vm *vm);
 /* These take NULL. */
 VmState vm_state(const Vm *vm);
 Health vm_health(const Vm *vm);
+bool vm_is_busy(const Vm *vm);
 const char *vm_id(const Vm *vm);
 const char *vm_vmm_version(const Vm *vm);
+const char *vm_vmm_digest(const Vm *vm);
 
 /* Why it is broken or dead, with the console's last lines. */
 const char *vm_failure(const Vm *vm);

@@ -1,14 +1,18 @@
+import importlib
 import os
 import pathlib
 import subprocess
+import sys
 import tempfile
 
 import pytest
+import zmq
 
 from tests.e2e.brokered import brokering_fleet, tenants
 from tests.e2e.fleet import Fleet
 from tests.e2e.harness import SANITIZER_REPORT, Coordinator
 from tests.e2e.kernels import load_kernels
+from tests.e2e.played import PlayedNode
 from tests.places import TOP
 
 
@@ -84,3 +88,23 @@ def brokering(debian):
 def tenant(brokering):
     with tenants(brokering) as make:
         yield make
+
+
+@pytest.fixture(scope="session")
+def link(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("protobuf")
+    subprocess.run(["protoc", f"--python_out={folder}", "proto/link.proto", "proto/task.proto"], cwd=TOP, check=True)
+    sys.path.insert(0, str(folder))
+    return importlib.import_module("proto.link_pb2")
+
+
+@pytest.fixture
+def play(stocked, link):
+    context, nodes = zmq.Context(), []
+
+    def add(name="played"):
+        nodes.append(PlayedNode(context, stocked, link, name))
+        return nodes[-1]
+
+    yield add
+    context.destroy(linger=0)

@@ -159,8 +159,8 @@ class Coordinator(Daemon):
     def refit(self, *arguments, token=None, **options):
         return refit(*arguments, env=self.environment(token), **options)
 
-    def start_refit(self, *arguments, **options):
-        return subprocess.Popen([PROGRAMS / "refit", *arguments], env=self.environment(),
+    def start_refit(self, *arguments, token=None, **options):
+        return subprocess.Popen([PROGRAMS / "refit", *arguments], env=self.environment(token),
                                 **{"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, **options})
 
     def json(self, *arguments, **options):
@@ -173,7 +173,7 @@ class Agent(Daemon):
     # The broker must ignore this proxy, at which nothing listens.
     variables = Daemon.variables | {"https_proxy": "http://127.0.0.1:9", "no_proxy": "127.0.0.1"}
 
-    def __init__(self, folder, coordinator, **settings):
+    def __init__(self, folder, coordinator, /, **settings):
         self.name, uid = folder.name, next(UIDS)
         super().__init__(folder, **{"name": self.name, "coordinator": coordinator.url, "memory": "1G", "cpus": 16,
                                     "user": uid, "first_vmm_uid": uid + 1, "boot_timeout": f"{PATIENCE_SECONDS // 2}s",

@@ -140,4 +140,4 @@ def test_curl_can_use_the_api_with_the_certificate(coordinator):
                              "--header", "@-", coordinator.url + "/v1/coverage"], check=True, capture_output=True,
                             input=f"Authorization: Bearer {coordinator.token}", text=True)
 
-    assert result.stdout.replace(" ", "").strip() == '{"total":0,"kernels":[]}'
+    assert result.stdout.replace(" ", "").strip() == '{"total":0,"kernels":[],"vmms":[]}'

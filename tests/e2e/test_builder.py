@@ -1,4 +1,5 @@
 """`refit kernel build` and its bundles."""
+import contextlib
 import functools
 import http.server
 import json
@@ -91,22 +92,29 @@ def test_a_disabled_option_takes_its_code_out(build, source, kernels, folder):
     assert "CONFIG_VIRTIO_NET" in options and summary(folder, folder / "out.bundle")["not-built"] == 1
 
 
+@contextlib.contextmanager
+def make_signer(folder, name):
+    """Leaves the public key in NAME.asc."""
+    def gpg(*arguments):
+        subprocess.run(["gpg", "--homedir", home, "--batch", "--passphrase=", *arguments], check=True, capture_output=True,
+                       cwd=folder)
+
+    home = folder / name
+    home.mkdir(0o700)
+    gpg("--quick-generate-key", f"{name}@example.com", "ed25519")
+    gpg("--armor", "--output", f"{name}.asc", "--export")
+    yield lambda path, signature: gpg("--armor", "--output", signature, "--detach-sign", path)
+    subprocess.run(["gpgconf", "--homedir", home, "--kill", "all"], check=True)
+
+
 @pytest.fixture
 def mirror(folder):
     """Serves a release that holds no kernel, signed by a key that the test makes."""
-    def gpg(*arguments):
-        subprocess.run(["gpg", "--homedir", folder / "gnupg", "--batch", "--passphrase=", *arguments], check=True,
-                       capture_output=True, cwd=folder)
-
-    (folder / "gnupg").mkdir(0o700)
     (folder / "v6.x").mkdir()
     tar = write_tar(folder / "linux-6.1.1.tar", {"linux-6.1.1/README": b"no kernel"})
     (folder / "v6.x/linux-6.1.1.tar.xz").write_bytes(lzma.compress(tar.read_bytes()))
-    for name in ["maintainer", "stranger"]:
-        gpg("--quick-generate-key", f"{name}@example.com", "ed25519")
-        gpg("--armor", "--output", f"{name}.asc", "--export", f"{name}@example.com")
-    gpg("--local-user=maintainer@example.com", "--armor", "--output=v6.x/linux-6.1.1.tar.sign", "--detach-sign", tar)
-    subprocess.run(["gpgconf", "--homedir", folder / "gnupg", "--kill", "all"], check=True)
+    with make_signer(folder, "maintainer") as sign, make_signer(folder, "stranger"):
+        sign(tar, "v6.x/linux-6.1.1.tar.sign")
 
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=folder)
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:

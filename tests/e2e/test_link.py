@@ -1,76 +1,11 @@
 """The coordinator's end of the link, spoken to by a node that the test plays."""
-import base64
 import hashlib
-import importlib
-import os
-import subprocess
-import sys
 
 import pytest
 import zmq
 import zmq.utils.monitor
-import zmq.utils.z85
 
-from tests.e2e.harness import until
-from tests.places import TOP
-
-
-@pytest.fixture(scope="session")
-def link(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("protobuf")
-    subprocess.run(["protoc", f"--python_out={folder}", "proto/link.proto", "proto/task.proto"], cwd=TOP, check=True)
-    sys.path.insert(0, str(folder))
-    return importlib.import_module("proto.link_pb2")
-
-
-class PlayedNode:
-    def __init__(self, context, coordinator, link, name):
-        self.link, self.sequence = link, 0
-        public, secret = zmq.curve_keypair()
-        token = coordinator.call("POST", "/v1/join-tokens", {})["token"]
-        joined = coordinator.call("POST", "/v1/join", {
-            "name": name, "link_key": base64.b64encode(zmq.utils.z85.decode(public)).decode(),
-            "token_sha256": hashlib.sha256(os.urandom(32)).hexdigest()}, token=token)
-
-        self.fleet, self.address = joined["fleet"], f"tcp://127.0.0.1:{joined['link_port']}"
-        self.socket = context.socket(zmq.DEALER)
-        self.socket.curve_serverkey = base64.b64decode(joined["link_key"])
-        self.socket.curve_publickey, self.socket.curve_secretkey = public, secret
-        self.socket.rcvtimeo = 60_000
-
-    def connect(self):
-        self.socket.connect(self.address)
-        return self
-
-    def send(self, **fields):
-        self.sequence += 1
-        message = self.link.ToCoordinator(**{"protocol": 1, "fleet": self.fleet, "instance": 1, "heartbeat": {},
-                                             "sequence": self.sequence, **fields})
-        self.socket.send(message.SerializeToString())
-
-    def receive(self, wanted):
-        def next_one():
-            message = self.link.ToNode.FromString(self.socket.recv())
-            return message if wanted(message) else None
-
-        return until(next_one)
-
-
-@pytest.fixture
-def play(stocked, link):
-    context, nodes = zmq.Context(), []
-
-    def add(name="played"):
-        nodes.append(PlayedNode(context, stocked, link, name))
-        return nodes[-1]
-
-    yield add
-    context.destroy(linger=0)
-
-
-def come_online(node, coordinator, name):
-    node.connect().send(report={"node": {"cpus": 8, "memory_mib": 4096, "accelerator": "KVM"}})
-    until(lambda: coordinator.get(f"/v1/nodes/{name}")["state"] == "online")
+from tests.e2e.played import come_online
 
 
 def test_a_key_that_was_not_enrolled_is_turned_away(play):

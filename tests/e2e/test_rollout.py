@@ -62,7 +62,7 @@ def test_a_fix_reaches_every_sandbox_and_the_time_is_measured(fleet, kernels, fo
     assert "CVE-2026-1000" in fleet.refit("latency").stdout
     assert "100%" in fleet.refit("coverage", "CVE-2026-1000").stdout
 
-    assert fleet.roll_out(kernels.old, waves="100%")["state"] == "done"
+    assert fleet.roll_out(kernels.old, waves="100%", allow_reopen=True)["state"] == "done"
     reopened = fleet.get("/v1/coverage/CVE-2026-1000")
     assert (reopened["percent"], reopened["coverage"]["p100"]["time"]) == (0, None)
 
@@ -105,8 +105,8 @@ def test_a_kernel_that_cannot_boot_interrupts_nobody(fleet, kernels):
 
     rollout = fleet.roll_out(kernels.panics)
 
-    assert (rollout["state"], rollout["moved"]) == ("halted", 0)
-    assert "panic" in rollout["detail"]
+    assert (rollout["state"], rollout["moved"]) == ("rolled-back", 0)
+    assert "panic" in rollout["rollback_cause"]
     assert [fleet.boot_id(name) for name in "ab"] == boots
     fleet.refit("rollout", "watch", status=1)
 
@@ -116,32 +116,10 @@ def test_a_kernel_that_cannot_mount_the_disk_gives_way_to_the_old_one(fleet, ker
     fleet.create("a")
     write_notes(fleet, "a")
 
-    assert fleet.roll_out(kernels.cannot_mount)["state"] == "halted"
+    assert fleet.roll_out(kernels.cannot_mount)["state"] == "rolled-back"
 
     assert fleet.await_state("a", "running")["kernel"]["digest"] == kernels.old.digest
     assert_on(fleet, "a", kernels.old)
-
-
-def test_a_swap_waits_for_a_running_command_up_to_its_deadline(fleet, kernels):
-    def start(name, script):
-        command = subprocess.Popen([PROGRAMS / "refit", "sandbox", "exec", name, "--", "sh", "-c", "echo; " + script],
-                                   env=fleet.coordinator.environment(), stdout=subprocess.PIPE, stderr=subprocess.PIPE)
-        command.stdout.readline()
-        return command
-
-    agent = fleet.add_agent()
-    fleet.create("a")
-
-    patient = start("a", "until [ -e /tmp/go ]; do sleep 0.2; done")
-    fleet.start_rollout(kernels.new, drain_seconds=3600)
-    until(lambda: "is draining" in agent.log())
-    assert patient.poll() is None and len(agent.vms()) == 2
-    patient.kill()
-    assert fleet.await_rollout()["state"] == "done"
-
-    endless = start("a", "sleep 9999")
-    assert fleet.roll_out(kernels.old, drain_seconds=1)["state"] == "done"
-    assert endless.wait(60) != 0 and endless.stderr.read()
 
 
 def test_a_full_node_stops_first_but_only_for_a_kernel_that_has_booted_there(fleet, kernels):

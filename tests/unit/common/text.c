@@ -1,6 +1,7 @@
 #include "common/text.h"
 
 #include "common/clock.h"
+#include "common/host.h"
 #include "common/schema.h"
 #include "tests/unit/test.h"
 
@@ -98,4 +99,26 @@ TEST(a_percentage_is_100_only_for_all) {
 
     assert_float_equal(json_number_value(almost), 99.9, 0.001);
     assert_true(json_is_null(nothing));
+}
+
+TEST(those_who_failed_together_do_not_retry_together) {
+    usec_t earliest = UINT64_MAX, latest = 0;
+
+    for (int i = 0; i < 1000; i++) {
+        usec_t delay = backoff_usec(10, USEC_PER_MINUTE);
+
+        earliest = MIN(earliest, delay);
+        latest = MAX(latest, delay);
+    }
+    assert_true(latest - earliest > 20 * USEC_PER_SEC);
+}
+
+TEST(a_distributions_kernel_is_known_by_the_release_behind_it) {
+    assert_string_equal(
+        host_kernel_identify("6.1.0-45-amd64", "#1 SMP PREEMPT_DYNAMIC Debian 6.1.170-3 (2026-05-08)", "").version,
+        "6.1.170");
+    assert_string_equal(
+        host_kernel_identify("6.8.0-51-generic", "#52-Ubuntu SMP", "Ubuntu 6.8.0-51.52-generic 6.8.12\n").version,
+        "6.8.12");
+    assert_string_equal(host_kernel_identify("6.12.9-200.fc41.x86_64", "#1 SMP", "").version, "6.12.9");
 }

@@ -1,57 +1,21 @@
-#include "coordinator/fleet/sandboxes.h"
-#include "coordinator/rollout/planner.h"
-#include "coordinator/rollout/rollouts.h"
-#include "tests/unit/coordinator/world.h"
-#include "tests/unit/test.h"
+/* Waves, caps, windows, and steering. */
+#include "coordinator/rollout/forecast.h"
+#include "coordinator/rollout/windows.h"
+#include "tests/unit/coordinator/rolling.h"
 
-#define SOAK_USEC USEC_PER_HOUR
-
-static World *given_fleet(size_t sandboxes) {
-    World *world = world_new();
-
-    world_add_node(world, "a", 1000, 100000);
-    world_add_node(world, "b", 1000, 100000);
-    while (sandboxes-- > 0) {
-        Sandbox *sandbox = NULL;
-
-        assert_ok(world_create_sandbox(world, NULL, 128, &sandbox));
-        world_end_move(world, sandbox, world->old->digest, "");
-    }
-    return world;
-}
-
-static Rollout *start(World *world, const Kernel *kernel, const char *waves) {
-    RolloutRequest request = {world->channel, kernel, "author", waves, SOAK_USEC, USEC_PER_MINUTE};
-    Rollout *rollout = NULL;
-
-    assert_ok(rollout_start(&world->fleet, &request, world->now, &rollout, &failure));
-    return rollout;
-}
-
-/* Every order is carried out, or fails with `move_error`. Returns how many there were. */
-static size_t obey(World *world, const char *move_error, const Node *silent) {
-    size_t count = 0;
-
-    MAP_FOREACH(Sandbox, sandbox, &world->fleet.sandboxes) {
-        if (!sandbox_move_is_pending(sandbox) || (silent && streq(sandbox->node, silent->name)))
-            continue;
-        world_end_move(world, sandbox, isempty(move_error) ? sandbox->ordered_kernel : sandbox->kernel, move_error);
-        count++;
-    }
-    world_pass_time(world, USEC_PER_SEC, silent);
-    return count;
-}
+#define WAVES "1,10%,50%,100%"
 
 TEST(waves_grow_and_each_soaks_before_the_next) {
     static const size_t sizes[] = {1, 3, 16, 20};
-    _cleanup_(world_freep) World *world = given_fleet(40);
-    Rollout *rollout = start(world, world->new, DEFAULT_WAVES);
+    _cleanup_(world_freep) World *world = given_fleet(2, 40);
+    Rollout *rollout = start_rollout(world, world->new, WAVES);
 
     ARRAY_FOREACH(size, sizes, ELEMENTSOF(sizes)) {
-        assert_string_equal(world->channel->kernel, world->old->digest);
         assert_int_equal(obey(world, "", NULL), *size);
         world_pass_time(world, SOAK_USEC / 2, NULL);
         assert_int_equal(obey(world, "", NULL), 0);
+        assert_contains(rollout->detail, "soaking until");
+        assert_string_equal(world->channel->kernel, world->old->digest);
         world_pass_time(world, SOAK_USEC / 2, NULL);
     }
 
@@ -59,33 +23,152 @@ TEST(waves_grow_and_each_soaks_before_the_next) {
     assert_string_equal(world->channel->kernel, world->new->digest);
 }
 
-TEST(a_failed_canary_halts_the_rollout) {
-    _cleanup_(world_freep) World *world = given_fleet(10);
-    Rollout *rollout = start(world, world->new, DEFAULT_WAVES);
+TEST(a_wave_is_spread_over_the_nodes_and_takes_the_idle_first) {
+    _cleanup_(world_freep) World *world = given_fleet(3, 9);
 
-    assert_int_equal(obey(world, "it panicked", NULL), 1);
-    world_pass_time(world, SOAK_USEC, NULL);
+    for (size_t i = 0; i < 3; i++)
+        nth_sandbox(world, i)->is_busy = true;
+    sandbox_hold(&world->fleet, nth_sandbox(world, 3), USEC_PER_DAY, world->now.realtime);
 
-    assert_int_equal(rollout->state, ROLLOUT_HALTED);
-    assert_contains(rollout->detail, "it panicked");
-    assert_int_equal(obey(world, "", NULL), 0);
-    assert_string_equal(world->channel->kernel, world->old->digest);
+    start_rollout(world, world->new, "3");
+
+    for (size_t i = 0; i < 9; i++)
+        assert_int_equal(nth_sandbox(world, i)->has_slot, i >= 4 && i <= 6);
 }
 
-TEST(a_refused_kernel_moves_nobody) {
-    _cleanup_(world_freep) World *world = given_fleet(10);
+TEST(each_cap_limits_how_many_move_at_once) {
+    static const struct {
+        const char *fleet, *label;
+        uint64_t node, moving;
+    } cases[] = {{"25%", "", 99, 3}, {"1%", "", 99, 1}, {"5", "", 99, 5}, {"100%", "", 2, 4}, {"100%", "team", 99, 5}};
+
+    ARRAY_FOREACH(each, cases, ELEMENTSOF(cases)) {
+        _cleanup_(world_freep) World *world = given_fleet(2, 12);
+        Rollout *draft = given_draft(world->new, "100%");
+
+        for (size_t i = 0; i < 9; i++)
+            string_replace(&nth_sandbox(world, i)->labels, i < 5 ? "{\"team\":\"x\"}" : "{\"team\":\"y\"}");
+        string_replace(&draft->max_unavailable, each->fleet);
+        string_replace(&draft->group_label, each->label);
+        draft->max_per_node = each->node;
+        start_draft(world, draft);
+        world_pass_time(world, USEC_PER_SEC, NULL);
+
+        assert_int_equal(count_moving(world), each->moving);
+        assert_int_equal(obey_to_the_end(world, NULL), 12);
+    }
+}
+
+TEST(the_caps_count_the_moves_of_every_channel) {
+    _cleanup_(world_freep) World *world = given_fleet(1, 4);
+    Rollout *second = given_draft(world->new, "100%");
+
+    assert_ok(channel_create(&world->fleet, "other", world->old->digest, &(Channel *){NULL}, &failure));
+    assert_ok(sandbox_set_channel(&world->fleet, nth_sandbox(world, 0), "other", &failure));
+    start_rollout(world, world->new, "100%");
+    string_replace(&second->channel, "other");
+    second->max_per_node = 3;
+
+    assert_contains(start_draft(world, second)->detail, "waiting for a slot");
+    assert_int_equal(obey_to_the_end(world, NULL), 4);
+}
+
+static void assert_opens(const char *window, const char *now, const char *expected) {
+    assert_string_equal(FORMAT_TIME(windows_next_open(window, given_time(now))), expected);
+}
+
+TEST(a_window_follows_its_zone_through_summer_time) {
+    assert_opens("Mon-Fri 22:00-04:00 Europe/Berlin", "2026-01-05T12:00:30Z", "2026-01-05T21:00:00Z");
+    assert_opens("Mon-Fri 22:00-04:00 Europe/Berlin", "2026-07-06T12:00:00Z", "2026-07-06T20:00:00Z");
+    assert_opens("Mon-Fri 22:00-04:00 Europe/Berlin", "2026-01-10T02:59:59Z", "2026-01-10T02:59:59Z");
+    assert_opens("Mon-Fri 22:00-04:00 Europe/Berlin", "2026-01-10T03:00:00Z", "2026-01-12T21:00:00Z");
+    assert_opens("sun 02:00-02:30 Europe/Berlin", "2026-03-28T00:00:00Z", "2026-04-05T00:00:00Z");
+    assert_opens("Saturday, Sunday 0:00-24:00 Asia/Kolkata; 20:00-21:00", "2026-01-02T00:00:00Z",
+                 "2026-01-02T18:30:00Z");
+    assert_opens("Fri-Mon 09:00-10:00", "2026-01-04T11:00:00Z", "2026-01-05T09:00:00Z");
+}
+
+TEST(a_bad_window_is_refused) {
+    static const char *const bad[] = {"",
+                                      "Mon",
+                                      "9-17",
+                                      "Mo 09:00-17:00",
+                                      "09:00-25:00",
+                                      "09:60-10:00",
+                                      "09:00-10:00 Mars/Olympus",
+                                      "09:00-10:00 /etc/localtime",
+                                      "09:00-10:00 ABC3",
+                                      "09:00-10:00 UTC x"};
+
+    ARRAY_FOREACH(text, bad, ELEMENTSOF(bad))
+        assert_refused(windows_join(&(Vector){(void **)text, 1}, &(char *){NULL}, &failure), -EINVAL, "such as");
+}
+
+TEST(moves_wait_for_the_window_unless_it_is_an_emergency) {
+    _cleanup_(world_freep) World *world = given_fleet(2, 4);
+    Rollout *patient = given_draft(world->new, "1"), *urgent = given_draft(world->new, "2");
+
+    string_replace(&patient->windows, "03:00-03:30");
+    assert_string_equal(start_draft(world, patient)->detail,
+                        "waiting for the maintenance window at 2026-01-01T03:00:00Z");
+    world_pass_time(world, 3 * USEC_PER_HOUR, NULL);
+    assert_int_equal(obey(world, "", NULL), 1);
+    world_pass_time(world, SOAK_USEC, NULL);
+    assert_contains(patient->detail, "2026-01-02T03:00:00Z");
+
+    string_replace(&urgent->windows, "03:00-03:30");
+    urgent->is_emergency = true;
+    start_draft(world, urgent);
+    assert_int_equal(first_moving(world)->drain_usec, EMERGENCY_DRAIN_USEC);
+    assert_int_equal(obey(world, "", NULL), 1);
+    world_pass_time(world, EMERGENCY_SOAK_USEC, NULL);
+    assert_int_equal(obey(world, "", NULL), 2);
+}
+
+TEST(a_forecast_counts_rounds_soaks_and_windows_and_changes_nothing) {
+    _cleanup_(world_freep) World *world = given_fleet(2, 20);
+    _cleanup_(rollout_freep) Rollout *draft = given_draft(world->new, "1,50%");
+    Forecast forecast;
+
+    draft->max_per_node = 2;
+    string_replace(&draft->windows, "01:00-09:00");
+    assert_ok(rollout_prepare(&world->fleet, draft, &failure));
+
+    forecast = rollout_forecast(&world->fleet, draft, world->now);
+
+    assert_int_equal(forecast.wave_count, 3);
+    assert_int_equal(forecast.waves[1].sandboxes, 9);
+    assert_int_equal(forecast.expected_usec, USEC_PER_HOUR + 2 * SOAK_USEC + (1 + 3 + 3) * ASSUMED_MOVE_USEC);
+    assert_int_equal(forecast.longest_usec, forecast.expected_usec + 7 * USEC_PER_MINUTE);
+    assert_int_equal(count_moving(world) + world->fleet.rollouts.count, 0);
+}
+
+TEST(a_kernel_that_most_nodes_refuse_moves_nobody) {
+    _cleanup_(world_freep) World *world = given_fleet(1, 10);
+
+    world_report_kernel(world, map_get(&world->fleet.nodes, "a"), world->new, KERNEL_REPORT__STATE__REFUSED);
+
+    assert_string_equal(start_rollout(world, world->new, WAVES)->detail, "node a refused it");
+    assert_null(world->channel->rollout);
+    assert_int_equal(obey(world, "", NULL), 0);
+}
+
+TEST(one_node_that_refuses_a_kernel_holds_up_only_its_own) {
+    _cleanup_(world_freep) World *world = given_fleet(3, 9);
+    Rollout *rollout;
 
     world_report_kernel(world, map_get(&world->fleet.nodes, "b"), world->new, KERNEL_REPORT__STATE__REFUSED);
+    rollout = start_rollout(world, world->new, WAVES);
 
-    assert_string_equal(start(world, world->new, DEFAULT_WAVES)->detail, "node b refused it");
-    assert_int_equal(obey(world, "", NULL), 0);
+    assert_int_equal(obey_to_the_end(world, NULL), 6);
+    assert_string_equal(rollout->detail, "waiting for node b, which refused it");
 }
 
 TEST(new_sandboxes_boot_the_target_only_after_the_canary_has_passed) {
-    _cleanup_(world_freep) World *world = given_fleet(4);
+    _cleanup_(world_freep) World *world = given_fleet(2, 4);
     Sandbox *early = NULL, *late = NULL;
 
-    start(world, world->new, "1");
+    start_rollout(world, world->new, "1");
     obey(world, "", NULL);
     assert_ok(world_create_sandbox(world, NULL, 128, &early));
     assert_string_equal(early->ordered_kernel, world->old->digest);
@@ -95,48 +178,77 @@ TEST(new_sandboxes_boot_the_target_only_after_the_canary_has_passed) {
     assert_string_equal(late->ordered_kernel, world->new->digest);
 }
 
-TEST(a_silent_node_holds_up_the_end_of_a_rollout_but_not_the_other_nodes) {
-    _cleanup_(world_freep) World *world = given_fleet(10);
-    const Node *silent = map_get(&world->fleet.nodes, "a");
+TEST(a_rollout_is_done_only_once_a_stop_is_seen_and_leaves_that_sandbox_to_its_next_boot) {
+    _cleanup_(world_freep) World *world = given_fleet(2, 2);
+    Sandbox *stopped = nth_sandbox(world, 0);
     Rollout *rollout;
 
-    world_pass_time(world, USEC_PER_MINUTE, silent);
-    rollout = start(world, world->new, DEFAULT_WAVES);
-    for (int i = 0; i < 5; i++) {
-        obey(world, "", silent);
-        world_pass_time(world, SOAK_USEC, silent);
-    }
-    assert_int_equal(rollout->moved, 5);
-    assert_int_equal(rollout->state, ROLLOUT_MOVING);
-    assert_contains(rollout->detail, "node a, which is silent");
-
-    world_pass_time(world, USEC_PER_SEC, NULL);
-    assert_int_equal(obey(world, "", NULL), 5);
-    assert_int_equal(rollout->state, ROLLOUT_DONE);
-}
-
-TEST(a_rollout_leaves_stopped_sandboxes_to_their_next_boot) {
-    _cleanup_(world_freep) World *world = given_fleet(2);
-    Sandbox *stopped = world->fleet.sandboxes.entries[0].value;
-
     assert_ok(sandbox_stop(&world->fleet, stopped, &failure));
-    start(world, world->new, "100%");
-    assert_int_equal(obey(world, "", NULL), 1);
+    rollout = start_rollout(world, world->new, "100%");
+    assert_int_equal(obey_to_the_end(world, NULL), 1);
+    assert_contains(rollout->detail, "is being stopped");
 
+    world_report(world, stopped, SANDBOX_REPORT__STATE__STOPPED, HEALTH__NO_PROBE);
+    assert_int_equal(rollout->state, ROLLOUT_DONE);
     assert_ok(sandbox_start(&world->fleet, stopped, &failure));
     assert_string_equal(stopped->ordered_kernel, world->new->digest);
 }
 
-TEST(a_later_rollout_takes_over_and_can_go_back) {
-    _cleanup_(world_freep) World *world = given_fleet(4);
-    Rollout *first = start(world, world->new, "50%"), *second;
+TEST(a_later_rollout_takes_over_and_withdraws_what_has_not_begun) {
+    _cleanup_(world_freep) World *world = given_fleet(2, 4);
+    Rollout *first = start_rollout(world, world->new, "50%"), *second;
 
     assert_int_equal(obey(world, "", NULL), 2);
-    second = start(world, world->old, "100%");
-    assert_int_equal(obey(world, "", NULL), 2);
+    world_pass_time(world, SOAK_USEC, NULL);
+    second = start_rollout(world, world->old, "100%");
 
+    assert_int_equal(obey_to_the_end(world, NULL), 2);
     assert_int_equal(first->state, ROLLOUT_SUPERSEDED);
     assert_int_equal(second->state, ROLLOUT_DONE);
+}
+
+TEST(after_a_long_pause_a_rollout_goes_on_from_what_is_reported) {
+    _cleanup_(world_freep) World *world = given_fleet(2, 6);
+    Rollout *rollout = start_rollout(world, world->new, "2");
+
+    assert_ok(rollout_pause(&world->fleet, rollout, "me", world->now, &failure));
+    assert_int_equal(obey_to_the_end(world, NULL), 2);
+    world_pass_time(world, 90 * USEC_PER_DAY, NULL);
+    assert_contains(rollout->detail, "refit rollout resume");
+
+    assert_ok(rollout_resume(&world->fleet, rollout, "me", world->now, &failure));
+    assert_int_equal(obey_to_the_end(world, NULL), 4);
+    assert_int_equal(rollout->state, ROLLOUT_DONE);
+    assert_int_equal(rollout->failures, 0);
+}
+
+TEST(a_jump_of_the_calendar_neither_ends_nor_stretches_a_soak) {
+    _cleanup_(world_freep) World *world = given_fleet(2, 4);
+
+    start_rollout(world, world->new, "1");
+    obey(world, "", NULL);
+    world->now.realtime += USEC_PER_DAY;
+    world_pass_time(world, SOAK_USEC / 2, NULL);
+    assert_int_equal(count_moving(world), 0);
+
+    world->now.realtime -= 9 * USEC_PER_DAY;
+    world_pass_time(world, SOAK_USEC / 2, NULL);
+    assert_int_equal(count_moving(world), 3);
+}
+
+TEST(a_rollout_that_is_done_can_be_rolled_back_and_its_kernel_is_remembered) {
+    _cleanup_(world_freep) World *world = given_fleet(2, 4);
+    Rollout *rollout = start_rollout(world, world->new, WAVES);
+
+    obey_to_the_end(world, NULL);
+    assert_null(rollout_that_condemned(&world->fleet, world->new->digest));
+    assert_ok(rollout_roll_back(&world->fleet, rollout, "me", world->now, &failure));
+
+    assert_string_equal(channel_boot_kernel(world->channel), world->old->digest);
+    assert_int_equal(obey_to_the_end(world, NULL), 4);
+    assert_int_equal(rollout->state, ROLLOUT_ROLLED_BACK);
+    assert_ptr_equal(rollout_that_condemned(&world->fleet, world->new->digest), rollout);
+    assert_non_null(map_get(&world->fleet.alarms, "rollout 1 rolled-back"));
 }
 
 TEST(waves_must_grow) {

@@ -17,6 +17,8 @@ static void *given_record(RecordKind kind) {
             *(char **)member = xasprintf("%s %s", attribute->name, AWKWARD_TEXT);
         } else if (attribute->type == ATTRIBUTE_NUMBER)
             *(uint64_t *)member = number--;
+        else if (attribute->type == ATTRIBUTE_FLAG)
+            *(bool *)member = true;
         else
             *(int *)member = attribute->names[1] ? 1 : 0;
     }
@@ -31,6 +33,8 @@ static int check_record(RecordKind kind, void *record, void *userdata, Error *er
 
         if (attribute->type == ATTRIBUTE_TEXT)
             assert_string_equal(*(char *const *)a, *(char *const *)b);
+        else if (attribute->type == ATTRIBUTE_FLAG)
+            assert_true(*(const bool *)a);
         else
             assert_memory_equal(a, b, attribute->type == ATTRIBUTE_NUMBER ? sizeof(uint64_t) : sizeof(int));
     }

@@ -3,6 +3,7 @@
 #include "common/digest.h"
 #include "coordinator/fleet/channels.h"
 #include "coordinator/fleet/nodes.h"
+#include "coordinator/fleet/reports.h"
 #include "coordinator/fleet/sandboxes.h"
 #include "coordinator/rollout/rollouts.h"
 #include "tests/unit/test.h"
@@ -90,6 +91,19 @@ void world_end_move(World *world, Sandbox *sandbox, const char *kernel, const ch
     report.move_error = (char *)move_error;
     report.kernel = digest;
     sandbox_take_report(&world->fleet, sandbox, &report, world->now.realtime);
+}
+
+void world_report(World *world, Sandbox *sandbox, SandboxReport__State state, Health health) {
+    _cleanup_free_ char *digest = xstrdup(state == SANDBOX_REPORT__STATE__RUNNING ? sandbox->kernel : "");
+    SandboxReport report = SANDBOX_REPORT__INIT;
+
+    report.id = sandbox->id;
+    report.state = state;
+    report.health = health;
+    report.move = sandbox->move;
+    report.kernel = digest;
+    sandbox_take_report(&world->fleet, sandbox, &report, world->now.realtime);
+    rollouts_advance(&world->fleet, world->now);
 }
 
 void world_pass_time(World *world, usec_t duration, const Node *silent) {

@@ -25,5 +25,8 @@ int world_create_sandbox(World *world, const char *name, uint64_t memory_mib, Sa
 /* Its node says that the move ended, and on which kernel it runs. */
 void world_end_move(World *world, Sandbox *sandbox, const char *kernel, const char *move_error);
 
+/* Its node says this of its last move, with the kernel as it was. No time passes. */
+void world_report(World *world, Sandbox *sandbox, SandboxReport__State state, Health health);
+
 /* Every node but `silent` stays in touch. */
 void world_pass_time(World *world, usec_t duration, const Node *silent);

@@ -19,8 +19,8 @@ typedef struct Host {
     Spec desired;
     FakeVm holder, waiting;
     Readiness readiness;
-    bool guest_is_busy, guest_is_deaf;
-    usec_t in_phase_usec;
+    bool guest_is_busy, guest_is_deaf, has_clearance;
+    usec_t now_usec, in_phase_usec;
     unsigned interruptions, deletions;
 } Host;
 
@@ -33,6 +33,9 @@ static Step decide(const Host *host) {
 
     return sandbox_step(&host->journal, &(Observed){
                                             .desired = &host->desired,
+                                            .has_clearance = host->has_clearance,
+                                            .now_usec = host->now_usec,
+                                            .vmm_digest = "",
                                             .in_phase_usec = host->in_phase_usec,
                                             .boot_timeout_usec = TIMEOUT_USEC,
                                             .stop_timeout_usec = TIMEOUT_USEC,
@@ -91,6 +94,7 @@ static void pass_time(Host *host) {
     GuestOrder__Goal goal = phase_guest_goal(host->journal.phase);
     FakeVm *holder = &host->holder;
 
+    host->now_usec += USEC_PER_SEC;
     host->in_phase_usec += USEC_PER_SEC;
     if (host->waiting.state == VM_BOOTING)
         host->waiting.state = streq(host->waiting.kernel.hex, PANICS) ? VM_DEAD : VM_WAITING;
@@ -172,6 +176,48 @@ TEST(a_busy_guest_is_left_alone_until_the_drain_deadline) {
     assert_int_equal(host.journal.phase, PHASE_DRAINING);
 
     run(&host, 20);
+    assert_runs(&host, NEW, "");
+}
+
+TEST(neither_reboots_nor_restarts_put_a_drains_deadline_off) {
+    Host host = given_running();
+
+    host.guest_is_busy = host.desired.held = true;
+    for (int i = 0; i < 7; i++) {
+        order(&host, NEW);
+        run(&host, 5);
+        if (i % 2 == 1)
+            restart_agent(&host, "first");
+        run(&host, 5);
+    }
+
+    assert_string_equal(host.holder.kernel.hex, NEW);
+}
+
+TEST(a_move_that_needs_clearance_waits_for_it_and_can_be_withdrawn) {
+    Host host = given_running();
+
+    host.desired.needs_clearance = true;
+    order(&host, NEW);
+    run(&host, 100);
+    assert_int_equal(host.waiting.state, VM_ABSENT);
+
+    host.desired.withdrawn = true;
+    run(&host, 5);
+    assert_runs(&host, OLD, "");
+    assert_int_equal(host.interruptions, 0);
+}
+
+TEST(a_drain_that_has_begun_is_seen_through) {
+    Host host = given_running();
+
+    host.guest_is_busy = host.has_clearance = host.desired.needs_clearance = true;
+    order(&host, NEW);
+    run(&host, 10);
+
+    host.has_clearance = false;
+    host.desired.withdrawn = true;
+    run(&host, 100);
     assert_runs(&host, NEW, "");
 }
 

@@ -1,0 +1,126 @@
+/* refit events and refit alarms. */
+#include "cli/remote.h"
+#include "common/text.h"
+
+#define LINE_SIZE_MAX (64 * KIB)
+#define RECONNECT_USEC_MAX (10 * USEC_PER_SEC)
+
+typedef struct Listener {
+    const Invocation *invocation;
+    Buffer line;
+    char *after; /* NULL for from now on */
+    bool has_heard;
+} Listener;
+
+static void listener_done(Listener *listener) {
+    buffer_done(&listener->line);
+    free(listener->after);
+}
+
+static void print_event(const json_t *event) {
+    const char *deadline = json_text_at(event, "deadline");
+
+    print_line("%" PRIu64 "  %.19sZ  %s  %s: %s%s%.19s%s", json_count_at(event, "id"), json_text_at(event, "time"),
+               json_text_at(event, "kind"), json_text_at(event, "subject"), json_text_at(event, "detail"),
+               isempty(deadline) ? "" : "; deadline ", deadline, isempty(deadline) ? "" : "Z");
+}
+
+static int take_line(Listener *listener) {
+    _cleanup_json_ json_t *event = NULL;
+
+    if (json_parse("", listener->line.data, listener->line.size, &event, NULL) < 0)
+        return -EBADMSG;
+
+    listener->has_heard = true;
+    if (json_at(event, "after"))
+        free(TAKE_VALUE(listener->after, xasprintf("%" PRIu64, json_count_at(event, "after"))));
+    if (!json_at(event, "id"))
+        return 0;
+
+    free(TAKE_VALUE(listener->after, xasprintf("%" PRIu64, json_count_at(event, "id"))));
+    if (listener->invocation->json)
+        fputs(listener->line.data, stdout);
+    else
+        print_event(event);
+    return ferror(stdout) ? -EPIPE : 0;
+}
+
+static int on_data(const void *data, size_t size, void *userdata) {
+    Listener *listener = userdata;
+    int r = 0;
+
+    ARRAY_FOREACH(byte, (const char *)data, size) {
+        r = buffer_append(&listener->line, byte, 1);
+        if (r >= 0 && *byte == '\n') {
+            r = take_line(listener);
+            buffer_done(&listener->line);
+        }
+        if (r < 0)
+            break;
+    }
+    return r;
+}
+
+/* Once it has worked, it outlasts a restart of the coordinator, and misses nothing. */
+static int follow(Invocation *invocation) {
+    _cleanup_(listener_done) Listener listener = {invocation, BUFFER(LINE_SIZE_MAX)};
+    int r = remote_connect(invocation);
+
+    if (flag(invocation, "after"))
+        listener.after = xstrdup(option(invocation, "after"));
+
+    for (unsigned attempt = 0; r >= 0 || (r == -ENOTCONN && listener.has_heard); attempt++) {
+        _cleanup_free_ char *path = xstrdup("/v1/events?follow=true");
+
+        if (attempt > 0)
+            sleep_usec(backoff_usec(attempt - 1, RECONNECT_USEC_MAX));
+
+        route_add_query(&path, "after", listener.after);
+        buffer_done(&listener.line);
+        r = api_call(&invocation->api, (HttpCall){.url = path, .on_data = on_data, .userdata = &listener}, NULL,
+                     invocation->error);
+    }
+    return r;
+}
+
+static int run_events(Invocation *invocation) {
+    _cleanup_free_ char *path = xstrdup("/v1/events");
+    _cleanup_json_ json_t *reply = NULL;
+    int r;
+
+    if (flag(invocation, "follow"))
+        return follow(invocation);
+
+    route_add_query(&path, "after", option(invocation, "after"));
+    r = remote_call(invocation, "GET", path, NULL, &reply);
+    if (r < 0)
+        return r;
+    if (invocation->json || json_array_size(json_at(reply, "events")) == 0)
+        return print_outcome(invocation->json, reply, "No events.");
+
+    JSON_FOREACH(event, json_at(reply, "events"))
+        print_event(event);
+    return 0;
+}
+
+static int run_alarms(Invocation *invocation) {
+    static const Column columns[] = {
+        {"LAST", "last", SHOW_TIME}, {"ALARM", "kind"},    {"SUBJECT", "subject"},
+        {"TIMES", "count"},          {"DETAIL", "detail"}, {0},
+    };
+
+    return remote_list(invocation, "/v1/alarms", "alarms", columns);
+}
+
+static const Option events_options[] = {
+    {"follow", NULL, "Print them as they happen; with --json, an object a line", .letter = 'f'},
+    {"after", "ID", "Start after this event (default: the last 1000, or with --follow from now on)"},
+    {0},
+};
+
+const Command event_commands[] = {
+    {"events", NULL, 0, 0, "Show drains, reboots, rollouts and alarms", "refit events --follow", events_options,
+     run_events},
+    {"alarms", NULL, 0, 0, "List the alarms, the latest first", "refit alarms", NULL, run_alarms},
+    {0},
+};

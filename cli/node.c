@@ -1,0 +1,144 @@
+/* refit node. */
+#include "cli/remote.h"
+#include "common/progress.h"
+#include "common/text.h"
+
+#define POLL_USEC (200 * USEC_PER_MSEC)
+
+static int run_token(Invocation *invocation) {
+    return remote_issue_token(
+        invocation, "/v1/join-tokens", NULL,
+        (const BodyKey[]){{"lifetime", "lifetime_seconds", AS_SECONDS}, {"uses", "uses", AS_COUNT}, {0}});
+}
+
+static int run_list(Invocation *invocation) {
+    static const Column columns[] = {
+        {"NODE", "name"},
+        {"STATE", "state"},
+        {"SERVICE", "service"},
+        {"ACCELERATOR", "accelerator"},
+        {"SANDBOXES", "sandboxes"},
+        {"SPARES", "spares"},
+        {"MEMORY", "memory_mib_used", SHOW_MIB},
+        {"OF", "memory_mib", SHOW_MIB},
+        {"CPUS", "cpus_used"},
+        {"OF", "cpus"},
+        {"WARNINGS", "warnings"},
+        {0},
+    };
+
+    return remote_list(invocation, "/v1/nodes", "nodes", columns);
+}
+
+static int run_show(Invocation *invocation) {
+    static const Column columns[] = {
+        {"Node", "name"},
+        {"State", "state"},
+        {"Service", "service"},
+        {"Accelerator", "accelerator"},
+        {"Agent version", "version"},
+        {"Host kernel", "host_kernel"},
+        {"VMM", "vmm"},
+        {"  its digest", "vmm_digest", SHOW_DIGEST},
+        {"Joined", "joined", SHOW_TIME},
+        {"Sandboxes", "sandboxes"},
+        {"  running", "running"},
+        {"  on an older VMM", "on_older_vmm"},
+        {"Memory", "memory_mib", SHOW_MIB},
+        {"  in use", "memory_mib_used", SHOW_MIB},
+        {"CPUs", "cpus"},
+        {"  in use", "cpus_used"},
+        {"Kernels ready", "kernels", SHOW_DIGEST},
+        {"Warnings", "warnings"},
+        {0},
+    };
+    _cleanup_free_ char *path = route("/v1/nodes/", operand(invocation, 0), NULL);
+
+    return remote_show(invocation, path, columns);
+}
+
+/* Until as many of its sandboxes run as should. */
+static int await_node(Invocation *invocation, json_t **node) {
+    _cleanup_free_ char *path = route("/v1/nodes/", operand(invocation, 0), NULL);
+    _cleanup_(progress_done) Progress progress = {0};
+    uint64_t total = json_count_at(*node, "changing"), left;
+
+    while ((left = json_count_at(*node, "changing")) > 0) {
+        int r;
+
+        if (streq(json_text_at(*node, "state"), "silent"))
+            return error_set(invocation->error, -ETIMEDOUT, "node %s is silent; it will do this when it is back",
+                             operand(invocation, 0));
+
+        progress_show(&progress, total - MIN(left, total), total, "waiting for %" PRIu64 " %s", left,
+                      plural(left, "sandbox", "sandboxes"));
+        sleep_usec(POLL_USEC);
+        json_decref(TAKE_PTR(*node));
+        r = remote_call(invocation, "GET", path, NULL, node);
+        if (r < 0)
+            return r;
+    }
+    return 0;
+}
+
+static int change(Invocation *invocation, const char *suffix, bool waits) {
+    _cleanup_free_ char *path = route("/v1/nodes/", operand(invocation, 0), suffix);
+    _cleanup_json_ json_t *node = NULL;
+    int r;
+
+    r = remote_post(invocation, path, NULL, NULL, (const BodyKey[]){{"drain", "drain_seconds", AS_SECONDS}, {0}},
+                    &node);
+    if (r >= 0 && waits && !flag(invocation, "no-wait"))
+        r = await_node(invocation, &node);
+    if (r < 0)
+        return r;
+
+    return print_outcome(invocation->json, node, "Node %s is %s, with %" PRIu64 " of %" PRIu64 " sandboxes running.",
+                         json_text_at(node, "name"),
+                         streq(json_text_at(node, "service"), "in-service") ? "in service"
+                                                                            : json_text_at(node, "service"),
+                         json_count_at(node, "running"), json_count_at(node, "sandboxes"));
+}
+
+static int run_cordon(Invocation *invocation) {
+    return change(invocation, "/cordon", false);
+}
+
+static int run_drain(Invocation *invocation) {
+    return change(invocation, "/drain", true);
+}
+
+static int run_uncordon(Invocation *invocation) {
+    return change(invocation, "/uncordon", true);
+}
+
+static int run_retire(Invocation *invocation) {
+    return change(invocation, "/retire", false);
+}
+
+static const Option token_options[] = {
+    {"lifetime", "TIME", "How long it works (default: 1h)"},
+    {"uses", "N", "How many nodes may join with it (default: 1)"},
+    {0},
+};
+
+static const Option drain_options[] = {
+    {"drain", "TIME", "How long each sandbox's commands and holds get to finish (default: 5m)"},
+    NO_WAIT_OPTION,
+    {0},
+};
+
+const Command node_commands[] = {
+    {"node token", NULL, 0, 0, "Make a token with which a host can join", "refit node token > join-token",
+     token_options, run_token},
+    {"node list", NULL, 0, 0, "List the nodes", "refit node list", NULL, run_list},
+    {"node show", "NAME", 1, 1, "Show one node", "refit node show host-1", NULL, run_show},
+    {"node cordon", "NAME", 1, 1, "Place no new sandboxes on a node", "refit node cordon host-1", NULL, run_cordon},
+    {"node drain", "NAME", 1, 1, "Cordon a node and stop its sandboxes cleanly, so that the host can reboot",
+     "refit node drain host-1 --drain 2m", drain_options, run_drain},
+    {"node uncordon", "NAME", 1, 1, "Put a node back in service, and start the sandboxes that its drain stopped",
+     "refit node uncordon host-1", (const Option[]){NO_WAIT_OPTION, {0}}, run_uncordon},
+    {"node retire", "NAME", 1, 1, "Give up a node that is gone: forget its sandboxes and refuse its keys",
+     "refit node retire host-1", NULL, run_retire},
+    {0},
+};

@@ -1,0 +1,174 @@
+#include "coordinator/coverage/deadlines.h"
+
+#include "common/text.h"
+#include "coordinator/fleet/alarms.h"
+#include "coordinator/fleet/channels.h"
+
+typedef struct Finding {
+    Digest kernel;
+    bool is_known;
+    Vector policies;
+    char cause[CVE_ID_SIZE]; /* the first CVE that calls for one of them */
+
+    uint64_t overdue;
+    char worst[CVE_ID_SIZE]; /* of the highest priority, and then the longest overdue */
+    Priority worst_priority;
+    usec_t worst_deadline_usec;
+} Finding;
+
+typedef struct Review {
+    Deadlines *deadlines;
+    usec_t now, fleet_began_usec;
+    Vector containments; /* copies */
+    Finding *findings;
+    size_t finding_count;
+
+    Callback done;
+    void *userdata;
+} Review;
+
+usec_t deadline_of(const DeadlineRules *rules, const Cve *cve, const Judgement *judgement, usec_t fleet_began) {
+    usec_t limit = rules->limits_usec[judgement->assessment.priority];
+
+    if (limit == 0 || fleet_began == 0 || (rules->need_fix && !kernel_version_is_set(judgement->fixed_in)))
+        return 0;
+    return MAX(cve_known_since(cve), fleet_began) + limit;
+}
+
+static void call_for(Finding *finding, const char *policy, const char *cve) {
+    if (finding->policies.count == 0)
+        STRING_COPY(finding->cause, cve);
+    if (!strings_contain(&finding->policies, policy))
+        strings_add(&finding->policies, policy);
+}
+
+static void judge_kernel(const Review *review, const Knowledge *knowledge, const Judgements *judgements,
+                         Finding *finding) {
+    const DeadlineRules *rules = review->deadlines->rules;
+
+    VECTOR_FOREACH(const Containment, containment, &review->containments) {
+        const Cve *cve = map_get(&knowledge->by_id, containment->cve);
+
+        if (cve && verdict_is_open(judgements->items[cve->index].verdict))
+            call_for(finding, containment->policy, cve->id);
+    }
+
+    VECTOR_FOREACH(const Cve, cve, &knowledge->cves) {
+        const Judgement *judgement = &judgements->items[cve->index];
+        usec_t deadline = deadline_of(rules, cve, judgement, review->fleet_began_usec);
+
+        if (!verdict_is_open(judgement->verdict) || deadline == 0 || deadline > review->now)
+            continue;
+
+        if (finding->overdue++ == 0 || (CMP(judgement->assessment.priority, finding->worst_priority)
+                                            ?: CMP(finding->worst_deadline_usec, deadline)) > 0) {
+            STRING_COPY(finding->worst, cve->id);
+            finding->worst_priority = judgement->assessment.priority;
+            finding->worst_deadline_usec = deadline;
+        }
+    }
+    if (finding->overdue > 0 && rules->policy)
+        call_for(finding, rules->policy, finding->worst);
+}
+
+/* With no advisories at all, nothing is open. With some that cannot be read, nothing is known. */
+static void run_review(void *job) {
+    Review *review = job;
+    Advisor *advisor = review->deadlines->advisor;
+    const Knowledge *knowledge = NULL;
+    int r = advisor_knowledge(advisor, &knowledge, NULL);
+
+    ARRAY_FOREACH(finding, review->findings, review->finding_count) {
+        const Judgements *judgements;
+
+        finding->is_known = r == -EBUSY;
+        if (r >= 0 && advisor_judgements(advisor, finding->kernel.hex, &judgements, &(Error){0}) >= 0) {
+            judge_kernel(review, knowledge, judgements, finding);
+            finding->is_known = true;
+        }
+    }
+}
+
+static void sound_alarm(const Review *review, const Kernel *kernel, const Finding *finding, uint64_t sandboxes) {
+    const char *policy = review->deadlines->rules->policy;
+    _cleanup_free_ char *subject = xasprintf("kernel " DIGEST_SHORT, kernel->digest);
+    _cleanup_free_ char *detail = xasprintf(
+        "%" PRIu64 " %s Linux %s, on which %" PRIu64 " %s past the deadline; %s (%s) was due at %.19sZ%s%s", sandboxes,
+        plural(sandboxes, "sandbox runs", "sandboxes run"), kernel->release, finding->overdue,
+        plural(finding->overdue, "CVE is", "CVEs are"), finding->worst, priority_names[finding->worst_priority],
+        FORMAT_TIME(finding->worst_deadline_usec), policy ? "; contained by policy " : "", policy ?: "");
+
+    alarm_raise(review->deadlines->census->fleet, ALARM_DEADLINE_MISSED, subject, detail, review->now);
+}
+
+static void apply_finding(const Review *review, Finding *finding) {
+    const Census *census = review->deadlines->census;
+    Kernel *kernel = map_get(&census->fleet->kernels, finding->kernel.hex);
+    uint64_t sandboxes = census_count_on(census, kernel->digest), overdue = sandboxes > 0 ? finding->overdue : 0;
+    _cleanup_free_ char *policies = NULL;
+
+    strings_sort(&finding->policies);
+    policies = strings_join(&finding->policies, ",");
+    if (overdue == kernel->overdue && streq(policies, kernel->containment) &&
+        streq(finding->cause, kernel->contained_for))
+        return;
+
+    if (TAKE_VALUE(kernel->overdue, overdue) < overdue)
+        sound_alarm(review, kernel, finding, sandboxes);
+    string_replace(&kernel->containment, policies);
+    string_replace(&kernel->contained_for, finding->cause);
+    fleet_save(census->fleet, RECORD_KERNEL, kernel);
+}
+
+static void finish_review(void *job) {
+    _cleanup_free_ Review *review = job;
+
+    ARRAY_FOREACH(finding, review->findings, review->finding_count) {
+        if (finding->is_known)
+            apply_finding(review, finding);
+        strings_done(&finding->policies);
+    }
+    VECTOR_FOREACH(Containment, containment, &review->containments)
+        record_free(RECORD_CONTAINMENT, containment);
+    vector_done(&review->containments);
+    free(review->findings);
+
+    if (review->done)
+        review->done(review->userdata);
+}
+
+void deadlines_review(Deadlines *deadlines, Callback done, void *userdata) {
+    const Census *census = deadlines->census;
+    _cleanup_vector_ Vector staged = channels_kernels_to_stage(census->fleet);
+    bool may_find = deadlines->rules->limits_usec[PRIORITY_EXPLOITED] > 0 || census->fleet->containments.count > 0;
+    Review *review = new0(Review);
+
+    *review = (Review){deadlines, now_realtime(), census_began(census), .done = done, .userdata = userdata};
+    MAP_FOREACH(const Containment, containment, &census->fleet->containments)
+        vector_push(&review->containments, record_copy(RECORD_CONTAINMENT, containment));
+
+    MAP_FOREACH(const Kernel, kernel, &census->fleet->kernels)
+        if (kernel->overdue > 0 || !isempty(kernel->containment) ||
+            (may_find && (strings_contain(&staged, kernel->digest) || census_count_on(census, kernel->digest) > 0))) {
+            Finding *finding = ARRAY_APPEND(review->findings, review->finding_count);
+
+            STRING_COPY(finding->kernel.hex, kernel->digest);
+        }
+
+    advisor_submit(deadlines->advisor, run_review, finish_review, review);
+}
+
+static void note_review_done(void *userdata) {
+    ((Deadlines *)userdata)->is_reviewing = false;
+}
+
+static void on_timer(void *userdata) {
+    Deadlines *deadlines = userdata;
+
+    if (!TAKE_VALUE(deadlines->is_reviewing, true))
+        deadlines_review(deadlines, note_review_done, deadlines);
+}
+
+void deadlines_start(Deadlines *deadlines, sd_event *event) {
+    watch_every(&deadlines->timer, event, USEC_PER_SEC, on_timer, deadlines);
+}

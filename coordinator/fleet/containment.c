@@ -1,0 +1,82 @@
+#include "coordinator/fleet/containment.h"
+
+#include "common/digest.h"
+#include "common/text.h"
+#include "coordinator/fleet/sandboxes.h"
+
+/* One that comes out past a policy's limits allows nothing. */
+static char *meet_texts(const char *first, const char *second) {
+    _cleanup_(policy_done) Policy a = {0}, b = {0}, both = {0};
+    _cleanup_json_ json_t *normal = NULL;
+
+    if (policy_parse(first, &a, NULL) < 0 || policy_parse(second, &b, NULL) < 0 ||
+        policy_meet(&a, &b, &both, &(Error){0}) < 0)
+        return xstrdup("{}");
+
+    normal = policy_describe(&both);
+    return json_format(normal, false);
+}
+
+static const StoredPolicy *narrow(Fleet *fleet, const StoredPolicy *own, const StoredPolicy *other) {
+    _cleanup_free_ char *key = xasprintf("%s %s", own ? own->digest : "", other ? other->digest : "");
+    StoredPolicy *both = map_get(&fleet->narrowed_policies, key);
+
+    if (!both) {
+        both = record_new(RECORD_POLICY);
+        string_replace(&both->name, key);
+        free(TAKE_VALUE(both->text, meet_texts(own ? own->text : "", other ? other->text : "")));
+        string_replace(&both->digest, digest_of(both->text, strlen(both->text)).hex);
+        map_put(&fleet->narrowed_policies, both->name, both);
+    }
+    return both;
+}
+
+static Vector list_contained_kernels(const Fleet *fleet, const Sandbox *sandbox) {
+    _cleanup_strings_ Vector digests = list_split(sandbox->possible_kernels);
+    Vector kernels = {0};
+
+    strings_add(&digests, sandbox->kernel);
+    VECTOR_FOREACH(const char, digest, &digests) {
+        const Kernel *kernel = map_get(&fleet->kernels, digest);
+
+        if (kernel && !isempty(kernel->containment))
+            vector_push(&kernels, kernel);
+    }
+    return kernels;
+}
+
+static const StoredPolicy *find_narrowed(Fleet *fleet, const Sandbox *sandbox) {
+    _cleanup_vector_ Vector kernels = list_contained_kernels(fleet, sandbox);
+    const StoredPolicy *policy = map_get(&fleet->policies, sandbox->policy);
+    _cleanup_strings_ Vector applied = {0};
+
+    VECTOR_FOREACH(const Kernel, kernel, &kernels) {
+        _cleanup_strings_ Vector names = list_split(kernel->containment);
+
+        VECTOR_FOREACH(const char, name, &names)
+            if (!strings_contain(&applied, name)) {
+                policy = narrow(fleet, policy, map_get(&fleet->policies, name));
+                strings_add(&applied, name);
+            }
+    }
+    return applied.count > 0 ? policy : NULL;
+}
+
+void containment_note(Fleet *fleet, Change change, RecordKind kind, void *record) {
+    if (kind == RECORD_SANDBOX)
+        ((Sandbox *)record)->narrowed_policy = find_narrowed(fleet, record);
+    else if (kind == RECORD_KERNEL || kind == RECORD_POLICY)
+        MAP_FOREACH(Sandbox, sandbox, &fleet->sandboxes)
+            if (sandbox->narrowed_policy != find_narrowed(fleet, sandbox))
+                fleet_save(fleet, RECORD_SANDBOX, sandbox);
+}
+
+const Kernel *sandbox_contained_kernel(const Fleet *fleet, const Sandbox *sandbox) {
+    _cleanup_vector_ Vector kernels = list_contained_kernels(fleet, sandbox);
+
+    return kernels.count > 0 ? kernels.items[0] : NULL;
+}
+
+const StoredPolicy *sandbox_policy_in_force(const Fleet *fleet, const Sandbox *sandbox) {
+    return sandbox->narrowed_policy ?: map_get(&fleet->policies, sandbox->policy);
+}

@@ -1,0 +1,43 @@
+#include "coordinator/fleet/events.h"
+
+#include "common/text.h"
+
+#define EVENTS_DROPPED_AT_ONCE 1000
+
+uint64_t events_last_id(const Fleet *fleet) {
+    const Vector *events = &fleet->events;
+
+    return events->count > 0 ? ((const Event *)events->items[events->count - 1])->id : 0;
+}
+
+size_t events_after(const Fleet *fleet, uint64_t id) {
+    uint64_t last = events_last_id(fleet);
+
+    return fleet->events.count - MIN(last - MIN(id, last), fleet->events.count);
+}
+
+static void drop_oldest(Fleet *fleet) {
+    Vector *events = &fleet->events;
+
+    for (size_t i = 0; i < EVENTS_DROPPED_AT_ONCE; i++)
+        fleet_delete(fleet, RECORD_EVENT, events->items[i]);
+
+    events->count -= EVENTS_DROPPED_AT_ONCE;
+    memmove(events->items, events->items + EVENTS_DROPPED_AT_ONCE, (events->count + 1) * sizeof(void *));
+}
+
+void event_add(Fleet *fleet, const News *news, usec_t now) {
+    Event *event = new0(Event);
+
+    *event = (Event){events_last_id(fleet) + 1,
+                     now,
+                     news->kind,
+                     xstrdup(news->subject),
+                     xstrdup(news->owner ?: ""),
+                     text_disarm(xstrdup(news->detail)),
+                     news->deadline_usec};
+    fleet_add(fleet, RECORD_EVENT, event);
+
+    if (fleet->events.count >= EVENTS_KEPT + EVENTS_DROPPED_AT_ONCE)
+        drop_oldest(fleet);
+}

@@ -1,0 +1,61 @@
+#include "coordinator/fleet/maintenance.h"
+
+#include "coordinator/fleet/nodes.h"
+#include "coordinator/fleet/sandboxes.h"
+#include "proto/message.h"
+
+void node_cordon(Fleet *fleet, Node *node) {
+    node->service = MAX(node->service, NODE_CORDONED);
+    fleet_save(fleet, RECORD_NODE, node);
+}
+
+void node_drain(Fleet *fleet, Node *node, usec_t drain) {
+    node->service = NODE_DRAINED;
+    fleet_save(fleet, RECORD_NODE, node);
+
+    MAP_FOREACH(Sandbox, sandbox, &node->sandboxes) {
+        if (sandbox->goal != SANDBOX_SPEC__GOAL__RUNNING || sandbox_state(sandbox) == SANDBOX_REPORT__STATE__FAILED)
+            continue;
+
+        sandbox->goal = SANDBOX_SPEC__GOAL__STOPPED;
+        sandbox->is_parked = true;
+        sandbox->drain_usec = drain;
+        fleet_save(fleet, RECORD_SANDBOX, sandbox);
+    }
+}
+
+int node_uncordon(Fleet *fleet, Node *node, Error *error) {
+    int r = 0;
+
+    node->service = NODE_IN_SERVICE;
+    fleet_save(fleet, RECORD_NODE, node);
+
+    MAP_FOREACH(Sandbox, sandbox, &node->sandboxes)
+        if (sandbox->is_parked && sandbox_start(fleet, sandbox, error) < 0)
+            r = error_prefix(error, -EBUSY, "node %s is back in service, but sandbox %s stays stopped", node->name,
+                             sandbox->name);
+    return r;
+}
+
+int node_retire(Fleet *fleet, Node *node, Clock now, Error *error) {
+    if (!node_is_silent(node, now) && node->sandboxes.count > 0)
+        return error_set(error, -EBUSY, "node %s is in touch and still has sandboxes; remove them, or stop its agent",
+                         node->name);
+
+    while (node->sandboxes.count > 0)
+        fleet_delete(fleet, RECORD_SANDBOX, node->sandboxes.entries[0].value);
+    while (node->holdings.count > 0) {
+        Holding *holding = node->holdings.entries[0].value;
+        Secret *secret = holding->secret;
+
+        fleet_delete(fleet, RECORD_HOLDING, holding);
+        fleet_save(fleet, RECORD_SECRET, secret);
+    }
+
+    map_remove(&fleet->nodes_by_key, node->link_key);
+    map_remove(&fleet->nodes_by_token, node->token_hash);
+    message_free(TAKE_PTR(node->report));
+    node->service = NODE_RETIRED;
+    fleet_save(fleet, RECORD_NODE, node);
+    return 0;
+}

@@ -1,0 +1,97 @@
+#include "coordinator/fleet/reports.h"
+
+#include "common/digest.h"
+#include "common/text.h"
+#include "coordinator/fleet/alarms.h"
+#include "coordinator/fleet/events.h"
+#include "coordinator/fleet/sandboxes.h"
+#include "proto/link.h"
+
+int sandbox_check_report(const Fleet *fleet, const SandboxReport *report, Error *error) {
+    bool is_up = report->state == SANDBOX_REPORT__STATE__RUNNING || report->state == SANDBOX_REPORT__STATE__SWAPPING;
+
+    if ((unsigned)report->state > SANDBOX_REPORT__STATE__REMOVED || (unsigned)report->health > HEALTH__UNHEALTHY ||
+        report->move > INT64_MAX || report->drain_ends_usec > INT64_MAX || strlen(report->move_error) > LINK_TEXT_MAX ||
+        strlen(report->detail) > LINK_TEXT_MAX || strlen(report->vmm) > LINK_VERSION_MAX ||
+        strlen(report->foreign_owner) > ID_LENGTH || (!isempty(report->boot) && !id_is_valid(report->boot)) ||
+        !digest_is_valid_or_empty(report->initramfs) || !digest_is_valid_or_empty(report->vmm_digest))
+        return error_set(error, -EBADMSG, "its report on sandbox %s is out of bounds", report->id);
+
+    if ((is_up || !isempty(report->kernel)) && !map_get(&fleet->kernels, report->kernel))
+        return error_set(error, -EBADMSG, "it says that sandbox %s runs a kernel that was never published", report->id);
+    return 0;
+}
+
+static void take_foreign_tokens(Fleet *fleet, Sandbox *sandbox, const SandboxReport *report, usec_t now) {
+    uint64_t count = MIN(report->foreign_tokens, COST_MAX), before = TAKE_VALUE(sandbox->foreign_tokens, count);
+    const Sandbox *owner = map_get(&fleet->sandboxes, report->foreign_owner);
+    _cleanup_free_ char *detail = NULL;
+
+    if (count <= before)
+        return;
+
+    detail = xasprintf("it used a token that names %s%s", owner ? "sandbox " : "a sandbox that is gone",
+                       owner ? owner->name : "");
+    alarm_raise_on_sandbox(fleet, ALARM_FOREIGN_TOKEN, sandbox, count - before, detail, now);
+}
+
+static void announce_drain(Fleet *fleet, const Sandbox *sandbox, usec_t now) {
+    const Node *node = map_get(&fleet->nodes, sandbox->node);
+    usec_t left = sandbox->drain_ends_usec - MIN(sandbox->drain_ends_usec, node->clock_usec);
+    _cleanup_free_ char *purpose = sandbox_describe_order(fleet, sandbox);
+
+    event_add(fleet,
+              &(News){EVENT_DRAIN_STARTED, sandbox->name, purpose, sandbox->owner, now + MIN(left, DRAIN_USEC_MAX)},
+              now);
+}
+
+static void announce_reboot(Fleet *fleet, const Sandbox *sandbox, usec_t now) {
+    const Kernel *kernel = map_get(&fleet->kernels, sandbox->kernel);
+    _cleanup_free_ char *detail = xasprintf("it runs Linux %s (" DIGEST_SHORT ")", kernel->release, kernel->digest);
+
+    event_add(fleet, &(News){EVENT_REBOOTED, sandbox->name, detail, sandbox->owner}, now);
+}
+
+static void announce(Fleet *fleet, Sandbox *sandbox, const SandboxReport *report, usec_t now) {
+    if (TAKE_VALUE(sandbox->drain_ends_usec, report->drain_ends_usec) != report->drain_ends_usec &&
+        report->drain_ends_usec > 0)
+        announce_drain(fleet, sandbox, now);
+
+    if (sandbox->state != SANDBOX_REPORT__STATE__RUNNING || streq(sandbox->boot, sandbox->announced_boot))
+        return;
+    if (!isempty(sandbox->announced_boot))
+        announce_reboot(fleet, sandbox, now);
+    string_replace(&sandbox->announced_boot, sandbox->boot);
+}
+
+void sandbox_take_report(Fleet *fleet, Sandbox *sandbox, const SandboxReport *report, usec_t now) {
+    const unsigned at_rest =
+        BIT(SANDBOX_REPORT__STATE__RUNNING) | BIT(SANDBOX_REPORT__STATE__STOPPED) | BIT(SANDBOX_REPORT__STATE__FAILED);
+    uint64_t hash = link_hash_message(report);
+
+    take_foreign_tokens(fleet, sandbox, report, now);
+    if (report->state == SANDBOX_REPORT__STATE__REMOVED && sandbox->goal == SANDBOX_SPEC__GOAL__REMOVED) {
+        fleet_delete(fleet, RECORD_SANDBOX, sandbox);
+        return;
+    }
+    if (TAKE_VALUE(sandbox->report_hash, hash) == hash)
+        return;
+
+    sandbox->state = report->state;
+    sandbox->health = report->health;
+    sandbox->is_busy = report->busy;
+    sandbox->ended_move = report->move;
+    sandbox->spent = cost_from_message(report->spent);
+    string_replace_disarmed(&sandbox->move_error, report->move_error);
+    string_replace_disarmed(&sandbox->detail, report->detail);
+    string_replace_disarmed(&sandbox->vmm, report->vmm);
+    string_replace(&sandbox->vmm_digest, report->vmm_digest);
+    string_replace(&sandbox->boot, report->boot);
+    string_replace(&sandbox->kernel, report->kernel);
+    string_replace(&sandbox->initramfs, report->initramfs);
+    if (report->move == sandbox->move && (BIT(report->state) & at_rest))
+        string_replace(&sandbox->possible_kernels, "");
+
+    announce(fleet, sandbox, report, now);
+    fleet_save(fleet, RECORD_SANDBOX, sandbox);
+}

@@ -1,0 +1,46 @@
+#include "coordinator/rollout/gates.h"
+
+#include "common/text.h"
+#include "coordinator/fleet/sandboxes.h"
+
+bool gate_awaits_probe(const Sandbox *sandbox) {
+    return sandbox->health_before == HEALTH__HEALTHY && sandbox->health != HEALTH__HEALTHY;
+}
+
+static Rollout *find_judged_rollout(const Fleet *fleet, const Sandbox *sandbox) {
+    Rollout *rollout = sandbox->rollout > 0 ? fleet->rollouts.items[sandbox->rollout - 1] : NULL;
+
+    if (!rollout || rollout->state != ROLLOUT_MOVING || sandbox->is_blamed ||
+        !streq(sandbox->channel, rollout->channel))
+        return NULL;
+    return rollout->keeps_kernels || streq(sandbox->ordered_kernel, rollout->to_kernel) ? rollout : NULL;
+}
+
+void gate_blame(Fleet *fleet, Sandbox *sandbox, const char *what, const char *detail) {
+    Rollout *rollout = find_judged_rollout(fleet, sandbox);
+
+    if (!rollout)
+        return;
+
+    sandbox->is_blamed = true;
+    fleet_save(fleet, RECORD_SANDBOX, sandbox);
+
+    rollout->failures++;
+    free(TAKE_VALUE(rollout->last_failure,
+                    xasprintf("sandbox %s %s%s%s", sandbox->name, what, isempty(detail) ? "" : ": ", detail)));
+    fleet_save(fleet, RECORD_ROLLOUT, rollout);
+}
+
+void gate_check(Fleet *fleet, Sandbox *sandbox) {
+    bool was_well = sandbox->health_before == HEALTH__HEALTHY || sandbox->health_before == HEALTH__NO_PROBE;
+
+    if (sandbox->goal != SANDBOX_SPEC__GOAL__RUNNING || sandbox_move_is_pending(sandbox))
+        return;
+
+    if (!isempty(sandbox->move_error))
+        gate_blame(fleet, sandbox, "could not move", sandbox->move_error);
+    else if (sandbox->state == SANDBOX_REPORT__STATE__FAILED && was_well)
+        gate_blame(fleet, sandbox, "crashed", sandbox->detail);
+    else if (sandbox->health == HEALTH__UNHEALTHY && gate_awaits_probe(sandbox))
+        gate_blame(fleet, sandbox, "failed its health probe", "");
+}

@@ -1,0 +1,13 @@
+/* What counts against a kernel: a move that fails, a VM that dies, a probe that passed before and fails now. */
+#pragma once
+
+#include "coordinator/fleet/fleet.h"
+
+/* Whether its probe passed before the move, and has not since. */
+bool gate_awaits_probe(const Sandbox *sandbox);
+
+/* Against the rollout that last moved it, if that is still going forward. A sandbox counts at most once. */
+void gate_blame(Fleet *fleet, Sandbox *sandbox, const char *what, const char *detail);
+
+/* Blames the sandbox if its last report calls for that. */
+void gate_check(Fleet *fleet, Sandbox *sandbox);

@@ -1,0 +1,146 @@
+#include "coordinator/rollout/slots.h"
+
+#include "common/text.h"
+#include "coordinator/fleet/nodes.h"
+#include "coordinator/fleet/sandboxes.h"
+#include "coordinator/rollout/gates.h"
+#include "proto/link.h"
+
+void slot_take(Fleet *fleet, Sandbox *sandbox, Rollout *rollout, const char *kernel, Clock now) {
+    bool is_new = sandbox->rollout != rollout->id;
+
+    if (is_new || (rollout->state == ROLLOUT_ROLLING_BACK && !streq(sandbox->ordered_kernel, kernel))) {
+        sandbox->attempts = 0;
+        sandbox->health_before = sandbox->health;
+    }
+    if (is_new) {
+        sandbox->rollout = rollout->id;
+        sandbox->is_blamed = false;
+        rollout->tried += rollout->state != ROLLOUT_ROLLING_BACK;
+    }
+
+    sandbox->attempts++;
+    sandbox->has_slot = true;
+    sandbox->slot_usec = now.monotonic;
+    sandbox->probe_usec = 0;
+    map_put(&fleet->slots, sandbox->id, sandbox);
+    sandbox_order_move(fleet, sandbox, &(Order){kernel, rollout->drain_usec, .needs_clearance = true});
+}
+
+static void withdraw(Fleet *fleet, Sandbox *sandbox) {
+    if (sandbox_move_is_pending(sandbox) && sandbox->needs_clearance && !TAKE_VALUE(sandbox->is_withdrawn, true))
+        fleet_save(fleet, RECORD_SANDBOX, sandbox);
+}
+
+void slots_withdraw(Fleet *fleet, const Rollout *rollout) {
+    MAP_FOREACH(Sandbox, sandbox, &fleet->slots)
+        if (sandbox->rollout == rollout->id)
+            withdraw(fleet, sandbox);
+}
+
+static void release(Fleet *fleet, Sandbox *sandbox) {
+    sandbox->has_slot = false;
+    map_remove(&fleet->slots, sandbox->id);
+    fleet_save(fleet, RECORD_SANDBOX, sandbox);
+}
+
+/* A node counts as one failure, and its silence is not held against its sandboxes' attempts. */
+static void expire_node(Fleet *fleet, const Node *node, usec_t silence) {
+    bool is_blamed = false;
+
+    MAP_FOREACH(Sandbox, sandbox, &node->sandboxes) {
+        if (!sandbox->has_slot || silence < CLEARANCE_USEC + sandbox->drain_usec + HANDOVER_USEC)
+            continue;
+
+        if (!is_blamed && !sandbox->is_blamed) {
+            gate_blame(fleet, sandbox, "was moving when its node fell silent", node->name);
+            is_blamed = sandbox->is_blamed;
+        }
+        sandbox->attempts -= sandbox->attempts > 0;
+        withdraw(fleet, sandbox);
+        release(fleet, sandbox);
+    }
+}
+
+static void note_duration(Fleet *fleet, const Sandbox *sandbox, Clock now) {
+    Rollout *rollout = fleet->rollouts.items[sandbox->rollout - 1];
+    usec_t duration = now.monotonic - sandbox->slot_usec;
+
+    if (!sandbox->is_withdrawn && !sandbox->is_blamed)
+        rollout->move_usec = rollout->move_usec > 0 ? (7 * rollout->move_usec + duration) / 8 : duration;
+}
+
+static void await_probe(Fleet *fleet, Sandbox *sandbox, Clock now) {
+    const Rollout *rollout = fleet->rollouts.items[sandbox->rollout - 1];
+    bool is_undecided = sandbox->state == SANDBOX_REPORT__STATE__RUNNING && gate_awaits_probe(sandbox) &&
+                        sandbox->health != HEALTH__UNHEALTHY;
+
+    sandbox->probe_usec = sandbox->probe_usec ?: now.monotonic;
+    if (is_undecided && now.monotonic - sandbox->probe_usec < rollout->health_timeout_usec)
+        return;
+
+    if (is_undecided)
+        gate_blame(fleet, sandbox, "did not pass its health probe in time", "");
+    note_duration(fleet, sandbox, now);
+    release(fleet, sandbox);
+}
+
+static void tend(Fleet *fleet, Sandbox *sandbox, Clock now) {
+    bool is_at_rest =
+        sandbox->state == SANDBOX_REPORT__STATE__RUNNING || sandbox->state == SANDBOX_REPORT__STATE__FAILED;
+
+    sandbox->slot_usec = sandbox->slot_usec ?: now.monotonic;
+    gate_check(fleet, sandbox);
+
+    if (sandbox->goal != SANDBOX_SPEC__GOAL__RUNNING)
+        release(fleet, sandbox);
+    else if (!sandbox_move_is_pending(sandbox) && is_at_rest)
+        await_probe(fleet, sandbox, now);
+    else if (now.monotonic - sandbox->slot_usec > sandbox->drain_usec + MOVE_PATIENCE_USEC) {
+        gate_blame(fleet, sandbox, "did not move in time", sandbox->detail);
+        withdraw(fleet, sandbox);
+    }
+}
+
+/* When most nodes are silent, the fault is as likely the coordinator's. That time is held against none of them. */
+static bool is_in_the_dark(const Fleet *fleet, Clock now) {
+    size_t silent = 0, total = 0;
+
+    MAP_FOREACH(const Node, node, &fleet->nodes) {
+        total += node->service != NODE_RETIRED;
+        silent += node->service != NODE_RETIRED && node_is_silent(node, now);
+    }
+    return 2 * silent > total;
+}
+
+void slots_tend(Fleet *fleet, Clock now) {
+    _cleanup_vector_ Vector holders = {0};
+
+    if (fleet->slots.count > 0 && is_in_the_dark(fleet, now))
+        fleet->dark_usec = now.monotonic;
+
+    MAP_FOREACH(Sandbox, sandbox, &fleet->slots)
+        vector_push(&holders, sandbox);
+
+    VECTOR_FOREACH(Sandbox, sandbox, &holders) {
+        const Node *node = map_get(&fleet->nodes, sandbox->node);
+        usec_t silence = now.monotonic - MIN(now.monotonic, MAX(node->heard_usec, fleet->dark_usec));
+
+        if (sandbox->has_slot && !node_is_silent(node, now))
+            tend(fleet, sandbox, now);
+        else if (sandbox->has_slot) {
+            sandbox->slot_usec = sandbox->probe_usec = 0;
+            if (silence >= CLEARANCE_USEC + sandbox->drain_usec + HANDOVER_USEC)
+                expire_node(fleet, node, silence);
+        }
+    }
+}
+
+Vector slots_list_cleared(const Node *node) {
+    Vector ids = {0};
+
+    MAP_FOREACH(const Sandbox, sandbox, &node->sandboxes)
+        if (sandbox->has_slot && sandbox_move_is_pending(sandbox) && !sandbox->is_withdrawn)
+            vector_push(&ids, sandbox->id);
+    return ids;
+}

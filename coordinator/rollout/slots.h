@@ -1,0 +1,26 @@
+/* A sandbox holds a slot from a rollout's order until it is seen to work again, and the caps count slots.
+ *
+ * Its node may begin the drain only under a clearance, which is short and is renewed with each heartbeat. So when a
+ * node vanishes, there comes a time by which whatever it could still have begun is over. Then its slots are reused. */
+#pragma once
+
+#include "coordinator/fleet/fleet.h"
+
+/* What a move is given beyond its drain, to stop one VM and start the next. */
+#define HANDOVER_USEC (2 * USEC_PER_MINUTE)
+
+/* A move that has not ended this long after its drain could have is withdrawn, and counts as a failure. */
+#define MOVE_PATIENCE_USEC (15 * USEC_PER_MINUTE)
+
+#define ATTEMPTS_MAX 3
+
+void slot_take(Fleet *fleet, Sandbox *sandbox, Rollout *rollout, const char *kernel, Clock now);
+
+/* Those of its moves that have not begun to drain end with nothing done. Each keeps its slot until the node says so. */
+void slots_withdraw(Fleet *fleet, const Rollout *rollout);
+
+/* Frees those that are done with, or have expired. */
+void slots_tend(Fleet *fleet, Clock now);
+
+/* The ids of the node's sandboxes that may begin to drain. They are borrowed. */
+Vector slots_list_cleared(const Node *node);

@@ -1,0 +1,26 @@
+/* A stable branch, and what is newest on it: by kernel.org's releases.json, or by what apt offers. */
+#pragma once
+
+#include "common/error.h"
+#include "proto/kernel-version.h"
+
+#define KERNEL_ORG_RELEASES "https://www.kernel.org/releases.json"
+
+typedef struct Branch {
+    KernelVersion version;
+    const char *releases_url; /* may be NULL with apt */
+    bool uses_apt;
+    const char *apt_sources; /* NULL for the system's */
+    const char *apt_folder;  /* for lists of its own, so that it needs no root */
+} Branch;
+
+typedef struct BranchHead {
+    char name[64]; /* "6.1.176" or Debian's "6.1.176-1"; "" if the branch is no longer listed */
+    KernelVersion version;
+    bool has_ended;
+} BranchHead;
+
+int branch_find_head(const Branch *branch, BranchHead *ret, Error *error);
+
+/* With apt. Only this one package is kept. */
+int branch_download_package(const Branch *branch, const BranchHead *head, char **ret_path, Error *error);

@@ -1,0 +1,22 @@
+/* The VMM's program, which an upgrade replaces while VMs from the old one go on running. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "common/digest.h"
+#include "common/worker.h"
+
+typedef struct VmmBinary {
+    const char *path;
+    Worker *worker;
+    Callback on_change;
+    void *userdata;
+
+    Digest digest;
+    char version[128]; /* as it describes itself; may be "" */
+    struct stat examined;
+    bool is_busy;
+} VmmBinary;
+
+/* False while a file that is new is being examined. */
+bool vmm_binary_is_known(VmmBinary *binary);
