@@ -1,6 +1,7 @@
 #include "common/digest.h"
 
 #include <fcntl.h>
+#include <gnutls/crypto.h>
 #include <unistd.h>
 
 #include "common/text.h"
@@ -29,11 +30,15 @@ Digest hasher_finish(Hasher *hasher) {
     return digest;
 }
 
+/* GnuTLS uses the CPU's own instructions for it, which for a kernel is several times as quick. */
 Digest digest_of(const void *data, size_t size) {
-    Hasher hasher = hasher_start();
+    unsigned char bytes[crypto_hash_sha256_BYTES];
+    Digest digest;
 
-    hasher_add(&hasher, data, size);
-    return hasher_finish(&hasher);
+    if (gnutls_hash_fast(GNUTLS_DIG_SHA256, data, size, bytes) < 0)
+        crypto_hash_sha256(bytes, data, size);
+    sodium_bin2hex(digest.hex, sizeof(digest.hex), bytes, sizeof(bytes));
+    return digest;
 }
 
 int digest_of_file(const char *path, Digest *ret, Error *error) {

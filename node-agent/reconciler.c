@@ -5,6 +5,7 @@
 #include "common/log.h"
 #include "common/text.h"
 #include "node-agent/sandbox/disk.h"
+#include "node-agent/sandbox/forerunner.h"
 #include "node-agent/sandbox/spares.h"
 #include "proto/guest-channel.h"
 #include "proto/policy.h"
@@ -134,6 +135,7 @@ static void run_pass(void *userdata) {
         connect_sandbox(reconciler, sandbox);
         sandbox_advance(sandbox);
     }
+    forerunner_maintain(host, &reconciler->sandboxes);
     spares_maintain(host, reconciler->spare_kernel.hex, host->swaps_under_way == 0);
 
     report_changes(reconciler);

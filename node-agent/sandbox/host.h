@@ -19,12 +19,21 @@ typedef struct Spares {
     usec_t boot_usec; /* when the next may */
 } Spares;
 
+typedef struct Forerunner {
+    Vm *vm; /* may be NULL */
+    Digest kernel;
+    uint64_t cpus, memory_mib;
+    usec_t expires_usec;
+    bool has_failed;
+} Forerunner;
+
 typedef struct Host {
     const AgentConfig *config;
     Worker *disk_worker; /* for journals and disks, so that they never queue behind a download */
     Stock stock;
     Vms vms;
     Spares spares;
+    Forerunner forerunner;
     VmmBinary vmm;
     Digest initramfs;
     size_t swaps_under_way;

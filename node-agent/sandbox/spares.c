@@ -9,12 +9,15 @@
 #define QUIET_USEC USEC_PER_SEC
 
 void spares_remove(Host *host, Vm *spare) {
-    vector_remove(&host->spares.vms, spare);
+    if (spare == host->forerunner.vm)
+        host->forerunner.vm = NULL;
+    else
+        vector_remove(&host->spares.vms, spare);
 }
 
 bool spares_give_way(Host *host) {
     Vector *vms = &host->spares.vms;
-    Vm *last = vms->count > 0 ? vms->items[vms->count - 1] : NULL;
+    Vm *last = vms->count > 0 ? vms->items[vms->count - 1] : host->forerunner.vm;
 
     if (last)
         spares_remove(host, last);
@@ -50,8 +53,8 @@ void spares_maintain(Host *host, const char *kernel, bool is_quiet) {
         kernel = "";
 
     if (!streq(spares->kernel.hex, kernel) || !streq(spares->vmm_digest.hex, host->vmm.digest.hex)) {
-        while (spares_give_way(host))
-            continue;
+        while (spares->vms.count > 0)
+            spares_give_way(host);
         *spares = (Spares){spares->vms, .vmm_digest = host->vmm.digest};
         STRING_COPY(spares->kernel.hex, kernel);
     }
@@ -68,13 +71,23 @@ void spares_maintain(Host *host, const char *kernel, bool is_quiet) {
         vector_push(&spares->vms, host_start_vm(host, item, config->spare_cpus, memory_mib));
 }
 
+static bool is_fit(const Host *host, const Vm *vm) {
+    return (vm_state(vm) == VM_WAITING || vm_state(vm) == VM_BOOTING) && streq(vm_vmm_digest(vm), host->vmm.digest.hex);
+}
+
 Vm *spares_find(const Host *host, const char *kernel, uint64_t cpus, uint64_t memory_mib) {
-    if (!streq(host->spares.kernel.hex, kernel) || !streq(host->spares.vmm_digest.hex, host->vmm.digest.hex) ||
-        cpus != host->config->spare_cpus || memory_mib != host->config->spare_memory_bytes / MIB)
+    const Forerunner *forerunner = &host->forerunner;
+
+    if (is_fit(host, forerunner->vm) && streq(forerunner->kernel.hex, kernel) && forerunner->cpus == cpus &&
+        forerunner->memory_mib == memory_mib)
+        return forerunner->vm;
+
+    if (!streq(host->spares.kernel.hex, kernel) || cpus != host->config->spare_cpus ||
+        memory_mib != host->config->spare_memory_bytes / MIB)
         return NULL;
 
     VECTOR_FOREACH(Vm, spare, &host->spares.vms)
-        if (vm_state(spare) == VM_WAITING || vm_state(spare) == VM_BOOTING)
+        if (is_fit(host, spare))
             return spare;
     return NULL;
 }

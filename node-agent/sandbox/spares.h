@@ -8,7 +8,7 @@
  * while the node `is_quiet`, so that none delays a sandbox. */
 void spares_maintain(Host *host, const char *kernel, bool is_quiet);
 
-/* The best that fits, or NULL. It may still be booting. */
+/* The best that fits, or NULL. It may be the forerunner, and may still be booting. */
 Vm *spares_find(const Host *host, const char *kernel, uint64_t cpus, uint64_t memory_mib);
 void spares_remove(Host *host, Vm *spare);
 

@@ -1,0 +1,56 @@
+#include "node-agent/sandbox/forerunner.h"
+
+#include <unistd.h>
+
+#include "common/text.h"
+
+#define FORERUNNER_USEC (2 * USEC_PER_MINUTE)
+
+static bool is_being_rolled(const Sandbox *sandbox) {
+    const Journal *journal = &sandbox->journal;
+
+    return journal->phase == PHASE_PREBOOTING && journal->spec.needs_clearance && sandbox->holder && sandbox->waiting &&
+           !streq(journal->kernel.hex, journal->next_kernel.hex);
+}
+
+static const Sandbox *find_next(const Map *sandboxes, const Sandbox *moving) {
+    MAP_FOREACH(const Sandbox, sandbox, sandboxes)
+        if (sandbox->journal.phase == PHASE_RUNNING && sandbox->desired.move == sandbox->journal.ended_move &&
+            streq(sandbox->journal.kernel.hex, moving->journal.kernel.hex))
+            return sandbox;
+    return NULL;
+}
+
+static bool is_of_use(Host *host) {
+    const Forerunner *forerunner = &host->forerunner;
+    VmState state = vm_state(forerunner->vm);
+
+    return (state == VM_BOOTING || state == VM_WAITING) && now_monotonic() < forerunner->expires_usec &&
+           stock_want(&host->stock, STOCK_KERNEL, forerunner->kernel.hex)->state == STOCK_READY;
+}
+
+void forerunner_maintain(Host *host, const Map *sandboxes) {
+    const Sandbox *moving = NULL, *next;
+    const StockItem *kernel;
+    const Spec *spec;
+
+    if (host->forerunner.vm && !is_of_use(host)) {
+        host->forerunner.has_failed = vm_state(host->forerunner.vm) != VM_WAITING;
+        vm_discard(TAKE_PTR(host->forerunner.vm));
+    }
+    if (host->forerunner.vm || vms_booting(&host->vms) >= (size_t)sysconf(_SC_NPROCESSORS_ONLN))
+        return;
+
+    MAP_FOREACH(const Sandbox, sandbox, sandboxes)
+        moving = is_being_rolled(sandbox) ? sandbox : moving;
+    next = moving ? find_next(sandboxes, moving) : NULL;
+    if (!next || (host->forerunner.has_failed && streq(host->forerunner.kernel.hex, moving->waiting_kernel.hex)))
+        return;
+
+    spec = &next->journal.spec;
+    kernel = stock_want(&host->stock, STOCK_KERNEL, moving->waiting_kernel.hex);
+    if (kernel->state == STOCK_READY &&
+        vms_memory_mib(&host->vms) + spec->memory_mib <= host->config->memory_bytes / MIB)
+        host->forerunner = (Forerunner){host_start_vm(host, kernel, spec->cpus, spec->memory_mib), kernel->digest,
+                                        spec->cpus, spec->memory_mib, now_monotonic() + FORERUNNER_USEC};
+}
