@@ -46,6 +46,7 @@ $(BUILD)/objects/%.o: %.c Makefile | $(GENERATED)
 # protoc-c's headers are system headers to the compiler, so it does not track them.
 $(call objects_of,$(SOURCES) $(UNIT_TESTS) $(SIMULATION) $(GENERATED)): $(GENERATED)
 $(call objects_of,kernel-builds/builder/fragments.c): $(wildcard kernel-builds/config/*.config)
+$(call objects_of,coordinator/web/assets.c): $(wildcard coordinator/web/*)
 
 # Each program takes from the archive only the modules that it uses.
 $(BUILD)/librefit.a: $(call objects_of,$(MODULES))

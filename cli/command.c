@@ -2,10 +2,6 @@
 
 #include "common/text.h"
 
-#define COMMAND_FOREACH(command, tables)                             \
-    for (const Command *const *table_ = (tables); *table_; table_++) \
-        for (const Command *command = *table_; command->name; command++)
-
 static bool is_help(const char *word) {
     return streq(word, "--help") || streq(word, "-h") || streq(word, "help");
 }
@@ -29,8 +25,8 @@ static void print_overview(FILE *out, const Command *const *tables, const char *
     fputs("Usage: refit COMMAND [OPTIONS]\n\nCommands:\n", out);
 
     COMMAND_FOREACH(command, tables)
-    if (!group || in_group(command, group))
-        fprintf(out, "  %-18s %s\n", command->name, command->summary);
+        if (!group || in_group(command, group))
+            fprintf(out, "  %-18s %s\n", command->name, command->summary);
 
     fputs("\n`refit COMMAND --help` shows a command's options and an example.\n"
           "REFIT_URL and REFIT_TOKEN, or ~/.config/refit/config.yaml, find the coordinator.\n",
@@ -49,8 +45,8 @@ static void invocation_done(Invocation *invocation) {
     api_client_done(&invocation->api);
 }
 
-static int run(const Command *command, int argc, char **argv, Error *error) {
-    _cleanup_(invocation_done) Invocation invocation = {.error = error};
+static int run(const Command *const *tables, const Command *command, int argc, char **argv, Error *error) {
+    _cleanup_(invocation_done) Invocation invocation = {.tables = tables, .error = error};
     size_t options_end_after = command->operands_max == OPERANDS_UNLIMITED ? command->operands_min - 1 : 0, count;
     int r;
 
@@ -87,7 +83,7 @@ int command_dispatch(const Command *const *tables, int argc, char **argv, Error 
         int words = words_matching(command, argc, argv);
 
         if (words > 0)
-            return run(command, argc - words, argv + words, error);
+            return run(tables, command, argc - words, argv + words, error);
         is_group |= in_group(command, argv[1]);
     }
 

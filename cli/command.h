@@ -6,6 +6,7 @@
 
 typedef struct Invocation {
     Arguments arguments;
+    const struct Command *const *tables;
     bool json;
     ApiClient api; /* ready once remote_connect() has succeeded */
     Error *error;
@@ -28,7 +29,11 @@ typedef struct Command {
 
 extern const Command kernel_commands[], feed_commands[], fleet_commands[], sandbox_commands[], exec_commands[],
     transfer_commands[], rollout_commands[], triage_commands[], cve_commands[], policy_commands[], secret_commands[],
-    coverage_commands[], node_commands[], event_commands[], autopilot_commands[];
+    coverage_commands[], node_commands[], event_commands[], autopilot_commands[], latency_commands[], manual_commands[];
+
+#define COMMAND_FOREACH(command, tables)                             \
+    for (const Command *const *table_ = (tables); *table_; table_++) \
+        for (const Command *command = *table_; command->name; command++)
 
 int command_dispatch(const Command *const *tables, int argc, char **argv, Error *error);
 

@@ -1,31 +1,6 @@
-/* refit coverage and refit latency. */
-#include "cli/remote.h"
-#include "common/map.h"
+/* refit coverage. */
+#include "cli/figures.h"
 #include "common/text.h"
-
-#define IDS_SHOWN 2
-
-static const char *const milestones[] = {"p50", "p95", "p100"};
-
-/* A date that is only the latest that the event can have had makes every time since then a least. */
-static char *format_since(const json_t *cve, usec_t time) {
-    const json_t *start = json_at(cve, json_text_at(cve, "clock"));
-    usec_t started = json_time_at(start, "time");
-
-    if (time == 0)
-        return xstrdup("not yet");
-    if (started == 0)
-        return xstrdup("unknown");
-    if (time < started)
-        return xstrdup("ahead");
-    return xasprintf("%s%s", json_is_true(json_at(start, "at_latest")) ? ">=" : "", FORMAT_DURATION(time - started));
-}
-
-static char *format_date(const json_t *event) {
-    if (json_time_at(event, "time") == 0)
-        return xstrdup("unknown");
-    return xasprintf("%s%.10s", json_is_true(json_at(event, "at_latest")) ? "<=" : "", json_text_at(event, "time"));
-}
 
 static void add_step(json_t *rows, const json_t *cve, const char *name, const json_t *event, const char *missing) {
     _cleanup_free_ char *since = format_since(cve, json_time_at(event, "time"));
@@ -60,20 +35,11 @@ static void print_timeline(const json_t *cve) {
     add_step(rows, cve, "95% covered", json_at(cve, "coverage.p95"), "not yet");
     add_step(rows, cve, "100% covered", json_at(cve, "coverage.p100"), "not yet");
     print_table(rows, columns);
-}
 
-static int fetch(Invocation *invocation, const char *prefix, const char *id, json_t **ret) {
-    _cleanup_free_ char *path = route(prefix, id, NULL);
-    int r;
-
-    route_add_query(&path, "clock", option(invocation, "clock"));
-    route_add_query(&path, "channel", option(invocation, "channel"));
-    route_add_query(&path, "rollout", option(invocation, "rollout"));
-
-    r = remote_call(invocation, "GET", path, NULL, ret);
-    if (r >= 0)
-        print_warnings(*ret);
-    return r;
+    putchar('\n');
+    print_line("It is %s%s, with %g sandbox-hours of exposure.", json_text_at(cve, "state"),
+               json_is_true(json_at(cve, "older_than_fleet")) ? " and its fix is older than the fleet" : "",
+               json_number_value(json_at(cve, "exposure_sandbox_hours")));
 }
 
 static void print_shares(const json_t *reply) {
@@ -88,167 +54,65 @@ static void print_shares(const json_t *reply) {
                                          {"SHARE", "percent", SHOW_PERCENT},
                                          {0}};
 
+    if (json_count_at(reply, "total") == 0) {
+        puts("No sandbox is running, so there is no coverage figure.");
+        return;
+    }
+
     print_table(json_at(reply, "kernels"), columns);
     putchar('\n');
     print_table(json_at(reply, "vmms"), vmm_columns);
 }
 
+static void export_history(const json_t *reply) {
+    static const Column columns[] = {
+        {"time", "time"}, {"release", "release"}, {"kernel", "kernel"}, {"sandboxes", "sandboxes"}, {0}};
+    _cleanup_json_ json_t *rows = json_array(), *seen = json_object();
+
+    JSON_FOREACH(step, json_at(reply, "history")) {
+        const char *digest;
+        json_t *count;
+
+        json_object_update(seen, json_at(step, "sandboxes"));
+        json_object_foreach(seen, digest, count)
+            json_array_append_new(
+                rows, JSON_OBJECT({"time", json_text(json_text_at(step, "time"))},
+                                  {"release", json_text(json_text_at(json_at(reply, "releases"), digest))},
+                                  {"kernel", json_text(digest)},
+                                  {"sandboxes", json_count(json_count_at(json_at(step, "sandboxes"), digest))}));
+    }
+    print_csv(rows, columns);
+}
+
+static void export_curve(const json_t *reply) {
+    static const Column columns[] = {
+        {"time", "time"}, {"covered", "covered"}, {"total", "total"}, {"feeds", "feeds"}, {0}};
+
+    add_basis_to_rows(reply, json_at(reply, "curve"));
+    print_csv(json_at(reply, "curve"), columns);
+}
+
 static int run_coverage(Invocation *invocation) {
+    _cleanup_free_ char *id = operand(invocation, 0) ? text_to_upper(xstrdup(operand(invocation, 0))) : NULL;
     _cleanup_json_ json_t *reply = NULL;
-    _cleanup_free_ char *id = NULL;
-    int r;
+    int r = figures_fetch(invocation, id ? "/v1/coverage/" : "/v1/coverage", id ?: "", &reply);
 
-    if (operand(invocation, 0))
-        id = text_to_upper(xstrdup(operand(invocation, 0)));
-
-    r = fetch(invocation, id ? "/v1/coverage/" : "/v1/coverage", id ?: "", &reply);
     if (r < 0)
         return r;
 
     if (invocation->json)
         print_json(reply);
-    else if (id)
-        print_timeline(reply);
-    else if (json_count_at(reply, "total") == 0)
-        puts("No sandbox is running, so there is no coverage figure.");
-    else
-        print_shares(reply);
+    else if (flag(invocation, "csv"))
+        (id ? export_curve : export_history)(reply);
+    else {
+        (id ? print_timeline : print_shares)(reply);
+        print_basis(reply);
+    }
     return 0;
 }
-
-static void set_text(json_t *row, const char *key, char *text) {
-    json_object_set_new(row, key, json_text(text));
-    free(text);
-}
-
-/* Building is counted from the clock's start, and the rest from publication, where a fleet's part begins. */
-static json_t *latency_row(const json_t *cve) {
-    usec_t built = json_time_at(cve, "built.time"), published = json_time_at(cve, "published.time");
-    json_t *row = json_build("{ss}", "fixed_in", json_text_at(cve, "branch.version"));
-
-    set_text(row, "start", format_date(json_at(cve, json_text_at(cve, "clock"))));
-    set_text(row, "built", format_since(cve, built));
-    if (published > 0)
-        set_text(row, "published", xasprintf("+%s", FORMAT_DURATION(published > built ? published - built : 0)));
-
-    ARRAY_FOREACH(milestone, milestones, ELEMENTSOF(milestones)) {
-        usec_t time = json_time_at(json_at(json_at(cve, "coverage"), *milestone), "time");
-
-        set_text(row, *milestone,
-                 time == 0          ? xstrdup("not yet")
-                 : time < published ? xstrdup("ahead")
-                                    : xasprintf("+%s", FORMAT_DURATION(time - published)));
-    }
-    set_text(row, "total", format_since(cve, json_time_at(cve, "coverage.p100.time")));
-    return row;
-}
-
-/* CVEs whose rows would read the same share one. */
-static json_t *group_rows(const json_t *cves) {
-    _cleanup_(map_done) Map groups = {0};
-    _cleanup_strings_ Vector keys = {0};
-    _cleanup_vector_ Vector sorted = {0};
-    json_t *rows = json_array();
-
-    JSON_FOREACH(cve, cves) {
-        _cleanup_json_ json_t *row = latency_row(cve);
-        char *key = json_format(row, false);
-
-        vector_push(&keys, key);
-        if (!map_get(&groups, key)) {
-            json_object_set_new(row, "ids", json_array());
-            map_put(&groups, key, json_incref(row));
-        }
-        json_array_append(json_at(map_get(&groups, key), "ids"), json_at(cve, "id"));
-    }
-
-    sorted = map_values(&groups);
-    VECTOR_FOREACH(json_t, row, &sorted)
-        json_array_append_new(rows, row);
-    return rows;
-}
-
-static void shorten_ids(json_t *row, bool all) {
-    json_t *ids = json_at(row, "ids");
-    size_t count = json_array_size(ids);
-
-    if (all || count <= IDS_SHOWN + 1)
-        return;
-
-    while (json_array_size(ids) > IDS_SHOWN)
-        json_array_remove(ids, json_array_size(ids) - 1);
-    json_array_append_new(ids, json_sprintf("and %zu more", count - IDS_SHOWN));
-}
-
-static void print_latency(const Invocation *invocation, const json_t *reply) {
-    const char *clock = json_text_at(reply, "clock");
-    const Column columns[] = {
-        {"FIXED IN", "fixed_in"},
-        {streq(clock, "disclosure") ? "DISCLOSED"
-         : streq(clock, "branch")   ? "BRANCH FIX"
-                                    : "UPSTREAM FIX",
-         "start"},
-        {"BUILT", "built"},
-        {"PUBLISHED", "published"},
-        {"50%", "p50"},
-        {"95%", "p95"},
-        {"100%", "p100"},
-        {"IN ALL", "total"},
-        {"CVES", "ids"},
-        {0},
-    };
-    _cleanup_json_ json_t *rows = group_rows(json_at(reply, "cves"));
-    size_t count = json_array_size(json_at(reply, "cves"));
-
-    if (flag(invocation, "rollout"))
-        printf("The rollout closes %zu %s.\n", count, plural(count, "CVE", "CVEs"));
-    else
-        printf("The fleet has been exposed to %zu %s.\n", count, plural(count, "CVE", "CVEs"));
-    if (count == 0)
-        return;
-
-    JSON_FOREACH(row, rows)
-        shorten_ids(row, flag(invocation, "all"));
-
-    putchar('\n');
-    print_table(rows, columns);
-    puts("\nBUILT and IN ALL count from the date, PUBLISHED from the build, and the shares from publication.\n"
-         "\"<=\" marks a date that is known only at the latest. `refit coverage CVE` names each date's source.");
-}
-
-static int run_latency(Invocation *invocation) {
-    _cleanup_json_ json_t *reply = NULL;
-    int r;
-
-    r = fetch(invocation, "/v1/latency", "", &reply);
-    if (r < 0)
-        return r;
-
-    if (invocation->json)
-        print_json(reply);
-    else
-        print_latency(invocation, reply);
-    return 0;
-}
-
-#define SCOPE_OPTIONS                                                                                        \
-    {"clock", "START", "Count from upstream (the first fix anywhere; the default), branch or disclosure"}, { \
-        "channel", "NAME", "Count only this channel's sandboxes"                                             \
-    }
-
-static const Option coverage_options[] = {SCOPE_OPTIONS, {0}};
-
-static const Option latency_options[] = {
-    SCOPE_OPTIONS,
-    {"rollout", "ID", "Only the CVEs that this rollout closes; ID may be \"latest\""},
-    {"all", NULL, "Name every CVE"},
-    {0},
-};
 
 const Command coverage_commands[] = {
     {"coverage", "[CVE]", 0, 1, "Show which kernels run, or how far one fix has got", "refit coverage CVE-2026-31431",
-     coverage_options, run_coverage},
-    {"latency", NULL, 0, 0, "Show how long fixes took to reach the fleet", "refit latency --rollout latest",
-     latency_options, run_latency},
+     (const Option[]){PERIOD_OPTIONS, {0}}, run_coverage},
     {0},
 };

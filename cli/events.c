@@ -1,4 +1,4 @@
-/* refit events and refit alarms. */
+/* refit events, alarms and webhooks. */
 #include "cli/remote.h"
 #include "common/text.h"
 
@@ -112,6 +112,18 @@ static int run_alarms(Invocation *invocation) {
     return remote_list(invocation, "/v1/alarms", "alarms", columns);
 }
 
+static int run_webhooks(Invocation *invocation) {
+    static const Column columns[] = {{"WEBHOOK", "name"},
+                                     {"FORMAT", "format"},
+                                     {"SIGNED", "signed"},
+                                     {"BACKLOG", "backlog"},
+                                     {"DROPPED", "dropped"},
+                                     {"ERROR", "error"},
+                                     {0}};
+
+    return remote_list(invocation, "/v1/webhooks", "webhooks", columns);
+}
+
 static const Option events_options[] = {
     {"follow", NULL, "Print them as they happen; with --json, an object a line", .letter = 'f'},
     {"after", "ID", "Start after this event (default: the last 1000, or with --follow from now on)"},
@@ -122,5 +134,6 @@ const Command event_commands[] = {
     {"events", NULL, 0, 0, "Show drains, reboots, rollouts and alarms", "refit events --follow", events_options,
      run_events},
     {"alarms", NULL, 0, 0, "List the alarms, the latest first", "refit alarms", NULL, run_alarms},
+    {"webhooks", NULL, 0, 0, "Show how the webhooks are faring", "refit webhooks", NULL, run_webhooks},
     {0},
 };

@@ -285,7 +285,8 @@ static int run_revoke(Invocation *invocation) {
     count = json_array_size(json_at(reply, "sandboxes"));
     print_outcome(invocation->json, reply, "Revoked Linux %s (" DIGEST_SHORT "), which never boots again. %zu %s it%s",
                   json_text_at(kernel, "release"), json_text_at(kernel, "digest"), count,
-                  plural(count, "sandbox still runs", "sandboxes still run"), count > 0 ? ", until a rollout:" : ".");
+                  plural(count, "sandbox may still run", "sandboxes may still run"),
+                  count > 0 ? ", until a rollout:" : ".");
     if (count > 0 && !invocation->json)
         print_table(json_at(reply, "sandboxes"), columns);
     return 0;

@@ -84,6 +84,7 @@ static int await_node(Invocation *invocation, json_t **node) {
 static int change(Invocation *invocation, const char *suffix, bool waits) {
     _cleanup_free_ char *path = route("/v1/nodes/", operand(invocation, 0), suffix);
     _cleanup_json_ json_t *node = NULL;
+    const char *service;
     int r;
 
     r = remote_post(invocation, path, NULL, NULL, (const BodyKey[]){{"drain", "drain_seconds", AS_SECONDS}, {0}},
@@ -93,10 +94,11 @@ static int change(Invocation *invocation, const char *suffix, bool waits) {
     if (r < 0)
         return r;
 
+    service = json_text_at(node, "service");
+    if (streq(service, "drained") && json_count_at(node, "changing") > 0)
+        service = "still draining";
     return print_outcome(invocation->json, node, "Node %s is %s, with %" PRIu64 " of %" PRIu64 " sandboxes running.",
-                         json_text_at(node, "name"),
-                         streq(json_text_at(node, "service"), "in-service") ? "in service"
-                                                                            : json_text_at(node, "service"),
+                         json_text_at(node, "name"), streq(service, "in-service") ? "in service" : service,
                          json_count_at(node, "running"), json_count_at(node, "sandboxes"));
 }
 

@@ -55,13 +55,19 @@ static char *format_cell(json_t *value, Format format) {
 
     if (format == SHOW_MIB || format == SHOW_BYTES)
         return xstrdup(FORMAT_SIZE(format == SHOW_MIB ? number * MIB : number));
+    if (format == SHOW_SECONDS)
+        return xstrdup(FORMAT_DURATION((usec_t)(json_number_value(value) * (double)USEC_PER_SEC)));
     if (format == SHOW_PERCENT)
         return xasprintf("%g%%", json_number_value(value));
     return json_format(value, false);
 }
 
+char *format_at(const json_t *object, const char *path, Format format) {
+    return text_disarm(format_cell(json_at(object, path), format));
+}
+
 static char *cell(const json_t *object, const Column *column) {
-    return text_disarm(format_cell(json_at(object, column->path), column->format));
+    return format_at(object, column->path, column->format);
 }
 
 static void print_row(const json_t *row, const Column *columns, const size_t *widths) {

@@ -11,6 +11,7 @@ typedef enum Format {
     SHOW_BYTES,
     SHOW_AMOUNTS,
     SHOW_TIME,
+    SHOW_SECONDS,
     SHOW_PERCENT
 } Format;
 
@@ -19,6 +20,9 @@ typedef struct Column {
     const char *path;    /* for json_at() */
     Format format;
 } Column;
+
+/* As a table would show it. */
+char *format_at(const json_t *object, const char *path, Format format);
 
 void print_json(const json_t *value);
 

@@ -2,7 +2,6 @@
 #include "proto/policy.h"
 
 #include "cli/remote.h"
-#include "common/log.h"
 #include "common/text.h"
 
 static int run_apply(Invocation *invocation) {
@@ -168,10 +167,6 @@ static int run_log(Invocation *invocation) {
         return r;
 
     decisions = json_at(reply, "decisions");
-    if (json_count_at(reply, "total") > json_array_size(decisions))
-        log_warning("These are the newest %zu of %" PRIu64 ".", json_array_size(decisions),
-                    json_count_at(reply, "total"));
-
     if (flag(invocation, "suggest"))
         print_suggestion(invocation, decisions);
     else if (invocation->json)

@@ -58,10 +58,38 @@ int remote_connect(Invocation *invocation) {
     return 0;
 }
 
-int remote_call(Invocation *invocation, const char *method, const char *path, const json_t *body, json_t **ret) {
-    int r = remote_connect(invocation);
+static int add_later_pages(Invocation *invocation, const char *path, json_t *reply) {
+    while (json_is_string(json_at(reply, "next"))) {
+        _cleanup_free_ char *next = xstrdup(path);
+        _cleanup_json_ json_t *page = NULL;
+        const char *key;
+        json_t *value;
+        int r;
 
-    return r < 0 ? r : api_send(&invocation->api, method, path, body, ret, invocation->error);
+        route_add_query(&next, "cursor", json_text_at(reply, "next"));
+        r = api_send(&invocation->api, "GET", next, NULL, &page, invocation->error);
+        if (r < 0)
+            return r;
+
+        json_object_del(reply, "next");
+        json_object_foreach(page, key, value)
+            if (json_array_extend(json_object_get(reply, key), value) < 0)
+                json_object_set(reply, key, value);
+    }
+    json_object_del(reply, "next");
+    return 0;
+}
+
+int remote_call(Invocation *invocation, const char *method, const char *path, const json_t *body, json_t **ret) {
+    _cleanup_json_ json_t *reply = NULL;
+    int r;
+
+    r = remote_connect(invocation) ?: api_send(&invocation->api, method, path, body, &reply, invocation->error);
+    if (r >= 0)
+        r = add_later_pages(invocation, path, reply);
+    if (r >= 0 && ret)
+        *ret = TAKE_PTR(reply);
+    return r;
 }
 
 int remote_upload(Invocation *invocation, const char *method, const char *path, const char *file, json_t **ret) {

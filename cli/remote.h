@@ -7,7 +7,7 @@
 /* Finds the coordinator: from the environment, or else the config file. The calls below do it too. */
 int remote_connect(Invocation *invocation);
 
-/* `body` and `ret` may be NULL. */
+/* `body` and `ret` may be NULL. Of a list, it fetches every page. */
 int remote_call(Invocation *invocation, const char *method, const char *path, const json_t *body, json_t **ret);
 int remote_upload(Invocation *invocation, const char *method, const char *path, const char *file, json_t **ret);
 

@@ -14,6 +14,7 @@
 #include <sys/param.h>
 
 #define REFIT_VERSION "0.1.0"
+#define REFIT_RELEASE_DATE "2026-12-25"
 
 #define _cleanup_(function) __attribute__((cleanup(function)))
 #define _printf_(format_index, first) __attribute__((format(printf, format_index, first)))

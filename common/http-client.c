@@ -55,7 +55,7 @@ static int set_trust(CURL *curl, const HttpCall *call, Error *error) {
     if (!call->pin) {
         curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
         curl_easy_setopt(curl, CURLOPT_REDIR_PROTOCOLS_STR, startswith(call->url, "https:") ? "https" : "http,https");
-        curl_easy_setopt(curl, CURLOPT_FOLLOWLOCATION, 1L);
+        curl_easy_setopt(curl, CURLOPT_FOLLOWLOCATION, call->json_body ? 0L : 1L);
         curl_easy_setopt(curl, CURLOPT_MAXREDIRS, 5L);
         return 0;
     }
@@ -155,6 +155,8 @@ static struct curl_slist *make_headers(const HttpCall *call) {
     struct curl_slist *headers = NULL;
 
     add_header(&headers, "Content-Type", call->json_body ? "application/json" : "");
+    for (size_t i = 0; call->headers && i < call->headers->count; i++)
+        headers = must(curl_slist_append(headers, call->headers->items[i]));
     if (call->validators) {
         add_header(&headers, "If-None-Match", call->validators->etag);
         add_header(&headers, "If-Modified-Since", call->validators->last_modified);
@@ -179,6 +181,7 @@ int http_call(const HttpCall *call, HttpReply *ret, Error *error) {
         .curl = must(curl_easy_init()),
         .reply.body = BUFFER(call->unix_socket ? MIB : HTTP_REPLY_SIZE_MAX),
     };
+    const char *name = call->name ?: call->url;
     CURLcode code;
     int r;
 
@@ -195,16 +198,15 @@ int http_call(const HttpCall *call, HttpReply *ret, Error *error) {
 
     code = curl_easy_perform(transfer.curl);
     if (transfer.result < 0)
-        return error_set(error, transfer.result, "cannot take the reply from %s: %m", call->url);
+        return error_set(error, transfer.result, "cannot take the reply from %s: %m", name);
     if (code == CURLE_SSL_PINNEDPUBKEYNOTMATCH)
-        return error_set(error, -EKEYREJECTED, "the server at %s is not the one that issued this token", call->url);
+        return error_set(error, -EKEYREJECTED, "the server at %s is not the one that issued this token", name);
     if (code == CURLE_RANGE_ERROR)
-        return error_set(error, -ERANGE, "%s cannot be resumed", call->url);
+        return error_set(error, -ERANGE, "%s cannot be resumed", name);
     if (code == CURLE_PARTIAL_FILE)
-        return error_set(error, -ENOTCONN, "the reply from %s was broken off", call->url);
+        return error_set(error, -ENOTCONN, "the reply from %s was broken off", name);
     if (code != CURLE_OK)
-        return error_set(error, -ENOTCONN, "cannot reach %s: %s", call->url,
-                         *problem ? problem : curl_easy_strerror(code));
+        return error_set(error, -ENOTCONN, "cannot reach %s: %s", name, *problem ? problem : curl_easy_strerror(code));
 
     curl_easy_getinfo(transfer.curl, CURLINFO_RESPONSE_CODE, &transfer.reply.status);
     if (call->validators && transfer.reply.status == 200) {

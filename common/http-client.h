@@ -6,6 +6,7 @@
 #include "common/buffer.h"
 #include "common/clock.h"
 #include "common/error.h"
+#include "common/vector.h"
 
 /* What a server said of a file's version. Each is "" if it said nothing. */
 typedef struct HttpValidators {
@@ -16,9 +17,11 @@ typedef struct HttpCall {
     const char *method; /* GET if NULL */
     const char *url;
     const char *bearer;
+    const char *name;      /* for errors, where the URL is a secret */
+    const Vector *headers; /* more of them, as whole lines */
 
     /* The SHA-256 of the server's public key, in base64. With one, the server is known by it alone and
-     * is dialled directly. With none, the system's CAs and proxy settings apply, and redirects are followed. */
+     * is dialled directly. With none, the system's CAs and proxy settings apply, and a GET follows redirects. */
     const char *pin;
 
     const char *json_body;

@@ -27,6 +27,7 @@ struct HttpRequest {
     int body_result;
     HttpSink sink;
 
+    Vector headers; /* names and values in turn */
     struct MHD_Response *response;
     unsigned status;
 
@@ -46,6 +47,10 @@ const char *http_path(const HttpRequest *request) {
 
 const char *http_header(const HttpRequest *request, const char *name) {
     return MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND, name);
+}
+
+const char *http_cookie(const HttpRequest *request, const char *name) {
+    return MHD_lookup_connection_value(request->connection, MHD_COOKIE_KIND, name);
 }
 
 const char *http_query(const HttpRequest *request, const char *name) {
@@ -145,6 +150,10 @@ void http_sink_hurry(HttpRequest *request) {
     resume(request);
 }
 
+void http_add_header(HttpRequest *request, const char *name, const char *value) {
+    STRINGS_ADD(&request->headers, name, value);
+}
+
 static void respond(HttpRequest *request, unsigned status, const char *content_type, struct MHD_Response *response) {
     assert(request->status == 0);
 
@@ -153,6 +162,8 @@ static void respond(HttpRequest *request, unsigned status, const char *content_t
     MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, content_type);
     MHD_add_response_header(response, MHD_HTTP_HEADER_CACHE_CONTROL, "no-store");
     MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
+    for (size_t i = 0; i < request->headers.count; i += 2)
+        MHD_add_response_header(response, request->headers.items[i], request->headers.items[i + 1]);
     if (status == MHD_HTTP_UNAUTHORIZED)
         MHD_add_response_header(response, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer");
     resume(request);
@@ -326,6 +337,7 @@ static void on_completed(void *userdata, struct MHD_Connection *connection, void
     scratch_removep(&request->body_path);
     buffer_done(&request->body);
     buffer_done(&request->stream);
+    strings_done(&request->headers);
 }
 
 /* A NUL would cut a name short, and so turn it into another. Left as "%00", it matches nothing. */
@@ -343,19 +355,25 @@ static void run(void *userdata) {
 }
 
 int http_server_start(HttpServer *server, sd_event *event, int listen_fd, Error *error) {
+    struct MHD_OptionItem tls[] = {
+        {MHD_OPTION_HTTPS_MEM_CERT, 0, (void *)server->certificate},
+        {MHD_OPTION_HTTPS_MEM_KEY, 0, (void *)server->key},
+        {MHD_OPTION_HTTPS_PRIORITIES, 0, "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2"},
+        {MHD_OPTION_END},
+    };
+
     /* Connections inherit these. */
     setsockopt(listen_fd, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
     setsockopt(listen_fd, IPPROTO_TCP, TCP_KEEPIDLE, &(int){HTTP_IDLE_TIMEOUT_SEC}, sizeof(int));
     setsockopt(listen_fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
 
     server->daemon = MHD_start_daemon(
-        MHD_USE_EPOLL | MHD_USE_TLS | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, on_access, server,
-        MHD_OPTION_LISTEN_SOCKET, listen_fd, MHD_OPTION_HTTPS_MEM_CERT, server->certificate, MHD_OPTION_HTTPS_MEM_KEY,
-        server->key, MHD_OPTION_HTTPS_PRIORITIES, "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2",
-        MHD_OPTION_STRICT_FOR_CLIENT, 1, MHD_OPTION_CONNECTION_LIMIT, (unsigned)HTTP_CONNECTIONS_MAX,
-        MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)HTTP_IDLE_TIMEOUT_SEC, MHD_OPTION_CONNECTION_MEMORY_LIMIT,
-        (size_t)(64 * KIB), MHD_OPTION_UNESCAPE_CALLBACK, unescape, NULL, MHD_OPTION_NOTIFY_COMPLETED, on_completed,
-        NULL, MHD_OPTION_END);
+        MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | (server->key ? MHD_USE_TLS : 0), 0, NULL, NULL, on_access, server,
+        MHD_OPTION_LISTEN_SOCKET, listen_fd, MHD_OPTION_ARRAY, tls + (server->key ? 0 : ELEMENTSOF(tls) - 1),
+        MHD_OPTION_STRICT_FOR_CLIENT, 1, MHD_OPTION_CONNECTION_LIMIT,
+        server->connections_max ?: (unsigned)HTTP_CONNECTIONS_MAX, MHD_OPTION_CONNECTION_TIMEOUT,
+        (unsigned)HTTP_IDLE_TIMEOUT_SEC, MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)(64 * KIB),
+        MHD_OPTION_UNESCAPE_CALLBACK, unescape, NULL, MHD_OPTION_NOTIFY_COMPLETED, on_completed, NULL, MHD_OPTION_END);
     if (!server->daemon)
         return error_set(error, -EIO, "cannot start the HTTPS server; check its certificate and key");
 

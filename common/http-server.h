@@ -14,11 +14,12 @@
 typedef struct HttpRequest HttpRequest;
 
 typedef struct HttpServer {
-    const char *certificate, *key; /* PEM */
+    const char *certificate, *key; /* PEM; NULL for plain HTTP */
     const char *upload_folder;
     void (*on_headers)(HttpRequest *request, void *userdata);
     void (*on_body)(HttpRequest *request, void *userdata);
     void *userdata;
+    unsigned connections_max; /* 0 for HTTP_CONNECTIONS_MAX */
 
     struct MHD_Daemon *daemon;
     Watch io, timer;
@@ -32,6 +33,7 @@ const char *http_path(const HttpRequest *request);
 
 /* NULL if absent. */
 const char *http_header(const HttpRequest *request, const char *name);
+const char *http_cookie(const HttpRequest *request, const char *name);
 const char *http_query(const HttpRequest *request, const char *name);
 
 /* The first query parameter that is not in `known`, which ends with NULL and may itself be NULL. */
@@ -60,6 +62,8 @@ int http_check_body(const HttpRequest *request, Error *error);
 Buffer *http_body(HttpRequest *request);
 const char *http_body_path(const HttpRequest *request);
 
+/* For the response that is yet to be given. */
+void http_add_header(HttpRequest *request, const char *name, const char *value);
 void http_respond(HttpRequest *request, unsigned status, const char *content_type, const char *text);
 
 /* Takes `fd`. Of ranges it knows "bytes=N-", which resumes a download. */

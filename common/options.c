@@ -2,7 +2,7 @@
 
 #include "common/text.h"
 
-static const Option standard_options[] = {
+const Option standard_options[] = {
     {"json", NULL, "Print the result as JSON"},
     {"help", NULL, "Show this help", .letter = 'h'},
     {0},

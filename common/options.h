@@ -14,6 +14,9 @@ typedef struct Option {
     char letter; /* its short form, if it has one */
 } Option;
 
+/* Those that every command has. */
+extern const Option standard_options[];
+
 typedef struct Arguments {
     json_t *options; /* name -> list of values */
     Vector operands; /* point into argv */

@@ -7,6 +7,7 @@
 #include "common/text.h"
 #include "coordinator/files.h"
 #include "coordinator/rollout/windows.h"
+#include "coordinator/webhooks/settings.h"
 #include "proto/link.h"
 #include "proto/secret.h"
 
@@ -14,7 +15,7 @@ typedef struct Settings {
     CoordinatorConfig config;
     const char *state, *api, *link, *secrets_key_file;
     Vector trusted_keys, windows;
-    json_t *deadlines;
+    json_t *deadlines, *webhooks;
 } Settings;
 
 static const Field fields[] = {
@@ -30,6 +31,7 @@ static const Field fields[] = {
     {"secret_lease", FIELD_DURATION, offsetof(Settings, config.lease_usec), .min = 3 * HEARTBEAT_INTERVAL_USEC,
      .max = LEASE_USEC_MAX},
     {"maintenance_windows", FIELD_LIST, offsetof(Settings, windows), .max = WINDOW_LENGTH_MAX},
+    {"webhooks", FIELD_OBJECT, offsetof(Settings, webhooks)},
     {"deadlines", FIELD_MAPPING, offsetof(Settings, deadlines), .max = 32},
     {"deadline_policy", FIELD_NAME, offsetof(Settings, config.deadlines.policy)},
     {"deadlines_need_fix", FIELD_BOOL, offsetof(Settings, config.deadlines.need_fix)},
@@ -86,7 +88,8 @@ static int complete(CoordinatorConfig *config, const Settings *settings, const c
 
     if (windows_join(&settings->windows, &config->windows, error) < 0)
         return document_error(document, "maintenance_windows", error, "has a bad entry: %s", error->message);
-    return read_deadlines(config, settings->deadlines, error);
+    return read_deadlines(config, settings->deadlines, error)
+               ?: webhook_settings_read(document, settings->webhooks, &config->webhooks, error);
 }
 
 int coordinator_config_read(const char *path, CoordinatorConfig *config, Error *error) {

@@ -16,6 +16,7 @@ typedef struct CoordinatorConfig {
     Keyring trusted;
     DeadlineRules deadlines;
     char *windows;
+    Vector webhooks; /* of WebhookSettings */
 
     Document document;
     usec_t feed_sync_usec, lease_usec;

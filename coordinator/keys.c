@@ -47,5 +47,7 @@ int keys_load(Keys *keys, Error *error) {
 
     if (base64_decode_exact(text_strip(link_key), &keys->link_secret, sizeof(LinkKey)) < 0)
         return error_set(error, -EBADMSG, LINK_KEY_PATH " is damaged");
+
+    crypto_kdf_derive_from_key(keys->session_key, sizeof(keys->session_key), 1, "sessions", keys->link_secret.bytes);
     return certificate_key_hash(keys->certificate, keys->pin.bytes, error);
 }

@@ -9,6 +9,7 @@ typedef struct Keys {
     char *certificate, *tls_key; /* PEM */
     Pin pin;
     LinkKey link_secret;
+    uint8_t session_key[crypto_auth_KEYBYTES]; /* derived from that */
 } Keys;
 
 /* The certificate is for loopback, this host's name, and `names`. */

@@ -36,6 +36,7 @@ typedef struct Coordinator {
     Tasks tasks;
     Syncer syncer;
     Deadlines deadlines;
+    Webhooks webhooks;
     Api api;
     Watch settling, tick;
 } Coordinator;
@@ -69,6 +70,7 @@ static void settle(void *userdata) {
     census_record(&coordinator->census, now.realtime);
     tasks_advance(&coordinator->tasks);
     api_advance(&coordinator->api);
+    webhooks_advance(&coordinator->webhooks);
     hub_flush(&coordinator->hub);
     store_flush(coordinator->store);
 }
@@ -217,6 +219,8 @@ static int start_api(Coordinator *coordinator, sd_event *event, Error *error) {
     syncer_start(&coordinator->syncer, event);
     coordinator->deadlines = (Deadlines){&coordinator->census, advisor, &config->deadlines};
     deadlines_start(&coordinator->deadlines, event);
+    coordinator->webhooks = (Webhooks){&coordinator->fleet, coordinator->store};
+    webhooks_start(&coordinator->webhooks, event, &config->webhooks);
     coordinator->api = (Api){
         .fleet = &coordinator->fleet,
         .store = coordinator->store,
@@ -225,6 +229,8 @@ static int start_api(Coordinator *coordinator, sd_event *event, Error *error) {
         .syncer = &coordinator->syncer,
         .advisor = advisor,
         .deadlines = &coordinator->deadlines,
+        .webhooks = &coordinator->webhooks,
+        .session_key = coordinator->keys.session_key,
         .windows = config->windows,
         .worker = worker_new(event, UPLOAD_THREADS),
         .trusted = config->trusted.count > 0 ? &config->trusted : NULL,

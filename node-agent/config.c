@@ -20,7 +20,7 @@
 
 typedef struct Settings {
     AgentConfig config;
-    const char *state, *join_token_file, *user, *vmm_program, *jailer_program, *upstream_ca_file;
+    const char *state, *join_token_file, *user, *vmm_program, *jailer_program, *upstream_ca_file, *metrics;
     Vector trusted_keys, resolvers;
 } Settings;
 
@@ -38,6 +38,7 @@ static const Field fields[] = {
     {"jailer_program", FIELD_TEXT, offsetof(Settings, jailer_program)},
     {"resolvers", FIELD_LIST, offsetof(Settings, resolvers), .max = 64},
     {"upstream_ca_file", FIELD_TEXT, offsetof(Settings, upstream_ca_file)},
+    {"metrics_listen", FIELD_TEXT, offsetof(Settings, metrics)},
     {"cgroups", FIELD_BOOL, offsetof(Settings, config.cgroups)},
     {"spares", FIELD_COUNT, offsetof(Settings, config.spares), .max = NODE_SANDBOXES_MAX},
     {"spare_cpus", FIELD_COUNT, offsetof(Settings, config.spare_cpus), .min = 1, .max = SANDBOX_CPUS_MAX},
@@ -127,6 +128,11 @@ static int complete(AgentConfig *config, const Settings *settings, const char *p
         return document_error(&config->document, "coordinator", error, "%s", error->message);
     if (keyring_load(&settings->trusted_keys, path, &config->trusted, error) < 0)
         return document_error(&config->document, "trusted_keys", error, "has a bad entry: %s", error->message);
+
+    config->has_metrics = settings->metrics;
+    if (settings->metrics && address_parse(settings->metrics, &config->metrics) < 0)
+        return document_error(&config->document, "metrics_listen", error,
+                              "must be an IP address and a port, such as 127.0.0.1:7442");
 
     config->resolvers = strings_join(&settings->resolvers, ",");
     VECTOR_FOREACH(const char, resolver, &settings->resolvers)

@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include "common/address.h"
 #include "common/document.h"
 #include "node-agent/monitor/request.h"
 #include "proto/minisign.h"
@@ -30,6 +31,8 @@ typedef struct AgentConfig {
     char *vmm_program, *jailer_program; /* full paths; the second only for Firecracker */
     char *resolvers;                    /* with commas between; "" for the host's */
     char *upstream_ca;                  /* PEM, for the broker; NULL for the system's */
+    bool has_metrics;
+    Address metrics;
     bool cgroups;
     uint64_t spares, spare_cpus, spare_memory_bytes;
     uint64_t cpus;

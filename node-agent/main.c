@@ -8,8 +8,8 @@
 #include "common/log.h"
 #include "common/options.h"
 #include "common/program.h"
+#include "node-agent/exporter.h"
 #include "node-agent/monitor/monitor.h"
-#include "node-agent/uplink.h"
 #include "proto/boot.h"
 
 static const Option options[] = {
@@ -23,6 +23,7 @@ static int serve(const AgentConfig *config, int monitor_fd, const char *join_tok
     static Reconciler reconciler;
     static Identity identity;
     static Uplink uplink;
+    static Exporter exporter;
     sd_event *event;
     int r;
 
@@ -36,6 +37,8 @@ static int serve(const AgentConfig *config, int monitor_fd, const char *join_tok
     r = uplink_start(&uplink, event, &identity, &reconciler, error);
     if (r >= 0)
         r = reconciler_start(&reconciler, event, config, monitor_fd, &identity.api, initramfs, error);
+    if (r >= 0 && config->has_metrics)
+        r = exporter_start(&exporter, event, &config->metrics, &uplink, error);
     if (r < 0)
         return r;
 

@@ -156,6 +156,13 @@ static void on_tick(void *userdata) {
 static void on_traffic(const Traffic *traffic, void *userdata) {
     Reconciler *reconciler = userdata;
 
+    for (size_t i = 0; i < traffic->n_lines; i++) {
+        const TrafficLine *line = traffic->lines[i];
+
+        reconciler->decisions[line->outcome % OUTCOME_COUNT] += line->count;
+        reconciler->bytes_sent += line->bytes_sent;
+        reconciler->bytes_received += line->bytes_received;
+    }
     reconciler->send_traffic(traffic, reconciler->userdata);
 }
 

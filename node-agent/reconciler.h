@@ -4,6 +4,7 @@
 #include "node-agent/net/brokerage.h"
 #include "node-agent/net/network.h"
 #include "node-agent/sandbox/sandbox.h"
+#include "proto/policy.h"
 
 typedef struct Reconciler {
     Host host;
@@ -15,6 +16,7 @@ typedef struct Reconciler {
     uint64_t generation;
     bool has_snapshot;
     uint64_t reported_node_hash;
+    uint64_t decisions[OUTCOME_COUNT], bytes_sent, bytes_received; /* by the gateway */
     Watch pass, tick;
 
     /* Each returns false if the message could not be sent. */

@@ -9,7 +9,9 @@ info:
 
     A JSON body may be 1 MiB. An unknown key or query parameter is refused. A reply has every key that
     its schema lists, null where the value is unknown, and later releases may add keys. Times are
-    RFC 3339 in UTC. A change is on disk before it is acknowledged.
+    RFC 3339 in UTC. A change is on disk before it is acknowledged. Every error has one shape.
+
+    A list comes in pages: while its `next` is not null, pass that as `cursor`.
 servers:
   - url: https://refit.example.com:7440
 security:
@@ -21,6 +23,9 @@ x-roles:
   - &runners [runner, operator, admin]
   - &operators [operator, admin]
   - &admins [admin]
+x-paging:
+  - &limit {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 10000, default: 1000}}
+  - &cursor {name: cursor, in: query, schema: {type: string}}
 x-error: &error {$ref: "#/components/responses/Error"}
 
 paths:
@@ -34,6 +39,7 @@ paths:
     get:
       summary: List API tokens
       x-roles: *admins
+      parameters: [*limit, *cursor, {name: role, in: query, schema: {type: string}}]
       responses: {"200": {$ref: "#/components/responses/Tokens"}, default: *error}
     post:
       summary: Make an API token, whose text cannot be had again
@@ -93,6 +99,11 @@ paths:
     get:
       summary: List nodes
       x-roles: *viewers
+      parameters:
+        - *limit
+        - *cursor
+        - {name: state, in: query, schema: {type: string}}
+        - {name: service, in: query, schema: {type: string}}
       responses: {"200": {$ref: "#/components/responses/Nodes"}, default: *error}
   /v1/nodes/{name}:
     parameters: *named
@@ -142,6 +153,7 @@ paths:
     get:
       summary: List published kernels
       x-roles: *anyone
+      parameters: [*limit, *cursor, {name: version, in: query, schema: {type: string}}]
       responses: {"200": {$ref: "#/components/responses/Kernels"}, default: *error}
     post:
       summary: Publish a bundle of up to 512 MiB; a channel with no kernel takes it at once
@@ -265,6 +277,7 @@ paths:
     get:
       summary: List channels
       x-roles: *anyone
+      parameters: [*limit, *cursor]
       responses: {"200": {$ref: "#/components/responses/Channels"}, default: *error}
     post:
       summary: Make a channel
@@ -285,6 +298,7 @@ paths:
     get:
       summary: List images
       x-roles: *anyone
+      parameters: [*limit, *cursor]
       responses: {"200": {$ref: "#/components/responses/Images"}, default: *error}
   /v1/images/{name}:
     parameters: *named
@@ -312,7 +326,14 @@ paths:
       summary: List sandboxes
       x-roles: *anyone
       parameters:
-        - {name: selector, in: query, description: "KEY=VALUE, KEY!=VALUE, KEY or !KEY, with commas", schema: {type: string}}
+        - *limit
+        - *cursor
+        - {name: state, in: query, schema: {type: string}}
+        - {name: health, in: query, schema: {type: string}}
+        - {name: node, in: query, schema: {type: string}}
+        - {name: channel, in: query, schema: {type: string}}
+        - &selector
+          {name: selector, in: query, description: "KEY=VALUE, KEY!=VALUE, KEY or !KEY, with commas", schema: {type: string}}
       responses: {"200": {$ref: "#/components/responses/Sandboxes"}, default: *error}
     post:
       summary: Make a sandbox and start it; repeating a named request gives the same sandbox
@@ -509,6 +530,7 @@ paths:
     get:
       summary: List policies
       x-roles: *anyone
+      parameters: [*limit, *cursor]
       responses: {"200": {$ref: "#/components/responses/Policies"}, default: *error}
   /v1/policies/{name}:
     parameters: *named
@@ -537,9 +559,11 @@ paths:
     delete: {summary: Remove a policy that no sandbox uses, x-roles: *operators, responses: *removed}
   /v1/traffic:
     get:
-      summary: The gateways' decisions, folded; the newest 10,000
+      summary: The gateways' decisions, folded, the newest first
       x-roles: *anyone
       parameters:
+        - *limit
+        - *cursor
         - {name: sandbox, in: query, schema: *name}
         - {name: policy, in: query, schema: *name}
         - {name: outcome, in: query, schema: &outcome {enum: [denied, allowed, audited]}}
@@ -550,6 +574,7 @@ paths:
     get:
       summary: List secrets; a runner sees those that it may attach. No reply holds a value.
       x-roles: *anyone
+      parameters: [*limit, *cursor, {name: state, in: query, schema: {type: string}}]
       responses: {"200": {$ref: "#/components/responses/Secrets"}, default: *error}
   /v1/secrets/{name}:
     parameters: *named
@@ -610,6 +635,12 @@ paths:
     get:
       summary: Alarms, folded by sandbox and kind, the latest first
       x-roles: *viewers
+      parameters:
+        - *limit
+        - *cursor
+        - {name: kind, in: query, schema: {type: string}}
+        - {name: sandbox, in: query, schema: {type: string}}
+        - {name: node, in: query, schema: {type: string}}
       responses: {"200": {$ref: "#/components/responses/Alarms"}, default: *error}
     post:
       summary: Raise an alarm, as autopilot does
@@ -630,6 +661,12 @@ paths:
     get:
       summary: List rollouts
       x-roles: *viewers
+      parameters:
+        - *limit
+        - *cursor
+        - {name: state, in: query, schema: {type: string}}
+        - {name: channel, in: query, schema: {type: string}}
+        - {name: newest_first, in: query, schema: {type: boolean}}
       responses: {"200": {$ref: "#/components/responses/Rollouts"}, default: *error}
     post:
       summary: Move a channel to a kernel, taking over from any rollout under way on it
@@ -699,6 +736,7 @@ paths:
     get:
       summary: List feeds
       x-roles: *viewers
+      parameters: [*limit, *cursor, {name: kind, in: query, schema: {type: string}}]
       responses: {"200": {$ref: "#/components/responses/Feeds"}, default: *error}
     post:
       summary: Add a feed that the coordinator fetches
@@ -732,24 +770,62 @@ paths:
 
   /v1/coverage:
     get:
-      summary: The share of running sandboxes on each kernel
+      summary: The share of running sandboxes on each kernel and VMM at the period's end, and their counts over it
       x-roles: *viewers
+      parameters: &question
+        - *channel
+        - *selector
+        - &clock {name: clock, in: query, schema: &clocks {enum: [upstream, branch, disclosure]}}
+        - &from {name: from, in: query, description: A date or a time, schema: {type: string}}
+        - &to {name: to, in: query, description: Now if absent, schema: {type: string}}
       responses: {"200": {$ref: "#/components/responses/KernelShares"}, default: *error}
   /v1/coverage/{cve}:
     parameters: *cve
     get:
       summary: One CVE's way from upstream to the whole fleet
       x-roles: *viewers
-      parameters:
-        - *channel
-        - &clock {name: clock, in: query, schema: &clocks {enum: [upstream, branch, disclosure]}}
+      parameters: *question
       responses: {"200": {$ref: "#/components/responses/Coverage"}, default: *error}
   /v1/latency:
     get:
-      summary: The same for each CVE that the fleet was exposed to, or that one rollout closed
+      summary: The figures for a period, and the CVEs behind them; docs/latency.md defines each
       x-roles: *viewers
-      parameters: [*channel, *clock, {name: rollout, in: query, schema: {type: string}}]
+      parameters:
+        - *channel
+        - *selector
+        - *clock
+        - *from
+        - *to
+        - {name: priority, in: query, schema: *priority}
+        - {name: rollout, in: query, description: Only the CVEs that it closes, schema: {type: string}}
+        - name: state
+          in: query
+          description: List only these CVEs
+          schema: &fix-state {enum: [unexposed, open, closed, dismissed]}
+        - {name: limit, in: query, description: List at most this many; all if absent, schema: {type: integer}}
       responses: {"200": {$ref: "#/components/responses/Latency"}, default: *error}
+
+  /v1/webhooks:
+    get:
+      summary: How the webhooks in the coordinator's configuration are faring
+      x-roles: *viewers
+      parameters: [*limit, *cursor]
+      responses: {"200": {$ref: "#/components/responses/Webhooks"}, default: *error}
+  /v1/session:
+    get:
+      summary: The name of the caller's token
+      x-roles: *viewers
+      responses: &named-reply {"200": {$ref: "#/components/responses/Named"}, default: *error}
+    post:
+      summary: Set a cookie that reads as a viewer for seven days, or until the token ends
+      x-roles: *viewers
+      responses: *named-reply
+    delete: {summary: Clear it, x-roles: *viewers, responses: *named-reply}
+  /metrics:
+    get:
+      summary: For Prometheus
+      x-roles: *viewers
+      responses: {"200": {description: The metrics, content: {text/plain: {}}}, default: *error}
 
 components:
   securitySchemes:
@@ -884,7 +960,7 @@ components:
       properties:
         id: *count
         time: *time
-        kind: {enum: [drain-started, rebooted, rollout-started, rollout-ended, kernel-revoked, alarm]}
+        kind: {enum: [drain-started, drain-cancelled, rebooted, rollout-started, rollout-ended, kernel-revoked, alarm]}
         subject: {type: string, description: "For a drain or a reboot, the sandbox's name"}
         detail: *text
         deadline: *time
@@ -1040,7 +1116,44 @@ components:
         disclosure: *Date
         built: *Date
         published: *Date
-        coverage: {type: object, properties: {p50: *Milestone, p95: *Milestone, p100: *Milestone}}
+        coverage: &milestones {type: object, properties: {p50: *Milestone, p95: *Milestone, p100: *Milestone}}
+        priority: *priority
+        state: *fix-state
+        older_than_fleet: {type: boolean}
+        age_seconds: *figure
+        deadline: *time
+        exposure_sandbox_hours: *figure
+        stage_seconds: &stages
+          type: [object, "null"]
+          properties: {backport: *figure, building: *figure, waiting: *figure, rolling: *figure}
+    Summary: &Summary
+      type: object
+      properties: &figures
+        latency: &spread
+          type: object
+          properties: {sample: *count, median_seconds: *figure, p95_seconds: *figure, worst_seconds: *figure}
+        at_least: {type: integer, description: "Of the sample, those whose start is known only at the latest"}
+        mean_stage_seconds: *stages
+        since_published: *spread
+        closed: *count
+        older_than_fleet: *count
+        undated: *count
+        dismissed: *count
+        open: *count
+        overdue: *count
+        oldest_open: *maybe
+        oldest_open_seconds: *figure
+        before_disclosure: &part {type: object, properties: {count: *count, of: *count, percent: *figure}}
+        within_deadline: *part
+        exposure: {type: object, properties: {sandboxes: *count, of: *count, sandbox_hours: *figure}}
+    Basis:
+      type: object
+      properties: &basis
+        from: *time
+        to: *time
+        fleet_began: *time
+        feeds: {type: array, items: {type: object, properties: {name: *name, revision: *maybe, as_of: *time}}}
+        warnings: *texts
 
   responses:
     Error:
@@ -1091,6 +1204,12 @@ components:
               kernels:
                 type: array
                 items: {type: object, properties: {digest: *digest, release: *text, sandboxes: *count, percent: *figure}}
+              <<: *basis
+              releases: {type: object, additionalProperties: *text, description: Of each digest}
+              history:
+                type: array
+                description: Each step lasts until the next. Past 500, steps are merged.
+                items: {type: object, properties: {time: *time, sandboxes: {type: object, additionalProperties: *count}}}
               vmms:
                 type: array
                 items: {type: object, properties: {digest: *maybe, version: *maybe, sandboxes: *count, percent: *figure}}
@@ -1145,12 +1264,50 @@ components:
         application/x-ndjson: {schema: *Event}
     Coverage:
       description: A timeline
-      content: {application/json: {schema: {type: object, properties: {<<: *timeline, warnings: *texts}}}}
-    Latency:
-      description: Timelines
       content:
         application/json:
-          schema: {type: object, properties: {clock: *clocks, warnings: *texts, cves: {type: array, items: *Timeline}}}
+          schema:
+            type: object
+            properties:
+              <<: [*timeline, *basis]
+              curve: {type: array, items: {type: object, properties: {time: *time, covered: *count, total: *count}}}
+    Latency:
+      description: The figures
+      content:
+        application/json:
+          schema:
+            type: object
+            properties:
+              <<: *basis
+              clock: *clocks
+              summary: *Summary
+              by_priority: &groups {type: array, items: {type: object, properties: {<<: *figures, name: *text}}}
+              by_channel: *groups
+              by_label: *groups
+              releases:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    {digest: *digest, release: *text, released: *Date, built: *time, published: *time, closes: *count,
+                     older_than_fleet: {type: boolean}, percent: *figure, coverage: *milestones}
+              cve_count: *count
+              cves: {type: array, items: *Timeline, description: "The open first, and then the last that were closed"}
+    Webhooks:
+      description: A list
+      content:
+        application/json:
+          schema:
+            type: object
+            properties:
+              next: *maybe
+              webhooks:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    {name: *name, format: {enum: [json, slack]}, signed: {type: boolean}, backlog: *count, dropped: *count,
+                     error: *maybe}
     Node: {description: A node, content: {application/json: {schema: *Node}}}
     Kernel: {description: A kernel, content: {application/json: {schema: *Kernel}}}
     Channel: {description: A channel, content: {application/json: {schema: *Channel}}}
@@ -1161,42 +1318,42 @@ components:
     Policy: {description: A policy, content: {application/json: {schema: *Policy}}}
     Policies:
       description: A list
-      content: {application/json: {schema: {type: object, properties: {policies: {type: array, items: *Policy}}}}}
+      content: {application/json: {schema: {type: object, properties: {policies: {type: array, items: *Policy}, next: *maybe}}}}
     Secret: {description: A secret, content: {application/json: {schema: *Secret}}}
     Secrets:
       description: A list
-      content: {application/json: {schema: {type: object, properties: {secrets: {type: array, items: *Secret}}}}}
+      content: {application/json: {schema: {type: object, properties: {secrets: {type: array, items: *Secret}, next: *maybe}}}}
     Alarms:
       description: A list
-      content: {application/json: {schema: {type: object, properties: {alarms: {type: array, items: *Alarm}}}}}
+      content: {application/json: {schema: {type: object, properties: {alarms: {type: array, items: *Alarm}, next: *maybe}}}}
     Traffic:
       description: A list
       content:
         application/json:
-          schema: {type: object, properties: {decisions: {type: array, items: *TrafficEntry}, total: *count}}
+          schema: {type: object, properties: {decisions: {type: array, items: *TrafficEntry}, total: *count, next: *maybe}}
     Cve: {description: A CVE, content: {application/json: {schema: *Cve}}}
     Triage: {description: Verdicts, content: {application/json: {schema: *Triage}}}
     Tokens:
       description: A list
-      content: {application/json: {schema: {type: object, properties: {tokens: {type: array, items: *Token}}}}}
+      content: {application/json: {schema: {type: object, properties: {tokens: {type: array, items: *Token}, next: *maybe}}}}
     Nodes:
       description: A list
-      content: {application/json: {schema: {type: object, properties: {nodes: {type: array, items: *Node}}}}}
+      content: {application/json: {schema: {type: object, properties: {nodes: {type: array, items: *Node}, next: *maybe}}}}
     Kernels:
       description: A list
-      content: {application/json: {schema: {type: object, properties: {kernels: {type: array, items: *Kernel}}}}}
+      content: {application/json: {schema: {type: object, properties: {kernels: {type: array, items: *Kernel}, next: *maybe}}}}
     Channels:
       description: A list
-      content: {application/json: {schema: {type: object, properties: {channels: {type: array, items: *Channel}}}}}
+      content: {application/json: {schema: {type: object, properties: {channels: {type: array, items: *Channel}, next: *maybe}}}}
     Images:
       description: A list
-      content: {application/json: {schema: {type: object, properties: {images: {type: array, items: *Image}}}}}
+      content: {application/json: {schema: {type: object, properties: {images: {type: array, items: *Image}, next: *maybe}}}}
     Sandboxes:
       description: A list
-      content: {application/json: {schema: {type: object, properties: {sandboxes: {type: array, items: *Sandbox}}}}}
+      content: {application/json: {schema: {type: object, properties: {sandboxes: {type: array, items: *Sandbox}, next: *maybe}}}}
     Rollouts:
       description: A list
-      content: {application/json: {schema: {type: object, properties: {rollouts: {type: array, items: *Rollout}}}}}
+      content: {application/json: {schema: {type: object, properties: {rollouts: {type: array, items: *Rollout}, next: *maybe}}}}
     Feeds:
       description: A list
-      content: {application/json: {schema: {type: object, properties: {feeds: {type: array, items: *Feed}}}}}
+      content: {application/json: {schema: {type: object, properties: {feeds: {type: array, items: *Feed}, next: *maybe}}}}

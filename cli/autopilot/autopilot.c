@@ -78,6 +78,18 @@ static int find_channel_version(Autopilot *autopilot, KernelVersion *ret) {
     return r;
 }
 
+/* By its source, because after a lost logbook another series would make another kernel of it. */
+static int was_release_condemned(Autopilot *autopilot) {
+    _cleanup_json_ json_t *reply = NULL;
+    int r = remote_call(autopilot->invocation, "GET", "/v1/kernels", NULL, &reply);
+
+    JSON_FOREACH(kernel, json_at(reply, "kernels"))
+        if (streq(json_text_at(kernel, "source_version"), FORMAT_VERSION(autopilot->head.version)) &&
+            !json_is_null(json_at(kernel, "failed_in_rollout")))
+            return 1;
+    return r;
+}
+
 /* A mirror that falls back to an older release changes nothing. A new Debian revision of the same one is new. */
 static int take_up_head(Autopilot *autopilot) {
     const BranchHead *head = &autopilot->head;
@@ -90,14 +102,14 @@ static int take_up_head(Autopilot *autopilot) {
         (kernel_version_compare(head->version, last) ?: strverscmp(head->name, logbook->release)) <= 0)
         return 0;
 
-    r = find_channel_version(autopilot, &current);
+    is_revision = kernel_version_compare(last, head->version) == 0;
+    r = find_channel_version(autopilot, &current) ?: is_revision ? 0 : was_release_condemned(autopilot);
     if (r < 0)
         return r;
 
-    is_revision = kernel_version_compare(last, head->version) == 0;
     STRING_COPY(logbook->release, head->name);
     logbook->kernel = logbook->failed_inputs = (Digest){0};
-    logbook->is_done = kernel_version_compare(current, head->version) >= is_revision;
+    logbook->is_done = r > 0 || kernel_version_compare(current, head->version) >= is_revision;
     return 0;
 }
 
@@ -180,20 +192,27 @@ static int publish(Autopilot *autopilot) {
     return logbook_save(logbook, autopilot->error);
 }
 
-/* 1 if the channel has had a rollout of the kernel, however that ended. */
-static int was_rolled_out(Autopilot *autopilot) {
+/* The channel's latest rollout, and its latest of the kernel. Either may stay NULL. */
+static int find_rollouts(Autopilot *autopilot, json_t **ret_latest, json_t **ret_ours) {
+    _cleanup_free_ char *path = xstrdup("/v1/rollouts");
     _cleanup_json_ json_t *reply = NULL;
-    int r = remote_call(autopilot->invocation, "GET", "/v1/rollouts", NULL, &reply);
+    int r;
 
-    JSON_FOREACH(rollout, json_at(reply, "rollouts"))
-        if (streq(json_text_at(rollout, "to.digest"), autopilot->logbook.kernel.hex) &&
-            streq(json_text_at(rollout, "channel"), autopilot->settings.channel))
-            return 1;
+    route_add_query(&path, "channel", autopilot->settings.channel);
+    r = remote_call(autopilot->invocation, "GET", path, NULL, &reply);
+    JSON_FOREACH(rollout, json_at(reply, "rollouts")) {
+        json_decref(TAKE_VALUE(*ret_latest, json_incref(rollout)));
+        if (streq(json_text_at(rollout, "to.digest"), autopilot->logbook.kernel.hex))
+            json_decref(TAKE_VALUE(*ret_ours, json_incref(rollout)));
+    }
     return r;
 }
 
+/* Verdicts that are missing are no reason to keep a release back. */
 static Response choose_response(const AutopilotSettings *settings, const json_t *closed) {
-    Response response = json_array_size(closed) > 0 ? RESPONSE_PUBLISH : settings->response_to_none;
+    Response response = !json_is_array(closed)        ? RESPONSE_NORMAL
+                        : json_array_size(closed) > 0 ? RESPONSE_PUBLISH
+                                                      : settings->response_to_none;
 
     JSON_FOREACH(cve, closed)
         response =
@@ -201,35 +220,52 @@ static Response choose_response(const AutopilotSettings *settings, const json_t 
     return response;
 }
 
-/* A kernel that the rules leave alone is weighed again each round, because CVEs are published after their fixes. */
-static int roll_out(Autopilot *autopilot) {
-    _cleanup_json_ json_t *body = json_deep_copy(autopilot->settings.terms), *plan = NULL;
-    Logbook *logbook = &autopilot->logbook;
-    Response response;
+static int start_rollout(Autopilot *autopilot, json_t *body, const json_t *plan, const json_t *latest,
+                         Response response) {
+    const char *state = json_text_at(latest, "state"), *release = autopilot->logbook.release;
     int r;
 
-    json_object_set_new(body, "kernel", json_text(logbook->kernel.hex));
-    r = was_rolled_out(autopilot) ?: remote_call(autopilot->invocation, "POST", "/v1/rollout-plans", body, &plan);
-    if (r < 0)
-        return r;
+    if (streq(state, "paused") || streq(state, "rolling-back"))
+        return error_set(autopilot->error, -EBUSY, "Linux %s is published, and waits because rollout %" PRIu64 " is %s",
+                         release, json_count_at(latest, "id"), state);
 
-    logbook->is_done = r > 0 || streq(json_text_at(plan, "terms.from.digest"), logbook->kernel.hex);
-    response = choose_response(&autopilot->settings, json_at(plan, "closes"));
-    if (logbook->is_done || response == RESPONSE_PUBLISH) {
-        autopilot->outcome = logbook->is_done ? autopilot->outcome : "published";
-        return 0;
-    }
-
+    print_warnings(plan);
     json_object_set_new(body, "emergency", json_boolean(response == RESPONSE_EMERGENCY));
     r = remote_call(autopilot->invocation, "POST", "/v1/rollouts", body, &autopilot->rollout);
     if (r < 0)
-        return error_prefix(autopilot->error, r, "Linux %s is published, and cannot be rolled out", logbook->release);
+        return error_prefix(autopilot->error, r, "Linux %s is published, and cannot be rolled out", release);
 
     log_info("Started %srollout %" PRIu64 ", which closes %zu known CVEs and opens %zu",
              response == RESPONSE_EMERGENCY ? "emergency " : "", json_count_at(autopilot->rollout, "id"),
              json_array_size(json_at(plan, "closes")), json_array_size(json_at(plan, "opens")));
     autopilot->outcome = "rollout";
-    logbook->is_done = true;
+    return 0;
+}
+
+/* A kernel is weighed again each round until its rollout has ended, because CVEs are published after their fixes. */
+static int roll_out(Autopilot *autopilot) {
+    _cleanup_json_ json_t *body = json_deep_copy(autopilot->settings.terms), *plan = NULL, *latest = NULL, *ours = NULL;
+    Logbook *logbook = &autopilot->logbook;
+    Response response;
+    int r;
+
+    r = find_rollouts(autopilot, &latest, &ours);
+    logbook->is_done = ours && (json_time_at(ours, "ended") > 0 || json_is_true(json_at(ours, "emergency")) ||
+                                !json_is_null(json_at(ours, "rollback_cause")));
+    if (r < 0 || logbook->is_done)
+        return r;
+
+    json_object_set_new(body, "kernel", json_text(logbook->kernel.hex));
+    r = remote_call(autopilot->invocation, "POST", "/v1/rollout-plans", body, &plan);
+    if (r < 0)
+        return r;
+
+    logbook->is_done = streq(json_text_at(plan, "terms.from.digest"), logbook->kernel.hex);
+    response = choose_response(&autopilot->settings, json_at(plan, "closes"));
+    if (!logbook->is_done && response > (ours ? RESPONSE_NORMAL : RESPONSE_PUBLISH))
+        return start_rollout(autopilot, body, plan, latest, response);
+
+    autopilot->outcome = logbook->is_done || ours ? autopilot->outcome : "published";
     return 0;
 }
 

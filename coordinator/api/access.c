@@ -140,7 +140,7 @@ static int join(Request *request) {
 }
 
 const Route access_routes[] = {
-    {"GET", "/v1/tokens", FOR_ADMINS, list_tokens},
+    {"GET", "/v1/tokens", FOR_ADMINS, list_tokens, QUERY(PAGING, "role")},
     {"POST", "/v1/tokens", FOR_ADMINS, create_token},
     {"DELETE", "/v1/tokens/*", FOR_ADMINS, revoke_token},
     {"POST", "/v1/join-tokens", FOR_ADMINS, create_join_token},

@@ -4,23 +4,21 @@
 #include "common/text.h"
 #include "coordinator/api/api.h"
 
-static int compare_latest_first(const void *a, const void *b) {
-    return CMP(((const Alarm *)b)->last_usec, ((const Alarm *)a)->last_usec);
+static json_t *describe_alarm(const Request *request, const void *record) {
+    const Alarm *alarm = record;
+
+    return JSON_OBJECT({"kind", json_text(alarm_kind_names[alarm->kind])}, {"subject", json_text(alarm->subject)},
+                       {"sandbox", json_text(alarm->sandbox)}, {"node", json_text(alarm->node)},
+                       {"detail", json_text(alarm->detail)}, {"count", json_count(alarm->count)},
+                       {"first", json_time(alarm->first_usec)}, {"last", json_time(alarm->last_usec)});
 }
 
 static int list_alarms(Request *request) {
-    _cleanup_vector_ Vector alarms = map_values(&request->api->fleet->alarms);
-    json_t *list = json_array();
+    _cleanup_(keyed_list_done) KeyedList list = {0};
 
-    vector_sort(&alarms, compare_latest_first);
-    VECTOR_FOREACH(const Alarm, alarm, &alarms)
-        json_array_append_new(
-            list,
-            JSON_OBJECT({"kind", json_text(alarm_kind_names[alarm->kind])}, {"subject", json_text(alarm->subject)},
-                        {"sandbox", json_text(alarm->sandbox)}, {"node", json_text(alarm->node)},
-                        {"detail", json_text(alarm->detail)}, {"count", json_count(alarm->count)},
-                        {"first", json_time(alarm->first_usec)}, {"last", json_time(alarm->last_usec)}));
-    return request_reply(request, 200, JSON_OBJECT({"alarms", list}));
+    MAP_FOREACH(const Alarm, alarm, &request->api->fleet->alarms)
+        keyed_list_add(&list, xasprintf(KEY_NUMBER "%s", ~alarm->last_usec, alarm->id), alarm);
+    return request_reply_list(request, "alarms", &list.records, describe_alarm);
 }
 
 typedef struct AlarmBody {
@@ -51,7 +49,7 @@ static int raise_alarm(Request *request) {
 }
 
 const Route alarm_routes[] = {
-    {"GET", "/v1/alarms", FOR_VIEWERS, list_alarms},
+    {"GET", "/v1/alarms", FOR_VIEWERS, list_alarms, QUERY(PAGING, "kind", "sandbox", "node")},
     {"POST", "/v1/alarms", FOR_OPERATORS, raise_alarm},
     {0},
 };

@@ -6,12 +6,14 @@
 #include "common/file.h"
 #include "common/log.h"
 #include "common/text.h"
+#include "coordinator/api/sessions.h"
 #include "coordinator/fleet/tokens.h"
+#include "coordinator/web/assets.h"
 
 static const Route *const route_tables[] = {
-    access_routes,   node_routes,    kernel_routes, image_routes,  sandbox_routes, exec_routes,
-    file_routes,     rollout_routes, feed_routes,   policy_routes, triage_routes,  cve_routes,
-    coverage_routes, secret_routes,  alarm_routes,  plan_routes,   event_routes,   containment_routes,
+    access_routes,  node_routes, kernel_routes, image_routes,       sandbox_routes, exec_routes,     file_routes,
+    rollout_routes, feed_routes, policy_routes, triage_routes,      cve_routes,     coverage_routes, secret_routes,
+    alarm_routes,   plan_routes, event_routes,  containment_routes, latency_routes, metrics_routes,  session_routes,
 };
 
 static const struct {
@@ -29,6 +31,7 @@ typedef struct Answer {
     HttpRequest *http;
     unsigned status;
     char *text;
+    const char *content_type;
 } Answer;
 
 void request_free(Request *request) {
@@ -44,7 +47,7 @@ void request_free(Request *request) {
 static void send_answer(void *userdata) {
     _cleanup_free_ Answer *answer = userdata;
 
-    http_respond(answer->http, answer->status, "application/json", answer->text);
+    http_respond(answer->http, answer->status, answer->content_type, answer->text);
     free(answer->text);
 }
 
@@ -53,7 +56,7 @@ static Answer *make_answer(const Request *request, unsigned status, json_t *body
     _cleanup_free_ char *text = json_format(body, false);
 
     json_decref(body);
-    return xmemdup(&(Answer){request->http, status, xasprintf("%s\n", text)}, sizeof(Answer));
+    return xmemdup(&(Answer){request->http, status, xasprintf("%s\n", text), "application/json"}, sizeof(Answer));
 }
 
 static Answer *make_failure(const Request *request, int code) {
@@ -80,15 +83,11 @@ void request_fail(Request *request, int code) {
     request_free(request);
 }
 
-int request_reply_list(Request *request, const char *key, const Map *records,
-                       json_t *(*describe)(const Request *, const void *)) {
-    _cleanup_vector_ Vector sorted = map_values(records);
-    json_t *list = json_array();
-
-    /* A record that is described as NULL is left out. */
-    VECTOR_FOREACH(const void, record, &sorted)
-        json_array_append_new(list, describe(request, record));
-    return request_reply(request, 200, json_build("{so}", key, list));
+int request_reply_text(Request *request, const char *content_type, const char *text) {
+    store_after_commit(request->api->store, send_answer,
+                       xmemdup(&(Answer){request->http, 200, xstrdup(text), content_type}, sizeof(Answer)));
+    request_free(request);
+    return 0;
 }
 
 int request_reply_file(Request *request, const char *folder, const char *name) {
@@ -147,6 +146,18 @@ int request_query_flag(Request *request, const char *name, bool *ret) {
     return r;
 }
 
+int request_query_count(Request *request, const char *name, uint64_t min, uint64_t max, uint64_t *ret) {
+    const char *value = http_query(request->http, name);
+    uint64_t count = *ret;
+
+    if (value && (parse_uint(value, &count) < 0 || count < min || count > max))
+        return error_set(&request->error, -EINVAL, "\"%s\" must be a number from %" PRIu64 " to %" PRIu64, name, min,
+                         max);
+
+    *ret = count;
+    return 0;
+}
+
 int request_query_time(Request *request, const char *name, usec_t *ret) {
     const char *value = http_query(request->http, name);
 
@@ -193,6 +204,21 @@ int request_ask_advisor(Errand *errand) {
     return 0;
 }
 
+/* Whatever its token may do, a session may only look, and end itself. */
+static bool take_session(Request *request) {
+    const char *method = http_method(request->http);
+    bool may = streq(method, "GET") || (streq(method, "DELETE") && streq(http_path(request->http), "/v1/session"));
+    const Token *token = may ? session_find_token(request) : NULL;
+
+    if (!token || token_has_expired(token, now_realtime()))
+        return false;
+
+    request->caller.role = ROLE_VIEWER;
+    STRING_COPY(request->caller.name, token->name);
+    STRING_COPY(request->caller.token_hash.hex, token->hash);
+    return true;
+}
+
 static int authenticate(Request *request) {
     const char *header = http_header(request->http, "Authorization") ?: "";
     const Fleet *fleet = request->api->fleet;
@@ -200,6 +226,8 @@ static int authenticate(Request *request) {
     const Token *token;
     const Node *node;
 
+    if (isempty(header) && take_session(request))
+        return 0;
     if (strncasecmp(header, "Bearer ", strlen("Bearer ")) != 0 ||
         token_parse(header + strlen("Bearer "), &caller->token_hash, NULL) < 0)
         return error_set(&request->error, -ENOKEY, "send a Refit token as \"Authorization: Bearer TOKEN\"");
@@ -271,6 +299,7 @@ static int admit(Request *request, const Route **ret) {
                          request->caller.role == ROLE_NODE ? "node" : role_names[request->caller.role], (*ret)->method,
                          (*ret)->path);
 
+    request->route = *ret;
     unknown = http_unknown_query(request->http, (*ret)->query);
     if (unknown)
         return error_set(&request->error, -EINVAL, "this route has no parameter \"%.64s\"", unknown);
@@ -279,10 +308,14 @@ static int admit(Request *request, const Route **ret) {
 
 /* Nobody gets to send a body without the right to the route. */
 static void on_headers(HttpRequest *http, void *userdata) {
-    Request *request = xmemdup(&(Request){userdata, http}, sizeof(Request));
+    Request *request;
     const Route *route;
     int r;
 
+    if (assets_serve(http))
+        return;
+
+    request = xmemdup(&(Request){userdata, http}, sizeof(Request));
     r = admit(request, &route);
     if (r >= 0 && route->streams_body && (r = route->handle(request)) >= 0)
         return;

@@ -11,6 +11,7 @@
 #include "coordinator/coverage/deadlines.h"
 #include "coordinator/fleet/clock.h"
 #include "coordinator/link/tasks.h"
+#include "coordinator/webhooks/webhooks.h"
 #include "proto/token.h"
 
 #define JSON_BODY_SIZE_MAX MIB
@@ -23,12 +24,14 @@ typedef struct Api {
     Syncer *syncer;
     Advisor *advisor;
     Deadlines *deadlines;
+    const Webhooks *webhooks;
     Worker *worker;
 
     char *windows;          /* for rollouts that name none */
     const Keyring *trusted; /* NULL to leave signatures to the nodes */
     const Vault *vault;
     usec_t lease_usec;
+    const uint8_t *session_key;
     Pin pin;
     LinkKey link_key; /* public */
     uint16_t link_port;
@@ -54,6 +57,7 @@ typedef struct Caller {
 typedef struct Request {
     Api *api;
     HttpRequest *http;
+    const struct Route *route;
     Caller caller;
     char *parameter, *second_parameter; /* what the route's "*"s matched */
     Document body;
@@ -83,14 +87,35 @@ typedef struct Route {
 
 extern const Route access_routes[], node_routes[], kernel_routes[], image_routes[], sandbox_routes[], exec_routes[],
     file_routes[], rollout_routes[], feed_routes[], policy_routes[], triage_routes[], cve_routes[], coverage_routes[],
-    secret_routes[], alarm_routes[], plan_routes[], event_routes[], containment_routes[];
+    secret_routes[], alarm_routes[], plan_routes[], event_routes[], containment_routes[], latency_routes[],
+    metrics_routes[], session_routes[];
 
-/* Each of these ends the request. The first two take `body`, and return 0. */
+/* Each of these ends the request. The first takes `body`, and returns 0. */
 int request_reply(Request *request, unsigned status, json_t *body);
-int request_reply_list(Request *request, const char *key, const Map *records,
-                       json_t *(*describe)(const Request *, const void *));
+int request_reply_text(Request *request, const char *content_type, const char *text);
 int request_reply_file(Request *request, const char *folder, const char *name);
 void request_fail(Request *request, int code);
+
+/* Gives NULL for a record that is to be left out. */
+typedef json_t *(*Describer)(const Request *request, const void *record);
+
+/* {key: [...], "next": CURSOR}: a page of the records in the order of their keys. The route takes PAGING, and any
+ * other parameter of it that is named as one of a row's keys is a filter. The second also sends it. */
+int request_page(Request *request, const char *key, const Map *records, Describer describe, json_t **ret);
+int request_reply_list(Request *request, const char *key, const Map *records, Describer describe);
+#define PAGING "limit", "cursor"
+
+/* For a list whose order needs keys of its own. */
+typedef struct KeyedList {
+    Map records;
+    Vector keys;
+} KeyedList;
+
+void keyed_list_add(KeyedList *list, char *key, const void *record); /* takes `key` */
+void keyed_list_done(KeyedList *list);
+
+/* As the start of a key, for an order by a number that is rising or falling. */
+#define KEY_NUMBER "%020" PRIu64
 
 /* For a handler that answers through request->http itself. */
 void request_free(Request *request);
@@ -107,6 +132,7 @@ int request_query_choice(Request *request, const char *name, const char *const *
 
 /* Each leaves `ret` as it is if the parameter is absent. */
 int request_query_flag(Request *request, const char *name, bool *ret);
+int request_query_count(Request *request, const char *name, uint64_t min, uint64_t max, uint64_t *ret);
 int request_query_time(Request *request, const char *name, usec_t *ret);
 
 /* Work for another thread. `run` returns what a handler would, and the reply through `reply`. */
@@ -137,4 +163,3 @@ json_t *describe_kernel_briefly(const Fleet *fleet, const char *digest);
 
 json_t *describe_rollout_terms(const Fleet *fleet, const Rollout *rollout);
 json_t *describe_rollout(const Fleet *fleet, const Rollout *rollout);
-json_t *describe_event(const Event *event);

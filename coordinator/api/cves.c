@@ -2,7 +2,7 @@
  * then stands. */
 #include "common/text.h"
 #include "coordinator/api/api.h"
-#include "coordinator/coverage/timeline.h"
+#include "coordinator/coverage/history.h"
 #include "coordinator/fleet/channels.h"
 #include "kernel-builds/triage/report.h"
 

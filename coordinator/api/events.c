@@ -24,12 +24,6 @@ static bool is_visible(const Caller *caller, const Event *event) {
     return caller->role != ROLE_RUNNER || streq(event->owner, caller->id.hex);
 }
 
-json_t *describe_event(const Event *event) {
-    return JSON_OBJECT({"id", json_count(event->id)}, {"time", json_time(event->time_usec)},
-                       {"kind", json_text(event_kind_names[event->kind])}, {"subject", json_text(event->subject)},
-                       {"detail", json_text(event->detail)}, {"deadline", json_time(event->deadline_usec)});
-}
-
 static void forget(void *userdata) {
     _cleanup_free_ Follower *follower = userdata;
 
@@ -58,7 +52,7 @@ static void feed(void *userdata) {
 
         follower->after = event->id;
         if (is_visible(&follower->caller, event))
-            write_line(follower, describe_event(event));
+            write_line(follower, event_describe(event));
     }
 }
 
@@ -120,7 +114,7 @@ static json_t *list_page(const Request *request, bool is_newest, uint64_t after)
 
     for (size_t i = first; i < events->count && json_array_size(list) < PAGE_EVENTS; i++)
         if (is_visible(&request->caller, events->items[i]))
-            json_array_append_new(list, describe_event(events->items[i]));
+            json_array_append_new(list, event_describe(events->items[i]));
     return list;
 }
 
@@ -141,7 +135,26 @@ static int list_events(Request *request) {
     return request_reply(request, 200, JSON_OBJECT({"events", list_page(request, !given, after)}));
 }
 
+static json_t *describe_webhook(const Request *request, const void *record) {
+    const Webhook *webhook = record;
+
+    return JSON_OBJECT(
+        {"name", json_text(webhook->settings->name)},
+        {"format", json_text(webhook_format_names[webhook->settings->format])},
+        {"signed", json_boolean(webhook->settings->key.size > 0)}, {"backlog", json_count(webhook_backlog(webhook))},
+        {"dropped", json_count(webhook->bookmark->dropped)}, {"error", json_text(webhook->error.message)});
+}
+
+static int list_webhooks(Request *request) {
+    _cleanup_(map_done) Map by_name = {0};
+
+    VECTOR_FOREACH(const Webhook, webhook, &request->api->webhooks->all)
+        map_put(&by_name, webhook->settings->name, webhook);
+    return request_reply_list(request, "webhooks", &by_name, describe_webhook);
+}
+
 const Route event_routes[] = {
     {"GET", "/v1/events", FOR_ANYONE, list_events, QUERY("after", "follow")},
+    {"GET", "/v1/webhooks", FOR_VIEWERS, list_webhooks, QUERY(PAGING)},
     {0},
 };

@@ -97,7 +97,7 @@ static int remove_feed(Request *request) {
 }
 
 const Route feed_routes[] = {
-    {"GET", "/v1/feeds", FOR_VIEWERS, list_feeds},
+    {"GET", "/v1/feeds", FOR_VIEWERS, list_feeds, QUERY(PAGING, "kind")},
     {"POST", "/v1/feeds", FOR_OPERATORS, add_feed},
     {"PUT", "/v1/feeds/*", FOR_OPERATORS, upload_feed, QUERY("kind"), FEED_SIZE_MAX},
     {"DELETE", "/v1/feeds/*", FOR_OPERATORS, remove_feed},

@@ -163,7 +163,7 @@ static int send_image(Request *request) {
 }
 
 const Route image_routes[] = {
-    {"GET", "/v1/images", FOR_ANYONE, list_images},
+    {"GET", "/v1/images", FOR_ANYONE, list_images, QUERY(PAGING)},
     {"PUT", "/v1/images/*", FOR_OPERATORS, import_image, NULL, IMAGE_SIZE_MAX},
     {"DELETE", "/v1/images/*", FOR_OPERATORS, remove_image},
     {"GET", "/v1/images/*/data", BIT(ROLE_NODE), send_image},

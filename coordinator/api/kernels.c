@@ -38,14 +38,11 @@ static json_t *describe_kernel(const Request *request, const void *record) {
 }
 
 static int list_kernels(Request *request) {
-    _cleanup_(map_done) Map in_order = {0};
-    _cleanup_strings_ Vector keys = {0};
+    _cleanup_(keyed_list_done) KeyedList list = {0};
 
-    MAP_FOREACH(const Kernel, kernel, &request->api->fleet->kernels) {
-        vector_push(&keys, xasprintf("%" PRIu64 " %s", kernel->published_usec, kernel->digest));
-        map_put(&in_order, keys.items[kernel_index], kernel);
-    }
-    return request_reply_list(request, "kernels", &in_order, describe_kernel);
+    MAP_FOREACH(const Kernel, kernel, &request->api->fleet->kernels)
+        keyed_list_add(&list, xasprintf(KEY_NUMBER "%s", kernel->published_usec, kernel->digest), kernel);
+    return request_reply_list(request, "kernels", &list.records, describe_kernel);
 }
 
 typedef struct Publication {
@@ -226,12 +223,12 @@ static int remove_channel(Request *request) {
 }
 
 const Route kernel_routes[] = {
-    {"GET", "/v1/kernels", FOR_ANYONE, list_kernels},
+    {"GET", "/v1/kernels", FOR_ANYONE, list_kernels, QUERY(PAGING, "version")},
     {"POST", "/v1/kernels", FOR_OPERATORS, publish_kernel, QUERY("channel"), BUNDLE_SIZE_MAX},
     {"GET", "/v1/kernels/*", FOR_ANYONE, show_kernel},
     {"POST", "/v1/kernels/*/revoke", FOR_OPERATORS, revoke_kernel},
     {"GET", "/v1/kernels/*/bundle", FOR_VIEWERS | BIT(ROLE_NODE), send_bundle},
-    {"GET", "/v1/channels", FOR_ANYONE, list_channels},
+    {"GET", "/v1/channels", FOR_ANYONE, list_channels, QUERY(PAGING)},
     {"POST", "/v1/channels", FOR_OPERATORS, create_channel},
     {"DELETE", "/v1/channels/*", FOR_OPERATORS, remove_channel},
     {0},

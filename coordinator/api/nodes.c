@@ -148,8 +148,12 @@ static int show_status(Request *request) {
 }
 
 const Route node_routes[] = {
-    {"GET", "/v1/status", FOR_VIEWERS, show_status},       {"GET", "/v1/nodes", FOR_VIEWERS, list_nodes},
-    {"GET", "/v1/nodes/*", FOR_VIEWERS, show_node},        {"POST", "/v1/nodes/*/cordon", FOR_OPERATORS, cordon},
-    {"POST", "/v1/nodes/*/drain", FOR_OPERATORS, drain},   {"POST", "/v1/nodes/*/uncordon", FOR_OPERATORS, uncordon},
-    {"POST", "/v1/nodes/*/retire", FOR_OPERATORS, retire}, {0},
+    {"GET", "/v1/status", FOR_VIEWERS, show_status},
+    {"GET", "/v1/nodes", FOR_VIEWERS, list_nodes, QUERY(PAGING, "state", "service")},
+    {"GET", "/v1/nodes/*", FOR_VIEWERS, show_node},
+    {"POST", "/v1/nodes/*/cordon", FOR_OPERATORS, cordon},
+    {"POST", "/v1/nodes/*/drain", FOR_OPERATORS, drain},
+    {"POST", "/v1/nodes/*/uncordon", FOR_OPERATORS, uncordon},
+    {"POST", "/v1/nodes/*/retire", FOR_OPERATORS, retire},
+    {0},
 };

@@ -4,8 +4,6 @@
 #include "common/text.h"
 #include "coordinator/api/api.h"
 
-#define TRAFFIC_LISTED_MAX 10000
-
 static json_t *describe_policy(const Request *request, const void *record) {
     const StoredPolicy *policy = record;
     json_t *description = json_loads(policy->text, 0, NULL) ?: json_object();
@@ -68,7 +66,9 @@ static int remove_policy(Request *request) {
     return r < 0 ? r : request_reply(request, 200, json_build("{ss}", "name", request->parameter));
 }
 
-static json_t *describe_entry(const TrafficEntry *entry) {
+static json_t *describe_entry(const Request *request, const void *record) {
+    const TrafficEntry *entry = record;
+
     return JSON_OBJECT({"sandbox", json_text(entry->sandbox)}, {"policy", json_text(entry->policy)},
                        {"host", json_text(entry->host)},
                        {"port", entry->port == ANY_PORT ? json_null() : json_count(entry->port)},
@@ -82,16 +82,10 @@ static bool passes(const Request *request, const char *parameter, const char *va
     return streq(http_query(request->http, parameter) ?: value, value);
 }
 
-static int compare_newest_first(const void *a, const void *b) {
-    const TrafficEntry *left = a, *right = b;
-
-    return CMP(right->last_usec, left->last_usec) ?: strcmp(left->id, right->id);
-}
-
 static int list_traffic(Request *request) {
-    _cleanup_vector_ Vector entries = {0};
+    _cleanup_(keyed_list_done) KeyedList list = {0};
     usec_t since = 0;
-    json_t *list;
+    json_t *page;
     int r;
 
     r = request_query_choice(request, "outcome", outcome_names);
@@ -104,20 +98,21 @@ static int list_traffic(Request *request) {
         if (entry->last_usec >= since && passes(request, "sandbox", entry->sandbox) &&
             passes(request, "policy", entry->policy) && passes(request, "outcome", outcome_names[entry->outcome]) &&
             (request->caller.role != ROLE_RUNNER || streq(entry->owner, request->caller.id.hex)))
-            vector_push(&entries, entry);
-    vector_sort(&entries, compare_newest_first);
+            keyed_list_add(&list, xasprintf(KEY_NUMBER "%s", ~entry->last_usec, entry->id), entry);
 
-    list = json_array();
-    for (size_t i = 0; i < MIN(entries.count, TRAFFIC_LISTED_MAX); i++)
-        json_array_append_new(list, describe_entry(entries.items[i]));
-    return request_reply(request, 200, JSON_OBJECT({"decisions", list}, {"total", json_count(entries.count)}));
+    r = request_page(request, "decisions", &list.records, describe_entry, &page);
+    if (r < 0)
+        return r;
+
+    json_object_set_new(page, "total", json_count(list.records.count));
+    return request_reply(request, 200, page);
 }
 
 const Route policy_routes[] = {
-    {"GET", "/v1/policies", FOR_ANYONE, list_policies},
+    {"GET", "/v1/policies", FOR_ANYONE, list_policies, QUERY(PAGING)},
     {"GET", "/v1/policies/*", FOR_ANYONE, show_policy},
     {"PUT", "/v1/policies/*", FOR_OPERATORS, apply_policy},
     {"DELETE", "/v1/policies/*", FOR_OPERATORS, remove_policy},
-    {"GET", "/v1/traffic", FOR_ANYONE, list_traffic, QUERY("sandbox", "policy", "outcome", "since")},
+    {"GET", "/v1/traffic", FOR_ANYONE, list_traffic, QUERY(PAGING, "sandbox", "policy", "outcome", "since")},
     {0},
 };

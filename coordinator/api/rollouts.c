@@ -39,12 +39,18 @@ json_t *describe_rollout(const Fleet *fleet, const Rollout *rollout) {
     return described;
 }
 
+static json_t *describe_listed(const Request *request, const void *record) {
+    return describe_rollout(request->api->fleet, record);
+}
+
 static int list_rollouts(Request *request) {
-    json_t *list = json_array();
+    _cleanup_(keyed_list_done) KeyedList list = {0};
+    bool is_newest_first = false;
+    int r = request_query_flag(request, "newest_first", &is_newest_first);
 
     VECTOR_FOREACH(const Rollout, rollout, &request->api->fleet->rollouts)
-        json_array_append_new(list, describe_rollout(request->api->fleet, rollout));
-    return request_reply(request, 200, json_build("{so}", "rollouts", list));
+        keyed_list_add(&list, xasprintf(KEY_NUMBER, is_newest_first ? ~rollout->id : rollout->id), rollout);
+    return r < 0 ? r : request_reply_list(request, "rollouts", &list.records, describe_listed);
 }
 
 static int steer(Request *request, Steering steering) {
@@ -79,7 +85,7 @@ static int roll_back(Request *request) {
 }
 
 const Route rollout_routes[] = {
-    {"GET", "/v1/rollouts", FOR_VIEWERS, list_rollouts},
+    {"GET", "/v1/rollouts", FOR_VIEWERS, list_rollouts, QUERY(PAGING, "newest_first", "state", "channel")},
     {"GET", "/v1/rollouts/*", FOR_VIEWERS, show},
     {"POST", "/v1/rollouts/*/pause", FOR_OPERATORS, pause_rollout},
     {"POST", "/v1/rollouts/*/resume", FOR_OPERATORS, resume},

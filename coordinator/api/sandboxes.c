@@ -297,7 +297,8 @@ static int remove_sandbox(Request *request) {
 }
 
 const Route sandbox_routes[] = {
-    {"GET", "/v1/sandboxes", FOR_ANYONE, list_sandboxes, QUERY("selector")},
+    {"GET", "/v1/sandboxes", FOR_ANYONE, list_sandboxes,
+     QUERY(PAGING, "selector", "state", "health", "node", "channel")},
     {"POST", "/v1/sandboxes", FOR_RUNNERS, create_sandbox},
     {"GET", "/v1/sandboxes/*", FOR_ANYONE, show},
     {"PATCH", "/v1/sandboxes/*", FOR_RUNNERS, update},

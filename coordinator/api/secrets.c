@@ -248,7 +248,7 @@ static int remove_secret(Request *request) {
 }
 
 const Route secret_routes[] = {
-    {"GET", "/v1/secrets", FOR_ANYONE, list_secrets},
+    {"GET", "/v1/secrets", FOR_ANYONE, list_secrets, QUERY(PAGING, "state")},
     {"GET", "/v1/secrets/*", FOR_ANYONE, show_secret},
     {"PUT", "/v1/secrets/*", FOR_ADMINS, set_secret},
     {"PATCH", "/v1/secrets/*", FOR_ADMINS, amend_secret},

@@ -1,4 +1,4 @@
-/* When a fix reached 50%, 95% and 100% of the fleet: a pure function of the history. */
+/* How a fix spread, and when it reached 50%, 95% and 100% of the fleet: pure functions of the history. */
 #pragma once
 
 #include "coordinator/fleet/model.h"
@@ -13,14 +13,32 @@ typedef enum Exposure {
  * and an order alone can expose a sandbox but never cover it. */
 Exposure cohort_exposure(Exposure on_kernel, Exposure on_ordered_kernel);
 
+typedef struct CurvePoint {
+    usec_t time_usec;
+    uint64_t covered, total;
+    double exposure_seconds; /* of all sandboxes, up to this time */
+} CurvePoint;
+
+/* A point for each time at which a count changed. */
+typedef struct Curve {
+    CurvePoint *points;
+    size_t count;
+} Curve;
+
+/* `exposures` has one entry for each cohort. */
+Curve curve_trace(const Sample *samples, size_t sample_count, const Exposure *exposures, size_t cohort_count);
+
+/* How things stood at any time. */
+CurvePoint curve_at(const Curve *curve, usec_t time);
+void curve_done(Curve *curve);
+
 typedef struct Milestones {
     /* The start of the last unbroken stretch at or above each share, or 0 if the fleet is below it. A time
      * with no sandboxes has no share, and neither starts nor breaks a stretch. */
     usec_t reached_usec[MILESTONE_COUNT];
 
-    uint64_t covered, total; /* now */
+    uint64_t covered, total; /* at the end */
     bool was_exposed;
 } Milestones;
 
-/* `exposures` has one entry for each cohort. */
-Milestones milestones_find(const Sample *samples, size_t sample_count, const Exposure *exposures, size_t cohort_count);
+Milestones milestones_find(const Curve *curve);

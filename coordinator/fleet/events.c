@@ -41,3 +41,9 @@ void event_add(Fleet *fleet, const News *news, usec_t now) {
     if (fleet->events.count >= EVENTS_KEPT + EVENTS_DROPPED_AT_ONCE)
         drop_oldest(fleet);
 }
+
+json_t *event_describe(const Event *event) {
+    return JSON_OBJECT({"id", json_count(event->id)}, {"time", json_time(event->time_usec)},
+                       {"kind", json_text(event_kind_names[event->kind])}, {"subject", json_text(event->subject)},
+                       {"detail", json_text(event->detail)}, {"deadline", json_time(event->deadline_usec)});
+}

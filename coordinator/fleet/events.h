@@ -15,6 +15,8 @@ typedef struct News {
 
 void event_add(Fleet *fleet, const News *news, usec_t now);
 
+json_t *event_describe(const Event *event);
+
 /* The place in the fleet's list of the first event with a greater id. */
 size_t events_after(const Fleet *fleet, uint64_t id);
 

@@ -105,6 +105,9 @@ static Map *simple_index(Fleet *fleet, RecordKind kind, const void *record, cons
     case RECORD_CONTAINMENT:
         *ret_key = ((const Containment *)record)->cve;
         return &fleet->containments;
+    case RECORD_BOOKMARK:
+        *ret_key = ((const Bookmark *)record)->webhook;
+        return &fleet->bookmarks;
     case RECORD_IMAGE:
         *ret_key = ((const Image *)record)->name;
         return &fleet->images;
@@ -215,6 +218,7 @@ void fleet_done(Fleet *fleet) {
         record_free(RECORD_EVENT, event);
 
     free_records(&fleet->revocations, RECORD_REVOCATION);
+    free_records(&fleet->bookmarks, RECORD_BOOKMARK);
     free_records(&fleet->containments, RECORD_CONTAINMENT);
     free_records(&fleet->narrowed_policies, RECORD_POLICY);
     free_records(&fleet->tokens, RECORD_TOKEN);

@@ -22,6 +22,7 @@ typedef struct Fleet {
     Map images, channels, feeds, policies, secrets; /* by name */
     Map sandboxes, sandboxes_by_name;               /* by id, and name */
     Map tracked, decisions, traffic, alarms;        /* by id */
+    Map bookmarks;                                  /* by webhook */
     Map containments;                               /* by CVE */
     Map slots;                                      /* by id: the sandboxes that hold one */
     Map narrowed_policies;                          /* by the digests that they were made from */

@@ -14,7 +14,8 @@ void node_drain(Fleet *fleet, Node *node, usec_t drain) {
     fleet_save(fleet, RECORD_NODE, node);
 
     MAP_FOREACH(Sandbox, sandbox, &node->sandboxes) {
-        if (sandbox->goal != SANDBOX_SPEC__GOAL__RUNNING || sandbox_state(sandbox) == SANDBOX_REPORT__STATE__FAILED)
+        if ((sandbox->goal != SANDBOX_SPEC__GOAL__RUNNING && !sandbox->is_parked) ||
+            sandbox_state(sandbox) == SANDBOX_REPORT__STATE__FAILED)
             continue;
 
         sandbox->goal = SANDBOX_SPEC__GOAL__STOPPED;

@@ -12,8 +12,8 @@ const char *const rollout_state_names[] = {"staging", "moving",     "rolling-bac
                                            "aborted", "superseded", "rolled-back",  NULL};
 const char *const alarm_kind_names[] = {"foreign-token",   "rollout-halted",   "rolled-back", "left-behind",
                                         "deadline-missed", "autopilot-failed", "end-of-life", NULL};
-const char *const event_kind_names[] = {
-    "drain-started", "rebooted", "rollout-started", "rollout-ended", "kernel-revoked", "alarm", NULL};
+const char *const event_kind_names[] = {"drain-started", "drain-cancelled", "rebooted", "rollout-started",
+                                        "rollout-ended", "kernel-revoked",  "alarm",    NULL};
 const char *const service_names[] = {"in-service", "cordoned", "drained", "retired", NULL};
 
 const unsigned milestone_percents[MILESTONE_COUNT] = {50, 95, 100};
@@ -141,6 +141,9 @@ static const Attribute sandbox[] = {
     TEXT(Sandbox, vmm_digest),
     NUMBER(Sandbox, drain_ends_usec),
     TEXT(Sandbox, announced_boot),
+    TEXT(Sandbox, last_kernel),
+    TEXT(Sandbox, kernel_before),
+    NUMBER(Sandbox, slot_drain_usec),
     {0},
 };
 
@@ -189,6 +192,8 @@ static const Attribute event[] = {
     TEXT(Event, owner), TEXT(Event, detail),      NUMBER(Event, deadline_usec),        {0},
 };
 
+static const Attribute bookmark[] = {TEXT(Bookmark, webhook), NUMBER(Bookmark, event), NUMBER(Bookmark, dropped), {0}};
+
 static const Attribute rollout[] = {
     NUMBER(Rollout, id),
     TEXT(Rollout, channel),
@@ -222,6 +227,8 @@ static const Attribute rollout[] = {
     TEXT(Rollout, detail),
     TEXT(Rollout, last_failure),
     TEXT(Rollout, cause),
+    TEXT(Rollout, blamed_owners),
+    FLAG(Rollout, has_soaked),
     NUMBER(Rollout, move_usec),
     NUMBER(Rollout, started_usec),
     NUMBER(Rollout, ended_usec),
@@ -285,6 +292,7 @@ const RecordType record_types[RECORD_KIND_COUNT] = {
     [RECORD_ALARM] = {"alarms", sizeof(Alarm), 1, raised_alarm},
     [RECORD_TRAFFIC] = {"traffic", sizeof(TrafficEntry), 1, traffic},
     [RECORD_EVENT] = {"events", sizeof(Event), 1, event},
+    [RECORD_BOOKMARK] = {"bookmarks", sizeof(Bookmark), 1, bookmark},
     [RECORD_ROLLOUT] = {"rollouts", sizeof(Rollout), 1, rollout},
     [RECORD_FEED] = {"feeds", sizeof(FeedSource), 1, feed},
     [RECORD_TRACKED] = {"tracked_cves", sizeof(TrackedCve), 1, tracked},

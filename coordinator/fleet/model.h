@@ -33,6 +33,7 @@ typedef enum RecordKind {
     RECORD_TRAFFIC,
     RECORD_ALARM,
     RECORD_EVENT,
+    RECORD_BOOKMARK,
     RECORD_ROLLOUT,
     RECORD_FEED,
     RECORD_TRACKED,
@@ -165,6 +166,8 @@ typedef struct Sandbox {
     /* Its part in the last rollout that moved it. */
     uint64_t rollout, attempts;
     Health health_before;
+    char *kernel_before;
+    usec_t slot_drain_usec; /* the longest drain that its node may have been told of */
     bool has_slot, is_blamed;
 
     /* What its node last said. */
@@ -176,6 +179,7 @@ typedef struct Sandbox {
     uint64_t foreign_tokens;
     usec_t drain_ends_usec; /* on its node's clock */
     char *announced_boot;
+    char *last_kernel; /* which outlasts a stop */
 
     bool is_busy;
     usec_t slot_usec, probe_usec;               /* monotonic: since when it has moved, and awaited its probe */
@@ -247,6 +251,7 @@ typedef struct Alarm {
 
 typedef enum EventKind {
     EVENT_DRAIN_STARTED,
+    EVENT_DRAIN_CANCELLED,
     EVENT_REBOOTED,
     EVENT_ROLLOUT_STARTED,
     EVENT_ROLLOUT_ENDED,
@@ -263,6 +268,13 @@ typedef struct Event {
     char *detail;
     usec_t deadline_usec; /* of a drain */
 } Event;
+
+/* How far through the events a webhook has got. */
+typedef struct Bookmark {
+    char *webhook;
+    uint64_t event;
+    uint64_t dropped; /* events that its receiver would not take */
+} Bookmark;
 
 /* All the times that a gateway made one decision for one sandbox. It outlasts the sandbox. */
 typedef struct TrafficEntry {
@@ -307,13 +319,15 @@ typedef struct Rollout {
 
     RolloutState state;
     bool is_paused, condemns_kernel;
+    bool has_soaked; /* in every wave, so that nothing counts against it any more */
     uint64_t wave;
     usec_t soak_until_usec; /* 0 unless it is soaking */
     uint64_t moved, total, tried, failures, left_behind;
     char *detail; /* what it waits for, or why it ended */
     char *last_failure;
-    char *cause;      /* of its rollback */
-    usec_t move_usec; /* a running mean */
+    char *blamed_owners; /* of sandboxes that it did not move itself, with commas between */
+    char *cause;         /* of its rollback */
+    usec_t move_usec;    /* a running mean */
     usec_t started_usec, ended_usec, reached_usec[MILESTONE_COUNT];
 
     usec_t began_usec, soak_ends_usec; /* monotonic */

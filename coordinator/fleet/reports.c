@@ -52,21 +52,25 @@ static void announce_reboot(Fleet *fleet, const Sandbox *sandbox, usec_t now) {
     event_add(fleet, &(News){EVENT_REBOOTED, sandbox->name, detail, sandbox->owner}, now);
 }
 
-static void announce(Fleet *fleet, Sandbox *sandbox, const SandboxReport *report, usec_t now) {
+static void announce(Fleet *fleet, Sandbox *sandbox, const SandboxReport *report, bool ends_move, usec_t now) {
     if (TAKE_VALUE(sandbox->drain_ends_usec, report->drain_ends_usec) != report->drain_ends_usec &&
         report->drain_ends_usec > 0)
         announce_drain(fleet, sandbox, now);
 
-    if (sandbox->state != SANDBOX_REPORT__STATE__RUNNING || streq(sandbox->boot, sandbox->announced_boot))
+    if (sandbox->state != SANDBOX_REPORT__STATE__RUNNING)
         return;
-    if (!isempty(sandbox->announced_boot))
+
+    if (!streq(sandbox->boot, sandbox->announced_boot) && !isempty(sandbox->announced_boot))
         announce_reboot(fleet, sandbox, now);
+    else if (ends_move && report->drain_ends_usec > 0)
+        event_add(fleet, &(News){EVENT_DRAIN_CANCELLED, sandbox->name, "it goes on as it was", sandbox->owner}, now);
     string_replace(&sandbox->announced_boot, sandbox->boot);
 }
 
 void sandbox_take_report(Fleet *fleet, Sandbox *sandbox, const SandboxReport *report, usec_t now) {
     const unsigned at_rest =
         BIT(SANDBOX_REPORT__STATE__RUNNING) | BIT(SANDBOX_REPORT__STATE__STOPPED) | BIT(SANDBOX_REPORT__STATE__FAILED);
+    bool ends_move = report->move != sandbox->ended_move && streq(report->boot, sandbox->announced_boot);
     uint64_t hash = link_hash_message(report);
 
     take_foreign_tokens(fleet, sandbox, report, now);
@@ -89,9 +93,11 @@ void sandbox_take_report(Fleet *fleet, Sandbox *sandbox, const SandboxReport *re
     string_replace(&sandbox->boot, report->boot);
     string_replace(&sandbox->kernel, report->kernel);
     string_replace(&sandbox->initramfs, report->initramfs);
+    if (report->state == SANDBOX_REPORT__STATE__RUNNING)
+        string_replace(&sandbox->last_kernel, report->kernel);
     if (report->move == sandbox->move && (BIT(report->state) & at_rest))
         string_replace(&sandbox->possible_kernels, "");
 
-    announce(fleet, sandbox, report, now);
+    announce(fleet, sandbox, report, ends_move, now);
     fleet_save(fleet, RECORD_SANDBOX, sandbox);
 }

@@ -123,10 +123,27 @@ static void order_reboot(Fleet *fleet, Sandbox *sandbox, const char *kernel) {
     sandbox_order_move(fleet, sandbox, &(Order){kernel, sandbox->has_slot ? sandbox->drain_usec : DEFAULT_DRAIN_USEC});
 }
 
-/* A canary stays one, or a reboot would take it back to the kernel that it has just left. */
-static bool is_canary(const Sandbox *sandbox, const Rollout *rollout) {
-    return rollout && rollout->state == ROLLOUT_MOVING && sandbox->rollout == rollout->id &&
-           (streq(sandbox->kernel, rollout->to_kernel) || (sandbox->has_slot && !sandbox->is_blamed));
+/* One that a rollout has taken ahead of its channel stays ahead, or a reboot would quietly undo a fix. NULL for any
+ * other. */
+static const char *find_kernel_ahead(const Fleet *fleet, const Sandbox *sandbox) {
+    bool is_moving = sandbox->has_slot && !sandbox->is_blamed && !sandbox->is_withdrawn;
+    const char *kernel = is_moving ? sandbox->ordered_kernel : sandbox->last_kernel;
+
+    if (!kernel_is_usable(fleet, kernel) || (sandbox->is_blamed && sandbox->state == SANDBOX_REPORT__STATE__FAILED))
+        return NULL;
+
+    for (size_t i = fleet->rollouts.count; i-- > 0;) {
+        const Rollout *rollout = fleet->rollouts.items[i];
+
+        if (!streq(rollout->channel, sandbox->channel) || rollout->keeps_kernels)
+            continue;
+        if (streq(rollout->to_kernel, kernel))
+            return rollout->condemns_kernel ? NULL : rollout->to_kernel;
+        if (!rollout->condemns_kernel &&
+            (rollout->has_soaked || (rollout->state == ROLLOUT_MOVING && rollout->wave > 0)))
+            break;
+    }
+    return NULL;
 }
 
 static int check_not_removed(const Sandbox *sandbox, Error *error) {
@@ -138,9 +155,10 @@ static int check_not_removed(const Sandbox *sandbox, Error *error) {
 int sandbox_reboot(Fleet *fleet, Sandbox *sandbox, Error *error) {
     const Channel *channel = map_get(&fleet->channels, sandbox->channel);
     const Node *node = map_get(&fleet->nodes, sandbox->node);
+    const char *ahead = find_kernel_ahead(fleet, sandbox);
     int r = check_not_removed(sandbox, error);
 
-    if (r >= 0 && !is_canary(sandbox, channel->rollout))
+    if (r >= 0 && !ahead)
         r = channel_check_kernel(fleet, channel, error);
     if (r < 0)
         return r;
@@ -149,8 +167,7 @@ int sandbox_reboot(Fleet *fleet, Sandbox *sandbox, Error *error) {
                          "the disk of sandbox %s is on node %s, which is drained; see `refit node uncordon`",
                          sandbox->name, node->name);
 
-    order_reboot(fleet, sandbox,
-                 is_canary(sandbox, channel->rollout) ? channel->rollout->to_kernel : channel_boot_kernel(channel));
+    order_reboot(fleet, sandbox, ahead ?: channel_boot_kernel(channel));
     return 0;
 }
 

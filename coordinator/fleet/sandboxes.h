@@ -31,7 +31,7 @@ void sandbox_order_move(Fleet *fleet, Sandbox *sandbox, const Order *order);
 /* What its last order is for, in words for its owner. */
 char *sandbox_describe_order(const Fleet *fleet, const Sandbox *sandbox);
 
-/* A start of one that runs changes nothing. A reboot always boots its channel's kernel. */
+/* A start of one that runs changes nothing. Both boot its channel's kernel, or a newer one that it has had. */
 int sandbox_start(Fleet *fleet, Sandbox *sandbox, Error *error);
 int sandbox_reboot(Fleet *fleet, Sandbox *sandbox, Error *error);
 int sandbox_stop(Fleet *fleet, Sandbox *sandbox, Error *error);

@@ -53,3 +53,12 @@ bool selector_matches(const char *selector, const char *labels) {
     }
     return true;
 }
+
+Vector selector_keys(const char *selector) {
+    _cleanup_free_ char *copy = xstrdup(selector);
+    Vector keys = {0};
+
+    for (char *cursor = copy, *text; (text = strsep(&cursor, ","));)
+        strings_add(&keys, read_term(text).key);
+    return keys;
+}

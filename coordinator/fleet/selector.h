@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/error.h"
+#include "common/vector.h"
 
 #define SELECTOR_LENGTH_MAX 1024
 
@@ -9,3 +10,6 @@ int selector_check(const char *selector, Error *error);
 
 /* `labels` is a JSON object. The selector has been checked. */
 bool selector_matches(const char *selector, const char *labels);
+
+/* The labels that a checked selector looks at. */
+Vector selector_keys(const char *selector);

@@ -10,10 +10,18 @@ bool gate_awaits_probe(const Sandbox *sandbox) {
 static Rollout *find_judged_rollout(const Fleet *fleet, const Sandbox *sandbox) {
     Rollout *rollout = sandbox->rollout > 0 ? fleet->rollouts.items[sandbox->rollout - 1] : NULL;
 
-    if (!rollout || rollout->state != ROLLOUT_MOVING || sandbox->is_blamed ||
+    if (!rollout || rollout->state != ROLLOUT_MOVING || rollout->has_soaked || sandbox->is_blamed ||
         !streq(sandbox->channel, rollout->channel))
         return NULL;
     return rollout->keeps_kernels || streq(sandbox->ordered_kernel, rollout->to_kernel) ? rollout : NULL;
+}
+
+static void count_failure(Fleet *fleet, Rollout *rollout, const Sandbox *sandbox, const char *what,
+                          const char *detail) {
+    rollout->failures++;
+    free(TAKE_VALUE(rollout->last_failure,
+                    xasprintf("sandbox %s %s%s%s", sandbox->name, what, isempty(detail) ? "" : ": ", detail)));
+    fleet_save(fleet, RECORD_ROLLOUT, rollout);
 }
 
 void gate_blame(Fleet *fleet, Sandbox *sandbox, const char *what, const char *detail) {
@@ -24,11 +32,7 @@ void gate_blame(Fleet *fleet, Sandbox *sandbox, const char *what, const char *de
 
     sandbox->is_blamed = true;
     fleet_save(fleet, RECORD_SANDBOX, sandbox);
-
-    rollout->failures++;
-    free(TAKE_VALUE(rollout->last_failure,
-                    xasprintf("sandbox %s %s%s%s", sandbox->name, what, isempty(detail) ? "" : ": ", detail)));
-    fleet_save(fleet, RECORD_ROLLOUT, rollout);
+    count_failure(fleet, rollout, sandbox, what, detail);
 }
 
 void gate_check(Fleet *fleet, Sandbox *sandbox) {
@@ -43,4 +47,15 @@ void gate_check(Fleet *fleet, Sandbox *sandbox) {
         gate_blame(fleet, sandbox, "crashed", sandbox->detail);
     else if (sandbox->health == HEALTH__UNHEALTHY && gate_awaits_probe(sandbox))
         gate_blame(fleet, sandbox, "failed its health probe", "");
+}
+
+void gate_check_newcomer(Fleet *fleet, Rollout *rollout, const Sandbox *sandbox) {
+    if (sandbox_state(sandbox) != SANDBOX_REPORT__STATE__FAILED || sandbox->created_usec < rollout->started_usec ||
+        rollout->state != ROLLOUT_MOVING || rollout->has_soaked || !streq(sandbox->channel, rollout->channel) ||
+        !streq(sandbox->ordered_kernel, rollout->to_kernel) || list_contains(rollout->blamed_owners, sandbox->owner))
+        return;
+
+    free(TAKE_VALUE(rollout->blamed_owners, xasprintf("%s%s%s", rollout->blamed_owners,
+                                                      isempty(rollout->blamed_owners) ? "" : ",", sandbox->owner)));
+    count_failure(fleet, rollout, sandbox, "was made on the new kernel and crashed", sandbox->detail);
 }

@@ -11,3 +11,6 @@ void gate_blame(Fleet *fleet, Sandbox *sandbox, const char *what, const char *de
 
 /* Blames the sandbox if its last report calls for that. */
 void gate_check(Fleet *fleet, Sandbox *sandbox);
+
+/* For one that the rollout has not moved. Anyone can make many and crash them, so these count once for each owner. */
+void gate_check_newcomer(Fleet *fleet, Rollout *rollout, const Sandbox *sandbox);

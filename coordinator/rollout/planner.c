@@ -224,6 +224,9 @@ static void finish(Planner *planner) {
     if (left)
         explain(plan, "%" PRIu64 " could not be moved, such as sandbox %s: %.700s", plan->left_behind, left->name,
                 left->detail);
+    else if (planner->members[MEMBER_AILING])
+        explain(plan, "%" PRIu64 " stay on the new kernel with a failing probe, such as sandbox %s",
+                planner->counts[MEMBER_AILING], planner->members[MEMBER_AILING]->name);
 }
 
 /* A soak runs its course while any sandbox vouches for it, so that others coming and going cannot hold it up. */
@@ -322,7 +325,7 @@ Plan rollout_plan(const Rollout *rollout, const Situation *situation) {
 
     if (plan.state == ROLLOUT_ROLLING_BACK)
         plan.wave = planner.waves.count;
-    else if (!pass_gates(&planner) || (plan.state == ROLLOUT_STAGING && is_staging(&planner)))
+    else if ((!rollout->has_soaked && !pass_gates(&planner)) || (plan.state == ROLLOUT_STAGING && is_staging(&planner)))
         return plan;
     else
         plan.state = ROLLOUT_MOVING;

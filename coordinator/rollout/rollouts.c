@@ -95,7 +95,7 @@ static void conclude(Fleet *fleet, Rollout *rollout, const Plan *plan, Clock now
 
     rollout->left_behind = plan->left_behind;
     end_rollout(fleet, rollout, plan->state, plan->detail, now);
-    if (plan->left_behind > 0)
+    if (!isempty(plan->detail))
         sound_alarm(fleet, rollout, ALARM_LEFT_BEHIND, plan->detail, now);
 }
 
@@ -151,6 +151,7 @@ static void follow_plan(Fleet *fleet, Rollout *rollout, Clock now) {
 
     /* Once every wave has soaked, a node that is away does not keep the channel from its new kernel. */
     waves_parse(rollout->waves, &waves, NULL);
+    rollout->has_soaked |= plan.wave == waves.count && rollout->state != ROLLOUT_ROLLING_BACK;
     if (plan.wave == waves.count)
         set_channel_kernel(fleet, rollout, rollout_target(rollout));
 
@@ -167,6 +168,8 @@ static void advance(Fleet *fleet, Rollout *rollout, Clock now) {
     MAP_FOREACH(Sandbox, sandbox, &fleet->sandboxes)
         if (sandbox->rollout == rollout->id)
             gate_check(fleet, sandbox);
+        else
+            gate_check_newcomer(fleet, rollout, sandbox);
 
     if (kernel_is_usable(fleet, rollout_target(rollout)))
         follow_plan(fleet, rollout, now);
@@ -254,6 +257,7 @@ void rollout_start(Fleet *fleet, Rollout *draft, Clock now) {
 
     draft->started_usec = now.realtime;
     fleet_add(fleet, RECORD_ROLLOUT, draft);
+    slots_inherit(fleet, draft);
     announce(fleet, draft, EVENT_ROLLOUT_STARTED, news, now);
     advance(fleet, draft, now);
 }

@@ -16,12 +16,14 @@ void slot_take(Fleet *fleet, Sandbox *sandbox, Rollout *rollout, const char *ker
     if (is_new) {
         sandbox->rollout = rollout->id;
         sandbox->is_blamed = false;
+        string_replace(&sandbox->kernel_before, rollout->state == ROLLOUT_ROLLING_BACK ? "" : sandbox->kernel);
         rollout->tried += rollout->state != ROLLOUT_ROLLING_BACK;
     }
 
     sandbox->attempts++;
     sandbox->has_slot = true;
     sandbox->slot_usec = now.monotonic;
+    sandbox->slot_drain_usec = rollout->drain_usec;
     sandbox->probe_usec = 0;
     map_put(&fleet->slots, sandbox->id, sandbox);
     sandbox_order_move(fleet, sandbox, &(Order){kernel, rollout->drain_usec, .needs_clearance = true});
@@ -38,6 +40,27 @@ void slots_withdraw(Fleet *fleet, const Rollout *rollout) {
             withdraw(fleet, sandbox);
 }
 
+void slots_inherit(Fleet *fleet, Rollout *rollout) {
+    MAP_FOREACH(Sandbox, sandbox, &fleet->sandboxes) {
+        bool is_hurried = sandbox->has_slot && sandbox->drain_usec > rollout->drain_usec;
+        bool is_adopted =
+            sandbox->rollout > 0 && !rollout->keeps_kernels && !streq(rollout->from_kernel, rollout->to_kernel) &&
+            streq(sandbox->kernel, rollout->to_kernel) && streq(sandbox->ordered_kernel, rollout->to_kernel);
+
+        if (!streq(sandbox->channel, rollout->channel) || !(is_hurried || is_adopted))
+            continue;
+
+        if (is_hurried)
+            sandbox->drain_usec = rollout->drain_usec;
+        if (is_adopted) {
+            sandbox->rollout = rollout->id;
+            sandbox->attempts = sandbox->is_blamed = 0;
+            rollout->tried++;
+        }
+        fleet_save(fleet, RECORD_SANDBOX, sandbox);
+    }
+}
+
 static void release(Fleet *fleet, Sandbox *sandbox) {
     sandbox->has_slot = false;
     map_remove(&fleet->slots, sandbox->id);
@@ -49,7 +72,7 @@ static void expire_node(Fleet *fleet, const Node *node, usec_t silence) {
     bool is_blamed = false;
 
     MAP_FOREACH(Sandbox, sandbox, &node->sandboxes) {
-        if (!sandbox->has_slot || silence < CLEARANCE_USEC + sandbox->drain_usec + HANDOVER_USEC)
+        if (!sandbox->has_slot || silence < CLEARANCE_USEC + sandbox->slot_drain_usec + HANDOVER_USEC)
             continue;
 
         if (!is_blamed && !sandbox->is_blamed) {
@@ -88,15 +111,20 @@ static void await_probe(Fleet *fleet, Sandbox *sandbox, Clock now) {
 static void tend(Fleet *fleet, Sandbox *sandbox, Clock now) {
     bool is_at_rest =
         sandbox->state == SANDBOX_REPORT__STATE__RUNNING || sandbox->state == SANDBOX_REPORT__STATE__FAILED;
+    bool is_late =
+        sandbox->slot_usec > 0 && now.monotonic - sandbox->slot_usec > sandbox->drain_usec + MOVE_PATIENCE_USEC;
 
     sandbox->slot_usec = sandbox->slot_usec ?: now.monotonic;
     gate_check(fleet, sandbox);
 
-    if (sandbox->goal != SANDBOX_SPEC__GOAL__RUNNING)
+    /* An owner's own reboot keeps the slot only until the new kernel is reached, so that reboots cannot keep it for
+     * ever. */
+    if (sandbox->goal != SANDBOX_SPEC__GOAL__RUNNING ||
+        (!sandbox->needs_clearance && (is_late || streq(sandbox->kernel, sandbox->ordered_kernel))))
         release(fleet, sandbox);
     else if (!sandbox_move_is_pending(sandbox) && is_at_rest)
         await_probe(fleet, sandbox, now);
-    else if (now.monotonic - sandbox->slot_usec > sandbox->drain_usec + MOVE_PATIENCE_USEC) {
+    else if (is_late) {
         gate_blame(fleet, sandbox, "did not move in time", sandbox->detail);
         withdraw(fleet, sandbox);
     }
@@ -130,7 +158,7 @@ void slots_tend(Fleet *fleet, Clock now) {
             tend(fleet, sandbox, now);
         else if (sandbox->has_slot) {
             sandbox->slot_usec = sandbox->probe_usec = 0;
-            if (silence >= CLEARANCE_USEC + sandbox->drain_usec + HANDOVER_USEC)
+            if (silence >= CLEARANCE_USEC + sandbox->slot_drain_usec + HANDOVER_USEC)
                 expire_node(fleet, node, silence);
         }
     }

@@ -19,6 +19,10 @@ void slot_take(Fleet *fleet, Sandbox *sandbox, Rollout *rollout, const char *ker
 /* Those of its moves that have not begun to drain end with nothing done. Each keeps its slot until the node says so. */
 void slots_withdraw(Fleet *fleet, const Rollout *rollout);
 
+/* For a rollout that starts: drains under way get no longer than its own, and whoever an earlier one has moved to its
+ * kernel is judged by its gates. */
+void slots_inherit(Fleet *fleet, Rollout *rollout);
+
 /* Frees those that are done with, or have expired. */
 void slots_tend(Fleet *fleet, Clock now);
 

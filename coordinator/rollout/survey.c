@@ -5,12 +5,17 @@
 #include "coordinator/fleet/nodes.h"
 #include "coordinator/fleet/sandboxes.h"
 #include "coordinator/rollout/gates.h"
+#include "coordinator/rollout/rollouts.h"
 #include "coordinator/rollout/slots.h"
 #include "coordinator/rollout/windows.h"
 
 const char *rollout_kernel_for(const Fleet *fleet, const Rollout *rollout, const Sandbox *sandbox) {
     if (rollout->keeps_kernels && kernel_is_usable(fleet, sandbox->kernel))
         return sandbox->kernel;
+    if (rollout->state == ROLLOUT_ROLLING_BACK && sandbox->rollout == rollout->id &&
+        kernel_is_usable(fleet, sandbox->kernel_before) && !streq(sandbox->kernel_before, rollout->to_kernel) &&
+        !rollout_that_condemned(fleet, sandbox->kernel_before))
+        return sandbox->kernel_before;
     return rollout_target(rollout);
 }
 
@@ -40,9 +45,12 @@ static bool is_member(const Sandbox *sandbox, const Rollout *rollout) {
                (rollout->state == ROLLOUT_ROLLING_BACK && streq(sandbox->ordered_kernel, rollout->to_kernel));
 
     if (rollout->state == ROLLOUT_ROLLING_BACK)
-        return may_run(sandbox, rollout->to_kernel) ||
-               (is_ours && streq(sandbox->ordered_kernel, rollout->from_kernel));
+        return may_run(sandbox, rollout->to_kernel) || (is_ours && !streq(sandbox->ordered_kernel, rollout->to_kernel));
 
+    /* Its owner's reboots cannot take it anywhere else. */
+    if (sandbox_move_is_pending(sandbox) && !sandbox->needs_clearance && streq(sandbox->kernel, rollout->to_kernel) &&
+        streq(sandbox->ordered_kernel, rollout->to_kernel))
+        return false;
     return is_ours || !isempty(sandbox->kernel) || !streq(sandbox->ordered_kernel, rollout->to_kernel);
 }
 
@@ -124,6 +132,32 @@ static void survey_node(Situation *situation, json_t *groups, const Fleet *fleet
     }
 }
 
+static bool is_broken(const Member *member) {
+    const Sandbox *sandbox = member->userdata;
+
+    return !sandbox->has_slot &&
+           (member->standing == MEMBER_AILING || sandbox_state(sandbox) == SANDBOX_REPORT__STATE__FAILED);
+}
+
+/* One that the rollout has broken is as unavailable as one that is moving. Where those fill a group's cap, the rest of
+ * the group is spared. */
+static void spare_broken_groups(Situation *situation, const Rollout *rollout) {
+    _cleanup_free_ uint64_t *broken = xcalloc(situation->group_count, sizeof(uint64_t));
+
+    ARRAY_FOREACH(member, situation->members, situation->member_count)
+        if (member->group != NO_GROUP && is_broken(member)) {
+            broken[member->group]++;
+            situation->group_slots[TAKE_VALUE(member->group, NO_GROUP)]++;
+        }
+
+    ARRAY_FOREACH(member, situation->members, situation->member_count)
+        if (member->group != NO_GROUP && broken[member->group] >= rollout->max_per_group &&
+            (member->standing == MEMBER_BEHIND || member->standing == MEMBER_FAILED)) {
+            member->standing = MEMBER_GIVEN_UP;
+            member->detail = "another of its group has failed on the new kernel";
+        }
+}
+
 Situation rollout_survey(const Fleet *fleet, const Rollout *rollout, Clock now) {
     usec_t window = windows_next_open(rollout->state == ROLLOUT_ROLLING_BACK ? "" : rollout->windows, now.realtime);
     Situation situation = {.slots = fleet->slots.count,
@@ -137,6 +171,9 @@ Situation rollout_survey(const Fleet *fleet, const Rollout *rollout, Clock now) 
             *ARRAY_APPEND(situation.nodes, situation.node_count) = describe_node(node, rollout, now);
             survey_node(&situation, groups, fleet, rollout, node);
         }
+
+    if (situation.group_count > 0 && rollout->state != ROLLOUT_ROLLING_BACK)
+        spare_broken_groups(&situation, rollout);
     return situation;
 }
 

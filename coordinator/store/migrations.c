@@ -37,7 +37,8 @@ const char *const migrations[] = {
     " boot" TEXT ", kernel" TEXT ", vmm" TEXT ", initramfs" TEXT ", health" TEXT ","
     " needs_clearance" NUMBER ", is_withdrawn" NUMBER ", is_parked" NUMBER ", held_until_usec" NUMBER ","
     " possible_kernels" TEXT ", attempts" NUMBER ", health_before" TEXT ", has_slot" NUMBER ", is_blamed" NUMBER ","
-    " vmm_digest" TEXT ", drain_ends_usec" NUMBER ", announced_boot" TEXT ");"
+    " vmm_digest" TEXT ", drain_ends_usec" NUMBER ", announced_boot" TEXT ","
+    " last_kernel" TEXT ", kernel_before" TEXT ", slot_drain_usec" NUMBER ");"
 
     "CREATE TABLE policies (name" TEXT " PRIMARY KEY, text" TEXT ", digest" TEXT ", author" TEXT ","
     " applied_usec" NUMBER ");"
@@ -59,7 +60,9 @@ const char *const migrations[] = {
     "CREATE TABLE events (id" NUMBER " PRIMARY KEY,"
     " time_usec" NUMBER ", kind" TEXT ", subject" TEXT ", owner" TEXT ", detail" TEXT ", deadline_usec" NUMBER ");"
 
-    "CREATE TABLE rollouts (id" NUMBER " PRIMARY KEY,"
+    "CREATE TABLE bookmarks (webhook" TEXT " PRIMARY KEY, event" NUMBER ", dropped" NUMBER ");"
+
+    "CREATE TABLE rollouts (id" NUMBER " PRIMARY KEY, blamed_owners" TEXT ", has_soaked" NUMBER ","
     " channel" TEXT ", from_kernel" TEXT ", to_kernel" TEXT ", author" TEXT ", is_for_vmm" NUMBER ","
     " keeps_kernels" NUMBER ", waves" TEXT ", max_unavailable" TEXT ", max_failures" TEXT ", windows" TEXT ","
     " max_per_node" NUMBER ", max_per_group" NUMBER ", group_label" TEXT ", soak_usec" NUMBER ","

@@ -37,6 +37,7 @@ typedef struct Host {
     VmmBinary vmm;
     Digest initramfs;
     size_t swaps_under_way;
+    uint64_t moves[2]; /* that have failed, and worked */
 
     NodeReport__Accelerator accelerator;
     Error problem;

@@ -51,6 +51,7 @@ static const Entry entries[] = {
     ENTRY(ENTRY_FLAG, "falling_back", falling_back),
     ENTRY(ENTRY_FLAG, "stop_first", stop_first),
     ENTRY(ENTRY_NUMBER, "drain_ends_usec", drain_ends_usec),
+    ENTRY(ENTRY_FLAG, "has_run_hook", has_run_hook),
     ENTRY(ENTRY_NUMBER, "ended_move", ended_move),
     ENTRY(ENTRY_TEXT, "move_error", move_error),
     ENTRY(ENTRY_TEXT, "failure", failure),

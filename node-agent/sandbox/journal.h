@@ -65,6 +65,7 @@ typedef struct Journal {
 
     /* Monotonic; 0 until the drain begins. Neither a restart nor a newer move puts it off. */
     usec_t drain_ends_usec;
+    bool has_run_hook;
 
     uint64_t ended_move;
     char move_error[REASON_SIZE];

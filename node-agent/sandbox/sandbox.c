@@ -56,6 +56,10 @@ static void take_journal(Sandbox *sandbox, const Journal *journal) {
         now_monotonic() >= journal->drain_ends_usec)
         sandbox->cut_off = journal->holder;
 
+    if (journal->ended_move != sandbox->journal.ended_move && journal->phase != PHASE_STOPPED &&
+        !sandbox->desired.withdrawn)
+        sandbox->host->moves[isempty(journal->move_error)]++;
+
     log_change(&sandbox->journal, journal);
     sandbox->journal = *journal;
     sandbox->phase_since_usec = now_monotonic();

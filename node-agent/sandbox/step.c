@@ -11,8 +11,9 @@ static const unsigned next_phases[PHASE_COUNT] = {
     [PHASE_STOPPED] = BIT(PHASE_PREBOOTING) | BIT(PHASE_STOPPED) | BIT(PHASE_REMOVING),
     [PHASE_PREBOOTING] = BIT(PHASE_HELD) | BIT(PHASE_DRAINING) | BIT(PHASE_STARTING) | BIT(PHASE_PREBOOTING) |
                          BIT(PHASE_RUNNING) | BIT(PHASE_STOPPED) | BIT(PHASE_FAILED),
-    [PHASE_HELD] = BIT(PHASE_DRAINING) | BIT(PHASE_STOPPING) | BIT(PHASE_PREBOOTING) | BIT(PHASE_RUNNING),
-    [PHASE_DRAINING] = BIT(PHASE_STOPPING) | BIT(PHASE_PREBOOTING),
+    [PHASE_HELD] =
+        BIT(PHASE_HELD) | BIT(PHASE_DRAINING) | BIT(PHASE_STOPPING) | BIT(PHASE_PREBOOTING) | BIT(PHASE_RUNNING),
+    [PHASE_DRAINING] = BIT(PHASE_DRAINING) | BIT(PHASE_STOPPING) | BIT(PHASE_PREBOOTING),
     [PHASE_STOPPING] = BIT(PHASE_STARTING) | BIT(PHASE_PREBOOTING) | BIT(PHASE_STOPPED),
     [PHASE_STARTING] = BIT(PHASE_RUNNING) | BIT(PHASE_PREBOOTING) | BIT(PHASE_FAILED),
     [PHASE_RUNNING] =
@@ -43,6 +44,8 @@ static Step enter(const Journal *journal, const Observed *observed, Phase phase)
 
     assert(phase_may_follow(journal->phase, phase));
     next->phase = phase;
+    next->has_run_hook =
+        phase == PHASE_DRAINING || (journal->has_run_hook && phase != PHASE_RUNNING && is_alive(observed->holder));
 
     if (!is_alive(observed->holder))
         next->holder = (Id){0};
@@ -98,11 +101,12 @@ static Step give_up_move(const Journal *journal, const Observed *observed) {
     return step;
 }
 
-/* The holder carries on if it can. If it has been stopped already, its kernel gets one more boot. */
+/* The holder carries on if it can. If it has been stopped already, or its hook may have stopped its work, its kernel
+ * gets one more boot. */
 static Step fail_move(const Journal *journal, const Observed *observed, const char *reason) {
     Step step;
 
-    if (is_alive(observed->holder))
+    if (is_alive(observed->holder) && (!journal->has_run_hook || journal->falling_back))
         step = enter(journal, observed, PHASE_RUNNING);
     else if (journal->falling_back || isempty(journal->fallback_kernel.hex))
         step = fail_sandbox(journal, observed, reason);
@@ -238,12 +242,19 @@ static Step step_held(const Journal *journal, const Observed *observed) {
 
 static Step step_draining(const Journal *journal, const Observed *observed) {
     if (journal->spec.goal != GOAL_RUNNING) {
-        if (!stop_is_gentle(observed))
+        if (!stop_is_gentle(observed) && (observed->desired->goal != GOAL_RUNNING || !is_alive(observed->holder)))
             return enter(journal, observed, PHASE_STOPPING);
     } else if (move_is_outdated(journal, observed) || !is_alive(observed->holder) ||
                (!journal->stop_first && observed->waiting != VM_WAITING))
         return enter(journal, observed, PHASE_PREBOOTING);
 
+    if (observed->now_usec + observed->desired->drain_usec < journal->drain_ends_usec) {
+        Step step = enter(journal, observed, journal->phase);
+
+        step.next.drain_ends_usec = observed->now_usec + observed->desired->drain_usec;
+        step.next.spec.drain_usec = observed->desired->drain_usec;
+        return step;
+    }
     if (journal->phase == PHASE_HELD)
         return step_held(journal, observed);
     if (observed->holder == VM_DRAINED || observed->now_usec >= journal->drain_ends_usec)
@@ -329,7 +340,7 @@ static SandboxReport__State report_state(const Journal *journal) {
     case PHASE_HELD:
         return SANDBOX_REPORT__STATE__RUNNING;
     case PHASE_PREBOOTING:
-        return isempty(journal->holder.hex) ? between : SANDBOX_REPORT__STATE__RUNNING;
+        return isempty(journal->holder.hex) || journal->falling_back ? between : SANDBOX_REPORT__STATE__RUNNING;
     case PHASE_STARTING:
         return between;
     case PHASE_DRAINING:

@@ -1,4 +1,5 @@
 """The coordinator's API, with no VMs."""
+import json
 import re
 import sqlite3
 import subprocess
@@ -23,7 +24,7 @@ def dump(coordinator):
 def test_the_description_lists_exactly_the_routes():
     source = "".join(path.read_text() for path in (TOP / "coordinator/api").glob("*.c"))
 
-    assert (set(re.findall(r'\{"([A-Z]+)",\s+"(/v1/[^"]*)"', source))
+    assert (set(re.findall(r'\{"([A-Z]+)",\s+"(/[^"]*)"', source))
             == {(method, re.sub(r"\{\w+\}", "*", path)) for method, path in OPERATIONS})
 
 
@@ -140,4 +141,4 @@ def test_curl_can_use_the_api_with_the_certificate(coordinator):
                              "--header", "@-", coordinator.url + "/v1/coverage"], check=True, capture_output=True,
                             input=f"Authorization: Bearer {coordinator.token}", text=True)
 
-    assert result.stdout.replace(" ", "").strip() == '{"total":0,"kernels":[],"vmms":[]}'
+    assert json.loads(result.stdout)["kernels"] == []

@@ -112,6 +112,8 @@ def test_a_release_reaches_every_sandbox_untouched_and_only_once(fleet, mirror, 
 def test_a_patch_is_dropped_once_upstream_has_it_and_a_conflict_halts(mirror, coordinator, kernels, folder):
     fall_behind(coordinator, kernels, folder)
     mirror.offer_package()
+    Repository(folder / "feed").add("CVE-2026-1000", "5.10:6.1.1")
+    coordinator.refit("feed", "add", "cna", folder / "feed")
     mirror.settings["rules"] = {"none": "publish"}
     mirror.carry(clashing=next_version_patch("6.1.3"))
 

@@ -8,9 +8,14 @@ enum {
     CLOSED
 };
 
-#define MILESTONES(...)                                                             \
-    milestones_find((Sample[]){__VA_ARGS__}, ELEMENTSOF(((Sample[]){__VA_ARGS__})), \
-                    (Exposure[]){EXPOSURE_EXPOSED, EXPOSURE_COVERED}, 2)
+static Milestones find(const Sample *samples, size_t count) {
+    _cleanup_(curve_done) Curve curve =
+        curve_trace(samples, count, (Exposure[]){EXPOSURE_EXPOSED, EXPOSURE_COVERED}, 2);
+
+    return milestones_find(&curve);
+}
+
+#define MILESTONES(...) find((Sample[]){__VA_ARGS__}, ELEMENTSOF(((Sample[]){__VA_ARGS__})))
 
 static void assert_reached(Milestones milestones, usec_t half, usec_t most, usec_t all) {
     assert_int_equal(milestones.reached_usec[0], half);

@@ -229,3 +229,75 @@ TEST(a_move_that_hangs_is_named_and_then_withdrawn) {
     assert_true(hanging->is_withdrawn);
     assert_contains(rollout->last_failure, "did not move in time: waiting for memory");
 }
+
+TEST(once_every_wave_has_soaked_nothing_rolls_the_fleet_back) {
+    _cleanup_(world_freep) World *world = given_fleet(2, 8);
+    const Node *silent = map_get(&world->fleet.nodes, "a");
+    Rollout *rollout;
+
+    world_pass_time(world, USEC_PER_MINUTE, silent);
+    rollout = start_rollout(world, world->new, "1");
+    obey_to_the_end(world, silent);
+
+    for (size_t i = 1; i < 8; i += 2)
+        world_report(world, nth_sandbox(world, i), SANDBOX_REPORT__STATE__FAILED, HEALTH__NO_PROBE);
+
+    assert_int_equal(rollout->state, ROLLOUT_MOVING);
+    assert_int_equal(rollout->failures, 0);
+}
+
+TEST(an_owner_who_reboots_without_end_keeps_no_slot) {
+    _cleanup_(world_freep) World *world = given_fleet(2, 4);
+    Rollout *rollout = start_rollout(world, world->new, "1");
+    Sandbox *restless = first_moving(world);
+
+    for (int i = 0; i < 10; i++) {
+        world_end_move(world, restless, restless->ordered_kernel, "");
+        assert_ok(sandbox_reboot(&world->fleet, restless, &failure));
+        MAP_FOREACH(Sandbox, other, &world->fleet.sandboxes)
+            if (other != restless && sandbox_move_is_pending(other))
+                world_end_move(world, other, other->ordered_kernel, "");
+        world_pass_time(world, SOAK_USEC, NULL);
+    }
+
+    assert_int_equal(rollout->state, ROLLOUT_DONE);
+}
+
+TEST(sandboxes_that_are_made_on_the_new_kernel_count_once_for_each_owner) {
+    _cleanup_(world_freep) World *world = given_fleet(2, 4);
+    Rollout *rollout = start_rollout(world, world->new, "1");
+
+    obey(world, "", NULL);
+    world_pass_time(world, SOAK_USEC, NULL);
+    for (int i = 0; i < 4; i++) {
+        Sandbox *sandbox = NULL;
+
+        assert_int_equal(rollout->state, ROLLOUT_MOVING);
+        assert_ok(world_create_sandbox(world, NULL, 128, &sandbox));
+        string_replace(&sandbox->owner, i < 3 ? "one" : "another");
+        world_report(world, sandbox, SANDBOX_REPORT__STATE__FAILED, HEALTH__NO_PROBE);
+    }
+
+    assert_int_equal(rollout->state, ROLLOUT_ROLLING_BACK);
+}
+
+TEST(a_group_with_a_broken_member_is_spared_and_named) {
+    _cleanup_(world_freep) World *world = given_fleet(2, 4);
+    Rollout *rollout = given_draft(world->new, "1");
+
+    report_all(world, HEALTH__HEALTHY);
+    for (size_t i = 0; i < 2; i++)
+        string_replace(&nth_sandbox(world, i)->labels, "{\"app\":\"db\"}");
+    string_replace(&rollout->group_label, "app");
+    start_draft(world, rollout);
+    assert_ptr_equal(arrive(world, HEALTH__UNHEALTHY), nth_sandbox(world, 0));
+
+    for (int i = 0; i < 2; i++) {
+        arrive(world, HEALTH__HEALTHY);
+        world_pass_time(world, SOAK_USEC, NULL);
+    }
+
+    assert_int_equal(rollout->state, ROLLOUT_DONE);
+    assert_string_equal(nth_sandbox(world, 1)->kernel, world->old->digest);
+    assert_contains(rollout->detail, "another of its group has failed");
+}

@@ -261,3 +261,48 @@ TEST(waves_must_grow) {
     ARRAY_FOREACH(text, bad, ELEMENTSOF(bad))
         assert_refused(waves_parse(*text, &waves, &failure), -EINVAL, "growing");
 }
+
+TEST(after_an_abort_neither_a_reboot_nor_a_start_undoes_the_fix) {
+    _cleanup_(world_freep) World *world = given_fleet(2, 4);
+    Rollout *rollout = start_rollout(world, world->new, "1");
+    Sandbox *ahead = first_moving(world);
+
+    obey(world, "", NULL);
+    assert_ok(rollout_abort(&world->fleet, rollout, "me", world->now, &failure));
+    assert_ok(sandbox_stop(&world->fleet, ahead, &failure));
+    world_report(world, ahead, SANDBOX_REPORT__STATE__STOPPED, HEALTH__NO_PROBE);
+    assert_ok(sandbox_start(&world->fleet, ahead, &failure));
+    assert_string_equal(ahead->ordered_kernel, world->new->digest);
+
+    assert_ok(rollout_roll_back(&world->fleet, rollout, "me", world->now, &failure));
+    assert_ok(sandbox_reboot(&world->fleet, ahead, &failure));
+    assert_string_equal(ahead->ordered_kernel, world->old->digest);
+}
+
+TEST(a_rollback_takes_each_sandbox_to_the_kernel_that_it_came_from) {
+    _cleanup_(world_freep) World *world = given_fleet(1, 2);
+    const Kernel *newest = world_add_kernel(world, "6.1.3");
+    Rollout *second;
+
+    start_rollout(world, world->new, "100%");
+    obey(world, "", NULL);
+    world_report_kernel(world, map_get(&world->fleet.nodes, "a"), newest, KERNEL_REPORT__STATE__READY);
+    second = start_rollout(world, newest, "1");
+    obey(world, "", NULL);
+
+    assert_ok(rollout_roll_back(&world->fleet, second, "me", world->now, &failure));
+
+    assert_int_equal(obey_to_the_end(world, NULL), 1);
+    assert_int_equal(census_count_on(&world->census, world->new->digest), 2);
+}
+
+TEST(an_emergency_shortens_the_drains_that_it_inherits) {
+    _cleanup_(world_freep) World *world = given_fleet(2, 4);
+    Rollout *urgent = given_draft(world->new, "1");
+
+    start_rollout(world, world->new, "1");
+    urgent->is_emergency = true;
+    start_draft(world, urgent);
+
+    assert_int_equal(first_moving(world)->drain_usec, EMERGENCY_DRAIN_USEC);
+}

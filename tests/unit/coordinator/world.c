@@ -15,7 +15,7 @@ static void observe(Change change, RecordKind kind, void *record, void *userdata
         census_count(&world->census, record, change == CHANGE_DELETED);
 }
 
-static Kernel *add_kernel(World *world, const char *version) {
+Kernel *world_add_kernel(World *world, const char *version) {
     Kernel *kernel = record_new(RECORD_KERNEL);
 
     string_replace(&kernel->digest, digest_of(version, strlen(version)).hex);
@@ -32,8 +32,8 @@ World *world_new(void) {
     world->fleet = (Fleet){.observer = observe, .userdata = world};
     world->census = (Census){&world->fleet, &world->reporting_labels};
     world->now = (Clock){given_time("2026-01-01"), USEC_PER_DAY};
-    world->old = add_kernel(world, "6.1.1");
-    world->new = add_kernel(world, "6.1.2");
+    world->old = world_add_kernel(world, "6.1.1");
+    world->new = world_add_kernel(world, "6.1.2");
 
     string_replace(&image->name, DEFAULT_IMAGE);
     fleet_add(&world->fleet, RECORD_IMAGE, image);

@@ -18,6 +18,7 @@ World *world_new(void);
 void world_free(World *world);
 DEFINE_CLEANUP(World *, world_free)
 
+Kernel *world_add_kernel(World *world, const char *version);
 Node *world_add_node(World *world, const char *name, uint64_t cpus, uint64_t memory_mib);
 void world_report_kernel(World *world, Node *node, const Kernel *kernel, KernelReport__State state);
 

@@ -221,6 +221,45 @@ TEST(a_drain_that_has_begun_is_seen_through) {
     assert_runs(&host, NEW, "");
 }
 
+TEST(a_drain_can_be_shortened) {
+    Host host = given_running();
+
+    host.guest_is_busy = true;
+    order(&host, NEW);
+    run(&host, 10);
+    host.desired.drain_usec = USEC_PER_SEC;
+    run(&host, 15);
+
+    assert_runs(&host, NEW, "");
+}
+
+TEST(a_move_that_fails_after_the_hook_has_run_boots_the_old_kernel_afresh) {
+    Host host = given_running();
+
+    host.guest_is_busy = true;
+    order(&host, NEW);
+    run(&host, 10);
+    host.waiting.state = VM_DEAD;
+    run(&host, 100);
+
+    assert_runs(&host, OLD, "it did not boot");
+    assert_int_equal(host.interruptions, 1);
+}
+
+TEST(a_start_in_the_middle_of_a_gentle_stop_does_not_cut_its_drain_short) {
+    Host host = given_running();
+
+    host.guest_is_busy = host.desired.stops_gently = true;
+    host.desired.goal = GOAL_STOPPED;
+    run(&host, 10);
+    order(&host, OLD);
+    run(&host, 40);
+    assert_int_equal(host.interruptions, 0);
+
+    run(&host, 40);
+    assert_runs(&host, OLD, "");
+}
+
 TEST(a_guest_that_ignores_orders_is_killed) {
     Host host = given_running();
 

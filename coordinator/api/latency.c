@@ -1,0 +1,177 @@
+/* How long fixes took. */
+#include "common/text.h"
+#include "coordinator/api/question.h"
+#include "coordinator/coverage/summary.h"
+#include "coordinator/rollout/rollouts.h"
+
+#define GROUPS_MAX 100
+
+typedef struct LatencyQuestion {
+    Question question;
+    Priority priority;
+    int state;       /* -1 for any */
+    uint64_t limit;  /* of the CVEs that are listed */
+    Digest from, to; /* a rollout's, if it is about one */
+} LatencyQuestion;
+
+static Fixes find_fixes(const LatencyQuestion *asked) {
+    const Study *study = &asked->question.study;
+    const JudgedKernel *from = history_kernel(&study->history, asked->from.hex);
+    const JudgedKernel *to = history_kernel(&study->history, asked->to.hex);
+    Fixes fixes = fixes_find(study, NULL);
+    size_t kept = 0;
+
+    ARRAY_FOREACH(fix, fixes.items, fixes.count)
+        if ((!to || (fix_is_open_on(fix, from) && !fix_is_open_on(fix, to))) &&
+            (asked->priority == ANY_PRIORITY || fix->priority == asked->priority))
+            fixes.items[kept++] = *fix;
+    fixes.count = kept;
+    return fixes;
+}
+
+/* Takes `name`. */
+static void add_group(json_t *groups, json_t *name, json_t *summary) {
+    json_object_set_new(summary, "name", name);
+    json_array_append_new(groups, summary);
+}
+
+static json_t *summarise_scope(LatencyQuestion *asked, const Scope *scope) {
+    Study *study = &asked->question.study;
+    _cleanup_(fixes_done) Fixes fixes = {0};
+
+    history_narrow(&study->history, scope);
+    fixes = find_fixes(asked);
+    return summary_describe(study, &fixes, ANY_PRIORITY);
+}
+
+static void add_once(Vector *names, const char *name) {
+    if (!strings_contain(names, name) && names->count <= GROUPS_MAX)
+        strings_add(names, name);
+}
+
+/* It changes which sandboxes count, so it comes last. */
+static void add_scopes(LatencyQuestion *asked, json_t *reply) {
+    const History *history = &asked->question.study.history;
+    _cleanup_strings_ Vector channels = {0}, labels = {0};
+    Scope scope = asked->question.scope;
+
+    ARRAY_FOREACH(past, history->cohorts, history->cohort_count) {
+        _cleanup_json_ json_t *pairs = past->is_counted ? json_loads(past->cohort->labels, 0, NULL) : NULL;
+        const char *key;
+        json_t *value;
+
+        if (past->is_counted)
+            add_once(&channels, past->cohort->channel);
+        json_object_foreach(pairs, key, value) {
+            _cleanup_free_ char *pair = xasprintf("%s=%s", key, json_string_value(value) ?: "");
+
+            add_once(&labels, pair);
+        }
+    }
+    if (labels.count > GROUPS_MAX)
+        json_array_append_new(
+            json_at(reply, "warnings"),
+            json_sprintf("Only %d values of labels are shown. A selector picks any other.", GROUPS_MAX));
+
+    strings_sort(&channels);
+    VECTOR_FOREACH(const char, channel, &channels)
+        add_group(json_at(reply, "by_channel"), json_text(channel),
+                  summarise_scope(asked, &(Scope){channel, scope.selector}));
+
+    strings_sort(&labels);
+    for (size_t i = 0; i < MIN(labels.count, GROUPS_MAX); i++) {
+        _cleanup_free_ char *key = xstrndup(labels.items[i], strcspn(labels.items[i], "="));
+
+        scope.label = key;
+        scope.value = strchr(labels.items[i], '=') + 1;
+        add_group(json_at(reply, "by_label"), json_text(labels.items[i]), summarise_scope(asked, &scope));
+    }
+}
+
+/* What is open comes first: the most dangerous, and then the oldest. Then what was closed last. */
+static int compare_urgency(const void *left, const void *right) {
+    const Fix *a = left, *b = right;
+
+    return CMP(b->state == FIX_OPEN, a->state == FIX_OPEN)
+               ?: CMP(b->milestones.reached_usec[MILESTONE_COUNT - 1], a->milestones.reached_usec[MILESTONE_COUNT - 1])
+               ?: CMP(b->priority, a->priority)
+               ?: CMP(a->since_usec - 1, b->since_usec - 1)
+               ?: CMP(a->cve->index, b->cve->index);
+}
+
+static void add_cves(const LatencyQuestion *asked, const Fixes *fixes, json_t *reply) {
+    const Study *study = &asked->question.study;
+    _cleanup_vector_ Vector listed = {0};
+    json_t *cves = json_array();
+
+    ARRAY_FOREACH(fix, fixes->items, fixes->count)
+        if ((fix_is_in_period(study, fix) || (!isempty(asked->to.hex) && fix->state == FIX_UNEXPOSED)) &&
+            (asked->state < 0 || fix->state == (FixState)asked->state))
+            vector_push(&listed, fix);
+
+    vector_sort(&listed, compare_urgency);
+    for (size_t i = 0; i < MIN(listed.count, asked->limit); i++)
+        json_array_append_new(cves, describe_fix(study, listed.items[i]));
+    json_object_update_new(reply, JSON_OBJECT({"cve_count", json_count(listed.count)}, {"cves", cves}));
+}
+
+static int answer(Errand *errand) {
+    LatencyQuestion *asked = (LatencyQuestion *)errand;
+    const Study *study = &asked->question.study;
+    _cleanup_(fixes_done) Fixes fixes = {0};
+    int r = question_gather_verdicts(&asked->question);
+
+    if (r < 0)
+        return r;
+
+    fixes = find_fixes(asked);
+    errand->reply = JSON_OBJECT({"clock", json_text(start_clock_names[study->clock])},
+                                {"summary", summary_describe(study, &fixes, ANY_PRIORITY)},
+                                {"by_priority", json_array()}, {"by_channel", json_array()}, {"by_label", json_array()},
+                                {"releases", summary_list_releases(study, &fixes)});
+    for (Priority priority = PRIORITY_COUNT; priority-- > 0;)
+        if (asked->priority == ANY_PRIORITY || asked->priority == priority)
+            add_group(json_at(errand->reply, "by_priority"), json_text(priority_names[priority]),
+                      summary_describe(study, &fixes, priority));
+
+    question_add_basis(&asked->question, errand->reply);
+    add_cves(asked, &fixes, errand->reply);
+    add_scopes(asked, errand->reply);
+    return 0;
+}
+
+static int show_latency(Request *request) {
+    const char *reference = http_query(request->http, "rollout");
+    int priority = request_query_choice(request, "priority", priority_names), state = 0, r = priority;
+    LatencyQuestion asked = {.limit = UINT64_MAX};
+    Rollout *rollout = NULL;
+
+    if (r >= 0)
+        r = state = request_query_choice(request, "state", fix_state_names);
+    if (r >= 0)
+        r = request_query_count(request, "limit", 0, UINT32_MAX, &asked.limit);
+    if (r >= 0 && reference)
+        r = rollout_find(request->api->fleet, reference, &rollout, &request->error);
+    if (r >= 0)
+        r = question_read(request, answer, &asked.question);
+    if (r < 0)
+        return r;
+
+    asked.priority = http_query(request->http, "priority") ? (Priority)priority : ANY_PRIORITY;
+    asked.state = http_query(request->http, "state") ? state : -1;
+    if (rollout) {
+        STRING_COPY(asked.from.hex, rollout->from_kernel);
+        STRING_COPY(asked.to.hex, rollout->to_kernel);
+
+        /* A rollout is never freed, and its channel never changes. */
+        asked.question.scope.channel = asked.question.scope.channel ?: rollout->channel;
+        history_narrow(&asked.question.study.history, &asked.question.scope);
+    }
+    return request_ask_advisor(xmemdup(&asked, sizeof(asked)));
+}
+
+const Route latency_routes[] = {
+    {"GET", "/v1/latency", FOR_VIEWERS, show_latency,
+     QUERY(QUESTION_PARAMETERS, "priority", "state", "rollout", "limit")},
+    {0},
+};

@@ -1,0 +1,75 @@
+/* One way for every list to be paged and filtered. */
+#include "common/base64.h"
+#include "common/text.h"
+#include "coordinator/api/api.h"
+
+#define PAGE_DEFAULT 1000
+#define PAGE_MAX 10000
+
+void keyed_list_add(KeyedList *list, char *key, const void *record) {
+    vector_push(&list->keys, key);
+    map_put(&list->records, key, record);
+}
+
+void keyed_list_done(KeyedList *list) {
+    map_done(&list->records);
+    strings_done(&list->keys);
+}
+
+/* A parameter that is named as one of a row's keys must equal it. */
+static bool passes_filters(const Request *request, const json_t *row) {
+    for (const char *const *name = request->route->query; *name; name++) {
+        const char *wanted = http_query(request->http, *name);
+        const json_t *value = json_object_get(row, *name);
+
+        if (wanted && value && !streq(json_string_value(value) ?: "", wanted))
+            return false;
+    }
+    return true;
+}
+
+static int compare_keys(const void *a, const void *b) {
+    return strcmp(((const MapEntry *)a)->key, ((const MapEntry *)b)->key);
+}
+
+int request_page(Request *request, const char *key, const Map *records, Describer describe, json_t **ret) {
+    const char *cursor = http_query(request->http, "cursor") ?: "", *last = NULL;
+    _cleanup_json_ json_t *rows = json_array();
+    _cleanup_vector_ Vector entries = {0};
+    _cleanup_buffer_ Buffer after = {0};
+    _cleanup_free_ char *next = NULL;
+    uint64_t limit = PAGE_DEFAULT;
+
+    if (request_query_count(request, "limit", 1, PAGE_MAX, &limit) < 0)
+        return -EINVAL;
+    if (!isempty(cursor) && base64url_decode(cursor, &after) < 0)
+        return error_set(&request->error, -EINVAL, "\"cursor\" must be the \"next\" of an earlier page");
+
+    ARRAY_FOREACH(entry, records->entries, records->count)
+        if (isempty(cursor) || strcmp(entry->key, buffer_text(&after)) > 0)
+            vector_push(&entries, entry);
+    vector_sort(&entries, compare_keys);
+
+    VECTOR_FOREACH(const MapEntry, entry, &entries) {
+        _cleanup_json_ json_t *row = describe(request, entry->value);
+
+        if (!row || !passes_filters(request, row))
+            continue;
+        if (last && json_array_size(rows) == limit) {
+            next = base64url_encode(last, strlen(last));
+            break;
+        }
+        json_array_append(rows, row);
+        last = entry->key;
+    }
+
+    *ret = JSON_OBJECT({key, TAKE_PTR(rows)}, {"next", json_text(next)});
+    return 0;
+}
+
+int request_reply_list(Request *request, const char *key, const Map *records, Describer describe) {
+    json_t *page;
+    int r = request_page(request, key, records, describe, &page);
+
+    return r < 0 ? r : request_reply(request, 200, page);
+}

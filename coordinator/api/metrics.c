@@ -1,0 +1,204 @@
+/* /metrics. The latency figures are read from the very summaries that the API gives. */
+#include "common/metrics.h"
+
+#include "common/text.h"
+#include "coordinator/api/question.h"
+#include "coordinator/coverage/summary.h"
+#include "coordinator/fleet/nodes.h"
+#include "coordinator/fleet/sandboxes.h"
+#include "coordinator/rollout/windows.h"
+
+typedef struct Scrape {
+    Question question;
+    json_t *summaries[ANY_PRIORITY + 1]; /* NULL if there are no verdicts */
+} Scrape;
+
+/* A row with no name goes on with the family before it. */
+static const struct Figure {
+    const char *name, *help, *path, *label, *value;
+    double factor;
+} figures[] = {
+    {"refit_fix_latency_seconds", "From the first upstream fix to the last sandbox, over the fleet's whole history.",
+     "latency.median_seconds", "statistic", "median"},
+    {.path = "latency.p95_seconds", "statistic", "p95"},
+    {.path = "latency.worst_seconds", "statistic", "worst"},
+    {"refit_fix_latency_sample_cves", "How many fixes those figures rest on.", "latency.sample"},
+    {"refit_fix_stage_seconds", "The mean time that those fixes spent in each stage.", "mean_stage_seconds.backport",
+     "stage", "backport"},
+    {.path = "mean_stage_seconds.building", "stage", "building"},
+    {.path = "mean_stage_seconds.waiting", "stage", "waiting"},
+    {.path = "mean_stage_seconds.rolling", "stage", "rolling"},
+    {"refit_cves", "The CVEs that the fleet has had, by what became of them.", "open", "state", "open"},
+    {.path = "closed", "state", "closed"},
+    {.path = "dismissed", "state", "dismissed"},
+    {"refit_overdue_cves", "Open CVEs that are past their deadline.", "overdue"},
+    {"refit_oldest_open_cve_age_seconds", "The running age of the oldest open CVE.", "oldest_open_seconds"},
+    {"refit_fixed_before_disclosure_ratio",
+     "The share of fixes that reached every sandbox before their CVE was public.", "before_disclosure.percent",
+     .factor = 0.01},
+    {"refit_fixed_within_deadline_ratio", "The share of CVEs that met their deadline.", "within_deadline.percent",
+     .factor = 0.01},
+    {"refit_exposed_sandboxes", "Sandboxes that may be running with an open CVE.", "exposure.sandboxes"},
+    {"refit_exposure_sandbox_seconds", "The time that sandboxes have run with an open CVE. New verdicts can lower it.",
+     "exposure.sandbox_hours", .factor = 3600},
+};
+
+static void write_figures(Metrics *metrics, json_t *const *summaries) {
+    metrics_single(metrics, "refit_verdicts_known", "Whether there are advisories, and every kernel can be judged.",
+                   summaries[0] != NULL);
+
+    ARRAY_FOREACH(figure, figures, ELEMENTSOF(figures)) {
+        if (figure->name)
+            metrics_family(metrics, figure->name, figure->help);
+
+        for (Priority priority = 0; priority <= ANY_PRIORITY; priority++)
+            if (json_is_number(json_at(summaries[priority], figure->path)))
+                METRICS_ADD(metrics,
+                            json_number_value(json_at(summaries[priority], figure->path)) * (figure->factor ?: 1),
+                            "priority", priority_names[priority] ?: "any", figure->label, figure->value);
+    }
+}
+
+static void write_counts(Metrics *metrics, const char *label, const char *const *names, const uint64_t *counts) {
+    for (size_t i = 0; names[i]; i++)
+        METRICS_ADD(metrics, counts[i], label, names[i]);
+}
+
+static void write_fleet(Metrics *metrics, const Fleet *fleet, Clock now) {
+    uint64_t nodes[3] = {0}, sandboxes[SANDBOX_REPORT__STATE__REMOVED + 1] = {0}, emulated = 0, contained = 0;
+
+    MAP_FOREACH(const Node, node, &fleet->nodes)
+        if (node->service != NODE_RETIRED) {
+            nodes[node_is_online(node, now) ? 0 : node_is_silent(node, now) ? 1 : 2]++;
+            emulated += node->accelerator == NODE_REPORT__ACCELERATOR__EMULATION;
+        }
+    MAP_FOREACH(const Sandbox, sandbox, &fleet->sandboxes) {
+        sandboxes[sandbox_state(sandbox)]++;
+        contained += sandbox->narrowed_policy != NULL;
+    }
+
+    metrics_family(metrics, "refit_nodes", "Nodes that are not retired.");
+    write_counts(metrics, "state", QUERY("online", "silent", "connecting"), nodes);
+    metrics_single(metrics, "refit_emulated_nodes", "Nodes whose guests have no security boundary.", (double)emulated);
+    metrics_family(metrics, "refit_sandboxes", "Sandboxes by state.");
+    write_counts(metrics, "state", sandbox_state_names, sandboxes);
+    metrics_single(metrics, "refit_contained_sandboxes", "Sandboxes whose policy is narrowed for a CVE.",
+                   (double)contained);
+}
+
+static void write_kernels(Metrics *metrics, const Census *census) {
+    metrics_family(metrics, "refit_kernel_sandboxes", "Running sandboxes by kernel.");
+    MAP_FOREACH(const Kernel, kernel, &census->fleet->kernels) {
+        _cleanup_free_ char *digest = xasprintf(DIGEST_SHORT, kernel->digest);
+        uint64_t count = 0;
+
+        VECTOR_FOREACH(const Cohort, cohort, &census->cohorts)
+            count += cohort->count > 0 && streq(cohort->kernel, kernel->digest) ? cohort->count : 0;
+        if (count > 0)
+            METRICS_ADD(metrics, count, "release", kernel->release, "kernel", digest);
+    }
+}
+
+static void write_rollouts(Metrics *metrics, const Fleet *fleet, Clock now) {
+    static const char *const families[][2] = {
+        {"refit_rollout_active", "Whether the channel has a rollout under way."},
+        {"refit_rollout_resting", "Whether that is soaking, paused, or outside its windows."},
+        {"refit_rollout_sandboxes", "The sandboxes that the channel's latest rollout is about."},
+        {"refit_rollout_moved_sandboxes", "Those of them that have moved."},
+        {"refit_rollout_failures", "What counts against its failure budget."},
+    };
+    _cleanup_(map_done) Map latest = {0};
+
+    VECTOR_FOREACH(const Rollout, rollout, &fleet->rollouts)
+        map_put(&latest, rollout->channel, rollout);
+
+    for (size_t i = 0; i < ELEMENTSOF(families); i++) {
+        metrics_family(metrics, families[i][0], families[i][1]);
+        MAP_FOREACH(const Channel, channel, &fleet->channels) {
+            const Rollout *rollout = map_get(&latest, channel->name) ?: &(Rollout){0};
+            bool rests = channel->rollout && (rollout->is_paused || rollout->soak_until_usec > 0 ||
+                                              (rollout->state != ROLLOUT_ROLLING_BACK &&
+                                               windows_next_open(rollout->windows, now.realtime) > now.realtime));
+            const uint64_t values[] = {channel->rollout != NULL, rests, rollout->total, rollout->moved,
+                                       rollout->failures};
+
+            METRICS_ADD(metrics, values[i], "channel", channel->name);
+        }
+    }
+}
+
+static void write_sources(Metrics *metrics, const Api *api, Clock now) {
+    const Fleet *fleet = api->fleet;
+
+    metrics_family(metrics, "refit_feed_synced_timestamp_seconds", "When a feed was last fetched or uploaded.");
+    MAP_FOREACH(const FeedSource, feed, &fleet->feeds)
+        METRICS_ADD(metrics, (double)feed->synced_usec / USEC_PER_SEC, "feed", feed->name);
+    metrics_family(metrics, "refit_feed_stale", "Whether its newest entry is too old, or its last sync failed.");
+    MAP_FOREACH(const FeedSource, feed, &fleet->feeds)
+        METRICS_ADD(metrics, feed_is_stale(feed->kind, feed->as_of_usec, now.realtime) || !isempty(feed->error), "feed",
+                    feed->name);
+
+    metrics_family(metrics, "refit_secret_unconfirmed_nodes", "Nodes that have not confirmed a secret's last change.");
+    MAP_FOREACH(const Secret, secret, &fleet->secrets)
+        METRICS_ADD(metrics, secret->holdings.count - secret->confirmed, "secret", secret->name);
+
+    metrics_family(metrics, "refit_alarm_last_timestamp_seconds",
+                   "When an alarm of this kind was last raised; 0 for never.");
+    for (size_t kind = 0; alarm_kind_names[kind]; kind++) {
+        usec_t last = 0;
+
+        MAP_FOREACH(const Alarm, alarm, &fleet->alarms)
+            last = alarm->kind == kind ? MAX(last, alarm->last_usec) : last;
+        METRICS_ADD(metrics, (double)last / USEC_PER_SEC, "kind", alarm_kind_names[kind]);
+    }
+
+    metrics_family(metrics, "refit_webhook_failing", "Whether a webhook's last delivery failed.");
+    VECTOR_FOREACH(const Webhook, webhook, &api->webhooks->all)
+        METRICS_ADD(metrics, webhook->failures > 0, "webhook", webhook->settings->name);
+}
+
+/* With no verdicts there is still a fleet to show. */
+static int summarise(Errand *errand) {
+    Scrape *scrape = (Scrape *)errand;
+    _cleanup_(fixes_done) Fixes fixes = {0};
+
+    if (question_gather_verdicts(&scrape->question) < 0)
+        return 0;
+
+    fixes = fixes_find(&scrape->question.study, NULL);
+    for (Priority priority = 0; priority <= ANY_PRIORITY; priority++)
+        scrape->summaries[priority] = summary_describe(&scrape->question.study, &fixes, priority);
+    return 0;
+}
+
+static int finish(Errand *errand) {
+    _cleanup_(metrics_done) Metrics metrics = METRICS_INIT;
+    Scrape *scrape = (Scrape *)errand;
+    const Api *api = errand->request->api;
+    Clock now = clock_now();
+
+    metrics_family(&metrics, "refit_coordinator_build_info", "The coordinator's version.");
+    METRICS_ADD(&metrics, 1, "version", REFIT_VERSION);
+    write_fleet(&metrics, api->fleet, now);
+    write_kernels(&metrics, api->census);
+    write_rollouts(&metrics, api->fleet, now);
+    write_sources(&metrics, api, now);
+    write_figures(&metrics, scrape->summaries);
+
+    ARRAY_FOREACH(summary, scrape->summaries, ELEMENTSOF(scrape->summaries))
+        json_decref(*summary);
+    return request_reply_text(errand->request, METRICS_CONTENT_TYPE, buffer_text(&metrics.text));
+}
+
+static int show_metrics(Request *request) {
+    Scrape scrape = {0};
+    int r = question_read(request, summarise, &scrape.question);
+
+    scrape.question.errand.finish = finish;
+    return r < 0 ? r : request_ask_advisor(xmemdup(&scrape, sizeof(scrape)));
+}
+
+const Route metrics_routes[] = {
+    {"GET", "/metrics", FOR_VIEWERS, show_metrics},
+    {0},
+};

@@ -1,0 +1,248 @@
+#include "coordinator/coverage/fixes.h"
+
+#include <math.h>
+#include <stdio.h>
+
+#include "common/text.h"
+
+const char *const fix_state_names[] = {"unexposed", "open", "closed", "dismissed", NULL};
+const char *const stage_names[STAGE_COUNT + 1] = {"backport", "building", "waiting", "rolling"};
+
+/* The CVEs that are open on the same kernels have the same curve, and there are few such sets. */
+typedef struct Kin {
+    char *key;
+    bool *is_exposed;
+    Vector cves;
+} Kin;
+
+static const Judgement *judgement_on(const JudgedKernel *kernel, const Cve *cve) {
+    return &kernel->judgements->items[cve->index];
+}
+
+bool fix_is_open_on(const Fix *fix, const JudgedKernel *kernel) {
+    return kernel && verdict_is_open(judgement_on(kernel, fix->cve)->verdict);
+}
+
+static bool is_dismissed_on(const JudgedKernel *kernel, const Cve *cve) {
+    const Judgement *judgement = judgement_on(kernel, cve);
+
+    return judgement->decision && !judgement->has_lapsed && !verdict_is_open(judgement->verdict) &&
+           verdict_is_open(judgement->decision->basis);
+}
+
+static bool *list_exposed_kernels(const History *history, const Cve *cve) {
+    bool *is_exposed = xcalloc(history->kernel_count, sizeof(bool));
+
+    for (size_t i = 0; i < history->kernel_count; i++)
+        is_exposed[i] = verdict_is_open(judgement_on(&history->kernels[i], cve)->verdict);
+    return is_exposed;
+}
+
+static Curve trace(const History *history, const bool *is_exposed) {
+    _cleanup_free_ Exposure *exposures = history_exposures(history, is_exposed);
+
+    return curve_trace(history->samples, history->sample_count, exposures, history->cohort_count);
+}
+
+Curve fix_curve(const Study *study, const Fix *fix) {
+    _cleanup_free_ bool *is_exposed = list_exposed_kernels(&study->history, fix->cve);
+
+    return trace(&study->history, is_exposed);
+}
+
+/* When a sandbox was first ordered to a kernel without the bug, once there was one to order it to. */
+static usec_t find_first_order(const History *history, const bool *is_exposed, usec_t published) {
+    ARRAY_FOREACH(sample, history->samples, history->sample_count) {
+        const PastCohort *past = &history->cohorts[sample->cohort];
+
+        if (sample->time_usec < published || sample->count == 0 || !past->is_counted)
+            continue;
+        if (past->running && !is_exposed[past->running - history->kernels])
+            return sample->time_usec;
+
+        VECTOR_FOREACH(const JudgedKernel, other, &past->others)
+            if (!is_exposed[other - history->kernels])
+                return sample->time_usec;
+    }
+    return 0;
+}
+
+/* A date that is unknown, or out of order, leaves its stage empty. */
+static void split_latency(const Study *study, Fix *fix, usec_t first_order) {
+    usec_t end = fix->milestones.reached_usec[MILESTONE_COUNT - 1], time = fix->dates.starts[study->clock].time_usec;
+    const usec_t ends[STAGE_COUNT] = {fix->dates.starts[CLOCK_BRANCH].time_usec, fix->dates.published.time_usec,
+                                      first_order, end};
+
+    for (Stage stage = 0; time > 0 && stage < STAGE_COUNT; stage++) {
+        usec_t next = MAX(time, MIN(ends[stage], end));
+
+        fix->stages_usec[stage] = next - TAKE_VALUE(time, next);
+    }
+}
+
+/* By the kernels that its sandboxes have run. */
+static bool judge_fix(const Study *study, const bool *was_run, Fix *fix) {
+    const History *history = &study->history;
+    const Judgement *worst = NULL;
+    bool is_dismissed = false;
+
+    for (size_t i = 0; i < history->kernel_count; i++) {
+        const Judgement *judgement = judgement_on(&history->kernels[i], fix->cve);
+
+        is_dismissed |= was_run[i] && is_dismissed_on(&history->kernels[i], fix->cve);
+        if (was_run[i] && verdict_is_open(judgement->verdict) &&
+            (!worst || judgement->assessment.priority >= worst->assessment.priority))
+            worst = judgement;
+    }
+
+    fix->priority = worst ? worst->assessment.priority : fix->cve->assessment.priority;
+    fix->deadline_usec = worst ? deadline_of(study->rules, fix->cve, worst, history->began_usec) : 0;
+    return is_dismissed;
+}
+
+static void add_kin(const Study *study, const Kin *kin, const bool *was_run, Fixes *fixes) {
+    const History *history = &study->history;
+    _cleanup_(curve_done) Curve curve = trace(history, kin->is_exposed);
+    Milestones milestones = milestones_find(&curve);
+    usec_t first_order = 0;
+
+    VECTOR_FOREACH(const Cve, cve, &kin->cves) {
+        Fix fix = {cve, .dates = dates_of_cve(history, study->knowledge, cve), milestones};
+        usec_t start = fix.dates.starts[study->clock].time_usec;
+        bool is_dismissed = judge_fix(study, was_run, &fix);
+
+        fix.since_usec = start ?: cve_known_since(cve);
+        fix.is_older_than_fleet = start > 0 && start < history->began_usec;
+        fix.exposure_seconds =
+            curve_at(&curve, study->to_usec).exposure_seconds -
+            curve_at(&curve, MIN(MAX(study->from_usec, fix.since_usec), study->to_usec)).exposure_seconds;
+
+        if (milestones.was_exposed && milestones.reached_usec[MILESTONE_COUNT - 1] == 0)
+            fix.state = fix.since_usec <= study->to_usec ? FIX_OPEN : FIX_UNEXPOSED;
+        else
+            fix.state = is_dismissed ? FIX_DISMISSED : milestones.was_exposed ? FIX_CLOSED : FIX_UNEXPOSED;
+
+        if (fix.state == FIX_CLOSED) {
+            first_order = first_order ?: find_first_order(history, kin->is_exposed, fix.dates.published.time_usec);
+            split_latency(study, &fix, first_order);
+        }
+        *ARRAY_APPEND(fixes->items, fixes->count) = fix;
+    }
+}
+
+static bool *list_kernels_run(const History *history) {
+    bool *was_run = xcalloc(history->kernel_count, sizeof(bool));
+
+    ARRAY_FOREACH(sample, history->samples, history->sample_count) {
+        const PastCohort *past = &history->cohorts[sample->cohort];
+
+        if (past->is_counted && past->running)
+            was_run[past->running - history->kernels] = true;
+        VECTOR_FOREACH(const JudgedKernel, other, &past->others)
+            was_run[other - history->kernels] |= past->is_counted;
+    }
+    return was_run;
+}
+
+static void sort_into_kin(const History *history, const Cve *cve, bool is_wanted, Map *kins) {
+    _cleanup_free_ char *key = xcalloc(history->kernel_count + 1, 1);
+    Kin *kin;
+
+    for (size_t i = 0; i < history->kernel_count; i++) {
+        bool is_open = verdict_is_open(judgement_on(&history->kernels[i], cve)->verdict);
+
+        key[i] = is_open ? '1' : '0';
+        is_wanted |= is_open || is_dismissed_on(&history->kernels[i], cve);
+    }
+    if (!is_wanted)
+        return;
+
+    kin = map_get(kins, key);
+    if (!kin) {
+        kin = xmemdup(&(Kin){TAKE_PTR(key), list_exposed_kernels(history, cve)}, sizeof(Kin));
+        map_put(kins, kin->key, kin);
+    }
+    vector_push(&kin->cves, cve);
+}
+
+static int compare_ids(const void *a, const void *b) {
+    return CMP(((const Fix *)a)->cve->index, ((const Fix *)b)->cve->index);
+}
+
+Fixes fixes_find(const Study *study, const Cve *only) {
+    _cleanup_free_ bool *was_run = list_kernels_run(&study->history);
+    _cleanup_(map_done) Map kins = {0};
+    Fixes fixes = {0};
+
+    VECTOR_FOREACH(const Cve, cve, &study->knowledge->cves)
+        if (!only || cve == only)
+            sort_into_kin(&study->history, cve, only, &kins);
+
+    MAP_FOREACH(Kin, kin, &kins) {
+        add_kin(study, kin, was_run, &fixes);
+        vector_done(&kin->cves);
+        free(kin->is_exposed);
+        free(kin->key);
+        free(kin);
+    }
+
+    if (fixes.count > 0)
+        qsort(fixes.items, fixes.count, sizeof(Fix), compare_ids);
+    return fixes;
+}
+
+void fixes_done(Fixes *fixes) {
+    free(TAKE_STRUCT(*fixes).items);
+}
+
+bool fix_is_in_period(const Study *study, const Fix *fix) {
+    return fix->state == FIX_CLOSED ? fix->milestones.reached_usec[MILESTONE_COUNT - 1] >= study->from_usec
+                                    : fix->state != FIX_UNEXPOSED;
+}
+
+json_t *describe_milestones(const Milestones *milestones, usec_t start) {
+    json_t *described = json_object();
+
+    for (size_t i = 0; i < MILESTONE_COUNT; i++) {
+        usec_t time = milestones->reached_usec[i];
+        bool is_measured = time > 0 && start > 0;
+        char key[8];
+
+        snprintf(key, sizeof(key), "p%u", milestone_percents[i]);
+        json_object_set_new(described, key,
+                            json_build("{so so sb}", "time", json_time(time), "seconds",
+                                       is_measured ? json_seconds(time > start ? time - start : 0) : json_null(),
+                                       "ahead", is_measured && time < start));
+    }
+    return described;
+}
+
+json_t *describe_hours(double seconds) {
+    return json_real(round(seconds / 3.6) / 1000);
+}
+
+json_t *describe_fix(const Study *study, const Fix *fix) {
+    const Milestones *milestones = &fix->milestones;
+    const CveDates *dates = &fix->dates;
+    usec_t start = dates->starts[study->clock].time_usec;
+    json_t *stages = fix->state == FIX_CLOSED && start > 0 ? json_object() : json_null();
+
+    for (Stage stage = 0; json_is_object(stages) && stage < STAGE_COUNT; stage++)
+        json_object_set_new(stages, stage_names[stage], json_seconds(fix->stages_usec[stage]));
+
+    return JSON_OBJECT(
+        {"id", json_text(fix->cve->id)}, {"title", json_text(cve_title(fix->cve))},
+        {"priority", json_text(priority_names[fix->priority])}, {"state", json_text(fix_state_names[fix->state])},
+        {"older_than_fleet", json_boolean(fix->is_older_than_fleet)},
+        {"age_seconds",
+         fix->state == FIX_OPEN && fix->since_usec > 0 ? json_seconds(study->to_usec - fix->since_usec) : json_null()},
+        {"deadline", json_time(fix->deadline_usec)}, {"exposure_sandbox_hours", describe_hours(fix->exposure_seconds)},
+        {"covered", json_count(milestones->covered)}, {"total", json_count(milestones->total)},
+        {"percent", json_percent(milestones->covered, milestones->total)},
+        {"clock", json_text(start_clock_names[study->clock])},
+        {"upstream", describe_date(&dates->starts[CLOCK_UPSTREAM])},
+        {"branch", describe_date(&dates->starts[CLOCK_BRANCH])},
+        {"disclosure", describe_date(&dates->starts[CLOCK_DISCLOSURE])}, {"built", describe_date(&dates->built)},
+        {"published", describe_date(&dates->published)}, {"coverage", describe_milestones(milestones, start)},
+        {"stage_seconds", stages});
+}

@@ -1,0 +1,64 @@
+/* What became of each CVE in a part of the fleet, over a period. */
+#pragma once
+
+#include "coordinator/coverage/dates.h"
+#include "coordinator/coverage/deadlines.h"
+
+/* What is asked. The history ends at `to_usec`, and has been narrowed to the sandboxes that count. */
+typedef struct Study {
+    History history;
+    const Knowledge *knowledge;
+    const DeadlineRules *rules;
+    StartClock clock;
+    usec_t from_usec, to_usec;
+} Study;
+
+typedef enum FixState {
+    FIX_UNEXPOSED, /* no sandbox ever had the bug, or its clock has not started */
+    FIX_OPEN,
+    FIX_CLOSED,
+    FIX_DISMISSED, /* by a person */
+} FixState;
+
+typedef enum Stage {
+    STAGE_BACKPORT,
+    STAGE_BUILDING,
+    STAGE_WAITING,
+    STAGE_ROLLING,
+    STAGE_COUNT,
+} Stage;
+
+extern const char *const fix_state_names[], *const stage_names[STAGE_COUNT + 1];
+
+typedef struct Fix {
+    const Cve *cve;
+    FixState state;
+    Priority priority;
+    CveDates dates;
+    Milestones milestones;
+
+    usec_t since_usec; /* the start of its clock, or where that is unknown, when it became known */
+    usec_t deadline_usec;
+    bool is_older_than_fleet;
+    double exposure_seconds;
+    usec_t stages_usec[STAGE_COUNT]; /* they add up to its latency */
+} Fix;
+
+typedef struct Fixes {
+    Fix *items;
+    size_t count;
+} Fixes;
+
+/* For each CVE that some kernel has open, or had dismissed. With `only`, for that one whatever it is. */
+Fixes fixes_find(const Study *study, const Cve *only);
+void fixes_done(Fixes *fixes);
+
+/* One that is closed belongs to the period in which that happened. The rest belong to every period. */
+bool fix_is_in_period(const Study *study, const Fix *fix);
+
+bool fix_is_open_on(const Fix *fix, const JudgedKernel *kernel);
+Curve fix_curve(const Study *study, const Fix *fix);
+
+json_t *describe_fix(const Study *study, const Fix *fix);
+json_t *describe_milestones(const Milestones *milestones, usec_t start);
+json_t *describe_hours(double seconds);

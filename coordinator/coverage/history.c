@@ -1,0 +1,101 @@
+#include "coordinator/coverage/history.h"
+
+#include "common/text.h"
+#include "coordinator/fleet/selector.h"
+
+static int compare_publication(const void *a, const void *b) {
+    return CMP(((const JudgedKernel *)a)->kernel->published_usec, ((const JudgedKernel *)b)->kernel->published_usec);
+}
+
+const JudgedKernel *history_kernel(const History *history, const char *digest) {
+    ARRAY_FOREACH(kernel, history->kernels, history->kernel_count)
+        if (streq(kernel->kernel->digest, digest))
+            return kernel;
+    return NULL;
+}
+
+History history_of_kernels(const Fleet *fleet) {
+    History history = {xcalloc(fleet->kernels.count, sizeof(JudgedKernel)), fleet->kernels.count};
+
+    MAP_FOREACH(const Kernel, kernel, &fleet->kernels)
+        history.kernels[kernel_index].kernel = record_copy(RECORD_KERNEL, kernel);
+    qsort(history.kernels, history.kernel_count, sizeof(JudgedKernel), compare_publication);
+    return history;
+}
+
+History history_copy(const Census *census, usec_t until) {
+    History history = history_of_kernels(census->fleet);
+
+    history.began_usec = census_began(census);
+    history.sample_count = census->sample_count;
+    while (history.sample_count > 0 && census->samples[history.sample_count - 1].time_usec > until)
+        history.sample_count--;
+    history.samples = xmemdup(census->samples, history.sample_count * sizeof(Sample));
+
+    history.cohorts = xcalloc(census->cohorts.count, sizeof(PastCohort));
+    VECTOR_FOREACH(const Cohort, cohort, &census->cohorts) {
+        _cleanup_strings_ Vector others = list_split(cohort->other_kernels);
+        PastCohort *past = &history.cohorts[history.cohort_count++];
+
+        *past = (PastCohort){record_copy(RECORD_COHORT, cohort), history_kernel(&history, cohort->kernel),
+                             .is_counted = true};
+        VECTOR_FOREACH(const char, digest, &others)
+            if (history_kernel(&history, digest))
+                vector_push(&past->others, history_kernel(&history, digest));
+    }
+    return history;
+}
+
+static bool has_label(const Cohort *cohort, const char *label, const char *value) {
+    _cleanup_json_ json_t *labels = json_loads(cohort->labels, 0, NULL);
+    const char *found = json_string_value(json_object_get(labels, label));
+
+    return found && streq(found, value);
+}
+
+void history_narrow(History *history, const Scope *scope) {
+    ARRAY_FOREACH(past, history->cohorts, history->cohort_count)
+        past->is_counted = (!scope->channel || streq(past->cohort->channel, scope->channel)) &&
+                           (!scope->selector || selector_matches(scope->selector, past->cohort->labels)) &&
+                           (!scope->label || has_label(past->cohort, scope->label, scope->value));
+}
+
+static Exposure exposure_on(const History *history, const JudgedKernel *kernel, const bool *is_exposed) {
+    return !kernel ? EXPOSURE_UNCOUNTED : is_exposed[kernel - history->kernels] ? EXPOSURE_EXPOSED : EXPOSURE_COVERED;
+}
+
+Exposure *history_exposures(const History *history, const bool *is_exposed) {
+    Exposure *exposures = xcalloc(history->cohort_count, sizeof(Exposure));
+
+    for (size_t i = 0; i < history->cohort_count; i++) {
+        if (!history->cohorts[i].is_counted)
+            continue;
+
+        exposures[i] = exposure_on(history, history->cohorts[i].running, is_exposed);
+        VECTOR_FOREACH(const JudgedKernel, other, &history->cohorts[i].others)
+            exposures[i] = cohort_exposure(exposures[i], exposure_on(history, other, is_exposed));
+    }
+    return exposures;
+}
+
+uint64_t *history_last_counts(const History *history) {
+    uint64_t *counts = xcalloc(history->cohort_count, sizeof(uint64_t));
+
+    ARRAY_FOREACH(sample, history->samples, history->sample_count)
+        counts[sample->cohort] = history->cohorts[sample->cohort].is_counted ? sample->count : 0;
+    return counts;
+}
+
+void history_done(History *history) {
+    ARRAY_FOREACH(kernel, history->kernels, history->kernel_count)
+        record_free(RECORD_KERNEL, kernel->kernel);
+    ARRAY_FOREACH(past, history->cohorts, history->cohort_count) {
+        record_free(RECORD_COHORT, past->cohort);
+        vector_done(&past->others);
+    }
+
+    free(history->kernels);
+    free(history->cohorts);
+    free(history->samples);
+    *history = (History){0};
+}

@@ -1,0 +1,51 @@
+/* A copy of the fleet's past, for use off the event loop. */
+#pragma once
+
+#include "coordinator/coverage/census.h"
+#include "coordinator/coverage/milestones.h"
+#include "kernel-builds/triage/verdict.h"
+
+typedef struct JudgedKernel {
+    Kernel *kernel;
+    const Judgements *judgements; /* filled in by whoever holds the verdicts */
+} JudgedKernel;
+
+typedef struct PastCohort {
+    Cohort *cohort;
+    const JudgedKernel *running; /* may be NULL */
+    Vector others;
+    bool is_counted;
+} PastCohort;
+
+typedef struct History {
+    JudgedKernel *kernels; /* in order of publication */
+    size_t kernel_count;
+    PastCohort *cohorts;
+    size_t cohort_count;
+    Sample *samples;
+    size_t sample_count;
+    usec_t began_usec;
+} History;
+
+/* Which sandboxes count. Each may be NULL. */
+typedef struct Scope {
+    const char *channel, *selector;
+    const char *label, *value;
+} Scope;
+
+/* The kernels alone. */
+History history_of_kernels(const Fleet *fleet);
+
+/* As it was at `until`. Every sandbox counts. */
+History history_copy(const Census *census, usec_t until);
+void history_narrow(History *history, const Scope *scope);
+
+const JudgedKernel *history_kernel(const History *history, const char *digest);
+
+/* For each cohort, from whether each kernel is exposed. */
+Exposure *history_exposures(const History *history, const bool *is_exposed);
+
+/* For each cohort, its sandboxes at the history's end. */
+uint64_t *history_last_counts(const History *history);
+
+void history_done(History *history);

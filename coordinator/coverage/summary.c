@@ -1,0 +1,218 @@
+#include "coordinator/coverage/summary.h"
+
+#include "common/text.h"
+
+typedef struct Durations {
+    usec_t *items;
+    size_t count;
+} Durations;
+
+typedef struct Part {
+    uint64_t count, of;
+} Part;
+
+typedef struct Summary {
+    Durations latencies, since_published;
+    double stage_seconds[STAGE_COUNT];
+    uint64_t closed, at_least, older, undated, dismissed, open, overdue;
+    Part before_disclosure, within_deadline;
+    const Fix *oldest;
+    usec_t *exposed_since; /* for each kernel; UINT64_MAX if it has nothing open */
+} Summary;
+
+static void summary_done(Summary *summary) {
+    free(summary->latencies.items);
+    free(summary->since_published.items);
+    free(summary->exposed_since);
+}
+
+static void add_duration(Durations *durations, usec_t start, usec_t end) {
+    *ARRAY_APPEND(durations->items, durations->count) = end - MIN(start, end);
+}
+
+static void add_case(Part *part, bool holds) {
+    part->count += holds;
+    part->of++;
+}
+
+static void count_closed(const Study *study, const Fix *fix, Summary *summary) {
+    const Date *start = &fix->dates.starts[study->clock], *disclosure = &fix->dates.starts[CLOCK_DISCLOSURE];
+    usec_t end = fix->milestones.reached_usec[MILESTONE_COUNT - 1];
+
+    summary->closed++;
+    summary->older += fix->is_older_than_fleet;
+    summary->undated += start->time_usec == 0;
+    if (fix->dates.published.time_usec > 0)
+        add_duration(&summary->since_published, fix->dates.published.time_usec, end);
+    if (fix->deadline_usec > 0)
+        add_case(&summary->within_deadline, end <= fix->deadline_usec);
+    if (fix->is_older_than_fleet)
+        return;
+
+    /* A disclosure that is known only at the latest cannot show that the fix came first. */
+    if (disclosure->time_usec > 0 && (!disclosure->at_latest || disclosure->time_usec <= end))
+        add_case(&summary->before_disclosure, end < disclosure->time_usec);
+    if (start->time_usec == 0)
+        return;
+
+    add_duration(&summary->latencies, start->time_usec, end);
+    summary->at_least += start->at_latest;
+    for (Stage stage = 0; stage < STAGE_COUNT; stage++)
+        summary->stage_seconds[stage] += (double)fix->stages_usec[stage];
+}
+
+static void count_open(const Study *study, const Fix *fix, Summary *summary) {
+    summary->open++;
+    if (fix->since_usec > 0 && (!summary->oldest || fix->since_usec < summary->oldest->since_usec))
+        summary->oldest = fix;
+
+    if (fix->deadline_usec > 0 && fix->deadline_usec < study->to_usec) {
+        summary->overdue++;
+        add_case(&summary->within_deadline, false);
+    }
+}
+
+static void count_fix(const Study *study, const Fix *fix, Summary *summary) {
+    for (size_t i = 0; i < study->history.kernel_count; i++)
+        if (fix_is_open_on(fix, &study->history.kernels[i]))
+            summary->exposed_since[i] = MIN(summary->exposed_since[i], fix->since_usec);
+
+    if (!fix_is_in_period(study, fix))
+        return;
+
+    if (fix->state == FIX_CLOSED)
+        count_closed(study, fix, summary);
+    else if (fix->state == FIX_OPEN)
+        count_open(study, fix, summary);
+    else
+        summary->dismissed++;
+}
+
+static usec_t cohort_exposed_since(const History *history, const PastCohort *past, const usec_t *exposed_since) {
+    usec_t since = past->running ? exposed_since[past->running - history->kernels] : UINT64_MAX;
+
+    VECTOR_FOREACH(const JudgedKernel, other, &past->others)
+        since = MIN(since, exposed_since[other - history->kernels]);
+    return past->is_counted ? since : UINT64_MAX;
+}
+
+/* A sandbox counts once, however many CVEs it is exposed to. */
+static json_t *describe_exposure(const Study *study, const usec_t *exposed_since) {
+    const History *history = &study->history;
+    _cleanup_free_ Sample *last = xcalloc(history->cohort_count, sizeof(Sample));
+    uint64_t exposed = 0, total = 0;
+    double usec = 0;
+
+    for (size_t i = 0; i < history->sample_count + history->cohort_count; i++) {
+        Sample next =
+            i < history->sample_count ? history->samples[i] : (Sample){study->to_usec, i - history->sample_count};
+        const PastCohort *past = &history->cohorts[next.cohort];
+        Sample before = TAKE_VALUE(last[next.cohort], next);
+        usec_t since = cohort_exposed_since(history, past, exposed_since);
+        usec_t start = MAX(MAX(before.time_usec, study->from_usec), since);
+
+        usec += start < next.time_usec ? (double)before.count * (double)(next.time_usec - start) : 0;
+        if (i >= history->sample_count && past->is_counted) {
+            exposed += since <= study->to_usec ? before.count : 0;
+            total += since <= study->to_usec || past->running ? before.count : 0;
+        }
+    }
+    return JSON_OBJECT({"sandboxes", json_count(exposed)}, {"of", json_count(total)},
+                       {"sandbox_hours", describe_hours(usec / USEC_PER_SEC)});
+}
+
+static int compare_durations(const void *a, const void *b) {
+    return CMP(*(const usec_t *)a, *(const usec_t *)b);
+}
+
+/* By nearest rank, so that each figure is the latency of a real fix. */
+static json_t *describe_percentile(const Durations *sorted, size_t percent) {
+    return sorted->count > 0 ? json_seconds(sorted->items[howmany(sorted->count * percent, 100) - 1]) : json_null();
+}
+
+static json_t *describe_spread(Durations *durations) {
+    if (durations->count > 0)
+        qsort(durations->items, durations->count, sizeof(usec_t), compare_durations);
+    return JSON_OBJECT({"sample", json_count(durations->count)}, {"median_seconds", describe_percentile(durations, 50)},
+                       {"p95_seconds", describe_percentile(durations, 95)},
+                       {"worst_seconds", describe_percentile(durations, 100)});
+}
+
+static json_t *describe_part(Part part) {
+    return JSON_OBJECT({"count", json_count(part.count)}, {"of", json_count(part.of)},
+                       {"percent", json_percent(part.count, part.of)});
+}
+
+json_t *summary_describe(const Study *study, const Fixes *fixes, Priority priority) {
+    _cleanup_(summary_done) Summary summary = {.exposed_since = xcalloc(study->history.kernel_count, sizeof(usec_t))};
+    json_t *stages;
+
+    memset(summary.exposed_since, 0xff, study->history.kernel_count * sizeof(usec_t));
+    ARRAY_FOREACH(fix, fixes->items, fixes->count)
+        if (priority == ANY_PRIORITY || fix->priority == priority)
+            count_fix(study, fix, &summary);
+
+    stages = summary.latencies.count > 0 ? json_object() : json_null();
+    for (Stage stage = 0; summary.latencies.count > 0 && stage < STAGE_COUNT; stage++)
+        json_object_set_new(stages, stage_names[stage],
+                            json_seconds((usec_t)(summary.stage_seconds[stage] / (double)summary.latencies.count)));
+
+    return JSON_OBJECT({"latency", describe_spread(&summary.latencies)}, {"at_least", json_count(summary.at_least)},
+                       {"mean_stage_seconds", stages}, {"since_published", describe_spread(&summary.since_published)},
+                       {"closed", json_count(summary.closed)}, {"older_than_fleet", json_count(summary.older)},
+                       {"undated", json_count(summary.undated)}, {"dismissed", json_count(summary.dismissed)},
+                       {"open", json_count(summary.open)}, {"overdue", json_count(summary.overdue)},
+                       {"oldest_open", json_text(summary.oldest ? summary.oldest->cve->id : "")},
+                       {"oldest_open_seconds",
+                        summary.oldest ? json_seconds(study->to_usec - summary.oldest->since_usec) : json_null()},
+                       {"before_disclosure", describe_part(summary.before_disclosure)},
+                       {"within_deadline", describe_part(summary.within_deadline)},
+                       {"exposure", describe_exposure(study, summary.exposed_since)});
+}
+
+/* A sandbox has a release once it runs that kernel or a newer one. */
+static Milestones find_release_milestones(const History *history, const Judgements *release) {
+    _cleanup_free_ bool *is_older = xcalloc(history->kernel_count, sizeof(bool));
+    _cleanup_free_ Exposure *exposures = NULL;
+    _cleanup_(curve_done) Curve curve = {0};
+
+    for (size_t i = 0; i < history->kernel_count; i++) {
+        const Judgements *other = history->kernels[i].judgements;
+
+        is_older[i] = (kernel_version_compare(other->version, release->version)
+                           ?: CMP(other->built_usec, release->built_usec)) < 0;
+    }
+
+    exposures = history_exposures(history, is_older);
+    curve = curve_trace(history->samples, history->sample_count, exposures, history->cohort_count);
+    return milestones_find(&curve);
+}
+
+json_t *summary_list_releases(const Study *study, const Fixes *fixes) {
+    const History *history = &study->history;
+    json_t *list = json_array();
+
+    ARRAY_FOREACH(judged, history->kernels, history->kernel_count) {
+        Milestones milestones = find_release_milestones(history, judged->judgements);
+        Date released = date_of_release(history, study->knowledge, judged->judgements->version);
+        usec_t end = milestones.reached_usec[MILESTONE_COUNT - 1];
+        const Kernel *kernel = judged->kernel;
+        uint64_t closes = 0;
+
+        if (kernel->published_usec > study->to_usec || (end > 0 && end < study->from_usec))
+            continue;
+
+        ARRAY_FOREACH(fix, fixes->items, fixes->count)
+            closes += fix->dates.closing == judged && fix->milestones.was_exposed;
+
+        json_array_append_new(
+            list, JSON_OBJECT({"digest", json_text(kernel->digest)}, {"release", json_text(kernel->release)},
+                              {"released", describe_date(&released)}, {"built", json_time(kernel->built_usec)},
+                              {"published", json_time(kernel->published_usec)}, {"closes", json_count(closes)},
+                              {"older_than_fleet",
+                               json_boolean(released.time_usec > 0 && released.time_usec < history->began_usec)},
+                              {"percent", json_percent(milestones.covered, milestones.total)},
+                              {"coverage", describe_milestones(&milestones, released.time_usec)}));
+    }
+    return list;
+}

@@ -1,0 +1,50 @@
+#include "coordinator/web/assets.h"
+
+#include "common/embed.h"
+#include "common/text.h"
+
+#define SCRIPT "text/javascript; charset=utf-8"
+
+/* With Trusted Types required and no policy, no script can turn a string into markup. */
+#define CONTENT_POLICY                                                                                               \
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; base-uri 'none'; " \
+    "form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
+
+#define FILES(X)                                      \
+    X(page, "index.html", "text/html; charset=utf-8") \
+    X(style, "style.css", "text/css; charset=utf-8")  \
+    X(icon, "icon.svg", "image/svg+xml")              \
+    X(main_script, "main.js", SCRIPT)                 \
+    X(api_script, "api.js", SCRIPT)                   \
+    X(dom_script, "dom.js", SCRIPT)                   \
+    X(format_script, "format.js", SCRIPT)             \
+    X(charts_script, "charts.js", SCRIPT)             \
+    X(figures_script, "figures.js", SCRIPT)           \
+    X(overview_script, "overview.js", SCRIPT)         \
+    X(latency_script, "latency.js", SCRIPT)           \
+    X(triage_script, "triage.js", SCRIPT)             \
+    X(cve_script, "cve.js", SCRIPT)                   \
+    X(rollouts_script, "rollouts.js", SCRIPT)         \
+    X(fleet_script, "fleet.js", SCRIPT)               \
+    X(security_script, "security.js", SCRIPT)
+
+#define AS_SYMBOL(symbol, name, type) EMBED(symbol, "coordinator/web/" name);
+#define AS_ROW(symbol, name, type) {"/" name, type, symbol},
+
+FILES(AS_SYMBOL)
+EMBED(chart_library, "/usr/share/javascript/chart.js/chart.min.js");
+
+static const struct { const char *path, *type, *text; } assets[] = {FILES(AS_ROW){"/chart.js", SCRIPT, chart_library}};
+
+bool assets_serve(HttpRequest *request) {
+    const char *path = streq(http_path(request), "/") ? "/index.html" : http_path(request);
+
+    ARRAY_FOREACH(asset, assets, ELEMENTSOF(assets))
+        if (streq(http_method(request), "GET") && streq(path, asset->path)) {
+            http_add_header(request, "Content-Security-Policy", CONTENT_POLICY);
+            http_add_header(request, "Referrer-Policy", "no-referrer");
+            http_respond(request, 200, asset->type, asset->text);
+            return true;
+        }
+    return false;
+}

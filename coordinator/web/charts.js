@@ -1,0 +1,74 @@
+/* Charts of counts over time. A page leaves a plan on a canvas, and drawCharts() carries it out. */
+import {h} from "./dom.js";
+
+const SERIES_COLOURS = 6;
+const MINUTE = 60000, HOUR = 60 * MINUTE, DAY = 24 * HOUR;
+const STEPS_MS = [1000, 5000, 15000, 30000, MINUTE, 5 * MINUTE, 15 * MINUTE, HOUR, 3 * HOUR, 12 * HOUR, DAY, 2 * DAY,
+                  7 * DAY, 14 * DAY, 30 * DAY, 91 * DAY, 365 * DAY];
+const PIXELS_PER_TICK = 90;
+
+const colour = name => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+const utc = (ms, start, end) => new Date(ms).toISOString().slice(start, end).replace("T", " ");
+
+/* Each of `series` is {label, values}, with a value for each of `times`. The last values hold until `end`. */
+export function stepChart(description, times, end, series, ceiling) {
+  const xs = [...times, end].map(Date.parse);
+  const canvas = h("canvas", {role: "img", "aria-label": description});
+
+  canvas.plan = {
+    xs, ceiling,
+    series: series.map(({label, values}) => ({label, data: xs.map((x, i) => ({x, y: values[Math.min(i, values.length - 1)]}))})),
+  };
+  return h("div.chart", canvas);
+}
+
+function timeAxis(canvas, min, max) {
+  const room = Math.max(2, canvas.parentNode.clientWidth / PIXELS_PER_TICK);
+  const step = STEPS_MS.find(candidate => (max - min) / candidate <= room) || STEPS_MS[STEPS_MS.length - 1];
+  const [start, end] = step < MINUTE ? [11, 19] : step < 12 * HOUR ? [11, 16] : step < DAY ? [5, 16] : [0, 10];
+
+  return {
+    type: "linear", min, max,
+    grid: {display: false, borderColor: colour("line")},
+    ticks: {color: colour("quiet"), maxRotation: 0, callback: value => utc(value, start, end)},
+    afterBuildTicks(axis) {
+      axis.ticks = [];
+      for (let value = Math.ceil(min / step) * step; value <= max; value += step)
+        axis.ticks.push({value});
+    },
+  };
+}
+
+function draw(canvas) {
+  const {xs, series, ceiling} = canvas.plan;
+  const chart = Chart.getChart(canvas) || new Chart(canvas, {type: "line"});
+
+  chart.data.datasets = series.map((each, i) => {
+    const shade = colour(`series-${(series.length - 1 - i) % SERIES_COLOURS}`);
+
+    return {...each, stepped: true, fill: i === 0 ? "origin" : "-1", pointRadius: 0, borderWidth: 0,
+            backgroundColor: `${shade}d0`};
+  });
+  chart.options = {
+    animation: false, maintainAspectRatio: false, interaction: {mode: "index", intersect: false},
+    scales: {
+      x: timeAxis(canvas, xs[0], xs[xs.length - 1]),
+      y: {stacked: true, min: 0, max: ceiling, grid: {color: colour("line"), drawBorder: false},
+          ticks: {color: colour("quiet"), precision: 0, maxTicksLimit: 6}},
+    },
+    plugins: {
+      legend: {position: "bottom", onClick: null, labels: {color: colour("text"), boxWidth: 12}},
+      tooltip: {callbacks: {title: ([item]) => `${utc(item.parsed.x, 0, 19)} UTC`}},
+    },
+  };
+  chart.update();
+  chart.resize();
+}
+
+export function drawCharts() {
+  Chart.defaults.font.family = getComputedStyle(document.body).fontFamily;
+  for (const chart of Object.values(Chart.instances))
+    if (!chart.canvas.isConnected)
+      chart.destroy();
+  document.querySelectorAll("canvas").forEach(draw);
+}

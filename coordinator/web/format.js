@@ -1,0 +1,27 @@
+/* Values as text, written as the command line writes them. */
+
+export const UNKNOWN = "–";
+
+const known = format => value => value === null || value === undefined ? UNKNOWN : format(value);
+const twoDigits = number => String(Math.floor(number)).padStart(2, "0");
+
+export const duration = known(seconds => {
+  if (seconds < 60)
+    return Number.isInteger(seconds) ? `${seconds}s` : `${seconds.toFixed(1)}s`;
+  if (seconds < 3600)
+    return `${Math.floor(seconds / 60)}m ${twoDigits(seconds % 60)}s`;
+  if (seconds < 86400)
+    return `${Math.floor(seconds / 3600)}h ${twoDigits(seconds / 60 % 60)}m`;
+  return `${Math.floor(seconds / 86400)}d ${Math.floor(seconds / 3600 % 24)}h`;
+});
+
+export const number = known(value => value.toLocaleString("en-US", {maximumFractionDigits: value < 10 ? 2 : 1}));
+export const percent = known(value => `${value}%`);
+export const time = known(text => text.slice(0, 19).replace("T", " "));
+export const digest = known(text => text.slice(0, 12));
+export const text = known(String);
+export const kernel = known(name => name.release);
+
+export const secondsBetween = (start, end) => Math.round((Date.parse(end) - Date.parse(start)) / 1000);
+export const counted = (count, one, many = `${one}s`) => `${number(count)} ${count === 1 ? one : many}`;
+export const sentence = words => words.charAt(0).toUpperCase() + words.slice(1) + (words.endsWith(".") ? "" : ".");

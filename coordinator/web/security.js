@@ -1,0 +1,52 @@
+/* Alarms, secrets, and what the filters refused. */
+import {gather, get} from "./api.js";
+import {badge, bar, card, note, table} from "./dom.js";
+import * as show from "./format.js";
+
+const ROWS = 50;
+
+const more = (list, command) => list.next && note(`These are the first ${ROWS}. "${command}" lists them all.`);
+
+const alarmTable = alarms => table([
+  ["Last", alarm => show.time(alarm.last)],
+  ["Kind", alarm => badge(alarm.kind)],
+  ["About", alarm => alarm.subject],
+  ["Times", alarm => show.number(alarm.count)],
+  ["Detail", alarm => alarm.detail, "prose"],
+], alarms, "No alarm was raised.");
+
+const secretTable = secrets => table([
+  ["Secret", secret => secret.name],
+  ["State", secret => badge(secret.state)],
+  ["Version", secret => secret.version],
+  ["Changed", secret => show.time(secret.changed)],
+  ["Sandboxes", secret => show.number(secret.sandboxes)],
+  ["Nodes confirmed", ({nodes}) => [`${nodes.confirmed} of ${nodes.total}`, bar(nodes.confirmed, nodes.total)]],
+  ["To 100%", ({nodes}) => show.duration(nodes.seconds_to_percent["100"])],
+  ["Waiting for", ({nodes}) => nodes.missing.map(({node, silent}) => node + (silent ? " (silent)" : "")).join(", "), "prose"],
+], secrets, "There is no secret. `refit secret set` stores one.");
+
+const denialTable = denials => table([
+  ["Last", denial => show.time(denial.last)],
+  ["Sandbox", denial => denial.sandbox],
+  ["Times", denial => show.number(denial.count)],
+  ["Asked for", denial => denial.host + (denial.port === null ? "" : `:${denial.port}`), "prose"],
+  ["Why", denial => denial.rule, "prose"],
+], denials, "Nothing was denied.");
+
+export const security = {
+  title: "Security",
+  filters: {sandbox: {label: "Sandbox", type: "text"}},
+
+  load: ({sandbox}) => gather({
+    alarms: get("alarms", {sandbox, limit: ROWS}),
+    secrets: !sandbox && get("secrets", {limit: ROWS}),
+    traffic: get("traffic", {sandbox, outcome: "denied", limit: ROWS}),
+  }),
+
+  render: ({alarms, secrets, traffic}) => [
+    card("Alarms", alarmTable(alarms.alarms), more(alarms, "refit alarms")),
+    secrets && card("Secrets and their rotation", secretTable(secrets.secrets), more(secrets, "refit secret list")),
+    card("Denied connections", denialTable(traffic.decisions), more(traffic, "refit policy log")),
+  ],
+};
