@@ -12,6 +12,7 @@ from tests.e2e.brokered import brokering_fleet, tenants
 from tests.e2e.fleet import Fleet
 from tests.e2e.harness import SANITIZER_REPORT, Coordinator
 from tests.e2e.kernels import load_kernels
+from tests.e2e.past import give_past
 from tests.e2e.played import PlayedNode
 from tests.places import TOP
 
@@ -62,6 +63,20 @@ def stocked(coordinator, kernels, image):
     coordinator.call("PUT", "/v1/images/default", image.read_bytes())
     coordinator.call("POST", "/v1/kernels", kernels.old.path.read_bytes())
     return coordinator
+
+
+@pytest.fixture(scope="session")
+def past(tmp_path_factory, kernels):
+    """A coordinator with the history in past.py. Tests share it, and only read."""
+    folder = tmp_path_factory.mktemp("past")
+    daemon = Coordinator(folder / "coordinator")
+    daemon.start()
+    try:
+        give_past(daemon, kernels, folder)
+        yield daemon
+    finally:
+        daemon.kill()
+    check_log(daemon)
 
 
 @pytest.fixture

@@ -3,11 +3,13 @@ import json
 import re
 import sqlite3
 import subprocess
+import urllib.parse
 
+import jsonschema
 import pytest
 
 from tests.e2e.harness import Coordinator, refit, run, until
-from tests.e2e.openapi import OPERATIONS
+from tests.e2e.openapi import OPERATIONS, check_reply
 from tests.e2e.test_rollout import FORGERIES, another_kernel
 from tests.places import TOP
 
@@ -93,7 +95,8 @@ def test_a_token_is_never_sent_to_another_coordinator(coordinator, folder):
     ("PUT", "/v1/feeds/cna", b"not a feed", 400, "feed"),
     ("POST", "/v1/feeds", {"name": "a", "url": "file:///etc/passwd"}, 400, "url"),
     ("GET", "/v1/latency?clock=sundial", None, 400, "upstream"),
-    ("GET", "/v1/nodes?limit=1", None, 400, "limit"),
+    ("GET", "/v1/nodes?limit=0", None, 400, "limit"),
+    ("GET", "/v1/nodes?colour=red", None, 400, "colour"),
     ("GET", "/v1/nodes/%ff%0a", None, 404, "node"),
     ("DELETE", "/v1/status", None, 405, "DELETE"),
     ("GET", "/v2/status", None, 404, "/v2/status"),
@@ -117,7 +120,7 @@ def test_a_bad_bundle_is_not_published(coordinator, kernels, folder, forge, caus
     for result in [coordinator.refit("kernel", "publish", folder / "forged.bundle", status=None),
                    refit("kernel", "verify", folder / "forged.bundle", "--key", kernels.public_key_file, status=None)]:
         assert result.returncode != 0 and re.search(cause, result.stderr)
-    assert coordinator.get("/v1/kernels") == {"kernels": []}
+    assert coordinator.get("/v1/kernels")["kernels"] == []
 
 
 def test_what_was_acknowledged_survives_a_kill(stocked, kernels):
@@ -142,3 +145,25 @@ def test_curl_can_use_the_api_with_the_certificate(coordinator):
                             input=f"Authorization: Bearer {coordinator.token}", text=True)
 
     assert json.loads(result.stdout)["kernels"] == []
+
+
+def test_a_list_pages_and_filters_while_it_changes(coordinator):
+    for number in range(7):
+        make_token(coordinator, "viewer", f"wall-{number}")
+    page = coordinator.get("/v1/tokens?role=viewer&limit=3")
+    names = [token["name"] for token in page["tokens"]]
+
+    coordinator.refit("token", "revoke", "wall-2")
+    while page["next"]:
+        page = coordinator.get(f"/v1/tokens?role=viewer&limit=3&cursor={urllib.parse.quote(page['next'])}")
+        names += [token["name"] for token in page["tokens"]]
+
+    assert names == [f"wall-{number}" for number in range(7)]
+
+
+def test_a_reply_that_departs_from_the_description_is_caught(coordinator):
+    status = coordinator.get("/v1/status")
+
+    for departed in [status | {"more": 1}, status | {"kernels": "none"}, {"fleet": status["fleet"]}]:
+        with pytest.raises(jsonschema.ValidationError):
+            check_reply("GET", "/v1/status", 200, departed)

@@ -1,5 +1,6 @@
 """What every program owes its user: help, and errors that name the place and the cause."""
 import re
+import subprocess
 
 import pytest
 
@@ -13,6 +14,28 @@ def test_every_command_has_help_with_an_example():
     for command in commands:
         text = refit(*command.split(), "--help").stdout
         assert "--json" in text and f"refit {command}" in text.partition("Example")[2], command
+
+
+def test_the_manual_page_is_well_formed_and_has_every_command():
+    def mandoc(*arguments):
+        return subprocess.run(["mandoc", *arguments], input=refit("manual").stdout, capture_output=True, text=True).stdout
+
+    text = " ".join(re.sub(".\x08", "", mandoc("-Tascii")).split())
+
+    assert mandoc("-Tlint", "-Wwarning") == ""
+    assert all(f"refit {command}" in text for command in re.findall(r"^  ([a-z]+(?: [a-z]+)?)  ", refit("--help").stdout, re.M))
+
+
+@pytest.mark.parametrize("line, offered", [
+    ("refit lat", ["latency"]), ("refit rollout r", ["resume", "rollback"]), ("refit latency --cs", ["--csv"]),
+    ("refit sandbox create one --me", ["--memory"]),
+])
+def test_bash_completes_commands_and_options(line, offered):
+    script = refit("completion").stdout + """
+        COMP_WORDS=($1) && COMP_CWORD=$((${#COMP_WORDS[@]} - 1))
+        $(complete -p refit | grep -o '_refit[a-z_]*') && echo "${COMPREPLY[@]}" """
+
+    assert sorted(subprocess.check_output(["bash", "-c", script, "-", line], text=True).split()) == offered
 
 
 @pytest.mark.parametrize("arguments, words", [

@@ -65,7 +65,7 @@ def test_a_runner_has_only_its_own_sandboxes(play, stocked):
     mine, theirs = (stocked.json("token", "create", name, "--role=runner")["token"] for name in ["mine", "theirs"])
     stocked.call("POST", "/v1/sandboxes", {"name": "a"}, token=mine)
 
-    assert stocked.get("/v1/sandboxes", token=theirs) == {"sandboxes": []}
+    assert stocked.get("/v1/sandboxes", token=theirs)["sandboxes"] == []
     for method, path, body in [("GET", "", None), ("DELETE", "", None), ("POST", "/stop", None),
                                ("POST", "/exec", {"command": ["true"]})]:
         assert stocked.request(method, "/v1/sandboxes/a" + path, body, token=theirs)[0] == 404

@@ -49,7 +49,7 @@ def test_what_is_wrong_is_named_and_the_value_never_is(coordinator):
 
     status, reply = coordinator.request("PUT", "/v1/secrets/a", f'{{"value": {VALUE}}}'.encode())
     assert status == 400 and "sk" not in json.dumps(reply)
-    assert coordinator.get("/v1/secrets") == {"secrets": []}
+    assert coordinator.get("/v1/secrets")["secrets"] == []
 
 
 def test_terms_change_without_the_value_but_never_to_a_new_host(coordinator):

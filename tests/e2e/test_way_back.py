@@ -109,7 +109,7 @@ def test_a_plan_shows_what_changes_and_undoing_a_fix_needs_a_flag(stocked, kerne
     add_feed(stocked, folder, kernels)
 
     assert "closes 1 CVE" in stocked.refit("rollout", "plan", kernels.new.digest).stdout
-    assert stocked.get("/v1/rollouts") == {"rollouts": []}
+    assert stocked.get("/v1/rollouts")["rollouts"] == []
     stocked.refit("rollout", "start", kernels.new.digest, "--watch")
 
     plan = stocked.json("rollout", "plan", kernels.old.digest)

@@ -1,0 +1,45 @@
+# Prometheus alert rules for Refit. They expect the job names in prometheus.yaml.
+groups:
+  - name: refit
+    rules:
+      - alert: RefitDeadlineMissed
+        expr: refit_overdue_cves{priority!="any"} > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value }} open CVEs of priority {{ $labels.priority }} are past their deadline"
+          description: "`refit latency` lists them. Roll out a kernel that closes them, or contain them."
+
+      - alert: RefitRolloutStuck
+        expr: |
+          min_over_time(refit_rollout_active[30m]) == 1
+            and max_over_time(refit_rollout_resting[30m]) == 0
+            and changes(refit_rollout_moved_sandboxes[30m]) == 0
+            and refit_rollout_active offset 30m == 1
+        labels: {severity: warning}
+        annotations:
+          summary: "The rollout of channel {{ $labels.channel }} has moved no sandbox for 30 minutes"
+          description: "`refit rollout status` says what it waits for."
+
+      - alert: RefitFeedStale
+        expr: refit_feed_stale == 1
+        for: 3h
+        labels: {severity: warning}
+        annotations:
+          summary: "The feed {{ $labels.feed }} is stale, so new CVEs may be missing"
+          description: "`refit feed status` shows its age and its last error."
+
+      - alert: RefitNodeSilent
+        expr: refit_nodes{state="silent"} > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} nodes are silent, and their sandboxes cannot be patched"
+          description: "`refit node list` names them. Mend each one, or retire it."
+
+      - alert: RefitFiguresUnknown
+        expr: up{job="refit-coordinator"} == 0 or refit_verdicts_known == 0
+        for: 15m
+        labels: {severity: critical}
+        annotations:
+          summary: "Refit cannot say what the fleet is exposed to"
+          description: "The coordinator is down, has no advisories, or cannot judge a kernel. `refit latency` says which."

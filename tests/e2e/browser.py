@@ -1,0 +1,75 @@
+"""Headless Chromium, on a coordinator's dashboard."""
+import contextlib
+import os
+
+from selenium import webdriver
+from selenium.webdriver.chrome.service import Service
+from selenium.webdriver.common.by import By
+from selenium.webdriver.common.keys import Keys
+
+from tests.e2e.harness import until
+from tests.places import TOP
+
+SCREENSHOTS = TOP / "build/screenshots"
+FLAGS = ["--headless=new", "--no-sandbox", "--disable-gpu", "--disable-dev-shm-usage", "--no-proxy-server",
+         "--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+
+
+class Browser:
+    def __init__(self, driver):
+        self.driver, self.script = driver, driver.execute_script
+
+    def resize(self, width, height=900):
+        self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride",
+                                    {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False})
+
+    def find(self, selector):
+        return self.driver.find_element(By.CSS_SELECTOR, selector)
+
+    def text(self):
+        return " ".join(self.script("return document.body.innerText").split())
+
+    def await_text(self, words):
+        try:
+            until(lambda: words in self.text(), 60)
+        except AssertionError:
+            raise AssertionError(f"{words!r} is not in: {self.text()} {self.faults()}") from None
+        return self.text()
+
+    def press(self, *keys):
+        self.driver.switch_to.active_element.send_keys(*keys)
+
+    def sign_in(self, url, token):
+        self.driver.get(url)
+        self.await_text("API token")
+        self.press(token, Keys.ENTER)
+
+    def go(self, address, words):
+        self.script("location.hash = arguments[0]", address)
+        return self.await_text(words)
+
+    def faults(self):
+        """Script errors and breaches of the content policy, since this was last asked."""
+        return [entry["message"] for entry in self.driver.get_log("browser") if entry["source"] != "network"]
+
+    def photograph(self, name):
+        width = self.script("return innerWidth")
+        self.resize(width, self.script("return document.documentElement.scrollHeight"))
+        SCREENSHOTS.mkdir(exist_ok=True)
+        self.driver.save_screenshot(os.fspath(SCREENSHOTS / f"{name}.png"))
+        self.resize(width)
+
+
+@contextlib.contextmanager
+def open_browser():
+    options = webdriver.ChromeOptions()
+    options.accept_insecure_certs = True
+    options.ignore_local_proxy_environment_variables()
+    options.set_capability("goog:loggingPrefs", {"browser": "WARNING"})
+    for flag in FLAGS:
+        options.add_argument(flag)
+
+    with webdriver.Chrome(service=Service("/usr/bin/chromedriver"), options=options) as driver:
+        browser = Browser(driver)
+        browser.resize(1360)
+        yield browser

@@ -1,0 +1,84 @@
+"""The history in past.py gives the figures that were worked out for it, however they are asked for."""
+import csv
+import io
+
+import pytest
+
+from tests.e2e.past import DAY, FIGURES, HOSTILE, day
+
+
+def part(summary):
+    return {key: summary[key] for key in FIGURES}
+
+
+def test_the_api_and_the_command_line_give_the_figures(past):
+    for reply in [past.get("/v1/latency"), past.json("latency")]:
+        assert part(reply["summary"]) == FIGURES
+        assert {group["name"]: group["latency"]["median_seconds"]
+                for group in reply["by_priority"] + reply["by_channel"] + reply["by_label"]} == {
+            "exploited": None, "escalation": 10 * DAY, "routine": 5 * DAY, "stable": 8 * DAY, "team=a": 4 * DAY,
+            "team=b": 8 * DAY}
+        assert {row["release"]: (row["closes"], row["coverage"]["p100"]["seconds"]) for row in reply["releases"]} == {
+            "6.1.100": (0, 6 * DAY), "6.1.102": (4, 8 * DAY), "6.1.104": (1, 3 * DAY)}
+
+    text = past.refit("latency").stdout
+    assert "all 3 8d 0h 10d 0h 10d 0h 25.0% 50.0% 1" in " ".join(text.split())
+    assert past.get("/v1/feeds")["feeds"][0]["revision"][:12] in text
+
+
+def test_the_metrics_give_the_figures(past):
+    lines = past.get("/metrics").decode().splitlines()
+    metrics = {line.rpartition(" ")[0].replace('priority="any"', "*"): float(line.rpartition(" ")[2])
+               for line in lines if 'priority="any"' in line}
+
+    assert metrics.pop("refit_oldest_open_cve_age_seconds{*}") > 10 * DAY
+    assert metrics == {
+        **{f'refit_fix_latency_seconds{{*,statistic="{name}"}}': FIGURES["latency"][f"{name}_seconds"]
+           for name in ["median", "p95", "worst"]},
+        **{f'refit_fix_stage_seconds{{*,stage="{name}"}}': value for name, value in FIGURES["mean_stage_seconds"].items()},
+        **{f'refit_cves{{*,state="{name}"}}': FIGURES[name] for name in ["open", "closed", "dismissed"]},
+        "refit_fix_latency_sample_cves{*}": 3, "refit_overdue_cves{*}": 1, "refit_fixed_before_disclosure_ratio{*}": 0.25,
+        "refit_fixed_within_deadline_ratio{*}": 0.5, "refit_exposed_sandboxes{*}": 0,
+        "refit_exposure_sandbox_seconds{*}": 224 * DAY}
+
+
+def test_a_rollback_and_a_silent_node_put_off_full_coverage(past):
+    cve = past.json("coverage", "CVE-2025-1001")
+
+    assert [cve["coverage"][key]["seconds"] / DAY for key in ["p50", "p95", "p100"]] == [5, 10, 10]
+    assert [point["covered"] for point in cve["curve"]] == [0, 6, 10, 6, 9, 10, 0]
+    assert cve["exposure_sandbox_hours"] == (80 - 2 * 10) * 24
+
+
+def test_a_late_cve_gets_its_true_past_and_an_unknown_date_stays_unknown(past):
+    late = past.get("/v1/coverage/CVE-2025-1002?clock=disclosure")["coverage"]["p100"]
+    undated = past.get("/v1/coverage/CVE-2025-1005")
+
+    assert (late["seconds"], late["ahead"], late["time"][:10]) == (0, True, day(12)[:10])
+    assert undated["upstream"]["time"] is undated["coverage"]["p100"]["seconds"] is undated["stage_seconds"] is None
+
+
+def test_a_period_holds_what_closed_in_it_and_what_was_open_at_its_end(past):
+    early = past.json("latency", "--to", day(11))["summary"]
+    late = past.json("latency", "--from", day(13), "--to", day(35))["summary"]
+
+    assert (early["closed"], early["open"], early["oldest_open_seconds"]) == (0, 4, 21 * DAY)
+    assert early["exposure"] == {"sandboxes": 1, "of": 10, "sandbox_hours": 79 * 24}
+    assert (late["latency"]["sample"], late["latency"]["worst_seconds"], late["oldest_open_seconds"]) == (1, 5 * DAY, 5 * DAY)
+    assert late["exposure"] == {"sandboxes": 10, "of": 10, "sandbox_hours": (44 + 50) * 24}
+
+
+def test_the_export_has_every_cve_and_no_formula(past):
+    rows = {row["cve"][-1]: row for row in csv.DictReader(io.StringIO(past.refit("latency", "--csv").stdout))}
+
+    assert [rows[number]["state"] for number in "1234567"] == ["closed"] * 5 + ["open", "dismissed"]
+    assert float(rows["1"]["p100_seconds"]) == 10 * DAY and rows["5"]["p100_seconds"] == ""
+    assert rows["6"]["title"] == "'" + HOSTILE
+
+
+@pytest.mark.parametrize("arguments, words", [
+    (["--from", "yesterday"], "from"), (["--from", day(9), "--to", day(8)], "start before"),
+    (["--selector", "colour=red"], "reporting_labels"), (["--csv", "--json"], "either"),
+])
+def test_a_bad_question_is_explained(past, arguments, words):
+    assert words in past.refit("latency", *arguments, status=2).stderr
