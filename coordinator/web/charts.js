@@ -5,21 +5,28 @@ const SERIES_COLOURS = 6;
 const MINUTE = 60000, HOUR = 60 * MINUTE, DAY = 24 * HOUR;
 const STEPS_MS = [1000, 5000, 15000, 30000, MINUTE, 5 * MINUTE, 15 * MINUTE, HOUR, 3 * HOUR, 12 * HOUR, DAY, 2 * DAY,
                   7 * DAY, 14 * DAY, 30 * DAY, 91 * DAY, 365 * DAY];
-const PIXELS_PER_TICK = 90;
+const PIXELS_PER_TICK = 100;
+const MARGIN = 0.15;
 
 const colour = name => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 const utc = (ms, start, end) => new Date(ms).toISOString().slice(start, end).replace("T", " ");
 
-/* Each of `series` is {label, values}, with a value for each of `times`. The last values hold until `end`. */
-export function stepChart(description, times, end, series, ceiling) {
-  const xs = [...times, end].map(Date.parse);
+/* Each of `series` is {label, values}, with a value for each of `times` that lasts until the next. Null is a gap. */
+export function stepChart(description, times, series, ceiling) {
+  const xs = times.map(Date.parse);
   const canvas = h("canvas", {role: "img", "aria-label": description});
+  const points = values => values.flatMap((y, i) => [{x: xs[i], y}, ...values[i + 1] === null ? [{x: xs[i + 1], y}] : []]);
 
-  canvas.plan = {
-    xs, ceiling,
-    series: series.map(({label, values}) => ({label, data: xs.map((x, i) => ({x, y: values[Math.min(i, values.length - 1)]}))})),
-  };
+  canvas.plan = {xs, ceiling, series: series.map(({label, values}) => ({label, data: points(values)}))};
   return h("div.chart", canvas);
+}
+
+/* A span of time with a little of what came before and after, as a query. With no end, it runs to now. */
+export function periodAround(first, last) {
+  const start = Date.parse(first), end = last ? Date.parse(last) : Date.now();
+  const margin = Math.max(1000, (end - start) * MARGIN);
+
+  return {from: new Date(start - margin).toISOString(), to: last && new Date(end + margin).toISOString()};
 }
 
 function timeAxis(canvas, min, max) {

@@ -1,6 +1,6 @@
 /* One CVE: the evidence, and its way from upstream to the whole fleet. */
 import {gather, get} from "./api.js";
-import {stepChart} from "./charts.js";
+import {periodAround, stepChart} from "./charts.js";
 import {badge, card, empty, facts, h, note, notices, table, tile} from "./dom.js";
 import {basis, pickFilters, question, sinceStart, stageBars} from "./figures.js";
 import * as show from "./format.js";
@@ -34,11 +34,11 @@ function timeline(fix) {
 }
 
 /* Rounded down, so that only all of them make 100. */
-function curve({curve: points, to}) {
+function curve(points) {
   const values = points.map(({covered, total}) => total > 0 ? Math.floor(1000 * covered / total) / 10 : null);
 
   return points.length === 0 ? empty("No sandbox has run.") :
-    stepChart("Coverage over time", points.map(point => point.time), to, [{label: "% of sandboxes covered", values}], 100);
+    stepChart("Coverage over time", points.map(point => point.time), [{label: "% of sandboxes covered", values}], 100);
 }
 
 function evidence(record) {
@@ -60,24 +60,30 @@ export const cve = {
   title: id => id,
   filters: pickFilters("clock", "channel", "selector"),
 
-  load: (query, id) => gather({
-    record: get(`cves/${encodeURIComponent(id)}`),
-    fix: get(`coverage/${encodeURIComponent(id)}`, question(query)),
-  }),
+  /* The curve of one that is closed is shown from the fix's publication, where the fleet's part begins. */
+  async load(query, id) {
+    const ask = period => get(`coverage/${encodeURIComponent(id)}`, {...question(query), ...period});
+    const {record, fix} = await gather({record: get(`cves/${encodeURIComponent(id)}`), fix: ask()});
+    const [start, end] = [fix.published.time, fix.coverage.p100.time];
+    const closer = fix.state === "closed" && start && start < end ? await ask(periodAround(start, end)) : fix;
 
-  render: ({record, fix}) => [
+    return {record, fix, points: closer.curve};
+  },
+
+  render: ({record, fix, points}) => [
     h("p", badge(fix.priority), " ", record.title),
     h("div.tiles",
       stateTile(fix),
-      tile("Covered", show.percent(fix.percent), `${show.number(fix.covered)} of ${show.counted(fix.total, "sandbox", "sandboxes")}`),
+      tile("Covered", show.percent(fix.percent),
+           `${show.number(fix.covered)} of ${show.counted(fix.total, "sandbox", "sandboxes")}`),
       tile("Exposure", show.number(fix.exposure_sandbox_hours), "sandbox-hours")),
-    h("div.row", card("Coverage", curve(fix)), card("Timeline", timeline(fix))),
+    h("div.row", card("Coverage", curve(points)), card("Timeline", timeline(fix))),
     h("div.row", card("Evidence", evidence(record)),
       fix.stage_seconds && card("Where the time went", stageBars(fix.stage_seconds))),
     card("Verdict on each kernel", table([
       ["Kernel", row => [row.kernel.version, " ", h("code.quiet", show.digest(row.kernel.digest))]],
       ["Verdict", row => badge(row.verdict)],
-      ["Why", row => [row.reason, row.lapsed_decision && note("A person's decision lapsed when the evidence changed.")], "prose"],
+      ["Why", row => [row.reason, row.lapsed_decision && note("A decision lapsed when the evidence changed.")], "prose"],
     ], record.kernels, "No kernel was published.")),
     notices(fix.warnings.map(show.sentence)),
     basis(fix),

@@ -41,14 +41,14 @@ function latencyTile({summary, clock}) {
 }
 
 export function headline(latency) {
-  const {exposure, open, overdue, oldest_open_seconds: oldest, within_deadline: met, before_disclosure: early} = latency.summary;
+  const {exposure, open, overdue, within_deadline: met, before_disclosure: early} = latency.summary;
   const urgent = latency.by_priority.filter(group => group.name !== "routine" && group.open > 0);
 
   return h("div.tiles",
     latencyTile(latency),
     tile("Open CVEs", show.number(open),
          [...urgent.map(group => `${show.number(group.open)} ${group.name}`), overdue > 0 && `${show.number(overdue)} overdue`,
-          open > 0 ? `oldest ${show.duration(oldest)}` : "Nothing is open."].filter(Boolean).join(" · "),
+          open > 0 && `oldest ${show.duration(latency.summary.oldest_open_seconds)}`].filter(Boolean).join(" · "),
          overdue > 0 || urgent.some(group => group.name === "exploited") ? "bad" : urgent.length > 0 ? "warn" : ""),
     tile("Sandboxes exposed", `${show.number(exposure.sandboxes)} of ${show.number(exposure.of)}`,
          `${show.number(exposure.sandbox_hours)} sandbox-hours in this period`),
@@ -64,12 +64,12 @@ export function stageBars(seconds, ifEmpty) {
               Object.values(seconds).reduce((sum, each) => sum + each));
 }
 
-export function kernelChart({history, releases, to}, title = "Sandboxes by kernel") {
+export function kernelChart({history, releases}, title = "Sandboxes by kernel") {
   const digests = [...new Set(history.flatMap(step => Object.keys(step.sandboxes)))];
   const isAmbiguous = digest => digests.some(other => other !== digest && releases[other] === releases[digest]);
 
   return card(title, digests.length === 0 ? empty("No sandbox has run. `refit sandbox create` makes one.") : stepChart(
-    title, history.map(step => step.time), to,
+    title, history.map(step => step.time),
     digests.map(digest => ({label: releases[digest] + (isAmbiguous(digest) ? ` (${show.digest(digest)})` : ""),
                             values: history.map(step => step.sandboxes[digest] || 0)}))));
 }

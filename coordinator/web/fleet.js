@@ -45,7 +45,8 @@ export const sandboxes = {
     node: {label: "Node", type: "text"},
     selector: FILTERS.selector,
   },
-  load: ({state, channel, node, selector, cursor}) => get("sandboxes", {state, channel, node, selector, cursor, limit: PAGE_SIZE}),
+  load: ({state, channel, node, selector, cursor}) =>
+    get("sandboxes", {state, channel, node, selector, cursor, limit: PAGE_SIZE}),
 
   render: (list, query) => [card(
     show.counted(list.sandboxes.length, "sandbox", "sandboxes"),

@@ -23,7 +23,8 @@ function groupTable({summary, by_priority: priorities, by_channel: channels, by_
     ["Open", group => show.number(group.open)],
     ["Oldest", group => show.duration(group.oldest_open_seconds)],
     ["Sandbox-hours", group => show.number(group.exposure.sandbox_hours)],
-  ], [{...summary, name: "all"}, ...priorities, ...channels.map(group => ({...group, name: `channel ${group.name}`})), ...labels]);
+  ], [{...summary, name: "all"}, ...priorities, ...channels.map(group => ({...group, name: `channel ${group.name}`})),
+      ...labels]);
 }
 
 function releaseTable(releases) {

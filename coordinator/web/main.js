@@ -44,8 +44,8 @@ function showTrouble(error) {
   if (error && !visit.loaded)
     patch(element("content"), []);
   if (error)
-    element("trouble").replaceChildren(
-      ...prose(show.sentence(error.message)), visit.loaded ? ` This is how things stood at ${show.time(visit.loaded)} UTC.` : "");
+    element("trouble").replaceChildren(...prose(show.sentence(error.message)),
+                                       visit.loaded ? ` This is how things stood at ${show.time(visit.loaded)}.` : "");
 }
 
 async function refresh() {

@@ -1,11 +1,10 @@
 /* Rollouts, as they happen. */
 import {gather, get} from "./api.js";
+import {periodAround} from "./charts.js";
 import {badge, bar, card, facts, h, link, note, pager, table, tile} from "./dom.js";
 import {FILTERS, kernelChart} from "./figures.js";
 import {sandboxTable} from "./fleet.js";
 import * as show from "./format.js";
-
-const MARGIN = 0.1;
 
 const journey = rollout => rollout.vmm ? "a newer VMM" : `${show.kernel(rollout.from)} → ${show.kernel(rollout.to)}`;
 const moved = rollout => `${show.number(rollout.moved)} of ${show.number(rollout.total)}`;
@@ -41,14 +40,6 @@ export const rollouts = {
   ],
 };
 
-/* Its own time, with a little of what came before and after. */
-function period({started, ended}) {
-  const start = Date.parse(started), end = ended ? Date.parse(ended) : Date.now();
-  const margin = Math.max(1000, (end - start) * MARGIN);
-
-  return {from: new Date(start - margin).toISOString(), to: ended && new Date(end + margin).toISOString()};
-}
-
 export const rollout = {
   title: id => `Rollout ${id}`,
   refreshSeconds: 1,
@@ -56,7 +47,7 @@ export const rollout = {
   async load(query, id) {
     const record = await get(`rollouts/${encodeURIComponent(id)}`), {channel} = record;
 
-    return gather({record, coverage: get("coverage", {channel, ...period(record)}),
+    return gather({record, coverage: get("coverage", {channel, ...periodAround(record.started, record.ended)}),
                    moving: isUnderWay(record) && get("sandboxes", {channel, state: "swapping", limit: 20})});
   },
 
@@ -64,9 +55,10 @@ export const rollout = {
     progress(record),
     h("div.tiles",
       tile("Moved", moved(record), record.left_behind > 0 && `${show.number(record.left_behind)} left behind`),
-      tile("Wave", `${record.wave} of ${record.wave_count}`, record.waves),
+      tile("Wave", `${record.wave} of ${record.wave_count}`, record.waves.split(",").join(", then ")),
       tile("Failures", show.number(record.failures), `The budget is ${record.max_failures}.`, record.failures > 0 ? "bad" : ""),
-      tile(record.ended ? "Took" : "Running for", elapsed(record, record.ended || coverage.to), `From ${show.time(record.started)}`)),
+      tile(record.ended ? "Took" : "Running for", elapsed(record, record.ended || coverage.to),
+           `From ${show.time(record.started)}`)),
     h("div.row.leading",
       kernelChart(coverage),
       card("Course and terms", facts([

@@ -14,9 +14,9 @@ async function listKernels() {
 }
 
 function funnel({summary, open_by_priority: open}) {
-  const steps = [["Advisories", 0], ["Not withdrawn", summary.rejected], ["This version had the bug", summary["never-affected"]],
-                 ["Not fixed in this build", summary.fixed], ["Not left out by its configuration", summary["not-built"]],
-                 ["Exploited, or an escalation", open.routine]];
+  const steps = [["Advisories", 0], ["Not withdrawn", summary.rejected],
+                 ["This version had the bug", summary["never-affected"]], ["Not fixed in this build", summary.fixed],
+                 ["Not left out by its configuration", summary["not-built"]], ["Exploited, or an escalation", open.routine]];
   const total = Object.values(summary).reduce((sum, count) => sum + count, 0);
   let left = total;
 

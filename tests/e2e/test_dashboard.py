@@ -1,4 +1,6 @@
 """The dashboard in headless Chromium, against a live coordinator. Screenshots go to build/screenshots."""
+import itertools
+
 import pytest
 from selenium.webdriver.common.keys import Keys
 from selenium.webdriver.support.select import Select
@@ -37,7 +39,7 @@ def test_the_page_gives_the_figures_that_were_worked_out(past, browser):
     assert "older than the fleet 1 Left out, as undated 1" in latency and "counted apart 1" in latency
 
     assert "Time to the last sandbox 10d 0h" in browser.go("/cves/CVE-2025-1001", "Timeline")
-    assert chart(browser)[0][1][:6] == [0, 60, 100, 60, 90, 100]
+    assert [share for share, _ in itertools.groupby(chart(browser)[0][1])] == [0, 60, 100, 60, 90, 100]
     funnel = browser.go("/triage", "Reading list")
     assert "Advisories 7 Not withdrawn 7 This version had the bug 7 Not fixed in this build 2" in funnel
 
@@ -94,7 +96,7 @@ def test_an_empty_or_absent_coordinator_is_explained(coordinator, browser):
     browser.photograph("empty")
     browser.go("/triage", "has no kernel")
     browser.go("/constructor", "no such page")
-    browser.go("/rollouts/7", "no rollout 7")
+    browser.go("/rollouts/7", "no rollout yet")
     browser.go("/rollouts", "There has been no rollout")
 
     coordinator.kill()

@@ -22,7 +22,7 @@ def test_the_api_and_the_command_line_give_the_figures(past):
             "6.1.100": (0, 6 * DAY), "6.1.102": (4, 8 * DAY), "6.1.104": (1, 3 * DAY)}
 
     text = past.refit("latency").stdout
-    assert "all 3 8d 0h 10d 0h 10d 0h 25.0% 50.0% 1" in " ".join(text.split())
+    assert "all 3 8d 0h 10d 0h 10d 0h 25% 50% 1" in " ".join(text.split())
     assert past.get("/v1/feeds")["feeds"][0]["revision"][:12] in text
 
 
@@ -46,7 +46,7 @@ def test_a_rollback_and_a_silent_node_put_off_full_coverage(past):
     cve = past.json("coverage", "CVE-2025-1001")
 
     assert [cve["coverage"][key]["seconds"] / DAY for key in ["p50", "p95", "p100"]] == [5, 10, 10]
-    assert [point["covered"] for point in cve["curve"]] == [0, 6, 10, 6, 9, 10, 0]
+    assert [point["covered"] for point in cve["curve"]] == [0, 6, 10, 6, 9, 10, 0, 0]
     assert cve["exposure_sandbox_hours"] == (80 - 2 * 10) * 24
 
 

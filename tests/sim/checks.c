@@ -68,6 +68,15 @@ void check_outcome(const Leader *leader, const Rollout *rollout) {
                  astray);
 }
 
+/* One bad tenant cannot stop a good kernel, unless there is nobody else whom the caps allow it to be tried on. */
+static bool has_second_opinion(const Sim *sim, const Rollout *rollout) {
+    bool is_one_group = true;
+
+    ARRAY_FOREACH(sandbox, sim->sandboxes, sim->sandbox_count)
+        is_one_group &= sandbox->group == sim->sandboxes[0].group;
+    return sim->sandbox_count > 1 && !(is_one_group && !isempty(rollout->group_label) && rollout->max_per_group == 1);
+}
+
 void check_verdict(const Leader *leader, const Rollout *rollout) {
     const Sim *sim = &leader->sim;
     Flaw flaw = sim->flaws[sim_kernel(sim, rollout->to_kernel)];
@@ -78,7 +87,7 @@ void check_verdict(const Leader *leader, const Rollout *rollout) {
         drains += sandbox->drains;
     }
 
-    if (flaw == FLAW_NONE && sim->sandbox_count > 1 && rollout->state != ROLLOUT_DONE)
+    if (flaw == FLAW_NONE && has_second_opinion(sim, rollout) && rollout->state != ROLLOUT_DONE)
         sim_fail(sim, "a good kernel is %s", rollout_state_names[rollout->state]);
     if (flaw != FLAW_NONE && rollout->state != ROLLOUT_ROLLED_BACK)
         sim_fail(sim, "a bad kernel is %s", rollout_state_names[rollout->state]);
