@@ -1,5 +1,6 @@
 /* refit coverage. */
 #include "cli/figures.h"
+#include "common/log.h"
 #include "common/text.h"
 
 static void add_step(json_t *rows, const json_t *cve, const char *name, const json_t *event, const char *missing) {
@@ -65,8 +66,8 @@ static void print_shares(const json_t *reply) {
 }
 
 static void export_history(const json_t *reply) {
-    static const Column columns[] = {
-        {"time", "time"}, {"release", "release"}, {"kernel", "kernel"}, {"sandboxes", "sandboxes"}, {0}};
+    static const Column columns[] = {{"time", "time"},           {"release", "release"}, {"kernel", "kernel"},
+                                     {"sandboxes", "sandboxes"}, {"feeds", "feeds"},     {0}};
     _cleanup_json_ json_t *rows = json_array(), *seen = json_object();
 
     JSON_FOREACH(step, json_at(reply, "history")) {
@@ -81,6 +82,11 @@ static void export_history(const json_t *reply) {
                                   {"kernel", json_text(digest)},
                                   {"sandboxes", json_count(json_count_at(json_at(step, "sandboxes"), digest))}));
     }
+
+    if (json_is_number(json_at(reply, "step_seconds")))
+        log_warning("Changes are merged into steps of %s. A shorter period has finer ones.",
+                    FORMAT_DURATION((usec_t)(json_number_value(json_at(reply, "step_seconds")) * USEC_PER_SEC)));
+    add_basis_to_rows(reply, rows);
     print_csv(rows, columns);
 }
 

@@ -43,3 +43,11 @@ groups:
         annotations:
           summary: "Refit cannot say what the fleet is exposed to"
           description: "The coordinator is down, has no advisories, or cannot judge a kernel. `refit latency` says which."
+
+      - alert: RefitWebhookFailing
+        expr: refit_webhook_failing == 1
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "The webhook {{ $labels.webhook }} is not getting its events"
+          description: "`refit webhooks` shows its backlog and its last error."

@@ -1122,6 +1122,7 @@ components:
         older_than_fleet: {type: boolean}
         age_seconds: *figure
         deadline: *time
+        overdue: {type: boolean}
         exposure_sandbox_hours: *figure
         stage_seconds: &stages
           type: [object, "null"]
@@ -1206,6 +1207,7 @@ components:
                 items: {type: object, properties: {digest: *digest, release: *text, sandboxes: *count, percent: *figure}}
               <<: *basis
               releases: {type: object, additionalProperties: *text, description: Of each digest}
+              step_seconds: {type: [number, "null"], description: How long a step is if they are merged}
               history:
                 type: array
                 description: Each step lasts until the next. Past 500, steps are merged.

@@ -24,6 +24,7 @@ static int answer_with_shares(Errand *errand) {
     const History *history = &study->history;
     _cleanup_free_ uint64_t *counts = history_last_counts(history);
     json_t *kernels = json_array(), *vmms = json_array(), *releases = json_object();
+    usec_t width = series_merged_width(history, study->from_usec, study->to_usec);
     uint64_t total = 0;
 
     ARRAY_FOREACH(judged, history->kernels, history->kernel_count) {
@@ -41,6 +42,7 @@ static int answer_with_shares(Errand *errand) {
 
     errand->reply = JSON_OBJECT({"total", json_count(total)}, {"kernels", add_percents(kernels, total)},
                                 {"vmms", add_percents(vmms, total)}, {"releases", releases},
+                                {"step_seconds", width > 0 ? json_seconds(width) : json_null()},
                                 {"history", series_of_kernels(history, study->from_usec, study->to_usec)});
     question_add_basis((Question *)errand, errand->reply);
     return 0;

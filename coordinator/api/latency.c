@@ -49,18 +49,29 @@ static void add_once(Vector *names, const char *name) {
         strings_add(names, name);
 }
 
+/* For each cohort, whether it had a sandbox at any time in the period. */
+static bool *list_cohorts_in_period(const Study *study) {
+    bool *has_sandboxes = xcalloc(study->history.cohort_count, sizeof(bool));
+
+    ARRAY_FOREACH(sample, study->history.samples, study->history.sample_count)
+        has_sandboxes[sample->cohort] = sample->count > 0 || sample->time_usec > study->from_usec;
+    return has_sandboxes;
+}
+
 /* It changes which sandboxes count, so it comes last. */
 static void add_scopes(LatencyQuestion *asked, json_t *reply) {
     const History *history = &asked->question.study.history;
+    _cleanup_free_ bool *has_sandboxes = list_cohorts_in_period(&asked->question.study);
     _cleanup_strings_ Vector channels = {0}, labels = {0};
     Scope scope = asked->question.scope;
 
     ARRAY_FOREACH(past, history->cohorts, history->cohort_count) {
-        _cleanup_json_ json_t *pairs = past->is_counted ? json_loads(past->cohort->labels, 0, NULL) : NULL;
+        bool is_shown = past->is_counted && has_sandboxes[past - history->cohorts];
+        _cleanup_json_ json_t *pairs = is_shown ? json_loads(past->cohort->labels, 0, NULL) : NULL;
         const char *key;
         json_t *value;
 
-        if (past->is_counted)
+        if (is_shown)
             add_once(&channels, past->cohort->channel);
         json_object_foreach(pairs, key, value) {
             _cleanup_free_ char *pair = xasprintf("%s=%s", key, json_string_value(value) ?: "");
@@ -88,12 +99,13 @@ static void add_scopes(LatencyQuestion *asked, json_t *reply) {
     }
 }
 
-/* What is open comes first: the most dangerous, and then the oldest. Then what was closed last. */
+/* What is open comes first: the overdue, the most dangerous, the oldest. Then what was closed last. */
 static int compare_urgency(const void *left, const void *right) {
     const Fix *a = left, *b = right;
 
     return CMP(b->state == FIX_OPEN, a->state == FIX_OPEN)
                ?: CMP(b->milestones.reached_usec[MILESTONE_COUNT - 1], a->milestones.reached_usec[MILESTONE_COUNT - 1])
+               ?: CMP(b->is_overdue, a->is_overdue)
                ?: CMP(b->priority, a->priority)
                ?: CMP(a->since_usec - 1, b->since_usec - 1)
                ?: CMP(a->cve->index, b->cve->index);

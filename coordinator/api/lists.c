@@ -16,6 +16,31 @@ void keyed_list_done(KeyedList *list) {
     strings_done(&list->keys);
 }
 
+/* A misspelt filter would give an empty list, which reads as all being well. */
+static int check_filters(Request *request, const char *key) {
+    const struct {
+        const char *list, *parameter;
+        const char *const *choices;
+    } filters[] = {
+        {"alarms", "kind", alarm_kind_names},
+        {"feeds", "kind", feed_kind_names},
+        {"nodes", "service", service_names},
+        {"nodes", "state", QUERY("online", "silent", "connecting")},
+        {"rollouts", "state",
+         QUERY("staging", "moving", "paused", "rolling-back", "done", "halted", "aborted", "superseded",
+               "rolled-back")},
+        {"sandboxes", "health", health_names + 1},
+        {"sandboxes", "state", QUERY("starting", "running", "swapping", "stopping", "stopped", "failed", "removing")},
+        {"secrets", "state", QUERY("active", "revoked", "unreadable")},
+        {"tokens", "role", role_names},
+    };
+
+    ARRAY_FOREACH(filter, filters, ELEMENTSOF(filters))
+        if (streq(filter->list, key) && request_query_choice(request, filter->parameter, filter->choices) < 0)
+            return -EINVAL;
+    return 0;
+}
+
 /* A parameter that is named as one of a row's keys must equal it. */
 static bool passes_filters(const Request *request, const json_t *row) {
     for (const char *const *name = request->route->query; *name; name++) {
@@ -40,7 +65,7 @@ int request_page(Request *request, const char *key, const Map *records, Describe
     _cleanup_free_ char *next = NULL;
     uint64_t limit = PAGE_DEFAULT;
 
-    if (request_query_count(request, "limit", 1, PAGE_MAX, &limit) < 0)
+    if (request_query_count(request, "limit", 1, PAGE_MAX, &limit) < 0 || check_filters(request, key) < 0)
         return -EINVAL;
     if (!isempty(cursor) && base64url_decode(cursor, &after) < 0)
         return error_set(&request->error, -EINVAL, "\"cursor\" must be the \"next\" of an earlier page");

@@ -84,6 +84,7 @@ static void add_leaving(Proposal *proposal, const char *digest) {
         strings_add(&proposal->leaving, digest);
 }
 
+/* Code that was left out is in doubt once upstream moves or deletes it, and that undoes nothing. */
 static void compare_cve(Proposal *proposal, const Cve *cve, const Judgement *after, const Vector *before) {
     bool is_open = verdict_is_open(after->verdict), changes = false, undoes_fix = false;
 
@@ -91,7 +92,8 @@ static void compare_cve(Proposal *proposal, const Cve *cve, const Judgement *aft
         Verdict verdict = judgements->items[cve->index].verdict;
 
         changes |= verdict_is_open(verdict) != is_open;
-        undoes_fix |= is_open && (verdict == VERDICT_FIXED || verdict == VERDICT_NOT_BUILT);
+        undoes_fix |= (verdict == VERDICT_FIXED && is_open) ||
+                      (verdict == VERDICT_NOT_BUILT && after->verdict == VERDICT_AFFECTED);
     }
 
     if (changes)

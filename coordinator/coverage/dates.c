@@ -2,6 +2,10 @@
 
 #include "common/text.h"
 
+/* A fix is in mainline's tree before it is backported, and that tree is released about every ten weeks. A stable
+ * release that is much earlier still only took back the bug. */
+#define BACKPORT_LEAD_USEC_MAX (120 * USEC_PER_DAY)
+
 const char *const start_clock_names[START_CLOCK_COUNT + 1] = {"upstream", "branch", "disclosure"};
 
 Date date_of_release(const History *history, const Knowledge *knowledge, KernelVersion version) {
@@ -38,8 +42,18 @@ static Date changelog_date(const History *history, const Knowledge *knowledge, c
     return date;
 }
 
+static usec_t mainline_time(const History *history, const Knowledge *knowledge, const Advisory *advisory) {
+    usec_t time = 0;
+
+    ARRAY_FOREACH(range, advisory->ranges, advisory->range_count)
+        if (range_is_last_fix(advisory, range) && range->fixed.stable == 0)
+            time = MAX(time, date_of_release(history, knowledge, range->fixed).time_usec);
+    return time;
+}
+
 /* The first release with the fix, on any branch. One with no exact date might have been earlier still. */
 static Date upstream_date(const History *history, const Knowledge *knowledge, const Cve *cve) {
+    usec_t mainline = cve->advisory ? mainline_time(history, knowledge, cve->advisory) : 0;
     bool in_doubt = !cve->advisory;
     Date first = {0};
 
@@ -54,6 +68,9 @@ static Date upstream_date(const History *history, const Knowledge *knowledge, co
             continue;
 
         date = date_of_release(history, knowledge, range->fixed);
+        if (date.time_usec > 0 && date.time_usec + BACKPORT_LEAD_USEC_MAX < mainline)
+            continue;
+
         in_doubt |= date.time_usec == 0 || date.at_latest;
         if (date.time_usec > 0 && (first.time_usec == 0 || date.time_usec < first.time_usec))
             first = date;
@@ -67,35 +84,37 @@ static const Judgement *judgement_of(const JudgedKernel *kernel, const Cve *cve)
     return &kernel->judgements->items[cve->index];
 }
 
-/* The first kernel without the bug that was published after one with it. Failing that, the first without. */
-static const JudgedKernel *closing_kernel(const History *history, const Cve *cve) {
-    const JudgedKernel *first_closed = NULL;
-    bool seen_open = false;
+/* The last with the bug that was run, or failing that, published. */
+static const JudgedKernel *exposed_kernel(const History *history, const Cve *cve) {
+    const JudgedKernel *found = NULL;
 
-    for (size_t i = 0; i < history->kernel_count; i++) {
-        const JudgedKernel *kernel = &history->kernels[i];
-
-        if (verdict_is_open(judgement_of(kernel, cve)->verdict))
-            seen_open = true;
-        else if (seen_open)
-            return kernel;
-        else
-            first_closed = first_closed ?: kernel;
-    }
-    return first_closed;
+    ARRAY_FOREACH(kernel, history->kernels, history->kernel_count)
+        if (verdict_is_open(judgement_of(kernel, cve)->verdict) && (!found || kernel->was_run >= found->was_run))
+            found = kernel;
+    return found;
 }
 
-static Date branch_date(const History *history, const Knowledge *knowledge, const Cve *cve,
-                        const JudgedKernel *closing) {
-    const JudgedKernel *ours = closing
-                                   ?: history->kernel_count > 0 ? &history->kernels[history->kernel_count - 1]
-                                                                : NULL;
+/* The first without the bug that is newer than that, and was run or is on the same branch. */
+static const JudgedKernel *closing_kernel(const History *history, const Cve *cve, const JudgedKernel *exposed) {
+    ARRAY_FOREACH(kernel, history->kernels, history->kernel_count) {
+        KernelVersion version = kernel->judgements->version, old = exposed ? exposed->judgements->version : version;
+        bool is_newer = !exposed || (kernel_version_compare(version, old) ?: CMP(kernel, exposed)) > 0;
 
-    if (ours && kernel_version_is_set(judgement_of(ours, cve)->fixed_in))
-        return date_of_release(history, knowledge, judgement_of(ours, cve)->fixed_in);
-    if (!cve->advisory && cve->debian_fix)
-        return changelog_date(history, knowledge, cve->debian_fix);
-    return (Date){0};
+        if (!verdict_is_open(judgement_of(kernel, cve)->verdict) && is_newer &&
+            (kernel->was_run || kernel_version_same_branch(version, old)))
+            return kernel;
+    }
+    return NULL;
+}
+
+static Date branch_date(const History *history, const Knowledge *knowledge, const Cve *cve, const JudgedKernel *exposed,
+                        const JudgedKernel *closing) {
+    const JudgedKernel *ours[] = {closing, exposed};
+
+    ARRAY_FOREACH(kernel, ours, ELEMENTSOF(ours))
+        if (*kernel && kernel_version_is_set(judgement_of(*kernel, cve)->fixed_in))
+            return date_of_release(history, knowledge, judgement_of(*kernel, cve)->fixed_in);
+    return !cve->advisory && cve->debian_fix ? changelog_date(history, knowledge, cve->debian_fix) : (Date){0};
 }
 
 json_t *describe_date(const Date *date) {
@@ -104,10 +123,10 @@ json_t *describe_date(const Date *date) {
 }
 
 CveDates dates_of_cve(const History *history, const Knowledge *knowledge, const Cve *cve) {
-    const JudgedKernel *closing = closing_kernel(history, cve);
+    const JudgedKernel *exposed = exposed_kernel(history, cve), *closing = closing_kernel(history, cve, exposed);
     CveDates dates = {
         .starts[CLOCK_UPSTREAM] = upstream_date(history, knowledge, cve),
-        .starts[CLOCK_BRANCH] = branch_date(history, knowledge, cve, closing),
+        .starts[CLOCK_BRANCH] = branch_date(history, knowledge, cve, exposed, closing),
         .starts[CLOCK_DISCLOSURE] = {cve->disclosed_usec, cve->disclosure_source,
                                      .at_latest = cve->disclosed_at_latest},
         .closing = closing,

@@ -81,7 +81,7 @@ static void split_latency(const Study *study, Fix *fix, usec_t first_order) {
 }
 
 /* By the kernels that its sandboxes have run. */
-static bool judge_fix(const Study *study, const bool *was_run, Fix *fix) {
+static bool judge_fix(const Study *study, Fix *fix) {
     const History *history = &study->history;
     const Judgement *worst = NULL;
     bool is_dismissed = false;
@@ -89,8 +89,8 @@ static bool judge_fix(const Study *study, const bool *was_run, Fix *fix) {
     for (size_t i = 0; i < history->kernel_count; i++) {
         const Judgement *judgement = judgement_on(&history->kernels[i], fix->cve);
 
-        is_dismissed |= was_run[i] && is_dismissed_on(&history->kernels[i], fix->cve);
-        if (was_run[i] && verdict_is_open(judgement->verdict) &&
+        is_dismissed |= history->kernels[i].was_run && is_dismissed_on(&history->kernels[i], fix->cve);
+        if (history->kernels[i].was_run && verdict_is_open(judgement->verdict) &&
             (!worst || judgement->assessment.priority >= worst->assessment.priority))
             worst = judgement;
     }
@@ -100,7 +100,7 @@ static bool judge_fix(const Study *study, const bool *was_run, Fix *fix) {
     return is_dismissed;
 }
 
-static void add_kin(const Study *study, const Kin *kin, const bool *was_run, Fixes *fixes) {
+static void add_kin(const Study *study, const Kin *kin, Fixes *fixes) {
     const History *history = &study->history;
     _cleanup_(curve_done) Curve curve = trace(history, kin->is_exposed);
     Milestones milestones = milestones_find(&curve);
@@ -108,40 +108,28 @@ static void add_kin(const Study *study, const Kin *kin, const bool *was_run, Fix
 
     VECTOR_FOREACH(const Cve, cve, &kin->cves) {
         Fix fix = {cve, .dates = dates_of_cve(history, study->knowledge, cve), milestones};
-        usec_t start = fix.dates.starts[study->clock].time_usec;
-        bool is_dismissed = judge_fix(study, was_run, &fix);
+        usec_t start = fix.dates.starts[study->clock].time_usec, known = cve_known_since(cve);
+        bool is_dismissed = judge_fix(study, &fix);
 
-        fix.since_usec = start ?: cve_known_since(cve);
-        fix.is_older_than_fleet = start > 0 && start < history->began_usec;
+        fix.since_usec = MIN(start ?: known, known ?: start);
+        fix.is_older_than_fleet = start > 0 && start < history->scope_began_usec;
         fix.exposure_seconds =
             curve_at(&curve, study->to_usec).exposure_seconds -
             curve_at(&curve, MIN(MAX(study->from_usec, fix.since_usec), study->to_usec)).exposure_seconds;
 
         if (milestones.was_exposed && milestones.reached_usec[MILESTONE_COUNT - 1] == 0)
-            fix.state = fix.since_usec <= study->to_usec ? FIX_OPEN : FIX_UNEXPOSED;
+            fix.state = fix.since_usec <= (milestones.emptied_usec ?: study->to_usec) ? FIX_OPEN : FIX_UNEXPOSED;
         else
             fix.state = is_dismissed ? FIX_DISMISSED : milestones.was_exposed ? FIX_CLOSED : FIX_UNEXPOSED;
 
+        fix.is_overdue = fix.state == FIX_OPEN && milestones.total > 0 && fix.deadline_usec > 0 &&
+                         fix.deadline_usec < study->to_usec;
         if (fix.state == FIX_CLOSED) {
             first_order = first_order ?: find_first_order(history, kin->is_exposed, fix.dates.published.time_usec);
             split_latency(study, &fix, first_order);
         }
         *ARRAY_APPEND(fixes->items, fixes->count) = fix;
     }
-}
-
-static bool *list_kernels_run(const History *history) {
-    bool *was_run = xcalloc(history->kernel_count, sizeof(bool));
-
-    ARRAY_FOREACH(sample, history->samples, history->sample_count) {
-        const PastCohort *past = &history->cohorts[sample->cohort];
-
-        if (past->is_counted && past->running)
-            was_run[past->running - history->kernels] = true;
-        VECTOR_FOREACH(const JudgedKernel, other, &past->others)
-            was_run[other - history->kernels] |= past->is_counted;
-    }
-    return was_run;
 }
 
 static void sort_into_kin(const History *history, const Cve *cve, bool is_wanted, Map *kins) {
@@ -170,7 +158,6 @@ static int compare_ids(const void *a, const void *b) {
 }
 
 Fixes fixes_find(const Study *study, const Cve *only) {
-    _cleanup_free_ bool *was_run = list_kernels_run(&study->history);
     _cleanup_(map_done) Map kins = {0};
     Fixes fixes = {0};
 
@@ -179,7 +166,7 @@ Fixes fixes_find(const Study *study, const Cve *only) {
             sort_into_kin(&study->history, cve, only, &kins);
 
     MAP_FOREACH(Kin, kin, &kins) {
-        add_kin(study, kin, was_run, &fixes);
+        add_kin(study, kin, &fixes);
         vector_done(&kin->cves);
         free(kin->is_exposed);
         free(kin->key);
@@ -196,8 +183,9 @@ void fixes_done(Fixes *fixes) {
 }
 
 bool fix_is_in_period(const Study *study, const Fix *fix) {
-    return fix->state == FIX_CLOSED ? fix->milestones.reached_usec[MILESTONE_COUNT - 1] >= study->from_usec
-                                    : fix->state != FIX_UNEXPOSED;
+    if (fix->state == FIX_CLOSED)
+        return fix->milestones.reached_usec[MILESTONE_COUNT - 1] >= study->from_usec;
+    return fix->state != FIX_UNEXPOSED && (fix->milestones.emptied_usec ?: study->to_usec) >= study->from_usec;
 }
 
 json_t *describe_milestones(const Milestones *milestones, usec_t start) {
@@ -236,9 +224,9 @@ json_t *describe_fix(const Study *study, const Fix *fix) {
         {"older_than_fleet", json_boolean(fix->is_older_than_fleet)},
         {"age_seconds",
          fix->state == FIX_OPEN && fix->since_usec > 0 ? json_seconds(study->to_usec - fix->since_usec) : json_null()},
-        {"deadline", json_time(fix->deadline_usec)}, {"exposure_sandbox_hours", describe_hours(fix->exposure_seconds)},
-        {"covered", json_count(milestones->covered)}, {"total", json_count(milestones->total)},
-        {"percent", json_percent(milestones->covered, milestones->total)},
+        {"deadline", json_time(fix->deadline_usec)}, {"overdue", json_boolean(fix->is_overdue)},
+        {"exposure_sandbox_hours", describe_hours(fix->exposure_seconds)}, {"covered", json_count(milestones->covered)},
+        {"total", json_count(milestones->total)}, {"percent", json_percent(milestones->covered, milestones->total)},
         {"clock", json_text(start_clock_names[study->clock])},
         {"upstream", describe_date(&dates->starts[CLOCK_UPSTREAM])},
         {"branch", describe_date(&dates->starts[CLOCK_BRANCH])},

@@ -14,7 +14,7 @@ typedef struct Study {
 } Study;
 
 typedef enum FixState {
-    FIX_UNEXPOSED, /* no sandbox ever had the bug, or its clock has not started */
+    FIX_UNEXPOSED, /* no sandbox has had the bug since it was known */
     FIX_OPEN,
     FIX_CLOSED,
     FIX_DISMISSED, /* by a person */
@@ -37,8 +37,9 @@ typedef struct Fix {
     CveDates dates;
     Milestones milestones;
 
-    usec_t since_usec; /* the start of its clock, or where that is unknown, when it became known */
+    usec_t since_usec; /* the start of its clock or when it became known, whichever was first */
     usec_t deadline_usec;
+    bool is_overdue; /* with sandboxes still exposed */
     bool is_older_than_fleet;
     double exposure_seconds;
     usec_t stages_usec[STAGE_COUNT]; /* they add up to its latency */
@@ -53,7 +54,8 @@ typedef struct Fixes {
 Fixes fixes_find(const Study *study, const Cve *only);
 void fixes_done(Fixes *fixes);
 
-/* One that is closed belongs to the period in which that happened. The rest belong to every period. */
+/* One that is closed belongs to the period in which that happened. The rest belong to every period that
+ * has sandboxes. */
 bool fix_is_in_period(const Study *study, const Fix *fix);
 
 bool fix_is_open_on(const Fix *fix, const JudgedKernel *kernel);

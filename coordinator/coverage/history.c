@@ -58,6 +58,23 @@ void history_narrow(History *history, const Scope *scope) {
         past->is_counted = (!scope->channel || streq(past->cohort->channel, scope->channel)) &&
                            (!scope->selector || selector_matches(scope->selector, past->cohort->labels)) &&
                            (!scope->label || has_label(past->cohort, scope->label, scope->value));
+
+    history->scope_began_usec = 0;
+    ARRAY_FOREACH(kernel, history->kernels, history->kernel_count)
+        kernel->was_run = false;
+
+    ARRAY_FOREACH(sample, history->samples, history->sample_count) {
+        const PastCohort *past = &history->cohorts[sample->cohort];
+
+        if (!past->is_counted)
+            continue;
+
+        history->scope_began_usec = history->scope_began_usec ?: sample->time_usec;
+        if (past->running)
+            history->kernels[past->running - history->kernels].was_run = true;
+        VECTOR_FOREACH(JudgedKernel, other, &past->others)
+            other->was_run = true;
+    }
 }
 
 static Exposure exposure_on(const History *history, const JudgedKernel *kernel, const bool *is_exposed) {

@@ -8,6 +8,7 @@
 typedef struct JudgedKernel {
     Kernel *kernel;
     const Judgements *judgements; /* filled in by whoever holds the verdicts */
+    bool was_run;                 /* or ordered, by a sandbox that counts */
 } JudgedKernel;
 
 typedef struct PastCohort {
@@ -24,7 +25,7 @@ typedef struct History {
     size_t cohort_count;
     Sample *samples;
     size_t sample_count;
-    usec_t began_usec;
+    usec_t began_usec, scope_began_usec; /* with the first sandbox, and the first that counts */
 } History;
 
 /* Which sandboxes count. Each may be NULL. */

@@ -54,6 +54,7 @@ Milestones milestones_find(const Curve *curve) {
     ARRAY_FOREACH(point, curve->points, curve->count) {
         milestones.covered = point->covered;
         milestones.total = point->total;
+        milestones.emptied_usec = point->total == 0 ? point->time_usec : 0;
         milestones.was_exposed |= point->covered < point->total;
 
         for (size_t i = 0; point->total > 0 && i < MILESTONE_COUNT; i++) {

@@ -38,6 +38,7 @@ typedef struct Milestones {
     usec_t reached_usec[MILESTONE_COUNT];
 
     uint64_t covered, total; /* at the end */
+    usec_t emptied_usec;     /* when the last sandbox left; 0 if some are there */
     bool was_exposed;
 } Milestones;
 

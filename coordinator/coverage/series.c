@@ -23,18 +23,22 @@ static void add_counts(json_t *series, json_t *step) {
     json_decref(step);
 }
 
-json_t *series_of_kernels(const History *history, usec_t from, usec_t to) {
-    _cleanup_free_ uint64_t *by_kernel = xcalloc(history->kernel_count, sizeof(uint64_t));
-    _cleanup_free_ uint64_t *by_cohort = xcalloc(history->cohort_count, sizeof(uint64_t));
-    json_t *series = json_array();
+usec_t series_merged_width(const History *history, usec_t from, usec_t to) {
     size_t steps = 0;
-    usec_t width;
 
     from = MAX(from, history->began_usec);
     for (size_t i = 1; i < history->sample_count; i++)
         steps += history->samples[i].time_usec > MAX(from, history->samples[i - 1].time_usec);
-    width = choose_width(steps, from, to);
+    return steps > SERIES_STEPS_MAX ? choose_width(steps, from, to) : 0;
+}
 
+json_t *series_of_kernels(const History *history, usec_t from, usec_t to) {
+    _cleanup_free_ uint64_t *by_kernel = xcalloc(history->kernel_count, sizeof(uint64_t));
+    _cleanup_free_ uint64_t *by_cohort = xcalloc(history->cohort_count, sizeof(uint64_t));
+    json_t *series = json_array();
+    usec_t width = series_merged_width(history, from, to) ?: 1;
+
+    from = MAX(from, history->began_usec);
     for (size_t i = 0; i < history->sample_count; i++) {
         const Sample *sample = &history->samples[i];
         const PastCohort *past = &history->cohorts[sample->cohort];

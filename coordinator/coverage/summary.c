@@ -66,10 +66,9 @@ static void count_open(const Study *study, const Fix *fix, Summary *summary) {
     if (fix->since_usec > 0 && (!summary->oldest || fix->since_usec < summary->oldest->since_usec))
         summary->oldest = fix;
 
-    if (fix->deadline_usec > 0 && fix->deadline_usec < study->to_usec) {
-        summary->overdue++;
+    summary->overdue += fix->is_overdue;
+    if (fix->deadline_usec > 0 && fix->deadline_usec < (fix->milestones.emptied_usec ?: study->to_usec))
         add_case(&summary->within_deadline, false);
-    }
 }
 
 static void count_fix(const Study *study, const Fix *fix, Summary *summary) {
@@ -210,7 +209,7 @@ json_t *summary_list_releases(const Study *study, const Fixes *fixes) {
                               {"released", describe_date(&released)}, {"built", json_time(kernel->built_usec)},
                               {"published", json_time(kernel->published_usec)}, {"closes", json_count(closes)},
                               {"older_than_fleet",
-                               json_boolean(released.time_usec > 0 && released.time_usec < history->began_usec)},
+                               json_boolean(released.time_usec > 0 && released.time_usec < history->scope_began_usec)},
                               {"percent", json_percent(milestones.covered, milestones.total)},
                               {"coverage", describe_milestones(&milestones, released.time_usec)}));
     }

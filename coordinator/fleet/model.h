@@ -273,7 +273,7 @@ typedef struct Event {
 typedef struct Bookmark {
     char *webhook;
     uint64_t event;
-    uint64_t dropped; /* events that its receiver would not take */
+    uint64_t dropped; /* events that its receiver would not take, or that aged out first */
 } Bookmark;
 
 /* All the times that a gateway made one decision for one sandbox. It outlasts the sandbox. */

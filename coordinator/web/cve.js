@@ -15,7 +15,7 @@ function stateTile(fix) {
     return tile("Time to the last sandbox", sinceStart(fix.coverage.p100, fix[fix.clock]),
                 fix.older_than_fleet && "The fix is older than the fleet, so the percentiles leave it out.", "good");
   return fix.state === "dismissed" ? tile("State", "Dismissed", "A person decided that it does not apply.")
-                                   : tile("State", "Not exposed", "No sandbox has run with this bug.", "good");
+                                   : tile("State", "Not exposed", "No sandbox has had it since it was known.", "good");
 }
 
 function timeline(fix) {
@@ -58,7 +58,7 @@ function evidence(record) {
 
 export const cve = {
   title: id => id,
-  filters: pickFilters("clock", "channel", "selector"),
+  filters: pickFilters("to", "clock", "channel", "selector"),
 
   /* The curve of one that is closed is shown from the fix's publication, where the fleet's part begins. */
   async load(query, id) {

@@ -64,7 +64,8 @@ export const link = (words, path, query) => h("a", {href: withQuery(`#/${path}`,
 export const card = (title, ...children) => h("section.card", h("h2", title), children);
 export const note = (...children) => h("p.quiet", children);
 export const empty = words => h("p.empty", prose(words));
-export const notices = warnings => warnings.map(warning => h("p.notice.warn", prose(warning)));
+export const notices = warnings =>
+  warnings.length > 0 && h("div.notice.warn", warnings.map(warning => h("div", prose(warning))));
 export const facts = pairs => h("dl", pairs.filter(([, value]) => value).map(([key, value]) => [h("dt", key), h("dd", value)]));
 
 export function badge(word) {

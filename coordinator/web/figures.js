@@ -19,10 +19,12 @@ export const FILTERS = {
 
 export const pickFilters = (...names) => Object.fromEntries(names.map(name => [name, FILTERS[name]]));
 
+/* With both a period and a start, the later start holds. */
 export function question({days, from, to, clock, channel, selector}) {
   const start = new Date((to ? Date.parse(to) : Date.now()) - days * 86400000);
 
-  return {from: from || (days > 0 && start > 0 && start.toISOString()), to, clock, channel, selector};
+  return {from: [from, days > 0 && start > 0 && start.toISOString()].filter(Boolean).sort().pop(),
+          to, clock, channel, selector};
 }
 
 export const cveLink = (id, query = {}) => link(id, `cves/${encodeURIComponent(id)}`, question({...query, days: "", from: ""}));
@@ -74,10 +76,10 @@ export function kernelChart({history, releases}, title = "Sandboxes by kernel") 
                             values: history.map(step => step.sandboxes[digest] || 0)}))));
 }
 
-export function openTable(latency, cves, query) {
+export function openTable(cves, query) {
   return table([
     ["CVE", cve => cveLink(cve.id, query)],
-    ["Priority", cve => [badge(cve.priority), cve.deadline && cve.deadline < latency.to && badge("overdue")]],
+    ["Priority", cve => [badge(cve.priority), cve.overdue && badge("overdue")]],
     ["Age", cve => show.duration(cve.age_seconds)],
     ["Covered", cve => show.percent(cve.percent)],
     ["Fixed in", cve => cve.branch.version || "no fix yet"],

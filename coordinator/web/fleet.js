@@ -6,12 +6,14 @@ import * as show from "./format.js";
 
 const PAGE_SIZE = 100;
 
+const pageTitle = (list, query, ...what) => show.counted(...what) + (list.next || query.cursor ? " on this page" : "");
+
 export const nodes = {
   title: "Nodes",
   filters: {state: {label: "State", choices: ["online", "silent", "connecting"]}},
   load: ({state, cursor}) => get("nodes", {state, cursor, limit: PAGE_SIZE}),
 
-  render: (list, query) => [card(show.counted(list.nodes.length, "node"), table([
+  render: (list, query) => [card(pageTitle(list, query, list.nodes.length, "node"), table([
     ["Node", node => link(node.name, "sandboxes", {node: node.name})],
     ["State", node => [badge(node.state), node.service !== "in-service" && badge(node.service)]],
     ["Isolation", node => badge(node.accelerator)],
@@ -49,7 +51,7 @@ export const sandboxes = {
     get("sandboxes", {state, channel, node, selector, cursor, limit: PAGE_SIZE}),
 
   render: (list, query) => [card(
-    show.counted(list.sandboxes.length, "sandbox", "sandboxes"),
+    pageTitle(list, query, list.sandboxes.length, "sandbox", "sandboxes"),
     sandboxTable(list.sandboxes, Object.keys(query).length > 0 ? "No sandbox matches."
                                                                : "There is no sandbox. `refit sandbox create` makes one."),
     pager("sandboxes", query, list.next))],

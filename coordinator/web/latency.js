@@ -76,7 +76,7 @@ export const latency = {
         ["Dismissed by people, counted apart", show.number(open.summary.dismissed)],
       ]))),
     card("Kernel releases", releaseTable(open.releases)),
-    card("Still open", openTable(open, open.cves, query), rest(open)),
+    card("Still open", openTable(open.cves, query), rest(open)),
     card("Closed", closedTable(closed.cves, query), rest(closed)),
     notices(open.warnings.map(show.sentence)),
     basis(open),

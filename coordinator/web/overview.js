@@ -34,6 +34,7 @@ export const overview = {
       return [notices([show.sentence(latency.refusal), ...fleetWarnings(status)]), running, kernelChart(coverage)];
 
     return [
+      notices([...fleetWarnings(status), ...latency.warnings.map(show.sentence)]),
       headline(latency),
       running,
       h("div.row.leading",
@@ -41,9 +42,8 @@ export const overview = {
         card("Where the time went, on average",
              stageBars(latency.summary.mean_stage_seconds, "This needs a fix that came out after the fleet began."),
              note(link("All figures", "latency", query)))),
-      card("Open now", openTable(latency, latency.cves, query),
-           latency.cve_count > OPEN_SHOWN && note(link(`All ${show.number(latency.cve_count)}`, "triage"))),
-      notices([...fleetWarnings(status), ...latency.warnings.map(show.sentence)]),
+      card("Open now", openTable(latency.cves, query),
+           latency.cve_count > OPEN_SHOWN && note(link(`More of the ${show.number(latency.cve_count)}`, "latency", query))),
       basis(latency),
     ];
   },

@@ -124,6 +124,14 @@ static void on_commit(void *userdata) {
 
 static void advance(Webhook *webhook) {
     Fleet *fleet = webhook->webhooks->fleet;
+    uint64_t aged_out = events_last_id(fleet) - fleet->events.count;
+
+    /* What kinds they were is no longer known, so all of them count. */
+    if (webhook->looked_at < aged_out) {
+        webhook->bookmark->dropped += aged_out - webhook->looked_at;
+        webhook->bookmark->event = webhook->looked_at = aged_out;
+        fleet_save(fleet, RECORD_BOOKMARK, webhook->bookmark);
+    }
 
     for (size_t i = events_after(fleet, webhook->looked_at); i < fleet->events.count; i++) {
         const Event *event = fleet->events.items[i];
@@ -131,6 +139,10 @@ static void advance(Webhook *webhook) {
 
         if (!(webhook->settings->kinds & BIT(event->kind))) {
             webhook->looked_at = event->id;
+            if (event->id - webhook->bookmark->event >= EVENTS_KEPT / 2) {
+                webhook->bookmark->event = event->id;
+                fleet_save(fleet, RECORD_BOOKMARK, webhook->bookmark);
+            }
             continue;
         }
 

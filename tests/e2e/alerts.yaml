@@ -73,3 +73,16 @@ tests:
             exp_annotations:
               summary: Refit cannot say what the fleet is exposed to
               description: "The coordinator is down, has no advisories, or cannot judge a kernel. `refit latency` says which."
+
+  - interval: 1m
+    input_series:
+      - {series: 'refit_webhook_failing{webhook="ops"}', values: 1x40}
+    alert_rule_test:
+      - {eval_time: 29m, alertname: RefitWebhookFailing}
+      - eval_time: 30m
+        alertname: RefitWebhookFailing
+        exp_alerts:
+          - exp_labels: {severity: warning, webhook: ops}
+            exp_annotations:
+              summary: The webhook ops is not getting its events
+              description: "`refit webhooks` shows its backlog and its last error."

@@ -96,6 +96,7 @@ def test_a_token_is_never_sent_to_another_coordinator(coordinator, folder):
     ("POST", "/v1/feeds", {"name": "a", "url": "file:///etc/passwd"}, 400, "url"),
     ("GET", "/v1/latency?clock=sundial", None, 400, "upstream"),
     ("GET", "/v1/nodes?limit=0", None, 400, "limit"),
+    ("GET", "/v1/nodes?state=silnt", None, 400, "silent"),
     ("GET", "/v1/nodes?colour=red", None, 400, "colour"),
     ("GET", "/v1/nodes/%ff%0a", None, 404, "node"),
     ("DELETE", "/v1/status", None, 405, "DELETE"),

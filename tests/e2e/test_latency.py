@@ -4,7 +4,7 @@ import io
 
 import pytest
 
-from tests.e2e.past import DAY, FIGURES, HOSTILE, day
+from tests.e2e.past import DAY, FIGURES, HOSTILE, day, give_past
 
 
 def part(summary):
@@ -19,7 +19,7 @@ def test_the_api_and_the_command_line_give_the_figures(past):
             "exploited": None, "escalation": 10 * DAY, "routine": 5 * DAY, "stable": 8 * DAY, "team=a": 4 * DAY,
             "team=b": 8 * DAY}
         assert {row["release"]: (row["closes"], row["coverage"]["p100"]["seconds"]) for row in reply["releases"]} == {
-            "6.1.100": (0, 6 * DAY), "6.1.102": (4, 8 * DAY), "6.1.104": (1, 3 * DAY)}
+            "6.1.100": (0, 6 * DAY), "6.1.102": (4, 8 * DAY), "6.1.104": (1, 3 * DAY), "6.6.30": (0, None)}
 
     text = past.refit("latency").stdout
     assert "all 3 8d 0h 10d 0h 10d 0h 25% 50% 1" in " ".join(text.split())
@@ -37,7 +37,7 @@ def test_the_metrics_give_the_figures(past):
            for name in ["median", "p95", "worst"]},
         **{f'refit_fix_stage_seconds{{*,stage="{name}"}}': value for name, value in FIGURES["mean_stage_seconds"].items()},
         **{f'refit_cves{{*,state="{name}"}}': FIGURES[name] for name in ["open", "closed", "dismissed"]},
-        "refit_fix_latency_sample_cves{*}": 3, "refit_overdue_cves{*}": 1, "refit_fixed_before_disclosure_ratio{*}": 0.25,
+        "refit_fix_latency_sample_cves{*}": 3, "refit_overdue_cves{*}": 0, "refit_fixed_before_disclosure_ratio{*}": 0.25,
         "refit_fixed_within_deadline_ratio{*}": 0.5, "refit_exposed_sandboxes{*}": 0,
         "refit_exposure_sandbox_seconds{*}": 224 * DAY}
 
@@ -66,6 +66,27 @@ def test_a_period_holds_what_closed_in_it_and_what_was_open_at_its_end(past):
     assert early["exposure"] == {"sandboxes": 1, "of": 10, "sandbox_hours": 79 * 24}
     assert (late["latency"]["sample"], late["latency"]["worst_seconds"], late["oldest_open_seconds"]) == (1, 5 * DAY, 5 * DAY)
     assert late["exposure"] == {"sandboxes": 10, "of": 10, "sandbox_hours": (44 + 50) * 24}
+
+
+def test_nothing_is_overdue_or_open_once_its_sandboxes_are_gone(past):
+    assert past.json("latency", "--to", day(39.5))["summary"]["overdue"] == 1
+
+    later = past.json("latency", "--from", day(41))
+
+    assert (later["summary"]["open"], later["by_label"], later["cves"]) == (0, [], [])
+
+
+def test_a_cve_is_open_from_its_disclosure_though_its_fix_comes_later(coordinator, kernels, folder):
+    give_past(coordinator, kernels, folder)
+    (folder / "later.csv").write_text(f"6.1.106,{day(38)}\n")
+    coordinator.refit("feed", "add", "later", folder / "later.csv", "--kind", "dates")
+    coordinator.call("POST", "/v1/cves", {"id": "CVE-2025-1008", "introduced": "6.1.103", "fixed": ["6.1.106"],
+                                          "files": ["kernel/fork.c"], "disclosed": day(25)})
+
+    cve = coordinator.json("coverage", "CVE-2025-1008", "--to", day(35), status=None)
+
+    assert (cve["state"], cve["age_seconds"], cve["overdue"], cve["exposure_sandbox_hours"]) == ("open", 10 * DAY, True, 2400)
+    assert (cve["branch"]["version"], cve["published"]["time"]) == ("6.1.106", None)
 
 
 def test_the_export_has_every_cve_and_no_formula(past):

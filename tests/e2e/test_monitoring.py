@@ -59,6 +59,7 @@ def test_an_empty_coordinator_has_metrics(coordinator):
 
 def test_prometheus_scrapes_a_fleet_and_every_query_has_data(fleet, kernels, folder):
     coordinator, port = fleet.coordinator, free_port()
+    coordinator.configure(webhooks={"ops": {"url": f"http://127.0.0.1:{free_port()}", "format": "slack"}})
     coordinator.refit("channel", "create", "newest", "--kernel", give_past(coordinator, kernels, folder)["C"].digest)
     fleet.add_agent(metrics_listen=f"127.0.0.1:{port}")
     fleet.create("a-tenant", channel="newest")

@@ -5,6 +5,7 @@ import sqlite3
 import pytest
 
 from tests.e2e.harness import Coordinator, refit, run, until
+from tests.e2e.kernels import sign_again
 from tests.e2e.outside import SERVER, Outside
 from tests.e2e.records import Repository
 from tests.e2e.test_rollout import assert_on, write_notes
@@ -162,3 +163,16 @@ def test_a_bad_deadline_or_window_stops_the_coordinator(folder, setting, words):
     coordinator.configure(**setting)
 
     assert words in run("refit-coordinator", "--config", coordinator.config, status=2).stderr
+
+
+def test_a_release_that_deletes_code_which_was_never_built_undoes_no_fix(stocked, kernels, folder):
+    records, files = Repository(folder / "records"), kernels.new.files()
+    records.add("CVE-2026-1000", files=["fs/ntfs/mft.c"])
+    stocked.refit("feed", "add", "cna", records)
+    files["tree.txt"] = b"".join(line for line in files["tree.txt"].splitlines(True) if not line.startswith(b"fs/ntfs/"))
+    bundle = sign_again(files, kernels.key, folder / "pruned.bundle")
+    stocked.refit("kernel", "publish", bundle)
+
+    plan = stocked.json("rollout", "plan", bundle.digest)
+
+    assert [cve["verdict"] for cve in plan["opens"]] == ["review"] and plan["refusal"] is None
