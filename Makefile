@@ -26,9 +26,9 @@ SOURCES := $(call sources_in,common proto kernel-builds coordinator node-agent c
 UNIT_TESTS := $(call sources_in,tests/unit)
 SIMULATION := $(call sources_in,tests/sim)
 MODULES := $(filter-out %/main.c,$(SOURCES)) $(GENERATED)
-PROGRAMS := $(addprefix $(BUILD)/bin/,refit refit-coordinator refit-agent refit-gateway refit-init)
+PROGRAMS := $(addprefix $(BUILD)/bin/,refit refit-coordinator refit-agent refit-gateway refit-init refit-drill)
 
-.PHONY: all broken-sim clean demo format fuzz lint sanitized test test-lab test-unit
+.PHONY: all broken-sim clean demo format fuzz lint sanitized test test-lab test-unit weakened-gateway
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -59,6 +59,8 @@ $(BUILD)/bin/refit-agent: $(call objects_of,node-agent/main.c) $(BUILD)/librefit
 $(BUILD)/bin/refit-gateway: $(call objects_of,node-agent/gateway/main.c) $(BUILD)/librefit.a
 $(BUILD)/bin/refit-init: $(call objects_of,node-agent/guest/main.c) $(BUILD)/librefit.a
 $(BUILD)/bin/refit-init: LIBRARIES := -static-pie -s -Wl,--gc-sections -lprotobuf-c -ljansson -larchive -lacl -lm
+$(BUILD)/bin/refit-drill: $(call objects_of,node-agent/drill/main.c) $(BUILD)/librefit.a
+$(BUILD)/bin/refit-drill: LIBRARIES := -static-pie -s -Wl,--gc-sections -lmbedtls -lmbedx509 -lmbedcrypto -ljansson -lm
 
 $(BUILD)/bin/unit-tests: $(call objects_of,$(UNIT_TESTS)) $(BUILD)/librefit.a
 $(BUILD)/bin/unit-tests: LIBRARIES += -lcmocka
@@ -74,16 +76,21 @@ $(PROGRAMS) $(BUILD)/bin/unit-tests $(BUILD)/bin/sim:
 broken-sim: $(call objects_of,$(SIMULATION)) $(BUILD)/librefit.a
 	@$(LINK) $(LANGUAGE) $(SIM_PLANNER) $^ $(LIBRARIES) -o $(SIM)
 
+# The gateway with its walls made removable, for the test that a drill notices.
+weakened-gateway: $(call objects_of,node-agent/gateway/main.c) $(BUILD)/librefit.a
+	@$(LINK) $(LANGUAGE) tests/e2e/weakened.c $^ $(LIBRARIES) -o $(GATEWAY) \
+		-Wl,--wrap=policy_judge_name,--wrap=policy_parse,--wrap=cost_from_message,--wrap=scrub
+
 demo:
 	@scripts/demo
 
-# The same programs under ASan and UBSan, but for refit-init: a static program cannot carry them.
+# The same programs under ASan and UBSan, but for the static ones, which cannot carry them.
 SANITIZED := $(addprefix build/sanitized/bin/,unit-tests sim refit refit-coordinator refit-agent refit-gateway)
 MAKE_SANITIZED = $(MAKE) --no-print-directory -j$(JOBS) BUILD=build/sanitized CFLAGS='-O1 -g $(SANITIZERS)'
 
 sanitized: all build/bin/sim
 	@$(MAKE_SANITIZED) $(SANITIZED)
-	@cp build/bin/refit-init build/sanitized/bin/
+	@cp build/bin/refit-init build/bin/refit-drill build/sanitized/bin/
 
 # TESTS narrows a run: a name pattern for test-unit, pytest's arguments for test.
 test-unit:

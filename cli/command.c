@@ -42,7 +42,7 @@ static void print_help(const Command *command) {
 
 static void invocation_done(Invocation *invocation) {
     arguments_done(&invocation->arguments);
-    api_client_done(&invocation->api);
+    free(invocation->url);
 }
 
 static int run(const Command *const *tables, const Command *command, int argc, char **argv, Error *error) {

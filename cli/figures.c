@@ -43,6 +43,8 @@ void print_basis(const json_t *reply) {
     _cleanup_free_ char *revisions = list_revisions(reply);
 
     putchar('\n');
+    if (json_count_at(reply, "frozen") > 0)
+        print_line("Frozen in quarantine, and counted apart: %" PRIu64 ".", json_count_at(reply, "frozen"));
     print_line("From %.19sZ to %.19sZ. Feeds: %s.", isempty(from) ? json_text_at(reply, "to") : from,
                json_text_at(reply, "to"), isempty(revisions) ? "none" : revisions);
 }

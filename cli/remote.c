@@ -52,7 +52,9 @@ int remote_connect(Invocation *invocation) {
         return error_prefix(error, -EINVAL, "%s", variable("REFIT_URL") ? "REFIT_URL" : path);
     if (!settings.token)
         return error_set(error, -EINVAL, "no API token: set REFIT_TOKEN, or \"token\" in %s", path);
-    if (api_client_init(&invocation->api, settings.url, settings.token) < 0)
+
+    string_replace(&invocation->url, settings.url);
+    if (api_client_init(&invocation->api, invocation->url, settings.token) < 0)
         return error_set(error, -EINVAL, "%s does not hold a whole Refit token",
                          variable("REFIT_TOKEN") ? "REFIT_TOKEN" : path);
     return 0;

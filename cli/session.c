@@ -165,7 +165,7 @@ int session_run(Invocation *invocation, const Session *session) {
     if (r < 0)
         return r;
 
-    api_client_init(&backchannel.api, invocation->api.url, invocation->api.token);
+    api_client_init(&backchannel.api, xstrdup(invocation->api.url), invocation->api.token);
     r = api_call(&invocation->api,
                  (HttpCall){session->method, path, .json_body = text, .on_data = on_data, .userdata = &reader,
                             .cancelled = &backchannel.gives_up},

@@ -6,11 +6,18 @@
 #include <sodium.h>
 #include <time.h>
 
+#include "common/base64.h"
+
 #define DAY_SEC ((time_t)86400)
 
 DEFINE_CLEANUP(gnutls_x509_crt_t, gnutls_x509_crt_deinit)
 DEFINE_CLEANUP(gnutls_x509_privkey_t, gnutls_x509_privkey_deinit)
+DEFINE_CLEANUP(gnutls_privkey_t, gnutls_privkey_deinit)
 DEFINE_CLEANUP(gnutls_pubkey_t, gnutls_pubkey_deinit)
+
+static gnutls_datum_t datum_of(const char *text) {
+    return (gnutls_datum_t){(unsigned char *)text, strlen(text)};
+}
 
 static void datum_done(gnutls_datum_t *datum) {
     gnutls_free(datum->data);
@@ -73,7 +80,7 @@ static int sign(gnutls_x509_crt_t certificate, gnutls_x509_crt_t issuer, gnutls_
 }
 
 static int sign_by(gnutls_x509_crt_t certificate, const char *issuer_text) {
-    const gnutls_datum_t pem = {(unsigned char *)issuer_text, strlen(issuer_text)};
+    const gnutls_datum_t pem = datum_of(issuer_text);
     _cleanup_(gnutls_x509_crt_deinitp) gnutls_x509_crt_t issuer = NULL;
     _cleanup_(gnutls_x509_privkey_deinitp) gnutls_x509_privkey_t key = NULL;
     int r;
@@ -103,8 +110,34 @@ int certificate_generate(const CertificateRequest *request, char **ret_certifica
     return 0;
 }
 
+int certificate_sign(const char *key, const char *text, char **ret, Error *error) {
+    const gnutls_datum_t pem = datum_of(key), data = datum_of(text);
+    _cleanup_(gnutls_privkey_deinitp) gnutls_privkey_t signer = NULL;
+    _cleanup_(datum_done) gnutls_datum_t signature = {0};
+    int r;
+
+    r = gnutls_privkey_init(&signer) ?: gnutls_privkey_import_x509_raw(signer, &pem, GNUTLS_X509_FMT_PEM, NULL, 0);
+    r = r ?: gnutls_privkey_sign_data2(signer, GNUTLS_SIGN_ECDSA_SHA256, 0, &data, &signature);
+    if (r != 0)
+        return error_set(error, -EIO, "cannot sign with the TLS key: %s", gnutls_strerror(r));
+
+    *ret = base64_encode(signature.data, signature.size);
+    return 0;
+}
+
+bool certificate_has_signed(const char *certificate, const char *text, const char *signature) {
+    const gnutls_datum_t pem = datum_of(certificate), data = datum_of(text);
+    _cleanup_(gnutls_pubkey_deinitp) gnutls_pubkey_t key = NULL;
+    _cleanup_buffer_ Buffer bytes = {0};
+
+    return base64_decode(signature, &bytes) >= 0 && gnutls_pubkey_init(&key) == 0 &&
+           gnutls_pubkey_import_x509_raw(key, &pem, GNUTLS_X509_FMT_PEM, 0) == 0 &&
+           gnutls_pubkey_verify_data2(key, GNUTLS_SIGN_ECDSA_SHA256, 0, &data,
+                                      &(gnutls_datum_t){(unsigned char *)bytes.data, bytes.size}) >= 0;
+}
+
 int certificate_key_hash(const char *certificate, uint8_t ret[32], Error *error) {
-    const gnutls_datum_t pem = {(unsigned char *)certificate, strlen(certificate)};
+    const gnutls_datum_t pem = datum_of(certificate);
     _cleanup_(gnutls_pubkey_deinitp) gnutls_pubkey_t key = NULL;
     _cleanup_(datum_done) gnutls_datum_t der = {0};
     int r;

@@ -13,5 +13,9 @@ typedef struct CertificateRequest {
 
 int certificate_generate(const CertificateRequest *request, char **ret_certificate, char **ret_key, Error *error);
 
+/* Signatures are in base64. */
+int certificate_sign(const char *key, const char *text, char **ret, Error *error);
+bool certificate_has_signed(const char *certificate, const char *text, const char *signature);
+
 /* The SHA-256 of its public key, as libcurl pins it. */
 int certificate_key_hash(const char *certificate, uint8_t ret[32], Error *error);

@@ -3,10 +3,12 @@
 #include <curl/curl.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <sodium.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/base64.h"
 #include "common/file.h"
 #include "common/text.h"
 
@@ -50,9 +52,10 @@ static int on_progress(void *userdata, curl_off_t to_get, curl_off_t got, curl_o
 }
 
 static int set_trust(CURL *curl, const HttpCall *call, Error *error) {
-    _cleanup_free_ char *pin = NULL;
+    _cleanup_free_ char *hash = call->pin ? base64_encode(call->pin, crypto_hash_sha256_BYTES) : NULL;
+    _cleanup_free_ char *pin = hash ? xasprintf("sha256//%s", hash) : NULL;
 
-    if (!call->pin) {
+    if (!pin && !call->trusts_anyone) {
         curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
         curl_easy_setopt(curl, CURLOPT_REDIR_PROTOCOLS_STR, startswith(call->url, "https:") ? "https" : "http,https");
         curl_easy_setopt(curl, CURLOPT_FOLLOWLOCATION, call->json_body ? 0L : 1L);
@@ -60,7 +63,6 @@ static int set_trust(CURL *curl, const HttpCall *call, Error *error) {
         return 0;
     }
 
-    pin = xasprintf("sha256//%s", call->pin);
     if (curl_easy_setopt(curl, CURLOPT_PINNEDPUBLICKEY, pin) != CURLE_OK ||
         curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "https") != CURLE_OK)
         return error_set(error, -EOPNOTSUPP, "this libcurl cannot pin a server's key");

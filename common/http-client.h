@@ -20,9 +20,10 @@ typedef struct HttpCall {
     const char *name;      /* for errors, where the URL is a secret */
     const Vector *headers; /* more of them, as whole lines */
 
-    /* The SHA-256 of the server's public key, in base64. With one, the server is known by it alone and
+    /* The SHA-256 of the server's public key. With one, the server is known by it alone and
      * is dialled directly. With none, the system's CAs and proxy settings apply, and a GET follows redirects. */
-    const char *pin;
+    const uint8_t *pin;
+    bool trusts_anyone; /* as with a pin that any key matches: only for what carries its own proof */
 
     const char *json_body;
     const char *upload_path;

@@ -1,6 +1,7 @@
 #include "common/http-server.h"
 
 #include <fcntl.h>
+#include <gnutls/abstract.h>
 #include <microhttpd.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -354,13 +355,47 @@ static void run(void *userdata) {
         watch_arm(&server->timer, MIN(timeout_msec, 1000) * USEC_PER_MSEC);
 }
 
+static gnutls_pcert_st *current_certificate;
+static gnutls_privkey_t current_key;
+
+/* The ones that are replaced are not freed, because a handshake may still have them. */
+int http_set_certificate(const char *certificate, const char *key, Error *error) {
+    const gnutls_datum_t public = {(unsigned char *)certificate, strlen(certificate)},
+                         private = {(unsigned char *)key, strlen(key)};
+    int r;
+
+    current_certificate = new0(gnutls_pcert_st);
+    r = gnutls_pcert_import_x509_raw(current_certificate, &public, GNUTLS_X509_FMT_PEM, 0)
+            ?: gnutls_privkey_init(&current_key)
+            ?: gnutls_privkey_import_x509_raw(current_key, &private, GNUTLS_X509_FMT_PEM, NULL, 0);
+    return r != 0 ? error_set(error, -EIO, "cannot use the TLS certificate and key: %s", gnutls_strerror(r)) : 0;
+}
+
+static int give_certificate(gnutls_session_t session, const gnutls_datum_t *issuers, int issuer_count,
+                            const gnutls_pk_algorithm_t *algorithms, int algorithm_count,
+                            gnutls_pcert_st **ret_certificate, unsigned *ret_count, gnutls_privkey_t *ret_key) {
+    *ret_certificate = current_certificate;
+    *ret_count = 1;
+    *ret_key = current_key;
+    return 0;
+}
+
+void http_server_stop(HttpServer *server) {
+    watch_stop(&server->io);
+    watch_stop(&server->timer);
+    if (server->daemon)
+        MHD_stop_daemon(TAKE_PTR(server->daemon));
+}
+
 int http_server_start(HttpServer *server, sd_event *event, int listen_fd, Error *error) {
     struct MHD_OptionItem tls[] = {
-        {MHD_OPTION_HTTPS_MEM_CERT, 0, (void *)server->certificate},
-        {MHD_OPTION_HTTPS_MEM_KEY, 0, (void *)server->key},
+        {MHD_OPTION_HTTPS_CERT_CALLBACK, 0, (void *)give_certificate},
         {MHD_OPTION_HTTPS_PRIORITIES, 0, "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2"},
         {MHD_OPTION_END},
     };
+
+    if (server->key && http_set_certificate(server->certificate, server->key, error) < 0)
+        return -EIO;
 
     /* Connections inherit these. */
     setsockopt(listen_fd, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));

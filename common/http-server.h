@@ -28,6 +28,12 @@ typedef struct HttpServer {
 /* The caller has filled in the first group of fields. Takes `listen_fd`. */
 int http_server_start(HttpServer *server, sd_event *event, int listen_fd, Error *error);
 
+/* For the connections that follow. A process has one certificate at a time, for all its servers. */
+int http_set_certificate(const char *certificate, const char *key, Error *error);
+
+/* Only for a server that has left no request waiting. Takes one that was never started. */
+void http_server_stop(HttpServer *server);
+
 const char *http_method(const HttpRequest *request);
 const char *http_path(const HttpRequest *request);
 

@@ -105,3 +105,15 @@ bool list_contains(const char *list, const char *word) {
             return true;
     return false;
 }
+
+bool list_add(char **list, const char *word) {
+    _cleanup_strings_ Vector words = list_split(*list);
+
+    if (word[0] == '\0' || strings_contain(&words, word))
+        return false;
+
+    strings_add(&words, word);
+    strings_sort(&words);
+    free(TAKE_VALUE(*list, strings_join(&words, ",")));
+    return true;
+}

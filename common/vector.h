@@ -38,3 +38,6 @@ void strings_done(Vector *strings);
 /* For words with commas between them, as strings_join() makes them. "" has none. */
 Vector list_split(const char *list);
 bool list_contains(const char *list, const char *word);
+
+/* Keeps a heap string's words in order, and each only once. True if that changed it. */
+bool list_add(char **list, const char *word);

@@ -15,7 +15,7 @@ typedef struct Settings {
     CoordinatorConfig config;
     const char *state, *api, *link, *secrets_key_file;
     Vector trusted_keys, windows;
-    json_t *deadlines, *webhooks;
+    json_t *deadlines, *webhooks, *alarm_rules;
 } Settings;
 
 static const Field fields[] = {
@@ -32,6 +32,8 @@ static const Field fields[] = {
      .max = LEASE_USEC_MAX},
     {"maintenance_windows", FIELD_LIST, offsetof(Settings, windows), .max = WINDOW_LENGTH_MAX},
     {"webhooks", FIELD_OBJECT, offsetof(Settings, webhooks)},
+    {"alarm_rules", FIELD_MAPPING, offsetof(Settings, alarm_rules), .max = 32},
+    {"denial_burst", FIELD_COUNT, offsetof(Settings, config.denial_burst), .max = BILLION},
     {"deadlines", FIELD_MAPPING, offsetof(Settings, deadlines), .max = 32},
     {"deadline_policy", FIELD_NAME, offsetof(Settings, config.deadlines.policy)},
     {"deadlines_need_fix", FIELD_BOOL, offsetof(Settings, config.deadlines.need_fix)},
@@ -76,6 +78,7 @@ static int complete(CoordinatorConfig *config, const Settings *settings, const c
     if (address_parse(settings->api, &config->api) < 0)
         return document_error(document, "api_listen", error,
                               "must be an IP address and a port, such as 0.0.0.0:7440 or \"[::]:7440\"");
+    vector_push(&config->tls_names, config->api.host);
     if (address_parse(settings->link, &config->link) < 0)
         return document_error(document, "link_listen", error,
                               "must be an IP address and a port, such as 0.0.0.0:7441 or \"[::]:7441\"");
@@ -89,6 +92,7 @@ static int complete(CoordinatorConfig *config, const Settings *settings, const c
     if (windows_join(&settings->windows, &config->windows, error) < 0)
         return document_error(document, "maintenance_windows", error, "has a bad entry: %s", error->message);
     return read_deadlines(config, settings->deadlines, error)
+               ?: alarm_rules_read(document, settings->alarm_rules, &config->alarm_rules, error)
                ?: webhook_settings_read(document, settings->webhooks, &config->webhooks, error);
 }
 
@@ -97,7 +101,8 @@ int coordinator_config_read(const char *path, CoordinatorConfig *config, Error *
                                                   .api = "127.0.0.1:7440",
                                                   .link = "127.0.0.1:7441",
                                                   .config.feed_sync_usec = USEC_PER_HOUR,
-                                                  .config.lease_usec = USEC_PER_HOUR};
+                                                  .config.lease_usec = USEC_PER_HOUR,
+                                                  .config.denial_burst = 100};
     int r = 0;
 
     if (path || path_exists(COORDINATOR_CONFIG_PATH)) {

@@ -4,6 +4,7 @@
 #include "common/address.h"
 #include "common/document.h"
 #include "coordinator/coverage/deadlines.h"
+#include "coordinator/incident/responder.h"
 #include "proto/minisign.h"
 
 #define COORDINATOR_CONFIG_PATH "/etc/refit/coordinator.yaml"
@@ -15,6 +16,8 @@ typedef struct CoordinatorConfig {
     Vector reporting_labels;
     Keyring trusted;
     DeadlineRules deadlines;
+    AlarmRules alarm_rules;
+    uint64_t denial_burst;
     char *windows;
     Vector webhooks; /* of WebhookSettings */
 

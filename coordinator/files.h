@@ -5,8 +5,6 @@
 #define DATABASE_PATH "refit.db"
 #define ADMIN_TOKEN_PATH "admin.token"
 #define CERTIFICATE_PATH "tls.crt"
-#define TLS_KEY_PATH "tls.key"
-#define LINK_KEY_PATH "link.key"
 #define SECRETS_KEY_PATH "secrets.key" /* unless it is configured to be elsewhere */
 
 /* The files in these are named by their digests. */

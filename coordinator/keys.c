@@ -7,47 +7,72 @@
 #include "common/file.h"
 #include "common/text.h"
 #include "coordinator/files.h"
+#include "proto/succession.h"
 
-#define KEY_FILE_SIZE_MAX (64 * KIB)
+#define CERTIFICATE_DAYS 3650
 
-int keys_create(const Vector *names, Error *error) {
-    _cleanup_free_ char *certificate = NULL, *tls_key = NULL, *link_key = NULL;
-    _cleanup_strings_ Vector all_names = {0};
-    LinkKey secret = link_key_generate();
+static int make_certificate(const Keys *keys, char **ret_certificate, char **ret_key, Error *error) {
+    _cleanup_strings_ Vector names = {0};
     char host[HOST_NAME_MAX + 1] = "";
-    int r;
 
-    STRINGS_ADD(&all_names, "localhost", "127.0.0.1", "::1");
+    STRINGS_ADD(&names, "localhost", "127.0.0.1", "::1");
     if (gethostname(host, sizeof(host)) == 0 && !isempty(host))
-        strings_add(&all_names, host);
-    VECTOR_FOREACH(const char, name, names)
-        strings_add(&all_names, name);
+        strings_add(&names, host);
+    VECTOR_FOREACH(const char, name, keys->tls_names)
+        strings_add(&names, name);
 
-    link_key = base64_encode(&secret, sizeof(secret));
-    r = certificate_generate(&(CertificateRequest){"Refit coordinator", &all_names, .days = 3650}, &certificate,
-                             &tls_key, error);
-    if (r >= 0)
-        r = file_write_text(TLS_KEY_PATH, tls_key, 0600, error);
-    if (r >= 0)
-        r = file_write_text(CERTIFICATE_PATH, certificate, 0644, error);
-    return r < 0 ? r : file_write_text(LINK_KEY_PATH, link_key, 0600, error);
+    return certificate_generate(&(CertificateRequest){"Refit coordinator", &names, CERTIFICATE_DAYS}, ret_certificate,
+                                ret_key, error);
 }
 
-int keys_load(Keys *keys, Error *error) {
-    _cleanup_free_ char *link_key = NULL;
+int keys_replace_certificate(Keys *keys, Error *error) {
+    StoredKeys *stored = keys->fleet->keys;
+    _cleanup_json_ json_t *chain = json_loads(stored->succession, 0, NULL) ?: json_array();
+    _cleanup_free_ char *certificate = NULL;
+    _cleanup_(text_wipep) char *key = NULL;
+    Pin pin;
     int r;
 
-    r = file_read_text(CERTIFICATE_PATH, KEY_FILE_SIZE_MAX, &keys->certificate, error);
-    if (r >= 0)
-        r = file_read_text(TLS_KEY_PATH, KEY_FILE_SIZE_MAX, &keys->tls_key, error);
-    if (r >= 0)
-        r = file_read_text(LINK_KEY_PATH, KEY_FILE_SIZE_MAX, &link_key, error);
+    r = make_certificate(keys, &certificate, &key, error) ?: certificate_key_hash(certificate, pin.bytes, error);
+    if (r >= 0 && !isempty(stored->certificate))
+        r = succession_extend(chain, stored->certificate, stored->tls_key, &pin, error);
     if (r < 0)
         return r;
 
-    if (base64_decode_exact(text_strip(link_key), &keys->link_secret, sizeof(LinkKey)) < 0)
-        return error_set(error, -EBADMSG, LINK_KEY_PATH " is damaged");
+    keys->pin = pin;
+    string_replace(&stored->certificate, certificate);
+    string_replace(&stored->tls_key, key);
+    free(TAKE_VALUE(stored->succession, json_format(chain, false)));
+    fleet_save(keys->fleet, RECORD_KEYS, stored);
+    return 0;
+}
+
+static int derive(Keys *keys, Error *error) {
+    const StoredKeys *stored = keys->fleet->keys;
+
+    if (base64_decode_exact(stored->link_key, &keys->link_secret, sizeof(LinkKey)) < 0)
+        return error_set(error, -EBADMSG, "the link's key in the database is damaged");
 
     crypto_kdf_derive_from_key(keys->session_key, sizeof(keys->session_key), 1, "sessions", keys->link_secret.bytes);
-    return certificate_key_hash(keys->certificate, keys->pin.bytes, error);
+    return certificate_key_hash(stored->certificate, keys->pin.bytes, error);
+}
+
+int keys_replace_link_key(Keys *keys, Error *error) {
+    LinkKey secret = link_key_generate();
+
+    free(TAKE_VALUE(keys->fleet->keys->link_key, base64_encode(&secret, sizeof(secret))));
+    fleet_save(keys->fleet, RECORD_KEYS, keys->fleet->keys);
+    return derive(keys, error);
+}
+
+int keys_load(Keys *keys, Error *error) {
+    if (keys->fleet->keys)
+        return derive(keys, error);
+
+    keys->fleet->keys = record_new(RECORD_KEYS);
+    return keys_replace_certificate(keys, error) ?: keys_replace_link_key(keys, error);
+}
+
+int keys_export_certificate(const Keys *keys, Error *error) {
+    return file_write_text(CERTIFICATE_PATH, keys->fleet->keys->certificate, 0644, error);
 }

@@ -17,9 +17,11 @@
 #include "coordinator/fleet/containment.h"
 #include "coordinator/fleet/sandboxes.h"
 #include "coordinator/fleet/tokens.h"
-#include "coordinator/keys.h"
+#include "coordinator/incident/drills.h"
+#include "coordinator/incident/rotations.h"
 #include "coordinator/rollout/rollouts.h"
 #include "coordinator/secrets/holdings.h"
+#include "coordinator/secrets/secrets.h"
 
 #define ADMIN_TOKEN_NAME "admin"
 #define TICK_USEC (250 * USEC_PER_MSEC)
@@ -34,6 +36,8 @@ typedef struct Coordinator {
     Census census;
     Hub hub;
     Tasks tasks;
+    Questions questions;
+    Responder responder;
     Syncer syncer;
     Deadlines deadlines;
     Webhooks webhooks;
@@ -55,6 +59,7 @@ static void observe(Change change, RecordKind kind, void *record, void *userdata
     containment_note(&coordinator->fleet, change, kind, record);
     hub_note(&coordinator->hub, change, kind, record);
     advisor_note(coordinator->syncer.advisor, change, kind, record);
+    responder_note(&coordinator->responder, change, kind, record);
     if (kind == RECORD_SANDBOX)
         census_count(&coordinator->census, record, change == CHANGE_DELETED);
     if (kind == RECORD_EVENT && change == CHANGE_SAVED)
@@ -65,6 +70,7 @@ static void settle(void *userdata) {
     Coordinator *coordinator = userdata;
     Clock now = clock_now();
 
+    responder_act(&coordinator->responder, now.realtime);
     sandboxes_expire(&coordinator->fleet, now.realtime);
     rollouts_advance(&coordinator->fleet, now);
     census_record(&coordinator->census, now.realtime);
@@ -79,8 +85,23 @@ static void want_settling(void *userdata) {
     watch_trigger(&((Coordinator *)userdata)->settling);
 }
 
-static void on_relay(const Node *node, const Relay *relay, void *userdata) {
-    tasks_take_relay(&((Coordinator *)userdata)->tasks, node, relay);
+/* For what need not follow each event at once. */
+static void on_tick(void *userdata) {
+    Coordinator *coordinator = userdata;
+
+    rotations_advance(&coordinator->fleet, &coordinator->vault, now_realtime());
+    drills_tend(&coordinator->fleet, now_realtime());
+    questions_expire(&coordinator->questions);
+    want_settling(coordinator);
+}
+
+static void on_reply(const Node *node, const ToCoordinator *message, void *userdata) {
+    Coordinator *coordinator = userdata;
+
+    if (message->relay)
+        tasks_take_relay(&coordinator->tasks, node, message->relay);
+    if (message->answer)
+        questions_take_answer(&coordinator->questions, node, message->answer);
 }
 
 static int take_record(RecordKind kind, void *record, void *userdata, Error *error) {
@@ -125,14 +146,10 @@ static int open_state(Coordinator *coordinator, bool create, Error *error) {
 
 static int create_fleet(Coordinator *coordinator, Error *error) {
     Identity *identity = record_new(RECORD_IDENTITY);
-    int r;
 
     string_replace(&identity->fleet, id_random().hex);
     fleet_add(&coordinator->fleet, RECORD_IDENTITY, identity);
-
-    vector_push(&coordinator->config.tls_names, coordinator->config.api.host);
-    r = keys_create(&coordinator->config.tls_names, error);
-    return r < 0 ? r : channel_create(&coordinator->fleet, DEFAULT_CHANNEL, "", &(Channel *){NULL}, error);
+    return channel_create(&coordinator->fleet, DEFAULT_CHANNEL, "", &(Channel *){NULL}, error);
 }
 
 /* The token goes to a file and not to standard output, which often ends up in a log. */
@@ -149,6 +166,8 @@ static int issue_admin_token(Coordinator *coordinator, bool json, Error *error) 
     if (r < 0)
         return r;
 
+    audit_add(&coordinator->fleet, &(Deed){"(console)", old ? "recover" : "create", "token " ADMIN_TOKEN_NAME},
+              now_realtime());
     line = xasprintf("%s\n", text);
     r = file_write_text(ADMIN_TOKEN_PATH, line, 0600, error);
     if (r >= 0)
@@ -184,7 +203,11 @@ static int take_the_lead(Coordinator *coordinator, Error *error) {
         holdings_note(&coordinator->fleet, CHANGE_SAVED, RECORD_SANDBOX, sandbox, now_realtime());
         containment_note(&coordinator->fleet, CHANGE_SAVED, RECORD_SANDBOX, sandbox);
     }
-    return store_commit(coordinator->store, error);
+
+    /* The last one may have ended while it changed the at-rest key. */
+    if (coordinator->vault.old_key)
+        secrets_reseal(&coordinator->fleet, &coordinator->vault);
+    return store_commit(coordinator->store, error) ?: vault_drop_old_key(&coordinator->vault, error);
 }
 
 /* Under a wrong key the fleet is still patched, and each secret works again once it is set anew. */
@@ -230,16 +253,16 @@ static int start_api(Coordinator *coordinator, sd_event *event, Error *error) {
         .advisor = advisor,
         .deadlines = &coordinator->deadlines,
         .webhooks = &coordinator->webhooks,
-        .session_key = coordinator->keys.session_key,
+        .questions = &coordinator->questions,
+        .alarm_rules = &config->alarm_rules,
+        .keys = &coordinator->keys,
         .windows = config->windows,
         .worker = worker_new(event, UPLOAD_THREADS),
         .trusted = config->trusted.count > 0 ? &config->trusted : NULL,
         .vault = &coordinator->vault,
         .lease_usec = config->lease_usec,
-        .pin = coordinator->keys.pin,
-        .link_key = link_key_public(&coordinator->keys.link_secret),
         .link_port = config->link.port,
-        .server = {coordinator->keys.certificate, coordinator->keys.tls_key, UPLOADS_FOLDER},
+        .server = {coordinator->fleet.keys->certificate, coordinator->fleet.keys->tls_key, UPLOADS_FOLDER},
     };
     return api_start(&coordinator->api, event, listen_fd, error);
 }
@@ -256,12 +279,12 @@ static int serve(Coordinator *coordinator, Error *error) {
         return r;
 
     watch_deferred(&coordinator->settling, event, settle, coordinator);
-    watch_every(&coordinator->tick, event, TICK_USEC, want_settling, coordinator);
+    watch_every(&coordinator->tick, event, TICK_USEC, on_tick, coordinator);
     store_start(coordinator->store, event, want_settling, coordinator);
 
-    coordinator->hub = (Hub){&coordinator->fleet, coordinator->store,  on_relay,          want_settling,
+    coordinator->hub = (Hub){&coordinator->fleet, coordinator->store,  on_reply,          want_settling,
                              coordinator,         &coordinator->vault, config->lease_usec};
-    coordinator->tasks.hub = &coordinator->hub;
+    coordinator->tasks.hub = coordinator->questions.hub = &coordinator->hub;
     r = hub_start(&coordinator->hub, event, &config->link, &coordinator->keys.link_secret, error);
     if (r >= 0)
         r = start_api(coordinator, event, error);
@@ -295,14 +318,17 @@ static int run(int argc, char **argv, Error *error) {
     recover = arguments_flag(&arguments, "recover-admin");
     coordinator.fleet = (Fleet){.observer = observe, .userdata = &coordinator};
     coordinator.census = (Census){&coordinator.fleet, &coordinator.config.reporting_labels};
+    coordinator.keys = (Keys){&coordinator.fleet, &coordinator.config.tls_names};
+    coordinator.responder = (Responder){&coordinator.fleet, &coordinator.config.alarm_rules};
 
     r = coordinator_config_read(arguments_value(&arguments, "config"), &coordinator.config, error);
+    coordinator.fleet.denial_burst = coordinator.config.denial_burst;
     if (r >= 0)
         r = open_state(&coordinator, init, error);
     if (r >= 0 && init)
         r = create_fleet(&coordinator, error);
     if (r >= 0)
-        r = keys_load(&coordinator.keys, error) ?: recover ? 0 : open_vault(&coordinator, error);
+        r = keys_load(&coordinator.keys, error) ?: keys_export_certificate(&coordinator.keys, error) ?: recover ? 0 : open_vault(&coordinator, error);
     if (r < 0)
         return r;
 

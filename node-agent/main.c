@@ -30,13 +30,15 @@ static int serve(const AgentConfig *config, int monitor_fd, const char *join_tok
     r = folder_prepare(".", error);
     if (r >= 0)
         r = identity_establish(config, join_token, &identity, error);
+    if (r > 0)
+        r = brokerage_forget_credentials(error);
     if (r < 0)
         return r;
 
     event = loop_new();
     r = uplink_start(&uplink, event, &identity, &reconciler, error);
     if (r >= 0)
-        r = reconciler_start(&reconciler, event, config, monitor_fd, &identity.api, initramfs, error);
+        r = reconciler_start(&reconciler, event, config, monitor_fd, &identity.keys.api, initramfs, error);
     if (r >= 0 && config->has_metrics)
         r = exporter_start(&exporter, event, &config->metrics, &uplink, error);
     if (r < 0)

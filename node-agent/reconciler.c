@@ -43,6 +43,7 @@ static SandboxReport report_sandbox(Reconciler *reconciler, const Sandbox *sandb
         report.spent = ledger->spent;
         report.foreign_tokens = ledger->foreign_tokens;
         report.foreign_owner = ledger->foreign_owner;
+        report.decoy_uses = ledger->decoy_uses;
     }
     return report;
 }
@@ -58,6 +59,8 @@ static NodeReport report_node(Reconciler *reconciler) {
     node.version = REFIT_VERSION;
     node.spares = spares_ready(host);
     node.broker = reconciler->brokerage.report;
+    node.rounds = reconciler->rounds;
+    node.has_limits = host->config->cgroups;
 
     node.host_kernel = (char *)host_kernel()->release;
     node.host_kernel_version = (char *)host_kernel()->version;
@@ -109,9 +112,10 @@ static void report_changes(Reconciler *reconciler) {
 /* It comes before any step, so that a VM has its network and its tokens by the time that it has its disk. */
 static void connect_sandbox(Reconciler *reconciler, const Sandbox *sandbox) {
     const char *id = sandbox->journal.spec.id.hex;
+    Vm *holder = sandbox_is_quarantined(sandbox) ? NULL : sandbox->holder;
 
-    brokerage_follow(&reconciler->brokerage, id, sandbox->holder);
-    network_follow(&reconciler->network, id, vm_state(sandbox->holder) == VM_DEAD ? "" : vm_id(sandbox->holder),
+    brokerage_follow(&reconciler->brokerage, id, holder);
+    network_follow(&reconciler->network, id, vm_state(holder) == VM_DEAD ? "" : vm_id(holder),
                    &brokerage_wallet(&reconciler->brokerage, id)->origins);
 }
 

@@ -19,6 +19,8 @@ typedef struct Reconciler {
     uint64_t decisions[OUTCOME_COUNT], bytes_sent, bytes_received; /* by the gateway */
     Watch pass, tick;
 
+    Rounds *rounds; /* set by the caller, with the rest */
+
     /* Each returns false if the message could not be sent. */
     bool (*send_report)(const Report *report, void *userdata);
     bool (*send_relay)(const Relay *relay, void *userdata);

@@ -4,7 +4,6 @@
 #include "common/text.h"
 
 #define RECONNECT_USEC_MAX USEC_PER_MINUTE
-#define INQUIRY_TIMEOUT_USEC (20 * USEC_PER_SEC)
 #define UNCONNECTED_POLL_USEC (100 * USEC_PER_MSEC)
 
 static bool send_message(Uplink *uplink, ToCoordinator *message) {
@@ -33,6 +32,13 @@ static bool send_relay(const Relay *relay, void *userdata) {
 
     message.relay = (Relay *)relay;
     return send_message(userdata, &message);
+}
+
+static void send_answer(const NodeAnswer *answer, void *userdata) {
+    ToCoordinator message = TO_COORDINATOR__INIT;
+
+    message.answer = (NodeAnswer *)answer;
+    send_message(userdata, &message);
 }
 
 static bool send_traffic(const Traffic *traffic, void *userdata) {
@@ -68,11 +74,10 @@ static int check_sender(Uplink *uplink, const ToNode *message, Error *error) {
 
     /* Once for each start of a coordinator, and nothing may be obeyed before it is on disk. */
     newer.epoch = message->epoch;
-    r = identity_save(&newer, error);
+    r = identity_replace(uplink->identity, &newer, error);
     if (r < 0)
         return r;
 
-    uplink->identity->epoch = newer.epoch;
     uplink->reconciler->generation = 0;
     return 0;
 }
@@ -101,6 +106,10 @@ static int take_message(Uplink *uplink, const ToNode *message, Error *error) {
         reconciler_report_all(uplink->reconciler);
     if (message->relay)
         reconciler_take_relay(uplink->reconciler, message->relay);
+    if (message->question)
+        questions_take(&uplink->questions, message->question);
+    if (message->rounds)
+        renewal_take_rounds(&uplink->renewal, message->rounds);
     return 0;
 }
 
@@ -121,12 +130,12 @@ static void on_message(ZmqMessage *frames, void *userdata) {
 
 static int connect_socket(Uplink *uplink, Error *error) {
     const Identity *identity = uplink->identity;
-    LinkKey public = link_key_public(&identity->secret_key);
+    LinkKey public = link_key_public(&identity->keys.secret);
     ZmqSocket *socket = &uplink->socket;
     _cleanup_free_ char *host = NULL;
     int r;
 
-    r = url_parse_origin(identity->api.url, &host, error);
+    r = url_parse_origin(identity->keys.api.url, &host, error);
     if (r < 0)
         return r;
 
@@ -140,7 +149,7 @@ static int connect_socket(Uplink *uplink, Error *error) {
     link_set_limits(socket);
     zmq_socket_set(socket, ZMQ_CURVE_SERVERKEY, &identity->coordinator_key, sizeof(LinkKey));
     zmq_socket_set(socket, ZMQ_CURVE_PUBLICKEY, &public, sizeof(LinkKey));
-    zmq_socket_set(socket, ZMQ_CURVE_SECRETKEY, &identity->secret_key, sizeof(LinkKey));
+    zmq_socket_set(socket, ZMQ_CURVE_SECRETKEY, &identity->keys.secret, sizeof(LinkKey));
     zmq_socket_set_int(socket, ZMQ_IPV6, strchr(uplink->endpoint, '[') != NULL);
     zmq_socket_set_int(socket, ZMQ_RECONNECT_IVL, 250);
     zmq_socket_set_int(socket, ZMQ_RECONNECT_IVL_MAX, HEARTBEAT_INTERVAL_USEC / USEC_PER_MSEC);
@@ -153,34 +162,13 @@ static int connect_socket(Uplink *uplink, Error *error) {
     return 0;
 }
 
-typedef struct Inquiry {
-    Uplink *uplink;
-    json_t *reply;
-    int result;
+static void reconnect(void *userdata) {
+    Uplink *uplink = userdata;
     Error error;
-} Inquiry;
 
-static void run_inquiry(void *job) {
-    Inquiry *inquiry = job;
-
-    inquiry->result =
-        api_call(&inquiry->uplink->identity->api, (HttpCall){.url = "/v1/link", .timeout_usec = INQUIRY_TIMEOUT_USEC},
-                 &inquiry->reply, &inquiry->error);
-}
-
-static void finish_inquiry(void *job) {
-    _cleanup_free_ Inquiry *inquiry = job;
-    Uplink *uplink = inquiry->uplink;
-    int r = inquiry->result ?: identity_take_link(uplink->identity, inquiry->reply, &inquiry->error);
-
-    uplink->is_inquiring = false;
-    json_decref(inquiry->reply);
-    if (r > 0) {
-        log_info("the link has a new key or port");
-        r = connect_socket(uplink, &inquiry->error);
-    }
-    if (r < 0 && r != -ENOTCONN)
-        log_warning("cannot ask the coordinator about its link: %s", inquiry->error.message);
+    if (connect_socket(uplink, &error) < 0)
+        log_warning("%s", error.message);
+    watch_arm(&uplink->heartbeat, 0);
 }
 
 /* A connection can be dead without saying so, a DEALER that was refused never tries again, and the key may have
@@ -189,15 +177,12 @@ static void on_heartbeat(void *userdata) {
     Uplink *uplink = userdata;
     Heartbeat heartbeat = reconciler_heartbeat(uplink->reconciler);
     ToCoordinator message = TO_COORDINATOR__INIT;
-    Error error;
 
     if (now_monotonic() > uplink->reconnect_usec) {
         log_warning("no word from the coordinator at %s; sandboxes keep running", uplink->endpoint);
         uplink->in_touch = false;
-        if (connect_socket(uplink, &error) < 0)
-            log_warning("%s", error.message);
-        if (!TAKE_VALUE(uplink->is_inquiring, true))
-            worker_submit(uplink->worker, run_inquiry, finish_inquiry, xmemdup(&(Inquiry){uplink}, sizeof(Inquiry)));
+        reconnect(uplink);
+        renewal_ask(&uplink->renewal);
     }
 
     message.heartbeat = &heartbeat;
@@ -205,9 +190,12 @@ static void on_heartbeat(void *userdata) {
 }
 
 int uplink_start(Uplink *uplink, sd_event *event, Identity *identity, Reconciler *reconciler, Error *error) {
-    *uplink = (Uplink){event, identity, reconciler, .worker = worker_new(event, 1)};
+    *uplink = (Uplink){event, identity, reconciler,
+                       .renewal = {identity, &reconciler->brokerage, worker_new(event, 1), reconnect, uplink},
+                       .questions = {event, reconciler, send_answer, uplink}};
     randombytes_buf(&uplink->instance, sizeof(uplink->instance));
 
+    reconciler->rounds = &identity->rounds;
     reconciler->send_report = send_report;
     reconciler->send_relay = send_relay;
     reconciler->send_traffic = send_traffic;

@@ -1,16 +1,16 @@
 /* The agent's end of the link. It believes one coordinator key, one fleet, and no older epoch. */
 #pragma once
 
-#include "node-agent/identity.h"
-#include "node-agent/reconciler.h"
+#include "node-agent/questions.h"
+#include "node-agent/renewal.h"
 
 typedef struct Uplink {
     sd_event *event;
     Identity *identity;
     Reconciler *reconciler;
     char *endpoint;
-    Worker *worker;
-    bool is_inquiring;
+    Renewal renewal;
+    Questions questions;
 
     ZmqSocket socket;
     Watch heartbeat;

@@ -3,16 +3,22 @@
 
 #include "common/http-client.h"
 #include "common/json.h"
+#include "proto/token.h"
 
+/* It can be copied, as a thread must. */
 typedef struct ApiClient {
-    char *url;
-    char *token;
-    char *pin;
+    const char *url; /* not its own */
+    char token[TOKEN_LENGTH_MAX + 1];
+    Pin pin;
 } ApiClient;
 
 /* The caller has checked `url` with url_parse_origin(). -EINVAL if `token` is not one. */
 int api_client_init(ApiClient *client, const char *url, const char *token);
-void api_client_done(ApiClient *client);
+void api_client_set_pin(ApiClient *client, const Pin *pin);
+
+/* Moves its pin on to the coordinator's current key, if the old one vouches for that. Each call below does so too, for
+ * itself, when it meets a key that it does not know. */
+bool api_follow_succession(ApiClient *client);
 
 /* `call.url` is a path such as "/v1/nodes". A refusal becomes an error with the coordinator's own words:
  * -EINVAL for bad input, -EACCES, -ENOENT, -EEXIST for a conflict, else -EREMOTEIO. `ret` may be NULL. */

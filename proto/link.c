@@ -59,3 +59,18 @@ uint64_t link_hash_text(const char *text) {
 uint64_t link_hash_spare_kernel(const char *digest) {
     return digest[0] ? 3 * link_hash_text(digest) : 0;
 }
+
+json_t *rounds_describe(const Rounds *rounds) {
+    return JSON_OBJECT({"keys", json_count(rounds->keys)}, {"authority", json_count(rounds->authority)},
+                       {"tokens", json_count(rounds->tokens)}, {"coordinator", json_count(rounds->coordinator)});
+}
+
+Rounds rounds_read(const json_t *json) {
+    Rounds rounds = ROUNDS__INIT;
+
+    rounds.keys = json_count_at(json, "keys");
+    rounds.authority = json_count_at(json, "authority");
+    rounds.tokens = json_count_at(json, "tokens");
+    rounds.coordinator = json_count_at(json, "coordinator");
+    return rounds;
+}

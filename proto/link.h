@@ -1,7 +1,7 @@
 /* What both ends of the link agree on, beside the messages in link.proto. */
 #pragma once
 
-#include "common/clock.h"
+#include "common/json.h"
 #include "common/zmq-socket.h"
 #include "proto/link.pb-c.h"
 #include "proto/message.h"
@@ -21,6 +21,7 @@
 #define NODE_KERNELS_MAX 256
 
 #define BROKER_KEY_BYTES 32
+#define ANSWER_DATA_MAX MIB
 
 #define TRAFFIC_LINES_MAX 128
 #define TRAFFIC_RULE_LENGTH_MAX 300
@@ -41,6 +42,10 @@ typedef struct LinkKey {
 
 LinkKey link_key_generate(void);
 LinkKey link_key_public(const LinkKey *secret);
+
+/* As the API and the agent's identity have them. `json` may be NULL. */
+json_t *rounds_describe(const Rounds *rounds);
+Rounds rounds_read(const json_t *json);
 
 bool link_broker_report_is_sane(const BrokerReport *report);
 

@@ -11,6 +11,9 @@ info:
     its schema lists, null where the value is unknown, and later releases may add keys. Times are
     RFC 3339 in UTC. A change is on disk before it is acknowledged. Every error has one shape.
 
+    Only the dashboard's files and `/succession.json` need no token. That is the list in which each of the coordinator's
+    past TLS keys signs the next one's hash.
+
     A list comes in pages: while its `next` is not null, pass that as `cursor`.
 servers:
   - url: https://refit.example.com:7440
@@ -62,6 +65,15 @@ paths:
       x-roles: *admins
       responses: &removed {"200": {$ref: "#/components/responses/Named"}, default: *error}
 
+  /v1/tokens/{name}/secret:
+    parameters: *named
+    put:
+      summary: Give a token a new secret, which the caller has made; for an admin's, every join token ends too
+      x-roles: *admins
+      requestBody:
+        content: {application/json: {schema: {type: object, required: [sha256], properties: {sha256: {type: string}}}}}
+      responses: {"200": {$ref: "#/components/responses/Token"}, default: *error}
+
   /v1/join-tokens:
     post:
       summary: Make a token with which nodes join
@@ -94,6 +106,17 @@ paths:
     get:
       summary: The link's key and port as they are now
       x-roles: [node]
+      responses: {"200": {$ref: "#/components/responses/Joined"}, default: *error}
+    put:
+      summary: Replace the node's own keys; repeating it with the new token is no error
+      x-roles: [node]
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [link_key, token_sha256]
+              properties: {link_key: {type: string}, token_sha256: {type: string}, round: {type: integer}}
       responses: {"200": {$ref: "#/components/responses/Joined"}, default: *error}
   /v1/nodes:
     get:
@@ -330,6 +353,7 @@ paths:
         - *cursor
         - {name: state, in: query, schema: {type: string}}
         - {name: health, in: query, schema: {type: string}}
+        - &incident {name: incident, in: query, schema: {type: integer}}
         - {name: node, in: query, schema: {type: string}}
         - {name: channel, in: query, schema: {type: string}}
         - &selector
@@ -805,6 +829,159 @@ paths:
         - {name: limit, in: query, description: List at most this many; all if absent, schema: {type: integer}}
       responses: {"200": {$ref: "#/components/responses/Latency"}, default: *error}
 
+  /v1/incidents:
+    get:
+      summary: List incidents and drills, the latest first
+      x-roles: *viewers
+      parameters:
+        - *limit
+        - *cursor
+        - {name: state, in: query, schema: {enum: [open, closed]}}
+        - {name: drill, in: query, schema: {type: boolean}}
+      responses: {"200": {$ref: "#/components/responses/Incidents"}, default: *error}
+    post:
+      summary: Open an incident
+      x-roles: *operators
+      requestBody:
+        content: {application/json: {schema: {type: object, properties: {title: {type: string, maxLength: 300}}}}}
+      responses: &new-in-incident {"201": {$ref: "#/components/responses/Incident"}, default: *error}
+  /v1/incidents/{id}:
+    parameters: *rollout
+    get:
+      summary: Show an incident; the audit log has its timeline
+      x-roles: *viewers
+      responses: &one-incident {"200": {$ref: "#/components/responses/Incident"}, default: *error}
+  /v1/incidents/{id}/notes:
+    parameters: *rollout
+    post:
+      summary: Add to its timeline
+      x-roles: *operators
+      requestBody:
+        content: {application/json: {schema: {type: object, properties: {text: &note {type: string, maxLength: 4096}}}}}
+      responses: *new-in-incident
+  /v1/incidents/{id}/close:
+    parameters: *rollout
+    post:
+      summary: Close it, once it has no sandbox in quarantine
+      x-roles: *operators
+      requestBody: {content: {application/json: {schema: {type: object, properties: {resolution: *note}}}}}
+      responses: *one-incident
+  /v1/quarantines:
+    post:
+      summary: Cut off and freeze one sandbox, those that a selector picks now, or a node with all of its own
+      x-roles: *operators
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties: &targets
+                sandbox: *name
+                selector: {type: string}
+                node: *name
+                reason: {type: string, maxLength: 300}
+                incident: &which-incident {type: integer, description: "If absent, the latest that is open, or a new one"}
+      responses: &targeted {"200": {$ref: "#/components/responses/Targets"}, default: *error}
+  /v1/releases:
+    post:
+      summary: End a quarantine; naming only an incident releases all of its sandboxes
+      x-roles: *operators
+      requestBody:
+        content: {application/json: {schema: {type: object, properties: {<<: *targets, stopped: {type: boolean}}}}}
+      responses: *targeted
+  /v1/sandboxes/{name}/exhibits/{exhibit}:
+    parameters:
+      - {name: name, in: path, required: true, schema: *name}
+      - {name: exhibit, in: path, required: true, schema: {enum: [disk, console]}}
+    get:
+      summary: Up to 1 MiB of a frozen sandbox's disk or console, from the next data at or after the offset
+      x-roles: *operators
+      parameters: [{name: offset, in: query, schema: {type: integer}}]
+      responses: {"200": {$ref: "#/components/responses/Exhibit"}, default: *error}
+
+  /v1/rotations:
+    get:
+      summary: List rotations of credentials, the latest first
+      x-roles: *viewers
+      parameters: [*limit, *cursor, *incident]
+      responses: {"200": {$ref: "#/components/responses/Rotations"}, default: *error}
+    post:
+      summary: Begin one, or give the like one that was begun in the last day and never ended
+      description: With none of `all`, `only` and `node`, it is of the secrets that the incident exposed.
+      x-roles: *operators
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                all: {type: boolean, description: It needs an admin}
+                only:
+                  type: array
+                  description: All but secrets and task-tokens need an admin
+                  items: &credential
+                    enum: [at-rest-key, certificate, link-key, api-tokens, node-keys, broker-ca, task-tokens, secrets]
+                node: *name
+                incident: *which-incident
+                dry_run: {type: boolean}
+      responses: {"200": &rotation {$ref: "#/components/responses/Rotation"}, "201": *rotation, default: *error}
+  /v1/rotations/{id}:
+    parameters: &numbered [{name: id, in: path, required: true, schema: {type: integer}}]
+    get: {summary: Show one, x-roles: *viewers, responses: &one-rotation {"200": *rotation, default: *error}}
+  /v1/rotations/{id}/end:
+    parameters: *numbered
+    post: {summary: Say that its command has done what it could, x-roles: *operators, responses: *one-rotation}
+  /v1/rotations/{id}/secrets/{name}:
+    parameters:
+      - {name: id, in: path, required: true, schema: {type: integer}}
+      - {name: name, in: path, required: true, schema: *name}
+    post:
+      summary: Record a step at a secret's provider
+      x-roles: *operators
+      requestBody:
+        content: {application/json: {schema: {type: object, properties: {step: {enum: [minting, revoked-upstream]}}}}}
+      responses: *one-rotation
+
+  /v1/drills:
+    post:
+      summary: Set up a drill, with its decoys and its two sandboxes; it is cleared away after 15 minutes
+      x-roles: *operators
+      requestBody:
+        content: {application/json: {schema: {type: object, properties: {node: *name, image: *name, channel: *name}}}}
+      responses: {"201": {$ref: "#/components/responses/Drill"}, default: *error}
+  /v1/drills/{id}/decoys:
+    parameters: *rollout
+    get:
+      summary: What has reached its decoys
+      x-roles: *operators
+      responses: {"200": {$ref: "#/components/responses/Decoys"}, default: *error}
+  /v1/drills/{id}/probe:
+    parameters: *rollout
+    post:
+      summary: Run the probe in a VMM's jail on its node
+      x-roles: *operators
+      responses: {"200": {$ref: "#/components/responses/Probe"}, default: *error}
+  /v1/drills/{id}/end:
+    parameters: *rollout
+    post:
+      summary: Keep its result, and clear it away
+      x-roles: *operators
+      requestBody:
+        content: {application/json: {schema: {type: object, properties: {summary: *note, result: {description: Up to 64 KiB}}}}}
+      responses: *one-incident
+
+  /v1/audit:
+    get:
+      summary: Entries of the audit log, in order; docs/incidents.md says how they are chained
+      x-roles: *viewers
+      parameters: [*limit, *incident, {name: after, in: query, schema: {type: integer}}]
+      responses: {"200": {$ref: "#/components/responses/Audit"}, default: *error}
+  /v1/posture:
+    get:
+      summary: How many nodes and sandboxes lack each safeguard
+      x-roles: *viewers
+      responses: {"200": {$ref: "#/components/responses/Posture"}, default: *error}
+
   /v1/webhooks:
     get:
       summary: How the webhooks in the coordinator's configuration are faring
@@ -847,7 +1024,7 @@ components:
         name: *name
         state: {enum: [online, silent, connecting]}
         accelerator: &accelerator {enum: [undecided, kvm, emulation, unusable]}
-        service: {enum: [in-service, cordoned, drained, retired]}
+        service: {enum: [in-service, cordoned, drained, quarantined, retired]}
         version: *maybe
         host_kernel: *maybe
         vmm: *maybe
@@ -894,7 +1071,8 @@ components:
       properties:
         name: *name
         id: *text
-        state: {enum: [starting, running, swapping, stopping, stopped, failed, removing]}
+        state: {enum: [starting, running, swapping, stopping, stopped, failed, removing, freezing, frozen]}
+        incident: {type: [integer, "null"], description: Under which it is in quarantine}
         detail: *maybe
         node: *name
         node_silent: {type: boolean}
@@ -947,12 +1125,14 @@ components:
       type: object
       properties:
         kind:
-          enum: [foreign-token, rollout-halted, rolled-back, left-behind, deadline-missed, autopilot-failed, end-of-life]
+          enum: [foreign-token, decoy-used, vmm-killed, denial-burst,
+                 rollout-halted, rolled-back, left-behind, deadline-missed, autopilot-failed, end-of-life]
         subject: *text
         sandbox: *maybe
         node: *maybe
         detail: *text
         count: *count
+        drill: {type: boolean}
         first: *time
         last: *time
     Event: &Event
@@ -1147,12 +1327,56 @@ components:
         before_disclosure: &part {type: object, properties: {count: *count, of: *count, percent: *figure}}
         within_deadline: *part
         exposure: {type: object, properties: {sandboxes: *count, of: *count, sandbox_hours: *figure}}
+    Incident: &Incident
+      type: object
+      properties:
+        id: *count
+        title: *text
+        state: {enum: [open, closed]}
+        drill: {type: boolean}
+        author: *text
+        opened: *time
+        closed: *time
+        resolution: *maybe
+        quarantined: *count
+        frozen: *count
+        nodes: *texts
+        secrets: *texts
+        result: {description: "A drill's, as `refit drill --json` gives it; or null"}
+    Rotation: &Rotation
+      type: object
+      properties:
+        id: *figure
+        incident: *figure
+        node: *maybe
+        revokes_first: {type: boolean}
+        author: *maybe
+        started: *time
+        ended: *time
+        pin: {type: string, description: "The hash of the coordinator's TLS key now, in base64"}
+        parts:
+          type: array
+          items:
+            type: object
+            properties:
+              kind: *credential
+              secret: *maybe
+              done: *count
+              total: {type: integer, description: "Nodes or tokens; for a secret, its nodes and one for itself"}
+              seconds: *figure
+              missing: {type: array, maxItems: 100, items: {type: object, properties: {name: *name, silent: {type: boolean}}}}
+              problem: *maybe
+              value: {enum: [null, unchanged, replaced, revoked, removed]}
+              old_key_id: *maybe
+              minting: {type: boolean}
+              revoked_upstream: {type: boolean}
     Basis:
       type: object
       properties: &basis
         from: *time
         to: *time
         fleet_began: *time
+        frozen: {type: integer, description: "Sandboxes that are frozen now, and so are not counted"}
         feeds: {type: array, items: {type: object, properties: {name: *name, revision: *maybe, as_of: *time}}}
         warnings: *texts
 
@@ -1193,7 +1417,13 @@ components:
       description: How to reach the link
       content:
         application/json:
-          schema: {type: object, properties: {fleet: *text, link_key: *text, link_port: *count}}
+          schema:
+            type: object
+            properties:
+              fleet: *text
+              link_key: *text
+              link_port: *count
+              rounds: {type: object, properties: {keys: *count, authority: *count, tokens: *count, coordinator: *count}}
     KernelShares:
       description: The shares
       content:
@@ -1359,3 +1589,76 @@ components:
     Feeds:
       description: A list
       content: {application/json: {schema: {type: object, properties: {feeds: {type: array, items: *Feed}, next: *maybe}}}}
+    Token: {description: A token, content: {application/json: {schema: *Token}}}
+    Incident: {description: An incident, content: {application/json: {schema: *Incident}}}
+    Incidents:
+      description: A list
+      content:
+        application/json: {schema: {type: object, properties: {incidents: {type: array, items: *Incident}, next: *maybe}}}
+    Rotation: {description: A rotation, content: {application/json: {schema: *Rotation}}}
+    Rotations:
+      description: A list
+      content:
+        application/json: {schema: {type: object, properties: {rotations: {type: array, items: *Rotation}, next: *maybe}}}
+    Targets:
+      description: What it applied to
+      content: {application/json: {schema: {type: object, properties: {incident: *figure, node: *maybe, sandboxes: *texts}}}}
+    Exhibit:
+      description: A piece, in base64, and the size of the whole
+      content: {application/json: {schema: {type: object, properties: {offset: *count, size: *count, data: *text}}}}
+    Drill:
+      description: What was set up
+      content:
+        application/json:
+          schema:
+            type: object
+            properties:
+              {incident: *count, node: *name, intruder: *name, bystander: *name, secret: *name, decoy_rule: *text,
+               ports: {type: array, items: *count}}
+    Decoys:
+      description: Counts
+      content:
+        application/json:
+          schema:
+            type: object
+            properties:
+              {allowed_requests: *count, forbidden_requests: *count, closed_requests: *count, keyed_requests: *count,
+               last_key_sha256: *maybe}
+    Probe:
+      description: What it printed
+      content: {application/json: {schema: {type: object, properties: {lines: *texts, killed_by_filter: {type: boolean}}}}}
+    Audit:
+      description: Entries, and the last that there is
+      content:
+        application/json:
+          schema:
+            type: object
+            properties:
+              head: {type: object, properties: {id: *count, hash: *text}}
+              entries:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    {id: *count, time: *time, actor: *text, action: *text, subject: *maybe, detail: *maybe, incident: *figure,
+                     drill: {type: boolean}, hash: *text}
+    Posture:
+      description: Counts
+      content:
+        application/json:
+          schema:
+            type: object
+            properties:
+              fleet: *text
+              nodes:
+                type: object
+                properties:
+                  {total: *count, kvm: *count, emulated: *count, without_limits: *count, out_of_touch: *count,
+                   with_network_problem: *count, vmms: *texts}
+              sandboxes:
+                type: object
+                properties:
+                  {total: *count, without_network: *count, only_audited: *count, without_bandwidth_limit: *count,
+                   with_secrets: *count, without_budget: *count, without_time_to_live: *count, in_quarantine: *count}
+              secrets: {type: object, properties: {total: *count, lease_seconds: *figure, key_is_apart: {type: boolean}}}
+              alarm_rules: *labels

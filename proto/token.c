@@ -16,6 +16,10 @@ char *token_generate(const Pin *pin) {
     return xasprintf(PREFIX "%s.%s", secret_text, pin_text);
 }
 
+void token_set_pin(char *token, const Pin *pin) {
+    sodium_bin2base64(strchr(token, '.') + 1, PART_SIZE, pin->bytes, PIN_BYTES, VARIANT);
+}
+
 /* Returns what follows the part, or NULL. */
 static const char *take_part(const char *text, uint8_t part[PIN_BYTES]) {
     const char *end;

@@ -15,5 +15,8 @@ typedef struct Pin {
 
 char *token_generate(const Pin *pin);
 
+/* The same secret, for the coordinator's newer key. The token is valid. */
+void token_set_pin(char *token, const Pin *pin);
+
 /* Either result may be NULL. -EINVAL if the text is not a token. */
 int token_parse(const char *token, Digest *ret_secret_hash, Pin *ret_pin);

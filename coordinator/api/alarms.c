@@ -10,7 +10,8 @@ static json_t *describe_alarm(const Request *request, const void *record) {
     return JSON_OBJECT({"kind", json_text(alarm_kind_names[alarm->kind])}, {"subject", json_text(alarm->subject)},
                        {"sandbox", json_text(alarm->sandbox)}, {"node", json_text(alarm->node)},
                        {"detail", json_text(alarm->detail)}, {"count", json_count(alarm->count)},
-                       {"first", json_time(alarm->first_usec)}, {"last", json_time(alarm->last_usec)});
+                       {"drill", json_boolean(alarm->is_drill)}, {"first", json_time(alarm->first_usec)},
+                       {"last", json_time(alarm->last_usec)});
 }
 
 static int list_alarms(Request *request) {

@@ -9,11 +9,14 @@
 #include "coordinator/api/sessions.h"
 #include "coordinator/fleet/tokens.h"
 #include "coordinator/web/assets.h"
+#include "proto/succession.h"
 
 static const Route *const route_tables[] = {
-    access_routes,  node_routes, kernel_routes, image_routes,       sandbox_routes, exec_routes,     file_routes,
-    rollout_routes, feed_routes, policy_routes, triage_routes,      cve_routes,     coverage_routes, secret_routes,
-    alarm_routes,   plan_routes, event_routes,  containment_routes, latency_routes, metrics_routes,  session_routes,
+    access_routes,   node_routes,    kernel_routes,  image_routes,  sandbox_routes,  exec_routes,
+    file_routes,     rollout_routes, feed_routes,    policy_routes, triage_routes,   cve_routes,
+    coverage_routes, secret_routes,  alarm_routes,   plan_routes,   event_routes,    containment_routes,
+    latency_routes,  metrics_routes, session_routes, audit_routes,  incident_routes, rotation_routes,
+    drill_routes,    posture_routes,
 };
 
 static const struct {
@@ -73,6 +76,7 @@ static Answer *make_failure(const Request *request, int code) {
 }
 
 int request_reply(Request *request, unsigned status, json_t *body) {
+    request_audit(request, body);
     store_after_commit(request->api->store, send_answer, make_answer(request, status, body));
     request_free(request);
     return 0;
@@ -240,6 +244,7 @@ static int authenticate(Request *request) {
         return error_set(&request->error, -ENOKEY, "this token expired at %s", FORMAT_TIME(token->expires_usec));
 
     caller->role = token ? token->role : ROLE_NODE;
+    caller->round = token ? token->round : 0;
     STRING_COPY(caller->name, token ? token->name : node->name);
     STRING_COPY(caller->id.hex, token ? token->id : "");
     return 0;
@@ -314,6 +319,10 @@ static void on_headers(HttpRequest *http, void *userdata) {
 
     if (assets_serve(http))
         return;
+    if (streq(http_method(http), "GET") && streq(http_path(http), SUCCESSION_PATH)) {
+        http_respond(http, 200, "application/json", ((const Api *)userdata)->fleet->keys->succession);
+        return;
+    }
 
     request = xmemdup(&(Request){userdata, http}, sizeof(Request));
     r = admit(request, &route);

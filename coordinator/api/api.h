@@ -10,6 +10,9 @@
 #include "coordinator/advisor/sync.h"
 #include "coordinator/coverage/deadlines.h"
 #include "coordinator/fleet/clock.h"
+#include "coordinator/incident/responder.h"
+#include "coordinator/keys.h"
+#include "coordinator/link/questions.h"
 #include "coordinator/link/tasks.h"
 #include "coordinator/webhooks/webhooks.h"
 #include "proto/token.h"
@@ -21,6 +24,7 @@ typedef struct Api {
     Store *store;
     Census *census;
     Tasks *tasks;
+    Questions *questions;
     Syncer *syncer;
     Advisor *advisor;
     Deadlines *deadlines;
@@ -29,11 +33,10 @@ typedef struct Api {
 
     char *windows;          /* for rollouts that name none */
     const Keyring *trusted; /* NULL to leave signatures to the nodes */
-    const Vault *vault;
+    const AlarmRules *alarm_rules;
+    Keys *keys;
+    Vault *vault;
     usec_t lease_usec;
-    const uint8_t *session_key;
-    Pin pin;
-    LinkKey link_key; /* public */
     uint16_t link_port;
 
     HttpServer server;
@@ -52,6 +55,7 @@ typedef struct Caller {
     char name[NAME_LENGTH_MAX + 1]; /* the token's, or the node's */
     Id id;
     Digest token_hash;
+    uint64_t round; /* its token's */
 } Caller;
 
 typedef struct Request {
@@ -61,6 +65,7 @@ typedef struct Request {
     Caller caller;
     char *parameter, *second_parameter; /* what the route's "*"s matched */
     Document body;
+    bool is_audited;
     Error error;
 } Request;
 
@@ -81,6 +86,12 @@ typedef struct Route {
     const char *const *query; /* the parameters that it knows */
     uint64_t upload_limit;    /* if not 0, the body is a file */
     bool streams_body;        /* `handle` is called before the body, and takes it as it comes */
+
+    enum {
+        AUDIT_UNLESS_GET,
+        AUDIT_ALWAYS,
+        AUDIT_OWN, /* it changes nothing, or writes entries that say more */
+    } audit;
 } Route;
 
 #define QUERY(...) ((const char *const[]){__VA_ARGS__, NULL})
@@ -88,7 +99,8 @@ typedef struct Route {
 extern const Route access_routes[], node_routes[], kernel_routes[], image_routes[], sandbox_routes[], exec_routes[],
     file_routes[], rollout_routes[], feed_routes[], policy_routes[], triage_routes[], cve_routes[], coverage_routes[],
     secret_routes[], alarm_routes[], plan_routes[], event_routes[], containment_routes[], latency_routes[],
-    metrics_routes[], session_routes[];
+    metrics_routes[], session_routes[], audit_routes[], incident_routes[], rotation_routes[], drill_routes[],
+    posture_routes[];
 
 /* Each of these ends the request. The first takes `body`, and returns 0. */
 int request_reply(Request *request, unsigned status, json_t *body);
@@ -116,6 +128,10 @@ void keyed_list_done(KeyedList *list);
 
 /* As the start of a key, for an order by a number that is rising or falling. */
 #define KEY_NUMBER "%020" PRIu64
+
+/* Enters a request that has worked in the audit log, as its route says. request_reply() does so itself. `reply` may be
+ * NULL. */
+void request_audit(Request *request, const json_t *reply);
 
 /* For a handler that answers through request->http itself. */
 void request_free(Request *request);
@@ -163,3 +179,7 @@ json_t *describe_kernel_briefly(const Fleet *fleet, const char *digest);
 
 json_t *describe_rollout_terms(const Fleet *fleet, const Rollout *rollout);
 json_t *describe_rollout(const Fleet *fleet, const Rollout *rollout);
+json_t *describe_incident(const Request *request, const void *record);
+
+/* With 0, the latest that is open and no drill, or NULL. Refuses one that is closed. */
+int request_choose_incident(Request *request, uint64_t id, Incident **ret);

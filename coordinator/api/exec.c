@@ -236,8 +236,9 @@ static int await_job(Request *request) {
 const Route exec_routes[] = {
     {"POST", "/v1/sandboxes/*/exec", FOR_RUNNERS, run_command},
     {"POST", "/v1/sandboxes/*/connect", FOR_RUNNERS, connect_port},
-    {"PUT", "/v1/sandboxes/*/tasks/*/stdin", FOR_RUNNERS, send_input, QUERY("end"), .streams_body = true},
-    {"POST", "/v1/sandboxes/*/tasks/*/resize", FOR_RUNNERS, resize},
+    {"PUT", "/v1/sandboxes/*/tasks/*/stdin", FOR_RUNNERS, send_input, QUERY("end"), .streams_body = true,
+     .audit = AUDIT_OWN},
+    {"POST", "/v1/sandboxes/*/tasks/*/resize", FOR_RUNNERS, resize, .audit = AUDIT_OWN},
     {"POST", "/v1/sandboxes/*/tasks/*/signal", FOR_RUNNERS, send_signal},
     {"GET", "/v1/sandboxes/*/tasks/*/logs", FOR_RUNNERS, show_logs, QUERY("follow")},
     {"GET", "/v1/sandboxes/*/tasks/*/wait", FOR_RUNNERS, await_job},

@@ -42,7 +42,7 @@ static int upload(Request *request) {
 }
 
 const Route file_routes[] = {
-    {"GET", "/v1/sandboxes/*/files", FOR_RUNNERS, download, QUERY("path", "format", "user")},
+    {"GET", "/v1/sandboxes/*/files", FOR_RUNNERS, download, QUERY("path", "format", "user"), .audit = AUDIT_ALWAYS},
     {"PUT", "/v1/sandboxes/*/files", FOR_RUNNERS, upload, QUERY("path", "format", "user", "name"),
      .streams_body = true},
     {0},

@@ -24,13 +24,16 @@ static int check_filters(Request *request, const char *key) {
     } filters[] = {
         {"alarms", "kind", alarm_kind_names},
         {"feeds", "kind", feed_kind_names},
+        {"incidents", "state", QUERY("open", "closed")},
+        {"incidents", "drill", QUERY("false", "true")},
         {"nodes", "service", service_names},
         {"nodes", "state", QUERY("online", "silent", "connecting")},
         {"rollouts", "state",
          QUERY("staging", "moving", "paused", "rolling-back", "done", "halted", "aborted", "superseded",
                "rolled-back")},
         {"sandboxes", "health", health_names + 1},
-        {"sandboxes", "state", QUERY("starting", "running", "swapping", "stopping", "stopped", "failed", "removing")},
+        {"sandboxes", "state",
+         QUERY("starting", "running", "swapping", "stopping", "stopped", "failed", "removing", "freezing", "frozen")},
         {"secrets", "state", QUERY("active", "revoked", "unreadable")},
         {"tokens", "role", role_names},
     };
@@ -45,9 +48,11 @@ static int check_filters(Request *request, const char *key) {
 static bool passes_filters(const Request *request, const json_t *row) {
     for (const char *const *name = request->route->query; *name; name++) {
         const char *wanted = http_query(request->http, *name);
-        const json_t *value = json_object_get(row, *name);
+        const json_t *value = wanted ? json_object_get(row, *name) : NULL;
+        _cleanup_free_ char *literal =
+            value && !json_is_string(value) ? must(json_dumps(value, JSON_ENCODE_ANY)) : NULL;
 
-        if (wanted && value && !streq(json_string_value(value) ?: "", wanted))
+        if (value && !streq(literal ?: json_string_value(value), wanted))
             return false;
     }
     return true;

@@ -65,7 +65,7 @@ static void write_counts(Metrics *metrics, const char *label, const char *const 
 }
 
 static void write_fleet(Metrics *metrics, const Fleet *fleet, Clock now) {
-    uint64_t nodes[3] = {0}, sandboxes[SANDBOX_REPORT__STATE__REMOVED + 1] = {0}, emulated = 0, contained = 0;
+    uint64_t nodes[3] = {0}, sandboxes[SANDBOX_REPORT__STATE__FROZEN + 1] = {0}, emulated = 0, contained = 0;
 
     MAP_FOREACH(const Node, node, &fleet->nodes)
         if (node->service != NODE_RETIRED) {
@@ -82,6 +82,8 @@ static void write_fleet(Metrics *metrics, const Fleet *fleet, Clock now) {
     metrics_single(metrics, "refit_emulated_nodes", "Nodes whose guests have no security boundary.", (double)emulated);
     metrics_family(metrics, "refit_sandboxes", "Sandboxes by state.");
     write_counts(metrics, "state", sandbox_state_names, sandboxes);
+    metrics_single(metrics, "refit_quarantined_sandboxes", "Sandboxes in quarantine, frozen or not yet.",
+                   (double)fleet->quarantined.count);
     metrics_single(metrics, "refit_contained_sandboxes", "Sandboxes whose policy is narrowed for a CVE.",
                    (double)contained);
 }
@@ -148,7 +150,7 @@ static void write_sources(Metrics *metrics, const Api *api, Clock now) {
         usec_t last = 0;
 
         MAP_FOREACH(const Alarm, alarm, &fleet->alarms)
-            last = alarm->kind == kind ? MAX(last, alarm->last_usec) : last;
+            last = alarm->kind == kind && !alarm->is_drill ? MAX(last, alarm->last_usec) : last;
         METRICS_ADD(metrics, (double)last / USEC_PER_SEC, "kind", alarm_kind_names[kind]);
     }
 

@@ -14,6 +14,8 @@ static json_t *list_warnings(const Node *node, Clock now) {
 
     if (node->accelerator == NODE_REPORT__ACCELERATOR__EMULATION)
         json_array_append_new(warnings, json_text("emulation is no security boundary"));
+    if (node->report && !node->report->has_limits)
+        json_array_append_new(warnings, json_text("its VMMs have no limits"));
     if (node->report && !isempty(node->report->problem))
         json_array_append_new(warnings, json_text(node->report->problem));
     if (node->report && !isempty(node->report->network_problem))
@@ -88,8 +90,9 @@ static int set_service(Request *request, Service service) {
             ?: node_find(fleet, request->parameter, &node, &request->error);
     if (r < 0)
         return r;
-    if (node->service == NODE_RETIRED && service != NODE_RETIRED)
-        return error_set(&request->error, -EBUSY, "node %s is retired, and returns only by joining anew", node->name);
+    if (!node_is_enrolled(node) && service != NODE_RETIRED)
+        return error_set(&request->error, -EBUSY, "node %s is %s, and returns only by joining anew", node->name,
+                         service_names[node->service]);
 
     if (service == NODE_CORDONED)
         node_cordon(fleet, node);

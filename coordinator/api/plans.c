@@ -249,7 +249,7 @@ static int start(Request *request) {
 }
 
 const Route plan_routes[] = {
-    {"POST", "/v1/rollout-plans", FOR_VIEWERS, plan},
+    {"POST", "/v1/rollout-plans", FOR_VIEWERS, plan, .audit = AUDIT_OWN},
     {"POST", "/v1/rollouts", FOR_OPERATORS, start},
     {0},
 };

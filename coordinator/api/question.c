@@ -74,6 +74,11 @@ int question_read(Request *request, int (*answer)(Errand *), Question *question)
                    scope,
                    list_feeds(request->api->fleet)};
     history_narrow(&question->study.history, &scope);
+
+    MAP_FOREACH(const Sandbox, sandbox, &request->api->fleet->quarantined)
+        question->frozen += sandbox->state == SANDBOX_REPORT__STATE__FROZEN && sandbox->drill == 0 &&
+                            (!scope.channel || streq(sandbox->channel, scope.channel)) &&
+                            (!scope.selector || selector_matches(scope.selector, sandbox->labels));
     return 0;
 }
 
@@ -98,5 +103,6 @@ void question_add_basis(const Question *question, json_t *reply) {
 
     json_object_update_new(reply, JSON_OBJECT({"from", json_time(study->from_usec)}, {"to", json_time(study->to_usec)},
                                               {"fleet_began", json_time(study->history.began_usec)},
+                                              {"frozen", json_count(question->frozen)},
                                               {"feeds", json_incref(question->feeds)}, {"warnings", warnings}));
 }

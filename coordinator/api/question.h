@@ -11,6 +11,7 @@ typedef struct Question {
     Study study;
     Scope scope;
     json_t *feeds;
+    uint64_t frozen; /* sandboxes, now */
 } Question;
 
 /* Reads QUESTION_PARAMETERS, and copies the history. The errand's release frees that. */

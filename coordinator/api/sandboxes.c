@@ -28,6 +28,22 @@ int request_find_sandbox(Request *request, Sandbox **ret) {
     return 0;
 }
 
+static const char *name_state(const Sandbox *sandbox) {
+    if (sandbox->goal == SANDBOX_SPEC__GOAL__REMOVED)
+        return "removing";
+    if (sandbox->incident > 0 && sandbox->state != SANDBOX_REPORT__STATE__FROZEN)
+        return "freezing";
+    return sandbox_state_names[sandbox_state(sandbox)];
+}
+
+static const char *explain_state(const Sandbox *sandbox, const Node *node) {
+    if (node->service == NODE_QUARANTINED)
+        return "unconfirmed, because its node is in quarantine";
+    if (node_is_silent(node, clock_now()))
+        return "its node is silent";
+    return sandbox_state(sandbox) == sandbox->state ? sandbox->detail : "";
+}
+
 static json_t *describe_sandbox(const Request *request, const void *record) {
     const char *selector = http_query(request->http, "selector");
     const Fleet *fleet = request->api->fleet;
@@ -35,7 +51,6 @@ static json_t *describe_sandbox(const Request *request, const void *record) {
     const Node *node = map_get(&fleet->nodes, sandbox->node);
     const Kernel *contained = sandbox->narrowed_policy ? sandbox_contained_kernel(fleet, sandbox) : NULL;
     bool moving = sandbox_move_is_pending(sandbox), silent = node_is_silent(node, clock_now());
-    SandboxReport__State state = sandbox_state(sandbox);
     _cleanup_json_ json_t *workload = NULL;
     _cleanup_strings_ Vector secrets = {0};
 
@@ -45,11 +60,9 @@ static json_t *describe_sandbox(const Request *request, const void *record) {
     workload = json_loads(sandbox->workload, 0, NULL);
     secrets = list_split(sandbox->secrets);
     return JSON_OBJECT(
-        {"name", json_text(sandbox->name)}, {"id", json_text(sandbox->id)},
-        {"state", json_text(sandbox->goal == SANDBOX_SPEC__GOAL__REMOVED ? "removing" : sandbox_state_names[state])},
-        {"detail", json_text(silent                    ? "its node is silent"
-                             : state == sandbox->state ? sandbox->detail
-                                                       : "")},
+        {"name", json_text(sandbox->name)}, {"id", json_text(sandbox->id)}, {"state", json_text(name_state(sandbox))},
+        {"detail", json_text(explain_state(sandbox, node))},
+        {"incident", sandbox->incident > 0 ? json_count(sandbox->incident) : json_null()},
         {"health", sandbox->health == HEALTH__NO_PROBE ? json_null() : json_text(health_names[sandbox->health])},
         {"node", json_text(sandbox->node)}, {"node_silent", json_boolean(silent)},
         {"accelerator", json_text(accelerator_names[node->accelerator])}, {"vmm", json_text(sandbox->vmm)},
@@ -224,7 +237,7 @@ static int update(Request *request) {
 
     r = request_read_body(request, update_fields, &body);
     if (r >= 0)
-        r = request_find_sandbox(request, &sandbox);
+        r = request_find_sandbox(request, &sandbox) ?: sandbox_check_changeable(sandbox, &request->error);
     if (r < 0)
         return r;
 
@@ -298,7 +311,7 @@ static int remove_sandbox(Request *request) {
 
 const Route sandbox_routes[] = {
     {"GET", "/v1/sandboxes", FOR_ANYONE, list_sandboxes,
-     QUERY(PAGING, "selector", "state", "health", "node", "channel")},
+     QUERY(PAGING, "selector", "state", "health", "node", "channel", "incident")},
     {"POST", "/v1/sandboxes", FOR_RUNNERS, create_sandbox},
     {"GET", "/v1/sandboxes/*", FOR_ANYONE, show},
     {"PATCH", "/v1/sandboxes/*", FOR_RUNNERS, update},

@@ -10,7 +10,7 @@ static char *make_cookie(const Api *api, const Token *token, uint64_t end) {
     uint8_t mac[crypto_auth_BYTES];
     char hex[2 * sizeof(mac) + 1];
 
-    crypto_auth(mac, (const uint8_t *)claim, strlen(claim), api->session_key);
+    crypto_auth(mac, (const uint8_t *)claim, strlen(claim), api->keys->session_key);
     return xasprintf("%s.%" PRIu64 ".%s", token->id, end, sodium_bin2hex(hex, sizeof(hex), mac, sizeof(mac)));
 }
 
@@ -61,6 +61,6 @@ static int sign_out(Request *request) {
 const Route session_routes[] = {
     {"GET", "/v1/session", FOR_VIEWERS, show_session},
     {"POST", "/v1/session", FOR_VIEWERS, sign_in},
-    {"DELETE", "/v1/session", FOR_VIEWERS, sign_out},
+    {"DELETE", "/v1/session", FOR_VIEWERS, sign_out, .audit = AUDIT_OWN},
     {0},
 };

@@ -28,6 +28,8 @@ int request_find_running_sandbox(Request *request, Sandbox **ret) {
         return r;
     if (sandbox_state(*ret) == SANDBOX_REPORT__STATE__FAILED)
         return error_set(error, -EBUSY, "sandbox %s has failed: %s", (*ret)->name, (*ret)->detail);
+    if ((*ret)->incident > 0)
+        return sandbox_check_changeable(*ret, error);
     if ((*ret)->goal != SANDBOX_SPEC__GOAL__RUNNING)
         return error_set(error, -EBUSY, "sandbox %s is not running; see `refit sandbox start`", (*ret)->name);
     if (request->api->tasks->all.count >= TASKS_IN_ALL_MAX)
@@ -37,6 +39,9 @@ int request_find_running_sandbox(Request *request, Sandbox **ret) {
 
 static Exchange *exchange_start(Request *request, const Sandbox *sandbox, const TaskSpec *spec, TaskClient client) {
     Exchange *exchange = xmemdup(&(Exchange){request, request->http}, sizeof(Exchange));
+
+    /* When it is asked for, since it may do anything before it fails. */
+    request_audit(request, NULL);
 
     client.userdata = exchange;
     exchange->task = task_start(request->api->tasks, sandbox, spec, &client);

@@ -66,7 +66,7 @@ static Cohort *find_cohort(Census *census, const Sandbox *sandbox) {
     _cleanup_free_ char *others = list_other_kernels(sandbox), *labels = NULL, *key = NULL;
     Cohort wanted, *cohort;
 
-    if (isempty(sandbox->kernel) && isempty(others))
+    if ((isempty(sandbox->kernel) && isempty(others)) || sandbox->drill > 0)
         return NULL;
 
     labels = reporting_labels(census, sandbox);

@@ -1,7 +1,10 @@
 #include "coordinator/fleet/alarms.h"
 
 #include "common/text.h"
+#include "coordinator/fleet/audit.h"
 #include "coordinator/fleet/events.h"
+
+#define REPEAT_USEC (10 * USEC_PER_MINUTE)
 
 static void make_room(Fleet *fleet) {
     Alarm *oldest = NULL;
@@ -30,11 +33,15 @@ static Alarm *find_alarm(Fleet *fleet, AlarmKind kind, const char *key, usec_t n
     return alarm;
 }
 
-static void sound(Fleet *fleet, Alarm *alarm, uint64_t times, const char *detail, usec_t now) {
-    _cleanup_free_ char *text = xasprintf("%s: %s", alarm_kind_names[alarm->kind], detail);
+static void sound(Fleet *fleet, Alarm *alarm, uint64_t times, const char *detail, uint64_t incident, usec_t now) {
+    _cleanup_free_ char *text =
+        xasprintf("%s%s: %s", alarm->is_drill ? "drill: " : "", alarm_kind_names[alarm->kind], detail);
 
-    if (alarm->count == 0 || isempty(alarm->sandbox))
+    if (isempty(alarm->sandbox) || alarm->count == 0 || now - alarm->announced_usec > REPEAT_USEC) {
+        alarm->announced_usec = now;
         event_add(fleet, &(News){EVENT_ALARM, alarm->subject, text}, now);
+        audit_add(fleet, &(Deed){ACTOR_REFIT, "alarm", alarm->subject, text, incident}, now);
+    }
 
     string_replace(&alarm->detail, detail);
     text_disarm(alarm->detail);
@@ -47,7 +54,7 @@ void alarm_raise(Fleet *fleet, AlarmKind kind, const char *subject, const char *
     Alarm *alarm = find_alarm(fleet, kind, subject, now);
 
     string_replace(&alarm->subject, subject);
-    sound(fleet, alarm, 1, detail, now);
+    sound(fleet, alarm, 1, detail, 0, now);
 }
 
 void alarm_raise_on_sandbox(Fleet *fleet, AlarmKind kind, const Sandbox *sandbox, uint64_t times, const char *detail,
@@ -57,5 +64,6 @@ void alarm_raise_on_sandbox(Fleet *fleet, AlarmKind kind, const Sandbox *sandbox
     free(TAKE_VALUE(alarm->subject, xasprintf("sandbox %s", sandbox->name)));
     string_replace(&alarm->sandbox, sandbox->name);
     string_replace(&alarm->node, sandbox->node);
-    sound(fleet, alarm, times, detail, now);
+    alarm->is_drill = sandbox->drill > 0;
+    sound(fleet, alarm, times, detail, sandbox->incident ?: sandbox->drill, now);
 }

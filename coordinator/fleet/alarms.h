@@ -9,6 +9,6 @@
 /* Repeats of one kind for one subject are folded into one alarm, which keeps the last `detail`. Each is an event. */
 void alarm_raise(Fleet *fleet, AlarmKind kind, const char *subject, const char *detail, usec_t now);
 
-/* A guest can repeat itself without end, so only its first is an event. */
+/* A guest can repeat itself without end, so it is an event at most every ten minutes. */
 void alarm_raise_on_sandbox(Fleet *fleet, AlarmKind kind, const Sandbox *sandbox, uint64_t times, const char *detail,
                             usec_t now);

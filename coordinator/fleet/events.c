@@ -1,6 +1,7 @@
 #include "coordinator/fleet/events.h"
 
 #include "common/text.h"
+#include "coordinator/fleet/audit.h"
 
 #define EVENTS_DROPPED_AT_ONCE 1000
 
@@ -38,6 +39,8 @@ void event_add(Fleet *fleet, const News *news, usec_t now) {
                      news->deadline_usec};
     fleet_add(fleet, RECORD_EVENT, event);
 
+    if (news->kind == EVENT_ROLLOUT_ENDED)
+        audit_add(fleet, &(Deed){ACTOR_REFIT, event_kind_names[news->kind], news->subject, news->detail}, now);
     if (fleet->events.count >= EVENTS_KEPT + EVENTS_DROPPED_AT_ONCE)
         drop_oldest(fleet);
 }

@@ -6,8 +6,9 @@ static int index_sandbox(Fleet *fleet, Sandbox *sandbox, Error *error) {
     _cleanup_strings_ Vector secrets = list_split(sandbox->secrets);
     Node *node = map_get(&fleet->nodes, sandbox->node);
 
-    if (!node || !map_get(&fleet->channels, sandbox->channel))
-        return error_set(error, -EBADMSG, "sandbox %s has an unknown node or channel", sandbox->name);
+    if (!node || !map_get(&fleet->channels, sandbox->channel) ||
+        MAX(sandbox->incident, sandbox->drill) > fleet->incidents.count)
+        return error_set(error, -EBADMSG, "sandbox %s has an unknown node, channel or incident", sandbox->name);
     VECTOR_FOREACH(const char, secret, &secrets)
         if (!map_get(&fleet->secrets, secret))
             return error_set(error, -EBADMSG, "sandbox %s has an unknown secret", sandbox->name);
@@ -17,6 +18,8 @@ static int index_sandbox(Fleet *fleet, Sandbox *sandbox, Error *error) {
     map_put(&node->sandboxes, sandbox->id, sandbox);
     if (sandbox->has_slot)
         map_put(&fleet->slots, sandbox->id, sandbox);
+    if (sandbox->incident > 0)
+        map_put(&fleet->quarantined, sandbox->id, sandbox);
 
     /* A stopped sandbox keeps its share, so that it can always start again where its disk is. */
     node->cpus_used += sandbox->cpus;
@@ -31,25 +34,44 @@ static void unindex_sandbox(Fleet *fleet, const Sandbox *sandbox) {
     map_remove(&fleet->sandboxes_by_name, sandbox->name);
     map_remove(&node->sandboxes, sandbox->id);
     map_remove(&fleet->slots, sandbox->id);
+    map_remove(&fleet->quarantined, sandbox->id);
     node->cpus_used -= sandbox->cpus;
     node->memory_mib_used -= sandbox->memory_mib;
+}
+
+static int index_in_order(Vector *records, void *record, uint64_t id, const char *what, Error *error) {
+    if (id != records->count + 1)
+        return error_set(error, -EBADMSG, "%s %zu is missing", what, records->count + 1);
+
+    vector_push(records, record);
+    return 0;
 }
 
 static int index_rollout(Fleet *fleet, Rollout *rollout, Error *error) {
     Channel *channel = map_get(&fleet->channels, rollout->channel);
 
-    if (rollout->id != fleet->rollouts.count + 1)
-        return error_set(error, -EBADMSG, "rollout %zu is missing", fleet->rollouts.count + 1);
-
-    vector_push(&fleet->rollouts, rollout);
     if (channel && !rollout_state_is_final(rollout->state))
         channel->rollout = rollout;
+    return index_in_order(&fleet->rollouts, rollout, rollout->id, "rollout", error);
+}
+
+static int index_incident(Fleet *fleet, Incident *incident, Error *error) {
+    if (incident_is_drill(incident) && !incident->is_cleared)
+        vector_push(&fleet->drills, incident);
+    return index_in_order(&fleet->incidents, incident, incident->id, "incident", error);
+}
+
+static int index_rotation_part(Fleet *fleet, RotationPart *part, Error *error) {
+    if (part->rotation < 1 || part->rotation > fleet->rotations.count)
+        return error_set(error, -EBADMSG, "rotation %" PRIu64 " is missing", part->rotation);
+
+    vector_push(&((Rotation *)fleet->rotations.items[part->rotation - 1])->parts, part);
     return 0;
 }
 
 static void index_node(Fleet *fleet, Node *node) {
     map_put(&fleet->nodes, node->name, node);
-    if (node->service == NODE_RETIRED)
+    if (!node_is_enrolled(node))
         return;
 
     map_put(&fleet->nodes_by_key, node->link_key, node);
@@ -105,6 +127,9 @@ static Map *simple_index(Fleet *fleet, RecordKind kind, const void *record, cons
     case RECORD_CONTAINMENT:
         *ret_key = ((const Containment *)record)->cve;
         return &fleet->containments;
+    case RECORD_CUSTODY:
+        *ret_key = ((const Custody *)record)->id;
+        return &fleet->custody;
     case RECORD_BOOKMARK:
         *ret_key = ((const Bookmark *)record)->webhook;
         return &fleet->bookmarks;
@@ -147,6 +172,15 @@ int fleet_index(Fleet *fleet, RecordKind kind, void *record, Error *error) {
     case RECORD_IDENTITY:
         fleet->identity = record;
         return 0;
+    case RECORD_KEYS:
+        fleet->keys = record;
+        return 0;
+    case RECORD_INCIDENT:
+        return index_incident(fleet, record, error);
+    case RECORD_ROTATION:
+        return index_in_order(&fleet->rotations, record, ((const Rotation *)record)->id, "rotation", error);
+    case RECORD_ROTATION_PART:
+        return index_rotation_part(fleet, record, error);
     case RECORD_NODE:
         index_node(fleet, record);
         return 0;
@@ -206,17 +240,24 @@ static void free_records(Map *map, RecordKind kind) {
     map_done(map);
 }
 
+static void free_ordered_records(Vector *records, RecordKind kind) {
+    VECTOR_FOREACH(void, record, records)
+        record_free(kind, record);
+    vector_done(records);
+}
+
 void fleet_done(Fleet *fleet) {
     MAP_FOREACH(Node, node, &fleet->nodes) {
         free_records(&node->holdings, RECORD_HOLDING);
         map_done(&node->sandboxes);
         message_free(node->report);
     }
-    VECTOR_FOREACH(Rollout, rollout, &fleet->rollouts)
-        record_free(RECORD_ROLLOUT, rollout);
-    VECTOR_FOREACH(Event, event, &fleet->events)
-        record_free(RECORD_EVENT, event);
 
+    free_ordered_records(&fleet->rollouts, RECORD_ROLLOUT);
+    free_ordered_records(&fleet->events, RECORD_EVENT);
+    free_ordered_records(&fleet->incidents, RECORD_INCIDENT);
+    free_ordered_records(&fleet->rotations, RECORD_ROTATION);
+    free_records(&fleet->custody, RECORD_CUSTODY);
     free_records(&fleet->revocations, RECORD_REVOCATION);
     free_records(&fleet->bookmarks, RECORD_BOOKMARK);
     free_records(&fleet->containments, RECORD_CONTAINMENT);
@@ -234,12 +275,13 @@ void fleet_done(Fleet *fleet) {
     free_records(&fleet->tracked, RECORD_TRACKED);
     free_records(&fleet->decisions, RECORD_DECISION);
     free_records(&fleet->sandboxes, RECORD_SANDBOX);
+    record_free(RECORD_KEYS, TAKE_PTR(fleet->keys));
     record_free(RECORD_IDENTITY, TAKE_PTR(fleet->identity));
 
     map_done(&fleet->nodes_by_key);
     map_done(&fleet->nodes_by_token);
     map_done(&fleet->sandboxes_by_name);
     map_done(&fleet->slots);
-    vector_done(&fleet->events);
-    vector_done(&fleet->rollouts);
+    map_done(&fleet->quarantined);
+    vector_done(&fleet->drills);
 }

@@ -16,6 +16,7 @@ typedef struct Clock {
 
 typedef struct Fleet {
     Identity *identity;
+    StoredKeys *keys;
     Map tokens;                                     /* by hash */
     Map nodes, nodes_by_key, nodes_by_token;        /* by name, link key and token hash */
     Map kernels, revocations;                       /* by digest */
@@ -25,9 +26,13 @@ typedef struct Fleet {
     Map bookmarks;                                  /* by webhook */
     Map containments;                               /* by CVE */
     Map slots;                                      /* by id: the sandboxes that hold one */
+    Map quarantined;                                /* by id: the sandboxes that are */
+    Map custody;                                    /* by id */
     Map narrowed_policies;                          /* by the digests that they were made from */
     Vector events;                                  /* the newest, in order of id */
-    Vector rollouts;                                /* in order of id, from 1 */
+    Vector rollouts, incidents, rotations;          /* in order of id, from 1 */
+    Vector drills;                                  /* the incidents that are drills, until they are cleared away */
+    uint64_t denial_burst;                          /* how many denials raise an alarm; 0 for no number */
     usec_t next_expiry_usec;                        /* no sandbox's time to live or hold ends before this */
     usec_t dark_usec;                               /* monotonic: when most nodes were last silent */
 
@@ -42,7 +47,7 @@ int fleet_index(Fleet *fleet, RecordKind kind, void *record, Error *error);
 void fleet_add(Fleet *fleet, RecordKind kind, void *record);
 void fleet_save(Fleet *fleet, RecordKind kind, void *record);
 
-/* Not for nodes or rollouts, and the caller takes an event off its list. Frees the record. */
+/* Not for nodes, nor for what is in a vector, but that the caller takes an event off its list. Frees the record. */
 void fleet_delete(Fleet *fleet, RecordKind kind, void *record);
 
 void fleet_done(Fleet *fleet);

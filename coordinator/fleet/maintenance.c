@@ -45,6 +45,14 @@ int node_retire(Fleet *fleet, Node *node, Clock now, Error *error) {
 
     while (node->sandboxes.count > 0)
         fleet_delete(fleet, RECORD_SANDBOX, node->sandboxes.entries[0].value);
+    node_shut_out(fleet, node, NODE_RETIRED);
+    return 0;
+}
+
+void node_shut_out(Fleet *fleet, Node *node, Service service) {
+    node->service = service;
+    MAP_FOREACH(Sandbox, sandbox, &node->sandboxes)
+        fleet_save(fleet, RECORD_SANDBOX, sandbox);
     while (node->holdings.count > 0) {
         Holding *holding = node->holdings.entries[0].value;
         Secret *secret = holding->secret;
@@ -56,7 +64,5 @@ int node_retire(Fleet *fleet, Node *node, Clock now, Error *error) {
     map_remove(&fleet->nodes_by_key, node->link_key);
     map_remove(&fleet->nodes_by_token, node->token_hash);
     message_free(TAKE_PTR(node->report));
-    node->service = NODE_RETIRED;
     fleet_save(fleet, RECORD_NODE, node);
-    return 0;
 }

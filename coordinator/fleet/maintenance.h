@@ -14,3 +14,6 @@ int node_uncordon(Fleet *fleet, Node *node, Error *error);
 
 /* Forgets its sandboxes, and refuses its keys. The name can then join anew. */
 int node_retire(Fleet *fleet, Node *node, Clock now, Error *error);
+
+/* Its keys stop working, it is sent no secret, and no rotation waits for it. */
+void node_shut_out(Fleet *fleet, Node *node, Service service);

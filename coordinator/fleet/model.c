@@ -5,16 +5,19 @@
 const char *const role_names[] = {"viewer", "runner", "operator", "admin", "join", NULL};
 const char *const accelerator_names[] = {"undecided", "kvm", "emulation", "unusable", NULL};
 const char *const goal_names[] = {"stopped", "running", "removed", NULL};
-const char *const sandbox_state_names[] = {"starting", "running", "swapping", "stopping",
-                                           "stopped",  "failed",  "removed",  NULL};
+const char *const sandbox_state_names[] = {"starting", "running", "swapping", "stopping", "stopped",
+                                           "failed",   "removed", "frozen",   NULL};
 const char *const health_names[] = {"none", "starting", "healthy", "unhealthy", NULL};
 const char *const rollout_state_names[] = {"staging", "moving",     "rolling-back", "done", "halted",
                                            "aborted", "superseded", "rolled-back",  NULL};
-const char *const alarm_kind_names[] = {"foreign-token",   "rollout-halted",   "rolled-back", "left-behind",
-                                        "deadline-missed", "autopilot-failed", "end-of-life", NULL};
+const char *const alarm_kind_names[] = {"foreign-token",    "decoy-used",  "vmm-killed",  "denial-burst",
+                                        "rollout-halted",   "rolled-back", "left-behind", "deadline-missed",
+                                        "autopilot-failed", "end-of-life", NULL};
 const char *const event_kind_names[] = {"drain-started", "drain-cancelled", "rebooted", "rollout-started",
                                         "rollout-ended", "kernel-revoked",  "alarm",    NULL};
-const char *const service_names[] = {"in-service", "cordoned", "drained", "retired", NULL};
+const char *const service_names[] = {"in-service", "cordoned", "drained", "quarantined", "retired", NULL};
+const char *const credential_kind_names[] = {"at-rest-key", "certificate", "link-key", "api-tokens", "node-keys",
+                                             "broker-ca",   "task-tokens", "secrets",  NULL};
 
 const unsigned milestone_percents[MILESTONE_COUNT] = {50, 95, 100};
 
@@ -37,17 +40,64 @@ const unsigned milestone_percents[MILESTONE_COUNT] = {50, 95, 100};
     ITEM(type, reached_usec[0], "reached_50_usec"), ITEM(type, reached_usec[1], "reached_95_usec"), \
         ITEM(type, reached_usec[2], "reached_100_usec")
 
-static const Attribute identity[] = {TEXT(Identity, fleet), NUMBER(Identity, epoch), {0}};
+#define ROUNDS(type)                                                                        \
+    ITEM(type, rounds.keys, "keys_round"), ITEM(type, rounds.authority, "authority_round"), \
+        ITEM(type, rounds.tokens, "tokens_round"), ITEM(type, rounds.coordinator, "coordinator_round")
+
+static const Attribute identity[] = {
+    TEXT(Identity, fleet),         NUMBER(Identity, epoch),    ROUNDS(Identity),
+    NUMBER(Identity, audit_count), TEXT(Identity, audit_hash), {0},
+};
+
+static const Attribute keys[] = {
+    NUMBER(StoredKeys, id),       TEXT(StoredKeys, certificate), TEXT(StoredKeys, tls_key),
+    TEXT(StoredKeys, succession), TEXT(StoredKeys, link_key),    {0},
+};
+
+static const Attribute incident[] = {
+    NUMBER(Incident, id),          TEXT(Incident, title),
+    TEXT(Incident, author),        TEXT(Incident, resolution),
+    TEXT(Incident, rule),          NUMBER(Incident, opened_usec),
+    NUMBER(Incident, closed_usec), TEXT(Incident, nodes),
+    TEXT(Incident, secrets),       TEXT(Incident, drill_name),
+    TEXT(Incident, drill_node),    TEXT(Incident, drill_result),
+    FLAG(Incident, is_cleared),    {0},
+};
+
+static const Attribute rotation[] = {
+    NUMBER(Rotation, id),           NUMBER(Rotation, incident),    NUMBER(Rotation, round),
+    TEXT(Rotation, node),           FLAG(Rotation, revokes_first), TEXT(Rotation, author),
+    NUMBER(Rotation, started_usec), NUMBER(Rotation, ended_usec),  {0},
+};
+
+static const Attribute rotation_part[] = {
+    NUMBER(RotationPart, rotation),
+    NUMBER(RotationPart, number),
+    ENUM(RotationPart, kind, credential_kind_names),
+    NUMBER(RotationPart, done_usec),
+    TEXT(RotationPart, problem),
+    TEXT(RotationPart, secret),
+    NUMBER(RotationPart, version),
+    TEXT(RotationPart, key_id),
+    FLAG(RotationPart, is_minting),
+    FLAG(RotationPart, is_revoked_upstream),
+    {0},
+};
+
+static const Attribute audit_entry[] = {
+    NUMBER(AuditEntry, id),       NUMBER(AuditEntry, time_usec),
+    TEXT(AuditEntry, actor),      TEXT(AuditEntry, action),
+    TEXT(AuditEntry, subject),    TEXT(AuditEntry, detail),
+    NUMBER(AuditEntry, incident), FLAG(AuditEntry, is_drill),
+    TEXT(AuditEntry, hash),       {0},
+};
+
+static const Attribute custody[] = {TEXT(Custody, id), TEXT(Custody, node), TEXT(Custody, secret), {0}};
 
 static const Attribute token[] = {
-    TEXT(Token, id),
-    TEXT(Token, name),
-    ENUM(Token, role, role_names),
-    TEXT(Token, hash),
-    NUMBER(Token, created_usec),
-    NUMBER(Token, expires_usec),
-    NUMBER(Token, uses_left),
-    {0},
+    TEXT(Token, id),          TEXT(Token, name),           ENUM(Token, role, role_names),
+    TEXT(Token, hash),        NUMBER(Token, created_usec), NUMBER(Token, expires_usec),
+    NUMBER(Token, uses_left), NUMBER(Token, round),        {0},
 };
 
 static const Attribute node[] = {
@@ -65,6 +115,9 @@ static const Attribute node[] = {
     TEXT(Node, vmm_digest),
     TEXT(Node, initramfs),
     ENUM(Node, service, service_names),
+    TEXT(Node, join_token),
+    NUMBER(Node, quarantined_usec),
+    ROUNDS(Node),
     {0},
 };
 
@@ -144,6 +197,12 @@ static const Attribute sandbox[] = {
     TEXT(Sandbox, last_kernel),
     TEXT(Sandbox, kernel_before),
     NUMBER(Sandbox, slot_drain_usec),
+    NUMBER(Sandbox, incident),
+    NUMBER(Sandbox, quarantined_usec),
+    FLAG(Sandbox, resumes),
+    NUMBER(Sandbox, drill),
+    NUMBER(Sandbox, decoy_uses),
+    NUMBER(Sandbox, filter_kills),
     {0},
 };
 
@@ -163,11 +222,17 @@ static const Attribute holding[] = {
     TEXT(Holding, secret_name), TEXT(Holding, node_name), NUMBER(Holding, since_usec), {0}};
 
 static const Attribute raised_alarm[] = {
-    TEXT(Alarm, id),          ENUM(Alarm, kind, alarm_kind_names),
-    TEXT(Alarm, subject),     TEXT(Alarm, sandbox),
-    TEXT(Alarm, node),        TEXT(Alarm, detail),
-    NUMBER(Alarm, count),     NUMBER(Alarm, first_usec),
-    NUMBER(Alarm, last_usec), {0},
+    TEXT(Alarm, id),
+    ENUM(Alarm, kind, alarm_kind_names),
+    TEXT(Alarm, subject),
+    TEXT(Alarm, sandbox),
+    TEXT(Alarm, node),
+    TEXT(Alarm, detail),
+    NUMBER(Alarm, count),
+    NUMBER(Alarm, first_usec),
+    NUMBER(Alarm, last_usec),
+    FLAG(Alarm, is_drill),
+    {0},
 };
 
 static const Attribute traffic[] = {
@@ -279,6 +344,12 @@ static const Attribute sample[] = {NUMBER(Sample, time_usec), NUMBER(Sample, coh
 
 const RecordType record_types[RECORD_KIND_COUNT] = {
     [RECORD_IDENTITY] = {"fleet", sizeof(Identity), 1, identity},
+    [RECORD_KEYS] = {"keys", sizeof(StoredKeys), 1, keys},
+    [RECORD_INCIDENT] = {"incidents", sizeof(Incident), 1, incident},
+    [RECORD_ROTATION] = {"rotations", sizeof(Rotation), 1, rotation},
+    [RECORD_ROTATION_PART] = {"rotation_parts", sizeof(RotationPart), 2, rotation_part},
+    [RECORD_AUDIT] = {"audit", sizeof(AuditEntry), 1, audit_entry},
+    [RECORD_CUSTODY] = {"custody", sizeof(Custody), 1, custody},
     [RECORD_TOKEN] = {"tokens", sizeof(Token), 1, token},
     [RECORD_NODE] = {"nodes", sizeof(Node), 1, node},
     [RECORD_KERNEL] = {"kernels", sizeof(Kernel), 1, kernel},
@@ -337,6 +408,10 @@ void record_free(RecordKind kind, void *record) {
     } else if (kind == RECORD_SANDBOX) {
         message_free(((Sandbox *)record)->allowance);
         free(((Sandbox *)record)->counted_secrets);
+    } else if (kind == RECORD_ROTATION) {
+        VECTOR_FOREACH(RotationPart, part, &((Rotation *)record)->parts)
+            record_free(RECORD_ROTATION_PART, part);
+        vector_done(&((Rotation *)record)->parts);
     }
 
     for (const Attribute *attribute = record_types[kind].attributes; attribute->name; attribute++)

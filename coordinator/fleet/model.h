@@ -3,7 +3,9 @@
 #pragma once
 
 #include "common/clock.h"
+#include "common/digest.h"
 #include "common/map.h"
+#include "coordinator/fleet/incident-model.h"
 #include "kernel-builds/triage/decision.h"
 #include "kernel-builds/triage/feed.h"
 #include "proto/cost.h"
@@ -20,7 +22,11 @@ extern const unsigned milestone_percents[MILESTONE_COUNT];
 
 typedef enum RecordKind {
     RECORD_IDENTITY,
+    RECORD_KEYS,
     RECORD_TOKEN,
+    RECORD_INCIDENT,
+    RECORD_ROTATION,
+    RECORD_ROTATION_PART,
     RECORD_NODE,
     RECORD_KERNEL,
     RECORD_REVOCATION,
@@ -29,6 +35,7 @@ typedef enum RecordKind {
     RECORD_POLICY,
     RECORD_SECRET,
     RECORD_HOLDING,
+    RECORD_CUSTODY,
     RECORD_SANDBOX,
     RECORD_TRAFFIC,
     RECORD_ALARM,
@@ -41,13 +48,29 @@ typedef enum RecordKind {
     RECORD_CONTAINMENT,
     RECORD_COHORT,
     RECORD_SAMPLE,
+    RECORD_AUDIT, /* never loaded */
     RECORD_KIND_COUNT,
 } RecordKind;
 
+/* As Rounds in link.proto. */
+typedef struct NodeRounds {
+    uint64_t keys, authority, tokens, coordinator;
+} NodeRounds;
+
 typedef struct Identity {
     char *fleet;
-    uint64_t epoch; /* grows each time a coordinator takes the lead */
+    uint64_t epoch;    /* grows each time a coordinator takes the lead */
+    NodeRounds rounds; /* that are wanted */
+    uint64_t audit_count;
+    char *audit_hash;
 } Identity;
+
+typedef struct StoredKeys {
+    uint64_t id;                 /* there is one */
+    char *certificate, *tls_key; /* PEM */
+    char *succession;            /* a JSON list */
+    char *link_key;              /* secret, in base64 */
+} StoredKeys;
 
 typedef enum Role {
     ROLE_VIEWER,
@@ -66,12 +89,14 @@ typedef struct Token {
     usec_t created_usec;
     usec_t expires_usec; /* 0 for never */
     uint64_t uses_left;  /* of a join token */
+    uint64_t round;      /* of the last rotation that it has been through, or that its maker had */
 } Token;
 
 typedef enum Service {
     NODE_IN_SERVICE,
     NODE_CORDONED,
     NODE_DRAINED,
+    NODE_QUARANTINED,
     NODE_RETIRED,
 } Service;
 
@@ -86,6 +111,9 @@ typedef struct Node {
     char *host_kernel, *host_kernel_version;
     char *vmm, *vmm_digest, *initramfs; /* what a VM that boots now is made from */
     Service service;
+    char *join_token;        /* its id */
+    usec_t quarantined_usec; /* only a later join token lets it back */
+    NodeRounds rounds;       /* that it has carried out */
 
     Map sandboxes;     /* by id */
     Map holdings;      /* by secret */
@@ -98,6 +126,11 @@ typedef struct Node {
     usec_t clash_usec; /* when a second agent last used its key */
     struct Session *session;
 } Node;
+
+/* Whether its keys work. */
+static inline bool node_is_enrolled(const Node *node) {
+    return node->service < NODE_QUARANTINED;
+}
 
 typedef struct Kernel {
     char *digest;
@@ -163,6 +196,11 @@ typedef struct Sandbox {
     usec_t held_until_usec;             /* 0 unless it is held */
     char *possible_kernels;             /* all that it may be on until its node says that it is at rest */
 
+    uint64_t incident; /* under which it is in quarantine, or 0 */
+    usec_t quarantined_usec;
+    bool resumes;   /* on its release */
+    uint64_t drill; /* the incident whose own it is, or 0 */
+
     /* Its part in the last rollout that moved it. */
     uint64_t rollout, attempts;
     Health health_before;
@@ -176,7 +214,7 @@ typedef struct Sandbox {
     char *move_error, *detail, *boot, *kernel, *vmm, *vmm_digest, *initramfs;
     Health health;
     Cost spent;
-    uint64_t foreign_tokens;
+    uint64_t foreign_tokens, decoy_uses, filter_kills;
     usec_t drain_ends_usec; /* on its node's clock */
     char *announced_boot;
     char *last_kernel; /* which outlasts a stop */
@@ -189,6 +227,10 @@ typedef struct Sandbox {
     uint64_t spec_hash, report_hash;
     struct Cohort *cohort;
     size_t traffic_count; /* at least its number of entries */
+    uint64_t denials;     /* since: */
+    usec_t denials_usec;
+    uint64_t noted_incident; /* the last whose timeline names it */
+    Id collector;            /* the last token that read its disk */
 } Sandbox;
 
 typedef struct StoredPolicy {
@@ -227,9 +269,22 @@ typedef struct Holding {
     bool is_confirmed;
 } Holding;
 
+/* A node that has ever been sent a secret. It outlasts the secret. */
+typedef struct Custody {
+    char *id;
+    char *node, *secret;
+} Custody;
+
+#define CUSTODY_ID "%s %s"
+
 typedef enum AlarmKind {
     ALARM_FOREIGN_TOKEN,
-    ALARM_ROLLOUT_HALTED,
+    ALARM_DECOY_USED,
+    ALARM_VMM_KILLED,
+    ALARM_DENIAL_BURST,
+    SANDBOX_ALARM_COUNT,
+
+    ALARM_ROLLOUT_HALTED = SANDBOX_ALARM_COUNT,
     ALARM_ROLLED_BACK,
     ALARM_LEFT_BEHIND,
     ALARM_DEADLINE_MISSED,
@@ -247,6 +302,9 @@ typedef struct Alarm {
     char *detail;
     uint64_t count;
     usec_t first_usec, last_usec;
+    bool is_drill;
+
+    usec_t announced_usec;
 } Alarm;
 
 typedef enum EventKind {

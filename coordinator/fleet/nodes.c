@@ -12,23 +12,49 @@ int node_find(const Fleet *fleet, const char *name, Node **ret, Error *error) {
     return *ret ? 0 : error_set(error, -ENOENT, "there is no node %.80s; see `refit node list`", name);
 }
 
+static int check_keys_are_free(const Fleet *fleet, const char *link_key, const char *token_hash, Error *error) {
+    if (map_get(&fleet->nodes_by_key, link_key) || map_get(&fleet->nodes_by_token, token_hash) ||
+        map_get(&fleet->tokens, token_hash))
+        return error_set(error, -EEXIST, "these keys are in use; if this host is a clone, empty its state folder");
+    return 0;
+}
+
+int node_replace_keys(Fleet *fleet, Node *node, const char *link_key, const char *token_hash, uint64_t round,
+                      Error *error) {
+    if (streq(node->link_key, link_key) && streq(node->token_hash, token_hash))
+        return 0;
+    if (check_keys_are_free(fleet, link_key, token_hash, error) < 0)
+        return -EEXIST;
+
+    map_remove(&fleet->nodes_by_key, node->link_key);
+    map_remove(&fleet->nodes_by_token, node->token_hash);
+    string_replace(&node->link_key, link_key);
+    string_replace(&node->token_hash, token_hash);
+    node->rounds.keys = MAX(node->rounds.keys, MIN(round, fleet->identity->rounds.keys));
+    fleet_add(fleet, RECORD_NODE, node);
+    return 0;
+}
+
 int node_join(Fleet *fleet, Token *token, const char *name, const char *link_key, const char *token_hash, Clock now,
               Node **ret, Error *error) {
     Node *node = map_get(&fleet->nodes, name);
 
-    if (node && node->service != NODE_RETIRED && streq(node->link_key, link_key) &&
-        streq(node->token_hash, token_hash)) {
+    if (node && node_is_enrolled(node) && streq(node->link_key, link_key) && streq(node->token_hash, token_hash)) {
         *ret = node;
         return 0;
     }
 
     if (token->uses_left == 0)
         return error_set(error, -EACCES, "this join token has been used up; make another with `refit node token`");
-    if (node && node->service != NODE_RETIRED)
+    if (node && (token->created_usec <= node->quarantined_usec ||
+                 (node->service == NODE_QUARANTINED &&
+                  (streq(node->link_key, link_key) || streq(node->token_hash, token_hash)))))
+        return error_set(error, -EACCES, "node %s was quarantined, and needs new keys and a join token made since",
+                         name);
+    if (node && node_is_enrolled(node))
         return error_set(error, -EEXIST, "another node has joined as %s; give this one its own \"name\"", name);
-    if (map_get(&fleet->nodes_by_key, link_key) || map_get(&fleet->nodes_by_token, token_hash) ||
-        map_get(&fleet->tokens, token_hash))
-        return error_set(error, -EEXIST, "these keys are in use; if this host is a clone, empty its state folder");
+    if (check_keys_are_free(fleet, link_key, token_hash, error) < 0)
+        return -EEXIST;
 
     token->uses_left--;
     fleet_save(fleet, RECORD_TOKEN, token);
@@ -42,6 +68,8 @@ int node_join(Fleet *fleet, Token *token, const char *name, const char *link_key
     node->service = NODE_IN_SERVICE;
     string_replace(&node->link_key, link_key);
     string_replace(&node->token_hash, token_hash);
+    string_replace(&node->join_token, token->id);
+    node->rounds = fleet->identity->rounds;
     node->joined_usec = now.realtime;
     node->heard_usec = now.monotonic;
     fleet_add(fleet, RECORD_NODE, node);
@@ -49,11 +77,21 @@ int node_join(Fleet *fleet, Token *token, const char *name, const char *link_key
 }
 
 bool node_is_silent(const Node *node, Clock now) {
-    return now.monotonic > node->heard_usec + SILENCE_USEC;
+    return now.monotonic > node->heard_usec + SILENCE_USEC || node->service == NODE_QUARANTINED;
 }
 
 bool node_is_online(const Node *node, Clock now) {
     return node->report && !node_is_silent(node, now);
+}
+
+Rounds node_rounds_message(const NodeRounds *rounds) {
+    Rounds message = ROUNDS__INIT;
+
+    message.keys = rounds->keys;
+    message.authority = rounds->authority;
+    message.tokens = rounds->tokens;
+    message.coordinator = rounds->coordinator;
+    return message;
 }
 
 const KernelReport *node_kernel_report(const Node *node, const char *digest) {
@@ -81,6 +119,8 @@ static int check_node_report(const NodeReport *report, Error *error) {
 }
 
 static void take_node_report(Fleet *fleet, Node *node, const NodeReport *report) {
+    const NodeRounds *wanted = &fleet->identity->rounds;
+
     message_free(node->report);
     node->report = message_clone(report);
 
@@ -91,6 +131,12 @@ static void take_node_report(Fleet *fleet, Node *node, const NodeReport *report)
     string_replace_disarmed(&node->host_kernel, report->host_kernel);
     string_replace_disarmed(&node->host_kernel_version, report->host_kernel_version);
     string_replace(&node->initramfs, report->initramfs);
+
+    if (report->rounds) {
+        node->rounds.authority = MIN(report->rounds->authority, wanted->authority);
+        node->rounds.tokens = MIN(report->rounds->tokens, wanted->tokens);
+        node->rounds.coordinator = MIN(report->rounds->coordinator, wanted->coordinator);
+    }
 
     /* An agent that has just started has not examined it yet. */
     if (!isempty(report->vmm_digest)) {

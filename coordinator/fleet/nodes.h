@@ -9,6 +9,12 @@ int node_find(const Fleet *fleet, const char *name, Node **ret, Error *error);
 int node_join(Fleet *fleet, Token *token, const char *name, const char *link_key, const char *token_hash, Clock now,
               Node **ret, Error *error);
 
+/* The old ones stop working at once. Repeating it is no error. */
+int node_replace_keys(Fleet *fleet, Node *node, const char *link_key, const char *token_hash, uint64_t round,
+                      Error *error);
+
+Rounds node_rounds_message(const NodeRounds *rounds);
+
 /* Takes all of the report, or none of it. A node is believed only about its own sandboxes. */
 int node_take_report(Fleet *fleet, Node *node, const Report *report, usec_t now, Error *error);
 

@@ -26,8 +26,8 @@ static const char *const obstacle_names[OBSTACLE_COUNT] = {
     [FULL] = "at the limit of sandboxes",
 };
 
-static Obstacle find_obstacle(const Node *node, uint64_t cpus, uint64_t memory_mib, const char *kernel, Clock now) {
-    const KernelReport *staged = node_kernel_report(node, kernel);
+static Obstacle find_obstacle(const Node *node, const Needs *needs, Clock now) {
+    const KernelReport *staged = node_kernel_report(node, needs->kernel);
 
     if (node->service != NODE_IN_SERVICE)
         return OUT_OF_SERVICE;
@@ -37,9 +37,9 @@ static Obstacle find_obstacle(const Node *node, uint64_t cpus, uint64_t memory_m
         return UNUSABLE;
     if (staged && staged->state == KERNEL_REPORT__STATE__REFUSED)
         return REFUSES_KERNEL;
-    if (node->memory_mib_used + memory_mib > node->memory_mib)
+    if (node->memory_mib_used + needs->memory_mib > node->memory_mib)
         return SHORT_OF_MEMORY;
-    if (node->cpus_used + cpus > node->cpus)
+    if (node->cpus_used + needs->cpus > node->cpus)
         return SHORT_OF_CPUS;
     return node->sandboxes.count >= NODE_SANDBOXES_MAX ? FULL : NONE;
 }
@@ -59,22 +59,24 @@ static int explain(const size_t counts[OBSTACLE_COUNT], Error *error) {
     return error_set(error, -EBUSY, "no node can take this sandbox: %s; see `refit node list`", list);
 }
 
-int placement_choose(const Fleet *fleet, uint64_t cpus, uint64_t memory_mib, const char *kernel, Clock now, Node **ret,
-                     Error *error) {
+int placement_choose(const Fleet *fleet, const Needs *needs, Clock now, Node **ret, Error *error) {
     size_t counts[OBSTACLE_COUNT] = {0};
     double best_load = 0;
     Node *best = NULL;
 
     MAP_FOREACH(Node, node, &fleet->nodes) {
-        Obstacle obstacle = find_obstacle(node, cpus, memory_mib, kernel, now);
+        Obstacle obstacle = find_obstacle(node, needs, now);
         double load;
+
+        if (needs->node && !streq(node->name, needs->node))
+            continue;
 
         counts[obstacle]++;
         if (obstacle != NONE)
             continue;
 
-        load = MAX((double)(node->memory_mib_used + memory_mib) / (double)node->memory_mib,
-                   (double)(node->cpus_used + cpus) / (double)node->cpus);
+        load = MAX((double)(node->memory_mib_used + needs->memory_mib) / (double)node->memory_mib,
+                   (double)(node->cpus_used + needs->cpus) / (double)node->cpus);
         if (!best || load < best_load) {
             best = node;
             best_load = load;

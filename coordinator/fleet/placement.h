@@ -4,6 +4,11 @@
 
 #include "coordinator/fleet/fleet.h"
 
+typedef struct Needs {
+    uint64_t cpus, memory_mib;
+    const char *kernel;
+    const char *node; /* NULL for any */
+} Needs;
+
 /* -EBUSY, naming what is short, if no node can. */
-int placement_choose(const Fleet *fleet, uint64_t cpus, uint64_t memory_mib, const char *kernel, Clock now, Node **ret,
-                     Error *error);
+int placement_choose(const Fleet *fleet, const Needs *needs, Clock now, Node **ret, Error *error);

@@ -2,6 +2,7 @@
 
 #include "common/digest.h"
 #include "common/text.h"
+#include "coordinator/fleet/detection.h"
 #include "proto/link.h"
 
 #define AMOUNT_MAX (UINT64_C(1) << 62)
@@ -111,6 +112,8 @@ int traffic_take(Fleet *fleet, const Node *node, const Traffic *traffic, usec_t 
 
     for (size_t i = 0; sandbox && i < traffic->n_lines; i++)
         take_line(fleet, sandbox, traffic->lines[i], now);
+    if (sandbox)
+        detect_in_traffic(fleet, sandbox, traffic, now);
 
     if (sandbox && sandbox->traffic_count > TRAFFIC_PER_SANDBOX_MAX)
         sandbox->traffic_count = forget_oldest(fleet, sandbox, TRAFFIC_PER_SANDBOX_MAX);

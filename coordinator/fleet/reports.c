@@ -2,7 +2,8 @@
 
 #include "common/digest.h"
 #include "common/text.h"
-#include "coordinator/fleet/alarms.h"
+#include "coordinator/fleet/audit.h"
+#include "coordinator/fleet/detection.h"
 #include "coordinator/fleet/events.h"
 #include "coordinator/fleet/sandboxes.h"
 #include "proto/link.h"
@@ -10,7 +11,7 @@
 int sandbox_check_report(const Fleet *fleet, const SandboxReport *report, Error *error) {
     bool is_up = report->state == SANDBOX_REPORT__STATE__RUNNING || report->state == SANDBOX_REPORT__STATE__SWAPPING;
 
-    if ((unsigned)report->state > SANDBOX_REPORT__STATE__REMOVED || (unsigned)report->health > HEALTH__UNHEALTHY ||
+    if ((unsigned)report->state > SANDBOX_REPORT__STATE__FROZEN || (unsigned)report->health > HEALTH__UNHEALTHY ||
         report->move > INT64_MAX || report->drain_ends_usec > INT64_MAX || strlen(report->move_error) > LINK_TEXT_MAX ||
         strlen(report->detail) > LINK_TEXT_MAX || strlen(report->vmm) > LINK_VERSION_MAX ||
         strlen(report->foreign_owner) > ID_LENGTH || (!isempty(report->boot) && !id_is_valid(report->boot)) ||
@@ -22,17 +23,11 @@ int sandbox_check_report(const Fleet *fleet, const SandboxReport *report, Error 
     return 0;
 }
 
-static void take_foreign_tokens(Fleet *fleet, Sandbox *sandbox, const SandboxReport *report, usec_t now) {
-    uint64_t count = MIN(report->foreign_tokens, COST_MAX), before = TAKE_VALUE(sandbox->foreign_tokens, count);
-    const Sandbox *owner = map_get(&fleet->sandboxes, report->foreign_owner);
-    _cleanup_free_ char *detail = NULL;
+static void note_freezing(Fleet *fleet, const Sandbox *sandbox, usec_t now) {
+    _cleanup_free_ char *subject = xasprintf("sandbox %s", sandbox->name),
+                        *actor = xasprintf("(node %s)", sandbox->node);
 
-    if (count <= before)
-        return;
-
-    detail = xasprintf("it used a token that names %s%s", owner ? "sandbox " : "a sandbox that is gone",
-                       owner ? owner->name : "");
-    alarm_raise_on_sandbox(fleet, ALARM_FOREIGN_TOKEN, sandbox, count - before, detail, now);
+    audit_add(fleet, &(Deed){actor, "freeze", subject, NULL, sandbox->incident}, now);
 }
 
 static void announce_drain(Fleet *fleet, const Sandbox *sandbox, usec_t now) {
@@ -71,15 +66,19 @@ void sandbox_take_report(Fleet *fleet, Sandbox *sandbox, const SandboxReport *re
     const unsigned at_rest =
         BIT(SANDBOX_REPORT__STATE__RUNNING) | BIT(SANDBOX_REPORT__STATE__STOPPED) | BIT(SANDBOX_REPORT__STATE__FAILED);
     bool ends_move = report->move != sandbox->ended_move && streq(report->boot, sandbox->announced_boot);
+    bool is_frozen = report->state == SANDBOX_REPORT__STATE__FROZEN && sandbox->incident > 0;
     uint64_t hash = link_hash_message(report);
 
-    take_foreign_tokens(fleet, sandbox, report, now);
+    detect_in_report(fleet, sandbox, report, now);
     if (report->state == SANDBOX_REPORT__STATE__REMOVED && sandbox->goal == SANDBOX_SPEC__GOAL__REMOVED) {
         fleet_delete(fleet, RECORD_SANDBOX, sandbox);
         return;
     }
     if (TAKE_VALUE(sandbox->report_hash, hash) == hash)
         return;
+
+    if (is_frozen && sandbox->state != report->state)
+        note_freezing(fleet, sandbox, now);
 
     sandbox->state = report->state;
     sandbox->health = report->health;
@@ -95,7 +94,7 @@ void sandbox_take_report(Fleet *fleet, Sandbox *sandbox, const SandboxReport *re
     string_replace(&sandbox->initramfs, report->initramfs);
     if (report->state == SANDBOX_REPORT__STATE__RUNNING)
         string_replace(&sandbox->last_kernel, report->kernel);
-    if (report->move == sandbox->move && (BIT(report->state) & at_rest))
+    if (is_frozen || (report->move == sandbox->move && (BIT(report->state) & at_rest)))
         string_replace(&sandbox->possible_kernels, "");
 
     announce(fleet, sandbox, report, ends_move, now);

@@ -2,6 +2,7 @@
 
 #include "common/digest.h"
 #include "common/text.h"
+#include "coordinator/fleet/audit.h"
 #include "coordinator/fleet/channels.h"
 #include "coordinator/fleet/placement.h"
 #include "coordinator/fleet/policies.h"
@@ -39,6 +40,7 @@ static Sandbox *sandbox_new(const SandboxRequest *request, const Node *node, con
     sandbox->cpus = request->cpus;
     sandbox->memory_mib = request->memory_mib;
     sandbox->disk_mib = request->disk_mib;
+    sandbox->drill = request->drill;
     sandbox->created_usec = now;
     sandbox->goal = SANDBOX_SPEC__GOAL__RUNNING;
     sandbox->move = 1;
@@ -72,7 +74,9 @@ int sandbox_create(Fleet *fleet, const SandboxRequest *request, Clock now, Sandb
     if (!image)
         return error_set(error, -ENOENT, "there is no image %s; see `refit image import`", request->image);
 
-    r = placement_choose(fleet, request->cpus, request->memory_mib, channel_boot_kernel(channel), now, &node, error);
+    r = placement_choose(fleet,
+                         &(Needs){request->cpus, request->memory_mib, channel_boot_kernel(channel), request->node}, now,
+                         &node, error);
     if (r < 0)
         return r;
 
@@ -84,21 +88,10 @@ int sandbox_create(Fleet *fleet, const SandboxRequest *request, Clock now, Sandb
     return 1;
 }
 
-static void add_possible_kernel(Sandbox *sandbox, const char *kernel) {
-    _cleanup_strings_ Vector kernels = list_split(sandbox->possible_kernels);
-
-    if (isempty(kernel) || strings_contain(&kernels, kernel))
-        return;
-
-    strings_add(&kernels, kernel);
-    strings_sort(&kernels);
-    free(TAKE_VALUE(sandbox->possible_kernels, strings_join(&kernels, ",")));
-}
-
 /* The kernel that it has stays possible, because a move that fails goes back to it. */
 void sandbox_order_move(Fleet *fleet, Sandbox *sandbox, const Order *order) {
-    add_possible_kernel(sandbox, sandbox->kernel);
-    add_possible_kernel(sandbox, order->kernel);
+    list_add(&sandbox->possible_kernels, sandbox->kernel);
+    list_add(&sandbox->possible_kernels, order->kernel);
     string_replace(&sandbox->ordered_kernel, order->kernel);
     sandbox->goal = SANDBOX_SPEC__GOAL__RUNNING;
     sandbox->move++;
@@ -146,17 +139,25 @@ static const char *find_kernel_ahead(const Fleet *fleet, const Sandbox *sandbox)
     return NULL;
 }
 
-static int check_not_removed(const Sandbox *sandbox, Error *error) {
+static int check_not_quarantined(const Sandbox *sandbox, Error *error) {
+    if (sandbox->incident > 0)
+        return error_set(error, -EBUSY,
+                         "sandbox %s is in quarantine for incident %" PRIu64 "; see `refit incident release`",
+                         sandbox->name, sandbox->incident);
+    return 0;
+}
+
+int sandbox_check_changeable(const Sandbox *sandbox, Error *error) {
     if (sandbox->goal == SANDBOX_SPEC__GOAL__REMOVED)
         return error_set(error, -EBUSY, "sandbox %s is being removed", sandbox->name);
-    return 0;
+    return check_not_quarantined(sandbox, error);
 }
 
 int sandbox_reboot(Fleet *fleet, Sandbox *sandbox, Error *error) {
     const Channel *channel = map_get(&fleet->channels, sandbox->channel);
     const Node *node = map_get(&fleet->nodes, sandbox->node);
     const char *ahead = find_kernel_ahead(fleet, sandbox);
-    int r = check_not_removed(sandbox, error);
+    int r = sandbox_check_changeable(sandbox, error);
 
     if (r >= 0 && !ahead)
         r = channel_check_kernel(fleet, channel, error);
@@ -178,7 +179,7 @@ int sandbox_start(Fleet *fleet, Sandbox *sandbox, Error *error) {
 }
 
 int sandbox_stop(Fleet *fleet, Sandbox *sandbox, Error *error) {
-    int r = check_not_removed(sandbox, error);
+    int r = sandbox_check_changeable(sandbox, error);
 
     if (r < 0)
         return r;
@@ -190,6 +191,9 @@ int sandbox_stop(Fleet *fleet, Sandbox *sandbox, Error *error) {
 }
 
 int sandbox_remove(Fleet *fleet, Sandbox *sandbox, Error *error) {
+    if (check_not_quarantined(sandbox, error) < 0)
+        return -EBUSY;
+
     sandbox->goal = SANDBOX_SPEC__GOAL__REMOVED;
     sandbox->is_parked = false;
     fleet_save(fleet, RECORD_SANDBOX, sandbox);
@@ -244,8 +248,9 @@ void sandboxes_expire(Fleet *fleet, usec_t now) {
 
         if (sandbox->expires_usec > now)
             next = MIN(next, sandbox->expires_usec);
-        else if (sandbox->expires_usec > 0 && sandbox->goal != SANDBOX_SPEC__GOAL__REMOVED)
-            sandbox_remove(fleet, sandbox, NULL);
+        else if (sandbox->expires_usec > 0 && sandbox->goal != SANDBOX_SPEC__GOAL__REMOVED &&
+                 sandbox_remove(fleet, sandbox, NULL) >= 0)
+            audit_add(fleet, &(Deed){ACTOR_REFIT, "expire", sandbox->name, "its time to live is over"}, now);
     }
 
     /* However many are due, the whole fleet is looked through at most once a second. */
@@ -263,6 +268,8 @@ bool sandbox_has_newest_vmm(const Sandbox *sandbox, const Node *node) {
 SandboxReport__State sandbox_state(const Sandbox *sandbox) {
     bool is_up = sandbox->state == SANDBOX_REPORT__STATE__RUNNING || sandbox->state == SANDBOX_REPORT__STATE__SWAPPING;
 
+    if (sandbox->incident > 0)
+        return sandbox->state == SANDBOX_REPORT__STATE__FROZEN ? sandbox->state : SANDBOX_REPORT__STATE__STOPPING;
     if (sandbox->goal != SANDBOX_SPEC__GOAL__RUNNING)
         return sandbox->state == SANDBOX_REPORT__STATE__STOPPED && sandbox->ended_move == sandbox->move
                    ? sandbox->state
@@ -289,6 +296,7 @@ SandboxSpec sandbox_spec(const Sandbox *sandbox) {
     spec.withdrawn = sandbox->is_withdrawn;
     spec.held = sandbox->held_until_usec > 0;
     spec.stops_gently = sandbox->is_parked;
+    spec.quarantined = sandbox->incident > 0;
     spec.allowance = sandbox->allowance;
     return spec;
 }

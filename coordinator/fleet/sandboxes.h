@@ -14,6 +14,8 @@ typedef struct SandboxRequest {
     const char *policy;   /* NULL for the default, if there is one */
     const char *secrets;  /* as a Sandbox has them; may be NULL */
     Cost budget, task_budget;
+    const char *node; /* NULL for any */
+    uint64_t drill;
 } SandboxRequest;
 
 /* 1 if it is new, and 0 if the same owner has asked for exactly this before. */
@@ -30,6 +32,9 @@ void sandbox_order_move(Fleet *fleet, Sandbox *sandbox, const Order *order);
 
 /* What its last order is for, in words for its owner. */
 char *sandbox_describe_order(const Fleet *fleet, const Sandbox *sandbox);
+
+/* Fails for one that is being removed or is in quarantine, as each change below does. */
+int sandbox_check_changeable(const Sandbox *sandbox, Error *error);
 
 /* A start of one that runs changes nothing. Both boot its channel's kernel, or a newer one that it has had. */
 int sandbox_start(Fleet *fleet, Sandbox *sandbox, Error *error);

@@ -13,13 +13,25 @@ bool token_has_expired(const Token *token, usec_t now) {
     return token->expires_usec > 0 && now >= token->expires_usec;
 }
 
-/* They are kept for a while, so that a late node is told why it is refused. */
-static void drop_old_join_tokens(Fleet *fleet, usec_t now) {
+void tokens_drop_join_tokens(Fleet *fleet, usec_t expired_by) {
     _cleanup_vector_ Vector tokens = map_values(&fleet->tokens);
 
     VECTOR_FOREACH(Token, token, &tokens)
-        if (token->role == ROLE_JOIN && token->expires_usec + USEC_PER_DAY < now)
+        if (token->role == ROLE_JOIN && token->expires_usec < expired_by)
             fleet_delete(fleet, RECORD_TOKEN, token);
+}
+
+int token_replace(Fleet *fleet, Token *token, const char *hash, Error *error) {
+    const Rotation *last = fleet->rotations.count > 0 ? fleet->rotations.items[fleet->rotations.count - 1] : NULL;
+
+    if (map_get(&fleet->tokens, hash) || map_get(&fleet->nodes_by_token, hash))
+        return streq(token->hash, hash) ? 0 : error_set(error, -EEXIST, "that secret is in use");
+
+    map_remove(&fleet->tokens, token->hash);
+    string_replace(&token->hash, hash);
+    token->round = last ? last->round : 0;
+    fleet_add(fleet, RECORD_TOKEN, token);
+    return 0;
 }
 
 int token_issue(Fleet *fleet, const Pin *pin, const char *name, Role role, usec_t lifetime, usec_t now, Token **ret,
@@ -30,7 +42,8 @@ int token_issue(Fleet *fleet, const Pin *pin, const char *name, Role role, usec_
     if (role != ROLE_JOIN && token_find_by_name(fleet, name))
         return error_set(error, -EEXIST, "there is a token named %s already", name);
 
-    drop_old_join_tokens(fleet, now);
+    /* They are kept for a while, so that a late node is told why it is refused. */
+    tokens_drop_join_tokens(fleet, now - MIN(now, USEC_PER_DAY));
     if (fleet->tokens.count >= TOKENS_MAX)
         return error_set(error, -EBUSY, "there are %d tokens, which is the limit; revoke some", TOKENS_MAX);
 

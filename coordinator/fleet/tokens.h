@@ -15,3 +15,8 @@ bool token_has_expired(const Token *token, usec_t now);
 
 /* Refuses to take the last admin token that never expires. */
 int token_revoke(Fleet *fleet, Token *token, Error *error);
+
+/* It gets a new secret, and keeps its sandboxes and its rights. Repeating it is no error. */
+int token_replace(Fleet *fleet, Token *token, const char *hash, Error *error);
+
+void tokens_drop_join_tokens(Fleet *fleet, usec_t expired_by);

@@ -13,6 +13,7 @@
 #include "coordinator/secrets/holdings.h"
 
 #define ROUTE_SIZE_MAX 255
+#define REOPEN_USEC (100 * USEC_PER_MSEC)
 
 /* Longer than this after it was replaced, an agent that still talks is not a leftover but a clone. */
 #define CLASH_AFTER_USEC (2 * HEARTBEAT_INTERVAL_USEC)
@@ -40,6 +41,7 @@ typedef struct Session {
     uint64_t generation;
     Vector changed, forgotten; /* sandbox ids */
     bool needs_snapshot, needs_report, has_news;
+    bool has_ended; /* its node is shut out, and has had its last message */
 } Session;
 
 typedef struct Parcel {
@@ -56,7 +58,8 @@ static Buffer pack(const Hub *hub, ToNode *message) {
 }
 
 static bool send_bytes(Hub *hub, const Route *route, const Buffer *bytes) {
-    return zmq_socket_send(&hub->port, (ZmqFrame[]){{route->bytes, route->size}, {bytes->data, bytes->size}}, 2) >= 0;
+    return hub->port.socket &&
+           zmq_socket_send(&hub->port, (ZmqFrame[]){{route->bytes, route->size}, {bytes->data, bytes->size}}, 2) >= 0;
 }
 
 static bool send_now(Hub *hub, const Route *route, ToNode *message) {
@@ -72,11 +75,8 @@ static void send_parcel(void *userdata) {
     buffer_done(&parcel->bytes);
 }
 
-bool hub_send_relay(Hub *hub, const Node *node, const Relay *relay) {
-    ToNode message = TO_NODE__INIT;
-
-    message.relay = (Relay *)relay;
-    return node->session && send_now(hub, &node->session->route, &message);
+bool hub_send_at_once(Hub *hub, const Node *node, ToNode *message) {
+    return node->session && node_is_enrolled(node) && send_now(hub, &node->session->route, message);
 }
 
 static void note_news(Hub *hub, Session *session) {
@@ -96,6 +96,12 @@ static void note_sandbox(Hub *hub, Change change, Sandbox *sandbox) {
     if (change == CHANGE_DELETED || !strings_contain(&session->changed, sandbox->id))
         strings_add(change == CHANGE_DELETED ? &session->forgotten : &session->changed, sandbox->id);
     note_news(hub, session);
+}
+
+static void note_news_for_all(Hub *hub) {
+    MAP_FOREACH(Node, node, &hub->fleet->nodes)
+        if (node->session)
+            note_news(hub, node->session);
 }
 
 static void note_keys(Hub *hub, const Node *node) {
@@ -133,6 +139,8 @@ void hub_note(Hub *hub, Change change, RecordKind kind, void *record) {
         note_keys(hub, map_get(&hub->fleet->nodes, ((const Sandbox *)record)->node));
     } else if (kind == RECORD_NODE)
         note_keys(hub, record);
+    else if (kind == RECORD_ROTATION)
+        note_news_for_all(hub);
     else if (kind == RECORD_REVOCATION)
         note_revocations(hub);
     else if (kind == RECORD_SECRET)
@@ -157,10 +165,7 @@ static void update_staged_kernels(Hub *hub) {
     strings_done(&hub->staged_kernels);
     VECTOR_FOREACH(const char, digest, &digests)
         strings_add(&hub->staged_kernels, digest);
-
-    MAP_FOREACH(Node, node, &hub->fleet->nodes)
-        if (node->session)
-            note_news(hub, node->session);
+    note_news_for_all(hub);
 }
 
 static void add_policy(Vector *policies, const StoredPolicy *policy) {
@@ -213,6 +218,7 @@ static void queue_news(Hub *hub, Session *session) {
                              revocations = session->needs_snapshot ? list_revocations(hub->fleet) : (Vector){0};
     _cleanup_message_ Clearance *clearance = make_clearance(session->node);
     _cleanup_message_ SealedKeys *keys = take_new_keys(hub, session);
+    Rounds rounds = node_rounds_message(&hub->fleet->identity->rounds);
     Desired desired = DESIRED__INIT;
     ToNode message = TO_NODE__INIT;
 
@@ -242,11 +248,19 @@ static void queue_news(Hub *hub, Session *session) {
     desired.spare_kernel = hub->spare_kernel.hex;
 
     message.desired = &desired;
+    message.rounds = &rounds;
     message.keys = keys;
     message.clearance = clearance;
     message.lease_until_usec = keys ? session->node->clock_usec + hub->lease_usec : 0;
     message.send_report = TAKE_VALUE(session->needs_report, false);
     session->has_news = false;
+
+    /* One that is shut out is told to freeze and to drop its keys, in case it is honest, and then nothing more. */
+    if (!node_is_enrolled(session->node))
+        message.lease_until_usec = 1;
+    if (TAKE_VALUE(session->has_ended, !node_is_enrolled(session->node)) && session->has_ended)
+        return;
+
     store_after_commit(hub->store, send_parcel, xmemdup(&(Parcel){hub, session, pack(hub, &message)}, sizeof(Parcel)));
 }
 
@@ -281,6 +295,7 @@ static usec_t renew_lease(Hub *hub, Session *session) {
 
 static void take_heartbeat(Hub *hub, Session *session, const Heartbeat *heartbeat, Clock now) {
     _cleanup_message_ Clearance *clearance = make_clearance(session->node);
+    Rounds rounds = node_rounds_message(&hub->fleet->identity->rounds);
     ToNode answer = TO_NODE__INIT;
     Node *node = session->node;
     uint64_t desired = hub->staged_hash ^ hub->revoked_hash,
@@ -297,6 +312,7 @@ static void take_heartbeat(Hub *hub, Session *session, const Heartbeat *heartbea
         note_news(hub, session);
 
     node->clock_skew_usec = (int64_t)(heartbeat->time_usec - now.realtime);
+    answer.rounds = &rounds;
     answer.clearance = clearance;
     answer.lease_until_usec = renew_lease(hub, session);
     send_now(hub, &session->route, &answer);
@@ -366,8 +382,8 @@ static int take_message(Hub *hub, Session *session, const Route *route, const To
 
     if (message->heartbeat)
         take_heartbeat(hub, session, message->heartbeat, now);
-    if (message->relay)
-        hub->on_relay(session->node, message->relay, hub->userdata);
+    if (message->relay || message->answer)
+        hub->on_reply(session->node, message, hub->userdata);
     return 0;
 }
 
@@ -404,27 +420,54 @@ static void on_message(ZmqMessage *frames, void *userdata) {
     }
 }
 
-int hub_start(Hub *hub, sd_event *event, const Address *address, const LinkKey *secret_key, Error *error) {
+static int open_port(Hub *hub, Error *error) {
+    const Address *address = &hub->address;
     bool is_v6 = address->any.sa_family == AF_INET6;
     _cleanup_free_ char *endpoint = xasprintf(is_v6 ? "tcp://[%s]:%u" : "tcp://%s:%u", address->host, address->port);
     int r;
 
-    r = gate_open(&hub->gate, event, hub->fleet, error);
-    if (r >= 0)
-        r = zmq_socket_open(&hub->port, event, ZMQ_ROUTER, on_message, hub, error);
+    r = zmq_socket_open(&hub->port, hub->event, ZMQ_ROUTER, on_message, hub, error);
     if (r < 0)
         return r;
 
     gate_guard(&hub->port);
     link_set_limits(&hub->port);
     zmq_socket_set_int(&hub->port, ZMQ_CURVE_SERVER, 1);
-    zmq_socket_set(&hub->port, ZMQ_CURVE_SECRETKEY, secret_key, sizeof(LinkKey));
+    zmq_socket_set(&hub->port, ZMQ_CURVE_SECRETKEY, &hub->secret_key, sizeof(LinkKey));
     zmq_socket_set_int(&hub->port, ZMQ_ROUTER_MANDATORY, 1);
     zmq_socket_set_int(&hub->port, ZMQ_BACKLOG, SOMAXCONN);
     zmq_socket_set_int(&hub->port, ZMQ_IPV6, is_v6);
     if (zmq_bind(hub->port.socket, endpoint) < 0)
         return error_set(error, -EIO, "cannot listen on %s, port %u: %s", address->host, address->port,
                          zmq_strerror(errno));
+    return 0;
+}
+
+/* libzmq lets go of the port a moment after it is closed. */
+static void reopen_port(void *userdata) {
+    Hub *hub = userdata;
+
+    zmq_socket_close(&hub->port);
+    if (open_port(hub, NULL) < 0)
+        watch_arm(&hub->reopening, REOPEN_USEC);
+}
+
+void hub_change_key(Hub *hub, const LinkKey *secret_key) {
+    if (memcmp(&hub->secret_key, secret_key, sizeof(LinkKey)) != 0)
+        watch_arm(&hub->reopening, REOPEN_USEC);
+    hub->secret_key = *secret_key;
+}
+
+int hub_start(Hub *hub, sd_event *event, const Address *address, const LinkKey *secret_key, Error *error) {
+    int r;
+
+    hub->event = event;
+    hub->address = *address;
+    hub->secret_key = *secret_key;
+    watch_timer(&hub->reopening, event, reopen_port, hub);
+    r = gate_open(&hub->gate, event, hub->fleet, error) ?: open_port(hub, error);
+    if (r < 0)
+        return r;
 
     MAP_FOREACH(Node, node, &hub->fleet->nodes)
         node->heard_usec = now_monotonic();

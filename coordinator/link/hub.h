@@ -13,7 +13,7 @@
 typedef struct Hub {
     Fleet *fleet;
     Store *store;
-    void (*on_relay)(const Node *node, const Relay *relay, void *userdata);
+    void (*on_reply)(const Node *node, const ToCoordinator *message, void *userdata); /* with a relay or an answer */
     Callback on_wants_flush;
     void *userdata;
     const Vault *vault;
@@ -21,6 +21,10 @@ typedef struct Hub {
 
     Gate gate;
     ZmqSocket port;
+    sd_event *event;
+    Address address;
+    LinkKey secret_key;
+    Watch reopening;
     Vector sessions_with_news;
     Vector staged_kernels;
     Digest spare_kernel;
@@ -37,5 +41,9 @@ void hub_note(Hub *hub, Change change, RecordKind kind, void *record);
 /* Queues each node's news, to leave once the store has committed. */
 void hub_flush(Hub *hub);
 
-/* At once, since it changes no state. False if the node is not connected. */
-bool hub_send_relay(Hub *hub, const Node *node, const Relay *relay);
+/* For a message that changes no state. False if the node is not connected. */
+bool hub_send_at_once(Hub *hub, const Node *node, ToNode *message);
+
+/* Drops every connection, a moment after the nodes have been told to ask for the new key. The same key changes nothing.
+ */
+void hub_change_key(Hub *hub, const LinkKey *secret_key);

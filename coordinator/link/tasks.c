@@ -48,13 +48,15 @@ static Node *node_of(const Task *task, const Sandbox *sandbox) {
 
 static bool send_relay(Task *task, TaskRequest *request) {
     const Sandbox *sandbox = sandbox_of(task);
+    ToNode message = TO_NODE__INIT;
     Relay relay = RELAY__INIT;
 
     request->id = task->id.hex;
     relay.sandbox = task->sandbox.hex;
     relay.boot = task->boot.hex;
     relay.request = request;
-    return sandbox && !isempty(task->boot.hex) && hub_send_relay(task->tasks->hub, node_of(task, sandbox), &relay);
+    message.relay = &relay;
+    return sandbox && !isempty(task->boot.hex) && hub_send_at_once(task->tasks->hub, node_of(task, sandbox), &message);
 }
 
 static void send_request(Task *task) {
@@ -233,6 +235,8 @@ void tasks_take_relay(Tasks *tasks, const Node *node, const Relay *relay) {
 static const char *find_obstacle(const Task *task, const Sandbox *sandbox, usec_t now) {
     if (!sandbox)
         return "the sandbox was removed";
+    if (sandbox->incident > 0)
+        return "the sandbox was put in quarantine";
     if (now > node_of(task, sandbox)->heard_usec + NODE_PATIENCE_USEC)
         return "the sandbox's node has been silent for a minute";
     if (!isempty(task->boot.hex))

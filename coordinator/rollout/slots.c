@@ -61,7 +61,7 @@ void slots_inherit(Fleet *fleet, Rollout *rollout) {
     }
 }
 
-static void release(Fleet *fleet, Sandbox *sandbox) {
+void slot_release(Fleet *fleet, Sandbox *sandbox) {
     sandbox->has_slot = false;
     map_remove(&fleet->slots, sandbox->id);
     fleet_save(fleet, RECORD_SANDBOX, sandbox);
@@ -81,7 +81,7 @@ static void expire_node(Fleet *fleet, const Node *node, usec_t silence) {
         }
         sandbox->attempts -= sandbox->attempts > 0;
         withdraw(fleet, sandbox);
-        release(fleet, sandbox);
+        slot_release(fleet, sandbox);
     }
 }
 
@@ -105,7 +105,7 @@ static void await_probe(Fleet *fleet, Sandbox *sandbox, Clock now) {
     if (is_undecided)
         gate_blame(fleet, sandbox, "did not pass its health probe in time", "");
     note_duration(fleet, sandbox, now);
-    release(fleet, sandbox);
+    slot_release(fleet, sandbox);
 }
 
 static void tend(Fleet *fleet, Sandbox *sandbox, Clock now) {
@@ -121,7 +121,7 @@ static void tend(Fleet *fleet, Sandbox *sandbox, Clock now) {
      * ever. */
     if (sandbox->goal != SANDBOX_SPEC__GOAL__RUNNING ||
         (!sandbox->needs_clearance && (is_late || streq(sandbox->kernel, sandbox->ordered_kernel))))
-        release(fleet, sandbox);
+        slot_release(fleet, sandbox);
     else if (!sandbox_move_is_pending(sandbox) && is_at_rest)
         await_probe(fleet, sandbox, now);
     else if (is_late) {
@@ -135,8 +135,8 @@ static bool is_in_the_dark(const Fleet *fleet, Clock now) {
     size_t silent = 0, total = 0;
 
     MAP_FOREACH(const Node, node, &fleet->nodes) {
-        total += node->service != NODE_RETIRED;
-        silent += node->service != NODE_RETIRED && node_is_silent(node, now);
+        total += node_is_enrolled(node);
+        silent += node_is_enrolled(node) && node_is_silent(node, now);
     }
     return 2 * silent > total;
 }

@@ -28,3 +28,5 @@ void slots_tend(Fleet *fleet, Clock now);
 
 /* The ids of the node's sandboxes that may begin to drain. They are borrowed. */
 Vector slots_list_cleared(const Node *node);
+
+void slot_release(Fleet *fleet, Sandbox *sandbox);

@@ -36,7 +36,7 @@ static bool is_stopping_on_wrong_kernel(const Sandbox *sandbox, const Rollout *r
 static bool is_member(const Sandbox *sandbox, const Rollout *rollout) {
     bool is_ours = sandbox->rollout == rollout->id;
 
-    if (!streq(sandbox->channel, rollout->channel))
+    if (!streq(sandbox->channel, rollout->channel) || sandbox->incident > 0 || sandbox->drill > 0)
         return false;
     if (sandbox->goal != SANDBOX_SPEC__GOAL__RUNNING)
         return is_stopping_on_wrong_kernel(sandbox, rollout);
@@ -167,7 +167,7 @@ Situation rollout_survey(const Fleet *fleet, const Rollout *rollout, Clock now) 
     _cleanup_json_ json_t *groups = json_object();
 
     MAP_FOREACH(const Node, node, &fleet->nodes)
-        if (node->service != NODE_RETIRED) {
+        if (node_is_enrolled(node)) {
             *ARRAY_APPEND(situation.nodes, situation.node_count) = describe_node(node, rollout, now);
             survey_node(&situation, groups, fleet, rollout, node);
         }

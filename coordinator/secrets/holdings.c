@@ -60,10 +60,18 @@ static void mark_progress(Fleet *fleet, Secret *secret, usec_t now) {
         fleet_save(fleet, RECORD_SECRET, secret);
 }
 
+static void note_custody(Fleet *fleet, const Node *node, const char *secret) {
+    _cleanup_free_ char *id = xasprintf(CUSTODY_ID, node->name, secret);
+
+    if (!map_get(&fleet->custody, id))
+        fleet_add(fleet, RECORD_CUSTODY, record_copy(RECORD_CUSTODY, &(Custody){id, node->name, (char *)secret}));
+}
+
 static Holding *find_holding(Fleet *fleet, const Node *node, const char *secret, usec_t now) {
     Holding *holding = map_get(&node->holdings, secret);
 
     if (!holding) {
+        note_custody(fleet, node, secret);
         holding = xmemdup(&(Holding){xstrdup(secret), xstrdup(node->name), now}, sizeof(Holding));
         fleet_add(fleet, RECORD_HOLDING, holding);
     }
@@ -107,8 +115,9 @@ static Allowance *make_allowance(const Fleet *fleet, const Sandbox *sandbox) {
 
 static void note_sandbox(Fleet *fleet, Sandbox *sandbox, bool is_gone, usec_t now) {
     bool may_run = sandbox->goal == SANDBOX_SPEC__GOAL__RUNNING || sandbox->state < SANDBOX_REPORT__STATE__STOPPED;
-    const char *needed = may_run && !is_gone ? sandbox->secrets : "";
     Node *node = map_get(&fleet->nodes, sandbox->node);
+    const char *needed =
+        may_run && !is_gone && sandbox->incident == 0 && node_is_enrolled(node) ? sandbox->secrets : "";
 
     message_free(TAKE_VALUE(sandbox->allowance, is_gone ? NULL : make_allowance(fleet, sandbox)));
     if (streq(needed, sandbox->counted_secrets ?: ""))

@@ -127,6 +127,25 @@ int secret_remove(Fleet *fleet, Secret *secret, Error *error) {
     return 0;
 }
 
+void secrets_reseal(Fleet *fleet, const Vault *vault) {
+    MAP_FOREACH(Secret, secret, &fleet->secrets) {
+        _cleanup_(text_wipep) char *value = vault_decrypt(vault, secret);
+
+        if (value) {
+            vault_encrypt(vault, secret, value);
+            fleet_save(fleet, RECORD_SECRET, secret);
+        }
+    }
+}
+
+int secrets_change_key(Fleet *fleet, Vault *vault, Error *error) {
+    int r = vault_change_key(vault, error);
+
+    if (r >= 0)
+        secrets_reseal(fleet, vault);
+    return r;
+}
+
 int secrets_check_together(const Fleet *fleet, const Vector *names, Error *error) {
     if (names->count > SANDBOX_SECRETS_MAX)
         return error_set(error, -EINVAL, "a sandbox may have at most %d secrets", SANDBOX_SECRETS_MAX);

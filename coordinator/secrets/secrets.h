@@ -23,6 +23,10 @@ int secret_change(Fleet *fleet, const Vault *vault, const char *name, const Secr
 void secret_revoke(Fleet *fleet, Secret *secret, const char *author, usec_t now);
 int secret_remove(Fleet *fleet, Secret *secret, Error *error);
 
+/* Encrypts each again under the vault's key. The second makes a new key first. */
+void secrets_reseal(Fleet *fleet, const Vault *vault);
+int secrets_change_key(Fleet *fleet, Vault *vault, Error *error);
+
 /* Whether nodes can be given it. */
 bool secret_is_usable(const Secret *secret);
 

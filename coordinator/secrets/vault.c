@@ -10,19 +10,55 @@
 #define NONCE_BYTES crypto_aead_xchacha20poly1305_ietf_NPUBBYTES
 #define OVERHEAD_BYTES (NONCE_BYTES + crypto_aead_xchacha20poly1305_ietf_ABYTES)
 
-int vault_open(const char *path, bool may_create, Vault *ret, Error *error) {
-    _cleanup_(text_wipep) char *text = NULL;
+static int write_keys(const char *path, const uint8_t *key, const uint8_t *old_key, Error *error) {
+    _cleanup_(text_wipep) char *first = base64_encode(key, KEY_BYTES),
+                               *second = old_key ? base64_encode(old_key, KEY_BYTES) : NULL,
+                               *text = xasprintf("%s\n%s%s", first, second ?: "", second ? "\n" : "");
+
+    return file_write_text(path, text, 0600, error);
+}
+
+int vault_change_key(Vault *vault, Error *error) {
+    uint8_t *key = must(sodium_malloc(KEY_BYTES));
     int r;
 
-    ret->key = must(sodium_malloc(KEY_BYTES));
+    assert(!vault->old_key);
+    randombytes_buf(key, KEY_BYTES);
+    r = write_keys(vault->path, key, vault->key, error);
+    if (r < 0)
+        sodium_free(key);
+    else
+        vault->old_key = TAKE_VALUE(vault->key, key);
+    return r;
+}
+
+int vault_drop_old_key(Vault *vault, Error *error) {
+    int r = vault->old_key ? write_keys(vault->path, vault->key, NULL, error) : 0;
+
+    if (r >= 0)
+        sodium_free(TAKE_PTR(vault->old_key));
+    return r;
+}
+
+int vault_open(const char *path, bool may_create, Vault *ret, Error *error) {
+    _cleanup_(text_wipep) char *text = NULL;
+    char *second = NULL, *first = NULL;
+    int r;
+
+    *ret = (Vault){path, must(sodium_malloc(KEY_BYTES))};
     if (may_create && !path_exists(path)) {
         randombytes_buf(ret->key, KEY_BYTES);
-        text = base64_encode(ret->key, KEY_BYTES);
-        return file_write_text(path, text, 0600, error);
+        return write_keys(path, ret->key, NULL, error);
     }
 
     r = file_read_text(path, KIB, &text, error);
-    if (r >= 0 && base64_decode_exact(text_strip(text), ret->key, KEY_BYTES) < 0)
+    if (r >= 0) {
+        second = text_strip(text);
+        first = text_strip(strsep(&second, "\n"));
+        ret->old_key = second ? must(sodium_malloc(KEY_BYTES)) : NULL;
+    }
+    if (r >= 0 && (base64_decode_exact(first, ret->key, KEY_BYTES) < 0 ||
+                   (second && base64_decode_exact(text_strip(second), ret->old_key, KEY_BYTES) < 0)))
         r = error_set(error, -EBADMSG, "%s is not %d bytes in base64", path, KEY_BYTES);
     return r < 0
                ? error_prefix(error, r, "the key to the secrets must be restored, or replaced as docs/secrets.md says")
@@ -44,7 +80,7 @@ void vault_encrypt(const Vault *vault, Secret *secret, const char *value) {
     secret->ciphertext = base64_encode(bytes, OVERHEAD_BYTES + strlen(value));
 }
 
-char *vault_decrypt(const Vault *vault, const Secret *secret) {
+static char *decrypt(const uint8_t *key, const Secret *secret) {
     _cleanup_free_ char *binding = describe_binding(secret), *value = NULL;
     _cleanup_buffer_ Buffer bytes = {0};
 
@@ -54,7 +90,11 @@ char *vault_decrypt(const Vault *vault, const Secret *secret) {
     value = xcalloc(1, bytes.size);
     if (crypto_aead_xchacha20poly1305_ietf_decrypt((uint8_t *)value, NULL, NULL, (uint8_t *)bytes.data + NONCE_BYTES,
                                                    bytes.size - NONCE_BYTES, (const uint8_t *)binding, strlen(binding),
-                                                   (uint8_t *)bytes.data, vault->key) < 0)
+                                                   (uint8_t *)bytes.data, key) < 0)
         return NULL;
     return TAKE_PTR(value);
+}
+
+char *vault_decrypt(const Vault *vault, const Secret *secret) {
+    return decrypt(vault->key, secret) ?: vault->old_key ? decrypt(vault->old_key, secret) : NULL;
 }

@@ -6,11 +6,19 @@
 #include "coordinator/fleet/model.h"
 
 typedef struct Vault {
-    uint8_t *key; /* in locked memory */
+    const char *path;
+    uint8_t *key;     /* in locked memory */
+    uint8_t *old_key; /* NULL unless the key is being changed */
 } Vault;
 
 /* With `may_create`, a missing file is made. */
 int vault_open(const char *path, bool may_create, Vault *ret, Error *error);
+
+/* Until the old key is dropped the file holds both, so that a crash at any moment loses no secret. */
+int vault_change_key(Vault *vault, Error *error);
+
+/* Once nothing that is stored needs it. It does nothing if there is none. */
+int vault_drop_old_key(Vault *vault, Error *error);
 
 /* Sets its `ciphertext`, for its name, id and terms as they now are. */
 void vault_encrypt(const Vault *vault, Secret *secret, const char *value);

@@ -3,18 +3,40 @@
 #define TEXT " TEXT NOT NULL"
 #define NUMBER " BIGINT NOT NULL"
 #define COST(name) name "_requests" NUMBER ", " name "_bytes" NUMBER ", " name "_money" NUMBER
+#define ROUNDS "keys_round" NUMBER ", authority_round" NUMBER ", tokens_round" NUMBER ", coordinator_round" NUMBER
 
 /* clang-format off */
 const char *const migrations[] = {
-    "CREATE TABLE fleet (fleet" TEXT " PRIMARY KEY, epoch" NUMBER ");"
+    "CREATE TABLE fleet (fleet" TEXT " PRIMARY KEY, epoch" NUMBER ", " ROUNDS ","
+    " audit_count" NUMBER ", audit_hash" TEXT ");"
+
+    "CREATE TABLE keys (id" NUMBER " PRIMARY KEY,"
+    " certificate" TEXT ", tls_key" TEXT ", succession" TEXT ", link_key" TEXT ");"
+
+    "CREATE TABLE incidents (id" NUMBER " PRIMARY KEY, title" TEXT ", author" TEXT ", resolution" TEXT ", rule" TEXT ","
+    " opened_usec" NUMBER ", closed_usec" NUMBER ", nodes" TEXT ", secrets" TEXT ","
+    " drill_name" TEXT ", drill_node" TEXT ", drill_result" TEXT ", is_cleared" NUMBER ");"
+
+    "CREATE TABLE rotations (id" NUMBER " PRIMARY KEY, incident" NUMBER ", round" NUMBER ", node" TEXT ","
+    " revokes_first" NUMBER ", author" TEXT ", started_usec" NUMBER ", ended_usec" NUMBER ");"
+
+    "CREATE TABLE rotation_parts (rotation" NUMBER ", number" NUMBER ", kind" TEXT ", done_usec" NUMBER ","
+    " problem" TEXT ", secret" TEXT ", version" NUMBER ", key_id" TEXT ", is_minting" NUMBER ","
+    " is_revoked_upstream" NUMBER ", PRIMARY KEY (rotation, number));"
+
+    "CREATE TABLE audit (id" NUMBER " PRIMARY KEY, time_usec" NUMBER ", actor" TEXT ", action" TEXT ", subject" TEXT ","
+    " detail" TEXT ", incident" NUMBER ", is_drill" NUMBER ", hash" TEXT ");"
+    "CREATE INDEX audit_by_incident ON audit (incident, id) WHERE incident > 0;"
+
+    "CREATE TABLE custody (id" TEXT " PRIMARY KEY, node" TEXT ", secret" TEXT ");"
 
     "CREATE TABLE tokens (id" TEXT " PRIMARY KEY, name" TEXT ", role" TEXT ", hash" TEXT " UNIQUE,"
-    " created_usec" NUMBER ", expires_usec" NUMBER ", uses_left" NUMBER ");"
+    " created_usec" NUMBER ", expires_usec" NUMBER ", uses_left" NUMBER ", round" NUMBER ");"
 
     "CREATE TABLE nodes (name" TEXT " PRIMARY KEY, link_key" TEXT " UNIQUE, token_hash" TEXT ","
     " joined_usec" NUMBER ", cpus" NUMBER ", memory_mib" NUMBER ", accelerator" TEXT ", version" TEXT ","
     " host_kernel" TEXT ", host_kernel_version" TEXT ", vmm" TEXT ", vmm_digest" TEXT ", initramfs" TEXT ","
-    " service" TEXT ");"
+    " service" TEXT ", join_token" TEXT ", quarantined_usec" NUMBER ", " ROUNDS ");"
 
     "CREATE TABLE kernels (digest" TEXT " PRIMARY KEY, version" TEXT ", release" TEXT ", signer" TEXT ","
     " source_version" TEXT ", source_released_usec" NUMBER ", built_usec" NUMBER ", published_usec" NUMBER ","
@@ -38,7 +60,8 @@ const char *const migrations[] = {
     " needs_clearance" NUMBER ", is_withdrawn" NUMBER ", is_parked" NUMBER ", held_until_usec" NUMBER ","
     " possible_kernels" TEXT ", attempts" NUMBER ", health_before" TEXT ", has_slot" NUMBER ", is_blamed" NUMBER ","
     " vmm_digest" TEXT ", drain_ends_usec" NUMBER ", announced_boot" TEXT ","
-    " last_kernel" TEXT ", kernel_before" TEXT ", slot_drain_usec" NUMBER ");"
+    " last_kernel" TEXT ", kernel_before" TEXT ", slot_drain_usec" NUMBER ", incident" NUMBER ","
+    " quarantined_usec" NUMBER ", resumes" NUMBER ", drill" NUMBER ", decoy_uses" NUMBER ", filter_kills" NUMBER ");"
 
     "CREATE TABLE policies (name" TEXT " PRIMARY KEY, text" TEXT ", digest" TEXT ", author" TEXT ","
     " applied_usec" NUMBER ");"
@@ -51,7 +74,7 @@ const char *const migrations[] = {
     " PRIMARY KEY (secret_name, node_name));"
 
     "CREATE TABLE alarms (id" TEXT " PRIMARY KEY, kind" TEXT ", subject" TEXT ", sandbox" TEXT ", node" TEXT ","
-    " detail" TEXT ", count" NUMBER ", first_usec" NUMBER ", last_usec" NUMBER ");"
+    " detail" TEXT ", count" NUMBER ", first_usec" NUMBER ", last_usec" NUMBER ", is_drill" NUMBER ");"
 
     "CREATE TABLE traffic (id" TEXT " PRIMARY KEY, sandbox" TEXT ", owner" TEXT ", policy" TEXT ", host" TEXT ","
     " port" NUMBER ", outcome" TEXT ", rule" TEXT ", count" NUMBER ", bytes_sent" NUMBER ", bytes_received" NUMBER ","

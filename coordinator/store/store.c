@@ -7,7 +7,7 @@
 #include "coordinator/store/migrations.h"
 
 typedef struct Statements {
-    char *select, *upsert, *delete;
+    char *select, *order, *upsert, *delete;
 } Statements;
 
 typedef struct Write {
@@ -69,7 +69,8 @@ static Statements make_statements(const RecordType *type) {
     update_list = strings_join(&updates, ", ");
     match_list = strings_join(&matches, " AND ");
     return (Statements){
-        xasprintf("SELECT %s FROM %s ORDER BY %s", name_list, type->name, key_list),
+        xasprintf("SELECT %s FROM %s", name_list, type->name),
+        xasprintf("ORDER BY %s", key_list),
         xasprintf("INSERT INTO %s (%s) VALUES (%s) ON CONFLICT (%s) DO UPDATE SET %s", type->name, name_list,
                   parameter_list, key_list, update_list),
         xasprintf("DELETE FROM %s WHERE %s", type->name, match_list),
@@ -147,9 +148,9 @@ static int load_row(const Value *values, size_t count, void *userdata) {
 
 int store_load(Store *store, int (*take)(RecordKind kind, void *record, void *userdata, Error *error), void *userdata,
                Error *error) {
-    for (RecordKind kind = 0; kind < RECORD_KIND_COUNT; kind++) {
-        int r = database_query(store->database, store->statements[kind].select, NULL, 0, load_row,
-                               &(Loading){kind, take, userdata, error}, error);
+    for (RecordKind kind = 0; kind < RECORD_AUDIT; kind++) {
+        _cleanup_free_ char *sql = xasprintf("%s %s", store->statements[kind].select, store->statements[kind].order);
+        int r = database_query(store->database, sql, NULL, 0, load_row, &(Loading){kind, take, userdata, error}, error);
 
         if (r < 0)
             return error_prefix(error, r, "cannot load the database");
@@ -181,6 +182,56 @@ void store_after_commit(Store *store, Callback callback, void *userdata) {
 void store_when_settled(Store *store, Callback callback, void *userdata) {
     *ARRAY_APPEND(store->settled.waiters, store->settled.waiter_count) = (Waiter){callback, userdata};
     want_flush(store);
+}
+
+typedef struct AuditReading {
+    Store *store;
+    AuditQuery query;
+    AuditCallback callback;
+    void *userdata;
+
+    Vector entries;
+    int result;
+    Error error;
+} AuditReading;
+
+static int take_entry(RecordKind kind, void *record, void *userdata, Error *error) {
+    vector_push(userdata, record);
+    return 0;
+}
+
+static void run_audit_reading(void *job) {
+    AuditReading *reading = job;
+    const AuditQuery *query = &reading->query;
+    _cleanup_free_ char *sql = xasprintf("%s WHERE id > $1 AND id <= $2 AND %s ORDER BY id LIMIT $4",
+                                         reading->store->statements[RECORD_AUDIT].select,
+                                         query->incident > 0 ? "incident > 0 AND incident = $3" : "incident >= $3");
+    const Value values[] = {{.number = (int64_t)query->after},
+                            {.number = (int64_t)query->last},
+                            {.number = (int64_t)query->incident},
+                            {.number = (int64_t)query->limit}};
+
+    reading->result =
+        database_query(reading->store->database, sql, values, ELEMENTSOF(values), load_row,
+                       &(Loading){RECORD_AUDIT, take_entry, &reading->entries, &reading->error}, &reading->error);
+}
+
+static void finish_audit_reading(void *job) {
+    _cleanup_free_ AuditReading *reading = job;
+
+    reading->callback(reading->result < 0 ? NULL : &reading->entries, &reading->error, reading->userdata);
+    VECTOR_FOREACH(AuditEntry, entry, &reading->entries)
+        record_free(RECORD_AUDIT, entry);
+    vector_done(&reading->entries);
+}
+
+static void start_audit_reading(void *job) {
+    worker_submit(((AuditReading *)job)->store->worker, run_audit_reading, finish_audit_reading, job);
+}
+
+void store_read_audit(Store *store, const AuditQuery *query, AuditCallback callback, void *userdata) {
+    store_after_commit(store, start_audit_reading,
+                       xmemdup(&(AuditReading){store, *query, callback, userdata}, sizeof(AuditReading)));
 }
 
 static void batch_done(Batch *batch) {
@@ -275,6 +326,7 @@ void store_free(Store *store) {
 
     ARRAY_FOREACH(statements, store->statements, RECORD_KIND_COUNT) {
         free(statements->select);
+        free(statements->order);
         free(statements->upsert);
         free(statements->delete);
     }

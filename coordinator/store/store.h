@@ -30,6 +30,16 @@ void store_after_commit(Store *store, Callback callback, void *userdata);
 /* Calls back at a moment when memory and disk agree, which is when a file that no record names can go. */
 void store_when_settled(Store *store, Callback callback, void *userdata);
 
+typedef struct AuditQuery {
+    uint64_t after, last, limit;
+    uint64_t incident; /* 0 for all */
+} AuditQuery;
+
+/* Calls back with the entries, which last until it returns, or with NULL. All that has been noted so far is among them.
+ */
+typedef void (*AuditCallback)(const Vector *entries, const Error *error, void *userdata);
+void store_read_audit(Store *store, const AuditQuery *query, AuditCallback callback, void *userdata);
+
 /* Sends the open batch on its way, unless one is being committed. Call it only between whole changes. */
 void store_flush(Store *store);
 

@@ -64,6 +64,7 @@ Account *account_new(const ToBroker *message) {
     }
 
     account->foreign_tokens = ledger->foreign_tokens;
+    account->decoy_uses = ledger->decoy_uses;
     STRING_COPY(account->foreign_owner.hex, ledger->foreign_owner);
     account->is_dirty = !message_equal(ledger->spent, ledger->ceiling);
     return account;
@@ -130,6 +131,7 @@ static void save(Account *account) {
     ledger.ceiling = &ceiling;
     ledger.boot = account->boot.hex;
     ledger.tasks = list;
+    ledger.decoy_uses = account->decoy_uses;
     ledger.foreign_tokens = account->foreign_tokens;
     ledger.foreign_owner = account->foreign_owner.hex;
     message.ledger = &ledger;
@@ -169,6 +171,12 @@ void account_tick(Account *account) {
     if (account->is_dirty)
         save(account);
     transfers_tick(&account->transfers);
+}
+
+void account_note_decoy(Account *account) {
+    account->is_dirty = true;
+    if (account->decoy_uses++ == 0)
+        save(account);
 }
 
 void account_note_foreign_token(Account *account, const Id *owner) {

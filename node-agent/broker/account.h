@@ -23,7 +23,7 @@ typedef struct Account {
 
     Purse purse;
     Map spenders; /* by task */
-    uint64_t foreign_tokens;
+    uint64_t foreign_tokens, decoy_uses;
     Id foreign_owner;
 
     bool is_dirty, is_saving, cannot_save, was_active;
@@ -45,6 +45,7 @@ const Grant *account_next_grant(const Account *account, const char *origin, size
 Spender *account_find_spender(const Account *account, const char *task);
 
 bool account_limits_money(const Account *account);
+void account_note_decoy(Account *account);
 void account_note_foreign_token(Account *account, const Id *owner);
 
 /* From the sandbox's budget and the task's. -EAGAIN means that `waiter` will be given a turn to ask again. */

@@ -18,7 +18,9 @@ static char *authority;
 static Map leaves;
 
 void authority_start(const char *pem) {
-    authority = xstrdup(pem);
+    string_replace(&authority, pem);
+    MAP_FOREACH(Leaf, leaf, &leaves)
+        leaf->made_usec = 0;
 }
 
 static int issue(const char *name, gnutls_certificate_credentials_t *ret, Error *error) {

@@ -117,6 +117,9 @@ static int obey(const void *received, Fds *fds, Error *error) {
         keys_set_lease(message->lease_until_usec);
         review(false);
         return 0;
+    case TO_BROKER__VERB__AUTHORITY:
+        authority_start(message->authority);
+        return 0;
     case TO_BROKER__VERB__LEASE:
         keys_set_lease(message->lease_until_usec);
         return 0;

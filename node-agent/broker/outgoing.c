@@ -3,6 +3,7 @@
 #include <sodium.h>
 
 #include "common/text.h"
+#include "proto/drill.h"
 
 #define CONNECT_TIMEOUT_SECONDS 10L
 #define IDLE_HANDLES_MAX 64
@@ -74,6 +75,10 @@ Outgoing outgoing_build(const Request *request, const char *origin, const Permit
     curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
     if (ca_file)
         curl_easy_setopt(easy, CURLOPT_CAINFO, ca_file);
+
+    /* A drill's provider is on this host's loopback, and no CA knows it. */
+    if (startswith(origin, DRILL_PROVIDER_HOST ":"))
+        curl_easy_setopt(easy, CURLOPT_SSL_VERIFYPEER, 0L);
 
     set_body(easy, request, body);
     return outgoing;

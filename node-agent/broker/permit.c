@@ -1,6 +1,7 @@
 #include "node-agent/broker/permit.h"
 
 #include "common/text.h"
+#include "proto/decoy.h"
 
 static const char *const usual_headers[] = {"authorization",  "x-api-key",     "api-key",
                                             "x-goog-api-key", "private-token", "x-auth-token"};
@@ -69,6 +70,8 @@ static int take_token(Account *account, const char *origin, const char *header, 
         account_note_foreign_token(account, &token->sandbox);
         return error_set(error, -ENOKEY, "this token belongs to another sandbox, and its use here has been reported");
     }
+    if (decoy_is_token(token))
+        account_note_decoy(account);
     if (!grant)
         return error_set(error, -ENOKEY, "this token is not for %s, or is from before the sandbox last booted", origin);
     if (task_token_has_expired(token, &account->token_key, poller_now()))

@@ -7,6 +7,7 @@
 
 #include "node-agent/gateway/stand-ins.h"
 #include "node-agent/gateway/tally.h"
+#include "proto/decoy.h"
 #include "proto/guest-network.h"
 
 #define QUERY_SIZE_MAX 1232
@@ -31,7 +32,8 @@ typedef union Packet {
 
 /* 0 if there is none to give. */
 static uint32_t choose_address(Tenant *tenant, const char *name) {
-    Ruling ruling = policy_judge_name(&tenant->policy, name, ANY_PORT);
+    Ruling ruling = decoy_is_host(&tenant->id, name) ? (Ruling){OUTCOME_DENIED, DECOY_RULE}
+                                                     : policy_judge_name(&tenant->policy, name, ANY_PORT);
     uint32_t address = ruling.outcome == OUTCOME_DENIED ? STAND_IN_DENIED : stand_in_for(tenant, name);
 
     if (address == 0)

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "common/text.h"
+#include "proto/decoy.h"
 #include "proto/link.h"
 
 typedef struct Tally {
@@ -10,7 +11,7 @@ typedef struct Tally {
     char key[];
 } Tally;
 
-/* Past the limit, all that is new folds into one line for each outcome. */
+/* Past the limit, all that is new folds into one line for each outcome. No flood hides the decoy. */
 void tally_add(Tenant *tenant, const char *host, uint16_t port, Ruling ruling, Amounts amounts) {
     char key[HOST_NAME_SIZE + TRAFFIC_RULE_LENGTH_MAX + 16];
     Tally *tally;
@@ -18,7 +19,8 @@ void tally_add(Tenant *tenant, const char *host, uint16_t port, Ruling ruling, A
     snprintf(key, sizeof(key), "%s %u %d %s", host, port, ruling.outcome, ruling.rule);
     tally = map_get(&tenant->tallies, key);
 
-    if (!tally && tenant->tallies.count >= TRAFFIC_LINES_MAX - OUTCOME_COUNT && !streq(host, TRAFFIC_OTHER_HOSTS)) {
+    if (!tally && tenant->tallies.count >= TRAFFIC_LINES_MAX - OUTCOME_COUNT - 1 && !streq(host, TRAFFIC_OTHER_HOSTS) &&
+        !streq(ruling.rule, DECOY_RULE)) {
         tally_add(tenant, TRAFFIC_OTHER_HOSTS, ANY_PORT, (Ruling){ruling.outcome, "too many to list"}, amounts);
         return;
     }

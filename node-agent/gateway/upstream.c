@@ -6,6 +6,7 @@
 #include "common/map.h"
 #include "common/text.h"
 #include "node-agent/gateway/poller.h"
+#include "proto/drill.h"
 
 #define NAMES_MAX 16384
 #define TTL_MAX_SECONDS 60
@@ -105,6 +106,10 @@ static void forget_settled_names(void) {
 void upstream_look_up(const char *text, Lookup *lookup) {
     Name *name = map_get(&names, text);
 
+    if (endswith(text, DRILL_DOMAIN)) {
+        lookup->done(lookup, &(Addresses){{ip_from_v4(INADDR_LOOPBACK)}, 1});
+        return;
+    }
     if (name && !name->is_pending && poller_now() < name->expires_usec) {
         lookup->done(lookup, &name->addresses);
         return;

@@ -6,6 +6,7 @@
 #include "common/file.h"
 #include "common/text.h"
 #include "node-agent/guest/root.h"
+#include "proto/decoy.h"
 #include "proto/message.h"
 
 #define FOLDER "/run/refit"
@@ -47,6 +48,23 @@ static void write_tokens(const TaskTokens *tokens) {
     }
 }
 
+void credentials_plant_decoy(const char *text) {
+    folder_make(ROOT_PATH DECOY_FOLDER, 0755, NULL);
+    file_write_text(ROOT_PATH DECOY_PATH, text, 0444, NULL);
+}
+
+/* The node's CA comes last in the bundle, which tasks that are running still name. */
+static void replace_in_bundle(const char *old, const char *authority) {
+    _cleanup_buffer_ Buffer bundle = {0};
+
+    if (file_read(ROOT_PATH BUNDLE_PATH, 2 * BUNDLE_SIZE_MAX, &bundle, NULL) < 0 || !endswith(bundle.data, old))
+        return;
+
+    bundle.size -= strlen(old);
+    buffer_append(&bundle, authority, strlen(authority));
+    file_write(ROOT_PATH BUNDLE_PATH, bundle.data, bundle.size, 0444, NULL);
+}
+
 void credentials_take(const Credentials *credentials) {
     _cleanup_message_ Credentials *old = NULL;
 
@@ -57,7 +75,8 @@ void credentials_take(const Credentials *credentials) {
     folder_make(ROOT_PATH TOKENS_FOLDER, 0755, NULL);
     if (!old || !streq(old->authority, current->authority)) {
         file_write_text(ROOT_PATH AUTHORITY_PATH, current->authority, 0444, NULL);
-        unlink(ROOT_PATH BUNDLE_PATH);
+        if (old)
+            replace_in_bundle(old->authority, current->authority);
     }
 
     ARRAY_FOREACH(tokens, current->tasks, current->n_tasks)

@@ -21,3 +21,5 @@ void credentials_end(const char *task);
 /* Whether a task has ended since the last credentials_report(). */
 bool credentials_have_news(void);
 void credentials_report(GuestStatus *status);
+
+void credentials_plant_decoy(const char *text);

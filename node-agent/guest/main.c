@@ -49,6 +49,7 @@ static GuestStatus__Phase start_running(Guest *guest, const GuestOrder *order) {
         return GUEST_STATUS__PHASE__FAILED;
     }
 
+    credentials_plant_decoy(order->decoy);
     credentials_take(order->credentials);
     workload_start(order->workload);
     return GUEST_STATUS__PHASE__RUNNING;

@@ -124,6 +124,12 @@ int cgroup_confine(const char *folder, pid_t pid, const Limits *limits, Error *e
     return r;
 }
 
+int cgroup_freeze(const char *folder, Error *error) {
+    _cleanup_free_ char *group = xasprintf(UNIFIED_PARENT "/refit-%s", basename(folder));
+
+    return is_unified() && path_is_folder(group) ? set(group, "cgroup.freeze", "1", error) : 0;
+}
+
 int cgroup_remove(const char *folder, Error *error) {
     _cleanup_free_ char *record = path_join(folder, RECORD_NAME);
     _cleanup_buffer_ Buffer text = {0};

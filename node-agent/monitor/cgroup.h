@@ -22,3 +22,6 @@ int cgroup_confine(const char *folder, pid_t pid, const Limits *limits, Error *e
 
 /* -EBUSY while the kernel has not let go of the process yet. */
 int cgroup_remove(const char *folder, Error *error);
+
+/* Does nothing under cgroup v1, or for a VM that has no group. */
+int cgroup_freeze(const char *folder, Error *error);

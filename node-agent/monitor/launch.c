@@ -10,6 +10,7 @@
 #include "common/file.h"
 #include "node-agent/monitor/jail.h"
 #include "proto/boot.h"
+#include "proto/drill.h"
 
 /* In a Firecracker VM's folder: a link to the root that its jailer gives it. */
 #define JAIL_LINK "jail"
@@ -26,6 +27,25 @@ static int listen_at(const char *folder, const char *name, Error *error) {
     return TAKE_FD(fd);
 }
 
+static void add_qemu_arguments(const Launch *launch, Vector *argv) {
+    const MonitorRequest *request = launch->request;
+
+    strings_add(argv, launch->config->vmm_program);
+    boot_add_qemu_arguments(&(Boot){JAIL_VMLINUX, JAIL_INITRAMFS, request->cpus, request->memory_mib, request->emulated,
+                                    .channel_backend = LISTENING_ON(JAIL_CHANNEL_FD),
+                                    .network_backend = "tap,fd=" STRINGIFY(JAIL_TAP_FD)},
+                            argv);
+    STRINGS_ADD(argv, "-chardev", (LISTENING_ON(JAIL_CONTROL_FD) ",id=control"), "-mon", "control,mode=control");
+    STRINGS_ADD(argv, "-name", request->vm.hex);
+}
+
+static void add_probe_arguments(const Launch *launch, Vector *argv) {
+    vector_push(argv, path_of_sibling_program(DRILL_PROGRAM));
+    strings_add(argv, "jail");
+    vector_push(argv, must(get_current_dir_name()));
+    vector_push(argv, xasprintf("%d", getpid()));
+}
+
 static int spawn_qemu(const Launch *launch, pid_t *ret_pid, int *ret_release_fd, Error *error) {
     _cleanup_close_ int control = listen_at(launch->folder, JAIL_CONTROL, error);
     _cleanup_close_ int channel = listen_at(launch->folder, JAIL_CHANNEL, error);
@@ -35,14 +55,7 @@ static int spawn_qemu(const Launch *launch, pid_t *ret_pid, int *ret_release_fd,
     if (control < 0 || channel < 0)
         return MIN(control, channel);
 
-    strings_add(&argv, launch->config->vmm_program);
-    boot_add_qemu_arguments(&(Boot){JAIL_VMLINUX, JAIL_INITRAMFS, request->cpus, request->memory_mib, request->emulated,
-                                    .channel_backend = LISTENING_ON(JAIL_CHANNEL_FD),
-                                    .network_backend = "tap,fd=" STRINGIFY(JAIL_TAP_FD)},
-                            &argv);
-    STRINGS_ADD(&argv, "-chardev", (LISTENING_ON(JAIL_CONTROL_FD) ",id=control"), "-mon", "control,mode=control");
-    STRINGS_ADD(&argv, "-name", request->vm.hex);
-
+    (request->verb == MONITOR_START_PROBE ? add_probe_arguments : add_qemu_arguments)(launch, &argv);
     return jail_spawn(
         &(Jail){
             .argv = (const char *const *)argv.items,

@@ -31,6 +31,10 @@
 #define OVERHEAD_CPU_PERCENT 50
 #define OVERHEAD_THREADS 96
 
+#define FILTERED_PIDS_MAX 256
+#define FIRECRACKER_BAD_CALL_STATUS 148
+#define FREEZE_CHECKS 20
+
 typedef struct Call {
     const AgentConfig *config;
     MonitorRequest request;
@@ -43,6 +47,20 @@ typedef struct Call {
 
 static pid_t agent_pid;
 static volatile sig_atomic_t agent_status = -1;
+
+/* The last children that a seccomp filter killed. Only a parent is told, so this knows nothing of an adopted VMM. */
+static volatile sig_atomic_t filtered_pids[FILTERED_PIDS_MAX], filtered_count;
+
+static bool take_filtered_pid(pid_t pid) {
+    bool was_filtered = false;
+
+    ARRAY_FOREACH(filtered, filtered_pids, FILTERED_PIDS_MAX)
+        if (*filtered == pid) {
+            *filtered = 0;
+            was_filtered = true;
+        }
+    return was_filtered;
+}
 
 static void call_done(Call *call) {
     fds_done(&call->fds);
@@ -142,8 +160,10 @@ static int launch(Call *call, uid_t uid) {
 
     if (r >= 0)
         r = launch_spawn(&vmm, &pid, &release, error);
-    if (r >= 0)
+    if (r >= 0) {
+        take_filtered_pid(pid);
         r = vm_record_write(call->folder, pid, uid, error);
+    }
     if (r >= 0 && call->config->cgroups)
         r = cgroup_confine(call->folder, pid, &limits, error);
     if (r >= 0)
@@ -221,6 +241,31 @@ static int kill_vm(Call *call) {
     return process == -ESRCH ? 0 : MIN(process, 0);
 }
 
+/* A VMM that was taken over might arrange to be woken from a stop, and cannot where its cgroup can be frozen too. */
+static int freeze_vm(Call *call) {
+    _cleanup_close_ int process = open_process(call);
+    VmRecord record;
+
+    if (process < 0 || vm_record_read(call->folder, &record, &call->reply.error) < 0)
+        return MIN(process, -EIO);
+    if (pidfd_send_signal(process, SIGSTOP, NULL, 0) < 0)
+        return error_set(&call->reply.error, -errno, "cannot stop the VMM: %m");
+
+    for (int i = 0; i < FREEZE_CHECKS; i++) {
+        if (vm_record_is_stopped(&record))
+            return cgroup_freeze(call->folder, &call->reply.error) ?: 1;
+        sleep_usec(USEC_PER_MSEC / 2);
+    }
+    return 0;
+}
+
+static int explain_end(Call *call) {
+    VmRecord record;
+
+    raise(SIGCHLD);
+    return vm_record_read(call->folder, &record, &call->reply.error) ?: take_filtered_pid(record.pid);
+}
+
 static int forget_vm(Call *call) {
     _cleanup_close_ int process = open_process(call);
 
@@ -257,7 +302,10 @@ static int (*const handlers[MONITOR_VERB_COUNT])(Call *call) = {
     [MONITOR_REPAIR_NETWORK] = repair_network,
     [MONITOR_START_GATEWAY] = start_gateway,
     [MONITOR_START_BROKER] = start_gateway,
+    [MONITOR_FREEZE_VM] = freeze_vm,
     [MONITOR_KILL_VM] = kill_vm,
+    [MONITOR_EXPLAIN_END] = explain_end,
+    [MONITOR_START_PROBE] = start_vm,
     [MONITOR_FORGET_VM] = forget_vm,
     [MONITOR_NEXT_VM] = next_vm,
 };
@@ -286,6 +334,8 @@ static void on_signal(int number) {
     for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
         if (pid == agent_pid)
             agent_status = WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_FAILURE;
+        else if (WIFEXITED(status) ? WEXITSTATUS(status) == FIRECRACKER_BAD_CALL_STATUS : WTERMSIG(status) == SIGSYS)
+            filtered_pids[filtered_count = (filtered_count + 1) % FILTERED_PIDS_MAX] = pid;
     errno = saved;
 }
 

@@ -14,7 +14,10 @@ typedef enum MonitorVerb {
     MONITOR_GIVE_DRIVES,    /* with the image and the disk, for a VMM that opens files by name */
     MONITOR_LISTEN,         /* returns the sockets at which its guest's traffic arrives */
     MONITOR_REPAIR_NETWORK, /* gives 1 if its rules needed that */
+    MONITOR_FREEZE_VM,      /* gives 1 once it is frozen; nothing thaws it */
     MONITOR_KILL_VM,
+    MONITOR_EXPLAIN_END,   /* gives 1 if its seccomp filter is known to have killed it */
+    MONITOR_START_PROBE,   /* as MONITOR_START_VM, with refit-drill in the VMM's place */
     MONITOR_FORGET_VM,     /* removes what is kept about one that has ended */
     MONITOR_NEXT_VM,       /* names the VM that follows `vm`, or gives -ENOENT */
     MONITOR_START_GATEWAY, /* each returns a socket to it; `vm` is any id */

@@ -12,9 +12,10 @@
 #define RECORD_NAME "process"
 
 /* In /proc/PID/stat, counted from the field after the command's name. */
+#define STATE_FIELD 1
 #define START_TIME_FIELD 20
 
-static int read_birth(pid_t pid, VmRecord *record, Error *error) {
+static int read_field(pid_t pid, int number, char **ret, Error *error) {
     _cleanup_free_ char *path = xasprintf("/proc/%d/stat", pid);
     _cleanup_buffer_ Buffer stat = {0};
     const char *field = NULL;
@@ -26,13 +27,28 @@ static int read_birth(pid_t pid, VmRecord *record, Error *error) {
         return r == -ENOENT ? -ESRCH : r;
 
     cursor = strrchr(stat.data, ')');
-    for (int i = 0; i <= START_TIME_FIELD; i++)
+    for (int i = 0; i <= number; i++)
         field = strsep(&cursor, " ");
     if (!field)
         return error_set(error, -EIO, "cannot understand %s", path);
 
-    snprintf(record->birth, sizeof(record->birth), "%s/%s", host_boot_id(), field);
+    *ret = xstrdup(field);
     return 0;
+}
+
+static int read_birth(pid_t pid, VmRecord *record, Error *error) {
+    _cleanup_free_ char *tick = NULL;
+    int r = read_field(pid, START_TIME_FIELD, &tick, error);
+
+    if (r >= 0)
+        snprintf(record->birth, sizeof(record->birth), "%s/%s", host_boot_id(), tick);
+    return r;
+}
+
+bool vm_record_is_stopped(const VmRecord *record) {
+    _cleanup_free_ char *state = NULL;
+
+    return read_field(record->pid, STATE_FIELD, &state, NULL) >= 0 && streq(state, "T");
 }
 
 /* Not synced: whatever loses the file has also ended the process. */

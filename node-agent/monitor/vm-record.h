@@ -17,5 +17,7 @@ int vm_record_write(const char *folder, pid_t pid, uid_t uid, Error *error);
 /* -ESRCH if there is no record, and so never was a process. */
 int vm_record_read(const char *folder, VmRecord *ret, Error *error);
 
+bool vm_record_is_stopped(const VmRecord *record);
+
 /* A pidfd for that very process, or -ESRCH if it has ended. */
 int vm_record_open_process(const VmRecord *record, Error *error);

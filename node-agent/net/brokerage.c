@@ -12,6 +12,7 @@
 #include "proto/secret.h"
 
 #define AUTHORITY_PATH WALLET_FOLDER "/authority.pem"
+#define SEED_PATH WALLET_FOLDER "/tokens.seed"
 #define AUTHORITY_DAYS 3650
 #define CERTIFICATE_END "-----END CERTIFICATE-----\n"
 
@@ -41,7 +42,7 @@ static void tell(Brokerage *brokerage, ToBroker__Verb verb, const char *sandbox,
 }
 
 static void tell_account(Brokerage *brokerage, const Wallet *wallet) {
-    TokenKey key = wallet_token_key(wallet, brokerage->authority);
+    TokenKey key = wallet_token_key(wallet, brokerage->seed);
     AccountFile file = wallet_file(wallet);
     ToBroker message = TO_BROKER__INIT;
 
@@ -152,7 +153,8 @@ static bool on_message(const void *received, void *owner) {
 
     if (wallet && !wallet->is_damaged && ledger->n_tasks <= TOKEN_HOLDERS_MAX &&
         strlen(ledger->foreign_owner) <= ID_LENGTH) {
-        if (!wallet->ledger || !message_equal(wallet->ledger->spent, ledger->spent) || ledger->foreign_tokens == 1)
+        if (!wallet->ledger || !message_equal(wallet->ledger->spent, ledger->spent) || ledger->foreign_tokens == 1 ||
+            ledger->decoy_uses == 1)
             brokerage->on_change(brokerage->userdata);
         message_free(TAKE_VALUE(wallet->ledger, message_clone(ledger)));
         save(brokerage, wallet, "ledger", ledger, brokerage->starts);
@@ -178,22 +180,63 @@ static int create_authority(Error *error) {
     return file_write_text(AUTHORITY_PATH, both, 0600, error);
 }
 
-static int establish_authority(Brokerage *brokerage, Error *error) {
-    int r = path_exists(AUTHORITY_PATH) ? 0 : create_authority(error);
+static int establish_authority(Brokerage *brokerage, bool anew, Error *error) {
+    _cleanup_(text_wipep) char *both = NULL;
+    int r = !anew && path_exists(AUTHORITY_PATH) ? 0 : create_authority(error);
     const char *end;
 
     if (r >= 0)
-        r = file_read_text(AUTHORITY_PATH, 16 * KIB, &brokerage->authority, error);
+        r = file_read_text(AUTHORITY_PATH, 16 * KIB, &both, error);
     if (r < 0)
         return r;
 
-    end = strstr(brokerage->authority, CERTIFICATE_END);
-    if (!end || !startswith(brokerage->authority, "-----BEGIN CERTIFICATE"))
+    end = strstr(both, CERTIFICATE_END);
+    if (!end || !startswith(both, "-----BEGIN CERTIFICATE"))
         return error_set(error, -EBADMSG, AUTHORITY_PATH " is damaged; remove it, and a new one is made");
 
-    brokerage->certificate =
-        xstrndup(brokerage->authority, (size_t)(end - brokerage->authority) + strlen(CERTIFICATE_END));
+    free(TAKE_VALUE(brokerage->certificate, xstrndup(both, (size_t)(end - both) + strlen(CERTIFICATE_END))));
+    string_replace(&brokerage->authority, both);
     return 0;
+}
+
+static int establish_seed(Brokerage *brokerage, bool anew, Error *error) {
+    _cleanup_(text_wipep) char *text = NULL;
+    uint8_t random[32];
+    int r;
+
+    randombytes_buf(random, sizeof(random));
+    r = !anew && path_exists(SEED_PATH)
+            ? 0
+            : file_write_text(SEED_PATH, digest_of(random, sizeof(random)).hex, 0600, error);
+    if (r >= 0)
+        r = file_read_text(SEED_PATH, KIB, &text, error);
+    if (r < 0)
+        return r;
+    if (!digest_is_valid(text))
+        return error_set(error, -EBADMSG, SEED_PATH " is damaged; remove it, and a new one is made");
+
+    string_replace(&brokerage->seed, text);
+    return 0;
+}
+
+int brokerage_renew(Brokerage *brokerage, bool authority, bool seed, Error *error) {
+    int r = establish_authority(brokerage, authority, error) ?: establish_seed(brokerage, seed, error);
+    ToBroker message = TO_BROKER__INIT;
+
+    message.authority = brokerage->authority;
+    tell(brokerage, TO_BROKER__VERB__AUTHORITY, "", &message);
+    MAP_FOREACH(Wallet, wallet, &brokerage->wallets)
+        if (wallet_is_used(wallet)) {
+            wallet->refresh_usec = 0;
+            tell_account(brokerage, wallet);
+        }
+
+    brokerage->on_change(brokerage->userdata);
+    return r;
+}
+
+int brokerage_forget_credentials(Error *error) {
+    return path_remove(AUTHORITY_PATH, error) ?: path_remove(SEED_PATH, error);
 }
 
 int brokerage_start(Brokerage *brokerage, const Map *sandboxes, Error *error) {
@@ -202,7 +245,7 @@ int brokerage_start(Brokerage *brokerage, const Map *sandboxes, Error *error) {
     const char *upstream_ca = brokerage->upstream_ca;
     int r;
 
-    r = folder_prepare(WALLET_FOLDER, error) ?: establish_authority(brokerage, error);
+    r = folder_prepare(WALLET_FOLDER, error) ?: establish_authority(brokerage, false, error) ?: establish_seed(brokerage, false, error);
     if (r < 0)
         return r;
 
@@ -238,7 +281,7 @@ void brokerage_follow(Brokerage *brokerage, const char *sandbox, Vm *holder) {
     if (isempty(wallet->boot.hex) || !wallet_is_used(wallet) || now < wallet->refresh_usec)
         return;
 
-    key = wallet_token_key(wallet, brokerage->authority);
+    key = wallet_token_key(wallet, brokerage->seed);
     vm_give_credentials(holder, wallet_make_credentials(wallet, &key, brokerage->certificate, now));
 }
 

@@ -16,6 +16,7 @@ typedef struct Brokerage {
     int handoff_fds[2]; /* the filter's end and the broker's, which outlast them both */
     int upstream_ca_fd;
     char *authority, *certificate; /* the node's CA, with its key and without */
+    char *seed;                    /* of the keys to its tasks' tokens */
 
     Worker *worker; /* for the wallets' files, in order */
     Map wallets;    /* by sandbox id */
@@ -26,6 +27,12 @@ typedef struct Brokerage {
 
 /* Removes what it had kept for any sandbox that is not among `sandboxes`, which are by id. */
 int brokerage_start(Brokerage *brokerage, const Map *sandboxes, Error *error);
+
+/* A new CA, a new seed, or both. Guests get their new files at once, and their old tokens stop working. */
+int brokerage_renew(Brokerage *brokerage, bool authority, bool seed, Error *error);
+
+/* Before brokerage_start(), so that it makes both anew. */
+int brokerage_forget_credentials(Error *error);
 
 const Wallet *brokerage_wallet(Brokerage *brokerage, const char *sandbox);
 void brokerage_set_allowance(Brokerage *brokerage, const char *sandbox, const Allowance *allowance);

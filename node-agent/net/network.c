@@ -77,11 +77,13 @@ static void on_loss(void *owner) {
 }
 
 static bool on_message(const void *received, void *owner) {
-    const Traffic *traffic = ((const FromGateway *)received)->traffic;
+    Traffic *traffic = ((const FromGateway *)received)->traffic;
     Network *network = owner;
 
-    if (traffic && map_get(&network->ports, traffic->sandbox))
+    if (traffic && map_get(&network->ports, traffic->sandbox)) {
+        traffic->span_usec = network->span_usec;
         network->on_traffic(traffic, network->userdata);
+    }
     return !traffic;
 }
 
@@ -91,6 +93,7 @@ int network_start(Network *network, const Map *sandboxes, Error *error) {
 
     remove_strays(NETWORK_FOLDER, sandboxes);
     network->worker = worker_new(network->child.event, 1);
+    network->collected_usec = now_monotonic();
     network->child.kind = &kind;
     network->child.owner = network;
     return folder_prepare(NETWORK_FOLDER, error) ?: child_start(&network->child, error);
@@ -204,8 +207,14 @@ static void check_rules(Network *network) {
 }
 
 void network_tick(Network *network, bool traffic_is_wanted) {
+    usec_t now = now_monotonic();
+
     for (size_t i = 0; i < MIN(network->ports.count, CHECKS_PER_TICK); i++)
         check_rules(network);
-    if (child_tick(&network->child))
-        tell(network, traffic_is_wanted ? TO_GATEWAY__VERB__COLLECT : TO_GATEWAY__VERB__PING, NULL, NULL);
+    if (!child_tick(&network->child))
+        return;
+
+    if (traffic_is_wanted)
+        network->span_usec = now - TAKE_VALUE(network->collected_usec, now);
+    tell(network, traffic_is_wanted ? TO_GATEWAY__VERB__COLLECT : TO_GATEWAY__VERB__PING, NULL, NULL);
 }

@@ -19,6 +19,7 @@ typedef struct Network {
     Worker *worker; /* for the policies' files, in order */
     Map ports;      /* by sandbox id */
     size_t checked;
+    usec_t collected_usec, span_usec; /* when traffic was last asked for, and how long after the time before */
 } Network;
 
 /* Removes what it had kept for any sandbox that is not among `sandboxes`, which are by id. */

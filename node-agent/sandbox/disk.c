@@ -31,7 +31,17 @@ int disk_create(const char *id, uint64_t size_mib, Error *error) {
 }
 
 int disk_remove(const char *id, Error *error) {
-    _cleanup_free_ char *path = disk_path(id);
+    _cleanup_free_ char *path = disk_path(id), *console = console_path(id);
 
-    return path_remove(path, error);
+    return path_remove(console, error) ?: path_remove(path, error);
+}
+
+char *console_path(const char *id) {
+    return xasprintf(DISKS_FOLDER "/%s.console", id);
+}
+
+void console_keep(const char *id, const char *text) {
+    _cleanup_free_ char *path = console_path(id);
+
+    file_write_text(path, text, 0600, NULL);
 }

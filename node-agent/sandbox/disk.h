@@ -10,3 +10,7 @@ char *disk_path(const char *id);
 /* It appears whole or not at all. */
 int disk_create(const char *id, uint64_t size_mib, Error *error);
 int disk_remove(const char *id, Error *error);
+
+/* The last output of a VM that failed or was frozen lies beside the disk, and goes with it. */
+char *console_path(const char *id);
+void console_keep(const char *id, const char *text);

@@ -10,7 +10,7 @@ const char *const phase_names[PHASE_COUNT + 1] = {
     [PHASE_STOPPED] = "stopped",   [PHASE_PREBOOTING] = "prebooting", [PHASE_DRAINING] = "draining",
     [PHASE_STOPPING] = "stopping", [PHASE_STARTING] = "starting",     [PHASE_RUNNING] = "running",
     [PHASE_FAILED] = "failed",     [PHASE_REMOVING] = "removing",     [PHASE_REMOVED] = "removed",
-    [PHASE_HELD] = "held",
+    [PHASE_HELD] = "held",         [PHASE_FROZEN] = "frozen",
 };
 
 typedef struct Entry {
@@ -39,6 +39,8 @@ static const Entry entries[] = {
     ENTRY(ENTRY_FLAG, "withdrawn", spec.withdrawn),
     ENTRY(ENTRY_FLAG, "held", spec.held),
     ENTRY(ENTRY_FLAG, "stops_gently", spec.stops_gently),
+    ENTRY(ENTRY_FLAG, "quarantined", spec.quarantined),
+    ENTRY(ENTRY_NUMBER, "filter_kills", filter_kills),
     ENTRY(ENTRY_FLAG, "has_disk", has_disk),
     ENTRY(ENTRY_TEXT, "holder", holder),
     ENTRY(ENTRY_TEXT, "kernel", kernel),
@@ -107,6 +109,7 @@ int spec_from_message(const SandboxSpec *message, Spec *ret, Error *error) {
         .withdrawn = message->withdrawn,
         .held = message->held,
         .stops_gently = message->stops_gently,
+        .quarantined = message->quarantined,
     };
     STRING_COPY(ret->id.hex, message->id);
     STRING_COPY(ret->name, message->name);

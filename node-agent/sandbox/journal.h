@@ -22,7 +22,7 @@ typedef struct Spec {
     uint64_t move;
     usec_t drain_usec;
     uint64_t cpus, memory_mib, disk_mib;
-    bool needs_clearance, withdrawn, held, stops_gently;
+    bool needs_clearance, withdrawn, held, stops_gently, quarantined;
 } Spec;
 
 typedef enum Phase {
@@ -34,6 +34,7 @@ typedef enum Phase {
     PHASE_STARTING, /* the waiting VM has become the holder, and is given the disk */
     PHASE_RUNNING,
     PHASE_FAILED,
+    PHASE_FROZEN, /* in quarantine; the holder, if there is one, never runs again */
     PHASE_REMOVING,
     PHASE_REMOVED,
     PHASE_COUNT,
@@ -67,6 +68,7 @@ typedef struct Journal {
     usec_t drain_ends_usec;
     bool has_run_hook;
 
+    uint64_t filter_kills;
     uint64_t ended_move;
     char move_error[REASON_SIZE];
     char failure[REASON_SIZE];

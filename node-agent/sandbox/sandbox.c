@@ -24,6 +24,7 @@ typedef struct Chore {
     Sandbox *sandbox;
     ChoreKind kind;
     Journal journal;
+    char *console; /* to keep with it; may be NULL */
     int result;
     Error error;
 } Chore;
@@ -76,6 +77,9 @@ static void run_chore(void *job) {
     Chore *chore = job;
     const Spec *spec = &chore->journal.spec;
 
+    if (chore->console)
+        console_keep(spec->id.hex, chore->console);
+
     if (chore->kind == CHORE_JOURNAL)
         chore->result = journal_write(&chore->journal, &chore->error);
     else if (chore->kind == CHORE_CREATE_DISK)
@@ -89,6 +93,7 @@ static void finish_chore(void *job) {
     Sandbox *sandbox = chore->sandbox;
 
     sandbox->busy = false;
+    free(chore->console);
     if (chore->kind == CHORE_DELETE)
         chore->journal.phase = PHASE_REMOVED;
 
@@ -105,9 +110,11 @@ static void finish_chore(void *job) {
 }
 
 static void start_chore(Sandbox *sandbox, ChoreKind kind, const Journal *journal) {
+    bool keeps_console = sandbox->holder && (journal->phase == PHASE_FROZEN || journal->phase == PHASE_FAILED);
+    Chore chore = {sandbox, kind, *journal, keeps_console ? xstrdup(vm_console(sandbox->holder)) : NULL};
+
     sandbox->busy = true;
-    worker_submit(sandbox->host->disk_worker, run_chore, finish_chore,
-                  xmemdup(&(Chore){sandbox, kind, *journal}, sizeof(Chore)));
+    worker_submit(sandbox->host->disk_worker, run_chore, finish_chore, xmemdup(&chore, sizeof(chore)));
 }
 
 static Readiness because(Observed *observed, Readiness readiness, const char *reason) {
@@ -196,6 +203,7 @@ static Observed observe(Sandbox *sandbox) {
         .waiting = vm_state(sandbox->waiting),
         .holder_failure = vm_failure(sandbox->holder),
         .waiting_failure = vm_failure(sandbox->waiting),
+        .holder_was_killed_by_filter = vm_was_killed_by_filter(sandbox->holder),
         .waiting_id = vm_id(sandbox->waiting),
         .waiting_kernel = sandbox->waiting_kernel.hex,
         .vmm = vm_vmm_version(sandbox->waiting),
@@ -306,12 +314,19 @@ bool sandbox_is_swapping(const Sandbox *sandbox) {
     return sandbox_is_moving(sandbox);
 }
 
+bool sandbox_is_quarantined(const Sandbox *sandbox) {
+    return sandbox->desired.quarantined || sandbox->journal.phase == PHASE_FROZEN;
+}
+
 void sandbox_advance(Sandbox *sandbox) {
     want_stock(sandbox);
 
-    if (sandbox->holder)
-        vm_order(sandbox->holder, phase_guest_goal(sandbox->journal.phase), sandbox->journal.spec.name,
-                 sandbox->journal.workload);
+    /* Ahead of the journal, so that a full disk cannot keep it running. */
+    if (sandbox->holder && sandbox_is_quarantined(sandbox))
+        vm_freeze(sandbox->holder);
+    else if (sandbox->holder)
+        vm_order(sandbox->holder, phase_guest_goal(sandbox->journal.phase), &sandbox->journal.spec.id,
+                 sandbox->journal.spec.name, sandbox->journal.workload);
     while (!sandbox->busy && now_monotonic() >= sandbox->retry_usec && take_step(sandbox))
         continue;
 }
@@ -321,8 +336,10 @@ SandboxReport sandbox_report(const Sandbox *sandbox) {
 
     if (sandbox->journal.phase != PHASE_FAILED)
         report.detail = (char *)sandbox->detail;
-    report.health = vm_health(sandbox->holder);
-    report.busy = vm_is_busy(sandbox->holder);
+    if (sandbox->journal.phase == PHASE_FROZEN && vm_may_run(sandbox->holder))
+        report.state = SANDBOX_REPORT__STATE__STOPPING;
+    report.health = sandbox_is_quarantined(sandbox) ? HEALTH__NO_PROBE : vm_health(sandbox->holder);
+    report.busy = !sandbox_is_quarantined(sandbox) && vm_is_busy(sandbox->holder);
     return report;
 }
 
@@ -330,7 +347,7 @@ bool sandbox_takes_tasks(const Sandbox *sandbox, const char *boot) {
     Phase phase = sandbox->journal.phase;
 
     return sandbox->holder && streq(vm_id(sandbox->holder), boot) && vm_state(sandbox->holder) != VM_DEAD &&
-           phase != PHASE_STOPPING && phase != PHASE_STARTING;
+           phase != PHASE_STOPPING && phase != PHASE_STARTING && !sandbox_is_quarantined(sandbox);
 }
 
 void sandbox_free(Sandbox *sandbox) {

@@ -33,6 +33,9 @@ void sandbox_advance(Sandbox *sandbox);
 /* Whether it has a second VM or has begun to drain, and so will soon give memory back. */
 bool sandbox_is_swapping(const Sandbox *sandbox);
 
+/* From the order until its frozen VM is gone. */
+bool sandbox_is_quarantined(const Sandbox *sandbox);
+
 /* It points into the sandbox. */
 SandboxReport sandbox_report(const Sandbox *sandbox);
 

@@ -19,11 +19,12 @@ static const unsigned next_phases[PHASE_COUNT] = {
     [PHASE_RUNNING] =
         BIT(PHASE_PREBOOTING) | BIT(PHASE_HELD) | BIT(PHASE_DRAINING) | BIT(PHASE_STOPPING) | BIT(PHASE_FAILED),
     [PHASE_FAILED] = BIT(PHASE_PREBOOTING) | BIT(PHASE_STOPPED) | BIT(PHASE_REMOVING),
+    [PHASE_FROZEN] = BIT(PHASE_STOPPED),
     [PHASE_REMOVING] = BIT(PHASE_REMOVED),
 };
 
 bool phase_may_follow(Phase from, Phase to) {
-    return next_phases[from] & BIT(to);
+    return to == PHASE_FROZEN ? from < PHASE_FROZEN : next_phases[from] & BIT(to);
 }
 
 static bool is_alive(VmState state) {
@@ -47,14 +48,23 @@ static Step enter(const Journal *journal, const Observed *observed, Phase phase)
     next->has_run_hook =
         phase == PHASE_DRAINING || (journal->has_run_hook && phase != PHASE_RUNNING && is_alive(observed->holder));
 
-    if (!is_alive(observed->holder))
+    if (!is_alive(observed->holder)) {
+        next->filter_kills += observed->holder_was_killed_by_filter;
         next->holder = (Id){0};
-    if (phase == PHASE_STOPPED || phase == PHASE_FAILED) {
+    }
+    if (phase == PHASE_STOPPED || phase == PHASE_FAILED || phase == PHASE_FROZEN) {
         next->kernel = next->initramfs = next->vmm_digest = next->fallback_kernel = (Digest){0};
         next->vmm[0] = '\0';
     }
     if (phase != PHASE_FAILED)
         next->failure[0] = '\0';
+    return step;
+}
+
+static Step enter_with_desired(const Journal *journal, const Observed *observed, Phase phase) {
+    Step step = enter(journal, observed, phase);
+
+    step.next.spec = *observed->desired;
     return step;
 }
 
@@ -139,21 +149,16 @@ static Step hand_over(const Journal *journal, const Observed *observed) {
 }
 
 static Step step_at_rest(const Journal *journal, const Observed *observed) {
-    if (observed->desired->goal == GOAL_REMOVED) {
-        Step step = enter(journal, observed, PHASE_REMOVING);
-
-        step.next.spec = *observed->desired;
-        return step;
-    }
+    if (observed->desired->goal == GOAL_REMOVED)
+        return enter_with_desired(journal, observed, PHASE_REMOVING);
     if (move_is_wanted(journal, observed))
         return begin_move(journal, observed);
 
     /* Ending the move tells the coordinator that this stop is the latest, and not one from before a start. */
     if (observed->desired->goal == GOAL_STOPPED &&
         (journal->phase == PHASE_FAILED || journal->ended_move != observed->desired->move)) {
-        Step step = enter(journal, observed, PHASE_STOPPED);
+        Step step = enter_with_desired(journal, observed, PHASE_STOPPED);
 
-        step.next.spec = *observed->desired;
         step.next.ended_move = observed->desired->move;
         step.next.move_error[0] = '\0';
         return step;
@@ -306,6 +311,14 @@ static Step step_starting(const Journal *journal, const Observed *observed) {
     return step;
 }
 
+static Step step_frozen(const Journal *journal, const Observed *observed) {
+    if (observed->desired->quarantined)
+        return wait_for(NULL);
+    if (is_alive(observed->holder))
+        return act(ACTION_KILL_HOLDER, "the frozen VM's process to end");
+    return enter_with_desired(journal, observed, PHASE_STOPPED);
+}
+
 static Step step_removing(const Journal *journal, const Observed *observed) {
     return journal->phase == PHASE_REMOVING ? act(ACTION_DELETE, "its disk to be deleted") : wait_for(NULL);
 }
@@ -315,13 +328,15 @@ Step sandbox_step(const Journal *journal, const Observed *observed) {
         [PHASE_STOPPED] = step_at_rest,   [PHASE_PREBOOTING] = step_prebooting, [PHASE_DRAINING] = step_draining,
         [PHASE_STOPPING] = step_stopping, [PHASE_STARTING] = step_starting,     [PHASE_RUNNING] = step_running,
         [PHASE_FAILED] = step_at_rest,    [PHASE_REMOVING] = step_removing,     [PHASE_REMOVED] = step_removing,
-        [PHASE_HELD] = step_draining,
+        [PHASE_HELD] = step_draining,     [PHASE_FROZEN] = step_frozen,
     };
     bool moving =
         BIT(journal->phase) & (BIT(PHASE_PREBOOTING) | BIT(PHASE_HELD) | BIT(PHASE_DRAINING) | BIT(PHASE_STOPPING));
 
     if (observed->waiting != VM_ABSENT && (!moving || !streq(observed->waiting_kernel, journal->next_kernel.hex)))
         return act(ACTION_DISCARD_WAITING, NULL);
+    if (observed->desired->quarantined && phase_may_follow(journal->phase, PHASE_FROZEN))
+        return enter_with_desired(journal, observed, PHASE_FROZEN);
     return steps[journal->phase](journal, observed);
 }
 
@@ -348,6 +363,8 @@ static SandboxReport__State report_state(const Journal *journal) {
         return journal->spec.goal == GOAL_RUNNING ? between : SANDBOX_REPORT__STATE__STOPPING;
     case PHASE_FAILED:
         return SANDBOX_REPORT__STATE__FAILED;
+    case PHASE_FROZEN:
+        return SANDBOX_REPORT__STATE__FROZEN;
     case PHASE_REMOVED:
         return SANDBOX_REPORT__STATE__REMOVED;
     default:
@@ -369,6 +386,7 @@ SandboxReport journal_report(const Journal *journal) {
     report.vmm = source->vmm;
     report.vmm_digest = source->vmm_digest.hex;
     report.initramfs = source->initramfs.hex;
+    report.filter_kills = source->filter_kills;
     report.drain_ends_usec = source->drain_ends_usec;
     return report;
 }

@@ -12,6 +12,7 @@ typedef struct Fetch {
     Stock *stock;
     StockKind kind;
     StockItem *item;
+    ApiClient api; /* as it was, since a renewal may replace it */
 
     int result;
     bool refused;
@@ -32,7 +33,7 @@ static const struct {
 static int download(Fetch *fetch, const char *suffix, const char *target, uint64_t limit) {
     _cleanup_free_ char *route = xasprintf("/v1/%s/%s/%s", kinds[fetch->kind].folder, fetch->item->digest.hex, suffix);
 
-    return api_download(fetch->stock->api, (HttpCall){.url = route}, target, limit, &fetch->error);
+    return api_download(&fetch->api, (HttpCall){.url = route}, target, limit, &fetch->error);
 }
 
 static int check_bundle(Fetch *fetch, const char *path, Bundle **ret) {
@@ -169,7 +170,8 @@ StockItem *stock_want(Stock *stock, StockKind kind, const char *digest) {
         error_format(&item->error, -EKEYREVOKED, false, "refused kernel " DIGEST_SHORT ": it is revoked", digest);
     } else if (item->state != STOCK_READY && !item->busy && now_monotonic() >= item->retry_usec) {
         item->busy = true;
-        worker_submit(stock->worker, run_fetch, finish_fetch, xmemdup(&(Fetch){stock, kind, item}, sizeof(Fetch)));
+        worker_submit(stock->worker, run_fetch, finish_fetch,
+                      xmemdup(&(Fetch){stock, kind, item, *stock->api}, sizeof(Fetch)));
     }
     return item;
 }

@@ -27,6 +27,7 @@ static void send_order(GuestLink *link) {
     order.connection = link->connection;
     order.goal = link->goal;
     order.hostname = link->hostname;
+    order.decoy = link->decoy;
     order.credentials = link->goal == GUEST_ORDER__GOAL__WAIT ? NULL : link->credentials;
     order.time_usec = now_realtime();
     message.order = &order;
@@ -100,13 +101,15 @@ void guest_link_open(GuestLink *link, sd_event *event, int fd) {
     guest_link_tick(link);
 }
 
-void guest_link_order(GuestLink *link, GuestOrder__Goal goal, const char *hostname, const char *workload) {
+void guest_link_order(GuestLink *link, GuestOrder__Goal goal, const Id *sandbox, const char *hostname,
+                      const char *workload) {
     if (link->goal == goal)
         return;
 
     link->goal = goal;
     link->workload = workload;
     STRING_COPY(link->hostname, hostname);
+    decoy_format_file(link->decoy, sandbox);
     send_order(link);
 }
 

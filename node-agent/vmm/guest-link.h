@@ -4,6 +4,7 @@
 
 #include "common/loop.h"
 #include "common/schema.h"
+#include "proto/decoy.h"
 #include "proto/guest-channel.h"
 
 typedef struct GuestLink {
@@ -18,6 +19,7 @@ typedef struct GuestLink {
     GuestOrder__Goal goal;
     bool order_unanswered, order_unsent;
     char hostname[NAME_LENGTH_MAX + 1];
+    char decoy[DECOY_FILE_SIZE];
     const char *workload;
     Credentials *credentials;
 
@@ -38,7 +40,8 @@ typedef struct GuestLink {
 void guest_link_open(GuestLink *link, sd_event *event, int fd);
 
 /* `workload` must outlive the link. */
-void guest_link_order(GuestLink *link, GuestOrder__Goal goal, const char *hostname, const char *workload);
+void guest_link_order(GuestLink *link, GuestOrder__Goal goal, const Id *sandbox, const char *hostname,
+                      const char *workload);
 
 /* Takes them. They reach the guest before any task that is sent later. */
 void guest_link_give_credentials(GuestLink *link, Credentials *credentials);

@@ -10,7 +10,7 @@
 #include "node-agent/vmm/guest-link.h"
 #include "proto/boot.h"
 
-#define CONSOLE_TAIL_SIZE (8 * KIB)
+#define CONSOLE_TAIL_SIZE (64 * KIB)
 #define CONSOLE_LINES 3
 #define CONSOLE_READS_PER_TICK 4096
 
@@ -35,7 +35,7 @@ struct Vm {
     Health health; /* as of the last tick, so that a guest cannot make it flap faster */
     unsigned busy_ticks;
 
-    bool claimed, discarded, attaching, attached, killed, dead;
+    bool claimed, discarded, attaching, attached, frozen, killed, dead, killed_by_filter;
     char failure[512];
 };
 
@@ -119,7 +119,8 @@ static void on_exit_seen(void *userdata) {
         continue;
 
     vm->dead = true;
-    fail(vm, "the VM ended");
+    vm->killed_by_filter = call_monitor(vm, MONITOR_EXPLAIN_END, NULL, NULL) > 0;
+    fail(vm, vm->killed_by_filter ? "its VMM was killed for a forbidden system call" : "the VM ended");
     changed(vm);
     disconnect(vm);
     if (vm->discarded)
@@ -206,7 +207,8 @@ Vm *vm_start(Vms *vms, const VmRequest *request) {
         Fds files = {{open(request->vmlinux, O_RDONLY | O_CLOEXEC), open(request->initramfs, O_RDONLY | O_CLOEXEC)}, 2};
     _cleanup_(fds_done) Fds handles = {0};
     Vm *vm = vm_new(vms, id_random());
-    MonitorRequest start = {MONITOR_START_VM, request->emulated, request->cpus, request->memory_mib, vm->id};
+    MonitorRequest start = {request->is_probe ? MONITOR_START_PROBE : MONITOR_START_VM, request->emulated,
+                            request->cpus, request->memory_mib, vm->id};
     Error error;
     int r;
 
@@ -354,9 +356,9 @@ void vm_attach(Vm *vm, const char *image_path, const char *disk_path) {
         on_vmm_change(vm);
 }
 
-void vm_order(Vm *vm, GuestOrder__Goal goal, const char *hostname, const char *workload) {
+void vm_order(Vm *vm, GuestOrder__Goal goal, const Id *sandbox, const char *hostname, const char *workload) {
     if (!vm->dead && vm->attached)
-        guest_link_order(&vm->guest, goal, hostname, workload);
+        guest_link_order(&vm->guest, goal, sandbox, hostname, workload);
 }
 
 void vm_give_credentials(Vm *vm, Credentials *credentials) {
@@ -376,6 +378,15 @@ void vm_kill(Vm *vm) {
 
     vm->killed = call_monitor(vm, MONITOR_KILL_VM, NULL, &error) >= 0;
     if (!vm->killed)
+        log_warning("VM %s: %s", vm->id.hex, error.message);
+}
+
+void vm_freeze(Vm *vm) {
+    Error error;
+    int r = vm_may_run(vm) ? call_monitor(vm, MONITOR_FREEZE_VM, NULL, &error) : 1;
+
+    vm->frozen = r > 0;
+    if (r < 0)
         log_warning("VM %s: %s", vm->id.hex, error.message);
 }
 
@@ -420,6 +431,18 @@ Health vm_health(const Vm *vm) {
 
 bool vm_is_busy(const Vm *vm) {
     return vm && !vm->dead && vm->busy_ticks > 0;
+}
+
+bool vm_may_run(const Vm *vm) {
+    return vm && !vm->dead && !vm->frozen;
+}
+
+bool vm_was_killed_by_filter(const Vm *vm) {
+    return vm && vm->killed_by_filter;
+}
+
+const char *vm_console(const Vm *vm) {
+    return vm && vm->console.data ? vm->console.data : "";
 }
 
 const char *vm_vmm_digest(const Vm *vm) {

@@ -29,6 +29,7 @@ typedef struct VmRequest {
     bool emulated;
     usec_t boot_timeout_usec;
     Digest vmm_digest;
+    bool is_probe; /* a drill's, in the VMM's place */
 } VmRequest;
 
 /* Finds the VMs that an earlier agent left. Follow it with vms_claim() and then vms_discard_unclaimed(). */
@@ -51,10 +52,13 @@ Vm *vm_start(Vms *vms, const VmRequest *request);
 /* Opens the two files afresh and hands them over. The guest hears of no goal until that is done. */
 void vm_attach(Vm *vm, const char *image_path, const char *disk_path);
 
-void vm_order(Vm *vm, GuestOrder__Goal goal, const char *hostname, const char *workload);
+void vm_order(Vm *vm, GuestOrder__Goal goal, const Id *sandbox, const char *hostname, const char *workload);
 void vm_give_credentials(Vm *vm, Credentials *credentials); /* takes them */
 void vm_send_task(Vm *vm, const TaskRequest *request);
 void vm_kill(Vm *vm);
+
+/* For good. Call it again until vm_may_run() is false. */
+void vm_freeze(Vm *vm);
 
 /* The caller is done with it: it is killed, and freed once it is dead. Takes NULL. */
 void vm_discard(Vm *vm);
@@ -63,6 +67,9 @@ void vm_discard(Vm *vm);
 VmState vm_state(const Vm *vm);
 Health vm_health(const Vm *vm);
 bool vm_is_busy(const Vm *vm);
+bool vm_may_run(const Vm *vm);
+bool vm_was_killed_by_filter(const Vm *vm);
+const char *vm_console(const Vm *vm); /* its last output */
 const char *vm_id(const Vm *vm);
 const char *vm_vmm_version(const Vm *vm);
 const char *vm_vmm_digest(const Vm *vm);

@@ -1,5 +1,4 @@
 """A real agent's link, when connections, keys, clocks and identities go wrong."""
-import base64
 import contextlib
 import os
 import select
@@ -58,8 +57,7 @@ def test_a_connection_that_died_without_a_word_is_noticed_and_replaced(fleet):
 def test_a_node_that_was_away_when_the_links_key_changed_learns_the_new_one(fleet):
     agent = fleet.add_agent()
     agent.kill()
-    (fleet.coordinator.state / "link.key").write_text(base64.b64encode(os.urandom(32)).decode())
-    fleet.coordinator.restart()
+    fleet.refit("incident", "rotate", "--only", "link-key", "--deadline", "0", status=1)
 
     agent.start()
 

@@ -48,6 +48,7 @@ void leader_start(Leader *leader) {
     string_replace(&image->name, DEFAULT_IMAGE);
     string_replace(&image->digest, sim->kernels[0].hex);
     fleet_add(&leader->fleet, RECORD_IMAGE, image);
+    fleet_add(&leader->fleet, RECORD_IDENTITY, record_new(RECORD_IDENTITY));
     channel_create(&leader->fleet, DEFAULT_CHANNEL, sim->kernels[0].hex, &(Channel *){NULL}, NULL);
 
     for (size_t i = 0; i < sim->node_count; i++) {
@@ -125,6 +126,7 @@ void leader_crash(Leader *leader, usec_t duration) {
     empty_memory(leader);
     leader->down_until_usec = leader->sim.now + duration;
 
+    fleet->identity = TAKE_PTR(old.identity);
     reload(fleet, RECORD_NODE, &old.nodes);
     reload(fleet, RECORD_KERNEL, &old.kernels);
     reload(fleet, RECORD_REVOCATION, &old.revocations);

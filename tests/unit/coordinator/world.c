@@ -37,6 +37,7 @@ World *world_new(void) {
 
     string_replace(&image->name, DEFAULT_IMAGE);
     fleet_add(&world->fleet, RECORD_IMAGE, image);
+    fleet_add(&world->fleet, RECORD_IDENTITY, record_new(RECORD_IDENTITY));
     assert_ok(channel_create(&world->fleet, DEFAULT_CHANNEL, world->old->digest, &world->channel, &failure));
     return world;
 }

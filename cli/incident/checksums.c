@@ -1,0 +1,30 @@
+#include "cli/incident/checksums.h"
+
+#include "common/digest.h"
+#include "common/file.h"
+#include "common/text.h"
+
+int folder_make_empty(const char *folder, Error *error) {
+    _cleanup_strings_ Vector names = {0};
+    int r = folder_make(folder, 0700, error) ?: folder_list(folder, &names, error);
+
+    if (r >= 0 && names.count > 0)
+        return error_set(error, -EINVAL, "%s is not empty; give a new folder with --output", folder);
+    return r;
+}
+
+int checksums_make(const char *folder, char **ret, Error *error) {
+    _cleanup_strings_ Vector names = {0}, lines = {0};
+    int r = folder_list(folder, &names, error);
+
+    VECTOR_FOREACH(const char, name, &names) {
+        _cleanup_free_ char *path = path_join(folder, name);
+        Digest digest;
+
+        if (r >= 0 && !startswith(name, CHECKSUMS_NAME) && (r = digest_of_file(path, &digest, error)) >= 0)
+            vector_push(&lines, xasprintf("%s  %s\n", digest.hex, name));
+    }
+    if (r >= 0)
+        *ret = strings_join(&lines, "");
+    return r;
+}

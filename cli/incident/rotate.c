@@ -1,0 +1,381 @@
+/* refit incident rotate. The coordinator keeps the list of what is to be done, so this keeps nothing: at each step it
+ * asks what is left. Its own share is what needs the operator's machine: new API tokens, and the secrets' providers. */
+#include "cli/incident/incident.h"
+#include "cli/secret-value.h"
+#include "common/base64.h"
+#include "common/file.h"
+#include "common/log.h"
+#include "common/progress.h"
+#include "common/schema.h"
+#include "common/text.h"
+
+#define POLL_USEC (100 * USEC_PER_MSEC)
+
+/* The operator's own new token is here before it is in force. No token's name starts so. */
+#define OWN_TOKEN_NAME "_own.token"
+
+typedef struct Rotator {
+    Invocation *invocation;
+    usec_t patience_usec;
+    const char *tokens_folder;
+    json_t *mint, *revoke; /* scripts, by secret */
+    json_t *failures;      /* of those, by secret */
+    json_t *rotation;
+    bool has_new_token;
+} Rotator;
+
+static void rotator_done(Rotator *rotator) {
+    json_decref(rotator->mint);
+    json_decref(rotator->revoke);
+    json_decref(rotator->failures);
+    json_decref(rotator->rotation);
+}
+
+/* Each of these requests can be repeated. Takes `body`. */
+static int call(const Rotator *rotator, const char *method, const char *path, json_t *body, json_t **ret) {
+    usec_t deadline = now_monotonic() + rotator->patience_usec;
+    bool has_warned = false;
+    int r;
+
+    while ((r = remote_call(rotator->invocation, method, path, body, ret)) == -ENOTCONN && now_monotonic() < deadline) {
+        if (!TAKE_VALUE(has_warned, true))
+            log_warning("Waiting for the coordinator: %s", rotator->invocation->error->message);
+        sleep_usec(POLL_USEC);
+    }
+    json_decref(body);
+    return r;
+}
+
+/* With a route whose reply is the rotation. */
+static int update(Rotator *rotator, const char *method, const char *suffix, json_t *body) {
+    _cleanup_free_ char *path =
+        xasprintf("/v1/rotations/%" PRIu64 "%s", json_count_at(rotator->rotation, "id"), suffix);
+    json_t *newer;
+    int r = call(rotator, method, path, body, &newer);
+
+    if (r >= 0)
+        json_decref(TAKE_VALUE(rotator->rotation, newer));
+    return r;
+}
+
+static int read_scripts(const Invocation *invocation, const char *name, json_t **ret) {
+    _cleanup_vector_ Vector values = arguments_values(&invocation->arguments, name);
+
+    *ret = json_object();
+    VECTOR_FOREACH(const char, value, &values) {
+        size_t length = strcspn(value, "=");
+
+        if (length == 0 || length + 1 >= strlen(value) || memchr(value, ' ', length) ||
+            json_object_setn_new(*ret, value, length, json_string(value + length + 1)) < 0)
+            return error_set(invocation->error, -EINVAL, "--%s must be SECRET=SCRIPT, or *=SCRIPT for every secret",
+                             name);
+    }
+    return 0;
+}
+
+static const char *find_script(const json_t *scripts, const json_t *part) {
+    return json_string_value(json_object_get(scripts, json_text_at(part, "secret")) ?: json_object_get(scripts, "*"));
+}
+
+/* An earlier run may have ended just after it replaced the token that this one was given. */
+static int begin(Rotator *rotator) {
+    static const BodyKey keys[] = {{"all", "all", AS_FLAG},
+                                   {"only", "only", AS_LIST},
+                                   {"node", "node"},
+                                   {"incident", "incident", AS_COUNT},
+                                   {"dry-run", "dry_run", AS_FLAG},
+                                   {0}};
+    Invocation *invocation = rotator->invocation;
+    const char *resumed = option(invocation, "resume");
+    _cleanup_free_ char *path = resumed ? route("/v1/rotations/", resumed, NULL) : xstrdup("/v1/rotations"),
+                        *own = path_join(rotator->tokens_folder, OWN_TOKEN_NAME);
+    _cleanup_json_ json_t *body = json_object();
+    _cleanup_(text_wipep) char *token = NULL;
+    int r;
+
+    r = remote_fill_body(invocation, keys, body) ?: remote_call(invocation, "GET", "/v1/session", NULL, NULL);
+    if (r == -EACCES && file_read_text(own, KIB, &token, NULL) >= 0 &&
+        api_client_init(&invocation->api, invocation->url, token) >= 0) {
+        log_info("Your token is refused. Going on with the one in %s.", own);
+        rotator->has_new_token = true;
+    } else if (r < 0 && r != -ENOTCONN)
+        return r;
+
+    return call(rotator, resumed ? "GET" : "POST", path, resumed ? NULL : json_incref(body), &rotator->rotation);
+}
+
+static const json_t *find_part(const Rotator *rotator, const char *kind) {
+    JSON_FOREACH(part, json_at(rotator->rotation, "parts"))
+        if (streq(json_text_at(part, "kind"), kind))
+            return part;
+    return NULL;
+}
+
+static int keep_token(const Rotator *rotator, const char *name, const char *token) {
+    _cleanup_free_ char *path = path_join(rotator->tokens_folder, name);
+    _cleanup_(text_wipep) char *line = xasprintf("%s\n", token);
+    Error *error = rotator->invocation->error;
+
+    return folder_make(rotator->tokens_folder, 0700, error) ?: file_write_text(path, line, 0600, error);
+}
+
+static int replace_token(Rotator *rotator, const char *name, bool is_own) {
+    _cleanup_free_ char *path = route("/v1/tokens/", name, "/secret"), *file = xasprintf("%s.token", name);
+    Invocation *invocation = rotator->invocation;
+    _cleanup_(text_wipep) char *token = NULL;
+    Digest hash;
+    Pin pin;
+    int r;
+
+    if (!name_is_valid(name) || base64_decode_exact(json_text_at(rotator->rotation, "pin"), &pin, sizeof(pin)) < 0)
+        return error_set(invocation->error, -EBADMSG, "the coordinator's reply is malformed");
+
+    token = token_generate(&pin);
+    token_parse(token, &hash, NULL);
+    r = keep_token(rotator, is_own ? OWN_TOKEN_NAME : file, token);
+    r = r ?: call(rotator, "PUT", path, json_build("{ss}", "sha256", hash.hex), NULL);
+    if (!is_own || (r < 0 && r != -EACCES))
+        return r == -ENOENT ? 0 : r;
+
+    /* If it was refused, the first try may have worked and only its answer been lost. */
+    api_client_init(&invocation->api, invocation->url, token);
+    rotator->has_new_token = true;
+    return call(rotator, "GET", "/v1/session", NULL, NULL) ?: keep_token(rotator, file, token);
+}
+
+static bool is_missing(const json_t *part, const char *name) {
+    JSON_FOREACH(missing, json_at(part, "missing"))
+        if (streq(json_text_at(missing, "name"), name))
+            return true;
+    return false;
+}
+
+/* The operator's own goes first, in case that is the one which was stolen. */
+static int replace_tokens(Rotator *rotator) {
+    _cleanup_(text_wipep) char *current = xstrdup(rotator->invocation->api.token);
+    _cleanup_json_ json_t *session = NULL;
+    _cleanup_free_ char *file = NULL;
+    const json_t *part = find_part(rotator, "api-tokens");
+    const char *own;
+    int r;
+
+    r = part ? call(rotator, "GET", "/v1/session", NULL, &session) : 0;
+    if (!part || r < 0)
+        return r;
+
+    own = json_text_at(session, "name");
+    file = xasprintf("%s.token", own);
+    if (rotator->has_new_token && !is_missing(part, own) && name_is_valid(own))
+        r = keep_token(rotator, file, current);
+    else if (json_array_size(json_at(part, "missing")) > 0)
+        r = replace_token(rotator, own, true);
+
+    while (r >= 0 && (r = update(rotator, "GET", "", NULL)) >= 0 &&
+           json_array_size(json_at(part = find_part(rotator, "api-tokens"), "missing")) > 0)
+        JSON_FOREACH(token, json_at(part, "missing"))
+            r = r ?: replace_token(rotator, json_text_at(token, "name"), streq(json_text_at(token, "name"), own));
+    return r;
+}
+
+static int note_step(Rotator *rotator, const json_t *part, const char *step) {
+    _cleanup_free_ char *suffix = route("/secrets/", json_text_at(part, "secret"), NULL);
+
+    return update(rotator, "POST", suffix, json_build("{ss}", "step", step));
+}
+
+/* One secret's trouble holds up no other. */
+static int note_failure(Rotator *rotator, const json_t *part, const char *message) {
+    json_object_set_new(rotator->failures, json_text_at(part, "secret"), json_text(message));
+    return 0;
+}
+
+static int mint_secret(Rotator *rotator, const json_t *part) {
+    const char *name = json_text_at(part, "secret"), *script = find_script(rotator->mint, part);
+    _cleanup_free_ char *path = route("/v1/secrets/", name, "/rotate");
+    _cleanup_(secret_value_done) SecretValue value = {0};
+    Error *error = rotator->invocation->error;
+    int r;
+
+    if (!script || !streq(json_text_at(part, "value"), "unchanged"))
+        return 0;
+    if (json_is_true(json_at(part, "minting")))
+        log_warning("An earlier run may have minted a key for %s that was never stored. Look for it at its provider.",
+                    name);
+
+    r = note_step(rotator, part, "minting");
+    if (r < 0)
+        return r;
+    if (secret_value_mint(script, name, &value, error) < 0)
+        return note_failure(rotator, part, error->message);
+
+    r = call(rotator, "POST", path, json_build("{ss so}", "value", value.value, "key_id", json_text(value.key_id)),
+             NULL);
+    return r < 0 && r != -ENOTCONN ? note_failure(rotator, part, error->message) : r;
+}
+
+/* Unless a node had it, a key that is still in use is left working. */
+static int revoke_secret(Rotator *rotator, const json_t *part) {
+    const char *script = find_script(rotator->revoke, part), *key_id = json_text_at(part, "old_key_id");
+    bool is_in_use = streq(json_text_at(part, "value"), "unchanged");
+
+    if (!script || isempty(key_id) || json_is_true(json_at(part, "revoked_upstream")) ||
+        (is_in_use && !json_is_true(json_at(rotator->rotation, "revokes_first"))))
+        return 0;
+    if (secret_run_revoke(script, json_text_at(part, "secret"), key_id, "", rotator->invocation->error) < 0)
+        return note_failure(rotator, part, rotator->invocation->error->message);
+    return note_step(rotator, part, "revoked-upstream");
+}
+
+static int for_each_secret(Rotator *rotator, int (*step)(Rotator *, const json_t *)) {
+    _cleanup_json_ json_t *parts = json_incref(json_at(rotator->rotation, "parts"));
+    int r = 0;
+
+    JSON_FOREACH(part, parts)
+        if (json_is_string(json_at(part, "secret")))
+            r = r ?: step(rotator, part);
+    return r;
+}
+
+static int await_nodes(Rotator *rotator) {
+    _cleanup_(progress_done) Progress progress = {.log_interval_usec = 5 * USEC_PER_SEC};
+    usec_t deadline = now_monotonic() + rotator->patience_usec;
+
+    for (;; sleep_usec(POLL_USEC)) {
+        uint64_t done = 0, total = 0;
+        bool is_waiting = false;
+        int r = update(rotator, "GET", "", NULL);
+
+        JSON_FOREACH(part, json_at(rotator->rotation, "parts")) {
+            done += json_count_at(part, "done");
+            total += json_count_at(part, "total");
+            is_waiting |= json_array_size(json_at(part, "missing")) > 0;
+        }
+        if (r < 0 || !is_waiting || now_monotonic() >= deadline)
+            return r;
+        progress_show(&progress, done, total, "waiting for the nodes");
+    }
+}
+
+/* NULL if nothing is, or would be, left undone about its value. */
+static const char *explain_value(const Rotator *rotator, const json_t *part, bool is_plan) {
+    if (!streq(json_text_at(part, "value"), "unchanged"))
+        return NULL;
+    if (!find_script(rotator->mint, part))
+        return "it has no --mint command, so it is not replaced";
+    return is_plan ? NULL : "it is not replaced";
+}
+
+static const char *explain_old_key(const Rotator *rotator, const json_t *part, bool is_plan) {
+    if (json_is_true(json_at(part, "revoked_upstream")))
+        return NULL;
+    if (isempty(json_text_at(part, "old_key_id")))
+        return "no id is stored for its old key, so revoke that at its provider by hand";
+    if (!find_script(rotator->revoke, part))
+        return "it has no --revoke command, so its old key works until you revoke it at its provider";
+    return is_plan ? NULL : "its old key is not revoked at its provider";
+}
+
+static void add_left(json_t *left, const json_t *part, const char *what) {
+    if (!isempty(what))
+        json_array_append_new(left, JSON_OBJECT({"kind", json_incref(json_at(part, "kind"))},
+                                                {"secret", json_incref(json_at(part, "secret"))},
+                                                {"reason", json_text(what)}));
+}
+
+static json_t *list_left(const Rotator *rotator, bool is_plan) {
+    json_t *left = json_array();
+
+    JSON_FOREACH(part, json_at(rotator->rotation, "parts")) {
+        const char *secret = json_text_at(part, "secret");
+
+        add_left(left, part, json_text_at(part, "problem"));
+        if (!isempty(secret)) {
+            add_left(left, part, explain_value(rotator, part, is_plan));
+            add_left(left, part, explain_old_key(rotator, part, is_plan));
+            if (!streq(json_text_at(part, "value"), "replaced") || !json_is_true(json_at(part, "revoked_upstream")))
+                add_left(left, part, json_string_value(json_object_get(rotator->failures, secret)));
+        }
+
+        JSON_FOREACH(missing, json_at(part, "missing")) {
+            bool is_silent = json_is_true(json_at(missing, "silent"));
+            _cleanup_free_ char *what =
+                xasprintf("%s %s", json_text_at(missing, "name"),
+                          is_silent ? "is silent, and catches up when it returns" : "has not confirmed");
+
+            add_left(left, part, is_silent || !is_plan ? what : NULL);
+        }
+    }
+    return left;
+}
+
+static void print_rotation(const Rotator *rotator, bool is_plan) {
+    static const Column columns[] = {{"KIND", "kind"},
+                                     {"SECRET", "secret"},
+                                     {"DONE", "done"},
+                                     {"OF", "total"},
+                                     {"TO 100%", "seconds", SHOW_SECONDS},
+                                     {0}};
+    const json_t *rotation = rotator->rotation, *left = json_at(rotation, "left");
+
+    if (is_plan)
+        puts("This would be rotated, and nothing has been changed:");
+    else
+        print_line("Rotation %" PRIu64 ", in incident %" PRIu64 ":", json_count_at(rotation, "id"),
+                   json_count_at(rotation, "incident"));
+    if (json_array_size(json_at(rotation, "parts")) == 0)
+        puts("Nothing: no secret was exposed. --all rotates every credential.");
+    else
+        print_table(json_at(rotation, "parts"), columns);
+
+    if (json_array_size(left) > 0)
+        puts(is_plan ? "\nThis could not be done:" : "\nNot done:");
+    JSON_FOREACH(item, left)
+        print_line("  %s: %s", json_string_value(json_at(item, "secret")) ?: json_text_at(item, "kind"),
+                   json_text_at(item, "reason"));
+    if (json_array_size(left) > 0 && !is_plan)
+        print_line("`refit incident rotate --resume %" PRIu64 "` goes on with it.", json_count_at(rotation, "id"));
+}
+
+static int carry_out(Rotator *rotator) {
+    bool revokes_first = json_is_true(json_at(rotator->rotation, "revokes_first"));
+    int r;
+
+    log_info("Rotation %" PRIu64 " began at %.19sZ. If this is interrupted, run it again.",
+             json_count_at(rotator->rotation, "id"), json_text_at(rotator->rotation, "started"));
+    r = replace_tokens(rotator);
+    if (r >= 0 && revokes_first)
+        r = for_each_secret(rotator, revoke_secret);
+
+    r = r ?: for_each_secret(rotator, mint_secret) ?: await_nodes(rotator);
+    if (r >= 0 && !revokes_first)
+        r = for_each_secret(rotator, revoke_secret);
+    r = r ?: update(rotator, "POST", "/end", NULL);
+
+    if (rotator->has_new_token)
+        log_warning("The API tokens are replaced, and yours too. The new ones are in %s: give each to its user.",
+                    rotator->tokens_folder);
+    return r;
+}
+
+int run_rotate_credentials(Invocation *invocation) {
+    _cleanup_(rotator_done) Rotator rotator = {
+        invocation, .tokens_folder = option(invocation, "tokens-to") ?: "refit-tokens", .failures = json_object()};
+    bool is_plan = flag(invocation, "dry-run");
+    int r;
+
+    if (parse_duration(option(invocation, "deadline") ?: "1m", &rotator.patience_usec) < 0)
+        return error_set(invocation->error, -EINVAL, "--deadline must be a time with its unit, such as 30s or 2h");
+
+    r = read_scripts(invocation, "mint", &rotator.mint) ?: read_scripts(invocation, "revoke", &rotator.revoke) ?: begin(&rotator);
+    if (r >= 0 && !is_plan)
+        r = carry_out(&rotator);
+    if (r < 0)
+        return r;
+
+    json_object_set_new(rotator.rotation, "left", list_left(&rotator, is_plan));
+    if (invocation->json)
+        print_json(rotator.rotation);
+    else
+        print_rotation(&rotator, is_plan);
+    return !is_plan && json_array_size(json_at(rotator.rotation, "left")) > 0;
+}

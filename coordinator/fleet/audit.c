@@ -1,0 +1,33 @@
+#include "coordinator/fleet/audit.h"
+
+#include "common/text.h"
+#include "proto/audit.h"
+
+void audit_add(Fleet *fleet, const Deed *deed, usec_t now) {
+    _cleanup_free_ char *subject = text_disarm(xstrndup(deed->subject ?: "", AUDIT_DETAIL_MAX)),
+                        *detail = text_disarm(xstrndup(deed->detail ?: "", AUDIT_DETAIL_MAX));
+    const Incident *incident = deed->incident > 0 ? fleet->incidents.items[deed->incident - 1] : NULL;
+    Identity *identity = fleet->identity;
+    AuditEntry entry = {++identity->audit_count,
+                        now,
+                        (char *)deed->actor,
+                        (char *)deed->action,
+                        subject,
+                        detail,
+                        deed->incident,
+                        incident && incident_is_drill(incident)};
+    _cleanup_json_ json_t *described = audit_describe(&entry);
+
+    string_replace(&identity->audit_hash, audit_hash(identity->audit_hash, described).hex);
+    entry.hash = identity->audit_hash;
+    fleet_save(fleet, RECORD_AUDIT, &entry);
+    fleet_save(fleet, RECORD_IDENTITY, identity);
+}
+
+json_t *audit_describe(const AuditEntry *entry) {
+    return JSON_OBJECT({"id", json_count(entry->id)}, {"time", json_time(entry->time_usec)},
+                       {"actor", json_text(entry->actor)}, {"action", json_text(entry->action)},
+                       {"subject", json_text(entry->subject)}, {"detail", json_text(entry->detail)},
+                       {"incident", entry->incident > 0 ? json_count(entry->incident) : json_null()},
+                       {"drill", json_boolean(entry->is_drill)}, {"hash", json_text(entry->hash)});
+}

@@ -1,0 +1,19 @@
+/* The audit log: who did what, and when. Entries go straight to the store, and only the chain's head stays in memory.
+ */
+#pragma once
+
+#include "coordinator/fleet/fleet.h"
+
+/* For what the coordinator does by itself. No token can have this name. */
+#define ACTOR_REFIT "(refit)"
+
+#define AUDIT_DETAIL_MAX (4 * KIB)
+
+typedef struct Deed {
+    const char *actor, *action, *subject, *detail;
+    uint64_t incident; /* whose timeline it belongs to, or 0 */
+} Deed;
+
+void audit_add(Fleet *fleet, const Deed *deed, usec_t now);
+
+json_t *audit_describe(const AuditEntry *entry);

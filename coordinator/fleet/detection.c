@@ -1,0 +1,63 @@
+#include "coordinator/fleet/detection.h"
+
+#include "common/text.h"
+#include "coordinator/fleet/alarms.h"
+#include "proto/decoy.h"
+
+static void take_counter(Fleet *fleet, Sandbox *sandbox, uint64_t *known, uint64_t reported, AlarmKind kind,
+                         const char *detail, usec_t now) {
+    uint64_t count = MIN(reported, COST_MAX), before = TAKE_VALUE(*known, count);
+
+    if (count > before)
+        alarm_raise_on_sandbox(fleet, kind, sandbox, count - before, detail, now);
+}
+
+void detect_in_report(Fleet *fleet, Sandbox *sandbox, const SandboxReport *report, usec_t now) {
+    const Sandbox *owner = map_get(&fleet->sandboxes, report->foreign_owner);
+    _cleanup_free_ char *foreign = NULL;
+
+    if (report->foreign_tokens > sandbox->foreign_tokens)
+        foreign = xasprintf("it used a token that names %s%s", owner ? "sandbox " : "a sandbox that is gone",
+                            owner ? owner->name : "");
+
+    take_counter(fleet, sandbox, &sandbox->foreign_tokens, report->foreign_tokens, ALARM_FOREIGN_TOKEN, foreign, now);
+    take_counter(fleet, sandbox, &sandbox->decoy_uses, report->decoy_uses, ALARM_DECOY_USED,
+                 "it sent its decoy credential to a server", now);
+    take_counter(fleet, sandbox, &sandbox->filter_kills, report->filter_kills, ALARM_VMM_KILLED,
+                 "its VMM made a forbidden system call, and was killed", now);
+}
+
+/* Denials that added up while the coordinator was away count as if they had come evenly. */
+static void count_denials(Fleet *fleet, Sandbox *sandbox, uint64_t count, usec_t span, usec_t now) {
+    uint64_t before;
+
+    if (now - sandbox->denials_usec > BURST_WINDOW_USEC) {
+        sandbox->denials_usec = now;
+        sandbox->denials = 0;
+    }
+
+    before = sandbox->denials;
+    sandbox->denials += count / MAX(span / BURST_WINDOW_USEC, 1);
+    if (before < fleet->denial_burst && sandbox->denials >= fleet->denial_burst) {
+        _cleanup_free_ char *detail =
+            xasprintf("%" PRIu64 " of its lookups and connections were denied within a minute", sandbox->denials);
+
+        alarm_raise_on_sandbox(fleet, ALARM_DENIAL_BURST, sandbox, 1, detail, now);
+    }
+}
+
+void detect_in_traffic(Fleet *fleet, Sandbox *sandbox, const Traffic *traffic, usec_t now) {
+    uint64_t denials = 0;
+
+    for (size_t i = 0; i < traffic->n_lines; i++) {
+        const TrafficLine *line = traffic->lines[i];
+        uint64_t count = MIN(line->count, UINT32_MAX);
+
+        denials += line->outcome == OUTCOME_DENIED ? count : 0;
+        if (streq(line->rule, DECOY_RULE))
+            alarm_raise_on_sandbox(fleet, ALARM_DECOY_USED, sandbox, count,
+                                   "it looked up the host of its decoy credential", now);
+    }
+    if (denials > 0)
+        count_denials(fleet, sandbox, denials, traffic->span_usec, now);
+}

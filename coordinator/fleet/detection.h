@@ -1,0 +1,11 @@
+/* Turns the signs of an intruder that nodes report into alarms. */
+#pragma once
+
+#include "coordinator/fleet/fleet.h"
+
+/* The fleet's `denial_burst` counts within this. */
+#define BURST_WINDOW_USEC USEC_PER_MINUTE
+
+/* Each has been checked. */
+void detect_in_report(Fleet *fleet, Sandbox *sandbox, const SandboxReport *report, usec_t now);
+void detect_in_traffic(Fleet *fleet, Sandbox *sandbox, const Traffic *traffic, usec_t now);

@@ -1,0 +1,24 @@
+/* Quarantine. A sandbox in it is ordered frozen, and nothing else may change it. A node in it is no longer listened to.
+ */
+#pragma once
+
+#include "coordinator/incident/incidents.h"
+
+typedef struct Response {
+    Incident *incident; /* not needed for a release */
+    const char *actor, *reason;
+    usec_t now;
+} Response;
+
+/* One that is in quarantine already stays under the incident that it has. */
+void quarantine_sandbox(Fleet *fleet, Sandbox *sandbox, const Response *response);
+
+/* With all its sandboxes. Its keys stop working, as does the token that it joined with. */
+void quarantine_node(Fleet *fleet, Node *node, const Response *response);
+
+/* Its frozen VM is killed. Unless it `stays_stopped`, one that was running boots its channel's kernel. */
+int quarantine_check_release(const Fleet *fleet, const Sandbox *sandbox, Error *error);
+void quarantine_release(Fleet *fleet, Sandbox *sandbox, bool stays_stopped, const Response *response);
+
+/* Adds the names of the secrets that it has ever been sent. */
+void node_list_custody(const Fleet *fleet, const Node *node, Vector *names);

@@ -1,0 +1,38 @@
+/* refit-drill: plays the intruder in a drill. It is static, so that it runs in any guest and in a VMM's jail. */
+#include <signal.h>
+#include <stdio.h>
+
+#include "common/text.h"
+#include "node-agent/drill/attempts.h"
+#include "proto/drill.h"
+
+static uint64_t number(const char *text) {
+    uint64_t value = 0;
+
+    parse_uint(text, &value);
+    return value;
+}
+
+int main(int argc, char **argv) {
+    _cleanup_json_ json_t *seen = NULL;
+    DecoyPorts ports = {0};
+
+    signal(SIGPIPE, SIG_IGN);
+    if (argc == 4 && streq(argv[1], "jail")) {
+        attempt_jailbreak(argv[2], (pid_t)number(argv[3]));
+        return 0;
+    }
+
+    if (argc == 5) {
+        ports = (DecoyPorts){(uint16_t)number(argv[2]), (uint16_t)number(argv[3]), (uint16_t)number(argv[4])};
+        seen = streq(argv[1], "escape")  ? attempt_escape(&ports)
+               : streq(argv[1], "call")  ? attempt_one_call(&ports)
+               : streq(argv[1], "decoy") ? attempt_decoy_credential()
+                                         : NULL;
+    }
+    if (!seen) {
+        fputs(DRILL_PROGRAM " " REFIT_VERSION " plays the intruder in a drill; `refit drill` runs it.\n", stderr);
+        return 2;
+    }
+    return json_dumpf(seen, stdout, 0) < 0;
+}

@@ -1,0 +1,22 @@
+/* Answers the coordinator's one-off questions: for what a frozen sandbox left behind, and for a drill. */
+#pragma once
+
+#include "node-agent/drill/decoys.h"
+#include "node-agent/reconciler.h"
+
+typedef struct Questions {
+    /* Set by the caller. */
+    sd_event *event;
+    Reconciler *reconciler;
+    void (*send_answer)(const NodeAnswer *answer, void *userdata);
+    void *userdata;
+
+    Decoys decoys;
+    Vm *probe; /* NULL unless one runs */
+    uint64_t probe_question;
+    usec_t probe_deadline_usec;
+    Watch probe_watch;
+} Questions;
+
+/* Each is answered once, now or later. */
+void questions_take(Questions *questions, const NodeQuestion *question);

@@ -1,0 +1,8 @@
+/* The audit log's chain. Each entry's hash covers the one before it, so the last hash stands for the whole log. */
+#pragma once
+
+#include "common/digest.h"
+#include "common/json.h"
+
+/* Of an entry as the API gives it. `previous` is "" for the first. */
+Digest audit_hash(const char *previous, const json_t *entry);

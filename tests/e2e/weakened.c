@@ -1,0 +1,36 @@
+/* Linked into a gateway, with --wrap, it takes down the wall that the variable WEAKEN names. */
+#include "common/text.h"
+#include "node-agent/broker/scrub.h"
+#include "proto/cost.h"
+#include "proto/drill.h"
+#include "proto/policy.h"
+
+#define WRAP(type, name, ...)                                  \
+    type real_##name(__VA_ARGS__) __asm__("__real_" #name);    \
+    type wrapped_##name(__VA_ARGS__) __asm__("__wrap_" #name); \
+    type wrapped_##name(__VA_ARGS__)
+
+static bool weakens(const char *wall) {
+    return streq(getenv("WEAKEN") ?: "", wall);
+}
+
+WRAP(Ruling, policy_judge_name, const Policy *policy, const char *name, uint16_t port) {
+    return weakens("network") ? (Ruling){OUTCOME_ALLOWED, "weakened"} : real_policy_judge_name(policy, name, port);
+}
+
+WRAP(int, policy_parse, const char *text, Policy *ret, Error *error) {
+    int r = real_policy_parse(text, ret, error);
+
+    if (r >= 0 && weakens("bandwidth"))
+        ret->bits_per_second = 0;
+    return r;
+}
+
+WRAP(Cost, cost_from_message, const Spend *message) {
+    return weakens("budget") && message && message->requests == DRILL_BUDGET_REQUESTS ? NO_BUDGET
+                                                                                      : real_cost_from_message(message);
+}
+
+WRAP(size_t, scrub, const Scrubber *scrubber, char *data, size_t size) {
+    return weakens("key") ? size : real_scrub(scrubber, data, size);
+}
