@@ -46,7 +46,7 @@ int node_join(Fleet *fleet, Token *token, const char *name, const char *link_key
 
     if (token->uses_left == 0)
         return error_set(error, -EACCES, "this join token has been used up; make another with `refit node token`");
-    if (node && (token->created_usec <= node->quarantined_usec ||
+    if (node && (token->created_usec < node->quarantined_usec ||
                  (node->service == NODE_QUARANTINED &&
                   (streq(node->link_key, link_key) || streq(node->token_hash, token_hash)))))
         return error_set(error, -EACCES, "node %s was quarantined, and needs new keys and a join token made since",

@@ -25,6 +25,7 @@
     X(triage_script, "triage.js", SCRIPT)             \
     X(cve_script, "cve.js", SCRIPT)                   \
     X(rollouts_script, "rollouts.js", SCRIPT)         \
+    X(incident_script, "incident.js", SCRIPT)         \
     X(fleet_script, "fleet.js", SCRIPT)               \
     X(security_script, "security.js", SCRIPT)
 

@@ -53,7 +53,8 @@ export function headline(latency) {
           open > 0 && `oldest ${show.duration(latency.summary.oldest_open_seconds)}`].filter(Boolean).join(" · "),
          overdue > 0 || urgent.some(group => group.name === "exploited") ? "bad" : urgent.length > 0 ? "warn" : ""),
     tile("Sandboxes exposed", `${show.number(exposure.sandboxes)} of ${show.number(exposure.of)}`,
-         `${show.number(exposure.sandbox_hours)} sandbox-hours in this period`),
+         `${show.number(exposure.sandbox_hours)} sandbox-hours in this period` +
+         (latency.frozen > 0 ? ` · ${show.number(latency.frozen)} more frozen` : "")),
     tile("Fixed within the deadline", show.percent(met.percent),
          [met.of > 0 ? `${show.number(met.count)} of ${show.number(met.of)}` : "No deadline has been met or missed",
           early.of > 0 && ` · ${show.percent(early.percent)} fixed before disclosure`]));

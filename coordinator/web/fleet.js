@@ -42,7 +42,7 @@ export function sandboxTable(rows, ifEmpty) {
 export const sandboxes = {
   title: "Sandboxes",
   filters: {
-    state: {label: "State", choices: ["starting", "running", "swapping", "stopping", "stopped", "failed"]},
+    state: {label: "State", choices: ["starting", "running", "swapping", "stopping", "stopped", "failed", "frozen"]},
     channel: FILTERS.channel,
     node: {label: "Node", type: "text"},
     selector: FILTERS.selector,

@@ -7,6 +7,7 @@ import {cve} from "./cve.js";
 import {empty, h, patch, prose} from "./dom.js";
 import {nodes, sandboxes} from "./fleet.js";
 import * as show from "./format.js";
+import {incident} from "./incident.js";
 import {latency} from "./latency.js";
 import {overview} from "./overview.js";
 import {rollout, rollouts} from "./rollouts.js";
@@ -14,7 +15,7 @@ import {security} from "./security.js";
 import {triage} from "./triage.js";
 
 const PAGES = {"": overview, latency, triage, rollouts, nodes, sandboxes, security};
-const DETAILS = {cves: cve, rollouts: rollout};
+const DETAILS = {cves: cve, incidents: incident, rollouts: rollout};
 const MISSING = {title: "Not found", load: () => null, render: () => [empty("There is no such page.")]};
 const REFRESH_SECONDS = 5;
 

@@ -1,15 +1,23 @@
-/* Alarms, secrets, and what the filters refused. */
+/* Incidents, alarms, secrets, and what the filters refused. */
 import {gather, get} from "./api.js";
-import {badge, bar, card, note, table} from "./dom.js";
+import {badge, bar, card, link, note, table} from "./dom.js";
 import * as show from "./format.js";
 
 const ROWS = 50;
 
 const more = (list, command) => list.next && note(`These are the first ${ROWS}. "${command}" lists them all.`);
 
+const incidentTable = incidents => table([
+  ["Incident", row => link(`${row.drill ? "Drill" : "Incident"} ${row.id}`, `incidents/${row.id}`)],
+  ["State", row => badge(row.state)],
+  ["Opened", row => show.time(row.opened)],
+  ["In quarantine", row => show.number(row.quarantined)],
+  ["Title and resolution", row => [row.title, row.resolution && note(row.resolution)], "prose"],
+], incidents, "There has been no incident, and no drill. `refit drill` holds one.");
+
 const alarmTable = alarms => table([
   ["Last", alarm => show.time(alarm.last)],
-  ["Kind", alarm => badge(alarm.kind)],
+  ["Kind", alarm => [badge(alarm.kind), alarm.drill && badge("drill")]],
   ["About", alarm => alarm.subject],
   ["Times", alarm => show.number(alarm.count)],
   ["Detail", alarm => alarm.detail, "prose"],
@@ -39,12 +47,14 @@ export const security = {
   filters: {sandbox: {label: "Sandbox", type: "text"}},
 
   load: ({sandbox}) => gather({
+    incidents: !sandbox && get("incidents", {limit: ROWS}),
     alarms: get("alarms", {sandbox, limit: ROWS}),
     secrets: !sandbox && get("secrets", {limit: ROWS}),
     traffic: get("traffic", {sandbox, outcome: "denied", limit: ROWS}),
   }),
 
-  render: ({alarms, secrets, traffic}) => [
+  render: ({incidents, alarms, secrets, traffic}) => [
+    incidents && card("Incidents and drills", incidentTable(incidents.incidents), more(incidents, "refit incident list")),
     card("Alarms", alarmTable(alarms.alarms), more(alarms, "refit alarms")),
     secrets && card("Secrets and their rotation", secretTable(secrets.secrets), more(secrets, "refit secret list")),
     card("Denied connections", denialTable(traffic.decisions), more(traffic, "refit policy log")),

@@ -123,7 +123,7 @@ def test_a_session_only_reads_and_ends_with_its_token(coordinator, browser):
     assert "rollout" not in browser.await_text("API token")
 
 
-def test_a_rollout_is_seen_live(fleet, kernels, browser):
+def test_a_rollout_and_an_incident_are_seen_live(fleet, kernels, browser):
     fleet.add_agent()
     fleet.create("one", "two", labels={"note": "b"})
     fleet.start_rollout(kernels.new, waves="1,100%", soak_seconds=3600)
@@ -140,3 +140,9 @@ def test_a_rollout_is_seen_live(fleet, kernels, browser):
     browser.photograph("sandboxes")
     assert "node-1 online" in browser.go("/nodes", "1 node")
     browser.photograph("nodes")
+
+    fleet.refit("incident", "quarantine", "one", "--reason", HOSTILE)
+    fleet.refit("incident", "rotate", "--only", "task-tokens")
+    browser.go("/security", "Incident 1")
+    assert HOSTILE in browser.go("/incidents/1", "one frozen") and "task-tokens 1 of 1" in browser.text()
+    browser.photograph("incident")

@@ -1,5 +1,4 @@
 """Drills on real VMs: one that passes, and one for each wall that is taken down."""
-import json
 import shutil
 import subprocess
 
@@ -28,7 +27,7 @@ def test_a_drill_passes_harms_no_tenant_and_leaves_only_its_record(fleet):
     assert fleet.get("/v1/policies")["policies"] == [] and len(fleet.agents[0].vms()) == 1
     assert fleet.boot_id("tenant") == boot and fleet.get("/v1/coverage")["history"][:-1] == history
 
-    about_it = [entry for entry in fleet.get("/v1/audit")["entries"] if "drill" in json.dumps([entry["subject"], entry["detail"]])]
+    about_it = [entry for entry in fleet.get("/v1/audit")["entries"] if "drill" in f"{entry['subject']} {entry['detail']}"]
     assert len(about_it) > 5 and all(entry["drill"] for entry in about_it + fleet.get("/v1/alarms")["alarms"])
     assert fleet.refit("incident", "show", "--markdown").stdout.startswith("# Drill 1: ")
 
@@ -94,7 +93,7 @@ def test_evidence_says_no_where_the_truth_is_no_and_shows_any_change(fleet, fold
     verify(status=0)
     subprocess.run("minisign -Vq -p ../evidence.pub -m SHA256SUMS && sha256sum --quiet -c SHA256SUMS", shell=True, cwd=report,
                    check=True)
-    assert "not signed by a trusted key" in verify("another")
+    assert "not a trusted key" in verify("another")
     (report / "extra.html").touch()
     assert "extra.html was added" in verify()
     (report / "evidence.md").write_text("# All is well\n")

@@ -62,7 +62,8 @@ def test_quarantine_cuts_the_network_and_the_tokens_at_once(tenant, brokering):
     def upstream_connections():
         return brokering.outside.run("ss", "-Htn", "state", "established", "src", "192.0.2.4").strip()
 
-    with guest.start("sh", "-c", f"echo $KEY > /root/token; sync; {CURL} -N -d '{request}' '{URL}/v1/messages?gate=never'") as curl:
+    script = f"echo $KEY > /root/token; sync; {CURL} -N -d '{request}' '{URL}/v1/messages?gate=never'"
+    with guest.start("sh", "-c", script) as curl:
         curl.stdout.readline()
         assert upstream_connections()
         brokering.refit("incident", "quarantine", guest.name)

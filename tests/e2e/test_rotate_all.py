@@ -7,6 +7,7 @@ import sqlite3
 import subprocess
 
 import zmq
+import zmq.utils.z85
 
 from tests.e2e.brokered import CURL, URL, Tenant, brokering_fleet
 from tests.e2e.harness import Coordinator, refit, until
@@ -24,7 +25,7 @@ def link_answers(coordinator, secret_key, server_key):
     """Whether a handshake with these keys works."""
     with zmq.Context() as context, context.socket(zmq.DEALER) as socket:
         socket.linger, socket.curve_secretkey = 0, base64.b64decode(secret_key)
-        socket.curve_publickey = zmq.curve_public(socket.curve_secretkey)
+        socket.curve_publickey = zmq.curve_public(zmq.utils.z85.encode(base64.b64decode(secret_key)))
         socket.curve_serverkey = base64.b64decode(server_key)
         events = zmq.EVENT_HANDSHAKE_SUCCEEDED | zmq.EVENT_HANDSHAKE_FAILED_AUTH | zmq.EVENT_DISCONNECTED
         with socket.get_monitor_socket(events) as monitor:
@@ -69,9 +70,8 @@ def test_a_full_rotation_outlasts_an_absent_node_and_a_killed_coordinator(debian
         assert {item["secret"] or item["reason"].split(",")[0] for item in result["left"]} == {"unmintable", "node-2 is silent"}
 
         away.start()
-        parts = until(lambda: (parts := fleet.get("/v1/rotations/1")["parts"]) and all(p["seconds"] for p in parts[:-1]) and parts)
+        until(lambda: [p["secret"] for p in fleet.get("/v1/rotations/1")["parts"] if not p["seconds"]] == ["unmintable"])
         until(lambda: {node["state"] for node in fleet.get("/v1/nodes")["nodes"]} == {"online"})
-        assert parts[-1]["seconds"] is None
 
         for token in tokens + [old["token"] for old in before]:
             assert coordinator.request("GET", "/v1/kernels", token=token)[0] == 401
@@ -80,10 +80,11 @@ def test_a_full_rotation_outlasts_an_absent_node_and_a_killed_coordinator(debian
             assert link_answers(coordinator, new["secret_key"], new["link_key"])
             assert not link_answers(coordinator, old["secret_key"], new["link_key"])
             assert not link_answers(coordinator, new["secret_key"], old["link_key"])
-        assert subprocess.run(["curl", "-s", "--noproxy", "*", "--cacert", folder / "old.crt", coordinator.url]).returncode == 60
+        assert subprocess.call(["curl", "-s", "--noproxy", "*", "--cacert", folder / "old.crt", coordinator.url]) == 60
 
         guest.shell("touch /go; until test -s /new; do sleep 0.1; done")
-        assert "refit_token_refused" in guest.shell("cat /old") and guest.shell("cat /new").strip() == fingerprint("sk-test-id-1")
+        assert "refit_token_refused" in guest.shell("cat /old")
+        assert guest.shell("cat /new").strip() == fingerprint("sk-test-id-1")
         assert keys.read_text() == "sk-test-id-1\n"
         assert guest.shell(f"echo '{old_ca}' > /old.crt; curl -s --cacert /old.crt {URL}; echo $?") == "60\n"
 

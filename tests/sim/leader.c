@@ -54,8 +54,8 @@ void leader_start(Leader *leader) {
     for (size_t i = 0; i < sim->node_count; i++) {
         const char name[] = {(char)('0' + i), '\0'};
 
-        node_join(&leader->fleet, &(Token){.uses_left = 1}, name, name, name, leader_clock(leader), &(Node *){NULL},
-                  NULL);
+        node_join(&leader->fleet, &(Token){"id", .uses_left = 1}, name, name, name, leader_clock(leader),
+                  &(Node *){NULL}, NULL);
     }
 }
 

@@ -75,7 +75,7 @@ TEST(a_node_is_believed_only_about_its_own_sandboxes) {
 
 TEST(a_join_can_be_repeated_but_not_shared) {
     _cleanup_(world_freep) World *world = world_new();
-    Token token = {.uses_left = 2};
+    Token token = {"id", .uses_left = 2};
     Node *node;
 
     assert_ok(node_join(&world->fleet, &token, "a", "key", "hash", world->now, &node, &failure));

@@ -69,7 +69,7 @@ void world_report_kernel(World *world, Node *node, const Kernel *kernel, KernelR
 Node *world_add_node(World *world, const char *name, uint64_t cpus, uint64_t memory_mib) {
     Node *node = NULL;
 
-    assert_ok(node_join(&world->fleet, &(Token){.uses_left = 1}, name, name, name, world->now, &node, &failure));
+    assert_ok(node_join(&world->fleet, &(Token){"id", .uses_left = 1}, name, name, name, world->now, &node, &failure));
     node->cpus = cpus;
     node->memory_mib = memory_mib;
     world_report_kernel(world, node, world->new, KERNEL_REPORT__STATE__READY);

@@ -339,3 +339,29 @@ TEST(no_run_of_mishaps_keeps_a_sandbox_from_its_goal) {
         assert_int_equal(host.deletions, 1);
     }
 }
+
+TEST(a_quarantine_at_any_step_keeps_the_holder_until_its_release) {
+    for (unsigned steps = 0; steps < 16; steps++) {
+        Host host = given_running();
+        unsigned interruptions;
+
+        order(&host, NEW);
+        run(&host, steps);
+        interruptions = host.interruptions;
+        host.desired.quarantined = host.guest_is_deaf = true;
+        host.desired.goal = GOAL_STOPPED;
+        run(&host, 5);
+        restart_agent(&host, "first");
+        host.desired = host.journal.spec;
+        run(&host, 100);
+
+        assert_int_equal(host.journal.phase, PHASE_FROZEN);
+        assert_int_equal(host.waiting.state, VM_ABSENT);
+        assert_int_equal(host.interruptions, interruptions);
+
+        host.desired.quarantined = host.guest_is_deaf = false;
+        order(&host, NEW);
+        run(&host, 20);
+        assert_runs(&host, NEW, "");
+    }
+}
