@@ -8,15 +8,19 @@
 #define DEFAULT_URL "https://127.0.0.1:7440"
 
 typedef struct Settings {
-    const char *url;
+    Vector urls;
     const char *token;
 } Settings;
 
 static const Field settings_fields[] = {
-    {"url", FIELD_TEXT, offsetof(Settings, url)},
+    {"url", FIELD_LIST, offsetof(Settings, urls)},
     {"token", FIELD_TEXT, offsetof(Settings, token)},
     {0},
 };
+
+static void settings_done(Settings *settings) {
+    vector_done(&settings->urls);
+}
 
 static const char *variable(const char *name) {
     const char *value = getenv(name);
@@ -33,9 +37,9 @@ static char *settings_path(void) {
 }
 
 int remote_connect(Invocation *invocation) {
-    _cleanup_free_ char *path = settings_path();
+    _cleanup_free_ char *path = settings_path(), *urls = NULL;
     _cleanup_(document_done) Document document = {0};
-    Settings settings = {.url = DEFAULT_URL};
+    _cleanup_(settings_done) Settings settings = {0};
     Error *error = invocation->error;
 
     if (invocation->api.url)
@@ -45,15 +49,15 @@ int remote_connect(Invocation *invocation) {
         (document_read(path, &document, error) < 0 || schema_read(&document, settings_fields, &settings, error) < 0))
         return -EINVAL;
 
-    settings.url = variable("REFIT_URL") ?: settings.url;
+    urls = settings.urls.count > 0 ? strings_join(&settings.urls, ",") : xstrdup(DEFAULT_URL);
     settings.token = variable("REFIT_TOKEN") ?: settings.token;
 
-    if (url_parse_origin(settings.url, NULL, error) < 0)
+    free(TAKE_PTR(invocation->url));
+    if (api_parse_addresses(variable("REFIT_URL") ?: urls, &invocation->url, error) < 0)
         return error_prefix(error, -EINVAL, "%s", variable("REFIT_URL") ? "REFIT_URL" : path);
     if (!settings.token)
         return error_set(error, -EINVAL, "no API token: set REFIT_TOKEN, or \"token\" in %s", path);
 
-    string_replace(&invocation->url, settings.url);
     if (api_client_init(&invocation->api, invocation->url, settings.token) < 0)
         return error_set(error, -EINVAL, "%s does not hold a whole Refit token",
                          variable("REFIT_TOKEN") ? "REFIT_TOKEN" : path);

@@ -118,7 +118,7 @@ int file_read_text(const char *path, size_t limit, char **ret, Error *error) {
     return fd < 0 ? error_set(error, -errno, "cannot open %s: %m", path) : fd_read_text(fd, path, limit, ret, error);
 }
 
-static int sync_path(const char *path, Error *error) {
+int file_sync(const char *path, Error *error) {
     _cleanup_close_ int fd = open(path, O_RDONLY | O_CLOEXEC);
 
     if (fd < 0 || fsync(fd) < 0)
@@ -130,13 +130,13 @@ int file_commit(const char *from, const char *to, Error *error) {
     _cleanup_free_ char *folder = path_parent(to);
     int r;
 
-    r = sync_path(from, error);
+    r = file_sync(from, error);
     if (r < 0)
         return r;
 
     if (rename(from, to) < 0)
         return error_set(error, -errno, "cannot write %s: %m", to);
-    return sync_path(folder, error);
+    return file_sync(folder, error);
 }
 
 int file_write(const char *path, const void *data, size_t size, mode_t mode, Error *error) {

@@ -38,6 +38,8 @@ int fd_read_text(int fd, const char *name, size_t limit, char **ret, Error *erro
 int file_write(const char *path, const void *data, size_t size, mode_t mode, Error *error);
 int file_write_text(const char *path, const char *text, mode_t mode, Error *error);
 
+int file_sync(const char *path, Error *error);
+
 /* Syncs a finished file or folder and renames it into place. */
 int file_commit(const char *from, const char *to, Error *error);
 

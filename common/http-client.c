@@ -12,7 +12,7 @@
 #include "common/file.h"
 #include "common/text.h"
 
-#define CONNECT_TIMEOUT_SEC 10L
+#define CONNECT_TIMEOUT_USEC (10 * USEC_PER_SEC)
 #define STALL_TIMEOUT_SEC 300L
 
 DEFINE_CLEANUP(CURL *, curl_easy_cleanup)
@@ -49,6 +49,12 @@ static int on_progress(void *userdata, curl_off_t to_get, curl_off_t got, curl_o
     const HttpCall *call = userdata;
 
     return call->cancelled && *call->cancelled;
+}
+
+static int on_connected(void *was_sent, char *remote_ip, char *local_ip, int remote_port, int local_port) {
+    if (was_sent)
+        *(bool *)was_sent = true;
+    return CURL_PREREQFUNC_OK;
 }
 
 static int set_trust(CURL *curl, const HttpCall *call, Error *error) {
@@ -124,15 +130,18 @@ static void set_basics(Transfer *transfer) {
     curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, call->method);
     curl_easy_setopt(curl, CURLOPT_USERAGENT, "refit/" REFIT_VERSION);
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
-    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, CONNECT_TIMEOUT_SEC);
+    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS,
+                     (long)((call->connect_timeout_usec ?: CONNECT_TIMEOUT_USEC) / USEC_PER_MSEC));
     curl_easy_setopt(curl, CURLOPT_TCP_KEEPALIVE, 1L);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_body);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, transfer);
     curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, on_progress);
     curl_easy_setopt(curl, CURLOPT_XFERINFODATA, call);
     curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
+    curl_easy_setopt(curl, CURLOPT_PREREQFUNCTION, on_connected);
+    curl_easy_setopt(curl, CURLOPT_PREREQDATA, call->was_sent);
     curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
-    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, call->upload_fd ? 0L : STALL_TIMEOUT_SEC);
+    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, call->upload_fd || call->is_patient ? 0L : STALL_TIMEOUT_SEC);
     curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)(call->timeout_usec / USEC_PER_MSEC));
     curl_easy_setopt(curl, CURLOPT_RESUME_FROM_LARGE, (curl_off_t)call->resume_offset);
     curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, 256L * 1024);

@@ -31,7 +31,9 @@ typedef struct HttpCall {
     uint64_t resume_offset;
 
     const char *unix_socket; /* to dial instead of the URL's host */
-    usec_t timeout_usec;
+    usec_t timeout_usec, connect_timeout_usec;
+    bool is_patient; /* the server may be silent for any time */
+    bool *was_sent;  /* if it stays false, the server has seen nothing of the request */
 
     /* Receives the body of a 2xx reply instead of HttpReply. A negative return ends the call, and is its result. */
     int (*on_data)(const void *data, size_t size, void *userdata);

@@ -7,6 +7,7 @@
 #include "common/text.h"
 #include "coordinator/files.h"
 #include "coordinator/rollout/windows.h"
+#include "coordinator/store/database.h"
 #include "coordinator/webhooks/settings.h"
 #include "proto/link.h"
 #include "proto/secret.h"
@@ -20,6 +21,9 @@ typedef struct Settings {
 
 static const Field fields[] = {
     {"state", FIELD_TEXT, offsetof(Settings, state)},
+    {"database", FIELD_TEXT, offsetof(Settings, config.database)},
+    {"leader_timeout", FIELD_DURATION, offsetof(Settings, config.leader_timeout_usec), .min = 2 * USEC_PER_SEC,
+     .max = 10 * USEC_PER_MINUTE},
     {"api_listen", FIELD_TEXT, offsetof(Settings, api)},
     {"link_listen", FIELD_TEXT, offsetof(Settings, link)},
     {"tls_names", FIELD_LIST, offsetof(Settings, config.tls_names), .max = 253},
@@ -75,6 +79,11 @@ static int complete(CoordinatorConfig *config, const Settings *settings, const c
     config->secrets_key_file = settings->secrets_key_file ? path_beside(full_path ?: path, settings->secrets_key_file)
                                                           : xstrdup(SECRETS_KEY_PATH);
 
+    if (config->database && !database_is_shared(config->database))
+        return document_error(document, "database", error,
+                              "must look like postgresql://refit@db.example.com/refit; leave it out for SQLite");
+    config->database = config->database ?: DATABASE_PATH;
+
     if (address_parse(settings->api, &config->api) < 0)
         return document_error(document, "api_listen", error,
                               "must be an IP address and a port, such as 0.0.0.0:7440 or \"[::]:7440\"");
@@ -102,6 +111,7 @@ int coordinator_config_read(const char *path, CoordinatorConfig *config, Error *
                                                   .link = "127.0.0.1:7441",
                                                   .config.feed_sync_usec = USEC_PER_HOUR,
                                                   .config.lease_usec = USEC_PER_HOUR,
+                                                  .config.leader_timeout_usec = 10 * USEC_PER_SEC,
                                                   .config.denial_burst = 100};
     int r = 0;
 

@@ -11,6 +11,7 @@
 
 typedef struct CoordinatorConfig {
     char *state, *secrets_key_file;
+    const char *database; /* a URL, or the SQLite file in the state folder */
     Address api, link;
     Vector tls_names;
     Vector reporting_labels;
@@ -22,7 +23,7 @@ typedef struct CoordinatorConfig {
     Vector webhooks; /* of WebhookSettings */
 
     Document document;
-    usec_t feed_sync_usec, lease_usec;
+    usec_t feed_sync_usec, lease_usec, leader_timeout_usec;
 } CoordinatorConfig;
 
 /* With no `path`, reads the default file if there is one. */

@@ -2,16 +2,13 @@
  *
  * Each event changes the fleet in memory, and observe() passes every change on. Between events, settle()
  * draws the consequences and hands the whole to the store. Answers and orders leave once that has committed. */
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include "common/file.h"
 #include "common/log.h"
 #include "common/options.h"
 #include "common/program.h"
 #include "common/text.h"
 #include "coordinator/api/api.h"
-#include "coordinator/config.h"
+#include "coordinator/check.h"
 #include "coordinator/files.h"
 #include "coordinator/fleet/channels.h"
 #include "coordinator/fleet/containment.h"
@@ -22,6 +19,8 @@
 #include "coordinator/rollout/rollouts.h"
 #include "coordinator/secrets/holdings.h"
 #include "coordinator/secrets/secrets.h"
+#include "coordinator/state.h"
+#include "coordinator/transplant.h"
 
 #define ADMIN_TOKEN_NAME "admin"
 #define TICK_USEC (250 * USEC_PER_MSEC)
@@ -112,36 +111,23 @@ static int take_record(RecordKind kind, void *record, void *userdata, Error *err
     return fleet_index(&coordinator->fleet, kind, record, error);
 }
 
-/* The lock is held until the process ends. */
-static int open_state(Coordinator *coordinator, bool create, Error *error) {
-    const char *state = coordinator->config.state;
-    _cleanup_free_ char *database = path_join(state, DATABASE_PATH);
+static int open_state(Coordinator *coordinator, Purpose purpose, Error *error) {
+    const CoordinatorConfig *config = &coordinator->config;
+    Database *database = NULL;
     int r;
 
-    umask(077);
-    r = create ? folder_make(state, 0700, error) : 0;
+    r = state_enter(config, purpose == TO_CREATE, error);
+    if (r >= 0 && purpose == TO_CREATE)
+        r = state_check_no_other_fleet(config, error);
+    if (r >= 0)
+        r = state_lead(config, purpose, &database, error);
     if (r < 0)
         return r;
-    if (!create && access(database, F_OK) < 0 && errno == ENOENT)
-        return error_set(error, -ENOENT, "there is no fleet in %s; make one with --init", state);
-    if (chdir(state) < 0)
-        return error_set(error, -errno, "cannot enter %s: %m", state);
 
-    r = file_lock("lock", 3 * USEC_PER_SEC, error);
-    if (r < 0)
-        return r == -EBUSY ? error_set(error, r, "a coordinator is using %s; stop it first", state) : r;
-
-    r = store_open(DATABASE_PATH, create, &coordinator->store, error);
+    r = store_open(database, &coordinator->store, error);
     if (r >= 0)
         r = store_load(coordinator->store, take_record, coordinator, error);
-    if (r < 0)
-        return error_prefix(error, r, "cannot use %s", state);
-
-    if (create && coordinator->fleet.identity)
-        return error_set(error, -EEXIST, "%s holds a fleet already; --recover-admin replaces a lost token", state);
-    if (!create && !coordinator->fleet.identity)
-        return error_set(error, -ENOENT, "there is no fleet in %s; make one with --init", state);
-    return 0;
+    return r < 0 ? error_prefix(error, r, "cannot use %s", config->state) : 0;
 }
 
 static int create_fleet(Coordinator *coordinator, Error *error) {
@@ -184,16 +170,8 @@ static int issue_admin_token(Coordinator *coordinator, bool json, Error *error) 
 }
 
 /* The epoch follows the clock where it can, so that it also grows past a restored backup's. */
-static int take_the_lead(Coordinator *coordinator, Error *error) {
-    static const char *const folders[] = {KERNELS_FOLDER, IMAGES_FOLDER, FEEDS_FOLDER, UPLOADS_FOLDER};
+static int begin_epoch(Coordinator *coordinator, Error *error) {
     Identity *identity = coordinator->fleet.identity;
-
-    ARRAY_FOREACH(folder, folders, ELEMENTSOF(folders)) {
-        int r = folder_prepare(*folder, error);
-
-        if (r < 0)
-            return r;
-    }
 
     identity->epoch = MAX(identity->epoch + 1, now_realtime() / USEC_PER_SEC);
     fleet_save(&coordinator->fleet, RECORD_IDENTITY, identity);
@@ -272,9 +250,7 @@ static int serve(Coordinator *coordinator, Error *error) {
     sd_event *event = loop_new();
     int r;
 
-    log_as_daemon();
-    program_hide_memory();
-    r = take_the_lead(coordinator, error);
+    r = begin_epoch(coordinator, error);
     if (r < 0)
         return r;
 
@@ -299,14 +275,49 @@ static const Option options[] = {
     {"config", "FILE", "The configuration (default: " COORDINATOR_CONFIG_PATH ", if it exists)"},
     {"init", NULL, "Make the keys, the database and a first admin token, and exit"},
     {"recover-admin", NULL, "Replace that token, and exit; the coordinator must be stopped"},
+    {"check", NULL, "Check the configuration and this host, say how to mend each finding, and exit"},
+    {"restore", "FILE", "Make a fleet of a file from `refit backup`, and exit"},
+    {"move-database", NULL, "Move the fleet from SQLite to the configuration's PostgreSQL, and exit"},
     {"version", NULL, "Print the version"},
     {0},
 };
 
+static int start(Coordinator *coordinator, Purpose purpose, bool json, Error *error) {
+    int r;
+
+    coordinator->fleet =
+        (Fleet){.observer = observe, .userdata = coordinator, .denial_burst = coordinator->config.denial_burst};
+    coordinator->census = (Census){&coordinator->fleet, &coordinator->config.reporting_labels};
+    coordinator->keys = (Keys){&coordinator->fleet, &coordinator->config.tls_names};
+    coordinator->responder = (Responder){&coordinator->fleet, &coordinator->config.alarm_rules};
+    if (purpose == TO_SERVE) {
+        log_as_daemon();
+        program_hide_memory();
+    }
+
+    r = open_state(coordinator, purpose, error);
+    if (r >= 0 && purpose == TO_CREATE)
+        r = create_fleet(coordinator, error);
+    if (r >= 0)
+        r = keys_load(&coordinator->keys, error) ?: keys_export_certificate(&coordinator->keys, error);
+    if (r >= 0 && purpose != TO_CHANGE)
+        r = open_vault(coordinator, error);
+    if (r < 0)
+        return r;
+
+    return purpose == TO_SERVE ? serve(coordinator, error) : issue_admin_token(coordinator, json, error);
+}
+
+static int check(const CoordinatorConfig *config, bool json) {
+    Checklist list = coordinator_check(config);
+
+    return checklist_finish(&list, json);
+}
+
 static int run(int argc, char **argv, Error *error) {
     static Coordinator coordinator;
     _cleanup_(arguments_done) Arguments arguments = {0};
-    bool init, recover;
+    bool json;
     int r;
 
     r = daemon_arguments_parse(argc, argv, options, "Coordinates a fleet of sandboxes and their kernels.",
@@ -314,26 +325,24 @@ static int run(int argc, char **argv, Error *error) {
     if (r <= 0)
         return r;
 
-    init = arguments_flag(&arguments, "init");
-    recover = arguments_flag(&arguments, "recover-admin");
-    coordinator.fleet = (Fleet){.observer = observe, .userdata = &coordinator};
-    coordinator.census = (Census){&coordinator.fleet, &coordinator.config.reporting_labels};
-    coordinator.keys = (Keys){&coordinator.fleet, &coordinator.config.tls_names};
-    coordinator.responder = (Responder){&coordinator.fleet, &coordinator.config.alarm_rules};
+    json = arguments_flag(&arguments, "json");
+    if (json_object_size(arguments.options) > 1U + json + arguments_flag(&arguments, "config"))
+        return error_set(error, -EINVAL,
+                         "give only one of --init, --recover-admin, --check, --restore and --move-database");
 
     r = coordinator_config_read(arguments_value(&arguments, "config"), &coordinator.config, error);
-    coordinator.fleet.denial_burst = coordinator.config.denial_burst;
-    if (r >= 0)
-        r = open_state(&coordinator, init, error);
-    if (r >= 0 && init)
-        r = create_fleet(&coordinator, error);
-    if (r >= 0)
-        r = keys_load(&coordinator.keys, error) ?: keys_export_certificate(&coordinator.keys, error) ?: recover ? 0 : open_vault(&coordinator, error);
     if (r < 0)
         return r;
 
-    return init || recover ? issue_admin_token(&coordinator, arguments_flag(&arguments, "json"), error)
-                           : serve(&coordinator, error);
+    if (arguments_flag(&arguments, "check"))
+        return check(&coordinator.config, json);
+    if (arguments_flag(&arguments, "restore"))
+        return transplant_from_backup(&coordinator.config, arguments_value(&arguments, "restore"), json, error);
+    if (arguments_flag(&arguments, "move-database"))
+        return transplant_to_postgresql(&coordinator.config, json, error);
+    if (arguments_flag(&arguments, "init"))
+        return start(&coordinator, TO_CREATE, json, error);
+    return start(&coordinator, arguments_flag(&arguments, "recover-admin") ? TO_CHANGE : TO_SERVE, json, error);
 }
 
 int main(int argc, char **argv) {

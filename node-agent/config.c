@@ -4,11 +4,11 @@
 #include <unistd.h>
 
 #include "common/file.h"
-#include "common/http-client.h"
 #include "common/ip.h"
 #include "common/process.h"
 #include "common/schema.h"
 #include "common/text.h"
+#include "proto/api-client.h"
 #include "proto/boot.h"
 #include "proto/link.h"
 
@@ -21,11 +21,11 @@
 typedef struct Settings {
     AgentConfig config;
     const char *state, *join_token_file, *user, *vmm_program, *jailer_program, *upstream_ca_file, *metrics;
-    Vector trusted_keys, resolvers;
+    Vector coordinators, trusted_keys, resolvers;
 } Settings;
 
 static const Field fields[] = {
-    {"coordinator", FIELD_TEXT, offsetof(Settings, config.coordinator), .required = true},
+    {"coordinator", FIELD_LIST, offsetof(Settings, coordinators), .required = true},
     {"trusted_keys", FIELD_LIST, offsetof(Settings, trusted_keys), .required = true},
     {"join_token_file", FIELD_TEXT, offsetof(Settings, join_token_file)},
     {"name", FIELD_NAME, offsetof(Settings, config.name)},
@@ -58,6 +58,7 @@ static const Field fields[] = {
 };
 
 static void settings_done(Settings *settings) {
+    vector_done(&settings->coordinators);
     vector_done(&settings->trusted_keys);
     vector_done(&settings->resolvers);
 }
@@ -121,10 +122,12 @@ static int read_upstream_ca(AgentConfig *config, const char *given, const char *
 }
 
 static int complete(AgentConfig *config, const Settings *settings, const char *path, Error *error) {
+    _cleanup_free_ char *coordinators = strings_join(&settings->coordinators, ",");
+
     config->state = path_beside(path, settings->state);
     config->join_token_file = path_beside(path, settings->join_token_file);
 
-    if (url_parse_origin(config->coordinator, NULL, error) < 0)
+    if (api_parse_addresses(coordinators, &config->coordinator, error) < 0)
         return document_error(&config->document, "coordinator", error, "%s", error->message);
     if (keyring_load(&settings->trusted_keys, path, &config->trusted, error) < 0)
         return document_error(&config->document, "trusted_keys", error, "has a bad entry: %s", error->message);
@@ -182,6 +185,7 @@ int agent_config_read(const char *path, AgentConfig *config, Error *error) {
 }
 
 void agent_config_done(AgentConfig *config) {
+    free(config->coordinator);
     free(config->state);
     free(config->resolvers);
     free(config->upstream_ca);

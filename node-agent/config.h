@@ -21,7 +21,7 @@ typedef enum AcceleratorChoice {
 } AcceleratorChoice;
 
 typedef struct AgentConfig {
-    const char *coordinator;
+    char *coordinator; /* as an ApiClient has it */
     const char *name;
     char *state;
     char *join_token_file;

@@ -5,7 +5,6 @@
 #include "common/log.h"
 #include "common/text.h"
 
-#define IDENTITY_PATH "identity.json"
 #define IDENTITY_FORMAT 1
 #define RETRY_USEC_MAX (30 * USEC_PER_SEC)
 #define CHECK_TIMEOUT_USEC (10 * USEC_PER_SEC)
@@ -113,13 +112,15 @@ static int join(const AgentConfig *config, const ApiClient *joining, Identity *i
     return identity_replace(identity, &newer, error);
 }
 
-/* Only a token of its own coordinator's, and only if that has said that it no longer knows this node. */
+/* Only with a new token, and only if the coordinator no longer knows this node, or has gone back to an older key. */
 static bool should_join_anew(const Identity *identity, const ApiClient *joining) {
     HttpCall call = {.url = "/v1/link", .timeout_usec = CHECK_TIMEOUT_USEC};
     Digest hash;
+    int r;
 
     token_parse(joining->token, &hash, NULL);
-    return !streq(hash.hex, identity->join_token.hex) && api_call(&identity->keys.api, call, NULL, NULL) == -EACCES;
+    r = streq(hash.hex, identity->join_token.hex) ? 0 : api_call(&identity->keys.api, call, NULL, NULL);
+    return r == -EACCES || r == -EKEYREJECTED;
 }
 
 int identity_establish(const AgentConfig *config, const char *join_token, Identity *identity, Error *error) {

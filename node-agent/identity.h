@@ -6,6 +6,8 @@
 #include "proto/api-client.h"
 #include "proto/link.h"
 
+#define IDENTITY_PATH "identity.json"
+
 /* The node makes both itself. */
 typedef struct NodeKeys {
     LinkKey secret;

@@ -8,12 +8,14 @@
 #include "common/log.h"
 #include "common/options.h"
 #include "common/program.h"
+#include "node-agent/check.h"
 #include "node-agent/exporter.h"
 #include "node-agent/monitor/monitor.h"
 #include "proto/boot.h"
 
 static const Option options[] = {
     {"config", "FILE", "The configuration (default: " AGENT_CONFIG_PATH ")"},
+    {"check", NULL, "Check the configuration and this host, say how to mend each finding, and exit"},
     {"version", NULL, "Print the version"},
     {0},
 };
@@ -69,13 +71,31 @@ static int start(const char *config_path, Error *error) {
     return r < 0 ? r : serve(&config, r, join_token, &initramfs, error);
 }
 
+static int check(const char *config_path, bool json, Error *error) {
+    _cleanup_(agent_config_done) AgentConfig config = {0};
+    int r = agent_config_read(config_path, &config, error);
+    Checklist list;
+
+    if (r < 0)
+        return r;
+
+    list = agent_check(&config);
+    return checklist_finish(&list, json);
+}
+
 static int run(int argc, char **argv, Error *error) {
     _cleanup_(arguments_done) Arguments arguments = {0};
+    const char *config_path;
     int r;
 
     r = daemon_arguments_parse(argc, argv, options, "Runs the sandboxes on this host.",
                                "refit-agent --config agent.yaml", &arguments, error);
-    return r <= 0 ? r : start(arguments_value(&arguments, "config") ?: AGENT_CONFIG_PATH, error);
+    if (r <= 0)
+        return r;
+
+    config_path = arguments_value(&arguments, "config") ?: AGENT_CONFIG_PATH;
+    return arguments_flag(&arguments, "check") ? check(config_path, arguments_flag(&arguments, "json"), error)
+                                               : start(config_path, error);
 }
 
 int main(int argc, char **argv) {

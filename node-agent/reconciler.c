@@ -7,6 +7,7 @@
 #include "node-agent/sandbox/disk.h"
 #include "node-agent/sandbox/forerunner.h"
 #include "node-agent/sandbox/spares.h"
+#include "node-agent/strays.h"
 #include "proto/guest-channel.h"
 #include "proto/policy.h"
 #include "proto/revocation.h"
@@ -81,6 +82,8 @@ static void report_changes(Reconciler *reconciler) {
     _cleanup_free_ KernelReport *kernels = xcalloc(reconciler->kernels.count, sizeof(KernelReport));
     _cleanup_free_ SandboxReport *sandboxes = xcalloc(reconciler->sandboxes.count, sizeof(SandboxReport));
     _cleanup_vector_ Vector kernel_list = {0}, sandbox_list = {0};
+    _cleanup_strings_ Vector strays =
+        reconciler->owes_strays ? strays_list(&reconciler->sandboxes, &reconciler->network) : (Vector){0};
     NodeReport node = report_node(reconciler);
     Report report = REPORT__INIT;
     Host *host = &reconciler->host;
@@ -100,10 +103,14 @@ static void report_changes(Reconciler *reconciler) {
     report.node = link_hash_message(&node) != reconciler->reported_node_hash ? &node : NULL;
     report.sandboxes = (SandboxReport **)sandbox_list.items;
     report.n_sandboxes = sandbox_list.count;
+    report.strays = (SandboxSpec **)strays.items;
+    report.n_strays = strays.count;
 
-    if ((!report.node && report.n_sandboxes == 0) || !reconciler->send_report(&report, reconciler->userdata))
+    if ((!report.node && report.n_sandboxes + report.n_strays == 0) ||
+        !reconciler->send_report(&report, reconciler->userdata))
         return;
 
+    reconciler->owes_strays = false;
     reconciler->reported_node_hash = link_hash_message(&node);
     VECTOR_FOREACH(const SandboxReport, sent, &sandbox_list)
         ((Sandbox *)map_get(&reconciler->sandboxes, sent->id))->reported_hash = link_hash_message(sent);
@@ -317,7 +324,7 @@ int reconciler_take_desired(Reconciler *reconciler, const Desired *desired, Erro
 
         network_set_policy(&reconciler->network, specs[i].id.hex, find_policy(desired, desired->sandboxes[i]->policy));
         brokerage_set_allowance(&reconciler->brokerage, specs[i].id.hex, desired->sandboxes[i]->allowance);
-        sandbox->desired = specs[i];
+        sandbox->desired = spec_unless_outdated(&specs[i], &sandbox->journal);
         sandbox->desired_hash = link_hash_message(desired->sandboxes[i]);
     }
     drop_forgotten(reconciler);
@@ -337,6 +344,7 @@ int reconciler_take_desired(Reconciler *reconciler, const Desired *desired, Erro
 
 void reconciler_report_all(Reconciler *reconciler) {
     reconciler->reported_node_hash = 0;
+    reconciler->owes_strays = reconciler->has_snapshot;
     MAP_FOREACH(Sandbox, sandbox, &reconciler->sandboxes)
         sandbox->reported_hash = 0;
     on_change(reconciler);

@@ -14,7 +14,7 @@ typedef struct Reconciler {
     Vector kernels; /* the digests that the coordinator wants held ready */
     Digest spare_kernel;
     uint64_t generation;
-    bool has_snapshot;
+    bool has_snapshot, owes_strays;
     uint64_t reported_node_hash;
     uint64_t decisions[OUTCOME_COUNT], bytes_sent, bytes_received; /* by the gateway */
     Watch pass, tick;

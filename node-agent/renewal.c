@@ -67,14 +67,15 @@ static int take_reply(Identity *identity, Inquiry *inquiry) {
 static void finish_inquiry(void *job) {
     _cleanup_free_ Inquiry *inquiry = job;
     Renewal *renewal = inquiry->renewal;
+    _cleanup_free_ char *address = api_client_address(&renewal->identity->keys.api);
     int r = inquiry->result ?: take_reply(renewal->identity, inquiry);
 
     renewal->is_asking = false;
     renewal->retry_usec = r < 0 ? now_monotonic() + RETRY_USEC : 0;
     json_decref(inquiry->reply);
 
-    if (r > 0) {
-        log_info("the link has a new key or port");
+    if (r > 0 || (r == 0 && !streq(address, renewal->address))) {
+        log_info("the link has a new key or address");
         renewal->on_new_link(renewal->userdata);
     } else if (r < 0 && r != -ENOTCONN)
         log_warning("cannot ask the coordinator about its link: %s", inquiry->error.message);

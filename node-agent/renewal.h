@@ -15,6 +15,7 @@ typedef struct Renewal {
     void *userdata;
 
     Rounds wanted;
+    char *address; /* of the coordinator that the link leads to */
     bool is_asking;
     usec_t retry_usec;
 } Renewal;

@@ -4,6 +4,7 @@
 #include "common/text.h"
 
 #define RECONNECT_USEC_MAX USEC_PER_MINUTE
+#define SEARCH_USEC (SILENCE_USEC / 2) /* so that a new leader is found before it counts this node as silent */
 #define UNCONNECTED_POLL_USEC (100 * USEC_PER_MSEC)
 
 static bool send_message(Uplink *uplink, ToCoordinator *message) {
@@ -92,6 +93,7 @@ static int take_message(Uplink *uplink, const ToNode *message, Error *error) {
     if (!TAKE_VALUE(uplink->in_touch, true))
         log_info("in touch with the coordinator at %s", uplink->endpoint);
     uplink->reconnects = 0;
+    uplink->search_usec = now_monotonic() + SEARCH_USEC;
     uplink->reconnect_usec = now_monotonic() + SILENCE_USEC;
 
     r = message->desired ? reconciler_take_desired(uplink->reconciler, message->desired, error) : 0;
@@ -132,13 +134,14 @@ static int connect_socket(Uplink *uplink, Error *error) {
     const Identity *identity = uplink->identity;
     LinkKey public = link_key_public(&identity->keys.secret);
     ZmqSocket *socket = &uplink->socket;
-    _cleanup_free_ char *host = NULL;
+    _cleanup_free_ char *address = api_client_address(&identity->keys.api), *host = NULL;
     int r;
 
-    r = url_parse_origin(identity->keys.api.url, &host, error);
+    r = url_parse_origin(address, &host, error);
     if (r < 0)
         return r;
 
+    string_replace(&uplink->renewal.address, address);
     free(TAKE_VALUE(uplink->endpoint, xasprintf("tcp://%s:%" PRIu64, host, identity->link_port)));
     uplink->reconnect_usec = now_monotonic() + SILENCE_USEC + backoff_usec(uplink->reconnects++, RECONNECT_USEC_MAX);
     zmq_socket_close(socket);
@@ -166,6 +169,7 @@ static void reconnect(void *userdata) {
     Uplink *uplink = userdata;
     Error error;
 
+    uplink->in_touch = false;
     if (connect_socket(uplink, &error) < 0)
         log_warning("%s", error.message);
     watch_arm(&uplink->heartbeat, 0);
@@ -180,8 +184,10 @@ static void on_heartbeat(void *userdata) {
 
     if (now_monotonic() > uplink->reconnect_usec) {
         log_warning("no word from the coordinator at %s; sandboxes keep running", uplink->endpoint);
-        uplink->in_touch = false;
         reconnect(uplink);
+        renewal_ask(&uplink->renewal);
+    } else if (now_monotonic() > uplink->search_usec && strchr(uplink->identity->keys.api.url, ',')) {
+        uplink->search_usec = now_monotonic() + SEARCH_USEC;
         renewal_ask(&uplink->renewal);
     }
 

@@ -16,6 +16,7 @@ typedef struct Uplink {
     Watch heartbeat;
     uint64_t instance, sequence;
     usec_t reconnect_usec; /* when to give up on this socket, unless something is heard */
+    usec_t search_usec;    /* when to ask whether another coordinator leads */
     unsigned reconnects;
     bool in_touch;
     char last_complaint[ERROR_MESSAGE_SIZE];

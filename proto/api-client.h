@@ -1,4 +1,7 @@
-/* A client of the coordinator's HTTP API, for the command line and the agent. Calls block. */
+/* A client of the coordinator's HTTP API, for the command line and the agent. Calls block.
+ *
+ * Where there are standbys, only the leader listens. A call tries each address until one takes its request, and waits a
+ * while for a failover. A request that has left is never sent again. */
 #pragma once
 
 #include "common/http-client.h"
@@ -7,12 +10,20 @@
 
 /* It can be copied, as a thread must. */
 typedef struct ApiClient {
-    const char *url; /* not its own */
+    const char *url; /* not its own; one, or several with commas between */
     char token[TOKEN_LENGTH_MAX + 1];
     Pin pin;
 } ApiClient;
 
-/* The caller has checked `url` with url_parse_origin(). -EINVAL if `token` is not one. */
+#define API_ADDRESSES_MAX 16
+
+/* Checks each address, and gives them as a client wants them. Spaces around the commas do not count. */
+int api_parse_addresses(const char *text, char **ret, Error *error);
+
+/* The one that last took a request from this process, or else the first. */
+char *api_client_address(const ApiClient *client);
+
+/* `url` is from api_parse_addresses(). -EINVAL if `token` is not one. */
 int api_client_init(ApiClient *client, const char *url, const char *token);
 void api_client_set_pin(ApiClient *client, const Pin *pin);
 

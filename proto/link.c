@@ -1,5 +1,9 @@
 #include "proto/link.h"
 
+#include "common/digest.h"
+#include "common/schema.h"
+#include "proto/workload.h"
+
 #include <endian.h>
 #include <sodium.h>
 
@@ -73,4 +77,28 @@ Rounds rounds_read(const json_t *json) {
     rounds.tokens = json_count_at(json, "tokens");
     rounds.coordinator = json_count_at(json, "coordinator");
     return rounds;
+}
+
+const char *link_find_bad_spec_field(const SandboxSpec *message) {
+    const struct {
+        const char *name;
+        bool good;
+    } checks[] = {
+        {"id", id_is_valid(message->id)},
+        {"name", name_is_valid(message->name)},
+        {"goal", (unsigned)message->goal <= SANDBOX_SPEC__GOAL__REMOVED},
+        {"image", digest_is_valid(message->image)},
+        {"kernel", digest_is_valid(message->kernel)},
+        {"move", message->move >= 1 && message->move <= INT64_MAX},
+        {"workload", strlen(message->workload) <= WORKLOAD_SIZE_MAX},
+        {"drain_usec", message->drain_usec <= DRAIN_USEC_MAX},
+        {"cpus", message->cpus >= 1 && message->cpus <= SANDBOX_CPUS_MAX},
+        {"memory_mib", message->memory_mib >= SANDBOX_MEMORY_MIB_MIN && message->memory_mib <= SANDBOX_MEMORY_MIB_MAX},
+        {"disk_mib", message->disk_mib >= SANDBOX_DISK_MIB_MIN && message->disk_mib <= SANDBOX_DISK_MIB_MAX},
+    };
+
+    ARRAY_FOREACH(check, checks, ELEMENTSOF(checks))
+        if (!check->good)
+            return check->name;
+    return NULL;
 }

@@ -47,6 +47,9 @@ LinkKey link_key_public(const LinkKey *secret);
 json_t *rounds_describe(const Rounds *rounds);
 Rounds rounds_read(const json_t *json);
 
+/* NULL if there is none. */
+const char *link_find_bad_spec_field(const SandboxSpec *message);
+
 bool link_broker_report_is_sane(const BrokerReport *report);
 
 /* The ceilings that both ends put on a socket. */

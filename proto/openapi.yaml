@@ -982,6 +982,12 @@ paths:
       x-roles: *viewers
       responses: {"200": {$ref: "#/components/responses/Posture"}, default: *error}
 
+  /v1/backup:
+    get:
+      summary: A consistent copy of the coordinator's state, with its keys, as a tar under zstd
+      x-roles: *admins
+      responses: *download
+
   /v1/webhooks:
     get:
       summary: How the webhooks in the coordinator's configuration are faring
@@ -1126,7 +1132,7 @@ components:
       properties:
         kind:
           enum: [foreign-token, decoy-used, vmm-killed, denial-burst,
-                 rollout-halted, rolled-back, left-behind, deadline-missed, autopilot-failed, end-of-life]
+                 rollout-halted, rolled-back, left-behind, deadline-missed, unknown-kernel, autopilot-failed, end-of-life]
         subject: *text
         sandbox: *maybe
         node: *maybe

@@ -1,7 +1,5 @@
 #include "coordinator/advisor/sync.h"
 
-#include <unistd.h>
-
 #include "common/file.h"
 #include "common/http-client.h"
 #include "common/log.h"
@@ -18,6 +16,8 @@ typedef struct Sync {
 
     HttpValidators validators;
     Feed *feed; /* NULL if the source has not changed */
+    char *path; /* where it has been saved */
+    SharedFile file;
     int result;
     Error error;
 } Sync;
@@ -64,6 +64,11 @@ static int install(Sync *sync, const Feed *previous) {
     if (r < 0)
         return r;
 
+    sync->path = path_join(FEEDS_FOLDER, revision.hex);
+    r = shared_file_put(store_location(sync->syncer->store), sync->path, &sync->file, &sync->error);
+    if (r < 0)
+        return r;
+
     while (json_array_size(defects) > DEFECTS_LISTED_MAX)
         json_array_remove(defects, json_array_size(defects) - 1);
 
@@ -103,7 +108,7 @@ static void remove_unused_files(void *userdata) {
         MAP_FOREACH(const FeedSource, source, &syncer->fleet->feeds)
             used |= streq(source->revision, name);
         if (!used)
-            unlink(path);
+            store_remove_file(syncer->store, path);
     }
 }
 
@@ -133,6 +138,8 @@ static void finish(void *job) {
     }
 
     map_remove(&sync->syncer->busy, sync->source->name);
+    if (sync->result >= 0 && sync->path)
+        store_note_file(sync->syncer->store, sync->path, &sync->file);
     if (sync->result >= 0) {
         sync->source->synced_usec = now_realtime();
         string_replace(&sync->source->error, "");
@@ -146,6 +153,7 @@ static void finish(void *job) {
     }
 
     feed_free(sync->feed);
+    free(sync->path);
     store_when_settled(sync->syncer->store, remove_unused_files, sync->syncer);
     if (sync->request.done)
         sync->request.done(sync->source, sync->result, &sync->error, sync->request.userdata);

@@ -16,7 +16,7 @@ static const Route *const route_tables[] = {
     file_routes,     rollout_routes, feed_routes,    policy_routes, triage_routes,   cve_routes,
     coverage_routes, secret_routes,  alarm_routes,   plan_routes,   event_routes,    containment_routes,
     latency_routes,  metrics_routes, session_routes, audit_routes,  incident_routes, rotation_routes,
-    drill_routes,    posture_routes,
+    drill_routes,    posture_routes, backup_routes,
 };
 
 static const struct {

@@ -40,6 +40,7 @@ typedef struct Api {
     uint16_t link_port;
 
     HttpServer server;
+    bool is_backing_up;
     Vector followers; /* of the events */
     uint64_t noted_event, committed_event;
 } Api;
@@ -100,7 +101,7 @@ extern const Route access_routes[], node_routes[], kernel_routes[], image_routes
     file_routes[], rollout_routes[], feed_routes[], policy_routes[], triage_routes[], cve_routes[], coverage_routes[],
     secret_routes[], alarm_routes[], plan_routes[], event_routes[], containment_routes[], latency_routes[],
     metrics_routes[], session_routes[], audit_routes[], incident_routes[], rotation_routes[], drill_routes[],
-    posture_routes[];
+    posture_routes[], backup_routes[];
 
 /* Each of these ends the request. The first takes `body`, and returns 0. */
 int request_reply(Request *request, unsigned status, json_t *body);

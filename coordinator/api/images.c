@@ -23,6 +23,7 @@ typedef struct Import {
     const char *upload;
     Digest digest;
     uint64_t size;
+    SharedFile file;
     int result;
 } Import;
 
@@ -37,7 +38,7 @@ static int list_images(Request *request) {
     return request_reply_list(request, "images", &request->api->fleet->images, describe_image);
 }
 
-static int check_and_hash(Import *import, Error *error) {
+static int check_and_share(Import *import, Error *error) {
     _cleanup_close_ int fd = open(import->upload, O_RDONLY | O_CLOEXEC);
     Superblock super = {0};
     struct stat status;
@@ -52,7 +53,8 @@ static int check_and_hash(Import *import, Error *error) {
     if (import->size < le32toh(super.block_count) * (KIB << le32toh(super.log_block_size)))
         return error_set(error, -EINVAL, "the image is cut short: its filesystem is larger than the file");
 
-    return digest_of_file(import->upload, &import->digest, error);
+    return digest_of_file(import->upload, &import->digest, error)
+               ?: shared_file_put(store_location(import->request->api->store), import->upload, &import->file, error);
 }
 
 static void run_import(void *job) {
@@ -60,7 +62,7 @@ static void run_import(void *job) {
     Import *import = job;
     Error *error = &import->request->error;
 
-    import->result = check_and_hash(import, error);
+    import->result = check_and_share(import, error);
     if (import->result != -EMEDIUMTYPE)
         return;
 
@@ -69,7 +71,7 @@ static void run_import(void *job) {
     if (import->result < 0)
         import->result = error_prefix(error, import->result, "cannot make an image of this file");
     else if ((import->result = file_commit(image, import->upload, error)) >= 0)
-        import->result = check_and_hash(import, error);
+        import->result = check_and_share(import, error);
 }
 
 static bool image_is_used(const Fleet *fleet, const char *digest) {
@@ -92,7 +94,7 @@ static void remove_unused_files(void *userdata) {
         _cleanup_free_ char *path = path_join(IMAGES_FOLDER, digest);
 
         if (!image_is_used(api->fleet, digest))
-            unlink(path);
+            store_remove_file(api->store, path);
     }
 }
 
@@ -112,6 +114,7 @@ static void finish_import(void *job) {
         return;
     }
 
+    store_note_file(api->store, path, &import->file);
     image = record_new(RECORD_IMAGE);
     string_replace(&image->name, request->parameter);
     string_replace(&image->digest, import->digest.hex);

@@ -49,12 +49,12 @@ typedef struct Publication {
     Request *request;
     const char *upload;
     Kernel *kernel;
+    SharedFile file;
     int result;
 } Publication;
 
-static int check_and_keep(Publication *publication, Error *error) {
+static int check_and_share(Publication *publication, Error *error) {
     _cleanup_(bundle_freep) Bundle *bundle = NULL;
-    _cleanup_free_ char *path = NULL;
     const Manifest *manifest;
     Kernel *kernel;
 
@@ -72,14 +72,24 @@ static int check_and_keep(Publication *publication, Error *error) {
     kernel->source_released_usec = manifest->source_released_usec;
     kernel->built_usec = manifest->built_usec;
 
-    path = path_join(KERNELS_FOLDER, kernel->digest);
-    return file_commit(publication->upload, path, error);
+    return file_sync(publication->upload, error)
+               ?: shared_file_put(store_location(publication->request->api->store), publication->upload,
+                                  &publication->file, error);
+}
+
+static int keep(Publication *publication, Error *error) {
+    _cleanup_free_ char *path = path_join(KERNELS_FOLDER, publication->kernel->digest);
+    int r = file_commit(publication->upload, path, error);
+
+    if (r >= 0)
+        store_note_file(publication->request->api->store, path, &publication->file);
+    return r;
 }
 
 static void run_publication(void *job) {
     Publication *publication = job;
 
-    publication->result = check_and_keep(publication, &publication->request->error);
+    publication->result = check_and_share(publication, &publication->request->error);
 }
 
 /* Publishing again replaces the file and its signature, and keeps the rest. */
@@ -90,6 +100,8 @@ static void finish_publication(void *job) {
     Kernel *kernel = publication->kernel, *old;
     Channel *channel;
 
+    if (publication->result >= 0)
+        publication->result = keep(publication, &request->error);
     if (publication->result < 0) {
         record_free(RECORD_KERNEL, kernel);
         request_fail(request, publication->result);

@@ -123,7 +123,8 @@ typedef struct Node {
     usec_t heard_usec;  /* monotonic */
     usec_t clock_usec;  /* its own monotonic clock, in its last message */
     int64_t clock_skew_usec;
-    usec_t clash_usec; /* when a second agent last used its key */
+    usec_t clash_usec;       /* when a second agent last used its key */
+    bool has_unknown_kernel; /* since the last was published */
     struct Session *session;
 } Node;
 
@@ -288,6 +289,7 @@ typedef enum AlarmKind {
     ALARM_ROLLED_BACK,
     ALARM_LEFT_BEHIND,
     ALARM_DEADLINE_MISSED,
+    ALARM_UNKNOWN_KERNEL,
 
     /* An operator's token may raise these. */
     ALARM_AUTOPILOT_FAILED,

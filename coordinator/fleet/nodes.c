@@ -2,6 +2,7 @@
 
 #include "common/digest.h"
 #include "common/text.h"
+#include "coordinator/fleet/adoption.h"
 #include "coordinator/fleet/reports.h"
 #include "proto/link.h"
 
@@ -148,24 +149,34 @@ static void take_node_report(Fleet *fleet, Node *node, const NodeReport *report)
 
 int node_take_report(Fleet *fleet, Node *node, const Report *report, usec_t now, Error *error) {
     int r = report->node ? check_node_report(report->node, error) : 0;
+    _cleanup_vector_ Vector usable = {0};
 
-    if (report->n_sandboxes > NODE_SANDBOXES_MAX)
+    if (MAX(report->n_sandboxes, report->n_strays) > NODE_SANDBOXES_MAX)
         return error_set(error, -EBADMSG, "it reports on more than %d sandboxes", NODE_SANDBOXES_MAX);
 
-    for (size_t i = 0; r >= 0 && i < report->n_sandboxes; i++)
-        if (map_get(&node->sandboxes, report->sandboxes[i]->id))
+    for (size_t i = 0; r >= 0 && i < report->n_sandboxes; i++) {
+        const Sandbox *sandbox = map_get(&node->sandboxes, report->sandboxes[i]->id);
+
+        if (sandbox && !sandbox_awaits_kernel(fleet, sandbox, report->sandboxes[i], now)) {
             r = sandbox_check_report(fleet, report->sandboxes[i], error);
+            vector_push(&usable, report->sandboxes[i]);
+        }
+    }
+    for (size_t i = 0; r >= 0 && i < report->n_strays; i++)
+        r = sandbox_adopt(fleet, node, report->strays[i], now, error);
     if (r < 0)
         return r;
 
     if (report->node)
         take_node_report(fleet, node, report->node);
 
-    for (size_t i = 0; i < report->n_sandboxes; i++) {
-        Sandbox *sandbox = map_get(&node->sandboxes, report->sandboxes[i]->id);
+    VECTOR_FOREACH(const SandboxReport, one, &usable) {
+        Sandbox *sandbox = map_get(&node->sandboxes, one->id);
 
-        if (sandbox)
-            sandbox_take_report(fleet, sandbox, report->sandboxes[i], now);
+        if (sandbox) {
+            sandbox_catch_up(fleet, sandbox, one);
+            sandbox_take_report(fleet, sandbox, one, now);
+        }
     }
     return 0;
 }

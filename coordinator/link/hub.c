@@ -57,8 +57,9 @@ static Buffer pack(const Hub *hub, ToNode *message) {
     return message_pack(message);
 }
 
+/* A leader that wakes from a freeze must renew no lease and clear no drain. */
 static bool send_bytes(Hub *hub, const Route *route, const Buffer *bytes) {
-    return hub->port.socket &&
+    return hub->port.socket && store_is_leading(hub->store) &&
            zmq_socket_send(&hub->port, (ZmqFrame[]){{route->bytes, route->size}, {bytes->data, bytes->size}}, 2) >= 0;
 }
 
@@ -133,12 +134,22 @@ static void note_revocations(Hub *hub) {
         }
 }
 
+static void note_kernel(Hub *hub) {
+    MAP_FOREACH(Node, node, &hub->fleet->nodes)
+        if (node->session && TAKE_VALUE(node->has_unknown_kernel, false)) {
+            node->session->needs_report = true;
+            note_news(hub, node->session);
+        }
+}
+
 void hub_note(Hub *hub, Change change, RecordKind kind, void *record) {
     if (kind == RECORD_SANDBOX) {
         note_sandbox(hub, change, record);
         note_keys(hub, map_get(&hub->fleet->nodes, ((const Sandbox *)record)->node));
     } else if (kind == RECORD_NODE)
         note_keys(hub, record);
+    else if (kind == RECORD_KERNEL)
+        note_kernel(hub);
     else if (kind == RECORD_ROTATION)
         note_news_for_all(hub);
     else if (kind == RECORD_REVOCATION)

@@ -98,3 +98,8 @@ static char *decrypt(const uint8_t *key, const Secret *secret) {
 char *vault_decrypt(const Vault *vault, const Secret *secret) {
     return decrypt(vault->key, secret) ?: vault->old_key ? decrypt(vault->old_key, secret) : NULL;
 }
+
+void vault_close(Vault *vault) {
+    sodium_free(TAKE_PTR(vault->key));
+    sodium_free(TAKE_PTR(vault->old_key));
+}

@@ -13,6 +13,7 @@ typedef struct Vault {
 
 /* With `may_create`, a missing file is made. */
 int vault_open(const char *path, bool may_create, Vault *ret, Error *error);
+void vault_close(Vault *vault);
 
 /* Until the old key is dropped the file holds both, so that a crash at any moment loses no secret. */
 int vault_change_key(Vault *vault, Error *error);

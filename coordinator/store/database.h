@@ -2,23 +2,47 @@
  * parameters written $1, $2, ... in the order of their first use. */
 #pragma once
 
+#include "common/clock.h"
 #include "common/error.h"
 
-typedef struct Database Database;
+#define COLUMNS_MAX 128
+
+/* One connection, for one thread at a time. It is the first member of its driver's own struct. */
+typedef struct Database {
+    const struct Driver *driver;
+    char *location;
+    usec_t lead_timeout_usec; /* 0 unless it has a lead that it can lose */
+} Database;
 
 typedef struct Value {
     char *text; /* NULL for a number */
     int64_t number;
+    size_t size; /* if not 0, `text` is this many bytes of any kind */
 } Value;
 
 /* The values last until the callback returns. A negative return ends the query, and is its result. */
 typedef int (*RowCallback)(const Value *values, size_t count, void *userdata);
 
-/* Changes nothing in the file. */
-int database_open(const char *path, bool create, Database **ret, Error *error);
+typedef enum Access {
+    ACCESS_READ,
+    ACCESS_WRITE,
+    ACCESS_CREATE,
+} Access;
+
+/* Whether it is a PostgreSQL URL, and not the path of a SQLite file. */
+bool database_is_shared(const char *location);
+
+/* Changes nothing in the database. No error quotes a URL, which may hold a password. */
+int database_open(const char *location, Access access, Database **ret, Error *error);
+
+/* 1 if this connection now has the lead, which it keeps until it ends or is idle for `timeout`. 0 if another has. */
+int database_try_lead(Database *database, usec_t timeout, Error *error);
 
 /* From here on, a commit that has returned survives a power cut. */
 int database_make_durable(Database *database, Error *error);
+
+/* From here on, it reads the database as it is now. */
+int database_hold_snapshot(Database *database, Error *error);
 
 int database_has_table(Database *database, const char *name, Error *error);
 
@@ -28,6 +52,9 @@ int database_run(Database *database, const char *sql, Error *error);
 /* `on_row` may be NULL. */
 int database_query(Database *database, const char *sql, const Value *parameters, size_t count, RowCallback on_row,
                    void *userdata, Error *error);
+
+/* For a query that gives one number. `parameter` may be NULL. */
+int database_read_number(Database *database, const char *sql, const char *parameter, int64_t *ret, Error *error);
 
 void database_free(Database *database);
 DEFINE_CLEANUP(Database *, database_free)

@@ -111,16 +111,15 @@ const char *const migrations[] = {
     " kernel" TEXT ", vmm" TEXT ", vmm_digest" TEXT ", initramfs" TEXT ", other_kernels" TEXT ");"
 
     "CREATE TABLE samples (time_usec" NUMBER ", cohort" NUMBER ", count" NUMBER ","
-    " PRIMARY KEY (time_usec, cohort));",
+    " PRIMARY KEY (time_usec, cohort));"
+
+    "CREATE TABLE files (path" TEXT " PRIMARY KEY, id" TEXT ", size" NUMBER ", modified_nsec" NUMBER ");"
+
+    "CREATE TABLE file_parts (file" TEXT ", number" NUMBER ", data BYTEA NOT NULL, PRIMARY KEY (file, number));",
 
     NULL,
 };
 /* clang-format on */
-
-static int take_version(const Value *values, size_t count, void *userdata) {
-    *(int64_t *)userdata = values[0].number;
-    return 0;
-}
 
 static int apply_step(Database *database, const char *step, int64_t new_version, Error *error) {
     int r;
@@ -140,7 +139,7 @@ static int apply_step(Database *database, const char *step, int64_t new_version,
     return error_prefix(error, r, "cannot upgrade the database to version %" PRId64, new_version);
 }
 
-int migrations_apply(Database *database, const char *const *steps, Error *error) {
+int migrations_check(Database *database, const char *const *steps, Error *error) {
     int64_t version = 0, known = 0;
     int r;
 
@@ -149,17 +148,21 @@ int migrations_apply(Database *database, const char *const *steps, Error *error)
 
     r = database_has_table(database, "migrations", error);
     if (r > 0)
-        r = database_query(database, "SELECT COALESCE(MAX(version), 0) FROM migrations", NULL, 0, take_version,
-                           &version, error);
+        r = database_read_number(database, "SELECT COALESCE(MAX(version), 0) FROM migrations", NULL, &version, error);
     if (r < 0)
         return r;
     if (version < 0 || version > known)
         return error_set(error, -EPROTO,
                          "the database has version %" PRId64 " and this Refit knows up to %" PRId64 "; upgrade Refit",
                          version, known);
+    return (int)version;
+}
 
-    r = database_make_durable(database, error);
-    for (; r >= 0 && version < known; version++)
+int migrations_apply(Database *database, const char *const *steps, Error *error) {
+    int version = migrations_check(database, steps, error);
+    int r = version < 0 ? version : database_make_durable(database, error);
+
+    for (; r >= 0 && steps[version]; version++)
         r = apply_step(database, steps[version], version + 1, error);
     return r;
 }

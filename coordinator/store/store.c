@@ -5,10 +5,7 @@
 #include "common/log.h"
 #include "common/text.h"
 #include "coordinator/store/migrations.h"
-
-typedef struct Statements {
-    char *select, *order, *upsert, *delete;
-} Statements;
+#include "coordinator/store/statements.h"
 
 typedef struct Write {
     const char *sql;
@@ -34,6 +31,8 @@ struct Store {
     Batch open;
     Batch settled; /* only waiters */
 
+    _Atomic usec_t led_usec; /* monotonic: when the lead was last known to be ours */
+
     Worker *worker;
     Callback on_wants_flush;
     void *userdata;
@@ -44,49 +43,15 @@ struct Store {
     Error error;
 };
 
-/* Every name in these comes from record_types, and every value is a parameter. */
-static Statements make_statements(const RecordType *type) {
-    _cleanup_strings_ Vector names = {0}, keys = {0}, parameters = {0}, updates = {0}, matches = {0};
-    _cleanup_free_ char *name_list = NULL, *key_list = NULL, *parameter_list = NULL, *update_list = NULL,
-                        *match_list = NULL;
-
-    for (size_t i = 0; type->attributes[i].name; i++) {
-        const char *name = type->attributes[i].name;
-
-        strings_add(&names, name);
-        vector_push(&parameters, xasprintf("$%zu", i + 1));
-        if (i >= type->key_count)
-            vector_push(&updates, xasprintf("%s = excluded.%s", name, name));
-        else {
-            strings_add(&keys, name);
-            vector_push(&matches, xasprintf("%s = $%zu", name, i + 1));
-        }
-    }
-
-    name_list = strings_join(&names, ", ");
-    key_list = strings_join(&keys, ", ");
-    parameter_list = strings_join(&parameters, ", ");
-    update_list = strings_join(&updates, ", ");
-    match_list = strings_join(&matches, " AND ");
-    return (Statements){
-        xasprintf("SELECT %s FROM %s", name_list, type->name),
-        xasprintf("ORDER BY %s", key_list),
-        xasprintf("INSERT INTO %s (%s) VALUES (%s) ON CONFLICT (%s) DO UPDATE SET %s", type->name, name_list,
-                  parameter_list, key_list, update_list),
-        xasprintf("DELETE FROM %s WHERE %s", type->name, match_list),
-    };
-}
-
-int store_open(const char *path, bool create, Store **ret, Error *error) {
+int store_open(Database *database, Store **ret, Error *error) {
     _cleanup_(store_freep) Store *store = new0(Store);
     int r;
 
+    store->database = database;
     for (RecordKind kind = 0; kind < RECORD_KIND_COUNT; kind++)
-        store->statements[kind] = make_statements(&record_types[kind]);
+        store->statements[kind] = statements_make(&record_types[kind]);
 
-    r = database_open(path, create, &store->database, error);
-    if (r >= 0)
-        r = migrations_apply(store->database, migrations, error);
+    r = migrations_apply(database, migrations, error);
     if (r < 0)
         return r;
 
@@ -174,6 +139,34 @@ void store_note(Store *store, Change change, RecordKind kind, const void *record
     want_flush(store);
 }
 
+static void note_write(Store *store, const char *sql, const Value *values, size_t count) {
+    Write write = {sql, xmemdup(values, count * sizeof(Value)), count};
+
+    ARRAY_FOREACH(value, write.values, count)
+        value->text = value->text ? xstrdup(value->text) : NULL;
+    *ARRAY_APPEND(store->open.writes, store->open.write_count) = write;
+    want_flush(store);
+}
+
+const char *store_location(const Store *store) {
+    return store->database->location;
+}
+
+void store_note_file(Store *store, const char *path, const SharedFile *file) {
+    if (!database_is_shared(store_location(store)))
+        return;
+
+    note_write(store, FORGET_FILE_PARTS_SQL, &(Value){(char *)path}, 1);
+    note_write(store, FORGET_FILE_SQL, &(Value){(char *)path}, 1);
+    if (file)
+        note_write(store, NAME_FILE_SQL, NAME_FILE_VALUES(path, file), NAME_FILE_VALUE_COUNT);
+}
+
+void store_remove_file(Store *store, const char *path) {
+    unlink(path);
+    store_note_file(store, path, NULL);
+}
+
 void store_after_commit(Store *store, Callback callback, void *userdata) {
     *ARRAY_APPEND(store->open.waiters, store->open.waiter_count) = (Waiter){callback, userdata};
     want_flush(store);
@@ -246,16 +239,22 @@ static void batch_done(Batch *batch) {
     *batch = (Batch){0};
 }
 
-static int commit_batch(Database *database, const Batch *batch, Error *error) {
+static int commit_batch(Store *store, const Batch *batch, Error *error) {
+    Database *database = store->database;
     int r = database_run(database, "BEGIN", error);
+    usec_t asked_usec;
 
     for (size_t i = 0; r >= 0 && i < batch->write_count; i++)
         r = database_query(database, batch->writes[i].sql, batch->writes[i].values, batch->writes[i].count, NULL, NULL,
                            error);
+
+    asked_usec = now_monotonic();
     if (r >= 0)
         r = database_run(database, "COMMIT", error);
     if (r < 0)
         database_run(database, "ROLLBACK", NULL);
+    else
+        store->led_usec = asked_usec;
     return r;
 }
 
@@ -263,7 +262,7 @@ int store_commit(Store *store, Error *error) {
     _cleanup_(batch_done) Batch batch = TAKE_STRUCT(store->open);
 
     assert(!store->worker);
-    return commit_batch(store->database, &batch, error);
+    return commit_batch(store, &batch, error);
 }
 
 void store_start(Store *store, sd_event *event, Callback on_wants_flush, void *userdata) {
@@ -275,7 +274,7 @@ void store_start(Store *store, sd_event *event, Callback on_wants_flush, void *u
 static void run_commit(void *userdata) {
     Store *store = userdata;
 
-    store->result = commit_batch(store->database, &store->committing, &store->error);
+    store->result = commit_batch(store, &store->committing, &store->error);
 }
 
 static void wake_waiters(Batch *done) {
@@ -302,13 +301,29 @@ static void finish_commit(void *userdata) {
         want_flush(store);
 }
 
+/* Whether the lead was confirmed within this part of the time after which the database takes it away. */
+static bool was_confirmed_within(const Store *store, unsigned divisor) {
+    usec_t timeout = store->database->lead_timeout_usec, led = store->led_usec;
+
+    return timeout == 0 || now_monotonic() - led < timeout / divisor;
+}
+
+bool store_is_leading(const Store *store) {
+    return was_confirmed_within(store, 1);
+}
+
+void store_submit(Store *store, Callback run, Callback done, void *job) {
+    worker_submit(store->worker, run, done, job);
+}
+
+/* An empty commit keeps the lead, and proves it before anything that waits is let out. */
 void store_flush(Store *store) {
     if (store->is_committing)
         return;
 
     store->is_committing = true;
     store->committing = TAKE_STRUCT(store->open);
-    if (store->committing.write_count > 0)
+    if (store->committing.write_count > 0 || !was_confirmed_within(store, 4))
         worker_submit(store->worker, run_commit, finish_commit, store);
     else
         finish_commit(store);
@@ -324,11 +339,7 @@ void store_free(Store *store) {
     batch_done(&store->settled);
     batch_done(&store->committing);
 
-    ARRAY_FOREACH(statements, store->statements, RECORD_KIND_COUNT) {
-        free(statements->select);
-        free(statements->order);
-        free(statements->upsert);
-        free(statements->delete);
-    }
+    ARRAY_FOREACH(statements, store->statements, RECORD_KIND_COUNT)
+        statements_done(statements);
     free(store);
 }

@@ -6,10 +6,16 @@
 
 #include "common/worker.h"
 #include "coordinator/fleet/fleet.h"
+#include "coordinator/store/shared-files.h"
 
 typedef struct Store Store;
 
-int store_open(const char *path, bool create, Store **ret, Error *error);
+/* Takes `database`, even if it fails, and brings its tables up to date. The caller has the lead. */
+int store_open(Database *database, Store **ret, Error *error);
+const char *store_location(const Store *store);
+
+/* False from the moment at which another coordinator could have taken over. */
+bool store_is_leading(const Store *store);
 
 /* Passes every record, kind by kind and in the order of its key. `take` owns the record unless it fails. */
 int store_load(Store *store, int (*take)(RecordKind kind, void *record, void *userdata, Error *error), void *userdata,
@@ -17,6 +23,12 @@ int store_load(Store *store, int (*take)(RecordKind kind, void *record, void *us
 
 /* Copies the record as it is now into the open batch. */
 void store_note(Store *store, Change change, RecordKind kind, const void *record);
+
+/* Gives a name to what shared_file_put() stored. With NULL, takes the name away. */
+void store_note_file(Store *store, const char *path, const SharedFile *file);
+
+/* From the state folder, and from the standbys'. */
+void store_remove_file(Store *store, const char *path);
 
 /* Commits the open batch here and now. Only for use before store_start(). */
 int store_commit(Store *store, Error *error);
@@ -30,13 +42,15 @@ void store_after_commit(Store *store, Callback callback, void *userdata);
 /* Calls back at a moment when memory and disk agree, which is when a file that no record names can go. */
 void store_when_settled(Store *store, Callback callback, void *userdata);
 
+/* As worker_submit(), between two commits. */
+void store_submit(Store *store, Callback run, Callback done, void *job);
+
 typedef struct AuditQuery {
     uint64_t after, last, limit;
     uint64_t incident; /* 0 for all */
 } AuditQuery;
 
-/* Calls back with the entries, which last until it returns, or with NULL. All that has been noted so far is among them.
- */
+/* Calls back with the entries, which last until it returns, or with NULL. All noted so far is among them. */
 typedef void (*AuditCallback)(const Vector *entries, const Error *error, void *userdata);
 void store_read_audit(Store *store, const AuditQuery *query, AuditCallback callback, void *userdata);
 

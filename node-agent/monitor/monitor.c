@@ -23,7 +23,6 @@
 
 /* The monitor works inside the state folder, which keeps socket paths short. */
 #define VMS "vms"
-#define AGENT_FOLDER "agent"
 
 /* What a VMM needs beyond its guest's share. Emulation keeps the code that it has translated. */
 #define OVERHEAD_MIB 128

@@ -7,6 +7,9 @@
 
 #include "node-agent/config.h"
 
+/* In the state folder, for the half with no privilege. */
+#define AGENT_FOLDER "agent"
+
 /* Locks and prepares the state folder, and forks. The parent becomes the monitor, and exits when the child
  * does. The child drops its privilege and returns, in STATE/agent, with its socket to the monitor. */
 int monitor_split(const AgentConfig *config, Error *error);

@@ -91,7 +91,7 @@ static int run_nft(const char *commands, char **ret_output, Error *error) {
     return 0;
 }
 
-static int load_rules(Error *error) {
+int network_load_rules(Error *error) {
     int r = run_nft(rules, NULL, error);
 
     return r < 0 || listing ? r : run_nft("list ruleset", &listing, error);
@@ -102,7 +102,7 @@ int network_raise(int process_fd, Error *error) {
 
     if (home_fd < 0)
         return home_fd;
-    return load_rules(error) ?: interface_raise(TAP_NAME, GATEWAY_ADDRESS, GUEST_NETMASK, error);
+    return network_load_rules(error) ?: interface_raise(TAP_NAME, GATEWAY_ADDRESS, GUEST_NETMASK, error);
 }
 
 /* A monitor that has loaded none yet has nothing to compare with, and does so now. */
@@ -113,7 +113,7 @@ int network_repair(int process_fd, Error *error) {
 
     if (r < 0 || (listing && streq(found, listing)))
         return r;
-    return load_rules(error) ?: !streq(found, listing ?: "");
+    return network_load_rules(error) ?: !streq(found, listing ?: "");
 }
 
 static int listen_on(int type, uint16_t port, Fds *fds, Error *error) {

@@ -14,8 +14,9 @@
 /* It is down, and only `owner` can open it. */
 int network_make_tap(int process_fd, uid_t owner, Error *error);
 
-/* For a process in that namespace. */
+/* For a process in such a namespace. */
 int network_open_tap(void);
+int network_load_rules(Error *error);
 
 /* Loads the rules in one transaction, and only then brings the tap up. */
 int network_raise(int process_fd, Error *error);

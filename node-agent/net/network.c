@@ -121,6 +121,10 @@ static void save(Network *network, const Port *port, char *policy) {
     worker_submit(network->worker, run_save, free, xmemdup(&(Save){port->sandbox, policy}, sizeof(Save)));
 }
 
+const char *network_policy(Network *network, const char *sandbox) {
+    return find_port(network, sandbox)->policy;
+}
+
 void network_set_policy(Network *network, const char *sandbox, const char *text) {
     Port *port = find_port(network, sandbox);
 

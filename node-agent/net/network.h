@@ -27,6 +27,7 @@ int network_start(Network *network, const Map *sandboxes, Error *error);
 
 /* A sandbox's last policy is kept on disk, so that it holds while the coordinator is away. `text` may be "". */
 void network_set_policy(Network *network, const char *sandbox, const char *text);
+const char *network_policy(Network *network, const char *sandbox);
 
 /* `vm` is the id of the one that has the sandbox's disk, or "". `brokered` holds each NAME:PORT that is the broker's.
  */

@@ -63,37 +63,13 @@ static const char *const goal_names[] = {
     [GOAL_STOPPED] = "stopped", [GOAL_RUNNING] = "running", [GOAL_REMOVED] = "removed", NULL};
 
 /* The first field that is out of bounds, or NULL. */
-static const char *find_bad_field(const SandboxSpec *message) {
-    const struct {
-        const char *name;
-        bool good;
-    } checks[] = {
-        {"id", id_is_valid(message->id)},
-        {"name", name_is_valid(message->name)},
-        {"goal", (unsigned)message->goal <= SANDBOX_SPEC__GOAL__REMOVED},
-        {"image", digest_is_valid(message->image)},
-        {"kernel", digest_is_valid(message->kernel)},
-        {"move", message->move >= 1 && message->move <= INT64_MAX},
-        {"workload", strlen(message->workload) <= WORKLOAD_SIZE_MAX},
-        {"drain_usec", message->drain_usec <= DRAIN_USEC_MAX},
-        {"cpus", message->cpus >= 1 && message->cpus <= SANDBOX_CPUS_MAX},
-        {"memory_mib", message->memory_mib >= SANDBOX_MEMORY_MIB_MIN && message->memory_mib <= SANDBOX_MEMORY_MIB_MAX},
-        {"disk_mib", message->disk_mib >= SANDBOX_DISK_MIB_MIN && message->disk_mib <= SANDBOX_DISK_MIB_MAX},
-    };
-
-    ARRAY_FOREACH(check, checks, ELEMENTSOF(checks))
-        if (!check->good)
-            return check->name;
-    return NULL;
-}
-
 int spec_from_message(const SandboxSpec *message, Spec *ret, Error *error) {
     static const Goal goals[] = {
         [SANDBOX_SPEC__GOAL__STOPPED] = GOAL_STOPPED,
         [SANDBOX_SPEC__GOAL__RUNNING] = GOAL_RUNNING,
         [SANDBOX_SPEC__GOAL__REMOVED] = GOAL_REMOVED,
     };
-    const char *bad_field = find_bad_field(message);
+    const char *bad_field = link_find_bad_spec_field(message);
 
     if (bad_field)
         return error_set(error, -EBADMSG, "sandbox \"%.64s\" has a bad %s", message->id, bad_field);

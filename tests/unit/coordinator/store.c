@@ -1,5 +1,6 @@
 #include "coordinator/store/store.h"
 
+#include "coordinator/store/copy.h"
 #include "coordinator/store/migrations.h"
 #include "tests/unit/test.h"
 
@@ -52,11 +53,19 @@ static void note(Store *store, Change change, RecordKind kind) {
     record_free(kind, record);
 }
 
-TEST(every_kind_of_record_comes_back_as_it_was_committed) {
+/* The suite runs the tests named "store_" a second time, with a new PostgreSQL database. */
+static Database *given_database(void) {
+    Database *database = NULL;
+
+    assert_ok(database_open(getenv("REFIT_TEST_DATABASE") ?: "refit.db", ACCESS_CREATE, &database, &failure));
+    return database;
+}
+
+TEST(store_gives_back_every_kind_of_record_as_it_was_committed) {
     _cleanup_(store_freep) Store *store = NULL;
     size_t count = 0;
 
-    assert_ok(store_open("refit.db", true, &store, &failure));
+    assert_ok(store_open(given_database(), &store, &failure));
     for (RecordKind kind = 0; kind < RECORD_AUDIT; kind++) {
         note(store, CHANGE_SAVED, kind);
         note(store, CHANGE_SAVED, kind);
@@ -66,15 +75,18 @@ TEST(every_kind_of_record_comes_back_as_it_was_committed) {
     note(store, CHANGE_DELETED, RECORD_SANDBOX);
     store_free(TAKE_PTR(store));
 
-    assert_ok(store_open("refit.db", false, &store, &failure));
+    assert_ok(store_open(given_database(), &store, &failure));
     assert_ok(store_load(store, check_record, &count, &failure));
     assert_int_equal(count, RECORD_AUDIT - 1);
 }
 
 TEST(a_file_that_is_no_database_is_refused) {
+    Database *database = NULL;
     Store *store = NULL;
 
-    assert_true(store_open(given_file("refit.db", "these are my notes, not a database"), false, &store, &failure) < 0);
+    assert_ok(
+        database_open(given_file("refit.db", "these are my notes, not a database"), ACCESS_WRITE, &database, &failure));
+    assert_true(store_open(database, &store, &failure) < 0);
     assert_contains(failure.message, "refit.db");
 }
 
@@ -82,10 +94,9 @@ TEST(a_file_that_is_no_database_is_refused) {
 #define FIRST "CREATE TABLE first (a TEXT)"
 #define SECOND "CREATE TABLE second (a TEXT)"
 
-TEST(a_migration_runs_once_and_whole_or_not_at_all) {
-    _cleanup_(database_freep) Database *database = NULL;
+TEST(store_runs_a_migration_once_and_whole_or_not_at_all) {
+    _cleanup_(database_freep) Database *database = given_database();
 
-    assert_ok(database_open("refit.db", true, &database, &failure));
     assert_ok(migrations_apply(database, STEPS(FIRST), &failure));
 
     assert_true(migrations_apply(database, STEPS(FIRST, (SECOND "; NONSENSE")), &failure) < 0);
@@ -96,4 +107,38 @@ TEST(a_migration_runs_once_and_whole_or_not_at_all) {
     assert_int_equal(database_has_table(database, "second", &failure), 1);
 
     assert_refused(migrations_apply(database, STEPS(FIRST), &failure), -EPROTO, "upgrade Refit");
+}
+
+TEST(store_takes_broken_utf8) {
+    _cleanup_(database_freep) Database *database = given_database();
+    int64_t count = 0;
+
+    assert_ok(database_run(database, FIRST, &failure));
+    assert_ok(database_query(database, "INSERT INTO first VALUES ($1)", &(Value){"cut short: \xc3"}, 1, NULL, NULL,
+                             &failure));
+    assert_ok(
+        database_read_number(database, "SELECT COUNT(*) FROM first WHERE a LIKE $1", "cut short: %", &count, &failure));
+    assert_int_equal(count, 1);
+}
+
+TEST(store_copies_a_snapshot_and_nothing_that_came_later) {
+    _cleanup_(store_freep) Store *store = NULL, *copied = NULL;
+    _cleanup_(database_freep) Database *snapshot = NULL, *copy = NULL;
+    size_t count = 0;
+
+    assert_ok(store_open(given_database(), &store, &failure));
+    for (RecordKind kind = 0; kind < RECORD_AUDIT; kind++)
+        note(store, CHANGE_SAVED, kind);
+    assert_ok(store_commit(store, &failure));
+
+    assert_ok(database_open(store_location(store), ACCESS_READ, &snapshot, &failure));
+    assert_ok(database_hold_snapshot(snapshot, &failure));
+    note(store, CHANGE_DELETED, RECORD_SANDBOX);
+    assert_ok(store_commit(store, &failure));
+
+    assert_ok(database_open("copy.db", ACCESS_CREATE, &copy, &failure));
+    assert_ok(database_copy(snapshot, copy, &failure));
+    assert_ok(store_open(TAKE_PTR(copy), &copied, &failure));
+    assert_ok(store_load(copied, check_record, &count, &failure));
+    assert_int_equal(count, RECORD_AUDIT);
 }

@@ -1,0 +1,62 @@
+/* refit backup. */
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "cli/remote.h"
+#include "common/file.h"
+#include "common/text.h"
+
+typedef struct Saving {
+    int fd;
+    uint64_t size;
+    Hasher hasher;
+} Saving;
+
+static int save(const void *data, size_t size, void *userdata) {
+    Saving *saving = userdata;
+
+    saving->size += size;
+    hasher_add(&saving->hasher, data, size);
+    return write_all(saving->fd, data, size);
+}
+
+static int run_backup(Invocation *invocation) {
+    const char *path = operand(invocation, 0);
+    _cleanup_(scratch_removep) char *partial = xasprintf("%s" PARTIAL_MARK "XXXXXX", path);
+    _cleanup_close_ int fd = -1;
+    _cleanup_json_ json_t *result = NULL;
+    Saving saving = {.hasher = hasher_start()};
+    Error *error = invocation->error;
+    struct stat status;
+    int r;
+
+    if (lstat(path, &status) == 0 && !S_ISREG(status.st_mode))
+        return error_set(error, -EINVAL, "%s is not a file", path);
+
+    r = remote_connect(invocation);
+    if (r < 0)
+        return r;
+
+    saving.fd = fd = mkostemp(partial, O_CLOEXEC);
+    if (fd < 0)
+        return error_set(error, -errno, "cannot write %s: %m", path);
+
+    r = api_call(&invocation->api,
+                 (HttpCall){.url = "/v1/backup", .on_data = save, .userdata = &saving, .is_patient = true}, NULL,
+                 error);
+    if (r >= 0)
+        r = file_commit(partial, path, error);
+    if (r < 0)
+        return r;
+
+    result = JSON_OBJECT({"file", json_text(path)}, {"size", json_count(saving.size)},
+                         {"sha256", json_text(hasher_finish(&saving.hasher).hex)});
+    return print_outcome(invocation->json, result, "Wrote %s (%s). It holds the fleet's keys, so keep it secret.", path,
+                         FORMAT_SIZE(saving.size));
+}
+
+const Command backup_commands[] = {
+    {"backup", "FILE", 1, 1, "Save the coordinator's database, keys, kernels, images and feeds, while it runs",
+     "refit backup refit-backup.tar.zst", NULL, run_backup},
+    {0},
+};

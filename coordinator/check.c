@@ -1,0 +1,81 @@
+#include "coordinator/check.h"
+
+#include <sys/socket.h>
+
+#include "common/file.h"
+#include "common/text.h"
+#include "coordinator/files.h"
+#include "coordinator/secrets/vault.h"
+#include "coordinator/store/copy.h"
+
+#define WANTED_FREE_BYTES (5 * GIB)
+
+static char *state_path(const CoordinatorConfig *config, const char *path) {
+    return path[0] == '/' || database_is_shared(path) ? xstrdup(path) : path_join(config->state, path);
+}
+
+/* True if there is a fleet. */
+static bool check_database(Checklist *list, const CoordinatorConfig *config) {
+    _cleanup_(text_wipep) char *location = state_path(config, config->database);
+    _cleanup_(database_freep) Database *database = NULL;
+    bool is_shared = database_is_shared(location);
+    Error error;
+    int r = 0;
+
+    if (is_shared || path_exists(location))
+        r = database_open(location, ACCESS_READ, &database, &error);
+    if (database)
+        r = database_has_fleet(database, &error);
+
+    if (r < 0)
+        checklist_add(list, "database", SEVERITY_FAILURE,
+                      is_shared ? "See docs/standbys.md for what it needs."
+                                : "Use the right Refit, or restore a backup.",
+                      "%s", error.message);
+    else
+        checklist_add(list, "database", r > 0 ? SEVERITY_OK : SEVERITY_WARNING,
+                      "Make one with --init, --restore or --move-database.", "%s holds %s fleet",
+                      is_shared ? "PostgreSQL" : config->state, r > 0 ? "a" : "no");
+    return r > 0;
+}
+
+static void check_key(Checklist *list, const CoordinatorConfig *config) {
+    _cleanup_free_ char *path = state_path(config, config->secrets_key_file);
+    Vault vault;
+    Error error;
+
+    if (vault_open(path, false, &vault, &error) < 0)
+        checklist_add(list, "key", SEVERITY_FAILURE,
+                      "Copy it from a backup, or from another of the fleet's coordinators.", "%s", error.message);
+    else
+        checklist_add(list, "key", SEVERITY_OK, NULL, "%s is a key for the secrets", path);
+    vault_close(&vault);
+}
+
+/* A port that is taken may be taken by this very coordinator. */
+static void check_listener(Checklist *list, const char *name, const Address *address) {
+    _cleanup_free_ char *remedy = xasprintf("Set \"%s_listen\" to an address of this host that nodes can reach.", name);
+    _cleanup_close_ int fd = socket(address->any.sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    bool is_local = startswith(address->host, "127.") || streq(address->host, "::1");
+    socklen_t size = address->any.sa_family == AF_INET ? sizeof(struct sockaddr_in) : sizeof(struct sockaddr_in6);
+
+    if ((fd < 0 || bind(fd, &address->any, size) < 0) && errno != EADDRINUSE)
+        checklist_add(list, name, SEVERITY_FAILURE, remedy, "cannot listen on %s, port %u: %s", address->host,
+                      address->port, strerror(errno));
+    else
+        checklist_add(list, name, is_local ? SEVERITY_WARNING : SEVERITY_OK, remedy, "it is on %s, port %u%s",
+                      address->host, address->port, is_local ? ", which only this host can reach" : "");
+}
+
+Checklist coordinator_check(const CoordinatorConfig *config) {
+    Checklist list = {0};
+
+    checklist_add(&list, "config", SEVERITY_OK, NULL, "it is valid");
+    checklist_check_disk(&list, config->state, WANTED_FREE_BYTES);
+    if (check_database(&list, config))
+        check_key(&list, config);
+    check_listener(&list, "api", &config->api);
+    check_listener(&list, "link", &config->link);
+    checklist_check_clock(&list);
+    return list;
+}

@@ -1,0 +1,104 @@
+#include "coordinator/fleet/adoption.h"
+
+#include "common/digest.h"
+#include "common/text.h"
+#include "coordinator/fleet/alarms.h"
+#include "coordinator/fleet/audit.h"
+#include "coordinator/fleet/channels.h"
+#include "coordinator/fleet/policies.h"
+
+/* No token and no image can have these names. */
+#define ADOPTED_OWNER "(adopted)"
+#define UNKNOWN_IMAGE "(unknown)"
+
+static bool knows_kernel(Fleet *fleet, Node *node, const char *kernel, usec_t now) {
+    _cleanup_free_ char *subject = NULL, *detail = NULL;
+
+    if (map_get(&fleet->kernels, kernel))
+        return true;
+    if (TAKE_VALUE(node->has_unknown_kernel, true))
+        return false;
+
+    subject = xasprintf("node %s", node->name);
+    detail = xasprintf("it runs kernel " DIGEST_SHORT ", which this coordinator lacks; publish that again", kernel);
+    alarm_raise(fleet, ALARM_UNKNOWN_KERNEL, subject, detail, now);
+    return false;
+}
+
+static const char *find_image(const Fleet *fleet, const char *digest) {
+    MAP_FOREACH(const Image, image, &fleet->images)
+        if (streq(image->digest, digest))
+            return image->name;
+    return UNKNOWN_IMAGE;
+}
+
+static const StoredPolicy *find_policy(const Fleet *fleet, const char *digest) {
+    MAP_FOREACH(const StoredPolicy, policy, &fleet->policies)
+        if (streq(policy->digest, digest))
+            return policy;
+    return NULL;
+}
+
+int sandbox_adopt(Fleet *fleet, Node *node, const SandboxSpec *stray, usec_t now, Error *error) {
+    _cleanup_json_ json_t *workload = json_loads(stray->workload, 0, NULL);
+    _cleanup_free_ char *subject = NULL, *detail = NULL;
+    Sandbox *sandbox;
+
+    if (link_find_bad_spec_field(stray) || (!isempty(stray->workload) && !json_is_object(workload)))
+        return error_set(error, -EBADMSG, "its report on a sandbox that only it knows is out of bounds");
+    if (map_get(&fleet->sandboxes, stray->id) || map_get(&fleet->sandboxes_by_name, stray->id) ||
+        node->sandboxes.count >= NODE_SANDBOXES_MAX || !knows_kernel(fleet, node, stray->kernel, now))
+        return 0;
+
+    sandbox = record_new(RECORD_SANDBOX);
+    string_replace(&sandbox->id, stray->id);
+    string_replace(&sandbox->name, map_get(&fleet->sandboxes_by_name, stray->name) ? stray->id : stray->name);
+    string_replace(&sandbox->owner, ADOPTED_OWNER);
+    string_replace(&sandbox->node, node->name);
+    string_replace(&sandbox->channel, DEFAULT_CHANNEL);
+    string_replace(&sandbox->image, find_image(fleet, stray->image));
+    string_replace(&sandbox->image_digest, stray->image);
+    string_replace(&sandbox->labels, "{}");
+    string_replace(&sandbox->workload, stray->workload);
+    string_replace(&sandbox->ordered_kernel, stray->kernel);
+    string_replace(&sandbox->possible_kernels, stray->kernel);
+    sandbox_use_policy(sandbox, find_policy(fleet, stray->policy));
+
+    sandbox->cpus = stray->cpus;
+    sandbox->memory_mib = stray->memory_mib;
+    sandbox->disk_mib = stray->disk_mib;
+    sandbox->created_usec = now;
+    sandbox->goal = stray->goal;
+    sandbox->move = stray->move;
+    sandbox->drain_usec = stray->drain_usec;
+    fleet_add(fleet, RECORD_SANDBOX, sandbox);
+
+    subject = xasprintf("sandbox %s", sandbox->name);
+    detail = xasprintf("from node %s", node->name);
+    audit_add(fleet, &(Deed){ACTOR_REFIT, "adopt", subject, detail}, now);
+    return 0;
+}
+
+bool sandbox_awaits_kernel(Fleet *fleet, const Sandbox *sandbox, const SandboxReport *report, usec_t now) {
+    return report->move > sandbox->move && digest_is_valid(report->kernel) &&
+           !knows_kernel(fleet, map_get(&fleet->nodes, sandbox->node), report->kernel, now);
+}
+
+void sandbox_catch_up(Fleet *fleet, Sandbox *sandbox, const SandboxReport *report) {
+    bool is_stopped =
+        report->state == SANDBOX_REPORT__STATE__STOPPED || report->state == SANDBOX_REPORT__STATE__STOPPING;
+    bool is_ahead = report->move > sandbox->move && report->move < INT64_MAX;
+    bool was_stopped = report->move == sandbox->move && report->state == SANDBOX_REPORT__STATE__STOPPED &&
+                       sandbox->goal == SANDBOX_SPEC__GOAL__RUNNING && sandbox->incident == 0;
+
+    if (!is_ahead && !was_stopped)
+        return;
+
+    if (!isempty(report->kernel))
+        string_replace(&sandbox->ordered_kernel, report->kernel);
+    if (sandbox->goal != SANDBOX_SPEC__GOAL__REMOVED)
+        sandbox->goal = is_stopped ? SANDBOX_SPEC__GOAL__STOPPED : SANDBOX_SPEC__GOAL__RUNNING;
+    sandbox->move = report->move;
+    sandbox->is_parked = false;
+    fleet_save(fleet, RECORD_SANDBOX, sandbox);
+}

@@ -1,0 +1,137 @@
+#include "coordinator/state.h"
+
+#include <sys/stat.h>
+#include <systemd/sd-daemon.h>
+#include <unistd.h>
+
+#include "common/file.h"
+#include "common/log.h"
+#include "coordinator/files.h"
+#include "coordinator/store/copy.h"
+#include "coordinator/store/migrations.h"
+#include "coordinator/store/shared-files.h"
+
+#define STANDBY_POLL_USEC (250 * USEC_PER_MSEC)
+#define LEADER_ENDING_USEC USEC_PER_SEC
+
+static const char *describe_place(const CoordinatorConfig *config) {
+    return database_is_shared(config->database) ? "the PostgreSQL database" : config->state;
+}
+
+static int no_fleet(const CoordinatorConfig *config, Error *error) {
+    bool can_move = database_is_shared(config->database) && path_exists(DATABASE_PATH);
+
+    return error_set(error, -ENOENT, "there is no fleet in %s; %s", describe_place(config),
+                     can_move ? "--move-database moves this coordinator's there" : "make one with --init");
+}
+
+int state_enter(const CoordinatorConfig *config, bool create, Error *error) {
+    int r;
+
+    umask(077);
+    r = create || database_is_shared(config->database) ? folder_make(config->state, 0700, error) : 0;
+    if (r < 0)
+        return r;
+    if (chdir(config->state) < 0)
+        return errno == ENOENT ? no_fleet(config, error)
+                               : error_set(error, -errno, "cannot enter %s: %m", config->state);
+
+    r = file_lock("lock", 3 * USEC_PER_SEC, error);
+    if (r < 0)
+        return r == -EBUSY ? error_set(error, r, "a coordinator is using %s; stop it first", config->state) : r;
+    return files_prepare_folders(".", error);
+}
+
+/* Its kernels and images would make way for the other fleet's. */
+int state_check_no_other_fleet(const CoordinatorConfig *config, Error *error) {
+    if (database_is_shared(config->database) && path_exists(DATABASE_PATH))
+        return error_set(error, -EEXIST,
+                         "%s has a SQLite database too; use --move-database, or move " DATABASE_PATH " away",
+                         config->state);
+    return 0;
+}
+
+static int check_fleet(const CoordinatorConfig *config, Database *database, Purpose purpose, Error *error) {
+    int r = database_has_fleet(database, error);
+
+    if (r < 0)
+        return error_prefix(error, r, "cannot use %s", describe_place(config));
+    if (purpose == TO_CREATE)
+        return r > 0 ? error_set(error, -EEXIST, "%s holds a fleet already; --recover-admin replaces a lost token",
+                                 describe_place(config))
+                     : 0;
+    return r == 0 ? no_fleet(config, error) : state_check_no_other_fleet(config, error);
+}
+
+static void show_life(void *userdata) {
+    sd_notify(false, "WATCHDOG=1");
+}
+
+/* A file that the leader removes while it is being fetched is no fault. */
+static int stand_by(const CoordinatorConfig *config, Database *database, Error *error) {
+    int r;
+
+    log_info("standing by, while another coordinator leads");
+    sd_notify(false, "READY=1\nSTATUS=Standing by");
+
+    while ((r = database_try_lead(database, config->leader_timeout_usec, error)) == 0) {
+        r = migrations_check(database, migrations, error);
+        if (r >= 0)
+            r = shared_files_fetch(database, show_life, error);
+        if (r < 0 && r != -ESTALE)
+            return error_prefix(error, r, "cannot stand by");
+
+        show_life(NULL);
+        sleep_usec(STANDBY_POLL_USEC);
+    }
+    return r;
+}
+
+/* The server takes a moment to notice that a leader has just been stopped. */
+static int take_lead(const CoordinatorConfig *config, Database *database, Purpose purpose, Error *error) {
+    int r = database_try_lead(database, config->leader_timeout_usec, error);
+
+    if (r == 0 && purpose == TO_SERVE)
+        return stand_by(config, database, error);
+    if (r == 0) {
+        sleep_usec(LEADER_ENDING_USEC);
+        r = database_try_lead(database, config->leader_timeout_usec, error);
+    }
+    return r != 0 ? r : error_set(error, -EBUSY, "a coordinator is using the PostgreSQL database; stop them all first");
+}
+
+static int catch_up(Database *database, Error *error) {
+    sd_notify(false, "READY=1\nSTATUS=Leading");
+    return migrations_apply(database, migrations, error)
+               ?: shared_files_drop_unnamed(database, error)
+               ?: shared_files_fetch(database, show_life, error);
+}
+
+int state_lead(const CoordinatorConfig *config, Purpose purpose, Database **ret, Error *error) {
+    _cleanup_(database_freep) Database *database = NULL;
+    bool is_shared = database_is_shared(config->database);
+    int r;
+
+    if (purpose != TO_CREATE && !is_shared && !path_exists(DATABASE_PATH))
+        return no_fleet(config, error);
+
+    r = database_open(config->database, purpose == TO_CREATE ? ACCESS_CREATE : ACCESS_WRITE, &database, error);
+    if (r >= 0)
+        r = check_fleet(config, database, purpose, error);
+
+    /* Better to find this out now than at the moment of a failover. */
+    if (r >= 0 && is_shared && purpose == TO_SERVE && !path_exists(config->secrets_key_file))
+        r = error_set(error, -ENOENT, "there is no %s; copy it from another of the fleet's coordinators",
+                      config->secrets_key_file);
+    if (r >= 0)
+        r = take_lead(config, database, purpose, error);
+    if (r >= 0)
+        r = check_fleet(config, database, purpose, error);
+    if (r >= 0 && is_shared && purpose == TO_SERVE)
+        r = catch_up(database, error);
+    if (r < 0)
+        return r;
+
+    *ret = TAKE_PTR(database);
+    return 0;
+}

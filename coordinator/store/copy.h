@@ -1,0 +1,10 @@
+/* Copies a fleet from one database to another, of either kind. */
+#pragma once
+
+#include "coordinator/store/database.h"
+
+/* 1 if it holds a fleet. Refuses a database from a newer Refit, and changes nothing. */
+int database_has_fleet(Database *database, Error *error);
+
+/* All or nothing, with the state folder's files if `to` is shared. `from` is up to date, and `to` holds no fleet. */
+int database_copy(Database *from, Database *to, Error *error);

@@ -1,0 +1,222 @@
+/* The driver for PostgreSQL.
+ *
+ * The lead is an advisory lock on the very connection that writes, so whoever has lost it cannot write. That connection
+ * is never made anew. Nor is it pipelined: between the statements of a pipeline no idle timeout runs, and a leader that
+ * froze there would keep the lock. */
+#include <glib.h>
+#include <postgresql/libpq-fe.h>
+
+#include "common/map.h"
+#include "common/text.h"
+#include "coordinator/store/driver.h"
+
+#define SERVER_VERSION_MIN 140000 /* the first with idle_session_timeout */
+#define LEAD_LOCK "491327482228"  /* "refit" in ASCII */
+
+/* From the server's catalogue of types. */
+enum {
+    BYTEA_TYPE = 17,
+    BIGINT_TYPE = 20,
+};
+
+enum {
+    TEXT_FORMAT,
+    BINARY_FORMAT
+};
+
+typedef struct Prepared {
+    char *sql, *name;
+} Prepared;
+
+typedef struct Postgresql {
+    Database database;
+    PGconn *connection;
+    Map statements; /* by their SQL */
+} Postgresql;
+
+DEFINE_CLEANUP(PGresult *, PQclear)
+
+static int fail(const Postgresql *postgresql, Error *error) {
+    _cleanup_free_ char *reason = xstrdup(PQerrorMessage(postgresql->connection));
+
+    reason[strcspn(reason, "\n")] = '\0';
+    return error_set(error, -EIO, "PostgreSQL: %s", reason);
+}
+
+static bool has_worked(const PGresult *result) {
+    ExecStatusType status = PQresultStatus(result);
+
+    return status == PGRES_COMMAND_OK || status == PGRES_TUPLES_OK || status == PGRES_SINGLE_TUPLE;
+}
+
+static int run(Database *database, const char *sql, Error *error) {
+    Postgresql *postgresql = (Postgresql *)database;
+    _cleanup_(PQclearp) PGresult *result = PQexec(postgresql->connection, sql);
+
+    return has_worked(result) ? 0 : fail(postgresql, error);
+}
+
+static void ignore_notice(void *userdata, const char *message) {
+}
+
+/* What the URL says overrides the settings before it. libpq's own complaint about a bad one would quote it. */
+static int open_connection(Database *database, Access access, Error *error) {
+    const char *const keys[] = {"connect_timeout",  "keepalives_idle", "keepalives_interval", "tcp_user_timeout",
+                                "application_name", "dbname",          "client_encoding",     NULL};
+    const char *const values[] = {"10", "10", "5", "30000", "refit-coordinator", database->location, "UTF8", NULL};
+    PQconninfoOption *options = PQconninfoParse(database->location, NULL);
+    Postgresql *postgresql = (Postgresql *)database;
+    const char *encoding;
+
+    if (!options)
+        return error_set(error, -EINVAL, "the database's URL must look like postgresql://refit@db.example.com/refit");
+    PQconninfoFree(options);
+
+    postgresql->connection = must(PQconnectdbParams(keys, values, true));
+    if (PQstatus(postgresql->connection) != CONNECTION_OK)
+        return fail(postgresql, error);
+    PQsetNoticeProcessor(postgresql->connection, ignore_notice, NULL);
+
+    if (PQserverVersion(postgresql->connection) < SERVER_VERSION_MIN)
+        return error_set(error, -EPROTO, "PostgreSQL is older than version 14");
+
+    encoding = PQparameterStatus(postgresql->connection, "server_encoding") ?: "";
+    if (!streq(encoding, "UTF8") && !streq(encoding, "SQL_ASCII"))
+        return error_set(error, -EPROTO, "the database has the encoding %s; make it with ENCODING 'UTF8'", encoding);
+
+    /* A replica would grant the lock to a second leader. */
+    if (streq(PQparameterStatus(postgresql->connection, "in_hot_standby") ?: "", "on"))
+        return error_set(error, -EROFS, "PostgreSQL is a replica; add target_session_attrs=primary to the URL");
+    return run(database, "SET statement_timeout = 0", error);
+}
+
+/* The timeouts come first, so that there is no moment at which the lock is held without them. */
+static int try_lead(Database *database, usec_t timeout, Error *error) {
+    unsigned milliseconds = (unsigned)(timeout / USEC_PER_MSEC);
+    _cleanup_free_ char *settings = xasprintf("SET idle_session_timeout = %u; SET tcp_user_timeout = %u;"
+                                              "SET idle_in_transaction_session_timeout = %u",
+                                              milliseconds, milliseconds, milliseconds);
+    int64_t is_ours = 0;
+    int r;
+
+    r = run(database, settings, error);
+    if (r >= 0)
+        r = database_read_number(database, "SELECT pg_try_advisory_lock(" LEAD_LOCK ")::int::bigint", NULL, &is_ours,
+                                 error);
+    if (r < 0)
+        return r;
+
+    database->lead_timeout_usec = is_ours ? timeout : 0;
+    return is_ours != 0;
+}
+
+static const Prepared *prepare(Postgresql *postgresql, const char *sql) {
+    Prepared *prepared = map_get(&postgresql->statements, sql);
+    _cleanup_(PQclearp) PGresult *result = NULL;
+    _cleanup_free_ char *name = NULL;
+
+    if (prepared)
+        return prepared;
+
+    name = xasprintf("s%zu", postgresql->statements.count);
+    result = PQprepare(postgresql->connection, name, sql, 0, NULL);
+    if (!has_worked(result))
+        return NULL;
+
+    prepared = xmemdup(&(Prepared){xstrdup(sql), TAKE_PTR(name)}, sizeof(Prepared));
+    map_put(&postgresql->statements, prepared->sql, prepared);
+    return prepared;
+}
+
+/* The server refuses broken UTF-8, and no text may be able to stop the coordinator. */
+static char *format_parameter(const Value *value) {
+    char *valid, *copy;
+
+    if (!value->text)
+        return xasprintf("%" PRId64, value->number);
+
+    valid = g_utf8_make_valid(value->text, -1);
+    copy = xstrdup(valid);
+    g_free(valid);
+    return copy;
+}
+
+static bool send_query(Postgresql *postgresql, const Prepared *prepared, const Value *parameters, size_t count) {
+    _cleanup_strings_ Vector texts = {0};
+    int sizes[COLUMNS_MAX], formats[COLUMNS_MAX];
+    const char *data[COLUMNS_MAX];
+
+    for (size_t i = 0; i < count; i++) {
+        sizes[i] = (int)parameters[i].size;
+        formats[i] = sizes[i] > 0 ? BINARY_FORMAT : TEXT_FORMAT;
+        data[i] = sizes[i] > 0 ? parameters[i].text : format_parameter(&parameters[i]);
+        if (sizes[i] == 0)
+            vector_push(&texts, data[i]);
+    }
+
+    return PQsendQueryPrepared(postgresql->connection, prepared->name, (int)count, data, sizes, formats,
+                               BINARY_FORMAT) &&
+           PQsetSingleRowMode(postgresql->connection);
+}
+
+static int pass_row(const PGresult *result, RowCallback on_row, void *userdata) {
+    int count = MIN(PQnfields(result), COLUMNS_MAX);
+    Value values[COLUMNS_MAX];
+
+    for (int i = 0; i < count; i++) {
+        size_t size = (size_t)PQgetlength(result, 0, i);
+        char *data = PQgetvalue(result, 0, i);
+        uint64_t number = 0;
+
+        if (PQftype(result, i) == BIGINT_TYPE) {
+            memcpy(&number, data, MIN(size, sizeof(number)));
+            values[i] = (Value){.number = (int64_t)be64toh(number)};
+        } else
+            values[i] = (Value){data, .size = PQftype(result, i) == BYTEA_TYPE ? size : 0};
+    }
+    return on_row(values, (size_t)count, userdata);
+}
+
+static int query(Database *database, const char *sql, const Value *parameters, size_t count, RowCallback on_row,
+                 void *userdata, Error *error) {
+    Postgresql *postgresql = (Postgresql *)database;
+    const Prepared *prepared = prepare(postgresql, sql);
+    int r = 0;
+
+    if (!prepared || !send_query(postgresql, prepared, parameters, count))
+        return fail(postgresql, error);
+
+    /* Every result must be taken before the connection can be used again. */
+    for (PGresult *result; (result = PQgetResult(postgresql->connection)); PQclear(result)) {
+        if (r >= 0 && !has_worked(result))
+            r = fail(postgresql, error);
+        if (r >= 0 && on_row && PQntuples(result) > 0)
+            r = pass_row(result, on_row, userdata);
+    }
+    return MIN(r, 0);
+}
+
+static void close_connection(Database *database) {
+    Postgresql *postgresql = (Postgresql *)database;
+
+    MAP_FOREACH(Prepared, prepared, &postgresql->statements) {
+        free(prepared->sql);
+        free(prepared->name);
+        free(prepared);
+    }
+    map_done(&postgresql->statements);
+    PQfinish(postgresql->connection);
+}
+
+const Driver postgresql_driver = {
+    .size = sizeof(Postgresql),
+    .durable_sql = "SELECT set_config('synchronous_commit', 'on', false)"
+                   " WHERE current_setting('synchronous_commit') = 'off'",
+    .snapshot_sql = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SELECT 1",
+    .count_tables_sql = "SELECT COUNT(to_regclass($1))",
+    .open = open_connection,
+    .try_lead = try_lead,
+    .run = run,
+    .query = query,
+    .close = close_connection,
+};

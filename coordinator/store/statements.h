@@ -1,0 +1,11 @@
+/* The SQL for one kind of record. Parameters and columns are in the order of its attributes. */
+#pragma once
+
+#include "coordinator/fleet/model.h"
+
+typedef struct Statements {
+    char *select, *order, *upsert, *delete;
+} Statements;
+
+Statements statements_make(const RecordType *type);
+void statements_done(Statements *statements);
