@@ -939,7 +939,8 @@ paths:
       summary: Record a step at a secret's provider
       x-roles: *operators
       requestBody:
-        content: {application/json: {schema: {type: object, properties: {step: {enum: [minting, revoked-upstream]}}}}}
+        content:
+          application/json: {schema: {type: object, properties: {step: {enum: [minting, revoked-upstream]}, key_id: *text}}}
       responses: *one-rotation
 
   /v1/drills:
@@ -1356,6 +1357,7 @@ components:
         incident: *figure
         node: *maybe
         revokes_first: {type: boolean}
+        resumed: {type: boolean, description: Whether this request found it interrupted}
         author: *maybe
         started: *time
         ended: *time
@@ -1374,6 +1376,9 @@ components:
               problem: *maybe
               value: {enum: [null, unchanged, replaced, revoked, removed]}
               old_key_id: *maybe
+              new_key_id: *maybe
+              earlier_key_ids: *texts
+              revokes_first: {type: boolean}
               minting: {type: boolean}
               revoked_upstream: {type: boolean}
     Basis:
@@ -1608,7 +1613,9 @@ components:
         application/json: {schema: {type: object, properties: {rotations: {type: array, items: *Rotation}, next: *maybe}}}
     Targets:
       description: What it applied to
-      content: {application/json: {schema: {type: object, properties: {incident: *figure, node: *maybe, sandboxes: *texts}}}}
+      content:
+        application/json:
+          schema: {type: object, properties: {incident: *figure, node: *maybe, node_told: {type: boolean}, sandboxes: *texts}}
     Exhibit:
       description: A piece, in base64, and the size of the whole
       content: {application/json: {schema: {type: object, properties: {offset: *count, size: *count, data: *text}}}}

@@ -4,6 +4,8 @@ import pathlib
 
 import pytest
 
+from tests.postgresql import running_server
+
 
 def missing(what):
     if os.environ.get("CI"):
@@ -22,6 +24,12 @@ def data():
     if not os.environ.get("REFIT_TEST_DATA"):
         missing("the real advisories in REFIT_TEST_DATA")
     return pathlib.Path(os.environ["REFIT_TEST_DATA"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def postgresql():
+    with running_server() as server:
+        yield server
 
 
 def pytest_unconfigure(config):

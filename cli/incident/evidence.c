@@ -98,7 +98,7 @@ static int write_signed(const char *folder, const json_t *report, const SecretKe
     r = folder_make_empty(folder, error) ?: write_in(folder, "evidence.json", json, error);
     r = r ?: write_document(folder, "evidence.md", report, error) ?: write_document(folder, "evidence.html", report, error);
     r = r ?: checksums_make(folder, &sums, error);
-    if (r < 0)
+    if (r != 0)
         return r;
 
     signature = signature_make(key, SIGNATURE_LABEL, sums, strlen(sums));

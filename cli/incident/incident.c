@@ -17,7 +17,7 @@ static int run_open(Invocation *invocation) {
                                 json_count_at(incident, "id"));
 }
 
-/* The one that was named, or else the latest that is open and no drill. */
+/* The one that was named, or else the only one that is open and no drill. */
 static int post_to_incident(Invocation *invocation, const char *suffix, const char *key, json_t **ret) {
     _cleanup_free_ char *path = NULL, *id = NULL;
     _cleanup_json_ json_t *open = NULL;
@@ -29,6 +29,8 @@ static int post_to_incident(Invocation *invocation, const char *suffix, const ch
     latest = json_array_get(json_at(open, "incidents"), 0);
     if (r >= 0 && open && !latest)
         return error_set(invocation->error, -ENOENT, "no incident is open; name one with --incident");
+    if (json_array_size(json_at(open, "incidents")) > 1)
+        return error_set(invocation->error, -EINVAL, "several incidents are open; name one with --incident");
 
     id = xasprintf("%" PRIu64, json_count_at(latest, "id"));
     path = route("/v1/incidents/", option(invocation, "incident") ?: id, suffix);
@@ -196,13 +198,15 @@ static int run_quarantine(Invocation *invocation) {
                   count - json_array_size(unconfirmed));
 
     if (!invocation->json && node)
-        print_line(
-            "Node %s is shut out. It was told to freeze, and nothing that it says is believed, so that is unconfirmed.",
-            node);
+        print_line("Node %s is shut out. %s", node,
+                   json_is_true(json_at(reply, "node_told"))
+                       ? "It was told to freeze, and nothing that it says is believed, so that is unconfirmed."
+                       : "It could not be told to freeze, so its sandboxes may run on: stop the host yourself.");
     else if (!invocation->json && !isempty(names))
         print_line("Unconfirmed, and perhaps still running: %s", names);
     if (!invocation->json)
-        print_line("Next: refit incident rotate%s%s --dry-run", node ? " --node " : "", node ?: "");
+        print_line("Next: refit incident rotate --incident %" PRIu64 "%s%s --dry-run", json_count_at(reply, "incident"),
+                   node ? " --node " : "", node ?: "");
     return !node && !flag(invocation, "no-wait") && json_array_size(unconfirmed) > 0;
 }
 
@@ -222,7 +226,7 @@ static int run_release(Invocation *invocation) {
         "reason", "TEXT", "Why, for the record"                                     \
     }
 #define WHICH_OPTION \
-    { "incident", "ID", "The incident (default: the latest that is open)" }
+    { "incident", "ID", "The incident (default: the one that is open)" }
 
 static const Option which_options[] = {WHICH_OPTION, {0}};
 static const Option show_options[] = {{"markdown", NULL, "Print it as Markdown"}, {0}};

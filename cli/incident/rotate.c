@@ -133,7 +133,10 @@ static int replace_token(Rotator *rotator, const char *name, bool is_own) {
     token = token_generate(&pin);
     token_parse(token, &hash, NULL);
     r = keep_token(rotator, is_own ? OWN_TOKEN_NAME : file, token);
-    r = r ?: call(rotator, "PUT", path, json_build("{ss}", "sha256", hash.hex), NULL);
+    if (r < 0)
+        return r;
+
+    r = call(rotator, "PUT", path, json_build("{ss}", "sha256", hash.hex), NULL);
     if (!is_own || (r < 0 && r != -EACCES))
         return r == -ENOENT ? 0 : r;
 
@@ -177,15 +180,18 @@ static int replace_tokens(Rotator *rotator) {
     return r;
 }
 
-static int note_step(Rotator *rotator, const json_t *part, const char *step) {
+static int note_step(Rotator *rotator, const json_t *part, const char *step, const char *key_id) {
     _cleanup_free_ char *suffix = route("/secrets/", json_text_at(part, "secret"), NULL);
 
-    return update(rotator, "POST", suffix, json_build("{ss}", "step", step));
+    return update(rotator, "POST", suffix, json_build("{ss ss*}", "step", step, "key_id", key_id));
 }
 
 /* One secret's trouble holds up no other. */
 static int note_failure(Rotator *rotator, const json_t *part, const char *message) {
+    _cleanup_free_ char *note = xasprintf("Rotating secret %s: %s", json_text_at(part, "secret"), message);
+
     json_object_set_new(rotator->failures, json_text_at(part, "secret"), json_text(message));
+    incident_add_note(rotator->invocation, json_count_at(rotator->rotation, "incident"), text_disarm(note));
     return 0;
 }
 
@@ -202,7 +208,7 @@ static int mint_secret(Rotator *rotator, const json_t *part) {
         log_warning("An earlier run may have minted a key for %s that was never stored. Look for it at its provider.",
                     name);
 
-    r = note_step(rotator, part, "minting");
+    r = note_step(rotator, part, "minting", NULL);
     if (r < 0)
         return r;
     if (secret_value_mint(script, name, &value, error) < 0)
@@ -213,17 +219,35 @@ static int mint_secret(Rotator *rotator, const json_t *part) {
     return r < 0 && r != -ENOTCONN ? note_failure(rotator, part, error->message) : r;
 }
 
-/* Unless a node had it, a key that is still in use is left working. */
-static int revoke_secret(Rotator *rotator, const json_t *part) {
-    const char *script = find_script(rotator->revoke, part), *key_id = json_text_at(part, "old_key_id");
-    bool is_in_use = streq(json_text_at(part, "value"), "unchanged");
+static int revoke_key(Rotator *rotator, const json_t *part, const char *key_id) {
+    const char *script = find_script(rotator->revoke, part), *new_key_id = json_text_at(part, "new_key_id");
 
-    if (!script || isempty(key_id) || json_is_true(json_at(part, "revoked_upstream")) ||
-        (is_in_use && !json_is_true(json_at(rotator->rotation, "revokes_first"))))
+    if (!script || isempty(key_id))
         return 0;
-    if (secret_run_revoke(script, json_text_at(part, "secret"), key_id, "", rotator->invocation->error) < 0)
+    if (streq(key_id, new_key_id))
+        return note_failure(rotator, part, "its new key has the old one's id, so revoking that would end the new one");
+    if (secret_run_revoke(script, json_text_at(part, "secret"), key_id, new_key_id, rotator->invocation->error) < 0)
         return note_failure(rotator, part, rotator->invocation->error->message);
-    return note_step(rotator, part, "revoked-upstream");
+    return note_step(rotator, part, "revoked-upstream", key_id);
+}
+
+static int revoke_if_a_node_had_it(Rotator *rotator, const json_t *part) {
+    return json_is_true(json_at(part, "revokes_first")) && !json_is_true(json_at(part, "revoked_upstream"))
+               ? revoke_key(rotator, part, json_text_at(part, "old_key_id"))
+               : 0;
+}
+
+/* A key that is still in use is left working. */
+static int revoke_the_rest(Rotator *rotator, const json_t *part) {
+    int r = 0;
+
+    if (!json_is_true(json_at(part, "revokes_first")) && !json_is_true(json_at(part, "revoked_upstream")) &&
+        !streq(json_text_at(part, "value"), "unchanged"))
+        r = revoke_key(rotator, part, json_text_at(part, "old_key_id"));
+
+    JSON_FOREACH(key_id, json_at(part, "earlier_key_ids"))
+        r = r ?: revoke_key(rotator, part, json_string_value(key_id));
+    return r;
 }
 
 static int for_each_secret(Rotator *rotator, int (*step)(Rotator *, const json_t *)) {
@@ -258,6 +282,8 @@ static int await_nodes(Rotator *rotator) {
 
 /* NULL if nothing is, or would be, left undone about its value. */
 static const char *explain_value(const Rotator *rotator, const json_t *part, bool is_plan) {
+    if (streq(json_text_at(part, "value"), "revoked") && find_script(rotator->mint, part))
+        return "it stays revoked, until `refit secret set` gives it a new value";
     if (!streq(json_text_at(part, "value"), "unchanged"))
         return NULL;
     if (!find_script(rotator->mint, part))
@@ -292,8 +318,14 @@ static json_t *list_left(const Rotator *rotator, bool is_plan) {
         if (!isempty(secret)) {
             add_left(left, part, explain_value(rotator, part, is_plan));
             add_left(left, part, explain_old_key(rotator, part, is_plan));
-            if (!streq(json_text_at(part, "value"), "replaced") || !json_is_true(json_at(part, "revoked_upstream")))
-                add_left(left, part, json_string_value(json_object_get(rotator->failures, secret)));
+            add_left(left, part, json_string_value(json_object_get(rotator->failures, secret)));
+        }
+
+        JSON_FOREACH(key_id, json_at(part, "earlier_key_ids")) {
+            _cleanup_free_ char *what =
+                xasprintf("key %s, from an earlier rotation, is not known to be revoked", json_string_value(key_id));
+
+            add_left(left, part, is_plan && find_script(rotator->revoke, part) ? NULL : what);
         }
 
         JSON_FOREACH(missing, json_at(part, "missing")) {
@@ -327,6 +359,10 @@ static void print_rotation(const Rotator *rotator, bool is_plan) {
     else
         print_table(json_at(rotation, "parts"), columns);
 
+    JSON_FOREACH(part, json_at(rotation, "parts"))
+        if (is_plan && json_is_true(json_at(part, "revokes_first")) && find_script(rotator->revoke, part))
+            print_line("A quarantined node had %s, so it would be revoked first.", json_text_at(part, "secret"));
+
     if (json_array_size(left) > 0)
         puts(is_plan ? "\nThis could not be done:" : "\nNot done:");
     JSON_FOREACH(item, left)
@@ -337,24 +373,37 @@ static void print_rotation(const Rotator *rotator, bool is_plan) {
 }
 
 static int carry_out(Rotator *rotator) {
-    bool revokes_first = json_is_true(json_at(rotator->rotation, "revokes_first"));
     int r;
 
     log_info("Rotation %" PRIu64 " began at %.19sZ. If this is interrupted, run it again.",
              json_count_at(rotator->rotation, "id"), json_text_at(rotator->rotation, "started"));
-    r = replace_tokens(rotator);
-    if (r >= 0 && revokes_first)
-        r = for_each_secret(rotator, revoke_secret);
+    if (json_is_true(json_at(rotator->rotation, "resumed")))
+        log_warning(
+            "This goes on with that one. What it has replaced is not replaced again; run it once more for that.");
 
+    r = replace_tokens(rotator) ?: for_each_secret(rotator, revoke_if_a_node_had_it);
     r = r ?: for_each_secret(rotator, mint_secret) ?: await_nodes(rotator);
-    if (r >= 0 && !revokes_first)
-        r = for_each_secret(rotator, revoke_secret);
+    r = r ?: for_each_secret(rotator, revoke_the_rest);
     r = r ?: update(rotator, "POST", "/end", NULL);
 
     if (rotator->has_new_token)
         log_warning("The API tokens are replaced, and yours too. The new ones are in %s: give each to its user.",
                     rotator->tokens_folder);
     return r;
+}
+
+/* Before anything is changed. */
+static int check_tokens_folder(const Rotator *rotator) {
+    _cleanup_vector_ Vector kinds = arguments_values(&rotator->invocation->arguments, "only");
+    _cleanup_(scratch_removep) char *trial = NULL;
+    Error *error = rotator->invocation->error;
+
+    if (flag(rotator->invocation, "dry-run") ||
+        (!flag(rotator->invocation, "all") && !strings_contain(&kinds, "api-tokens")))
+        return 0;
+    if (folder_make(rotator->tokens_folder, 0700, error) < 0 || scratch_make(rotator->tokens_folder, &trial, error) < 0)
+        return error_prefix(error, -EINVAL, "--tokens-to must be a folder that can be written");
+    return 0;
 }
 
 int run_rotate_credentials(Invocation *invocation) {
@@ -366,7 +415,8 @@ int run_rotate_credentials(Invocation *invocation) {
     if (parse_duration(option(invocation, "deadline") ?: "1m", &rotator.patience_usec) < 0)
         return error_set(invocation->error, -EINVAL, "--deadline must be a time with its unit, such as 30s or 2h");
 
-    r = read_scripts(invocation, "mint", &rotator.mint) ?: read_scripts(invocation, "revoke", &rotator.revoke) ?: begin(&rotator);
+    r = read_scripts(invocation, "mint", &rotator.mint) ?: read_scripts(invocation, "revoke", &rotator.revoke);
+    r = r ?: check_tokens_folder(&rotator) ?: begin(&rotator);
     if (r >= 0 && !is_plan)
         r = carry_out(&rotator);
     if (r < 0)

@@ -72,10 +72,12 @@ static int replace_token(Request *request) {
     Token *token = NULL;
     int r = request_read_body(request, fields, &hash) ?: find_token(request, &token);
 
-    if (r >= 0 && !digest_is_valid(hash))
+    if (r != 0)
+        return r;
+    if (!digest_is_valid(hash))
         return document_error(&request->body, "sha256", &request->error, "must be a SHA-256 in hex");
 
-    r = r ?: token_replace(request->api->fleet, token, hash, &request->error);
+    r = token_replace(request->api->fleet, token, hash, &request->error);
     if (r >= 0 && token->role == ROLE_ADMIN)
         tokens_drop_join_tokens(request->api->fleet, UINT64_MAX);
     return r ?: request_reply(request, 200, describe_token(request, token));
@@ -174,7 +176,7 @@ static int join(Request *request) {
     r = r
             ?: node_join(fleet, map_get(&fleet->tokens, request->caller.token_hash.hex), body.name, body.link_key,
                          body.token_hash, clock_now(), &node, &request->error);
-    if (r < 0)
+    if (r != 0)
         return r;
 
     log_info("node %s has joined", node->name);

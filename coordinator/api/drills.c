@@ -70,7 +70,7 @@ static int start_drill(Request *request) {
     *setup = (Setup){request, {NULL, DEFAULT_IMAGE, DEFAULT_CHANNEL, request->caller.name, request->caller.id.hex}};
     r = request_read_body(request, fields, &setup->drill)
             ?: drill_choose_node(request->api->fleet, &setup->drill, clock_now(), &node, &request->error);
-    if (r < 0)
+    if (r != 0)
         return r;
 
     setup->drill.node = node->name;
@@ -152,7 +152,7 @@ static int end_drill(Request *request) {
     int r;
 
     r = request_read_body(request, fields, &ending) ?: find_drill(request, &drill);
-    if (r < 0)
+    if (r != 0)
         return r;
 
     result = ending.result ? json_format(ending.result, false) : xstrdup("");

@@ -65,8 +65,9 @@ static int add_note(Request *request) {
     Incident *incident;
     int r;
 
-    r = read_text(request, "text", AUDIT_DETAIL_MAX, &text)
-            ?: incident_find(request->api->fleet, request->parameter, &incident, &request->error);
+    r = read_text(request, "text", AUDIT_DETAIL_MAX, &text);
+    if (r >= 0)
+        r = incident_find(request->api->fleet, request->parameter, &incident, &request->error);
     if (r < 0)
         return r;
 
@@ -105,6 +106,7 @@ typedef struct Targets {
     bool stays_stopped;
 
     Node *node;
+    bool node_is_told;
     Vector sandboxes;
 } Targets;
 
@@ -158,7 +160,19 @@ static int reply_with_targets(Request *request, const Targets *targets, const In
         json_array_append_new(names, json_text(sandbox->name));
     return request_reply(request, 200,
                          JSON_OBJECT({"incident", incident ? json_count(incident->id) : json_null()},
-                                     {"node", json_text(targets->node_name)}, {"sandboxes", names}));
+                                     {"node", json_text(targets->node_name)},
+                                     {"node_told", json_boolean(targets->node_is_told)}, {"sandboxes", names}));
+}
+
+/* The open incident that holds them all already, or 0. */
+static uint64_t find_shared_incident(const Fleet *fleet, const Targets *targets) {
+    uint64_t id = targets->node ? 0 : ((const Sandbox *)targets->sandboxes.items[0])->incident;
+    const Incident *incident = id > 0 ? fleet->incidents.items[id - 1] : NULL;
+
+    VECTOR_FOREACH(const Sandbox, sandbox, &targets->sandboxes)
+        if (sandbox->incident != id)
+            return 0;
+    return incident && incident->closed_usec == 0 ? id : 0;
 }
 
 static int quarantine(Request *request) {
@@ -168,8 +182,10 @@ static int quarantine(Request *request) {
     Fleet *fleet = request->api->fleet;
     int r;
 
-    r = read_targets(request, false, &targets)
-            ?: request_choose_incident(request, targets.incident, &response.incident);
+    r = read_targets(request, false, &targets);
+    if (r >= 0)
+        r = request_choose_incident(request, targets.incident ?: find_shared_incident(fleet, &targets),
+                                    &response.incident);
     if (r < 0)
         return r;
     if (targets.node && targets.node->service == NODE_RETIRED)
@@ -187,6 +203,8 @@ static int quarantine(Request *request) {
     response.reason = targets.reason;
     response.incident =
         response.incident ?: incident_open(fleet, targets.reason ?: title, NULL, response.actor, response.now);
+    targets.node_is_told = targets.node && targets.node->session && node_is_enrolled(targets.node) &&
+                           !node_is_silent(targets.node, clock_now());
     if (targets.node)
         quarantine_node(fleet, targets.node, &response);
     VECTOR_FOREACH(Sandbox, sandbox, &targets.sandboxes)

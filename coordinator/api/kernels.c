@@ -160,7 +160,9 @@ static int revoke_kernel(Request *request) {
     json_t *list;
     int r;
 
-    r = request_read_body(request, fields, &body) ?: kernel_find(fleet, request->parameter, &kernel, &request->error);
+    r = request_read_body(request, fields, &body);
+    if (r >= 0)
+        r = kernel_find(fleet, request->parameter, &kernel, &request->error);
     if (r >= 0 && revocation_verify(request->api->trusted, kernel->digest, body.signature, &request->error) < 0)
         r = error_prefix(&request->error, -EINVAL, "the revocation is refused");
     if (r >= 0)

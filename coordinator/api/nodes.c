@@ -88,7 +88,7 @@ static int set_service(Request *request, Service service) {
 
     r = request_read_body(request, fields + (service != NODE_DRAINED), &drain)
             ?: node_find(fleet, request->parameter, &node, &request->error);
-    if (r < 0)
+    if (r != 0)
         return r;
     if (!node_is_enrolled(node) && service != NODE_RETIRED)
         return error_set(&request->error, -EBUSY, "node %s is %s, and returns only by joining anew", node->name,

@@ -112,8 +112,9 @@ static int compare_kernels(Errand *errand) {
     Error error;
     int r;
 
-    r = advisor_knowledge(advisor, &knowledge, &error)
-            ?: advisor_judgements(advisor, proposal->draft->to_kernel, &after, &error);
+    r = advisor_knowledge(advisor, &knowledge, &error);
+    if (r >= 0)
+        r = advisor_judgements(advisor, proposal->draft->to_kernel, &after, &error);
     VECTOR_FOREACH(const char, digest, &proposal->leaving)
         if (r >= 0 && (r = advisor_judgements(advisor, digest, &judgements, &error)) >= 0)
             vector_push(&before, judgements);

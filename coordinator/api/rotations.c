@@ -33,7 +33,8 @@ static json_t *describe_part(const Api *api, const Rotation *rotation, const Rot
                         : secret->version > part->version ? "replaced"
                         : isempty(secret->ciphertext)     ? "revoked"
                                                           : "unchanged";
-    bool is_done = part->done_usec > 0;
+    _cleanup_strings_ Vector earlier = rotation_list_unrevoked(api->fleet, rotation, part);
+    bool is_done = part->done_usec > 0, is_replaced = secret && secret->version > part->version;
 
     return JSON_OBJECT(
         {"kind", json_text(credential_kind_names[part->kind])}, {"secret", json_text(part->secret)},
@@ -41,6 +42,8 @@ static json_t *describe_part(const Api *api, const Rotation *rotation, const Rot
         {"seconds", is_done ? json_seconds(part->done_usec - rotation->started_usec) : json_null()},
         {"missing", is_done ? json_array() : describe_missing(api->fleet, part, &missing)},
         {"problem", json_text(part->problem)}, {"value", json_text(value)}, {"old_key_id", json_text(part->key_id)},
+        {"new_key_id", json_text(is_replaced ? secret->key_id : "")}, {"earlier_key_ids", json_texts(&earlier)},
+        {"revokes_first", json_boolean(rotation_revokes_first(api->fleet, rotation, part))},
         {"minting", json_boolean(part->is_minting)}, {"revoked_upstream", json_boolean(part->is_revoked_upstream)});
 }
 
@@ -54,8 +57,9 @@ static json_t *describe_rotation(const Request *request, const void *record) {
     return JSON_OBJECT({"id", rotation->id > 0 ? json_count(rotation->id) : json_null()},
                        {"incident", rotation->incident > 0 ? json_count(rotation->incident) : json_null()},
                        {"node", json_text(rotation->node)}, {"revokes_first", json_boolean(rotation->revokes_first)},
-                       {"author", json_text(rotation->author)}, {"started", json_time(rotation->started_usec)},
-                       {"ended", json_time(rotation->ended_usec)}, {"pin", json_text(pin)}, {"parts", parts});
+                       {"resumed", json_false()}, {"author", json_text(rotation->author)},
+                       {"started", json_time(rotation->started_usec)}, {"ended", json_time(rotation->ended_usec)},
+                       {"pin", json_text(pin)}, {"parts", parts});
 }
 
 static int list_rotations(Request *request) {
@@ -118,7 +122,9 @@ static int list_secrets(Request *request, RotationBody *body, const Incident *in
         MAP_FOREACH(const Secret, secret, &fleet->secrets)
             if (!drill_that_owns(fleet, secret->name))
                 strings_add(&body->secrets, secret->name);
-    } else if (incident)
+    } else if (body->incident == 0 && incidents_count_open(fleet) > 1)
+        return error_set(&request->error, -EINVAL, "several incidents are open; name one with --incident");
+    else if (incident)
         body->secrets = list_split(incident->secrets);
     else
         return error_set(&request->error, -EINVAL,
@@ -154,7 +160,7 @@ static int start_rotation(Request *request) {
     const char *actor = request->caller.name;
     usec_t now = now_realtime();
     Api *api = request->api;
-    Incident *incident;
+    Incident *incident = NULL;
     Rotation *rotation;
     unsigned kinds = 0;
     int r;
@@ -168,9 +174,14 @@ static int start_rotation(Request *request) {
 
     draft = rotation_draft(api->fleet, kinds, &body.secrets, body.node, now);
     draft->revokes_first = body.node || (incident && !isempty(incident->nodes));
+    draft->incident = incident ? incident->id : 0;
     rotation = rotation_find_interrupted(api->fleet, draft, now);
-    if (rotation || body.dry_run)
-        return request_reply(request, 200, describe_rotation(request, rotation ?: draft));
+    if (rotation || body.dry_run) {
+        json_t *reply = describe_rotation(request, rotation ?: draft);
+
+        json_object_set_new(reply, "resumed", json_boolean(rotation));
+        return request_reply(request, 200, reply);
+    }
     if (api->vault->old_key)
         return error_set(&request->error, -EBUSY,
                          "the at-rest key is still being changed; if that lasts, see the coordinator's log");
@@ -201,8 +212,10 @@ static int show_rotation(Request *request) {
 
 static int end_rotation(Request *request) {
     Rotation *rotation;
-    int r = request_read_body(request, (const Field[]){{0}}, request) ?: find_rotation(request, &rotation);
+    int r = request_read_body(request, (const Field[]){{0}}, request);
 
+    if (r >= 0)
+        r = find_rotation(request, &rotation);
     if (r < 0)
         return r;
 
@@ -212,25 +225,48 @@ static int end_rotation(Request *request) {
     return request_reply(request, 200, describe_rotation(request, rotation));
 }
 
+typedef struct StepBody {
+    enum {
+        STEP_MINTING,
+        STEP_REVOKED_UPSTREAM,
+    } step;
+    const char *key_id;
+} StepBody;
+
 /* What happens at a provider is known only on the operator's word. */
 static int note_step(Request *request) {
     static const char *const steps[] = {"minting", "revoked-upstream", NULL};
-    static const Field fields[] = {{"step", FIELD_CHOICE, 0, true, .choices = steps}, {0}};
+    static const Field fields[] = {
+        {"step", FIELD_CHOICE, offsetof(StepBody, step), true, .choices = steps},
+        {"key_id", FIELD_TEXT, offsetof(StepBody, key_id)},
+        {0},
+    };
     Fleet *fleet = request->api->fleet;
+    _cleanup_free_ char *what = NULL;
+    StepBody body = {0};
     Rotation *rotation;
-    int step = 0, r = request_read_body(request, fields, &step) ?: find_rotation(request, &rotation);
+    int r = request_read_body(request, fields, &body);
 
+    if (r >= 0)
+        r = find_rotation(request, &rotation);
     if (r < 0)
         return r;
 
-    VECTOR_FOREACH(RotationPart, part, &rotation->parts)
-        if (streq(part->secret, request->second_parameter)) {
-            *(step == 0 ? &part->is_minting : &part->is_revoked_upstream) = true;
+    VECTOR_FOREACH(RotationPart, part, &rotation->parts) {
+        if (!streq(part->secret, request->second_parameter))
+            continue;
+
+        if (body.step == STEP_MINTING) {
+            part->is_minting = true;
             fleet_save(fleet, RECORD_ROTATION_PART, part);
-            rotation_record(fleet, rotation, part, request->caller.name,
-                            step == 0 ? "minting a new key" : "the old key is revoked at its provider", now_realtime());
-            return request_reply(request, 200, describe_rotation(request, rotation));
+            what = xstrdup("minting a new key");
+        } else {
+            rotations_note_revoked(fleet, part->secret, body.key_id ?: part->key_id);
+            what = xasprintf("key %s is revoked at its provider", body.key_id ?: part->key_id);
         }
+        rotation_record(fleet, rotation, part, request->caller.name, what, now_realtime());
+        return request_reply(request, 200, describe_rotation(request, rotation));
+    }
     return error_set(&request->error, -ENOENT, "that rotation has no secret %.80s", request->second_parameter);
 }
 

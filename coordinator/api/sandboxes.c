@@ -298,7 +298,7 @@ static int hold(Request *request) {
     Sandbox *sandbox;
     int r = request_read_body(request, fields, &duration) ?: request_find_sandbox(request, &sandbox);
 
-    if (r < 0)
+    if (r != 0)
         return r;
 
     sandbox_hold(request->api->fleet, sandbox, duration, now_realtime());

@@ -75,7 +75,7 @@ static int show_host_triage(Request *request) {
 
     r = read_listing(request, &triage.report)
             ?: node_find(request->api->fleet, request->parameter, &node, &request->error);
-    if (r < 0)
+    if (r != 0)
         return r;
     if (kernel_version_parse_release(node->host_kernel_version, &triage.host_version) < 0)
         return error_set(&request->error, -EBUSY, "node %s has not named a version of its kernel", node->name);

@@ -31,3 +31,16 @@ json_t *audit_describe(const AuditEntry *entry) {
                        {"incident", entry->incident > 0 ? json_count(entry->incident) : json_null()},
                        {"drill", json_boolean(entry->is_drill)}, {"hash", json_text(entry->hash)});
 }
+
+void audit_add_for_node(Fleet *fleet, const Node *node, const char *action, const char *detail, usec_t now) {
+    _cleanup_free_ char *subject = xasprintf("node %s", node->name);
+
+    VECTOR_FOREACH(const Incident, incident, &fleet->incidents) {
+        bool is_concerned = list_contains(incident->nodes, node->name);
+
+        MAP_FOREACH(const Sandbox, sandbox, &node->sandboxes)
+            is_concerned |= sandbox->incident == incident->id;
+        if (is_concerned && incident->closed_usec == 0)
+            audit_add(fleet, &(Deed){ACTOR_REFIT, action, subject, detail, incident->id}, now);
+    }
+}

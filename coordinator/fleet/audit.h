@@ -16,4 +16,7 @@ typedef struct Deed {
 
 void audit_add(Fleet *fleet, const Deed *deed, usec_t now);
 
+/* Files it under each open incident that has the node, or one of its sandboxes, in quarantine. */
+void audit_add_for_node(Fleet *fleet, const Node *node, const char *action, const char *detail, usec_t now);
+
 json_t *audit_describe(const AuditEntry *entry);

@@ -1,5 +1,6 @@
 #include "coordinator/fleet/maintenance.h"
 
+#include "coordinator/fleet/audit.h"
 #include "coordinator/fleet/nodes.h"
 #include "coordinator/fleet/sandboxes.h"
 #include "proto/message.h"
@@ -43,6 +44,7 @@ int node_retire(Fleet *fleet, Node *node, Clock now, Error *error) {
         return error_set(error, -EBUSY, "node %s is in touch and still has sandboxes; remove them, or stop its agent",
                          node->name);
 
+    audit_add_for_node(fleet, node, "retire", "its sandboxes are forgotten", now.realtime);
     while (node->sandboxes.count > 0)
         fleet_delete(fleet, RECORD_SANDBOX, node->sandboxes.entries[0].value);
     node_shut_out(fleet, node, NODE_RETIRED);

@@ -3,6 +3,7 @@
 #include "common/digest.h"
 #include "common/text.h"
 #include "coordinator/fleet/adoption.h"
+#include "coordinator/fleet/audit.h"
 #include "coordinator/fleet/reports.h"
 #include "proto/link.h"
 
@@ -65,6 +66,7 @@ int node_join(Fleet *fleet, Token *token, const char *name, const char *link_key
         string_replace(&node->name, name);
     }
 
+    audit_add_for_node(fleet, node, "return", "it has joined anew", now.realtime);
     *ret = node;
     node->service = NODE_IN_SERVICE;
     string_replace(&node->link_key, link_key);

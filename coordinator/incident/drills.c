@@ -19,8 +19,10 @@ int drill_choose_node(const Fleet *fleet, const DrillRequest *request, Clock now
 
     VECTOR_FOREACH(const Incident, incident, &fleet->drills)
         if (incident->closed_usec == 0)
-            return error_set(error, -EBUSY, "drill %" PRIu64 " is under way; `refit incident close` ends it",
-                             incident->id);
+            return error_set(error, -EBUSY,
+                             "drill %" PRIu64 " is under way; `refit incident close abandoned --incident %" PRIu64
+                             "` ends it",
+                             incident->id, incident->id);
 
     r = channel_find(fleet, request->channel, &channel, error) ?: channel_check_kernel(fleet, channel, error);
     if (r >= 0 && request->node)

@@ -35,6 +35,14 @@ Incident *incident_current(const Fleet *fleet, const char *rule) {
     return NULL;
 }
 
+size_t incidents_count_open(const Fleet *fleet) {
+    size_t count = 0;
+
+    VECTOR_FOREACH(const Incident, incident, &fleet->incidents)
+        count += incident->closed_usec == 0 && !incident_is_drill(incident);
+    return count;
+}
+
 int incident_close(Fleet *fleet, Incident *incident, const char *resolution, const char *actor, usec_t now,
                    Error *error) {
     if (incident->closed_usec > 0)

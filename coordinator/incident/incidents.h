@@ -15,3 +15,6 @@ Incident *incident_current(const Fleet *fleet, const char *rule);
 /* Refuses while it has sandboxes in quarantine. */
 int incident_close(Fleet *fleet, Incident *incident, const char *resolution, const char *actor, usec_t now,
                    Error *error);
+
+/* Drills do not count. */
+size_t incidents_count_open(const Fleet *fleet);

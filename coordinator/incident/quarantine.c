@@ -22,9 +22,14 @@ static void note_exposed(Fleet *fleet, Incident *incident, const Vector *secrets
         fleet_save(fleet, RECORD_INCIDENT, incident);
 }
 
-void quarantine_sandbox(Fleet *fleet, Sandbox *sandbox, const Response *response) {
+void incident_expose_sandbox(Fleet *fleet, Incident *incident, const Sandbox *sandbox) {
     _cleanup_strings_ Vector secrets = list_split(sandbox->secrets);
 
+    note_exposed(fleet, incident, &secrets);
+}
+
+void quarantine_sandbox(Fleet *fleet, Sandbox *sandbox, const Response *response) {
+    incident_expose_sandbox(fleet, response->incident, sandbox);
     if (sandbox->incident > 0)
         return;
 
@@ -38,7 +43,6 @@ void quarantine_sandbox(Fleet *fleet, Sandbox *sandbox, const Response *response
         slot_release(fleet, sandbox);
     fleet_save(fleet, RECORD_SANDBOX, sandbox);
 
-    note_exposed(fleet, response->incident, &secrets);
     record(fleet, response, sandbox->incident, "quarantine", "sandbox", sandbox->name);
 }
 

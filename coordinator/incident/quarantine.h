@@ -22,3 +22,6 @@ void quarantine_release(Fleet *fleet, Sandbox *sandbox, bool stays_stopped, cons
 
 /* Adds the names of the secrets that it has ever been sent. */
 void node_list_custody(const Fleet *fleet, const Node *node, Vector *names);
+
+/* Adds its secrets to those that the incident calls for rotating. */
+void incident_expose_sandbox(Fleet *fleet, Incident *incident, const Sandbox *sandbox);

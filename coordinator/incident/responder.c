@@ -56,6 +56,7 @@ static void react(Fleet *fleet, const Alarm *alarm, Sandbox *sandbox, Reaction r
     _cleanup_free_ char *reason = xasprintf("the rule for %s: %s", alarm_kind_names[alarm->kind], alarm->detail);
     Response response = {find_incident(fleet, alarm, sandbox, now), ACTOR_REFIT, reason, now};
 
+    incident_expose_sandbox(fleet, response.incident, sandbox);
     if (reaction == REACT_QUARANTINE_NODE && sandbox->drill == 0)
         quarantine_node(fleet, map_get(&fleet->nodes, sandbox->node), &response);
     else if (reaction >= REACT_QUARANTINE && sandbox->goal != SANDBOX_SPEC__GOAL__REMOVED)

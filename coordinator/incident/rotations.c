@@ -55,10 +55,46 @@ Rotation *rotation_find_interrupted(const Fleet *fleet, const Rotation *draft, u
     for (size_t i = fleet->rotations.count; i-- > 0;) {
         Rotation *rotation = fleet->rotations.items[i];
 
-        if (rotation->ended_usec == 0 && rotation->started_usec + USEC_PER_DAY > now && has_same_parts(rotation, draft))
+        if (rotation->ended_usec == 0 && rotation->incident == draft->incident &&
+            rotation->started_usec + USEC_PER_DAY > now && has_same_parts(rotation, draft))
             return rotation;
     }
     return NULL;
+}
+
+Vector rotation_list_unrevoked(const Fleet *fleet, const Rotation *rotation, const RotationPart *part) {
+    const Secret *secret = map_get(&fleet->secrets, part->secret);
+    Vector ids = {0};
+
+    VECTOR_FOREACH(const Rotation, earlier, &fleet->rotations)
+        VECTOR_FOREACH(const RotationPart, other, &earlier->parts)
+            if ((rotation->id == 0 || earlier->id < rotation->id) && streq(other->secret, part->secret) &&
+                !isempty(other->key_id) && !other->is_revoked_upstream && !streq(other->key_id, part->key_id) &&
+                !(secret && streq(other->key_id, secret->key_id)) && !strings_contain(&ids, other->key_id))
+                strings_add(&ids, other->key_id);
+    return ids;
+}
+
+void rotations_note_revoked(Fleet *fleet, const char *secret, const char *key_id) {
+    VECTOR_FOREACH(const Rotation, rotation, &fleet->rotations)
+        VECTOR_FOREACH(RotationPart, part, &rotation->parts)
+            if (streq(part->secret, secret) && streq(part->key_id, key_id) &&
+                !TAKE_VALUE(part->is_revoked_upstream, true))
+                fleet_save(fleet, RECORD_ROTATION_PART, part);
+}
+
+bool rotation_revokes_first(const Fleet *fleet, const Rotation *rotation, const RotationPart *part) {
+    const Incident *incident = rotation->incident > 0 ? fleet->incidents.items[rotation->incident - 1] : NULL;
+    _cleanup_strings_ Vector nodes = list_split(incident ? incident->nodes : "");
+
+    strings_add(&nodes, rotation->node);
+    VECTOR_FOREACH(const char, node, &nodes) {
+        _cleanup_free_ char *id = xasprintf(CUSTODY_ID, node, part->secret);
+
+        if (rotation->revokes_first && map_get(&fleet->custody, id))
+            return true;
+    }
+    return false;
 }
 
 static int start_part(Fleet *fleet, const Rotation *rotation, CredentialKind kind, Keys *keys, Vault *vault,

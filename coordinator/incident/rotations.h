@@ -33,3 +33,10 @@ void rotations_advance(Fleet *fleet, const Vault *vault, usec_t now);
 
 void rotation_record(Fleet *fleet, const Rotation *rotation, const RotationPart *part, const char *actor,
                      const char *what, usec_t now);
+
+/* The ids of the secret's keys that earlier rotations replaced and never saw revoked. The caller frees the strings. */
+Vector rotation_list_unrevoked(const Fleet *fleet, const Rotation *rotation, const RotationPart *part);
+void rotations_note_revoked(Fleet *fleet, const char *secret, const char *key_id);
+
+/* Whether one of its quarantined nodes had this secret's real key. */
+bool rotation_revokes_first(const Fleet *fleet, const Rotation *rotation, const RotationPart *part);

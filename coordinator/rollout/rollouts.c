@@ -219,7 +219,7 @@ int rollout_prepare(const Fleet *fleet, Rollout *draft, Error *error) {
     Channel *channel;
     int r = check_terms(draft, error) ?: channel_find(fleet, draft->channel, &channel, error);
 
-    if (r < 0)
+    if (r != 0)
         return r;
 
     if (draft->keeps_kernels && channel->rollout && !channel->rollout->keeps_kernels)

@@ -115,7 +115,7 @@ static void survey_node(Situation *situation, json_t *groups, const Fleet *fleet
 
         situation->running += sandbox->goal == SANDBOX_SPEC__GOAL__RUNNING;
         situation->nodes[index].slots += sandbox->has_slot;
-        if (group != NO_GROUP)
+        if (group < situation->group_count)
             situation->group_slots[group] += sandbox->has_slot;
 
         if (counts)

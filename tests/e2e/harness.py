@@ -90,6 +90,9 @@ class Daemon:
                                             stdin=subprocess.DEVNULL,
                                             env=self.variables)
 
+    def command(self, *arguments, **options):
+        return run(self.program, "--config", self.config, *arguments, **options)
+
     def kill(self):
         if self.process:
             self.process.kill()
@@ -106,21 +109,32 @@ class Daemon:
 class Coordinator(Daemon):
     program = "refit-coordinator"
 
-    def __init__(self, folder, **settings):
+    def __init__(self, folder, like=None, **settings):
+        """One that is `like` another gets its token, and makes no fleet."""
         self.port, self.link_port = free_port(), free_port()
         self.url = f"https://127.0.0.1:{self.port}"
         super().__init__(folder, api_listen=f"127.0.0.1:{self.port}", link_listen=f"127.0.0.1:{self.link_port}",
                          **settings)
-        run(self.program, "--config", self.config, "--init")
-        self.token = (self.state / "admin.token").read_text().strip()
+        if not like:
+            self.command("--init")
+        self.token = like.token if like else (self.state / "admin.token").read_text().strip()
 
     def start(self):
+        super().start()
+        self.await_lead()
+
+    def stand_by(self):
+        before = self.log().count("standing by")
+        super().start()
+        until(lambda: self.process.poll() or self.log().count("standing by") > before)
+        assert self.process.poll() is None, self.log()
+
+    def await_lead(self):
         def answers():
             assert self.process.poll() is None, self.log()
             with contextlib.suppress(OSError):
                 return self.request("GET", "/v1/status")
 
-        super().start()
         until(answers)
 
     def request(self, method, path, body=None, token=None):

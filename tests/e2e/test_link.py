@@ -25,6 +25,7 @@ def test_a_key_that_was_not_enrolled_is_turned_away(play):
     ({"epoch": 2**62}, "epoch"),
     ({"report": {"node": {"cpus": 2**60}}}, "out of bounds"),
     ({"report": {"node": {"cpus": 1, "kernels": [{"digest": "../x"}]}}}, "out of bounds"),
+    ({"report": {"strays": [{"id": "0123456789abcdef", "name": "../x"}]}}, "out of bounds"),
 ])
 def test_a_bad_message_is_refused_and_changes_nothing(play, stocked, fields, words):
     node = play().connect()
@@ -33,6 +34,18 @@ def test_a_bad_message_is_refused_and_changes_nothing(play, stocked, fields, wor
 
     assert words in node.receive(lambda message: message.refusal).refusal
     assert stocked.get("/v1/nodes/played")["cpus"] == 0
+
+
+def test_fields_from_a_newer_agent_are_ignored(play, stocked, link):
+    node, unknown = play().connect(), b"\xc2\x3e\x05later"  # field 1000
+    report = link.NodeReport.FromString(link.NodeReport(cpus=8, accelerator="KVM").SerializeToString() + unknown)
+    message = link.ToCoordinator(protocol=1, fleet=node.fleet, instance=1, sequence=1, heartbeat={}, report={"node": report})
+    assert message.SerializeToString().count(unknown) == 1
+
+    node.socket.send(message.SerializeToString() + unknown)
+
+    assert not node.receive(lambda message: message.refusal or message.HasField("desired")).refusal
+    assert stocked.get("/v1/nodes/played")["cpus"] == 8
 
 
 def test_noise_on_the_link_does_no_harm(play, stocked):

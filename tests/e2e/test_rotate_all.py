@@ -161,3 +161,73 @@ def test_the_signing_key_is_replaced_as_the_runbook_says(fleet, kernels, folder)
         refused = fleet.roll_out(bundle, allow_reopen=True)
         assert refused["state"] != "done" and "trusted key" in json.dumps(refused)
     assert fleet.sandbox("one")["kernel"]["digest"] == fresh.digest
+
+
+MINT = "*=echo sk-test-$(date +%s%N); echo id-$(date +%s%N)"
+
+
+def give_secret(coordinator, name="model"):
+    coordinator.refit("secret", "set", name, "--env", name.upper(), "--host=api.example.com", "--key-id=leaked",
+                      input=f"sk-test-{name}")
+
+
+def test_a_key_whose_revocation_failed_is_revoked_by_the_next_rotation(coordinator, folder):
+    give_secret(coordinator)
+    command = ["incident", "rotate", "--only", "secrets", "--mint", MINT, "--revoke"]
+    coordinator.refit(*command, "*=false", status=1)
+    assert "Rotating secret model" in coordinator.refit("incident", "show").stdout
+
+    assert "key leaked, from an earlier rotation" in coordinator.refit(*command[:-1], "--dry-run").stdout
+    coordinator.refit(*command, f"*=echo $REFIT_OLD_KEY_ID $REFIT_NEW_KEY_ID >> {folder}/revoked")
+
+    lines = [line.split() for line in (folder / "revoked").read_text().splitlines()]
+    assert len(lines) == 2 and lines[1] == ["leaked", coordinator.get("/v1/secrets/model")["key_id"]]
+
+
+def test_a_new_key_under_the_old_id_is_not_revoked_and_a_revoked_secret_is_named(coordinator, folder):
+    give_secret(coordinator)
+    give_secret(coordinator, "cut")
+    coordinator.refit("secret", "revoke", "cut")
+
+    result = coordinator.refit("incident", "rotate", "--only", "secrets", "--mint", "*=echo sk-test-new; echo leaked",
+                               "--revoke", f"model=touch {folder}/revoked", status=1)
+
+    assert "has the old one's id" in result.stdout and "cut: it stays revoked" in result.stdout
+    assert not (folder / "revoked").exists()
+
+
+def test_an_interrupted_rotation_does_not_stand_in_for_a_later_incidents(coordinator):
+    give_secret(coordinator)
+    command = ["incident", "rotate", "--only", "secrets", "--mint", MINT, "--revoke"]
+    coordinator.refit(*command, "*=kill -KILL $PPID", status=-9)
+    coordinator.refit("incident", "open", "A second leak")
+
+    assert coordinator.json(*command, "*=true")["id"] == 2
+    assert coordinator.get("/v1/secrets/model")["version"] == 3
+    for ambiguous in (["close", "done"], ["rotate"]):
+        assert "several incidents are open" in coordinator.refit("incident", *ambiguous, status=2).stderr
+
+
+def test_a_folder_that_cannot_take_the_tokens_stops_the_rotation_before_it_starts(coordinator):
+    assert "--tokens-to" in coordinator.refit("incident", "rotate", "--all", "--tokens-to", "/proc/a/b", status=2).stderr
+    assert not coordinator.get("/v1/rotations")["rotations"]
+
+
+def test_only_what_a_quarantined_node_held_is_revoked_first(fleet, folder):
+    agent = fleet.add_agent()
+    give_secret(fleet)
+    give_secret(fleet, "other")
+    fleet.create("one", secrets=["model"])
+    assert fleet.json("incident", "quarantine", "one")["incident"] == 1
+    fleet.refit("incident", "open", "Another matter")
+    assert "rotate --incident 1" in fleet.refit("incident", "quarantine", "one").stdout
+    agent.kill()
+    until(lambda: fleet.get("/v1/nodes/node-1")["state"] == "silent")
+    assert "could not be told" in fleet.refit("incident", "quarantine", "--node", "node-1", "--incident", 1).stdout
+
+    fleet.refit("incident", "rotate", "--incident", 1, "--only", "secrets", "--revoke",
+                f"*=echo $REFIT_SECRET >> {folder}/revoked", status=1)
+    fleet.refit("node", "retire", "node-1")
+
+    assert (folder / "revoked").read_text() == "model\n"
+    assert fleet.json("incident", "show", 1)["timeline"][-1]["action"] == "retire"

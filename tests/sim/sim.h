@@ -91,7 +91,7 @@ _Noreturn void sim_fail(const Sim *sim, const char *format, ...) _printf_(2, 3);
 int sim_kernel(const Sim *sim, const char *digest);
 
 /* It may be lost, repeated or late. */
-void link_send(Sim *sim, size_t node, bool is_for_node, const void *message);
+void link_send(Sim *sim, size_t node, bool is_for_node, const void *contents);
 void link_deliver(Sim *sim, bool to_nodes, void (*take)(Sim *sim, const Message *message));
 void link_done(Sim *sim);
 

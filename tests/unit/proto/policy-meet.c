@@ -5,8 +5,8 @@ static const char *const policies[] = {
     "{}",
     "{'allow': ['*'], 'bandwidth': '8Mbit', 'connections': 5}",
     "{'allow': ['*:*'], 'deny': ['b.example.com', '192.0.2.128/25']}",
-    "{'allow': ['*.example.com:400-500', 'example.com:22', '10.0.0.0/8:5432', '[2001:db8::/32]:*'], 'bandwidth': "
-    "'1Mbit'}",
+    ("{'allow': ['*.example.com:400-500', 'example.com:22', '10.0.0.0/8:5432', '[2001:db8::/32]:*'],"
+     " 'bandwidth': '1Mbit'}"),
     "{'allow': ['a.example.com', '*.b.example.com:*', '10.1.0.0/16:*', '192.0.2.0/24', '[2001:db8::1]:80']}",
     "{'mode': 'audit', 'allow': ['10.1.2.3:5432'], 'deny': ['a.example.com:80']}",
 };

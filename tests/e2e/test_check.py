@@ -1,0 +1,50 @@
+"""--check, on hosts that are broken in a mount namespace of their own."""
+import json
+import subprocess
+
+import pytest
+
+from tests.e2e.harness import Agent
+from tests.places import PROGRAMS
+
+
+def findings(daemon, damage="true"):
+    result = subprocess.run(["unshare", "--mount", "sh", "-c", f'{damage} && exec "$@"', "-", PROGRAMS / daemon.program,
+                             "--config", daemon.config, "--check", "--json"], capture_output=True, env=daemon.variables)
+    report = json.loads(result.stdout)
+    failures = {check["name"]: check for check in report["checks"] if check["result"] == "failure"}
+    assert result.returncode == bool(failures) == (not report["ok"])
+    assert all(bool(check["remedy"]) == (check["result"] != "ok") for check in report["checks"])
+    return set(failures)
+
+
+@pytest.fixture
+def agent(root, folder, coordinator, kernels):
+    return Agent(folder / "node", coordinator, trusted_keys=[kernels.public_key])
+
+
+def test_a_sound_node_passes_and_nothing_is_changed(agent):
+    assert findings(agent) == set()
+    assert "a VM's rules load" in agent.command("--check").stdout and not agent.state.exists()
+    assert subprocess.check_output(["nft", "list", "ruleset"]) == b""
+
+
+def test_each_thing_that_a_node_lacks_is_named(agent):
+    assert findings(agent, "mount -t tmpfs -o ro none /sys/fs/cgroup") == {"cgroups"}
+    assert findings(agent, "mount -t tmpfs none /dev/net") == {"tap"}
+    agent.state.mkdir()
+    assert findings(agent, f"mount -t tmpfs -o size=1M none {agent.state}") == {"disk"}
+    agent.configure(accelerator="kvm")
+    assert findings(agent, "{ test ! -e /dev/kvm || mount --bind /dev/null /dev/kvm; }") == {"kvm"}
+    agent.configure(coordinator="https://127.0.0.1:1, http://127.0.0.1:2")
+    assert "must look like" in agent.command("--check", status=2).stderr
+
+
+def test_a_coordinator_is_checked_while_it_runs(root, coordinator):
+    assert findings(coordinator) == set()
+    assert "only this host can reach" in coordinator.command("--check").stdout
+    assert "only one of" in coordinator.command("--check", "--init", status=2).stderr
+
+    coordinator.configure(link_listen="192.0.2.1:7441")
+    (coordinator.state / "secrets.key").write_text("not a key")
+    assert findings(coordinator) == {"link", "key"}
