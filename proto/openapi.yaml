@@ -940,7 +940,8 @@ paths:
       x-roles: *operators
       requestBody:
         content:
-          application/json: {schema: {type: object, properties: {step: {enum: [minting, revoked-upstream]}, key_id: *text}}}
+          application/json:
+            schema: {type: object, properties: {step: {enum: [minting, revoked-upstream]}, key_id: {type: string}}}
       responses: *one-rotation
 
   /v1/drills:
