@@ -25,6 +25,8 @@ GENERATED := $(PROTOCOLS:%.proto=build/generated/%.pb-c.c)
 SOURCES := $(call sources_in,common proto kernel-builds coordinator node-agent cli)
 UNIT_TESTS := $(call sources_in,tests/unit)
 SIMULATION := $(call sources_in,tests/sim)
+FUZZING := $(call sources_in,tests/fuzz)
+FUZZ_TARGETS ?= $(basename $(notdir $(wildcard tests/fuzz/targets/*.c)))
 MODULES := $(filter-out %/main.c,$(SOURCES)) $(GENERATED)
 PROGRAMS := $(addprefix $(BUILD)/bin/,refit refit-coordinator refit-agent refit-gateway refit-init refit-drill)
 
@@ -44,7 +46,7 @@ $(BUILD)/objects/%.o: %.c Makefile | $(GENERATED)
 	@$(COMPILE) -c $< -o $@
 
 # protoc-c's headers are system headers to the compiler, so it does not track them.
-$(call objects_of,$(SOURCES) $(UNIT_TESTS) $(SIMULATION) $(GENERATED)): $(GENERATED)
+$(call objects_of,$(SOURCES) $(UNIT_TESTS) $(SIMULATION) $(FUZZING) $(GENERATED)): $(GENERATED)
 $(call objects_of,kernel-builds/builder/fragments.c): $(wildcard kernel-builds/config/*.config)
 $(call objects_of,coordinator/web/assets.c): $(wildcard coordinator/web/*)
 
@@ -72,6 +74,14 @@ $(PROGRAMS) $(BUILD)/bin/unit-tests $(BUILD)/bin/sim:
 	@echo "LINK $@"
 	@$(LINK) $^ $(LIBRARIES) -o $@
 
+$(BUILD)/bin/fuzz-%: $(BUILD)/objects/tests/fuzz/targets/%.o $(BUILD)/librefit.a
+	@mkdir -p $(@D)
+	@$(LINK) -fsanitize=fuzzer $^ $(LIBRARIES) -o $@
+
+$(BUILD)/bin/replay-%: $(BUILD)/objects/tests/fuzz/targets/%.o $(call objects_of,tests/fuzz/replay.c) $(BUILD)/librefit.a
+	@mkdir -p $(@D)
+	@$(LINK) $^ $(LIBRARIES) -o $@
+
 # The simulation with another planner, for the test that breaks it on purpose.
 broken-sim: $(call objects_of,$(SIMULATION)) $(BUILD)/librefit.a
 	@$(LINK) $(LANGUAGE) $(SIM_PLANNER) $^ $(LIBRARIES) -o $(SIM)
@@ -85,7 +95,8 @@ demo:
 	@scripts/demo
 
 # The same programs under ASan and UBSan, but for the static ones, which cannot carry them.
-SANITIZED := $(addprefix build/sanitized/bin/,unit-tests sim refit refit-coordinator refit-agent refit-gateway)
+SANITIZED := $(addprefix build/sanitized/bin/,unit-tests sim refit refit-coordinator refit-agent refit-gateway \
+	$(FUZZ_TARGETS:%=replay-%))
 MAKE_SANITIZED = $(MAKE) --no-print-directory -j$(JOBS) BUILD=build/sanitized CFLAGS='-O1 -g $(SANITIZERS)'
 
 sanitized: all build/bin/sim
@@ -109,20 +120,13 @@ test-lab:
 	@$(if $(TESTS),,scripts/sdk-lab)
 	@scripts/lab $(TESTS)
 
-FUZZED := $(addprefix node-agent/,gateway/client-hello.c gateway/http-head.c broker/estimate.c broker/meter.c \
-	broker/reply.c broker/request.c broker/scrub.c) proto/rule.c proto/secret.c proto/task-token.c common/json-scan.c
-FUZZ_SECONDS ?= 60
+FUZZ_SECONDS ?= 600
 
 fuzz:
 	@scripts/install-packages build fuzz
-	@$(MAKE) --no-print-directory -j$(JOBS) all
-	@/usr/bin/python3 tests/fuzz/seeds.py build/fuzz/corpus
-	@set -e; for name in greeting broker; do \
-		echo "FUZZ $$name"; \
-		clang $(LANGUAGE) -O1 -g $(SANITIZERS) -fsanitize=fuzzer tests/fuzz/$$name.c $(FUZZED) build/librefit.a \
-			$(LIBRARIES) -o build/fuzz/$$name; \
-		env -C build/fuzz ./$$name -max_total_time=$(FUZZ_SECONDS) -max_len=40000 -verbosity=0 -print_final_stats=1 corpus; \
-	done
+	@$(MAKE) --no-print-directory -j$(JOBS) BUILD=build/fuzz CC=clang WARNINGS=-w HARDENING= \
+		CFLAGS='-O1 -g $(SANITIZERS) -fsanitize=fuzzer-no-link' $(FUZZ_TARGETS:%=build/fuzz/bin/fuzz-%)
+	@scripts/fuzz $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
 bench-%:
 	@scripts/install-packages build run test bench

@@ -8,8 +8,40 @@ Buffer message_pack(const void *message) {
     return bytes;
 }
 
+/* No message is recursive, so this ends. */
+static bool has_unknown_fields(const ProtobufCMessage *message) {
+    bool found = message->n_unknown_fields > 0;
+
+    ARRAY_FOREACH(field, message->descriptor->fields, message->descriptor->n_fields) {
+        const void *member = (const char *)message + field->offset;
+        bool repeats = field->label == PROTOBUF_C_LABEL_REPEATED;
+        const ProtobufCMessage *const *children;
+        size_t count;
+
+        if (field->type != PROTOBUF_C_TYPE_MESSAGE)
+            continue;
+
+        children = repeats ? *(const ProtobufCMessage *const *const *)member : member;
+        count = repeats ? *(const size_t *)((const char *)message + field->quantifier_offset) : 1;
+        for (size_t i = 0; !found && i < count; i++)
+            found = children[i] && has_unknown_fields(children[i]);
+    }
+    return found;
+}
+
+/* protobuf-c takes some unknown fields that it cannot read back once it has written them, such as one numbered 0. */
+static bool can_be_cloned(const ProtobufCMessage *message) {
+    _cleanup_buffer_ Buffer bytes = message_pack(message);
+    _cleanup_message_ ProtobufCMessage *clone =
+        protobuf_c_message_unpack(message->descriptor, NULL, bytes.size, (const uint8_t *)bytes.data);
+
+    return clone;
+}
+
 void *message_unpack(const ProtobufCMessageDescriptor *descriptor, const void *data, size_t size) {
-    return protobuf_c_message_unpack(descriptor, NULL, size, data);
+    _cleanup_message_ ProtobufCMessage *message = protobuf_c_message_unpack(descriptor, NULL, size, data);
+
+    return message && has_unknown_fields(message) && !can_be_cloned(message) ? NULL : TAKE_PTR(message);
 }
 
 void *message_clone(const void *message) {

@@ -152,7 +152,8 @@ static int play_intruder(Drill *drill) {
     int r;
 
     log_info("Starting two sandboxes on %s.", json_text_at(drill->setup, "node"));
-    r = install_program(drill, "intruder") ?: install_program(drill, "bystander") ?: await(drill, secret, is_everywhere, RESPONSE_PATIENCE_USEC);
+    r = install_program(drill, "intruder") ?: install_program(drill, "bystander");
+    r = r ?: await(drill, secret, is_everywhere, RESPONSE_PATIENCE_USEC);
     if (r < 0)
         return r;
 

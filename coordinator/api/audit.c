@@ -23,11 +23,15 @@ static char *describe_body(const Request *request) {
 }
 
 static char *name_subject(const Request *request, const json_t *reply) {
+    const json_t *name;
+
     if (request->parameter && strchr(request->route->path, '*'))
         return xstrdup(request->parameter);
     if (json_is_integer(json_at(reply, "id")))
         return xasprintf("%" PRIu64, json_count_at(reply, "id"));
-    return xstrdup(json_string_value(json_at(reply, "name") ?: json_at(request->body.root, "name") ?: json_at(reply, "digest") ?: json_at(reply, "id")) ?: "");
+
+    name = json_at(reply, "name") ?: json_at(request->body.root, "name");
+    return xstrdup(json_string_value(name ?: json_at(reply, "digest") ?: json_at(reply, "id")) ?: "");
 }
 
 void request_audit(Request *request, const json_t *reply) {

@@ -47,9 +47,11 @@ int sandbox_adopt(Fleet *fleet, Node *node, const SandboxSpec *stray, usec_t now
     if (link_find_bad_spec_field(stray) || (!isempty(stray->workload) && !json_is_object(workload)))
         return error_set(error, -EBADMSG, "its report on a sandbox that only it knows is out of bounds");
     if (map_get(&fleet->sandboxes, stray->id) || map_get(&fleet->sandboxes_by_name, stray->id) ||
-        node->sandboxes.count >= NODE_SANDBOXES_MAX || !knows_kernel(fleet, node, stray->kernel, now))
+        MAX(node->sandboxes.count, node->adoptions) >= NODE_SANDBOXES_MAX ||
+        !knows_kernel(fleet, node, stray->kernel, now))
         return 0;
 
+    node->adoptions++;
     sandbox = record_new(RECORD_SANDBOX);
     string_replace(&sandbox->id, stray->id);
     string_replace(&sandbox->name, map_get(&fleet->sandboxes_by_name, stray->name) ? stray->id : stray->name);

@@ -124,6 +124,7 @@ typedef struct Node {
     usec_t clock_usec;  /* its own monotonic clock, in its last message */
     int64_t clock_skew_usec;
     usec_t clash_usec;       /* when a second agent last used its key */
+    uint64_t adoptions;      /* since the coordinator started, so that it cannot fill the audit log */
     bool has_unknown_kernel; /* since the last was published */
     struct Session *session;
 } Node;

@@ -245,7 +245,8 @@ int brokerage_start(Brokerage *brokerage, const Map *sandboxes, Error *error) {
     const char *upstream_ca = brokerage->upstream_ca;
     int r;
 
-    r = folder_prepare(WALLET_FOLDER, error) ?: establish_authority(brokerage, false, error) ?: establish_seed(brokerage, false, error);
+    r = folder_prepare(WALLET_FOLDER, error) ?: establish_authority(brokerage, false, error);
+    r = r ?: establish_seed(brokerage, false, error);
     if (r < 0)
         return r;
 

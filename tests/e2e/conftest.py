@@ -1,8 +1,6 @@
-import importlib
 import os
 import pathlib
 import subprocess
-import sys
 import tempfile
 
 import pytest
@@ -14,6 +12,7 @@ from tests.e2e.harness import SANITIZER_REPORT, Coordinator
 from tests.e2e.kernels import load_kernels
 from tests.e2e.past import give_past
 from tests.e2e.played import PlayedNode
+from tests.messages import link_messages
 from tests.places import TOP
 
 
@@ -106,11 +105,8 @@ def tenant(brokering):
 
 
 @pytest.fixture(scope="session")
-def link(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("protobuf")
-    subprocess.run(["protoc", f"--python_out={folder}", "proto/link.proto", "proto/task.proto"], cwd=TOP, check=True)
-    sys.path.insert(0, str(folder))
-    return importlib.import_module("proto.link_pb2")
+def link():
+    return link_messages()
 
 
 @pytest.fixture

@@ -48,6 +48,20 @@ def test_fields_from_a_newer_agent_are_ignored(play, stocked, link):
     assert stocked.get("/v1/nodes/played")["cpus"] == 8
 
 
+def test_a_node_cannot_have_sandboxes_adopted_without_end(play, stocked, kernels):
+    node = play().connect()
+
+    for batch in range(2):
+        ids = [f"{batch}{number:015x}" for number in range(600)]
+        node.send(report={"strays": [{"id": id, "name": id, "goal": "REMOVED", "image": "0" * 64, "kernel": kernels.old.digest,
+                                      "move": 1, "cpus": 1, "memory_mib": 128, "disk_mib": 32} for id in ids]})
+        node.send(report={"sandboxes": [{"id": id, "state": "REMOVED"} for id in ids]})
+    node.send(protocol=99)
+    node.receive(lambda message: message.refusal)
+
+    assert sum(entry["action"] == "adopt" for entry in stocked.get("/v1/audit?limit=5000")["entries"]) == 1000
+
+
 def test_noise_on_the_link_does_no_harm(play, stocked):
     node = play().connect()
 

@@ -1,12 +1,10 @@
 /* Fuzzes what the broker reads: a guest's request, its body, and a server's reply. Besides staying in bounds, a reply's
  * charge and its scrubbing may not depend on how its bytes were split. */
-#include "common/text.h"
 #include "node-agent/broker/meter.h"
 #include "node-agent/broker/reply.h"
+#include "tests/fuzz/target.h"
 
 #define KEY "sk-0123456789"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 static Terms terms;
 static Needles *needles;

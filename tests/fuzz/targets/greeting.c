@@ -2,9 +2,7 @@
  * same answer as the whole, or ask for more: the gateway's verdict may not depend on how the bytes were split. */
 #include "node-agent/gateway/greeting.h"
 
-#include "common/text.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+#include "tests/fuzz/target.h"
 
 typedef struct Reading {
     int result;
