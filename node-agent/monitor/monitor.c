@@ -338,6 +338,12 @@ static void on_signal(int number) {
     errno = saved;
 }
 
+/* The half with the event loop speaks to systemd. The gateway, which inherits from this one, must not. */
+static void leave_systemd_to_the_agent(void) {
+    unsetenv("NOTIFY_SOCKET");
+    unsetenv("WATCHDOG_USEC");
+}
+
 static _Noreturn void serve(const AgentConfig *config, int fd) {
     static const int signals[] = {SIGTERM, SIGINT, SIGCHLD};
     struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
@@ -416,11 +422,15 @@ int monitor_split(const AgentConfig *config, Error *error) {
     monitor_end = ends[0];
     agent_end = ends[1];
 
+    /* It names the root half, and sd-event would send no pings from any other process. */
+    unsetenv("WATCHDOG_PID");
+
     agent_pid = fork();
     if (agent_pid < 0)
         return error_set(error, -errno, "cannot fork: %m");
     if (agent_pid > 0) {
         closep(&agent_end);
+        leave_systemd_to_the_agent();
         serve(config, monitor_end);
     }
 
