@@ -30,7 +30,7 @@ FUZZ_TARGETS ?= $(basename $(notdir $(wildcard tests/fuzz/targets/*.c)))
 MODULES := $(filter-out %/main.c,$(SOURCES)) $(GENERATED)
 PROGRAMS := $(addprefix $(BUILD)/bin/,refit refit-coordinator refit-agent refit-gateway refit-init refit-drill)
 
-.PHONY: all broken-sim clean demo format fuzz lint sanitized test test-lab test-unit weakened-gateway
+.PHONY: all broken-sim clean deb demo format fuzz install lint sanitized test test-deploy test-lab test-unit weakened-gateway
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -94,6 +94,15 @@ weakened-gateway: $(call objects_of,node-agent/gateway/main.c) $(BUILD)/librefit
 demo:
 	@scripts/demo
 
+PREFIX ?= /usr/local
+
+install: all
+	@scripts/install $(BUILD)/bin '$(PREFIX)' '$(DESTDIR)'
+
+deb:
+	@scripts/install-packages build deb
+	@scripts/deb
+
 # The same programs under ASan and UBSan, but for the static ones, which cannot carry them.
 SANITIZED := $(addprefix build/sanitized/bin/,unit-tests sim refit refit-coordinator refit-agent refit-gateway \
 	$(FUZZ_TARGETS:%=replay-%))
@@ -119,6 +128,12 @@ test-lab:
 	@$(MAKE) --no-print-directory -j$(JOBS) all
 	@$(if $(TESTS),,scripts/sdk-lab)
 	@scripts/lab $(TESTS)
+	@$(if $(TESTS),,$(MAKE) --no-print-directory test-deploy)
+
+test-deploy: deb
+	@scripts/install-packages run test deploy
+	@$(MAKE) --no-print-directory -j$(JOBS) all
+	@scripts/deploy-lab $(TESTS)
 
 FUZZ_SECONDS ?= 600
 
