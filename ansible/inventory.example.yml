@@ -1,0 +1,25 @@
+---
+# A host may be in several groups. Each variable is explained in its role's defaults/main.yml.
+all:
+  vars:
+    ansible_user: admin
+    refit_packages: /home/admin/refit/build/deb
+
+  children:
+    # More than one needs refit_database, as in postgresql://refit@db.example.com/refit, and refit_database_password.
+    coordinators:
+      hosts:
+        coordinator-1.example.com:
+
+    nodes:
+      hosts:
+        host-1.example.com:
+        host-2.example.com:
+      vars:
+        refit_agent_settings:
+          spares: 2
+
+    # One host, which holds the signing key.
+    builders:
+      hosts:
+        build.example.com:

@@ -1,0 +1,11 @@
+---
+# More keys for agent.yaml, other than name, state and join_token_file.
+refit_agent_settings: {}
+
+# For patch-hosts.yml: what it updates, how long commands get to finish, and how many seconds a reboot may take.
+refit_patch_packages: [linux-image-amd64, qemu-system-x86]
+refit_drain: 5m
+refit_reboot_timeout: 900
+
+# patch-hosts.yml reboots a host only if it has something new to boot, or with this.
+refit_always_reboot: false
