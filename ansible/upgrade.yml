@@ -1,8 +1,19 @@
 ---
 # Installs the packages in refit_packages: on the coordinators one at a time, then on the nodes a few at a time.
 # Each package restarts its own daemon, which stops no sandbox. The first failure ends the run.
-- name: Upgrade the coordinators
+- name: Tell the leader from the standbys
   hosts: coordinators
+  become: true
+  any_errors_fatal: true
+  tasks:
+    - name: Find the leader
+      ansible.builtin.import_role:
+        name: refit_common
+        tasks_from: find-leader
+
+# The leader goes last: a new one migrates the database, and an older standby could then not take over.
+- name: Upgrade the coordinators
+  hosts: "{{ groups.refit_standbys | default([]) + groups.refit_leader | default([]) }}"
   become: true
   serial: 1
   max_fail_percentage: 0

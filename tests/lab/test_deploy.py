@@ -123,27 +123,6 @@ def test_the_watchdog_replaces_a_hung_agent_and_no_sandbox_stops(fleet):
     assert fleet.sandbox_boot() == boot
 
 
-def test_an_upgrade_restarts_the_daemons_and_no_sandbox(fleet, tmp_path):
-    newer = tmp_path / "newer"
-    newer.mkdir()
-    for package in PACKAGES.glob("*.deb"):
-        version = run("dpkg-deb", "--field", package, "Version").stdout.strip()
-        run("dpkg-deb", "--raw-extract", package, tmp_path / package.name)
-        control = tmp_path / package.name / "DEBIAN/control"
-        control.write_text(re.sub(rf"(Version: |refit-guest \(= ){re.escape(version)}", r"\g<0>+lab1", control.read_text()))
-        run("dpkg-deb", "-Znone", "--build", tmp_path / package.name, newer)
-
-    daemons = [(fleet.alpha, "refit-coordinator"), (fleet.beta, "refit-agent")]
-    before, boot = [unit(host, name, "MainPID") for host, name in daemons], fleet.sandbox_boot()
-    fleet.variables["refit_packages"] = str(newer)
-    fleet.play("upgrade.yml")
-
-    for (host, name), pid in zip(daemons, before):
-        assert host.sh(f"dpkg-query --show {name}").endswith("+lab1")
-        assert unit(host, name, "MainPID") not in (pid, "0")
-    assert fleet.sandbox_boot() == boot
-
-
 def test_patching_reboots_the_host_and_the_sandbox_returns_with_its_data(fleet):
     boot, vmm = fleet.beta.sh("cat /proc/sys/kernel/random/boot_id"), fleet.node()["vmm_digest"]
     fleet.inside("sh -c 'echo just now >>/note'")
@@ -170,7 +149,8 @@ def test_a_standby_joins_once_the_store_is_in_postgresql(fleet):
         PGPASSWORD='{DATABASE_PASSWORD}' runuser -u refit-coordinator -- refit-coordinator --move-database""")
 
     fleet.groups["coordinators"].append(fleet.beta)
-    fleet.variables |= {"refit_database": url, "refit_database_password": DATABASE_PASSWORD}
+    fleet.variables |= {"refit_database": url, "refit_database_password": DATABASE_PASSWORD,
+                        "refit_coordinator_settings": {"leader_timeout": "1m"}}
     fleet.play("site.yml")
     assert unit(fleet.beta, "refit-coordinator", "ActiveState") == "active"
     assert "0123456789" not in fleet.output
@@ -192,3 +172,26 @@ def test_rotation_locks_nobody_out_and_the_standby_can_take_over(fleet):
         wait_for(lambda: "online" in host.sh("refit node list", check=False), "the other to lead")
         assert fleet.sandbox_boot() == boot
         host.sh("systemctl start refit-coordinator")
+
+
+def test_an_upgrade_restarts_the_daemons_and_no_sandbox(fleet, tmp_path):
+    newer = tmp_path / "newer"
+    newer.mkdir()
+    for package in PACKAGES.glob("*.deb"):
+        version = run("dpkg-deb", "--field", package, "Version").stdout.strip()
+        run("dpkg-deb", "--raw-extract", package, tmp_path / package.name)
+        control = tmp_path / package.name / "DEBIAN/control"
+        control.write_text(re.sub(rf"(Version: |refit-guest \(= ){re.escape(version)}", r"\g<0>+lab1", control.read_text()))
+        run("dpkg-deb", "-Znone", "--build", tmp_path / package.name, newer)
+
+    daemons = [(fleet.alpha, "refit-coordinator"), (fleet.beta, "refit-coordinator"), (fleet.beta, "refit-agent")]
+    before, boot = [unit(host, name, "MainPID") for host, name in daemons], fleet.sandbox_boot()
+    fleet.variables["refit_packages"] = str(newer)
+    fleet.output = ""
+    fleet.play("upgrade.yml")
+    assert re.findall(r"Give the packages to apt.*\nchanged: \[(\w+)", fleet.output) == ["beta", "alpha"], "the standby first"
+
+    for (host, name), pid in zip(daemons, before):
+        assert host.sh(f"dpkg-query --show {name}").endswith("+lab1")
+        assert unit(host, name, "MainPID") not in (pid, "0")
+    assert fleet.sandbox_boot() == boot

@@ -52,24 +52,14 @@
 - name: Give the standbys the leader's at-rest key
   when: groups.coordinators | length > 1
   block:
-    - name: See which coordinator answers
-      ansible.builtin.command: refit channel list
-      environment:
-        REFIT_URL: "{{ refit_url.split(',')[groups.coordinators.index(inventory_hostname)] }}"
-      register: refit_probe
-      changed_when: false
-      failed_when: false
-
-    - name: Take that one for the leader
-      ansible.builtin.set_fact:
-        refit_leaders: >-
-          {{ ansible_play_hosts | map('extract', hostvars) | selectattr('refit_probe.rc', 'eq', 0)
-             | map(attribute='inventory_hostname') | list }}
-      failed_when: refit_leaders | length != 1
+    - name: Find the leader
+      ansible.builtin.import_role:
+        name: refit_common
+        tasks_from: find-leader
 
     - name: Copy its key
       ansible.builtin.import_tasks: share.yml
       vars:
-        refit_share_from: "{{ refit_leaders | first }}"
+        refit_share_from: "{{ groups.refit_leader | first }}"
         refit_share_files: [secrets.key]
         refit_share_replaces: true

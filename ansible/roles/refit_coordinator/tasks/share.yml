@@ -16,5 +16,4 @@
     group: refit-coordinator
     mode: "0600"
   loop: "{{ refit_shared.results }}"
-  register: refit_share
   no_log: true
