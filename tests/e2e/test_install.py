@@ -25,6 +25,11 @@ def test_each_unit_starts_a_program_under_the_prefix(prefix):
         assert all((program.resolve().parent / f"refit-{name}").is_file() for name in ("gateway", "init", "drill"))
 
 
+def test_the_packages_have_the_programs_version(prefix):
+    version = re.match(r"refit \((\S+)\)", (TOP / "debian/changelog").read_text())[1]
+    assert version in subprocess.run([prefix / "sbin/refit-agent", "--version"], capture_output=True, text=True).stdout.split()
+
+
 @pytest.mark.parametrize("name, source", [("agent", "node-agent/config.c"), ("coordinator", "coordinator/config.c")])
 def test_the_commented_configuration_names_every_key_and_no_other(prefix, name, source):
     text = (prefix / f"share/refit/config/{name}.yaml").read_text()

@@ -166,7 +166,7 @@ def test_rotation_locks_nobody_out_and_the_standby_can_take_over(fleet):
     fleet.alpha.sh("runuser -u refit-autopilot -- refit status")
     assert fleet.beta.sh(f"cat {STATE}/secrets.key") == fleet.alpha.sh(f"cat {STATE}/secrets.key")
 
-    assert unit(fleet.beta, "refit-coordinator", "NRestarts") == "0"
+    assert unit(fleet.beta, "refit-coordinator", "NRestarts") == "0", "a standby feeds the watchdog too"
     for host in (fleet.alpha, fleet.beta):
         host.sh("systemctl stop refit-coordinator")
         wait_for(lambda: "online" in host.sh("refit node list", check=False), "the other to lead")
