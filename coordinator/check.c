@@ -1,11 +1,13 @@
 #include "coordinator/check.h"
 
+#include <fcntl.h>
+#include <sys/file.h>
 #include <sys/socket.h>
 
 #include "common/file.h"
 #include "common/text.h"
 #include "coordinator/files.h"
-#include "coordinator/secrets/vault.h"
+#include "coordinator/state.h"
 #include "coordinator/store/copy.h"
 
 #define WANTED_FREE_BYTES (5 * GIB)
@@ -14,9 +16,20 @@ static char *state_path(const CoordinatorConfig *config, const char *path) {
     return path[0] == '/' || database_is_shared(path) ? xstrdup(path) : path_join(config->state, path);
 }
 
-/* True if there is a fleet. */
-static bool check_database(Checklist *list, const CoordinatorConfig *config) {
+static void check_key(Checklist *list, const CoordinatorConfig *config, Database *database) {
+    _cleanup_free_ char *path = state_path(config, config->secrets_key_file);
+    Error error;
+
+    if (state_check_key(database, path, &error) < 0)
+        checklist_add(list, "key", SEVERITY_FAILURE, "Copy it from a backup, or from the fleet's leader.", "%s",
+                      error.message);
+    else
+        checklist_add(list, "key", SEVERITY_OK, NULL, "%s is a key for the secrets", path);
+}
+
+static void check_database(Checklist *list, const CoordinatorConfig *config) {
     _cleanup_(text_wipep) char *location = state_path(config, config->database);
+    _cleanup_free_ char *file = state_path(config, DATABASE_PATH);
     _cleanup_(database_freep) Database *database = NULL;
     bool is_shared = database_is_shared(location);
     Error error;
@@ -32,34 +45,34 @@ static bool check_database(Checklist *list, const CoordinatorConfig *config) {
                       is_shared ? "See docs/standbys.md for what it needs."
                                 : "Use the right Refit, or restore a backup.",
                       "%s", error.message);
+    else if (r > 0 && is_shared && path_exists(file))
+        checklist_add(list, "database", SEVERITY_FAILURE, "Move that file away.",
+                      "PostgreSQL holds a fleet, and so does %s", file);
     else
         checklist_add(list, "database", r > 0 ? SEVERITY_OK : SEVERITY_WARNING,
                       "Make one with --init, --restore or --move-database.", "%s holds %s fleet",
                       is_shared ? "PostgreSQL" : config->state, r > 0 ? "a" : "no");
-    return r > 0;
+    if (r > 0)
+        check_key(list, config, database);
 }
 
-static void check_key(Checklist *list, const CoordinatorConfig *config) {
-    _cleanup_free_ char *path = state_path(config, config->secrets_key_file);
-    Vault vault;
-    Error error;
+static bool is_running(const CoordinatorConfig *config) {
+    _cleanup_free_ char *path = path_join(config->state, LOCK_PATH);
+    _cleanup_close_ int fd = open(path, O_RDONLY | O_CLOEXEC);
 
-    if (vault_open(path, false, &vault, &error) < 0)
-        checklist_add(list, "key", SEVERITY_FAILURE,
-                      "Copy it from a backup, or from another of the fleet's coordinators.", "%s", error.message);
-    else
-        checklist_add(list, "key", SEVERITY_OK, NULL, "%s is a key for the secrets", path);
-    vault_close(&vault);
+    return fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) < 0;
 }
 
 /* A port that is taken may be taken by this very coordinator. */
-static void check_listener(Checklist *list, const char *name, const Address *address) {
-    _cleanup_free_ char *remedy = xasprintf("Set \"%s_listen\" to an address of this host that nodes can reach.", name);
+static void check_listener(Checklist *list, const char *name, const Address *address, bool may_be_taken) {
+    _cleanup_free_ char *remedy = xasprintf("Set \"%s_listen\" to a free port that nodes can reach.", name);
     _cleanup_close_ int fd = socket(address->any.sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
     bool is_local = startswith(address->host, "127.") || streq(address->host, "::1");
     socklen_t size = address->any.sa_family == AF_INET ? sizeof(struct sockaddr_in) : sizeof(struct sockaddr_in6);
 
-    if ((fd < 0 || bind(fd, &address->any, size) < 0) && errno != EADDRINUSE)
+    if ((fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0 ||
+         bind(fd, &address->any, size) < 0) &&
+        !(errno == EADDRINUSE && may_be_taken))
         checklist_add(list, name, SEVERITY_FAILURE, remedy, "cannot listen on %s, port %u: %s", address->host,
                       address->port, strerror(errno));
     else
@@ -72,10 +85,9 @@ Checklist coordinator_check(const CoordinatorConfig *config) {
 
     checklist_add(&list, "config", SEVERITY_OK, NULL, "it is valid");
     checklist_check_disk(&list, config->state, WANTED_FREE_BYTES);
-    if (check_database(&list, config))
-        check_key(&list, config);
-    check_listener(&list, "api", &config->api);
-    check_listener(&list, "link", &config->link);
+    check_database(&list, config);
+    check_listener(&list, "api", &config->api, is_running(config));
+    check_listener(&list, "link", &config->link, is_running(config));
     checklist_check_clock(&list);
     return list;
 }

@@ -6,6 +6,7 @@
 #include "common/vector.h"
 
 #define DATABASE_PATH "refit.db"
+#define LOCK_PATH "lock"
 #define ADMIN_TOKEN_PATH "admin.token"
 #define CERTIFICATE_PATH "tls.crt"
 #define SECRETS_KEY_PATH "secrets.key" /* unless it is configured to be elsewhere */

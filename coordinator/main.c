@@ -10,6 +10,7 @@
 #include "coordinator/api/api.h"
 #include "coordinator/check.h"
 #include "coordinator/files.h"
+#include "coordinator/fleet/alarms.h"
 #include "coordinator/fleet/channels.h"
 #include "coordinator/fleet/containment.h"
 #include "coordinator/fleet/sandboxes.h"
@@ -116,6 +117,11 @@ static int open_state(Coordinator *coordinator, Purpose purpose, Error *error) {
     Database *database = NULL;
     int r;
 
+    coordinator->fleet = (Fleet){.observer = observe, .userdata = coordinator, .denial_burst = config->denial_burst};
+    coordinator->census = (Census){&coordinator->fleet, &config->reporting_labels};
+    coordinator->keys = (Keys){&coordinator->fleet, &config->tls_names};
+    coordinator->responder = (Responder){&coordinator->fleet, &config->alarm_rules};
+
     r = state_enter(config, purpose == TO_CREATE, error);
     if (r >= 0 && purpose == TO_CREATE)
         r = state_check_no_other_fleet(config, error);
@@ -182,20 +188,27 @@ static int begin_epoch(Coordinator *coordinator, Error *error) {
         containment_note(&coordinator->fleet, CHANGE_SAVED, RECORD_SANDBOX, sandbox);
     }
 
-    /* The last one may have ended while it changed the at-rest key. */
-    if (coordinator->vault.old_key)
-        secrets_reseal(&coordinator->fleet, &coordinator->vault);
-    return store_commit(coordinator->store, error) ?: vault_drop_old_key(&coordinator->vault, error);
+    return store_commit(coordinator->store, error)
+               ?: coordinator->vault.is_stale ? 0
+                                              : vault_drop_old_key(&coordinator->vault, error);
 }
 
 /* Under a wrong key the fleet is still patched, and each secret works again once it is set anew. */
 static int open_vault(Coordinator *coordinator, Error *error) {
-    const char *path = coordinator->config.secrets_key_file;
+    const char *path = coordinator->config.secrets_key_file, *hash = coordinator->fleet.identity->key_hash;
+    Vault *vault = &coordinator->vault;
+    Error warning;
     int r;
 
-    r = vault_open(path, coordinator->fleet.secrets.count == 0, &coordinator->vault, error);
+    r = vault_open(path, coordinator->fleet.secrets.count == 0, vault, error);
     if (r < 0)
         return r;
+
+    vault->is_stale = database_is_shared(coordinator->config.database) && !vault_has_key(vault, hash);
+    if (vault_check_not_stale(vault, &warning) < 0)
+        alarm_raise(&coordinator->fleet, ALARM_STALE_KEY, "coordinator", warning.message, now_realtime());
+    else if (!streq(hash, vault_key_hash(vault).hex) || vault->old_key)
+        secrets_reseal(&coordinator->fleet, vault); /* the last leader may have ended while it changed the key */
 
     MAP_FOREACH(Secret, secret, &coordinator->fleet.secrets) {
         _cleanup_(text_wipep) char *value = vault_decrypt(&coordinator->vault, secret);
@@ -275,6 +288,7 @@ static const Option options[] = {
     {"config", "FILE", "The configuration (default: " COORDINATOR_CONFIG_PATH ", if it exists)"},
     {"init", NULL, "Make the keys, the database and a first admin token, and exit"},
     {"recover-admin", NULL, "Replace that token, and exit; the coordinator must be stopped"},
+    {"recover-key", NULL, "Let the next leader's key to the secrets replace a lost one, and exit"},
     {"check", NULL, "Check the configuration and this host, say how to mend each finding, and exit"},
     {"restore", "FILE", "Make a fleet of a file from `refit backup`, and exit"},
     {"move-database", NULL, "Move the fleet from SQLite to the configuration's PostgreSQL, and exit"},
@@ -285,11 +299,6 @@ static const Option options[] = {
 static int start(Coordinator *coordinator, Purpose purpose, bool json, Error *error) {
     int r;
 
-    coordinator->fleet =
-        (Fleet){.observer = observe, .userdata = coordinator, .denial_burst = coordinator->config.denial_burst};
-    coordinator->census = (Census){&coordinator->fleet, &coordinator->config.reporting_labels};
-    coordinator->keys = (Keys){&coordinator->fleet, &coordinator->config.tls_names};
-    coordinator->responder = (Responder){&coordinator->fleet, &coordinator->config.alarm_rules};
     if (purpose == TO_SERVE) {
         log_as_daemon();
         program_hide_memory();
@@ -306,6 +315,20 @@ static int start(Coordinator *coordinator, Purpose purpose, bool json, Error *er
         return r;
 
     return purpose == TO_SERVE ? serve(coordinator, error) : issue_admin_token(coordinator, json, error);
+}
+
+static int forget_key(Coordinator *coordinator, bool json, Error *error) {
+    int r = open_state(coordinator, TO_CHANGE, error);
+
+    if (r < 0)
+        return r;
+
+    string_replace(&coordinator->fleet.identity->key_hash, "");
+    audit_add(&coordinator->fleet, &(Deed){"(console)", "recover", "at-rest-key"}, now_realtime());
+    r = store_commit(coordinator->store, error);
+    if (r >= 0)
+        puts(json ? "{}" : "The next coordinator to lead makes its key the fleet's.");
+    return r;
 }
 
 static int check(const CoordinatorConfig *config, bool json) {
@@ -327,8 +350,7 @@ static int run(int argc, char **argv, Error *error) {
 
     json = arguments_flag(&arguments, "json");
     if (json_object_size(arguments.options) > 1U + json + arguments_flag(&arguments, "config"))
-        return error_set(error, -EINVAL,
-                         "give only one of --init, --recover-admin, --check, --restore and --move-database");
+        return error_set(error, -EINVAL, "give only one of the options that exit");
 
     r = coordinator_config_read(arguments_value(&arguments, "config"), &coordinator.config, error);
     if (r < 0)
@@ -340,6 +362,8 @@ static int run(int argc, char **argv, Error *error) {
         return transplant_from_backup(&coordinator.config, arguments_value(&arguments, "restore"), json, error);
     if (arguments_flag(&arguments, "move-database"))
         return transplant_to_postgresql(&coordinator.config, json, error);
+    if (arguments_flag(&arguments, "recover-key"))
+        return forget_key(&coordinator, json, error);
     if (arguments_flag(&arguments, "init"))
         return start(&coordinator, TO_CREATE, json, error);
     return start(&coordinator, arguments_flag(&arguments, "recover-admin") ? TO_CHANGE : TO_SERVE, json, error);

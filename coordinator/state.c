@@ -7,6 +7,7 @@
 #include "common/file.h"
 #include "common/log.h"
 #include "coordinator/files.h"
+#include "coordinator/secrets/vault.h"
 #include "coordinator/store/copy.h"
 #include "coordinator/store/migrations.h"
 #include "coordinator/store/shared-files.h"
@@ -36,7 +37,7 @@ int state_enter(const CoordinatorConfig *config, bool create, Error *error) {
         return errno == ENOENT ? no_fleet(config, error)
                                : error_set(error, -errno, "cannot enter %s: %m", config->state);
 
-    r = file_lock("lock", 3 * USEC_PER_SEC, error);
+    r = file_lock(LOCK_PATH, 3 * USEC_PER_SEC, error);
     if (r < 0)
         return r == -EBUSY ? error_set(error, r, "a coordinator is using %s; stop it first", config->state) : r;
     return files_prepare_folders(".", error);
@@ -46,7 +47,8 @@ int state_enter(const CoordinatorConfig *config, bool create, Error *error) {
 int state_check_no_other_fleet(const CoordinatorConfig *config, Error *error) {
     if (database_is_shared(config->database) && path_exists(DATABASE_PATH))
         return error_set(error, -EEXIST,
-                         "%s has a SQLite database too; use --move-database, or move " DATABASE_PATH " away",
+                         "%s has a SQLite database too; if PostgreSQL has the fleet, move " DATABASE_PATH
+                         " away, and else use --move-database",
                          config->state);
     return 0;
 }
@@ -57,10 +59,32 @@ static int check_fleet(const CoordinatorConfig *config, Database *database, Purp
     if (r < 0)
         return error_prefix(error, r, "cannot use %s", describe_place(config));
     if (purpose == TO_CREATE)
-        return r > 0 ? error_set(error, -EEXIST, "%s holds a fleet already; --recover-admin replaces a lost token",
+        return r > 0 ? error_set(error, -EEXIST,
+                                 "%s holds a fleet already; use another, or --recover-admin if only the token is lost",
                                  describe_place(config))
                      : 0;
     return r == 0 ? no_fleet(config, error) : state_check_no_other_fleet(config, error);
+}
+
+static int take_key_hash(const Value *values, size_t count, void *userdata) {
+    Vault *vault = userdata;
+
+    vault->is_stale = !vault_has_key(vault, values[0].text);
+    return 0;
+}
+
+int state_check_key(Database *database, const char *path, Error *error) {
+    _cleanup_(vault_close) Vault vault = {0};
+    int r;
+
+    if (!path_exists(path))
+        return error_set(error, -ENOENT,
+                         "there is no %s; copy it from another of the fleet's coordinators, or a backup", path);
+
+    r = vault_open(path, false, &vault, error);
+    if (r >= 0 && database_is_shared(database->location))
+        r = database_query(database, "SELECT key_hash FROM fleet", NULL, 0, take_key_hash, &vault, error);
+    return r < 0 ? r : vault_check_not_stale(&vault, error);
 }
 
 static void show_life(void *userdata) {
@@ -120,9 +144,8 @@ int state_lead(const CoordinatorConfig *config, Purpose purpose, Database **ret,
         r = check_fleet(config, database, purpose, error);
 
     /* Better to find this out now than at the moment of a failover. */
-    if (r >= 0 && is_shared && purpose == TO_SERVE && !path_exists(config->secrets_key_file))
-        r = error_set(error, -ENOENT, "there is no %s; copy it from another of the fleet's coordinators",
-                      config->secrets_key_file);
+    if (r >= 0 && is_shared && purpose == TO_SERVE)
+        r = state_check_key(database, config->secrets_key_file, error);
     if (r >= 0)
         r = take_lead(config, database, purpose, error);
     if (r >= 0)

@@ -18,3 +18,6 @@ int state_lead(const CoordinatorConfig *config, Purpose purpose, Database **ret,
 
 /* Fails if PostgreSQL is configured, and the state folder has a SQLite database as well. */
 int state_check_no_other_fleet(const CoordinatorConfig *config, Error *error);
+
+/* Fails unless this is a key to the secrets, and, where the database is shared, the fleet's. */
+int state_check_key(Database *database, const char *path, Error *error);

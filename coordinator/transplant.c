@@ -19,13 +19,13 @@ static int move_database(const CoordinatorConfig *config, Error *error) {
 
     r = database_open(DATABASE_PATH, ACCESS_WRITE, &from, error);
     if (r >= 0)
-        r = migrations_apply(from, migrations, error);
+        r = migrations_apply(from, migrations, error) ?: database_check_files(from, ".", error);
     if (r >= 0)
         r = state_lead(config, TO_CREATE, &to, error);
     if (r >= 0)
         r = database_copy(from, to, error);
     if (r < 0)
-        return error_prefix(error, r, "the fleet stays in %s/" DATABASE_PATH, config->state);
+        return error_prefix(error, r, "%s/" DATABASE_PATH " is not moved", config->state);
 
     database_free(TAKE_PTR(from));
     return file_commit(DATABASE_PATH, MOVED_DATABASE_PATH, error);

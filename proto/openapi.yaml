@@ -1134,7 +1134,8 @@ components:
       properties:
         kind:
           enum: [foreign-token, decoy-used, vmm-killed, denial-burst,
-                 rollout-halted, rolled-back, left-behind, deadline-missed, unknown-kernel, autopilot-failed, end-of-life]
+                 rollout-halted, rolled-back, left-behind, deadline-missed, unknown-kernel, name-clash, stale-key,
+                 autopilot-failed, end-of-life]
         subject: *text
         sandbox: *maybe
         node: *maybe

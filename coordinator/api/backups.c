@@ -68,6 +68,8 @@ static void finish_opening(void *job) {
 static int send_backup(Request *request) {
     Backup backup = {request};
 
+    if (vault_check_not_stale(request->api->vault, &request->error) < 0)
+        return -EBUSY;
     if (TAKE_VALUE(request->api->is_backing_up, true))
         return error_set(&request->error, -EBUSY, "another backup is being taken");
 

@@ -71,7 +71,9 @@ static int add_database(Database *snapshot, const char *folder, Error *error) {
     _cleanup_(database_freep) Database *copy = NULL;
     int r = database_open(path, ACCESS_CREATE, &copy, error);
 
-    return r < 0 ? r : database_copy(snapshot, copy, error) ?: database_run(copy, "PRAGMA journal_mode = DELETE", error);
+    if (r >= 0)
+        r = database_copy(snapshot, copy, error) ?: database_check_files(copy, folder, error);
+    return r < 0 ? r : database_run(copy, "PRAGMA journal_mode = DELETE", error);
 }
 
 int backup_pack(Database *snapshot, const char *folder, const char *target, Error *error) {

@@ -78,11 +78,16 @@ int sandbox_adopt(Fleet *fleet, Node *node, const SandboxSpec *stray, usec_t now
     subject = xasprintf("sandbox %s", sandbox->name);
     detail = xasprintf("from node %s", node->name);
     audit_add(fleet, &(Deed){ACTOR_REFIT, "adopt", subject, detail}, now);
+    if (!streq(sandbox->name, stray->name)) {
+        _cleanup_free_ char *clash = xasprintf("it was called %s, and another sandbox has that name", stray->name);
+
+        alarm_raise(fleet, ALARM_NAME_CLASH, subject, clash, now);
+    }
     return 0;
 }
 
 bool sandbox_awaits_kernel(Fleet *fleet, const Sandbox *sandbox, const SandboxReport *report, usec_t now) {
-    return report->move > sandbox->move && digest_is_valid(report->kernel) &&
+    return digest_is_valid(report->kernel) &&
            !knows_kernel(fleet, map_get(&fleet->nodes, sandbox->node), report->kernel, now);
 }
 

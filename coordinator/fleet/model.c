@@ -10,9 +10,9 @@ const char *const sandbox_state_names[] = {"starting", "running", "swapping", "s
 const char *const health_names[] = {"none", "starting", "healthy", "unhealthy", NULL};
 const char *const rollout_state_names[] = {"staging", "moving",     "rolling-back", "done", "halted",
                                            "aborted", "superseded", "rolled-back",  NULL};
-const char *const alarm_kind_names[] = {"foreign-token",  "decoy-used",       "vmm-killed",  "denial-burst",
-                                        "rollout-halted", "rolled-back",      "left-behind", "deadline-missed",
-                                        "unknown-kernel", "autopilot-failed", "end-of-life", NULL};
+const char *const alarm_kind_names[] = {
+    "foreign-token",   "decoy-used",     "vmm-killed", "denial-burst", "rollout-halted",   "rolled-back", "left-behind",
+    "deadline-missed", "unknown-kernel", "name-clash", "stale-key",    "autopilot-failed", "end-of-life", NULL};
 const char *const event_kind_names[] = {"drain-started", "drain-cancelled", "rebooted", "rollout-started",
                                         "rollout-ended", "kernel-revoked",  "alarm",    NULL};
 const char *const service_names[] = {"in-service", "cordoned", "drained", "quarantined", "retired", NULL};
@@ -45,8 +45,13 @@ const unsigned milestone_percents[MILESTONE_COUNT] = {50, 95, 100};
         ITEM(type, rounds.tokens, "tokens_round"), ITEM(type, rounds.coordinator, "coordinator_round")
 
 static const Attribute identity[] = {
-    TEXT(Identity, fleet),         NUMBER(Identity, epoch),    ROUNDS(Identity),
-    NUMBER(Identity, audit_count), TEXT(Identity, audit_hash), {0},
+    TEXT(Identity, fleet),
+    NUMBER(Identity, epoch),
+    ROUNDS(Identity),
+    NUMBER(Identity, audit_count),
+    TEXT(Identity, audit_hash),
+    TEXT(Identity, key_hash),
+    {0},
 };
 
 static const Attribute keys[] = {

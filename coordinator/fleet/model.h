@@ -63,6 +63,7 @@ typedef struct Identity {
     NodeRounds rounds; /* that are wanted */
     uint64_t audit_count;
     char *audit_hash;
+    char *key_hash; /* of the at-rest key; "" takes any */
 } Identity;
 
 typedef struct StoredKeys {
@@ -291,6 +292,8 @@ typedef enum AlarmKind {
     ALARM_LEFT_BEHIND,
     ALARM_DEADLINE_MISSED,
     ALARM_UNKNOWN_KERNEL,
+    ALARM_NAME_CLASH,
+    ALARM_STALE_KEY,
 
     /* An operator's token may raise these. */
     ALARM_AUTOPILOT_FAILED,

@@ -68,6 +68,8 @@ int secret_change(Fleet *fleet, const Vault *vault, const char *name, const Secr
     bool is_new_value = !kept || !streq(value, kept), changes_grants = change->terms || !kept;
     int r;
 
+    if (vault_check_not_stale(vault, error) < 0)
+        return -EBUSY;
     if (!old && fleet->secrets.count >= SECRETS_MAX)
         return error_set(error, -EBUSY, "there are %d secrets, which is the limit", SECRETS_MAX);
     if (!value)
@@ -128,6 +130,9 @@ int secret_remove(Fleet *fleet, Secret *secret, Error *error) {
 }
 
 void secrets_reseal(Fleet *fleet, const Vault *vault) {
+    string_replace(&fleet->identity->key_hash, vault_key_hash(vault).hex);
+    fleet_save(fleet, RECORD_IDENTITY, fleet->identity);
+
     MAP_FOREACH(Secret, secret, &fleet->secrets) {
         _cleanup_(text_wipep) char *value = vault_decrypt(vault, secret);
 
@@ -139,7 +144,7 @@ void secrets_reseal(Fleet *fleet, const Vault *vault) {
 }
 
 int secrets_change_key(Fleet *fleet, Vault *vault, Error *error) {
-    int r = vault_change_key(vault, error);
+    int r = vault_check_not_stale(vault, error) ?: vault_change_key(vault, error);
 
     if (r >= 0)
         secrets_reseal(fleet, vault);

@@ -103,3 +103,29 @@ void vault_close(Vault *vault) {
     sodium_free(TAKE_PTR(vault->key));
     sodium_free(TAKE_PTR(vault->old_key));
 }
+
+static Digest hash_key(const uint8_t *key) {
+    Hasher hasher = hasher_start();
+
+    hasher_add_text(&hasher, "refit at-rest key v1");
+    hasher_add(&hasher, key, KEY_BYTES);
+    return hasher_finish(&hasher);
+}
+
+Digest vault_key_hash(const Vault *vault) {
+    return hash_key(vault->key);
+}
+
+bool vault_has_key(const Vault *vault, const char *hash) {
+    return isempty(hash) || streq(hash, hash_key(vault->key).hex) ||
+           (vault->old_key && streq(hash, hash_key(vault->old_key).hex));
+}
+
+int vault_check_not_stale(const Vault *vault, Error *error) {
+    if (vault->is_stale)
+        return error_set(
+            error, -EBUSY,
+            "this coordinator's %s is not the fleet's key; copy it from the one that last rotated it, and restart",
+            vault->path);
+    return 0;
+}

@@ -3,17 +3,24 @@
 #pragma once
 
 #include "common/buffer.h"
+#include "common/digest.h"
 #include "coordinator/fleet/model.h"
 
 typedef struct Vault {
     const char *path;
     uint8_t *key;     /* in locked memory */
     uint8_t *old_key; /* NULL unless the key is being changed */
+    bool is_stale;    /* another coordinator has changed the key, so nothing may be stored under this one */
 } Vault;
 
 /* With `may_create`, a missing file is made. */
 int vault_open(const char *path, bool may_create, Vault *ret, Error *error);
 void vault_close(Vault *vault);
+
+/* The database keeps this, so that coordinators can tell whether they have the same key. */
+Digest vault_key_hash(const Vault *vault);
+bool vault_has_key(const Vault *vault, const char *hash);
+int vault_check_not_stale(const Vault *vault, Error *error);
 
 /* Until the old key is dropped the file holds both, so that a crash at any moment loses no secret. */
 int vault_change_key(Vault *vault, Error *error);

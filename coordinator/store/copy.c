@@ -1,8 +1,11 @@
 #include "coordinator/store/copy.h"
 
+#include "common/text.h"
+#include "coordinator/files.h"
 #include "coordinator/store/migrations.h"
 #include "coordinator/store/shared-files.h"
 #include "coordinator/store/statements.h"
+#include "proto/bundle.h"
 
 typedef struct Copying {
     Database *to;
@@ -17,6 +20,36 @@ int database_has_fleet(Database *database, Error *error) {
     if (version <= 0)
         return version;
     return database_read_number(database, "SELECT COUNT(*) FROM fleet", NULL, &count, error) ?: count > 0;
+}
+
+typedef struct Checking {
+    const char *folder;
+    Error *error;
+} Checking;
+
+static int check_file(const Value *values, size_t count, void *userdata) {
+    const Checking *checking = userdata;
+    _cleanup_free_ char *path = xasprintf("%s/%s/%s", checking->folder, values[0].text, values[1].text);
+    _cleanup_(bundle_freep) Bundle *bundle = NULL;
+    Digest digest = {""};
+
+    if (streq(values[0].text, IMAGES_FOLDER))
+        digest_of_file(path, &digest, NULL);
+    else if (bundle_open(path, NULL, &bundle, &(Error){0}) >= 0)
+        digest = bundle->digest;
+
+    if (!streq(digest.hex, values[1].text))
+        return error_set(checking->error, -EIO,
+                         "the file of %s " DIGEST_SHORT " is missing or damaged; give it to Refit again",
+                         streq(values[0].text, IMAGES_FOLDER) ? "image" : "kernel", values[1].text);
+    return 0;
+}
+
+int database_check_files(Database *database, const char *folder, Error *error) {
+    return database_query(database,
+                          "SELECT '" KERNELS_FOLDER "', digest FROM kernels UNION SELECT '" IMAGES_FOLDER
+                          "', digest FROM images",
+                          NULL, 0, check_file, &(Checking){folder, error}, error);
 }
 
 static int copy_row(const Value *values, size_t count, void *userdata) {

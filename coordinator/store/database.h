@@ -12,6 +12,7 @@ typedef struct Database {
     const struct Driver *driver;
     char *location;
     usec_t lead_timeout_usec; /* 0 unless it has a lead that it can lose */
+    int socket_fd;            /* of such a connection */
 } Database;
 
 typedef struct Value {

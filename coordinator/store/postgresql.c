@@ -59,18 +59,28 @@ static int run(Database *database, const char *sql, Error *error) {
 static void ignore_notice(void *userdata, const char *message) {
 }
 
+/* A password with a bare '/' or '@' would be read in part as the host or the port, which errors name. */
+static bool has_stray_at_sign(const char *url) {
+    const char *authority = url + strcspn(url, "/") + 2, *at_sign = strrchr(authority, '@');
+
+    return at_sign && at_sign != authority + strcspn(authority, "/@");
+}
+
 /* What the URL says overrides the settings before it. libpq's own complaint about a bad one would quote it. */
 static int open_connection(Database *database, Access access, Error *error) {
     const char *const keys[] = {"connect_timeout",  "keepalives_idle", "keepalives_interval", "tcp_user_timeout",
                                 "application_name", "dbname",          "client_encoding",     NULL};
     const char *const values[] = {"10", "10", "5", "30000", "refit-coordinator", database->location, "UTF8", NULL};
     PQconninfoOption *options = PQconninfoParse(database->location, NULL);
+    bool is_url = options;
     Postgresql *postgresql = (Postgresql *)database;
     const char *encoding;
 
-    if (!options)
-        return error_set(error, -EINVAL, "the database's URL must look like postgresql://refit@db.example.com/refit");
     PQconninfoFree(options);
+    if (!is_url || has_stray_at_sign(database->location))
+        return error_set(error, -EINVAL,
+                         "the database's URL must look like postgresql://refit@db.example.com/refit; "
+                         "percent-encode a password, or keep it in a passfile");
 
     postgresql->connection = must(PQconnectdbParams(keys, values, true));
     if (PQstatus(postgresql->connection) != CONNECTION_OK)
@@ -106,6 +116,7 @@ static int try_lead(Database *database, usec_t timeout, Error *error) {
     if (r < 0)
         return r;
 
+    database->socket_fd = PQsocket(((Postgresql *)database)->connection);
     database->lead_timeout_usec = is_ours ? timeout : 0;
     return is_ours != 0;
 }

@@ -1,11 +1,14 @@
 #include "coordinator/store/store.h"
 
+#include <poll.h>
 #include <unistd.h>
 
 #include "common/log.h"
 #include "common/text.h"
 #include "coordinator/store/migrations.h"
 #include "coordinator/store/statements.h"
+
+#define LEAD_PROOF_USEC (500 * USEC_PER_MSEC)
 
 typedef struct Write {
     const char *sql;
@@ -301,15 +304,18 @@ static void finish_commit(void *userdata) {
         want_flush(store);
 }
 
-/* Whether the lead was confirmed within this part of the time after which the database takes it away. */
-static bool was_confirmed_within(const Store *store, unsigned divisor) {
+bool store_is_leading(const Store *store) {
     usec_t timeout = store->database->lead_timeout_usec, led = store->led_usec;
 
-    return timeout == 0 || now_monotonic() - led < timeout / divisor;
+    return timeout == 0 || now_monotonic() - led < timeout;
 }
 
-bool store_is_leading(const Store *store) {
-    return was_confirmed_within(store, 1);
+/* The server can also end the connection at any moment, and then the lead is free at once. */
+static bool must_prove_lead(const Store *store) {
+    const Database *database = store->database;
+
+    return database->lead_timeout_usec > 0 && (now_monotonic() - store->led_usec > LEAD_PROOF_USEC ||
+                                               poll(&(struct pollfd){database->socket_fd, POLLIN}, 1, 0) != 0);
 }
 
 void store_submit(Store *store, Callback run, Callback done, void *job) {
@@ -323,7 +329,7 @@ void store_flush(Store *store) {
 
     store->is_committing = true;
     store->committing = TAKE_STRUCT(store->open);
-    if (store->committing.write_count > 0 || !was_confirmed_within(store, 4))
+    if (store->committing.write_count > 0 || must_prove_lead(store))
         worker_submit(store->worker, run_commit, finish_commit, store);
     else
         finish_commit(store);

@@ -133,6 +133,14 @@ def test_a_damaged_backup_restores_nothing(stocked, folder, kernels):
     fresh.command("--restore", repack(backup, lambda tree: None))
 
 
+@pytest.mark.parametrize("kind", ["kernel", "image"])
+def test_no_backup_is_made_of_a_damaged_file(stocked, folder, kind):
+    next((stocked.state / f"{kind}s").iterdir()).write_text("rot")
+
+    assert f"the file of {kind}" in stocked.refit("backup", folder / "backup", status=1).stderr
+    assert not list(folder.glob("backup*"))
+
+
 def test_a_key_that_is_kept_elsewhere_stays_out_of_the_backup(folder):
     old = Coordinator(folder / "old", secrets_key_file="apart.key")
     old.start()

@@ -1,5 +1,6 @@
 """--check, on hosts that are broken in a mount namespace of their own."""
 import json
+import socket
 import subprocess
 
 import pytest
@@ -48,3 +49,7 @@ def test_a_coordinator_is_checked_while_it_runs(root, coordinator):
     coordinator.configure(link_listen="192.0.2.1:7441")
     (coordinator.state / "secrets.key").write_text("not a key")
     assert findings(coordinator) == {"link", "key"}
+
+    coordinator.kill()
+    with socket.create_server(("127.0.0.1", coordinator.port)):
+        assert "api" in findings(coordinator)

@@ -173,7 +173,38 @@ def test_what_a_standby_lacks_is_said_at_its_start_and_no_password_is_shown(pair
     postgresql.query(third.settings["database"], "INSERT INTO migrations VALUES (99)")
     assert "upgrade Refit" in third.command(status=1).stderr
 
-    for url in ["postgresql://refit:hunter2@127.0.0.1:9/refit", "postgresql://refit:hunter2@[::1/x", "mysql://a:hunter2@b"]:
+    for url in ["postgresql://refit:hunter2@127.0.0.1:9/refit", "postgresql://refit:hunter2@[::1/x", "mysql://a:hunter2@b",
+                "postgresql://localhost:hunter2/x@127.0.0.1:9/refit"]:
         third.configure(database=url)
         result = third.command(status=None)
         assert result.returncode > 0 and "hunter2" not in result.stderr
+
+
+def test_a_leader_whose_connection_is_ended_answers_no_more(pair, postgresql):
+    leader, standby = pair
+    postgresql.query(leader.settings["database"],
+                     "SELECT pg_terminate_backend(pid, 60000) FROM pg_locks WHERE locktype = 'advisory'")
+
+    leader.refit("status", status=1)
+    standby.await_lead()
+
+
+def test_a_standby_with_a_stale_key_stores_nothing_under_it(pair, folder):
+    leader, standby = pair
+    secret = ["secret", "set", "model", "--env=KEY", "--host=api.example.com"]
+    leader.refit("incident", "rotate", "--only", "at-rest-key")
+    assert "is not the fleet's key" in standby.command("--check", status=1).stdout
+    leader.kill()
+    standby.await_lead()
+
+    assert standby.get("/v1/alarms")["alarms"][0]["kind"] == "stale-key"
+    for command in (secret, ["backup", folder / "backup"], ["incident", "rotate", "--only", "at-rest-key"]):
+        refused = standby.refit(*command, input="sk-test-one", status=1)
+        assert "is not the fleet's key" in refused.stdout + refused.stderr
+
+    standby.kill()
+    assert "is not the fleet's key" in standby.command(status=1).stderr
+    standby.command("--recover-key")
+    standby.start()
+    standby.refit(*secret, input="sk-test-one")
+    assert "is not the fleet's key" in leader.command(status=1).stderr
