@@ -1,14 +1,12 @@
 #include "proto/link.h"
 
-#include "common/digest.h"
-#include "common/schema.h"
-#include "proto/workload.h"
-
 #include <endian.h>
 #include <sodium.h>
 
 #include "common/digest.h"
+#include "common/schema.h"
 #include "proto/secret.h"
+#include "proto/workload.h"
 
 LinkKey link_key_generate(void) {
     LinkKey secret;

@@ -158,8 +158,9 @@ static int run_verify(Invocation *invocation) {
         return error_set(error, -EINVAL, "give --key, with the public key that you got from its maker by another way");
 
     r = keyring_load(&keys, "", &trusted, error) ?: file_read(sums_path, 64 * KIB, &signed_sums, error);
-    r = r ?: file_read_text(signature_path, SIGNATURE_SIZE_MAX, &signature, error) ?: checksums_make(folder, &sums, error);
-    if (r < 0)
+    r = r ?: file_read_text(signature_path, SIGNATURE_SIZE_MAX, &signature, error);
+    r = r ?: checksums_make(folder, &sums, error);
+    if (r != 0)
         return r;
     if (signature_verify(&trusted, signature, SIGNATURE_LABEL, signed_sums.data, signed_sums.size, &signer, error) < 0)
         return error_prefix(error, -EKEYREJECTED, "%s cannot be believed", folder);

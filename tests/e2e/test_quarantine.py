@@ -9,6 +9,7 @@ import pytest
 
 from tests.e2e.brokered import CURL, URL
 from tests.e2e.harness import process_status, until
+from tests.e2e.tracing import GETPGID, force_call
 
 
 def timeline(fleet):
@@ -108,7 +109,7 @@ def test_each_alarm_is_answered_as_its_rule_says(fleet):
     fleet.await_state("curious", "frozen")
 
     # A signal cannot end the first process of a namespace, so its own seccomp filter is made to.
-    subprocess.run(["gdb", "--batch", "--pid", str(pid), "-ex", "call (int) getpgid(0)"], capture_output=True)
+    force_call(pid, GETPGID)
     until(lambda: fleet.get("/v1/nodes/node-1")["service"] == "quarantined")
     assert {alarm["kind"]: alarm["sandbox"] for alarm in fleet.get("/v1/alarms")["alarms"]} == {
         "denial-burst": "scanning", "decoy-used": "curious", "vmm-killed": "escaping"}

@@ -26,7 +26,8 @@ def greeting():
 
 def broker():
     return greeting()[1:] + [
-        b"GET /v1/%2e HTTP/1.1\r\nHost: a\r\nAuthorization: Bearer rft-" + b"0" * 16 + b"-a-00000000-" + b"0" * 32 + b"\r\n\r\n",
+        b"GET /v1/%2e HTTP/1.1\r\nHost: a\r\nAuthorization: Bearer rft-" + b"0" * 16 + b"-a-00000000-"
+        + b"0" * 32 + b"\r\n\r\n",
         b'{"model": "m", "n": 2, "stream": true, "messages": [{"content": [{"type": "text"}]}]}',
         b'data: {"message": {"usage": {"input_tokens": 2}}}\n\ndata: {"usage": {"output_tokens": 3}}\n\n',
         b"HTTP/1.1 200 OK\r\nX: sk-0123456789\r\nContent-Length: 15\r\n\r\n<sk-0123456789>"]
