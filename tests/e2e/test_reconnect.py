@@ -46,6 +46,7 @@ def test_a_connection_that_died_without_a_word_is_noticed_and_replaced(fleet):
     coordinator = fleet.coordinator
     with Middlebox(coordinator.port), Middlebox(coordinator.link_port) as middlebox:
         agent = fleet.add_agent(coordinator=f"https://127.0.0.2:{coordinator.port}")
+        until(lambda: "in touch with" in agent.log())
 
         middlebox.peers = {}
 
@@ -61,8 +62,7 @@ def test_a_node_that_was_away_when_the_links_key_changed_learns_the_new_one(flee
 
     agent.start()
 
-    until(lambda: fleet.get("/v1/nodes/node-1")["state"] == "online")
-    assert "the link has a new key" in agent.log()
+    until(lambda: "in touch with" in agent.log().partition("the link has a new key")[2])
 
 
 def test_two_hosts_with_one_identity_are_reported(fleet, folder):
