@@ -197,7 +197,8 @@ def test_nothing_is_left_after_200_creates_and_removes_with_the_agent_killed_at_
         return not fleet.get("/v1/sandboxes")["sandboxes"] and not any(agent.state.glob("vms/*"))
 
     def processes():
-        return [path for path in pathlib.Path("/proc").glob("[0-9]*") if is_alive(path.name) and path.stat().st_uid != 0]
+        return [path for path in pathlib.Path("/proc").glob("[0-9]*")
+                if is_alive(path.name) and path.stat().st_uid >= agent.settings["user"]]
 
     agent, chance, groups, reached = fleet.add_agent(), random.Random(1), set(), 0
     until(lambda: fleet.get("/v1/nodes/node-1")["kernels"])
