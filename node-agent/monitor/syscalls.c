@@ -25,7 +25,10 @@ static const char *const allowed[] = {
 };
 
 static const char *const absent[] = {
-    "get_mempolicy", "io_uring_setup", "mbind", "sched_getattr", "sched_setattr", "set_mempolicy", "socket", NULL,
+    "get_mempolicy", "io_uring_setup", "mbind", "sched_getattr", "sched_setattr", "set_mempolicy", "socket",
+
+    /* QEMU tries to remove its sockets when its guest ends, and that must not look like an escape. */
+    "unlink", "unlinkat", NULL,
 };
 /* clang-format on */
 

@@ -115,6 +115,15 @@ def test_each_alarm_is_answered_as_its_rule_says(fleet):
         "denial-burst": "scanning", "decoy-used": "curious", "vmm-killed": "escaping"}
 
 
+def test_a_guest_that_ends_itself_raises_no_alarm(fleet):
+    fleet.add_agent()
+    fleet.create("one")
+
+    fleet.shell("one", "reboot -f", status=None)
+
+    assert "forbidden" not in fleet.await_state("one", "failed")["detail"] and not fleet.get("/v1/alarms")["alarms"]
+
+
 def test_a_quarantined_node_is_not_believed_and_returns_only_with_a_new_token(fleet, folder):
     agent = fleet.add_agent()
     for name in ["past", "present", "elsewhere"]:
