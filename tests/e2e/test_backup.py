@@ -9,6 +9,7 @@ import pytest
 from tests.e2e.conftest import check_log
 from tests.e2e.fleet import Fleet
 from tests.e2e.harness import Coordinator, until
+from tests.e2e.played import come_online
 
 
 @contextlib.contextmanager
@@ -164,3 +165,21 @@ def test_a_database_from_a_newer_version_is_refused_untouched(coordinator):
         assert "upgrade Refit" in coordinator.command(*arguments, status=1).stderr
     assert "upgrade Refit" in coordinator.command("--check", status=1).stdout
     assert path.read_bytes() == before
+
+
+def test_a_restore_pauses_a_rollout_and_a_stray_takes_no_name_that_is_in_use(stocked, play, kernels, folder):
+    node = play()
+    come_online(node, stocked, "played")
+    own = stocked.call("POST", "/v1/sandboxes", {"name": "a"})
+    node.send(report={"strays": [{"id": "c" * 16, "name": "a", "goal": "RUNNING", "image": "0" * 64, "move": 1,
+                                  "kernel": kernels.old.digest, "cpus": 1, "memory_mib": 128, "disk_mib": 32}]})
+
+    assert until(lambda: stocked.get("/v1/alarms")["alarms"])[0]["kind"] == "name-clash"
+    assert stocked.get("/v1/sandboxes/a")["id"] == own["id"]
+
+    stocked.refit("kernel", "publish", kernels.new)
+    stocked.call("POST", "/v1/rollouts", {"kernel": kernels.new.digest})
+    stocked.refit("backup", folder / "backup")
+    with restored(stocked, folder / "backup") as fresh:
+        assert fresh.report["paused_rollouts"] == [1]
+        until(lambda: "rollout resume" in json.dumps(fresh.get("/v1/rollouts/1")))
