@@ -11,11 +11,13 @@ import shutil
 import subprocess
 import sys
 import tarfile
+import time
 import types
 
 from tests.places import CACHE, RELEASE_PROGRAMS, TOP
 
 INPUTS = ["kernel-builds/config/*", "kernel-builds/builder/*", "proto/bundle.c", "tests/e2e/kernels.py"]
+STALE_SECONDS = 7 * 24 * 3600
 
 # These faults spare the builder's boot test, as one that shows only on a real host would.
 FAULTS = {
@@ -114,7 +116,10 @@ def main(source):
 
     folder = CACHE / "test-kernels" / inputs.hexdigest()[:16]
     if not (folder / "complete").exists():
-        shutil.rmtree(folder.parent, ignore_errors=True)
+        # Another checkout may be using one that is newer.
+        for other in folder.parent.glob("*"):
+            if other == folder or other.stat().st_mtime < time.time() - STALE_SECONDS:
+                shutil.rmtree(other, ignore_errors=True)
         folder.mkdir(parents=True)
         build_all(source, folder)
         (folder / "complete").touch()
