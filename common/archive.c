@@ -96,14 +96,24 @@ int archive_read_entry(Archive *archive, size_t limit, Buffer *ret, Error *error
     return 0;
 }
 
-static int copy_entry(Archive *from, Archive *to, const char *name, uint64_t *room, Error *error) {
+typedef struct Room {
+    uint64_t limit, used;
+} Room;
+
+static int check_room(const Room *room, la_int64_t size, Error *error) {
+    if ((uint64_t)MAX(size, 0) > room->limit - room->used)
+        return error_set(error, -EFBIG, "it unpacks to more than the limit of %s", FORMAT_SIZE(room->limit));
+    return 0;
+}
+
+static int copy_entry(Archive *from, Archive *to, const char *name, Room *room, Error *error) {
     char chunk[CHUNK_SIZE];
     la_ssize_t n;
 
     while ((n = archive_read_data(from, chunk, sizeof(chunk))) > 0) {
-        if ((uint64_t)n > *room)
-            return error_set(error, -EFBIG, "it unpacks to more than the limit");
-        *room -= (uint64_t)n;
+        if (check_room(room, n, error) < 0)
+            return -EFBIG;
+        room->used += (uint64_t)n;
 
         if (archive_write_data(to, chunk, (size_t)n) != n)
             return cannot_write(to, name, error);
@@ -114,10 +124,13 @@ static int copy_entry(Archive *from, Archive *to, const char *name, uint64_t *ro
     return archive_write_finish_entry(to) < ARCHIVE_WARN ? cannot_write(to, name, error) : 0;
 }
 
-static int unpack_entry(Archive *archive, ArchiveEntry *entry, Archive *disk, const char *folder, uint64_t *room,
+static int unpack_entry(Archive *archive, ArchiveEntry *entry, Archive *disk, const char *folder, Room *room,
                         Error *error) {
     _cleanup_free_ char *path = path_join(folder, archive_entry_pathname(entry));
     mode_t type = archive_entry_filetype(entry);
+
+    if (check_room(room, archive_entry_size(entry), error) < 0)
+        return -EFBIG;
 
     if (archive_entry_hardlink(entry)) {
         _cleanup_free_ char *original = path_join(folder, archive_entry_hardlink(entry));
@@ -135,6 +148,7 @@ static int unpack_entry(Archive *archive, ArchiveEntry *entry, Archive *disk, co
 int archive_unpack(const char *path, const char *folder, uint64_t limit, Error *error) {
     _cleanup_(archive_freep) Archive *archive = NULL, *disk = must(archive_write_disk_new());
     _cleanup_free_ char *root = NULL;
+    Room room = {limit};
     ArchiveEntry *entry;
     int r;
 
@@ -154,7 +168,7 @@ int archive_unpack(const char *path, const char *folder, uint64_t limit, Error *
                                              ARCHIVE_EXTRACT_SECURE_NODOTDOT);
 
     while ((r = archive_next(archive, &entry, error)) > 0) {
-        r = unpack_entry(archive, entry, disk, root, &limit, error);
+        r = unpack_entry(archive, entry, disk, root, &room, error);
         if (r < 0)
             break;
     }
@@ -178,7 +192,7 @@ int archive_decompress(const char *path, const char *target, uint64_t limit, Err
     if (archive_write_header(disk, entry) < ARCHIVE_WARN)
         return cannot_write(disk, target, error);
 
-    r = copy_entry(archive, disk, target, &limit, error);
+    r = copy_entry(archive, disk, target, &(Room){limit}, error);
     return r < 0 ? error_prefix(error, r, "cannot decompress %s", path) : 0;
 }
 

@@ -134,7 +134,8 @@ static int read_mapping(Reader *reader, unsigned depth, json_t **ret) {
 /* Reads the value that starts at the current event. */
 static int read_value(Reader *reader, unsigned depth, json_t **ret) {
     if (depth > DOCUMENT_DEPTH_MAX)
-        return refuse(reader, "this is nested too deeply");
+        return error_set(reader->error, -EINVAL, "%s:%zu: this is nested deeper than the limit of %d levels",
+                         reader->path, reader->event.start_mark.line + 1, DOCUMENT_DEPTH_MAX);
 
     switch (reader->event.type) {
     case YAML_SCALAR_EVENT:

@@ -33,6 +33,10 @@ static void transfer_done(Transfer *transfer) {
     http_reply_done(&transfer->reply);
 }
 
+static uint64_t size_max(const HttpCall *call) {
+    return call->on_data ? call->size_max : HTTP_REPLY_SIZE_MAX;
+}
+
 static size_t on_body(char *data, size_t one, size_t size, void *userdata) {
     Transfer *transfer = userdata;
     const HttpCall *call = transfer->call;
@@ -144,6 +148,7 @@ static void set_basics(Transfer *transfer) {
     curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, call->upload_fd || call->is_patient ? 0L : STALL_TIMEOUT_SEC);
     curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)(call->timeout_usec / USEC_PER_MSEC));
     curl_easy_setopt(curl, CURLOPT_RESUME_FROM_LARGE, (curl_off_t)call->resume_offset);
+    curl_easy_setopt(curl, CURLOPT_MAXFILESIZE_LARGE, (curl_off_t)size_max(call));
     curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, 256L * 1024);
 
     curl_easy_setopt(curl, CURLOPT_PATH_AS_IS, 1L);
@@ -208,6 +213,9 @@ int http_call(const HttpCall *call, HttpReply *ret, Error *error) {
     curl_easy_setopt(transfer.curl, CURLOPT_ERRORBUFFER, problem);
 
     code = curl_easy_perform(transfer.curl);
+    if (code == CURLE_FILESIZE_EXCEEDED)
+        return error_set(error, -EFBIG, "the reply from %s is larger than the limit of %s", name,
+                         FORMAT_SIZE(size_max(call)));
     if (transfer.result < 0)
         return error_set(error, transfer.result, "cannot take the reply from %s: %m", name);
     if (code == CURLE_SSL_PINNEDPUBKEYNOTMATCH)
@@ -254,6 +262,7 @@ static int download_to(HttpCall call, int fd, uint64_t limit, Error *error) {
     _cleanup_(http_reply_done) HttpReply reply = {0};
     int r;
 
+    call.size_max = limit;
     call.on_data = on_download_data;
     call.userdata = &(Download){.fd = fd, .room = limit - MIN(limit, call.resume_offset)};
     r = http_call(&call, &reply, error);

@@ -38,6 +38,7 @@ typedef struct HttpCall {
     /* Receives the body of a 2xx reply instead of HttpReply. A negative return ends the call, and is its result. */
     int (*on_data)(const void *data, size_t size, void *userdata);
     void *userdata;
+    uint64_t size_max; /* for that: -EFBIG at once if the reply announces more; 0 for any size */
 
     const atomic_bool *cancelled;
 

@@ -13,6 +13,9 @@
 /* A refused request's body is read and dropped up to this size, so that its sender sees the refusal. */
 #define DISCARD_MAX (4 * MIB)
 
+/* libmicrohttpd keeps its own notes on a request in the same room. */
+#define HEAD_SIZE_MAX (64 * KIB)
+
 #define STREAM_BLOCK_SIZE (64 * KIB)
 
 struct HttpRequest {
@@ -407,7 +410,7 @@ int http_server_start(HttpServer *server, sd_event *event, int listen_fd, Error 
         MHD_OPTION_LISTEN_SOCKET, listen_fd, MHD_OPTION_ARRAY, tls + (server->key ? 0 : ELEMENTSOF(tls) - 1),
         MHD_OPTION_STRICT_FOR_CLIENT, 1, MHD_OPTION_CONNECTION_LIMIT,
         server->connections_max ?: (unsigned)HTTP_CONNECTIONS_MAX, MHD_OPTION_CONNECTION_TIMEOUT,
-        (unsigned)HTTP_IDLE_TIMEOUT_SEC, MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)(64 * KIB),
+        (unsigned)HTTP_IDLE_TIMEOUT_SEC, MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)HEAD_SIZE_MAX,
         MHD_OPTION_UNESCAPE_CALLBACK, unescape, NULL, MHD_OPTION_NOTIFY_COMPLETED, on_completed, NULL, MHD_OPTION_END);
     if (!server->daemon)
         return error_set(error, -EIO, "cannot start the HTTPS server; check its certificate and key");

@@ -92,6 +92,9 @@ int json_parse(const char *name, const char *text, size_t size, json_t **ret, Er
     json_error_t problem;
     json_t *value = json_loadb(text + start, size - start, JSON_REJECT_DUPLICATES, &problem);
 
+    if (!value && json_error_code(&problem) == json_error_stack_overflow)
+        return error_set(error, -EINVAL, "%s is nested deeper than the limit of %d levels", name,
+                         JSON_PARSER_MAX_DEPTH);
     if (!value)
         return error_set(error, -EINVAL, "%s is not valid JSON: line %d, column %d: %s", name, problem.line,
                          problem.column, problem.text);

@@ -178,7 +178,7 @@ static int read_entry(Archive *tar, ArchiveEntry *entry, Archive *disk, const ch
 int tar_tree_read(int fd, const char *destination, bool is_one, Error *error) {
     _cleanup_(archive_freep) Archive *tar = must(archive_read_new()), *disk = must(archive_write_disk_new());
     _cleanup_free_ char *inside = is_one ? xstrdup(destination) : path_join(destination, "."), *root = NULL;
-    uint64_t entries = 0, size = 0;
+    uint64_t size = 0;
     ArchiveEntry *entry;
     int r;
 
@@ -198,10 +198,10 @@ int tar_tree_read(int fd, const char *destination, bool is_one, Error *error) {
         if (r < ARCHIVE_WARN || !archive_entry_pathname(entry))
             return failed(tar, "read", "the tar", error);
 
-        size += (uint64_t)MIN(MAX(archive_entry_size(entry), 0), (la_int64_t)TAR_TREE_SIZE_MAX + 1);
-        if (++entries > TAR_TREE_ENTRIES_MAX || size > TAR_TREE_SIZE_MAX)
-            return error_set(error, -EFBIG, "the copy is over the limit of %d files or %s", TAR_TREE_ENTRIES_MAX,
-                             FORMAT_SIZE(TAR_TREE_SIZE_MAX));
+        size += (uint64_t)MAX(archive_entry_size(entry), (la_int64_t)TAR_TREE_ENTRY_SIZE_MIN);
+        if (size > TAR_TREE_SIZE_MAX)
+            return error_set(error, -EFBIG, "the copy is over the limit of %s, where a file counts as at least %s",
+                             FORMAT_SIZE(TAR_TREE_SIZE_MAX), FORMAT_SIZE(TAR_TREE_ENTRY_SIZE_MIN));
 
         r = read_entry(tar, entry, disk, root, is_one, error);
         if (r < 0)

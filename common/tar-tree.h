@@ -5,7 +5,9 @@
 #include "common/error.h"
 
 #define TAR_TREE_SIZE_MAX (1024 * GIB)
-#define TAR_TREE_ENTRIES_MAX 10000000
+
+/* What the smallest entry counts as. That bounds their number, and libarchive keeps each folder in memory. */
+#define TAR_TREE_ENTRY_SIZE_MIN MIB
 
 /* Entries start with the last part of `path`. If that is itself a link, it is followed. */
 int tar_tree_write(const char *path, int fd, Error *error);

@@ -44,8 +44,10 @@ static int unpack(const char *path, const char *folder, json_t **ret_manifest, E
     if (r < 0)
         return r == -EBADMSG || r == -ENOENT ? -EINVAL : r;
 
-    if (json_read_file(manifest_path, MANIFEST_SIZE_MAX, &manifest, NULL) < 0)
+    if (!path_exists(manifest_path))
         return error_set(error, -EINVAL, "it is not a whole backup from `refit backup`");
+    if (json_read_file(manifest_path, MANIFEST_SIZE_MAX, &manifest, error) < 0)
+        return error_prefix(error, -EINVAL, "it is not a whole backup from `refit backup`");
     if (json_count_at(manifest, "format") != BACKUP_FORMAT)
         return error_set(error, -EPROTO, "it is from Refit %.32s; upgrade Refit", json_text_at(manifest, "version"));
     if (!json_object_get(json_at(manifest, "files"), DATABASE_PATH))

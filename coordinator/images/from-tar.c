@@ -39,9 +39,9 @@ static int survey_entry(Survey *survey, ArchiveEntry *entry, Error *error) {
     STRING_COPY(survey->previous, name);
     survey->blocks += size / BLOCK_SIZE + 2;
 
-    if (survey->inodes > IMAGE_ENTRIES_MAX || survey->blocks * BLOCK_SIZE > IMAGE_SIZE_MAX / 8 * 7)
+    if (survey->inodes > IMAGE_ENTRIES_MAX || survey->blocks * BLOCK_SIZE > IMAGE_CONTENTS_SIZE_MAX)
         return error_set(error, -EINVAL, "it holds more than the limit of %d files or %s", IMAGE_ENTRIES_MAX,
-                         FORMAT_SIZE(IMAGE_SIZE_MAX / 8 * 7));
+                         FORMAT_SIZE(IMAGE_CONTENTS_SIZE_MAX));
     return 0;
 }
 

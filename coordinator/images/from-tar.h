@@ -7,6 +7,7 @@
 #include "common/error.h"
 
 #define IMAGE_ENTRIES_MAX 5000000
+#define IMAGE_CONTENTS_SIZE_MAX (IMAGE_SIZE_MAX / 8 * 7) /* the rest is for the filesystem's own needs */
 
 /* `image` must not exist yet. -EINVAL if the tar is at fault. */
 int image_from_tar(const char *tar, const char *image, Error *error);

@@ -20,7 +20,7 @@ int series_add_list(Series *series, const char *path, Error *error) {
     _cleanup_free_ char *text = NULL;
     unsigned number = 0;
 
-    if (file_read_text(path, MIB, &text, error) < 0)
+    if (file_read_text(path, SERIES_SIZE_MAX, &text, error) < 0)
         return -EINVAL;
 
     for (char *cursor = text, *line; number++, (line = text_next_line(&cursor));) {

@@ -6,6 +6,7 @@
 
 #define PATCH_SIZE_MAX (16 * MIB)
 #define PATCHES_MAX 1000
+#define SERIES_SIZE_MAX MIB
 
 typedef struct Patch {
     char *name;

@@ -3,8 +3,6 @@
 #include "common/text.h"
 #include "kernel-builds/triage/feed.h"
 
-#define SAVED_SIZE_MAX GIB
-
 /* Takes `value`. */
 static void add_line(Buffer *text, const char *type, json_t *value) {
     _cleanup_json_ json_t *wrapped = json_build("{so}", type, value);
@@ -49,8 +47,9 @@ int feed_save(const Feed *feed, const char *folder, Digest *ret_revision, Error 
         add_line(&text, "release",
                  json_build("{ss so sb}", "version", release->version, "time", json_time(release->time_usec),
                             "is_upload", release->is_upload));
-    if (text.size > SAVED_SIZE_MAX)
-        return error_set(error, -EINVAL, "its records come to more than the limit of %s", FORMAT_SIZE(SAVED_SIZE_MAX));
+    if (text.size > FEED_KEPT_SIZE_MAX)
+        return error_set(error, -EINVAL, "its records come to more than the limit of %s",
+                         FORMAT_SIZE(FEED_KEPT_SIZE_MAX));
 
     *ret_revision = digest_of(text.data, text.size);
     path = path_join(folder, ret_revision->hex);
@@ -81,7 +80,7 @@ int feed_load(const char *path, FeedKind kind, Feed **ret, Error *error) {
     _cleanup_buffer_ Buffer text = {0};
     int r;
 
-    r = file_read(path, SAVED_SIZE_MAX, &text, error);
+    r = file_read(path, FEED_KEPT_SIZE_MAX, &text, error);
     if (r < 0)
         return r;
     if (!streq(digest_of(text.data, text.size).hex, basename(path)))

@@ -9,6 +9,9 @@
 #define FEED_UNPACKED_SIZE_MAX (32 * GIB)
 #define FEED_RECORDS_MAX 500000
 
+/* What is kept of its records, in memory or saved. */
+#define FEED_KEPT_SIZE_MAX (256 * MIB)
+
 typedef enum FeedKind {
     FEED_ANY,         /* tell it from the contents */
     FEED_RECORDS,     /* the kernel CNA's repository, or cvelistV5 */

@@ -12,7 +12,7 @@
 #include "kernel-builds/triage/by-version.h"
 #include "kernel-builds/triage/cve-record.h"
 
-#define ENTRIES_MAX 5000000
+#define ENTRIES_MAX 2000000
 
 /* What one file says. It is read apart from all others, so that many can be read at once. */
 typedef struct Part {
@@ -26,7 +26,7 @@ typedef struct Collection {
     Feed *feed;
     const Focus *focus;
     Map dyads; /* of Advisory, by id */
-    size_t entries;
+    uint64_t entries, unpacked_bytes, kept_bytes;
 } Collection;
 
 static void collection_done(Collection *collection) {
@@ -89,6 +89,15 @@ static Advisory *read_part(const char *path, Buffer *contents, Error *problem) {
     return TAKE_PTR(advisory);
 }
 
+/* The parts of it that a record can make large. */
+static size_t kept_size(const Advisory *advisory) {
+    size_t size = advisory->range_count * sizeof(Range);
+
+    VECTOR_FOREACH(const char, file, &advisory->files)
+        size += sizeof(file) + strlen(file);
+    return size;
+}
+
 static int collect(Collection *collection, Part part, Error *error) {
     Feed *feed = collection->feed;
     Map *map = part.path && endswith(part.path, ".dyad") ? &collection->dyads : &feed->advisories;
@@ -106,6 +115,11 @@ static int collect(Collection *collection, Part part, Error *error) {
     map_put(map, part.advisory->id, part.advisory);
     if (map->count > FEED_RECORDS_MAX)
         return error_set(error, -EINVAL, "it holds more than the limit of %d records", FEED_RECORDS_MAX);
+
+    collection->kept_bytes += kept_size(part.advisory);
+    if (collection->kept_bytes > FEED_KEPT_SIZE_MAX)
+        return error_set(error, -EINVAL, "its records come to more than the limit of %s",
+                         FORMAT_SIZE(FEED_KEPT_SIZE_MAX));
     return 0;
 }
 
@@ -229,6 +243,10 @@ static int read_entry(Collection *collection, Archive *archive, ArchiveEntry *en
     if (r < 0 && r != -EFBIG)
         return r;
 
+    /* A zip file need not announce an entry's size, and may lie about it. */
+    if (r < 0 || archive_entry_size(entry) < (la_int64_t)contents.size)
+        collection->unpacked_bytes += r < 0 ? RECORD_SIZE_MAX : contents.size;
+
     part.advisory = read_part(part.path, r < 0 ? NULL : &contents, error);
     return collect(collection, part, error);
 }
@@ -243,7 +261,10 @@ static int read_archive(Collection *collection, Archive *archive, bool is_nested
 
         if (++collection->entries > ENTRIES_MAX)
             return error_set(error, -EINVAL, "it holds more than the limit of %d files", ENTRIES_MAX);
-        if (archive_filter_bytes(archive, 0) > (la_int64_t)FEED_UNPACKED_SIZE_MAX)
+
+        /* By the size that it announces, because even skipping an entry means decompressing it. */
+        collection->unpacked_bytes += (uint64_t)MAX(archive_entry_size(entry), 0);
+        if (collection->unpacked_bytes > FEED_UNPACKED_SIZE_MAX)
             return error_set(error, -EINVAL, "it unpacks to more than the limit of %s",
                              FORMAT_SIZE(FEED_UNPACKED_SIZE_MAX));
 

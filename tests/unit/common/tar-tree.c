@@ -68,3 +68,33 @@ TEST(a_copy_cannot_be_led_outside_its_destination) {
     require(RECEIVE({"a/device", S_IFCHR | 0666}) < 0);
     assert_ok(RECEIVE({"a/there", S_IFLNK | 0777, "../victim"}, {"a/there", S_IFREG | 0644}));
 }
+
+/* A folder, and then only the header of a file. */
+static int receive_announcement(uint64_t size) {
+    _cleanup_(archive_freep) Archive *tar = archive_write_new();
+    _cleanup_(archive_entry_freep) ArchiveEntry *entry = archive_entry_new();
+    _cleanup_close_ int fd = -1;
+    char headers[2 * 512];
+
+    archive_write_set_format_gnutar(tar);
+    archive_write_set_bytes_per_block(tar, 0);
+    archive_write_open_memory(tar, headers, sizeof(headers), NULL);
+    archive_entry_copy_pathname(entry, "a");
+    archive_entry_set_mode(entry, AE_IFDIR | 0700);
+    require(archive_write_header(tar, entry) == ARCHIVE_OK);
+
+    archive_entry_copy_pathname(entry, "a/file");
+    archive_entry_set_mode(entry, AE_IFREG | 0600);
+    archive_entry_set_size(entry, (la_int64_t)size);
+    require(archive_write_header(tar, entry) == ARCHIVE_OK);
+
+    fd = open(given_bytes("sent.tar", headers, sizeof(headers)), O_RDONLY);
+    return tar_tree_read(fd, "copy", true, &failure);
+}
+
+TEST(a_copy_ends_at_its_limit_and_even_a_folder_counts) {
+    const uint64_t room = TAR_TREE_SIZE_MAX - TAR_TREE_ENTRY_SIZE_MIN;
+
+    assert_refused(receive_announcement(room + 1), -EFBIG, "over the limit of 1 TiB");
+    assert_refused(receive_announcement(room), -EBADMSG, "copy/file");
+}
