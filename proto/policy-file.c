@@ -2,6 +2,7 @@
 #include "common/text.h"
 #include "proto/policy.h"
 
+#define CONNECTIONS_MAX 65536
 #define BITS_PER_SECOND_MIN 8000
 #define RATE_MAX 10000000
 
@@ -20,7 +21,7 @@ static const Field fields[] = {
     {"allow", FIELD_LIST, offsetof(Settings, allow), .max = 1024},
     {"deny", FIELD_LIST, offsetof(Settings, deny), .max = 1024},
     {"bandwidth", FIELD_TEXT, offsetof(Settings, bandwidth), .max = 32},
-    {"connections", FIELD_COUNT, offsetof(Settings, policy.connections), .min = 1, .max = 65536},
+    {"connections", FIELD_COUNT, offsetof(Settings, policy.connections), .min = 1, .max = CONNECTIONS_MAX},
     {"connections_per_second", FIELD_COUNT, offsetof(Settings, policy.connections_per_second), .min = 1,
      .max = RATE_MAX},
     {"queries_per_second", FIELD_COUNT, offsetof(Settings, policy.queries_per_second), .min = 1, .max = RATE_MAX},
@@ -75,7 +76,9 @@ static int check_items_are_text(const Document *document, const char *key, Error
 
 int policy_read(const Document *document, Policy *ret, Error *error) {
     _cleanup_(settings_done) Settings settings = {
-        .policy = {.connections = 1024, .connections_per_second = 200, .queries_per_second = 500},
+        .policy = {.connections = CONNECTIONS_DEFAULT,
+                   .connections_per_second = CONNECTION_RATE_DEFAULT,
+                   .queries_per_second = QUERY_RATE_DEFAULT},
         .name = "",
     };
     _cleanup_json_ json_t *normal = NULL;

@@ -8,6 +8,10 @@
 #define POLICY_SIZE_MAX (32 * KIB)
 #define POLICIES_MAX 256
 
+#define CONNECTIONS_DEFAULT 1024
+#define CONNECTION_RATE_DEFAULT 200
+#define QUERY_RATE_DEFAULT 500
+
 typedef struct Rules {
     Rule *items;
     size_t count;

@@ -96,7 +96,9 @@ static int read_price(const char *model, json_t *object, Terms *terms, Error *er
     uint64_t *per_million = price.per_million;
     int r;
 
-    if (isempty(model) || strlen(model) > MODEL_LENGTH_MAX || strcspn(model, "* ") + 1 < strlen(model))
+    if (strlen(model) > MODEL_LENGTH_MAX)
+        return error_set(error, -EINVAL, "a model's name is longer than the limit of %d bytes", MODEL_LENGTH_MAX);
+    if (isempty(model) || strcspn(model, "* ") + 1 < strlen(model))
         return error_set(error, -EINVAL, "%s must be for one model, or for the start of a name and then \"*\"", name);
 
     r = schema_read(&(Document){name, object}, price_fields, &price, error);

@@ -5,8 +5,6 @@
 #include "common/text.h"
 #include "proto/rule.h"
 
-#define DECODINGS_MAX 3
-
 const Price *terms_find_price(const Terms *terms, const char *model) {
     const Price *best = NULL;
 

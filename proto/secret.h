@@ -13,6 +13,9 @@
 /* In their normal form, which is what is stored and sent. */
 #define TERMS_SIZE_MAX (16 * KIB)
 
+/* How often a request's path may be percent-encoded. */
+#define DECODINGS_MAX 3
+
 #define LEASE_USEC_MAX (7 * USEC_PER_DAY)
 #define TOKEN_USEC_MIN (5 * USEC_PER_SEC)
 #define TOKEN_USEC_MAX (7 * USEC_PER_DAY)

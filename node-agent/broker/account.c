@@ -3,6 +3,8 @@
 #include "common/text.h"
 #include "proto/message.h"
 
+static size_t gathered_in_all;
+
 static void wake(Account *account) {
     VECTOR_FOREACH(Actor, waiter, &account->waiters)
         poller_ask_turn(waiter, 0);
@@ -138,6 +140,21 @@ static void save(Account *account) {
 
     account->is_saving = gateway_send(GATEWAY_CONTROL_FD, &message, NULL) >= 0;
     account->is_dirty = !account->is_saving;
+}
+
+int account_check_gathering(const Account *account, size_t size, Error *error) {
+    if (account->gathered_bytes + size > GATHERED_PER_SANDBOX_MAX)
+        return error_set(error, -EBUSY, "the requests being metered for this sandbox are at the limit of %s",
+                         FORMAT_SIZE(GATHERED_PER_SANDBOX_MAX));
+    if (gathered_in_all + size > GATHERED_IN_ALL_MAX)
+        return error_set(error, -EBUSY, "the requests being metered on this node are at the limit of %s",
+                         FORMAT_SIZE(GATHERED_IN_ALL_MAX));
+    return 0;
+}
+
+void account_note_gathered(Account *account, ssize_t change) {
+    account->gathered_bytes += (size_t)change;
+    gathered_in_all += (size_t)change;
 }
 
 void account_note_saved(Account *account, bool has_worked) {

@@ -10,6 +10,11 @@
 #include "proto/gateway.h"
 #include "proto/task-token.h"
 
+/* A body that must be estimated is gathered in memory first. */
+#define METERED_BODY_SIZE_MAX (32 * MIB)
+#define GATHERED_PER_SANDBOX_MAX (2 * METERED_BODY_SIZE_MAX)
+#define GATHERED_IN_ALL_MAX GIB
+
 typedef struct Spender {
     Id task;
     usec_t deadline_usec;
@@ -54,6 +59,10 @@ void account_settle(Account *account, const char *task, const Cost *reserved, co
 
 /* The bytes that both budgets have left. */
 uint64_t account_bytes_left(const Account *account, const char *task);
+
+/* The bytes of bodies that are held in memory. The check is for more of them, and fails with -EBUSY. */
+int account_check_gathering(const Account *account, size_t size, Error *error);
+void account_note_gathered(Account *account, ssize_t change);
 
 void account_note_saved(Account *account, bool has_worked);
 void account_tick(Account *account);

@@ -5,9 +5,6 @@
 #include "node-agent/broker/meter.h"
 #include "node-agent/broker/outgoing.h"
 
-#define GATHERED_PER_SANDBOX_MAX (2 * METERED_BODY_SIZE_MAX)
-#define GATHERED_IN_ALL_MAX GIB
-
 #define CONTINUE "HTTP/1.1 100 Continue\r\n\r\n"
 
 typedef enum Stage {
@@ -45,8 +42,6 @@ struct Exchange {
     Error error;
 };
 
-static size_t gathered_in_all;
-
 static const char *task_of(const Exchange *exchange) {
     return exchange->permit.token.task.hex;
 }
@@ -77,8 +72,7 @@ static void release(Exchange *exchange, bool is_whole) {
     note_answer(exchange);
     vector_remove(&account->waiters, &exchange->client->actor);
 
-    account->gathered_bytes -= exchange->body.size;
-    gathered_in_all -= exchange->body.size;
+    account_note_gathered(account, -(ssize_t)exchange->body.size);
     outgoing_done(&exchange->outgoing);
     buffer_done(&exchange->body);
     meter_done(&exchange->meter);
@@ -185,11 +179,16 @@ static size_t on_upload(char *target, size_t one, size_t room, void *userdata) {
 
 static size_t on_header(char *line, size_t one, size_t size, void *userdata) {
     Exchange *exchange = userdata;
+    int r = reply_take_header(&exchange->reply, line, size);
 
-    if (reply_take_header(&exchange->reply, line, size) < 0) {
+    if (r == -EFBIG)
+        exchange->failure =
+            error_set(&exchange->error, -EPROTO, "the head of the server's reply is over the limit of %s",
+                      FORMAT_SIZE(REPLY_HEAD_SIZE_MAX));
+    else if (r < 0)
         exchange->failure = error_set(&exchange->error, -EPROTO, "the server's reply is not one that can be passed on");
+    if (r < 0)
         return 0;
-    }
 
     if (exchange->reply.has_begun) {
         exchange->meter.is_stream = exchange->reply.is_event_stream;
@@ -306,20 +305,22 @@ static void start_transfer(Exchange *exchange) {
     dial(exchange);
 }
 
+static int too_large(Exchange *exchange) {
+    return error_set(&exchange->error, -EFBIG, "under a money budget, a request may be at most %s",
+                     FORMAT_SIZE(METERED_BODY_SIZE_MAX));
+}
+
 static int gather(Exchange *exchange) {
     Account *account = exchange->account;
     ssize_t n;
 
     while ((n = peek_body(exchange)) > 0) {
-        if (exchange->is_estimated && (account->gathered_bytes + (size_t)n > GATHERED_PER_SANDBOX_MAX ||
-                                       gathered_in_all + (size_t)n > GATHERED_IN_ALL_MAX))
-            return error_set(&exchange->error, -EBUSY, "too many large requests are being metered at once");
+        if (exchange->is_estimated && account_check_gathering(account, (size_t)n, &exchange->error) < 0)
+            return -EBUSY;
         if (buffer_append(&exchange->body, take_body(exchange, (size_t)n), (size_t)n) < 0)
-            return error_set(&exchange->error, -EFBIG, "under a money budget, a request may be at most %s",
-                             FORMAT_SIZE(METERED_BODY_SIZE_MAX));
+            return too_large(exchange);
 
-        account->gathered_bytes += (size_t)n;
-        gathered_in_all += (size_t)n;
+        account_note_gathered(account, n);
     }
     return (int)n;
 }
@@ -442,6 +443,9 @@ static int admit(Exchange *exchange, const HttpHead *head) {
     r = r ?: check_permit(exchange, &key) ?: choose_metering(exchange, key);
     if (r < 0)
         return r;
+
+    if (exchange->is_estimated && request->body_size > METERED_BODY_SIZE_MAX)
+        return too_large(exchange);
 
     /* A body that is here already leaves in one piece with its head. */
     exchange->is_gathered =

@@ -10,8 +10,6 @@
 #include "node-agent/broker/client.h"
 #include "node-agent/broker/reply.h"
 
-#define METERED_BODY_SIZE_MAX (32 * MIB)
-
 typedef struct Exchange Exchange;
 
 /* `data` is what http_head_read() has accepted as `head`. */

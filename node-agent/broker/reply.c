@@ -118,7 +118,7 @@ int reply_take_header(Reply *reply, const char *data, size_t size) {
         append_text(&reply->held, line);
         append_text(&reply->held, "\r\n");
     }
-    return reply->held.size > REPLY_HEAD_SIZE_MAX ? -EBADMSG : 0;
+    return reply->held.size > REPLY_HEAD_SIZE_MAX ? -EFBIG : 0;
 }
 
 static void send_held(Reply *reply, size_t size) {

@@ -18,7 +18,7 @@ typedef struct Reply {
     bool has_begun, is_chunked, closes;
 } Reply;
 
-/* A line as libcurl gives it. -EBADMSG if the reply cannot be passed on safely. */
+/* A line as libcurl gives it. -EBADMSG if the reply cannot be passed on safely, and -EFBIG if its head is too long. */
 int reply_take_header(Reply *reply, const char *data, size_t size);
 
 /* The body has been decompressed. */

@@ -10,7 +10,6 @@
 #include "proto/decoy.h"
 #include "proto/guest-network.h"
 
-#define QUERY_SIZE_MAX 1232
 #define BATCH_SIZE 64
 #define RETRY_USEC (10 * USEC_PER_MSEC)
 

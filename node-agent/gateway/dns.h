@@ -3,6 +3,8 @@
 
 #include "node-agent/gateway/tenant.h"
 
+#define QUERY_SIZE_MAX 1232
+
 /* What the tenant's two DNS listeners do. */
 void dns_serve_udp(Actor *actor, uint32_t events);
 void dns_serve_tcp(Actor *actor, uint32_t events);

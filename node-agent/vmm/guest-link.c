@@ -5,9 +5,6 @@
 
 #include "common/text.h"
 
-/* What a guest may send in one tick beyond what it was asked for. */
-#define UNASKED_BYTES_MAX (2 * GUEST_QUEUE_SIZE_MAX)
-
 static void flush(GuestLink *link) {
     if (!link->watch.source)
         return;

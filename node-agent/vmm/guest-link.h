@@ -7,6 +7,9 @@
 #include "proto/decoy.h"
 #include "proto/guest-channel.h"
 
+/* What a guest may send in one tick beyond what it was asked for. */
+#define UNASKED_BYTES_MAX (2 * GUEST_QUEUE_SIZE_MAX)
+
 typedef struct GuestLink {
     sd_event *event;
     int fd;

@@ -6,6 +6,7 @@ import pytest
 
 from tests.e2e.brokered import CURL, HOST, PRICE, URL, refusal
 from tests.e2e.harness import until
+from tests.limits import limit, names_figure
 
 # provider.py's usage at PRICE. Anthropic's input fields add up, and OpenAI's cached tokens are part of its input.
 MESSAGE_COST, OPENAI_COST = 0.02 + 0.005 + 0.0008 + 0.02, 0.012 + 0.0008 + 0.02
@@ -59,6 +60,18 @@ def test_under_a_money_budget_what_cannot_be_metered_is_refused(tenant, brokerin
     brokering.refit("sandbox", "update", guest.name, "--budget=money=none")
     assert "usage" in ask(guest, max_tokens=1000)
     assert guest.await_spent(1)["money"] == pytest.approx(MESSAGE_COST)
+
+
+def test_a_request_with_too_large_a_head_or_metered_body_is_refused_before_it_is_sent(tenant):
+    guest = tenant(f"--price={PRICE}", budget={"money": 1000})
+
+    for constant, kind, header in [
+        ("GREETING_SIZE_MAX", "refit_bad_request", "Padding: " + "a" * limit("GREETING_SIZE_MAX")),
+        ("METERED_BODY_SIZE_MAX", "refit_too_large", f"Content-Length: {limit('METERED_BODY_SIZE_MAX') + 1}"),
+    ]:
+        error = refusal(ask(guest, arguments=f"-H '{header}'"))
+        assert error["type"] == kind and names_figure(error["message"], constant)
+    assert not guest.sent()
 
 
 @pytest.mark.parametrize("budget", [{"requests": 37}, {"money": 2}])

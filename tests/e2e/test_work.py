@@ -1,4 +1,5 @@
 """Working in a sandbox: commands, copies and connections."""
+import base64
 import concurrent.futures
 import filecmp
 import os
@@ -13,6 +14,7 @@ import termios
 import pytest
 
 from tests.e2e.harness import free_port, resident_kib, until
+from tests.limits import limit, names_figure
 from tests.places import TOP
 
 
@@ -154,6 +156,30 @@ def test_a_detached_task_is_waited_for_read_and_killed(work):
     assert (logs.stdout, logs.stderr) == ("one\ntwo\n", "oh\n")
     assert "rebooted" in work.refit("sandbox", "wait", "a", cut_off, status=1).stderr
     assert "no task" in work.refit("sandbox", "logs", "a", "absent", status=1).stderr
+
+
+def test_a_sandbox_runs_only_so_many_commands_and_keeps_only_so_much_console(work):
+    def detach(_):
+        return work.coordinator.request("POST", "/v1/sandboxes/a/exec", {"command": ["sleep", "999"], "detach": True})
+
+    def attach(_):
+        return work.coordinator.request("POST", "/v1/sandboxes/a/exec", {"command": ["sh", "-c", script]})[1]
+
+    # Each says how many are running, once as many as may run have met.
+    most = limit("TASKS_MAX")
+    script = (f"cd /run; : >t$$; until set -- t[0-9]*; [ -e met ] || [ $# -ge {most} ]; do sleep 1; done; "
+              "sleep 1; set -- t[0-9]*; echo $#; : >met; rm t$$")
+    with concurrent.futures.ThreadPoolExecutor(most + 1) as pool:
+        outputs = [re.search(rb'"stdout":"(.*?)"', events)[1] for events in pool.map(attach, range(most + 1))]
+        assert max(int(base64.b64decode(output)) for output in outputs) == most
+
+        work.shell("a", f"head -c {limit('CONSOLE_TAIL_SIZE') + 1000} /dev/zero | tr '\\0' x >/dev/console")
+        [refusal] = [reply for status, reply in map(detach, range(most + 1)) if status != 200]
+        assert names_figure(refusal["error"]["message"], "TASKS_MAX")
+
+    work.refit("incident", "quarantine", "a")
+    work.await_state("a", "frozen")
+    assert work.get("/v1/sandboxes/a/exhibits/console")["size"] == limit("CONSOLE_TAIL_SIZE")
 
 
 def test_a_tree_is_copied_in_and_out(work, folder):
