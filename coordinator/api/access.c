@@ -6,6 +6,8 @@
 #include "coordinator/fleet/nodes.h"
 #include "coordinator/fleet/tokens.h"
 
+#define JOINS_MAX 100000
+
 static json_t *describe_token(const Request *request, const void *record) {
     const Token *token = record;
 
@@ -94,7 +96,7 @@ static int create_join_token(Request *request) {
     static const Field fields[] = {
         {"lifetime_seconds", FIELD_SECONDS, offsetof(TokenBody, lifetime_usec), .min = USEC_PER_SEC,
          .max = 30 * USEC_PER_DAY},
-        {"uses", FIELD_COUNT, offsetof(TokenBody, uses), .min = 1, .max = 100000},
+        {"uses", FIELD_COUNT, offsetof(TokenBody, uses), .min = 1, .max = JOINS_MAX},
         {0},
     };
     TokenBody body = {.lifetime_usec = USEC_PER_HOUR, .uses = 1};

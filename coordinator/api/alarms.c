@@ -4,6 +4,9 @@
 #include "common/text.h"
 #include "coordinator/api/api.h"
 
+#define SUBJECT_LENGTH_MAX 128
+#define DETAIL_LENGTH_MAX (2 * ERROR_MESSAGE_SIZE)
+
 static json_t *describe_alarm(const Request *request, const void *record) {
     const Alarm *alarm = record;
 
@@ -30,8 +33,8 @@ typedef struct AlarmBody {
 static int raise_alarm(Request *request) {
     static const Field fields[] = {
         {"kind", FIELD_CHOICE, offsetof(AlarmBody, kind), true, .choices = alarm_kind_names + ALARM_AUTOPILOT_FAILED},
-        {"subject", FIELD_TEXT, offsetof(AlarmBody, subject), true, .max = 128},
-        {"detail", FIELD_TEXT, offsetof(AlarmBody, detail), true, .max = 2 * ERROR_MESSAGE_SIZE},
+        {"subject", FIELD_TEXT, offsetof(AlarmBody, subject), true, .max = SUBJECT_LENGTH_MAX},
+        {"detail", FIELD_TEXT, offsetof(AlarmBody, detail), true, .max = DETAIL_LENGTH_MAX},
         {0},
     };
     _cleanup_free_ char *subject = NULL;

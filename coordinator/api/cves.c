@@ -7,6 +7,8 @@
 #include "kernel-builds/triage/report.h"
 
 #define REASON_LENGTH_MAX 1000
+#define AUTHOR_LENGTH_MAX 200
+#define FILE_LENGTH_MAX 256
 #define TRACKED_MAX 10000
 
 typedef struct Showing {
@@ -133,7 +135,7 @@ static int read_tracked(Request *request, Advisory *advisory) {
         {"title", FIELD_TEXT, offsetof(TrackedBody, title), .max = TITLE_LENGTH_MAX},
         {"introduced", FIELD_TEXT, offsetof(TrackedBody, introduced)},
         {"fixed", FIELD_LIST, offsetof(TrackedBody, fixed), .max = KERNEL_VERSION_TEXT_SIZE},
-        {"files", FIELD_LIST, offsetof(TrackedBody, files), .max = 256},
+        {"files", FIELD_LIST, offsetof(TrackedBody, files), .max = FILE_LENGTH_MAX},
         {"commits", FIELD_LIST, offsetof(TrackedBody, commits), .max = COMMIT_LENGTH},
         {"priority", FIELD_CHOICE, offsetof(TrackedBody, priority), .choices = priority_names},
         {"disclosed", FIELD_TEXT, offsetof(TrackedBody, disclosed)},
@@ -163,6 +165,9 @@ static int read_tracked(Request *request, Advisory *advisory) {
     advisory->title = xstrdup(body.title);
     advisory->given_priority = PRIORITY_ESCALATION;
     keep_earlier_entry(map_get(&request->api->fleet->tracked, advisory->id), advisory);
+    if (advisory->files.count > ADVISORY_FILES_MAX)
+        return document_error(&request->body, "files", &request->error,
+                              "and those that were added before come to more than the limit of %d", ADVISORY_FILES_MAX);
     if (body.priority >= 0)
         advisory->given_priority = (Priority)body.priority;
     return 0;
@@ -273,7 +278,7 @@ static int decide(Request *request) {
         {"verdict", FIELD_CHOICE, offsetof(Deciding, verdict), .choices = verdict_names},
         {"priority", FIELD_CHOICE, offsetof(Deciding, priority), .choices = priority_names},
         {"reason", FIELD_TEXT, offsetof(Deciding, reason), .required = true, .max = REASON_LENGTH_MAX},
-        {"author", FIELD_TEXT, offsetof(Deciding, author), .max = 200},
+        {"author", FIELD_TEXT, offsetof(Deciding, author), .max = AUTHOR_LENGTH_MAX},
         {"kernel", FIELD_TEXT, offsetof(Deciding, kernel)},
         {0},
     };

@@ -151,7 +151,7 @@ static int end_drill(Request *request) {
     Incident *drill;
     int r;
 
-    r = request_read_body(request, fields, &ending) ?: find_drill(request, &drill);
+    r = request_read_body(request, fields, &ending);
     if (r != 0)
         return r;
 
@@ -159,6 +159,10 @@ static int end_drill(Request *request) {
     if (strlen(result) > RESULT_SIZE_MAX)
         return document_error(&request->body, "result", &request->error, "is over the limit of %s",
                               FORMAT_SIZE(RESULT_SIZE_MAX));
+
+    r = find_drill(request, &drill);
+    if (r != 0)
+        return r;
 
     string_replace(&drill->drill_result, result);
     incident_close(request->api->fleet, drill, ending.summary, request->caller.name, now_realtime(), NULL);

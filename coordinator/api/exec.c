@@ -5,6 +5,7 @@
 #include "coordinator/api/task-replies.h"
 #include "proto/guest-channel.h"
 
+#define USER_LENGTH_MAX 128
 #define TIMEOUT_USEC_MAX (365 * USEC_PER_DAY)
 
 typedef struct ExecBody {
@@ -20,7 +21,7 @@ static const Field exec_fields[] = {
     {"command", FIELD_LIST, offsetof(ExecBody, argv), .required = true, .max = TASK_SPEC_SIZE_MAX},
     {"environment", FIELD_MAPPING, offsetof(ExecBody, environment), .max = TASK_SPEC_SIZE_MAX},
     {"folder", FIELD_TEXT, offsetof(ExecBody, folder)},
-    {"user", FIELD_TEXT, offsetof(ExecBody, user), .max = 128},
+    {"user", FIELD_TEXT, offsetof(ExecBody, user), .max = USER_LENGTH_MAX},
     {"timeout_seconds", FIELD_SECONDS, offsetof(ExecBody, timeout_usec), .max = TIMEOUT_USEC_MAX},
     {"stdin", FIELD_BOOL, offsetof(ExecBody, has_input)},
     {"terminal", FIELD_BOOL, offsetof(ExecBody, terminal)},

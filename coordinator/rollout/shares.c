@@ -31,10 +31,11 @@ int waves_parse(const char *text, Waves *ret, Error *error) {
     for (char *cursor = copy, *part; (part = strsep(&cursor, ","));) {
         Share wave;
 
-        if (waves.count == WAVES_MAX - 1 || share_parse(part, &wave) < 0 || wave.amount <= largest[wave.is_percent])
+        if (waves.count == WAVES_MAX - 1)
+            return error_set(error, -EINVAL, "there may be at most %d waves", WAVES_MAX - 1);
+        if (share_parse(part, &wave) < 0 || wave.amount <= largest[wave.is_percent])
             return error_set(error, -EINVAL,
-                             "the waves must be fewer than %d growing counts or percentages, as in 1,10%%,50%%,100%%",
-                             WAVES_MAX);
+                             "the waves must be growing counts or percentages, as in 1,10%%,50%%,100%%");
 
         largest[wave.is_percent] = wave.amount;
         waves.items[waves.count++] = wave;

@@ -1,0 +1,99 @@
+#include "common/digest.h"
+#include "coordinator/fleet/alarms.h"
+#include "coordinator/fleet/channels.h"
+#include "coordinator/fleet/events.h"
+#include "coordinator/fleet/policies.h"
+#include "coordinator/fleet/tokens.h"
+#include "proto/link.h"
+#include "proto/revocation.h"
+#include "tests/unit/coordinator/world.h"
+#include "tests/unit/test.h"
+
+TEST(a_node_takes_only_so_many_sandboxes) {
+    _cleanup_(world_freep) World *world = world_new();
+    Sandbox *sandbox;
+
+    world_add_node(world, "large", 100000, 100000000);
+    for (int i = 0; i < NODE_SANDBOXES_MAX; i++)
+        assert_ok(world_create_sandbox(world, NULL, 128, &sandbox));
+
+    assert_refused(world_create_sandbox(world, NULL, 128, &sandbox), -EBUSY, "at the limit of sandboxes");
+}
+
+TEST(a_fleet_has_only_so_many_tokens) {
+    _cleanup_(world_freep) World *world = world_new();
+    _cleanup_free_ char *text = NULL;
+    Token *token;
+
+    for (int i = 1; i < TOKENS_MAX; i++) {
+        token = record_new(RECORD_TOKEN);
+        string_replace(&token->hash, id_random().hex);
+        fleet_add(&world->fleet, RECORD_TOKEN, token);
+    }
+
+    assert_ok(token_issue(&world->fleet, &(Pin){0}, "last", ROLE_VIEWER, 0, 1, &token, &text, &failure));
+    assert_refused(token_issue(&world->fleet, &(Pin){0}, "extra", ROLE_VIEWER, 0, 1, &token, &text, &failure), -EBUSY,
+                   "tokens, which is the limit");
+}
+
+TEST(only_so_many_kernels_are_revoked) {
+    _cleanup_(world_freep) World *world = world_new();
+
+    for (int i = 0; i < REVOCATIONS_MAX; i++)
+        assert_ok(kernel_revoke(&world->fleet, world_add_kernel(world, id_random().hex), "", "", "", 1, &failure));
+
+    assert_refused(kernel_revoke(&world->fleet, world->new, "", "", "", 1, &failure), -EBUSY,
+                   "revoked, which is the limit");
+}
+
+TEST(the_quietest_alarm_makes_way) {
+    _cleanup_(world_freep) World *world = world_new();
+
+    for (usec_t now = 1; now <= ALARMS_MAX + 1; now++)
+        alarm_raise(&world->fleet, ALARM_AUTOPILOT_FAILED, id_random().hex, "", now);
+
+    assert_int_equal(world->fleet.alarms.count, ALARMS_MAX);
+    MAP_FOREACH(const Alarm, alarm, &world->fleet.alarms)
+        require(alarm->last_usec > 1);
+}
+
+TEST(the_oldest_events_make_way) {
+    _cleanup_(world_freep) World *world = world_new();
+    const size_t added = EVENTS_KEPT + EVENTS_KEPT / 10;
+
+    for (size_t i = 0; i < added; i++)
+        event_add(&world->fleet, &(News){EVENT_ALARM, "a", "b"}, 1);
+
+    assert_in_range(world->fleet.events.count, EVENTS_KEPT, EVENTS_KEPT + EVENTS_KEPT / 50);
+    assert_int_equal(events_last_id(&world->fleet), added);
+}
+
+static void report_ports(World *world, const Node *node, const Sandbox *sandbox, uint32_t count) {
+    TrafficLine line = TRAFFIC_LINE__INIT, *lines[] = {&line};
+    Traffic traffic = TRAFFIC__INIT;
+
+    line.host = line.rule = "example.com";
+    traffic.sandbox = sandbox->id;
+    traffic.lines = lines;
+    traffic.n_lines = ELEMENTSOF(lines);
+    for (line.port = 1; line.port <= count; line.port++)
+        assert_ok(traffic_take(&world->fleet, node, &traffic, line.port, &failure));
+}
+
+TEST(the_oldest_lines_of_the_traffic_log_make_way) {
+    _cleanup_(world_freep) World *world = world_new();
+    const Node *node = world_add_node(world, "large", 100000, 100000000);
+    Sandbox *sandbox = NULL;
+
+    assert_ok(world_create_sandbox(world, NULL, 128, &sandbox));
+    report_ports(world, node, sandbox, TRAFFIC_PER_SANDBOX_MAX + 1);
+    assert_in_range(world->fleet.traffic.count, TRAFFIC_PER_SANDBOX_MAX / 2, TRAFFIC_PER_SANDBOX_MAX);
+    MAP_FOREACH(const TrafficEntry, entry, &world->fleet.traffic)
+        require(entry->port > 1);
+
+    for (int i = 0; i < TRAFFIC_IN_ALL_MAX / TRAFFIC_PER_SANDBOX_MAX; i++) {
+        assert_ok(world_create_sandbox(world, NULL, 128, &sandbox));
+        report_ports(world, node, sandbox, TRAFFIC_PER_SANDBOX_MAX);
+    }
+    assert_in_range(world->fleet.traffic.count, TRAFFIC_IN_ALL_MAX / 2, TRAFFIC_IN_ALL_MAX);
+}
