@@ -25,12 +25,14 @@ GENERATED := $(PROTOCOLS:%.proto=build/generated/%.pb-c.c)
 SOURCES := $(call sources_in,common proto kernel-builds coordinator node-agent cli)
 UNIT_TESTS := $(call sources_in,tests/unit)
 SIMULATION := $(call sources_in,tests/sim)
+SIMULATOR := $(call sources_in,tests/bench/simulator)
 FUZZING := $(call sources_in,tests/fuzz)
 FUZZ_TARGETS ?= $(basename $(notdir $(wildcard tests/fuzz/targets/*.c)))
 MODULES := $(filter-out %/main.c,$(SOURCES)) $(GENERATED)
 PROGRAMS := $(addprefix $(BUILD)/bin/,refit refit-coordinator refit-agent refit-gateway refit-init refit-drill)
 
-.PHONY: all broken-sim clean deb demo format fuzz install lint sanitized test test-deploy test-lab test-unit weakened-gateway
+.PHONY: all broken-sim clean deb demo format fuzz install lint sanitized simulator test \
+	test-deploy test-lab test-unit weakened-gateway
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -46,7 +48,7 @@ $(BUILD)/objects/%.o: %.c Makefile | $(GENERATED)
 	@$(COMPILE) -c $< -o $@
 
 # protoc-c's headers are system headers to the compiler, so it does not track them.
-$(call objects_of,$(SOURCES) $(UNIT_TESTS) $(SIMULATION) $(FUZZING) $(GENERATED)): $(GENERATED)
+$(call objects_of,$(SOURCES) $(UNIT_TESTS) $(SIMULATION) $(SIMULATOR) $(FUZZING) $(GENERATED)): $(GENERATED)
 $(call objects_of,kernel-builds/builder/fragments.c): $(wildcard kernel-builds/config/*.config)
 $(call objects_of,coordinator/web/assets.c): $(wildcard coordinator/web/*)
 
@@ -69,7 +71,18 @@ $(BUILD)/bin/unit-tests: LIBRARIES += -lcmocka
 
 $(BUILD)/bin/sim: $(call objects_of,$(SIMULATION)) $(BUILD)/librefit.a
 
-$(PROGRAMS) $(BUILD)/bin/unit-tests $(BUILD)/bin/sim:
+# The fleet benchmark's programs. In the nodes, the simulator's definitions come first, and so replace the agent's.
+SIMULATOR_PROGRAMS := $(addprefix $(BUILD)/bin/fleet-,populate nodes bare)
+simulator_objects = $(call objects_of,$(1:%=tests/bench/simulator/%.c)) $(BUILD)/librefit.a
+
+$(BUILD)/bin/fleet-populate: $(call simulator_objects,populate)
+$(BUILD)/bin/fleet-bare: $(call simulator_objects,bare)
+$(BUILD)/bin/fleet-nodes: $(call simulator_objects,nodes vmm host)
+$(BUILD)/bin/fleet-nodes: LIBRARIES += -Wl,--allow-multiple-definition,--wrap=worker_new,--wrap=worker_submit
+
+simulator: $(SIMULATOR_PROGRAMS)
+
+$(PROGRAMS) $(SIMULATOR_PROGRAMS) $(BUILD)/bin/unit-tests $(BUILD)/bin/sim:
 	@mkdir -p $(@D)
 	@echo "LINK $@"
 	@$(LINK) $^ $(LIBRARIES) -o $@
@@ -108,7 +121,7 @@ SANITIZED := $(addprefix build/sanitized/bin/,unit-tests sim refit refit-coordin
 	$(FUZZ_TARGETS:%=replay-%))
 MAKE_SANITIZED = $(MAKE) --no-print-directory -j$(JOBS) BUILD=build/sanitized CFLAGS='-O1 -g $(SANITIZERS)'
 
-sanitized: all build/bin/sim
+sanitized: all simulator build/bin/sim
 	@$(MAKE_SANITIZED) $(SANITIZED)
 	@cp build/bin/refit-init build/bin/refit-drill build/sanitized/bin/
 
@@ -145,7 +158,7 @@ fuzz:
 
 bench-%:
 	@scripts/install-packages build run test bench
-	@$(MAKE) --no-print-directory -j$(JOBS) all
+	@$(MAKE) --no-print-directory -j$(JOBS) all simulator
 	@REFIT_TEST_BUILD=build scripts/test tests.bench.$*
 
 lint:

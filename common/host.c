@@ -1,6 +1,7 @@
 #include "common/host.h"
 
 #include <sys/utsname.h>
+#include <unistd.h>
 
 #include "common/file.h"
 #include "common/log.h"
@@ -42,4 +43,12 @@ const HostKernel *host_kernel(void) {
         kernel = host_kernel_identify(names.release, names.version, signature ?: "");
     }
     return &kernel;
+}
+
+size_t host_cores(void) {
+    static _Atomic size_t cores;
+
+    if (cores == 0)
+        cores = (size_t)sysconf(_SC_NPROCESSORS_ONLN);
+    return cores;
 }

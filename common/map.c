@@ -117,3 +117,9 @@ void map_done(Map *map) {
     free(map->buckets);
     *map = (Map){0};
 }
+
+void map_free_values(Map *map) {
+    MAP_FOREACH(void, value, map)
+        free(value);
+    map_done(map);
+}

@@ -35,3 +35,6 @@ void *map_remove(Map *map, const char *key);
 Vector map_values(const Map *map);
 
 void map_done(Map *map);
+
+/* map_done() for a map that does own its values, each of which is one allocation. */
+void map_free_values(Map *map);

@@ -23,6 +23,7 @@ typedef struct ZmqSocket {
     void *socket;
     Watch signalled, recheck;
     void (*on_message)(ZmqMessage *message, void *userdata);
+    Callback on_room;
     void *userdata;
 } ZmqSocket;
 
@@ -36,5 +37,8 @@ void zmq_socket_set_int(ZmqSocket *socket, int option, int value);
 
 /* Never blocks. */
 int zmq_socket_send(ZmqSocket *socket, const ZmqFrame *frames, size_t count);
+
+/* Calls back once, when a message could be sent. `on_room` must not close the socket. */
+void zmq_socket_await_room(ZmqSocket *socket, Callback on_room);
 
 void zmq_socket_close(ZmqSocket *socket);

@@ -25,6 +25,7 @@
 
 #define ADMIN_TOKEN_NAME "admin"
 #define TICK_USEC (250 * USEC_PER_MSEC)
+#define QUICK_PLAN_USEC (5 * USEC_PER_MSEC)
 #define UPLOAD_THREADS 2
 
 typedef struct Coordinator {
@@ -42,7 +43,8 @@ typedef struct Coordinator {
     Deadlines deadlines;
     Webhooks webhooks;
     Api api;
-    Watch settling, tick;
+    Watch settling, tick, planning;
+    usec_t planning_usec; /* monotonic: not before this */
 } Coordinator;
 
 static void log_event(const Event *event) {
@@ -66,13 +68,29 @@ static void observe(Change change, RecordKind kind, void *record, void *userdata
         log_event(record);
 }
 
+/* No order can leave during a commit. And a large fleet takes long to plan for, so other work then gets its turn. */
+static void advance_rollouts(Coordinator *coordinator, Clock now) {
+    usec_t duration;
+
+    if (store_is_committing(coordinator->store) || now.monotonic < coordinator->planning_usec) {
+        watch_arm(&coordinator->planning,
+                  MAX(coordinator->planning_usec, now.monotonic + QUICK_PLAN_USEC) - now.monotonic);
+        return;
+    }
+
+    rollouts_advance(&coordinator->fleet, now);
+    duration = now_monotonic() - now.monotonic;
+    if (duration > QUICK_PLAN_USEC)
+        coordinator->planning_usec = now.monotonic + duration + MIN(duration, TICK_USEC);
+}
+
 static void settle(void *userdata) {
     Coordinator *coordinator = userdata;
     Clock now = clock_now();
 
     responder_act(&coordinator->responder, now.realtime);
     sandboxes_expire(&coordinator->fleet, now.realtime);
-    rollouts_advance(&coordinator->fleet, now);
+    advance_rollouts(coordinator, now);
     census_record(&coordinator->census, now.realtime);
     tasks_advance(&coordinator->tasks);
     api_advance(&coordinator->api);
@@ -184,8 +202,8 @@ static int begin_epoch(Coordinator *coordinator, Error *error) {
 
     MAP_FOREACH(Sandbox, sandbox, &coordinator->fleet.sandboxes) {
         census_count(&coordinator->census, sandbox, false);
-        holdings_note(&coordinator->fleet, CHANGE_SAVED, RECORD_SANDBOX, sandbox, now_realtime());
-        containment_note(&coordinator->fleet, CHANGE_SAVED, RECORD_SANDBOX, sandbox);
+        holdings_note(&coordinator->fleet, CHANGE_TOUCHED, RECORD_SANDBOX, sandbox, now_realtime());
+        containment_note(&coordinator->fleet, CHANGE_TOUCHED, RECORD_SANDBOX, sandbox);
     }
 
     return store_commit(coordinator->store, error)
@@ -268,6 +286,7 @@ static int serve(Coordinator *coordinator, Error *error) {
         return r;
 
     watch_deferred(&coordinator->settling, event, settle, coordinator);
+    watch_timer(&coordinator->planning, event, want_settling, coordinator);
     watch_every(&coordinator->tick, event, TICK_USEC, on_tick, coordinator);
     store_start(coordinator->store, event, want_settling, coordinator);
 

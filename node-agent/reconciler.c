@@ -19,7 +19,19 @@
 static void on_change(void *userdata) {
     Reconciler *reconciler = userdata;
 
+    reconciler->looks_at_all = true;
     watch_trigger(&reconciler->pass);
+}
+
+/* For a change that concerns no sandbox at rest. */
+static void on_progress(void *userdata) {
+    watch_trigger(&((Reconciler *)userdata)->pass);
+}
+
+static void wake(Reconciler *reconciler, Sandbox *sandbox) {
+    if (!TAKE_VALUE(sandbox->is_awake, true))
+        vector_push(&reconciler->awake, sandbox);
+    on_progress(reconciler);
 }
 
 static KernelReport kernel_report(StockItem *item) {
@@ -78,9 +90,9 @@ static NodeReport report_node(Reconciler *reconciler) {
 }
 
 /* Sends what differs from what was last sent. */
-static void report_changes(Reconciler *reconciler) {
+static void report_changes(Reconciler *reconciler, const Vector *looked_at) {
     _cleanup_free_ KernelReport *kernels = xcalloc(reconciler->kernels.count, sizeof(KernelReport));
-    _cleanup_free_ SandboxReport *sandboxes = xcalloc(reconciler->sandboxes.count, sizeof(SandboxReport));
+    _cleanup_free_ SandboxReport *sandboxes = xcalloc(looked_at->count, sizeof(SandboxReport));
     _cleanup_vector_ Vector kernel_list = {0}, sandbox_list = {0};
     _cleanup_strings_ Vector strays =
         reconciler->owes_strays ? strays_list(&reconciler->sandboxes, &reconciler->network) : (Vector){0};
@@ -95,7 +107,7 @@ static void report_changes(Reconciler *reconciler) {
     node.kernels = (KernelReport **)kernel_list.items;
     node.n_kernels = kernel_list.count;
 
-    MAP_FOREACH(const Sandbox, sandbox, &reconciler->sandboxes) {
+    VECTOR_FOREACH(const Sandbox, sandbox, looked_at) {
         sandboxes[sandbox_index] = report_sandbox(reconciler, sandbox);
         if (sandbox->desired_hash != 0 && link_hash_message(&sandboxes[sandbox_index]) != sandbox->reported_hash)
             vector_push(&sandbox_list, &sandboxes[sandbox_index]);
@@ -126,10 +138,34 @@ static void connect_sandbox(Reconciler *reconciler, const Sandbox *sandbox) {
                    &brokerage_wallet(&reconciler->brokerage, id)->origins);
 }
 
-/* Looks at everything, whatever it was that changed. A node has few enough sandboxes for that. */
+/* Between two steps, one that has a chore is not reported: the chore's end brings another pass. */
+static void report_and_rest(Reconciler *reconciler, bool is_whole) {
+    _cleanup_vector_ Vector awake = TAKE_STRUCT(reconciler->awake), reported = {0};
+
+    VECTOR_FOREACH(Sandbox, sandbox, &awake)
+        if (is_whole || !sandbox->busy)
+            vector_push(&reported, sandbox);
+    if (reported.count > 0 || awake.count == 0 || reconciler->reported_node_hash == 0)
+        report_changes(reconciler, &reported);
+
+    VECTOR_FOREACH(Sandbox, sandbox, &awake) {
+        sandbox->is_awake = !sandbox_is_at_rest(sandbox);
+        if (sandbox->is_awake)
+            vector_push(&reconciler->awake, sandbox);
+    }
+}
+
+/* An order or a chore concerns only the sandboxes that are awake. Any other change, and each tick, wakes them all. */
 static void run_pass(void *userdata) {
     Reconciler *reconciler = userdata;
     Host *host = &reconciler->host;
+    bool is_whole = TAKE_VALUE(reconciler->looks_at_all, false);
+
+    if (is_whole) {
+        vector_done(&reconciler->awake);
+        MAP_FOREACH(Sandbox, sandbox, &reconciler->sandboxes)
+            vector_push(&reconciler->awake, sandbox);
+    }
 
     host_check_trial(host);
     VECTOR_FOREACH(const char, digest, &reconciler->kernels) {
@@ -140,17 +176,17 @@ static void run_pass(void *userdata) {
     }
 
     host->swaps_under_way = 0;
-    MAP_FOREACH(const Sandbox, sandbox, &reconciler->sandboxes)
+    VECTOR_FOREACH(const Sandbox, sandbox, &reconciler->awake)
         host->swaps_under_way += sandbox_is_swapping(sandbox);
-    MAP_FOREACH(Sandbox, sandbox, &reconciler->sandboxes) {
+    VECTOR_FOREACH(Sandbox, sandbox, &reconciler->awake) {
         connect_sandbox(reconciler, sandbox);
         sandbox_advance(sandbox);
     }
-    forerunner_maintain(host, &reconciler->sandboxes);
+    forerunner_maintain(host, &reconciler->sandboxes, &reconciler->awake);
     spares_maintain(host, reconciler->spare_kernel.hex, host->swaps_under_way == 0);
 
-    report_changes(reconciler);
-    if (reconciler->has_snapshot)
+    report_and_rest(reconciler, is_whole);
+    if (is_whole && reconciler->has_snapshot)
         stock_sweep(&host->stock);
 }
 
@@ -236,7 +272,7 @@ void reconciler_take_clearance(Reconciler *reconciler, const Clearance *clearanc
         if (sandbox)
             sandbox->clearance_until_usec = MAX(sandbox->clearance_until_usec, clearance->until_usec);
     }
-    on_change(reconciler);
+    on_progress(reconciler);
 }
 
 static Sandbox *add_sandbox(Reconciler *reconciler, const Journal *journal) {
@@ -288,6 +324,7 @@ static void drop_forgotten(Reconciler *reconciler) {
         if (sandbox->desired_hash == 0 && sandbox->journal.phase == PHASE_REMOVED) {
             network_forget(&reconciler->network, sandbox->journal.spec.id.hex);
             brokerage_forget(&reconciler->brokerage, sandbox->journal.spec.id.hex);
+            vector_remove(&reconciler->awake, sandbox);
             sandbox_free(map_remove(&reconciler->sandboxes, sandbox->journal.spec.id.hex));
         }
 }
@@ -307,8 +344,8 @@ int reconciler_take_desired(Reconciler *reconciler, const Desired *desired, Erro
     if (r < 0)
         return r;
 
-    MAP_FOREACH(Sandbox, sandbox, &reconciler->sandboxes)
-        if (desired->snapshot)
+    if (desired->snapshot)
+        MAP_FOREACH(Sandbox, sandbox, &reconciler->sandboxes)
             sandbox->desired_hash = 0;
     for (size_t i = 0; i < desired->n_forgotten; i++) {
         Sandbox *sandbox = map_get(&reconciler->sandboxes, desired->forgotten[i]);
@@ -326,8 +363,10 @@ int reconciler_take_desired(Reconciler *reconciler, const Desired *desired, Erro
         brokerage_set_allowance(&reconciler->brokerage, specs[i].id.hex, desired->sandboxes[i]->allowance);
         sandbox->desired = spec_unless_outdated(&specs[i], &sandbox->journal);
         sandbox->desired_hash = link_hash_message(desired->sandboxes[i]);
+        wake(reconciler, sandbox);
     }
-    drop_forgotten(reconciler);
+    if (desired->snapshot || desired->n_forgotten > 0)
+        drop_forgotten(reconciler);
     if (desired->snapshot)
         revocations_take(&stock->revoked, stock->trusted, desired->revocations, desired->n_revocations);
 
@@ -338,13 +377,19 @@ int reconciler_take_desired(Reconciler *reconciler, const Desired *desired, Erro
     STRING_COPY(reconciler->spare_kernel.hex, desired->spare_kernel);
     reconciler->generation = desired->generation;
     reconciler->has_snapshot |= desired->snapshot;
-    on_change(reconciler);
+    reconciler->looks_at_all |= desired->snapshot;
+    on_progress(reconciler);
     return 0;
 }
 
-void reconciler_report_all(Reconciler *reconciler) {
+void reconciler_report_node(Reconciler *reconciler) {
     reconciler->reported_node_hash = 0;
     reconciler->owes_strays = reconciler->has_snapshot;
+    on_progress(reconciler);
+}
+
+void reconciler_report_all(Reconciler *reconciler) {
+    reconciler_report_node(reconciler);
     MAP_FOREACH(Sandbox, sandbox, &reconciler->sandboxes)
         sandbox->reported_hash = 0;
     on_change(reconciler);
@@ -354,7 +399,7 @@ Heartbeat reconciler_heartbeat(const Reconciler *reconciler) {
     Heartbeat heartbeat = HEARTBEAT__INIT;
 
     heartbeat.time_usec = now_realtime();
-    heartbeat.report_digest = reconciler->reported_node_hash;
+    heartbeat.node_report_digest = reconciler->reported_node_hash;
     heartbeat.desired_digest =
         link_hash_spare_kernel(reconciler->spare_kernel.hex) ^ reconciler->host.stock.revoked.offered_hash;
 
@@ -397,7 +442,7 @@ static int start_gateway(Reconciler *reconciler, Child child, Error *error) {
     const AgentConfig *config = reconciler->host.config;
     int r;
 
-    reconciler->brokerage = (Brokerage){child, config->upstream_ca, on_change, reconciler};
+    reconciler->brokerage = (Brokerage){child, config->upstream_ca, on_change, on_progress, reconciler};
     r = brokerage_start(&reconciler->brokerage, &reconciler->sandboxes, error);
     if (r < 0)
         return r;
@@ -422,7 +467,7 @@ int reconciler_start(Reconciler *reconciler, sd_event *event, const AgentConfig 
         .initramfs = digest_of(initramfs->data, initramfs->size),
         .accelerator = config->accelerator == USE_EMULATION ? NODE_REPORT__ACCELERATOR__EMULATION
                                                             : NODE_REPORT__ACCELERATOR__UNDECIDED,
-        .on_change = on_change,
+        .on_chore_done = on_progress,
         .userdata = reconciler,
     };
     host->vmm = (VmmBinary){config->vmm_program, host->disk_worker, on_change, reconciler};

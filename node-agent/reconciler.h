@@ -11,10 +11,11 @@ typedef struct Reconciler {
     Network network;
     Brokerage brokerage;
     Map sandboxes;  /* by id */
+    Vector awake;   /* those that the next pass looks at */
     Vector kernels; /* the digests that the coordinator wants held ready */
     Digest spare_kernel;
     uint64_t generation;
-    bool has_snapshot, owes_strays;
+    bool looks_at_all, has_snapshot, owes_strays;
     uint64_t reported_node_hash;
     uint64_t decisions[OUTCOME_COUNT], bytes_sent, bytes_received; /* by the gateway */
     Watch pass, tick;
@@ -37,7 +38,8 @@ int reconciler_take_desired(Reconciler *reconciler, const Desired *desired, Erro
 void reconciler_take_clearance(Reconciler *reconciler, const Clearance *clearance);
 void reconciler_take_relay(Reconciler *reconciler, const Relay *relay);
 
-/* Makes the next report a whole one. */
+/* These make the next report have the node and its strays, or everything. */
+void reconciler_report_node(Reconciler *reconciler);
 void reconciler_report_all(Reconciler *reconciler);
 
 Heartbeat reconciler_heartbeat(const Reconciler *reconciler);

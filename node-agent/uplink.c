@@ -5,7 +5,6 @@
 
 #define RECONNECT_USEC_MAX USEC_PER_MINUTE
 #define SEARCH_USEC (SILENCE_USEC / 2) /* so that a new leader is found before it counts this node as silent */
-#define UNCONNECTED_POLL_USEC (100 * USEC_PER_MSEC)
 
 static bool send_message(Uplink *uplink, ToCoordinator *message) {
     _cleanup_buffer_ Buffer bytes = {0};
@@ -49,7 +48,7 @@ static bool send_traffic(const Traffic *traffic, void *userdata) {
     /* A heartbeat that went unanswered is reason enough to hold it back. */
     message.traffic = (Traffic *)traffic;
     return traffic ? send_message(uplink, &message)
-                   : uplink->in_touch &&
+                   : uplink->in_touch && !uplink->is_patient &&
                          now_monotonic() + SILENCE_USEC < uplink->reconnect_usec + 3 * HEARTBEAT_INTERVAL_USEC / 2;
 }
 
@@ -93,6 +92,7 @@ static int take_message(Uplink *uplink, const ToNode *message, Error *error) {
     if (!TAKE_VALUE(uplink->in_touch, true))
         log_info("in touch with the coordinator at %s", uplink->endpoint);
     uplink->reconnects = 0;
+    uplink->is_patient = false;
     uplink->search_usec = now_monotonic() + SEARCH_USEC;
     uplink->reconnect_usec = now_monotonic() + SILENCE_USEC;
 
@@ -106,6 +106,8 @@ static int take_message(Uplink *uplink, const ToNode *message, Error *error) {
         reconciler_take_clearance(uplink->reconciler, message->clearance);
     if (message->send_report)
         reconciler_report_all(uplink->reconciler);
+    else if (message->send_node_report)
+        reconciler_report_node(uplink->reconciler);
     if (message->relay)
         reconciler_take_relay(uplink->reconciler, message->relay);
     if (message->question)
@@ -149,13 +151,13 @@ static int connect_socket(Uplink *uplink, Error *error) {
     if (r < 0)
         return r;
 
-    link_set_limits(socket);
+    link_set_limits(socket, TO_NODE_SIZE_MAX);
     zmq_socket_set(socket, ZMQ_CURVE_SERVERKEY, &identity->coordinator_key, sizeof(LinkKey));
     zmq_socket_set(socket, ZMQ_CURVE_PUBLICKEY, &public, sizeof(LinkKey));
     zmq_socket_set(socket, ZMQ_CURVE_SECRETKEY, &identity->keys.secret, sizeof(LinkKey));
     zmq_socket_set_int(socket, ZMQ_IPV6, strchr(uplink->endpoint, '[') != NULL);
-    zmq_socket_set_int(socket, ZMQ_RECONNECT_IVL, 250);
-    zmq_socket_set_int(socket, ZMQ_RECONNECT_IVL_MAX, HEARTBEAT_INTERVAL_USEC / USEC_PER_MSEC);
+    zmq_socket_set_int(socket, ZMQ_RECONNECT_IVL, LINK_RECONNECT_MSEC);
+    zmq_socket_set_int(socket, ZMQ_RECONNECT_IVL_MAX, LINK_RECONNECT_MSEC_MAX);
 
     /* Nothing queues up while there is no connection: it would be stale by the time it left. */
     zmq_socket_set_int(socket, ZMQ_IMMEDIATE, 1);
@@ -175,6 +177,10 @@ static void reconnect(void *userdata) {
     watch_arm(&uplink->heartbeat, 0);
 }
 
+static void on_room(void *userdata) {
+    watch_arm(&((Uplink *)userdata)->heartbeat, 0);
+}
+
 /* A connection can be dead without saying so, a DEALER that was refused never tries again, and the key may have
  * changed. */
 static void on_heartbeat(void *userdata) {
@@ -192,7 +198,14 @@ static void on_heartbeat(void *userdata) {
     }
 
     message.heartbeat = &heartbeat;
-    watch_arm(&uplink->heartbeat, send_message(uplink, &message) ? HEARTBEAT_INTERVAL_USEC : UNCONNECTED_POLL_USEC);
+    watch_arm(&uplink->heartbeat, HEARTBEAT_INTERVAL_USEC);
+    if (send_message(uplink, &message) || !uplink->socket.socket)
+        return;
+
+    /* The coordinator has hung up, and all its nodes are now queuing for a handshake. Starting over would not help. */
+    if (uplink->in_touch && !TAKE_VALUE(uplink->is_patient, true))
+        uplink->reconnect_usec += backoff_usec(UINT_MAX, 2 * SILENCE_USEC);
+    zmq_socket_await_room(&uplink->socket, on_room);
 }
 
 int uplink_start(Uplink *uplink, sd_event *event, Identity *identity, Reconciler *reconciler, Error *error) {

@@ -19,6 +19,7 @@ typedef struct Uplink {
     usec_t search_usec;    /* when to ask whether another coordinator leads */
     unsigned reconnects;
     bool in_touch;
+    bool is_patient; /* it has put off giving up, since it last heard anything */
     char last_complaint[ERROR_MESSAGE_SIZE];
 } Uplink;
 

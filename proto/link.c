@@ -30,8 +30,8 @@ bool link_broker_report_is_sane(const BrokerReport *report) {
     return is_sane;
 }
 
-void link_set_limits(ZmqSocket *socket) {
-    zmq_socket_set(socket, ZMQ_MAXMSGSIZE, &(int64_t){LINK_MESSAGE_SIZE_MAX}, sizeof(int64_t));
+void link_set_limits(ZmqSocket *socket, uint64_t message_size_max) {
+    zmq_socket_set(socket, ZMQ_MAXMSGSIZE, &(int64_t){(int64_t)message_size_max}, sizeof(int64_t));
     zmq_socket_set_int(socket, ZMQ_SNDHWM, LINK_QUEUE_MESSAGES);
     zmq_socket_set_int(socket, ZMQ_RCVHWM, LINK_QUEUE_MESSAGES);
     zmq_socket_set_int(socket, ZMQ_HANDSHAKE_IVL, SILENCE_USEC / USEC_PER_MSEC);
@@ -48,9 +48,14 @@ static uint64_t hash(const void *data, size_t size) {
 }
 
 uint64_t link_hash_message(const void *message) {
-    _cleanup_buffer_ Buffer bytes = message_pack(message);
+    uint8_t room[KIB] __attribute__((uninitialized));
+    ProtobufCBufferSimple bytes = PROTOBUF_C_BUFFER_SIMPLE_INIT(room);
+    uint64_t value;
 
-    return hash(bytes.data, bytes.size);
+    protobuf_c_message_pack_to_buffer(message, &bytes.base);
+    value = hash(bytes.data, bytes.len);
+    PROTOBUF_C_BUFFER_SIMPLE_CLEAR(&bytes);
+    return value;
 }
 
 uint64_t link_hash_text(const char *text) {

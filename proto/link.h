@@ -8,8 +8,11 @@
 
 #define LINK_PROTOCOL 1
 #define LINK_KEY_BYTES 32
-#define LINK_MESSAGE_SIZE_MAX (48 * MIB)
+#define TO_NODE_SIZE_MAX (48 * MIB)
+#define TO_COORDINATOR_SIZE_MAX (12 * MIB)
 #define LINK_QUEUE_MESSAGES 1000
+#define LINK_RECONNECT_MSEC 250
+#define LINK_RECONNECT_MSEC_MAX 2000
 #define LINK_TEXT_MAX 1024
 #define LINK_VERSION_MAX 127
 
@@ -53,11 +56,11 @@ const char *link_find_bad_spec_field(const SandboxSpec *message);
 bool link_broker_report_is_sane(const BrokerReport *report);
 
 /* The ceilings that both ends put on a socket. */
-void link_set_limits(ZmqSocket *socket);
+void link_set_limits(ZmqSocket *socket, uint64_t message_size_max);
 
 /* A heartbeat's digests are the XOR of these, so that neither order nor history matters:
  *     desired: each SandboxSpec and SignedRevocation, and the name of each kernel to hold ready
- *     report:  the NodeReport, and the SandboxReport of each sandbox that has a spec */
+ *     report:  the SandboxReport of each sandbox that has a spec */
 uint64_t link_hash_message(const void *message);
 uint64_t link_hash_text(const char *text);
 uint64_t link_hash_spare_kernel(const char *digest);

@@ -1,5 +1,8 @@
 #include "proto/message.h"
 
+#define ALLOCATION_OVERHEAD 16
+#define MESSAGE_GROWTH_MAX (64 * MIB)
+
 Buffer message_pack(const void *message) {
     size_t size = protobuf_c_message_get_packed_size(message);
     Buffer bytes = {.data = xcalloc(1, size + 1), .size = size, .capacity = size + 1, .limit = size};
@@ -38,8 +41,24 @@ static bool can_be_cloned(const ProtobufCMessage *message) {
     return clone;
 }
 
+static void *allocate_within(void *allowance, size_t size) {
+    size_t *left = allowance, cost = size + ALLOCATION_OVERHEAD;
+
+    if (size > *left || cost > *left)
+        return NULL;
+
+    *left -= cost;
+    return malloc(size);
+}
+
+static void release(void *allowance, void *memory) {
+    free(memory);
+}
+
+/* Two bytes can stand for a whole struct, so a message's size alone does not bound its memory. */
 void *message_unpack(const ProtobufCMessageDescriptor *descriptor, const void *data, size_t size) {
-    _cleanup_message_ ProtobufCMessage *message = protobuf_c_message_unpack(descriptor, NULL, size, data);
+    ProtobufCAllocator allocator = {allocate_within, release, &(size_t){2 * size + MESSAGE_GROWTH_MAX}};
+    _cleanup_message_ ProtobufCMessage *message = protobuf_c_message_unpack(descriptor, &allocator, size, data);
 
     return message && has_unknown_fields(message) && !can_be_cloned(message) ? NULL : TAKE_PTR(message);
 }
@@ -51,7 +70,8 @@ void *message_clone(const void *message) {
         return NULL;
 
     bytes = message_pack(message);
-    return must(message_unpack(((const ProtobufCMessage *)message)->descriptor, bytes.data, bytes.size));
+    return must(protobuf_c_message_unpack(((const ProtobufCMessage *)message)->descriptor, NULL, bytes.size,
+                                          (const uint8_t *)bytes.data));
 }
 
 bool message_equal(const void *a, const void *b) {

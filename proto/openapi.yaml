@@ -1413,7 +1413,7 @@ components:
             properties:
               fleet: *text
               version: *text
-              nodes: {type: object, properties: {total: *count, online: *count, emulated: *count}}
+              nodes: {type: object, properties: {total: *count, online: *count, in_step: *count, emulated: *count}}
               sandboxes: {type: object, properties: {total: *count, running: *count, failed: *count}}
               kernels: *count
               feeds: *count

@@ -79,7 +79,7 @@ static bool image_is_used(const Fleet *fleet, const char *digest) {
         if (streq(image->digest, digest))
             return true;
     MAP_FOREACH(const Sandbox, sandbox, &fleet->sandboxes)
-        if (streq(sandbox->image_digest, digest))
+        if (streq(sandbox->profile->image_digest, digest))
             return true;
     return false;
 }
@@ -147,7 +147,7 @@ static int remove_image(Request *request) {
                          request->parameter);
 
     MAP_FOREACH(const Sandbox, sandbox, &api->fleet->sandboxes)
-        if (streq(sandbox->image, image->name))
+        if (streq(sandbox->profile->image, image->name))
             return error_set(&request->error, -EBUSY, "sandbox %s was made from image %s", sandbox->name, image->name);
 
     fleet_delete(api->fleet, RECORD_IMAGE, image);
@@ -160,8 +160,8 @@ static int send_image(Request *request) {
     const Node *node = map_get(&request->api->fleet->nodes, request->caller.name);
 
     MAP_FOREACH(const Sandbox, sandbox, &node->sandboxes)
-        if (streq(sandbox->image_digest, request->parameter))
-            return request_reply_file(request, IMAGES_FOLDER, sandbox->image_digest);
+        if (streq(sandbox->profile->image_digest, request->parameter))
+            return request_reply_file(request, IMAGES_FOLDER, sandbox->profile->image_digest);
     return error_set(&request->error, -ENOENT, "no sandbox on this node uses image %.80s", request->parameter);
 }
 

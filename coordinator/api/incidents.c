@@ -267,9 +267,10 @@ static int read_exhibit(Request *request) {
 
     /* Once for each reader and exhibit, at whatever offset it starts. */
     subject = xasprintf("%s of sandbox %s", request->second_parameter, sandbox->name);
-    if (r >= 0 && (question.offset == 0 || !streq(sandbox->collector.hex, request->caller.id.hex)))
+    if (r >= 0 && (question.offset == 0 || !streq(sandbox->collector ?: "", request->caller.id.hex)))
         audit_add(fleet, &(Deed){request->caller.name, "collect", subject, NULL, sandbox->incident}, now_realtime());
-    sandbox->collector = r >= 0 ? request->caller.id : sandbox->collector;
+    if (r >= 0)
+        shared_text_replace(&sandbox->collector, request->caller.id.hex);
     return r;
 }
 

@@ -177,7 +177,7 @@ static int revoke_kernel(Request *request) {
         if (streq(sandbox->kernel, kernel->digest) || list_contains(sandbox->possible_kernels, kernel->digest))
             json_array_append_new(list,
                                   JSON_OBJECT({"name", json_text(sandbox->name)}, {"node", json_text(sandbox->node)},
-                                              {"channel", json_text(sandbox->channel)}));
+                                              {"channel", json_text(sandbox->profile->channel)}));
     return request_reply(request, 200, JSON_OBJECT({"kernel", describe_kernel(request, kernel)}, {"sandboxes", list}));
 }
 

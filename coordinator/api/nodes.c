@@ -123,7 +123,7 @@ static int retire(Request *request) {
 
 static int show_status(Request *request) {
     const Fleet *fleet = request->api->fleet;
-    uint64_t nodes = 0, online = 0, emulated = 0, running = 0, failed = 0, rollouts = 0;
+    uint64_t nodes = 0, online = 0, in_step = 0, emulated = 0, rollouts = 0;
     Clock now = clock_now();
 
     MAP_FOREACH(const Node, node, &fleet->nodes) {
@@ -132,22 +132,22 @@ static int show_status(Request *request) {
 
         nodes++;
         online += node_is_online(node, now);
+        in_step += node_is_online(node, now) && node->has_caught_up;
         emulated += node->accelerator == NODE_REPORT__ACCELERATOR__EMULATION;
-    }
-    MAP_FOREACH(const Sandbox, sandbox, &fleet->sandboxes) {
-        running += !isempty(sandbox->kernel);
-        failed += sandbox_state(sandbox) == SANDBOX_REPORT__STATE__FAILED;
     }
     MAP_FOREACH(const Channel, channel, &fleet->channels)
         rollouts += channel->rollout != NULL;
 
-    return request_reply(request, 200,
-                         json_build("{ss ss s{so so so} s{so so so} so so so}", "fleet", fleet->identity->fleet,
-                                    "version", REFIT_VERSION, "nodes", "total", json_count(nodes), "online",
-                                    json_count(online), "emulated", json_count(emulated), "sandboxes", "total",
-                                    json_count(fleet->sandboxes.count), "running", json_count(running), "failed",
-                                    json_count(failed), "kernels", json_count(fleet->kernels.count), "feeds",
-                                    json_count(fleet->feeds.count), "rollouts_under_way", json_count(rollouts)));
+    return request_reply(
+        request, 200,
+        JSON_OBJECT(
+            {"fleet", json_text(fleet->identity->fleet)}, {"version", json_text(REFIT_VERSION)},
+            {"nodes", JSON_OBJECT({"total", json_count(nodes)}, {"online", json_count(online)},
+                                  {"in_step", json_count(in_step)}, {"emulated", json_count(emulated)})},
+            {"sandboxes", JSON_OBJECT({"total", json_count(fleet->sandboxes.count)},
+                                      {"running", json_count(fleet->running)}, {"failed", json_count(fleet->failed)})},
+            {"kernels", json_count(fleet->kernels.count)}, {"feeds", json_count(fleet->feeds.count)},
+            {"rollouts_under_way", json_count(rollouts)}));
 }
 
 const Route node_routes[] = {

@@ -10,7 +10,7 @@ static json_t *describe_policy(const Request *request, const void *record) {
     uint64_t sandboxes = 0;
 
     MAP_FOREACH(const Sandbox, sandbox, &request->api->fleet->sandboxes)
-        sandboxes += streq(sandbox->policy, policy->name);
+        sandboxes += streq(sandbox->profile->policy, policy->name);
 
     json_object_update_new(description,
                            JSON_OBJECT({"sandboxes", json_count(sandboxes)}, {"author", json_text(policy->author)},

@@ -51,12 +51,12 @@ static json_t *describe_sandboxes(const Fleet *fleet) {
             continue;
 
         total++;
-        offline += isempty(sandbox->policy);
-        audited += map_get(&auditing, sandbox->policy) != NULL;
-        unthrottled += map_get(&unlimited, sandbox->policy) != NULL;
-        keyed += !isempty(sandbox->secrets);
-        unbudgeted += !isempty(sandbox->secrets) && cost_equal(&sandbox->budget, &NO_BUDGET) &&
-                      cost_equal(&sandbox->task_budget, &NO_BUDGET);
+        offline += isempty(sandbox->profile->policy);
+        audited += map_get(&auditing, sandbox->profile->policy) != NULL;
+        unthrottled += map_get(&unlimited, sandbox->profile->policy) != NULL;
+        keyed += !isempty(sandbox->profile->secrets);
+        unbudgeted += !isempty(sandbox->profile->secrets) && cost_equal(&sandbox->profile->budget, &NO_BUDGET) &&
+                      cost_equal(&sandbox->profile->task_budget, &NO_BUDGET);
         endless += sandbox->expires_usec == 0;
     }
 

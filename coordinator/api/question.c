@@ -64,7 +64,7 @@ int question_read(Request *request, int (*answer)(Errand *), Question *question)
         return r;
 
     /* History never runs backwards, so after a clock was set back it is ahead of now. */
-    to = MIN(to, MAX(now, census->sample_count > 0 ? census->samples[census->sample_count - 1].time_usec : 0));
+    to = MIN(to, MAX(now, census->counted_usec));
     if (from >= to)
         return error_set(&request->error, -EINVAL, "the period must start before it ends, and before now");
 
@@ -77,7 +77,7 @@ int question_read(Request *request, int (*answer)(Errand *), Question *question)
 
     MAP_FOREACH(const Sandbox, sandbox, &request->api->fleet->quarantined)
         question->frozen += sandbox->state == SANDBOX_REPORT__STATE__FROZEN && sandbox->drill == 0 &&
-                            (!scope.channel || streq(sandbox->channel, scope.channel)) &&
+                            (!scope.channel || streq(sandbox->profile->channel, scope.channel)) &&
                             (!scope.selector || selector_matches(scope.selector, sandbox->labels));
     return 0;
 }

@@ -6,6 +6,7 @@
 #include "coordinator/fleet/containment.h"
 #include "coordinator/fleet/nodes.h"
 #include "coordinator/fleet/policies.h"
+#include "coordinator/fleet/profiles.h"
 #include "coordinator/fleet/selector.h"
 #include "proto/workload.h"
 
@@ -14,7 +15,7 @@
 #define LIFETIME_USEC_MAX (3650 * USEC_PER_DAY)
 
 static bool is_visible(const Request *request, const Sandbox *sandbox) {
-    return request->caller.role != ROLE_RUNNER || streq(sandbox->owner, request->caller.id.hex);
+    return request->caller.role != ROLE_RUNNER || streq(sandbox->profile->owner, request->caller.id.hex);
 }
 
 int request_find_sandbox(Request *request, Sandbox **ret) {
@@ -58,7 +59,7 @@ static json_t *describe_sandbox(const Request *request, const void *record) {
         return NULL;
 
     workload = json_loads(sandbox->workload, 0, NULL);
-    secrets = list_split(sandbox->secrets);
+    secrets = list_split(sandbox->profile->secrets);
     return JSON_OBJECT(
         {"name", json_text(sandbox->name)}, {"id", json_text(sandbox->id)}, {"state", json_text(name_state(sandbox))},
         {"detail", json_text(explain_state(sandbox, node))},
@@ -66,17 +67,17 @@ static json_t *describe_sandbox(const Request *request, const void *record) {
         {"health", sandbox->health == HEALTH__NO_PROBE ? json_null() : json_text(health_names[sandbox->health])},
         {"node", json_text(sandbox->node)}, {"node_silent", json_boolean(silent)},
         {"accelerator", json_text(accelerator_names[node->accelerator])}, {"vmm", json_text(sandbox->vmm)},
-        {"channel", json_text(sandbox->channel)}, {"image", json_text(sandbox->image)},
-        {"policy", json_text(sandbox->policy)}, {"kernel", describe_kernel_briefly(fleet, sandbox->kernel)},
+        {"channel", json_text(sandbox->profile->channel)}, {"image", json_text(sandbox->profile->image)},
+        {"policy", json_text(sandbox->profile->policy)}, {"kernel", describe_kernel_briefly(fleet, sandbox->kernel)},
         {"moving_to", describe_kernel_briefly(fleet, moving ? sandbox->ordered_kernel : "")},
-        {"move_error", json_text(moving ? "" : sandbox->move_error)}, {"cpus", json_count(sandbox->cpus)},
-        {"memory_mib", json_count(sandbox->memory_mib)}, {"disk_mib", json_count(sandbox->disk_mib)},
+        {"move_error", json_text(moving ? "" : sandbox->move_error)}, {"cpus", json_count(sandbox->profile->cpus)},
+        {"memory_mib", json_count(sandbox->profile->memory_mib)}, {"disk_mib", json_count(sandbox->profile->disk_mib)},
         {"labels", json_loads(sandbox->labels, 0, NULL) ?: json_object()},
         {"command", json_incref(json_at(workload, WORKLOAD_COMMAND)) ?: json_null()}, {"secrets", json_texts(&secrets)},
-        {"budget", cost_describe(&sandbox->budget)}, {"task_budget", cost_describe(&sandbox->task_budget)},
-        {"spent", cost_describe(&sandbox->spent)}, {"created", json_time(sandbox->created_usec)},
-        {"expires", json_time(sandbox->expires_usec)}, {"held_until", json_time(sandbox->held_until_usec)},
-        {"busy", json_boolean(sandbox->is_busy)},
+        {"budget", cost_describe(&sandbox->profile->budget)},
+        {"task_budget", cost_describe(&sandbox->profile->task_budget)}, {"spent", cost_describe(&sandbox->spent)},
+        {"created", json_time(sandbox->created_usec)}, {"expires", json_time(sandbox->expires_usec)},
+        {"held_until", json_time(sandbox->held_until_usec)}, {"busy", json_boolean(sandbox->is_busy)},
         {"contained_for", json_text(contained ? contained->contained_for : "")});
 }
 
@@ -233,6 +234,7 @@ static int update(Request *request) {
     Fleet *fleet = request->api->fleet;
     StoredPolicy *policy = NULL;
     Sandbox *sandbox;
+    Profile profile;
     int r;
 
     r = request_read_body(request, update_fields, &body);
@@ -241,9 +243,9 @@ static int update(Request *request) {
     if (r < 0)
         return r;
 
-    body.request.secrets = sandbox->secrets;
-    body.request.budget = sandbox->budget;
-    body.request.task_budget = sandbox->task_budget;
+    body.request.secrets = sandbox->profile->secrets;
+    body.request.budget = sandbox->profile->budget;
+    body.request.task_budget = sandbox->profile->task_budget;
     r = change_labels(request, sandbox, &body, &labels) ?: read_allowance(request, &body);
     if (r >= 0 && body.request.policy)
         r = policy_find(fleet, body.request.policy, &policy, &request->error);
@@ -254,12 +256,14 @@ static int update(Request *request) {
 
     if (body.request.lifetime_usec != UINT64_MAX)
         sandbox_set_lifetime(fleet, sandbox, body.request.lifetime_usec, now_realtime());
-    if (policy)
-        sandbox_use_policy(sandbox, policy);
-    string_replace(&sandbox->labels, labels);
-    string_replace(&sandbox->secrets, body.request.secrets);
-    sandbox->budget = body.request.budget;
-    sandbox->task_budget = body.request.task_budget;
+
+    profile = *sandbox->profile;
+    profile.policy = policy ? policy->name : profile.policy;
+    profile.secrets = body.request.secrets;
+    profile.budget = body.request.budget;
+    profile.task_budget = body.request.task_budget;
+    sandbox_set_profile(fleet, sandbox, &profile);
+    shared_text_replace(&sandbox->labels, labels);
     fleet_save(fleet, RECORD_SANDBOX, sandbox);
     return request_reply(request, 200, describe_sandbox(request, sandbox));
 }

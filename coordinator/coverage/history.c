@@ -27,10 +27,7 @@ History history_copy(const Census *census, usec_t until) {
     History history = history_of_kernels(census->fleet);
 
     history.began_usec = census_began(census);
-    history.sample_count = census->sample_count;
-    while (history.sample_count > 0 && census->samples[history.sample_count - 1].time_usec > until)
-        history.sample_count--;
-    history.samples = xmemdup(census->samples, history.sample_count * sizeof(Sample));
+    history.samples = census_copy_samples(census, until, &history.sample_count);
 
     history.cohorts = xcalloc(census->cohorts.count, sizeof(PastCohort));
     VECTOR_FOREACH(const Cohort, cohort, &census->cohorts) {

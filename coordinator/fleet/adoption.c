@@ -5,7 +5,7 @@
 #include "coordinator/fleet/alarms.h"
 #include "coordinator/fleet/audit.h"
 #include "coordinator/fleet/channels.h"
-#include "coordinator/fleet/policies.h"
+#include "coordinator/fleet/profiles.h"
 
 /* No token and no image can have these names. */
 #define ADOPTED_OWNER "(adopted)"
@@ -32,11 +32,11 @@ static const char *find_image(const Fleet *fleet, const char *digest) {
     return UNKNOWN_IMAGE;
 }
 
-static const StoredPolicy *find_policy(const Fleet *fleet, const char *digest) {
+static const char *find_policy(const Fleet *fleet, const char *digest) {
     MAP_FOREACH(const StoredPolicy, policy, &fleet->policies)
         if (streq(policy->digest, digest))
-            return policy;
-    return NULL;
+            return policy->name;
+    return "";
 }
 
 int sandbox_adopt(Fleet *fleet, Node *node, const SandboxSpec *stray, usec_t now, Error *error) {
@@ -53,22 +53,18 @@ int sandbox_adopt(Fleet *fleet, Node *node, const SandboxSpec *stray, usec_t now
 
     node->adoptions++;
     sandbox = record_new(RECORD_SANDBOX);
-    string_replace(&sandbox->id, stray->id);
+    STRING_COPY(sandbox->id, stray->id);
     string_replace(&sandbox->name, map_get(&fleet->sandboxes_by_name, stray->name) ? stray->id : stray->name);
-    string_replace(&sandbox->owner, ADOPTED_OWNER);
-    string_replace(&sandbox->node, node->name);
-    string_replace(&sandbox->channel, DEFAULT_CHANNEL);
-    string_replace(&sandbox->image, find_image(fleet, stray->image));
-    string_replace(&sandbox->image_digest, stray->image);
-    string_replace(&sandbox->labels, "{}");
-    string_replace(&sandbox->workload, stray->workload);
-    string_replace(&sandbox->ordered_kernel, stray->kernel);
-    string_replace(&sandbox->possible_kernels, stray->kernel);
-    sandbox_use_policy(sandbox, find_policy(fleet, stray->policy));
+    shared_text_replace(&sandbox->node, node->name);
+    shared_text_replace(&sandbox->labels, "{}");
+    shared_text_replace(&sandbox->workload, stray->workload);
+    shared_text_replace(&sandbox->ordered_kernel, stray->kernel);
+    shared_text_replace(&sandbox->possible_kernels, stray->kernel);
+    sandbox_set_profile(fleet, sandbox,
+                        &(Profile){"", ADOPTED_OWNER, DEFAULT_CHANNEL, find_image(fleet, stray->image), stray->image,
+                                   find_policy(fleet, stray->policy), "", stray->cpus, stray->memory_mib,
+                                   stray->disk_mib});
 
-    sandbox->cpus = stray->cpus;
-    sandbox->memory_mib = stray->memory_mib;
-    sandbox->disk_mib = stray->disk_mib;
     sandbox->created_usec = now;
     sandbox->goal = stray->goal;
     sandbox->move = stray->move;
@@ -102,7 +98,7 @@ void sandbox_catch_up(Fleet *fleet, Sandbox *sandbox, const SandboxReport *repor
         return;
 
     if (!isempty(report->kernel))
-        string_replace(&sandbox->ordered_kernel, report->kernel);
+        shared_text_replace(&sandbox->ordered_kernel, report->kernel);
     if (sandbox->goal != SANDBOX_SPEC__GOAL__REMOVED)
         sandbox->goal = is_stopped ? SANDBOX_SPEC__GOAL__STOPPED : SANDBOX_SPEC__GOAL__RUNNING;
     sandbox->move = report->move;

@@ -91,7 +91,7 @@ int channel_remove(Fleet *fleet, Channel *channel, Error *error) {
                          channel->name);
 
     MAP_FOREACH(const Sandbox, sandbox, &fleet->sandboxes)
-        if (streq(sandbox->channel, channel->name))
+        if (streq(sandbox->profile->channel, channel->name))
             return error_set(error, -EBUSY, "sandbox %s still follows channel %s", sandbox->name, channel->name);
 
     fleet_delete(fleet, RECORD_CHANNEL, channel);

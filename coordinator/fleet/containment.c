@@ -47,7 +47,7 @@ static Vector list_contained_kernels(const Fleet *fleet, const Sandbox *sandbox)
 
 static const StoredPolicy *find_narrowed(Fleet *fleet, const Sandbox *sandbox) {
     _cleanup_vector_ Vector kernels = list_contained_kernels(fleet, sandbox);
-    const StoredPolicy *policy = map_get(&fleet->policies, sandbox->policy);
+    const StoredPolicy *policy = map_get(&fleet->policies, sandbox->profile->policy);
     _cleanup_strings_ Vector applied = {0};
 
     VECTOR_FOREACH(const Kernel, kernel, &kernels) {
@@ -63,20 +63,30 @@ static const StoredPolicy *find_narrowed(Fleet *fleet, const Sandbox *sandbox) {
 }
 
 void containment_note(Fleet *fleet, Change change, RecordKind kind, void *record) {
+    bool had_containment = fleet->has_containment;
+
     if (kind == RECORD_SANDBOX)
-        ((Sandbox *)record)->narrowed_policy = find_narrowed(fleet, record);
-    else if (kind == RECORD_KERNEL || kind == RECORD_POLICY)
-        MAP_FOREACH(Sandbox, sandbox, &fleet->sandboxes)
-            if (sandbox->narrowed_policy != find_narrowed(fleet, sandbox))
-                fleet_save(fleet, RECORD_SANDBOX, sandbox);
+        ((Sandbox *)record)->narrowed_policy = fleet->has_containment ? find_narrowed(fleet, record) : NULL;
+    if (kind != RECORD_KERNEL && kind != RECORD_POLICY)
+        return;
+
+    fleet->has_containment = false;
+    MAP_FOREACH(const Kernel, kernel, &fleet->kernels)
+        fleet->has_containment |= !isempty(kernel->containment);
+    if (!had_containment && !fleet->has_containment)
+        return;
+
+    MAP_FOREACH(Sandbox, sandbox, &fleet->sandboxes)
+        if (sandbox->narrowed_policy != find_narrowed(fleet, sandbox))
+            fleet_touch(fleet, RECORD_SANDBOX, sandbox);
 }
 
 const Kernel *sandbox_contained_kernel(const Fleet *fleet, const Sandbox *sandbox) {
-    _cleanup_vector_ Vector kernels = list_contained_kernels(fleet, sandbox);
+    _cleanup_vector_ Vector kernels = fleet->has_containment ? list_contained_kernels(fleet, sandbox) : (Vector){0};
 
     return kernels.count > 0 ? kernels.items[0] : NULL;
 }
 
 const StoredPolicy *sandbox_policy_in_force(const Fleet *fleet, const Sandbox *sandbox) {
-    return sandbox->narrowed_policy ?: map_get(&fleet->policies, sandbox->policy);
+    return sandbox->narrowed_policy ?: map_get(&fleet->policies, sandbox->profile->policy);
 }

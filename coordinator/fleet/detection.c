@@ -4,9 +4,9 @@
 #include "coordinator/fleet/alarms.h"
 #include "proto/decoy.h"
 
-static void take_counter(Fleet *fleet, Sandbox *sandbox, uint64_t *known, uint64_t reported, AlarmKind kind,
+static void take_counter(Fleet *fleet, Sandbox *sandbox, uint32_t *known, uint64_t reported, AlarmKind kind,
                          const char *detail, usec_t now) {
-    uint64_t count = MIN(reported, COST_MAX), before = TAKE_VALUE(*known, count);
+    uint32_t count = (uint32_t)MIN(reported, UINT32_MAX), before = TAKE_VALUE(*known, count);
 
     if (count > before)
         alarm_raise_on_sandbox(fleet, kind, sandbox, count - before, detail, now);
@@ -37,10 +37,10 @@ static void count_denials(Fleet *fleet, Sandbox *sandbox, uint64_t count, usec_t
     }
 
     before = sandbox->denials;
-    sandbox->denials += count / MAX(span / BURST_WINDOW_USEC, 1);
+    sandbox->denials = (uint32_t)MIN(before + count / MAX(span / BURST_WINDOW_USEC, 1), UINT32_MAX);
     if (before < fleet->denial_burst && sandbox->denials >= fleet->denial_burst) {
         _cleanup_free_ char *detail =
-            xasprintf("%" PRIu64 " of its lookups and connections were denied within a minute", sandbox->denials);
+            xasprintf("%" PRIu32 " of its lookups and connections were denied within a minute", sandbox->denials);
 
         alarm_raise_on_sandbox(fleet, ALARM_DENIAL_BURST, sandbox, 1, detail, now);
     }

@@ -1,42 +1,80 @@
 #include "coordinator/fleet/fleet.h"
 
+#include "common/text.h"
+#include "coordinator/fleet/profiles.h"
+#include "coordinator/fleet/sandboxes.h"
 #include "proto/message.h"
 
+static int index_profile(Fleet *fleet, Profile *profile, Error *error) {
+    _cleanup_strings_ Vector secrets = list_split(profile->secrets);
+    bool is_whole = map_get(&fleet->channels, profile->channel);
+
+    VECTOR_FOREACH(const char, secret, &secrets)
+        is_whole &= map_get(&fleet->secrets, secret) != NULL;
+    if (!is_whole)
+        return error_set(error, -EBADMSG, "a sandbox has an unknown channel or secret");
+
+    map_put(&fleet->profiles, profile->id, profile);
+    profile_derive(fleet, profile);
+    return 0;
+}
+
+static void recount(Fleet *fleet, Sandbox *sandbox, bool is_gone) {
+    fleet->running -= sandbox->counts_as_running;
+    fleet->failed -= sandbox->counts_as_failed;
+    sandbox->counts_as_running = !is_gone && !isempty(sandbox->kernel);
+    sandbox->counts_as_failed = !is_gone && sandbox_state(sandbox) == SANDBOX_REPORT__STATE__FAILED;
+    fleet->running += sandbox->counts_as_running;
+    fleet->failed += sandbox->counts_as_failed;
+}
+
 static int index_sandbox(Fleet *fleet, Sandbox *sandbox, Error *error) {
-    _cleanup_strings_ Vector secrets = list_split(sandbox->secrets);
+    Profile *profile = map_get(&fleet->profiles, sandbox->profile_id);
     Node *node = map_get(&fleet->nodes, sandbox->node);
 
-    if (!node || !map_get(&fleet->channels, sandbox->channel) ||
-        MAX(sandbox->incident, sandbox->drill) > fleet->incidents.count)
-        return error_set(error, -EBADMSG, "sandbox %s has an unknown node, channel or incident", sandbox->name);
-    VECTOR_FOREACH(const char, secret, &secrets)
-        if (!map_get(&fleet->secrets, secret))
-            return error_set(error, -EBADMSG, "sandbox %s has an unknown secret", sandbox->name);
+    if (!node || !profile || MAX(sandbox->incident, sandbox->drill) > fleet->incidents.count)
+        return error_set(error, -EBADMSG, "sandbox %s has an unknown node, profile or incident", sandbox->name);
+    if (map_get(&fleet->sandboxes, sandbox->id) || map_get(&fleet->sandboxes_by_name, sandbox->name))
+        return error_set(error, -EBADMSG, "sandbox %s has the name or the id of another", sandbox->name);
+
+    sandbox->number = sandbox->number ?: fleet->last_sandbox_number + 1;
+    fleet->last_sandbox_number = MAX(fleet->last_sandbox_number, sandbox->number);
+    sandbox->profile = profile;
+    profile->sandboxes++;
+    recount(fleet, sandbox, false);
 
     map_put(&fleet->sandboxes, sandbox->id, sandbox);
     map_put(&fleet->sandboxes_by_name, sandbox->name, sandbox);
     map_put(&node->sandboxes, sandbox->id, sandbox);
-    if (sandbox->has_slot)
+    if (sandbox->has_slot) {
         map_put(&fleet->slots, sandbox->id, sandbox);
+        vector_push(&node->slots, sandbox);
+    }
     if (sandbox->incident > 0)
         map_put(&fleet->quarantined, sandbox->id, sandbox);
 
     /* A stopped sandbox keeps its share, so that it can always start again where its disk is. */
-    node->cpus_used += sandbox->cpus;
-    node->memory_mib_used += sandbox->memory_mib;
+    node->cpus_used += profile->cpus;
+    node->memory_mib_used += profile->memory_mib;
+    node->reports_digest ^= sandbox->report_hash;
     return 0;
 }
 
-static void unindex_sandbox(Fleet *fleet, const Sandbox *sandbox) {
+static void unindex_sandbox(Fleet *fleet, Sandbox *sandbox) {
     Node *node = map_get(&fleet->nodes, sandbox->node);
 
+    recount(fleet, sandbox, true);
     map_remove(&fleet->sandboxes, sandbox->id);
     map_remove(&fleet->sandboxes_by_name, sandbox->name);
     map_remove(&node->sandboxes, sandbox->id);
     map_remove(&fleet->slots, sandbox->id);
     map_remove(&fleet->quarantined, sandbox->id);
-    node->cpus_used -= sandbox->cpus;
-    node->memory_mib_used -= sandbox->memory_mib;
+    vector_remove(&node->slots, sandbox);
+
+    node->cpus_used -= sandbox->profile->cpus;
+    node->memory_mib_used -= sandbox->profile->memory_mib;
+    node->reports_digest ^= sandbox->report_hash;
+    node->revision++;
 }
 
 static int index_in_order(Vector *records, void *record, uint64_t id, const char *what, Error *error) {
@@ -130,6 +168,9 @@ static Map *simple_index(Fleet *fleet, RecordKind kind, const void *record, cons
     case RECORD_CUSTODY:
         *ret_key = ((const Custody *)record)->id;
         return &fleet->custody;
+    case RECORD_PROFILE:
+        *ret_key = ((const Profile *)record)->id;
+        return &fleet->profiles;
     case RECORD_BOOKMARK:
         *ret_key = ((const Bookmark *)record)->webhook;
         return &fleet->bookmarks;
@@ -184,6 +225,8 @@ int fleet_index(Fleet *fleet, RecordKind kind, void *record, Error *error) {
     case RECORD_NODE:
         index_node(fleet, record);
         return 0;
+    case RECORD_PROFILE:
+        return index_profile(fleet, record, error);
     case RECORD_SANDBOX:
         return index_sandbox(fleet, record, error);
     case RECORD_TRAFFIC:
@@ -199,15 +242,30 @@ int fleet_index(Fleet *fleet, RecordKind kind, void *record, Error *error) {
     case RECORD_ROLLOUT:
         return index_rollout(fleet, record, error);
     default:
+        fleet->has_containment |= kind == RECORD_KERNEL && !isempty(((const Kernel *)record)->containment);
         map = simple_index(fleet, kind, record, &key);
         map_put(map, key, record);
         return 0;
     }
 }
 
-void fleet_save(Fleet *fleet, RecordKind kind, void *record) {
+static void note_change(Fleet *fleet, Change change, RecordKind kind, void *record) {
+    if (kind == RECORD_SANDBOX) {
+        recount(fleet, record, false);
+        ((Node *)map_get(&fleet->nodes, ((const Sandbox *)record)->node))->revision++;
+    } else if (kind == RECORD_NODE)
+        ((Node *)record)->revision++;
+
     if (fleet->observer)
-        fleet->observer(CHANGE_SAVED, kind, record, fleet->userdata);
+        fleet->observer(change, kind, record, fleet->userdata);
+}
+
+void fleet_save(Fleet *fleet, RecordKind kind, void *record) {
+    note_change(fleet, CHANGE_SAVED, kind, record);
+}
+
+void fleet_touch(Fleet *fleet, RecordKind kind, void *record) {
+    note_change(fleet, CHANGE_TOUCHED, kind, record);
 }
 
 void fleet_add(Fleet *fleet, RecordKind kind, void *record) {
@@ -231,6 +289,8 @@ void fleet_delete(Fleet *fleet, RecordKind kind, void *record) {
 
     if (fleet->observer)
         fleet->observer(CHANGE_DELETED, kind, record, fleet->userdata);
+    if (kind == RECORD_SANDBOX)
+        profile_release(fleet, ((const Sandbox *)record)->profile);
     record_free(kind, record);
 }
 
@@ -250,6 +310,7 @@ void fleet_done(Fleet *fleet) {
     MAP_FOREACH(Node, node, &fleet->nodes) {
         free_records(&node->holdings, RECORD_HOLDING);
         map_done(&node->sandboxes);
+        vector_done(&node->slots);
         message_free(node->report);
     }
 
@@ -275,6 +336,7 @@ void fleet_done(Fleet *fleet) {
     free_records(&fleet->tracked, RECORD_TRACKED);
     free_records(&fleet->decisions, RECORD_DECISION);
     free_records(&fleet->sandboxes, RECORD_SANDBOX);
+    free_records(&fleet->profiles, RECORD_PROFILE);
     record_free(RECORD_KEYS, TAKE_PTR(fleet->keys));
     record_free(RECORD_IDENTITY, TAKE_PTR(fleet->identity));
 

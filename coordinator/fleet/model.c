@@ -1,6 +1,4 @@
-#include "coordinator/fleet/model.h"
-
-#include "proto/message.h"
+#include "coordinator/fleet/record.h"
 
 const char *const role_names[] = {"viewer", "runner", "operator", "admin", "join", NULL};
 const char *const accelerator_names[] = {"undecided", "kvm", "emulation", "unusable", NULL};
@@ -21,10 +19,19 @@ const char *const credential_kind_names[] = {"at-rest-key", "certificate", "link
 
 const unsigned milestone_percents[MILESTONE_COUNT] = {50, 95, 100};
 
-#define TEXT(type, member) \
-    { #member, ATTRIBUTE_TEXT, offsetof(type, member) }
-#define NUMBER(type, member) \
-    { #member, ATTRIBUTE_NUMBER, offsetof(type, member) }
+#define ADDRESS_OF(type, member) (&((type *)NULL)->member)
+#define TEXT(type, member)                                                                                                                                            \
+    {                                                                                                                                                                 \
+#member, _Generic(ADDRESS_OF(type, member), char **: ATTRIBUTE_TEXT, const char **: ATTRIBUTE_SHARED_TEXT, char(*)[sizeof(Id)]: ATTRIBUTE_ID), offsetof(type, member) \
+    }
+#define NUMBER(type, member)                              \
+    {                                                     \
+#member,                                          \
+            _Generic(ADDRESS_OF(type, member), uint64_t * \
+                     : ATTRIBUTE_NUMBER, uint32_t *       \
+                     : ATTRIBUTE_SMALL_NUMBER),           \
+            offsetof(type, member)                        \
+    }
 #define FLAG(type, member) \
     { #member, ATTRIBUTE_FLAG, offsetof(type, member) }
 #define ENUM(type, member, names) \
@@ -151,24 +158,30 @@ static const Attribute image[] = {
 
 static const Attribute channel[] = {TEXT(Channel, name), TEXT(Channel, kernel), {0}};
 
+static const Attribute profile[] = {
+    TEXT(Profile, id),
+    TEXT(Profile, owner),
+    TEXT(Profile, channel),
+    TEXT(Profile, image),
+    TEXT(Profile, image_digest),
+    TEXT(Profile, policy),
+    TEXT(Profile, secrets),
+    NUMBER(Profile, cpus),
+    NUMBER(Profile, memory_mib),
+    NUMBER(Profile, disk_mib),
+    COST(Profile, budget),
+    COST(Profile, task_budget),
+    {0},
+};
+
 static const Attribute sandbox[] = {
+    NUMBER(Sandbox, number),
     TEXT(Sandbox, id),
     TEXT(Sandbox, name),
-    TEXT(Sandbox, owner),
     TEXT(Sandbox, node),
-    TEXT(Sandbox, channel),
-    TEXT(Sandbox, image),
-    TEXT(Sandbox, image_digest),
+    TEXT(Sandbox, profile_id),
     TEXT(Sandbox, labels),
-    NUMBER(Sandbox, cpus),
-    NUMBER(Sandbox, memory_mib),
-    NUMBER(Sandbox, disk_mib),
     TEXT(Sandbox, workload),
-    TEXT(Sandbox, policy),
-    TEXT(Sandbox, policy_digest),
-    TEXT(Sandbox, secrets),
-    COST(Sandbox, budget),
-    COST(Sandbox, task_budget),
     NUMBER(Sandbox, created_usec),
     NUMBER(Sandbox, expires_usec),
     ENUM(Sandbox, goal, goal_names),
@@ -208,6 +221,8 @@ static const Attribute sandbox[] = {
     NUMBER(Sandbox, drill),
     NUMBER(Sandbox, decoy_uses),
     NUMBER(Sandbox, filter_kills),
+    FLAG(Sandbox, is_busy),
+    NUMBER(Sandbox, report_hash),
     {0},
 };
 
@@ -361,6 +376,7 @@ const RecordType record_types[RECORD_KIND_COUNT] = {
     [RECORD_REVOCATION] = {"revocations", sizeof(Revocation), 1, revocation},
     [RECORD_IMAGE] = {"images", sizeof(Image), 1, image},
     [RECORD_CHANNEL] = {"channels", sizeof(Channel), 1, channel},
+    [RECORD_PROFILE] = {"profiles", sizeof(Profile), 1, profile},
     [RECORD_SANDBOX] = {"sandboxes", sizeof(Sandbox), 1, sandbox},
     [RECORD_POLICY] = {"policies", sizeof(StoredPolicy), 1, policy},
     [RECORD_SECRET] = {"secrets", sizeof(Secret), 1, secret},
@@ -377,50 +393,3 @@ const RecordType record_types[RECORD_KIND_COUNT] = {
     [RECORD_COHORT] = {"cohorts", sizeof(Cohort), 1, cohort},
     [RECORD_SAMPLE] = {"samples", sizeof(Sample), 2, sample},
 };
-
-void *record_new(RecordKind kind) {
-    char *record = xcalloc(1, record_types[kind].size);
-
-    for (const Attribute *attribute = record_types[kind].attributes; attribute->name; attribute++)
-        if (attribute->type == ATTRIBUTE_TEXT)
-            *(char **)(record + attribute->offset) = xstrdup("");
-    return record;
-}
-
-void *record_copy(RecordKind kind, const void *record) {
-    static const size_t sizes[] = {
-        [ATTRIBUTE_NUMBER] = sizeof(uint64_t), [ATTRIBUTE_FLAG] = sizeof(bool), [ATTRIBUTE_ENUM] = sizeof(int)};
-    char *copy = xcalloc(1, record_types[kind].size);
-
-    for (const Attribute *attribute = record_types[kind].attributes; attribute->name; attribute++) {
-        const void *member = (const char *)record + attribute->offset;
-
-        if (attribute->type == ATTRIBUTE_TEXT)
-            *(char **)(copy + attribute->offset) = xstrdup(*(char *const *)member);
-        else
-            memcpy(copy + attribute->offset, member, sizes[attribute->type]);
-    }
-    return copy;
-}
-
-void record_free(RecordKind kind, void *record) {
-    if (!record)
-        return;
-
-    if (kind == RECORD_SECRET) {
-        terms_done(&((Secret *)record)->parsed);
-        map_done(&((Secret *)record)->holdings);
-    } else if (kind == RECORD_SANDBOX) {
-        message_free(((Sandbox *)record)->allowance);
-        free(((Sandbox *)record)->counted_secrets);
-    } else if (kind == RECORD_ROTATION) {
-        VECTOR_FOREACH(RotationPart, part, &((Rotation *)record)->parts)
-            record_free(RECORD_ROTATION_PART, part);
-        vector_done(&((Rotation *)record)->parts);
-    }
-
-    for (const Attribute *attribute = record_types[kind].attributes; attribute->name; attribute++)
-        if (attribute->type == ATTRIBUTE_TEXT)
-            free(*(char **)((char *)record + attribute->offset));
-    free(record);
-}

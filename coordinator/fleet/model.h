@@ -1,16 +1,18 @@
 /* What the coordinator knows. Each record's first group of fields is stored; the rest is rebuilt at start.
- * Strings are on the heap, and "" rather than NULL. */
+ * Strings are "" rather than NULL. A `char *` is on the heap, and a `const char *` is as in shared-text.h. */
 #pragma once
 
 #include "common/clock.h"
 #include "common/digest.h"
 #include "common/map.h"
+#include "common/shared-text.h"
 #include "coordinator/fleet/incident-model.h"
 #include "kernel-builds/triage/decision.h"
 #include "kernel-builds/triage/feed.h"
 #include "proto/cost.h"
 #include "proto/link.pb-c.h"
 #include "proto/policy.h"
+#include "proto/seal.h"
 #include "proto/secret.h"
 
 #define DEFAULT_CHANNEL "stable"
@@ -36,6 +38,7 @@ typedef enum RecordKind {
     RECORD_SECRET,
     RECORD_HOLDING,
     RECORD_CUSTODY,
+    RECORD_PROFILE,
     RECORD_SANDBOX,
     RECORD_TRAFFIC,
     RECORD_ALARM,
@@ -116,17 +119,24 @@ typedef struct Node {
     usec_t quarantined_usec; /* only a later join token lets it back */
     NodeRounds rounds;       /* that it has carried out */
 
-    Map sandboxes;     /* by id */
-    Map holdings;      /* by secret */
-    uint64_t delivery; /* of the keys that it was last sent */
+    Map sandboxes;                         /* by id */
+    Vector slots;                          /* those of them that hold one */
+    uint64_t revision;                     /* grows with each change to it or to them */
+    uint64_t specs_digest, reports_digest; /* of them all; see link.h */
+    Map holdings;                          /* by secret */
+    uint64_t delivery;                     /* of the keys that it was last sent */
+    Sealer sealer;
     uint64_t cpus_used, memory_mib_used;
     NodeReport *report; /* NULL until it has reported since the coordinator started */
-    usec_t heard_usec;  /* monotonic */
-    usec_t clock_usec;  /* its own monotonic clock, in its last message */
+    uint64_t report_hash;
+    usec_t heard_usec; /* monotonic */
+    usec_t clock_usec; /* its own monotonic clock, in its last message */
     int64_t clock_skew_usec;
     usec_t clash_usec;       /* when a second agent last used its key */
     uint64_t adoptions;      /* since the coordinator started, so that it cannot fill the audit log */
+    uint64_t cohorts;        /* that it has caused since then, so that it cannot fill the history */
     bool has_unknown_kernel; /* since the last was published */
+    bool has_caught_up;      /* since it connected, a heartbeat has shown it in step */
     struct Session *session;
 } Node;
 
@@ -176,64 +186,79 @@ typedef struct Channel {
     struct Rollout *rollout; /* the one under way, or NULL */
 } Channel;
 
-typedef struct Sandbox {
-    char *id, *name;
-    char *owner; /* a token's id */
-    char *node, *channel, *image, *image_digest;
-    char *labels; /* a JSON object, with its keys in order */
+/* See profiles.h. Its stored fields never change. */
+typedef struct Profile {
+    const char *id;    /* follows from the rest */
+    const char *owner; /* a token's id */
+    const char *channel, *image, *image_digest;
+    const char *policy;  /* "" for no access */
+    const char *secrets; /* their names, in order, with commas between */
     uint64_t cpus, memory_mib, disk_mib;
-    char *workload;
-    char *policy, *policy_digest; /* "" for no access */
-    char *secrets;                /* their names, in order, with commas between */
     Cost budget, task_budget;
+
+    uint64_t sandboxes;
+    Digest policy_digest;
+    Allowance *allowance; /* NULL if it has no secrets */
+    bool has_changed;     /* in those two, when they were last derived */
+} Profile;
+
+/* There may be a million, so each byte here is a megabyte. Within a group, the fields go by size. */
+typedef struct Sandbox {
+    uint64_t number; /* its row: those of an age lie together, and rollouts move them together */
+    char *name;
+    const char *node, *profile_id;
+    const char *labels; /* a JSON object, with its keys in order */
+    const char *workload;
     usec_t created_usec;
     usec_t expires_usec; /* 0 for never */
+    usec_t quarantined_usec;
+    uint32_t incident; /* under which it is in quarantine, or 0 */
+    uint32_t drill;    /* the incident whose own it is, or 0 */
+    char id[ID_LENGTH + 1];
+    bool resumes; /* on its release */
 
     /* What should be. */
-    SandboxSpec__Goal goal;
-    char *ordered_kernel;
-    uint64_t move;
-    usec_t drain_usec;
     bool needs_clearance, is_withdrawn; /* of the move; see link.proto */
     bool is_parked;                     /* stopped by its node's drain */
-    usec_t held_until_usec;             /* 0 unless it is held */
-    char *possible_kernels;             /* all that it may be on until its node says that it is at rest */
-
-    uint64_t incident; /* under which it is in quarantine, or 0 */
-    usec_t quarantined_usec;
-    bool resumes;   /* on its release */
-    uint64_t drill; /* the incident whose own it is, or 0 */
+    SandboxSpec__Goal goal;
+    const char *ordered_kernel;
+    const char *possible_kernels; /* all that it may be on until its node says that it is at rest */
+    uint64_t move;
+    usec_t drain_usec;
+    usec_t held_until_usec; /* 0 unless it is held */
 
     /* Its part in the last rollout that moved it. */
-    uint64_t rollout, attempts;
-    Health health_before;
-    char *kernel_before;
+    const char *kernel_before;
     usec_t slot_drain_usec; /* the longest drain that its node may have been told of */
+    uint32_t rollout, attempts;
+    Health health_before;
     bool has_slot, is_blamed;
 
     /* What its node last said. */
-    SandboxReport__State state;
-    uint64_t ended_move;
-    char *move_error, *detail, *boot, *kernel, *vmm, *vmm_digest, *initramfs;
-    Health health;
-    Cost spent;
-    uint64_t foreign_tokens, decoy_uses, filter_kills;
-    usec_t drain_ends_usec; /* on its node's clock */
-    char *announced_boot;
-    char *last_kernel; /* which outlasts a stop */
-
     bool is_busy;
-    usec_t slot_usec, probe_usec;               /* monotonic: since when it has moved, and awaited its probe */
+    char boot[ID_LENGTH + 1], announced_boot[ID_LENGTH + 1];
+    SandboxReport__State state;
+    Health health;
+    uint32_t foreign_tokens, decoy_uses, filter_kills;
+    const char *move_error, *detail, *kernel, *vmm, *vmm_digest, *initramfs;
+    const char *last_kernel; /* which outlasts a stop */
+    uint64_t ended_move;
+    usec_t drain_ends_usec; /* on its node's clock */
+    Cost spent;
+    uint64_t report_hash;
+
+    const Profile *profile;
     const struct StoredPolicy *narrowed_policy; /* NULL unless it is contained */
-    Allowance *allowance;                       /* NULL if it has no secrets */
-    char *counted_secrets;                      /* in its node's holdings; NULL for none */
-    uint64_t spec_hash, report_hash;
     struct Cohort *cohort;
-    size_t traffic_count; /* at least its number of entries */
-    uint64_t denials;     /* since: */
+    const char *counted_secrets;  /* in its node's holdings; NULL for none */
+    const char *collector;        /* the last token that read its disk, or NULL */
+    usec_t slot_usec, probe_usec; /* monotonic: since when it has moved, and awaited its probe */
+    uint64_t spec_hash;
     usec_t denials_usec;
-    uint64_t noted_incident; /* the last whose timeline names it */
-    Id collector;            /* the last token that read its disk */
+    uint32_t denials;                         /* since then */
+    uint32_t traffic_count;                   /* at least its number of entries */
+    uint32_t noted_incident;                  /* the last whose timeline names it */
+    bool counts_as_running, counts_as_failed; /* in the fleet's totals */
 } Sandbox;
 
 typedef struct StoredPolicy {
@@ -395,6 +420,8 @@ typedef struct Rollout {
     usec_t started_usec, ended_usec, reached_usec[MILESTONE_COUNT];
 
     usec_t began_usec, soak_ends_usec; /* monotonic */
+    Vector surveys;                    /* what survey.c remembers of each node, */
+    Map groups;                        /* and of each value of the label. Each item is one allocation. */
 } Rollout;
 
 static inline const char *rollout_target(const Rollout *rollout) {
@@ -433,6 +460,7 @@ typedef struct Cohort {
     char *other_kernels; /* that they may be on instead, with commas between */
 
     char *key;
+    Vector shares; /* that it is part of; see census.c */
     uint64_t count, recorded_count;
     bool changed;
 } Cohort;
@@ -448,34 +476,3 @@ typedef struct Sample {
 extern const char *const role_names[], *const accelerator_names[], *const goal_names[];
 extern const char *const sandbox_state_names[], *const health_names[], *const rollout_state_names[];
 extern const char *const alarm_kind_names[], *const event_kind_names[], *const service_names[];
-
-/* Zeroed, with "" in every string. */
-void *record_new(RecordKind kind);
-
-/* Of its stored fields alone. */
-void *record_copy(RecordKind kind, const void *record);
-void record_free(RecordKind kind, void *record);
-
-/* The stored fields of each kind of record, so that one piece of code can copy, store and free them all. */
-typedef enum AttributeType {
-    ATTRIBUTE_TEXT,
-    ATTRIBUTE_NUMBER,
-    ATTRIBUTE_FLAG,
-    ATTRIBUTE_ENUM
-} AttributeType;
-
-typedef struct Attribute {
-    const char *name; /* NULL ends the list */
-    AttributeType type;
-    size_t offset;
-    const char *const *names;
-} Attribute;
-
-typedef struct RecordType {
-    const char *name;
-    size_t size;
-    size_t key_count; /* how many of the first attributes tell one from another */
-    const Attribute *attributes;
-} RecordType;
-
-extern const RecordType record_types[RECORD_KIND_COUNT];

@@ -123,9 +123,11 @@ static int check_node_report(const NodeReport *report, Error *error) {
 
 static void take_node_report(Fleet *fleet, Node *node, const NodeReport *report) {
     const NodeRounds *wanted = &fleet->identity->rounds;
+    Node *before = record_copy(RECORD_NODE, node);
 
     message_free(node->report);
     node->report = message_clone(report);
+    node->report_hash = link_hash_message(report);
 
     node->cpus = report->cpus;
     node->memory_mib = report->memory_mib;
@@ -146,7 +148,12 @@ static void take_node_report(Fleet *fleet, Node *node, const NodeReport *report)
         string_replace_disarmed(&node->vmm, report->vmm);
         string_replace(&node->vmm_digest, report->vmm_digest);
     }
-    fleet_save(fleet, RECORD_NODE, node);
+
+    if (record_equal(RECORD_NODE, before, node))
+        fleet_touch(fleet, RECORD_NODE, node);
+    else
+        fleet_save(fleet, RECORD_NODE, node);
+    record_free(RECORD_NODE, before);
 }
 
 int node_take_report(Fleet *fleet, Node *node, const Report *report, usec_t now, Error *error) {

@@ -62,14 +62,19 @@ static int explain(const size_t counts[OBSTACLE_COUNT], Error *error) {
 int placement_choose(const Fleet *fleet, const Needs *needs, Clock now, Node **ret, Error *error) {
     size_t counts[OBSTACLE_COUNT] = {0};
     double best_load = 0;
-    Node *best = NULL;
+    Node *named = needs->node ? map_get(&fleet->nodes, needs->node) : NULL, *best = NULL;
+
+    if (named) {
+        counts[find_obstacle(named, needs, now)]++;
+        *ret = named;
+        return counts[NONE] > 0 ? 0 : explain(counts, error);
+    }
+    if (needs->node)
+        return node_find(fleet, needs->node, ret, error);
 
     MAP_FOREACH(Node, node, &fleet->nodes) {
         Obstacle obstacle = find_obstacle(node, needs, now);
         double load;
-
-        if (needs->node && !streq(node->name, needs->node))
-            continue;
 
         counts[obstacle]++;
         if (obstacle != NONE)

@@ -3,6 +3,7 @@
 #include "common/digest.h"
 #include "common/text.h"
 #include "coordinator/fleet/detection.h"
+#include "coordinator/fleet/profiles.h"
 #include "proto/link.h"
 
 #define AMOUNT_MAX (UINT64_C(1) << 62)
@@ -10,11 +11,6 @@
 int policy_find(const Fleet *fleet, const char *name, StoredPolicy **ret, Error *error) {
     *ret = map_get(&fleet->policies, name);
     return *ret ? 0 : error_set(error, -ENOENT, "there is no policy %.80s; see `refit policy list`", name);
-}
-
-void sandbox_use_policy(Sandbox *sandbox, const StoredPolicy *policy) {
-    string_replace(&sandbox->policy, policy ? policy->name : "");
-    string_replace(&sandbox->policy_digest, policy ? policy->digest : "");
 }
 
 int policy_apply(Fleet *fleet, const char *name, const char *text, const char *author, usec_t now, Error *error) {
@@ -30,18 +26,13 @@ int policy_apply(Fleet *fleet, const char *name, const char *text, const char *a
         (StoredPolicy){xstrdup(name), xstrdup(text), xstrdup(digest_of(text, strlen(text)).hex), xstrdup(author), now};
     fleet_add(fleet, RECORD_POLICY, policy);
     record_free(RECORD_POLICY, old);
-
-    MAP_FOREACH(Sandbox, sandbox, &fleet->sandboxes)
-        if (streq(sandbox->policy, name)) {
-            sandbox_use_policy(sandbox, policy);
-            fleet_save(fleet, RECORD_SANDBOX, sandbox);
-        }
+    profiles_refresh(fleet);
     return !old;
 }
 
 int policy_remove(Fleet *fleet, StoredPolicy *policy, Error *error) {
     MAP_FOREACH(const Sandbox, sandbox, &fleet->sandboxes)
-        if (streq(sandbox->policy, policy->name))
+        if (streq(sandbox->profile->policy, policy->name))
             return error_set(error, -EBUSY, "sandbox %s still uses policy %s", sandbox->name, policy->name);
 
     fleet_delete(fleet, RECORD_POLICY, policy);
@@ -69,8 +60,8 @@ static size_t forget_oldest(Fleet *fleet, const Sandbox *sandbox, size_t limit) 
 }
 
 static void take_line(Fleet *fleet, Sandbox *sandbox, const TrafficLine *line, usec_t now) {
-    _cleanup_free_ char *id = text_disarm(xasprintf("%s %s %s %u %u %s", sandbox->id, sandbox->policy, line->host,
-                                                    line->port, line->outcome, line->rule));
+    _cleanup_free_ char *id = text_disarm(xasprintf("%s %s %s %u %u %s", sandbox->id, sandbox->profile->policy,
+                                                    line->host, line->port, line->outcome, line->rule));
     TrafficEntry *entry = map_get(&fleet->traffic, id);
 
     if (!entry) {
@@ -78,8 +69,8 @@ static void take_line(Fleet *fleet, Sandbox *sandbox, const TrafficLine *line, u
         *entry = (TrafficEntry){
             TAKE_PTR(id),
             xstrdup(sandbox->name),
-            xstrdup(sandbox->owner),
-            xstrdup(sandbox->policy),
+            xstrdup(sandbox->profile->owner),
+            xstrdup(sandbox->profile->policy),
             text_disarm(xstrdup(line->host)),
             line->port,
             (Outcome)line->outcome,

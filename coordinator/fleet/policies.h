@@ -16,8 +16,5 @@ int policy_find(const Fleet *fleet, const char *name, StoredPolicy **ret, Error 
 int policy_apply(Fleet *fleet, const char *name, const char *text, const char *author, usec_t now, Error *error);
 int policy_remove(Fleet *fleet, StoredPolicy *policy, Error *error);
 
-/* NULL leaves it none. The caller saves the sandbox. */
-void sandbox_use_policy(Sandbox *sandbox, const StoredPolicy *policy);
-
 /* Takes all of it, or none. */
 int traffic_take(Fleet *fleet, const Node *node, const Traffic *traffic, usec_t now, Error *error);

@@ -35,16 +35,17 @@ static void announce_drain(Fleet *fleet, const Sandbox *sandbox, usec_t now) {
     usec_t left = sandbox->drain_ends_usec - MIN(sandbox->drain_ends_usec, node->clock_usec);
     _cleanup_free_ char *purpose = sandbox_describe_order(fleet, sandbox);
 
-    event_add(fleet,
-              &(News){EVENT_DRAIN_STARTED, sandbox->name, purpose, sandbox->owner, now + MIN(left, DRAIN_USEC_MAX)},
-              now);
+    event_add(
+        fleet,
+        &(News){EVENT_DRAIN_STARTED, sandbox->name, purpose, sandbox->profile->owner, now + MIN(left, DRAIN_USEC_MAX)},
+        now);
 }
 
 static void announce_reboot(Fleet *fleet, const Sandbox *sandbox, usec_t now) {
     const Kernel *kernel = map_get(&fleet->kernels, sandbox->kernel);
     _cleanup_free_ char *detail = xasprintf("it runs Linux %s (" DIGEST_SHORT ")", kernel->release, kernel->digest);
 
-    event_add(fleet, &(News){EVENT_REBOOTED, sandbox->name, detail, sandbox->owner}, now);
+    event_add(fleet, &(News){EVENT_REBOOTED, sandbox->name, detail, sandbox->profile->owner}, now);
 }
 
 static void announce(Fleet *fleet, Sandbox *sandbox, const SandboxReport *report, bool ends_move, usec_t now) {
@@ -58,8 +59,16 @@ static void announce(Fleet *fleet, Sandbox *sandbox, const SandboxReport *report
     if (!streq(sandbox->boot, sandbox->announced_boot) && !isempty(sandbox->announced_boot))
         announce_reboot(fleet, sandbox, now);
     else if (ends_move && report->drain_ends_usec > 0)
-        event_add(fleet, &(News){EVENT_DRAIN_CANCELLED, sandbox->name, "it goes on as it was", sandbox->owner}, now);
-    string_replace(&sandbox->announced_boot, sandbox->boot);
+        event_add(fleet, &(News){EVENT_DRAIN_CANCELLED, sandbox->name, "it goes on as it was", sandbox->profile->owner},
+                  now);
+    STRING_COPY(sandbox->announced_boot, sandbox->boot);
+}
+
+static void take_text(const char **target, const char *text) {
+    _cleanup_free_ char *copy = streq(*target, text) ? NULL : xstrdup(text);
+
+    if (copy)
+        shared_text_replace(target, text_disarm(copy));
 }
 
 void sandbox_take_report(Fleet *fleet, Sandbox *sandbox, const SandboxReport *report, usec_t now) {
@@ -74,9 +83,10 @@ void sandbox_take_report(Fleet *fleet, Sandbox *sandbox, const SandboxReport *re
         fleet_delete(fleet, RECORD_SANDBOX, sandbox);
         return;
     }
-    if (TAKE_VALUE(sandbox->report_hash, hash) == hash)
+    if (sandbox->report_hash == hash)
         return;
 
+    ((Node *)map_get(&fleet->nodes, sandbox->node))->reports_digest ^= TAKE_VALUE(sandbox->report_hash, hash) ^ hash;
     if (is_frozen && sandbox->state != report->state)
         note_freezing(fleet, sandbox, now);
 
@@ -85,17 +95,17 @@ void sandbox_take_report(Fleet *fleet, Sandbox *sandbox, const SandboxReport *re
     sandbox->is_busy = report->busy;
     sandbox->ended_move = report->move;
     sandbox->spent = cost_from_message(report->spent);
-    string_replace_disarmed(&sandbox->move_error, report->move_error);
-    string_replace_disarmed(&sandbox->detail, report->detail);
-    string_replace_disarmed(&sandbox->vmm, report->vmm);
-    string_replace(&sandbox->vmm_digest, report->vmm_digest);
-    string_replace(&sandbox->boot, report->boot);
-    string_replace(&sandbox->kernel, report->kernel);
-    string_replace(&sandbox->initramfs, report->initramfs);
+    take_text(&sandbox->move_error, report->move_error);
+    take_text(&sandbox->detail, report->detail);
+    take_text(&sandbox->vmm, report->vmm);
+    shared_text_replace(&sandbox->vmm_digest, report->vmm_digest);
+    STRING_COPY(sandbox->boot, report->boot);
+    shared_text_replace(&sandbox->kernel, report->kernel);
+    shared_text_replace(&sandbox->initramfs, report->initramfs);
     if (report->state == SANDBOX_REPORT__STATE__RUNNING)
-        string_replace(&sandbox->last_kernel, report->kernel);
+        shared_text_replace(&sandbox->last_kernel, report->kernel);
     if (is_frozen || (report->move == sandbox->move && (BIT(report->state) & at_rest)))
-        string_replace(&sandbox->possible_kernels, "");
+        shared_text_replace(&sandbox->possible_kernels, "");
 
     announce(fleet, sandbox, report, ends_move, now);
     fleet_save(fleet, RECORD_SANDBOX, sandbox);

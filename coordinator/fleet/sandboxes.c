@@ -6,40 +6,31 @@
 #include "coordinator/fleet/channels.h"
 #include "coordinator/fleet/placement.h"
 #include "coordinator/fleet/policies.h"
+#include "coordinator/fleet/profiles.h"
 #include "proto/link.h"
 
 static bool is_repeat(const Sandbox *sandbox, const SandboxRequest *request) {
-    return streq(sandbox->owner, request->owner) && streq(sandbox->image, request->image) &&
-           streq(sandbox->channel, request->channel) && streq(sandbox->labels, request->labels) &&
-           sandbox->cpus == request->cpus && sandbox->memory_mib == request->memory_mib &&
-           sandbox->disk_mib == request->disk_mib && streq(sandbox->workload, request->workload ?: "") &&
-           streq(sandbox->policy, request->policy ?: sandbox->policy) &&
-           streq(sandbox->secrets, request->secrets ?: "") && cost_equal(&sandbox->budget, &request->budget) &&
-           cost_equal(&sandbox->task_budget, &request->task_budget);
+    return streq(sandbox->profile->owner, request->owner) && streq(sandbox->profile->image, request->image) &&
+           streq(sandbox->profile->channel, request->channel) && streq(sandbox->labels, request->labels) &&
+           sandbox->profile->cpus == request->cpus && sandbox->profile->memory_mib == request->memory_mib &&
+           sandbox->profile->disk_mib == request->disk_mib && streq(sandbox->workload, request->workload ?: "") &&
+           streq(sandbox->profile->policy, request->policy ?: sandbox->profile->policy) &&
+           streq(sandbox->profile->secrets, request->secrets ?: "") &&
+           cost_equal(&sandbox->profile->budget, &request->budget) &&
+           cost_equal(&sandbox->profile->task_budget, &request->task_budget);
 }
 
-static Sandbox *sandbox_new(const SandboxRequest *request, const Node *node, const Image *image, const Channel *channel,
-                            usec_t now) {
+static Sandbox *sandbox_new(const SandboxRequest *request, const Node *node, const Channel *channel, usec_t now) {
     Sandbox *sandbox = record_new(RECORD_SANDBOX);
 
-    string_replace(&sandbox->id, id_random().hex);
+    STRING_COPY(sandbox->id, id_random().hex);
     string_replace(&sandbox->name, request->name ?: sandbox->id);
-    string_replace(&sandbox->owner, request->owner);
-    string_replace(&sandbox->node, node->name);
-    string_replace(&sandbox->channel, channel->name);
-    string_replace(&sandbox->image, image->name);
-    string_replace(&sandbox->image_digest, image->digest);
-    string_replace(&sandbox->labels, request->labels);
-    string_replace(&sandbox->ordered_kernel, channel_boot_kernel(channel));
-    string_replace(&sandbox->possible_kernels, sandbox->ordered_kernel);
-    string_replace(&sandbox->workload, request->workload ?: "");
-    string_replace(&sandbox->secrets, request->secrets ?: "");
+    shared_text_replace(&sandbox->node, node->name);
+    shared_text_replace(&sandbox->labels, request->labels);
+    shared_text_replace(&sandbox->ordered_kernel, channel_boot_kernel(channel));
+    shared_text_replace(&sandbox->possible_kernels, sandbox->ordered_kernel);
+    shared_text_replace(&sandbox->workload, request->workload ?: "");
 
-    sandbox->budget = request->budget;
-    sandbox->task_budget = request->task_budget;
-    sandbox->cpus = request->cpus;
-    sandbox->memory_mib = request->memory_mib;
-    sandbox->disk_mib = request->disk_mib;
     sandbox->drill = request->drill;
     sandbox->created_usec = now;
     sandbox->goal = SANDBOX_SPEC__GOAL__RUNNING;
@@ -80,8 +71,11 @@ int sandbox_create(Fleet *fleet, const SandboxRequest *request, Clock now, Sandb
     if (r < 0)
         return r;
 
-    *ret = sandbox_new(request, node, image, channel, now.realtime);
-    sandbox_use_policy(*ret, policy);
+    *ret = sandbox_new(request, node, channel, now.realtime);
+    sandbox_set_profile(fleet, *ret,
+                        &(Profile){"", request->owner, channel->name, image->name, image->digest,
+                                   policy ? policy->name : "", request->secrets ?: "", request->cpus,
+                                   request->memory_mib, request->disk_mib, request->budget, request->task_budget});
     fleet_add(fleet, RECORD_SANDBOX, *ret);
     if (request->lifetime_usec > 0)
         sandbox_set_lifetime(fleet, *ret, request->lifetime_usec, now.realtime);
@@ -90,9 +84,12 @@ int sandbox_create(Fleet *fleet, const SandboxRequest *request, Clock now, Sandb
 
 /* The kernel that it has stays possible, because a move that fails goes back to it. */
 void sandbox_order_move(Fleet *fleet, Sandbox *sandbox, const Order *order) {
-    list_add(&sandbox->possible_kernels, sandbox->kernel);
-    list_add(&sandbox->possible_kernels, order->kernel);
-    string_replace(&sandbox->ordered_kernel, order->kernel);
+    _cleanup_free_ char *possible = xstrdup(sandbox->possible_kernels);
+
+    list_add(&possible, sandbox->kernel);
+    list_add(&possible, order->kernel);
+    shared_text_replace(&sandbox->possible_kernels, possible);
+    shared_text_replace(&sandbox->ordered_kernel, order->kernel);
     sandbox->goal = SANDBOX_SPEC__GOAL__RUNNING;
     sandbox->move++;
     sandbox->drain_usec = order->drain_usec;
@@ -107,7 +104,7 @@ char *sandbox_describe_order(const Fleet *fleet, const Sandbox *sandbox) {
     if (sandbox->is_parked)
         return xasprintf("node %s is being drained", sandbox->node);
     if (sandbox->needs_clearance)
-        return xasprintf("rollout %" PRIu64 " reboots it onto Linux %s", sandbox->rollout, kernel->release);
+        return xasprintf("rollout %" PRIu32 " reboots it onto Linux %s", sandbox->rollout, kernel->release);
     return xasprintf("it was asked to reboot onto Linux %s", kernel->release);
 }
 
@@ -128,7 +125,7 @@ static const char *find_kernel_ahead(const Fleet *fleet, const Sandbox *sandbox)
     for (size_t i = fleet->rollouts.count; i-- > 0;) {
         const Rollout *rollout = fleet->rollouts.items[i];
 
-        if (!streq(rollout->channel, sandbox->channel) || rollout->keeps_kernels)
+        if (!streq(rollout->channel, sandbox->profile->channel) || rollout->keeps_kernels)
             continue;
         if (streq(rollout->to_kernel, kernel))
             return rollout->condemns_kernel ? NULL : rollout->to_kernel;
@@ -142,7 +139,7 @@ static const char *find_kernel_ahead(const Fleet *fleet, const Sandbox *sandbox)
 static int check_not_quarantined(const Sandbox *sandbox, Error *error) {
     if (sandbox->incident > 0)
         return error_set(error, -EBUSY,
-                         "sandbox %s is in quarantine for incident %" PRIu64 "; see `refit incident release`",
+                         "sandbox %s is in quarantine for incident %" PRIu32 "; see `refit incident release`",
                          sandbox->name, sandbox->incident);
     return 0;
 }
@@ -154,7 +151,7 @@ int sandbox_check_changeable(const Sandbox *sandbox, Error *error) {
 }
 
 int sandbox_reboot(Fleet *fleet, Sandbox *sandbox, Error *error) {
-    const Channel *channel = map_get(&fleet->channels, sandbox->channel);
+    const Channel *channel = map_get(&fleet->channels, sandbox->profile->channel);
     const Node *node = map_get(&fleet->nodes, sandbox->node);
     const char *ahead = find_kernel_ahead(fleet, sandbox);
     int r = sandbox_check_changeable(sandbox, error);
@@ -201,17 +198,19 @@ int sandbox_remove(Fleet *fleet, Sandbox *sandbox, Error *error) {
 }
 
 int sandbox_set_channel(Fleet *fleet, Sandbox *sandbox, const char *name, Error *error) {
+    Profile profile = *sandbox->profile;
     Channel *channel;
     int r = channel_find(fleet, name, &channel, error);
 
-    if (r < 0 || streq(name, sandbox->channel))
+    if (r < 0 || streq(name, sandbox->profile->channel))
         return r;
 
     r = channel_check_kernel(fleet, channel, error);
     if (r < 0)
         return r;
 
-    string_replace(&sandbox->channel, channel->name);
+    profile.channel = channel->name;
+    sandbox_set_profile(fleet, sandbox, &profile);
     if (sandbox->goal == SANDBOX_SPEC__GOAL__RUNNING && sandbox_state(sandbox) != SANDBOX_REPORT__STATE__FAILED &&
         (sandbox_move_is_pending(sandbox) || !streq(sandbox->kernel, channel_boot_kernel(channel))))
         order_reboot(fleet, sandbox, channel_boot_kernel(channel));
@@ -280,23 +279,24 @@ SandboxReport__State sandbox_state(const Sandbox *sandbox) {
 SandboxSpec sandbox_spec(const Sandbox *sandbox) {
     SandboxSpec spec = SANDBOX_SPEC__INIT;
 
-    spec.id = sandbox->id;
+    spec.id = (char *)sandbox->id;
     spec.name = sandbox->name;
     spec.goal = sandbox->goal;
-    spec.image = sandbox->image_digest;
-    spec.kernel = sandbox->ordered_kernel;
+    spec.image = (char *)sandbox->profile->image_digest;
+    spec.kernel = (char *)sandbox->ordered_kernel;
     spec.move = sandbox->move;
     spec.drain_usec = sandbox->drain_usec;
-    spec.cpus = sandbox->cpus;
-    spec.memory_mib = sandbox->memory_mib;
-    spec.disk_mib = sandbox->disk_mib;
-    spec.workload = sandbox->workload;
-    spec.policy = sandbox->narrowed_policy ? sandbox->narrowed_policy->digest : sandbox->policy_digest;
+    spec.cpus = sandbox->profile->cpus;
+    spec.memory_mib = sandbox->profile->memory_mib;
+    spec.disk_mib = sandbox->profile->disk_mib;
+    spec.workload = (char *)sandbox->workload;
+    spec.policy =
+        sandbox->narrowed_policy ? sandbox->narrowed_policy->digest : (char *)sandbox->profile->policy_digest.hex;
     spec.needs_clearance = sandbox->needs_clearance;
     spec.withdrawn = sandbox->is_withdrawn;
     spec.held = sandbox->held_until_usec > 0;
     spec.stops_gently = sandbox->is_parked;
     spec.quarantined = sandbox->incident > 0;
-    spec.allowance = sandbox->allowance;
+    spec.allowance = sandbox->profile->allowance;
     return spec;
 }

@@ -23,7 +23,7 @@ static void note_exposed(Fleet *fleet, Incident *incident, const Vector *secrets
 }
 
 void incident_expose_sandbox(Fleet *fleet, Incident *incident, const Sandbox *sandbox) {
-    _cleanup_strings_ Vector secrets = list_split(sandbox->secrets);
+    _cleanup_strings_ Vector secrets = list_split(sandbox->profile->secrets);
 
     note_exposed(fleet, incident, &secrets);
 }
@@ -100,7 +100,7 @@ int quarantine_check_release(const Fleet *fleet, const Sandbox *sandbox, Error *
 /* Its time to live stood still meanwhile. It is given a new move even to stay stopped, so that an older report cannot
  * pass for the end of this order. */
 void quarantine_release(Fleet *fleet, Sandbox *sandbox, bool stays_stopped, const Response *response) {
-    const Channel *channel = map_get(&fleet->channels, sandbox->channel);
+    const Channel *channel = map_get(&fleet->channels, sandbox->profile->channel);
     const Node *node = map_get(&fleet->nodes, sandbox->node);
     bool resumes = TAKE_VALUE(sandbox->resumes, false) && !stays_stopped;
 

@@ -5,10 +5,15 @@
 
 #include "common/address.h"
 #include "common/digest.h"
+#include "coordinator/link/backlog.h"
 #include "coordinator/link/gate.h"
 #include "coordinator/secrets/vault.h"
 #include "coordinator/store/store.h"
 #include "proto/link.h"
+
+/* What one node may ask of the coordinator, after a burst of five seconds' worth. */
+#define NODE_WORK_PER_SECOND 5000
+#define NODE_TRAFFIC_LINES_PER_SECOND 2000
 
 typedef struct Hub {
     Fleet *fleet;
@@ -24,7 +29,8 @@ typedef struct Hub {
     sd_event *event;
     Address address;
     LinkKey secret_key;
-    Watch reopening;
+    Backlog backlog;
+    Watch reopening, backlog_tick;
     Vector sessions_with_news;
     Vector staged_kernels;
     Digest spare_kernel;

@@ -33,7 +33,7 @@ static usec_t run_rounds(const Rollout *rollout, usec_t time, uint64_t rounds, u
 Forecast rollout_forecast(const Fleet *fleet, const Rollout *rollout, Clock now) {
     _cleanup_(situation_done) Situation situation = rollout_survey(fleet, rollout, now);
     _cleanup_vector_ Vector order = rollout_order(&situation);
-    Forecast forecast = {.total = situation.member_count, .behind = order.count, .move_usec = ASSUMED_MOVE_USEC};
+    Forecast forecast = {.total = situation.total, .behind = order.count, .move_usec = ASSUMED_MOVE_USEC};
     usec_t expected = now.realtime, longest = now.realtime, soak = 0;
     size_t moved = 0;
     Waves waves = {0};

@@ -11,7 +11,7 @@ static Rollout *find_judged_rollout(const Fleet *fleet, const Sandbox *sandbox) 
     Rollout *rollout = sandbox->rollout > 0 ? fleet->rollouts.items[sandbox->rollout - 1] : NULL;
 
     if (!rollout || rollout->state != ROLLOUT_MOVING || rollout->has_soaked || sandbox->is_blamed ||
-        !streq(sandbox->channel, rollout->channel))
+        !streq(sandbox->profile->channel, rollout->channel))
         return NULL;
     return rollout->keeps_kernels || streq(sandbox->ordered_kernel, rollout->to_kernel) ? rollout : NULL;
 }
@@ -51,11 +51,13 @@ void gate_check(Fleet *fleet, Sandbox *sandbox) {
 
 void gate_check_newcomer(Fleet *fleet, Rollout *rollout, const Sandbox *sandbox) {
     if (sandbox_state(sandbox) != SANDBOX_REPORT__STATE__FAILED || sandbox->created_usec < rollout->started_usec ||
-        rollout->state != ROLLOUT_MOVING || rollout->has_soaked || !streq(sandbox->channel, rollout->channel) ||
-        !streq(sandbox->ordered_kernel, rollout->to_kernel) || list_contains(rollout->blamed_owners, sandbox->owner))
+        rollout->state != ROLLOUT_MOVING || rollout->has_soaked ||
+        !streq(sandbox->profile->channel, rollout->channel) || !streq(sandbox->ordered_kernel, rollout->to_kernel) ||
+        list_contains(rollout->blamed_owners, sandbox->profile->owner))
         return;
 
-    free(TAKE_VALUE(rollout->blamed_owners, xasprintf("%s%s%s", rollout->blamed_owners,
-                                                      isempty(rollout->blamed_owners) ? "" : ",", sandbox->owner)));
+    free(TAKE_VALUE(rollout->blamed_owners,
+                    xasprintf("%s%s%s", rollout->blamed_owners, isempty(rollout->blamed_owners) ? "" : ",",
+                              sandbox->profile->owner)));
     count_failure(fleet, rollout, sandbox, "was made on the new kernel and crashed", sandbox->detail);
 }

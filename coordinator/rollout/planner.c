@@ -46,10 +46,10 @@ static void count_members(Planner *planner) {
     ARRAY_FOREACH(member, situation->members, situation->member_count) {
         const PlanNode *node = &situation->nodes[member->node];
 
-        planner->counts[member->standing]++;
-        planner->within_reach[member->standing] += is_within_reach(node);
+        planner->counts[member->standing] += member->count;
+        planner->within_reach[member->standing] += is_within_reach(node) ? member->count : 0;
         planner->members[member->standing] = planner->members[member->standing] ?: member;
-        if (member->standing == MEMBER_BEHIND || member->standing == MEMBER_FAILED)
+        if (BIT(member->standing) & MEMBERS_WAITING)
             note_node(planner, node);
     }
 }
@@ -78,12 +78,14 @@ static Vector list_candidates(const Situation *situation, unsigned standings) {
     size_t count = 0;
 
     ARRAY_FOREACH(member, situation->members, situation->member_count)
-        turns[member->node] += member->standing != MEMBER_BEHIND;
+        turns[member->node] += member->standing != MEMBER_BEHIND ? member->count : 0;
 
     for (unsigned rank = 0; rank < RANK_COUNT; rank++)
         ARRAY_FOREACH(member, situation->members, situation->member_count)
-            if ((BIT(member->standing) & standings) && rank_of(member) == rank)
-                candidates[count++] = (Candidate){member, rank, turns[member->node]++};
+            if ((BIT(member->standing) & standings) && rank_of(member) == rank) {
+                candidates[count++] = (Candidate){member, rank, turns[member->node]};
+                turns[member->node] += member->count;
+            }
 
     qsort(candidates, count, sizeof(Candidate), compare_candidates);
     ARRAY_FOREACH(candidate, candidates, count)
@@ -102,6 +104,7 @@ static void choose_moves(Planner *planner, uint64_t wanted, unsigned standings) 
     _cleanup_free_ uint64_t *on_node = xcalloc(situation->node_count, sizeof(uint64_t));
     _cleanup_free_ uint64_t *in_group = xmemdup(situation->group_slots, situation->group_count * sizeof(uint64_t));
     _cleanup_vector_ Vector candidates = {0};
+    size_t nodes = 0;
 
     wanted = MIN(wanted, fleet_cap - MIN(fleet_cap, situation->slots));
     if (wanted > 0)
@@ -114,11 +117,13 @@ static void choose_moves(Planner *planner, uint64_t wanted, unsigned standings) 
             break;
         if (!is_within_reach(node) || node->slots + on_node[member->node] >= rollout->max_per_node)
             continue;
+        if (on_node[member->node] == 0 && nodes == PLAN_NODES_MAX)
+            continue;
         if (member->group != NO_GROUP && in_group[member->group] >= rollout->max_per_group)
             continue;
 
         vector_push(&planner->plan->moves, member);
-        on_node[member->node]++;
+        nodes += on_node[member->node]++ == 0;
         if (member->group != NO_GROUP)
             in_group[member->group]++;
     }
@@ -201,7 +206,7 @@ static void halt(Planner *planner, const char *why) {
 
 /* True once the wave's sandboxes have all arrived, or the rest are out of reach. */
 static bool fill_wave(Planner *planner) {
-    uint64_t size = wave_size(&planner->waves, planner->plan->wave, planner->situation->member_count);
+    uint64_t size = wave_size(&planner->waves, planner->plan->wave, planner->situation->total);
     uint64_t arrived = planner->counts[MEMBER_ARRIVED];
     bool is_tail = planner->plan->wave == planner->waves.count;
 
@@ -255,7 +260,7 @@ static void run_waves(Planner *planner) {
         do
             plan->wave++;
         while (plan->wave < planner->waves.count &&
-               wave_size(&planner->waves, plan->wave, situation->member_count) <= plan->moved);
+               wave_size(&planner->waves, plan->wave, situation->total) <= plan->moved);
     }
 }
 
@@ -297,7 +302,7 @@ static bool is_staging(Planner *planner) {
     const Situation *situation = planner->situation;
     usec_t age = situation->now - situation->began_usec;
 
-    for (size_t i = 0; situation->member_count == 0 && i < situation->node_count; i++)
+    for (size_t i = 0; situation->total == 0 && i < situation->node_count; i++)
         note_node(planner, &situation->nodes[i]);
 
     if (planner->fetching && age < STAGING_PATIENCE_USEC)

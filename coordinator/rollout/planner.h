@@ -12,6 +12,9 @@
 /* After this long, the nodes that have the kernel no longer wait for those that are still fetching it. */
 #define STAGING_PATIENCE_USEC USEC_PER_MINUTE
 
+/* One plan gives orders to at most this many nodes, so that a large fleet's come in a stream. */
+#define PLAN_NODES_MAX 500
+
 typedef enum Staging {
     STAGING_FETCHING,
     STAGING_READY,
@@ -37,6 +40,7 @@ typedef enum Standing {
     STANDING_COUNT,
 } Standing;
 
+#define MEMBERS_WAITING (BIT(MEMBER_BEHIND) | BIT(MEMBER_FAILED))
 #define NO_GROUP SIZE_MAX
 
 /* A sandbox that the rollout is about. */
@@ -45,6 +49,7 @@ typedef struct Member {
     size_t node, group;
     Standing standing;
     bool is_busy, is_unhealthy;
+    uint16_t count; /* itself, and those like it on its node that are not listed */
     const char *detail;
     void *userdata;
 } Member;
@@ -57,6 +62,7 @@ typedef struct Situation {
     uint64_t *group_slots;
     size_t group_count;
 
+    uint64_t total;          /* that the members count for */
     uint64_t slots, running; /* in the whole fleet */
     usec_t now, began_usec;  /* monotonic */
     usec_t window_usec;      /* when the next opens, by the calendar; 0 while one is open */

@@ -6,7 +6,6 @@
 #include "coordinator/fleet/channels.h"
 #include "coordinator/fleet/events.h"
 #include "coordinator/fleet/sandboxes.h"
-#include "coordinator/rollout/gates.h"
 #include "coordinator/rollout/slots.h"
 #include "coordinator/rollout/survey.h"
 
@@ -42,6 +41,8 @@ static void end_rollout(Fleet *fleet, Rollout *rollout, RolloutState state, cons
     rollout->ended_usec = now.realtime;
     rollout->soak_until_usec = rollout->soak_ends_usec = 0;
     string_replace(&rollout->detail, detail);
+    strings_done(&rollout->surveys);
+    map_free_values(&rollout->groups);
     channel->rollout = NULL;
     fleet_save(fleet, RECORD_ROLLOUT, rollout);
     announce(fleet, rollout, EVENT_ROLLOUT_ENDED, news, now);
@@ -139,11 +140,11 @@ static bool take_progress(Rollout *rollout, Plan *plan, uint64_t total, Clock no
 }
 
 static void follow_plan(Fleet *fleet, Rollout *rollout, Clock now) {
-    _cleanup_(situation_done) Situation situation = rollout_survey(fleet, rollout, now);
+    _cleanup_(situation_done) Situation situation = rollout_review(fleet, rollout, now);
     _cleanup_(plan_done) Plan plan = rollout_plan(rollout, &situation);
     Waves waves = {0};
 
-    if (!take_progress(rollout, &plan, situation.member_count, now))
+    if (!take_progress(rollout, &plan, situation.total, now))
         return;
 
     VECTOR_FOREACH(const Member, member, &plan.moves)
@@ -165,12 +166,6 @@ static void advance(Fleet *fleet, Rollout *rollout, Clock now) {
     RolloutState before = rollout->state;
 
     resume_clocks(rollout, now);
-    MAP_FOREACH(Sandbox, sandbox, &fleet->sandboxes)
-        if (sandbox->rollout == rollout->id)
-            gate_check(fleet, sandbox);
-        else
-            gate_check_newcomer(fleet, rollout, sandbox);
-
     if (kernel_is_usable(fleet, rollout_target(rollout)))
         follow_plan(fleet, rollout, now);
     else if (before == ROLLOUT_ROLLING_BACK)

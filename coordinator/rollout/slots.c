@@ -6,6 +6,10 @@
 #include "coordinator/rollout/gates.h"
 #include "proto/link.h"
 
+static Vector *slots_of_node(const Fleet *fleet, const Sandbox *sandbox) {
+    return &((Node *)map_get(&fleet->nodes, sandbox->node))->slots;
+}
+
 void slot_take(Fleet *fleet, Sandbox *sandbox, Rollout *rollout, const char *kernel, Clock now) {
     bool is_new = sandbox->rollout != rollout->id;
 
@@ -16,7 +20,7 @@ void slot_take(Fleet *fleet, Sandbox *sandbox, Rollout *rollout, const char *ker
     if (is_new) {
         sandbox->rollout = rollout->id;
         sandbox->is_blamed = false;
-        string_replace(&sandbox->kernel_before, rollout->state == ROLLOUT_ROLLING_BACK ? "" : sandbox->kernel);
+        shared_text_replace(&sandbox->kernel_before, rollout->state == ROLLOUT_ROLLING_BACK ? "" : sandbox->kernel);
         rollout->tried += rollout->state != ROLLOUT_ROLLING_BACK;
     }
 
@@ -26,6 +30,7 @@ void slot_take(Fleet *fleet, Sandbox *sandbox, Rollout *rollout, const char *ker
     sandbox->slot_drain_usec = rollout->drain_usec;
     sandbox->probe_usec = 0;
     map_put(&fleet->slots, sandbox->id, sandbox);
+    vector_push(slots_of_node(fleet, sandbox), sandbox);
     sandbox_order_move(fleet, sandbox, &(Order){kernel, rollout->drain_usec, .needs_clearance = true});
 }
 
@@ -47,7 +52,7 @@ void slots_inherit(Fleet *fleet, Rollout *rollout) {
             sandbox->rollout > 0 && !rollout->keeps_kernels && !streq(rollout->from_kernel, rollout->to_kernel) &&
             streq(sandbox->kernel, rollout->to_kernel) && streq(sandbox->ordered_kernel, rollout->to_kernel);
 
-        if (!streq(sandbox->channel, rollout->channel) || !(is_hurried || is_adopted))
+        if (!streq(sandbox->profile->channel, rollout->channel) || !(is_hurried || is_adopted))
             continue;
 
         if (is_hurried)
@@ -64,6 +69,7 @@ void slots_inherit(Fleet *fleet, Rollout *rollout) {
 void slot_release(Fleet *fleet, Sandbox *sandbox) {
     sandbox->has_slot = false;
     map_remove(&fleet->slots, sandbox->id);
+    vector_remove(slots_of_node(fleet, sandbox), sandbox);
     fleet_save(fleet, RECORD_SANDBOX, sandbox);
 }
 
@@ -71,8 +77,10 @@ void slot_release(Fleet *fleet, Sandbox *sandbox) {
 static void expire_node(Fleet *fleet, const Node *node, usec_t silence) {
     bool is_blamed = false;
 
-    MAP_FOREACH(Sandbox, sandbox, &node->sandboxes) {
-        if (!sandbox->has_slot || silence < CLEARANCE_USEC + sandbox->slot_drain_usec + HANDOVER_USEC)
+    for (size_t i = node->slots.count; i-- > 0;) {
+        Sandbox *sandbox = node->slots.items[i];
+
+        if (silence < CLEARANCE_USEC + sandbox->slot_drain_usec + HANDOVER_USEC)
             continue;
 
         if (!is_blamed && !sandbox->is_blamed) {
@@ -141,34 +149,35 @@ static bool is_in_the_dark(const Fleet *fleet, Clock now) {
     return 2 * silent > total;
 }
 
-void slots_tend(Fleet *fleet, Clock now) {
-    _cleanup_vector_ Vector holders = {0};
+void slots_tend_node(Fleet *fleet, Node *node, Clock now) {
+    usec_t silence = now.monotonic - MIN(now.monotonic, MAX(node->heard_usec, fleet->dark_usec));
 
-    if (fleet->slots.count > 0 && is_in_the_dark(fleet, now))
-        fleet->dark_usec = now.monotonic;
-
-    MAP_FOREACH(Sandbox, sandbox, &fleet->slots)
-        vector_push(&holders, sandbox);
-
-    VECTOR_FOREACH(Sandbox, sandbox, &holders) {
-        const Node *node = map_get(&fleet->nodes, sandbox->node);
-        usec_t silence = now.monotonic - MIN(now.monotonic, MAX(node->heard_usec, fleet->dark_usec));
-
-        if (sandbox->has_slot && !node_is_silent(node, now))
-            tend(fleet, sandbox, now);
-        else if (sandbox->has_slot) {
+    if (node_is_silent(node, now)) {
+        VECTOR_FOREACH(Sandbox, sandbox, &node->slots)
             sandbox->slot_usec = sandbox->probe_usec = 0;
-            if (silence >= CLEARANCE_USEC + sandbox->slot_drain_usec + HANDOVER_USEC)
-                expire_node(fleet, node, silence);
-        }
+        expire_node(fleet, node, silence);
+        return;
     }
+
+    for (size_t i = node->slots.count; i-- > 0;)
+        tend(fleet, node->slots.items[i], now);
+}
+
+void slots_tend(Fleet *fleet, Clock now) {
+    if (fleet->slots.count == 0)
+        return;
+
+    if (is_in_the_dark(fleet, now))
+        fleet->dark_usec = now.monotonic;
+    MAP_FOREACH(Node, node, &fleet->nodes)
+        slots_tend_node(fleet, node, now);
 }
 
 Vector slots_list_cleared(const Node *node) {
     Vector ids = {0};
 
-    MAP_FOREACH(const Sandbox, sandbox, &node->sandboxes)
-        if (sandbox->has_slot && sandbox_move_is_pending(sandbox) && !sandbox->is_withdrawn)
+    VECTOR_FOREACH(const Sandbox, sandbox, &node->slots)
+        if (sandbox_move_is_pending(sandbox) && !sandbox->is_withdrawn)
             vector_push(&ids, sandbox->id);
     return ids;
 }

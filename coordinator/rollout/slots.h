@@ -25,6 +25,7 @@ void slots_inherit(Fleet *fleet, Rollout *rollout);
 
 /* Frees those that are done with, or have expired. */
 void slots_tend(Fleet *fleet, Clock now);
+void slots_tend_node(Fleet *fleet, Node *node, Clock now);
 
 /* The ids of the node's sandboxes that may begin to drain. They are borrowed. */
 Vector slots_list_cleared(const Node *node);

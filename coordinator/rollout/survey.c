@@ -9,6 +9,20 @@
 #include "coordinator/rollout/slots.h"
 #include "coordinator/rollout/windows.h"
 
+/* It points into the node and its sandboxes, and holds for as long as they do not change. */
+typedef struct NodeSurvey {
+    uint64_t revision, basis;
+    PlanNode node;
+    uint64_t running;
+    size_t member_count;
+    Member members[]; /* and, counting for none, any other that holds a slot in a group */
+} NodeSurvey;
+
+typedef struct Group {
+    size_t number;
+    char value[];
+} Group;
+
 const char *rollout_kernel_for(const Fleet *fleet, const Rollout *rollout, const Sandbox *sandbox) {
     if (rollout->keeps_kernels && kernel_is_usable(fleet, sandbox->kernel))
         return sandbox->kernel;
@@ -36,7 +50,7 @@ static bool is_stopping_on_wrong_kernel(const Sandbox *sandbox, const Rollout *r
 static bool is_member(const Sandbox *sandbox, const Rollout *rollout) {
     bool is_ours = sandbox->rollout == rollout->id;
 
-    if (!streq(sandbox->channel, rollout->channel) || sandbox->incident > 0 || sandbox->drill > 0)
+    if (!streq(sandbox->profile->channel, rollout->channel) || sandbox->incident > 0 || sandbox->drill > 0)
         return false;
     if (sandbox->goal != SANDBOX_SPEC__GOAL__RUNNING)
         return is_stopping_on_wrong_kernel(sandbox, rollout);
@@ -79,9 +93,9 @@ static const char *describe_member(const Sandbox *sandbox) {
     return sandbox->has_slot ? "waiting for its health probe to pass" : sandbox->move_error;
 }
 
-static PlanNode describe_node(const Node *node, const Rollout *rollout, Clock now) {
+static PlanNode describe_node(const Node *node, const Rollout *rollout) {
     const KernelReport *report = node_kernel_report(node, rollout_target(rollout));
-    PlanNode described = {node->name, node_is_silent(node, now), STAGING_FETCHING, report ? report->error : ""};
+    PlanNode described = {node->name, false, STAGING_FETCHING, report ? report->error : "", node->slots.count};
 
     if (report && report->state == KERNEL_REPORT__STATE__READY)
         described.staging = STAGING_READY;
@@ -90,46 +104,58 @@ static PlanNode describe_node(const Node *node, const Rollout *rollout, Clock no
     return described;
 }
 
-/* `groups` has the number of each value of the label that has been seen. */
-static size_t find_group(Situation *situation, json_t *groups, const Rollout *rollout, const Sandbox *sandbox) {
+static size_t find_group(Map *groups, const Rollout *rollout, const Sandbox *sandbox) {
     _cleanup_json_ json_t *labels = isempty(rollout->group_label) ? NULL : json_loads(sandbox->labels, 0, NULL);
-    const char *value = json_string_value(json_object_get(labels, rollout->group_label));
+    const char *value = labels ? json_string_value(json_object_get(labels, rollout->group_label)) : NULL;
+    Group *group = value ? map_get(groups, value) : NULL;
 
-    if (!value)
-        return NO_GROUP;
-
-    if (!json_object_get(groups, value)) {
-        json_object_set_new(groups, value, json_count(situation->group_count));
-        *ARRAY_APPEND(situation->group_slots, situation->group_count) = 0;
+    if (value && !group) {
+        group = xcalloc(1, sizeof(Group) + strlen(value) + 1);
+        group->number = groups->count;
+        memcpy(group->value, value, strlen(value) + 1);
+        map_put(groups, group->value, group);
     }
-    return (size_t)json_integer_value(json_object_get(groups, value));
+    return group ? group->number : NO_GROUP;
 }
 
-static void survey_node(Situation *situation, json_t *groups, const Fleet *fleet, const Rollout *rollout,
-                        const Node *node) {
-    size_t index = situation->node_count - 1;
+/* The members that are in no group, and differ in nothing that the planner goes by. */
+typedef struct Likeness {
+    Member *last;
+    uint64_t listed;
+} Likeness;
 
+/* Lists at most `alike_max` of those that are alike and wait to move. The last then counts for the rest too. */
+static NodeSurvey *survey_node(const Fleet *fleet, const Rollout *rollout, Map *groups, const Node *node,
+                               uint64_t alike_max) {
+    _cleanup_free_ NodeSurvey *survey = must(malloc(sizeof(NodeSurvey) + node->sandboxes.count * sizeof(Member)));
+    Likeness likenesses[STANDING_COUNT][2][2] = {0};
+
+    *survey = (NodeSurvey){node->revision, .node = describe_node(node, rollout)};
     MAP_FOREACH(Sandbox, sandbox, &node->sandboxes) {
-        bool counts = is_member(sandbox, rollout);
-        size_t group = counts || sandbox->has_slot ? find_group(situation, groups, rollout, sandbox) : NO_GROUP;
+        Member member = {sandbox->name, .count = is_member(sandbox, rollout), .userdata = sandbox};
+        Likeness *alike;
 
-        situation->running += sandbox->goal == SANDBOX_SPEC__GOAL__RUNNING;
-        situation->nodes[index].slots += sandbox->has_slot;
-        if (group < situation->group_count)
-            situation->group_slots[group] += sandbox->has_slot;
+        survey->running += sandbox->goal == SANDBOX_SPEC__GOAL__RUNNING;
+        member.group = member.count > 0 || sandbox->has_slot ? find_group(groups, rollout, sandbox) : NO_GROUP;
+        if (member.count == 0 && member.group == NO_GROUP)
+            continue;
 
-        if (counts)
-            *ARRAY_APPEND(situation->members, situation->member_count) = (Member){
-                sandbox->name,
-                index,
-                group,
-                standing_of(sandbox, node, rollout, rollout_kernel_for(fleet, rollout, sandbox)),
-                sandbox->is_busy || sandbox->held_until_usec > 0,
-                sandbox->health == HEALTH__UNHEALTHY || sandbox->health == HEALTH__HEALTH_STARTING,
-                describe_member(sandbox),
-                sandbox,
-            };
+        member.standing = standing_of(sandbox, node, rollout, rollout_kernel_for(fleet, rollout, sandbox));
+        member.is_busy = sandbox->is_busy || sandbox->held_until_usec > 0;
+        member.is_unhealthy = sandbox->health == HEALTH__UNHEALTHY || sandbox->health == HEALTH__HEALTH_STARTING;
+        member.detail = describe_member(sandbox);
+
+        alike = member.group == NO_GROUP ? &likenesses[member.standing][member.is_busy][member.is_unhealthy] : NULL;
+        if (alike && alike->last && (alike->listed >= alike_max || !(BIT(member.standing) & MEMBERS_WAITING))) {
+            alike->last->count++;
+            continue;
+        }
+
+        survey->members[survey->member_count++] = member;
+        if (alike)
+            *alike = (Likeness){&survey->members[survey->member_count - 1], alike->listed + 1};
     }
+    return xmemdup(survey, sizeof(NodeSurvey) + survey->member_count * sizeof(Member));
 }
 
 static bool is_broken(const Member *member) {
@@ -152,29 +178,105 @@ static void spare_broken_groups(Situation *situation, const Rollout *rollout) {
 
     ARRAY_FOREACH(member, situation->members, situation->member_count)
         if (member->group != NO_GROUP && broken[member->group] >= rollout->max_per_group &&
-            (member->standing == MEMBER_BEHIND || member->standing == MEMBER_FAILED)) {
+            (BIT(member->standing) & MEMBERS_WAITING)) {
             member->standing = MEMBER_GIVEN_UP;
             member->detail = "another of its group has failed on the new kernel";
         }
 }
 
-Situation rollout_survey(const Fleet *fleet, const Rollout *rollout, Clock now) {
+static void add_node(Situation *situation, const NodeSurvey *survey, bool is_silent) {
+    size_t index = situation->node_count++;
+
+    situation->nodes[index] = survey->node;
+    situation->nodes[index].is_silent = is_silent;
+    situation->running += survey->running;
+
+    ARRAY_FOREACH(member, survey->members, survey->member_count) {
+        if (member->group != NO_GROUP)
+            situation->group_slots[member->group] += member->standing == MEMBER_MOVING;
+        if (member->count == 0)
+            continue;
+
+        situation->total += member->count;
+        situation->members[situation->member_count] = *member;
+        situation->members[situation->member_count++].node = index;
+    }
+}
+
+/* `surveys` has one for each of the fleet's nodes. */
+static Situation assemble(const Fleet *fleet, const Rollout *rollout, const Vector *surveys, size_t groups, Clock now) {
     usec_t window = windows_next_open(rollout->state == ROLLOUT_ROLLING_BACK ? "" : rollout->windows, now.realtime);
-    Situation situation = {.slots = fleet->slots.count,
+    Situation situation = {.nodes = xcalloc(surveys->count, sizeof(PlanNode)),
+                           .group_slots = xcalloc(groups, sizeof(uint64_t)),
+                           .group_count = groups,
+                           .slots = fleet->slots.count,
                            .now = now.monotonic,
                            .began_usec = rollout->began_usec,
                            .window_usec = window > now.realtime ? window : 0};
-    _cleanup_json_ json_t *groups = json_object();
+    size_t members = 0;
 
-    MAP_FOREACH(const Node, node, &fleet->nodes)
-        if (node_is_enrolled(node)) {
-            *ARRAY_APPEND(situation.nodes, situation.node_count) = describe_node(node, rollout, now);
-            survey_node(&situation, groups, fleet, rollout, node);
-        }
+    VECTOR_FOREACH(const NodeSurvey, survey, surveys)
+        members += survey->member_count;
+    situation.members = xcalloc(members, sizeof(Member));
 
-    if (situation.group_count > 0 && rollout->state != ROLLOUT_ROLLING_BACK)
+    VECTOR_FOREACH(const NodeSurvey, survey, surveys) {
+        const Node *node = fleet->nodes.entries[survey_index].value;
+
+        if (node_is_enrolled(node))
+            add_node(&situation, survey, node_is_silent(node, now));
+    }
+
+    if (groups > 0 && rollout->state != ROLLOUT_ROLLING_BACK)
         spare_broken_groups(&situation, rollout);
     return situation;
+}
+
+Situation rollout_survey(const Fleet *fleet, const Rollout *rollout, Clock now) {
+    _cleanup_(map_free_values) Map groups = {0};
+    _cleanup_strings_ Vector surveys = {0};
+
+    MAP_FOREACH(const Node, node, &fleet->nodes)
+        vector_push(&surveys, survey_node(fleet, rollout, &groups, node, UINT64_MAX));
+    return assemble(fleet, rollout, &surveys, groups.count, now);
+}
+
+/* Changes with all that a survey goes by, beside its node: which kernels are revoked or condemned, and the state. */
+static uint64_t find_basis(const Fleet *fleet, const Rollout *rollout) {
+    uint64_t basis = fleet->revocations.count;
+
+    VECTOR_FOREACH(const Rollout, other, &fleet->rollouts)
+        if (other->condemns_kernel || other->state == ROLLOUT_DONE)
+            basis = 31 * basis + 2 * other->id + other->condemns_kernel;
+    return 31 * basis + rollout->state;
+}
+
+static void pass_through_gates(Fleet *fleet, Rollout *rollout, const Node *node) {
+    MAP_FOREACH(Sandbox, sandbox, &node->sandboxes)
+        if (sandbox->rollout == rollout->id)
+            gate_check(fleet, sandbox);
+        else
+            gate_check_newcomer(fleet, rollout, sandbox);
+}
+
+Situation rollout_review(Fleet *fleet, Rollout *rollout, Clock now) {
+    uint64_t basis = find_basis(fleet, rollout);
+    Vector *surveys = &rollout->surveys;
+
+    MAP_FOREACH(const Node, node, &fleet->nodes) {
+        NodeSurvey *survey = node_index < surveys->count ? surveys->items[node_index] : NULL;
+
+        if (survey && survey->revision == node->revision && survey->basis == basis)
+            continue;
+
+        pass_through_gates(fleet, rollout, node);
+        survey = survey_node(fleet, rollout, &rollout->groups, node, rollout->max_per_node);
+        survey->basis = basis;
+        if (node_index < surveys->count)
+            free(TAKE_VALUE(surveys->items[node_index], survey));
+        else
+            vector_push(surveys, survey);
+    }
+    return assemble(fleet, rollout, surveys, rollout->groups.count, now);
 }
 
 void situation_done(Situation *situation) {

@@ -1,11 +1,16 @@
-/* The fleet as one rollout's planner sees it. */
+/* The fleet as one rollout's planner sees it. Each member's userdata is its sandbox. */
 #pragma once
 
 #include "coordinator/fleet/fleet.h"
 #include "coordinator/rollout/planner.h"
 
-/* Each member's userdata is its sandbox. */
+/* With a member for each sandbox that the rollout is about. */
 Situation rollout_survey(const Fleet *fleet, const Rollout *rollout, Clock now);
+
+/* For a rollout that is under way. It looks only at the nodes that have changed since the last time, and first puts
+ * their sandboxes through the gates. Of members that are alike, it lists no more than could move at once. */
+Situation rollout_review(Fleet *fleet, Rollout *rollout, Clock now);
+
 void situation_done(Situation *situation);
 
 /* The kernel that the rollout wants this sandbox on. */

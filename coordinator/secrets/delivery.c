@@ -36,9 +36,9 @@ SealedKeys *delivery_seal(const Vault *vault, Node *node) {
         key.secret = secret->name;
         key.id = secret->id;
         key.terms = secret->terms;
-        key.value.len = strlen(value) + crypto_box_SEALBYTES;
+        key.value.len = strlen(value) + SEAL_OVERHEAD;
         vector_push(&boxes, key.value.data = xcalloc(1, key.value.len));
-        if (crypto_box_seal(key.value.data, (const uint8_t *)value, strlen(value), keys.public_key.data) == 0)
+        if (seal(&node->sealer, keys.public_key.data, value, key.value.data) == 0)
             vector_push(&list, xmemdup(&key, sizeof(key)));
     }
 

@@ -2,7 +2,6 @@
 
 #include "common/text.h"
 #include "coordinator/secrets/secrets.h"
-#include "proto/message.h"
 
 static const HeldKey *find_held(const Node *node, const char *secret) {
     const BrokerReport *broker = node->report ? node->report->broker : NULL;
@@ -89,43 +88,18 @@ static void count(Fleet *fleet, const Node *node, const char *list, int step, us
     }
 }
 
-static Allowance *make_allowance(const Fleet *fleet, const Sandbox *sandbox) {
-    _cleanup_strings_ Vector names = list_split(sandbox->secrets);
-    Spend budget = cost_to_message(&sandbox->budget), task_budget = cost_to_message(&sandbox->task_budget);
-    Grant grants[SANDBOX_SECRETS_MAX], *list[SANDBOX_SECRETS_MAX];
-    Allowance allowance = ALLOWANCE__INIT;
-
-    for (size_t i = 0; i < MIN(names.count, SANDBOX_SECRETS_MAX); i++) {
-        const Secret *secret = map_get(&fleet->secrets, names.items[i]);
-
-        grant__init(list[allowance.n_grants++] = &grants[i]);
-        grants[i].secret = secret->name;
-        grants[i].variable = secret->parsed.variable;
-        grants[i].hosts = (char **)secret->parsed.hosts.items;
-        grants[i].n_hosts = secret->parsed.hosts.count;
-        grants[i].token_usec = secret->parsed.token_usec;
-        grants[i].revoked = isempty(secret->ciphertext);
-    }
-
-    allowance.grants = list;
-    allowance.budget = &budget;
-    allowance.task_budget = &task_budget;
-    return names.count > 0 ? message_clone(&allowance) : NULL;
-}
-
 static void note_sandbox(Fleet *fleet, Sandbox *sandbox, bool is_gone, usec_t now) {
     bool may_run = sandbox->goal == SANDBOX_SPEC__GOAL__RUNNING || sandbox->state < SANDBOX_REPORT__STATE__STOPPED;
     Node *node = map_get(&fleet->nodes, sandbox->node);
     const char *needed =
-        may_run && !is_gone && sandbox->incident == 0 && node_is_enrolled(node) ? sandbox->secrets : "";
+        may_run && !is_gone && sandbox->incident == 0 && node_is_enrolled(node) ? sandbox->profile->secrets : "";
 
-    message_free(TAKE_VALUE(sandbox->allowance, is_gone ? NULL : make_allowance(fleet, sandbox)));
     if (streq(needed, sandbox->counted_secrets ?: ""))
         return;
 
     count(fleet, node, needed, 1, now);
     count(fleet, node, sandbox->counted_secrets ?: "", -1, now);
-    free(TAKE_VALUE(sandbox->counted_secrets, isempty(needed) ? NULL : xstrdup(needed)));
+    shared_text_replace(&sandbox->counted_secrets, needed);
 }
 
 static void note_node(Fleet *fleet, Node *node, usec_t now) {

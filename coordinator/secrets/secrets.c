@@ -2,6 +2,7 @@
 
 #include "common/digest.h"
 #include "common/text.h"
+#include "coordinator/fleet/profiles.h"
 
 int secret_find(const Fleet *fleet, const char *name, Secret **ret, Error *error) {
     *ret = map_get(&fleet->secrets, name);
@@ -19,7 +20,7 @@ bool secret_may_attach(const Secret *secret, Role role, const char *token_id) {
 
 static const Sandbox *find_user(const Fleet *fleet, const Secret *secret) {
     MAP_FOREACH(const Sandbox, sandbox, &fleet->sandboxes)
-        if (list_contains(sandbox->secrets, secret->name))
+        if (list_contains(sandbox->profile->secrets, secret->name))
             return sandbox;
     return NULL;
 }
@@ -52,12 +53,6 @@ static void take_terms(Secret *secret, const Terms *terms) {
     secret->terms = json_format(normal, false);
     terms_done(&secret->parsed);
     terms_parse(secret->terms, &secret->parsed, NULL);
-}
-
-static void save_users(Fleet *fleet, const Secret *secret) {
-    MAP_FOREACH(Sandbox, sandbox, &fleet->sandboxes)
-        if (list_contains(sandbox->secrets, secret->name))
-            fleet_save(fleet, RECORD_SANDBOX, sandbox);
 }
 
 int secret_change(Fleet *fleet, const Vault *vault, const char *name, const SecretChange *change, usec_t now,
@@ -104,7 +99,7 @@ int secret_change(Fleet *fleet, const Vault *vault, const char *name, const Secr
     secret->is_unreadable = false;
     fleet_save(fleet, RECORD_SECRET, secret);
     if (changes_grants)
-        save_users(fleet, secret);
+        profiles_refresh(fleet);
     return !old;
 }
 
@@ -115,7 +110,7 @@ void secret_revoke(Fleet *fleet, Secret *secret, const char *author, usec_t now)
     string_replace(&secret->ciphertext, "");
     start_edition(secret, author, now);
     fleet_save(fleet, RECORD_SECRET, secret);
-    save_users(fleet, secret);
+    profiles_refresh(fleet);
 }
 
 int secret_remove(Fleet *fleet, Secret *secret, Error *error) {

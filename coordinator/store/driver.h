@@ -6,6 +6,7 @@
 typedef struct Driver {
     size_t size; /* of its struct */
     const char *durable_sql, *snapshot_sql, *count_tables_sql;
+    const char *row_key_sql; /* for a key of 64 bits by which the rows are laid out */
 
     int (*open)(Database *database, Access access, Error *error);
     int (*try_lead)(Database *database, usec_t timeout, Error *error); /* NULL if there can be no rival */

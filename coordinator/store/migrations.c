@@ -1,7 +1,11 @@
 #include "coordinator/store/migrations.h"
 
+#include "common/buffer.h"
+#include "coordinator/store/driver.h"
+
 #define TEXT " TEXT NOT NULL"
 #define NUMBER " BIGINT NOT NULL"
+#define ROW_KEY "<row key>" /* each driver has its own words for it */
 #define COST(name) name "_requests" NUMBER ", " name "_bytes" NUMBER ", " name "_money" NUMBER
 #define ROUNDS "keys_round" NUMBER ", authority_round" NUMBER ", tokens_round" NUMBER ", coordinator_round" NUMBER
 
@@ -49,10 +53,12 @@ const char *const migrations[] = {
 
     "CREATE TABLE channels (name" TEXT " PRIMARY KEY, kernel" TEXT ");"
 
-    "CREATE TABLE sandboxes (id" TEXT " PRIMARY KEY, name" TEXT " UNIQUE, owner" TEXT ", node" TEXT ","
-    " channel" TEXT ", image" TEXT ", image_digest" TEXT ", labels" TEXT ","
-    " cpus" NUMBER ", memory_mib" NUMBER ", disk_mib" NUMBER ", workload" TEXT ","
-    " policy" TEXT ", policy_digest" TEXT ", secrets" TEXT ", " COST("budget") ", " COST("task_budget") ","
+    "CREATE TABLE profiles (id" TEXT " PRIMARY KEY, owner" TEXT ", channel" TEXT ", image" TEXT ","
+    " image_digest" TEXT ", policy" TEXT ", secrets" TEXT ", cpus" NUMBER ", memory_mib" NUMBER ","
+    " disk_mib" NUMBER ", " COST("budget") ", " COST("task_budget") ");"
+
+    "CREATE TABLE sandboxes (number " ROW_KEY ", id" TEXT ", name" TEXT ", node" TEXT ", profile_id" TEXT ","
+    " labels" TEXT ", workload" TEXT ", is_busy" NUMBER ", report_hash" NUMBER ","
     " " COST("spent") ", foreign_tokens" NUMBER ", created_usec" NUMBER ", expires_usec" NUMBER ","
     " goal" TEXT ", ordered_kernel" TEXT ", move" NUMBER ", drain_usec" NUMBER ", rollout" NUMBER ","
     " state" TEXT ", ended_move" NUMBER ", move_error" TEXT ", detail" TEXT ","
@@ -80,7 +86,7 @@ const char *const migrations[] = {
     " port" NUMBER ", outcome" TEXT ", rule" TEXT ", count" NUMBER ", bytes_sent" NUMBER ", bytes_received" NUMBER ","
     " first_usec" NUMBER ", last_usec" NUMBER ");"
 
-    "CREATE TABLE events (id" NUMBER " PRIMARY KEY,"
+    "CREATE TABLE events (id " ROW_KEY ","
     " time_usec" NUMBER ", kind" TEXT ", subject" TEXT ", owner" TEXT ", detail" TEXT ", deadline_usec" NUMBER ");"
 
     "CREATE TABLE bookmarks (webhook" TEXT " PRIMARY KEY, event" NUMBER ", dropped" NUMBER ");"
@@ -121,12 +127,24 @@ const char *const migrations[] = {
 };
 /* clang-format on */
 
+static char *fit_to_driver(const char *step, const Driver *driver) {
+    Buffer sql = BUFFER(SIZE_MAX / 2);
+
+    for (const char *key; (key = strstr(step, ROW_KEY)); step = key + strlen(ROW_KEY)) {
+        buffer_append(&sql, step, (size_t)(key - step));
+        buffer_append(&sql, driver->row_key_sql, strlen(driver->row_key_sql));
+    }
+    buffer_append(&sql, step, strlen(step));
+    return buffer_text(&sql);
+}
+
 static int apply_step(Database *database, const char *step, int64_t new_version, Error *error) {
+    _cleanup_free_ char *sql = fit_to_driver(step, database->driver);
     int r;
 
     r = database_run(database, "BEGIN; CREATE TABLE IF NOT EXISTS migrations (version" NUMBER " PRIMARY KEY)", error);
     if (r >= 0)
-        r = database_run(database, step, error);
+        r = database_run(database, sql, error);
     if (r >= 0)
         r = database_query(database, "INSERT INTO migrations (version) VALUES ($1)", &(Value){.number = new_version}, 1,
                            NULL, NULL, error);

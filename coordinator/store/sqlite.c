@@ -2,12 +2,14 @@
 #include <sqlite3.h>
 
 #include "common/map.h"
+#include "common/text.h"
 #include "coordinator/store/driver.h"
 
 typedef struct Sqlite {
     Database database;
     sqlite3 *handle;
-    Map statements; /* by their SQL */
+    Map statements;     /* by their SQL */
+    sqlite3_stmt *last; /* which is often the next too */
 } Sqlite;
 
 static int fail(const Sqlite *sqlite, Error *error) {
@@ -22,7 +24,7 @@ static int open_file(Database *database, Access access, Error *error) {
     };
     Sqlite *sqlite = (Sqlite *)database;
 
-    if (sqlite3_open_v2(database->location, &sqlite->handle, flags[access], NULL) != SQLITE_OK)
+    if (sqlite3_open_v2(database->location, &sqlite->handle, flags[access] | SQLITE_OPEN_NOMUTEX, NULL) != SQLITE_OK)
         return fail(sqlite, error);
 
     sqlite3_busy_timeout(sqlite->handle, 10000);
@@ -36,11 +38,12 @@ static int run(Database *database, const char *sql, Error *error) {
 }
 
 static sqlite3_stmt *prepare(Sqlite *sqlite, const char *sql) {
-    sqlite3_stmt *statement = map_get(&sqlite->statements, sql);
+    sqlite3_stmt *statement =
+        sqlite->last && streq(sqlite3_sql(sqlite->last), sql) ? sqlite->last : map_get(&sqlite->statements, sql);
 
     if (!statement && sqlite3_prepare_v2(sqlite->handle, sql, -1, &statement, NULL) == SQLITE_OK)
         map_put(&sqlite->statements, sqlite3_sql(statement), statement);
-    return statement;
+    return sqlite->last = statement;
 }
 
 static int pass_row(sqlite3_stmt *statement, RowCallback on_row, void *userdata) {
@@ -95,6 +98,7 @@ const Driver sqlite_driver = {
     .durable_sql = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL",
     .snapshot_sql = "BEGIN; SELECT COUNT(*) FROM sqlite_master",
     .count_tables_sql = "SELECT COUNT(*) FROM sqlite_master WHERE type = 'table' AND name = $1",
+    .row_key_sql = "INTEGER PRIMARY KEY",
     .open = open_file,
     .run = run,
     .query = query,

@@ -7,14 +7,9 @@
 #include "common/text.h"
 #include "coordinator/store/migrations.h"
 #include "coordinator/store/statements.h"
+#include "coordinator/store/writes.h"
 
 #define LEAD_PROOF_USEC (500 * USEC_PER_MSEC)
-
-typedef struct Write {
-    const char *sql;
-    Value *values;
-    size_t count;
-} Write;
 
 typedef struct Waiter {
     Callback callback;
@@ -22,8 +17,7 @@ typedef struct Waiter {
 } Waiter;
 
 typedef struct Batch {
-    Write *writes;
-    size_t write_count;
+    Writes writes;
     Waiter *waiters;
     size_t waiter_count;
 } Batch;
@@ -32,6 +26,7 @@ struct Store {
     Database *database;
     Statements statements[RECORD_KIND_COUNT];
     Batch open;
+    Map sandboxes; /* by id: those that belong in it */
     Batch settled; /* only waiters */
 
     _Atomic usec_t led_usec; /* monotonic: when the lead was last known to be ours */
@@ -62,34 +57,6 @@ int store_open(Database *database, Store **ret, Error *error) {
     return 0;
 }
 
-static Value attribute_get(const Attribute *attribute, const void *record) {
-    const void *member = (const char *)record + attribute->offset;
-
-    if (attribute->type == ATTRIBUTE_NUMBER)
-        return (Value){.number = *(const int64_t *)member};
-    if (attribute->type == ATTRIBUTE_FLAG)
-        return (Value){.number = *(const bool *)member};
-    return (Value){
-        xstrdup(attribute->type == ATTRIBUTE_TEXT ? *(char *const *)member : attribute->names[*(const int *)member])};
-}
-
-static bool attribute_set(const Attribute *attribute, void *record, const Value *value) {
-    void *member = (char *)record + attribute->offset;
-
-    if ((attribute->type == ATTRIBUTE_NUMBER || attribute->type == ATTRIBUTE_FLAG) != !value->text)
-        return false;
-
-    if (attribute->type == ATTRIBUTE_NUMBER)
-        *(int64_t *)member = value->number;
-    else if (attribute->type == ATTRIBUTE_FLAG)
-        *(bool *)member = value->number != 0;
-    else if (attribute->type == ATTRIBUTE_TEXT)
-        string_replace(member, value->text);
-    else if ((*(int *)member = name_lookup(attribute->names, value->text)) < 0)
-        return false;
-    return true;
-}
-
 typedef struct Loading {
     RecordKind kind;
     int (*take)(RecordKind kind, void *record, void *userdata, Error *error);
@@ -104,7 +71,7 @@ static int load_row(const Value *values, size_t count, void *userdata) {
     int r = 0;
 
     for (size_t i = 0; r >= 0 && i < count; i++)
-        if (!attribute_set(&type->attributes[i], record, &values[i]))
+        if (!attribute_set(&type->attributes[i], record, values[i].text, (uint64_t)values[i].number))
             r = error_set(loading->error, -EBADMSG, "a row of %s has a bad %s", type->name, type->attributes[i].name);
 
     if (r >= 0)
@@ -131,23 +98,49 @@ static void want_flush(Store *store) {
         store->on_wants_flush(store->userdata);
 }
 
-void store_note(Store *store, Change change, RecordKind kind, const void *record) {
+static void write_record(Store *store, bool is_deleted, RecordKind kind, const void *record) {
     const RecordType *type = &record_types[kind];
-    Write write = {change == CHANGE_SAVED ? store->statements[kind].upsert : store->statements[kind].delete};
+    Value values[COLUMNS_MAX] __attribute__((uninitialized));
+    size_t count = 0;
 
-    for (size_t i = 0; type->attributes[i].name && (change == CHANGE_SAVED || i < type->key_count); i++)
-        *ARRAY_APPEND(write.values, write.count) = attribute_get(&type->attributes[i], record);
+    for (const Attribute *attribute = type->attributes; attribute->name && (!is_deleted || count < type->key_count);
+         attribute++)
+        values[count++] = attribute_is_number(attribute)
+                              ? (Value){.number = (int64_t)attribute_number(attribute, record)}
+                              : (Value){(char *)attribute_text(attribute, record)};
 
-    *ARRAY_APPEND(store->open.writes, store->open.write_count) = write;
+    writes_add(&store->open.writes, is_deleted ? store->statements[kind].delete : store->statements[kind].upsert,
+               values, count);
+}
+
+void store_note(Store *store, Change change, RecordKind kind, const void *record) {
+    const Sandbox *sandbox = kind == RECORD_SANDBOX ? record : NULL;
+
+    if (change == CHANGE_TOUCHED)
+        return;
+
+    if (sandbox && change == CHANGE_DELETED)
+        map_remove(&store->sandboxes, sandbox->id);
+    if (sandbox && change == CHANGE_SAVED)
+        map_put(&store->sandboxes, sandbox->id, sandbox);
+    else
+        write_record(store, change == CHANGE_DELETED, kind, record);
     want_flush(store);
 }
 
-static void note_write(Store *store, const char *sql, const Value *values, size_t count) {
-    Write write = {sql, xmemdup(values, count * sizeof(Value)), count};
+static bool has_open_writes(const Store *store) {
+    return !writes_are_empty(&store->open.writes) || store->sandboxes.count > 0;
+}
 
-    ARRAY_FOREACH(value, write.values, count)
-        value->text = value->text ? xstrdup(value->text) : NULL;
-    *ARRAY_APPEND(store->open.writes, store->open.write_count) = write;
+static Batch close_batch(Store *store) {
+    MAP_FOREACH(const Sandbox, sandbox, &store->sandboxes)
+        write_record(store, false, RECORD_SANDBOX, sandbox);
+    map_done(&store->sandboxes);
+    return TAKE_STRUCT(store->open);
+}
+
+static void note_write(Store *store, const char *sql, const Value *values, size_t count) {
+    writes_add(&store->open.writes, sql, values, count);
     want_flush(store);
 }
 
@@ -231,13 +224,7 @@ void store_read_audit(Store *store, const AuditQuery *query, AuditCallback callb
 }
 
 static void batch_done(Batch *batch) {
-    for (size_t i = 0; i < batch->write_count; i++) {
-        for (size_t j = 0; j < batch->writes[i].count; j++)
-            free(batch->writes[i].values[j].text);
-        free(batch->writes[i].values);
-    }
-
-    free(batch->writes);
+    writes_done(&batch->writes);
     free(batch->waiters);
     *batch = (Batch){0};
 }
@@ -247,9 +234,8 @@ static int commit_batch(Store *store, const Batch *batch, Error *error) {
     int r = database_run(database, "BEGIN", error);
     usec_t asked_usec;
 
-    for (size_t i = 0; r >= 0 && i < batch->write_count; i++)
-        r = database_query(database, batch->writes[i].sql, batch->writes[i].values, batch->writes[i].count, NULL, NULL,
-                           error);
+    if (r >= 0)
+        r = writes_run(&batch->writes, database, error);
 
     asked_usec = now_monotonic();
     if (r >= 0)
@@ -262,7 +248,7 @@ static int commit_batch(Store *store, const Batch *batch, Error *error) {
 }
 
 int store_commit(Store *store, Error *error) {
-    _cleanup_(batch_done) Batch batch = TAKE_STRUCT(store->open);
+    _cleanup_(batch_done) Batch batch = close_batch(store);
 
     assert(!store->worker);
     return commit_batch(store, &batch, error);
@@ -297,10 +283,10 @@ static void finish_commit(void *userdata) {
 
     store->is_committing = false;
     wake_waiters(&store->committing);
-    if (store->open.write_count == 0)
+    if (!has_open_writes(store))
         wake_waiters(&store->settled);
 
-    if (store->open.write_count > 0 || store->open.waiter_count > 0)
+    if (has_open_writes(store) || store->open.waiter_count > 0)
         want_flush(store);
 }
 
@@ -318,6 +304,10 @@ static bool must_prove_lead(const Store *store) {
                                                poll(&(struct pollfd){database->socket_fd, POLLIN}, 1, 0) != 0);
 }
 
+bool store_is_committing(const Store *store) {
+    return store->is_committing;
+}
+
 void store_submit(Store *store, Callback run, Callback done, void *job) {
     worker_submit(store->worker, run, done, job);
 }
@@ -328,8 +318,8 @@ void store_flush(Store *store) {
         return;
 
     store->is_committing = true;
-    store->committing = TAKE_STRUCT(store->open);
-    if (store->committing.write_count > 0 || must_prove_lead(store))
+    store->committing = close_batch(store);
+    if (!writes_are_empty(&store->committing.writes) || must_prove_lead(store))
         worker_submit(store->worker, run_commit, finish_commit, store);
     else
         finish_commit(store);
@@ -341,6 +331,7 @@ void store_free(Store *store) {
 
     worker_free(store->worker);
     database_free(store->database);
+    map_done(&store->sandboxes);
     batch_done(&store->open);
     batch_done(&store->settled);
     batch_done(&store->committing);

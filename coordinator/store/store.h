@@ -21,7 +21,8 @@ bool store_is_leading(const Store *store);
 int store_load(Store *store, int (*take)(RecordKind kind, void *record, void *userdata, Error *error), void *userdata,
                Error *error);
 
-/* Copies the record as it is now into the open batch. */
+/* Copies the record as it is now into the open batch. A sandbox often changes again at once, so it is copied when the
+ * batch is closed, and must last until then unless it is deleted. */
 void store_note(Store *store, Change change, RecordKind kind, const void *record);
 
 /* Gives a name to what shared_file_put() stored. With NULL, takes the name away. */
@@ -53,6 +54,8 @@ typedef struct AuditQuery {
 /* Calls back with the entries, which last until it returns, or with NULL. All noted so far is among them. */
 typedef void (*AuditCallback)(const Vector *entries, const Error *error, void *userdata);
 void store_read_audit(Store *store, const AuditQuery *query, AuditCallback callback, void *userdata);
+
+bool store_is_committing(const Store *store);
 
 /* Sends the open batch on its way, unless one is being committed. Call it only between whole changes. */
 void store_flush(Store *store);

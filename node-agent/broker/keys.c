@@ -7,11 +7,12 @@
 #include "common/map.h"
 #include "common/text.h"
 #include "node-agent/gateway/poller.h"
+#include "proto/seal.h"
 
 /* By then a server has read a request's key, however long it takes to answer. */
 #define OLDER_IN_USE_USEC (10 * USEC_PER_SEC)
 
-static uint8_t public_key[crypto_box_PUBLICKEYBYTES], *private_key;
+static Unsealer *unsealer;
 static Map current;  /* by secret */
 static Vector older; /* those that were replaced while in use */
 static usec_t lease_usec;
@@ -28,10 +29,12 @@ static void *allocate_locked(size_t size) {
 }
 
 int keys_start(Error *error) {
-    private_key = allocate_locked(crypto_box_SECRETKEYBYTES);
-    if (!private_key)
+    unsealer = allocate_locked(sizeof(Unsealer));
+    if (!unsealer)
         return error_set(error, -ENOMEM, "the broker cannot lock memory; raise the agent's limit of locked memory");
-    return crypto_box_keypair(public_key, private_key);
+
+    unsealer_init(unsealer);
+    return 0;
 }
 
 Key *key_reference(Key *key) {
@@ -50,7 +53,7 @@ void key_release(Key *key) {
 DEFINE_CLEANUP(Key *, key_release)
 
 static int open_value(const ProtobufCBinaryData *sealed, Key *key, Error *error) {
-    size_t length = sealed->len - MIN(sealed->len, crypto_box_SEALBYTES);
+    size_t length = sealed->len - MIN(sealed->len, SEAL_OVERHEAD);
 
     if (length == 0 || length > SECRET_VALUE_MAX)
         return error_set(error, -EBADMSG, "its value has a wrong size");
@@ -58,7 +61,7 @@ static int open_value(const ProtobufCBinaryData *sealed, Key *key, Error *error)
     key->needles = allocate_locked(needles_size(length));
     if (!key->needles)
         return error_set(error, -ENOMEM, "it cannot be locked in memory; raise the agent's limit of locked memory");
-    if (crypto_box_seal_open((uint8_t *)key->needles->room, sealed->data, sealed->len, public_key, private_key) < 0)
+    if (unseal(unsealer, sealed->data, sealed->len, (uint8_t *)key->needles->room) < 0)
         return error_set(error, -EBADMSG, "it was not sealed for this broker");
 
     key->needles->room[length] = '\0';
@@ -150,7 +153,7 @@ void keys_report(void) {
         vector_push(&held, xmemdup(&item, sizeof(item)));
     }
 
-    report.public_key = (ProtobufCBinaryData){sizeof(public_key), public_key};
+    report.public_key = (ProtobufCBinaryData){sizeof(unsealer->last.broker), unsealer->last.broker};
     report.delivery = last_delivery;
     report.keys = (HeldKey **)held.items;
     report.n_keys = held.count;

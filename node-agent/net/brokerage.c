@@ -163,7 +163,7 @@ static bool on_message(const void *received, void *owner) {
     if (message->report && link_broker_report_is_sane(message->report) &&
         !message_equal(brokerage->report, message->report)) {
         message_free(TAKE_VALUE(brokerage->report, message_clone(message->report)));
-        brokerage->on_change(brokerage->userdata);
+        brokerage->on_report(brokerage->userdata);
     }
     return message->report;
 }

@@ -9,8 +9,8 @@
 typedef struct Brokerage {
     /* Set by the caller, with the child's event and monitor. */
     Child child;
-    const char *upstream_ca; /* PEM; NULL for the system's */
-    Callback on_change;
+    const char *upstream_ca;       /* PEM; NULL for the system's */
+    Callback on_change, on_report; /* the second if only `report` has changed */
     void *userdata;
 
     int handoff_fds[2]; /* the filter's end and the broker's, which outlast them both */

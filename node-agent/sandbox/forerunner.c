@@ -1,7 +1,6 @@
 #include "node-agent/sandbox/forerunner.h"
 
-#include <unistd.h>
-
+#include "common/host.h"
 #include "common/text.h"
 
 #define FORERUNNER_USEC (2 * USEC_PER_MINUTE)
@@ -29,7 +28,7 @@ static bool is_of_use(Host *host) {
            stock_want(&host->stock, STOCK_KERNEL, forerunner->kernel.hex)->state == STOCK_READY;
 }
 
-void forerunner_maintain(Host *host, const Map *sandboxes) {
+void forerunner_maintain(Host *host, const Map *sandboxes, const Vector *awake) {
     const Sandbox *moving = NULL, *next;
     const StockItem *kernel;
     const Spec *spec;
@@ -38,10 +37,10 @@ void forerunner_maintain(Host *host, const Map *sandboxes) {
         host->forerunner.has_failed = vm_state(host->forerunner.vm) != VM_WAITING;
         vm_discard(TAKE_PTR(host->forerunner.vm));
     }
-    if (host->forerunner.vm || vms_booting(&host->vms) >= (size_t)sysconf(_SC_NPROCESSORS_ONLN))
+    if (host->forerunner.vm || vms_booting(&host->vms) >= host_cores())
         return;
 
-    MAP_FOREACH(const Sandbox, sandbox, sandboxes)
+    VECTOR_FOREACH(const Sandbox, sandbox, awake)
         moving = is_being_rolled(sandbox) ? sandbox : moving;
     next = moving ? find_next(sandboxes, moving) : NULL;
     if (!next || (host->forerunner.has_failed && streq(host->forerunner.kernel.hex, moving->waiting_kernel.hex)))

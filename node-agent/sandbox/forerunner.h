@@ -4,4 +4,4 @@
 
 #include "node-agent/sandbox/sandbox.h"
 
-void forerunner_maintain(Host *host, const Map *sandboxes);
+void forerunner_maintain(Host *host, const Map *sandboxes, const Vector *awake);

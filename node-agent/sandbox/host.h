@@ -47,7 +47,7 @@ typedef struct Host {
     bool trial_is_emulated;
     Error kvm_failure;
 
-    Callback on_change;
+    Callback on_chore_done;
     void *userdata;
 } Host;
 

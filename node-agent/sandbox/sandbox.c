@@ -1,7 +1,6 @@
 #include "node-agent/sandbox/sandbox.h"
 
 #include <stdio.h>
-#include <unistd.h>
 
 #include "common/file.h"
 #include "common/host.h"
@@ -106,7 +105,7 @@ static void finish_chore(void *job) {
         STRING_COPY(sandbox->detail, chore->error.message);
         sandbox->retry_usec = now_monotonic() + RETRY_USEC;
     }
-    sandbox->host->on_change(sandbox->host->userdata);
+    sandbox->host->on_chore_done(sandbox->host->userdata);
 }
 
 static void start_chore(Sandbox *sandbox, ChoreKind kind, const Journal *journal) {
@@ -160,7 +159,7 @@ static Readiness check_room(Sandbox *sandbox, StockItem *kernel, Observed *obser
         return await_trial(host, kernel, observed);
     if (find_spare(sandbox))
         return READY_NOW;
-    if (vms_booting(&host->vms) >= BOOTS_PER_CORE * (size_t)sysconf(_SC_NPROCESSORS_ONLN))
+    if (vms_booting(&host->vms) >= BOOTS_PER_CORE * host_cores())
         return because(observed, READY_LATER, "other VMs to finish booting");
     if (fits)
         return READY_NOW;
@@ -312,6 +311,10 @@ bool sandbox_is_swapping(const Sandbox *sandbox) {
     if (journal->phase == PHASE_PREBOOTING)
         return sandbox->waiting || sandbox->busy;
     return sandbox_is_moving(sandbox);
+}
+
+bool sandbox_is_at_rest(const Sandbox *sandbox) {
+    return !sandbox->busy && !sandbox->waiting && !sandbox_is_moving(sandbox) && isempty(sandbox->detail);
 }
 
 bool sandbox_is_quarantined(const Sandbox *sandbox) {

@@ -22,6 +22,7 @@ typedef struct Sandbox {
 
     /* Its terms in the heartbeat's digests. 0 while the coordinator has not named it. */
     uint64_t desired_hash, reported_hash;
+    bool is_awake; /* it is on the reconciler's list */
 } Sandbox;
 
 /* Claims the journal's holder from the adopted VMs. */
@@ -32,6 +33,9 @@ void sandbox_advance(Sandbox *sandbox);
 
 /* Whether it has a second VM or has begun to drain, and so will soon give memory back. */
 bool sandbox_is_swapping(const Sandbox *sandbox);
+
+/* Whether it waits for nothing, so that only an order or a change to its VM can give it a step to take. */
+bool sandbox_is_at_rest(const Sandbox *sandbox);
 
 /* From the order until its frozen VM is gone. */
 bool sandbox_is_quarantined(const Sandbox *sandbox);

@@ -132,6 +132,7 @@ void leader_crash(Leader *leader, usec_t duration) {
     reload(fleet, RECORD_REVOCATION, &old.revocations);
     reload(fleet, RECORD_IMAGE, &old.images);
     reload(fleet, RECORD_CHANNEL, &old.channels);
+    reload(fleet, RECORD_PROFILE, &old.profiles);
     reload(fleet, RECORD_SANDBOX, &old.sandboxes);
     VECTOR_FOREACH(const Rollout, rollout, &old.rollouts)
         fleet_index(fleet, RECORD_ROLLOUT, record_copy(RECORD_ROLLOUT, rollout), NULL);

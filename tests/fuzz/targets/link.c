@@ -7,6 +7,7 @@
 #include "coordinator/fleet/channels.h"
 #include "coordinator/fleet/nodes.h"
 #include "coordinator/fleet/policies.h"
+#include "coordinator/fleet/profiles.h"
 #include "coordinator/fleet/sandboxes.h"
 #include "coordinator/rollout/rollouts.h"
 #include "node-agent/sandbox/journal.h"
@@ -38,13 +39,13 @@ static Node *add_node(Fleet *fleet, const char *name, const char *sandbox_id, Cl
     Node *node = NULL;
 
     promise(node_join(fleet, &(Token){"id", "", .hash = "", .uses_left = 1}, name, name, name, now, &node, NULL) >= 0);
-    string_replace(&sandbox->id, sandbox_id);
+    STRING_COPY(sandbox->id, sandbox_id);
     string_replace(&sandbox->name, name);
-    string_replace(&sandbox->node, name);
-    string_replace(&sandbox->labels, "{}");
-    string_replace(&sandbox->channel, DEFAULT_CHANNEL);
-    string_replace(&sandbox->kernel, OLD_KERNEL);
-    string_replace(&sandbox->ordered_kernel, OLD_KERNEL);
+    shared_text_replace(&sandbox->node, name);
+    shared_text_replace(&sandbox->labels, "{}");
+    sandbox_set_profile(fleet, sandbox, &(Profile){"", "", DEFAULT_CHANNEL, "", "", "", ""});
+    shared_text_replace(&sandbox->kernel, OLD_KERNEL);
+    shared_text_replace(&sandbox->ordered_kernel, OLD_KERNEL);
     sandbox->goal = SANDBOX_SPEC__GOAL__RUNNING;
     sandbox->state = SANDBOX_REPORT__STATE__RUNNING;
     sandbox->move = sandbox->ended_move = 1;

@@ -1,5 +1,6 @@
 /* What counts against a kernel, and what follows. */
 #include "coordinator/fleet/maintenance.h"
+#include "coordinator/fleet/profiles.h"
 #include "proto/link.h"
 #include "tests/unit/coordinator/rolling.h"
 
@@ -221,7 +222,7 @@ TEST(a_move_that_hangs_is_named_and_then_withdrawn) {
     Rollout *rollout = start_rollout(world, world->new, "1");
     Sandbox *hanging = first_moving(world);
 
-    string_replace(&hanging->detail, "waiting for memory on the node");
+    shared_text_replace(&hanging->detail, "waiting for memory on the node");
     world_pass_time(world, MOVE_PATIENCE_USEC, NULL);
     assert_contains(rollout->detail, "waiting for memory on the node");
 
@@ -271,10 +272,13 @@ TEST(sandboxes_that_are_made_on_the_new_kernel_count_once_for_each_owner) {
     world_pass_time(world, SOAK_USEC, NULL);
     for (int i = 0; i < 4; i++) {
         Sandbox *sandbox = NULL;
+        Profile profile;
 
         assert_int_equal(rollout->state, ROLLOUT_MOVING);
         assert_ok(world_create_sandbox(world, NULL, 128, &sandbox));
-        string_replace(&sandbox->owner, i < 3 ? "one" : "another");
+        profile = *sandbox->profile;
+        profile.owner = i < 3 ? "one" : "another";
+        sandbox_set_profile(&world->fleet, sandbox, &profile);
         world_report(world, sandbox, SANDBOX_REPORT__STATE__FAILED, HEALTH__NO_PROBE);
     }
 
@@ -287,7 +291,7 @@ TEST(a_group_with_a_broken_member_is_spared_and_named) {
 
     report_all(world, HEALTH__HEALTHY);
     for (size_t i = 0; i < 2; i++)
-        string_replace(&nth_sandbox(world, i)->labels, "{\"app\":\"db\"}");
+        shared_text_replace(&nth_sandbox(world, i)->labels, "{\"app\":\"db\"}");
     string_replace(&rollout->group_label, "app");
     start_draft(world, rollout);
     assert_ptr_equal(arrive(world, HEALTH__UNHEALTHY), nth_sandbox(world, 0));

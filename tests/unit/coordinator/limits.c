@@ -73,7 +73,7 @@ static void report_ports(World *world, const Node *node, const Sandbox *sandbox,
     Traffic traffic = TRAFFIC__INIT;
 
     line.host = line.rule = "example.com";
-    traffic.sandbox = sandbox->id;
+    traffic.sandbox = (char *)sandbox->id;
     traffic.lines = lines;
     traffic.n_lines = ELEMENTSOF(lines);
     for (line.port = 1; line.port <= count; line.port++)

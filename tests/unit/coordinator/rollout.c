@@ -47,7 +47,7 @@ TEST(each_cap_limits_how_many_move_at_once) {
         Rollout *draft = given_draft(world->new, "100%");
 
         for (size_t i = 0; i < 9; i++)
-            string_replace(&nth_sandbox(world, i)->labels, i < 5 ? "{\"team\":\"x\"}" : "{\"team\":\"y\"}");
+            shared_text_replace(&nth_sandbox(world, i)->labels, i < 5 ? "{\"team\":\"x\"}" : "{\"team\":\"y\"}");
         string_replace(&draft->max_unavailable, each->fleet);
         string_replace(&draft->group_label, each->label);
         draft->max_per_node = each->node;

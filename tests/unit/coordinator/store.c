@@ -6,51 +6,43 @@
 
 #define AWKWARD_TEXT "'); DROP TABLE nodes; -- \"caf\xc3\xa9\" $1"
 
-static void *given_record(RecordKind kind) {
-    char *record = record_new(kind);
+/* They last, as a sandbox that has been noted must. */
+static const void *given_record(RecordKind kind) {
+    static void *records[RECORD_KIND_COUNT];
     uint64_t number = INT64_MAX;
 
-    for (const Attribute *attribute = record_types[kind].attributes; attribute->name; attribute++) {
-        void *member = record + attribute->offset;
+    if (records[kind])
+        return records[kind];
 
-        if (attribute->type == ATTRIBUTE_TEXT) {
-            free(*(char **)member);
-            *(char **)member = xasprintf("%s %s", attribute->name, AWKWARD_TEXT);
-        } else if (attribute->type == ATTRIBUTE_NUMBER)
-            *(uint64_t *)member = number--;
-        else if (attribute->type == ATTRIBUTE_FLAG)
-            *(bool *)member = true;
-        else
-            *(int *)member = attribute->names[1] ? 1 : 0;
+    records[kind] = record_new(kind);
+    for (const Attribute *attribute = record_types[kind].attributes; attribute->name; attribute++) {
+        _cleanup_free_ char *text = xasprintf("%s %s", attribute->name, AWKWARD_TEXT);
+        const char *texts[] = {[ATTRIBUTE_TEXT] = text,
+                               [ATTRIBUTE_SHARED_TEXT] = text,
+                               [ATTRIBUTE_ID] = "0123456789abcdef",
+                               [ATTRIBUTE_ENUM] = attribute->names ? attribute->names[1] : NULL,
+                               [ATTRIBUTE_FLAG] = NULL};
+        const uint64_t numbers[] = {
+            [ATTRIBUTE_NUMBER] = number--, [ATTRIBUTE_SMALL_NUMBER] = (uint32_t)number, [ATTRIBUTE_FLAG] = 1};
+
+        assert_true(attribute_set(attribute, records[kind], texts[attribute->type], numbers[attribute->type]));
     }
-    return record;
+    return records[kind];
 }
 
 static int check_record(RecordKind kind, void *record, void *userdata, Error *error) {
-    char *expected = given_record(kind);
+    void *blank = record_new(kind);
 
-    for (const Attribute *attribute = record_types[kind].attributes; attribute->name; attribute++) {
-        const void *a = (char *)record + attribute->offset, *b = expected + attribute->offset;
-
-        if (attribute->type == ATTRIBUTE_TEXT)
-            assert_string_equal(*(char *const *)a, *(char *const *)b);
-        else if (attribute->type == ATTRIBUTE_FLAG)
-            assert_true(*(const bool *)a);
-        else
-            assert_memory_equal(a, b, attribute->type == ATTRIBUTE_NUMBER ? sizeof(uint64_t) : sizeof(int));
-    }
-
-    record_free(kind, expected);
+    assert_true(record_equal(kind, record, given_record(kind)));
+    assert_false(record_equal(kind, record, blank));
+    record_free(kind, blank);
     record_free(kind, record);
     ++*(size_t *)userdata;
     return 0;
 }
 
 static void note(Store *store, Change change, RecordKind kind) {
-    void *record = given_record(kind);
-
-    store_note(store, change, kind, record);
-    record_free(kind, record);
+    store_note(store, change, kind, given_record(kind));
 }
 
 /* The suite runs the tests named "store_" a second time, with a new PostgreSQL database. */

@@ -1,0 +1,133 @@
+#include "coordinator/link/backlog.h"
+
+#include <fcntl.h>
+#include <linux/tcp.h>
+#include <netinet/in.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "common/file.h"
+#include "common/log.h"
+#include "common/text.h"
+
+#define GROWTH_STEP (LINK_BACKLOG_MAX / 4)
+
+/* What CURVE and ZMTP add to a frame, and the first's size above which they add 7 bytes more. */
+#define FRAME_OVERHEAD 35
+#define SHORT_FRAME_MAX 222
+
+typedef struct Connection {
+    uint64_t route;  /* its first bytes, which tell when the descriptor has a new connection */
+    uint64_t cookie; /* the kernel's name for that */
+    uint64_t passed_bytes;
+} Connection;
+
+typedef struct Debtor {
+    int fd;
+    uint64_t cookie, bytes;
+} Debtor;
+
+static uint64_t cookie_of(int fd) {
+    uint64_t cookie = 0;
+
+    getsockopt(fd, SOL_SOCKET, SO_COOKIE, &cookie, &(socklen_t){sizeof(cookie)});
+    return cookie;
+}
+
+void backlog_take(Backlog *backlog, ZmqMessage *message) {
+    int fd = zmq_msg_get(&message->frames[message->count - 1], ZMQ_SRCFD);
+    Connection *connection;
+    uint64_t route = 0;
+
+    if (fd < 0)
+        return;
+
+    while (backlog->connection_count <= (size_t)fd)
+        *ARRAY_APPEND(backlog->connections, backlog->connection_count) = (Connection){0};
+
+    connection = &backlog->connections[fd];
+    memcpy(&route, zmq_msg_data(&message->frames[0]), MIN(zmq_msg_size(&message->frames[0]), sizeof(route)));
+    if (connection->route != route)
+        *connection = (Connection){route, cookie_of(fd)};
+
+    for (size_t i = 1; i < message->count; i++) {
+        size_t size = zmq_msg_size(&message->frames[i]);
+
+        connection->passed_bytes += size + FRAME_OVERHEAD + (size > SHORT_FRAME_MAX ? 7 : 0);
+    }
+}
+
+/* With no bytes if it is none of the link's connections. */
+static Debtor examine(const Backlog *backlog, int fd) {
+    const Connection *known = (size_t)fd < backlog->connection_count ? &backlog->connections[fd] : NULL;
+    Debtor debtor = {fd, cookie_of(fd)};
+    struct sockaddr_in6 address = {0}; /* the port is in the same place for IPv4 */
+    struct tcp_info info = {0};
+    uint64_t harmless;
+    int unread = 0;
+
+    if (getsockname(fd, (struct sockaddr *)&address, &(socklen_t){sizeof(address)}) < 0 ||
+        ntohs(address.sin6_port) != backlog->port ||
+        getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof(info)}) < 0 ||
+        ioctl(fd, FIONREAD, &unread) < 0)
+        return debtor;
+
+    harmless = (uint64_t)unread + (known && known->cookie == debtor.cookie ? known->passed_bytes : 0);
+    debtor.bytes = info.tcpi_bytes_received - MIN(info.tcpi_bytes_received, harmless);
+    return debtor;
+}
+
+/* The descriptor is libzmq's, which may have closed it since. */
+static void cut_off(const Debtor *debtor) {
+    _cleanup_close_ int copy = fcntl(debtor->fd, F_DUPFD_CLOEXEC, 0);
+
+    if (copy >= 0 && cookie_of(copy) == debtor->cookie && shutdown(copy, SHUT_RDWR) == 0)
+        log_warning("dropping a connection to the link: it has sent %s that cannot be passed on, and all together "
+                    "may have %s",
+                    FORMAT_SIZE(debtor->bytes), FORMAT_SIZE(LINK_BACKLOG_MAX));
+}
+
+static int compare_debts(const void *a, const void *b) {
+    return CMP(((const Debtor *)b)->bytes, ((const Debtor *)a)->bytes);
+}
+
+static void cut_off_worst(const Backlog *backlog) {
+    _cleanup_strings_ Vector names = {0}, debtors = {0};
+    uint64_t total = 0, fd;
+
+    folder_list("/proc/self/fd", &names, NULL);
+    VECTOR_FOREACH(const char, name, &names)
+        if (parse_uint(name, &fd) >= 0) {
+            Debtor debtor = examine(backlog, (int)fd);
+
+            total += debtor.bytes;
+            vector_push(&debtors, xmemdup(&debtor, sizeof(debtor)));
+        }
+    if (total <= LINK_BACKLOG_MAX)
+        return;
+
+    vector_sort(&debtors, compare_debts);
+    VECTOR_FOREACH(const Debtor, debtor, &debtors)
+        if (total > LINK_BACKLOG_MAX / 2) {
+            cut_off(debtor);
+            total -= debtor->bytes;
+        }
+}
+
+static uint64_t read_resident_bytes(void) {
+    _cleanup_free_ char *text = NULL;
+    const char *second = file_read_text("/proc/self/statm", KIB, &text, NULL) < 0 ? NULL : strchr(text, ' ');
+
+    return second ? strtoull(second, NULL, 10) * (uint64_t)sysconf(_SC_PAGESIZE) : 0;
+}
+
+void backlog_check(Backlog *backlog) {
+    uint64_t resident = read_resident_bytes();
+
+    if (resident >= backlog->resident_bytes + GROWTH_STEP)
+        cut_off_worst(backlog);
+    else if (resident >= backlog->resident_bytes)
+        return;
+    backlog->resident_bytes = resident;
+}

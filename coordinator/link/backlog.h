@@ -1,0 +1,23 @@
+/* Bounds what libzmq has read from the link's peers and not yet passed on.
+ *
+ * libzmq limits a frame's size and a queue's length, but neither the frames in a message nor a key's connections, and
+ * it has no call that drops a peer. So each time that the process has grown, this asks the kernel how much each
+ * connection has delivered, takes away what has been passed on, and shuts down those with the most left. */
+#pragma once
+
+#include "common/zmq-socket.h"
+
+#define LINK_BACKLOG_MAX (128 * MIB)
+
+typedef struct Backlog {
+    uint16_t port;
+    struct Connection *connections; /* by descriptor */
+    size_t connection_count;
+    uint64_t resident_bytes; /* the least since it last looked */
+} Backlog;
+
+/* For each message that is passed on. The first frame is its route. */
+void backlog_take(Backlog *backlog, ZmqMessage *message);
+
+/* A few times a second. */
+void backlog_check(Backlog *backlog);

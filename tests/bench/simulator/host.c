@@ -1,0 +1,174 @@
+/* In place of what a VMM would need around it, which one machine cannot hold ten thousand times: files, downloads,
+ * threads and a gateway. The broker does open each key that is sealed for it. */
+#include "tests/bench/simulator/host.h"
+
+#include <stdarg.h>
+
+#include "common/file.h"
+#include "common/log.h"
+#include "node-agent/reconciler.h"
+#include "proto/seal.h"
+#include "proto/secret.h"
+#include "tests/bench/simulator/simulator.h"
+
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker chose these names. */
+Worker *__real_worker_new(sd_event *event, size_t threads), *__wrap_worker_new(sd_event *event, size_t threads);
+void __real_worker_submit(Worker *worker, Callback run, Callback done, void *job);
+void __wrap_worker_submit(Worker *worker, Callback run, Callback done, void *job);
+
+typedef struct Job {
+    Callback done;
+    void *userdata;
+} Job;
+
+static struct {
+    Watch turn;
+    Job *jobs;
+    size_t count;
+} instant;
+
+static void finish_jobs(void *userdata) {
+    _cleanup_free_ Job *jobs = TAKE_PTR(instant.jobs);
+    size_t count = TAKE_VALUE(instant.count, 0);
+
+    ARRAY_FOREACH(job, jobs, count)
+        job->done(job->userdata);
+}
+
+Worker *instant_worker(sd_event *event) {
+    if (!instant.turn.source)
+        watch_deferred(&instant.turn, event, finish_jobs, NULL);
+    return (Worker *)&instant;
+}
+
+Worker *__wrap_worker_new(sd_event *event, size_t threads) {
+    static Worker *shared;
+
+    shared = shared ?: __real_worker_new(event, 1);
+    return shared;
+}
+
+void __wrap_worker_submit(Worker *worker, Callback run, Callback done, void *job) {
+    if (worker != (Worker *)&instant) {
+        __real_worker_submit(worker, run, done, job);
+        return;
+    }
+
+    run(job);
+    *ARRAY_APPEND(instant.jobs, instant.count) = (Job){done, job};
+    watch_trigger(&instant.turn);
+}
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+
+void log_line(int level, const char *format, ...) {
+    va_list arguments;
+
+    if (level > LOG_WARNING)
+        return;
+
+    va_start(arguments, format);
+    vfprintf(stderr, format, arguments);
+    va_end(arguments);
+    fputc('\n', stderr);
+}
+
+int file_write(const char *path, const void *data, size_t size, mode_t mode, Error *error) {
+    return 0;
+}
+
+int file_write_text(const char *path, const char *text, mode_t mode, Error *error) {
+    return 0;
+}
+
+int journal_write(const Journal *journal, Error *error) {
+    return 0;
+}
+
+bool path_exists(const char *path) {
+    return true;
+}
+
+StockItem *stock_want(Stock *stock, StockKind kind, const char *digest) {
+    StockItem *item = map_get(&stock->items[kind], digest);
+
+    if (!item) {
+        item = xmemdup(&(StockItem){.state = STOCK_READY, .path = ""}, sizeof(StockItem));
+        STRING_COPY(item->digest.hex, digest);
+        map_put(&stock->items[kind], item->digest.hex, item);
+    }
+    return item;
+}
+
+void stock_sweep(Stock *stock) {
+}
+
+int network_start(Network *network, const Map *sandboxes, Error *error) {
+    return 0;
+}
+
+void network_set_policy(Network *network, const char *sandbox, const char *text) {
+}
+void network_follow(Network *network, const char *sandbox, const char *vm, const Vector *brokered) {
+}
+void network_forget(Network *network, const char *sandbox) {
+}
+void network_tick(Network *network, bool traffic_is_wanted) {
+}
+
+/* Its report comes first, so that the Brokerage's pointer to that finds the rest. */
+typedef struct Broker {
+    BrokerReport report;
+    HeldKey key, *keys[1];
+    char secret[NAME_LENGTH_MAX + 1];
+    Id id;
+    Unsealer unsealer;
+} Broker;
+
+int brokerage_start(Brokerage *brokerage, const Map *sandboxes, Error *error) {
+    Broker *broker = xmemdup(&(Broker){BROKER_REPORT__INIT, HELD_KEY__INIT}, sizeof(Broker));
+
+    unsealer_init(&broker->unsealer);
+    broker->key.secret = broker->secret;
+    broker->key.id = broker->id.hex;
+    broker->keys[0] = &broker->key;
+    broker->report.keys = broker->keys;
+    broker->report.public_key = (ProtobufCBinaryData){BROKER_KEY_BYTES, broker->unsealer.last.broker};
+    brokerage->report = &broker->report;
+    return 0;
+}
+
+void brokerage_take_keys(Brokerage *brokerage, const SealedKeys *keys, usec_t lease_until) {
+    Broker *broker = (Broker *)brokerage->report;
+
+    if (!keys)
+        return;
+
+    for (size_t i = 0; i < keys->n_keys; i++) {
+        const SealedKey *key = keys->keys[i];
+        _cleanup_free_ uint8_t *value = xcalloc(1, key->value.len);
+
+        if (i > 0 || unseal(&broker->unsealer, key->value.data, key->value.len, value) < 0)
+            give_up("a simulated broker takes one key, which must be sealed for it");
+        STRING_COPY(broker->secret, key->secret);
+        STRING_COPY(broker->id.hex, key->id);
+    }
+
+    broker->report.n_keys = keys->n_keys;
+    broker->report.delivery = keys->delivery;
+    brokerage->on_report(brokerage->userdata);
+}
+
+const Wallet *brokerage_wallet(Brokerage *brokerage, const char *sandbox) {
+    static const Wallet unused;
+
+    return &unused;
+}
+
+void brokerage_set_allowance(Brokerage *brokerage, const char *sandbox, const Allowance *allowance) {
+}
+void brokerage_follow(Brokerage *brokerage, const char *sandbox, Vm *holder) {
+}
+void brokerage_forget(Brokerage *brokerage, const char *sandbox) {
+}
+void brokerage_tick(Brokerage *brokerage) {
+}

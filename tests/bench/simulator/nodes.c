@@ -1,0 +1,74 @@
+/* fleet-nodes URL TOKEN FIRST COUNT LINK
+ *
+ * Runs that many agents' links and reconcilers on one event loop. What lies below the reconciler is replaced when the
+ * program is linked: see vmm.c and host.c. LINK is the coordinator's reply to a node that joins. */
+#include "common/program.h"
+#include "node-agent/uplink.h"
+#include "tests/bench/simulator/host.h"
+#include "tests/bench/simulator/simulator.h"
+
+/* The tick looks after VMMs and gateways, and here there are none. */
+#define TICK_USEC USEC_PER_MINUTE
+
+typedef struct SimulatedNode {
+    Identity identity;
+    Reconciler reconciler;
+    Uplink uplink;
+} SimulatedNode;
+
+static int start_node(sd_event *event, const Identity *fleet, uint64_t number, Error *error) {
+    static const AgentConfig config = {.cpus = SIMULATED_CPUS,
+                                       .memory_bytes = SIMULATED_MEMORY_MIB * MIB,
+                                       .accelerator = USE_EMULATION,
+                                       .boot_timeout_usec = USEC_PER_MINUTE,
+                                       .stop_timeout_usec = USEC_PER_MINUTE};
+    static Vector nodes;
+    SimulatedNode *node = new0(SimulatedNode);
+    Reconciler *reconciler = &node->reconciler;
+    int r;
+
+    vector_push(&nodes, node);
+    node->identity = *fleet;
+    node->identity.keys.secret = simulated_key(number);
+
+    r = uplink_start(&node->uplink, event, &node->identity, reconciler, error);
+    if (r >= 0)
+        r = reconciler_start(reconciler, event, &config, -1, &node->identity.keys.api, &(Buffer){"init", 4}, error);
+    if (r < 0)
+        return r;
+
+    reconciler->host.disk_worker = instant_worker(event);
+    reconciler->tick.interval_usec = TICK_USEC;
+    watch_arm(&reconciler->tick, arc4random_uniform(TICK_USEC));
+    return 0;
+}
+
+static int run(char **arguments, Error *error) {
+    uint64_t first = number_argument(arguments[2]), count = number_argument(arguments[3]);
+    _cleanup_json_ json_t *link = NULL;
+    sd_event *event = loop_new();
+    Identity fleet = {0};
+    int r;
+
+    r = api_client_init(&fleet.keys.api, arguments[0], arguments[1]);
+    if (r >= 0)
+        r = json_parse("the link", arguments[4], strlen(arguments[4]), &link, error);
+    STRING_COPY(fleet.fleet.hex, json_text_at(link, "fleet"));
+    if (r >= 0)
+        r = identity_read_link(&fleet, link, error);
+
+    for (uint64_t number = first; r >= 0 && number < first + count; number++)
+        r = start_node(event, &fleet, number, error);
+    if (r < 0)
+        return r;
+    loop_run(event);
+}
+
+int main(int argc, char **argv) {
+    Error error = {0};
+
+    program_start();
+    if (argc != 6)
+        give_up("usage: fleet-nodes URL TOKEN FIRST COUNT LINK");
+    return program_finish(run(argv + 1, &error), &error);
+}
