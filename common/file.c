@@ -158,6 +158,14 @@ int file_write_text(const char *path, const char *text, mode_t mode, Error *erro
     return file_write(path, text, strlen(text), mode, error);
 }
 
+int file_ensure(const char *path, const void *data, size_t size, mode_t mode, Error *error) {
+    _cleanup_buffer_ Buffer found = {0};
+
+    if (file_read(path, size, &found, NULL) >= 0 && found.size == size && memcmp(found.data, data, size) == 0)
+        return 0;
+    return file_write(path, data, size, mode, error);
+}
+
 int file_lock(const char *path, usec_t patience, Error *error) {
     _cleanup_close_ int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     usec_t start = now_monotonic();

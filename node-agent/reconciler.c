@@ -475,7 +475,7 @@ int reconciler_start(Reconciler *reconciler, sd_event *event, const AgentConfig 
     watch_deferred(&reconciler->pass, event, run_pass, reconciler);
     watch_every(&reconciler->tick, event, USEC_PER_SEC, on_tick, reconciler);
 
-    r = file_write(INITRAMFS_PATH, initramfs->data, initramfs->size, 0644, error);
+    r = file_ensure(INITRAMFS_PATH, initramfs->data, initramfs->size, 0644, error);
     if (r >= 0)
         r = folder_prepare(JOURNAL_FOLDER, error);
     if (r >= 0)

@@ -77,7 +77,7 @@ static int fetch_kernel(Fetch *fetch, const char *folder) {
 
     /* A VMM's uid must be able to read it. */
     vmlinux = bundle_file(bundle, BUNDLE_VMLINUX);
-    return file_write(fetch->item->path, vmlinux->data, vmlinux->size, 0644, &fetch->error);
+    return file_ensure(fetch->item->path, vmlinux->data, vmlinux->size, 0644, &fetch->error);
 }
 
 static int fetch_image(Fetch *fetch, const char *folder) {
