@@ -10,6 +10,9 @@
 
 #define DAY_SEC ((time_t)86400)
 
+/* The year 2000. Were it now, one that a fast clock made would not work once that clock is right. */
+#define VALID_SINCE_SEC ((time_t)946684800)
+
 DEFINE_CLEANUP(gnutls_x509_crt_t, gnutls_x509_crt_deinit)
 DEFINE_CLEANUP(gnutls_x509_privkey_t, gnutls_x509_privkey_deinit)
 DEFINE_CLEANUP(gnutls_privkey_t, gnutls_privkey_deinit)
@@ -61,7 +64,7 @@ static int fill(gnutls_x509_crt_t certificate, gnutls_x509_privkey_t key, const 
             ?: gnutls_x509_crt_set_dn_by_oid(certificate, GNUTLS_OID_X520_COMMON_NAME, 0, request->title,
                                              strlen(request->title));
     r = r ?: gnutls_x509_crt_set_key(certificate, key);
-    r = r ?: gnutls_x509_crt_set_activation_time(certificate, time(NULL) - DAY_SEC);
+    r = r ?: gnutls_x509_crt_set_activation_time(certificate, VALID_SINCE_SEC);
     r = r ?: gnutls_x509_crt_set_expiration_time(certificate, time(NULL) + request->days * DAY_SEC);
     return r ?: describe_use(certificate, request->names);
 }
