@@ -9,6 +9,9 @@
 #include "proto/guest.pb-c.h"
 #include "proto/message.h"
 
+/* A host's clock that moves by more than this against the monotonic one has been set, and its guests follow. */
+#define CLOCK_STEP_USEC (10 * USEC_PER_SEC)
+
 /* How much unacknowledged data a task may have on each of its streams. */
 #define TASK_WINDOW (128 * KIB)
 #define TASKS_MAX 64

@@ -17,6 +17,7 @@
 #include "common/interface.h"
 #include "common/text.h"
 #include "proto/boot.h"
+#include "proto/guest-channel.h"
 #include "proto/guest-network.h"
 
 #define DEVICE_PATIENCE_USEC (5 * USEC_PER_SEC)
@@ -49,9 +50,22 @@ int machine_prepare(Error *error) {
     return r < 0 ? r : raise_network(error);
 }
 
+static int64_t clock_offset_usec;
+
+static int take_time(const GuestOrder *order) {
+    struct timeval time = {(time_t)(order->time_usec / USEC_PER_SEC), (suseconds_t)(order->time_usec % USEC_PER_SEC)};
+
+    clock_offset_usec = (int64_t)(order->time_usec - now_monotonic());
+    return settimeofday(&time, NULL);
+}
+
+void machine_follow_clock(const GuestOrder *order) {
+    if (llabs((int64_t)(order->time_usec - now_monotonic()) - clock_offset_usec) > CLOCK_STEP_USEC)
+        take_time(order);
+}
+
 /* A spare may have waited for days, so the time and the seed are the ones that come with the disk. */
 int machine_personalise(const GuestOrder *order, Error *error) {
-    struct timeval time = {(time_t)(order->time_usec / USEC_PER_SEC), (suseconds_t)(order->time_usec % USEC_PER_SEC)};
     _cleanup_free_ struct rand_pool_info *seed = xcalloc(1, sizeof(*seed) + order->entropy.len);
     _cleanup_close_ int fd = open("/dev/urandom", O_WRONLY | O_CLOEXEC);
 
@@ -61,7 +75,7 @@ int machine_personalise(const GuestOrder *order, Error *error) {
     if (ioctl(fd, RNDADDENTROPY, seed) < 0 || ioctl(fd, RNDRESEEDCRNG) < 0)
         return error_set(error, -errno, "cannot seed the random numbers: %m");
 
-    if (settimeofday(&time, NULL) < 0 || sethostname(order->hostname, strlen(order->hostname)) < 0)
+    if (take_time(order) < 0 || sethostname(order->hostname, strlen(order->hostname)) < 0)
         return error_set(error, -errno, "cannot set the time and the host name: %m");
     return 0;
 }

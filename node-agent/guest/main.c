@@ -90,8 +90,10 @@ static void on_message(const void *received, void *userdata) {
         if (message->order->connection != guest->status.connection)
             buffer_done(&guest->channel.outgoing);
 
-        if (is_up(guest))
+        if (is_up(guest)) {
             credentials_take(message->order->credentials);
+            machine_follow_clock(message->order);
+        }
 
         guest->status.connection = message->order->connection;
         guest->status.phase = next_phase(guest, message->order);

@@ -29,6 +29,7 @@ static void send_order(GuestLink *link) {
     order.time_usec = now_realtime();
     message.order = &order;
 
+    link->clock_offset_usec = (int64_t)(order.time_usec - now_monotonic());
     link->order_unanswered = true;
     link->order_unsent = guest_channel_queue(&link->channel, &message) < 0;
     flush(link);
@@ -130,6 +131,8 @@ void guest_link_send_task(GuestLink *link, const TaskRequest *request) {
 }
 
 void guest_link_tick(GuestLink *link) {
+    bool clock_was_set = llabs((int64_t)(now_realtime() - now_monotonic()) - link->clock_offset_usec) > CLOCK_STEP_USEC;
+
     link->unasked_bytes = 0;
     if (link->fd < 0)
         return;
@@ -137,7 +140,7 @@ void guest_link_tick(GuestLink *link) {
     if (!link->watch.source)
         watch_fd(&link->watch, link->event, link->fd, on_ready, link);
 
-    if (link->order_unanswered && link->channel.outgoing.size == 0)
+    if ((link->order_unanswered || clock_was_set) && link->channel.outgoing.size == 0)
         send_order(link);
     flush(link);
 }

@@ -25,6 +25,7 @@ typedef struct GuestLink {
     char decoy[DECOY_FILE_SIZE];
     const char *workload;
     Credentials *credentials;
+    int64_t clock_offset_usec; /* of the time in the last order from the monotonic clock; 0 to tell it again */
 
     /* What the guest last said, once `answered`. */
     bool answered;
@@ -50,7 +51,7 @@ void guest_link_order(GuestLink *link, GuestOrder__Goal goal, const Id *sandbox,
 void guest_link_give_credentials(GuestLink *link, Credentials *credentials);
 void guest_link_send_task(GuestLink *link, const TaskRequest *request);
 
-/* Repeats the order while the guest has not answered. Call it about once a second. */
+/* Repeats the order while the guest has not answered, and when the clock was set. Call it about once a second. */
 void guest_link_tick(GuestLink *link);
 
 void guest_link_close(GuestLink *link);
