@@ -102,6 +102,7 @@ int root_mount(const char *hostname, Error *error) {
         if (symlink(entry->target, entry->path) < 0)
             return error_set(error, -errno, "cannot make %s: %m", entry->path);
 
+    mkdir(ROOT_PATH "/etc", 0755);
     supply_hosts(hostname);
     supply_resolver();
     return 0;
