@@ -70,13 +70,14 @@ static void add_option(Vector *argv, const char *option, char *value) {
     vector_push(argv, value);
 }
 
+/* A write that finds the host's disk full pauses the VM. An error would make the guest's filesystem read-only. */
 static void add_placeholder(Vector *argv, const char *drive, const char *read_only) {
     add_option(argv, "-blockdev",
                xasprintf("null-co,node-name=%s-placeholder,read-zeroes=on,read-only=%s,size=" PLACEHOLDER_SIZE, drive,
                          read_only));
     add_option(argv, "-blockdev",
                xasprintf("raw,node-name=%s,file=%s-placeholder,read-only=%s", drive, drive, read_only));
-    add_option(argv, "-device", xasprintf("virtio-blk-device,drive=%s,serial=%s,werror=report", drive, drive));
+    add_option(argv, "-device", xasprintf("virtio-blk-device,drive=%s,serial=%s,werror=enospc", drive, drive));
 }
 
 void boot_add_qemu_arguments(const Boot *boot, Vector *argv) {

@@ -339,6 +339,8 @@ SandboxReport sandbox_report(const Sandbox *sandbox) {
 
     if (sandbox->journal.phase != PHASE_FAILED)
         report.detail = (char *)sandbox->detail;
+    if (vm_lacks_room(sandbox->holder))
+        report.detail = "paused until its node's disk has room";
     if (sandbox->journal.phase == PHASE_FROZEN && vm_may_run(sandbox->holder))
         report.state = SANDBOX_REPORT__STATE__STOPPING;
     report.health = sandbox_is_quarantined(sandbox) ? HEALTH__NO_PROBE : vm_health(sandbox->holder);

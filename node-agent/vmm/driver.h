@@ -17,7 +17,8 @@ typedef struct Vmm {
 
     /* Kept by the driver. */
     char version[128];
-    bool is_idle; /* it has done all that it was asked */
+    bool is_idle;    /* it has done all that it was asked */
+    bool lacks_room; /* it has paused its guest, because the host's disk is full */
     bool has_failed;
     Error error;
     void *state;
@@ -36,6 +37,9 @@ typedef struct VmmDriver {
     void (*attach)(Vmm *vmm, Fds *drives);
 
     void (*close)(Vmm *vmm);
+
+    /* Lets a guest that was paused for lack of room try again. NULL if it pauses none. */
+    void (*tick)(Vmm *vmm);
 } VmmDriver;
 
 extern const VmmDriver qemu_driver, firecracker_driver;

@@ -19,7 +19,9 @@ typedef struct Qmp {
     int fd;
     Watch watch;
     Buffer incoming;
-    Vector queue; /* the first command has been sent */
+    Vector queue;       /* the first command has been sent */
+    bool has_paused;    /* since the last tick */
+    bool may_be_paused; /* under an earlier agent */
 } Qmp;
 
 static void drop_first(Qmp *qmp) {
@@ -76,6 +78,8 @@ static void take_line(Vmm *vmm, const char *line, size_t size) {
         fail(vmm, "the VMM answered with something other than JSON");
     else if (json_at(reply, "error"))
         fail(vmm, json_text_at(reply, "error.desc"));
+    else if (streq(json_text_at(reply, "event"), "BLOCK_IO_ERROR") && streq(json_text_at(reply, "data.action"), "stop"))
+        qmp->has_paused = true;
     else if (json_at(reply, "QMP") && isempty(vmm->version)) {
         const json_t *version = json_at(reply, "QMP.version");
 
@@ -123,6 +127,7 @@ static void qemu_open(Vmm *vmm, const Machine *machine) {
     Qmp *qmp = vmm->state = new0(Qmp);
 
     qmp->incoming = BUFFER(REPLY_SIZE_MAX);
+    qmp->may_be_paused = !machine;
     qmp->fd = vmm_connect(vmm, MONITOR_FIND_CONTROL, &error);
     if (qmp->fd < 0)
         fail(vmm, error.message);
@@ -167,4 +172,15 @@ static void qemu_close(Vmm *vmm) {
     free(TAKE_PTR(vmm->state));
 }
 
-const VmmDriver qemu_driver = {qemu_open, qemu_attach, qemu_close};
+static void qemu_tick(Vmm *vmm) {
+    Qmp *qmp = vmm->state;
+
+    if (!vmm->is_idle)
+        return;
+
+    vmm->lacks_room = TAKE_VALUE(qmp->has_paused, false);
+    if (TAKE_VALUE(qmp->may_be_paused, false) || vmm->lacks_room)
+        execute(vmm, "cont", json_object(), -1);
+}
+
+const VmmDriver qemu_driver = {qemu_open, qemu_attach, qemu_close, qemu_tick};

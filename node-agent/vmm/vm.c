@@ -292,6 +292,16 @@ void vms_discard_unclaimed(Vms *vms) {
             vm_discard(vm);
 }
 
+/* A guest's clock stands still while it is paused. */
+static void tick_vmm(Vm *vm) {
+    bool lacked_room = vm->vmm.lacks_room;
+
+    if (vm->driver->tick)
+        vm->driver->tick(&vm->vmm);
+    if (lacked_room && !vm->vmm.lacks_room)
+        vm->guest.clock_offset_usec = 0;
+}
+
 void vms_tick(Vms *vms) {
     sweep_one(vms);
 
@@ -306,6 +316,7 @@ void vms_tick(Vms *vms) {
         vm->console_reads = 0;
         if (!vm->console_watch.source)
             watch_fd(&vm->console_watch, vms->event, vm->console_fd, on_console, vm);
+        tick_vmm(vm);
         guest_link_tick(&vm->guest);
 
         if (vm_state(vm) == VM_BOOTING && vm->boot_deadline_usec > 0 && vm->vmm.has_failed)
@@ -431,6 +442,10 @@ Health vm_health(const Vm *vm) {
 
 bool vm_is_busy(const Vm *vm) {
     return vm && !vm->dead && vm->busy_ticks > 0;
+}
+
+bool vm_lacks_room(const Vm *vm) {
+    return vm && !vm->dead && vm->vmm.lacks_room;
 }
 
 bool vm_may_run(const Vm *vm) {

@@ -67,6 +67,7 @@ void vm_discard(Vm *vm);
 VmState vm_state(const Vm *vm);
 Health vm_health(const Vm *vm);
 bool vm_is_busy(const Vm *vm);
+bool vm_lacks_room(const Vm *vm); /* it is paused until the host's disk has some */
 bool vm_may_run(const Vm *vm);
 bool vm_was_killed_by_filter(const Vm *vm);
 const char *vm_console(const Vm *vm); /* its last output */
