@@ -32,7 +32,7 @@ MODULES := $(filter-out %/main.c,$(SOURCES)) $(GENERATED)
 PROGRAMS := $(addprefix $(BUILD)/bin/,refit refit-coordinator refit-agent refit-gateway refit-init refit-drill)
 
 .PHONY: all broken-sim clean deb demo format fuzz install lint sanitized simulator test \
-	test-deploy test-lab test-unit weakened-gateway
+	test-chaos test-deploy test-lab test-unit weakened-gateway
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -135,6 +135,11 @@ test:
 	@scripts/install-packages build run unit test
 	@$(MAKE) --no-print-directory -j$(JOBS) sanitized
 	@scripts/test pytest $(TESTS)
+
+test-chaos:
+	@scripts/install-packages build run unit test
+	@$(MAKE) --no-print-directory -j$(JOBS) sanitized
+	@scripts/test tests.chaos.run $(CHAOS_SEED:%=--seed=%) $(CHAOS_FAULTS:%=--faults=%)
 
 test-lab:
 	@scripts/install-packages build run test
