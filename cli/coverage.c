@@ -85,7 +85,7 @@ static void export_history(const json_t *reply) {
 
     if (json_is_number(json_at(reply, "step_seconds")))
         log_warning("Changes are merged into steps of %s. A shorter period has finer ones.",
-                    FORMAT_DURATION((usec_t)(json_number_value(json_at(reply, "step_seconds")) * USEC_PER_SEC)));
+                    FORMAT_DURATION(json_seconds_at(reply, "step_seconds")));
     add_basis_to_rows(reply, rows);
     print_csv(rows, columns);
 }

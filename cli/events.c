@@ -2,18 +2,18 @@
 #include "cli/remote.h"
 #include "common/text.h"
 
-#define LINE_SIZE_MAX (64 * KIB)
+#define PENDING_SIZE_MAX MIB
 #define RECONNECT_USEC_MAX (10 * USEC_PER_SEC)
 
 typedef struct Listener {
     const Invocation *invocation;
-    Buffer line;
+    Buffer pending;
     char *after; /* NULL for from now on */
     bool has_heard;
 } Listener;
 
 static void listener_done(Listener *listener) {
-    buffer_done(&listener->line);
+    buffer_done(&listener->pending);
     free(listener->after);
 }
 
@@ -25,10 +25,11 @@ static void print_event(const json_t *event) {
                isempty(deadline) ? "" : "; deadline ", deadline, isempty(deadline) ? "" : "Z");
 }
 
-static int take_line(Listener *listener) {
+static int take_line(const char *line, void *userdata) {
+    Listener *listener = userdata;
     _cleanup_json_ json_t *event = NULL;
 
-    if (json_parse("", listener->line.data, listener->line.size, &event, NULL) < 0)
+    if (json_parse("", line, strlen(line), &event, NULL) < 0)
         return -EBADMSG;
 
     listener->has_heard = true;
@@ -39,7 +40,7 @@ static int take_line(Listener *listener) {
 
     free(TAKE_VALUE(listener->after, xasprintf("%" PRIu64, json_count_at(event, "id"))));
     if (listener->invocation->json)
-        fputs(listener->line.data, stdout);
+        puts(line);
     else
         print_event(event);
     return ferror(stdout) ? -EPIPE : 0;
@@ -47,23 +48,13 @@ static int take_line(Listener *listener) {
 
 static int on_data(const void *data, size_t size, void *userdata) {
     Listener *listener = userdata;
-    int r = 0;
 
-    ARRAY_FOREACH(byte, (const char *)data, size) {
-        r = buffer_append(&listener->line, byte, 1);
-        if (r >= 0 && *byte == '\n') {
-            r = take_line(listener);
-            buffer_done(&listener->line);
-        }
-        if (r < 0)
-            break;
-    }
-    return r;
+    return buffer_append(&listener->pending, data, size) ?: buffer_take_lines(&listener->pending, take_line, listener);
 }
 
 /* Once it has worked, it outlasts a restart of the coordinator, and misses nothing. */
 static int follow(Invocation *invocation) {
-    _cleanup_(listener_done) Listener listener = {invocation, BUFFER(LINE_SIZE_MAX)};
+    _cleanup_(listener_done) Listener listener = {invocation, BUFFER(PENDING_SIZE_MAX)};
     int r = remote_connect(invocation);
 
     if (flag(invocation, "after"))
@@ -76,7 +67,7 @@ static int follow(Invocation *invocation) {
             sleep_usec(backoff_usec(attempt - 1, RECONNECT_USEC_MAX));
 
         route_add_query(&path, "after", listener.after);
-        buffer_done(&listener.line);
+        buffer_done(&listener.pending);
         r = api_call(&invocation->api, (HttpCall){.url = path, .on_data = on_data, .userdata = &listener}, NULL,
                      invocation->error);
     }

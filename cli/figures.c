@@ -5,10 +5,10 @@
 
 static void add_time(const Invocation *invocation, char **path, const char *name) {
     const char *given = option(invocation, name);
-    usec_t now = now_realtime(), ago;
+    usec_t time;
 
     route_add_query(path, name,
-                    given && parse_duration(given, &ago) == 0 && ago < now ? FORMAT_TIME(now - ago) : given);
+                    given && parse_time_or_ago(given, now_realtime(), &time) == 0 ? FORMAT_TIME(time) : given);
 }
 
 int figures_fetch(Invocation *invocation, const char *prefix, const char *id, json_t **ret) {

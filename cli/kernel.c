@@ -40,7 +40,7 @@ static int run_keygen(Invocation *invocation) {
 
 static char *cache_folder(const Invocation *invocation) {
     const char *given = option(invocation, "cache") ?: getenv("REFIT_CACHE");
-    _cleanup_free_ char *folder = NULL, *here = get_current_dir_name();
+    _cleanup_free_ char *folder = NULL;
 
     if (!isempty(given))
         folder = xstrdup(given);
@@ -48,7 +48,7 @@ static char *cache_folder(const Invocation *invocation) {
         folder = path_join(getenv("XDG_CACHE_HOME"), "refit");
     else
         folder = path_join(getenv("HOME") ?: "/var", ".cache/refit");
-    return folder[0] == '/' || !here ? TAKE_PTR(folder) : path_join(here, folder);
+    return path_absolute(folder);
 }
 
 static int read_series(const Invocation *invocation, Series *series) {

@@ -251,3 +251,9 @@ int remote_issue_token(Invocation *invocation, const char *path, const char *nam
 
     return r < 0 ? r : print_outcome(invocation->json, reply, "%s", json_text_at(reply, "token"));
 }
+
+int remote_read_deadline(const Invocation *invocation, usec_t *ret) {
+    if (parse_duration(option(invocation, "deadline") ?: DEFAULT_DEADLINE, ret) < 0)
+        return error_set(invocation->error, -EINVAL, "--deadline must be a time with its unit, such as 30s or 2h");
+    return 0;
+}

@@ -57,5 +57,9 @@ int remote_post(Invocation *invocation, const char *path, const char *key, const
 /* The token alone goes to standard output, so that it can be sent to a file. */
 int remote_issue_token(Invocation *invocation, const char *path, const char *name, const BodyKey *keys);
 
+/* How long to wait for the nodes. */
+#define DEFAULT_DEADLINE "1m"
+int remote_read_deadline(const Invocation *invocation, usec_t *ret);
+
 #define NO_WAIT_OPTION \
     { "no-wait", NULL, "Return once the coordinator has stored the request" }

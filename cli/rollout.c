@@ -6,6 +6,7 @@
 #include "common/log.h"
 #include "common/progress.h"
 #include "common/text.h"
+#include "kernel-builds/triage/advisory.h"
 
 #define POLL_USEC (200 * USEC_PER_MSEC)
 
@@ -167,13 +168,12 @@ static int run_start(Invocation *invocation) {
 
 static void print_cves(const char *verb, const json_t *cves) {
     static const Column columns[] = {{"CVE", "id"}, {"PRIORITY", "priority"}, {"TITLE", "title", SHOW_BRIEF}, {0}};
-    static const char *const priorities[] = {"exploited", "escalation", "routine"};
     _cleanup_json_ json_t *shown = json_array();
-    size_t counts[ELEMENTSOF(priorities)] = {0}, count = json_array_size(cves);
+    size_t counts[PRIORITY_COUNT] = {0}, count = json_array_size(cves);
 
-    for (size_t i = 0; i < ELEMENTSOF(priorities); i++)
+    for (size_t i = PRIORITY_COUNT; i-- > 0;)
         JSON_FOREACH(cve, cves)
-            if (streq(json_text_at(cve, "priority"), priorities[i]) && ++counts[i] &&
+            if (streq(json_text_at(cve, "priority"), priority_names[i]) && ++counts[i] &&
                 json_array_size(shown) < CVES_SHOWN)
                 json_array_append(shown, cve);
 
@@ -184,12 +184,9 @@ static void print_cves(const char *verb, const json_t *cves) {
     }
 
     print_line("It %s %zu %s: %zu exploited, %zu escalation, %zu routine.%s", verb, count, plural(count, "CVE", "CVEs"),
-               counts[0], counts[1], counts[2], count > CVES_SHOWN ? " --json lists them all." : "");
+               counts[PRIORITY_EXPLOITED], counts[PRIORITY_ESCALATION], counts[PRIORITY_ROUTINE],
+               count > CVES_SHOWN ? " --json lists them all." : "");
     print_table(shown, columns);
-}
-
-static const char *seconds_at(char text[TIME_TEXT_SIZE], const json_t *object, const char *path) {
-    return format_duration(text, (usec_t)(json_number_value(json_at(object, path)) * (double)USEC_PER_SEC));
 }
 
 static void print_plan(const json_t *plan) {
@@ -202,7 +199,6 @@ static void print_plan(const json_t *plan) {
         {"ENDS", "ends", SHOW_TIME},
         {0},
     };
-    char times[3][TIME_TEXT_SIZE];
 
     print_line("On channel %s, %" PRIu64 " of %" PRIu64 " sandboxes would move to Linux %s%s.",
                json_text_at(plan, "terms.channel"), json_count_at(plan, "to_move"), json_count_at(plan, "total"),
@@ -213,9 +209,10 @@ static void print_plan(const json_t *plan) {
         print_table(json_at(plan, "waves"), columns);
         putchar('\n');
         print_line("Expected time: %s, at %s a move (%s). If every drain runs to its deadline: %s.",
-                   seconds_at(times[0], plan, "expected_seconds"), seconds_at(times[1], plan, "move_seconds"),
+                   FORMAT_DURATION(json_seconds_at(plan, "expected_seconds")),
+                   FORMAT_DURATION(json_seconds_at(plan, "move_seconds")),
                    json_is_true(json_at(plan, "move_is_measured")) ? "as last measured" : "assumed",
-                   seconds_at(times[2], plan, "longest_seconds"));
+                   FORMAT_DURATION(json_seconds_at(plan, "longest_seconds")));
     }
     if (json_count_at(plan, "on_silent_nodes") > 0)
         print_line("It would wait for %" PRIu64 " on silent nodes.", json_count_at(plan, "on_silent_nodes"));

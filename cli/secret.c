@@ -7,16 +7,9 @@
 #include "common/text.h"
 
 #define POLL_USEC (50 * USEC_PER_MSEC)
-#define DEFAULT_DEADLINE "1m"
 
 static char *secret_path(const Invocation *invocation, const char *suffix) {
     return route("/v1/secrets/", operand(invocation, 0), suffix);
-}
-
-static int read_deadline(const Invocation *invocation, usec_t *ret) {
-    if (parse_duration(option(invocation, "deadline") ?: DEFAULT_DEADLINE, ret) < 0)
-        return error_set(invocation->error, -EINVAL, "--deadline must be a time with its unit, such as 30s or 2h");
-    return 0;
 }
 
 static int run_set(Invocation *invocation) {
@@ -162,7 +155,7 @@ static int run_rotate(Invocation *invocation) {
     usec_t patience;
     int r;
 
-    r = read_deadline(invocation, &patience) ?: remote_call(invocation, "GET", path, NULL, &before);
+    r = remote_read_deadline(invocation, &patience) ?: remote_call(invocation, "GET", path, NULL, &before);
     if (r >= 0)
         r = find_old_key_id(invocation, json_text_at(before, "key_id"), &old_key_id, invocation->error);
     if (r >= 0)
@@ -194,7 +187,7 @@ static int run_revoke(Invocation *invocation) {
     Error failure;
     int r;
 
-    r = read_deadline(invocation, &patience) ?: remote_call(invocation, "POST", path, NULL, &secret);
+    r = remote_read_deadline(invocation, &patience) ?: remote_call(invocation, "POST", path, NULL, &secret);
     if (r < 0)
         return r;
 

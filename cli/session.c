@@ -120,19 +120,20 @@ static int pass_output(const json_t *event, const char *key, int fd) {
     return r < 0 ? -EBADMSG : write_all(fd, bytes.data, bytes.size);
 }
 
-static int take_event(Reader *reader, const char *line, size_t size) {
+static int take_event(const char *line, void *userdata) {
+    Reader *reader = userdata;
     const Session *session = reader->session;
     _cleanup_json_ json_t *event = NULL;
     int r;
 
-    if (json_parse("", line, size, &event, NULL) < 0)
+    if (json_parse("", line, strlen(line), &event, NULL) < 0)
         return -EBADMSG;
     if (!reader->end && (json_at(event, "exit_status") || json_at(event, "error")))
         reader->end = json_incref(event);
 
     r = json_at(event, "task") && !backchannel.path ? open_backchannel(session, json_text_at(event, "task")) : 0;
     if (r >= 0 && session->raw_events)
-        return json_object_size(event) > 0 ? write_all(session->output_fd, line, size + 1) : 0;
+        return json_object_size(event) > 0 ? write_all(session->output_fd, line, strlen(line) + 1) : 0;
 
     if (r >= 0)
         r = pass_output(event, "stdout", session->output_fd);
@@ -143,16 +144,7 @@ static int on_data(const void *data, size_t size, void *userdata) {
     Reader *reader = userdata;
     int r = buffer_append(&reader->pending, data, size);
 
-    if (!memchr(data, '\n', size))
-        return r;
-
-    for (const char *end; r >= 0 && (end = memchr(reader->pending.data, '\n', reader->pending.size));) {
-        size_t length = (size_t)(end - reader->pending.data);
-
-        r = take_event(reader, reader->pending.data, length);
-        buffer_consume(&reader->pending, length + 1);
-    }
-    return r;
+    return r < 0 || !memchr(data, '\n', size) ? r : buffer_take_lines(&reader->pending, take_event, reader);
 }
 
 int session_run(Invocation *invocation, const Session *session) {

@@ -49,7 +49,6 @@ static int read_request(const Invocation *invocation, ReportRequest *request, in
     bool exports = flag(invocation, "csv") || flag(invocation, "openvex");
     const char *since = option(invocation, "since"), *fail_on = option(invocation, "fail-on");
     Error *error = invocation->error;
-    usec_t ago;
 
     if (flag(invocation, "csv") + flag(invocation, "openvex") + flag(invocation, "summary") > 1)
         return error_set(error, -EINVAL, "give only one of --csv, --openvex and --summary");
@@ -67,9 +66,7 @@ static int read_request(const Invocation *invocation, ReportRequest *request, in
         return error_set(error, -EINVAL, "--fail-on must be exploited, escalation or routine");
 
     request->now = now_realtime();
-    if (since && parse_duration(since, &ago) == 0 && ago < request->now)
-        request->since_usec = request->now - ago;
-    else if (since && parse_time(since, &request->since_usec) < 0)
+    if (since && parse_time_or_ago(since, request->now, &request->since_usec) < 0)
         return error_set(error, -EINVAL, "--since must be a date such as 2026-08-01, or a time ago such as 7d");
 
     if (flag(invocation, "summary"))

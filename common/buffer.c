@@ -38,6 +38,17 @@ void buffer_consume(Buffer *buffer, size_t size) {
     memmove(buffer->data, buffer->data + size, buffer->size + 1);
 }
 
+int buffer_take_lines(Buffer *buffer, int (*on_line)(const char *line, void *userdata), void *userdata) {
+    int r = 0;
+
+    for (char *end; r >= 0 && (end = memchr(buffer_text(buffer), '\n', buffer->size));) {
+        *end = '\0';
+        r = on_line(buffer->data, userdata);
+        buffer_consume(buffer, (size_t)(end + 1 - buffer->data));
+    }
+    return MIN(r, 0);
+}
+
 char *buffer_text(Buffer *buffer) {
     buffer_append(buffer, "", 0);
     return buffer->data;

@@ -21,6 +21,9 @@ void buffer_append_tail(Buffer *buffer, const void *data, size_t size);
 /* Drops bytes from the front. */
 void buffer_consume(Buffer *buffer, size_t size);
 
+/* Passes on each whole line without its end, and drops it. A negative return stops that, and is the result. */
+int buffer_take_lines(Buffer *buffer, int (*on_line)(const char *line, void *userdata), void *userdata);
+
 /* Never NULL. */
 char *buffer_text(Buffer *buffer);
 

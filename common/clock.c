@@ -70,6 +70,16 @@ int parse_duration(const char *text, usec_t *ret) {
     return parse_quantity(streq(text, "0") ? "0s" : text, units, ret);
 }
 
+int parse_time_or_ago(const char *text, usec_t now, usec_t *ret) {
+    usec_t ago;
+
+    if (parse_duration(text, &ago) < 0 || ago >= now)
+        return parse_time(text, ret);
+
+    *ret = now - ago;
+    return 0;
+}
+
 const char *format_time(char text[TIME_TEXT_SIZE], usec_t time) {
     time_t seconds = (time_t)(time / USEC_PER_SEC);
     unsigned milliseconds = time % USEC_PER_SEC / USEC_PER_MSEC;

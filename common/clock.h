@@ -25,6 +25,9 @@ int parse_time(const char *text, usec_t *ret);
 /* "0", "500ms", "30s", "5 min", "72h", "7d". */
 int parse_duration(const char *text, usec_t *ret);
 
+/* As parse_time(), or a duration that long before `now`. */
+int parse_time_or_ago(const char *text, usec_t now, usec_t *ret);
+
 #define TIME_TEXT_SIZE 48
 
 /* RFC 3339 in UTC, with milliseconds where there are any. */

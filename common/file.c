@@ -36,6 +36,12 @@ bool path_is_folder(const char *path) {
     return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
+char *path_absolute(const char *path) {
+    _cleanup_free_ char *here = path[0] == '/' ? NULL : get_current_dir_name();
+
+    return here ? path_join(here, path) : xstrdup(path);
+}
+
 char *path_beside(const char *beside, const char *path) {
     _cleanup_free_ char *folder = path_parent(beside);
 

@@ -16,6 +16,9 @@ char *path_parent(const char *path);
 bool path_exists(const char *path);
 bool path_is_folder(const char *path);
 
+/* From the working folder. */
+char *path_absolute(const char *path);
+
 /* `path` as seen from the folder that holds the file `beside`. */
 char *path_beside(const char *beside, const char *path);
 

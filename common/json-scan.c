@@ -116,10 +116,6 @@ bool json_scan_feed(JsonScan *scan, const char *text, size_t size) {
     return yajl_parse(scan->parser, (const unsigned char *)text, size) == yajl_status_ok;
 }
 
-bool json_scan_end(JsonScan *scan) {
-    return yajl_complete_parse(scan->parser) == yajl_status_ok;
-}
-
 void json_scan_free(JsonScan *scan) {
     if (!scan)
         return;
@@ -136,5 +132,7 @@ int json_scan(const char *text, size_t size, const JsonKey *keys, JsonValueCallb
     if (!json_scan_feed(scan, text, size))
         return error_set(error, -EBADMSG, "it is not valid JSON, at line %zu",
                          line_at(text, MIN(yajl_get_bytes_consumed(scan->parser), size)));
-    return json_scan_end(scan) ? 0 : error_set(error, -EBADMSG, "its JSON is cut short");
+    if (yajl_complete_parse(scan->parser) != yajl_status_ok)
+        return error_set(error, -EBADMSG, "its JSON is cut short");
+    return 0;
 }

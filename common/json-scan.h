@@ -22,10 +22,9 @@ typedef void (*JsonValueCallback)(int tag, const char *text, void *userdata);
 int json_scan(const char *text, size_t size, const JsonKey *keys, JsonValueCallback on_value, void *userdata,
               Error *error);
 
-/* The same for a text that comes in pieces. Each gives false if it is not JSON. */
+/* The same for a text that comes in pieces. Feeding gives false if it is not JSON. */
 typedef struct JsonScan JsonScan;
 
 JsonScan *json_scan_new(const JsonKey *keys, JsonValueCallback on_value, void *userdata);
 bool json_scan_feed(JsonScan *scan, const char *text, size_t size);
-bool json_scan_end(JsonScan *scan);
 void json_scan_free(JsonScan *scan);

@@ -87,6 +87,10 @@ usec_t json_time_at(const json_t *object, const char *path) {
     return parse_time(json_text_at(object, path), &time) < 0 ? 0 : time;
 }
 
+usec_t json_seconds_at(const json_t *object, const char *path) {
+    return (usec_t)(MAX(json_number_value(json_at(object, path)), 0) * USEC_PER_SEC);
+}
+
 int json_parse(const char *name, const char *text, size_t size, json_t **ret, Error *error) {
     size_t start = size >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
     json_error_t problem;

@@ -43,6 +43,7 @@ json_t *json_at(const json_t *object, const char *path);
 const char *json_text_at(const json_t *object, const char *path);
 uint64_t json_count_at(const json_t *object, const char *path);
 usec_t json_time_at(const json_t *object, const char *path);
+usec_t json_seconds_at(const json_t *object, const char *path);
 
 /* `name` is how errors refer to the text. */
 int json_parse(const char *name, const char *text, size_t size, json_t **ret, Error *error);

@@ -54,17 +54,7 @@ static _Noreturn void become(const Process *process, const char *path, char *con
 
 static int pass_lines(const Process *process, Buffer *pending, const char *data, size_t size) {
     buffer_append_tail(pending, data, size);
-
-    for (char *end; (end = memchr(pending->data, '\n', pending->size));) {
-        int r;
-
-        *end = '\0';
-        r = process->on_line(pending->data, process->userdata);
-        if (r < 0)
-            return r;
-        buffer_consume(pending, (size_t)(end + 1 - pending->data));
-    }
-    return 0;
+    return buffer_take_lines(pending, process->on_line, process->userdata);
 }
 
 static int read_output(const Process *process, int fd, Buffer *tail) {

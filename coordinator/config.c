@@ -1,7 +1,5 @@
 #include "coordinator/config.h"
 
-#include <unistd.h>
-
 #include "common/file.h"
 #include "common/schema.h"
 #include "common/text.h"
@@ -71,13 +69,12 @@ static int read_deadlines(CoordinatorConfig *config, json_t *given, Error *error
 }
 
 static int complete(CoordinatorConfig *config, const Settings *settings, const char *path, Error *error) {
-    _cleanup_free_ char *folder = get_current_dir_name(),
-                        *full_path = folder && path[0] != '/' ? path_join(folder, path) : NULL;
+    _cleanup_free_ char *full_path = path_absolute(path);
     const Document *document = &config->document;
 
     config->state = path_beside(path, settings->state);
-    config->secrets_key_file = settings->secrets_key_file ? path_beside(full_path ?: path, settings->secrets_key_file)
-                                                          : xstrdup(SECRETS_KEY_PATH);
+    config->secrets_key_file =
+        settings->secrets_key_file ? path_beside(full_path, settings->secrets_key_file) : xstrdup(SECRETS_KEY_PATH);
 
     if (config->database && !database_is_shared(config->database))
         return document_error(document, "database", error,

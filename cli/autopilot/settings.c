@@ -46,8 +46,7 @@ static char *keep(AutopilotSettings *settings, char *text) {
 static void resolve_paths(AutopilotSettings *settings, const char *config_path) {
     const char **paths[] = {&settings->state,  &settings->key,   &settings->keyring,
                             &settings->series, &settings->cache, &settings->branch.apt_sources};
-    _cleanup_free_ char *here = must(get_current_dir_name());
-    _cleanup_free_ char *beside = config_path[0] == '/' ? xstrdup(config_path) : path_join(here, config_path);
+    _cleanup_free_ char *beside = path_absolute(config_path);
 
     ARRAY_FOREACH(path, paths, ELEMENTSOF(paths))
         if (**path)

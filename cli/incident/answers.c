@@ -22,11 +22,6 @@ static void say_gap(json_t *answer, const json_t *counts, const char *key, const
             what);
 }
 
-static const char *seconds_at(char text[TIME_TEXT_SIZE], const json_t *object, const char *path) {
-    return format_duration(text, (usec_t)(json_number_value(json_at(object, path)) * USEC_PER_SEC));
-}
-#define SECONDS_AT(object, path) seconds_at((char[TIME_TEXT_SIZE]){0}, (object), (path))
-
 static void answer_isolation(json_t *answer, const json_t *data) {
     const json_t *nodes = json_at(data, "posture.nodes");
     _cleanup_free_ char *vmms = format_at(nodes, "vmms", SHOW_PLAIN);
@@ -50,8 +45,9 @@ static void answer_isolation(json_t *answer, const json_t *data) {
 static void say_spread(json_t *answer, const json_t *spread, const char *from, const char *bound) {
     say(answer, "statements",
         "From %s to the last sandbox, over %" PRIu64 " fixes: median %s%s, 95th percentile %s%s, worst %s%s.", from,
-        json_count_at(spread, "sample"), bound, SECONDS_AT(spread, "median_seconds"), bound,
-        SECONDS_AT(spread, "p95_seconds"), bound, SECONDS_AT(spread, "worst_seconds"));
+        json_count_at(spread, "sample"), bound, FORMAT_DURATION(json_seconds_at(spread, "median_seconds")), bound,
+        FORMAT_DURATION(json_seconds_at(spread, "p95_seconds")), bound,
+        FORMAT_DURATION(json_seconds_at(spread, "worst_seconds")));
 }
 
 static void answer_latency(json_t *answer, const json_t *data) {
@@ -77,7 +73,7 @@ static void answer_latency(json_t *answer, const json_t *data) {
         if (json_count_at(group, "open") > 0)
             say(answer, streq(json_text_at(group, "name"), "exploited") ? "gaps" : "statements",
                 "Open with the priority %s: %" PRIu64 ", the oldest for %s.", json_text_at(group, "name"),
-                json_count_at(group, "open"), SECONDS_AT(group, "oldest_open_seconds"));
+                json_count_at(group, "open"), FORMAT_DURATION(json_seconds_at(group, "oldest_open_seconds")));
 
     if (json_count_at(met, "of") == 0)
         say(answer, "gaps", "No deadline is set, or none has come.");
@@ -113,7 +109,7 @@ static void answer_keys(json_t *answer, const json_t *data) {
                                                        : "in a file beside it");
     say(answer, "statements",
         "A node holds only its sandboxes' keys, in memory, and drops them %s after it was last in touch.",
-        SECONDS_AT(secrets, "lease_seconds"));
+        FORMAT_DURATION(json_seconds_at(secrets, "lease_seconds")));
     say(answer, "statements", "Refit cannot see a key that someone puts into a sandbox's files or environment.");
     if (json_count_at(secrets, "total") == 0)
         say(answer, "gaps", "No secret is brokered, so any key that a sandbox uses is inside it.");
@@ -175,7 +171,7 @@ static void answer_drill(json_t *answer, const json_t *data) {
 
             say(answer, json_is_true(json_at(wall, "held")) ? "statements" : "gaps", "%s: %s%s%s.", name,
                 json_text_at(wall, "finding"), is_timed ? ", after " : "",
-                is_timed ? SECONDS_AT(json_at(result, "seconds"), name) : "");
+                is_timed ? FORMAT_DURATION(json_seconds_at(json_at(result, "seconds"), name)) : "");
         }
         return;
     }

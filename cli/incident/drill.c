@@ -63,7 +63,7 @@ static bool is_frozen(const json_t *sandbox) {
     return streq(json_text_at(sandbox, "state"), "frozen");
 }
 
-static bool is_everywhere(const json_t *secret) {
+static bool is_on_its_node(const json_t *secret) {
     return json_count_at(secret, "nodes.total") > 0 &&
            json_count_at(secret, "nodes.confirmed") == json_count_at(secret, "nodes.total");
 }
@@ -153,7 +153,7 @@ static int play_intruder(Drill *drill) {
 
     log_info("Starting two sandboxes on %s.", json_text_at(drill->setup, "node"));
     r = install_program(drill, "intruder") ?: install_program(drill, "bystander");
-    r = r ?: await(drill, secret, is_everywhere, RESPONSE_PATIENCE_USEC);
+    r = r ?: await(drill, secret, is_on_its_node, RESPONSE_PATIENCE_USEC);
     if (r < 0)
         return r;
 
@@ -243,7 +243,7 @@ static int rotate_secret(const Drill *drill) {
     int r;
 
     r = remote_call(drill->invocation, "POST", rotate, body, NULL)
-            ?: await(drill, path, is_everywhere, RESPONSE_PATIENCE_USEC);
+            ?: await(drill, path, is_on_its_node, RESPONSE_PATIENCE_USEC);
     if (r <= 0)
         return r;
 

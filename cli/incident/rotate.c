@@ -412,8 +412,8 @@ int run_rotate_credentials(Invocation *invocation) {
     bool is_plan = flag(invocation, "dry-run");
     int r;
 
-    if (parse_duration(option(invocation, "deadline") ?: "1m", &rotator.patience_usec) < 0)
-        return error_set(invocation->error, -EINVAL, "--deadline must be a time with its unit, such as 30s or 2h");
+    if (remote_read_deadline(invocation, &rotator.patience_usec) < 0)
+        return -EINVAL;
 
     r = read_scripts(invocation, "mint", &rotator.mint) ?: read_scripts(invocation, "revoke", &rotator.revoke);
     r = r ?: check_tokens_folder(&rotator) ?: begin(&rotator);

@@ -14,7 +14,7 @@ size_t cve_id_length(const char *text) {
     return digits >= 4 && digits <= 12 ? strlen("CVE-YYYY-") + digits : 0;
 }
 
-bool cve_id_is_valid(const char *text) {
+static bool cve_id_is_valid(const char *text) {
     return !isempty(text) && cve_id_length(text) == strlen(text);
 }
 

@@ -57,7 +57,6 @@ typedef struct Advisory {
 
 /* The length of the id that `text` starts with, or 0. */
 size_t cve_id_length(const char *text);
-bool cve_id_is_valid(const char *text);
 
 /* Takes an id in any letter case. */
 int cve_id_parse(const char *text, char ret[CVE_ID_SIZE], Error *error);

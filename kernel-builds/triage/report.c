@@ -2,7 +2,7 @@
 
 #include "common/text.h"
 
-json_t *json_version(KernelVersion version) {
+static json_t *json_version(KernelVersion version) {
     return kernel_version_is_set(version) ? json_text(FORMAT_VERSION(version)) : json_null();
 }
 

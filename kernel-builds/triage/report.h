@@ -27,5 +27,3 @@ json_t *describe_judged_kernel(const Judgements *judgements);
 
 /* Adds to `warnings` whatever makes these verdicts less than they seem. */
 void triage_add_warnings(const Knowledge *knowledge, const Judgements *judgements, usec_t now, json_t *warnings);
-
-json_t *json_version(KernelVersion version);

@@ -110,7 +110,8 @@ void subject_copy_files(Subject *subject, const Subject *from) {
     copy_map(&subject->compiled_folders, &from->compiled_folders);
 }
 
-void subject_set_gates(Subject *subject, char *text) {
+/* Takes what gates_collect() gave. */
+static void subject_set_gates(Subject *subject, char *text) {
     for (char *cursor = keep(subject, text), *line; (line = text_next_line(&cursor));) {
         const char *path = strsep(&line, " ");
 
@@ -141,7 +142,8 @@ static const char *find_identity(const char *line) {
     return startswith(line, "Origin:") && last_part && starts_with_commit(last_part + 1) ? last_part + 1 : NULL;
 }
 
-void subject_add_patch(Subject *subject, const char *name, char *text) {
+/* Reads which commits a patch says that it is, and which it reverts. */
+static void subject_add_patch(Subject *subject, const char *name, char *text) {
     name = keep(subject, xasprintf("patch %s", name));
 
     for (char *cursor = text, *line; (line = text_next_line(&cursor));) {

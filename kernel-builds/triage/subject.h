@@ -33,12 +33,6 @@ int subject_set_files(Subject *subject, char *tree, char *compiled, Error *error
 /* `from` must outlive the subject. */
 void subject_copy_files(Subject *subject, const Subject *from);
 
-/* Takes what gates_collect() gave. */
-void subject_set_gates(Subject *subject, char *text);
-
-/* Reads which commits a patch says that it is, and which it reverts. */
-void subject_add_patch(Subject *subject, const char *name, char *text);
-
 int subject_from_bundle(const char *path, Subject *subject, Error *error);
 
 /* A kernel tree that was built in place, or the output folder of one built with O=. */

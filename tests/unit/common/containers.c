@@ -17,6 +17,24 @@ TEST(a_buffer_takes_nothing_past_its_ceiling) {
     assert_string_equal(buffer_text(&buffer), "56789");
 }
 
+static int keep_line(const char *line, void *lines) {
+    strings_add(lines, line);
+    return streq(line, "stop") ? -ECANCELED : 0;
+}
+
+TEST(a_buffer_gives_up_whole_lines_and_keeps_the_rest) {
+    _cleanup_buffer_ Buffer buffer = BUFFER(KIB);
+    _cleanup_strings_ Vector lines = {0};
+    const char *text = "a\n\nstop\nb\nhalf";
+
+    assert_ok(buffer_append(&buffer, text, strlen(text)));
+    assert_int_equal(buffer_take_lines(&buffer, keep_line, &lines), -ECANCELED);
+    assert_ok(buffer_take_lines(&buffer, keep_line, &lines));
+
+    assert_taken_string(strings_join(&lines, ","), "a,,stop,b");
+    assert_string_equal(buffer_text(&buffer), "half");
+}
+
 TEST(a_map_agrees_with_an_array_through_random_changes) {
     _cleanup_(map_done) Map map = {0};
     static char keys[500][8];
