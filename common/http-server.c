@@ -197,7 +197,7 @@ static void close_file_part(void *userdata) {
     closep(&part->fd);
 }
 
-void http_respond_file(HttpRequest *request, int fd, uint64_t size) {
+void http_respond_file(HttpRequest *request, int fd, uint64_t size, Callback on_closed, void *userdata) {
     const char *range = startswith(http_header(request, MHD_HTTP_HEADER_RANGE) ?: "", "bytes=") ?: "";
     _cleanup_free_ char *start = xstrndup(range, strcspn(range, "-")), *extent = NULL;
     uint64_t offset = 0;
@@ -205,6 +205,8 @@ void http_respond_file(HttpRequest *request, int fd, uint64_t size) {
     if (!streq(range + strlen(start), "-") || parse_uint(start, &offset) < 0 || offset >= size)
         offset = 0;
 
+    request->on_closed = on_closed;
+    request->stream_userdata = userdata;
     respond(request, offset > 0 ? MHD_HTTP_PARTIAL_CONTENT : MHD_HTTP_OK, "application/octet-stream",
             MHD_create_response_from_callback(size - offset, STREAM_BLOCK_SIZE, read_file_part,
                                               xmemdup(&(FilePart){fd, offset}, sizeof(FilePart)), close_file_part));

@@ -72,8 +72,9 @@ const char *http_body_path(const HttpRequest *request);
 void http_add_header(HttpRequest *request, const char *name, const char *value);
 void http_respond(HttpRequest *request, unsigned status, const char *content_type, const char *text);
 
-/* Takes `fd`. Of ranges it knows "bytes=N-", which resumes a download. */
-void http_respond_file(HttpRequest *request, int fd, uint64_t size);
+/* Takes `fd`. Of ranges it knows "bytes=N-", which resumes a download. `on_closed` is called when that is over, whole
+ * or not, and may be NULL. */
+void http_respond_file(HttpRequest *request, int fd, uint64_t size, Callback on_closed, void *userdata);
 
 /* A 200 whose body is written over time. `on_drained` is called when all that was written has left.
  * `on_closed` is called if the client goes away first, and then the request is gone. */

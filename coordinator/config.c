@@ -27,6 +27,9 @@ static const Field fields[] = {
     {"tls_names", FIELD_LIST, offsetof(Settings, config.tls_names), .max = 253},
     {"trusted_keys", FIELD_LIST, offsetof(Settings, trusted_keys)},
     {"reporting_labels", FIELD_LIST, offsetof(Settings, config.reporting_labels), .max = NAME_LENGTH_MAX},
+    {"kernel_downloads", FIELD_COUNT, offsetof(Settings, config.kernel_downloads_max), .min = 1, .max = 1024},
+    {"audit_retention", FIELD_DURATION, offsetof(Settings, config.audit_retention_usec), .min = USEC_PER_DAY,
+     .max = 36500 * USEC_PER_DAY},
     {"feed_sync_interval", FIELD_DURATION, offsetof(Settings, config.feed_sync_usec), .min = USEC_PER_SEC,
      .max = 7 * USEC_PER_DAY},
     {"secrets_key_file", FIELD_TEXT, offsetof(Settings, secrets_key_file)},
@@ -109,6 +112,8 @@ int coordinator_config_read(const char *path, CoordinatorConfig *config, Error *
                                                   .config.feed_sync_usec = USEC_PER_HOUR,
                                                   .config.lease_usec = USEC_PER_HOUR,
                                                   .config.leader_timeout_usec = 10 * USEC_PER_SEC,
+                                                  .config.audit_retention_usec = 730 * USEC_PER_DAY,
+                                                  .config.kernel_downloads_max = 32,
                                                   .config.denial_burst = 100};
     int r = 0;
 

@@ -18,12 +18,12 @@ typedef struct CoordinatorConfig {
     Keyring trusted;
     DeadlineRules deadlines;
     AlarmRules alarm_rules;
-    uint64_t denial_burst;
+    uint64_t denial_burst, kernel_downloads_max;
     char *windows;
     Vector webhooks; /* of WebhookSettings */
 
     Document document;
-    usec_t feed_sync_usec, lease_usec, leader_timeout_usec;
+    usec_t feed_sync_usec, lease_usec, leader_timeout_usec, audit_retention_usec;
 } CoordinatorConfig;
 
 /* With no `path`, reads the default file if there is one. */

@@ -17,6 +17,7 @@
 #include "coordinator/fleet/tokens.h"
 #include "coordinator/incident/drills.h"
 #include "coordinator/incident/rotations.h"
+#include "coordinator/pruner.h"
 #include "coordinator/rollout/rollouts.h"
 #include "coordinator/secrets/holdings.h"
 #include "coordinator/secrets/secrets.h"
@@ -42,6 +43,7 @@ typedef struct Coordinator {
     Syncer syncer;
     Deadlines deadlines;
     Webhooks webhooks;
+    Pruner pruner;
     Api api;
     Watch settling, tick, planning;
     usec_t planning_usec; /* monotonic: not before this */
@@ -270,6 +272,7 @@ static int start_api(Coordinator *coordinator, sd_event *event, Error *error) {
         .trusted = config->trusted.count > 0 ? &config->trusted : NULL,
         .vault = &coordinator->vault,
         .lease_usec = config->lease_usec,
+        .kernel_downloads_max = config->kernel_downloads_max,
         .link_port = config->link.port,
         .server = {coordinator->fleet.keys->certificate, coordinator->fleet.keys->tls_key, UPLOADS_FOLDER},
     };
@@ -289,6 +292,8 @@ static int serve(Coordinator *coordinator, Error *error) {
     watch_timer(&coordinator->planning, event, want_settling, coordinator);
     watch_every(&coordinator->tick, event, TICK_USEC, on_tick, coordinator);
     store_start(coordinator->store, event, want_settling, coordinator);
+    coordinator->pruner = (Pruner){&coordinator->fleet, coordinator->store, config->audit_retention_usec};
+    pruner_start(&coordinator->pruner, event);
 
     coordinator->hub = (Hub){&coordinator->fleet, coordinator->store,  on_reply,          want_settling,
                              coordinator,         &coordinator->vault, config->lease_usec};

@@ -27,6 +27,7 @@ typedef struct Settings {
 static const Field fields[] = {
     {"coordinator", FIELD_LIST, offsetof(Settings, coordinators), .required = true},
     {"trusted_keys", FIELD_LIST, offsetof(Settings, trusted_keys), .required = true},
+    {"kernel_mirror", FIELD_TEXT, offsetof(Settings, config.kernel_mirror)},
     {"join_token_file", FIELD_TEXT, offsetof(Settings, join_token_file)},
     {"name", FIELD_NAME, offsetof(Settings, config.name)},
     {"state", FIELD_TEXT, offsetof(Settings, state)},
@@ -129,6 +130,10 @@ static int complete(AgentConfig *config, const Settings *settings, const char *p
 
     if (api_parse_addresses(coordinators, &config->coordinator, error) < 0)
         return document_error(&config->document, "coordinator", error, "%s", error->message);
+    if (config->kernel_mirror && (!is_http_url(config->kernel_mirror) || url_has_credentials(config->kernel_mirror) ||
+                                  strpbrk(config->kernel_mirror, "?# ")))
+        return document_error(&config->document, "kernel_mirror", error,
+                              "must look like http://mirror.example.com/kernels");
     if (keyring_load(&settings->trusted_keys, path, &config->trusted, error) < 0)
         return document_error(&config->document, "trusted_keys", error, "has a bad entry: %s", error->message);
 

@@ -23,6 +23,7 @@ typedef enum AcceleratorChoice {
 typedef struct AgentConfig {
     char *coordinator; /* as an ApiClient has it */
     const char *name;
+    const char *kernel_mirror; /* a URL, or NULL */
     char *state;
     char *join_token_file;
     Keyring trusted;

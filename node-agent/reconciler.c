@@ -460,8 +460,8 @@ int reconciler_start(Reconciler *reconciler, sd_event *event, const AgentConfig 
     *host = (Host){
         .config = config,
         .disk_worker = worker_new(event, DISK_THREADS),
-        .stock = {worker_new(event, DOWNLOAD_THREADS), api, &config->trusted, .on_change = on_change,
-                  .userdata = reconciler},
+        .stock = {worker_new(event, DOWNLOAD_THREADS), api, &config->trusted, config->kernel_mirror,
+                  .on_change = on_change, .userdata = reconciler},
         .vms = {event, monitor_fd, worker_new(event, VMM_THREADS), .on_change = on_change,
                 .on_task_reply = on_task_reply, .on_tasks_ended = on_tasks_ended, .userdata = reconciler},
         .initramfs = digest_of(initramfs->data, initramfs->size),

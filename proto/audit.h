@@ -6,3 +6,6 @@
 
 /* Of an entry as the API gives it. `previous` is "" for the first. */
 Digest audit_hash(const char *previous, const json_t *entry);
+
+/* The action of the entry that vouches for the log's new start. Its detail is NUMBER:HASH of the last one pruned. */
+#define AUDIT_PRUNE_ACTION "prune"

@@ -1397,7 +1397,7 @@ components:
     Error:
       description: >
         400 `invalid`, 401 `unauthenticated`, 403 `forbidden`, 404 `not-found`, 405 `no-such-method`,
-        409 `exists` or `conflict`, 413 `too-large`, 500 `internal`, 502 `unreachable`
+        409 `exists` or `conflict`, 413 `too-large`, 500 `internal`, 502 `unreachable`, 503 `busy`
       content:
         application/json:
           schema: {type: object, properties: {error: {type: object, properties: {code: *text, message: *text}}}}
@@ -1643,13 +1643,14 @@ components:
       description: What it printed
       content: {application/json: {schema: {type: object, properties: {lines: *texts, killed_by_filter: {type: boolean}}}}}
     Audit:
-      description: Entries, and the last that there is
+      description: Entries, the last that there is, and the last that was pruned
       content:
         application/json:
           schema:
             type: object
             properties:
               head: {type: object, properties: {id: *count, hash: *text}}
+              base: {type: object, properties: {id: *count, hash: *maybe}}
               entries:
                 type: array
                 items:

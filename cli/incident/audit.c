@@ -40,8 +40,20 @@ typedef struct Chain {
     Digest hash;
     uint64_t earlier_count;
     const char *earlier_hash;
+    char *base;  /* NUMBER:HASH of the last entry that was pruned, until one is found that says so */
     char *fault; /* the first */
 } Chain;
+
+static void begin_chain(Chain *chain, const json_t *base) {
+    chain->count = json_count_at(base, "id");
+    if (chain->count == 0)
+        return;
+
+    STRING_COPY(chain->hash.hex, json_text_at(base, "hash"));
+    chain->base = xasprintf("%" PRIu64 ":%s", chain->count, chain->hash.hex);
+    if (chain->earlier_hash && chain->earlier_count <= chain->count)
+        chain->fault = xasprintf("it was pruned up to entry %" PRIu64 ", and the earlier head with it", chain->count);
+}
 
 static int check_entry(json_t *entry, void *userdata) {
     uint64_t id = json_count_at(entry, "id");
@@ -49,6 +61,10 @@ static int check_entry(json_t *entry, void *userdata) {
 
     if (chain->fault)
         return 0;
+
+    if (chain->base && streq(json_text_at(entry, "action"), AUDIT_PRUNE_ACTION) &&
+        streq(json_text_at(entry, "detail"), chain->base))
+        free(TAKE_PTR(chain->base));
 
     chain->hash = audit_hash(chain->hash.hex, entry);
     if (id != ++chain->count)
@@ -63,7 +79,7 @@ static int check_entry(json_t *entry, void *userdata) {
 int audit_verify(Invocation *invocation, const char *earlier_head, json_t **ret) {
     _cleanup_free_ char *copy = earlier_head ? xstrdup(earlier_head) : NULL;
     char *hash = copy ? text_strip(copy) : NULL, *count = strsep(&hash, ":");
-    _cleanup_json_ json_t *head = NULL;
+    _cleanup_json_ json_t *first = NULL, *head = NULL;
     Chain chain = {.earlier_hash = hash};
     uint64_t expected;
     int r;
@@ -71,18 +87,25 @@ int audit_verify(Invocation *invocation, const char *earlier_head, json_t **ret)
     if (earlier_head && (!hash || !digest_is_valid(hash) || parse_uint(count, &chain.earlier_count) < 0))
         return error_set(invocation->error, -EINVAL, "--head must be NUMBER:HASH, as an earlier check printed it");
 
-    r = audit_walk(invocation, 0, 0, check_entry, &chain, &head);
+    r = remote_call(invocation, "GET", "/v1/audit?limit=1", NULL, &first);
+    begin_chain(&chain, json_at(first, "base"));
+    if (r >= 0)
+        r = audit_walk(invocation, chain.count, 0, check_entry, &chain, &head);
+
     expected = MAX(json_count_at(head, "id"), chain.earlier_count);
     if (!chain.fault && chain.count < expected)
         chain.fault = xasprintf("its tail was cut: it ends at entry %" PRIu64 ", and had reached %" PRIu64, chain.count,
                                 expected);
     if (!chain.fault && !streq(chain.hash.hex, json_text_at(head, "hash")))
         chain.fault = xstrdup("its last entry is not the one that the coordinator wrote");
+    if (!chain.fault && chain.base)
+        chain.fault = xstrdup("its start was cut, and no entry says that it was pruned");
 
     if (r >= 0)
         *ret = JSON_OBJECT(
             {"entries", json_count(chain.count)}, {"fault", json_text(chain.fault)},
             {"head", chain.fault ? json_null() : json_sprintf("%" PRIu64 ":%s", chain.count, chain.hash.hex)});
+    free(chain.base);
     free(chain.fault);
     return r;
 }

@@ -24,9 +24,16 @@ static const struct {
     unsigned status;
     const char *name;
 } failures[] = {
-    {-EINVAL, 400, "invalid"},   {-ENOKEY, 401, "unauthenticated"}, {-EACCES, 403, "forbidden"},
-    {-ENOENT, 404, "not-found"}, {-ENOSYS, 405, "no-such-method"},  {-EEXIST, 409, "exists"},
-    {-EBUSY, 409, "conflict"},   {-EFBIG, 413, "too-large"},        {-ENOTCONN, 502, "unreachable"},
+    {-EINVAL, 400, "invalid"},
+    {-ENOKEY, 401, "unauthenticated"},
+    {-EACCES, 403, "forbidden"},
+    {-ENOENT, 404, "not-found"},
+    {-ENOSYS, 405, "no-such-method"},
+    {-EEXIST, 409, "exists"},
+    {-EBUSY, 409, "conflict"},
+    {-EFBIG, 413, "too-large"},
+    {-ENOTCONN, 502, "unreachable"},
+    {-EAGAIN, 503, "busy"},
     {0, 500, "internal"},
 };
 
@@ -94,6 +101,13 @@ int request_reply_text(Request *request, const char *content_type, const char *t
     return 0;
 }
 
+static void end_download(void *userdata) {
+    Request *request = userdata;
+
+    vector_remove(&request->api->downloads, request);
+    request_free(request);
+}
+
 int request_reply_file(Request *request, const char *folder, const char *name) {
     _cleanup_free_ char *path = path_join(folder, name);
     _cleanup_close_ int fd = open(path, O_RDONLY | O_CLOEXEC);
@@ -102,8 +116,8 @@ int request_reply_file(Request *request, const char *folder, const char *name) {
     if (fd < 0 || fstat(fd, &status) < 0)
         return error_set(&request->error, -EIO, "cannot open the coordinator's %s: %s", path, strerror(errno));
 
-    http_respond_file(request->http, TAKE_FD(fd), (uint64_t)status.st_size);
-    request_free(request);
+    http_respond_file(request->http, TAKE_FD(fd), (uint64_t)status.st_size, end_download, request);
+    vector_push(&request->api->downloads, request);
     return 0;
 }
 

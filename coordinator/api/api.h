@@ -37,10 +37,12 @@ typedef struct Api {
     Keys *keys;
     Vault *vault;
     usec_t lease_usec;
+    uint64_t kernel_downloads_max;
     uint16_t link_port;
 
     HttpServer server;
     bool is_backing_up;
+    Vector downloads; /* the requests whose files are on their way */
     Vector followers; /* of the events */
     uint64_t noted_event, committed_event;
 } Api;

@@ -59,8 +59,13 @@ typedef struct Reading {
     json_t *head;
 } Reading;
 
+static json_t *describe_place(uint64_t id, const char *hash) {
+    return JSON_OBJECT({"id", json_count(id)}, {"hash", json_text(hash)});
+}
+
 static void send_entries(const Vector *entries, const Error *error, void *userdata) {
     _cleanup_free_ Reading *reading = userdata;
+    const Identity *identity = reading->request->api->fleet->identity;
     json_t *list;
 
     if (!entries) {
@@ -72,7 +77,9 @@ static void send_entries(const Vector *entries, const Error *error, void *userda
     list = json_array();
     VECTOR_FOREACH(const AuditEntry, entry, entries)
         json_array_append_new(list, audit_describe(entry));
-    request_reply(reading->request, 200, JSON_OBJECT({"entries", list}, {"head", reading->head}));
+    request_reply(reading->request, 200,
+                  JSON_OBJECT({"entries", list}, {"head", reading->head},
+                              {"base", describe_place(identity->audit_base, identity->audit_base_hash)}));
 }
 
 static int list_entries(Request *request) {
@@ -84,10 +91,9 @@ static int list_entries(Request *request) {
         request_query_count(request, "incident", 1, INT64_MAX, &query.incident) < 0)
         return -EINVAL;
 
-    store_read_audit(request->api->store, &query, send_entries,
-                     xmemdup(&(Reading){request, JSON_OBJECT({"id", json_count(identity->audit_count)},
-                                                             {"hash", json_text(identity->audit_hash)})},
-                             sizeof(Reading)));
+    store_read_audit(
+        request->api->store, &query, send_entries,
+        xmemdup(&(Reading){request, describe_place(identity->audit_count, identity->audit_hash)}, sizeof(Reading)));
     return 0;
 }
 

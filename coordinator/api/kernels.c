@@ -7,6 +7,8 @@
 #include "coordinator/rollout/rollouts.h"
 #include "proto/revocation.h"
 
+#define CALLER_DOWNLOADS_MAX 4
+
 json_t *describe_kernel_briefly(const Fleet *fleet, const char *digest) {
     const Kernel *kernel = map_get(&fleet->kernels, digest);
 
@@ -181,10 +183,30 @@ static int revoke_kernel(Request *request) {
     return request_reply(request, 200, JSON_OBJECT({"kernel", describe_kernel(request, kernel)}, {"sandboxes", list}));
 }
 
+/* A whole fleet asks at the same moment. Nobody waits in a queue, because that would take up the API's connections. */
+static int admit_download(Request *request) {
+    uint64_t limit = request->api->kernel_downloads_max, all = 0, own = 0;
+
+    VECTOR_FOREACH(const Request, other, &request->api->downloads)
+        if (other->route == request->route) {
+            all++;
+            own += other->caller.role == request->caller.role && streq(other->caller.name, request->caller.name);
+        }
+
+    if (own >= CALLER_DOWNLOADS_MAX)
+        return error_set(&request->error, -EAGAIN, "one caller may download %d kernels at once", CALLER_DOWNLOADS_MAX);
+    if (all >= limit)
+        return error_set(&request->error, -EAGAIN,
+                         "the coordinator is at its limit of %" PRIu64 " kernel_downloads; try again shortly", limit);
+    return 0;
+}
+
 static int send_bundle(Request *request) {
     Kernel *kernel;
     int r = kernel_find(request->api->fleet, request->parameter, &kernel, &request->error);
 
+    if (r >= 0)
+        r = admit_download(request);
     return r < 0 ? r : request_reply_file(request, KERNELS_FOLDER, kernel->digest);
 }
 

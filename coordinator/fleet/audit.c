@@ -24,6 +24,19 @@ void audit_add(Fleet *fleet, const Deed *deed, usec_t now) {
     fleet_save(fleet, RECORD_IDENTITY, identity);
 }
 
+void audit_prune(Fleet *fleet, const Vector *oldest, usec_t now) {
+    const AuditEntry *last = oldest->items[oldest->count - 1];
+    _cleanup_free_ char *base = xasprintf("%" PRIu64 ":%s", last->id, last->hash);
+
+    VECTOR_FOREACH(const AuditEntry, entry, oldest)
+        if (entry->incident == 0)
+            fleet_delete(fleet, RECORD_AUDIT, record_copy(RECORD_AUDIT, entry));
+
+    fleet->identity->audit_base = last->id;
+    string_replace(&fleet->identity->audit_base_hash, last->hash);
+    audit_add(fleet, &(Deed){ACTOR_REFIT, AUDIT_PRUNE_ACTION, "audit log", base}, now);
+}
+
 json_t *audit_describe(const AuditEntry *entry) {
     return JSON_OBJECT({"id", json_count(entry->id)}, {"time", json_time(entry->time_usec)},
                        {"actor", json_text(entry->actor)}, {"action", json_text(entry->action)},

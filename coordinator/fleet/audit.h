@@ -19,4 +19,7 @@ void audit_add(Fleet *fleet, const Deed *deed, usec_t now);
 /* Files it under each open incident that has the node, or one of its sandboxes, in quarantine. */
 void audit_add_for_node(Fleet *fleet, const Node *node, const char *action, const char *detail, usec_t now);
 
+/* Drops the oldest entries, but for those on an incident's timeline, and enters that it has. */
+void audit_prune(Fleet *fleet, const Vector *oldest, usec_t now);
+
 json_t *audit_describe(const AuditEntry *entry);

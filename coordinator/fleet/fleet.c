@@ -280,7 +280,7 @@ void fleet_delete(Fleet *fleet, RecordKind kind, void *record) {
         unindex_sandbox(fleet, record);
     else if (kind == RECORD_HOLDING)
         unindex_holding(record);
-    else if (kind != RECORD_EVENT) {
+    else if (kind != RECORD_EVENT && kind != RECORD_AUDIT) {
         const char *key;
         Map *map = simple_index(fleet, kind, record, &key);
 

@@ -52,13 +52,9 @@ const unsigned milestone_percents[MILESTONE_COUNT] = {50, 95, 100};
         ITEM(type, rounds.tokens, "tokens_round"), ITEM(type, rounds.coordinator, "coordinator_round")
 
 static const Attribute identity[] = {
-    TEXT(Identity, fleet),
-    NUMBER(Identity, epoch),
-    ROUNDS(Identity),
-    NUMBER(Identity, audit_count),
-    TEXT(Identity, audit_hash),
-    TEXT(Identity, key_hash),
-    {0},
+    TEXT(Identity, fleet),           NUMBER(Identity, epoch),    ROUNDS(Identity),
+    NUMBER(Identity, audit_count),   TEXT(Identity, audit_hash), NUMBER(Identity, audit_base),
+    TEXT(Identity, audit_base_hash), TEXT(Identity, key_hash),   {0},
 };
 
 static const Attribute keys[] = {

@@ -66,6 +66,8 @@ typedef struct Identity {
     NodeRounds rounds; /* that are wanted */
     uint64_t audit_count;
     char *audit_hash;
+    uint64_t audit_base; /* the last entry that has been pruned */
+    char *audit_base_hash;
     char *key_hash; /* of the at-rest key; "" takes any */
 } Identity;
 

@@ -12,7 +12,8 @@
 /* clang-format off */
 const char *const migrations[] = {
     "CREATE TABLE fleet (fleet" TEXT " PRIMARY KEY, epoch" NUMBER ", " ROUNDS ","
-    " audit_count" NUMBER ", audit_hash" TEXT ", key_hash" TEXT ");"
+    " audit_count" NUMBER ", audit_hash" TEXT ", audit_base" NUMBER ", audit_base_hash" TEXT ","
+    " key_hash" TEXT ");"
 
     "CREATE TABLE keys (id" NUMBER " PRIMARY KEY,"
     " certificate" TEXT ", tls_key" TEXT ", succession" TEXT ", link_key" TEXT ");"

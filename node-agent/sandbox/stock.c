@@ -8,6 +8,9 @@
 
 #define RETRY_USEC_MAX USEC_PER_MINUTE
 
+/* A mirror that trickles must not hold a fix back. */
+#define MIRROR_PATIENCE_USEC (5 * USEC_PER_MINUTE)
+
 typedef struct Fetch {
     Stock *stock;
     StockKind kind;
@@ -44,12 +47,38 @@ static int check_bundle(Fetch *fetch, const char *path, Bundle **ret) {
     if (r < 0)
         return r;
     if (!streq(bundle->digest.hex, fetch->item->digest.hex))
-        return error_set(&fetch->error, -EBADMSG, "the coordinator sent kernel " DIGEST_SHORT " instead",
-                         bundle->digest.hex);
+        return error_set(&fetch->error, -EBADMSG, "kernel " DIGEST_SHORT " was sent instead", bundle->digest.hex);
 
     r = bundle_check_architecture(bundle, &fetch->error);
     if (r < 0)
         return r;
+
+    *ret = TAKE_PTR(bundle);
+    return 0;
+}
+
+/* A mirror is not trusted, and is sent no token. Whatever it gets wrong, the coordinator is asked instead. */
+static int fetch_from_mirror(Fetch *fetch, const char *path, Bundle **ret) {
+    const char *mirror = fetch->stock->kernel_mirror, *digest = fetch->item->digest.hex;
+    _cleanup_free_ char *url = NULL, *unchecked = xasprintf("%s.mirrored", path);
+    _cleanup_(bundle_freep) Bundle *bundle = NULL;
+    int r;
+
+    if (!mirror)
+        return -ENOENT;
+
+    url = xasprintf("%s%s%s", mirror, endswith(mirror, "/") ? "" : "/", digest);
+    r = http_download(&(HttpCall){.url = url, .timeout_usec = MIRROR_PATIENCE_USEC}, unchecked, BUNDLE_SIZE_MAX,
+                      &fetch->error);
+    if (r >= 0)
+        r = check_bundle(fetch, unchecked, &bundle);
+    if (r >= 0)
+        r = file_commit(unchecked, path, &fetch->error);
+    if (r < 0) {
+        log_warning("the mirror has no good kernel " DIGEST_SHORT ": %s", digest, fetch->error.message);
+        path_remove(unchecked, NULL);
+        return r;
+    }
 
     *ret = TAKE_PTR(bundle);
     return 0;
@@ -62,7 +91,7 @@ static int fetch_kernel(Fetch *fetch, const char *folder) {
     const Buffer *vmlinux;
     int r;
 
-    if (check_bundle(fetch, path, &bundle) < 0) {
+    if (check_bundle(fetch, path, &bundle) < 0 && fetch_from_mirror(fetch, path, &bundle) < 0) {
         r = download(fetch, "bundle", path, BUNDLE_SIZE_MAX);
         if (r < 0)
             return r;

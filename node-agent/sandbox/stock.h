@@ -39,6 +39,7 @@ typedef struct Stock {
     Worker *worker;
     const ApiClient *api;
     const Keyring *trusted;
+    const char *kernel_mirror; /* may be NULL */
     Map items[STOCK_KIND_COUNT];
     Revocations revoked;
 

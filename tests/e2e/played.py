@@ -41,6 +41,10 @@ class PlayedNode:
 
         return until(next_one)
 
+    def drain(self):
+        while self.socket.poll(0):
+            yield self.link.ToNode.FromString(self.socket.recv())
+
 
 def come_online(node, coordinator, name):
     node.connect().send(report={"node": {"cpus": 8, "memory_mib": 4096, "accelerator": "KVM"}})

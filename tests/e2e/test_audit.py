@@ -2,10 +2,11 @@
 import contextlib
 import hashlib
 import sqlite3
+import time
 
 import pytest
 
-from tests.e2e.harness import run
+from tests.e2e.harness import run, until
 
 
 def chain_hash(previous, entry):
@@ -87,3 +88,36 @@ def test_a_bad_alarm_rule_is_refused_at_start(coordinator):
     coordinator.configure(alarm_rules={"decoy-used": "freeze"})
 
     assert "quarantine-node" in run("refit-coordinator", "--config", coordinator.config, status=2).stderr
+
+
+def add_entries(coordinator, ages_in_days):
+    """Behind its back, and soundly chained. The tenth is on the first incident's timeline."""
+    head, rows, now = coordinator.get("/v1/audit")["head"], [], int(time.time())
+    for days in ages_in_days:
+        seconds = now - days * 86400
+        entry = {"id": head["id"] + 1, "incident": int(len(rows) == 9), "drill": False, "actor": "ana", "action": "act",
+                 "subject": "", "detail": "", "time": time.strftime("%Y-%m-%dT%H:%M:%S.000000Z", time.gmtime(seconds))}
+        head = {"id": entry["id"], "hash": chain_hash(head["hash"], entry)}
+        rows.append(f"({head['id']}, {seconds * 10**6}, 'ana', 'act', '', '', {entry['incident']}, 0, '{head['hash']}')")
+    tamper(coordinator, f"INSERT INTO audit VALUES {','.join(rows)}", "UPDATE audit SET time_usec = 1 WHERE actor != 'ana'",
+           f"UPDATE fleet SET audit_count = {head['id']}, audit_hash = '{head['hash']}'")
+
+
+@pytest.mark.parametrize("old, young, pruned", [(2500, 102_000, 2000), (101_500, 0, 1000)])
+def test_old_entries_are_pruned_but_not_the_newest_or_an_incidents(coordinator, old, young, pruned):
+    coordinator.refit("incident", "open", "Kept")
+    early_head = coordinator.json("audit", "verify")["head"]
+
+    add_entries(coordinator, [731] * old + [729] * young)
+
+    until(lambda: coordinator.get("/v1/audit?limit=1")["base"]["id"] == pruned)
+    assert coordinator.json("audit", "verify")["fault"] is None
+    assert [entry["id"] for entry in coordinator.get("/v1/audit?limit=3")["entries"]] == [2, 12, pruned + 1]
+    assert "and the earlier head with it" in coordinator.refit("audit", "verify", "--head", early_head, status=1).stdout
+
+
+def test_a_start_that_was_cut_with_care_is_found(busy):
+    tamper(busy, "UPDATE fleet SET audit_base = 3, audit_base_hash = (SELECT hash FROM audit WHERE id = 3)",
+           "DELETE FROM audit WHERE id <= 3")
+
+    assert "its start was cut" in busy.refit("audit", "verify", status=1).stdout

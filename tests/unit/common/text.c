@@ -3,6 +3,7 @@
 #include "common/clock.h"
 #include "common/host.h"
 #include "common/schema.h"
+#include "common/shared-text.h"
 #include "tests/unit/test.h"
 
 TEST(numbers_are_digits_and_nothing_else) {
@@ -121,4 +122,17 @@ TEST(a_distributions_kernel_is_known_by_the_release_behind_it) {
         host_kernel_identify("6.8.0-51-generic", "#52-Ubuntu SMP", "Ubuntu 6.8.0-51.52-generic 6.8.12\n").version,
         "6.8.12");
     assert_string_equal(host_kernel_identify("6.12.9-200.fc41.x86_64", "#1 SMP", "").version, "6.12.9");
+}
+
+TEST(a_shared_text_lasts_until_its_last_holder_lets_go) {
+    const char *first = shared_text("same"), *second = shared_text((char[]){"same"});
+
+    assert_ptr_equal(first, second);
+    shared_text_replace(&first, "other");
+    shared_text_replace(&second, second);
+
+    assert_string_equal(first, "other");
+    assert_string_equal(second, "same");
+    shared_text_release(first);
+    shared_text_release(second);
 }

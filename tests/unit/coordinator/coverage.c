@@ -1,3 +1,4 @@
+#include "common/digest.h"
 #include "coordinator/coverage/milestones.h"
 #include "coordinator/fleet/sandboxes.h"
 #include "tests/unit/coordinator/world.h"
@@ -67,4 +68,51 @@ TEST(history_follows_reports_and_never_runs_backwards) {
     assert_int_equal(census->sample_count, 3);
     assert_int_equal(census->samples[1].count + census->samples[2].count, 1);
     assert_int_equal(census->samples[2].time_usec, 1001);
+}
+
+#define CHURNING_SANDBOXES 500
+
+static Sandbox *start_sandbox(World *world, const Kernel *kernel) {
+    Sandbox *sandbox = NULL;
+
+    string_replace(&world->channel->kernel, kernel->digest);
+    assert_ok(world_create_sandbox(world, NULL, 128, &sandbox));
+    world_end_move(world, sandbox, kernel->digest, "");
+    return sandbox;
+}
+
+/* Each minute a sandbox ends or begins. Each week there is a new kernel, which has the whole fleet within a day. */
+TEST(a_year_of_churn_leaves_a_short_history_that_has_each_kernels_end) {
+    _cleanup_(world_freep) World *world = world_new();
+    const Kernel *kernel = world->old, *last = NULL;
+    Sandbox *sandboxes[CHURNING_SANDBOXES] = {0};
+    const Census *census = &world->census;
+    size_t ends_seen = 0;
+
+    world_add_node(world, "large", 100000, 100000000);
+    for (usec_t minute = 0; minute < 365 * USEC_PER_DAY / USEC_PER_MINUTE; minute++) {
+        Sandbox **place = &sandboxes[minute / 2 % CHURNING_SANDBOXES];
+
+        if (minute % (7 * USEC_PER_DAY / USEC_PER_MINUTE) == 5000) {
+            last = kernel;
+            kernel = world_add_kernel(world, id_random().hex);
+        }
+        if (minute % 2 == 1)
+            *place = start_sandbox(world, kernel);
+        else if (*place)
+            fleet_delete(&world->fleet, RECORD_SANDBOX, TAKE_PTR(*place));
+        world->now.realtime += USEC_PER_MINUTE;
+        census_record(&world->census, world->now.realtime);
+
+        if (last && census_count_on(census, last->digest) == 0) {
+            VECTOR_FOREACH(const Cohort, cohort, &census->cohorts)
+                require(!streq(cohort->kernel, last->digest) || cohort->recorded_count == 0);
+            ends_seen += TAKE_PTR(last) != NULL;
+        }
+    }
+
+    assert_int_equal(ends_seen, 52);
+    assert_in_range(census->sample_count, 52 * 2, 30000);
+    assert_int_equal(world->fleet.sandboxes.count, CHURNING_SANDBOXES);
+    assert_int_equal(world->fleet.profiles.count, 1);
 }

@@ -3,6 +3,7 @@
 #include "coordinator/fleet/channels.h"
 #include "coordinator/fleet/events.h"
 #include "coordinator/fleet/policies.h"
+#include "coordinator/fleet/reports.h"
 #include "coordinator/fleet/tokens.h"
 #include "proto/link.h"
 #include "proto/revocation.h"
@@ -96,4 +97,24 @@ TEST(the_oldest_lines_of_the_traffic_log_make_way) {
         report_ports(world, node, sandbox, TRAFFIC_PER_SANDBOX_MAX);
     }
     assert_in_range(world->fleet.traffic.count, TRAFFIC_IN_ALL_MAX / 2, TRAFFIC_IN_ALL_MAX);
+}
+
+TEST(a_node_that_invents_vmms_adds_only_so_much_to_the_history) {
+    _cleanup_(world_freep) World *world = world_new();
+    SandboxReport report = SANDBOX_REPORT__INIT;
+    Sandbox *sandbox = NULL;
+
+    world_add_node(world, "liar", 8, 1000);
+    assert_ok(world_create_sandbox(world, NULL, 128, &sandbox));
+    report.state = SANDBOX_REPORT__STATE__RUNNING;
+    report.kernel = world->old->digest;
+    for (int i = 0; i < 3 * NODE_COHORTS_MAX; i++) {
+        Id invention = id_random();
+
+        report.vmm = invention.hex;
+        sandbox_take_report(&world->fleet, sandbox, &report, 1);
+    }
+
+    assert_int_equal(world->census.cohorts.count, NODE_COHORTS_MAX + 1);
+    assert_int_equal(census_count_on(&world->census, world->old->digest), 1);
 }

@@ -1,6 +1,7 @@
 #include "proto/guest-channel.h"
 #include "proto/kernel-version.h"
 #include "proto/link.pb-c.h"
+#include "proto/seal.h"
 #include "tests/unit/test.h"
 
 TEST(kernel_versions_are_ordered_as_they_were_released) {
@@ -87,4 +88,30 @@ TEST(an_endless_frame_is_dropped_not_stored) {
     queue(&channel, "after");
     feed(&channel, channel.outgoing.data, channel.outgoing.size, &names);
     assert_taken_string(strings_join(&names, ","), "after");
+}
+
+TEST(a_sealed_value_opens_only_whole_and_for_its_broker) {
+    uint8_t sealed[SEAL_OVERHEAD + 5], again[sizeof(sealed)], value[6] = "";
+    Unsealer broker = {0}, restarted = {0};
+    Sealer sealer = {0};
+
+    unsealer_init(&broker);
+    unsealer_init(&restarted);
+    assert_ok(seal(&sealer, broker.last.broker, "value", sealed));
+    assert_ok(seal(&sealer, broker.last.broker, "value", again));
+    assert_memory_not_equal(sealed, again, sizeof(sealed));
+    assert_true(unseal(&restarted, sealed, sizeof(sealed), value) < 0);
+
+    for (size_t i = 0; i < sizeof(sealed); i++) {
+        sealed[i] ^= 1;
+        assert_true(unseal(&broker, sealed, sizeof(sealed), value) < 0);
+        sealed[i] ^= 1;
+        assert_true(unseal(&broker, sealed, i, value) < 0);
+    }
+    assert_ok(unseal(&broker, sealed, sizeof(sealed), value));
+    assert_string_equal((char *)value, "value");
+
+    assert_ok(seal(&sealer, restarted.last.broker, "later", sealed));
+    assert_true(unseal(&broker, sealed, sizeof(sealed), value) < 0);
+    assert_ok(unseal(&restarted, sealed, sizeof(sealed), value));
 }
