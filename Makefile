@@ -9,7 +9,8 @@ WARNINGS := -Werror -Wall -Wextra -Wshadow -Wformat=2 -Wvla -Wstrict-prototypes 
 HARDENING := -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=3 -fstack-protector-strong -fstack-clash-protection \
 	-fcf-protection -ftrivial-auto-var-init=zero -fPIE
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
-LANGUAGE := -std=gnu17 -D_GNU_SOURCE -I. -isystem build/generated \
+# Or a name of ours could stand in for a library's own of the same spelling.
+LANGUAGE := -std=gnu17 -fvisibility=hidden -D_GNU_SOURCE -I. -isystem build/generated \
 	-isystem /usr/include/glib-2.0 -isystem /usr/lib/x86_64-linux-gnu/glib-2.0/include
 
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(HARDENING) $(CPPFLAGS) $(CFLAGS) -MMD -MP

@@ -72,7 +72,7 @@ void log_line(int level, const char *format, ...) {
     fputc('\n', stderr);
 }
 
-int file_write(const char *path, const void *data, size_t size, mode_t mode, Error *error) {
+int file_ensure(const char *path, const void *data, size_t size, mode_t mode, Error *error) {
     return 0;
 }
 

@@ -47,7 +47,7 @@ static int run(char **arguments, Error *error) {
     uint64_t first = number_argument(arguments[2]), count = number_argument(arguments[3]);
     _cleanup_json_ json_t *link = NULL;
     sd_event *event = loop_new();
-    Identity fleet = {0};
+    Identity fleet = {.rounds = ROUNDS__INIT};
     int r;
 
     r = api_client_init(&fleet.keys.api, arguments[0], arguments[1]);

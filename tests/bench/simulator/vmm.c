@@ -94,6 +94,10 @@ Health vm_health(const Vm *vm) {
     return HEALTH__NO_PROBE;
 }
 
+bool vm_lacks_room(const Vm *vm) {
+    return false;
+}
+
 bool vm_is_busy(const Vm *vm) {
     return false;
 }
