@@ -4,7 +4,7 @@
 #include "common/base.h"
 
 static inline bool streq(const char *a, const char *b) {
-    return strcmp(a, b) == 0;
+    return a == b || strcmp(a, b) == 0;
 }
 
 static inline bool isempty(const char *text) {

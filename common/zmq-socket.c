@@ -41,8 +41,8 @@ static void on_signalled(void *userdata) {
         int events = 0;
 
         zmq_getsockopt(socket->socket, ZMQ_EVENTS, &events, &(size_t){sizeof(events)});
-        if (socket->on_room && (events & ZMQ_POLLOUT))
-            TAKE_PTR(socket->on_room)(socket->userdata);
+        if (!TAKE_VALUE(socket->has_room, (events & ZMQ_POLLOUT) != 0) && socket->has_room && socket->on_room)
+            socket->on_room(socket->userdata);
         if (!(events & ZMQ_POLLIN) || !receive(socket))
             return;
     }
@@ -83,14 +83,11 @@ int zmq_socket_send(ZmqSocket *socket, const ZmqFrame *frames, size_t count) {
 
     for (size_t i = 0; i < count; i++)
         if (zmq_send(socket->socket, frames[i].data, frames[i].size, ZMQ_DONTWAIT | (i + 1 < count ? ZMQ_SNDMORE : 0)) <
-            0)
+            0) {
+            socket->has_room = false;
             return -errno;
+        }
     return 0;
-}
-
-void zmq_socket_await_room(ZmqSocket *socket, Callback on_room) {
-    socket->on_room = on_room;
-    watch_trigger(&socket->recheck);
 }
 
 void zmq_socket_close(ZmqSocket *socket) {

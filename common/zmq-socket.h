@@ -23,8 +23,12 @@ typedef struct ZmqSocket {
     void *socket;
     Watch signalled, recheck;
     void (*on_message)(ZmqMessage *message, void *userdata);
-    Callback on_room;
     void *userdata;
+
+    /* Called each time that sending becomes possible, as it does with a new connection. It must not close the socket.
+     */
+    Callback on_room;
+    bool has_room;
 } ZmqSocket;
 
 /* `on_message` must not close the socket. */
@@ -37,8 +41,5 @@ void zmq_socket_set_int(ZmqSocket *socket, int option, int value);
 
 /* Never blocks. */
 int zmq_socket_send(ZmqSocket *socket, const ZmqFrame *frames, size_t count);
-
-/* Calls back once, when a message could be sent. `on_room` must not close the socket. */
-void zmq_socket_await_room(ZmqSocket *socket, Callback on_room);
 
 void zmq_socket_close(ZmqSocket *socket);

@@ -4,7 +4,15 @@
 #include "common/text.h"
 
 #define RECONNECT_USEC_MAX USEC_PER_MINUTE
-#define SEARCH_USEC (SILENCE_USEC / 2) /* so that a new leader is found before it counts this node as silent */
+
+static usec_t silence_usec(const Uplink *uplink) {
+    return SILENT_HEARTBEATS * uplink->heartbeat_usec;
+}
+
+/* So that a new leader is found before it counts this node as silent. */
+static void put_off_search(Uplink *uplink) {
+    uplink->search_usec = now_monotonic() + silence_usec(uplink) / 2;
+}
 
 static bool send_message(Uplink *uplink, ToCoordinator *message) {
     _cleanup_buffer_ Buffer bytes = {0};
@@ -48,8 +56,7 @@ static bool send_traffic(const Traffic *traffic, void *userdata) {
     /* A heartbeat that went unanswered is reason enough to hold it back. */
     message.traffic = (Traffic *)traffic;
     return traffic ? send_message(uplink, &message)
-                   : uplink->in_touch && !uplink->is_patient &&
-                         now_monotonic() + SILENCE_USEC < uplink->reconnect_usec + 3 * HEARTBEAT_INTERVAL_USEC / 2;
+                   : uplink->in_touch && now_monotonic() < uplink->heard_usec + 3 * uplink->heartbeat_usec / 2;
 }
 
 static int check_sender(Uplink *uplink, const ToNode *message, Error *error) {
@@ -93,8 +100,11 @@ static int take_message(Uplink *uplink, const ToNode *message, Error *error) {
         log_info("in touch with the coordinator at %s", uplink->endpoint);
     uplink->reconnects = 0;
     uplink->is_patient = false;
-    uplink->search_usec = now_monotonic() + SEARCH_USEC;
-    uplink->reconnect_usec = now_monotonic() + SILENCE_USEC;
+    if (message->heartbeat_usec > 0)
+        uplink->heartbeat_usec = link_clamp_heartbeat(message->heartbeat_usec);
+    uplink->heard_usec = now_monotonic();
+    uplink->reconnect_usec = uplink->heard_usec + silence_usec(uplink);
+    put_off_search(uplink);
 
     r = message->desired ? reconciler_take_desired(uplink->reconciler, message->desired, error) : 0;
     if (r < 0)
@@ -132,6 +142,10 @@ static void on_message(ZmqMessage *frames, void *userdata) {
     }
 }
 
+static void on_connected(void *userdata) {
+    watch_arm(&((Uplink *)userdata)->heartbeat, 0);
+}
+
 static int connect_socket(Uplink *uplink, Error *error) {
     const Identity *identity = uplink->identity;
     LinkKey public = link_key_public(&identity->keys.secret);
@@ -145,12 +159,14 @@ static int connect_socket(Uplink *uplink, Error *error) {
 
     string_replace(&uplink->renewal.address, address);
     free(TAKE_VALUE(uplink->endpoint, xasprintf("tcp://%s:%" PRIu64, host, identity->link_port)));
-    uplink->reconnect_usec = now_monotonic() + SILENCE_USEC + backoff_usec(uplink->reconnects++, RECONNECT_USEC_MAX);
+    uplink->reconnect_usec =
+        now_monotonic() + silence_usec(uplink) + backoff_usec(uplink->reconnects++, RECONNECT_USEC_MAX);
     zmq_socket_close(socket);
     r = zmq_socket_open(socket, uplink->event, ZMQ_DEALER, on_message, uplink, error);
     if (r < 0)
         return r;
 
+    socket->on_room = on_connected;
     link_set_limits(socket, TO_NODE_SIZE_MAX);
     zmq_socket_set(socket, ZMQ_CURVE_SERVERKEY, &identity->coordinator_key, sizeof(LinkKey));
     zmq_socket_set(socket, ZMQ_CURVE_PUBLICKEY, &public, sizeof(LinkKey));
@@ -177,10 +193,6 @@ static void reconnect(void *userdata) {
     watch_arm(&uplink->heartbeat, 0);
 }
 
-static void on_room(void *userdata) {
-    watch_arm(&((Uplink *)userdata)->heartbeat, 0);
-}
-
 /* A connection can be dead without saying so, a DEALER that was refused never tries again, and the key may have
  * changed. */
 static void on_heartbeat(void *userdata) {
@@ -193,25 +205,27 @@ static void on_heartbeat(void *userdata) {
         reconnect(uplink);
         renewal_ask(&uplink->renewal);
     } else if (now_monotonic() > uplink->search_usec && strchr(uplink->identity->keys.api.url, ',')) {
-        uplink->search_usec = now_monotonic() + SEARCH_USEC;
+        put_off_search(uplink);
         renewal_ask(&uplink->renewal);
     }
 
     message.heartbeat = &heartbeat;
-    watch_arm(&uplink->heartbeat, HEARTBEAT_INTERVAL_USEC);
+    watch_arm(&uplink->heartbeat, uplink->heartbeat_usec);
     if (send_message(uplink, &message) || !uplink->socket.socket)
         return;
 
     /* The coordinator has hung up, and all its nodes are now queuing for a handshake. Starting over would not help. */
     if (uplink->in_touch && !TAKE_VALUE(uplink->is_patient, true))
         uplink->reconnect_usec += backoff_usec(UINT_MAX, 2 * SILENCE_USEC);
-    zmq_socket_await_room(&uplink->socket, on_room);
 }
 
 int uplink_start(Uplink *uplink, sd_event *event, Identity *identity, Reconciler *reconciler, Error *error) {
-    *uplink = (Uplink){event, identity, reconciler,
+    *uplink = (Uplink){event,
+                       identity,
+                       reconciler,
                        .renewal = {identity, &reconciler->brokerage, worker_new(event, 1), reconnect, uplink},
-                       .questions = {event, reconciler, send_answer, uplink}};
+                       .questions = {event, reconciler, send_answer, uplink},
+                       .heartbeat_usec = HEARTBEAT_INTERVAL_USEC};
     randombytes_buf(&uplink->instance, sizeof(uplink->instance));
 
     reconciler->rounds = &identity->rounds;

@@ -15,6 +15,8 @@ typedef struct Uplink {
     ZmqSocket socket;
     Watch heartbeat;
     uint64_t instance, sequence;
+    usec_t heartbeat_usec; /* the interval */
+    usec_t heard_usec;
     usec_t reconnect_usec; /* when to give up on this socket, unless something is heard */
     usec_t search_usec;    /* when to ask whether another coordinator leads */
     unsigned reconnects;

@@ -8,6 +8,9 @@
 #include "proto/secret.h"
 #include "proto/workload.h"
 
+/* After a restart, ten thousand nodes queue for theirs. */
+#define HANDSHAKE_MSEC 30000
+
 LinkKey link_key_generate(void) {
     LinkKey secret;
 
@@ -30,11 +33,15 @@ bool link_broker_report_is_sane(const BrokerReport *report) {
     return is_sane;
 }
 
+usec_t link_clamp_heartbeat(usec_t interval) {
+    return MAX(HEARTBEAT_INTERVAL_USEC, MIN(interval, HEARTBEAT_INTERVAL_USEC_MAX));
+}
+
 void link_set_limits(ZmqSocket *socket, uint64_t message_size_max) {
     zmq_socket_set(socket, ZMQ_MAXMSGSIZE, &(int64_t){(int64_t)message_size_max}, sizeof(int64_t));
     zmq_socket_set_int(socket, ZMQ_SNDHWM, LINK_QUEUE_MESSAGES);
     zmq_socket_set_int(socket, ZMQ_RCVHWM, LINK_QUEUE_MESSAGES);
-    zmq_socket_set_int(socket, ZMQ_HANDSHAKE_IVL, SILENCE_USEC / USEC_PER_MSEC);
+    zmq_socket_set_int(socket, ZMQ_HANDSHAKE_IVL, HANDSHAKE_MSEC);
     zmq_socket_set_int(socket, ZMQ_TCP_KEEPALIVE, 1);
 }
 

@@ -16,9 +16,12 @@
 #define LINK_TEXT_MAX 1024
 #define LINK_VERSION_MAX 127
 
+/* A large fleet's nodes are told to beat more slowly, and then it takes longer to call one silent. */
 #define HEARTBEAT_INTERVAL_USEC (2 * USEC_PER_SEC)
-#define SILENCE_USEC (5 * HEARTBEAT_INTERVAL_USEC)
-#define CLEARANCE_USEC (2 * SILENCE_USEC)
+#define HEARTBEAT_INTERVAL_USEC_MAX (10 * USEC_PER_SEC)
+#define SILENT_HEARTBEATS 5
+#define SILENCE_USEC (SILENT_HEARTBEATS * HEARTBEAT_INTERVAL_USEC)
+#define CLEARANCE_USEC (2 * HEARTBEAT_INTERVAL_USEC_MAX)
 
 #define NODE_SANDBOXES_MAX 1000
 #define NODE_KERNELS_MAX 256
@@ -54,6 +57,9 @@ Rounds rounds_read(const json_t *json);
 const char *link_find_bad_spec_field(const SandboxSpec *message);
 
 bool link_broker_report_is_sane(const BrokerReport *report);
+
+/* The nearest interval that is allowed. */
+usec_t link_clamp_heartbeat(usec_t interval);
 
 /* The ceilings that both ends put on a socket. */
 void link_set_limits(ZmqSocket *socket, uint64_t message_size_max);

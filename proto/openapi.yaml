@@ -822,6 +822,7 @@ paths:
         - *to
         - {name: priority, in: query, schema: *priority}
         - {name: rollout, in: query, description: Only the CVEs that it closes, schema: {type: string}}
+        - {name: groups, in: query, description: "`false` leaves `by_channel` and `by_label` empty", schema: {type: boolean}}
         - name: state
           in: query
           description: List only these CVEs

@@ -118,6 +118,11 @@ typedef json_t *(*Describer)(const Request *request, const void *record);
  * other parameter of it that is named as one of a row's keys is a filter. The second also sends it. */
 int request_page(Request *request, const char *key, const Map *records, Describer describe, json_t **ret);
 int request_reply_list(Request *request, const char *key, const Map *records, Describer describe);
+
+/* The same for a long list. `is_wanted` has the last word: neither `describe` nor a filter may leave out more. */
+int request_reply_long_list(Request *request, const char *key, const Map *records,
+                            bool (*is_wanted)(const void *record, const void *userdata), const void *userdata,
+                            Describer describe);
 #define PAGING "limit", "cursor"
 
 /* For a list whose order needs keys of its own. */

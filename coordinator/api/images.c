@@ -78,8 +78,8 @@ static bool image_is_used(const Fleet *fleet, const char *digest) {
     MAP_FOREACH(const Image, image, &fleet->images)
         if (streq(image->digest, digest))
             return true;
-    MAP_FOREACH(const Sandbox, sandbox, &fleet->sandboxes)
-        if (streq(sandbox->profile->image_digest, digest))
+    MAP_FOREACH(const Profile, profile, &fleet->profiles)
+        if (streq(profile->image_digest, digest))
             return true;
     return false;
 }

@@ -11,6 +11,7 @@ typedef struct LatencyQuestion {
     Priority priority;
     int state;       /* -1 for any */
     uint64_t limit;  /* of the CVEs that are listed */
+    bool has_scopes; /* by channel and by label */
     Digest from, to; /* a rollout's, if it is about one */
 } LatencyQuestion;
 
@@ -148,20 +149,23 @@ static int answer(Errand *errand) {
 
     question_add_basis(&asked->question, errand->reply);
     add_cves(asked, &fixes, errand->reply);
-    add_scopes(asked, errand->reply);
+    if (asked->has_scopes)
+        add_scopes(asked, errand->reply);
     return 0;
 }
 
 static int show_latency(Request *request) {
     const char *reference = http_query(request->http, "rollout");
     int priority = request_query_choice(request, "priority", priority_names), state = 0, r = priority;
-    LatencyQuestion asked = {.limit = UINT64_MAX};
+    LatencyQuestion asked = {.limit = UINT64_MAX, .has_scopes = true};
     Rollout *rollout = NULL;
 
     if (r >= 0)
         r = state = request_query_choice(request, "state", fix_state_names);
     if (r >= 0)
         r = request_query_count(request, "limit", 0, UINT32_MAX, &asked.limit);
+    if (r >= 0)
+        r = request_query_flag(request, "groups", &asked.has_scopes);
     if (r >= 0 && reference)
         r = rollout_find(request->api->fleet, reference, &rollout, &request->error);
     if (r >= 0)
@@ -184,6 +188,6 @@ static int show_latency(Request *request) {
 
 const Route latency_routes[] = {
     {"GET", "/v1/latency", FOR_VIEWERS, show_latency,
-     QUERY(QUESTION_PARAMETERS, "priority", "state", "rollout", "limit")},
+     QUERY(QUESTION_PARAMETERS, "priority", "state", "rollout", "limit", "groups")},
     {0},
 };

@@ -62,21 +62,33 @@ static int compare_keys(const void *a, const void *b) {
     return strcmp(((const MapEntry *)a)->key, ((const MapEntry *)b)->key);
 }
 
+static int read_paging(Request *request, const char *key, uint64_t *limit, Buffer *after) {
+    const char *cursor = http_query(request->http, "cursor");
+
+    if (request_query_count(request, "limit", 1, PAGE_MAX, limit) < 0 || check_filters(request, key) < 0)
+        return -EINVAL;
+    if (!isempty(cursor) && base64url_decode(cursor, after) < 0)
+        return error_set(&request->error, -EINVAL, "\"cursor\" must be the \"next\" of an earlier page");
+    return 0;
+}
+
+static bool comes_after(const MapEntry *entry, Buffer *after) {
+    return after->size == 0 || strcmp(entry->key, buffer_text(after)) > 0;
+}
+
 int request_page(Request *request, const char *key, const Map *records, Describer describe, json_t **ret) {
-    const char *cursor = http_query(request->http, "cursor") ?: "", *last = NULL;
+    const char *last = NULL;
     _cleanup_json_ json_t *rows = json_array();
     _cleanup_vector_ Vector entries = {0};
     _cleanup_buffer_ Buffer after = {0};
     _cleanup_free_ char *next = NULL;
     uint64_t limit = PAGE_DEFAULT;
 
-    if (request_query_count(request, "limit", 1, PAGE_MAX, &limit) < 0 || check_filters(request, key) < 0)
+    if (read_paging(request, key, &limit, &after) < 0)
         return -EINVAL;
-    if (!isempty(cursor) && base64url_decode(cursor, &after) < 0)
-        return error_set(&request->error, -EINVAL, "\"cursor\" must be the \"next\" of an earlier page");
 
     ARRAY_FOREACH(entry, records->entries, records->count)
-        if (isempty(cursor) || strcmp(entry->key, buffer_text(&after)) > 0)
+        if (comes_after(entry, &after))
             vector_push(&entries, entry);
     vector_sort(&entries, compare_keys);
 
@@ -102,4 +114,33 @@ int request_reply_list(Request *request, const char *key, const Map *records, De
     int r = request_page(request, key, records, describe, &page);
 
     return r < 0 ? r : request_reply(request, 200, page);
+}
+
+/* Keeps only the first that are wanted, with one to spare that shows whether there is a next page. */
+int request_reply_long_list(Request *request, const char *key, const Map *records,
+                            bool (*is_wanted)(const void *record, const void *userdata), const void *userdata,
+                            Describer describe) {
+    _cleanup_vector_ Vector entries = {0};
+    _cleanup_buffer_ Buffer after = {0};
+    _cleanup_(map_done) Map first = {0};
+    uint64_t limit = PAGE_DEFAULT;
+    const MapEntry *bound = NULL;
+
+    if (read_paging(request, key, &limit, &after) < 0)
+        return -EINVAL;
+
+    ARRAY_FOREACH(entry, records->entries, records->count) {
+        if (comes_after(entry, &after) && (!bound || compare_keys(entry, bound) < 0) &&
+            is_wanted(entry->value, userdata))
+            vector_push(&entries, entry);
+        if (entries.count > 2 * limit + 1) {
+            vector_sort(&entries, compare_keys);
+            entries.count = limit + 1;
+            bound = entries.items[limit];
+        }
+    }
+
+    VECTOR_FOREACH(const MapEntry, entry, &entries)
+        map_put(&first, entry->key, entry->value);
+    return request_reply_list(request, key, &first, describe);
 }

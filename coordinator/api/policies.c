@@ -9,8 +9,8 @@ static json_t *describe_policy(const Request *request, const void *record) {
     json_t *description = json_loads(policy->text, 0, NULL) ?: json_object();
     uint64_t sandboxes = 0;
 
-    MAP_FOREACH(const Sandbox, sandbox, &request->api->fleet->sandboxes)
-        sandboxes += streq(sandbox->profile->policy, policy->name);
+    MAP_FOREACH(const Profile, profile, &request->api->fleet->profiles)
+        sandboxes += streq(profile->policy, policy->name) ? profile->sandboxes : 0;
 
     json_object_update_new(description,
                            JSON_OBJECT({"sandboxes", json_count(sandboxes)}, {"author", json_text(policy->author)},

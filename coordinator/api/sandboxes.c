@@ -46,20 +46,14 @@ static const char *explain_state(const Sandbox *sandbox, const Node *node) {
 }
 
 static json_t *describe_sandbox(const Request *request, const void *record) {
-    const char *selector = http_query(request->http, "selector");
     const Fleet *fleet = request->api->fleet;
     const Sandbox *sandbox = record;
     const Node *node = map_get(&fleet->nodes, sandbox->node);
     const Kernel *contained = sandbox->narrowed_policy ? sandbox_contained_kernel(fleet, sandbox) : NULL;
     bool moving = sandbox_move_is_pending(sandbox), silent = node_is_silent(node, clock_now());
-    _cleanup_json_ json_t *workload = NULL;
-    _cleanup_strings_ Vector secrets = {0};
+    _cleanup_json_ json_t *workload = json_loads(sandbox->workload, 0, NULL);
+    _cleanup_strings_ Vector secrets = list_split(sandbox->profile->secrets);
 
-    if (!is_visible(request, sandbox) || (selector && !selector_matches(selector, sandbox->labels)))
-        return NULL;
-
-    workload = json_loads(sandbox->workload, 0, NULL);
-    secrets = list_split(sandbox->profile->secrets);
     return JSON_OBJECT(
         {"name", json_text(sandbox->name)}, {"id", json_text(sandbox->id)}, {"state", json_text(name_state(sandbox))},
         {"detail", json_text(explain_state(sandbox, node))},
@@ -81,12 +75,43 @@ static json_t *describe_sandbox(const Request *request, const void *record) {
         {"contained_for", json_text(contained ? contained->contained_for : "")});
 }
 
-static int list_sandboxes(Request *request) {
-    const char *selector = http_query(request->http, "selector");
-    int r = selector ? selector_check(selector, &request->error) : 0;
+typedef struct Filters {
+    const Request *request;
+    const char *selector, *state, *health, *node, *channel, *incident;
+} Filters;
 
-    return r < 0 ? r
-                 : request_reply_list(request, "sandboxes", &request->api->fleet->sandboxes_by_name, describe_sandbox);
+static bool passes(const char *filter, const char *value) {
+    return !filter || streq(filter, value);
+}
+
+static bool is_listed(const void *record, const void *userdata) {
+    const Filters *filters = userdata;
+    const Sandbox *sandbox = record;
+    char incident[16] = "null";
+
+    if (filters->incident && sandbox->incident > 0)
+        snprintf(incident, sizeof(incident), "%" PRIu32, sandbox->incident);
+    return is_visible(filters->request, sandbox) && passes(filters->node, sandbox->node) &&
+           passes(filters->state, name_state(sandbox)) && passes(filters->health, health_names[sandbox->health]) &&
+           passes(filters->channel, sandbox->profile->channel) && passes(filters->incident, incident) &&
+           (!filters->selector || selector_matches(filters->selector, sandbox->labels));
+}
+
+static int list_sandboxes(Request *request) {
+    const HttpRequest *http = request->http;
+    const Filters filters = {request,
+                             http_query(http, "selector"),
+                             http_query(http, "state"),
+                             http_query(http, "health"),
+                             http_query(http, "node"),
+                             http_query(http, "channel"),
+                             http_query(http, "incident")};
+    int r = filters.selector ? selector_check(filters.selector, &request->error) : 0;
+
+    if (r < 0)
+        return r;
+    return request_reply_long_list(request, "sandboxes", &request->api->fleet->sandboxes_by_name, is_listed, &filters,
+                                   describe_sandbox);
 }
 
 static int format_labels(Request *request, json_t *labels, char **ret) {

@@ -131,8 +131,9 @@ typedef struct Node {
     uint64_t cpus_used, memory_mib_used;
     NodeReport *report; /* NULL until it has reported since the coordinator started */
     uint64_t report_hash;
-    usec_t heard_usec; /* monotonic */
-    usec_t clock_usec; /* its own monotonic clock, in its last message */
+    usec_t heard_usec;     /* monotonic */
+    usec_t heartbeat_usec; /* the interval that it was told */
+    usec_t clock_usec;     /* its own monotonic clock, in its last message */
     int64_t clock_skew_usec;
     usec_t clash_usec;       /* when a second agent last used its key */
     uint64_t adoptions;      /* since the coordinator started, so that it cannot fill the audit log */

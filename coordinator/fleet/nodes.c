@@ -80,7 +80,8 @@ int node_join(Fleet *fleet, Token *token, const char *name, const char *link_key
 }
 
 bool node_is_silent(const Node *node, Clock now) {
-    return now.monotonic > node->heard_usec + SILENCE_USEC || node->service == NODE_QUARANTINED;
+    return now.monotonic > node->heard_usec + SILENT_HEARTBEATS * link_clamp_heartbeat(node->heartbeat_usec) ||
+           node->service == NODE_QUARANTINED;
 }
 
 bool node_is_online(const Node *node, Clock now) {

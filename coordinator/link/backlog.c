@@ -79,20 +79,20 @@ static Debtor examine(const Backlog *backlog, int fd) {
 }
 
 /* The descriptor is libzmq's, which may have closed it since. */
-static void cut_off(const Debtor *debtor) {
+static void cut_off(const Debtor *debtor, uint64_t limit) {
     _cleanup_close_ int copy = fcntl(debtor->fd, F_DUPFD_CLOEXEC, 0);
 
     if (copy >= 0 && cookie_of(copy) == debtor->cookie && shutdown(copy, SHUT_RDWR) == 0)
         log_warning("dropping a connection to the link: it has sent %s that cannot be passed on, and all together "
                     "may have %s",
-                    FORMAT_SIZE(debtor->bytes), FORMAT_SIZE(LINK_BACKLOG_MAX));
+                    FORMAT_SIZE(debtor->bytes), FORMAT_SIZE(limit));
 }
 
 static int compare_debts(const void *a, const void *b) {
     return CMP(((const Debtor *)b)->bytes, ((const Debtor *)a)->bytes);
 }
 
-static void cut_off_worst(const Backlog *backlog) {
+static void cut_off_worst(const Backlog *backlog, uint64_t limit) {
     _cleanup_strings_ Vector names = {0}, debtors = {0};
     uint64_t total = 0, fd;
 
@@ -104,13 +104,13 @@ static void cut_off_worst(const Backlog *backlog) {
             total += debtor.bytes;
             vector_push(&debtors, xmemdup(&debtor, sizeof(debtor)));
         }
-    if (total <= LINK_BACKLOG_MAX)
+    if (total <= limit)
         return;
 
     vector_sort(&debtors, compare_debts);
     VECTOR_FOREACH(const Debtor, debtor, &debtors)
-        if (total > LINK_BACKLOG_MAX / 2) {
-            cut_off(debtor);
+        if (total > limit - GROWTH_STEP) {
+            cut_off(debtor, limit);
             total -= debtor->bytes;
         }
 }
@@ -122,11 +122,11 @@ static uint64_t read_resident_bytes(void) {
     return second ? strtoull(second, NULL, 10) * (uint64_t)sysconf(_SC_PAGESIZE) : 0;
 }
 
-void backlog_check(Backlog *backlog) {
+void backlog_check(Backlog *backlog, uint64_t limit) {
     uint64_t resident = read_resident_bytes();
 
     if (resident >= backlog->resident_bytes + GROWTH_STEP)
-        cut_off_worst(backlog);
+        cut_off_worst(backlog, limit);
     else if (resident >= backlog->resident_bytes)
         return;
     backlog->resident_bytes = resident;

@@ -8,6 +8,7 @@
 #include "common/zmq-socket.h"
 
 #define LINK_BACKLOG_MAX (128 * MIB)
+#define LINK_BACKLOG_PER_NODE (32 * KIB)
 
 typedef struct Backlog {
     uint16_t port;
@@ -20,4 +21,4 @@ typedef struct Backlog {
 void backlog_take(Backlog *backlog, ZmqMessage *message);
 
 /* A few times a second. */
-void backlog_check(Backlog *backlog);
+void backlog_check(Backlog *backlog, uint64_t limit);

@@ -9,9 +9,15 @@
 
 #define BACKLOG_CHECK_USEC (100 * USEC_PER_MSEC)
 #define REOPEN_USEC (100 * USEC_PER_MSEC)
+#define HEARTBEATS_PER_SECOND 1000
 
 /* Longer than this after it was replaced, an agent that still talks is not a leftover but a clone. */
 #define CLASH_AFTER_USEC (2 * HEARTBEAT_INTERVAL_USEC)
+
+/* Each peer has a buffer each way, which larger messages bypass. The options are drafts, which a libzmq may lack. */
+#define OPTION_IN_BATCH_SIZE 101
+#define OPTION_OUT_BATCH_SIZE 102
+#define BATCH_SIZE 1024
 
 typedef struct Parcel {
     Hub *hub;
@@ -77,6 +83,12 @@ static uint64_t desired_digest(const Hub *hub, const Node *node) {
     return hub->staged_hash ^ hub->revoked_hash ^ node->specs_digest;
 }
 
+/* A lease must outlast two heartbeats that are lost. */
+static usec_t choose_heartbeat(const Hub *hub) {
+    return link_clamp_heartbeat(
+        MIN(hub->fleet->nodes_by_key.count * USEC_PER_SEC / HEARTBEATS_PER_SECOND, hub->lease_usec / 3));
+}
+
 static void take_heartbeat(Hub *hub, Session *session, const Heartbeat *heartbeat, Clock now) {
     Rounds rounds = node_rounds_message(&hub->fleet->identity->rounds);
     Clearance clearance = CLEARANCE__INIT;
@@ -95,6 +107,7 @@ static void take_heartbeat(Hub *hub, Session *session, const Heartbeat *heartbea
         news_note(hub, session);
 
     node->clock_skew_usec = (int64_t)(heartbeat->time_usec - now.realtime);
+    answer.heartbeat_usec = node->heartbeat_usec = choose_heartbeat(hub);
     answer.rounds = &rounds;
     answer.clearance = news_clearance(node, &clearance, &cleared);
     answer.lease_until_usec = renew_lease(hub, session);
@@ -266,7 +279,9 @@ static void on_message(ZmqMessage *frames, void *userdata) {
 }
 
 static void check_backlog(void *userdata) {
-    backlog_check(&((Hub *)userdata)->backlog);
+    Hub *hub = userdata;
+
+    backlog_check(&hub->backlog, LINK_BACKLOG_MAX + hub->fleet->nodes_by_key.count * LINK_BACKLOG_PER_NODE);
 }
 
 static int open_port(Hub *hub, Error *error) {
@@ -286,6 +301,8 @@ static int open_port(Hub *hub, Error *error) {
     zmq_socket_set_int(&hub->port, ZMQ_ROUTER_MANDATORY, 1);
     zmq_socket_set_int(&hub->port, ZMQ_BACKLOG, SOMAXCONN);
     zmq_socket_set_int(&hub->port, ZMQ_IPV6, is_v6);
+    zmq_setsockopt(hub->port.socket, OPTION_IN_BATCH_SIZE, &(int){BATCH_SIZE}, sizeof(int));
+    zmq_setsockopt(hub->port.socket, OPTION_OUT_BATCH_SIZE, &(int){BATCH_SIZE}, sizeof(int));
     if (zmq_bind(hub->port.socket, endpoint) < 0)
         return error_set(error, -EIO, "cannot listen on %s, port %u: %s", address->host, address->port,
                          zmq_strerror(errno));
@@ -321,7 +338,9 @@ int hub_start(Hub *hub, sd_event *event, const Address *address, const LinkKey *
     if (r < 0)
         return r;
 
-    MAP_FOREACH(Node, node, &hub->fleet->nodes)
+    MAP_FOREACH(Node, node, &hub->fleet->nodes) {
         node->heard_usec = now_monotonic();
+        node->heartbeat_usec = choose_heartbeat(hub);
+    }
     return 0;
 }

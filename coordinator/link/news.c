@@ -10,6 +10,9 @@
 
 #define CHANGES_MAX 64
 
+/* How many sandboxes may be in the snapshots and whole reports that one commit lets out. */
+#define BULK_PER_COMMIT 2000
+
 void news_note(Hub *hub, Session *session) {
     if (!TAKE_VALUE(session->has_news, true))
         vector_push(&hub->sessions_with_news, session);
@@ -211,13 +214,30 @@ static void queue_news(Hub *hub, Session *session) {
     hub_send_after_commit(hub, session, &message);
 }
 
+/* A whole fleet may need them at once. So snapshots and whole reports take turns, at the pace of the store. */
 void hub_flush(Hub *hub) {
+    _cleanup_vector_ Vector sessions = {0};
+    size_t room = store_is_committing(hub->store) ? 0 : BULK_PER_COMMIT;
+    bool had_room = room > 0;
+
     if (TAKE_VALUE(hub->staged_may_have_changed, false))
         update_staged_kernels(hub);
 
-    VECTOR_FOREACH(Session, session, &hub->sessions_with_news)
+    sessions = TAKE_STRUCT(hub->sessions_with_news);
+    VECTOR_FOREACH(Session, session, &sessions) {
+        bool is_bulk = session->needs_snapshot || session->needs_report;
+
+        if (is_bulk && room == 0) {
+            vector_push(&hub->sessions_with_news, session);
+            continue;
+        }
+
+        room -= is_bulk ? MIN(room, session->node->sandboxes.count) : 0;
         queue_news(hub, session);
-    vector_done(&hub->sessions_with_news);
+    }
+
+    if (had_room && hub->sessions_with_news.count > 0)
+        store_after_commit(hub->store, hub->on_wants_flush, hub->userdata);
 }
 
 void news_start(Hub *hub) {

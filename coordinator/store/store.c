@@ -35,7 +35,8 @@ struct Store {
     Callback on_wants_flush;
     void *userdata;
 
-    bool is_committing; /* and then the rest belongs to the worker */
+    bool was_asked_to_flush; /* during the commit */
+    bool is_committing;      /* and then the rest belongs to the worker */
     Batch committing;
     int result;
     Error error;
@@ -286,7 +287,7 @@ static void finish_commit(void *userdata) {
     if (!has_open_writes(store))
         wake_waiters(&store->settled);
 
-    if (has_open_writes(store) || store->open.waiter_count > 0)
+    if (has_open_writes(store) || store->open.waiter_count > 0 || TAKE_VALUE(store->was_asked_to_flush, false))
         want_flush(store);
 }
 
@@ -314,6 +315,7 @@ void store_submit(Store *store, Callback run, Callback done, void *job) {
 
 /* An empty commit keeps the lead, and proves it before anything that waits is let out. */
 void store_flush(Store *store) {
+    store->was_asked_to_flush = store->is_committing;
     if (store->is_committing)
         return;
 

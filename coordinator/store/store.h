@@ -57,7 +57,8 @@ void store_read_audit(Store *store, const AuditQuery *query, AuditCallback callb
 
 bool store_is_committing(const Store *store);
 
-/* Sends the open batch on its way, unless one is being committed. Call it only between whole changes. */
+/* Sends the open batch on its way, unless one is being committed: then it will ask to be called again. Call it only
+ * between whole changes. */
 void store_flush(Store *store);
 
 void store_free(Store *store);

@@ -21,7 +21,7 @@ export const overview = {
   filters: pickFilters("days", "channel"),
 
   load: query => gather({
-    latency: attempt("latency", {...question(query), state: "open", limit: OPEN_SHOWN}),
+    latency: attempt("latency", {...question(query), state: "open", limit: OPEN_SHOWN, groups: "false"}),
     coverage: get("coverage", question(query)),
     rollouts: get("rollouts", {newest_first: true, limit: 20, channel: query.channel}),
     status: get("status"),

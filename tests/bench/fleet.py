@@ -39,7 +39,8 @@ class Overview:
     """The four requests that the dashboard's first page makes, all at once."""
 
     def __init__(self, coordinator):
-        paths = ["/v1/latency?state=open&limit=8", "/v1/coverage", "/v1/rollouts?newest_first=true&limit=20", "/v1/status"]
+        paths = ["/v1/latency?state=open&limit=8&groups=false", "/v1/coverage",
+                 "/v1/rollouts?newest_first=true&limit=20", "/v1/status"]
         self.connections = {path: Connection(coordinator) for path in paths}
 
     def load(self):
