@@ -10,13 +10,24 @@ typedef struct Entry {
 
 static Map entries;
 
+/* A few texts make up nearly all that is asked for, and this finds them without a keyed hash. */
+static Entry *recent[256];
+
+static Entry **recent_slot(const char *text) {
+    uint8_t slot = 0;
+
+    for (size_t i = 0; i < 6 && text[i]; i++)
+        slot = (uint8_t)(31 * slot + text[i]);
+    return &recent[slot];
+}
+
 const char *shared_text(const char *text) {
-    Entry *entry;
+    Entry **slot = recent_slot(text ?: ""), *entry;
 
     if (isempty(text))
         return "";
 
-    entry = map_get(&entries, text);
+    entry = *slot && streq((*slot)->text, text) ? *slot : map_get(&entries, text);
     if (!entry) {
         size_t size = strlen(text) + 1;
 
@@ -25,6 +36,7 @@ const char *shared_text(const char *text) {
         map_put(&entries, entry->text, entry);
     }
 
+    *slot = entry;
     entry->references++;
     return entry->text;
 }
@@ -32,8 +44,10 @@ const char *shared_text(const char *text) {
 void shared_text_release(const char *shared) {
     Entry *entry = isempty(shared) ? NULL : (Entry *)(shared - offsetof(Entry, text));
 
-    if (entry && --entry->references == 0)
+    if (entry && --entry->references == 0) {
+        *recent_slot(shared) = NULL;
         free(map_remove(&entries, shared));
+    }
 }
 
 void shared_text_replace(const char **target, const char *text) {

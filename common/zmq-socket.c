@@ -3,7 +3,7 @@
 #include "common/log.h"
 
 /* How many messages to take before other work gets a turn. */
-#define BURST 256
+#define BURST 64
 
 static bool receive(ZmqSocket *socket) {
     ZmqMessage message = {0};
@@ -37,16 +37,17 @@ static bool receive(ZmqSocket *socket) {
 static void on_signalled(void *userdata) {
     ZmqSocket *socket = userdata;
 
-    for (unsigned i = 0; i < BURST; i++) {
+    socket->is_looking = true;
+    for (unsigned i = 0; socket->is_looking && i < BURST; i++) {
         int events = 0;
 
         zmq_getsockopt(socket->socket, ZMQ_EVENTS, &events, &(size_t){sizeof(events)});
         if (!TAKE_VALUE(socket->has_room, (events & ZMQ_POLLOUT) != 0) && socket->has_room && socket->on_room)
             socket->on_room(socket->userdata);
-        if (!(events & ZMQ_POLLIN) || !receive(socket))
-            return;
+        socket->is_looking = (events & ZMQ_POLLIN) && receive(socket);
     }
-    watch_trigger(&socket->recheck);
+    if (TAKE_VALUE(socket->is_looking, false))
+        watch_trigger(&socket->recheck);
 }
 
 int zmq_socket_open(ZmqSocket *socket, sd_event *event, int type, void (*on_message)(ZmqMessage *, void *),
@@ -79,7 +80,8 @@ void zmq_socket_set_int(ZmqSocket *socket, int option, int value) {
 }
 
 int zmq_socket_send(ZmqSocket *socket, const ZmqFrame *frames, size_t count) {
-    watch_trigger(&socket->recheck);
+    if (!socket->is_looking)
+        watch_trigger(&socket->recheck);
 
     for (size_t i = 0; i < count; i++)
         if (zmq_send(socket->socket, frames[i].data, frames[i].size, ZMQ_DONTWAIT | (i + 1 < count ? ZMQ_SNDMORE : 0)) <

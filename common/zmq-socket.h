@@ -22,6 +22,7 @@ typedef struct ZmqFrame {
 typedef struct ZmqSocket {
     void *socket;
     Watch signalled, recheck;
+    bool is_looking; /* and will look again, after what it is passing on */
     void (*on_message)(ZmqMessage *message, void *userdata);
     void *userdata;
 

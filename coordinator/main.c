@@ -31,12 +31,15 @@
 
 typedef struct Coordinator {
     CoordinatorConfig config;
+    sd_event *event; /* NULL unless it is to serve */
     Keys keys;
     Vault vault;
     Fleet fleet;
     Store *store;
     Census census;
     Hub hub;
+    int link_result;
+    Error link_error;
     Tasks tasks;
     Questions questions;
     Responder responder;
@@ -124,8 +127,28 @@ static void on_reply(const Node *node, const ToCoordinator *message, void *userd
         questions_take_answer(&coordinator->questions, node, message->answer);
 }
 
+/* Only the first call tries. A failure is told once the fleet is loaded. */
+static void open_link(Coordinator *coordinator) {
+    const CoordinatorConfig *config = &coordinator->config;
+    Error *error = &coordinator->link_error;
+    Hub *hub = &coordinator->hub;
+
+    if (hub->fleet)
+        return;
+
+    *hub = (Hub){&coordinator->fleet, coordinator->store,  on_reply,          want_settling,
+                 coordinator,         &coordinator->vault, config->lease_usec};
+    coordinator->link_result =
+        keys_load(&coordinator->keys, error)
+            ?: hub_listen(hub, coordinator->event, &config->link, &coordinator->keys.link_secret, error);
+}
+
 static int take_record(RecordKind kind, void *record, void *userdata, Error *error) {
     Coordinator *coordinator = userdata;
+
+    /* A million sandboxes take about as long to load as their nodes take to connect, so the two overlap. */
+    if (kind == RECORD_SANDBOX && coordinator->event)
+        open_link(coordinator);
 
     if (kind == RECORD_COHORT || kind == RECORD_SAMPLE)
         return census_load(&coordinator->census, kind, record, error);
@@ -150,6 +173,7 @@ static int open_state(Coordinator *coordinator, Purpose purpose, Error *error) {
     if (r < 0)
         return r;
 
+    coordinator->event = purpose == TO_SERVE ? loop_new() : NULL;
     r = store_open(database, &coordinator->store, error);
     if (r >= 0)
         r = store_load(coordinator->store, take_record, coordinator, error);
@@ -281,8 +305,12 @@ static int start_api(Coordinator *coordinator, sd_event *event, Error *error) {
 
 static int serve(Coordinator *coordinator, Error *error) {
     const CoordinatorConfig *config = &coordinator->config;
-    sd_event *event = loop_new();
+    sd_event *event = coordinator->event;
     int r;
+
+    open_link(coordinator);
+    if (coordinator->link_result < 0)
+        return error_set(error, coordinator->link_result, "%s", coordinator->link_error.message);
 
     r = begin_epoch(coordinator, error);
     if (r < 0)
@@ -295,12 +323,9 @@ static int serve(Coordinator *coordinator, Error *error) {
     coordinator->pruner = (Pruner){&coordinator->fleet, coordinator->store, config->audit_retention_usec};
     pruner_start(&coordinator->pruner, event);
 
-    coordinator->hub = (Hub){&coordinator->fleet, coordinator->store,  on_reply,          want_settling,
-                             coordinator,         &coordinator->vault, config->lease_usec};
     coordinator->tasks.hub = coordinator->questions.hub = &coordinator->hub;
-    r = hub_start(&coordinator->hub, event, &config->link, &coordinator->keys.link_secret, error);
-    if (r >= 0)
-        r = start_api(coordinator, event, error);
+    hub_start(&coordinator->hub);
+    r = start_api(coordinator, event, error);
     if (r < 0)
         return r;
 

@@ -84,7 +84,10 @@ static Answer *make_failure(const Request *request, int code) {
 
 int request_reply(Request *request, unsigned status, json_t *body) {
     request_audit(request, body);
-    store_after_commit(request->api->store, send_answer, make_answer(request, status, body));
+    if (request->route->is_gauge && store_has_every_deed(request->api->store))
+        send_answer(make_answer(request, status, body));
+    else
+        store_after_commit(request->api->store, send_answer, make_answer(request, status, body));
     request_free(request);
     return 0;
 }

@@ -2,7 +2,8 @@
  * one, and proto/openapi.yaml describes them.
  *
  * No answer leaves before the store has committed all that came before it, so not even a read can show
- * something that a crash would undo. */
+ * something that a crash would undo. The exception is a gauge: a figure that follows what the nodes report, which they
+ * would report again. It waits only for what someone has done. */
 #pragma once
 
 #include "common/http-server.h"
@@ -88,7 +89,8 @@ typedef struct Route {
 
     const char *const *query; /* the parameters that it knows */
     uint64_t upload_limit;    /* if not 0, the body is a file */
-    bool streams_body;        /* `handle` is called before the body, and takes it as it comes */
+    bool is_gauge;
+    bool streams_body; /* `handle` is called before the body, and takes it as it comes */
 
     enum {
         AUDIT_UNLESS_GET,

@@ -262,8 +262,7 @@ static int read_exhibit(Request *request) {
 
     question.kind = kind == 0 ? NODE_QUESTION__KIND__READ_DISK : NODE_QUESTION__KIND__READ_CONSOLE;
     question.sandbox = sandbox->id;
-    r = question_ask(request->api->questions, map_get(&fleet->nodes, sandbox->node), question, send_exhibit, request,
-                     &request->error);
+    r = question_ask(request->api->questions, sandbox->home, question, send_exhibit, request, &request->error);
 
     /* Once for each reader and exhibit, at whatever offset it starts. */
     subject = xasprintf("%s of sandbox %s", request->second_parameter, sandbox->name);

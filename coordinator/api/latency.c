@@ -188,6 +188,6 @@ static int show_latency(Request *request) {
 
 const Route latency_routes[] = {
     {"GET", "/v1/latency", FOR_VIEWERS, show_latency,
-     QUERY(QUESTION_PARAMETERS, "priority", "state", "rollout", "limit", "groups")},
+     QUERY(QUESTION_PARAMETERS, "priority", "state", "rollout", "limit", "groups"), .is_gauge = true},
     {0},
 };

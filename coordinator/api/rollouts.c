@@ -85,7 +85,8 @@ static int roll_back(Request *request) {
 }
 
 const Route rollout_routes[] = {
-    {"GET", "/v1/rollouts", FOR_VIEWERS, list_rollouts, QUERY(PAGING, "newest_first", "state", "channel")},
+    {"GET", "/v1/rollouts", FOR_VIEWERS, list_rollouts, QUERY(PAGING, "newest_first", "state", "channel"),
+     .is_gauge = true},
     {"GET", "/v1/rollouts/*", FOR_VIEWERS, show},
     {"POST", "/v1/rollouts/*/pause", FOR_OPERATORS, pause_rollout},
     {"POST", "/v1/rollouts/*/resume", FOR_OPERATORS, resume},

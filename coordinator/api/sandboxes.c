@@ -48,7 +48,7 @@ static const char *explain_state(const Sandbox *sandbox, const Node *node) {
 static json_t *describe_sandbox(const Request *request, const void *record) {
     const Fleet *fleet = request->api->fleet;
     const Sandbox *sandbox = record;
-    const Node *node = map_get(&fleet->nodes, sandbox->node);
+    const Node *node = sandbox->home;
     const Kernel *contained = sandbox->narrowed_policy ? sandbox_contained_kernel(fleet, sandbox) : NULL;
     bool moving = sandbox_move_is_pending(sandbox), silent = node_is_silent(node, clock_now());
     _cleanup_json_ json_t *workload = json_loads(sandbox->workload, 0, NULL);

@@ -141,7 +141,7 @@ static Cohort *find_cohort(Census *census, const Sandbox *sandbox) {
                      others};
     Cohort *cohort = look_up(census, &wanted);
 
-    if (!cohort && ((Node *)map_get(&census->fleet->nodes, sandbox->node))->cohorts++ >= NODE_COHORTS_MAX) {
+    if (!cohort && sandbox->home->cohorts++ >= NODE_COHORTS_MAX) {
         wanted.vmm = wanted.vmm_digest = wanted.initramfs = "";
         cohort = look_up(census, &wanted);
     }

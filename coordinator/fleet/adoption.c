@@ -83,8 +83,7 @@ int sandbox_adopt(Fleet *fleet, Node *node, const SandboxSpec *stray, usec_t now
 }
 
 bool sandbox_awaits_kernel(Fleet *fleet, const Sandbox *sandbox, const SandboxReport *report, usec_t now) {
-    return digest_is_valid(report->kernel) &&
-           !knows_kernel(fleet, map_get(&fleet->nodes, sandbox->node), report->kernel, now);
+    return digest_is_valid(report->kernel) && !knows_kernel(fleet, sandbox->home, report->kernel, now);
 }
 
 void sandbox_catch_up(Fleet *fleet, Sandbox *sandbox, const SandboxReport *report) {

@@ -39,6 +39,7 @@ static int index_sandbox(Fleet *fleet, Sandbox *sandbox, Error *error) {
 
     sandbox->number = sandbox->number ?: fleet->last_sandbox_number + 1;
     fleet->last_sandbox_number = MAX(fleet->last_sandbox_number, sandbox->number);
+    sandbox->home = node;
     sandbox->profile = profile;
     profile->sandboxes++;
     recount(fleet, sandbox, false);
@@ -61,7 +62,7 @@ static int index_sandbox(Fleet *fleet, Sandbox *sandbox, Error *error) {
 }
 
 static void unindex_sandbox(Fleet *fleet, Sandbox *sandbox) {
-    Node *node = map_get(&fleet->nodes, sandbox->node);
+    Node *node = sandbox->home;
 
     recount(fleet, sandbox, true);
     map_remove(&fleet->sandboxes, sandbox->id);
@@ -252,7 +253,7 @@ int fleet_index(Fleet *fleet, RecordKind kind, void *record, Error *error) {
 static void note_change(Fleet *fleet, Change change, RecordKind kind, void *record) {
     if (kind == RECORD_SANDBOX) {
         recount(fleet, record, false);
-        ((Node *)map_get(&fleet->nodes, ((const Sandbox *)record)->node))->revision++;
+        ((const Sandbox *)record)->home->revision++;
     } else if (kind == RECORD_NODE)
         ((Node *)record)->revision++;
 

@@ -250,6 +250,7 @@ typedef struct Sandbox {
     Cost spent;
     uint64_t report_hash;
 
+    Node *home; /* the one that `node` names */
     const Profile *profile;
     const struct StoredPolicy *narrowed_policy; /* NULL unless it is contained */
     struct Cohort *cohort;

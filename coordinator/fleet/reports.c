@@ -31,7 +31,7 @@ static void note_freezing(Fleet *fleet, const Sandbox *sandbox, usec_t now) {
 }
 
 static void announce_drain(Fleet *fleet, const Sandbox *sandbox, usec_t now) {
-    const Node *node = map_get(&fleet->nodes, sandbox->node);
+    const Node *node = sandbox->home;
     usec_t left = sandbox->drain_ends_usec - MIN(sandbox->drain_ends_usec, node->clock_usec);
     _cleanup_free_ char *purpose = sandbox_describe_order(fleet, sandbox);
 
@@ -86,7 +86,7 @@ void sandbox_take_report(Fleet *fleet, Sandbox *sandbox, const SandboxReport *re
     if (sandbox->report_hash == hash)
         return;
 
-    ((Node *)map_get(&fleet->nodes, sandbox->node))->reports_digest ^= TAKE_VALUE(sandbox->report_hash, hash) ^ hash;
+    sandbox->home->reports_digest ^= TAKE_VALUE(sandbox->report_hash, hash) ^ hash;
     if (is_frozen && sandbox->state != report->state)
         note_freezing(fleet, sandbox, now);
 

@@ -152,7 +152,7 @@ int sandbox_check_changeable(const Sandbox *sandbox, Error *error) {
 
 int sandbox_reboot(Fleet *fleet, Sandbox *sandbox, Error *error) {
     const Channel *channel = map_get(&fleet->channels, sandbox->profile->channel);
-    const Node *node = map_get(&fleet->nodes, sandbox->node);
+    const Node *node = sandbox->home;
     const char *ahead = find_kernel_ahead(fleet, sandbox);
     int r = sandbox_check_changeable(sandbox, error);
 

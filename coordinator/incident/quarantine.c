@@ -85,7 +85,7 @@ void quarantine_node(Fleet *fleet, Node *node, const Response *response) {
 }
 
 int quarantine_check_release(const Fleet *fleet, const Sandbox *sandbox, Error *error) {
-    const Node *node = map_get(&fleet->nodes, sandbox->node);
+    const Node *node = sandbox->home;
 
     if (sandbox->incident == 0)
         return error_set(error, -EBUSY, "sandbox %s is not in quarantine", sandbox->name);
@@ -101,7 +101,7 @@ int quarantine_check_release(const Fleet *fleet, const Sandbox *sandbox, Error *
  * pass for the end of this order. */
 void quarantine_release(Fleet *fleet, Sandbox *sandbox, bool stays_stopped, const Response *response) {
     const Channel *channel = map_get(&fleet->channels, sandbox->profile->channel);
-    const Node *node = map_get(&fleet->nodes, sandbox->node);
+    const Node *node = sandbox->home;
     bool resumes = TAKE_VALUE(sandbox->resumes, false) && !stays_stopped;
 
     record(fleet, response, TAKE_VALUE(sandbox->incident, 0), "release", "sandbox", sandbox->name);

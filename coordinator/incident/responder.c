@@ -58,7 +58,7 @@ static void react(Fleet *fleet, const Alarm *alarm, Sandbox *sandbox, Reaction r
 
     incident_expose_sandbox(fleet, response.incident, sandbox);
     if (reaction == REACT_QUARANTINE_NODE && sandbox->drill == 0)
-        quarantine_node(fleet, map_get(&fleet->nodes, sandbox->node), &response);
+        quarantine_node(fleet, sandbox->home, &response);
     else if (reaction >= REACT_QUARANTINE && sandbox->goal != SANDBOX_SPEC__GOAL__REMOVED)
         quarantine_sandbox(fleet, sandbox, &response);
     else if (TAKE_VALUE(sandbox->noted_incident, response.incident->id) != response.incident->id)

@@ -324,23 +324,20 @@ void hub_change_key(Hub *hub, const LinkKey *secret_key) {
     hub->secret_key = *secret_key;
 }
 
-int hub_start(Hub *hub, sd_event *event, const Address *address, const LinkKey *secret_key, Error *error) {
-    int r;
-
+int hub_listen(Hub *hub, sd_event *event, const Address *address, const LinkKey *secret_key, Error *error) {
     hub->event = event;
     hub->address = *address;
     hub->secret_key = *secret_key;
     hub->backlog.port = address->port;
     watch_every(&hub->backlog_tick, event, BACKLOG_CHECK_USEC, check_backlog, hub);
     watch_timer(&hub->reopening, event, reopen_port, hub);
-    news_start(hub);
-    r = gate_open(&hub->gate, event, hub->fleet, error) ?: open_port(hub, error);
-    if (r < 0)
-        return r;
+    return gate_open(&hub->gate, event, hub->fleet, error) ?: open_port(hub, error);
+}
 
+void hub_start(Hub *hub) {
+    news_start(hub);
     MAP_FOREACH(Node, node, &hub->fleet->nodes) {
         node->heard_usec = now_monotonic();
         node->heartbeat_usec = choose_heartbeat(hub);
     }
-    return 0;
 }

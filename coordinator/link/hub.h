@@ -38,8 +38,10 @@ typedef struct Hub {
     bool staged_may_have_changed;
 } Hub;
 
-/* The caller has filled in the first group of fields. */
-int hub_start(Hub *hub, sd_event *event, const Address *address, const LinkKey *secret_key, Error *error);
+/* The caller has filled in the first group of fields. From the first call on, libzmq's thread takes each node's
+ * handshake as far as the gate. The second is for when the fleet is loaded, before the loop runs. */
+int hub_listen(Hub *hub, sd_event *event, const Address *address, const LinkKey *secret_key, Error *error);
+void hub_start(Hub *hub);
 
 /* Is told of every change to the fleet. */
 void hub_note(Hub *hub, Change change, RecordKind kind, void *record);

@@ -20,7 +20,7 @@ void news_note(Hub *hub, Session *session) {
 }
 
 static void note_sandbox(Hub *hub, Change change, Sandbox *sandbox) {
-    Node *node = map_get(&hub->fleet->nodes, sandbox->node);
+    Node *node = sandbox->home;
     Session *session = node->session;
     SandboxSpec spec = sandbox_spec(sandbox);
     uint64_t hash = change == CHANGE_DELETED ? 0 : link_hash_message(&spec);
@@ -85,7 +85,7 @@ static void note_kernel(Hub *hub) {
 void hub_note(Hub *hub, Change change, RecordKind kind, void *record) {
     if (kind == RECORD_SANDBOX) {
         note_sandbox(hub, change, record);
-        news_note_keys(hub, map_get(&hub->fleet->nodes, ((const Sandbox *)record)->node));
+        news_note_keys(hub, ((const Sandbox *)record)->home);
     } else if (kind == RECORD_NODE)
         news_note_keys(hub, record);
     else if (kind == RECORD_KERNEL)

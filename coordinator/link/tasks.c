@@ -42,10 +42,6 @@ static Sandbox *sandbox_of(const Task *task) {
     return map_get(&task->tasks->hub->fleet->sandboxes, task->sandbox.hex);
 }
 
-static Node *node_of(const Task *task, const Sandbox *sandbox) {
-    return map_get(&task->tasks->hub->fleet->nodes, sandbox->node);
-}
-
 static bool send_relay(Task *task, TaskRequest *request) {
     const Sandbox *sandbox = sandbox_of(task);
     ToNode message = TO_NODE__INIT;
@@ -56,7 +52,7 @@ static bool send_relay(Task *task, TaskRequest *request) {
     relay.boot = task->boot.hex;
     relay.request = request;
     message.relay = &relay;
-    return sandbox && !isempty(task->boot.hex) && hub_send_at_once(task->tasks->hub, node_of(task, sandbox), &message);
+    return sandbox && !isempty(task->boot.hex) && hub_send_at_once(task->tasks->hub, sandbox->home, &message);
 }
 
 static void send_request(Task *task) {
@@ -237,7 +233,7 @@ static const char *find_obstacle(const Task *task, const Sandbox *sandbox, usec_
         return "the sandbox was removed";
     if (sandbox->incident > 0)
         return "the sandbox was put in quarantine";
-    if (now > node_of(task, sandbox)->heard_usec + NODE_PATIENCE_USEC)
+    if (now > sandbox->home->heard_usec + NODE_PATIENCE_USEC)
         return "the sandbox's node has been silent for a minute";
     if (!isempty(task->boot.hex))
         return NULL;

@@ -12,6 +12,7 @@
 
 /* The idle before the busy, the healthy before those that prove less, and second tries last. */
 #define RANK_COUNT 5
+#define TURN_COUNT ((size_t)2 * NODE_SANDBOXES_MAX)
 
 typedef struct Planner {
     const Rollout *rollout;
@@ -54,42 +55,52 @@ static void count_members(Planner *planner) {
     }
 }
 
-typedef struct Candidate {
-    const Member *member;
-    unsigned rank;
-    size_t turn; /* how many on its node come before it */
-} Candidate;
-
-static int compare_candidates(const void *left, const void *right) {
-    const Candidate *a = left, *b = right;
-
-    return CMP(a->rank, b->rank) ?: CMP(a->turn, b->turn) ?: CMP(a->member, b->member);
-}
-
 static unsigned rank_of(const Member *member) {
     return member->standing == MEMBER_FAILED ? RANK_COUNT - 1 : 2U * member->is_busy + member->is_unhealthy;
 }
 
-/* Within a rank, one from each node in turn. */
-static Vector list_candidates(const Situation *situation, unsigned standings) {
-    _cleanup_free_ Candidate *candidates = xcalloc(situation->member_count, sizeof(Candidate));
+/* Within a rank, one from each node in turn. A member's turn is how many on its node come before it. */
+static size_t *find_places(const Situation *situation, unsigned standings) {
     _cleanup_free_ size_t *turns = xcalloc(situation->node_count, sizeof(size_t));
-    Vector members = {0};
-    size_t count = 0;
+    size_t *places = xcalloc(situation->member_count, sizeof(size_t));
+    unsigned ranks = 0;
 
-    ARRAY_FOREACH(member, situation->members, situation->member_count)
+    ARRAY_FOREACH(member, situation->members, situation->member_count) {
         turns[member->node] += member->standing != MEMBER_BEHIND ? member->count : 0;
+        ranks |= BIT(member->standing) & standings ? BIT(rank_of(member)) : 0;
+    }
 
     for (unsigned rank = 0; rank < RANK_COUNT; rank++)
-        ARRAY_FOREACH(member, situation->members, situation->member_count)
+        for (size_t i = 0; (ranks & BIT(rank)) && i < situation->member_count; i++) {
+            const Member *member = &situation->members[i];
+
             if ((BIT(member->standing) & standings) && rank_of(member) == rank) {
-                candidates[count++] = (Candidate){member, rank, turns[member->node]};
+                places[i] = 1 + rank * TURN_COUNT + MIN(turns[member->node], TURN_COUNT - 1);
                 turns[member->node] += member->count;
             }
+        }
+    return places;
+}
 
-    qsort(candidates, count, sizeof(Candidate), compare_candidates);
-    ARRAY_FOREACH(candidate, candidates, count)
-        vector_push(&members, candidate->member);
+/* A counting sort by place, in which 0 is for those that are no candidates. */
+static Vector list_candidates(const Situation *situation, unsigned standings) {
+    _cleanup_free_ size_t *places = find_places(situation, standings),
+                          *starts = xcalloc(1 + RANK_COUNT * TURN_COUNT, sizeof(size_t));
+    Vector members = {0};
+
+    for (size_t i = 0; i < situation->member_count; i++)
+        starts[places[i]]++;
+    for (size_t place = 1; place <= RANK_COUNT * TURN_COUNT; place++) {
+        size_t count = TAKE_VALUE(starts[place], members.count);
+
+        members.count += count;
+    }
+
+    members.capacity = members.count + 1;
+    members.items = xcalloc(members.capacity, sizeof(void *));
+    for (size_t i = 0; i < situation->member_count; i++)
+        if (places[i] > 0)
+            members.items[starts[places[i]]++] = &situation->members[i];
     return members;
 }
 

@@ -6,10 +6,6 @@
 #include "coordinator/rollout/gates.h"
 #include "proto/link.h"
 
-static Vector *slots_of_node(const Fleet *fleet, const Sandbox *sandbox) {
-    return &((Node *)map_get(&fleet->nodes, sandbox->node))->slots;
-}
-
 void slot_take(Fleet *fleet, Sandbox *sandbox, Rollout *rollout, const char *kernel, Clock now) {
     bool is_new = sandbox->rollout != rollout->id;
 
@@ -30,7 +26,7 @@ void slot_take(Fleet *fleet, Sandbox *sandbox, Rollout *rollout, const char *ker
     sandbox->slot_drain_usec = rollout->drain_usec;
     sandbox->probe_usec = 0;
     map_put(&fleet->slots, sandbox->id, sandbox);
-    vector_push(slots_of_node(fleet, sandbox), sandbox);
+    vector_push(&sandbox->home->slots, sandbox);
     sandbox_order_move(fleet, sandbox, &(Order){kernel, rollout->drain_usec, .needs_clearance = true});
 }
 
@@ -69,7 +65,7 @@ void slots_inherit(Fleet *fleet, Rollout *rollout) {
 void slot_release(Fleet *fleet, Sandbox *sandbox) {
     sandbox->has_slot = false;
     map_remove(&fleet->slots, sandbox->id);
-    vector_remove(slots_of_node(fleet, sandbox), sandbox);
+    vector_remove(&sandbox->home->slots, sandbox);
     fleet_save(fleet, RECORD_SANDBOX, sandbox);
 }
 

@@ -90,7 +90,7 @@ static void count(Fleet *fleet, const Node *node, const char *list, int step, us
 
 static void note_sandbox(Fleet *fleet, Sandbox *sandbox, bool is_gone, usec_t now) {
     bool may_run = sandbox->goal == SANDBOX_SPEC__GOAL__RUNNING || sandbox->state < SANDBOX_REPORT__STATE__STOPPED;
-    Node *node = map_get(&fleet->nodes, sandbox->node);
+    Node *node = sandbox->home;
     const char *needed =
         may_run && !is_gone && sandbox->incident == 0 && node_is_enrolled(node) ? sandbox->profile->secrets : "";
 

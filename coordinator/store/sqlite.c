@@ -48,12 +48,14 @@ static sqlite3_stmt *prepare(Sqlite *sqlite, const char *sql) {
 
 static int pass_row(sqlite3_stmt *statement, RowCallback on_row, void *userdata) {
     int count = MIN(sqlite3_column_count(statement), COLUMNS_MAX);
-    Value values[COLUMNS_MAX];
+    Value values[COLUMNS_MAX] __attribute__((uninitialized));
 
-    for (int i = 0; i < count; i++)
-        values[i] = sqlite3_column_type(statement, i) == SQLITE_TEXT
-                        ? (Value){(char *)sqlite3_column_text(statement, i)}
-                        : (Value){.number = sqlite3_column_int64(statement, i)};
+    for (int i = 0; i < count; i++) {
+        sqlite3_value *value = sqlite3_column_value(statement, i);
+
+        values[i] = sqlite3_value_type(value) == SQLITE_TEXT ? (Value){(char *)sqlite3_value_text(value)}
+                                                             : (Value){.number = sqlite3_value_int64(value)};
+    }
     return on_row(values, (size_t)count, userdata);
 }
 

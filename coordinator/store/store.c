@@ -18,6 +18,7 @@ typedef struct Waiter {
 
 typedef struct Batch {
     Writes writes;
+    bool has_deeds; /* entries of the audit log */
     Waiter *waiters;
     size_t waiter_count;
 } Batch;
@@ -120,6 +121,7 @@ void store_note(Store *store, Change change, RecordKind kind, const void *record
     if (change == CHANGE_TOUCHED)
         return;
 
+    store->open.has_deeds |= kind == RECORD_AUDIT;
     if (sandbox && change == CHANGE_DELETED)
         map_remove(&store->sandboxes, sandbox->id);
     if (sandbox && change == CHANGE_SAVED)
@@ -307,6 +309,10 @@ static bool must_prove_lead(const Store *store) {
 
 bool store_is_committing(const Store *store) {
     return store->is_committing;
+}
+
+bool store_has_every_deed(const Store *store) {
+    return !store->open.has_deeds && !store->committing.has_deeds && store_is_leading(store) && !must_prove_lead(store);
 }
 
 void store_submit(Store *store, Callback run, Callback done, void *job) {

@@ -57,6 +57,9 @@ void store_read_audit(Store *store, const AuditQuery *query, AuditCallback callb
 
 bool store_is_committing(const Store *store);
 
+/* True if every change that is in the audit log is on disk, and the lead is not in doubt. */
+bool store_has_every_deed(const Store *store);
+
 /* Sends the open batch on its way, unless one is being committed: then it will ask to be called again. Call it only
  * between whole changes. */
 void store_flush(Store *store);
