@@ -13,7 +13,7 @@
 #define STAGING_PATIENCE_USEC USEC_PER_MINUTE
 
 /* One plan gives orders to at most this many nodes, so that a large fleet's come in a stream. */
-#define PLAN_NODES_MAX 250
+#define PLAN_NODES_MAX 160
 
 typedef enum Staging {
     STAGING_FETCHING,

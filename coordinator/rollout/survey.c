@@ -9,6 +9,8 @@
 #include "coordinator/rollout/slots.h"
 #include "coordinator/rollout/windows.h"
 
+#define CACHE_LINE_SIZE 64
+
 /* It points into the node and its sandboxes, and holds for as long as they do not change. */
 typedef struct NodeSurvey {
     uint64_t revision, basis;
@@ -250,6 +252,13 @@ static uint64_t find_basis(const Fleet *fleet, const Rollout *rollout) {
     return 31 * basis + rollout->state;
 }
 
+/* They lie all over the heap, and waiting for each in turn would be most of a survey's time. */
+static void prefetch_sandboxes(const Node *node) {
+    MAP_FOREACH(const char, sandbox, &node->sandboxes)
+        for (size_t offset = 0; offset <= offsetof(Sandbox, profile); offset += CACHE_LINE_SIZE)
+            __builtin_prefetch(sandbox + offset);
+}
+
 static void pass_through_gates(Fleet *fleet, Rollout *rollout, const Node *node) {
     MAP_FOREACH(Sandbox, sandbox, &node->sandboxes)
         if (sandbox->rollout == rollout->id)
@@ -268,6 +277,7 @@ Situation rollout_review(Fleet *fleet, Rollout *rollout, Clock now) {
         if (survey && survey->revision == node->revision && survey->basis == basis)
             continue;
 
+        prefetch_sandboxes(node);
         pass_through_gates(fleet, rollout, node);
         survey = survey_node(fleet, rollout, &rollout->groups, node, rollout->max_per_node);
         survey->basis = basis;

@@ -35,7 +35,7 @@ static void warn_of_unknown_ids(const Knowledge *knowledge, const Feed *feed, js
 }
 
 void triage_add_warnings(const Knowledge *knowledge, const Judgements *judgements, usec_t now, json_t *warnings) {
-    KernelVersion horizon = knowledge_horizon(knowledge, judgements->version);
+    KernelVersion horizon = judgements->horizon;
 
     if (!knowledge->has_records)
         warn(warnings, xstrdup("There are no CNA records. Debian's changelog names only some fixes and no unfixed bug, "

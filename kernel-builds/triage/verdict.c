@@ -125,6 +125,7 @@ Judgements judge_all(const Knowledge *knowledge, const Subject *subject) {
         .items = xcalloc(knowledge->cves.count, sizeof(Judgement)),
         .count = knowledge->cves.count,
         .version = subject->version,
+        .horizon = knowledge_horizon(knowledge, subject->version),
         .digest = subject->digest,
         .built_usec = subject->built_usec,
         .has_files = subject->has_files,

@@ -29,6 +29,7 @@ typedef struct Judgements {
     size_t count;
 
     KernelVersion version;
+    KernelVersion horizon; /* see knowledge_horizon() */
     Digest digest;
     usec_t built_usec;
     bool has_files;

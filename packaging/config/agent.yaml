@@ -7,6 +7,9 @@ coordinator: https://127.0.0.1:7440
 # The public keys whose kernels this node boots: files, or their one-line form.
 trusted_keys: [signing.pub]
 
+# A plain web server that has bundles under their digests. It is asked before the coordinator. For example:
+#kernel_mirror: http://mirror.example.com/kernels
+
 # The output of `refit node token`. It is needed only to join.
 #join_token_file: join-token
 

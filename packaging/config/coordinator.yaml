@@ -18,6 +18,10 @@ state: /var/lib/refit-coordinator
 #database: postgresql://refit@db.example.com/refit?passfile=/etc/refit/pgpass
 #leader_timeout: 10s
 
+# How many bundles it sends at once, and how long the audit log keeps an entry.
+#kernel_downloads: 32
+#audit_retention: 730d
+
 # How often feeds with a URL are fetched.
 #feed_sync_interval: 1h
 

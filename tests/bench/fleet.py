@@ -12,7 +12,7 @@ from tests.e2e.fleet import running_fleet
 
 SIZES = [int(size) for size in (os.environ.get("FLEET_NODES") or "1000 10000").split()]
 SANDBOXES_EACH = 100
-RESTARTS, ROUNDS = 3, 7
+RESTARTS, ROUNDS, WEARING_ROUNDS = 3, 7, 800
 IDLE_SECONDS = 20
 OVERVIEW_PAUSE_SECONDS = 0.1
 
@@ -27,6 +27,16 @@ def measure_bare(nodes):
         return {"bare_reconnect": statistics.median(bare.time_restart() for _ in range(RESTARTS)),
                 "bare_round_trip": statistics.median(bare.time_round_trip() for _ in range(ROUNDS)),
                 "bare_mib": peak_mib(bare.router)}
+
+
+def measure_worn_peer(nodes):
+    """libzmq's queues for a peer take more memory as messages pass through them, up to a bound."""
+    with BareFleet(nodes) as bare:
+        bare.start()
+        fresh = peak_mib(bare.router)
+        for _ in range(WEARING_ROUNDS):
+            bare.time_round_trip()
+        return 1024 * (peak_mib(bare.router) - fresh) / nodes
 
 
 def measure_idling(coordinator):
@@ -74,7 +84,8 @@ def measure_rollout(simulated, kernel):
 
 
 def measure_refit(nodes, feed):
-    with running_fleet(reporting_labels=["team"]) as fleet, SimulatedFleet(fleet.coordinator, nodes, SANDBOXES_EACH) as simulated:
+    with (running_fleet(reporting_labels=["team"]) as fleet,
+          SimulatedFleet(fleet.coordinator, nodes, SANDBOXES_EACH) as simulated):
         coordinator, peaks, restarts = fleet.coordinator, [], []
         coordinator.refit("feed", "add", "cna", feed)
         say(f"Starting {simulated.sandboxes:,} sandboxes on {nodes:,} nodes")
@@ -109,7 +120,7 @@ def main():
     runs = [measure_bare(nodes) | measure_refit(nodes, next(data.glob("linux-vulns-*.tar.xz"))) for nodes in SIZES]
     small, large = runs[0], runs[-1]
 
-    rows = [[title, *(f"{run[key]:.3f}" if run[key] < 100 else f"{run[key]:.0f}" for run in runs)] for key, title in ROWS.items()]
+    rows = [[title, *(f"{run[key]:.{3 if run[key] < 100 else 0}f}" for run in runs)] for key, title in ROWS.items()]
     report("fleet", [["SIMULATED NODES", *SIZES], *rows], {
         "moves_per_second": round(large["moves_per_second"]),
         "growth": round(large["rollout"] / small["rollout"], 2),
@@ -118,6 +129,7 @@ def main():
         "peak_mib": round(large["mib"]),
         "idle_cpu": round(large["idle_cpu"], 3),
         "overview_p99_ms": round(1000 * large["overview_p99"]),
+        "later_kib_per_node": round(measure_worn_peer(SIZES[0])),
     })
 
 

@@ -11,7 +11,7 @@ import time
 from tests.e2e.harness import free_port, process_status
 from tests.places import RELEASE_PROGRAMS
 
-NODES_PER_PROCESS = 250
+NODES_PER_PROCESS = 100
 SECRET = "model"
 PATIENCE_SECONDS = 600
 
@@ -36,7 +36,7 @@ def start_peers(stack, count, command, **options):
     processes = []
     for first in range(0, count, NODES_PER_PROCESS):
         arguments = map(str, command(first, min(NODES_PER_PROCESS, count - first)))
-        processes.append(subprocess.Popen(["nice", *arguments], **options))
+        processes.append(subprocess.Popen(["nice", "-n19", *arguments], **options))
         stack.callback(end, processes[-1])
     return processes
 
@@ -88,7 +88,7 @@ class SimulatedFleet(contextlib.ExitStack):
         self.processes = start_peers(
             self, self.nodes, lambda first, count: [RELEASE_PROGRAMS / "fleet-nodes", coordinator.url, self.node_token, first,
                                                     count, json.dumps(link)],
-            cwd=folder, stderr=self.enter_context((folder / "nodes.log").open("w")))
+            cwd=folder, env={"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}, stderr=self.enter_context((folder / "nodes.log").open("w")))
 
         def is_up(status):
             assert all(process.poll() is None for process in self.processes), (folder / "nodes.log").read_text()
@@ -123,7 +123,8 @@ class SimulatedFleet(contextlib.ExitStack):
         connection.ask("/v1/status").answer()
         start = time.monotonic()
         connection.ask(f"/v1/secrets/{SECRET}/rotate", "POST", {"value": self.new_value()}).answer()
-        secret = connection.wait_for(f"/v1/secrets/{SECRET}", lambda secret: secret["nodes"]["seconds_to_percent"]["100"] is not None)
+        secret = connection.wait_for(f"/v1/secrets/{SECRET}",
+                                     lambda secret: secret["nodes"]["seconds_to_percent"]["100"] is not None)
         assert secret["nodes"]["confirmed"] == self.nodes, secret
         return time.monotonic() - start
 
