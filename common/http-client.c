@@ -274,7 +274,8 @@ static int download_to(HttpCall call, int fd, uint64_t limit, Error *error) {
     if (reply.status == 304 && call.validators && (call.validators->etag[0] || call.validators->last_modified[0]))
         return error_set(error, -EALREADY, "%s has not changed", call.url);
     if (reply.status != 200 && (reply.status != 206 || call.resume_offset == 0))
-        return error_set(error, -ENOTCONN, "%s answered with status %ld", call.url, reply.status);
+        return error_set(error, -ENOTCONN, "%s answered with status %ld%s", call.url, reply.status,
+                         reply.status == 503 ? ": it is busy" : "");
     return 0;
 }
 

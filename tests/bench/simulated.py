@@ -85,10 +85,10 @@ class SimulatedFleet(contextlib.ExitStack):
         subprocess.run([RELEASE_PROGRAMS / "fleet-populate", coordinator.state / "refit.db", str(self.nodes), str(self.each),
                         SECRET], check=True)
         coordinator.start()
-        self.processes = start_peers(
-            self, self.nodes, lambda first, count: [RELEASE_PROGRAMS / "fleet-nodes", coordinator.url, self.node_token, first,
-                                                    count, json.dumps(link)],
-            cwd=folder, env={"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}, stderr=self.enter_context((folder / "nodes.log").open("w")))
+        program = [RELEASE_PROGRAMS / "fleet-nodes", coordinator.url, self.node_token]
+        self.processes = start_peers(self, self.nodes, lambda first, count: [*program, first, count, json.dumps(link)],
+                                     cwd=folder, env={"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"},
+                                     stderr=self.enter_context((folder / "nodes.log").open("w")))
 
         def is_up(status):
             assert all(process.poll() is None for process in self.processes), (folder / "nodes.log").read_text()

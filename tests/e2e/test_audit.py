@@ -96,7 +96,7 @@ def add_entries(coordinator, ages_in_days):
     for days in ages_in_days:
         seconds = now - days * 86400
         entry = {"id": head["id"] + 1, "incident": int(len(rows) == 9), "drill": False, "actor": "ana", "action": "act",
-                 "subject": "", "detail": "", "time": time.strftime("%Y-%m-%dT%H:%M:%S.000000Z", time.gmtime(seconds))}
+                 "subject": "", "detail": "", "time": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))}
         head = {"id": entry["id"], "hash": chain_hash(head["hash"], entry)}
         rows.append(f"({head['id']}, {seconds * 10**6}, 'ana', 'act', '', '', {entry['incident']}, 0, '{head['hash']}')")
     tamper(coordinator, f"INSERT INTO audit VALUES {','.join(rows)}", "UPDATE audit SET time_usec = 1 WHERE actor != 'ana'",

@@ -50,7 +50,7 @@ def test_a_node_waits_for_its_turn_to_download(fleet, kernels):
 
     with stalled_downloads(fleet.coordinator, kernels.new.digest, 1):
         agent = fleet.add_agent()
-        until(lambda: "at its limit of 1 kernel_downloads" in agent.log())
+        until(lambda: "status 503: it is busy" in agent.log())
 
     fleet.create("patient")
 

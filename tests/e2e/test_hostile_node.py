@@ -70,7 +70,7 @@ def test_a_flood_of_messages_is_refused_and_passes(play, stocked, honest):
 
     def is_refused():
         for _ in range(100):
-            flooder.send(fleet=flooder.fleet, report={"node": {"cpus": 1, "version": "x" * 60, "problem": "x" * 1000}},
+            flooder.send(report={"node": {"cpus": 1, "version": "x" * 60, "problem": "x" * 1000}},
                          traffic={"sandbox": "x" * 200_000})
         return next((message.refusal for message in flooder.drain() if "limit" in message.refusal), None)
 
@@ -93,7 +93,7 @@ def test_a_flood_of_traffic_lines_is_dropped(play, stocked, honest):
     honest.send(protocol=99)
     honest.receive(lambda message: message.refusal)
 
-    assert most <= stocked.json("policy", "log")["entries"][0]["count"] < 9 * most
+    assert most <= stocked.json("policy", "log")["decisions"][0]["count"] < 9 * most
     assert_still_served(stocked, honest)
 
 

@@ -97,3 +97,18 @@ def test_a_runner_has_only_its_own_sandboxes(play, stocked):
                                ("POST", "/exec", {"command": ["true"]})]:
         assert stocked.request(method, "/v1/sandboxes/a" + path, body, token=theirs)[0] == 404
     assert stocked.get("/v1/sandboxes/a", token=mine)["state"] == "starting"
+
+
+def test_a_long_list_of_sandboxes_is_filtered_and_paged_in_order(play, stocked):
+    come_online(play(), stocked, "played")
+    for name in "hbgcfdea":
+        stocked.call("POST", "/v1/sandboxes", {"name": name, "labels": {"vowel": str(name in "ae")}})
+    stocked.call("DELETE", "/v1/sandboxes/c")
+
+    def walk(query, cursor=""):
+        page = stocked.get(f"/v1/sandboxes?limit=2&cursor={cursor}&{query}")
+        return ["".join(sandbox["name"] for sandbox in page["sandboxes"]), *(walk(query, page["next"]) if page["next"] else [])]
+
+    assert walk("node=played&channel=stable&incident=null") == ["ab", "cd", "ef", "gh"]
+    assert walk("state=starting&selector=vowel=False") == ["bd", "fg", "h"]
+    assert walk("node=other") == walk("incident=1") == walk("health=healthy") == [""]
