@@ -107,7 +107,8 @@ def measure_refit(nodes, feed):
 
 
 ROWS = {
-    "rollout": "A rollout, in seconds", "moves_per_second": "  moves a second", "rollout_cpu": "  the coordinator's CPU seconds",
+    "rollout": "A rollout, in seconds", "moves_per_second": "  moves a second",
+    "rollout_cpu": "  the coordinator's CPU seconds",
     "nodes_cpu": "  the simulator's", "overview_median": "  the overview page, median seconds", "overview_p99": "    p99",
     "overview_max": "    slowest", "rotation": "A rotation, in seconds", "bare_round_trip": "  a bare round trip",
     "reconnect": "A restart, in seconds", "bare_reconnect": "  bare libzmq", "mib": "Peak MiB", "bare_mib": "  bare libzmq",
