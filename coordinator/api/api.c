@@ -120,6 +120,7 @@ int request_reply_file(Request *request, const char *folder, const char *name) {
         return error_set(&request->error, -EIO, "cannot open the coordinator's %s: %s", path, strerror(errno));
 
     http_respond_file(request->http, TAKE_FD(fd), (uint64_t)status.st_size, end_download, request);
+    request->download_usec = now_monotonic();
     vector_push(&request->api->downloads, request);
     return 0;
 }

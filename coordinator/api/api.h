@@ -70,6 +70,7 @@ typedef struct Request {
     char *parameter, *second_parameter; /* what the route's "*"s matched */
     Document body;
     bool is_audited;
+    usec_t download_usec; /* monotonic: when its file began to leave */
     Error error;
 } Request;
 

@@ -8,6 +8,7 @@
 #include "proto/revocation.h"
 
 #define CALLER_DOWNLOADS_MAX 4
+#define SLOW_DOWNLOAD_USEC (2 * USEC_PER_MINUTE)
 
 json_t *describe_kernel_briefly(const Fleet *fleet, const char *digest) {
     const Kernel *kernel = map_get(&fleet->kernels, digest);
@@ -183,14 +184,15 @@ static int revoke_kernel(Request *request) {
     return request_reply(request, 200, JSON_OBJECT({"kernel", describe_kernel(request, kernel)}, {"sandboxes", list}));
 }
 
-/* A whole fleet asks at the same moment. Nobody waits in a queue, because that would take up the API's connections. */
+/* A whole fleet asks at the same moment. Nobody waits in a queue, because that would take up the API's connections.
+ * Nobody can keep the nodes out either: other roles are counted apart, and a slow download only against its caller. */
 static int admit_download(Request *request) {
     uint64_t limit = request->api->kernel_downloads_max, all = 0, own = 0;
 
     VECTOR_FOREACH(const Request, other, &request->api->downloads)
-        if (other->route == request->route) {
-            all++;
-            own += other->caller.role == request->caller.role && streq(other->caller.name, request->caller.name);
+        if (other->route == request->route && other->caller.role == request->caller.role) {
+            all += now_monotonic() - other->download_usec < SLOW_DOWNLOAD_USEC;
+            own += streq(other->caller.name, request->caller.name);
         }
 
     if (own >= CALLER_DOWNLOADS_MAX)

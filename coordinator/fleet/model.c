@@ -2,7 +2,7 @@
 
 const char *const role_names[] = {"viewer", "runner", "operator", "admin", "join", NULL};
 const char *const accelerator_names[] = {"undecided", "kvm", "emulation", "unusable", NULL};
-const char *const goal_names[] = {"stopped", "running", "removed", NULL};
+static const char *const goal_names[] = {"stopped", "running", "removed", NULL};
 const char *const sandbox_state_names[] = {"starting", "running", "swapping", "stopping", "stopped",
                                            "failed",   "removed", "frozen",   NULL};
 const char *const health_names[] = {"none", "starting", "healthy", "unhealthy", NULL};

@@ -477,6 +477,6 @@ typedef struct Sample {
 } Sample;
 
 /* The names of the enums, in the API and in the store. Each ends with NULL. */
-extern const char *const role_names[], *const accelerator_names[], *const goal_names[];
+extern const char *const role_names[], *const accelerator_names[];
 extern const char *const sandbox_state_names[], *const health_names[], *const rollout_state_names[];
 extern const char *const alarm_kind_names[], *const event_kind_names[], *const service_names[];

@@ -87,7 +87,7 @@ static void take_line(Fleet *fleet, Sandbox *sandbox, const TrafficLine *line, u
     fleet_save(fleet, RECORD_TRAFFIC, entry);
 }
 
-int traffic_take(Fleet *fleet, const Node *node, const Traffic *traffic, usec_t now, Error *error) {
+int traffic_take(Fleet *fleet, const Node *node, const Traffic *traffic, bool is_logged, usec_t now, Error *error) {
     Sandbox *sandbox = map_get(&node->sandboxes, traffic->sandbox);
     bool is_sane = traffic->n_lines <= TRAFFIC_LINES_MAX;
 
@@ -101,7 +101,7 @@ int traffic_take(Fleet *fleet, const Node *node, const Traffic *traffic, usec_t 
     if (!is_sane)
         return error_set(error, -EBADMSG, "its report of traffic is out of bounds");
 
-    for (size_t i = 0; sandbox && i < traffic->n_lines; i++)
+    for (size_t i = 0; sandbox && is_logged && i < traffic->n_lines; i++)
         take_line(fleet, sandbox, traffic->lines[i], now);
     if (sandbox)
         detect_in_traffic(fleet, sandbox, traffic, now);

@@ -17,4 +17,4 @@ int policy_apply(Fleet *fleet, const char *name, const char *text, const char *a
 int policy_remove(Fleet *fleet, StoredPolicy *policy, Error *error);
 
 /* Takes all of it, or none. */
-int traffic_take(Fleet *fleet, const Node *node, const Traffic *traffic, usec_t now, Error *error);
+int traffic_take(Fleet *fleet, const Node *node, const Traffic *traffic, bool is_logged, usec_t now, Error *error);

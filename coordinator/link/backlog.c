@@ -11,6 +11,7 @@
 #include "common/log.h"
 #include "common/text.h"
 
+#define RECOGNITION_BYTES (16 * KIB)
 #define GROWTH_STEP (LINK_BACKLOG_MAX / 4)
 
 /* What CURVE and ZMTP add to a frame, and the first's size above which they add 7 bytes more. */
@@ -20,7 +21,7 @@
 typedef struct Connection {
     uint64_t route;  /* its first bytes, which tell when the descriptor has a new connection */
     uint64_t cookie; /* the kernel's name for that */
-    uint64_t passed_bytes;
+    uint64_t passed_bytes, given_bytes;
 } Connection;
 
 typedef struct Debtor {
@@ -35,13 +36,17 @@ static uint64_t cookie_of(int fd) {
     return cookie;
 }
 
-void backlog_take(Backlog *backlog, ZmqMessage *message) {
+static uint64_t size_on_wire(size_t size) {
+    return size + FRAME_OVERHEAD + (size > SHORT_FRAME_MAX ? 7 : 0);
+}
+
+int backlog_take(Backlog *backlog, ZmqMessage *message) {
     int fd = zmq_msg_get(&message->frames[message->count - 1], ZMQ_SRCFD);
     Connection *connection;
     uint64_t route = 0;
 
     if (fd < 0)
-        return;
+        return fd;
 
     while (backlog->connection_count <= (size_t)fd)
         *ARRAY_APPEND(backlog->connections, backlog->connection_count) = (Connection){0};
@@ -51,20 +56,31 @@ void backlog_take(Backlog *backlog, ZmqMessage *message) {
     if (connection->route != route)
         *connection = (Connection){route, cookie_of(fd)};
 
-    for (size_t i = 1; i < message->count; i++) {
-        size_t size = zmq_msg_size(&message->frames[i]);
+    for (size_t i = 1; i < message->count; i++)
+        connection->passed_bytes += size_on_wire(zmq_msg_size(&message->frames[i]));
+    return fd;
+}
 
-        connection->passed_bytes += size + FRAME_OVERHEAD + (size > SHORT_FRAME_MAX ? 7 : 0);
-    }
+/* A peer can come back with the same route and descriptor, so now and then the kernel is asked who it is. */
+void backlog_give(Backlog *backlog, int fd, size_t size) {
+    Connection *connection = fd >= 0 ? &backlog->connections[fd] : NULL;
+
+    if (!connection)
+        return;
+
+    if (connection->given_bytes % RECOGNITION_BYTES + size_on_wire(size) >= RECOGNITION_BYTES &&
+        connection->cookie != cookie_of(fd))
+        *connection = (Connection){connection->route, cookie_of(fd)};
+    connection->given_bytes += size_on_wire(size);
 }
 
 /* With no bytes if it is none of the link's connections. */
 static Debtor examine(const Backlog *backlog, int fd) {
-    const Connection *known = (size_t)fd < backlog->connection_count ? &backlog->connections[fd] : NULL;
     Debtor debtor = {fd, cookie_of(fd)};
+    bool is_known = (size_t)fd < backlog->connection_count && backlog->connections[fd].cookie == debtor.cookie;
+    Connection known = is_known ? backlog->connections[fd] : (Connection){0};
     struct sockaddr_in6 address = {0}; /* the port is in the same place for IPv4 */
     struct tcp_info info = {0};
-    uint64_t harmless;
     int unread = 0;
 
     if (getsockname(fd, (struct sockaddr *)&address, &(socklen_t){sizeof(address)}) < 0 ||
@@ -73,8 +89,8 @@ static Debtor examine(const Backlog *backlog, int fd) {
         ioctl(fd, FIONREAD, &unread) < 0)
         return debtor;
 
-    harmless = (uint64_t)unread + (known && known->cookie == debtor.cookie ? known->passed_bytes : 0);
-    debtor.bytes = info.tcpi_bytes_received - MIN(info.tcpi_bytes_received, harmless);
+    debtor.bytes = info.tcpi_bytes_received - MIN(info.tcpi_bytes_received, (uint64_t)unread + known.passed_bytes) +
+                   known.given_bytes - MIN(known.given_bytes, info.tcpi_bytes_acked);
     return debtor;
 }
 
@@ -83,8 +99,7 @@ static void cut_off(const Debtor *debtor, uint64_t limit) {
     _cleanup_close_ int copy = fcntl(debtor->fd, F_DUPFD_CLOEXEC, 0);
 
     if (copy >= 0 && cookie_of(copy) == debtor->cookie && shutdown(copy, SHUT_RDWR) == 0)
-        log_warning("dropping a connection to the link: it has sent %s that cannot be passed on, and all together "
-                    "may have %s",
+        log_warning("dropping a connection to the link: %s is held up on it, and the limit for all is %s",
                     FORMAT_SIZE(debtor->bytes), FORMAT_SIZE(limit));
 }
 

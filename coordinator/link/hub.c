@@ -10,6 +10,7 @@
 #define BACKLOG_CHECK_USEC (100 * USEC_PER_MSEC)
 #define REOPEN_USEC (100 * USEC_PER_MSEC)
 #define HEARTBEATS_PER_SECOND 1000
+#define RECEIVING_USEC 5 /* what any message costs before it is unpacked */
 
 /* Longer than this after it was replaced, an agent that still talks is not a leftover but a clone. */
 #define CLASH_AFTER_USEC (2 * HEARTBEAT_INTERVAL_USEC)
@@ -34,11 +35,15 @@ static Buffer pack(const Hub *hub, ToNode *message) {
 
 /* A leader that wakes from a freeze must renew no lease and clear no drain. */
 static bool send_bytes(Hub *hub, const Route *route, const Buffer *bytes) {
-    return hub->port.socket && store_is_leading(hub->store) &&
-           zmq_socket_send(&hub->port, (ZmqFrame[]){{route->bytes, route->size}, {bytes->data, bytes->size}}, 2) >= 0;
+    if (!hub->port.socket || !store_is_leading(hub->store) ||
+        zmq_socket_send(&hub->port, (ZmqFrame[]){{route->bytes, route->size}, {bytes->data, bytes->size}}, 2) < 0)
+        return false;
+
+    backlog_give(&hub->backlog, route->fd, bytes->size);
+    return true;
 }
 
-bool hub_send(Hub *hub, const Route *route, ToNode *message) {
+static bool hub_send(Hub *hub, const Route *route, ToNode *message) {
     _cleanup_buffer_ Buffer bytes = pack(hub, message);
 
     return send_bytes(hub, route, &bytes);
@@ -168,14 +173,14 @@ static int follow_agent(Hub *hub, Session *session, const ToCoordinator *message
     return 1;
 }
 
-/* Guests decide how much of this there is, so too much is not held against their node. */
+/* Guests decide how much of this there is. So too much is not held against their node, and still raises alarms. */
 static int take_traffic(Hub *hub, Session *session, const Traffic *traffic, Clock now, Error *error) {
-    if (!throttle_is_open(&session->traffic_throttle, now.monotonic))
-        return 0;
+    bool is_logged = throttle_is_open(&session->traffic_throttle, now.monotonic);
 
-    throttle_charge(&session->traffic_throttle, MIN(traffic->n_lines, TRAFFIC_LINES_MAX), NODE_TRAFFIC_LINES_PER_SECOND,
-                    now.monotonic);
-    return traffic_take(hub->fleet, session->node, traffic, now.realtime, error);
+    if (is_logged)
+        throttle_charge(&session->traffic_throttle, MIN(traffic->n_lines, TRAFFIC_LINES_MAX),
+                        NODE_TRAFFIC_LINES_PER_SECOND, now.monotonic);
+    return traffic_take(hub->fleet, session->node, traffic, is_logged, now.realtime, error);
 }
 
 static int take_message(Hub *hub, Session *session, const Route *route, const ToCoordinator *message, Clock now,
@@ -208,32 +213,50 @@ static int take_message(Hub *hub, Session *session, const Route *route, const To
     return 0;
 }
 
-/* Bulk data is only passed along, and a task's is paced by its window. All else takes work in step with its size. */
+/* Unpacking is charged by the time that it takes, since a message's size says little of that. */
+static int unpack(Session *session, ZmqMessage *frames, Clock now, ToCoordinator **ret, Error *error) {
+    zmq_msg_t *payload = &frames->frames[frames->count - 1];
+
+    if (!throttle_is_open(&session->reading_throttle, now.monotonic))
+        return error_set(error, -EBUSY, "its messages take more than the limit of %d ms a second to read",
+                         NODE_READING_MSEC_PER_SECOND);
+
+    *ret = frames->count == 2
+               ? message_unpack(&to_coordinator__descriptor, zmq_msg_data(payload), zmq_msg_size(payload))
+               : NULL;
+    throttle_charge(&session->reading_throttle, RECEIVING_USEC + now_monotonic() - now.monotonic,
+                    NODE_READING_MSEC_PER_SECOND * USEC_PER_MSEC, now.monotonic);
+    return 0;
+}
+
+/* What guests cause, which is relays and traffic, must not crowd out what the node says itself. */
 static uint64_t count_work(const ToCoordinator *message, size_t size) {
     const Report *report = message ? message->report : NULL;
-    bool is_bulk = message && !report && !message->traffic && (message->relay || message->answer);
 
-    return 1 + size / (is_bulk ? 32 * KIB : KIB) + (report ? 1 + report->n_sandboxes + report->n_strays : 0);
+    if (message && !report && !message->heartbeat && (message->relay || message->answer || message->traffic))
+        return 0;
+    return 1 + size / KIB + (report ? 1 + report->n_sandboxes + report->n_strays : 0);
 }
 
 static int take_frames(Hub *hub, Session *session, const Route *route, ZmqMessage *frames, Clock now, Error *error) {
     _cleanup_message_ ToCoordinator *message = NULL;
-    zmq_msg_t *payload = &frames->frames[frames->count - 1];
     bool needed_snapshot = session->needs_snapshot;
+    uint64_t work;
     int r;
 
-    if (!throttle_is_open(&session->throttle, now.monotonic))
+    r = unpack(session, frames, now, &message, error);
+    if (r != 0)
+        return r;
+
+    work = count_work(message, zmq_msg_size(&frames->frames[frames->count - 1]));
+    if ((work > 0 || !message || message->instance != session->instance) &&
+        !throttle_is_open(&session->throttle, now.monotonic))
         return error_set(error, -EBUSY, "it sends more than the limit of %d messages, reports and KiB a second",
                          NODE_WORK_PER_SECOND);
 
-    if (frames->count == 2)
-        message = message_unpack(&to_coordinator__descriptor, zmq_msg_data(payload), zmq_msg_size(payload));
     r = take_message(hub, session, route, message, now, error);
-
-    throttle_charge(&session->throttle,
-                    count_work(message, zmq_msg_size(payload)) +
-                        (session->needs_snapshot && !needed_snapshot ? session->node->sandboxes.count : 0),
-                    NODE_WORK_PER_SECOND, now.monotonic);
+    work += session->needs_snapshot && !needed_snapshot ? 1 + session->node->sandboxes.count : 0;
+    throttle_charge(&session->throttle, work, NODE_WORK_PER_SECOND, now.monotonic);
     return r;
 }
 
@@ -263,13 +286,13 @@ static void on_message(ZmqMessage *frames, void *userdata) {
     /* The routing id is the peer's own choice. It says where to answer, never who is asking. */
     Node *node = gate_sender(&hub->gate, &frames->frames[frames->count - 1]);
 
-    backlog_take(&hub->backlog, frames);
+    route.fd = backlog_take(&hub->backlog, frames);
     if (!node)
         return;
 
     if (!node->session) {
         node->session = new0(Session);
-        node->session->node = node;
+        *node->session = (Session){node, .route.fd = -1};
     }
 
     memcpy(route.bytes, zmq_msg_data(&frames->frames[0]), route.size);

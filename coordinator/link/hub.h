@@ -12,6 +12,7 @@
 #include "proto/link.h"
 
 /* What one node may ask of the coordinator, after a burst of five seconds' worth. */
+#define NODE_READING_MSEC_PER_SECOND 250
 #define NODE_WORK_PER_SECOND 5000
 #define NODE_TRAFFIC_LINES_PER_SECOND 2000
 

@@ -7,6 +7,7 @@
 #define ROUTE_SIZE_MAX 255
 
 typedef struct Route {
+    int fd;
     uint8_t size;
     uint8_t bytes[ROUTE_SIZE_MAX];
 } Route;
@@ -23,7 +24,7 @@ typedef struct Session {
     usec_t replaced_usec, refused_usec, complained_usec;
     Drift desired_drift, report_drift;
     uint64_t keys_hash; /* of those that it was last sent */
-    Throttle throttle, traffic_throttle;
+    Throttle throttle, reading_throttle, traffic_throttle;
 
     /* The news that it has not been sent. */
     uint64_t generation;
@@ -34,7 +35,6 @@ typedef struct Session {
     Route route;
 } Session;
 
-bool hub_send(Hub *hub, const Route *route, ToNode *message);
 void hub_send_after_commit(Hub *hub, const Session *session, ToNode *message);
 
 /* These are in news.c. */

@@ -23,7 +23,7 @@ static const unsigned next_phases[PHASE_COUNT] = {
     [PHASE_REMOVING] = BIT(PHASE_REMOVED),
 };
 
-bool phase_may_follow(Phase from, Phase to) {
+static bool phase_may_follow(Phase from, Phase to) {
     return to == PHASE_FROZEN ? from < PHASE_FROZEN : next_phases[from] & BIT(to);
 }
 

@@ -67,5 +67,3 @@ SandboxReport journal_report(const Journal *journal);
 
 /* Where a restarted agent takes up from. */
 void journal_resume(Journal *journal, const char *host_boot);
-
-bool phase_may_follow(Phase from, Phase to);

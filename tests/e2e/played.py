@@ -13,10 +13,12 @@ class PlayedNode:
     def __init__(self, context, coordinator, link, name):
         self.link, self.sequence = link, 0
         public, secret = zmq.curve_keypair()
+        own_secret = os.urandom(32)
+        self.token = f"refit_{base64.urlsafe_b64encode(own_secret).decode().rstrip('=')}.{coordinator.token.split('.')[1]}"
         token = coordinator.call("POST", "/v1/join-tokens", {})["token"]
         joined = coordinator.call("POST", "/v1/join", {
             "name": name, "link_key": base64.b64encode(zmq.utils.z85.decode(public)).decode(),
-            "token_sha256": hashlib.sha256(os.urandom(32)).hexdigest()}, token=token)
+            "token_sha256": hashlib.sha256(own_secret).hexdigest()}, token=token)
 
         self.fleet, self.address = joined["fleet"], f"tcp://127.0.0.1:{joined['link_port']}"
         self.socket = context.socket(zmq.DEALER)

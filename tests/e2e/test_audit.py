@@ -103,7 +103,7 @@ def add_entries(coordinator, ages_in_days):
            f"UPDATE fleet SET audit_count = {head['id']}, audit_hash = '{head['hash']}'")
 
 
-@pytest.mark.parametrize("old, young, pruned", [(2500, 102_000, 2000), (101_500, 0, 1000)])
+@pytest.mark.parametrize("old, young, pruned", [(2500, 102_000, 2000), pytest.param(101_500, 0, 1000, marks=pytest.mark.slow)])
 def test_old_entries_are_pruned_but_not_the_newest_or_an_incidents(coordinator, old, young, pruned):
     coordinator.refit("incident", "open", "Kept")
     early_head = coordinator.json("audit", "verify")["head"]

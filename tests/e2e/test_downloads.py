@@ -13,7 +13,7 @@ from tests.limits import limit
 
 
 @contextlib.contextmanager
-def stalled_downloads(coordinator, digest, count):
+def stalled_downloads(coordinator, digest, count, token):
     """Their bodies are never read. The file has a hole added, so that it cannot fit in the sockets."""
     stored, context = coordinator.state / "kernels" / digest, ssl.create_default_context(cafile=coordinator.state / "tls.crt")
     with contextlib.ExitStack() as stack, stored.open("r+b") as file:
@@ -22,7 +22,7 @@ def stalled_downloads(coordinator, digest, count):
         for _ in range(count):
             connection = http.client.HTTPSConnection("127.0.0.1", coordinator.port, context=context, timeout=60)
             stack.callback(connection.close)
-            connection.request("GET", f"/v1/kernels/{digest}/bundle", headers={"Authorization": f"Bearer {coordinator.token}"})
+            connection.request("GET", f"/v1/kernels/{digest}/bundle", headers={"Authorization": f"Bearer {token}"})
             assert stack.enter_context(connection.getresponse()).status == 200
         try:
             yield
@@ -35,7 +35,7 @@ def test_one_caller_cannot_take_every_download(stocked, kernels):
     other = stocked.call("POST", "/v1/tokens", {"name": "other", "role": "viewer"})["token"]
     stocked.refit("kernel", "publish", kernels.new)
 
-    with stalled_downloads(stocked, kernels.new.digest, most):
+    with stalled_downloads(stocked, kernels.new.digest, most, stocked.token):
         status, refusal = stocked.request("GET", path)
         assert (status, refusal["error"]["message"]) == (503, f"one caller may download {most} kernels at once")
         assert stocked.get(path, token=other) == kernels.old.path.read_bytes()
@@ -43,12 +43,13 @@ def test_one_caller_cannot_take_every_download(stocked, kernels):
     until(lambda: stocked.request("GET", path)[0] == 200)
 
 
-def test_a_node_waits_for_its_turn_to_download(fleet, kernels):
+def test_a_node_waits_for_its_turn_to_download(fleet, play, kernels):
     fleet.coordinator.configure(kernel_downloads=1)
     fleet.coordinator.restart()
     fleet.refit("kernel", "publish", kernels.new)
 
-    with stalled_downloads(fleet.coordinator, kernels.new.digest, 1):
+    with stalled_downloads(fleet.coordinator, kernels.new.digest, 1, play().token):
+        assert fleet.get(f"/v1/kernels/{kernels.old.digest}/bundle") == kernels.old.path.read_bytes()
         agent = fleet.add_agent()
         until(lambda: "status 503: it is busy" in agent.log())
 

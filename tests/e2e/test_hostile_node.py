@@ -1,5 +1,6 @@
 """One enrolled node that floods or lies, beside an honest one."""
 import contextlib
+import json
 
 import pytest
 import zmq
@@ -42,7 +43,7 @@ def test_a_node_cannot_speak_of_anothers_sandbox(play, stocked, honest, kernels)
     for state in ["RUNNING", "FAILED", "REMOVED"]:
         liar.send(report={"sandboxes": [{"id": honest.sandbox, "state": state, "move": 1, "kernel": kernels.old.digest}]})
     liar.send(report={"strays": [stray]})
-    liar.send(traffic={"sandbox": honest.sandbox, "lines": [{"host": "framed.example.com", "port": 443, "count": 1}]})
+    liar.send(traffic={"sandbox": honest.sandbox, "lines": [{"host": "framed.example.com", "rule": "a", "count": 1}]})
     liar.send(protocol=99)
     liar.receive(lambda message: "protocol" in message.refusal or message.desired.sandboxes and pytest.fail("it was told"))
 
@@ -84,16 +85,52 @@ def test_a_flood_of_messages_is_refused_and_passes(play, stocked, honest):
     until(is_heard)
 
 
-def test_a_flood_of_traffic_lines_is_dropped(play, stocked, honest):
+def test_a_flood_of_traffic_lines_is_not_logged_and_hides_no_decoy(play, stocked, honest):
     lines, most = limit("TRAFFIC_LINES_MAX"), 5 * limit("NODE_TRAFFIC_LINES_PER_SECOND")
-    traffic = {"sandbox": honest.sandbox, "lines": [{"host": "busy.example.com", "port": 443, "count": 1}] * lines}
+    traffic = {"sandbox": honest.sandbox, "lines": [{"host": "busy.example.com", "rule": "a", "count": 1}] * lines}
 
     for _ in range(10 * most // lines):
-        honest.send(traffic=traffic)
-    honest.send(protocol=99)
-    honest.receive(lambda message: message.refusal)
+        honest.send(heartbeat=None, traffic=traffic)
+    honest.send(heartbeat=None, traffic={"sandbox": honest.sandbox, "lines": [
+        {"host": "decoy.example.com", "rule": "it is the host of the sandbox's decoy credential", "count": 1}]})
+    until(lambda: "decoy-used" in [alarm["kind"] for alarm in stocked.get("/v1/alarms")["alarms"]])
 
-    assert most <= stocked.json("policy", "log")["decisions"][0]["count"] < 9 * most
+    assert most <= max(line["count"] for line in stocked.json("policy", "log")["decisions"]) < 9 * most
+
+
+def test_a_flood_that_is_slow_to_read_is_refused(play, stocked, honest, link):
+    flooder = play("flooder").connect()
+    relay = link.ToCoordinator(protocol=1, fleet=flooder.fleet, instance=1, relay={"sandbox": "x"})
+
+    def is_refused():
+        flooder.socket.send(relay.SerializeToString() + b"\xc0\x3e\x00" * 200_000)  # field 1000
+        return next((message.refusal for message in flooder.drain() if "to read" in message.refusal), None)
+
+    assert names_figure(until(is_refused), "NODE_READING_MSEC_PER_SECOND")
+    assert_still_served(stocked, honest)
+
+
+def test_relays_do_not_crowd_out_heartbeats(stocked, honest):
+    for _ in range(60):
+        for _ in range(limit("NODE_WORK_PER_SECOND") // 10):
+            honest.send(heartbeat=None, relay={"sandbox": honest.sandbox})
+        honest.send()
+        assert "and KiB" not in honest.receive(lambda message: message.refusal or message.heartbeat_usec).refusal
+
+
+def test_a_node_that_does_not_read_its_snapshots_is_cut_off(play, stocked, honest, kernels):
+    flooder, workload = play("flooder"), json.dumps({"command": ["x" * 8000]})
+    flooder.socket.rcvhwm = 1
+    flooder.connect().send(report={"strays": [
+        {"id": f"{number:016x}", "name": f"stray-{number}", "image": "0" * 64, "kernel": kernels.old.digest, "move": 1,
+         "cpus": 1, "memory_mib": 128, "disk_mib": 32, "workload": workload} for number in range(500)]})
+
+    def is_cut_off():
+        flooder.send(instance=flooder.sequence + 2)
+        return "dropping a connection to the link" in stocked.log()
+
+    until(is_cut_off)
+    assert resident_kib(stocked.process.pid) < 4 * limit("LINK_BACKLOG_MAX") / 1024
     assert_still_served(stocked, honest)
 
 

@@ -165,7 +165,7 @@ def by_a_stranger(kernels, path):
 
 
 FORGERIES = [(unsigned, "sign"), (altered, "vmlinux"), (truncated, "[Tt]runcated|cut short"),
-             (another_kernel, "sent kernel .* instead"), (for_arm, "x86_64"), (by_a_stranger, "trusted")]
+             (another_kernel, "kernel .* was sent instead"), (for_arm, "x86_64"), (by_a_stranger, "trusted")]
 
 
 @pytest.mark.parametrize("forge, cause", FORGERIES)

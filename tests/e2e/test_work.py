@@ -206,11 +206,12 @@ def test_a_tree_is_copied_in_and_out(work, folder):
     assert "No space" in work.refit("sandbox", "cp", folder / "large", "a:", status=1).stderr
 
 
-def test_a_gibibyte_is_copied_in_and_out(fleet, folder):
+@pytest.mark.parametrize("mib", [144, pytest.param(1024, marks=pytest.mark.slow)])
+def test_more_than_a_guests_memory_is_copied_in_and_out(fleet, folder, mib):
     fleet.add_agent()
     fleet.create("a", disk_mib=1200)
     with (folder / "large").open("wb") as file:
-        for _ in range(64):
+        for _ in range(mib // 16):
             file.write(os.urandom(16 << 20))
 
     fleet.refit("sandbox", "cp", folder / "large", "a:", timeout=1200)

@@ -72,6 +72,8 @@ static int populate(char **arguments, Error *error) {
     fleet.userdata = store;
     VECTOR_FOREACH(Node, node, &enrolled)
         fleet_save(&fleet, RECORD_NODE, node);
+    if (r >= 0)
+        r = store_commit(store, error);
 
     /* One on each node in turn, as placement does. */
     for (uint64_t round = 0; r >= 0 && round < each; round++) {

@@ -67,7 +67,7 @@ static void take_as_coordinator(Fleet *fleet, Node *node, const uint8_t *data, s
     if (message && message->report)
         node_take_report(fleet, node, message->report, now.realtime, &(Error){0});
     if (message && message->traffic)
-        traffic_take(fleet, node, message->traffic, now.realtime, &(Error){0});
+        traffic_take(fleet, node, message->traffic, true, now.realtime, &(Error){0});
 
     node->heard_usec = now.monotonic;
     rollouts_advance(fleet, now);

@@ -78,7 +78,7 @@ static void report_ports(World *world, const Node *node, const Sandbox *sandbox,
     traffic.lines = lines;
     traffic.n_lines = ELEMENTSOF(lines);
     for (line.port = 1; line.port <= count; line.port++)
-        assert_ok(traffic_take(&world->fleet, node, &traffic, line.port, &failure));
+        assert_ok(traffic_take(&world->fleet, node, &traffic, true, line.port, &failure));
 }
 
 TEST(the_oldest_lines_of_the_traffic_log_make_way) {
