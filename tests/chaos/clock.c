@@ -22,27 +22,27 @@ __attribute__((constructor)) static void map_shift(void) {
     close(fd);
 }
 
-int clock_gettime(clockid_t clock, struct timespec *ret) {
-    long r = syscall(SYS_clock_gettime, clock, ret);
+int clock_gettime(clockid_t clock_id, struct timespec *tp) {
+    long r = syscall(SYS_clock_gettime, clock_id, tp);
 
-    if (r == 0 && shift_sec && (clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE))
-        ret->tv_sec += *shift_sec;
+    if (r == 0 && shift_sec && (clock_id == CLOCK_REALTIME || clock_id == CLOCK_REALTIME_COARSE))
+        tp->tv_sec += *shift_sec;
     return (int)r;
 }
 
-int gettimeofday(struct timeval *ret, void *zone) {
-    struct timespec now;
+int gettimeofday(struct timeval *tv, void *tz) {
+    struct timespec now = {0};
 
     clock_gettime(CLOCK_REALTIME, &now);
-    *ret = (struct timeval){now.tv_sec, now.tv_nsec / 1000};
+    *tv = (struct timeval){now.tv_sec, now.tv_nsec / 1000};
     return 0;
 }
 
-time_t time(time_t *ret) {
-    struct timespec now;
+time_t time(time_t *timer) {
+    struct timespec now = {0};
 
     clock_gettime(CLOCK_REALTIME, &now);
-    if (ret)
-        *ret = now.tv_sec;
+    if (timer)
+        *timer = now.tv_sec;
     return now.tv_sec;
 }

@@ -1,11 +1,16 @@
 """The coordinator's end of the link, spoken to by a node that the test plays."""
+import base64
+import contextlib
 import hashlib
+import sqlite3
 
 import pytest
 import zmq
 import zmq.utils.monitor
 
+from tests.e2e.harness import until
 from tests.e2e.played import come_online
+from tests.limits import limit
 
 
 def test_a_key_that_was_not_enrolled_is_turned_away(play):
@@ -112,3 +117,24 @@ def test_a_long_list_of_sandboxes_is_filtered_and_paged_in_order(play, stocked):
     assert walk("node=played&channel=stable&incident=null") == ["ab", "cd", "ef", "gh"]
     assert walk("state=starting&selector=vowel=False") == ["bd", "fg", "h"]
     assert walk("node=other") == walk("incident=1") == walk("health=healthy") == [""]
+
+
+def test_an_agent_refuses_an_older_epoch_and_a_message_that_is_too_large(fleet, link):
+    agent = fleet.add_agent()
+    until(lambda: "in touch with the coordinator" in agent.log())
+    fleet.coordinator.kill()
+    with contextlib.closing(sqlite3.connect(fleet.coordinator.state / "refit.db")) as database:
+        key, name, epoch = database.execute("SELECT link_key, fleet, epoch FROM keys, fleet").fetchone()
+
+    with zmq.Context() as context, context.socket(zmq.ROUTER) as router:
+        router.curve_server, router.curve_secretkey, router.rcvtimeo, router.linger = True, base64.b64decode(key), 60_000, 0
+        router.bind(f"tcp://127.0.0.1:{fleet.coordinator.link_port}")
+        route = router.recv_multipart()[0]
+
+        router.send_multipart([route, link.ToNode(protocol=1, fleet=name, epoch=epoch - 1).SerializeToString()])
+        until(lambda: f"this node has obeyed {epoch}" in agent.log())
+
+        router.send_multipart([route, bytes(limit("TO_NODE_SIZE_MAX") + 1)])
+        until(lambda: router.recv_multipart()[0] != route)
+
+    assert "not a link message" not in agent.log()
