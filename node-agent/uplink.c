@@ -98,6 +98,7 @@ static int take_message(Uplink *uplink, const ToNode *message, Error *error) {
 
     if (!TAKE_VALUE(uplink->in_touch, true))
         log_info("in touch with the coordinator at %s", uplink->endpoint);
+    vms_set_epoch(&uplink->reconciler->host.vms, message->epoch);
     uplink->reconnects = 0;
     uplink->is_patient = false;
     if (message->heartbeat_usec > 0)

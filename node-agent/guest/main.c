@@ -95,6 +95,7 @@ static void on_message(const void *received, void *userdata) {
             machine_follow_clock(message->order);
         }
 
+        tasks_follow_epoch(&guest->tasks, message->order->epoch);
         guest->status.connection = message->order->connection;
         guest->status.phase = next_phase(guest, message->order);
         guest->status.health = workload_health();

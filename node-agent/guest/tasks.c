@@ -158,6 +158,12 @@ void tasks_take_request(Tasks *tasks, const TaskRequest *request, GuestChannel *
     task->is_behind |= request->start || request->stdin_offset < task->streams.in.offset;
 }
 
+void tasks_follow_epoch(Tasks *tasks, uint64_t epoch) {
+    while (epoch > tasks->epoch && tasks->all.count > 0)
+        task_remove(tasks, tasks->all.items[0]);
+    tasks->epoch = MAX(tasks->epoch, epoch);
+}
+
 void tasks_note_exit(Tasks *tasks, pid_t pid, int wait_status) {
     VECTOR_FOREACH(Task, task, &tasks->all) {
         if (task->pid != pid)

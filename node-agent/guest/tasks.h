@@ -11,9 +11,13 @@ typedef struct Tasks {
     Vector all;
     int epoll_fd; /* their streams join it, edge-triggered */
     bool accepting;
+    uint64_t epoch; /* of the coordinator that started them */
 } Tasks;
 
 void tasks_take_request(Tasks *tasks, const TaskRequest *request, GuestChannel *channel);
+
+/* A newer coordinator knows none of them, so they end. */
+void tasks_follow_epoch(Tasks *tasks, uint64_t epoch);
 void tasks_note_exit(Tasks *tasks, pid_t pid, int wait_status);
 
 /* Moves their streams, answers whoever waits for news, and ends those that are late or abandoned. Gives the time

@@ -25,6 +25,7 @@ static void send_order(GuestLink *link) {
     order.goal = link->goal;
     order.hostname = link->hostname;
     order.decoy = link->decoy;
+    order.epoch = link->epoch;
     order.credentials = link->goal == GUEST_ORDER__GOAL__WAIT ? NULL : link->credentials;
     order.time_usec = now_realtime();
     message.order = &order;
@@ -109,6 +110,11 @@ void guest_link_order(GuestLink *link, GuestOrder__Goal goal, const Id *sandbox,
     STRING_COPY(link->hostname, hostname);
     decoy_format_file(link->decoy, sandbox);
     send_order(link);
+}
+
+void guest_link_set_epoch(GuestLink *link, uint64_t epoch) {
+    if (TAKE_VALUE(link->epoch, epoch) != epoch && link->goal != GUEST_ORDER__GOAL__WAIT)
+        send_order(link);
 }
 
 void guest_link_give_credentials(GuestLink *link, Credentials *credentials) {

@@ -25,6 +25,7 @@ typedef struct GuestLink {
     char decoy[DECOY_FILE_SIZE];
     const char *workload;
     Credentials *credentials;
+    uint64_t epoch;
     int64_t clock_offset_usec; /* of the time in the last order from the monotonic clock; 0 to tell it again */
 
     /* What the guest last said, once `answered`. */
@@ -46,6 +47,9 @@ void guest_link_open(GuestLink *link, sd_event *event, int fd);
 /* `workload` must outlive the link. */
 void guest_link_order(GuestLink *link, GuestOrder__Goal goal, const Id *sandbox, const char *hostname,
                       const char *workload);
+
+/* It reaches the guest before any task that is sent later. */
+void guest_link_set_epoch(GuestLink *link, uint64_t epoch);
 
 /* Takes them. They reach the guest before any task that is sent later. */
 void guest_link_give_credentials(GuestLink *link, Credentials *credentials);

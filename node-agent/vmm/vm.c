@@ -145,6 +145,7 @@ static void on_vmm_change(void *userdata) {
 static void on_channel(int fd, void *userdata) {
     Vm *vm = userdata;
 
+    vm->guest.epoch = vm->vms->epoch;
     guest_link_open(&vm->guest, vm->vms->event, fd);
 }
 
@@ -300,6 +301,15 @@ static void tick_vmm(Vm *vm) {
         vm->driver->tick(&vm->vmm);
     if (lacked_room && !vm->vmm.lacks_room)
         vm->guest.clock_offset_usec = 0;
+}
+
+void vms_set_epoch(Vms *vms, uint64_t epoch) {
+    if (TAKE_VALUE(vms->epoch, epoch) == epoch)
+        return;
+
+    MAP_FOREACH(Vm, vm, &vms->all)
+        if (!vm->dead)
+            guest_link_set_epoch(&vm->guest, epoch);
 }
 
 void vms_tick(Vms *vms) {

@@ -15,6 +15,7 @@ typedef struct Vms {
     int monitor_fd;
     Worker *worker; /* for VMMs whose API blocks */
     Map all;
+    uint64_t epoch;
     Id swept; /* where the search for strays has got to */
 
     Callback on_change; /* some VM's state has changed */
@@ -38,6 +39,9 @@ int vms_adopt(Vms *vms, Error *error);
 /* NULL if there is no such VM. */
 Vm *vms_claim(Vms *vms, const char *id, uint64_t memory_mib);
 void vms_discard_unclaimed(Vms *vms);
+
+/* Of the coordinator that the node obeys. Guests end the tasks that an earlier one left behind. */
+void vms_set_epoch(Vms *vms, uint64_t epoch);
 
 /* Boot deadlines, repeated orders, and the removal of strays. Call it about once a second. */
 void vms_tick(Vms *vms);

@@ -132,6 +132,18 @@ def test_an_agents_restart_loses_and_repeats_no_input_or_output(work):
     assert command.wait() == 0 and output == data
 
 
+def test_a_coordinators_restart_ends_attached_commands_and_no_others(work):
+    work.refit("sandbox", "exec", "--detach", "a", "sleep", "1001")
+    command = start(work, "exec", "a", "--", "sh", "-c", "echo; exec sleep 1002")
+    command.stdout.readline()
+
+    work.coordinator.restart()
+
+    assert command.wait() != 0
+    until(lambda: "sleep 1002" not in work.shell("a", "ps"))
+    assert "sleep 1001" in work.shell("a", "ps")
+
+
 def test_a_detached_task_is_waited_for_read_and_killed(work):
     def detach(script, *options):
         return work.refit("sandbox", "exec", "--detach", *options, "a", "sh", "-c", script).stdout.strip()

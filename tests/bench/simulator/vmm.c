@@ -31,6 +31,8 @@ Vm *vms_claim(Vms *vms, const char *id, uint64_t memory_mib) {
 
 void vms_discard_unclaimed(Vms *vms) {
 }
+void vms_set_epoch(Vms *vms, uint64_t epoch) {
+}
 void vms_tick(Vms *vms) {
 }
 
