@@ -11,8 +11,10 @@ from tests.e2e.harness import until
 from tests.places import TOP
 
 SCREENSHOTS = TOP / "build/screenshots"
-FLAGS = ["--headless=new", "--no-sandbox", "--disable-gpu", "--disable-dev-shm-usage", "--no-proxy-server",
+FLAGS = ["--headless=new", "--disable-gpu", "--disable-dev-shm-usage", "--no-proxy-server",
          "--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+if os.geteuid() == 0:
+    FLAGS.append("--no-sandbox")  # Chromium does not start as root without it
 
 
 class Browser:
