@@ -67,6 +67,11 @@ class Fleet:
                     holders.setdefault(target, set()).add(pid)
         return holders
 
+    def shared_disks(self):
+        """One scan may see a handover from both sides, so it takes two."""
+        first, second = self.disk_holders(), self.disk_holders()
+        return [disk for disk, pids in first.items() if len(pids & second.get(disk, set())) > 1]
+
 
 @contextlib.contextmanager
 def running_fleet(**settings):

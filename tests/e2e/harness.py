@@ -199,7 +199,7 @@ class Agent(Daemon):
         pids = []
         for record in self.state.glob("vms/*/process"):
             with contextlib.suppress(OSError):
-                pids.append(int(record.read_text().split()[0]))
+                pids += map(int, record.read_text().split()[:1])  # it is empty for a moment
         return sorted(filter(is_alive, pids))
 
     def child(self, program):

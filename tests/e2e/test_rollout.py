@@ -81,7 +81,7 @@ def test_a_rollout_survives_a_kill_of_each_daemon_at_each_step(fleet, kernels):
         seen = agent.log().count(step)
 
         def has_come():
-            assert all(len(holders) == 1 for holders in fleet.disk_holders().values())
+            assert not fleet.shared_disks()
             return agent.log().count(step) > seen
 
         until(has_come)
