@@ -19,19 +19,21 @@ const char *const credential_kind_names[] = {"at-rest-key", "certificate", "link
 
 const unsigned milestone_percents[MILESTONE_COUNT] = {50, 95, 100};
 
-#define ADDRESS_OF(type, member) (&((type *)NULL)->member)
-#define TEXT(type, member)                                                                                                                                            \
-    {                                                                                                                                                                 \
-#member, _Generic(ADDRESS_OF(type, member), char **: ATTRIBUTE_TEXT, const char **: ATTRIBUTE_SHARED_TEXT, char(*)[sizeof(Id)]: ATTRIBUTE_ID), offsetof(type, member) \
-    }
-#define NUMBER(type, member)                              \
-    {                                                     \
-#member,                                          \
-            _Generic(ADDRESS_OF(type, member), uint64_t * \
-                     : ATTRIBUTE_NUMBER, uint32_t *       \
-                     : ATTRIBUTE_SMALL_NUMBER),           \
-            offsetof(type, member)                        \
-    }
+/* A member's C type decides how it is stored. clang-format cannot lay out _Generic. */
+/* clang-format off */
+#define TEXT_TYPE(member) _Generic(&(member), \
+    char **: ATTRIBUTE_TEXT,                  \
+    const char **: ATTRIBUTE_SHARED_TEXT,     \
+    char (*)[sizeof(Id)]: ATTRIBUTE_ID)
+#define NUMBER_TYPE(member) _Generic(&(member), \
+    uint64_t *: ATTRIBUTE_NUMBER,               \
+    uint32_t *: ATTRIBUTE_SMALL_NUMBER)
+/* clang-format on */
+
+#define TEXT(type, member) \
+    { #member, TEXT_TYPE(((type *)NULL)->member), offsetof(type, member) }
+#define NUMBER(type, member) \
+    { #member, NUMBER_TYPE(((type *)NULL)->member), offsetof(type, member) }
 #define FLAG(type, member) \
     { #member, ATTRIBUTE_FLAG, offsetof(type, member) }
 #define ENUM(type, member, names) \
