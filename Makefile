@@ -135,7 +135,7 @@ test-unit:
 test:
 	@scripts/install-packages build run unit test
 	@$(MAKE) --no-print-directory -j$(JOBS) sanitized
-	@scripts/test pytest $(TESTS)
+	@scripts/test pytest $(or $(TESTS),--numprocesses=auto --maxprocesses=4 --dist=loadfile)
 
 test-chaos:
 	@scripts/install-packages build run unit test

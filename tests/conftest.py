@@ -1,9 +1,12 @@
-"""What holds for every test: when one may skip, and the line that ends a run."""
+"""What holds for every test: when one may skip, how they run side by side, and the line that ends a run."""
 import os
 import pathlib
+import shlex
+import sys
 
 import pytest
 
+from tests.places import TOP
 from tests.postgresql import running_server
 
 
@@ -30,6 +33,14 @@ def data():
 def postgresql():
     with running_server() as server:
         yield server
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_setupnodes(specs):
+    """Agents' taps and firewall tables, and the tests' servers, have fixed names and addresses."""
+    if os.environ.get("REFIT_TEST_ISOLATED"):
+        for spec in specs:
+            spec.python = shlex.join([str(TOP / "scripts/isolated"), sys.executable])
 
 
 def pytest_unconfigure(config):

@@ -22,7 +22,8 @@ SANITIZER_REPORT = re.compile(r"Sanitizer|runtime error:")
 HOST_SETTINGS = {"": {"accelerator": "emulation"}, "kvm": {"accelerator": "kvm"},
                  "firecracker": {"accelerator": "kvm", "vmm": "firecracker"}}[os.environ.get("REFIT_TEST_HOST", "")]
 PATIENCE_SECONDS = 900 if os.environ.get("REFIT_TEST_LAB") else 120
-UIDS = itertools.count(1_700_000_000, 10_000)
+WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+UIDS = itertools.count(1_700_000_000 + WORKER * 10_000_000, 10_000)
 
 
 def until(condition, seconds=PATIENCE_SECONDS):
