@@ -15,11 +15,6 @@
 /* Longer than this after it was replaced, an agent that still talks is not a leftover but a clone. */
 #define CLASH_AFTER_USEC (2 * HEARTBEAT_INTERVAL_USEC)
 
-/* Each peer has a buffer each way, which larger messages bypass. The options are drafts, which a libzmq may lack. */
-#define OPTION_IN_BATCH_SIZE 101
-#define OPTION_OUT_BATCH_SIZE 102
-#define BATCH_SIZE 1024
-
 typedef struct Parcel {
     Hub *hub;
     const Session *session;
@@ -324,8 +319,6 @@ static int open_port(Hub *hub, Error *error) {
     zmq_socket_set_int(&hub->port, ZMQ_ROUTER_MANDATORY, 1);
     zmq_socket_set_int(&hub->port, ZMQ_BACKLOG, SOMAXCONN);
     zmq_socket_set_int(&hub->port, ZMQ_IPV6, is_v6);
-    zmq_setsockopt(hub->port.socket, OPTION_IN_BATCH_SIZE, &(int){BATCH_SIZE}, sizeof(int));
-    zmq_setsockopt(hub->port.socket, OPTION_OUT_BATCH_SIZE, &(int){BATCH_SIZE}, sizeof(int));
     if (zmq_bind(hub->port.socket, endpoint) < 0)
         return error_set(error, -EIO, "cannot listen on %s, port %u: %s", address->host, address->port,
                          zmq_strerror(errno));
