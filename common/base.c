@@ -44,7 +44,7 @@ char *xasprintf(const char *format, ...) {
 }
 
 void *xmemdup(const void *data, size_t size) {
-    void *copy = xcalloc(1, size);
+    void *copy = must(malloc(size ?: 1));
 
     return size > 0 ? memcpy(copy, data, size) : copy;
 }

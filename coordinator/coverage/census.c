@@ -63,6 +63,10 @@ static void index_cohort(Census *census, Cohort *cohort) {
     map_put(&census->cohorts_by_key, cohort->key, cohort);
 }
 
+static Sample take_sample(const Cohort *cohort, usec_t time) {
+    return (Sample){time, (uint32_t)cohort->id, (uint32_t)cohort->count};
+}
+
 static void add_sample(Census *census, const Sample *sample) {
     Cohort *cohort = census->cohorts.items[sample->cohort];
     uint64_t change = sample->count - TAKE_VALUE(cohort->recorded_count, sample->count);
@@ -237,7 +241,7 @@ void census_record(Census *census, usec_t now) {
 
     changed = TAKE_STRUCT(census->changed);
     VECTOR_FOREACH(Cohort, cohort, &changed) {
-        Sample sample = {now, cohort->id, cohort->count};
+        Sample sample = take_sample(cohort, now);
 
         if (cohort->count != cohort->recorded_count && (is_paid || cohort->recorded_count == 0)) {
             add_sample(census, &sample);
@@ -257,12 +261,12 @@ Sample *census_copy_samples(const Census *census, usec_t until, size_t *ret_coun
     while (count > 0 && census->samples[count - 1].time_usec > until)
         count--;
 
-    samples = xcalloc(count + census->changed.count, sizeof(Sample));
+    samples = must(reallocarray(NULL, count + census->changed.count + 1, sizeof(Sample)));
     if (count > 0)
         memcpy(samples, census->samples, count * sizeof(Sample));
     VECTOR_FOREACH(const Cohort, cohort, &census->changed)
         if (count > 0 && census->counted_usec <= until)
-            samples[count++] = (Sample){census->counted_usec, cohort->id, cohort->count};
+            samples[count++] = take_sample(cohort, census->counted_usec);
 
     *ret_count = count;
     return samples;

@@ -40,6 +40,10 @@ History history_copy(const Census *census, usec_t until) {
             if (history_kernel(&history, digest))
                 vector_push(&past->others, history_kernel(&history, digest));
     }
+
+    ARRAY_FOREACH(sample, history.samples, history.sample_count)
+        if (history.cohorts[sample->cohort].began_usec == 0)
+            history.cohorts[sample->cohort].began_usec = sample->time_usec;
     return history;
 }
 
@@ -60,13 +64,11 @@ void history_narrow(History *history, const Scope *scope) {
     ARRAY_FOREACH(kernel, history->kernels, history->kernel_count)
         kernel->was_run = false;
 
-    ARRAY_FOREACH(sample, history->samples, history->sample_count) {
-        const PastCohort *past = &history->cohorts[sample->cohort];
-
-        if (!past->is_counted)
+    ARRAY_FOREACH(past, history->cohorts, history->cohort_count) {
+        if (!past->is_counted || past->began_usec == 0)
             continue;
 
-        history->scope_began_usec = history->scope_began_usec ?: sample->time_usec;
+        history->scope_began_usec = MIN(history->scope_began_usec ?: UINT64_MAX, past->began_usec);
         if (past->running)
             history->kernels[past->running - history->kernels].was_run = true;
         VECTOR_FOREACH(JudgedKernel, other, &past->others)

@@ -15,6 +15,7 @@ typedef struct PastCohort {
     Cohort *cohort;
     const JudgedKernel *running; /* may be NULL */
     Vector others;
+    usec_t began_usec; /* with its first sample; 0 if it has none */
     bool is_counted;
 } PastCohort;
 

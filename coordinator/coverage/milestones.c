@@ -15,16 +15,18 @@ Curve curve_trace(const Sample *samples, size_t sample_count, const Exposure *ex
     CurvePoint point = {0}, last = {0};
     Curve curve = {0};
 
-    for (size_t i = 0; i < sample_count; i++) {
-        const Sample *sample = &samples[i];
-        uint64_t change = sample->count - TAKE_VALUE(counts[sample->cohort], sample->count);
+    for (size_t i = 0; i < sample_count;) {
+        point = carry_on(point, samples[i].time_usec);
 
-        point = carry_on(point, sample->time_usec);
-        point.total += exposures[sample->cohort] != EXPOSURE_UNCOUNTED ? change : 0;
-        point.covered += exposures[sample->cohort] == EXPOSURE_COVERED ? change : 0;
+        for (; i < sample_count && samples[i].time_usec == point.time_usec; i++) {
+            const Sample *sample = &samples[i];
+            uint64_t change = sample->count - TAKE_VALUE(counts[sample->cohort], sample->count);
 
-        if ((i + 1 == sample_count || samples[i + 1].time_usec != sample->time_usec) &&
-            (point.total != last.total || point.covered != last.covered))
+            point.total += exposures[sample->cohort] != EXPOSURE_UNCOUNTED ? change : 0;
+            point.covered += exposures[sample->cohort] == EXPOSURE_COVERED ? change : 0;
+        }
+
+        if (point.total != last.total || point.covered != last.covered)
             *ARRAY_APPEND(curve.points, curve.count) = last = point;
     }
     return curve;

@@ -95,26 +95,42 @@ static usec_t cohort_exposed_since(const History *history, const PastCohort *pas
     return past->is_counted ? since : UINT64_MAX;
 }
 
+/* How many sandboxes a cohort has, and from when their exposure is still to be added up. */
+typedef struct Stretch {
+    usec_t start_usec;
+    uint64_t count;
+} Stretch;
+
+/* In sandbox-microseconds. */
+static double end_stretch(Stretch *stretch, usec_t end) {
+    if (end <= stretch->start_usec)
+        return 0;
+    return (double)stretch->count * (double)(end - TAKE_VALUE(stretch->start_usec, end));
+}
+
 /* A sandbox counts once, however many CVEs it is exposed to. */
 static json_t *describe_exposure(const Study *study, const usec_t *exposed_since) {
     const History *history = &study->history;
-    _cleanup_free_ Sample *last = xcalloc(history->cohort_count, sizeof(Sample));
+    _cleanup_free_ Stretch *stretches = xcalloc(history->cohort_count, sizeof(Stretch));
     uint64_t exposed = 0, total = 0;
     double usec = 0;
 
-    for (size_t i = 0; i < history->sample_count + history->cohort_count; i++) {
-        Sample next =
-            i < history->sample_count ? history->samples[i] : (Sample){study->to_usec, i - history->sample_count};
-        const PastCohort *past = &history->cohorts[next.cohort];
-        Sample before = TAKE_VALUE(last[next.cohort], next);
-        usec_t since = cohort_exposed_since(history, past, exposed_since);
-        usec_t start = MAX(MAX(before.time_usec, study->from_usec), since);
+    ARRAY_FOREACH(past, history->cohorts, history->cohort_count)
+        stretches[past - history->cohorts].start_usec =
+            MAX(study->from_usec, cohort_exposed_since(history, past, exposed_since));
 
-        usec += start < next.time_usec ? (double)before.count * (double)(next.time_usec - start) : 0;
-        if (i >= history->sample_count && past->is_counted) {
-            exposed += since <= study->to_usec ? before.count : 0;
-            total += since <= study->to_usec || past->running ? before.count : 0;
-        }
+    ARRAY_FOREACH(sample, history->samples, history->sample_count) {
+        usec += end_stretch(&stretches[sample->cohort], sample->time_usec);
+        stretches[sample->cohort].count = sample->count;
+    }
+
+    ARRAY_FOREACH(past, history->cohorts, history->cohort_count) {
+        Stretch *stretch = &stretches[past - history->cohorts];
+        bool is_exposed = cohort_exposed_since(history, past, exposed_since) <= study->to_usec;
+
+        usec += end_stretch(stretch, study->to_usec);
+        exposed += is_exposed ? stretch->count : 0;
+        total += is_exposed || (past->is_counted && past->running) ? stretch->count : 0;
     }
     return JSON_OBJECT({"sandboxes", json_count(exposed)}, {"of", json_count(total)},
                        {"sandbox_hours", describe_hours(usec / USEC_PER_SEC)});

@@ -116,14 +116,18 @@ typedef struct Node {
     char *version;
     char *host_kernel, *host_kernel_version;
     char *vmm, *vmm_digest, *initramfs; /* what a VM that boots now is made from */
+    char *join_token;                   /* its id */
+    usec_t quarantined_usec;            /* only a later join token lets it back */
+    NodeRounds rounds;                  /* that it has carried out */
     Service service;
-    char *join_token;        /* its id */
-    usec_t quarantined_usec; /* only a later join token lets it back */
-    NodeRounds rounds;       /* that it has carried out */
+
+    /* Each plan of a rollout reads these four of every node, and its service, so they lie together. */
+    usec_t heard_usec;     /* monotonic */
+    usec_t heartbeat_usec; /* the interval that it was told */
+    uint64_t revision;     /* grows with each change to it or to its sandboxes */
+    Vector slots;          /* the sandboxes that hold one */
 
     Map sandboxes;                         /* by id */
-    Vector slots;                          /* those of them that hold one */
-    uint64_t revision;                     /* grows with each change to it or to them */
     uint64_t specs_digest, reports_digest; /* of them all; see link.h */
     Map holdings;                          /* by secret */
     uint64_t delivery;                     /* of the keys that it was last sent */
@@ -131,9 +135,7 @@ typedef struct Node {
     uint64_t cpus_used, memory_mib_used;
     NodeReport *report; /* NULL until it has reported since the coordinator started */
     uint64_t report_hash;
-    usec_t heard_usec;     /* monotonic */
-    usec_t heartbeat_usec; /* the interval that it was told */
-    usec_t clock_usec;     /* its own monotonic clock, in its last message */
+    usec_t clock_usec; /* its own monotonic clock, in its last message */
     int64_t clock_skew_usec;
     usec_t clash_usec;       /* when a second agent last used its key */
     uint64_t adoptions;      /* since the coordinator started, so that it cannot fill the audit log */
@@ -469,11 +471,10 @@ typedef struct Cohort {
     bool changed;
 } Cohort;
 
-/* From this time on, the cohort had this many sandboxes. */
+/* From this time on, the cohort had this many sandboxes. Each question about the past reads them all. */
 typedef struct Sample {
     usec_t time_usec;
-    uint64_t cohort;
-    uint64_t count;
+    uint32_t cohort, count;
 } Sample;
 
 /* The names of the enums, in the API and in the store. Each ends with NULL. */
