@@ -68,6 +68,18 @@ def test_a_period_holds_what_closed_in_it_and_what_was_open_at_its_end(past):
     assert late["exposure"] == {"sandboxes": 10, "of": 10, "sandbox_hours": (44 + 50) * 24}
 
 
+def test_a_selector_leaves_other_teams_out_of_the_exposure(past):
+    summary = past.json("latency", "--to", day(11), "--selector", "team=b")["summary"]
+
+    assert summary["exposure"] == {"sandboxes": 1, "of": 4, "sandbox_hours": (4 * 8 + 4 * 1 + 1 * 1) * 24}
+
+
+def test_a_kernel_first_run_after_the_period_does_not_change_when_the_fleet_began(past):
+    summary = past.json("latency", "--to", day(13))["summary"]
+
+    assert (summary["closed"], summary["older_than_fleet"]) == (4, 1)
+
+
 def test_nothing_is_overdue_or_open_once_its_sandboxes_are_gone(past):
     assert past.json("latency", "--to", day(39.5))["summary"]["overdue"] == 1
 
