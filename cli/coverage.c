@@ -36,6 +36,9 @@ static void print_timeline(const json_t *cve) {
     add_step(rows, cve, "95% covered", json_at(cve, "coverage.p95"), "not yet");
     add_step(rows, cve, "100% covered", json_at(cve, "coverage.p100"), "not yet");
     print_table(rows, columns);
+    if (json_is_object(json_at(cve, "exposed_again")))
+        print_line("From %.19sZ a channel that never had the fix exposed the fleet again.",
+                   json_text_at(cve, "exposed_again.from"));
 
     putchar('\n');
     print_line("It is %s%s, with %g sandbox-hours of exposure.", json_text_at(cve, "state"),

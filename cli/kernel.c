@@ -263,10 +263,9 @@ static int sign_revocation(Invocation *invocation, const json_t *kernel, char **
 }
 
 static int run_revoke(Invocation *invocation) {
-    static const Column columns[] = {{"SANDBOX", "name"}, {"NODE", "node"}, {"CHANNEL", "channel"}, {0}};
     _cleanup_free_ char *named = route("/v1/kernels/", operand(invocation, 0), NULL), *path = NULL, *signature = NULL;
     _cleanup_json_ json_t *kernel = NULL, *reply = NULL;
-    size_t count;
+    uint64_t count;
     int r;
 
     if (!flag(invocation, "key"))
@@ -282,14 +281,13 @@ static int run_revoke(Invocation *invocation) {
     if (r < 0)
         return r;
 
-    count = json_array_size(json_at(reply, "sandboxes"));
-    print_outcome(invocation->json, reply, "Revoked Linux %s (" DIGEST_SHORT "), which never boots again. %zu %s it%s",
-                  json_text_at(kernel, "release"), json_text_at(kernel, "digest"), count,
-                  plural(count, "sandbox may still run", "sandboxes may still run"),
-                  count > 0 ? ", until a rollout:" : ".");
-    if (count > 0 && !invocation->json)
-        print_table(json_at(reply, "sandboxes"), columns);
-    return 0;
+    count = json_count_at(reply, "sandbox_count");
+    return print_outcome(invocation->json, reply,
+                         "Revoked Linux %s (" DIGEST_SHORT "), which never boots again. %" PRIu64
+                         " %s it until a rollout; see `refit sandbox list --may-run " DIGEST_SHORT "`.",
+                         json_text_at(kernel, "release"), json_text_at(kernel, "digest"), count,
+                         plural(count, "sandbox may still run", "sandboxes may still run"),
+                         json_text_at(kernel, "digest"));
 }
 
 static int run_list(Invocation *invocation) {

@@ -19,6 +19,16 @@ static void set_text(json_t *row, const char *key, char *text) {
     free(text);
 }
 
+static char *format_after(usec_t start, usec_t time) {
+    if (time == 0)
+        return xstrdup("not yet");
+    if (start == 0)
+        return xstrdup("unknown");
+    if (time < start)
+        return xstrdup("ahead");
+    return xasprintf("+%s", FORMAT_DURATION(time - start));
+}
+
 /* Building is counted from the clock's start, and the rest from publication, where a fleet's part begins. */
 static json_t *latency_row(const json_t *cve) {
     usec_t built = json_time_at(cve, "built.time"), published = json_time_at(cve, "published.time");
@@ -27,19 +37,16 @@ static json_t *latency_row(const json_t *cve) {
     set_text(row, "start", format_date(json_at(cve, json_text_at(cve, "clock"))));
     set_text(row, "built", format_since(cve, built));
     if (published > 0)
-        set_text(row, "published", xasprintf("+%s", FORMAT_DURATION(published > built ? published - built : 0)));
+        set_text(row, "published", format_after(built, published));
 
-    ARRAY_FOREACH(milestone, milestones, ELEMENTSOF(milestones)) {
-        usec_t time = json_time_at(json_at(json_at(cve, "coverage"), *milestone), "time");
-
+    ARRAY_FOREACH(milestone, milestones, ELEMENTSOF(milestones))
         set_text(row, *milestone,
-                 time == 0          ? xstrdup("not yet")
-                 : time < published ? xstrdup("ahead")
-                                    : xasprintf("+%s", FORMAT_DURATION(time - published)));
-    }
+                 format_after(published, json_time_at(json_at(json_at(cve, "coverage"), *milestone), "time")));
     set_text(row, "total", format_since(cve, json_time_at(cve, "coverage.p100.time")));
     if (json_is_true(json_at(cve, "older_than_fleet")))
         set_text(row, "note", xstrdup("older than the fleet"));
+    if (json_is_object(json_at(cve, "exposed_again")))
+        set_text(row, "note", xasprintf("exposed again from %.19sZ", json_text_at(cve, "exposed_again.from")));
     return row;
 }
 
@@ -109,6 +116,13 @@ static void print_closed(const Invocation *invocation, const json_t *reply, cons
          "\"<=\" marks a date that is known only at the latest. `refit coverage CVE` names each date's source.");
 }
 
+static char *format_open(const json_t *summary) {
+    if (json_is_null(json_at(summary, "open")))
+        return xstrdup("unknown");
+    return xasprintf("%s%" PRIu64,
+                     json_is_true(json_at(summary, "open_is_complete")) ? "" : ">=", json_count_at(summary, "open"));
+}
+
 static void print_groups(const json_t *reply) {
     static const char *const kinds[][2] = {{"by_priority", ""}, {"by_channel", "channel "}, {"by_label", ""}};
     static const Column columns[] = {
@@ -119,7 +133,7 @@ static void print_groups(const json_t *reply) {
         {"WORST", "latency.worst_seconds", SHOW_SECONDS},
         {"BEFORE DISCLOSURE", "before_disclosure.percent", SHOW_PERCENT},
         {"IN DEADLINE", "within_deadline.percent", SHOW_PERCENT},
-        {"OPEN", "open"},
+        {"OPEN", "open_text"},
         {"OLDEST", "oldest_open_seconds", SHOW_SECONDS},
         {"SANDBOX-HOURS", "exposure.sandbox_hours"},
         {0},
@@ -132,6 +146,8 @@ static void print_groups(const json_t *reply) {
             set_text(group, "name", xasprintf("%s%s", (*kind)[1], json_text_at(group, "name")));
             json_array_append(rows, group);
         }
+    JSON_FOREACH(row, rows)
+        set_text(row, "open_text", format_open(row));
     print_table(rows, columns);
 }
 
@@ -152,6 +168,12 @@ static void print_summary(const json_t *summary) {
                json_count_at(summary, "undated"), json_count_at(summary, "dismissed"));
     if (!isempty(published))
         print_line("From publication to the last sandbox, the median of all that were closed is %s.", published);
+    if (json_count_at(summary, "exposed_again") > 0)
+        print_line("Exposed again by a channel that never had the fix: %" PRIu64
+                   ". Each keeps the time that it first took.",
+                   json_count_at(summary, "exposed_again"));
+    if (json_count_at(summary, "vacated") > 0)
+        print_line("Still open when the last sandbox left: %" PRIu64 ".", json_count_at(summary, "vacated"));
     if (json_count_at(summary, "at_least") > 0)
         print_line("For %" PRIu64
                    " of the sample the start is known only at the latest, so the figures are lower bounds.",
@@ -204,20 +226,41 @@ static void print_open(const Invocation *invocation, json_t *open) {
         print_line("%zu more are open; --all lists them.", count - json_array_size(open));
 }
 
-static void print_latency(const Invocation *invocation, const json_t *reply) {
-    _cleanup_json_ json_t *open = json_array(), *closed = json_array();
-    size_t count = json_array_size(json_at(reply, "cves"));
-
-    JSON_FOREACH(cve, json_at(reply, "cves"))
-        if (!streq(json_text_at(cve, "state"), "dismissed"))
-            json_array_append(streq(json_text_at(cve, "state"), "open") ? open : closed, cve);
+static void print_exposure(const Invocation *invocation, const json_t *reply) {
+    const char *priority = option(invocation, "priority");
+    const json_t *summary = priority ? json_array_get(json_at(reply, "by_priority"), 0) : json_at(reply, "summary");
+    uint64_t exposed = json_count_at(summary, "exposure.sandboxes"), total = json_count_at(summary, "exposure.of");
+    uint64_t open = json_count_at(summary, "open"), count = json_count_at(reply, "cve_count");
+    bool is_complete = json_is_true(json_at(summary, "open_is_complete"));
 
     if (flag(invocation, "rollout"))
-        print_line("The rollout closes %zu %s.", count, plural(count, "CVE", "CVEs"));
-    print_line("%" PRIu64 " of %" PRIu64 " sandboxes are exposed, to %zu open %s.",
-               json_count_at(reply, "summary.exposure.sandboxes"), json_count_at(reply, "summary.exposure.of"),
-               json_array_size(open), plural(json_array_size(open), "CVE", "CVEs"));
+        print_line("The rollout closes %" PRIu64 " known %s, and %" PRIu64 " of %" PRIu64
+                   " sandboxes still lack those fixes. `refit latency` counts what else is open.",
+                   count, plural(count, "CVE", "CVEs"), exposed, total);
+    else if (total == 0)
+        puts("No sandbox is running, so none is exposed.");
+    else if (is_complete || open > 0)
+        print_line("%s%" PRIu64 " of %" PRIu64 " sandboxes are exposed, to %s%" PRIu64 " open %s%s%s.",
+                   is_complete ? "" : "At least ", exposed, total, is_complete ? "" : "at least ", open,
+                   plural(open, "CVE", "CVEs"), priority ? " of the priority " : "", priority ? priority : "");
 
+    if (!json_is_true(json_at(reply, "summary.open_is_complete")))
+        puts("What is open is not known: no feed has the kernel CNA's records. See `refit feed add`.");
+    else if (!is_complete)
+        puts("What is exploited is not known: no feed has a catalogue of that. See `refit feed add`.");
+}
+
+static void print_latency(const Invocation *invocation, const json_t *reply) {
+    _cleanup_json_ json_t *open = json_array(), *closed = json_array();
+
+    JSON_FOREACH(cve, json_at(reply, "cves")) {
+        const char *state = json_text_at(cve, "state");
+
+        if (!streq(state, "dismissed") && !streq(state, "vacated"))
+            json_array_append(streq(state, "open") ? open : closed, cve);
+    }
+
+    print_exposure(invocation, reply);
     putchar('\n');
     print_groups(reply);
     print_summary(json_at(reply, "summary"));
@@ -262,6 +305,8 @@ static void export_cves(const json_t *reply) {
         {"period_from", "period_from"},
         {"period_to", "period_to"},
         {"feeds", "feeds"},
+        {"exposed_again_from", "exposed_again.from"},
+        {"exposed_again_to", "exposed_again.to"},
         {0},
     };
 

@@ -176,6 +176,7 @@ static int change(Invocation *invocation, const Action *action, const json_t *bo
 static int run_update(Invocation *invocation) {
     static const BodyKey keys[] = {
         {"channel", "channel"},
+        {"allow-reopen", "allow_reopen", AS_FLAG},
         {"policy", "policy"},
         {"label", "labels", AS_PAIRS},
         {"remove-label", "remove_labels", AS_LIST},
@@ -246,6 +247,7 @@ static int run_list(Invocation *invocation) {
     };
     _cleanup_free_ char *path = list_path(invocation);
 
+    route_add_query(&path, "may_run", option(invocation, "may-run"));
     return remote_list(invocation, path, "sandboxes", columns);
 }
 
@@ -319,6 +321,7 @@ static const Option update_options[] = {
     ALLOWANCE_OPTIONS,
     {"remove-secret", "NAME", "Take a secret away, from its running tasks too", .repeats = true},
     {"channel", "NAME", "Follow this channel, and move to its kernel"},
+    {"allow-reopen", NULL, "Even if that kernel is older than the sandbox's own"},
     {"ttl", "TIME", "Remove it this long from now; 0 for never"},
     SELECTOR_OPTION,
     NO_WAIT_OPTION,
@@ -337,15 +340,17 @@ const Command sandbox_commands[] = {
     {"sandbox create", "[NAME]", 0, 1, "Make a sandbox and boot it",
      "refit sandbox create work --memory 1G --label team=search", create_options, run_create},
     {"sandbox list", NULL, 0, 0, "List the sandboxes", "refit sandbox list --selector team=search",
-     (const Option[]){SELECTOR_OPTION, {0}}, run_list},
+     (const Option[]){
+         SELECTOR_OPTION, {"may-run", "KERNEL", "Only those that run this kernel, or are moving to or from it"}, {0}},
+     run_list},
     {"sandbox show", "NAME", 1, 1, "Show one sandbox", "refit sandbox show work", NULL, run_show},
     {"sandbox update", "[NAME]", 0, 1, "Change a sandbox", "refit sandbox update work --ttl 2h", update_options,
      run_update},
     {"sandbox stop", "[NAME]", 0, 1, "Shut a sandbox down, keeping its disk", "refit sandbox stop work", change_options,
      run_stop},
-    {"sandbox start", "[NAME]", 0, 1, "Boot a stopped or failed sandbox on its channel's kernel",
-     "refit sandbox start work", change_options, run_start},
-    {"sandbox reboot", "[NAME]", 0, 1, "Swap a sandbox to a new VM on its channel's kernel",
+    {"sandbox start", "[NAME]", 0, 1, "Boot a stopped or failed sandbox", "refit sandbox start work", change_options,
+     run_start},
+    {"sandbox reboot", "[NAME]", 0, 1, "Swap a sandbox to a new VM, on its channel's kernel unless its own is newer",
      "refit sandbox reboot work", change_options, run_reboot},
     {"sandbox hold", "NAME", 1, 1, "Have a drain wait, up to its deadline, while the sandbox goes on taking commands",
      "refit sandbox hold work --for 20m", hold_options, run_hold},

@@ -125,3 +125,10 @@ int secret_run_revoke(const char *script, const char *name, const char *old_key_
     setenv("REFIT_NEW_KEY_ID", new_key_id, true);
     return await_script(start_script(script, name, STDERR_FILENO), "revoke", error);
 }
+
+int secret_explain_unsent(const char *key_id, const char *name, int code, Error *error) {
+    return error_prefix(error, code,
+                        "a key was minted, with %s%s, and may not be stored; unless `refit secret status %s` shows it, "
+                        "revoke it at its provider",
+                        isempty(key_id) ? "no id" : "the id ", isempty(key_id) ? "" : key_id, name);
+}

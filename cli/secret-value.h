@@ -19,3 +19,6 @@ void secret_value_done(SecretValue *value);
 
 int secret_run_revoke(const char *script, const char *name, const char *old_key_id, const char *new_key_id,
                       Error *error);
+
+/* For a minted key that the coordinator may not have: puts its id before the error, so that it can be revoked. */
+int secret_explain_unsent(const char *key_id, const char *name, int code, Error *error);

@@ -108,8 +108,27 @@ static void print_progress(const json_t *secret) {
         print_line("Missing: %" PRIu64 " more.", total - confirmed - json_array_size(json_at(secret, "nodes.missing")));
 }
 
-/* `revoked` is the result of the --revoke command, which has not kept the nodes from being told. */
-static int conclude(Invocation *invocation, json_t *secret, int revoked) {
+/* With a `version` of 0, for every key but the one in use. */
+static int note_revoked_upstream(Invocation *invocation, uint64_t version, json_t **secret) {
+    _cleanup_free_ char *path = secret_path(invocation, "/revoked-upstream");
+    _cleanup_json_ json_t *body = version > 0 ? JSON_OBJECT({"version", json_count(version)}) : json_object();
+    json_t *newer;
+    int r = remote_call(invocation, "POST", path, body, &newer);
+
+    if (r < 0)
+        return r;
+
+    json_decref(TAKE_VALUE(*secret, newer));
+    return 0;
+}
+
+/* `revoked` is the result of the --revoke command for `old_version`, which has not kept the nodes from being told. */
+static int conclude(Invocation *invocation, json_t *before, uint64_t old_version, int revoked) {
+    _cleanup_json_ json_t *secret = json_incref(before);
+
+    if (flag(invocation, "revoke") && revoked >= 0 && note_revoked_upstream(invocation, old_version, &secret) < 0)
+        log_warning("The coordinator has not heard that the old key is revoked: %s", invocation->error->message);
+
     json_object_set_new(secret, "revoked_upstream", json_boolean(flag(invocation, "revoke") && revoked >= 0));
     if (invocation->json)
         print_json(secret);
@@ -119,7 +138,7 @@ static int conclude(Invocation *invocation, json_t *secret, int revoked) {
         print_progress(secret);
         puts(json_is_true(json_at(secret, "revoked_upstream"))
                  ? "The old key is revoked at its provider."
-                 : "The old key works until you revoke it at its provider.");
+                 : "The old key works until you revoke it at its provider. Then run `refit secret confirm`.");
     }
     return revoked < 0 ? revoked : !is_everywhere(secret);
 }
@@ -131,9 +150,7 @@ static int send_value(Invocation *invocation, const SecretValue *value, json_t *
     int r = remote_call(invocation, "POST", path, body, ret);
 
     if (r < 0 && flag(invocation, "mint"))
-        return error_prefix(invocation->error, r,
-                            "a key was minted and nothing was revoked; unless `refit secret status` shows the new key, "
-                            "revoke it at its provider");
+        return secret_explain_unsent(key_id, operand(invocation, 0), r, invocation->error);
     return r;
 }
 
@@ -166,6 +183,13 @@ static int run_rotate(Invocation *invocation) {
     if (r < 0)
         return r;
 
+    if (json_count_at(changed, "version") == json_count_at(before, "version")) {
+        if (mint)
+            return error_set(invocation->error, -EEXIST, "--mint gave the value that secret %s has already", name);
+        log_warning("Secret %s has had this value since %.19sZ, so this repeats that rotation.", name,
+                    json_text_at(changed, "changed"));
+    }
+
     /* Another rotation may follow meanwhile, so the ids are those of this one. */
     secret = json_incref(changed);
     r = await_nodes(invocation, patience, &secret);
@@ -175,7 +199,7 @@ static int run_rotate(Invocation *invocation) {
     r = find_old_key_id(invocation, json_text_at(changed, "old_key_id"), &old_key_id, invocation->error);
     if (r >= 0 && revoke)
         r = secret_run_revoke(revoke, name, old_key_id, json_text_at(changed, "key_id"), invocation->error);
-    return conclude(invocation, secret, r);
+    return conclude(invocation, secret, json_count_at(changed, "version") - 1, r);
 }
 
 /* Nothing depends on the key any more, so its provider is told before any node is waited for. */
@@ -196,7 +220,19 @@ static int run_revoke(Invocation *invocation) {
         r = secret_run_revoke(revoke, operand(invocation, 0), key_id, "", &failure);
     if (await_nodes(invocation, patience, &secret) < 0)
         log_warning("%s", invocation->error->message);
-    return conclude(invocation, secret, r < 0 ? error_set(invocation->error, r, "%s", failure.message) : 0);
+    return conclude(invocation, secret, json_count_at(secret, "version"),
+                    r < 0 ? error_set(invocation->error, r, "%s", failure.message) : 0);
+}
+
+static int run_confirm(Invocation *invocation) {
+    _cleanup_json_ json_t *secret = NULL;
+    int r = note_revoked_upstream(invocation, 0, &secret);
+
+    if (r < 0)
+        return r;
+    return print_outcome(invocation->json, secret,
+                         "Every earlier key of secret %s now counts as revoked at its provider.",
+                         json_text_at(secret, "name"));
 }
 
 static int run_list(Invocation *invocation) {
@@ -209,6 +245,7 @@ static int run_list(Invocation *invocation) {
         {"SANDBOXES", "sandboxes"},
         {"NODES", "nodes.total"},
         {"CONFIRMED", "nodes.confirmed"},
+        {"OLD KEYS NOT REVOKED", "unrevoked_keys"},
         {"CHANGED", "changed", SHOW_TIME},
         {0},
     };
@@ -223,6 +260,7 @@ static void print_secret(const json_t *secret) {
         {"Version", "version"},
         {"Key id", "key_id"},
         {"Key id before", "old_key_id"},
+        {"Old keys not revoked", "unrevoked_keys"},
         {"Changed", "changed", SHOW_TIME},
         {"By", "author"},
         {"Variable", "variable"},
@@ -348,6 +386,8 @@ const Command secret_commands[] = {
      "refit secret rotate model --mint ./mint-key --revoke ./revoke-key", rotate_options, run_rotate},
     {"secret revoke", "NAME", 1, 1, "Take a key from every node, cutting requests in flight",
      "refit secret revoke model", revoke_options, run_revoke},
+    {"secret confirm", "NAME", 1, 1, "Record that you have revoked a secret's earlier keys at their provider",
+     "refit secret confirm model", NULL, run_confirm},
     {"secret rm", "NAME", 1, 1, "Remove a secret that no sandbox has", "refit secret rm model", NULL, run_remove},
     {0},
 };

@@ -5,16 +5,18 @@
 #include <microhttpd.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <poll.h>
 #include <unistd.h>
 
 #include "common/file.h"
+#include "common/http-head-guard.h"
 #include "common/text.h"
 
 /* A refused request's body is read and dropped up to this size, so that its sender sees the refusal. */
 #define DISCARD_MAX (4 * MIB)
 
-/* libmicrohttpd keeps its own notes on a request in the same room. */
-#define HEAD_SIZE_MAX (64 * KIB)
+/* All that the head's guard lets through, and libmicrohttpd's own notes on it. */
+#define CONNECTION_MEMORY (HTTP_HEAD_SIZE_MAX + 32 * KIB)
 
 #define STREAM_BLOCK_SIZE (64 * KIB)
 
@@ -64,6 +66,15 @@ const char *http_query(const HttpRequest *request, const char *name) {
         MHD_YES)
         return NULL;
     return value ?: "";
+}
+
+bool http_client_has_gone(const HttpRequest *request) {
+    struct pollfd client = {
+        .fd = MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd,
+        .events = POLLRDHUP,
+    };
+
+    return poll(&client, 1, 0) > 0;
 }
 
 typedef struct QuerySearch {
@@ -178,6 +189,11 @@ void http_respond(HttpRequest *request, unsigned status, const char *content_typ
             MHD_create_response_from_buffer(strlen(text), (void *)text, MHD_RESPMEM_MUST_COPY));
 }
 
+void http_on_closed(HttpRequest *request, Callback on_closed, void *userdata) {
+    request->on_closed = on_closed;
+    request->stream_userdata = userdata;
+}
+
 typedef struct FilePart {
     int fd;
     uint64_t offset;
@@ -205,8 +221,7 @@ void http_respond_file(HttpRequest *request, int fd, uint64_t size, Callback on_
     if (!streq(range + strlen(start), "-") || parse_uint(start, &offset) < 0 || offset >= size)
         offset = 0;
 
-    request->on_closed = on_closed;
-    request->stream_userdata = userdata;
+    http_on_closed(request, on_closed, userdata);
     respond(request, offset > 0 ? MHD_HTTP_PARTIAL_CONTENT : MHD_HTTP_OK, "application/octet-stream",
             MHD_create_response_from_callback(size - offset, STREAM_BLOCK_SIZE, read_file_part,
                                               xmemdup(&(FilePart){fd, offset}, sizeof(FilePart)), close_file_part));
@@ -293,7 +308,11 @@ static enum MHD_Result on_access(void *userdata, struct MHD_Connection *connecti
     if (!request) {
         *context = request = new0(HttpRequest);
         *request = (HttpRequest){server, connection, method, path, .body_fd = -1};
-        server->on_headers(request, server->userdata);
+        if (head_guard_end_head(connection))
+            server->on_headers(request, server->userdata);
+        else
+            http_respond(request, MHD_HTTP_REQUEST_HEADER_FIELDS_TOO_LARGE, "application/json",
+                         server->long_head_reply);
 
         /* An answer can be given before the body or after it, but not during it. */
         if (request->response &&
@@ -331,6 +350,7 @@ static void on_completed(void *userdata, struct MHD_Connection *connection, void
     if (!request)
         return;
 
+    head_guard_expect_head(connection);
     MHD_set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT, (unsigned)HTTP_IDLE_TIMEOUT_SEC);
     if (request->sink.on_lost && !request->delivered)
         request->sink.on_lost(request->sink.userdata);
@@ -412,7 +432,8 @@ int http_server_start(HttpServer *server, sd_event *event, int listen_fd, Error 
         MHD_OPTION_LISTEN_SOCKET, listen_fd, MHD_OPTION_ARRAY, tls + (server->key ? 0 : ELEMENTSOF(tls) - 1),
         MHD_OPTION_STRICT_FOR_CLIENT, 1, MHD_OPTION_CONNECTION_LIMIT,
         server->connections_max ?: (unsigned)HTTP_CONNECTIONS_MAX, MHD_OPTION_CONNECTION_TIMEOUT,
-        (unsigned)HTTP_IDLE_TIMEOUT_SEC, MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)HEAD_SIZE_MAX,
+        (unsigned)HTTP_IDLE_TIMEOUT_SEC, MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_MEMORY,
+        MHD_OPTION_NOTIFY_CONNECTION, head_guard_follow_connection, server->long_head_reply,
         MHD_OPTION_UNESCAPE_CALLBACK, unescape, NULL, MHD_OPTION_NOTIFY_COMPLETED, on_completed, NULL, MHD_OPTION_END);
     if (!server->daemon)
         return error_set(error, -EIO, "cannot start the HTTPS server; check its certificate and key");

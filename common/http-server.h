@@ -8,6 +8,7 @@
 #include "common/error.h"
 #include "common/loop.h"
 
+#define HTTP_HEAD_SIZE_MAX (64 * KIB)
 #define HTTP_CONNECTIONS_MAX 4096
 #define HTTP_IDLE_TIMEOUT_SEC 120
 
@@ -20,6 +21,9 @@ typedef struct HttpServer {
     void (*on_body)(HttpRequest *request, void *userdata);
     void *userdata;
     unsigned connections_max; /* 0 for HTTP_CONNECTIONS_MAX */
+
+    /* JSON for a head past HTTP_HEAD_SIZE_MAX, under TLS; NULL for the library's own page. */
+    const char *long_head_reply;
 
     struct MHD_Daemon *daemon;
     Watch io, timer;
@@ -41,6 +45,9 @@ const char *http_path(const HttpRequest *request);
 const char *http_header(const HttpRequest *request, const char *name);
 const char *http_cookie(const HttpRequest *request, const char *name);
 const char *http_query(const HttpRequest *request, const char *name);
+
+/* libmicrohttpd does not watch a connection that waits for its response. */
+bool http_client_has_gone(const HttpRequest *request);
 
 /* The first query parameter that is not in `known`, which ends with NULL and may itself be NULL. */
 const char *http_unknown_query(const HttpRequest *request, const char *const *known);
@@ -71,6 +78,9 @@ const char *http_body_path(const HttpRequest *request);
 /* For the response that is yet to be given. */
 void http_add_header(HttpRequest *request, const char *name, const char *value);
 void http_respond(HttpRequest *request, unsigned status, const char *content_type, const char *text);
+
+/* Calls back once that response has left, or its client has. */
+void http_on_closed(HttpRequest *request, Callback on_closed, void *userdata);
 
 /* Takes `fd`. Of ranges it knows "bytes=N-", which resumes a download. `on_closed` is called when that is over, whole
  * or not, and may be NULL. */

@@ -27,7 +27,6 @@
 #define ADMIN_TOKEN_NAME "admin"
 #define TICK_USEC (250 * USEC_PER_MSEC)
 #define QUICK_PLAN_USEC (5 * USEC_PER_MSEC)
-#define UPLOAD_THREADS 2
 
 typedef struct Coordinator {
     CoordinatorConfig config;
@@ -292,7 +291,6 @@ static int start_api(Coordinator *coordinator, sd_event *event, Error *error) {
         .alarm_rules = &config->alarm_rules,
         .keys = &coordinator->keys,
         .windows = config->windows,
-        .worker = worker_new(event, UPLOAD_THREADS),
         .trusted = config->trusted.count > 0 ? &config->trusted : NULL,
         .vault = &coordinator->vault,
         .lease_usec = config->lease_usec,

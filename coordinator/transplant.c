@@ -74,7 +74,7 @@ static void explain_restore(const CoordinatorConfig *config, const json_t *repor
         printf("Rollout %lld is paused.\n", json_integer_value(id));
     if (!json_is_true(json_at(report, "has_key")))
         printf("The backup has no key for the secrets. Put that in %s.\n", config->secrets_key_file);
-    puts("Whatever was revoked since then works again: see \"After a restore\" in docs/backups.md.");
+    puts("Tokens that were revoked since then work again: see \"After a restore\" in docs/backups.md.");
 }
 
 int transplant_from_backup(const CoordinatorConfig *config, const char *path, bool json, Error *error) {

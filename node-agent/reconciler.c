@@ -94,8 +94,7 @@ static void report_changes(Reconciler *reconciler, const Vector *looked_at) {
     _cleanup_free_ KernelReport *kernels = xcalloc(reconciler->kernels.count, sizeof(KernelReport));
     _cleanup_free_ SandboxReport *sandboxes = xcalloc(looked_at->count, sizeof(SandboxReport));
     _cleanup_vector_ Vector kernel_list = {0}, sandbox_list = {0};
-    _cleanup_strings_ Vector strays =
-        reconciler->owes_strays ? strays_list(&reconciler->sandboxes, &reconciler->network) : (Vector){0};
+    _cleanup_(strays_done) Strays strays = {0};
     NodeReport node = report_node(reconciler);
     Report report = REPORT__INIT;
     Host *host = &reconciler->host;
@@ -115,8 +114,15 @@ static void report_changes(Reconciler *reconciler, const Vector *looked_at) {
     report.node = link_hash_message(&node) != reconciler->reported_node_hash ? &node : NULL;
     report.sandboxes = (SandboxReport **)sandbox_list.items;
     report.n_sandboxes = sandbox_list.count;
-    report.strays = (SandboxSpec **)strays.items;
-    report.n_strays = strays.count;
+
+    if (reconciler->owes_strays) {
+        strays = strays_list(&reconciler->sandboxes, &reconciler->network, &reconciler->brokerage);
+        report.strays = (SandboxSpec **)strays.specs.items;
+        report.n_strays = strays.specs.count;
+        report.policies = (PolicyText **)strays.policies.items;
+        report.n_policies = strays.policies.count;
+        report.desired_digest = reconciler_heartbeat(reconciler).desired_digest;
+    }
 
     if ((!report.node && report.n_sandboxes + report.n_strays == 0) ||
         !reconciler->send_report(&report, reconciler->userdata))

@@ -26,21 +26,33 @@ static int offer_keys(Inquiry *inquiry, const ApiClient *caller) {
                     &inquiry->reply, &inquiry->error);
 }
 
+static int read_link(Inquiry *inquiry, const char *path, Error *error) {
+    return api_call(&inquiry->keys.api, (HttpCall){.url = path, .timeout_usec = TIMEOUT_USEC}, &inquiry->reply, error);
+}
+
 /* If the old token is refused, an earlier offer may have been taken and only its answer lost. */
+static int offer_next_keys(Inquiry *inquiry) {
+    int r;
+
+    api_client_set_pin(&inquiry->next.api, &inquiry->keys.api.pin);
+    r = offer_keys(inquiry, &inquiry->keys.api);
+    return r == -EACCES ? offer_keys(inquiry, &inquiry->next.api) : r;
+}
+
 static void run_inquiry(void *job) {
     Inquiry *inquiry = job;
 
     api_follow_succession(&inquiry->keys.api);
-    if (isempty(inquiry->next.api.token)) {
-        inquiry->result = api_call(&inquiry->keys.api, (HttpCall){.url = "/v1/link", .timeout_usec = TIMEOUT_USEC},
-                                   &inquiry->reply, &inquiry->error);
-        return;
-    }
+    if (isempty(inquiry->next.api.token))
+        inquiry->result = read_link(inquiry, "/v1/link", &inquiry->error);
+    else
+        inquiry->result = offer_next_keys(inquiry);
 
-    api_client_set_pin(&inquiry->next.api, &inquiry->keys.api.pin);
-    inquiry->result = offer_keys(inquiry, &inquiry->keys.api);
-    if (inquiry->result == -EACCES)
-        inquiry->result = offer_keys(inquiry, &inquiry->next.api);
+    if (inquiry->result == -EACCES && read_link(inquiry, QUARANTINE_LINK_PATH, &(Error){0}) >= 0) {
+        log_warning("this node is in quarantine, and returns only with a new join token");
+        inquiry->next = (NodeKeys){0};
+        inquiry->result = 0;
+    }
 }
 
 /* 1 if the link must be made anew. */

@@ -6,6 +6,10 @@
 #include "proto/link.pb-c.h"
 #include "proto/message.h"
 
+/* The one route that a node in quarantine may call. If the link's key has changed, the node needs the new one to hear
+ * that it must freeze. */
+#define QUARANTINE_LINK_PATH "/v1/link/quarantine"
+
 #define LINK_PROTOCOL 1
 #define LINK_KEY_BYTES 32
 #define TO_NODE_SIZE_MAX (48 * MIB)

@@ -14,7 +14,8 @@ info:
     Only the dashboard's files and `/succession.json` need no token. That is the list in which each of the coordinator's
     past TLS keys signs the next one's hash.
 
-    A list comes in pages: while its `next` is not null, pass that as `cursor`.
+    A list comes in pages: while its `next` is not null, pass that as `cursor`. A filter that names a sandbox, node,
+    policy or channel of which there is no trace gets a 404.
 servers:
   - url: https://refit.example.com:7440
 security:
@@ -101,6 +102,11 @@ paths:
                 name: *name
                 link_key: {type: string, description: "The node's public CURVE key, in base64"}
                 token_sha256: {type: string, description: The hash of the secret that the node will download with}
+      responses: {"200": {$ref: "#/components/responses/Joined"}, default: *error}
+  /v1/link/quarantine:
+    get:
+      summary: The link's key and port, also for a node in quarantine, which needs them to hear that it must freeze
+      x-roles: [node]
       responses: {"200": {$ref: "#/components/responses/Joined"}, default: *error}
   /v1/link:
     get:
@@ -356,6 +362,7 @@ paths:
         - &incident {name: incident, in: query, schema: {type: integer}}
         - {name: node, in: query, schema: {type: string}}
         - {name: channel, in: query, schema: {type: string}}
+        - {name: may_run, in: query, description: "Those that run this kernel, or are moving to or from it", schema: {type: string}}
         - &selector
           {name: selector, in: query, description: "KEY=VALUE, KEY!=VALUE, KEY or !KEY, with commas", schema: {type: string}}
       responses: {"200": {$ref: "#/components/responses/Sandboxes"}, default: *error}
@@ -410,7 +417,8 @@ paths:
               type: object
               properties:
                 {channel: *name, policy: *name, labels: *labels, remove_labels: *texts, ttl_seconds: *ttl,
-                 add_secrets: *texts, remove_secrets: *texts, budget: *budget, task_budget: *budget}
+                 add_secrets: *texts, remove_secrets: *texts, budget: *budget, task_budget: *budget,
+                 allow_reopen: {type: boolean, description: Needed where the channel's kernel is older than the sandbox's}}
       responses: {"200": {$ref: "#/components/responses/Sandbox"}, default: *error}
     delete:
       summary: Stop a sandbox and delete its disk
@@ -645,7 +653,7 @@ paths:
   /v1/secrets/{name}/rotate:
     parameters: *named
     post:
-      summary: Replace the value, which also ends a revocation
+      summary: Replace the value, which also ends a revocation; repeating it within an hour gives the same answer
       x-roles: *operators
       requestBody:
         content:
@@ -655,6 +663,16 @@ paths:
   /v1/secrets/{name}/revoke:
     parameters: *named
     post: {summary: Erase the value and cut requests in flight, x-roles: *operators, responses: *one-secret}
+  /v1/secrets/{name}/revoked-upstream:
+    parameters: *named
+    post:
+      summary: Record that an earlier key is revoked at its provider
+      x-roles: *operators
+      requestBody:
+        content:
+          application/json:
+            schema: {type: object, properties: {version: {type: integer, description: All earlier ones if absent}}}
+      responses: *one-secret
   /v1/alarms:
     get:
       summary: Alarms, folded by sandbox and kind, the latest first
@@ -801,7 +819,7 @@ paths:
         - *selector
         - &clock {name: clock, in: query, schema: &clocks {enum: [upstream, branch, disclosure]}}
         - &from {name: from, in: query, description: A date or a time, schema: {type: string}}
-        - &to {name: to, in: query, description: Now if absent, schema: {type: string}}
+        - &to {name: to, in: query, description: "Now if absent; a date includes that day", schema: {type: string}}
       responses: {"200": {$ref: "#/components/responses/KernelShares"}, default: *error}
   /v1/coverage/{cve}:
     parameters: *cve
@@ -826,7 +844,7 @@ paths:
         - name: state
           in: query
           description: List only these CVEs
-          schema: &fix-state {enum: [unexposed, open, closed, dismissed]}
+          schema: &fix-state {enum: [unexposed, open, closed, dismissed, vacated]}
         - {name: limit, in: query, description: List at most this many; all if absent, schema: {type: integer}}
       responses: {"200": {$ref: "#/components/responses/Latency"}, default: *error}
 
@@ -1116,6 +1134,7 @@ components:
         state: {enum: [active, revoked, unreadable]}
         version: *count
         old_key_id: *maybe
+        unrevoked_keys: {type: integer, description: Earlier keys that are not known to be revoked at their provider}
         sandboxes: {type: integer, description: Those that have it and are not stopped}
         author: *text
         changed: *time
@@ -1136,7 +1155,7 @@ components:
         kind:
           enum: [foreign-token, decoy-used, vmm-killed, denial-burst,
                  rollout-halted, rolled-back, left-behind, deadline-missed, unknown-kernel, name-clash, stale-key,
-                 autopilot-failed, end-of-life]
+                 backup-outdated, autopilot-failed, end-of-life]
         subject: *text
         sandbox: *maybe
         node: *maybe
@@ -1314,6 +1333,10 @@ components:
         deadline: *time
         overdue: {type: boolean}
         exposure_sandbox_hours: *figure
+        exposed_again:
+          type: [object, "null"]
+          description: The last exposure on a channel that never had the fix, after the fix had covered the fleet
+          properties: {from: *time, to: *time}
         stage_seconds: &stages
           type: [object, "null"]
           properties: {backport: *figure, building: *figure, waiting: *figure, rolling: *figure}
@@ -1330,13 +1353,18 @@ components:
         older_than_fleet: *count
         undated: *count
         dismissed: *count
-        open: *count
-        overdue: *count
+        vacated: {type: integer, description: Still open when the last sandbox left}
+        exposed_again: *count
+        open_is_complete:
+          type: boolean
+          description: If false the feeds are incomplete, so counts of what is open are lower bounds, or null in place of 0
+        open: &bound {type: [integer, "null"]}
+        overdue: *bound
         oldest_open: *maybe
         oldest_open_seconds: *figure
         before_disclosure: &part {type: object, properties: {count: *count, of: *count, percent: *figure}}
         within_deadline: *part
-        exposure: {type: object, properties: {sandboxes: *count, of: *count, sandbox_hours: *figure}}
+        exposure: {type: object, properties: {sandboxes: *bound, of: *count, sandbox_hours: *figure}}
     Incident: &Incident
       type: object
       properties:
@@ -1364,6 +1392,7 @@ components:
         author: *maybe
         started: *time
         ended: *time
+        done: {type: boolean, description: Whether every part is}
         pin: {type: string, description: "The hash of the coordinator's TLS key now, in base64"}
         parts:
           type: array
@@ -1372,6 +1401,7 @@ components:
             properties:
               kind: *credential
               secret: *maybe
+              state: {enum: [unfinished, old-key-works, done]}
               done: *count
               total: {type: integer, description: "Nodes or tokens; for a secret, its nodes and one for itself"}
               seconds: *figure
@@ -1398,7 +1428,7 @@ components:
     Error:
       description: >
         400 `invalid`, 401 `unauthenticated`, 403 `forbidden`, 404 `not-found`, 405 `no-such-method`,
-        409 `exists` or `conflict`, 413 `too-large`, 500 `internal`, 502 `unreachable`, 503 `busy`
+        409 `exists` or `conflict`, 413 or 431 `too-large`, 500 `internal`, 502 `unreachable`, 503 `busy`
       content:
         application/json:
           schema: {type: object, properties: {error: {type: object, properties: {code: *text, message: *text}}}}
@@ -1484,14 +1514,14 @@ components:
               refusal: {type: [string, "null"], description: Why starting it would be refused}
               warnings: *texts
     Revoked:
-      description: The kernel, and the sandboxes that may still run it
+      description: The kernel, and how many sandboxes may still run it; `GET /v1/sandboxes?may_run=` lists them
       content:
         application/json:
           schema:
             type: object
             properties:
               kernel: *Kernel
-              sandboxes: {type: array, items: {type: object, properties: {name: *name, node: *name, channel: *name}}}
+              sandbox_count: *count
     Containments:
       description: The orders, and how many sandboxes are contained for any reason
       content:
@@ -1677,5 +1707,7 @@ components:
                 properties:
                   {total: *count, without_network: *count, only_audited: *count, without_bandwidth_limit: *count,
                    with_secrets: *count, without_budget: *count, without_time_to_live: *count, in_quarantine: *count}
-              secrets: {type: object, properties: {total: *count, lease_seconds: *figure, key_is_apart: {type: boolean}}}
+              secrets:
+                type: object
+                properties: {total: *count, with_unrevoked_keys: *count, lease_seconds: *figure, key_is_apart: {type: boolean}}
               alarm_rules: *labels

@@ -62,3 +62,16 @@ int policy_meet(const Policy *a, const Policy *b, Policy *ret, Error *error) {
         json_array_append_new(json_at(document.root, "deny"), json_text(rule->text));
     return policy_read(&document, ret, error);
 }
+
+char *policy_meet_texts(const char *name, const char *first, const char *second) {
+    _cleanup_(policy_done) Policy a = {0}, b = {0}, both = {0};
+    _cleanup_json_ json_t *normal = NULL;
+
+    if (policy_parse(first, &a, NULL) < 0 || policy_parse(second, &b, NULL) < 0 ||
+        policy_meet(&a, &b, &both, &(Error){0}) < 0)
+        return xstrdup("{}");
+
+    STRING_COPY(both.name, name);
+    normal = policy_describe(&both);
+    return json_format(normal, false);
+}

@@ -36,6 +36,9 @@ json_t *policy_describe(const Policy *policy);
 /* Allows nothing that either refuses, and has the lower of each limit. Fails if that is past a policy's size. */
 int policy_meet(const Policy *a, const Policy *b, Policy *ret, Error *error);
 
+/* The same from and to normal forms. One that comes out past a policy's limits allows nothing. */
+char *policy_meet_texts(const char *name, const char *first, const char *second);
+
 void policy_done(Policy *policy);
 
 typedef enum Outcome {

@@ -66,11 +66,20 @@ static void answer_latency(json_t *answer, const json_t *data) {
     if (json_count_at(summary, "since_published.sample") > 0)
         say_spread(answer, json_at(summary, "since_published"), "a fixed kernel's publication", "");
 
-    say(answer, "statements",
-        "%" PRIu64 " CVEs were closed, %" PRIu64 " dismissed by people, and %" PRIu64 " are open.",
-        json_count_at(summary, "closed"), json_count_at(summary, "dismissed"), json_count_at(summary, "open"));
+    say(answer, "statements", "%" PRIu64 " CVEs were closed, and %" PRIu64 " dismissed by people.",
+        json_count_at(summary, "closed"), json_count_at(summary, "dismissed"));
+    if (json_is_true(json_at(summary, "open_is_complete")))
+        say(answer, "statements", "%" PRIu64 " are open.", json_count_at(summary, "open"));
+    else
+        say(answer, "gaps", "How many are open is not known.");
+    if (json_count_at(summary, "exposed_again") > 0)
+        say(answer, "statements", "%" PRIu64 " were brought back by a channel that never had the fix.",
+            json_count_at(summary, "exposed_again"));
+
     JSON_FOREACH(group, json_at(data, "latency.by_priority"))
-        if (json_count_at(group, "open") > 0)
+        if (json_is_null(json_at(group, "open")))
+            say(answer, "gaps", "Open with the priority %s: not known.", json_text_at(group, "name"));
+        else if (json_count_at(group, "open") > 0)
             say(answer, streq(json_text_at(group, "name"), "exploited") ? "gaps" : "statements",
                 "Open with the priority %s: %" PRIu64 ", the oldest for %s.", json_text_at(group, "name"),
                 json_count_at(group, "open"), FORMAT_DURATION(json_seconds_at(group, "oldest_open_seconds")));
@@ -95,6 +104,8 @@ static void answer_filters(json_t *answer, const json_t *data) {
     say_gap(answer, sandboxes, "only_audited", "total", "sandboxes have a policy that only audits, and blocks nothing");
     say_gap(answer, json_at(data, "posture.nodes"), "with_network_problem", "total",
             "nodes report a problem with their gateway");
+    say_gap(answer, json_at(data, "posture.nodes"), "out_of_touch", "total",
+            "nodes are out of touch, so they may enforce an older policy");
 }
 
 static void answer_keys(json_t *answer, const json_t *data) {
@@ -111,6 +122,8 @@ static void answer_keys(json_t *answer, const json_t *data) {
         "A node holds only its sandboxes' keys, in memory, and drops them %s after it was last in touch.",
         FORMAT_DURATION(json_seconds_at(secrets, "lease_seconds")));
     say(answer, "statements", "Refit cannot see a key that someone puts into a sandbox's files or environment.");
+    say_gap(answer, secrets, "with_unrevoked_keys", "total",
+            "secrets have an earlier key that is not known to be revoked");
     if (json_count_at(secrets, "total") == 0)
         say(answer, "gaps", "No secret is brokered, so any key that a sandbox uses is inside it.");
 }

@@ -198,10 +198,11 @@ static int run_quarantine(Invocation *invocation) {
                   count - json_array_size(unconfirmed));
 
     if (!invocation->json && node)
-        print_line("Node %s is shut out. %s", node,
-                   json_is_true(json_at(reply, "node_told"))
-                       ? "It was told to freeze, and nothing that it says is believed, so that is unconfirmed."
-                       : "It could not be told to freeze, so its sandboxes may run on: stop the host yourself.");
+        print_line(
+            "Node %s is shut out. %s", node,
+            json_is_true(json_at(reply, "node_told"))
+                ? "It was told to freeze, and nothing that it says is believed, so that is unconfirmed."
+                : "It is out of touch, and is told to freeze when it returns. Until then its sandboxes may run on.");
     else if (!invocation->json && !isempty(names))
         print_line("Unconfirmed, and perhaps still running: %s", names);
     if (!invocation->json)
@@ -273,7 +274,7 @@ const Command incident_commands[] = {
     {"incident rotate", NULL, 0, 0, "Replace the credentials that were exposed, or all of them",
      "refit incident rotate --all --mint '*=./mint-key' --revoke '*=./revoke-key'", rotate_options,
      run_rotate_credentials},
-    {"incident release", "[SANDBOX]", 0, 1, "End a quarantine, and reboot onto the channel's kernel",
+    {"incident release", "[SANDBOX]", 0, 1, "End a quarantine, and boot the sandbox afresh",
      "refit incident release build-7", release_options, run_release},
     {"incident note", "TEXT", 1, 1, "Add to an incident's timeline", "refit incident note 'The customer is told'",
      which_options, run_note},

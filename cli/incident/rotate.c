@@ -216,6 +216,8 @@ static int mint_secret(Rotator *rotator, const json_t *part) {
 
     r = call(rotator, "POST", path, json_build("{ss so}", "value", value.value, "key_id", json_text(value.key_id)),
              NULL);
+    if (r < 0)
+        secret_explain_unsent(value.key_id, name, r, error);
     return r < 0 && r != -ENOTCONN ? note_failure(rotator, part, error->message) : r;
 }
 
@@ -295,7 +297,8 @@ static const char *explain_old_key(const Rotator *rotator, const json_t *part, b
     if (json_is_true(json_at(part, "revoked_upstream")))
         return NULL;
     if (isempty(json_text_at(part, "old_key_id")))
-        return "no id is stored for its old key, so revoke that at its provider by hand";
+        return "no id is stored for its old key, so revoke that at its provider by hand, and then run `refit secret "
+               "confirm`";
     if (!find_script(rotator->revoke, part))
         return "it has no --revoke command, so its old key works until you revoke it at its provider";
     return is_plan ? NULL : "its old key is not revoked at its provider";
@@ -343,6 +346,7 @@ static json_t *list_left(const Rotator *rotator, bool is_plan) {
 static void print_rotation(const Rotator *rotator, bool is_plan) {
     static const Column columns[] = {{"KIND", "kind"},
                                      {"SECRET", "secret"},
+                                     {"STATE", "state"},
                                      {"DONE", "done"},
                                      {"OF", "total"},
                                      {"TO 100%", "seconds", SHOW_SECONDS},

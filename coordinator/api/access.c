@@ -193,6 +193,7 @@ const Route access_routes[] = {
     {"POST", "/v1/join-tokens", FOR_ADMINS, create_join_token},
     {"POST", "/v1/join", BIT(ROLE_JOIN), join},
     {"GET", "/v1/link", BIT(ROLE_NODE), describe_link},
+    {"GET", "/v1/link/quarantine", BIT(ROLE_NODE), describe_link},
     {"PUT", "/v1/link", BIT(ROLE_NODE), replace_node_keys},
     {0},
 };

@@ -53,7 +53,7 @@ static int raise_alarm(Request *request) {
 }
 
 const Route alarm_routes[] = {
-    {"GET", "/v1/alarms", FOR_VIEWERS, list_alarms, QUERY(PAGING, "kind", "sandbox", "node")},
+    {"GET", "/v1/alarms", FOR_VIEWERS, list_alarms, QUERY(PAGING, "kind", "sandbox", "node"), .is_bulk = true},
     {"POST", "/v1/alarms", FOR_OPERATORS, raise_alarm},
     {0},
 };

@@ -9,7 +9,14 @@
 #include "coordinator/api/sessions.h"
 #include "coordinator/fleet/tokens.h"
 #include "coordinator/web/assets.h"
+#include "proto/link.h"
 #include "proto/succession.h"
+
+#define IMAGE_THREADS 2
+#define WATCHING_USEC (250 * USEC_PER_MSEC)
+
+#define LONG_HEAD_REPLY \
+    "{\"error\": {\"code\": \"too-large\", \"message\": \"the request's head is larger than the limit of 64 KiB\"}}\n"
 
 static const Route *const route_tables[] = {
     access_routes,   node_routes,    kernel_routes,  image_routes,  sandbox_routes,  exec_routes,
@@ -42,39 +49,74 @@ typedef struct Answer {
     unsigned status;
     char *text;
     const char *content_type;
+    BulkTurn *turn;
 } Answer;
 
 void request_free(Request *request) {
     if (!request)
         return;
 
+    bulk_turn_end(request->turn);
+    vector_remove(&request->api->watched, request);
     document_done(&request->body);
     free(request->parameter);
     free(request->second_parameter);
     free(request);
 }
 
+void request_watch_client(Request *request) {
+    vector_push(&request->api->watched, request);
+}
+
+static void check_watched_clients(void *userdata) {
+    VECTOR_FOREACH(Request, request, &((Api *)userdata)->watched)
+        if (http_client_has_gone(request->http))
+            request->is_abandoned = true;
+}
+
 static void send_answer(void *userdata) {
     _cleanup_free_ Answer *answer = userdata;
 
+    http_on_closed(answer->http, bulk_turn_end, answer->turn);
     http_respond(answer->http, answer->status, answer->content_type, answer->text);
     free(answer->text);
 }
 
+/* Takes `text`. */
+static Answer *make_text_answer(Request *request, unsigned status, const char *content_type, char *text) {
+    Answer *answer = new0(Answer);
+
+    *answer = (Answer){
+        .http = request->http,
+        .status = status,
+        .text = text,
+        .content_type = content_type,
+        .turn = TAKE_PTR(request->turn),
+    };
+    if (answer->turn)
+        bulk_turn_reply(answer->turn, strlen(text));
+    return answer;
+}
+
 /* Takes `body`. */
-static Answer *make_answer(const Request *request, unsigned status, json_t *body) {
+static char *format_body(json_t *body) {
     _cleanup_free_ char *text = json_format(body, false);
 
     json_decref(body);
-    return xmemdup(&(Answer){request->http, status, xasprintf("%s\n", text), "application/json"}, sizeof(Answer));
+    return xasprintf("%s\n", text);
 }
 
-static Answer *make_failure(const Request *request, int code) {
+/* Takes `body`. */
+static Answer *make_answer(Request *request, unsigned status, json_t *body) {
+    return make_text_answer(request, status, "application/json", format_body(body));
+}
+
+static Answer *make_failure(Request *request, int code) {
     size_t i = 0;
 
     while (failures[i].code != code && failures[i].code != 0)
         i++;
-    if (failures[i].code == 0)
+    if (failures[i].code == 0 && !request->is_abandoned)
         log_error("%s %s: %s", http_method(request->http), http_path(request->http), request->error.message);
 
     return make_answer(
@@ -82,14 +124,18 @@ static Answer *make_failure(const Request *request, int code) {
         json_build("{s{ss so}}", "error", "code", failures[i].name, "message", json_text(request->error.message)));
 }
 
-int request_reply(Request *request, unsigned status, json_t *body) {
-    request_audit(request, body);
+static int reply_with_answer(Request *request, Answer *answer) {
     if (request->route->is_gauge && store_has_every_deed(request->api->store))
-        send_answer(make_answer(request, status, body));
+        send_answer(answer);
     else
-        store_after_commit(request->api->store, send_answer, make_answer(request, status, body));
+        store_after_commit(request->api->store, send_answer, answer);
     request_free(request);
     return 0;
+}
+
+int request_reply(Request *request, unsigned status, json_t *body) {
+    request_audit(request, body);
+    return reply_with_answer(request, make_answer(request, status, body));
 }
 
 void request_fail(Request *request, int code) {
@@ -98,10 +144,7 @@ void request_fail(Request *request, int code) {
 }
 
 int request_reply_text(Request *request, const char *content_type, const char *text) {
-    store_after_commit(request->api->store, send_answer,
-                       xmemdup(&(Answer){request->http, 200, xstrdup(text), content_type}, sizeof(Answer)));
-    request_free(request);
-    return 0;
+    return reply_with_answer(request, make_text_answer(request, 200, content_type, xstrdup(text)));
 }
 
 static void end_download(void *userdata) {
@@ -190,38 +233,49 @@ int request_query_time(Request *request, const char *name, usec_t *ret) {
 }
 
 /* Every reply with verdicts has "warnings", and the advisor does not know how the feeds are faring. */
-static void warn_of_failing_feeds(const Fleet *fleet, json_t *warnings) {
+static json_t *list_feed_warnings(const Fleet *fleet) {
+    json_t *warnings = json_array();
+
     MAP_FOREACH(const FeedSource, source, &fleet->feeds)
         if (!isempty(source->error))
             json_array_append_new(warnings,
                                   json_sprintf("Feed %s may be stale. It has not synced since %.19sZ: %s", source->name,
                                                FORMAT_TIME(source->synced_usec), source->error));
+    return warnings;
 }
 
+/* A reply can be megabytes, so it is written out here and not on the loop. */
 static void run_errand(void *job) {
     Errand *errand = job;
 
     errand->result = errand->run(errand);
+    if (errand->result >= 0 && !errand->finish) {
+        json_array_extend(json_at(errand->reply, "warnings"), errand->feed_warnings);
+        errand->text = format_body(TAKE_PTR(errand->reply));
+    }
 }
 
 static void finish_errand(void *job) {
     _cleanup_free_ Errand *errand = job;
+    Request *request = errand->request;
 
+    json_decref(errand->feed_warnings);
     if (errand->release)
         errand->release(errand);
 
     if (errand->result >= 0 && errand->finish)
         errand->result = errand->finish(errand);
     else if (errand->result >= 0) {
-        warn_of_failing_feeds(errand->request->api->fleet, json_at(errand->reply, "warnings"));
-        request_reply(errand->request, 200, errand->reply);
+        request_audit(request, NULL);
+        reply_with_answer(request, make_text_answer(request, 200, "application/json", errand->text));
     }
 
     if (errand->result < 0)
-        request_fail(errand->request, errand->result);
+        request_fail(request, errand->result);
 }
 
 int request_ask_advisor(Errand *errand) {
+    errand->feed_warnings = list_feed_warnings(errand->request->api->fleet);
     advisor_submit(errand->request->api->advisor, run_errand, finish_errand, errand);
     return 0;
 }
@@ -256,6 +310,9 @@ static int authenticate(Request *request) {
 
     token = map_get(&fleet->tokens, caller->token_hash.hex);
     node = map_get(&fleet->nodes_by_token, caller->token_hash.hex);
+
+    if (!node && streq(http_path(request->http), QUARANTINE_LINK_PATH))
+        node = map_get(&fleet->quarantined_by_token, caller->token_hash.hex);
     if (!token && !node)
         return error_set(&request->error, -ENOKEY, "this token is unknown, or was revoked");
     if (token && token_has_expired(token, now_realtime()))
@@ -329,6 +386,13 @@ static int admit(Request *request, const Route **ret) {
     return 0;
 }
 
+/* A bulk request keeps its body while it waits. */
+static uint64_t choose_body_limit(const Route *route) {
+    if (route->upload_limit > 0)
+        return route->upload_limit;
+    return route->is_bulk ? BULK_BODY_SIZE_MAX : JSON_BODY_SIZE_MAX;
+}
+
 /* Nobody gets to send a body without the right to the route. */
 static void on_headers(HttpRequest *http, void *userdata) {
     Request *request;
@@ -348,10 +412,28 @@ static void on_headers(HttpRequest *http, void *userdata) {
         return;
 
     if (r >= 0)
-        r = http_accept_body(http, route->upload_limit ?: JSON_BODY_SIZE_MAX, route->upload_limit > 0, &request->error);
+        r = http_accept_body(http, choose_body_limit(route), route->upload_limit > 0, &request->error);
     if (r < 0)
         send_answer(make_failure(request, r));
     request_free(request);
+}
+
+/* Admitted once more, because the token may have been revoked while the request waited. */
+static void begin_bulk_request(void *userdata, BulkTurn *turn) {
+    Request *request = userdata;
+    const Route *route;
+    int r;
+
+    request->turn = turn;
+    request->is_abandoned = http_client_has_gone(request->http);
+    if (request->is_abandoned)
+        r = error_set(&request->error, -ECANCELED, "the client closed its connection");
+    else
+        r = admit(request, &route);
+    if (r >= 0)
+        r = request->route->handle(request);
+    if (r < 0)
+        request_fail(request, r);
 }
 
 /* Admitted afresh, because the token may have been revoked while the body was on its way. */
@@ -363,15 +445,26 @@ static void on_body(HttpRequest *http, void *userdata) {
     r = admit(request, &route);
     if (r >= 0)
         r = http_check_body(http, &request->error);
-    if (r >= 0)
+    if (r >= 0 && route->is_bulk)
+        bulk_queue_add(&request->api->bulk, request->caller.token_hash.hex, request);
+    else if (r >= 0)
         r = route->handle(request);
     if (r < 0)
         request_fail(request, r);
 }
 
 int api_start(Api *api, sd_event *event, int listen_fd, Error *error) {
+    api->kernel_worker = worker_new(event, 1);
+    api->image_worker = worker_new(event, IMAGE_THREADS);
+    api->backup_worker = worker_new(event, 1);
+    watch_every(&api->watching, event, WATCHING_USEC, check_watched_clients, api);
+
+    api->bulk.begin = begin_bulk_request;
+    bulk_queue_start(&api->bulk, event);
+
     api->server.on_headers = on_headers;
     api->server.on_body = on_body;
     api->server.userdata = api;
+    api->server.long_head_reply = LONG_HEAD_REPLY;
     return http_server_start(&api->server, event, listen_fd, error);
 }

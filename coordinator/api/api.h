@@ -6,9 +6,12 @@
  * would report again. It waits only for what someone has done. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "common/http-server.h"
 #include "common/schema.h"
 #include "coordinator/advisor/sync.h"
+#include "coordinator/api/bulk.h"
 #include "coordinator/coverage/deadlines.h"
 #include "coordinator/fleet/clock.h"
 #include "coordinator/incident/responder.h"
@@ -30,7 +33,6 @@ typedef struct Api {
     Advisor *advisor;
     Deadlines *deadlines;
     const Webhooks *webhooks;
-    Worker *worker;
 
     char *windows;          /* for rollouts that name none */
     const Keyring *trusted; /* NULL to leave signatures to the nodes */
@@ -42,6 +44,13 @@ typedef struct Api {
     uint16_t link_port;
 
     HttpServer server;
+    BulkQueue bulk;
+
+    /* Each has its own threads, so that a fix is never queued behind an image or a backup. */
+    Worker *kernel_worker, *image_worker, *backup_worker;
+    Vector watched; /* the requests whose work ends if their client goes */
+    Watch watching;
+
     bool is_backing_up;
     Vector downloads; /* the requests whose files are on their way */
     Vector followers; /* of the events */
@@ -70,7 +79,9 @@ typedef struct Request {
     char *parameter, *second_parameter; /* what the route's "*"s matched */
     Document body;
     bool is_audited;
-    usec_t download_usec; /* monotonic: when its file began to leave */
+    BulkTurn *turn;           /* NULL unless its route is bulk */
+    atomic_bool is_abandoned; /* see request_watch_client() */
+    usec_t download_usec;     /* monotonic: when its file began to leave */
     Error error;
 } Request;
 
@@ -91,6 +102,7 @@ typedef struct Route {
     const char *const *query; /* the parameters that it knows */
     uint64_t upload_limit;    /* if not 0, the body is a file */
     bool is_gauge;
+    bool is_bulk;      /* it waits for its turn; see bulk.h */
     bool streams_body; /* `handle` is called before the body, and takes it as it comes */
 
     enum {
@@ -144,6 +156,9 @@ void keyed_list_done(KeyedList *list);
  * NULL. */
 void request_audit(Request *request, const json_t *reply);
 
+/* From now on, sets `is_abandoned` soon after the client has gone, for a worker's thread to see. */
+void request_watch_client(Request *request);
+
 /* For a handler that answers through request->http itself. */
 void request_free(Request *request);
 
@@ -170,6 +185,8 @@ typedef struct Errand {
     int (*finish)(struct Errand *errand);   /* if set, goes on as a handler does, on the loop */
 
     json_t *reply;
+    json_t *feed_warnings;
+    char *text; /* the reply, as it is sent */
     int result;
 } Errand;
 

@@ -98,6 +98,6 @@ static int list_entries(Request *request) {
 }
 
 const Route audit_routes[] = {
-    {"GET", "/v1/audit", FOR_VIEWERS, list_entries, QUERY("after", "limit", "incident")},
+    {"GET", "/v1/audit", FOR_VIEWERS, list_entries, QUERY("after", "limit", "incident"), .is_bulk = true},
     {0},
 };

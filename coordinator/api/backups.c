@@ -19,7 +19,8 @@ static void run_packing(void *job) {
     _cleanup_free_ char *target = path_join(backup->folder, PACKED_NAME);
 
     if (backup->result >= 0)
-        backup->result = backup_pack(backup->snapshot, backup->folder, target, &backup->request->error);
+        backup->result = backup_pack(backup->snapshot, backup->folder, target, &backup->request->is_abandoned,
+                                     &backup->request->error);
     database_free(backup->snapshot);
 }
 
@@ -41,7 +42,7 @@ static void run_snapshot(void *job) {
 }
 
 static void finish_snapshot(void *job) {
-    worker_submit(((Backup *)job)->request->api->worker, run_packing, finish_packing, job);
+    worker_submit(((Backup *)job)->request->api->backup_worker, run_packing, finish_packing, job);
 }
 
 static void gather(void *job) {
@@ -74,8 +75,9 @@ static int send_backup(Request *request) {
         return error_set(&request->error, -EBUSY, "another backup is being taken");
 
     request_audit(request, NULL);
+    request_watch_client(request);
     backup.folder = xasprintf(UPLOADS_FOLDER "/backup" PARTIAL_MARK "%s", id_random().hex);
-    worker_submit(request->api->worker, run_opening, finish_opening, xmemdup(&backup, sizeof(backup)));
+    worker_submit(request->api->backup_worker, run_opening, finish_opening, xmemdup(&backup, sizeof(backup)));
     return 0;
 }
 

@@ -103,7 +103,7 @@ static int lift(Request *request) {
 }
 
 const Route containment_routes[] = {
-    {"GET", "/v1/containments", FOR_VIEWERS, list_containments},
+    {"GET", "/v1/containments", FOR_VIEWERS, list_containments, .is_bulk = true},
     {"PUT", "/v1/containments/*", FOR_OPERATORS, contain},
     {"DELETE", "/v1/containments/*", FOR_OPERATORS, lift},
     {0},

@@ -86,7 +86,7 @@ static int show_cve_coverage(Request *request) {
 }
 
 const Route coverage_routes[] = {
-    {"GET", "/v1/coverage", FOR_VIEWERS, show_shares, QUERY(QUESTION_PARAMETERS), .is_gauge = true},
-    {"GET", "/v1/coverage/*", FOR_VIEWERS, show_cve_coverage, QUERY(QUESTION_PARAMETERS)},
+    {"GET", "/v1/coverage", FOR_VIEWERS, show_shares, QUERY(QUESTION_PARAMETERS), .is_gauge = true, .is_bulk = true},
+    {"GET", "/v1/coverage/*", FOR_VIEWERS, show_cve_coverage, QUERY(QUESTION_PARAMETERS), .is_bulk = true},
     {0},
 };

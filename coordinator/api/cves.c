@@ -319,7 +319,7 @@ static int withdraw_decisions(Request *request) {
 
 const Route cve_routes[] = {
     {"POST", "/v1/cves", FOR_OPERATORS, add_cve},
-    {"GET", "/v1/cves/*", FOR_VIEWERS, show_cve},
+    {"GET", "/v1/cves/*", FOR_VIEWERS, show_cve, .is_bulk = true},
     {"DELETE", "/v1/cves/*", FOR_OPERATORS, remove_cve},
     {"POST", "/v1/cves/*/decisions", FOR_OPERATORS, decide},
     {"DELETE", "/v1/cves/*/decisions", FOR_OPERATORS, withdraw_decisions},

@@ -154,7 +154,7 @@ static int list_webhooks(Request *request) {
 }
 
 const Route event_routes[] = {
-    {"GET", "/v1/events", FOR_ANYONE, list_events, QUERY("after", "follow")},
+    {"GET", "/v1/events", FOR_ANYONE, list_events, QUERY("after", "follow"), .is_bulk = true},
     {"GET", "/v1/webhooks", FOR_VIEWERS, list_webhooks, QUERY(PAGING)},
     {0},
 };

@@ -62,7 +62,10 @@ static void run_import(void *job) {
     Import *import = job;
     Error *error = &import->request->error;
 
-    import->result = check_and_share(import, error);
+    if (import->request->is_abandoned)
+        import->result = error_set(error, -ECANCELED, "the client closed its connection");
+    else
+        import->result = check_and_share(import, error);
     if (import->result != -EMEDIUMTYPE)
         return;
 
@@ -133,7 +136,8 @@ static int import_image(Request *request) {
     if (r < 0)
         return r;
 
-    worker_submit(request->api->worker, run_import, finish_import,
+    request_watch_client(request);
+    worker_submit(request->api->image_worker, run_import, finish_import,
                   xmemdup(&(Import){request, http_body_path(request->http)}, sizeof(Import)));
     return 0;
 }
@@ -166,7 +170,7 @@ static int send_image(Request *request) {
 }
 
 const Route image_routes[] = {
-    {"GET", "/v1/images", FOR_ANYONE, list_images, QUERY(PAGING)},
+    {"GET", "/v1/images", FOR_ANYONE, list_images, QUERY(PAGING), .is_bulk = true},
     {"PUT", "/v1/images/*", FOR_OPERATORS, import_image, NULL, IMAGE_SIZE_MAX},
     {"DELETE", "/v1/images/*", FOR_OPERATORS, remove_image},
     {"GET", "/v1/images/*/data", BIT(ROLE_NODE), send_image},

@@ -274,7 +274,7 @@ static int read_exhibit(Request *request) {
 }
 
 const Route incident_routes[] = {
-    {"GET", "/v1/incidents", FOR_VIEWERS, list_incidents, QUERY(PAGING, "state", "drill")},
+    {"GET", "/v1/incidents", FOR_VIEWERS, list_incidents, QUERY(PAGING, "state", "drill"), .is_bulk = true},
     {"POST", "/v1/incidents", FOR_OPERATORS, open_incident, .audit = AUDIT_OWN},
     {"GET", "/v1/incidents/*", FOR_VIEWERS, show_incident},
     {"POST", "/v1/incidents/*/notes", FOR_OPERATORS, add_note, .audit = AUDIT_OWN},

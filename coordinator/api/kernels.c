@@ -134,7 +134,7 @@ static int publish_kernel(Request *request) {
     if (r < 0)
         return r;
 
-    worker_submit(request->api->worker, run_publication, finish_publication,
+    worker_submit(request->api->kernel_worker, run_publication, finish_publication,
                   xmemdup(&(Publication){request, http_body_path(request->http)}, sizeof(Publication)));
     return 0;
 }
@@ -157,10 +157,8 @@ static int revoke_kernel(Request *request) {
         {0},
     };
     Fleet *fleet = request->api->fleet;
-    _cleanup_vector_ Vector sandboxes = {0};
     RevocationBody body = {.reason = ""};
     Kernel *kernel;
-    json_t *list;
     int r;
 
     r = request_read_body(request, fields, &body);
@@ -174,14 +172,10 @@ static int revoke_kernel(Request *request) {
     if (r < 0)
         return r;
 
-    list = json_array();
-    sandboxes = map_values(&fleet->sandboxes_by_name);
-    VECTOR_FOREACH(const Sandbox, sandbox, &sandboxes)
-        if (streq(sandbox->kernel, kernel->digest) || list_contains(sandbox->possible_kernels, kernel->digest))
-            json_array_append_new(list,
-                                  JSON_OBJECT({"name", json_text(sandbox->name)}, {"node", json_text(sandbox->node)},
-                                              {"channel", json_text(sandbox->profile->channel)}));
-    return request_reply(request, 200, JSON_OBJECT({"kernel", describe_kernel(request, kernel)}, {"sandboxes", list}));
+    return request_reply(
+        request, 200,
+        JSON_OBJECT({"kernel", describe_kernel(request, kernel)},
+                    {"sandbox_count", json_count(census_count_on(request->api->census, kernel->digest))}));
 }
 
 /* A whole fleet asks at the same moment. Nobody waits in a queue, because that would take up the API's connections.
@@ -261,7 +255,7 @@ static int remove_channel(Request *request) {
 }
 
 const Route kernel_routes[] = {
-    {"GET", "/v1/kernels", FOR_ANYONE, list_kernels, QUERY(PAGING, "version")},
+    {"GET", "/v1/kernels", FOR_ANYONE, list_kernels, QUERY(PAGING, "version"), .is_bulk = true},
     {"POST", "/v1/kernels", FOR_OPERATORS, publish_kernel, QUERY("channel"), BUNDLE_SIZE_MAX},
     {"GET", "/v1/kernels/*", FOR_ANYONE, show_kernel},
     {"POST", "/v1/kernels/*/revoke", FOR_OPERATORS, revoke_kernel},

@@ -100,12 +100,16 @@ static void add_scopes(LatencyQuestion *asked, json_t *reply) {
     }
 }
 
+static usec_t closed_usec(const Fix *fix) {
+    return fix->state == FIX_OPEN ? 0 : fix->milestones.reached_usec[MILESTONE_COUNT - 1];
+}
+
 /* What is open comes first: the overdue, the most dangerous, the oldest. Then what was closed last. */
 static int compare_urgency(const void *left, const void *right) {
     const Fix *a = left, *b = right;
 
     return CMP(b->state == FIX_OPEN, a->state == FIX_OPEN)
-               ?: CMP(b->milestones.reached_usec[MILESTONE_COUNT - 1], a->milestones.reached_usec[MILESTONE_COUNT - 1])
+               ?: CMP(closed_usec(b), closed_usec(a))
                ?: CMP(b->is_overdue, a->is_overdue)
                ?: CMP(b->priority, a->priority)
                ?: CMP(a->since_usec - 1, b->since_usec - 1)
@@ -188,6 +192,6 @@ static int show_latency(Request *request) {
 
 const Route latency_routes[] = {
     {"GET", "/v1/latency", FOR_VIEWERS, show_latency,
-     QUERY(QUESTION_PARAMETERS, "priority", "state", "rollout", "limit", "groups"), .is_gauge = true},
+     QUERY(QUESTION_PARAMETERS, "priority", "state", "rollout", "limit", "groups"), .is_gauge = true, .is_bulk = true},
     {0},
 };

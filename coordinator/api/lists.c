@@ -44,6 +44,65 @@ static int check_filters(Request *request, const char *key) {
     return 0;
 }
 
+static bool is_known_sandbox(const Fleet *fleet, const char *name) {
+    if (map_get(&fleet->sandboxes_by_name, name))
+        return true;
+
+    MAP_FOREACH(const Alarm, alarm, &fleet->alarms)
+        if (streq(alarm->sandbox, name))
+            return true;
+    MAP_FOREACH(const TrafficEntry, entry, &fleet->traffic)
+        if (streq(entry->sandbox, name))
+            return true;
+    return false;
+}
+
+/* A runner learns nothing of other owners' sandboxes. */
+static bool is_runners_sandbox(const Request *request, const char *name) {
+    const Sandbox *sandbox = map_get(&request->api->fleet->sandboxes_by_name, name);
+
+    if (sandbox && streq(sandbox->profile->owner, request->caller.id.hex))
+        return true;
+
+    MAP_FOREACH(const TrafficEntry, entry, &request->api->fleet->traffic)
+        if (streq(entry->sandbox, name) && streq(entry->owner, request->caller.id.hex))
+            return true;
+    return false;
+}
+
+static bool is_known_policy(const Fleet *fleet, const char *name) {
+    MAP_FOREACH(const TrafficEntry, entry, &fleet->traffic)
+        if (streq(entry->policy, name))
+            return true;
+    return map_get(&fleet->policies, name);
+}
+
+static bool is_known_channel(const Fleet *fleet, const char *name) {
+    VECTOR_FOREACH(const Rollout, rollout, &fleet->rollouts)
+        if (streq(rollout->channel, name))
+            return true;
+    return map_get(&fleet->channels, name);
+}
+
+/* The same goes for a filter that names something which does not exist, and has left no trace. */
+static int check_named_filters(Request *request) {
+    const char *sandbox = http_query(request->http, "sandbox"), *node = http_query(request->http, "node");
+    const char *policy = http_query(request->http, "policy"), *channel = http_query(request->http, "channel");
+    const Fleet *fleet = request->api->fleet;
+    bool is_runner = request->caller.role == ROLE_RUNNER;
+    Error *error = &request->error;
+
+    if (sandbox && !(is_runner ? is_runners_sandbox(request, sandbox) : is_known_sandbox(fleet, sandbox)))
+        return error_set(error, -ENOENT, "there is no sandbox %.80s; see `refit sandbox list`", sandbox);
+    if (node && !map_get(&fleet->nodes, node))
+        return error_set(error, -ENOENT, "there is no node %.80s", node);
+    if (policy && !is_known_policy(fleet, policy))
+        return error_set(error, -ENOENT, "there is no policy %.80s; see `refit policy list`", policy);
+    if (channel && !is_known_channel(fleet, channel))
+        return error_set(error, -ENOENT, "there is no channel %.80s; see `refit channel list`", channel);
+    return 0;
+}
+
 /* A parameter that is named as one of a row's keys must equal it. */
 static bool passes_filters(const Request *request, const json_t *row) {
     for (const char *const *name = request->route->query; *name; name++) {
@@ -67,6 +126,8 @@ static int read_paging(Request *request, const char *key, uint64_t *limit, Buffe
 
     if (request_query_count(request, "limit", 1, PAGE_MAX, limit) < 0 || check_filters(request, key) < 0)
         return -EINVAL;
+    if (check_named_filters(request) < 0)
+        return -ENOENT;
     if (!isempty(cursor) && base64url_decode(cursor, after) < 0)
         return error_set(&request->error, -EINVAL, "\"cursor\" must be the \"next\" of an earlier page");
     return 0;
@@ -83,9 +144,11 @@ int request_page(Request *request, const char *key, const Map *records, Describe
     _cleanup_buffer_ Buffer after = {0};
     _cleanup_free_ char *next = NULL;
     uint64_t limit = PAGE_DEFAULT;
+    int r;
 
-    if (read_paging(request, key, &limit, &after) < 0)
-        return -EINVAL;
+    r = read_paging(request, key, &limit, &after);
+    if (r < 0)
+        return r;
 
     ARRAY_FOREACH(entry, records->entries, records->count)
         if (comes_after(entry, &after))
@@ -125,9 +188,11 @@ int request_reply_long_list(Request *request, const char *key, const Map *record
     _cleanup_(map_done) Map first = {0};
     uint64_t limit = PAGE_DEFAULT;
     const MapEntry *bound = NULL;
+    int r;
 
-    if (read_paging(request, key, &limit, &after) < 0)
-        return -EINVAL;
+    r = read_paging(request, key, &limit, &after);
+    if (r < 0)
+        return r;
 
     ARRAY_FOREACH(entry, records->entries, records->count) {
         if (comes_after(entry, &after) && (!bound || compare_keys(entry, bound) < 0) &&

@@ -7,6 +7,7 @@
 #include "coordinator/fleet/nodes.h"
 #include "coordinator/fleet/sandboxes.h"
 #include "coordinator/rollout/windows.h"
+#include "coordinator/secrets/secrets.h"
 
 typedef struct Scrape {
     Question question;
@@ -31,6 +32,9 @@ static const struct Figure {
     {"refit_cves", "The CVEs that the fleet has had, by what became of them.", "open", "state", "open"},
     {.path = "closed", "state", "closed"},
     {.path = "dismissed", "state", "dismissed"},
+    {.path = "vacated", "state", "vacated"},
+    {"refit_exposed_again_cves", "CVEs that a channel without the fix brought back after it had covered the fleet.",
+     "exposed_again"},
     {"refit_overdue_cves", "Open CVEs that are past their deadline.", "overdue"},
     {"refit_oldest_open_cve_age_seconds", "The running age of the oldest open CVE.", "oldest_open_seconds"},
     {"refit_fixed_before_disclosure_ratio",
@@ -44,8 +48,8 @@ static const struct Figure {
 };
 
 static void write_figures(Metrics *metrics, json_t *const *summaries) {
-    metrics_single(metrics, "refit_verdicts_known", "Whether there are advisories, and every kernel can be judged.",
-                   summaries[0] != NULL);
+    metrics_single(metrics, "refit_verdicts_known", "Whether there are CNA records, and every kernel can be judged.",
+                   json_is_true(json_at(summaries[ANY_PRIORITY], "open_is_complete")));
 
     ARRAY_FOREACH(figure, figures, ELEMENTSOF(figures)) {
         if (figure->name)
@@ -144,6 +148,11 @@ static void write_sources(Metrics *metrics, const Api *api, Clock now) {
     MAP_FOREACH(const Secret, secret, &fleet->secrets)
         METRICS_ADD(metrics, secret->holdings.count - secret->confirmed, "secret", secret->name);
 
+    metrics_family(metrics, "refit_secret_unrevoked_keys",
+                   "A secret's earlier keys that are not known to be revoked at their provider.");
+    MAP_FOREACH(const Secret, secret, &fleet->secrets)
+        METRICS_ADD(metrics, secret_count_unrevoked(secret), "secret", secret->name);
+
     metrics_family(metrics, "refit_alarm_last_timestamp_seconds",
                    "When an alarm of this kind was last raised; 0 for never.");
     for (size_t kind = 0; alarm_kind_names[kind]; kind++) {
@@ -201,6 +210,6 @@ static int show_metrics(Request *request) {
 }
 
 const Route metrics_routes[] = {
-    {"GET", "/metrics", FOR_VIEWERS, show_metrics},
+    {"GET", "/metrics", FOR_VIEWERS, show_metrics, .is_bulk = true},
     {0},
 };

@@ -152,7 +152,7 @@ static int show_status(Request *request) {
 
 const Route node_routes[] = {
     {"GET", "/v1/status", FOR_VIEWERS, show_status, .is_gauge = true},
-    {"GET", "/v1/nodes", FOR_VIEWERS, list_nodes, QUERY(PAGING, "state", "service")},
+    {"GET", "/v1/nodes", FOR_VIEWERS, list_nodes, QUERY(PAGING, "state", "service"), .is_bulk = true},
     {"GET", "/v1/nodes/*", FOR_VIEWERS, show_node},
     {"POST", "/v1/nodes/*/cordon", FOR_OPERATORS, cordon},
     {"POST", "/v1/nodes/*/drain", FOR_OPERATORS, drain},

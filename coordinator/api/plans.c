@@ -12,7 +12,7 @@
 typedef struct Proposal {
     Errand errand;
     Rollout *draft;
-    bool only_plans, may_reopen, may_retry;
+    bool only_plans, may_retry;
     Vector leaving; /* the digests of the kernels that it would replace */
 
     json_t *closes, *opens, *warnings; /* the first two are NULL if the verdicts are unknown */
@@ -33,7 +33,7 @@ typedef struct ProposalBody {
 static const Field fields[] = {
     {"kernel", FIELD_TEXT, offsetof(ProposalBody, kernel)},
     {"windows", FIELD_LIST, offsetof(ProposalBody, windows), .max = WINDOW_LENGTH_MAX},
-    {"allow_reopen", FIELD_BOOL, offsetof(ProposalBody, proposal.may_reopen)},
+    TERM("allow_reopen", FIELD_BOOL, may_reopen),
     {"retry", FIELD_BOOL, offsetof(ProposalBody, proposal.may_retry)},
     TERM("channel", FIELD_NAME, channel),
     TERM("vmm", FIELD_BOOL, is_for_vmm),
@@ -133,7 +133,7 @@ static int compare_kernels(Errand *errand) {
 }
 
 /* Most fixes have no CVE yet when they are released, so an older version is a way back whatever the feeds say. */
-static const Kernel *find_newer_kernel(const Fleet *fleet, const Proposal *proposal) {
+static const char *name_newer_kernel(const Fleet *fleet, const Proposal *proposal) {
     const Kernel *target = map_get(&fleet->kernels, proposal->draft->to_kernel);
     KernelVersion to = {0}, from = {0};
 
@@ -141,25 +141,27 @@ static const Kernel *find_newer_kernel(const Fleet *fleet, const Proposal *propo
     VECTOR_FOREACH(const char, digest, &proposal->leaving) {
         const Kernel *kernel = map_get(&fleet->kernels, digest);
 
+        if (!kernel)
+            return "a kernel that this coordinator lacks";
         if (kernel_version_parse(kernel->version, &from) == 0 && kernel_version_compare(from, to) > 0)
-            return kernel;
+            return kernel->release;
     }
     return NULL;
 }
 
 static int check_allowed(const Fleet *fleet, const Proposal *proposal, Error *error) {
     const Rollout *condemner = rollout_that_condemned(fleet, proposal->draft->to_kernel);
-    const Kernel *newer = find_newer_kernel(fleet, proposal);
+    const char *newer = name_newer_kernel(fleet, proposal);
 
     if (condemner && !proposal->may_retry && !proposal->draft->keeps_kernels)
         return error_set(error, -EBUSY, "rollout %" PRIu64 " found this kernel bad (%.700s); --retry tries it again",
                          condemner->id, isempty(condemner->cause) ? condemner->detail : condemner->cause);
-    if (proposal->reopened_count > 0 && !proposal->may_reopen)
+    if (proposal->reopened_count > 0 && !proposal->draft->may_reopen)
         return error_set(error, -EBUSY, "it would reopen %zu %s, such as %s; that needs --allow-reopen",
                          proposal->reopened_count, plural(proposal->reopened_count, "CVE", "CVEs"), proposal->reopened);
-    if (newer && !proposal->may_reopen)
-        return error_set(error, -EBUSY, "it would go back from Linux %s and undo its fixes; that needs --allow-reopen",
-                         newer->release);
+    if (newer && !proposal->draft->may_reopen)
+        return error_set(error, -EBUSY, "it would go back from %s and undo its fixes; that needs --allow-reopen",
+                         newer);
     return 0;
 }
 
@@ -233,6 +235,8 @@ static int propose(Request *request, bool only_plans) {
     }
 
     add_leaving(proposal, proposal->draft->from_kernel);
+    add_leaving(proposal,
+                ((const Channel *)map_get(&request->api->fleet->channels, proposal->draft->channel))->newer_kernel);
     VECTOR_FOREACH(const Cohort, cohort, &request->api->census->cohorts)
         if (cohort->count > 0 && streq(cohort->channel, proposal->draft->channel) && !proposal->draft->keeps_kernels)
             add_leaving(proposal, cohort->kernel);
@@ -250,7 +254,7 @@ static int start(Request *request) {
 }
 
 const Route plan_routes[] = {
-    {"POST", "/v1/rollout-plans", FOR_VIEWERS, plan, .audit = AUDIT_OWN},
+    {"POST", "/v1/rollout-plans", FOR_VIEWERS, plan, .audit = AUDIT_OWN, .is_bulk = true},
     {"POST", "/v1/rollouts", FOR_OPERATORS, start},
     {0},
 };

@@ -109,10 +109,11 @@ static int list_traffic(Request *request) {
 }
 
 const Route policy_routes[] = {
-    {"GET", "/v1/policies", FOR_ANYONE, list_policies, QUERY(PAGING)},
+    {"GET", "/v1/policies", FOR_ANYONE, list_policies, QUERY(PAGING), .is_bulk = true},
     {"GET", "/v1/policies/*", FOR_ANYONE, show_policy},
     {"PUT", "/v1/policies/*", FOR_OPERATORS, apply_policy},
     {"DELETE", "/v1/policies/*", FOR_OPERATORS, remove_policy},
-    {"GET", "/v1/traffic", FOR_ANYONE, list_traffic, QUERY(PAGING, "sandbox", "policy", "outcome", "since")},
+    {"GET", "/v1/traffic", FOR_ANYONE, list_traffic, QUERY(PAGING, "sandbox", "policy", "outcome", "since"),
+     .is_bulk = true},
     {0},
 };

@@ -70,6 +70,10 @@ static json_t *describe_sandboxes(const Fleet *fleet) {
 static int show_posture(Request *request) {
     const Api *api = request->api;
     json_t *rules = json_object();
+    uint64_t unrevoked = 0;
+
+    MAP_FOREACH(const Secret, secret, &api->fleet->secrets)
+        unrevoked += !isempty(secret->unrevoked_versions);
 
     for (size_t kind = 0; kind < SANDBOX_ALARM_COUNT; kind++)
         json_object_set_new(rules, alarm_kind_names[kind],
@@ -80,11 +84,12 @@ static int show_posture(Request *request) {
         JSON_OBJECT({"fleet", json_text(api->fleet->identity->fleet)}, {"nodes", describe_nodes(api->fleet)},
                     {"sandboxes", describe_sandboxes(api->fleet)}, {"alarm_rules", rules},
                     {"secrets", JSON_OBJECT({"total", json_count(api->fleet->secrets.count)},
+                                            {"with_unrevoked_keys", json_count(unrevoked)},
                                             {"lease_seconds", json_seconds(api->lease_usec)},
                                             {"key_is_apart", json_boolean(api->vault->path[0] == '/')})}));
 }
 
 const Route posture_routes[] = {
-    {"GET", "/v1/posture", FOR_VIEWERS, show_posture},
+    {"GET", "/v1/posture", FOR_VIEWERS, show_posture, .is_bulk = true},
     {0},
 };

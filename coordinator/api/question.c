@@ -46,6 +46,16 @@ static json_t *list_feeds(const Fleet *fleet) {
     return list;
 }
 
+/* A date names a whole day, so the period ends with that day's last millisecond. */
+static int read_end(Request *request, usec_t *ret) {
+    const char *text = http_query(request->http, "to");
+    int r = request_query_time(request, "to", ret);
+
+    if (r >= 0 && text && !strchr(text, 'T'))
+        *ret += USEC_PER_DAY - USEC_PER_MSEC;
+    return r;
+}
+
 int question_read(Request *request, int (*answer)(Errand *), Question *question) {
     const Census *census = request->api->census;
     Scope scope = {http_query(request->http, "channel"), http_query(request->http, "selector")};
@@ -55,7 +65,7 @@ int question_read(Request *request, int (*answer)(Errand *), Question *question)
     if (r >= 0)
         r = request_query_time(request, "from", &from);
     if (r >= 0)
-        r = request_query_time(request, "to", &to);
+        r = read_end(request, &to);
     if (r >= 0 && scope.channel)
         r = check_channel(request, scope.channel);
     if (r >= 0 && scope.selector)
@@ -67,6 +77,9 @@ int question_read(Request *request, int (*answer)(Errand *), Question *question)
     to = MIN(to, MAX(now, census->counted_usec));
     if (from >= to)
         return error_set(&request->error, -EINVAL, "the period must start before it ends, and before now");
+    if (to < census_began(census))
+        return error_set(&request->error, -EINVAL, "the period ends before the fleet's first sandbox, at %.19sZ",
+                         FORMAT_TIME(census_began(census)));
 
     *question =
         (Question){{request, answer, release},

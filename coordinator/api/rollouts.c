@@ -86,7 +86,7 @@ static int roll_back(Request *request) {
 
 const Route rollout_routes[] = {
     {"GET", "/v1/rollouts", FOR_VIEWERS, list_rollouts, QUERY(PAGING, "newest_first", "state", "channel"),
-     .is_gauge = true},
+     .is_gauge = true, .is_bulk = true},
     {"GET", "/v1/rollouts/*", FOR_VIEWERS, show},
     {"POST", "/v1/rollouts/*/pause", FOR_OPERATORS, pause_rollout},
     {"POST", "/v1/rollouts/*/resume", FOR_OPERATORS, resume},

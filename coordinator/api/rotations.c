@@ -24,6 +24,12 @@ static json_t *describe_missing(const Fleet *fleet, const RotationPart *part, co
     return list;
 }
 
+static const char *name_part_state(const RotationPart *part, const Vector *earlier_keys) {
+    if (part->done_usec == 0)
+        return "unfinished";
+    return rotation_part_leaves_key(part) || earlier_keys->count > 0 ? "old-key-works" : "done";
+}
+
 static json_t *describe_part(const Api *api, const Rotation *rotation, const RotationPart *part) {
     PartProgress progress = rotation_part_progress(api->fleet, api->vault, rotation, part, now_realtime());
     _cleanup_vector_ Vector missing = progress.missing;
@@ -38,6 +44,7 @@ static json_t *describe_part(const Api *api, const Rotation *rotation, const Rot
 
     return JSON_OBJECT(
         {"kind", json_text(credential_kind_names[part->kind])}, {"secret", json_text(part->secret)},
+        {"state", json_text(name_part_state(part, &earlier))},
         {"done", json_count(is_done ? progress.total : progress.done)}, {"total", json_count(progress.total)},
         {"seconds", is_done ? json_seconds(part->done_usec - rotation->started_usec) : json_null()},
         {"missing", is_done ? json_array() : describe_missing(api->fleet, part, &missing)},
@@ -51,15 +58,20 @@ static json_t *describe_rotation(const Request *request, const void *record) {
     _cleanup_free_ char *pin = base64_encode(&request->api->keys->pin, sizeof(Pin));
     const Rotation *rotation = record;
     json_t *parts = json_array();
+    bool is_done = true;
 
-    VECTOR_FOREACH(const RotationPart, part, &rotation->parts)
-        json_array_append_new(parts, describe_part(request->api, rotation, part));
+    VECTOR_FOREACH(const RotationPart, part, &rotation->parts) {
+        json_t *described = describe_part(request->api, rotation, part);
+
+        is_done &= streq(json_text_at(described, "state"), "done");
+        json_array_append_new(parts, described);
+    }
     return JSON_OBJECT({"id", rotation->id > 0 ? json_count(rotation->id) : json_null()},
                        {"incident", rotation->incident > 0 ? json_count(rotation->incident) : json_null()},
                        {"node", json_text(rotation->node)}, {"revokes_first", json_boolean(rotation->revokes_first)},
                        {"resumed", json_false()}, {"author", json_text(rotation->author)},
                        {"started", json_time(rotation->started_usec)}, {"ended", json_time(rotation->ended_usec)},
-                       {"pin", json_text(pin)}, {"parts", parts});
+                       {"done", json_boolean(is_done)}, {"pin", json_text(pin)}, {"parts", parts});
 }
 
 static int list_rotations(Request *request) {
@@ -271,7 +283,7 @@ static int note_step(Request *request) {
 }
 
 const Route rotation_routes[] = {
-    {"GET", "/v1/rotations", FOR_VIEWERS, list_rotations, QUERY(PAGING, "incident")},
+    {"GET", "/v1/rotations", FOR_VIEWERS, list_rotations, QUERY(PAGING, "incident"), .is_bulk = true},
     {"POST", "/v1/rotations", FOR_OPERATORS, start_rotation, .audit = AUDIT_OWN},
     {"GET", "/v1/rotations/*", FOR_VIEWERS, show_rotation},
     {"POST", "/v1/rotations/*/end", FOR_OPERATORS, end_rotation},

@@ -3,6 +3,7 @@
 
 #include "common/text.h"
 #include "coordinator/api/api.h"
+#include "coordinator/fleet/channels.h"
 #include "coordinator/fleet/containment.h"
 #include "coordinator/fleet/nodes.h"
 #include "coordinator/fleet/policies.h"
@@ -42,6 +43,8 @@ static const char *explain_state(const Sandbox *sandbox, const Node *node) {
         return "unconfirmed, because its node is in quarantine";
     if (node_is_silent(node, clock_now()))
         return "its node is silent";
+    if (sandbox_is_unconfirmed(sandbox))
+        return "unconfirmed since the restore; if this lasts, upgrade its node's agent";
     return sandbox_state(sandbox) == sandbox->state ? sandbox->detail : "";
 }
 
@@ -78,6 +81,7 @@ static json_t *describe_sandbox(const Request *request, const void *record) {
 typedef struct Filters {
     const Request *request;
     const char *selector, *state, *health, *node, *channel, *incident;
+    const char *kernel; /* a digest */
 } Filters;
 
 static bool passes(const char *filter, const char *value) {
@@ -94,22 +98,33 @@ static bool is_listed(const void *record, const void *userdata) {
     return is_visible(filters->request, sandbox) && passes(filters->node, sandbox->node) &&
            passes(filters->state, name_state(sandbox)) && passes(filters->health, health_names[sandbox->health]) &&
            passes(filters->channel, sandbox->profile->channel) && passes(filters->incident, incident) &&
+           (!filters->kernel || sandbox_may_run(sandbox, filters->kernel)) &&
            (!filters->selector || selector_matches(filters->selector, sandbox->labels));
 }
 
 static int list_sandboxes(Request *request) {
     const HttpRequest *http = request->http;
-    const Filters filters = {request,
-                             http_query(http, "selector"),
-                             http_query(http, "state"),
-                             http_query(http, "health"),
-                             http_query(http, "node"),
-                             http_query(http, "channel"),
-                             http_query(http, "incident")};
-    int r = filters.selector ? selector_check(filters.selector, &request->error) : 0;
+    Filters filters = {
+        .request = request,
+        .selector = http_query(http, "selector"),
+        .state = http_query(http, "state"),
+        .health = http_query(http, "health"),
+        .node = http_query(http, "node"),
+        .channel = http_query(http, "channel"),
+        .incident = http_query(http, "incident"),
+    };
+    Kernel *kernel;
+    int r;
 
-    if (r < 0)
-        return r;
+    if (filters.selector && selector_check(filters.selector, &request->error) < 0)
+        return -EINVAL;
+    if (http_query(http, "may_run")) {
+        r = kernel_find(request->api->fleet, http_query(http, "may_run"), &kernel, &request->error);
+        if (r < 0)
+            return r;
+        filters.kernel = kernel->digest;
+    }
+
     return request_reply_long_list(request, "sandboxes", &request->api->fleet->sandboxes_by_name, is_listed, &filters,
                                    describe_sandbox);
 }
@@ -134,6 +149,7 @@ typedef struct SandboxBody {
     json_t *labels, *environment, *budget, *task_budget;
     Vector command, health, pre_stop, removed_labels, secrets, removed_secrets;
     char *all_secrets;
+    bool may_reopen;
 } SandboxBody;
 
 static void sandbox_body_done(SandboxBody *body) {
@@ -202,6 +218,7 @@ static const Field create_fields[] = {
 
 static const Field update_fields[] = {
     {"channel", FIELD_NAME, offsetof(SandboxBody, request.channel)},
+    {"allow_reopen", FIELD_BOOL, offsetof(SandboxBody, may_reopen)},
     {"policy", FIELD_NAME, offsetof(SandboxBody, request.policy)},
     {"labels", FIELD_MAPPING, offsetof(SandboxBody, labels), .max = LABEL_VALUE_MAX},
     {"add_secrets", FIELD_LIST, offsetof(SandboxBody, secrets), .max = NAME_LENGTH_MAX},
@@ -275,7 +292,7 @@ static int update(Request *request) {
     if (r >= 0 && body.request.policy)
         r = policy_find(fleet, body.request.policy, &policy, &request->error);
     if (r >= 0 && body.request.channel)
-        r = sandbox_set_channel(fleet, sandbox, body.request.channel, &request->error);
+        r = sandbox_set_channel(fleet, sandbox, body.request.channel, body.may_reopen, &request->error);
     if (r < 0)
         return r;
 
@@ -340,7 +357,7 @@ static int remove_sandbox(Request *request) {
 
 const Route sandbox_routes[] = {
     {"GET", "/v1/sandboxes", FOR_ANYONE, list_sandboxes,
-     QUERY(PAGING, "selector", "state", "health", "node", "channel", "incident")},
+     QUERY(PAGING, "selector", "state", "health", "node", "channel", "incident", "may_run"), .is_bulk = true},
     {"POST", "/v1/sandboxes", FOR_RUNNERS, create_sandbox},
     {"GET", "/v1/sandboxes/*", FOR_ANYONE, show},
     {"PATCH", "/v1/sandboxes/*", FOR_RUNNERS, update},

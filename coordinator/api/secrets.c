@@ -5,6 +5,7 @@
 #include "coordinator/api/api.h"
 #include "coordinator/fleet/nodes.h"
 #include "coordinator/fleet/tokens.h"
+#include "coordinator/incident/rotations.h"
 #include "coordinator/secrets/holdings.h"
 
 #define KEY_ID_LENGTH_MAX 255
@@ -74,9 +75,13 @@ static json_t *describe_progress(const Request *request, const Secret *secret) {
     for (size_t i = 0; i < ELEMENTSOF(secret->reached_usec); i++) {
         _cleanup_free_ char *key = xasprintf("%u", milestone_percents[i]);
 
+        /* After a restart, or once more nodes need it, a share that was reached has to be confirmed again. */
+        bool holds = 100 * secret->confirmed >= milestone_percents[i] * secret->holdings.count;
+
         json_object_set_new(seconds, key,
-                            secret->reached_usec[i] > 0 ? json_seconds(secret->reached_usec[i] - secret->changed_usec)
-                                                        : json_null());
+                            secret->reached_usec[i] > 0 && holds
+                                ? json_seconds(secret->reached_usec[i] - secret->changed_usec)
+                                : json_null());
     }
     return JSON_OBJECT({"total", json_count(secret->holdings.count)}, {"confirmed", json_count(secret->confirmed)},
                        {"seconds_to_percent", seconds}, {"missing", missing});
@@ -103,7 +108,8 @@ static json_t *describe_secret(const Request *request, const void *record) {
                                         : secret->is_unreadable     ? "unreadable"
                                                                     : "active")},
                     {"key_id", json_text(secret->key_id)}, {"old_key_id", json_text(secret->old_key_id)},
-                    {"attach", attachers}, {"sandboxes", json_count(sandboxes)}, {"author", json_text(secret->author)},
+                    {"unrevoked_keys", json_count(secret_count_unrevoked(secret))}, {"attach", attachers},
+                    {"sandboxes", json_count(sandboxes)}, {"author", json_text(secret->author)},
                     {"changed", json_time(secret->changed_usec)}, {"nodes", describe_progress(request, secret)});
     json_object_update_new(description, terms_describe(&secret->parsed));
     return description;
@@ -240,6 +246,25 @@ static int revoke_secret(Request *request) {
     return request_reply(request, 200, describe_secret(request, secret));
 }
 
+/* What happens at a provider is known only on the operator's word. */
+static int note_revoked_upstream(Request *request) {
+    static const Field fields[] = {{"version", FIELD_COUNT, 0, .min = 1, .max = INT64_MAX}, {0}};
+    uint64_t version = ALL_OLD_VERSIONS;
+    Secret *secret;
+    int r;
+
+    r = request_read_body(request, fields, &version);
+    if (r < 0)
+        return r;
+
+    r = find(request, request->parameter, &secret);
+    if (r < 0)
+        return r;
+
+    rotations_note_version_revoked(request->api->fleet, secret, version);
+    return request_reply(request, 200, describe_secret(request, secret));
+}
+
 static int remove_secret(Request *request) {
     Secret *secret;
     int r = find(request, request->parameter, &secret) ?: secret_remove(request->api->fleet, secret, &request->error);
@@ -248,12 +273,13 @@ static int remove_secret(Request *request) {
 }
 
 const Route secret_routes[] = {
-    {"GET", "/v1/secrets", FOR_ANYONE, list_secrets, QUERY(PAGING, "state")},
+    {"GET", "/v1/secrets", FOR_ANYONE, list_secrets, QUERY(PAGING, "state"), .is_bulk = true},
     {"GET", "/v1/secrets/*", FOR_ANYONE, show_secret},
     {"PUT", "/v1/secrets/*", FOR_ADMINS, set_secret},
     {"PATCH", "/v1/secrets/*", FOR_ADMINS, amend_secret},
     {"DELETE", "/v1/secrets/*", FOR_ADMINS, remove_secret},
     {"POST", "/v1/secrets/*/rotate", FOR_OPERATORS, rotate_secret},
     {"POST", "/v1/secrets/*/revoke", FOR_OPERATORS, revoke_secret},
+    {"POST", "/v1/secrets/*/revoked-upstream", FOR_OPERATORS, note_revoked_upstream},
     {0},
 };

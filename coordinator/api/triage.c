@@ -107,7 +107,8 @@ static int show_triage(Request *request) {
 }
 
 const Route triage_routes[] = {
-    {"GET", "/v1/kernels/*/triage", FOR_VIEWERS, show_triage, QUERY("all", "summary", "since", "against", "by_option")},
-    {"GET", "/v1/nodes/*/triage", FOR_VIEWERS, show_host_triage, QUERY("all", "summary", "since")},
+    {"GET", "/v1/kernels/*/triage", FOR_VIEWERS, show_triage, QUERY("all", "summary", "since", "against", "by_option"),
+     .is_bulk = true},
+    {"GET", "/v1/nodes/*/triage", FOR_VIEWERS, show_host_triage, QUERY("all", "summary", "since"), .is_bulk = true},
     {0},
 };

@@ -36,7 +36,8 @@ static int cannot_pack(Archive *archive, Error *error) {
                      archive_errno(archive) > 0 ? strerror(archive_errno(archive)) : archive_error_string(archive));
 }
 
-static int add_file(Archive *archive, const char *folder, const char *name, json_t *hashes, Error *error) {
+static int add_file(Archive *archive, const char *folder, const char *name, json_t *hashes,
+                    const atomic_bool *cancelled, Error *error) {
     _cleanup_(archive_entry_freep) ArchiveEntry *entry = must(archive_entry_new());
     _cleanup_free_ char *path = path_join(folder, name), *chunk = xcalloc(1, CHUNK_SIZE);
     _cleanup_close_ int fd = open(path, O_RDONLY | O_CLOEXEC);
@@ -55,6 +56,9 @@ static int add_file(Archive *archive, const char *folder, const char *name, json
         return cannot_pack(archive, error);
 
     while ((size = read(fd, chunk, CHUNK_SIZE)) > 0) {
+        if (*cancelled)
+            return error_set(error, -ECANCELED, "the backup was cancelled");
+
         hasher_add(&hasher, chunk, (size_t)size);
         if (archive_write_data(archive, chunk, (size_t)size) != size)
             return cannot_pack(archive, error);
@@ -76,7 +80,8 @@ static int add_database(Database *snapshot, const char *folder, Error *error) {
     return r < 0 ? r : database_run(copy, "PRAGMA journal_mode = DELETE", error);
 }
 
-int backup_pack(Database *snapshot, const char *folder, const char *target, Error *error) {
+int backup_pack(Database *snapshot, const char *folder, const char *target, const atomic_bool *cancelled,
+                Error *error) {
     _cleanup_json_ json_t *manifest =
         JSON_OBJECT({"format", json_count(BACKUP_FORMAT)}, {"version", json_text(REFIT_VERSION)},
                     {"created", json_time(now_realtime())}, {"files", json_object()});
@@ -95,7 +100,7 @@ int backup_pack(Database *snapshot, const char *folder, const char *target, Erro
         return cannot_pack(archive, error);
 
     for (size_t i = 0; r >= 0 && i < names.count; i++)
-        r = add_file(archive, folder, names.items[i], json_at(manifest, "files"), error);
+        r = add_file(archive, folder, names.items[i], json_at(manifest, "files"), cancelled, error);
     if (r < 0)
         return r;
 

@@ -2,6 +2,8 @@
  * last entry is the manifest: {"format", "version", "created", "files": {PATH: SHA256}}. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "coordinator/store/database.h"
 
 #define BACKUP_MANIFEST_PATH "backup.json"
@@ -12,4 +14,4 @@
 int backup_gather(const char *folder, bool with_key, Error *error);
 
 /* Adds the snapshot to what was gathered, and packs it all into `target`. */
-int backup_pack(Database *snapshot, const char *folder, const char *target, Error *error);
+int backup_pack(Database *snapshot, const char *folder, const char *target, const atomic_bool *cancelled, Error *error);

@@ -103,6 +103,11 @@ static int hold_back(const char *folder, json_t *report, Error *error) {
         if (sandbox->expires_usec > 0 && sandbox->expires_usec < now.realtime + REPRIEVE_USEC)
             sandbox_set_lifetime(&fleet, sandbox, REPRIEVE_USEC, now.realtime);
 
+    MAP_FOREACH(Node, node, &fleet.nodes) {
+        node->restored_usec = now.realtime;
+        fleet_save(&fleet, RECORD_NODE, node);
+    }
+
     audit_add(&fleet, &(Deed){ACTOR_CONSOLE, "restore", "fleet", detail}, now.realtime);
     json_object_set_new(report, "fleet", json_text(fleet.identity->fleet));
     return store_commit(store, error);

@@ -5,8 +5,7 @@
 #include "coordinator/fleet/channels.h"
 
 typedef struct Finding {
-    Digest kernel;
-    bool is_known;
+    Kernel *before; /* a copy */
     Vector policies;
     char cause[CVE_ID_SIZE]; /* the first CVE that calls for one of them */
 
@@ -42,16 +41,21 @@ static void call_for(Finding *finding, const char *policy, const char *cve) {
         strings_add(&finding->policies, policy);
 }
 
-static void judge_kernel(const Review *review, const Knowledge *knowledge, const Judgements *judgements,
+/* Without its advisory a CVE cannot be judged, and then its containment stays where it is. */
+static void apply_orders(const Review *review, const Knowledge *knowledge, const Judgements *judgements,
                          Finding *finding) {
-    const DeadlineRules *rules = review->deadlines->rules;
-
     VECTOR_FOREACH(const Containment, containment, &review->containments) {
-        const Cve *cve = map_get(&knowledge->by_id, containment->cve);
+        const Cve *cve = knowledge ? map_get(&knowledge->by_id, containment->cve) : NULL;
 
-        if (cve && verdict_is_open(judgements->items[cve->index].verdict))
-            call_for(finding, containment->policy, cve->id);
+        if (cve ? verdict_is_open(judgements->items[cve->index].verdict)
+                : list_contains(finding->before->containment, containment->policy))
+            call_for(finding, containment->policy, containment->cve);
     }
+}
+
+static void count_overdue(const Review *review, const Knowledge *knowledge, const Judgements *judgements,
+                          Finding *finding) {
+    const DeadlineRules *rules = review->deadlines->rules;
 
     VECTOR_FOREACH(const Cve, cve, &knowledge->cves) {
         const Judgement *judgement = &judgements->items[cve->index];
@@ -71,21 +75,31 @@ static void judge_kernel(const Review *review, const Knowledge *knowledge, const
         call_for(finding, rules->policy, finding->worst);
 }
 
-/* With no advisories at all, nothing is open. With some that cannot be read, nothing is known. */
+static void keep_overdue(const Review *review, Finding *finding) {
+    const DeadlineRules *rules = review->deadlines->rules;
+
+    finding->overdue = finding->before->overdue;
+    if (rules->policy && list_contains(finding->before->containment, rules->policy) && finding->overdue > 0)
+        call_for(finding, rules->policy, finding->before->contained_for);
+}
+
+/* Losing the advisories fixes nothing, so it lifts nothing. An operator can still lift an order. */
 static void run_review(void *job) {
     Review *review = job;
     Advisor *advisor = review->deadlines->advisor;
+    bool has_deadlines = review->deadlines->rules->limits_usec[PRIORITY_EXPLOITED] > 0;
     const Knowledge *knowledge = NULL;
     int r = advisor_knowledge(advisor, &knowledge, NULL);
 
     ARRAY_FOREACH(finding, review->findings, review->finding_count) {
-        const Judgements *judgements;
+        const Judgements *judgements = NULL;
+        bool is_judged = r >= 0 && advisor_judgements(advisor, finding->before->digest, &judgements, &(Error){0}) >= 0;
 
-        finding->is_known = r == -EBUSY;
-        if (r >= 0 && advisor_judgements(advisor, finding->kernel.hex, &judgements, &(Error){0}) >= 0) {
-            judge_kernel(review, knowledge, judgements, finding);
-            finding->is_known = true;
-        }
+        apply_orders(review, is_judged ? knowledge : NULL, judgements, finding);
+        if (is_judged)
+            count_overdue(review, knowledge, judgements, finding);
+        if (has_deadlines && finding->overdue == 0 && !(is_judged && knowledge->has_records))
+            keep_overdue(review, finding);
     }
 }
 
@@ -103,7 +117,7 @@ static void sound_alarm(const Review *review, const Kernel *kernel, const Findin
 
 static void apply_finding(const Review *review, Finding *finding) {
     const Census *census = review->deadlines->census;
-    Kernel *kernel = map_get(&census->fleet->kernels, finding->kernel.hex);
+    Kernel *kernel = map_get(&census->fleet->kernels, finding->before->digest);
     uint64_t sandboxes = census_count_on(census, kernel->digest), overdue = sandboxes > 0 ? finding->overdue : 0;
     _cleanup_free_ char *policies = NULL;
 
@@ -113,7 +127,7 @@ static void apply_finding(const Review *review, Finding *finding) {
         streq(finding->cause, kernel->contained_for))
         return;
 
-    if (TAKE_VALUE(kernel->overdue, overdue) < overdue)
+    if (TAKE_VALUE(kernel->overdue, overdue) < overdue && !isempty(finding->worst))
         sound_alarm(review, kernel, finding, sandboxes);
     string_replace(&kernel->containment, policies);
     string_replace(&kernel->contained_for, finding->cause);
@@ -124,8 +138,8 @@ static void finish_review(void *job) {
     _cleanup_free_ Review *review = job;
 
     ARRAY_FOREACH(finding, review->findings, review->finding_count) {
-        if (finding->is_known)
-            apply_finding(review, finding);
+        apply_finding(review, finding);
+        record_free(RECORD_KERNEL, finding->before);
         strings_done(&finding->policies);
     }
     VECTOR_FOREACH(Containment, containment, &review->containments)
@@ -152,7 +166,7 @@ void deadlines_review(Deadlines *deadlines, Callback done, void *userdata) {
             (may_find && (strings_contain(&staged, kernel->digest) || census_count_on(census, kernel->digest) > 0))) {
             Finding *finding = ARRAY_APPEND(review->findings, review->finding_count);
 
-            STRING_COPY(finding->kernel.hex, kernel->digest);
+            finding->before = record_copy(RECORD_KERNEL, kernel);
         }
 
     advisor_submit(deadlines->advisor, run_review, finish_review, review);

@@ -5,7 +5,7 @@
 
 #include "common/text.h"
 
-const char *const fix_state_names[] = {"unexposed", "open", "closed", "dismissed", NULL};
+const char *const fix_state_names[] = {"unexposed", "open", "closed", "dismissed", "vacated", NULL};
 const char *const stage_names[STAGE_COUNT + 1] = {"backport", "building", "waiting", "rolling"};
 
 /* The CVEs that are open on the same kernels have the same curve, and there are few such sets. */
@@ -39,7 +39,7 @@ static bool *list_exposed_kernels(const History *history, const Cve *cve) {
 }
 
 static Curve trace(const History *history, const bool *is_exposed) {
-    _cleanup_free_ Exposure *exposures = history_exposures(history, is_exposed);
+    _cleanup_free_ CohortExposure *exposures = history_exposures(history, is_exposed);
 
     return curve_trace(history->samples, history->sample_count, exposures, history->cohort_count);
 }
@@ -100,6 +100,23 @@ static bool judge_fix(const Study *study, Fix *fix) {
     return is_dismissed;
 }
 
+static FixState find_state(const Study *study, const Fix *fix, bool is_dismissed) {
+    const Milestones *milestones = &fix->milestones;
+    bool has_covered_fleet = milestones->reached_usec[MILESTONE_COUNT - 1] > 0;
+
+    if (milestones->covered < milestones->total && fix->since_usec <= study->to_usec)
+        return FIX_OPEN;
+    if (milestones->was_exposed && !has_covered_fleet)
+        return fix->since_usec <= milestones->emptied_usec ? FIX_VACATED : FIX_UNEXPOSED;
+    if (is_dismissed)
+        return FIX_DISMISSED;
+    return milestones->was_exposed ? FIX_CLOSED : FIX_UNEXPOSED;
+}
+
+usec_t fix_covered_usec(const Fix *fix) {
+    return fix->state == FIX_CLOSED || fix->state == FIX_OPEN ? fix->milestones.reached_usec[MILESTONE_COUNT - 1] : 0;
+}
+
 static void add_kin(const Study *study, const Kin *kin, Fixes *fixes) {
     const History *history = &study->history;
     _cleanup_(curve_done) Curve curve = trace(history, kin->is_exposed);
@@ -117,14 +134,9 @@ static void add_kin(const Study *study, const Kin *kin, Fixes *fixes) {
             curve_at(&curve, study->to_usec).exposure_seconds -
             curve_at(&curve, MIN(MAX(study->from_usec, fix.since_usec), study->to_usec)).exposure_seconds;
 
-        if (milestones.was_exposed && milestones.reached_usec[MILESTONE_COUNT - 1] == 0)
-            fix.state = fix.since_usec <= (milestones.emptied_usec ?: study->to_usec) ? FIX_OPEN : FIX_UNEXPOSED;
-        else
-            fix.state = is_dismissed ? FIX_DISMISSED : milestones.was_exposed ? FIX_CLOSED : FIX_UNEXPOSED;
-
-        fix.is_overdue = fix.state == FIX_OPEN && milestones.total > 0 && fix.deadline_usec > 0 &&
-                         fix.deadline_usec < study->to_usec;
-        if (fix.state == FIX_CLOSED) {
+        fix.state = find_state(study, &fix, is_dismissed);
+        fix.is_overdue = fix.state == FIX_OPEN && fix.deadline_usec > 0 && fix.deadline_usec < study->to_usec;
+        if (fix_covered_usec(&fix) > 0) {
             first_order = first_order ?: find_first_order(history, kin->is_exposed, fix.dates.published.time_usec);
             split_latency(study, &fix, first_order);
         }
@@ -209,11 +221,18 @@ json_t *describe_hours(double seconds) {
     return json_real(round(seconds / 3.6) / 1000);
 }
 
+static json_t *describe_new_exposure(const Milestones *milestones) {
+    if (milestones->exposed_again_usec == 0)
+        return json_null();
+    return JSON_OBJECT({"from", json_time(milestones->exposed_again_usec)},
+                       {"to", json_time(milestones->covered_again_usec)});
+}
+
 json_t *describe_fix(const Study *study, const Fix *fix) {
     const Milestones *milestones = &fix->milestones;
     const CveDates *dates = &fix->dates;
     usec_t start = dates->starts[study->clock].time_usec;
-    json_t *stages = fix->state == FIX_CLOSED && start > 0 ? json_object() : json_null();
+    json_t *stages = fix_covered_usec(fix) > 0 && start > 0 ? json_object() : json_null();
 
     for (Stage stage = 0; json_is_object(stages) && stage < STAGE_COUNT; stage++)
         json_object_set_new(stages, stage_names[stage], json_seconds(fix->stages_usec[stage]));
@@ -232,5 +251,5 @@ json_t *describe_fix(const Study *study, const Fix *fix) {
         {"branch", describe_date(&dates->starts[CLOCK_BRANCH])},
         {"disclosure", describe_date(&dates->starts[CLOCK_DISCLOSURE])}, {"built", describe_date(&dates->built)},
         {"published", describe_date(&dates->published)}, {"coverage", describe_milestones(milestones, start)},
-        {"stage_seconds", stages});
+        {"stage_seconds", stages}, {"exposed_again", describe_new_exposure(milestones)});
 }

@@ -18,6 +18,7 @@ typedef enum FixState {
     FIX_OPEN,
     FIX_CLOSED,
     FIX_DISMISSED, /* by a person */
+    FIX_VACATED,   /* it was open when the last sandbox left */
 } FixState;
 
 typedef enum Stage {
@@ -57,6 +58,9 @@ void fixes_done(Fixes *fixes);
 /* One that is closed belongs to the period in which that happened. The rest belong to every period that
  * has sandboxes. */
 bool fix_is_in_period(const Study *study, const Fix *fix);
+
+/* When it first reached every sandbox, or 0. That stands even if it is open again on another channel. */
+usec_t fix_covered_usec(const Fix *fix);
 
 bool fix_is_open_on(const Fix *fix, const JudgedKernel *kernel);
 Curve fix_curve(const Study *study, const Fix *fix);

@@ -25,6 +25,7 @@ History history_of_kernels(const Fleet *fleet) {
 
 History history_copy(const Census *census, usec_t until) {
     History history = history_of_kernels(census->fleet);
+    _cleanup_(map_done) Map first_of_channel = {0};
 
     history.began_usec = census_began(census);
     history.samples = census_copy_samples(census, until, &history.sample_count);
@@ -36,6 +37,10 @@ History history_copy(const Census *census, usec_t until) {
 
         *past = (PastCohort){record_copy(RECORD_COHORT, cohort), history_kernel(&history, cohort->kernel),
                              .is_counted = true};
+        if (!map_get(&first_of_channel, cohort->channel))
+            map_put(&first_of_channel, cohort->channel, past);
+        past->channel = (size_t)((PastCohort *)map_get(&first_of_channel, cohort->channel) - history.cohorts);
+
         VECTOR_FOREACH(const char, digest, &others)
             if (history_kernel(&history, digest))
                 vector_push(&past->others, history_kernel(&history, digest));
@@ -80,16 +85,20 @@ static Exposure exposure_on(const History *history, const JudgedKernel *kernel, 
     return !kernel ? EXPOSURE_UNCOUNTED : is_exposed[kernel - history->kernels] ? EXPOSURE_EXPOSED : EXPOSURE_COVERED;
 }
 
-Exposure *history_exposures(const History *history, const bool *is_exposed) {
-    Exposure *exposures = xcalloc(history->cohort_count, sizeof(Exposure));
+CohortExposure *history_exposures(const History *history, const bool *is_exposed) {
+    CohortExposure *exposures = xcalloc(history->cohort_count, sizeof(CohortExposure));
 
     for (size_t i = 0; i < history->cohort_count; i++) {
-        if (!history->cohorts[i].is_counted)
+        const PastCohort *past = &history->cohorts[i];
+        Exposure exposure;
+
+        if (!past->is_counted)
             continue;
 
-        exposures[i] = exposure_on(history, history->cohorts[i].running, is_exposed);
-        VECTOR_FOREACH(const JudgedKernel, other, &history->cohorts[i].others)
-            exposures[i] = cohort_exposure(exposures[i], exposure_on(history, other, is_exposed));
+        exposure = exposure_on(history, past->running, is_exposed);
+        VECTOR_FOREACH(const JudgedKernel, other, &past->others)
+            exposure = cohort_exposure(exposure, exposure_on(history, other, is_exposed));
+        exposures[i] = (CohortExposure){.exposure = exposure, .channel = past->channel};
     }
     return exposures;
 }

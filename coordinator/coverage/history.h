@@ -15,6 +15,7 @@ typedef struct PastCohort {
     Cohort *cohort;
     const JudgedKernel *running; /* may be NULL */
     Vector others;
+    size_t channel;    /* the index of the first cohort with the same one */
     usec_t began_usec; /* with its first sample; 0 if it has none */
     bool is_counted;
 } PastCohort;
@@ -45,7 +46,7 @@ void history_narrow(History *history, const Scope *scope);
 const JudgedKernel *history_kernel(const History *history, const char *digest);
 
 /* For each cohort, from whether each kernel is exposed. */
-Exposure *history_exposures(const History *history, const bool *is_exposed);
+CohortExposure *history_exposures(const History *history, const bool *is_exposed);
 
 /* For each cohort, its sandboxes at the history's end. */
 uint64_t *history_last_counts(const History *history);

@@ -14,7 +14,7 @@ typedef struct Part {
 typedef struct Summary {
     Durations latencies, since_published;
     double stage_seconds[STAGE_COUNT];
-    uint64_t closed, at_least, older, undated, dismissed, open, overdue;
+    uint64_t closed, at_least, older, undated, dismissed, open, overdue, vacated, exposed_again;
     Part before_disclosure, within_deadline;
     const Fix *oldest;
     usec_t *exposed_since; /* for each kernel; UINT64_MAX if it has nothing open */
@@ -35,11 +35,10 @@ static void add_case(Part *part, bool holds) {
     part->of++;
 }
 
-static void count_closed(const Study *study, const Fix *fix, Summary *summary) {
+static void count_covered(const Study *study, const Fix *fix, Summary *summary) {
     const Date *start = &fix->dates.starts[study->clock], *disclosure = &fix->dates.starts[CLOCK_DISCLOSURE];
-    usec_t end = fix->milestones.reached_usec[MILESTONE_COUNT - 1];
+    usec_t end = fix_covered_usec(fix);
 
-    summary->closed++;
     summary->older += fix->is_older_than_fleet;
     summary->undated += start->time_usec == 0;
     if (fix->dates.published.time_usec > 0)
@@ -61,13 +60,19 @@ static void count_closed(const Study *study, const Fix *fix, Summary *summary) {
         summary->stage_seconds[stage] += (double)fix->stages_usec[stage];
 }
 
-static void count_open(const Study *study, const Fix *fix, Summary *summary) {
+static void count_open(const Fix *fix, Summary *summary) {
     summary->open++;
     if (fix->since_usec > 0 && (!summary->oldest || fix->since_usec < summary->oldest->since_usec))
         summary->oldest = fix;
 
     summary->overdue += fix->is_overdue;
-    if (fix->deadline_usec > 0 && fix->deadline_usec < (fix->milestones.emptied_usec ?: study->to_usec))
+    if (fix->is_overdue && fix_covered_usec(fix) == 0)
+        add_case(&summary->within_deadline, false);
+}
+
+static void count_vacated(const Fix *fix, Summary *summary) {
+    summary->vacated++;
+    if (fix->deadline_usec > 0 && fix->deadline_usec < fix->milestones.emptied_usec)
         add_case(&summary->within_deadline, false);
 }
 
@@ -76,15 +81,36 @@ static void count_fix(const Study *study, const Fix *fix, Summary *summary) {
         if (fix_is_open_on(fix, &study->history.kernels[i]))
             summary->exposed_since[i] = MIN(summary->exposed_since[i], fix->since_usec);
 
+    if (fix->milestones.exposed_again_usec > 0)
+        summary->exposed_again += fix->state == FIX_OPEN || fix->milestones.covered_again_usec >= study->from_usec;
     if (!fix_is_in_period(study, fix))
         return;
 
-    if (fix->state == FIX_CLOSED)
-        count_closed(study, fix, summary);
-    else if (fix->state == FIX_OPEN)
-        count_open(study, fix, summary);
+    if (fix_covered_usec(fix) > 0 && fix_covered_usec(fix) >= study->from_usec)
+        count_covered(study, fix, summary);
+
+    if (fix->state == FIX_OPEN)
+        count_open(fix, summary);
+    else if (fix->state == FIX_VACATED)
+        count_vacated(fix, summary);
+    else if (fix->state == FIX_CLOSED)
+        summary->closed++;
     else
         summary->dismissed++;
+}
+
+/* Only the CNA's records name the bugs that have no fix yet, and only a catalogue says which are exploited. */
+static bool knows_all_open(const Study *study, Priority priority) {
+    bool has_catalogue = false;
+
+    VECTOR_FOREACH(const Feed, feed, &study->knowledge->feeds)
+        has_catalogue |= feed->kind == FEED_EXPLOITED;
+    return study->knowledge->has_records && (priority != PRIORITY_EXPLOITED || has_catalogue);
+}
+
+/* Where the feeds are incomplete, a count is a lower bound, and a count of none says nothing. */
+static json_t *describe_count(uint64_t count, bool is_complete) {
+    return count > 0 || is_complete ? json_count(count) : json_null();
 }
 
 static usec_t cohort_exposed_since(const History *history, const PastCohort *past, const usec_t *exposed_since) {
@@ -109,7 +135,7 @@ static double end_stretch(Stretch *stretch, usec_t end) {
 }
 
 /* A sandbox counts once, however many CVEs it is exposed to. */
-static json_t *describe_exposure(const Study *study, const usec_t *exposed_since) {
+static json_t *describe_exposure(const Study *study, const usec_t *exposed_since, bool is_complete) {
     const History *history = &study->history;
     _cleanup_free_ Stretch *stretches = xcalloc(history->cohort_count, sizeof(Stretch));
     uint64_t exposed = 0, total = 0;
@@ -132,8 +158,8 @@ static json_t *describe_exposure(const Study *study, const usec_t *exposed_since
         exposed += is_exposed ? stretch->count : 0;
         total += is_exposed || (past->is_counted && past->running) ? stretch->count : 0;
     }
-    return JSON_OBJECT({"sandboxes", json_count(exposed)}, {"of", json_count(total)},
-                       {"sandbox_hours", describe_hours(usec / USEC_PER_SEC)});
+    return JSON_OBJECT({"sandboxes", describe_count(exposed, is_complete || total == 0)}, {"of", json_count(total)},
+                       {"sandbox_hours", usec > 0 || is_complete ? describe_hours(usec / USEC_PER_SEC) : json_null()});
 }
 
 static int compare_durations(const void *a, const void *b) {
@@ -160,6 +186,7 @@ static json_t *describe_part(Part part) {
 
 json_t *summary_describe(const Study *study, const Fixes *fixes, Priority priority) {
     _cleanup_(summary_done) Summary summary = {.exposed_since = xcalloc(study->history.kernel_count, sizeof(usec_t))};
+    bool is_complete = knows_all_open(study, priority);
     json_t *stages;
 
     memset(summary.exposed_since, 0xff, study->history.kernel_count * sizeof(usec_t));
@@ -176,19 +203,22 @@ json_t *summary_describe(const Study *study, const Fixes *fixes, Priority priori
                        {"mean_stage_seconds", stages}, {"since_published", describe_spread(&summary.since_published)},
                        {"closed", json_count(summary.closed)}, {"older_than_fleet", json_count(summary.older)},
                        {"undated", json_count(summary.undated)}, {"dismissed", json_count(summary.dismissed)},
-                       {"open", json_count(summary.open)}, {"overdue", json_count(summary.overdue)},
+                       {"vacated", json_count(summary.vacated)}, {"exposed_again", json_count(summary.exposed_again)},
+                       {"open_is_complete", json_boolean(is_complete)},
+                       {"open", describe_count(summary.open, is_complete)},
+                       {"overdue", describe_count(summary.overdue, is_complete)},
                        {"oldest_open", json_text(summary.oldest ? summary.oldest->cve->id : "")},
                        {"oldest_open_seconds",
                         summary.oldest ? json_seconds(study->to_usec - summary.oldest->since_usec) : json_null()},
                        {"before_disclosure", describe_part(summary.before_disclosure)},
                        {"within_deadline", describe_part(summary.within_deadline)},
-                       {"exposure", describe_exposure(study, summary.exposed_since)});
+                       {"exposure", describe_exposure(study, summary.exposed_since, is_complete)});
 }
 
 /* A sandbox has a release once it runs that kernel or a newer one. */
 static Milestones find_release_milestones(const History *history, const Judgements *release) {
     _cleanup_free_ bool *is_older = xcalloc(history->kernel_count, sizeof(bool));
-    _cleanup_free_ Exposure *exposures = NULL;
+    _cleanup_free_ CohortExposure *exposures = NULL;
     _cleanup_(curve_done) Curve curve = {0};
 
     for (size_t i = 0; i < history->kernel_count; i++) {

@@ -42,13 +42,25 @@ static const char *find_policy(const Fleet *fleet, const char *digest) {
 int sandbox_adopt(Fleet *fleet, Node *node, const SandboxSpec *stray, usec_t now, Error *error) {
     _cleanup_json_ json_t *workload = json_loads(stray->workload, 0, NULL);
     _cleanup_free_ char *subject = NULL, *detail = NULL;
+    Profile profile = {
+        .id = "",
+        .owner = ADOPTED_OWNER,
+        .channel = DEFAULT_CHANNEL,
+        .image = find_image(fleet, stray->image),
+        .image_digest = stray->image,
+        .policy = find_policy(fleet, stray->policy),
+        .secrets = "",
+        .cpus = stray->cpus,
+        .memory_mib = stray->memory_mib,
+        .disk_mib = stray->disk_mib,
+    };
     Sandbox *sandbox;
 
     if (link_find_bad_spec_field(stray) || (!isempty(stray->workload) && !json_is_object(workload)))
         return error_set(error, -EBADMSG, "its report on a sandbox that only it knows is out of bounds");
-    if (map_get(&fleet->sandboxes, stray->id) || map_get(&fleet->sandboxes_by_name, stray->id) ||
-        MAX(node->sandboxes.count, node->adoptions) >= NODE_SANDBOXES_MAX ||
-        !knows_kernel(fleet, node, stray->kernel, now))
+    if (!knows_kernel(fleet, node, stray->kernel, now) || map_get(&fleet->sandboxes, stray->id) ||
+        map_get(&fleet->sandboxes_by_name, stray->id) ||
+        MAX(node->sandboxes.count, node->adoptions) >= NODE_SANDBOXES_MAX)
         return 0;
 
     node->adoptions++;
@@ -60,10 +72,14 @@ int sandbox_adopt(Fleet *fleet, Node *node, const SandboxSpec *stray, usec_t now
     shared_text_replace(&sandbox->workload, stray->workload);
     shared_text_replace(&sandbox->ordered_kernel, stray->kernel);
     shared_text_replace(&sandbox->possible_kernels, stray->kernel);
-    sandbox_set_profile(fleet, sandbox,
-                        &(Profile){"", ADOPTED_OWNER, DEFAULT_CHANNEL, find_image(fleet, stray->image), stray->image,
-                                   find_policy(fleet, stray->policy), "", stray->cpus, stray->memory_mib,
-                                   stray->disk_mib});
+    shared_text_replace(&sandbox->last_kernel, stray->kernel);
+
+    /* A budget that the node does not know allows nothing. */
+    if (stray->allowance) {
+        profile.budget = cost_from_message(stray->allowance->budget);
+        profile.task_budget = cost_from_message(stray->allowance->task_budget);
+    }
+    sandbox_set_profile(fleet, sandbox, &profile);
 
     sandbox->created_usec = now;
     sandbox->goal = stray->goal;

@@ -18,7 +18,7 @@ static void make_room(Fleet *fleet) {
     fleet_delete(fleet, RECORD_ALARM, oldest);
 }
 
-static Alarm *find_alarm(Fleet *fleet, AlarmKind kind, const char *key, usec_t now) {
+static Alarm *find_or_add_alarm(Fleet *fleet, AlarmKind kind, const char *key, usec_t now) {
     _cleanup_free_ char *id = xasprintf("%s %s", key, alarm_kind_names[kind]);
     Alarm *alarm = map_get(&fleet->alarms, id);
 
@@ -31,6 +31,12 @@ static Alarm *find_alarm(Fleet *fleet, AlarmKind kind, const char *key, usec_t n
         fleet_index(fleet, RECORD_ALARM, alarm, NULL);
     }
     return alarm;
+}
+
+const Alarm *alarm_find(const Fleet *fleet, AlarmKind kind, const char *subject) {
+    _cleanup_free_ char *id = xasprintf("%s %s", subject, alarm_kind_names[kind]);
+
+    return map_get(&fleet->alarms, id);
 }
 
 static void sound(Fleet *fleet, Alarm *alarm, uint64_t times, const char *detail, uint64_t incident, usec_t now) {
@@ -51,7 +57,7 @@ static void sound(Fleet *fleet, Alarm *alarm, uint64_t times, const char *detail
 }
 
 void alarm_raise(Fleet *fleet, AlarmKind kind, const char *subject, const char *detail, usec_t now) {
-    Alarm *alarm = find_alarm(fleet, kind, subject, now);
+    Alarm *alarm = find_or_add_alarm(fleet, kind, subject, now);
 
     string_replace(&alarm->subject, subject);
     sound(fleet, alarm, 1, detail, 0, now);
@@ -59,7 +65,7 @@ void alarm_raise(Fleet *fleet, AlarmKind kind, const char *subject, const char *
 
 void alarm_raise_on_sandbox(Fleet *fleet, AlarmKind kind, const Sandbox *sandbox, uint64_t times, const char *detail,
                             usec_t now) {
-    Alarm *alarm = find_alarm(fleet, kind, sandbox->id, now);
+    Alarm *alarm = find_or_add_alarm(fleet, kind, sandbox->id, now);
 
     free(TAKE_VALUE(alarm->subject, xasprintf("sandbox %s", sandbox->name)));
     string_replace(&alarm->sandbox, sandbox->name);

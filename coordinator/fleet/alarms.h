@@ -9,6 +9,9 @@
 /* Repeats of one kind for one subject are folded into one alarm, which keeps the last `detail`. Each is an event. */
 void alarm_raise(Fleet *fleet, AlarmKind kind, const char *subject, const char *detail, usec_t now);
 
+/* NULL if it was never raised. */
+const Alarm *alarm_find(const Fleet *fleet, AlarmKind kind, const char *subject);
+
 /* A guest can repeat itself without end, so it is an event at most every ten minutes. */
 void alarm_raise_on_sandbox(Fleet *fleet, AlarmKind kind, const Sandbox *sandbox, uint64_t times, const char *detail,
                             usec_t now);

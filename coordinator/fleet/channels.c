@@ -32,6 +32,20 @@ bool kernel_is_usable(const Fleet *fleet, const char *digest) {
     return !isempty(digest) && !map_get(&fleet->revocations, digest);
 }
 
+bool kernel_is_older(const Fleet *fleet, const char *digest, const char *other_digest) {
+    const Kernel *kernel = map_get(&fleet->kernels, digest), *other = map_get(&fleet->kernels, other_digest);
+    KernelVersion version = {0}, other_version = {0};
+    int order;
+
+    if (!kernel || !other)
+        return !other && !isempty(other_digest);
+
+    kernel_version_parse(kernel->version, &version);
+    kernel_version_parse(other->version, &other_version);
+    order = kernel_version_compare(version, other_version);
+    return order < 0 || (order == 0 && kernel->built_usec < other->built_usec);
+}
+
 int kernel_revoke(Fleet *fleet, const Kernel *kernel, const char *signature, const char *reason, const char *author,
                   usec_t now, Error *error) {
     _cleanup_free_ char *subject = xasprintf("kernel " DIGEST_SHORT, kernel->digest);
@@ -111,6 +125,11 @@ int channel_check_kernel(const Fleet *fleet, const Channel *channel, Error *erro
         return error_set(error, -EBUSY,
                          "the kernel of channel %s is revoked; roll out another with `refit rollout start`",
                          channel->name);
+    if (kernel_is_usable(fleet, channel->newer_kernel) && kernel_is_older(fleet, kernel, channel->newer_kernel))
+        return error_set(error, -EBUSY,
+                         "channel %s is from a backup, and its nodes have the newer kernel " DIGEST_SHORT
+                         "; say which is right with `refit rollout start`",
+                         channel->name, channel->newer_kernel);
     return 0;
 }
 

@@ -4,19 +4,6 @@
 #include "common/text.h"
 #include "coordinator/fleet/sandboxes.h"
 
-/* One that comes out past a policy's limits allows nothing. */
-static char *meet_texts(const char *first, const char *second) {
-    _cleanup_(policy_done) Policy a = {0}, b = {0}, both = {0};
-    _cleanup_json_ json_t *normal = NULL;
-
-    if (policy_parse(first, &a, NULL) < 0 || policy_parse(second, &b, NULL) < 0 ||
-        policy_meet(&a, &b, &both, &(Error){0}) < 0)
-        return xstrdup("{}");
-
-    normal = policy_describe(&both);
-    return json_format(normal, false);
-}
-
 static const StoredPolicy *narrow(Fleet *fleet, const StoredPolicy *own, const StoredPolicy *other) {
     _cleanup_free_ char *key = xasprintf("%s %s", own ? own->digest : "", other ? other->digest : "");
     StoredPolicy *both = map_get(&fleet->narrowed_policies, key);
@@ -24,7 +11,7 @@ static const StoredPolicy *narrow(Fleet *fleet, const StoredPolicy *own, const S
     if (!both) {
         both = record_new(RECORD_POLICY);
         string_replace(&both->name, key);
-        free(TAKE_VALUE(both->text, meet_texts(own ? own->text : "", other ? other->text : "")));
+        free(TAKE_VALUE(both->text, policy_meet_texts("", own ? own->text : "", other ? other->text : "")));
         string_replace(&both->digest, digest_of(both->text, strlen(both->text)).hex);
         map_put(&fleet->narrowed_policies, both->name, both);
     }

@@ -110,11 +110,22 @@ static int index_rotation_part(Fleet *fleet, RotationPart *part, Error *error) {
 
 static void index_node(Fleet *fleet, Node *node) {
     map_put(&fleet->nodes, node->name, node);
+    if (node->service == NODE_QUARANTINED) {
+        map_put(&fleet->quarantined_by_key, node->link_key, node);
+        map_put(&fleet->quarantined_by_token, node->token_hash, node);
+    }
     if (!node_is_enrolled(node))
         return;
 
     map_put(&fleet->nodes_by_key, node->link_key, node);
     map_put(&fleet->nodes_by_token, node->token_hash, node);
+}
+
+void fleet_forget_node_keys(Fleet *fleet, const Node *node) {
+    map_remove(&fleet->nodes_by_key, node->link_key);
+    map_remove(&fleet->nodes_by_token, node->token_hash);
+    map_remove(&fleet->quarantined_by_key, node->link_key);
+    map_remove(&fleet->quarantined_by_token, node->token_hash);
 }
 
 static int index_secret(Fleet *fleet, Secret *secret, Error *error) {
@@ -343,6 +354,8 @@ void fleet_done(Fleet *fleet) {
 
     map_done(&fleet->nodes_by_key);
     map_done(&fleet->nodes_by_token);
+    map_done(&fleet->quarantined_by_key);
+    map_done(&fleet->quarantined_by_token);
     map_done(&fleet->sandboxes_by_name);
     map_done(&fleet->slots);
     map_done(&fleet->quarantined);

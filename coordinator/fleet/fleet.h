@@ -20,6 +20,7 @@ typedef struct Fleet {
     StoredKeys *keys;
     Map tokens;                                        /* by hash */
     Map nodes, nodes_by_key, nodes_by_token;           /* by name, link key and token hash */
+    Map quarantined_by_key, quarantined_by_token;      /* nodes whose keys serve only to be told so */
     Map kernels, revocations;                          /* by digest */
     Map images, channels, feeds, policies, secrets;    /* by name */
     Map sandboxes, sandboxes_by_name;                  /* by id, and name */
@@ -54,5 +55,8 @@ void fleet_touch(Fleet *fleet, RecordKind kind, void *record);
 
 /* Not for nodes, nor for what is in a vector, but that the caller takes an event off its list. Frees the record. */
 void fleet_delete(Fleet *fleet, RecordKind kind, void *record);
+
+/* Before a node's keys or its service change. fleet_add() then indexes it afresh. */
+void fleet_forget_node_keys(Fleet *fleet, const Node *node);
 
 void fleet_done(Fleet *fleet);

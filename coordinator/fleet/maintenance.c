@@ -63,8 +63,7 @@ void node_shut_out(Fleet *fleet, Node *node, Service service) {
         fleet_save(fleet, RECORD_SECRET, secret);
     }
 
-    map_remove(&fleet->nodes_by_key, node->link_key);
-    map_remove(&fleet->nodes_by_token, node->token_hash);
+    fleet_forget_node_keys(fleet, node);
     message_free(TAKE_PTR(node->report));
-    fleet_save(fleet, RECORD_NODE, node);
+    fleet_add(fleet, RECORD_NODE, node);
 }

@@ -8,9 +8,10 @@ const char *const sandbox_state_names[] = {"starting", "running", "swapping", "s
 const char *const health_names[] = {"none", "starting", "healthy", "unhealthy", NULL};
 const char *const rollout_state_names[] = {"staging", "moving",     "rolling-back", "done", "halted",
                                            "aborted", "superseded", "rolled-back",  NULL};
-const char *const alarm_kind_names[] = {
-    "foreign-token",   "decoy-used",     "vmm-killed", "denial-burst", "rollout-halted",   "rolled-back", "left-behind",
-    "deadline-missed", "unknown-kernel", "name-clash", "stale-key",    "autopilot-failed", "end-of-life", NULL};
+const char *const alarm_kind_names[] = {"foreign-token",    "decoy-used",  "vmm-killed",  "denial-burst",
+                                        "rollout-halted",   "rolled-back", "left-behind", "deadline-missed",
+                                        "unknown-kernel",   "name-clash",  "stale-key",   "backup-outdated",
+                                        "autopilot-failed", "end-of-life", NULL};
 const char *const event_kind_names[] = {"drain-started", "drain-cancelled", "rebooted", "rollout-started",
                                         "rollout-ended", "kernel-revoked",  "alarm",    NULL};
 const char *const service_names[] = {"in-service", "cordoned", "drained", "quarantined", "retired", NULL};
@@ -125,6 +126,7 @@ static const Attribute node[] = {
     TEXT(Node, vmm_digest),
     TEXT(Node, initramfs),
     ENUM(Node, service, service_names),
+    NUMBER(Node, restored_usec),
     TEXT(Node, join_token),
     NUMBER(Node, quarantined_usec),
     ROUNDS(Node),
@@ -154,7 +156,7 @@ static const Attribute containment[] = {
 static const Attribute image[] = {
     TEXT(Image, name), TEXT(Image, digest), NUMBER(Image, size), NUMBER(Image, imported_usec), {0}};
 
-static const Attribute channel[] = {TEXT(Channel, name), TEXT(Channel, kernel), {0}};
+static const Attribute channel[] = {TEXT(Channel, name), TEXT(Channel, kernel), TEXT(Channel, newer_kernel), {0}};
 
 static const Attribute profile[] = {
     TEXT(Profile, id),
@@ -230,10 +232,19 @@ static const Attribute policy[] = {
 };
 
 static const Attribute secret[] = {
-    TEXT(Secret, name),           TEXT(Secret, id),         NUMBER(Secret, version),
-    TEXT(Secret, terms),          TEXT(Secret, ciphertext), TEXT(Secret, key_id),
-    TEXT(Secret, old_key_id),     TEXT(Secret, attachers),  TEXT(Secret, author),
-    NUMBER(Secret, changed_usec), MILESTONES(Secret),       {0},
+    TEXT(Secret, name),
+    TEXT(Secret, id),
+    NUMBER(Secret, version),
+    TEXT(Secret, terms),
+    TEXT(Secret, ciphertext),
+    TEXT(Secret, key_id),
+    TEXT(Secret, old_key_id),
+    TEXT(Secret, attachers),
+    TEXT(Secret, author),
+    NUMBER(Secret, changed_usec),
+    MILESTONES(Secret),
+    TEXT(Secret, unrevoked_versions),
+    {0},
 };
 
 static const Attribute holding[] = {
@@ -285,6 +296,10 @@ static const Attribute rollout[] = {
     TEXT(Rollout, author),
     FLAG(Rollout, is_for_vmm),
     FLAG(Rollout, keeps_kernels),
+    FLAG(Rollout, may_reopen),
+    TEXT(Rollout, owner_failures),
+    TEXT(Rollout, worst_owner),
+    NUMBER(Rollout, worst_owner_failures),
     TEXT(Rollout, waves),
     TEXT(Rollout, max_unavailable),
     TEXT(Rollout, max_failures),

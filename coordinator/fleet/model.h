@@ -119,6 +119,7 @@ typedef struct Node {
     char *join_token;                   /* its id */
     usec_t quarantined_usec;            /* only a later join token lets it back */
     NodeRounds rounds;                  /* that it has carried out */
+    usec_t restored_usec;               /* when a backup was restored; 0 once the node has said what it has */
     Service service;
 
     /* Each plan of a rollout reads these four of every node, and its service, so they lie together. */
@@ -187,6 +188,7 @@ typedef struct Image {
 typedef struct Channel {
     char *name;
     char *kernel;
+    char *newer_kernel; /* that nodes showed on it after a restore, until a rollout settles that; or "" */
 
     struct Rollout *rollout; /* the one under way, or NULL */
 } Channel;
@@ -246,7 +248,7 @@ typedef struct Sandbox {
     Health health;
     uint32_t foreign_tokens, decoy_uses, filter_kills;
     const char *move_error, *detail, *kernel, *vmm, *vmm_digest, *initramfs;
-    const char *last_kernel; /* which outlasts a stop */
+    const char *last_kernel; /* which outlasts a stop; see kernel-choice.h */
     uint64_t ended_move;
     usec_t drain_ends_usec; /* on its node's clock */
     Cost spent;
@@ -281,6 +283,7 @@ typedef struct Secret {
     char *terms;               /* in their normal form */
     char *ciphertext;          /* "" once it is revoked */
     char *key_id, *old_key_id; /* what its provider calls this version, and the one before */
+    char *unrevoked_versions;  /* replaced, and not known to be revoked at the provider; with commas between */
     char *attachers;           /* tokens' ids, with commas between; "" for any operator */
     char *author;
     usec_t changed_usec;
@@ -325,6 +328,7 @@ typedef enum AlarmKind {
     ALARM_UNKNOWN_KERNEL,
     ALARM_NAME_CLASH,
     ALARM_STALE_KEY,
+    ALARM_BACKUP_OUTDATED,
 
     /* An operator's token may raise these. */
     ALARM_AUTOPILOT_FAILED,
@@ -411,6 +415,7 @@ typedef struct Rollout {
     char *group_label;
     usec_t soak_usec, drain_usec, health_timeout_usec;
     bool is_emergency, rolls_back;
+    bool may_reopen; /* it also moves those that are on a newer kernel */
 
     RolloutState state;
     bool is_paused, condemns_kernel;
@@ -420,9 +425,12 @@ typedef struct Rollout {
     uint64_t moved, total, tried, failures, left_behind;
     char *detail; /* what it waits for, or why it ended */
     char *last_failure;
-    char *blamed_owners; /* of sandboxes that it did not move itself, with commas between */
-    char *cause;         /* of its rollback */
-    usec_t move_usec;    /* a running mean */
+    char *blamed_owners;  /* of sandboxes that it did not move itself, with commas between */
+    char *cause;          /* of its rollback */
+    char *owner_failures; /* a JSON object: how many of the failures are each owner's */
+    char *worst_owner;    /* the one with the most, or "" */
+    uint64_t worst_owner_failures;
+    usec_t move_usec; /* a running mean */
     usec_t started_usec, ended_usec, reached_usec[MILESTONE_COUNT];
 
     usec_t began_usec, soak_ends_usec; /* monotonic */

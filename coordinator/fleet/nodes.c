@@ -16,6 +16,7 @@ int node_find(const Fleet *fleet, const char *name, Node **ret, Error *error) {
 
 static int check_keys_are_free(const Fleet *fleet, const char *link_key, const char *token_hash, Error *error) {
     if (map_get(&fleet->nodes_by_key, link_key) || map_get(&fleet->nodes_by_token, token_hash) ||
+        map_get(&fleet->quarantined_by_key, link_key) || map_get(&fleet->quarantined_by_token, token_hash) ||
         map_get(&fleet->tokens, token_hash))
         return error_set(error, -EEXIST, "these keys are in use; if this host is a clone, empty its state folder");
     return 0;
@@ -28,8 +29,7 @@ int node_replace_keys(Fleet *fleet, Node *node, const char *link_key, const char
     if (check_keys_are_free(fleet, link_key, token_hash, error) < 0)
         return -EEXIST;
 
-    map_remove(&fleet->nodes_by_key, node->link_key);
-    map_remove(&fleet->nodes_by_token, node->token_hash);
+    fleet_forget_node_keys(fleet, node);
     string_replace(&node->link_key, link_key);
     string_replace(&node->token_hash, token_hash);
     node->rounds.keys = MAX(node->rounds.keys, MIN(round, fleet->identity->rounds.keys));
@@ -67,6 +67,9 @@ int node_join(Fleet *fleet, Token *token, const char *name, const char *link_key
     }
 
     audit_add_for_node(fleet, node, "return", "it has joined anew", now.realtime);
+    if (node->service == NODE_QUARANTINED)
+        fleet_forget_node_keys(fleet, node);
+
     *ret = node;
     node->service = NODE_IN_SERVICE;
     string_replace(&node->link_key, link_key);

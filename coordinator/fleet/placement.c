@@ -31,7 +31,7 @@ static Obstacle find_obstacle(const Node *node, const Needs *needs, Clock now) {
 
     if (node->service != NODE_IN_SERVICE)
         return OUT_OF_SERVICE;
-    if (!node_is_online(node, now))
+    if (!node_is_online(node, now) || node->restored_usec > 0)
         return OFFLINE;
     if (node->accelerator == NODE_REPORT__ACCELERATOR__UNUSABLE)
         return UNUSABLE;

@@ -102,7 +102,7 @@ void sandbox_take_report(Fleet *fleet, Sandbox *sandbox, const SandboxReport *re
     STRING_COPY(sandbox->boot, report->boot);
     shared_text_replace(&sandbox->kernel, report->kernel);
     shared_text_replace(&sandbox->initramfs, report->initramfs);
-    if (report->state == SANDBOX_REPORT__STATE__RUNNING)
+    if (report->state == SANDBOX_REPORT__STATE__RUNNING || (is_frozen && !isempty(report->kernel)))
         shared_text_replace(&sandbox->last_kernel, report->kernel);
     if (is_frozen || (report->move == sandbox->move && (BIT(report->state) & at_rest)))
         shared_text_replace(&sandbox->possible_kernels, "");

@@ -4,6 +4,7 @@
 #include "common/text.h"
 #include "coordinator/fleet/audit.h"
 #include "coordinator/fleet/channels.h"
+#include "coordinator/fleet/kernel-choice.h"
 #include "coordinator/fleet/placement.h"
 #include "coordinator/fleet/policies.h"
 #include "coordinator/fleet/profiles.h"
@@ -113,29 +114,6 @@ static void order_reboot(Fleet *fleet, Sandbox *sandbox, const char *kernel) {
     sandbox_order_move(fleet, sandbox, &(Order){kernel, sandbox->has_slot ? sandbox->drain_usec : DEFAULT_DRAIN_USEC});
 }
 
-/* One that a rollout has taken ahead of its channel stays ahead, or a reboot would quietly undo a fix. NULL for any
- * other. */
-static const char *find_kernel_ahead(const Fleet *fleet, const Sandbox *sandbox) {
-    bool is_moving = sandbox->has_slot && !sandbox->is_blamed && !sandbox->is_withdrawn;
-    const char *kernel = is_moving ? sandbox->ordered_kernel : sandbox->last_kernel;
-
-    if (!kernel_is_usable(fleet, kernel) || (sandbox->is_blamed && sandbox->state == SANDBOX_REPORT__STATE__FAILED))
-        return NULL;
-
-    for (size_t i = fleet->rollouts.count; i-- > 0;) {
-        const Rollout *rollout = fleet->rollouts.items[i];
-
-        if (!streq(rollout->channel, sandbox->profile->channel) || rollout->keeps_kernels)
-            continue;
-        if (streq(rollout->to_kernel, kernel))
-            return rollout->condemns_kernel ? NULL : rollout->to_kernel;
-        if (!rollout->condemns_kernel &&
-            (rollout->has_soaked || (rollout->state == ROLLOUT_MOVING && rollout->wave > 0)))
-            break;
-    }
-    return NULL;
-}
-
 static int check_not_quarantined(const Sandbox *sandbox, Error *error) {
     if (sandbox->incident > 0)
         return error_set(error, -EBUSY,
@@ -147,17 +125,23 @@ static int check_not_quarantined(const Sandbox *sandbox, Error *error) {
 int sandbox_check_changeable(const Sandbox *sandbox, Error *error) {
     if (sandbox->goal == SANDBOX_SPEC__GOAL__REMOVED)
         return error_set(error, -EBUSY, "sandbox %s is being removed", sandbox->name);
+    if (sandbox_is_unconfirmed(sandbox))
+        return error_set(error, -EBUSY, "sandbox %s is from a backup, and node %s has not said yet what became of it",
+                         sandbox->name, sandbox->node);
     return check_not_quarantined(sandbox, error);
 }
 
 int sandbox_reboot(Fleet *fleet, Sandbox *sandbox, Error *error) {
     const Channel *channel = map_get(&fleet->channels, sandbox->profile->channel);
     const Node *node = sandbox->home;
-    const char *ahead = find_kernel_ahead(fleet, sandbox);
-    int r = sandbox_check_changeable(sandbox, error);
+    const char *kernel;
+    int r;
 
-    if (r >= 0 && !ahead)
-        r = channel_check_kernel(fleet, channel, error);
+    r = sandbox_check_changeable(sandbox, error);
+    if (r < 0)
+        return r;
+
+    r = sandbox_choose_boot_kernel(fleet, sandbox, channel, &kernel, error);
     if (r < 0)
         return r;
     if (node->service == NODE_DRAINED)
@@ -165,7 +149,7 @@ int sandbox_reboot(Fleet *fleet, Sandbox *sandbox, Error *error) {
                          "the disk of sandbox %s is on node %s, which is drained; see `refit node uncordon`",
                          sandbox->name, node->name);
 
-    order_reboot(fleet, sandbox, ahead ?: channel_boot_kernel(channel));
+    order_reboot(fleet, sandbox, kernel);
     return 0;
 }
 
@@ -197,8 +181,9 @@ int sandbox_remove(Fleet *fleet, Sandbox *sandbox, Error *error) {
     return 0;
 }
 
-int sandbox_set_channel(Fleet *fleet, Sandbox *sandbox, const char *name, Error *error) {
+int sandbox_set_channel(Fleet *fleet, Sandbox *sandbox, const char *name, bool may_reopen, Error *error) {
     Profile profile = *sandbox->profile;
+    const char *kernel;
     Channel *channel;
     int r = channel_find(fleet, name, &channel, error);
 
@@ -209,11 +194,21 @@ int sandbox_set_channel(Fleet *fleet, Sandbox *sandbox, const char *name, Error 
     if (r < 0)
         return r;
 
+    kernel = channel_boot_kernel(channel);
+    if (!streq(sandbox_choose_kernel(fleet, sandbox, kernel), kernel)) {
+        if (!may_reopen)
+            return error_set(error, -EBUSY,
+                             "channel %s has an older kernel than sandbox %s, so the change would undo fixes; "
+                             "that needs --allow-reopen",
+                             channel->name, sandbox->name);
+        shared_text_replace(&sandbox->last_kernel, "");
+    }
+
     profile.channel = channel->name;
     sandbox_set_profile(fleet, sandbox, &profile);
     if (sandbox->goal == SANDBOX_SPEC__GOAL__RUNNING && sandbox_state(sandbox) != SANDBOX_REPORT__STATE__FAILED &&
-        (sandbox_move_is_pending(sandbox) || !streq(sandbox->kernel, channel_boot_kernel(channel))))
-        order_reboot(fleet, sandbox, channel_boot_kernel(channel));
+        (sandbox_move_is_pending(sandbox) || !streq(sandbox->kernel, kernel)))
+        order_reboot(fleet, sandbox, kernel);
     else
         fleet_save(fleet, RECORD_SANDBOX, sandbox);
     return 0;
@@ -256,8 +251,16 @@ void sandboxes_expire(Fleet *fleet, usec_t now) {
     fleet->next_expiry_usec = MAX(next, now + USEC_PER_SEC);
 }
 
+bool sandbox_is_unconfirmed(const Sandbox *sandbox) {
+    return sandbox->home->restored_usec > 0 && sandbox->incident == 0 && sandbox->goal != SANDBOX_SPEC__GOAL__REMOVED;
+}
+
 bool sandbox_move_is_pending(const Sandbox *sandbox) {
     return sandbox->goal == SANDBOX_SPEC__GOAL__RUNNING && sandbox->move != sandbox->ended_move;
+}
+
+bool sandbox_may_run(const Sandbox *sandbox, const char *kernel) {
+    return streq(sandbox->kernel, kernel) || list_contains(sandbox->possible_kernels, kernel);
 }
 
 bool sandbox_has_newest_vmm(const Sandbox *sandbox, const Node *node) {

@@ -1,7 +1,7 @@
 #include "coordinator/incident/quarantine.h"
 
 #include "common/text.h"
-#include "coordinator/fleet/channels.h"
+#include "coordinator/fleet/kernel-choice.h"
 #include "coordinator/fleet/maintenance.h"
 #include "coordinator/fleet/sandboxes.h"
 #include "coordinator/rollout/slots.h"
@@ -103,6 +103,7 @@ void quarantine_release(Fleet *fleet, Sandbox *sandbox, bool stays_stopped, cons
     const Channel *channel = map_get(&fleet->channels, sandbox->profile->channel);
     const Node *node = sandbox->home;
     bool resumes = TAKE_VALUE(sandbox->resumes, false) && !stays_stopped;
+    const char *kernel;
 
     record(fleet, response, TAKE_VALUE(sandbox->incident, 0), "release", "sandbox", sandbox->name);
     map_remove(&fleet->quarantined, sandbox->id);
@@ -114,8 +115,8 @@ void quarantine_release(Fleet *fleet, Sandbox *sandbox, bool stays_stopped, cons
                              response->now);
 
     sandbox->is_parked = resumes && node->service == NODE_DRAINED;
-    if (resumes && !sandbox->is_parked && channel_check_kernel(fleet, channel, NULL) >= 0)
-        sandbox_order_move(fleet, sandbox, &(Order){channel_boot_kernel(channel)});
+    if (resumes && !sandbox->is_parked && sandbox_choose_boot_kernel(fleet, sandbox, channel, &kernel, NULL) >= 0)
+        sandbox_order_move(fleet, sandbox, &(Order){.kernel = kernel});
     else
         fleet_save(fleet, RECORD_SANDBOX, sandbox);
 }

@@ -16,7 +16,7 @@ void quarantine_sandbox(Fleet *fleet, Sandbox *sandbox, const Response *response
 /* With all its sandboxes. Its keys stop working, as does the token that it joined with. */
 void quarantine_node(Fleet *fleet, Node *node, const Response *response);
 
-/* Its frozen VM is killed. Unless it `stays_stopped`, one that was running boots its channel's kernel. */
+/* Its frozen VM is killed. Unless it `stays_stopped`, one that was running boots again. */
 int quarantine_check_release(const Fleet *fleet, const Sandbox *sandbox, Error *error);
 void quarantine_release(Fleet *fleet, Sandbox *sandbox, bool stays_stopped, const Response *response);
 

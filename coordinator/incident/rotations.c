@@ -75,12 +75,32 @@ Vector rotation_list_unrevoked(const Fleet *fleet, const Rotation *rotation, con
     return ids;
 }
 
-void rotations_note_revoked(Fleet *fleet, const char *secret, const char *key_id) {
+static void note_part_revoked(Fleet *fleet, RotationPart *part) {
+    if (!TAKE_VALUE(part->is_revoked_upstream, true))
+        fleet_save(fleet, RECORD_ROTATION_PART, part);
+}
+
+void rotations_note_revoked(Fleet *fleet, const char *name, const char *key_id) {
+    Secret *secret = map_get(&fleet->secrets, name);
+
     VECTOR_FOREACH(const Rotation, rotation, &fleet->rotations)
         VECTOR_FOREACH(RotationPart, part, &rotation->parts)
-            if (streq(part->secret, secret) && streq(part->key_id, key_id) &&
-                !TAKE_VALUE(part->is_revoked_upstream, true))
-                fleet_save(fleet, RECORD_ROTATION_PART, part);
+            if (streq(part->secret, name) && streq(part->key_id, key_id)) {
+                note_part_revoked(fleet, part);
+                if (secret && part->version > 0)
+                    secret_note_revoked_upstream(fleet, secret, part->version);
+            }
+}
+
+void rotations_note_version_revoked(Fleet *fleet, Secret *secret, uint64_t version) {
+    uint64_t last_old = isempty(secret->ciphertext) ? secret->version : secret->version - 1;
+
+    secret_note_revoked_upstream(fleet, secret, version);
+    VECTOR_FOREACH(const Rotation, rotation, &fleet->rotations)
+        VECTOR_FOREACH(RotationPart, part, &rotation->parts)
+            if (streq(part->secret, secret->name) && part->version <= last_old &&
+                (version == ALL_OLD_VERSIONS || part->version == version))
+                note_part_revoked(fleet, part);
 }
 
 bool rotation_revokes_first(const Fleet *fleet, const Rotation *rotation, const RotationPart *part) {
@@ -205,11 +225,16 @@ void rotation_record(Fleet *fleet, const Rotation *rotation, const RotationPart 
     audit_add(fleet, &(Deed){actor, "rotate", subject, what, rotation->incident}, now);
 }
 
+bool rotation_part_leaves_key(const RotationPart *part) {
+    return part->kind == CREDENTIAL_SECRETS && !part->is_revoked_upstream;
+}
+
 static void finish_part(Fleet *fleet, const Rotation *rotation, RotationPart *part, usec_t now) {
     _cleanup_free_ char *what = NULL;
 
     part->done_usec = MAX(now, rotation->started_usec);
-    what = xasprintf("100%% after %s", FORMAT_DURATION(part->done_usec - rotation->started_usec));
+    what = xasprintf("100%% after %s%s", FORMAT_DURATION(part->done_usec - rotation->started_usec),
+                     rotation_part_leaves_key(part) ? "; the old key works until it is revoked at its provider" : "");
     fleet_save(fleet, RECORD_ROTATION_PART, part);
     rotation_record(fleet, rotation, part, ACTOR_REFIT, what, now);
 }

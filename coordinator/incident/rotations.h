@@ -36,7 +36,13 @@ void rotation_record(Fleet *fleet, const Rotation *rotation, const RotationPart 
 
 /* The ids of the secret's keys that earlier rotations replaced and never saw revoked. The caller frees the strings. */
 Vector rotation_list_unrevoked(const Fleet *fleet, const Rotation *rotation, const RotationPart *part);
-void rotations_note_revoked(Fleet *fleet, const char *secret, const char *key_id);
+
+/* An operator says that a key is revoked at its provider: by the provider's id, or by the secret's version. */
+void rotations_note_revoked(Fleet *fleet, const char *name, const char *key_id);
+void rotations_note_version_revoked(Fleet *fleet, Secret *secret, uint64_t version);
+
+/* Whether its old key may still work at a provider, whatever the nodes have. */
+bool rotation_part_leaves_key(const RotationPart *part);
 
 /* Whether one of its quarantined nodes had this secret's real key. */
 bool rotation_revokes_first(const Fleet *fleet, const Rotation *rotation, const RotationPart *part);

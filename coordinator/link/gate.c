@@ -21,24 +21,30 @@ enum {
     ZAP_FRAME_COUNT
 };
 
+static Node *find_node(const Fleet *fleet, const char *key) {
+    Node *node = map_get(&fleet->nodes_by_key, key);
+
+    return node ? node : map_get(&fleet->quarantined_by_key, key);
+}
+
 static void on_request(ZmqMessage *request, void *userdata) {
     zmq_msg_t *id = &request->frames[MIN(ZAP_REQUEST_ID, request->count - 1)], *key = &request->frames[ZAP_KEY];
     _cleanup_free_ char *name = NULL;
     Gate *gate = userdata;
-    bool enrolled;
+    bool is_known;
 
     if (request->count == ZAP_FRAME_COUNT && zmq_msg_size(key) == LINK_KEY_BYTES)
         name = base64_encode(zmq_msg_data(key), LINK_KEY_BYTES);
-    enrolled = name && map_get(&gate->fleet->nodes_by_key, name);
+    is_known = name && find_node(gate->fleet, name);
 
     /* The user id, which is the key, comes back with every frame that this peer sends. */
     zmq_socket_send(&gate->socket,
                     (ZmqFrame[]){
                         {"1.0", 3},
                         {zmq_msg_data(id), zmq_msg_size(id)},
-                        {enrolled ? "200" : "400", 3},
+                        {is_known ? "200" : "400", 3},
                         {"", 0},
-                        {enrolled ? name : "", enrolled ? strlen(name) : 0},
+                        {is_known ? name : "", is_known ? strlen(name) : 0},
                         {"", 0},
                     },
                     6);
@@ -65,5 +71,5 @@ void gate_guard(ZmqSocket *port) {
 Node *gate_sender(const Gate *gate, zmq_msg_t *frame) {
     const char *key = zmq_msg_gets(frame, "User-Id");
 
-    return key ? map_get(&gate->fleet->nodes_by_key, key) : NULL;
+    return key ? find_node(gate->fleet, key) : NULL;
 }

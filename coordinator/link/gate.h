@@ -1,4 +1,4 @@
-/* Admits enrolled keys to the link, and no others. It is libzmq's ZAP handler.
+/* Admits the keys of nodes that are enrolled or in quarantine, and no others. It is libzmq's ZAP handler.
  *
  * CURVE lets any key in while no handler is bound, so the gate opens before the port does, and the port
  * is told to refuse everyone if the gate is missing. */

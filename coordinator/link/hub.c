@@ -1,5 +1,6 @@
 #include "common/log.h"
 #include "common/text.h"
+#include "coordinator/backup/recovery.h"
 #include "coordinator/fleet/clock.h"
 #include "coordinator/fleet/nodes.h"
 #include "coordinator/fleet/policies.h"
@@ -103,7 +104,8 @@ static void take_heartbeat(Hub *hub, Session *session, const Heartbeat *heartbea
     session->needs_report |=
         has_drifted(&session->report_drift, heartbeat->report_digest ^ heartbeat->node_report_digest,
                     node->reports_digest ^ node->report_hash);
-    if (session->needs_snapshot || session->needs_report)
+    session->needs_node_report |= node->restored_usec > 0;
+    if (session->needs_snapshot || session->needs_report || session->needs_node_report)
         news_note(hub, session);
 
     node->clock_skew_usec = (int64_t)(heartbeat->time_usec - now.realtime);
@@ -178,6 +180,18 @@ static int take_traffic(Hub *hub, Session *session, const Traffic *traffic, Cloc
     return traffic_take(hub->fleet, session->node, traffic, is_logged, now.realtime, error);
 }
 
+static int take_report(Hub *hub, Node *node, const Report *report, Clock now, Error *error) {
+    bool is_inventory = report->desired_digest != 0 && report->desired_digest == desired_digest(hub, node);
+    int r = node_take_report(hub->fleet, node, report, now.realtime, error);
+
+    if (r < 0)
+        return r;
+
+    recovery_take_report(hub->fleet, node, report, is_inventory, now.realtime);
+    slots_tend_node(hub->fleet, node, now);
+    return 0;
+}
+
 static int take_message(Hub *hub, Session *session, const Route *route, const ToCoordinator *message, Clock now,
                         Error *error) {
     int r;
@@ -193,14 +207,12 @@ static int take_message(Hub *hub, Session *session, const Route *route, const To
     session->node->clock_usec = message->clock_usec;
     session->node->heard_usec = now.monotonic;
 
-    r = message->report ? node_take_report(hub->fleet, session->node, message->report, now.realtime, error) : 0;
+    r = message->report ? take_report(hub, session->node, message->report, now, error) : 0;
     if (r >= 0 && message->traffic)
         r = take_traffic(hub, session, message->traffic, now, error);
     if (r < 0)
         return r;
 
-    if (message->report)
-        slots_tend_node(hub->fleet, session->node, now);
     if (message->heartbeat)
         take_heartbeat(hub, session, message->heartbeat, now);
     if (message->relay || message->answer)
@@ -255,6 +267,19 @@ static int take_frames(Hub *hub, Session *session, const Route *route, ZmqMessag
     return r;
 }
 
+/* A node in quarantine is not believed, so nothing that it sends is read. It may have been away when it was shut out,
+ * or have missed that message, so it is told again for as long as it keeps calling. */
+static void repeat_quarantine(Hub *hub, Session *session, const Route *route, Clock now) {
+    if (session->refused_usec > 0 && now.monotonic - session->refused_usec < HEARTBEAT_INTERVAL_USEC)
+        return;
+
+    session->refused_usec = now.monotonic;
+    session->route = *route;
+    session->needs_snapshot = true;
+    session->has_ended = false;
+    news_note(hub, session);
+}
+
 /* A node that floods is not answered in kind. */
 static void refuse(Hub *hub, Session *session, const Route *route, Error *error, bool is_flooding, Clock now) {
     ToNode refusal = TO_NODE__INIT;
@@ -291,6 +316,11 @@ static void on_message(ZmqMessage *frames, void *userdata) {
     }
 
     memcpy(route.bytes, zmq_msg_data(&frames->frames[0]), route.size);
+    if (node->service == NODE_QUARANTINED) {
+        repeat_quarantine(hub, node->session, &route, now);
+        return;
+    }
+
     r = take_frames(hub, node->session, &route, frames, now, &error);
     if (r < 0)
         refuse(hub, node->session, &route, &error, r == -EBUSY, now);

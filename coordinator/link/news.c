@@ -23,7 +23,7 @@ static void note_sandbox(Hub *hub, Change change, Sandbox *sandbox) {
     Node *node = sandbox->home;
     Session *session = node->session;
     SandboxSpec spec = sandbox_spec(sandbox);
-    uint64_t hash = change == CHANGE_DELETED ? 0 : link_hash_message(&spec);
+    uint64_t hash = change == CHANGE_DELETED || sandbox_is_unconfirmed(sandbox) ? 0 : link_hash_message(&spec);
     uint64_t difference = TAKE_VALUE(sandbox->spec_hash, hash) ^ hash;
 
     node->specs_digest ^= difference;
@@ -175,11 +175,12 @@ static void queue_news(Hub *hub, Session *session) {
     for (size_t i = 0; i < (desired.snapshot ? sandboxes->count : changed.count); i++) {
         const Sandbox *sandbox = desired.snapshot ? sandboxes->entries[i].value : map_get(sandboxes, changed.items[i]);
 
-        if (sandbox) {
-            specs[list.count] = sandbox_spec(sandbox);
-            vector_push(&list, &specs[list.count]);
-        }
-        if (sandbox && sandbox_policy_in_force(hub->fleet, sandbox))
+        if (!sandbox || sandbox_is_unconfirmed(sandbox))
+            continue;
+
+        specs[list.count] = sandbox_spec(sandbox);
+        vector_push(&list, &specs[list.count]);
+        if (sandbox_policy_in_force(hub->fleet, sandbox))
             add_policy(&policies, sandbox_policy_in_force(hub->fleet, sandbox));
     }
 

@@ -30,7 +30,7 @@ typedef struct Session {
     uint64_t generation;
     Vector changed, forgotten; /* sandbox ids */
     bool needs_snapshot, needs_report, needs_node_report, has_news;
-    bool has_ended; /* its node is shut out, and has had its last message */
+    bool has_ended; /* its node is shut out, and has been told so */
 
     Route route;
 } Session;

@@ -2,6 +2,7 @@
 
 #include "common/text.h"
 #include "coordinator/fleet/sandboxes.h"
+#include "coordinator/rollout/shares.h"
 
 bool gate_awaits_probe(const Sandbox *sandbox) {
     return sandbox->health_before == HEALTH__HEALTHY && sandbox->health != HEALTH__HEALTHY;
@@ -16,6 +17,19 @@ static Rollout *find_judged_rollout(const Fleet *fleet, const Sandbox *sandbox) 
     return rollout->keeps_kernels || streq(sandbox->ordered_kernel, rollout->to_kernel) ? rollout : NULL;
 }
 
+static void count_against_owner(Rollout *rollout, const char *owner) {
+    _cleanup_json_ json_t *counts =
+        isempty(rollout->owner_failures) ? json_object() : json_loads(rollout->owner_failures, 0, NULL);
+    uint64_t count = json_count_at(counts, owner) + 1;
+
+    json_object_set_new(counts, owner, json_count(count));
+    free(TAKE_VALUE(rollout->owner_failures, json_format(counts, false)));
+    if (count > rollout->worst_owner_failures) {
+        string_replace(&rollout->worst_owner, owner);
+        rollout->worst_owner_failures = count;
+    }
+}
+
 static void count_failure(Fleet *fleet, Rollout *rollout, const Sandbox *sandbox, const char *what,
                           const char *detail) {
     rollout->failures++;
@@ -24,7 +38,7 @@ static void count_failure(Fleet *fleet, Rollout *rollout, const Sandbox *sandbox
     fleet_save(fleet, RECORD_ROLLOUT, rollout);
 }
 
-void gate_blame(Fleet *fleet, Sandbox *sandbox, const char *what, const char *detail) {
+static void blame(Fleet *fleet, Sandbox *sandbox, bool is_owners_failure, const char *what, const char *detail) {
     Rollout *rollout = find_judged_rollout(fleet, sandbox);
 
     if (!rollout)
@@ -32,7 +46,17 @@ void gate_blame(Fleet *fleet, Sandbox *sandbox, const char *what, const char *de
 
     sandbox->is_blamed = true;
     fleet_save(fleet, RECORD_SANDBOX, sandbox);
+    if (is_owners_failure)
+        count_against_owner(rollout, sandbox->profile->owner);
     count_failure(fleet, rollout, sandbox, what, detail);
+}
+
+void gate_blame(Fleet *fleet, Sandbox *sandbox, const char *what, const char *detail) {
+    blame(fleet, sandbox, true, what, detail);
+}
+
+void gate_blame_node(Fleet *fleet, Sandbox *sandbox) {
+    blame(fleet, sandbox, false, "was moving when its node fell silent", sandbox->node);
 }
 
 void gate_check(Fleet *fleet, Sandbox *sandbox) {
@@ -59,5 +83,11 @@ void gate_check_newcomer(Fleet *fleet, Rollout *rollout, const Sandbox *sandbox)
     free(TAKE_VALUE(rollout->blamed_owners,
                     xasprintf("%s%s%s", rollout->blamed_owners, isempty(rollout->blamed_owners) ? "" : ",",
                               sandbox->profile->owner)));
+    count_against_owner(rollout, sandbox->profile->owner);
     count_failure(fleet, rollout, sandbox, "was made on the new kernel and crashed", sandbox->detail);
+}
+
+bool gate_spares_worst_owner(const Rollout *rollout) {
+    return rollout->state == ROLLOUT_MOVING &&
+           rollout->worst_owner_failures > share_limit(rollout->max_failures, rollout->tried);
 }

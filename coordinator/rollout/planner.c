@@ -290,6 +290,16 @@ static const PlanNode *find_refusal(const Situation *situation) {
     return 2 * refusals > in_touch ? refusing : NULL;
 }
 
+/* An owner's own probes and commands can fail on any kernel. So where there are other owners, all the failures of the
+ * worst count as one, beside the others' and against the others' own budget. */
+static bool others_confirm_failures(const Rollout *rollout, const Situation *situation) {
+    uint64_t failures = rollout->failures - rollout->worst_owner_failures;
+
+    if (situation->others == 0 || rollout->worst_owner_failures == 0)
+        return true;
+    return failures > 0 && failures + 1 > share_limit(rollout->max_failures, situation->others_tried);
+}
+
 /* False if it has halted. */
 static bool pass_gates(Planner *planner) {
     const Rollout *rollout = planner->rollout;
@@ -297,7 +307,7 @@ static bool pass_gates(Planner *planner) {
     uint64_t budget = share_limit(rollout->max_failures, rollout->tried);
     char why[128];
 
-    if (rollout->failures > budget) {
+    if (rollout->failures > budget && others_confirm_failures(rollout, planner->situation)) {
         snprintf(why, sizeof(why), "%" PRIu64 " %s, where the budget allows %" PRIu64, rollout->failures,
                  plural(rollout->failures, "failure", "failures"), budget);
         halt(planner, why);

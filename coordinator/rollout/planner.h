@@ -62,10 +62,11 @@ typedef struct Situation {
     uint64_t *group_slots;
     size_t group_count;
 
-    uint64_t total;          /* that the members count for */
-    uint64_t slots, running; /* in the whole fleet */
-    usec_t now, began_usec;  /* monotonic */
-    usec_t window_usec;      /* when the next opens, by the calendar; 0 while one is open */
+    uint64_t total;                /* that the members count for */
+    uint64_t others, others_tried; /* of those, the ones that are not the worst owner's */
+    uint64_t slots, running;       /* in the whole fleet */
+    usec_t now, began_usec;        /* monotonic */
+    usec_t window_usec;            /* when the next opens, by the calendar; 0 while one is open */
 } Situation;
 
 typedef struct Plan {

@@ -24,8 +24,9 @@ static void sound_alarm(Fleet *fleet, const Rollout *rollout, AlarmKind kind, co
 static void set_channel_kernel(Fleet *fleet, const Rollout *rollout, const char *kernel) {
     Channel *channel = map_get(&fleet->channels, rollout->channel);
 
-    if (!streq(channel->kernel, kernel)) {
+    if (!streq(channel->kernel, kernel) || !isempty(channel->newer_kernel)) {
         string_replace(&channel->kernel, kernel);
+        string_replace(&channel->newer_kernel, "");
         fleet_save(fleet, RECORD_CHANNEL, channel);
     }
 }

@@ -80,7 +80,7 @@ static void expire_node(Fleet *fleet, const Node *node, usec_t silence) {
             continue;
 
         if (!is_blamed && !sandbox->is_blamed) {
-            gate_blame(fleet, sandbox, "was moving when its node fell silent", node->name);
+            gate_blame_node(fleet, sandbox);
             is_blamed = sandbox->is_blamed;
         }
         sandbox->attempts -= sandbox->attempts > 0;

@@ -2,12 +2,14 @@
 
 #include "common/text.h"
 #include "coordinator/fleet/channels.h"
+#include "coordinator/fleet/kernel-choice.h"
 #include "coordinator/fleet/nodes.h"
 #include "coordinator/fleet/sandboxes.h"
 #include "coordinator/rollout/gates.h"
 #include "coordinator/rollout/rollouts.h"
 #include "coordinator/rollout/slots.h"
 #include "coordinator/rollout/windows.h"
+#include "proto/link.h"
 
 #define CACHE_LINE_SIZE 64
 
@@ -15,7 +17,7 @@
 typedef struct NodeSurvey {
     uint64_t revision, basis;
     PlanNode node;
-    uint64_t running;
+    uint64_t running, others, others_tried;
     size_t member_count;
     Member members[]; /* and, counting for none, any other that holds a slot in a group */
 } NodeSurvey;
@@ -32,17 +34,19 @@ const char *rollout_kernel_for(const Fleet *fleet, const Rollout *rollout, const
         kernel_is_usable(fleet, sandbox->kernel_before) && !streq(sandbox->kernel_before, rollout->to_kernel) &&
         !rollout_that_condemned(fleet, sandbox->kernel_before))
         return sandbox->kernel_before;
-    return rollout_target(rollout);
-}
 
-static bool may_run(const Sandbox *sandbox, const char *kernel) {
-    return streq(sandbox->kernel, kernel) || list_contains(sandbox->possible_kernels, kernel);
+    /* Leaving the channel's own kernel was checked when the rollout started. */
+    if (rollout->state == ROLLOUT_ROLLING_BACK || rollout->may_reopen ||
+        streq(sandbox->last_kernel, rollout->from_kernel) || streq(sandbox->last_kernel, rollout->to_kernel) ||
+        !map_get(&fleet->kernels, sandbox->last_kernel))
+        return rollout_target(rollout);
+    return sandbox_choose_kernel(fleet, sandbox, rollout->to_kernel);
 }
 
 /* An order to stop is not a stop. */
 static bool is_stopping_on_wrong_kernel(const Sandbox *sandbox, const Rollout *rollout) {
     if (rollout->state == ROLLOUT_ROLLING_BACK)
-        return may_run(sandbox, rollout->to_kernel);
+        return sandbox_may_run(sandbox, rollout->to_kernel);
     return !isempty(sandbox->possible_kernels) ||
            (!isempty(sandbox->kernel) && !streq(sandbox->kernel, rollout->to_kernel));
 }
@@ -61,7 +65,8 @@ static bool is_member(const Sandbox *sandbox, const Rollout *rollout) {
                (rollout->state == ROLLOUT_ROLLING_BACK && streq(sandbox->ordered_kernel, rollout->to_kernel));
 
     if (rollout->state == ROLLOUT_ROLLING_BACK)
-        return may_run(sandbox, rollout->to_kernel) || (is_ours && !streq(sandbox->ordered_kernel, rollout->to_kernel));
+        return sandbox_may_run(sandbox, rollout->to_kernel) ||
+               (is_ours && !streq(sandbox->ordered_kernel, rollout->to_kernel));
 
     /* Its owner's reboots cannot take it anywhere else. */
     if (sandbox_move_is_pending(sandbox) && !sandbox->needs_clearance && streq(sandbox->kernel, rollout->to_kernel) &&
@@ -131,6 +136,7 @@ static NodeSurvey *survey_node(const Fleet *fleet, const Rollout *rollout, Map *
                                uint64_t alike_max) {
     _cleanup_free_ NodeSurvey *survey = must(malloc(sizeof(NodeSurvey) + node->sandboxes.count * sizeof(Member)));
     Likeness likenesses[STANDING_COUNT][2][2] = {0};
+    bool spares_worst_owner = gate_spares_worst_owner(rollout);
 
     *survey = (NodeSurvey){node->revision, .node = describe_node(node, rollout)};
     MAP_FOREACH(Sandbox, sandbox, &node->sandboxes) {
@@ -146,6 +152,15 @@ static NodeSurvey *survey_node(const Fleet *fleet, const Rollout *rollout, Map *
         member.is_busy = sandbox->is_busy || sandbox->held_until_usec > 0;
         member.is_unhealthy = sandbox->health == HEALTH__UNHEALTHY || sandbox->health == HEALTH__HEALTH_STARTING;
         member.detail = describe_member(sandbox);
+
+        if (!streq(sandbox->profile->owner, rollout->worst_owner)) {
+            survey->others += member.count;
+            survey->others_tried += member.count > 0 && sandbox->rollout == rollout->id;
+        } else if (spares_worst_owner && member.standing == MEMBER_BEHIND) {
+            member.standing = MEMBER_GIVEN_UP;
+            member.detail = "too many of its owner's sandboxes have failed on the new kernel; "
+                            "a rollout with --max-failures 100% moves it anyway";
+        }
 
         alike = member.group == NO_GROUP ? &likenesses[member.standing][member.is_busy][member.is_unhealthy] : NULL;
         if (alike && alike->last && (alike->listed >= alike_max || !(BIT(member.standing) & MEMBERS_WAITING))) {
@@ -192,6 +207,8 @@ static void add_node(Situation *situation, const NodeSurvey *survey, bool is_sil
     situation->nodes[index] = survey->node;
     situation->nodes[index].is_silent = is_silent;
     situation->running += survey->running;
+    situation->others += survey->others;
+    situation->others_tried += survey->others_tried;
 
     ARRAY_FOREACH(member, survey->members, survey->member_count) {
         if (member->group != NO_GROUP)
@@ -242,9 +259,11 @@ Situation rollout_survey(const Fleet *fleet, const Rollout *rollout, Clock now) 
     return assemble(fleet, rollout, &surveys, groups.count, now);
 }
 
-/* Changes with all that a survey goes by, beside its node: which kernels are revoked or condemned, and the state. */
+/* Changes with all that a survey goes by, beside its node: which kernels are revoked or condemned, the state, and the
+ * worst owner. */
 static uint64_t find_basis(const Fleet *fleet, const Rollout *rollout) {
-    uint64_t basis = fleet->revocations.count;
+    uint64_t basis =
+        2 * (fleet->revocations.count + link_hash_text(rollout->worst_owner)) + gate_spares_worst_owner(rollout);
 
     VECTOR_FOREACH(const Rollout, other, &fleet->rollouts)
         if (other->condemns_kernel || other->state == ROLLOUT_DONE)
@@ -267,8 +286,7 @@ static void pass_through_gates(Fleet *fleet, Rollout *rollout, const Node *node)
             gate_check_newcomer(fleet, rollout, sandbox);
 }
 
-Situation rollout_review(Fleet *fleet, Rollout *rollout, Clock now) {
-    uint64_t basis = find_basis(fleet, rollout);
+static void review_nodes(Fleet *fleet, Rollout *rollout, uint64_t basis) {
     Vector *surveys = &rollout->surveys;
 
     MAP_FOREACH(const Node, node, &fleet->nodes) {
@@ -286,7 +304,17 @@ Situation rollout_review(Fleet *fleet, Rollout *rollout, Clock now) {
         else
             vector_push(surveys, survey);
     }
-    return assemble(fleet, rollout, surveys, rollout->groups.count, now);
+}
+
+Situation rollout_review(Fleet *fleet, Rollout *rollout, Clock now) {
+    uint64_t basis;
+
+    /* A failure that the gates find on the way can change the basis of the nodes that came before. */
+    do {
+        basis = find_basis(fleet, rollout);
+        review_nodes(fleet, rollout, basis);
+    } while (basis != find_basis(fleet, rollout));
+    return assemble(fleet, rollout, &rollout->surveys, rollout->groups.count, now);
 }
 
 void situation_done(Situation *situation) {

@@ -4,6 +4,8 @@
 #include "common/text.h"
 #include "coordinator/fleet/profiles.h"
 
+#define REPEAT_USEC USEC_PER_HOUR
+
 int secret_find(const Fleet *fleet, const char *name, Secret **ret, Error *error) {
     *ret = map_get(&fleet->secrets, name);
     return *ret ? 0 : error_set(error, -ENOENT, "there is no secret %.80s; see `refit secret list`", name);
@@ -36,6 +38,44 @@ static int check_terms(const Fleet *fleet, const Secret *secret, const SecretCha
         if (!change->value && !strings_contain(&secret->parsed.hosts, host))
             return error_set(error, -EINVAL, "to add the host %s, give the value again", host);
     return 0;
+}
+
+/* An incident's rotation revokes a key that a quarantined node had before it replaces it. */
+static void note_unrevoked(const Fleet *fleet, Secret *secret) {
+    _cleanup_free_ char *version = xasprintf("%" PRIu64, secret->version);
+
+    VECTOR_FOREACH(const Rotation, rotation, &fleet->rotations)
+        VECTOR_FOREACH(const RotationPart, part, &rotation->parts)
+            if (part->is_revoked_upstream && part->version == secret->version && streq(part->secret, secret->name) &&
+                streq(part->key_id, secret->key_id))
+                return;
+
+    list_add(&secret->unrevoked_versions, version);
+}
+
+size_t secret_count_unrevoked(const Secret *secret) {
+    _cleanup_strings_ Vector versions = list_split(secret->unrevoked_versions);
+
+    return versions.count;
+}
+
+void secret_note_revoked_upstream(Fleet *fleet, Secret *secret, uint64_t version) {
+    _cleanup_strings_ Vector versions = list_split(secret->unrevoked_versions);
+    _cleanup_free_ char *revoked = xasprintf("%" PRIu64, version);
+    _cleanup_vector_ Vector rest = {0};
+
+    VECTOR_FOREACH(const char, each, &versions)
+        if (version != ALL_OLD_VERSIONS && !streq(each, revoked))
+            vector_push(&rest, each);
+
+    free(TAKE_VALUE(secret->unrevoked_versions, strings_join(&rest, ",")));
+    fleet_save(fleet, RECORD_SECRET, secret);
+}
+
+/* The answer to a rotation can be lost. Much later, or from someone else, the same value is more likely a mistake. */
+static bool is_repeated_rotation(const Secret *secret, const SecretChange *change, usec_t now) {
+    return secret->version > 1 && streq(secret->author, change->author) && now < secret->changed_usec + REPEAT_USEC &&
+           streq(secret->key_id, change->key_id ? change->key_id : "");
 }
 
 /* Each edition has an id of its own, so that none can be taken for another after a backup is restored. */
@@ -73,6 +113,8 @@ int secret_change(Fleet *fleet, const Vault *vault, const char *name, const Secr
         return error_set(
             error, -EINVAL,
             "secret %s is unreadable, so its terms may have been changed; give them all to `refit secret set`", name);
+    if (!is_new_value && !change->terms && is_repeated_rotation(old, change, now))
+        return 0;
     if (!is_new_value && !change->terms)
         return error_set(error, -EEXIST, "that is the value that secret %s has already", name);
 
@@ -86,6 +128,8 @@ int secret_change(Fleet *fleet, const Vault *vault, const char *name, const Secr
         map_put(&fleet->secrets, secret->name, secret);
     }
     if (is_new_value) {
+        if (!isempty(secret->ciphertext))
+            note_unrevoked(fleet, secret);
         secret->version++;
         string_replace(&secret->old_key_id, secret->key_id);
     }
@@ -107,6 +151,7 @@ void secret_revoke(Fleet *fleet, Secret *secret, const char *author, usec_t now)
     if (isempty(secret->ciphertext))
         return;
 
+    note_unrevoked(fleet, secret);
     string_replace(&secret->ciphertext, "");
     start_edition(secret, author, now);
     fleet_save(fleet, RECORD_SECRET, secret);

@@ -21,6 +21,12 @@ int secret_change(Fleet *fleet, const Vault *vault, const char *name, const Secr
 
 /* Its value is erased. Its sandboxes keep the grant, and are refused. */
 void secret_revoke(Fleet *fleet, Secret *secret, const char *author, usec_t now);
+#define ALL_OLD_VERSIONS 0
+
+/* A key that was replaced or revoked here still works at its provider, until an operator says otherwise. */
+size_t secret_count_unrevoked(const Secret *secret);
+void secret_note_revoked_upstream(Fleet *fleet, Secret *secret, uint64_t version);
+
 int secret_remove(Fleet *fleet, Secret *secret, Error *error);
 
 /* Encrypts each again under the vault's key. The second makes a new key first. */

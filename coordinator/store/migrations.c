@@ -124,6 +124,27 @@ const char *const migrations[] = {
 
     "CREATE TABLE file_parts (file" TEXT ", number" NUMBER ", data BYTEA NOT NULL, PRIMARY KEY (file, number));",
 
+    "ALTER TABLE nodes ADD COLUMN restored_usec" NUMBER " DEFAULT 0;"
+    "ALTER TABLE channels ADD COLUMN newer_kernel" TEXT " DEFAULT '';"
+
+    "ALTER TABLE rollouts ADD COLUMN owner_failures" TEXT " DEFAULT '';"
+    "ALTER TABLE rollouts ADD COLUMN worst_owner" TEXT " DEFAULT '';"
+    "ALTER TABLE rollouts ADD COLUMN worst_owner_failures" NUMBER " DEFAULT 0;"
+
+    /* Version 1 did not store this. A rollout to a kernel that was published earlier is taken to have had it. */
+    "ALTER TABLE rollouts ADD COLUMN may_reopen" NUMBER " DEFAULT 0;"
+    "UPDATE rollouts SET may_reopen = 1 WHERE"
+    " (SELECT published_usec FROM kernels WHERE digest = rollouts.to_kernel) <"
+    " (SELECT published_usec FROM kernels WHERE digest = rollouts.from_kernel);"
+
+    /* Version 1 knew that a key was revoked at its provider only from an incident's rotation. */
+    "ALTER TABLE secrets ADD COLUMN unrevoked_versions" TEXT " DEFAULT '';"
+    "UPDATE secrets SET unrevoked_versions = CAST(version - 1 AS TEXT) WHERE version > 1;"
+    "UPDATE secrets SET unrevoked_versions = CAST(version AS TEXT) WHERE ciphertext = '';"
+    "UPDATE secrets SET unrevoked_versions = '' WHERE unrevoked_versions IN"
+    " (SELECT CAST(part.version AS TEXT) FROM rotation_parts AS part"
+    " WHERE part.secret = secrets.name AND part.is_revoked_upstream = 1);",
+
     NULL,
 };
 /* clang-format on */

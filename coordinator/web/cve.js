@@ -14,14 +14,21 @@ function stateTile(fix) {
   if (fix.state === "closed")
     return tile("Time to the last sandbox", sinceStart(fix.coverage.p100, fix[fix.clock]),
                 fix.older_than_fleet && "The fix is older than the fleet, so the percentiles leave it out.", "good");
-  return fix.state === "dismissed" ? tile("State", "Dismissed", "A person decided that it does not apply.")
-                                   : tile("State", "Not exposed", "No sandbox has had it since it was known.", "good");
+  if (fix.state === "vacated")
+    return tile("State", "Never fixed", "It was open when the last sandbox left.");
+  if (fix.state === "dismissed")
+    return tile("State", "Dismissed", "A person decided that it does not apply.");
+  if (fix.curve.length === 0)
+    return tile("State", "No sandboxes", "None has run here, so nothing shows whether one would have it.");
+  return tile("State", "Not exposed", "No sandbox has had it since it was known.", "good");
 }
 
 function timeline(fix) {
   const events = [
     ...Object.entries(DATES).map(([key, name]) => ({name, ...fix[key]})),
     ...["50", "95", "100"].map(share => ({name: `${share}% covered`, ...fix.coverage[`p${share}`], source: "history"})),
+    ...fix.exposed_again ? [{name: "Exposed again", time: fix.exposed_again.from, source: "history"},
+                            {name: "Covered again", time: fix.exposed_again.to, source: "history"}] : [],
   ];
 
   return table([

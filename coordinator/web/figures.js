@@ -4,6 +4,7 @@ import {stepChart} from "./charts.js";
 import {badge, bars, card, empty, h, link, note, table, tile} from "./dom.js";
 import * as show from "./format.js";
 
+const DAY_MS = 86400000;
 const STAGES = {backport: "Waiting for a backport", building: "Building", waiting: "Waiting to start", rolling: "Rolling"};
 const STARTS = {upstream: "upstream fix", branch: "branch fix", disclosure: "disclosure"};
 
@@ -19,9 +20,9 @@ export const FILTERS = {
 
 export const pickFilters = (...names) => Object.fromEntries(names.map(name => [name, FILTERS[name]]));
 
-/* With both a period and a start, the later start holds. */
+/* With both a period and a start, the later start holds. The day in `to` is included. */
 export function question({days, from, to, clock, channel, selector}) {
-  const start = new Date((to ? Date.parse(to) : Date.now()) - days * 86400000);
+  const start = new Date(Math.min(to ? Date.parse(to) + DAY_MS : Infinity, Date.now()) - days * DAY_MS);
 
   return {from: [from, days > 0 && start > 0 && start.toISOString()].filter(Boolean).sort().pop(),
           to, clock, channel, selector};
@@ -42,19 +43,43 @@ function latencyTile({summary, clock}) {
       show.counted(spread.sample, "fix", "fixes") + (isYoung ? ", older than the fleet or undated" : ""));
 }
 
+/* Where the feeds are incomplete a count is a lower bound, and none is no count at all. */
+export function openCount(count, {open_is_complete: isComplete}) {
+  return count === null ? "Not known" : (isComplete ? "" : "≥ ") + show.number(count);
+}
+
+function openTile({summary, by_priority: groups}) {
+  const urgent = groups.filter(group => group.name !== "routine" && group.open > 0);
+  const unknown = groups.filter(group => group.open === null);
+  const details = !summary.open_is_complete ? ["No feed has the kernel CNA's records"] : [
+    ...urgent.map(group => `${show.number(group.open)} ${group.name}`),
+    ...unknown.map(group => `${group.name}: not known`),
+    summary.overdue > 0 && `${show.number(summary.overdue)} overdue`,
+    summary.open > 0 && `oldest ${show.duration(summary.oldest_open_seconds)}`,
+  ];
+  const isBad = summary.overdue > 0 || urgent.some(group => group.name === "exploited");
+
+  return tile("Open CVEs", openCount(summary.open, summary), details.filter(Boolean).join(" · "),
+              isBad ? "bad" : urgent.length > 0 || !summary.open_is_complete ? "warn" : "");
+}
+
+function exposureTile({summary, frozen}) {
+  const {sandboxes, of, sandbox_hours: hours} = summary.exposure;
+
+  return tile("Sandboxes exposed", sandboxes === null ? "Not known" : `${openCount(sandboxes, summary)} of ${show.number(of)}`,
+              [hours !== null && `${openCount(hours, summary)} sandbox-hours in this period`,
+               summary.exposed_again > 0 && `${show.counted(summary.exposed_again, "CVE")} exposed again after a full rollout`,
+               frozen > 0 && `${show.number(frozen)} more frozen`].filter(Boolean).join(" · "),
+              sandboxes === null ? "warn" : "");
+}
+
 export function headline(latency) {
-  const {exposure, open, overdue, within_deadline: met, before_disclosure: early} = latency.summary;
-  const urgent = latency.by_priority.filter(group => group.name !== "routine" && group.open > 0);
+  const {within_deadline: met, before_disclosure: early} = latency.summary;
 
   return h("div.tiles",
     latencyTile(latency),
-    tile("Open CVEs", show.number(open),
-         [...urgent.map(group => `${show.number(group.open)} ${group.name}`), overdue > 0 && `${show.number(overdue)} overdue`,
-          open > 0 && `oldest ${show.duration(latency.summary.oldest_open_seconds)}`].filter(Boolean).join(" · "),
-         overdue > 0 || urgent.some(group => group.name === "exploited") ? "bad" : urgent.length > 0 ? "warn" : ""),
-    tile("Sandboxes exposed", `${show.number(exposure.sandboxes)} of ${show.number(exposure.of)}`,
-         `${show.number(exposure.sandbox_hours)} sandbox-hours in this period` +
-         (latency.frozen > 0 ? ` · ${show.number(latency.frozen)} more frozen` : "")),
+    openTile(latency),
+    exposureTile(latency),
     tile("Fixed within the deadline", show.percent(met.percent),
          [met.of > 0 ? `${show.number(met.count)} of ${show.number(met.of)}` : "No deadline has been met or missed",
           early.of > 0 && ` · ${show.percent(early.percent)} fixed before disclosure`]));
@@ -77,7 +102,7 @@ export function kernelChart({history, releases}, title = "Sandboxes by kernel") 
                             values: history.map(step => step.sandboxes[digest] || 0)}))));
 }
 
-export function openTable(cves, query) {
+export function openTable({cves, summary}, query) {
   return table([
     ["CVE", cve => cveLink(cve.id, query)],
     ["Priority", cve => [badge(cve.priority), cve.overdue && badge("overdue")]],
@@ -85,7 +110,8 @@ export function openTable(cves, query) {
     ["Covered", cve => show.percent(cve.percent)],
     ["Fixed in", cve => cve.branch.version || "no fix yet"],
     ["Title", cve => cve.title, "prose"],
-  ], cves, "No sandbox runs with a known open CVE.");
+  ], cves, summary.open_is_complete ? "No sandbox runs with a known open CVE."
+                                    : "What is open is not known. `refit feed add` gives Refit the kernel CNA's records.");
 }
 
 export function sinceStart(milestone, start) {

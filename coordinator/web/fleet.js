@@ -45,10 +45,11 @@ export const sandboxes = {
     state: {label: "State", choices: ["starting", "running", "swapping", "stopping", "stopped", "failed", "frozen"]},
     channel: FILTERS.channel,
     node: {label: "Node", type: "text"},
+    may_run: {label: "Kernel", type: "text"},
     selector: FILTERS.selector,
   },
-  load: ({state, channel, node, selector, cursor}) =>
-    get("sandboxes", {state, channel, node, selector, cursor, limit: PAGE_SIZE}),
+  load: ({state, channel, node, may_run: kernel, selector, cursor}) =>
+    get("sandboxes", {state, channel, node, may_run: kernel, selector, cursor, limit: PAGE_SIZE}),
 
   render: (list, query) => [card(
     pageTitle(list, query, list.sandboxes.length, "sandbox", "sandboxes"),

@@ -6,12 +6,29 @@ import * as show from "./format.js";
 
 const ROWS = 500;
 
-const rotationCard = rotation => card(`Rotation ${rotation.id}, from ${show.time(rotation.started)}`, table([
-  ["Credential", part => part.secret ? `secret ${part.secret}` : part.kind],
-  ["Done", part => [`${part.done} of ${part.total}`, bar(part.done, part.total)]],
-  ["To 100%", part => show.duration(part.seconds)],
-  ["Waiting for", part => part.problem || part.missing.map(({name}) => name).join(", "), "prose"],
-], rotation.parts, "Nothing was exposed."));
+/* A secret's last step is at its provider, so its bar stays short of full until the old key is revoked there. */
+function partProgress(part) {
+  const steps = part.total + (part.secret ? 1 : 0), done = part.done + (part.secret && part.state === "done" ? 1 : 0);
+
+  return [`${done} of ${steps}`, bar(done, steps)];
+}
+
+function awaited(part) {
+  const keys = [!part.revoked_upstream && (part.old_key_id || "with no id"), ...part.earlier_key_ids].filter(Boolean);
+
+  return [part.problem || part.missing.map(({name}) => name).join(", "),
+          part.secret && keys.length > 0 && note(`The old key (${keys.join(", ")}) still works, until it is revoked at its provider.`)];
+}
+
+const rotationCard = rotation => card(
+  [`Rotation ${rotation.id}, from ${show.time(rotation.started)} `, badge(rotation.done ? "done" : "unfinished")],
+  table([
+    ["Credential", part => part.secret ? `secret ${part.secret}` : part.kind],
+    ["Done", partProgress],
+    ["State", part => badge(part.state)],
+    ["Replaced after", part => show.duration(part.seconds)],
+    ["Waiting for", awaited, "prose"],
+  ], rotation.parts, "Nothing was exposed."));
 
 const wallCard = ({walls, seconds = {}}) => card("Walls", table([
   ["Wall", row => row.wall],

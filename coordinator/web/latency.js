@@ -1,7 +1,7 @@
 /* Every figure for a period, and the CVEs behind them. */
 import {gather, get} from "./api.js";
 import {badge, card, facts, h, note, notices, table} from "./dom.js";
-import {FILTERS, basis, cveLink, headline, openTable, question, sinceStart, stageBars} from "./figures.js";
+import {FILTERS, basis, cveLink, headline, openCount, openTable, question, sinceStart, stageBars} from "./figures.js";
 import * as show from "./format.js";
 
 const CVES_SHOWN = 50;
@@ -20,7 +20,7 @@ function groupTable({summary, by_priority: priorities, by_channel: channels, by_
     ["Worst", group => show.duration(group.latency.worst_seconds)],
     ["Before disclosure", group => show.percent(group.before_disclosure.percent)],
     ["In deadline", group => show.percent(group.within_deadline.percent)],
-    ["Open", group => show.number(group.open)],
+    ["Open", group => openCount(group.open, group)],
     ["Oldest", group => show.duration(group.oldest_open_seconds)],
     ["Sandbox-hours", group => show.number(group.exposure.sandbox_hours)],
   ], [{...summary, name: "all"}, ...priorities, ...channels.map(group => ({...group, name: `channel ${group.name}`})),
@@ -45,7 +45,8 @@ function closedTable(cves, query) {
     ["Priority", cve => badge(cve.priority)],
     ["Clock started", cve => date(cve[cve.clock])],
     ...milestoneColumns(cve => cve[cve.clock]),
-    ["Title", cve => [cve.title, " ", cve.older_than_fleet && badge("older than the fleet")], "prose"],
+    ["Title", cve => [cve.title, " ", cve.older_than_fleet && badge("older than the fleet"),
+                      cve.exposed_again && badge("exposed again")], "prose"],
   ], cves, "No CVE was closed in this period.");
 }
 
@@ -74,9 +75,10 @@ export const latency = {
         ["Left out, as undated", show.number(open.summary.undated)],
         ["Kept, with only a lower bound", show.number(open.summary.at_least)],
         ["Dismissed by people, counted apart", show.number(open.summary.dismissed)],
+        ["Still open when the last sandbox left", show.number(open.summary.vacated)],
       ]))),
     card("Kernel releases", releaseTable(open.releases)),
-    card("Still open", openTable(open.cves, query), rest(open)),
+    card("Still open", openTable(open, query), rest(open)),
     card("Closed", closedTable(closed.cves, query), rest(closed)),
     notices(open.warnings.map(show.sentence)),
     basis(open),

@@ -1,6 +1,7 @@
 /* Signs in, shows the page that the address names, and keeps it fresh. The address holds all state, so it can be shared.
  *
- * A page is {title, filters, refreshSeconds, load(query, id), render(data, query)}. */
+ * A page is {title, filters, refreshSeconds, load(query, id), render(data, query)}. A filter's isLocal(value) says that
+ * the page can be drawn for that value from what it has loaded. */
 import {call, withQuery} from "./api.js";
 import {drawCharts} from "./charts.js";
 import {cve} from "./cve.js";
@@ -102,7 +103,8 @@ function makeFilter([name, {label, choices, type, hint = "", isLocal}]) {
 
   if (choices)
     offerChoices(control, choices, value);
-  control.addEventListener(isLocal ? "input" : "change", () => applyFilter(name, control.value, isLocal));
+  control.addEventListener(isLocal ? "input" : "change",
+                           () => applyFilter(name, control.value, isLocal && isLocal(control.value)));
   return h("label", label, control);
 }
 

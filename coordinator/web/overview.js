@@ -42,7 +42,7 @@ export const overview = {
         card("Where the time went, on average",
              stageBars(latency.summary.mean_stage_seconds, "This needs a fix that came out after the fleet began."),
              note(link("All figures", "latency", query)))),
-      card("Open now", openTable(latency.cves, query),
+      card("Open now", openTable(latency, query),
            latency.cve_count > OPEN_SHOWN && note(link(`More of the ${show.number(latency.cve_count)}`, "latency", query))),
       basis(latency),
     ];

@@ -1,5 +1,5 @@
 /* Rollouts, as they happen. */
-import {gather, get} from "./api.js";
+import {attempt, gather, get} from "./api.js";
 import {periodAround} from "./charts.js";
 import {badge, bar, card, facts, h, link, note, pager, table, tile} from "./dom.js";
 import {FILTERS, kernelChart} from "./figures.js";
@@ -47,7 +47,7 @@ export const rollout = {
   async load(query, id) {
     const record = await get(`rollouts/${encodeURIComponent(id)}`), {channel} = record;
 
-    return gather({record, coverage: get("coverage", {channel, ...periodAround(record.started, record.ended)}),
+    return gather({record, coverage: attempt("coverage", {channel, ...periodAround(record.started, record.ended)}),
                    moving: isUnderWay(record) && get("sandboxes", {channel, state: "swapping", limit: 20})});
   },
 
@@ -60,7 +60,7 @@ export const rollout = {
       tile(record.ended ? "Took" : "Running for", elapsed(record, record.ended || coverage.to),
            `From ${show.time(record.started)}`)),
     h("div.row.leading",
-      kernelChart(coverage),
+      coverage.refusal ? card("Sandboxes by kernel", note(show.sentence(coverage.refusal))) : kernelChart(coverage),
       card("Course and terms", facts([
         ...["50", "95", "100"].map(share => [`To ${share}%`, elapsed(record, record.reached[`p${share}`])]),
         ["Last failure", record.last_failure],

@@ -25,7 +25,7 @@ const alarmTable = alarms => table([
 
 const secretTable = secrets => table([
   ["Secret", secret => secret.name],
-  ["State", secret => badge(secret.state)],
+  ["State", secret => [badge(secret.state), secret.unrevoked_keys > 0 && badge("old-key-works")]],
   ["Version", secret => secret.version],
   ["Changed", secret => show.time(secret.changed)],
   ["Sandboxes", secret => show.number(secret.sandboxes)],
@@ -40,7 +40,7 @@ const denialTable = denials => table([
   ["Times", denial => show.number(denial.count)],
   ["Asked for", denial => denial.host + (denial.port === null ? "" : `:${denial.port}`), "prose"],
   ["Why", denial => denial.rule, "prose"],
-], denials, "Nothing was denied.");
+], denials, "No denial has been reported.");
 
 export const security = {
   title: "Security",

@@ -1,5 +1,5 @@
 /* From every advisory down to the few that are worth reading. */
-import {get} from "./api.js";
+import {attempt, gather, get} from "./api.js";
 import {badge, bars, card, empty, link, note, notices, table} from "./dom.js";
 import {FILTERS, cveLink} from "./figures.js";
 import * as show from "./format.js";
@@ -32,32 +32,69 @@ function matches(cve, {search = "", priority}) {
   return (!priority || cve.priority === priority) && search.toLowerCase().split(/\s+/).every(word => words.includes(word));
 }
 
+const wholeId = search => (/^\s*(CVE-\d{4}-\d{4,})\s*$/i.exec(search || "") || [])[1];
+
+async function loadVerdicts({kernel, all}) {
+  const stable = kernel ? null : (await get("channels")).channels.find(channel => channel.name === "stable");
+  const digest = kernel || (stable && stable.kernel && stable.kernel.digest);
+
+  return digest && get(`kernels/${encodeURIComponent(digest)}/triage`, {all});
+}
+
+/* The list is about one kernel. An id is looked up on all of them, because any may have sandboxes. */
+async function lookUp(id) {
+  const {record, list} = await gather({record: attempt(`cves/${id}`), list: get("kernels")});
+
+  return {id, record, kernels: list.kernels};
+}
+
+function lookupCard({id, record, kernels}) {
+  if (record.refusal)
+    return card(id.toUpperCase(), empty(show.sentence(record.refusal)));
+
+  const published = row => kernels.find(kernel => kernel.digest === row.kernel.digest) || {sandboxes: null, current_on: []};
+
+  return card([cveLink(record.id), " on every kernel"], note(record.title), table([
+    ["Kernel", row => `${row.kernel.version} (${show.digest(row.kernel.digest)})`],
+    ["Verdict", row => badge(row.verdict)],
+    ["Channels", row => published(row).current_on.join(", ")],
+    ["Sandboxes", row => link(show.number(published(row).sandboxes), "sandboxes", {may_run: row.kernel.digest})],
+    ["Why", row => row.reason, "prose"],
+  ], record.kernels, "No kernel was published."));
+}
+
+function explainEmptyList(verdicts, query) {
+  if (query.search || query.priority)
+    return `Nothing in this list matches. It holds ${query.all ? "every advisory" : "only what is open"} for ` +
+           `${verdicts.kernel.version}; a whole CVE id is looked up on every kernel.`;
+  return verdicts.warnings.length > 0 ? "Nothing is known to be open on this kernel, but see the warnings above."
+                                      : "Nothing is open on this kernel.";
+}
+
 export const triage = {
   title: "Triage",
   refreshSeconds: 60,
   filters: {
-    search: {label: "Search", type: "search", hint: "id, title or file", isLocal: true},
-    priority: {...FILTERS.priority, isLocal: true},
+    search: {label: "Search", type: "search", hint: "id, title or file", isLocal: value => !wholeId(value)},
+    priority: {...FILTERS.priority, isLocal: () => true},
     all: {label: "List", choices: {"": "what is open", true: "every advisory"}},
     kernel: {label: "Kernel", choices: listKernels},
   },
 
-  async load({kernel, all}) {
-    const stable = kernel ? null : (await get("channels")).channels.find(channel => channel.name === "stable");
-    const digest = kernel || (stable && stable.kernel && stable.kernel.digest);
+  load: query => gather({verdicts: loadVerdicts(query), lookup: wholeId(query.search) && lookUp(wholeId(query.search))}),
 
-    return digest && get(`kernels/${encodeURIComponent(digest)}/triage`, {all});
-  },
+  render({verdicts, lookup}, query) {
+    const elsewhere = lookup && lookup.id === wholeId(query.search) && lookupCard(lookup);
 
-  render(verdicts, query) {
     if (!verdicts)
-      return [card("No kernel", empty("The stable channel has no kernel. `refit kernel publish` gives it one."))];
+      return [elsewhere, card("No kernel", empty("The stable channel has no kernel. `refit kernel publish` gives it one."))];
 
     const found = verdicts.cves.filter(cve => matches(cve, query));
     const first = Math.max(0, Number(query.cursor) || 0), next = first + PAGE_SIZE;
 
     return [
       notices(verdicts.warnings.map(show.sentence)),
+      elsewhere,
       card(`What applies to ${verdicts.kernel.version}`, funnel(verdicts),
            verdicts.dismissed_by_people > 0 && note(`People dismissed ${show.number(verdicts.dismissed_by_people)}.`)),
       card(`Reading list: ${show.counted(found.length, "CVE")}`,
@@ -67,7 +104,7 @@ export const triage = {
              ["Verdict", cve => badge(cve.verdict)],
              ["Fixed in", cve => show.text(cve.fixed_in)],
              ["Title and evidence", cve => [cve.title, note(cve.reason)], "prose"],
-           ], found.slice(first, next), verdicts.cves.length > 0 ? "No CVE matches." : "Nothing is open on this kernel."),
+           ], found.slice(first, next), explainEmptyList(verdicts, query)),
            next < found.length && note(link("Next page", "triage", {...query, cursor: next}))),
     ];
   },

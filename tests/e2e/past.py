@@ -13,7 +13,7 @@ published on day 18.5, and nobody runs it.
     3    18         C   19         23    5        2, 1.5, 0.5, 1                        28
     4    -10        B   -9         12    older than the fleet                           9, missed
     5    unknown    B   5          12    unknown                                        14
-    6    none           30         open                                                 39, missed
+    6    none           30         open until the last sandbox stops                    39, missed
     7    none           30         dismissed by a person
 
 Exposure in sandbox-days: on A, 6*7 + 4*8 + 4*1 + 1*2 = 80; on B from day 18, 6*4 + 4*5 = 44; on C from day 30, 100.
@@ -34,7 +34,7 @@ FIGURES = {
     "latency": {"sample": 3, "median_seconds": 8 * DAY, "p95_seconds": 10 * DAY, "worst_seconds": 10 * DAY},
     "mean_stage_seconds": {"backport": 4 * DAY / 3, "building": 5.5 * DAY / 3, "waiting": 2.5 * DAY / 3,
                            "rolling": 11 * DAY / 3},
-    "closed": 5, "older_than_fleet": 1, "undated": 1, "dismissed": 1, "open": 1, "overdue": 0,
+    "closed": 5, "older_than_fleet": 1, "undated": 1, "dismissed": 1, "vacated": 1, "open": 0, "overdue": 0,
     "before_disclosure": {"count": 1, "of": 4, "percent": 25},
     "within_deadline": {"count": 3, "of": 6, "percent": 50},
     "exposure": {"sandboxes": 0, "of": 0, "sandbox_hours": 224 * 24},

@@ -168,3 +168,22 @@ def test_a_reply_that_departs_from_the_description_is_caught(coordinator):
     for departed in [status | {"more": 1}, status | {"kernels": "none"}, {"fleet": status["fleet"]}]:
         with pytest.raises(jsonschema.ValidationError):
             check_reply("GET", "/v1/status", 200, departed)
+
+
+@pytest.mark.parametrize("kib", [65, 100, 1000])
+def test_a_head_that_is_too_long_is_refused_in_json(coordinator, kib):
+    (coordinator.folder / "headers").write_text("".join(f"X-Padding-{n}: {'x' * 1000}\n" for n in range(kib + 1)))
+
+    output = subprocess.run(["curl", "-s", "--noproxy", "*", "--cacert", coordinator.state / "tls.crt", "-w", "%{http_code}",
+                             "-H", f"@{coordinator.folder}/headers", f"{coordinator.url}/v1/status"],
+                            capture_output=True, text=True).stdout
+
+    assert output[-3:] == "431" and "64 KiB" in json.loads(output[:-3])["error"]["message"]
+
+
+@pytest.mark.parametrize("path", ["traffic?sandbox=", "alarms?sandbox=", "sandboxes?node=", "sandboxes?channel=",
+                                  "traffic?policy="])
+def test_a_filter_on_something_that_does_not_exist_is_no_empty_list(coordinator, path):
+    status, reply = coordinator.request("GET", f"/v1/{path}box-99")
+
+    assert status == 404 and "box-99" in reply["error"]["message"]

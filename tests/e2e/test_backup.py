@@ -72,7 +72,7 @@ def test_an_older_backup_adopts_what_it_does_not_know_and_takes_nothing_back(fle
         after = Fleet(folder, fresh, kernels)
         agent.configure(coordinator=[fresh.url, old.url])
         agent.restart()
-        assert until(lambda: fresh.get("/v1/alarms")["alarms"])[0]["kind"] == "unknown-kernel"
+        until(lambda: fresh.get("/v1/alarms?kind=unknown-kernel")["alarms"])
         fresh.refit("kernel", "publish", kernels.new)
 
         until(lambda: fresh.request("GET", "/v1/sandboxes/newer")[0] == 200)
@@ -87,6 +87,48 @@ def test_an_older_backup_adopts_what_it_does_not_know_and_takes_nothing_back(fle
         fresh.refit("sandbox", "start", "stopped")
         fresh.refit("sandbox", "rm", "newer")
         assert len(list((agent.state / "agent/disks").iterdir())) == 3
+
+
+def test_a_restore_undoes_no_fix_widens_nothing_and_runs_nothing_again(fleet, kernels, folder):
+    old, agent = fleet.coordinator, fleet.add_agent()
+    old.call("PUT", "/v1/policies/default", {"allow": ["a.example.com", "b.example.com"]})
+    fleet.refit("secret", "set", "model", "--env=KEY", "--host=api.example.com", input="sk-test-one")
+    fleet.refit("kernel", "publish", kernels.new)
+    fleet.create("kept", "removed", "suspect", secrets=["model"], budget={"requests": 100})
+    fleet.refit("backup", folder / "backup")
+
+    assert fleet.roll_out(kernels.new)["state"] == "done"
+    old.call("PUT", "/v1/policies/default", {"allow": ["b.example.com"]})
+    fleet.refit("sandbox", "update", "kept", "--budget", "requests=5")
+    fleet.create("newer", secrets=["model"], budget={"requests": 7})
+    fleet.refit("secret", "revoke", "model")
+    fleet.refit("incident", "quarantine", "suspect")
+    fleet.refit("sandbox", "rm", "removed")
+    vms = agent.vms()
+    old.kill()
+
+    with restored(old, folder / "backup") as fresh:
+        after = Fleet(folder, fresh, kernels)
+        assert "from a backup" in fresh.refit("sandbox", "reboot", "kept", status=1).stderr
+        agent.configure(coordinator=fresh.url)
+        agent.restart()
+
+        after.await_state("removed", "stopped")
+        after.await_state("suspect", "frozen")
+        until(lambda: fresh.request("GET", "/v1/sandboxes/newer")[0] == 200)
+        assert agent.vms() == vms
+        assert [after.sandbox(name)["budget"]["requests"] for name in ("kept", "newer")] == [5, 7]
+        assert "a.example.com" not in fresh.refit("policy", "show", "default").stdout
+        assert fresh.get("/v1/secrets/model")["state"] == "revoked"
+        assert {alarm["subject"].split(",")[0] for alarm in fresh.get("/v1/alarms?kind=backup-outdated")["alarms"]} == {
+            "channel stable", "policy default", "secret model", "sandbox removed"}
+
+        assert "rollout start" in fresh.refit("sandbox", "create", "next", status=1).stderr
+        fresh.refit("sandbox", "reboot", "kept")
+        assert after.shell("kept", "uname -r").strip() == kernels.new.release
+        assert after.roll_out(kernels.new)["state"] == "done"
+        after.create("next")
+        assert after.sandbox("next")["kernel"]["digest"] == kernels.new.digest
 
 
 def test_a_node_whose_keys_are_newer_than_the_backup_returns_as_the_docs_say(fleet, kernels, folder):

@@ -1,5 +1,6 @@
 """The dashboard in headless Chromium, against a live coordinator. Screenshots go to build/screenshots."""
 import itertools
+import re
 
 import pytest
 from selenium.webdriver.common.keys import Keys
@@ -11,7 +12,7 @@ from tests.e2e.past import HOSTILE, day
 
 PAGES = {"/": "Open now", "/latency": "Kernel releases", "/triage": "Reading list", "/cves/CVE-2025-1001": "Timeline",
          "/rollouts": "All rollouts", "/nodes": "No node has joined", "/sandboxes": "There is no sandbox",
-         "/security": "Nothing was denied"}
+         "/security": "No denial has been reported"}
 
 
 @pytest.fixture
@@ -45,7 +46,7 @@ def test_the_page_gives_the_figures_that_were_worked_out(past, browser):
 
 
 def test_a_shared_link_survives_the_sign_in_and_holds_the_filters(past, browser):
-    browser.sign_in(f"{past.url}/#/latency?to={day(11)[:10]}", f"  {past.token} ")
+    browser.sign_in(f"{past.url}/#/latency?to={day(10)[:10]}", f"  {past.token} ")
     assert "Sandboxes exposed 1 of 10" in browser.await_text("Kernel releases")
 
     Select(browser.find("select[name=priority]")).select_by_value("escalation")
@@ -67,10 +68,47 @@ def test_a_title_stays_text_and_the_reading_list_is_searched_by_keyboard(past, b
             browser.press(Keys.TAB)
     browser.press(Keys.ENTER)
 
-    assert HOSTILE in browser.await_text("Open for")
+    assert HOSTILE in browser.await_text("Never fixed")
     assert browser.script("return document.querySelectorAll('main img, main script').length") == 0
     assert browser.script("try { document.body.innerHTML = '<b>' } catch (error) { return error.name }") == "TypeError"
     assert "TrustedHTML" in browser.faults()[0]
+
+
+def test_a_search_finds_a_cve_that_only_another_kernel_has(past, browser):
+    browser.sign_in(f"{past.url}/#/triage", past.token)
+    browser.await_text("Reading list")
+
+    browser.find("input[name=search]").send_keys("CVE-2025-1002")
+
+    text = browser.await_text("CVE-2025-1002 on every kernel")
+    assert re.search(r"6\.1\.100 \(\w+\) affected", text) and re.search(r"6\.1\.104 \(\w+\) fixed stable", text)
+    assert "on every kernel" not in browser.go("/triage?search=CVE-2025-9999", "CVE-2025-9999 ").split("What applies")[0]
+
+
+def test_a_period_includes_its_last_day_and_never_runs_backwards(past, browser):
+    browser.sign_in(f"{past.url}/#/latency?to={day(0)[:10]}", past.token)
+    assert "Sandboxes exposed 10 of 10" in browser.await_text("Kernel releases")
+
+    assert "Not exposed" not in browser.go(f"/cves/CVE-2025-1001?to={day(-2)[:10]}", "before the fleet's first sandbox")
+    browser.go(f"/latency?from={day(9)[:10]}&to={day(5)[:10]}", "must start before it ends")
+
+
+def test_a_sandbox_that_does_not_exist_has_no_clean_record(past, browser):
+    browser.sign_in(f"{past.url}/#/security?sandbox=box-99", past.token)
+
+    assert "denial" not in browser.await_text("no sandbox box-99")
+
+
+def test_a_rotation_is_unfinished_while_the_old_key_works(coordinator, browser):
+    coordinator.refit("secret", "set", "model", "--env=KEY", "--host=api.example.com", "--key-id=id-1", input="sk-test-one")
+    coordinator.refit("incident", "rotate", "--only", "secrets", "--mint", "*=echo sk-test-two", "--revoke", "*=exit 1",
+                      status=1)
+    browser.sign_in(f"{coordinator.url}/#/incidents/1", coordinator.token)
+
+    assert "1 of 2 old-key-works" in browser.await_text("The old key (id-1) still works")
+    assert 'refit_secret_unrevoked_keys{secret="model"} 1' in coordinator.get("/metrics").decode()
+    coordinator.refit("secret", "confirm", "model")
+    assert "still works" not in browser.await_text("2 of 2 done")
 
 
 def test_every_page_fits_a_phone_in_the_dark_and_asks_nobody_else(past, browser):

@@ -1,10 +1,12 @@
 """The history in past.py gives the figures that were worked out for it, however they are asked for."""
+import contextlib
 import csv
 import io
+import sqlite3
 
 import pytest
 
-from tests.e2e.past import DAY, FIGURES, HOSTILE, day, give_past
+from tests.e2e.past import DAY, FIGURES, HOSTILE, day, give_past, usec
 
 
 def part(summary):
@@ -22,7 +24,7 @@ def test_the_api_and_the_command_line_give_the_figures(past):
             "6.1.100": (0, 6 * DAY), "6.1.102": (4, 8 * DAY), "6.1.104": (1, 3 * DAY), "6.6.30": (0, None)}
 
     text = past.refit("latency").stdout
-    assert "all 3 8d 0h 10d 0h 10d 0h 25% 50% 1" in " ".join(text.split())
+    assert "all 3 8d 0h 10d 0h 10d 0h 25% 50% 0" in " ".join(text.split())
     assert past.get("/v1/feeds")["feeds"][0]["revision"][:12] in text
 
 
@@ -31,12 +33,12 @@ def test_the_metrics_give_the_figures(past):
     metrics = {line.rpartition(" ")[0].replace('priority="any"', "*"): float(line.rpartition(" ")[2])
                for line in lines if 'priority="any"' in line}
 
-    assert metrics.pop("refit_oldest_open_cve_age_seconds{*}") > 10 * DAY
     assert metrics == {
         **{f'refit_fix_latency_seconds{{*,statistic="{name}"}}': FIGURES["latency"][f"{name}_seconds"]
            for name in ["median", "p95", "worst"]},
         **{f'refit_fix_stage_seconds{{*,stage="{name}"}}': value for name, value in FIGURES["mean_stage_seconds"].items()},
-        **{f'refit_cves{{*,state="{name}"}}': FIGURES[name] for name in ["open", "closed", "dismissed"]},
+        **{f'refit_cves{{*,state="{name}"}}': FIGURES[name] for name in ["open", "closed", "dismissed", "vacated"]},
+        "refit_exposed_again_cves{*}": 0,
         "refit_fix_latency_sample_cves{*}": 3, "refit_overdue_cves{*}": 0, "refit_fixed_before_disclosure_ratio{*}": 0.25,
         "refit_fixed_within_deadline_ratio{*}": 0.5, "refit_exposed_sandboxes{*}": 0,
         "refit_exposure_sandbox_seconds{*}": 224 * DAY}
@@ -101,10 +103,66 @@ def test_a_cve_is_open_from_its_disclosure_though_its_fix_comes_later(coordinato
     assert (cve["branch"]["version"], cve["published"]["time"]) == ("6.1.106", None)
 
 
+def rewrite_history(coordinator, *statements):
+    coordinator.kill()
+    with contextlib.closing(sqlite3.connect(coordinator.state / "refit.db")) as database, database:
+        for statement in statements:
+            database.execute(statement)
+    coordinator.start()
+
+
+def test_a_channel_on_an_old_kernel_is_reported_beside_the_first_coverage_and_exposes_nobody_once_empty(
+        coordinator, kernels, folder):
+    old = give_past(coordinator, kernels, folder)["A"].digest
+    coordinator.refit("channel", "create", "legacy", "--kernel", old)
+    rewrite_history(coordinator, "INSERT INTO cohorts (id, channel, labels, kernel, vmm, vmm_digest, initramfs, other_kernels) "
+                                 f"VALUES (7, 'legacy', '{{}}', '{old}', '', '', '', '')",
+                    f"INSERT INTO samples VALUES ({usec(25)}, 7, 1), ({usec(27)}, 7, 0)")
+
+    during, after = (coordinator.json("latency", "--to", day(when))["summary"] for when in (26, 28))
+
+    assert during["latency"] == after["latency"] == FIGURES["latency"]
+    assert (during["open"], during["exposure"]["sandboxes"], after["open"], after["exposed_again"]) == (5, 1, 0, 5)
+    assert coordinator.get("/v1/coverage/CVE-2025-1001")["exposed_again"] == {"from": day(25), "to": day(27)}
+    assert coordinator.json("latency", "--channel", "legacy")["summary"]["open"] == 0
+    assert "No sandbox is running, so none is exposed" in coordinator.refit("latency", "--channel", "legacy").stdout
+
+
+def test_no_time_is_counted_from_a_publication_that_is_unknown(coordinator, kernels, folder):
+    give_past(coordinator, kernels, folder)
+    coordinator.call("POST", "/v1/cves", {"id": "CVE-2025-1008", "introduced": "6.1.103", "files": ["kernel/fork.c"],
+                                          "disclosed": day(19)})
+    rewrite_history(coordinator, f"INSERT INTO samples VALUES ({usec(35)}, 2, 0), ({usec(35)}, 6, 0), ({usec(35)}, 1, 6)")
+
+    [row] = [line for line in coordinator.refit("latency", "--to", day(36), "--all").stdout.splitlines()
+             if line.startswith("CVE-2025-1008")]
+
+    assert row.split().count("unknown") >= 3 and "+20" not in row
+
+
+def test_without_the_records_of_the_cna_what_is_open_is_not_known(coordinator, kernels, folder):
+    give_past(coordinator, kernels, folder)
+    coordinator.call("POST", "/v1/cves", {"id": "CVE-2025-1008", "introduced": "5.15", "fixed": ["6.1.102"],
+                                          "files": ["kernel/fork.c"], "disclosed": day(3)})
+    assert [group["open"] for group in coordinator.json("latency", "--to", day(28))["by_priority"]] == [None, 0, 0]
+    coordinator.refit("feed", "rm", "cna")
+
+    summary, text = coordinator.json("latency", "--to", day(28))["summary"], coordinator.refit("latency", "--to", day(28)).stdout
+
+    assert (summary["open"], summary["overdue"], summary["exposure"]["sandboxes"]) == (None, None, None)
+    assert "What is open is not known: no feed has" in text and "exposed" not in text
+    metrics = coordinator.get("/metrics").decode()
+    assert "refit_verdicts_known 0" in metrics and 'state="open"' not in metrics
+
+
+def test_a_date_as_the_end_includes_that_day(past):
+    assert past.json("latency", "--to", day(12)[:10])["to"].startswith(day(12)[:10] + "T23:59:59")
+
+
 def test_the_export_has_every_cve_and_no_formula(past):
     rows = {row["cve"][-1]: row for row in csv.DictReader(io.StringIO(past.refit("latency", "--csv").stdout))}
 
-    assert [rows[number]["state"] for number in "1234567"] == ["closed"] * 5 + ["open", "dismissed"]
+    assert [rows[number]["state"] for number in "1234567"] == ["closed"] * 5 + ["vacated", "dismissed"]
     assert float(rows["1"]["p100_seconds"]) == 10 * DAY and rows["5"]["p100_seconds"] == ""
     assert rows["6"]["title"] == "'" + HOSTILE
 
@@ -112,6 +170,7 @@ def test_the_export_has_every_cve_and_no_formula(past):
 @pytest.mark.parametrize("arguments, words", [
     (["--from", "yesterday"], "from"), (["--from", day(9), "--to", day(8)], "start before"),
     (["--selector", "colour=red"], "reporting_labels"), (["--csv", "--json"], "either"),
+    (["--to", day(-3)], "before the fleet's first sandbox"),
 ])
 def test_a_bad_question_is_explained(past, arguments, words):
     assert words in past.refit("latency", *arguments, status=2).stderr

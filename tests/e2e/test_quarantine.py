@@ -147,7 +147,7 @@ def test_a_quarantined_node_is_not_believed_and_returns_only_with_a_new_token(fl
     assert (folder / "calls").read_text() == "revoke past-1\nrevoke present-1\nmint past\nmint present\n"
     assert rotation["left"] == [] and all(part["seconds"] is not None for part in rotation["parts"])
 
-    until(lambda: "unknown, or was revoked" in agent.log())
+    until(lambda: "this node is in quarantine" in agent.log())
     assert fleet.sandbox("one")["state"] == "freezing" and "unconfirmed" in fleet.sandbox("one")["detail"]
     assert "new join token" in fleet.refit("incident", "release", "one", status=1).stderr
     assert "disk.ext4: node node-1 is quarantined" in fleet.refit("incident", "collect", "one", "--output", folder / "a",
@@ -162,6 +162,25 @@ def test_a_quarantined_node_is_not_believed_and_returns_only_with_a_new_token(fl
     fleet.refit("incident", "release", "--node", "node-1")
     assert fleet.shell("one", "cat /root/note") == "kept\n"
     assert (agent.state / "agent/broker/authority.pem").read_text() != old_ca
+
+
+@pytest.mark.parametrize("rotates_link_key", [False, True])
+def test_a_node_that_was_away_when_it_was_quarantined_freezes_on_its_return(fleet, rotates_link_key):
+    agent = fleet.add_agent()
+    fleet.refit("secret", "set", "model", "--env=KEY", "--host=api.example.com", input="sk-test-one")
+    fleet.create("one", secrets=["model"])
+    [pid] = agent.vms()
+    agent.kill()
+    until(lambda: fleet.get("/v1/nodes/node-1")["state"] == "silent")
+    fleet.refit("incident", "quarantine", "--node", "node-1")
+    if rotates_link_key:
+        fleet.refit("incident", "rotate", "--only", "link-key")
+
+    agent.start()
+
+    until(lambda: is_stopped(pid))
+    assert fleet.coordinator.request("GET", "/v1/kernels", token=json.loads(
+        (agent.state / "agent/identity.json").read_text())["token"])[0] == 401
 
 
 def test_a_quarantined_nodes_key_stops_working_on_its_open_connection(stocked, play):

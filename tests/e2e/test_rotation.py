@@ -129,3 +129,14 @@ def test_a_revocation_is_not_done_while_a_node_may_hold_the_key(tenant, brokerin
         assert is_missing(removed.name)
     removed.await_key()
     in_flight.await_key()
+
+
+def test_after_a_restart_no_share_is_shown_as_reached_until_the_nodes_confirm_it(tenant, brokering):
+    guest = tenant()
+
+    with paused(brokering.agent.unprivileged_half()):
+        brokering.coordinator.restart()
+        nodes = brokering.get(f"/v1/secrets/{guest.name}")["nodes"]
+
+    assert (nodes["confirmed"], nodes["seconds_to_percent"]) == (0, {"50": None, "95": None, "100": None})
+    guest.await_key()

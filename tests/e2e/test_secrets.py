@@ -120,3 +120,22 @@ def test_at_rest_it_needs_its_key_and_its_own_terms(coordinator, folder):
     assert state(coordinator) == "unreadable"
     coordinator.refit("secret", "set", "a", *TERMS, input=VALUE)
     until(lambda: state(coordinator) == "active")
+
+
+def test_a_rotation_whose_answer_was_lost_can_be_sent_again(coordinator):
+    coordinator.refit("secret", "set", "model", "--env=KEY", "--host=api.example.com", "--key-id=id-1", input="sk-test-one")
+    request = ("POST", "/v1/secrets/model/rotate", {"value": "sk-test-two", "key_id": "id-2"})
+
+    first = coordinator.call(*request)
+
+    assert coordinator.call(*request) == first and (first["version"], first["old_key_id"]) == (2, "id-1")
+    assert first["unrevoked_keys"] == 1 and coordinator.json("secret", "confirm", "model")["unrevoked_keys"] == 0
+
+
+def test_a_key_that_was_minted_for_a_dead_coordinator_is_named(coordinator):
+    coordinator.refit("secret", "set", "model", "--env=KEY", "--host=api.example.com", input="sk-test-one")
+
+    result = coordinator.refit("secret", "rotate", "model", "--mint",
+                               f"kill -9 {coordinator.process.pid}; echo sk-test-two; echo id-2", status=1)
+
+    assert "with the id id-2" in result.stderr and "sk-test-two" not in result.stderr

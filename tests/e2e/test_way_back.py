@@ -61,6 +61,41 @@ def test_a_rollout_is_paused_resumed_and_rolled_back_by_hand(fleet, kernels):
     assert_on(fleet, "ab", kernels.old)
 
 
+def test_only_an_order_that_says_so_takes_a_sandbox_back_to_an_older_kernel(fleet, kernels):
+    fleet.add_agent()
+    fleet.create("a")
+    write_notes(fleet, "a")
+    fleet.refit("channel", "create", "legacy", "--kernel", kernels.old.digest)
+    fleet.start_rollout(kernels.new, soak_seconds=3600)
+    until(lambda: fleet.get("/v1/rollouts/latest")["moved"] == 1)
+    fleet.refit("rollout", "abort")
+
+    fleet.refit("incident", "quarantine", "a")
+    fleet.refit("incident", "release", "a")
+
+    assert_on(fleet, "a", kernels.new)
+    assert "--allow-reopen" in fleet.refit("sandbox", "update", "a", "--channel=legacy", status=1).stderr
+    fleet.refit("sandbox", "update", "a", "--channel=legacy", "--allow-reopen")
+    assert_on(fleet, "a", kernels.old)
+
+
+def test_one_owners_failing_probes_undo_no_fix_for_another(fleet, kernels):
+    fleet.add_agent()
+    careless, careful = (fleet.refit("token", "create", name, "--role=runner").stdout.strip() for name in ["one", "two"])
+    for name, token, probe in [("a", careless, "test -e /run/started"), ("b", careless, "test -e /run/started"),
+                               ("c", careful, "true")]:
+        fleet.refit("sandbox", "create", name, "--memory=128M", "--disk=32M", "--health", probe, token=token)
+        fleet.shell(name, "touch /run/started")
+    write_notes(fleet, "c")
+    until(lambda: all(fleet.sandbox(name)["health"] == "healthy" for name in "abc"))
+
+    rollout = fleet.roll_out(kernels.new, health_timeout_seconds=4)
+
+    assert (rollout["state"], rollout["failures"]) == ("done", 2)
+    assert_on(fleet, "c", kernels.new)
+    assert [event["kind"] for event in fleet.get("/v1/events?after=0", token=careful)["events"]].count("rebooted") == 1
+
+
 def test_a_revoked_kernel_never_boots_again_whatever_the_coordinator_says(fleet, kernels):
     agent = fleet.add_agent()
     fleet.create("a", "b")
@@ -69,7 +104,8 @@ def test_a_revoked_kernel_never_boots_again_whatever_the_coordinator_says(fleet,
 
     revoked = fleet.json("kernel", "revoke", kernels.old.version, "--key", kernels.key, "--reason=it eats disks")
 
-    assert [sandbox["name"] for sandbox in revoked["sandboxes"]] == ["a"]
+    assert revoked["sandbox_count"] == 1 and "sandboxes" not in revoked
+    assert [sandbox["name"] for sandbox in fleet.json("sandbox", "list", "--may-run", kernels.old.digest)["sandboxes"]] == ["a"]
     for command in [("sandbox", "start", "b"), ("sandbox", "reboot", "a"), ("sandbox", "create", "c"),
                     ("rollout", "start", kernels.old.digest), ("channel", "create", "x", "--kernel", kernels.old.digest)]:
         assert "revoked" in fleet.refit(*command, status=1).stderr
@@ -151,6 +187,11 @@ def test_past_its_deadline_a_cve_alerts_and_contains_each_sandbox_until_it_is_pa
         assert "2 sandboxes are contained" in fleet.refit("cve", "contain", "cve-2026-2000").stdout
         until(lambda: reach("one") == reach("two") == "b")
         assert fleet.json("cve", "contain", "CVE-2026-2000", "--undo") == {"containments": [], "sandboxes": 1}
+
+        # Losing the advisories patches nothing.
+        fleet.refit("feed", "rm", "cna")
+        fleet.refit("cve", "contain", "CVE-2026-2000")
+        assert fleet.json("cve", "contain", "CVE-2026-2000", "--undo")["sandboxes"] == 1
 
 
 @pytest.mark.parametrize("setting, words", [

@@ -65,6 +65,7 @@ static void start_rollout(Leader *leader, const Rollout *terms, size_t kernel) {
     _cleanup_(rollout_freep) Rollout *draft = record_copy(RECORD_ROLLOUT, terms);
 
     string_replace(&draft->to_kernel, leader->sim.kernels[kernel].hex);
+    draft->may_reopen = true;
     if (rollout_prepare(&leader->fleet, draft, NULL) >= 0)
         rollout_start(&leader->fleet, TAKE_PTR(draft), leader_clock(leader));
 }

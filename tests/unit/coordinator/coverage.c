@@ -6,12 +6,17 @@
 
 enum {
     OPEN,
-    CLOSED
+    CLOSED,
+    OPEN_ELSEWHERE, /* on another channel */
 };
 
 static Milestones find(const Sample *samples, size_t count) {
-    _cleanup_(curve_done) Curve curve =
-        curve_trace(samples, count, (Exposure[]){EXPOSURE_EXPOSED, EXPOSURE_COVERED}, 2);
+    static const CohortExposure cohorts[] = {
+        [OPEN] = {.exposure = EXPOSURE_EXPOSED},
+        [CLOSED] = {.exposure = EXPOSURE_COVERED},
+        [OPEN_ELSEWHERE] = {.exposure = EXPOSURE_EXPOSED, .channel = 1},
+    };
+    _cleanup_(curve_done) Curve curve = curve_trace(samples, count, cohorts, ELEMENTSOF(cohorts));
 
     return milestones_find(&curve);
 }
@@ -36,6 +41,16 @@ TEST(one_sandbox_in_a_million_keeps_coverage_open) {
 
 TEST(a_rollback_reopens_coverage) {
     assert_reached(MILESTONES({1, CLOSED, 10}, {2, OPEN, 1}, {3, OPEN, 0}), 1, 3, 3);
+}
+
+TEST(a_new_channel_without_the_fix_leaves_the_first_coverage_standing) {
+    Milestones milestones =
+        MILESTONES({1, OPEN, 2}, {2, OPEN, 0}, {2, CLOSED, 2}, {5, OPEN_ELSEWHERE, 1}, {7, OPEN_ELSEWHERE, 0});
+
+    assert_reached(milestones, 2, 2, 2);
+    assert_int_equal(milestones.exposed_again_usec, 5);
+    assert_int_equal(milestones.covered_again_usec, 7);
+    assert_reached(MILESTONES({1, OPEN, 2}, {2, OPEN, 0}, {2, CLOSED, 2}, {5, OPEN, 1}, {7, OPEN, 0}), 2, 7, 7);
 }
 
 TEST(an_empty_fleet_neither_starts_nor_breaks_a_stretch) {

@@ -285,6 +285,53 @@ TEST(sandboxes_that_are_made_on_the_new_kernel_count_once_for_each_owner) {
     assert_int_equal(rollout->state, ROLLOUT_ROLLING_BACK);
 }
 
+/* The first `count` sandboxes are one owner's, and each of the rest has an owner of its own. */
+static World *given_owners(size_t count, size_t total) {
+    World *world = given_fleet(2, total);
+
+    for (size_t i = 0; i < total; i++) {
+        Profile profile = *nth_sandbox(world, i)->profile;
+
+        profile.owner = i < count ? "careless" : nth_sandbox(world, i)->name;
+        sandbox_set_profile(&world->fleet, nth_sandbox(world, i), &profile);
+    }
+    report_all(world, HEALTH__HEALTHY);
+    return world;
+}
+
+/* Only the careless owner's probes fail on the new kernel, unless it `is_bad`. */
+static Rollout *roll_out_with_probes(World *world, bool is_bad) {
+    Rollout *rollout = start_rollout(world, world->new, "1,50%,100%");
+
+    for (int round = 0; round < 50 && rollout->state == ROLLOUT_MOVING; round++) {
+        if (count_moving(world) == 0)
+            world_pass_time(world, SOAK_USEC, NULL);
+        else if (is_bad || streq(first_moving(world)->profile->owner, "careless"))
+            arrive(world, HEALTH__UNHEALTHY);
+        else
+            arrive(world, HEALTH__HEALTHY);
+    }
+    return rollout;
+}
+
+TEST(one_owners_failures_undo_no_fix_for_the_others) {
+    _cleanup_(world_freep) World *world = given_owners(8, 12);
+
+    assert_int_equal(roll_out_with_probes(world, false)->state, ROLLOUT_DONE);
+    for (size_t i = 8; i < 12; i++)
+        assert_string_equal(nth_sandbox(world, i)->kernel, world->new->digest);
+}
+
+TEST(a_bad_kernel_is_rolled_back_however_the_fleet_is_shared) {
+    static const size_t shares[] = {0, 8, 11, 12};
+
+    ARRAY_FOREACH(share, shares, ELEMENTSOF(shares)) {
+        _cleanup_(world_freep) World *world = given_owners(*share, 12);
+
+        assert_int_equal(roll_out_with_probes(world, true)->state, ROLLOUT_ROLLING_BACK);
+    }
+}
+
 TEST(a_group_with_a_broken_member_is_spared_and_named) {
     _cleanup_(world_freep) World *world = given_fleet(2, 4);
     Rollout *rollout = given_draft(world->new, "1");

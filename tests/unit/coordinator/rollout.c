@@ -64,7 +64,7 @@ TEST(the_caps_count_the_moves_of_every_channel) {
     Rollout *second = given_draft(world->new, "100%");
 
     assert_ok(channel_create(&world->fleet, "other", world->old->digest, &(Channel *){NULL}, &failure));
-    assert_ok(sandbox_set_channel(&world->fleet, nth_sandbox(world, 0), "other", &failure));
+    assert_ok(sandbox_set_channel(&world->fleet, nth_sandbox(world, 0), "other", false, &failure));
     start_rollout(world, world->new, "100%");
     string_replace(&second->channel, "other");
     second->max_per_node = 3;
@@ -196,11 +196,12 @@ TEST(a_rollout_is_done_only_once_a_stop_is_seen_and_leaves_that_sandbox_to_its_n
 
 TEST(a_later_rollout_takes_over_and_withdraws_what_has_not_begun) {
     _cleanup_(world_freep) World *world = given_fleet(2, 4);
-    Rollout *first = start_rollout(world, world->new, "50%"), *second;
+    Rollout *first = start_rollout(world, world->new, "50%"), *second = given_draft(world->old, "100%");
 
     assert_int_equal(obey(world, "", NULL), 2);
     world_pass_time(world, SOAK_USEC, NULL);
-    second = start_rollout(world, world->old, "100%");
+    second->may_reopen = true;
+    start_draft(world, second);
 
     assert_int_equal(obey_to_the_end(world, NULL), 2);
     assert_int_equal(first->state, ROLLOUT_SUPERSEDED);

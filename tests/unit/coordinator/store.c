@@ -101,6 +101,31 @@ TEST(store_runs_a_migration_once_and_whole_or_not_at_all) {
     assert_refused(migrations_apply(database, STEPS(FIRST), &failure), -EPROTO, "upgrade Refit");
 }
 
+#define OLD_SECRET(name, version, ciphertext) \
+    "INSERT INTO secrets VALUES ('" name "', '', " version ", '', '" ciphertext "', '', '', '', '', 0, 0, 0, 0);"
+
+TEST(store_learns_from_version_1_which_old_keys_may_still_work) {
+    static const char *const expected[][2] = {{"new", ""}, {"rotated", "2"}, {"revoked", "3"}, {"incident", ""}};
+    _cleanup_(database_freep) Database *database = given_database();
+
+    assert_ok(migrations_apply(database, STEPS(migrations[0]), &failure));
+    assert_ok(database_run(database, OLD_SECRET("new", "1", "x") OLD_SECRET("rotated", "3", "x"), &failure));
+    assert_ok(database_run(database, OLD_SECRET("revoked", "3", "") OLD_SECRET("incident", "2", "x"), &failure));
+    assert_ok(database_run(
+        database, "INSERT INTO rotation_parts VALUES (1, 0, 'secrets', 0, '', 'incident', 1, '', 0, 1)", &failure));
+
+    assert_ok(migrations_apply(database, migrations, &failure));
+
+    ARRAY_FOREACH(secret, expected, ELEMENTSOF(expected)) {
+        _cleanup_free_ char *sql =
+            xasprintf("SELECT COUNT(*) FROM secrets WHERE name = '%s' AND unrevoked_versions = $1", (*secret)[0]);
+        int64_t count = 0;
+
+        assert_ok(database_read_number(database, sql, (*secret)[1], &count, &failure));
+        assert_int_equal(count, 1);
+    }
+}
+
 TEST(store_takes_broken_utf8) {
     _cleanup_(database_freep) Database *database = given_database();
     int64_t count = 0;
