@@ -7,8 +7,11 @@ static void add_time(const Invocation *invocation, char **path, const char *name
     const char *given = option(invocation, name);
     usec_t time;
 
-    route_add_query(path, name,
-                    given && parse_time_or_ago(given, now_realtime(), &time) == 0 ? FORMAT_TIME(time) : given);
+    /* A date goes as it is, because the coordinator takes it for the whole day. */
+    if (given && parse_time(given, &time) < 0 && parse_time_or_ago(given, now_realtime(), &time) == 0)
+        route_add_query(path, name, FORMAT_TIME(time));
+    else
+        route_add_query(path, name, given);
 }
 
 int figures_fetch(Invocation *invocation, const char *prefix, const char *id, json_t **ret) {

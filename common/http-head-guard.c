@@ -7,6 +7,7 @@
 
 /* The handshake, the framing of the records, and the rest of the record in which the limit is passed. */
 #define TLS_ALLOWANCE (24 * KIB)
+#define RECEIVED_MAX (HTTP_HEAD_SIZE_MAX + TLS_ALLOWANCE)
 
 typedef struct HeadGuard {
     gnutls_session_t session;
@@ -30,14 +31,14 @@ static ssize_t receive(gnutls_transport_ptr_t userdata, void *target, size_t roo
     HeadGuard *guard = userdata;
     ssize_t size;
 
-    if (guard->awaits_head && guard->received > HTTP_HEAD_SIZE_MAX + TLS_ALLOWANCE) {
+    if (guard->awaits_head && guard->received >= RECEIVED_MAX) {
         guard->awaits_head = false;
         refuse(guard);
         errno = ECONNRESET;
         return -1;
     }
 
-    size = recv(guard->fd, target, room, 0);
+    size = recv(guard->fd, target, guard->awaits_head ? MIN(room, RECEIVED_MAX - guard->received) : room, 0);
     if (size > 0)
         guard->received += (size_t)size;
     return size;

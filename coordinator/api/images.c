@@ -10,6 +10,7 @@
 #include "coordinator/files.h"
 #include "coordinator/images/from-tar.h"
 
+#define IMAGES_MAX 1000
 #define EXT4_SUPERBLOCK_OFFSET 1024
 #define EXT4_MAGIC 0xef53
 
@@ -110,6 +111,8 @@ static void finish_import(void *job) {
     Image *image, *old = map_get(&api->fleet->images, request->parameter);
 
     /* Renamed here on the loop, where remove_unused_files() cannot come between the file and its record. */
+    if (import->result >= 0 && !old && api->fleet->images.count >= IMAGES_MAX)
+        import->result = error_set(&request->error, -EBUSY, "there are %d images, which is the limit", IMAGES_MAX);
     if (import->result >= 0)
         import->result = file_commit(import->upload, path, &request->error);
     if (import->result < 0) {

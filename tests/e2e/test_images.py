@@ -1,7 +1,9 @@
 """Importing images, and fetching them."""
+import contextlib
 import hashlib
 import http.client
 import io
+import sqlite3
 import ssl
 import subprocess
 import tarfile
@@ -9,6 +11,7 @@ import tarfile
 import pytest
 
 from tests.e2e.harness import until
+from tests.limits import limit, names_figure
 
 
 def make_tar(*entries, mode="w"):
@@ -114,3 +117,14 @@ def test_a_tar_may_leave_out_its_folders_and_name_a_file_twice(coordinator):
                                          ("./f", b"kept", {}), ("./f", b"", link("./f", tarfile.LNKTYPE))))
 
     assert ask("cat /p1999/lib/src/f") == "x" and ask("cat /f") == "kept"
+
+
+def test_the_number_of_images_is_limited(stocked, image):
+    stocked.kill()
+    with contextlib.closing(sqlite3.connect(stocked.state / "refit.db")) as database, database:
+        database.executemany("INSERT INTO images SELECT ?, digest, size, imported_usec FROM images WHERE name = 'default'",
+                             [(f"copy-{number}",) for number in range(limit("IMAGES_MAX") - 1)])
+    stocked.start()
+
+    assert names_figure(stocked.refit("image", "import", image, "--name=more", status=1).stderr, "IMAGES_MAX")
+    stocked.refit("image", "import", image)

@@ -135,7 +135,7 @@ def test_no_time_is_counted_from_a_publication_that_is_unknown(coordinator, kern
     rewrite_history(coordinator, f"INSERT INTO samples VALUES ({usec(35)}, 2, 0), ({usec(35)}, 6, 0), ({usec(35)}, 1, 6)")
 
     [row] = [line for line in coordinator.refit("latency", "--to", day(36), "--all").stdout.splitlines()
-             if line.startswith("CVE-2025-1008")]
+             if "CVE-2025-1008" in line]
 
     assert row.split().count("unknown") >= 3 and "+20" not in row
 
