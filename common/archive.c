@@ -9,11 +9,6 @@
 
 #define CHUNK_SIZE (64 * KIB)
 
-static int damaged(Archive *archive, Error *error) {
-    return error_set(error, -EBADMSG, "the archive is damaged or cut short (%s)",
-                     archive_error_string(archive) ?: "it ends early");
-}
-
 static int cannot_write(Archive *archive, const char *name, Error *error) {
     return error_set(error, -EIO, "cannot write %s: %s", name, archive_error_string(archive) ?: "unknown error");
 }
@@ -62,22 +57,10 @@ int archive_open_entry(Archive *outer, Archive **ret, Error *error) {
 
     archive_read_support_format_zip_streamable(archive);
     if (archive_read_open(archive, outer, NULL, read_from_outer, NULL) != ARCHIVE_OK)
-        return damaged(archive, error);
+        return archive_damaged(archive, error);
 
     *ret = TAKE_PTR(archive);
     return 0;
-}
-
-int archive_next(Archive *archive, ArchiveEntry **ret, Error *error) {
-    int r = archive_read_next_header(archive, ret);
-
-    if (r == ARCHIVE_EOF)
-        return 0;
-
-    /* A warning is about a name outside the locale's character set, and its bytes are kept. */
-    if ((r != ARCHIVE_OK && r != ARCHIVE_WARN) || !archive_entry_pathname(*ret))
-        return damaged(archive, error);
-    return 1;
 }
 
 int archive_read_entry(Archive *archive, size_t limit, Buffer *ret, Error *error) {
@@ -89,7 +72,7 @@ int archive_read_entry(Archive *archive, size_t limit, Buffer *ret, Error *error
         if (buffer_append(&contents, chunk, (size_t)n) < 0)
             return error_set(error, -EFBIG, "it is larger than the limit of %s", FORMAT_SIZE(limit));
     if (n < 0)
-        return damaged(archive, error);
+        return archive_damaged(archive, error);
 
     buffer_text(&contents);
     *ret = TAKE_STRUCT(contents);
@@ -119,7 +102,7 @@ static int copy_entry(Archive *from, Archive *to, const char *name, Room *room, 
             return cannot_write(to, name, error);
     }
     if (n < 0)
-        return damaged(from, error);
+        return archive_damaged(from, error);
 
     return archive_write_finish_entry(to) < ARCHIVE_WARN ? cannot_write(to, name, error) : 0;
 }
@@ -186,7 +169,7 @@ int archive_decompress(const char *path, const char *target, uint64_t limit, Err
 
     r = archive_next(archive, &entry, error);
     if (r <= 0)
-        return r < 0 ? r : damaged(archive, error);
+        return r < 0 ? r : archive_damaged(archive, error);
 
     archive_entry_copy_pathname(entry, target);
     if (archive_write_header(disk, entry) < ARCHIVE_WARN)

@@ -15,6 +15,7 @@ DEFINE_CLEANUP(ArchiveEntry *, archive_entry_free)
 
 typedef enum ArchiveKind {
     ARCHIVE_PLAIN_TAR,   /* the least code that reads a file nobody has vouched for yet */
+    ARCHIVE_TAR,         /* with any compression */
     ARCHIVE_ANY,         /* tar, ar or zip, with any compression */
     ARCHIVE_SINGLE_FILE, /* one file, compressed or not */
 } ArchiveKind;
@@ -25,7 +26,10 @@ int archive_open(const char *path, ArchiveKind kind, Archive **ret, Error *error
 /* The current entry of `outer`, as a zip file. It must be freed before `outer` moves on. */
 int archive_open_entry(Archive *outer, Archive **ret, Error *error);
 
-/* 1 with the next entry, or 0 at the end. */
+/* The error for a read that libarchive has refused. */
+int archive_damaged(Archive *archive, Error *error);
+
+/* 1 with the next entry, or 0 at the end. A tar that lacks its end marker is damaged. */
 int archive_next(Archive *archive, ArchiveEntry **ret, Error *error);
 
 /* The current entry's contents. -EFBIG past `limit` bytes. */

@@ -67,7 +67,7 @@ static void run_import(void *job) {
         return;
 
     image = xasprintf("%s.ext4", import->upload);
-    import->result = image_from_tar(import->upload, image, error);
+    import->result = image_from_tar(import->upload, image, NULL, error);
     if (import->result < 0)
         import->result = error_prefix(error, import->result, "cannot make an image of this file");
     else if ((import->result = file_commit(image, import->upload, error)) >= 0)

@@ -1,71 +1,33 @@
 #include "coordinator/images/from-tar.h"
 
-#include <ext2fs/ext2fs.h>
-#include <fcntl.h>
-#include <unistd.h>
-
 #include "common/archive.h"
 #include "common/process.h"
 #include "common/text.h"
-#include "proto/link.h"
+#include "coordinator/images/folders.h"
+#include "coordinator/images/survey.h"
 
-#define BLOCK_SIZE 4096
 #define INODE_SIZE 256
 
-typedef struct Survey {
-    uint64_t inodes, blocks;
-    char previous[PATH_MAX];
-} Survey;
+typedef struct Import {
+    ext2_filsys fs;
+    Folders folders;
+    Archive *archive;
+    const atomic_bool *cancelled;
+} Import;
 
-static bool climbs(const char *path) {
-    _cleanup_free_ char *framed = xasprintf("/%s/", path);
-
-    return strstr(framed, "/../");
+static void import_done(Import *import) {
+    folders_done(&import->folders);
+    archive_freep(&import->archive);
 }
 
-static int survey_entry(Survey *survey, ArchiveEntry *entry, Error *error) {
-    const char *name = archive_entry_pathname(entry), *plain = startswith(name, "./") ?: name;
-    uint64_t size = (uint64_t)MIN(MAX(archive_entry_size(entry), 0), (la_int64_t)IMAGE_SIZE_MAX);
-
-    if (climbs(name) || climbs(archive_entry_hardlink(entry) ?: ""))
-        return error_set(error, -EINVAL, "its entry \"%.200s\" climbs out with \"..\"", name);
-    if (streq(plain, "oci-layout") || streq(plain, "repositories"))
-        return error_set(error, -EINVAL, "it holds layers, as `docker save` writes them; use `docker export`");
-
-    /* Each may need its folders made, and a block for its name, its attributes or its extents. */
-    survey->inodes++;
-    for (const char *slash = name; (slash = strchr(slash, '/')) && slash[1]; slash++)
-        survey->inodes += strncmp(name, survey->previous, (size_t)(slash - name) + 1) != 0;
-    STRING_COPY(survey->previous, name);
-    survey->blocks += size / BLOCK_SIZE + 2;
-
-    if (survey->inodes > IMAGE_ENTRIES_MAX || survey->blocks * BLOCK_SIZE > IMAGE_CONTENTS_SIZE_MAX)
-        return error_set(error, -EINVAL, "it holds more than the limit of %d files or %s", IMAGE_ENTRIES_MAX,
-                         FORMAT_SIZE(IMAGE_CONTENTS_SIZE_MAX));
-    return 0;
+static bool is_cancelled(const Import *import) {
+    return import->cancelled && *import->cancelled;
 }
 
-static int survey_tar(const char *tar, Survey *survey, Error *error) {
-    _cleanup_(archive_freep) Archive *archive = NULL;
-    ArchiveEntry *entry;
-    int r;
-
-    if (archive_open(tar, ARCHIVE_ANY, &archive, NULL) < 0)
-        return error_set(error, -EINVAL, "it is neither an ext4 filesystem nor a tar");
-
-    while ((r = archive_next(archive, &entry, error)) > 0)
-        if ((r = survey_entry(survey, entry, error)) < 0)
-            return r;
-
-    if (r >= 0 && survey->inodes == 0)
-        return error_set(error, -EINVAL, "it holds no files");
-    return r < 0 ? -EINVAL : 0;
-}
-
-/* It is only ever read, so it needs no journal. libext2fs is quickest at folders with no index. */
-static int make_filesystem(const char *image, const Survey *survey, Error *error) {
-    uint64_t inodes = survey->inodes + survey->inodes / 2 + 64;
-    uint64_t blocks = survey->blocks + survey->blocks / 50 + survey->inodes + inodes * INODE_SIZE / BLOCK_SIZE + 256;
+/* It is only ever read, so it needs no journal. Its folders are plain lists, as folders.h needs them. */
+static int make_filesystem(const char *image, const ImageNeeds *needs, Error *error) {
+    uint64_t inodes = needs->inodes + needs->inodes / 2 + 64;
+    uint64_t blocks = needs->blocks + needs->blocks / 50 + needs->inodes + inodes * INODE_SIZE / IMAGE_BLOCK_SIZE + 256;
     _cleanup_free_ char *inode_count = xasprintf("%" PRIu64, inodes), *block_count = xasprintf("%" PRIu64, blocks);
 
     return process_run(&(Process){.argv = ARGV("mke2fs", "-q", "-t", "ext4", "-b", "4096", "-I", "256", "-m", "0", "-O",
@@ -74,79 +36,59 @@ static int make_filesystem(const char *image, const Survey *survey, Error *error
                        error);
 }
 
-static errcode_t add_name(ext2_filsys fs, ext2_ino_t folder, const char *name, ext2_ino_t number, mode_t mode) {
-    static const int types[16] = {
-        [S_IFREG >> 12] = EXT2_FT_REG_FILE, [S_IFDIR >> 12] = EXT2_FT_DIR,    [S_IFLNK >> 12] = EXT2_FT_SYMLINK,
-        [S_IFCHR >> 12] = EXT2_FT_CHRDEV,   [S_IFBLK >> 12] = EXT2_FT_BLKDEV, [S_IFIFO >> 12] = EXT2_FT_FIFO,
-        [S_IFSOCK >> 12] = EXT2_FT_SOCK,
-    };
-    errcode_t code = ext2fs_link(fs, folder, name, number, types[(mode & S_IFMT) >> 12]);
-
-    if (code == EXT2_ET_DIR_NO_SPACE)
-        code = ext2fs_expand_dir(fs, folder) ?: ext2fs_link(fs, folder, name, number, types[(mode & S_IFMT) >> 12]);
-    return code;
-}
-
-static errcode_t make_folder(ext2_filsys fs, ext2_ino_t parent, const char *name, ext2_ino_t *ret) {
-    return ext2fs_new_inode(fs, parent, S_IFDIR, NULL, ret)
-               ?: ext2fs_mkdir(fs, parent, *ret, NULL)
-                  ?
-                  : add_name(fs, parent, name, *ret, S_IFDIR);
-}
-
 /* Finds or makes the folder that holds `path`, following links within the image. Cuts `path` up. */
-static errcode_t find_parent(ext2_filsys fs, char *path, ext2_ino_t *ret_folder, const char **ret_name) {
-    ext2_ino_t folder = EXT2_ROOT_INO;
+static errcode_t find_parent(Folders *folders, char *path, Node *ret_folder, const char **ret_name) {
     char *rest, *name = strtok_r(path, "/", &rest);
+    Node folder = ROOT_NODE;
 
     for (char *next; name && (next = strtok_r(NULL, "/", &rest)); name = next) {
-        ext2_ino_t parent = folder;
-        errcode_t code = ext2fs_lookup(fs, parent, name, (int)strlen(name), NULL, &folder);
+        Node found;
+        errcode_t code = folders_look_up(folders, folder, name, &found);
 
-        if (strlen(name) > EXT2_NAME_LEN)
-            return ENAMETOOLONG;
-        code = code == EXT2_ET_FILE_NOT_FOUND ? make_folder(fs, parent, name, &folder)
-                                              : code ?: ext2fs_follow_link(fs, EXT2_ROOT_INO, parent, folder, &folder);
+        if (code == EXT2_ET_FILE_NOT_FOUND)
+            code = folders_make(folders, folder, name, &folder);
+        else if (!code)
+            code = folders_follow(folders, folder, found, &folder);
         if (code)
             return code;
     }
 
     *ret_folder = folder;
     *ret_name = name ?: ".";
-    return strlen(*ret_name) > EXT2_NAME_LEN ? ENAMETOOLONG : 0;
+    return 0;
 }
 
 /* A later entry replaces an earlier one of its name, unless that is a folder. */
-static errcode_t remove_name(ext2_filsys fs, ext2_ino_t folder, const char *name, ext2_ino_t number) {
+static errcode_t drop_link(ext2_filsys fs, Node node) {
     struct ext2_inode inode;
-    errcode_t code = ext2fs_read_inode(fs, number, &inode);
+    errcode_t code = node.type == S_IFDIR ? EISDIR : ext2fs_read_inode(fs, node.number, &inode);
 
-    if (code || S_ISDIR(inode.i_mode))
-        return code ?: EISDIR;
+    if (code)
+        return code;
 
     if (--inode.i_links_count == 0) {
         if (ext2fs_inode_has_valid_blocks2(fs, &inode))
-            code = ext2fs_punch(fs, number, &inode, NULL, 0, ~0ULL);
+            code = ext2fs_punch(fs, node.number, &inode, NULL, 0, ~0ULL);
         inode = (struct ext2_inode){0};
-        ext2fs_inode_alloc_stats2(fs, number, -1, 0);
+        ext2fs_inode_alloc_stats2(fs, node.number, -1, 0);
     }
-    return code ?: ext2fs_write_inode(fs, number, &inode) ?: ext2fs_unlink(fs, folder, name, 0, 0);
+    return code ? code : ext2fs_write_inode(fs, node.number, &inode);
 }
 
-static errcode_t make_hard_link(ext2_filsys fs, const char *original, ext2_ino_t folder, const char *name) {
+static errcode_t add_link(ext2_filsys fs, Node node) {
     struct ext2_inode inode;
-    ext2_ino_t number;
-    errcode_t code =
-        ext2fs_namei(fs, EXT2_ROOT_INO, EXT2_ROOT_INO, original, &number) ?: ext2fs_read_inode(fs, number, &inode);
+    errcode_t code = node.type == S_IFDIR ? EISDIR : ext2fs_read_inode(fs, node.number, &inode);
 
-    if (code || S_ISDIR(inode.i_mode) || inode.i_links_count == EXT2_LINK_MAX)
-        return code ?: EMLINK;
+    if (code)
+        return code;
+    if (inode.i_links_count == EXT2_LINK_MAX)
+        return EMLINK;
 
     inode.i_links_count++;
-    return ext2fs_write_inode(fs, number, &inode) ?: add_name(fs, folder, name, number, inode.i_mode);
+    return ext2fs_write_inode(fs, node.number, &inode);
 }
 
-static errcode_t write_contents(ext2_filsys fs, ext2_ino_t number, Archive *archive, uint64_t size) {
+static errcode_t write_contents(Import *import, ext2_ino_t number, uint64_t size) {
     errcode_t code, closing;
     const void *data;
     ext2_file_t file;
@@ -154,21 +96,24 @@ static errcode_t write_contents(ext2_filsys fs, ext2_ino_t number, Archive *arch
     size_t length;
     int r;
 
-    code = ext2fs_file_open(fs, number, EXT2_FILE_WRITE, &file);
+    code = ext2fs_file_open(import->fs, number, EXT2_FILE_WRITE, &file);
     if (code)
         return code;
 
-    while (!code && (r = archive_read_data_block(archive, &data, &length, &offset)) != ARCHIVE_EOF)
-        code = r < ARCHIVE_WARN ? EXT2_ET_SHORT_READ
-                                : ext2fs_file_llseek(file, (uint64_t)offset, EXT2_SEEK_SET, NULL)
-                                      ?: ext2fs_file_write(file, data, (unsigned)length, NULL);
+    while (!code && (r = archive_read_data_block(import->archive, &data, &length, &offset)) != ARCHIVE_EOF) {
+        code = r < ARCHIVE_WARN ? EXT2_ET_SHORT_READ : ext2fs_file_llseek(file, (uint64_t)offset, EXT2_SEEK_SET, NULL);
+        if (!code)
+            code = is_cancelled(import) ? ECANCELED : ext2fs_file_write(file, data, (unsigned)length, NULL);
+    }
 
-    code = code ?: ext2fs_file_set_size2(file, (ext2_off64_t)size);
+    if (!code)
+        code = ext2fs_file_set_size2(file, (ext2_off64_t)size);
     closing = ext2fs_file_close(file);
-    return code ?: closing;
+    return code ? code : closing;
 }
 
-static errcode_t make_node(ext2_filsys fs, Archive *archive, ArchiveEntry *entry, ext2_ino_t folder, ext2_ino_t *ret) {
+static errcode_t make_inode(Import *import, ArchiveEntry *entry, ext2_ino_t folder, ext2_ino_t *ret) {
+    ext2_filsys fs = import->fs;
     struct ext2_inode inode = {.i_mode = (uint16_t)archive_entry_filetype(entry), .i_links_count = 1};
     uint32_t major_number = (uint32_t)archive_entry_rdevmajor(entry),
              minor_number = (uint32_t)archive_entry_rdevminor(entry);
@@ -187,8 +132,7 @@ static errcode_t make_node(ext2_filsys fs, Archive *archive, ArchiveEntry *entry
 
     ext2fs_inode_alloc_stats2(fs, *ret, +1, 0);
     code = code ?: ext2fs_write_new_inode(fs, *ret, &inode);
-    return code || !S_ISREG(inode.i_mode) ? code
-                                          : write_contents(fs, *ret, archive, (uint64_t)archive_entry_size(entry));
+    return code || !S_ISREG(inode.i_mode) ? code : write_contents(import, *ret, (uint64_t)archive_entry_size(entry));
 }
 
 /* Programs such as ping carry their capabilities in an attribute. */
@@ -224,42 +168,90 @@ static errcode_t set_properties(ext2_filsys fs, ext2_ino_t number, ArchiveEntry 
     return code ?: ext2fs_write_inode(fs, number, &inode) ?: set_capabilities(fs, number, entry);
 }
 
-static errcode_t add_entry(ext2_filsys fs, Archive *archive, ArchiveEntry *entry) {
-    _cleanup_free_ char *path = xstrdup(archive_entry_pathname(entry));
-    mode_t type = archive_entry_filetype(entry);
-    ext2_ino_t folder, number, followed;
-    const char *name;
-    errcode_t code;
+/* `old` is what has the name now, or NULL. It may be the very file that is linked to. */
+static errcode_t add_hard_link(Import *import, const char *original, Node folder, const char *name, const Node *old) {
+    Node node;
+    errcode_t code = folders_find_path(&import->folders, original, &node);
 
-    code = find_parent(fs, path, &folder, &name);
-    if (!code && ext2fs_lookup(fs, folder, name, (int)strlen(name), NULL, &number) == 0) {
-        if (type == AE_IFDIR && ext2fs_follow_link(fs, EXT2_ROOT_INO, folder, number, &followed) == 0 &&
-            ext2fs_check_directory(fs, followed) == 0)
-            return set_properties(fs, followed, entry);
-        if (archive_entry_hardlink(entry) &&
-            ext2fs_namei(fs, EXT2_ROOT_INO, EXT2_ROOT_INO, archive_entry_hardlink(entry), &followed) == 0 &&
-            followed == number)
-            return 0;
-        code = remove_name(fs, folder, name, number);
-    }
-    if (code || archive_entry_hardlink(entry))
-        return code ?: make_hard_link(fs, archive_entry_hardlink(entry), folder, name);
-
-    code = type == AE_IFDIR ? make_folder(fs, folder, name, &number)
-                            : make_node(fs, archive, entry, folder, &number) ?: add_name(fs, folder, name, number, type);
-    return code ?: set_properties(fs, number, entry);
+    if (!code)
+        code = add_link(import->fs, node);
+    if (!code && old)
+        code = drop_link(import->fs, *old);
+    return code ? code : folders_set_name(&import->folders, folder, name, node);
 }
 
-static int fill(ext2_filsys fs, const char *tar, Error *error) {
-    _cleanup_(archive_freep) Archive *archive = NULL;
+static errcode_t add_folder(Import *import, ArchiveEntry *entry, Node parent, const char *name, const Node *old) {
+    errcode_t code = 0;
+    Node folder;
+
+    if (old && folders_follow(&import->folders, parent, *old, &folder) == 0 && folder.type == S_IFDIR)
+        return set_properties(import->fs, folder.number, entry);
+
+    if (old)
+        code = drop_link(import->fs, *old);
+    if (!code)
+        code = folders_make(&import->folders, parent, name, &folder);
+    return code ? code : set_properties(import->fs, folder.number, entry);
+}
+
+static errcode_t add_file(Import *import, ArchiveEntry *entry, Node folder, const char *name, const Node *old) {
+    Node node = {.type = archive_entry_filetype(entry)};
+    errcode_t code = old ? drop_link(import->fs, *old) : 0;
+
+    if (!code)
+        code = make_inode(import, entry, folder.number, &node.number);
+    if (!code)
+        code = folders_set_name(&import->folders, folder, name, node);
+    return code ? code : set_properties(import->fs, node.number, entry);
+}
+
+static errcode_t add_entry(Import *import, ArchiveEntry *entry) {
+    _cleanup_free_ char *path = xstrdup(archive_entry_pathname(entry));
+    const char *name;
+    const Node *old;
+    Node folder, found;
+    errcode_t code;
+
+    code = find_parent(&import->folders, path, &folder, &name);
+    if (code)
+        return code;
+
+    code = folders_look_up(&import->folders, folder, name, &found);
+    if (code && code != EXT2_ET_FILE_NOT_FOUND)
+        return code;
+
+    old = code ? NULL : &found;
+    if (archive_entry_hardlink(entry))
+        return add_hard_link(import, archive_entry_hardlink(entry), folder, name, old);
+    if (archive_entry_filetype(entry) == AE_IFDIR)
+        return add_folder(import, entry, folder, name, old);
+    return add_file(import, entry, folder, name, old);
+}
+
+static int cannot_write(errcode_t code, Error *error) {
+    return error_set(error, -EIO, "cannot write the image: %s", error_message(code));
+}
+
+static int fill(ext2_filsys fs, const char *tar, const atomic_bool *cancelled, Error *error) {
+    _cleanup_(import_done) Import import = {.fs = fs, .cancelled = cancelled};
     ArchiveEntry *entry;
+    errcode_t code;
     int r;
 
+    /* In the default kind of bitmap, the search for a free block passes over all that are taken. */
+    fs->default_bitmap_type = EXT2FS_BMAP64_RBTREE;
     fs->umask = 022;
-    r = archive_open(tar, ARCHIVE_ANY, &archive, error);
-    while (r >= 0 && (r = archive_next(archive, &entry, error)) > 0) {
-        errcode_t code = add_entry(fs, archive, entry);
+    code = ext2fs_read_bitmaps(fs);
+    if (!code)
+        code = folders_open(&import.folders, fs);
+    if (code)
+        return cannot_write(code, error);
 
+    r = archive_open(tar, ARCHIVE_TAR, &import.archive, error);
+    while (r >= 0 && (r = archive_next(import.archive, &entry, error)) > 0) {
+        code = is_cancelled(&import) ? ECANCELED : add_entry(&import, entry);
+        if (code == ECANCELED)
+            return error_set(error, -ECANCELED, "the import was cancelled");
         if (code)
             return error_set(error, code == ENOSPC || code == EXT2_ET_SHORT_WRITE ? -EIO : -EINVAL,
                              "cannot add \"%.200s\": %s", archive_entry_pathname(entry), error_message(code));
@@ -267,24 +259,24 @@ static int fill(ext2_filsys fs, const char *tar, Error *error) {
     return r;
 }
 
-int image_from_tar(const char *tar, const char *image, Error *error) {
-    Survey survey = {0};
+int image_from_tar(const char *tar, const char *image, const atomic_bool *cancelled, Error *error) {
     ext2_filsys fs = NULL;
-    errcode_t code, closing;
+    ImageNeeds needs;
+    errcode_t code;
     int r;
 
-    r = survey_tar(tar, &survey, error);
+    r = image_survey_tar(tar, cancelled, &needs, error);
     if (r >= 0)
-        r = make_filesystem(image, &survey, error);
+        r = make_filesystem(image, &needs, error);
     if (r < 0)
         return r;
 
     initialize_ext2_error_table();
-    code = ext2fs_open(image, EXT2_FLAG_RW | EXT2_FLAG_64BITS, 0, 0, unix_io_manager, &fs) ?: ext2fs_read_bitmaps(fs);
-    r = code ? 0 : fill(fs, tar, error);
+    code = ext2fs_open(image, EXT2_FLAG_RW | EXT2_FLAG_64BITS, 0, 0, unix_io_manager, &fs);
+    if (code)
+        return cannot_write(code, error);
 
-    closing = fs ? ext2fs_close_free(&fs) : 0;
-    return r >= 0 && (code || closing)
-               ? error_set(error, -EIO, "cannot write the image: %s", error_message(code ?: closing))
-               : r;
+    r = fill(fs, tar, cancelled, error);
+    code = ext2fs_close_free(&fs);
+    return r >= 0 && code ? cannot_write(code, error) : r;
 }

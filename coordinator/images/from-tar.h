@@ -4,10 +4,10 @@
  * privilege, and a link among them can lead only to another place in the image. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "common/error.h"
 
-#define IMAGE_ENTRIES_MAX 5000000
-#define IMAGE_CONTENTS_SIZE_MAX (IMAGE_SIZE_MAX / 8 * 7) /* the rest is for the filesystem's own needs */
-
-/* `image` must not exist yet. -EINVAL if the tar is at fault. */
-int image_from_tar(const char *tar, const char *image, Error *error);
+/* `image` must not exist yet, and the caller removes it after a failure. -EINVAL if the tar is at fault. -ECANCELED
+ * soon after another thread sets `*cancelled`, which may be NULL. */
+int image_from_tar(const char *tar, const char *image, const atomic_bool *cancelled, Error *error);

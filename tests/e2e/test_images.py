@@ -1,7 +1,10 @@
 """Importing images, and fetching them."""
+import gzip
 import hashlib
 import http.client
 import io
+import pathlib
+import re
 import ssl
 import subprocess
 import tarfile
@@ -9,6 +12,8 @@ import tarfile
 import pytest
 
 from tests.e2e.harness import until
+
+DOCKER_MANIFEST = b'[{"Config": "sha256:0a", "RepoTags": ["debian:12"], "Layers": ["1b.tar.gz"]}]'
 
 
 def make_tar(*entries, mode="w"):
@@ -68,6 +73,11 @@ def test_no_entry_leaves_the_image(coordinator, folder):
     (make_tar(("a", b"", {}), ("a/b", b"", {})), "cannot add"),
     (make_tar(("oci-layout", b"{}", {})), "docker export"),
     (make_tar(("a", bytes(50_000), {}))[:20_000], "cut short"),
+    (make_tar(("a", b"1", {}), ("b", b"2", {}))[:1024], "cut short"),
+    (gzip.compress(make_tar(("a", b"1", {}), ("b", b"2", {}))[:1024]), "cut short"),
+    (make_tar(("sha256:0a", b"{}", {}), ("1b.tar.gz", b"", {}), ("manifest.json", DOCKER_MANIFEST, {})), "crane pull"),
+    (make_tar(("./1b/layer.tar", b"", {}), ("./manifest.json", DOCKER_MANIFEST, {})), "docker save"),
+    (make_tar(("image/blobs/sha256/0a", b"", {}), ("image/oci-layout", b"{}", {})), "OCI layout"),
     (make_tar(), "no files"),
     (b"hello", "neither"),
 ], ids=lambda value: value if isinstance(value, str) else "")
@@ -114,3 +124,23 @@ def test_a_tar_may_leave_out_its_folders_and_name_a_file_twice(coordinator):
                                          ("./f", b"kept", {}), ("./f", b"", link("./f", tarfile.LNKTYPE))))
 
     assert ask("cat /p1999/lib/src/f") == "x" and ask("cat /f") == "kept"
+
+
+def test_a_root_filesystem_may_have_a_manifest_of_its_own(coordinator):
+    ask = imported(coordinator, make_tar(("manifest.json", b'{"name": "app"}', {}), ("bin/sh", b"x", {})))
+
+    assert ask("cat /manifest.json") == '{"name": "app"}'
+
+
+def test_an_imports_work_grows_in_step_with_the_files_in_a_folder(coordinator):
+    def reads_for(count):
+        """System calls are counted, because their number does not depend on the machine's load."""
+        def reads():
+            return int(re.search(r"syscr: (\d+)", pathlib.Path(f"/proc/{coordinator.process.pid}/io").read_text())[1])
+
+        before = reads()
+        ask = imported(coordinator, make_tar(*((f"many/{number:040}", b"", {}) for number in range(count))))
+        assert ask("ls -p /many").count("/100644/") == count
+        return reads() - before
+
+    assert reads_for(8000) < 6 * reads_for(2000)

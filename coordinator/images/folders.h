@@ -1,0 +1,40 @@
+/* The folders of an image that is being made.
+ *
+ * libext2fs reads a whole folder to find a name, and again to add one, so its time grows with the square of the
+ * folder's size. Here every name is found in an index in memory, and a new one goes at its folder's end. */
+#pragma once
+
+#include <ext2fs/ext2fs.h>
+#include <sys/stat.h>
+
+#include "common/map.h"
+
+typedef struct Folders {
+    ext2_filsys fs;
+    Map names;
+} Folders;
+
+typedef struct Node {
+    ext2_ino_t number;
+    mode_t type; /* the bits of S_IFMT */
+} Node;
+
+#define ROOT_NODE ((Node){.number = EXT2_ROOT_INO, .type = S_IFDIR})
+
+/* For a filesystem as mke2fs left it, with no index and no checksums. */
+errcode_t folders_open(Folders *folders, ext2_filsys fs);
+void folders_done(Folders *folders);
+
+/* EXT2_ET_FILE_NOT_FOUND if the folder has no such name. */
+errcode_t folders_look_up(const Folders *folders, Node folder, const char *name, Node *ret);
+
+/* Where a node in that folder leads: to itself, unless it is a link. No link leads out of the image. */
+errcode_t folders_follow(const Folders *folders, Node folder, Node node, Node *ret);
+
+/* From the root. A link at the path's end is not followed. */
+errcode_t folders_find_path(const Folders *folders, const char *path, Node *ret);
+
+/* Adds the name, or points it at this node if the folder has it already. */
+errcode_t folders_set_name(Folders *folders, Node folder, const char *name, Node node);
+
+errcode_t folders_make(Folders *folders, Node parent, const char *name, Node *ret);
