@@ -11,6 +11,7 @@
 #include "cli/session.h"
 #include "common/address.h"
 #include "common/file.h"
+#include "common/log.h"
 #include "common/program.h"
 #include "common/schema.h"
 #include "common/tar-tree.h"
@@ -21,15 +22,24 @@ typedef struct Copy {
     const char *path;
     int fd;
     atomic_bool failed;
+    uint64_t skipped;
     int result;
     Error error;
 } Copy;
 
+static void name_skipped(const char *name, void *userdata) {
+    Copy *copy = userdata;
+
+    log_warning("skipped %s, which is a FIFO, a socket or a device", name);
+    copy->skipped++;
+}
+
 /* A failure is flagged before the pipe closes, so that half a tree is not sent as if it were whole. */
 static void *pack(void *userdata) {
     Copy *copy = userdata;
+    const SkipListener listener = {.on_skipped = name_skipped, .userdata = copy};
 
-    copy->result = tar_tree_write(copy->path, copy->fd, &copy->error);
+    copy->result = tar_tree_write_skipping(copy->path, copy->fd, &listener, &copy->error);
     copy->failed = copy->result < 0;
     closep(&copy->fd);
     return NULL;
@@ -37,8 +47,9 @@ static void *pack(void *userdata) {
 
 static void *unpack(void *userdata) {
     Copy *copy = userdata;
+    const SkipListener listener = {.on_skipped = name_skipped, .userdata = copy};
 
-    copy->result = tar_tree_read(copy->fd, copy->path, true, &copy->error);
+    copy->result = tar_tree_read(copy->fd, copy->path, true, &listener, &copy->error);
     closep(&copy->fd);
     return NULL;
 }
@@ -47,7 +58,7 @@ static int write_to_pipe(const void *data, size_t size, void *userdata) {
     return write_all(*(int *)userdata, data, size);
 }
 
-static int run_copy(Invocation *invocation, const char *path, const char *local, bool is_upload) {
+static int run_copy(Invocation *invocation, const char *path, const char *local, bool is_upload, json_t *result) {
     _cleanup_close_ int fd = -1;
     Copy copy = {local};
     pthread_t thread;
@@ -72,6 +83,7 @@ static int run_copy(Invocation *invocation, const char *path, const char *local,
                  NULL, invocation->error);
     closep(&fd);
     pthread_join(thread, NULL);
+    json_object_set_new(result, "skipped", json_count(copy.skipped));
 
     /* Of two failures, the one that is a broken pipe only followed from the other. */
     if (is_upload ? copy.result < 0 && copy.result != -EPIPE : r >= 0 || r == -EPIPE)
@@ -105,7 +117,7 @@ static int run_cp(Invocation *invocation) {
     route_add_query(&path, "name", target ? from : NULL);
 
     destination = source ? tar_tree_destination(to, inside) : NULL;
-    r = run_copy(invocation, path, destination ?: from, target);
+    r = run_copy(invocation, path, destination ?: from, target, result);
     if (r >= 0 && invocation->json)
         print_json(result);
     return r;

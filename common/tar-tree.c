@@ -1,7 +1,9 @@
 #include "common/tar-tree.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "common/archive.h"
@@ -19,16 +21,18 @@ static int failed(Archive *archive, const char *verb, const char *name, Error *e
                      number > 0 && number != EILSEQ ? strerror(number) : archive_error_string(archive) ?: "it is cut short");
 }
 
-static int copy_data(Archive *from, Archive *to, const char *name, Error *error) {
-    static _Thread_local char chunk[BLOCK_SIZE];
-    la_ssize_t n;
+static int unpack_data(Archive *tar, Archive *disk, const char *name, Error *error) {
+    const void *data;
+    la_int64_t offset;
+    size_t size;
+    int r;
 
-    while ((n = archive_read_data(from, chunk, sizeof(chunk))) > 0)
-        if (archive_write_data(to, chunk, (size_t)n) < 0)
-            return failed(to, "write", name, error);
-    if (n < 0)
-        return failed(from, "read", name, error);
-    return archive_write_finish_entry(to) < ARCHIVE_WARN ? failed(to, "write", name, error) : 0;
+    while ((r = archive_read_data_block(tar, &data, &size, &offset)) == ARCHIVE_OK)
+        if (size > 0 && archive_write_data_block(disk, data, size, offset) < 0)
+            return failed(disk, "write", name, error);
+    if (r != ARCHIVE_EOF)
+        return failed(tar, "read", name, error);
+    return archive_write_finish_entry(disk) < ARCHIVE_WARN ? failed(disk, "write", name, error) : 0;
 }
 
 static bool may_pass(ArchiveEntry *entry) {
@@ -45,48 +49,158 @@ static char *last_part(const char *path) {
     return xstrdup(isempty(copy) || streq(basename(copy), "..") ? "." : basename(copy));
 }
 
-int tar_tree_write(const char *path, int fd, Error *error) {
+/* The tar's writer counts a hole's bytes, and drops them. */
+static int pack_hole(Archive *tar, la_int64_t size, const char *name, Error *error) {
+    static char zeros[BLOCK_SIZE];
+
+    for (; size > 0; size -= (la_int64_t)sizeof(zeros))
+        if (archive_write_data(tar, zeros, MIN((size_t)size, sizeof(zeros))) < 0)
+            return failed(tar, "send", name, error);
+    return 0;
+}
+
+/* Where the file's last data ends. */
+static la_int64_t end_of_data(ArchiveEntry *entry) {
+    la_int64_t offset = 0, length = archive_entry_size(entry);
+
+    for (int count = archive_entry_sparse_reset(entry); count > 0; count--)
+        archive_entry_sparse_next(entry, &offset, &length);
+    return offset + length;
+}
+
+static int pack_file(Archive *disk, ArchiveEntry *entry, Archive *tar, Error *error) {
+    const char *name = archive_entry_pathname(entry);
+    la_int64_t offset, position = 0;
+    const void *data;
+    size_t size;
+    int r;
+
+    if (archive_write_header(tar, entry) < ARCHIVE_WARN)
+        return failed(tar, "send", name, error);
+    if (archive_entry_size(entry) == 0)
+        return 0;
+
+    while ((r = archive_read_data_block(disk, &data, &size, &offset)) == ARCHIVE_OK) {
+        r = pack_hole(tar, offset - position, name, error);
+        if (r < 0)
+            return r;
+        if (archive_write_data(tar, data, size) < 0)
+            return failed(tar, "send", name, error);
+        position = offset + (la_int64_t)size;
+    }
+    if (r != ARCHIVE_EOF)
+        return failed(disk, "read", name, error);
+
+    /* The writer would make up the rest with zeros. */
+    if (position < end_of_data(entry))
+        return error_set(error, -EIO, "cannot read %s: it shrank during the copy", name);
+    return pack_hole(tar, archive_entry_size(entry) - position, name, error);
+}
+
+/* A filesystem with no blocks may make its files up as they are read, and then gives them a size of nothing or a page.
+ */
+static bool is_unsized(ArchiveEntry *entry, const char *path) {
+    struct statvfs filesystem;
+
+    return archive_entry_filetype(entry) == AE_IFREG && !archive_entry_hardlink(entry) &&
+           archive_entry_size(entry) <= getpagesize() && statvfs(path, &filesystem) == 0 && filesystem.f_blocks == 0 &&
+           filesystem.f_files == 0;
+}
+
+static int pack_unsized_file(const char *path, ArchiveEntry *entry, Archive *tar, Error *error) {
+    _cleanup_close_ int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    _cleanup_buffer_ Buffer contents = BUFFER(TAR_TREE_UNSIZED_FILE_MAX);
+    char chunk[16 * KIB];
+    ssize_t n = -1;
+
+    while (fd >= 0 && (n = read(fd, chunk, sizeof(chunk))) > 0)
+        if (buffer_append(&contents, chunk, (size_t)n) < 0)
+            return error_set(error, -EFBIG, "%s is over the limit of %s for a file that does not know its size", path,
+                             FORMAT_SIZE(TAR_TREE_UNSIZED_FILE_MAX));
+    if (n < 0)
+        return error_set(error, -errno, "cannot read %s: %m", path);
+
+    archive_entry_sparse_clear(entry);
+    archive_entry_set_size(entry, (la_int64_t)contents.size);
+    if (archive_write_header(tar, entry) < ARCHIVE_WARN ||
+        archive_write_data(tar, buffer_text(&contents), contents.size) < 0)
+        return failed(tar, "send", path, error);
+    return 0;
+}
+
+typedef struct Packing {
+    Archive *disk, *tar;
+    struct archive_entry_linkresolver *links;
+    const char *root, *name;
+    const SkipListener *listener;
+} Packing;
+
+static int pack_entry(const Packing *packing, ArchiveEntry *entry, Error *error) {
+    _cleanup_free_ char *path = xstrdup(archive_entry_pathname(entry));
+    const char *below_root = path + (streq(packing->root, "/") ? 0 : strlen(packing->root));
+    _cleanup_free_ char *renamed = xasprintf("%s%s", packing->name, below_root);
+
+    if (!may_pass(entry) && isempty(below_root))
+        return error_set(error, -EBADMSG, "%s is not a file or a folder", path);
+    if (!may_pass(entry) && packing->listener) {
+        packing->listener->on_skipped(renamed, packing->listener->userdata);
+        return 0;
+    }
+
+    archive_entry_copy_pathname(entry, renamed);
+    if (may_pass(entry))
+        archive_entry_linkify(packing->links, &entry, &(ArchiveEntry *){NULL});
+    else
+        archive_entry_set_mode(entry, AE_IFIFO);
+
+    if (archive_entry_hardlink(entry))
+        archive_entry_sparse_clear(entry);
+    if (is_unsized(entry, path))
+        return pack_unsized_file(path, entry, packing->tar, error);
+    return pack_file(packing->disk, entry, packing->tar, error);
+}
+
+int tar_tree_write_skipping(const char *path, int fd, const SkipListener *listener, Error *error) {
     _cleanup_(archive_freep) Archive *disk = must(archive_read_disk_new()), *tar = must(archive_write_new());
     _cleanup_(archive_entry_linkresolver_freep) struct archive_entry_linkresolver *links =
         archive_entry_linkresolver_new();
-    _cleanup_free_ char *root = realpath(path, NULL), *name = NULL;
+    _cleanup_free_ char *name = last_part(path), *root = realpath(path, NULL);
+    const Packing packing = {
+        .disk = disk, .tar = tar, .links = links, .root = root, .name = name, .listener = listener};
     ArchiveEntry *entry;
     int r;
 
     if (!root)
         return error_set(error, -errno, "cannot open %s: %m", path);
 
-    name = last_part(path);
-    archive_write_set_format_gnutar(tar);
+    archive_write_set_format_pax_restricted(tar);
     archive_write_set_bytes_per_block(tar, BLOCK_SIZE);
     archive_write_set_bytes_in_last_block(tar, 1);
-    archive_entry_linkresolver_set_strategy(links, ARCHIVE_FORMAT_TAR_GNUTAR);
+    archive_entry_linkresolver_set_strategy(links, ARCHIVE_FORMAT_TAR_PAX_RESTRICTED);
     archive_read_disk_set_behavior(disk,
                                    ARCHIVE_READDISK_NO_XATTR | ARCHIVE_READDISK_NO_ACL | ARCHIVE_READDISK_NO_FFLAGS);
     if (archive_write_open_fd(tar, fd) != ARCHIVE_OK || archive_read_disk_open(disk, root) != ARCHIVE_OK)
         return failed(disk, "read", path, error);
 
     while ((r = archive_read_next_header(disk, &entry)) != ARCHIVE_EOF) {
-        _cleanup_free_ char *renamed = NULL;
+        if (r < ARCHIVE_WARN) {
+            r = error_set(error, -EIO, "cannot read %s: %s", path, archive_error_string(disk) ?: "unknown error");
+        } else {
+            archive_read_disk_descend(disk);
+            r = pack_entry(&packing, entry, error);
+        }
 
-        if (r < ARCHIVE_WARN)
-            return error_set(error, -EIO, "cannot read %s: %s", path, archive_error_string(disk) ?: "unknown error");
-
-        archive_read_disk_descend(disk);
-        if (!may_pass(entry))
-            continue;
-
-        renamed = xasprintf("%s%s", name, archive_entry_pathname(entry) + (streq(root, "/") ? 0 : strlen(root)));
-        archive_entry_copy_pathname(entry, renamed);
-        archive_entry_linkify(links, &entry, &(ArchiveEntry *){NULL});
-        if (archive_write_header(tar, entry) < ARCHIVE_WARN)
-            return failed(tar, "send", renamed, error);
-
-        r = archive_entry_size(entry) > 0 ? copy_data(disk, tar, renamed, error) : 0;
-        if (r < 0)
+        /* Freeing the writer would otherwise fill up the entry and end the tar, as if it were whole. */
+        if (r < 0) {
+            archive_write_fail(tar);
             return r;
+        }
     }
     return archive_write_close(tar) < ARCHIVE_WARN ? failed(tar, "send", path, error) : 0;
+}
+
+int tar_tree_write(const char *path, int fd, Error *error) {
+    return tar_tree_write_skipping(path, fd, NULL, error);
 }
 
 char *tar_tree_destination(const char *target, const char *name) {
@@ -139,7 +253,7 @@ static int write_entry(Archive *tar, ArchiveEntry *entry, Archive *disk, const c
     if (archive_write_header(disk, entry) < ARCHIVE_WARN)
         return error_set(error, archive_errno(disk) > 0 ? -archive_errno(disk) : -EBADMSG, "cannot write %s: %s", shown,
                          archive_error_string(disk) ?: "unknown error");
-    return copy_data(tar, disk, shown, error);
+    return unpack_data(tar, disk, shown, error);
 }
 
 /* The old file stays until the new one is whole. */
@@ -175,7 +289,7 @@ static int read_entry(Archive *tar, ArchiveEntry *entry, Archive *disk, const ch
     return write_entry(tar, entry, disk, path, path, error);
 }
 
-int tar_tree_read(int fd, const char *destination, bool is_one, Error *error) {
+int tar_tree_read(int fd, const char *destination, bool is_one, const SkipListener *listener, Error *error) {
     _cleanup_(archive_freep) Archive *tar = must(archive_read_new()), *disk = must(archive_write_disk_new());
     _cleanup_free_ char *inside = is_one ? xstrdup(destination) : path_join(destination, "."), *root = NULL;
     uint64_t size = 0;
@@ -194,18 +308,21 @@ int tar_tree_read(int fd, const char *destination, bool is_one, Error *error) {
     if (archive_read_open_fd(tar, fd, BLOCK_SIZE) != ARCHIVE_OK)
         return error_set(error, -EBADMSG, "what was sent is not an uncompressed tar");
 
-    while ((r = archive_read_next_header(tar, &entry)) != ARCHIVE_EOF) {
-        if (r < ARCHIVE_WARN || !archive_entry_pathname(entry))
-            return failed(tar, "read", "the tar", error);
-
+    while ((r = archive_next(tar, &entry, error)) > 0) {
         size += (uint64_t)MAX(archive_entry_size(entry), (la_int64_t)TAR_TREE_ENTRY_SIZE_MIN);
         if (size > TAR_TREE_SIZE_MAX)
             return error_set(error, -EFBIG, "the copy is over the limit of %s, where a file counts as at least %s",
                              FORMAT_SIZE(TAR_TREE_SIZE_MAX), FORMAT_SIZE(TAR_TREE_ENTRY_SIZE_MIN));
 
-        r = read_entry(tar, entry, disk, root, is_one, error);
+        if (listener && archive_entry_filetype(entry) == AE_IFIFO)
+            listener->on_skipped(archive_entry_pathname(entry), listener->userdata);
+        else
+            r = read_entry(tar, entry, disk, root, is_one, error);
         if (r < 0)
             return r;
     }
+    if (r < 0)
+        return r;
+
     return archive_write_close(disk) < ARCHIVE_WARN ? failed(disk, "write", root, error) : 0;
 }

@@ -3,8 +3,10 @@
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "common/file.h"
@@ -29,12 +31,61 @@ static int read_file(const TaskSpec *spec, Error *error) {
     return r < 0 ? error_set(error, r, "cannot read %s: %m", spec->target) : 0;
 }
 
-static int write_file(const TaskSpec *spec, Error *error) {
-    _cleanup_close_ int fd = open(spec->target, O_WRONLY | O_CREAT | O_TRUNC | O_NONBLOCK, 0666);
-    int r = fd < 0 ? -errno : fd_copy(STDIN_FILENO, fd);
+static int copy_input(int fd) {
+    int r = fd_copy(STDIN_FILENO, fd);
 
-    if (r >= 0 && fsync(fd) < 0 && errno != EINVAL)
+    return r >= 0 && fsync(fd) < 0 && errno != EINVAL ? -errno : r;
+}
+
+/* The old file stays until the new one is whole, and then hands on its owner and its permissions. */
+static int replace_file(const char *path) {
+    _cleanup_free_ char *partial = xasprintf("%.*s.refit-partial-%d", (int)(basename(path) - path), path, getpid());
+    _cleanup_close_ int fd = -1;
+    struct stat old;
+    bool exists = stat(path, &old) == 0;
+    int r;
+
+    if (exists && access(path, W_OK) < 0)
+        return -errno;
+
+    unlink(partial);
+    fd = open(partial, O_WRONLY | O_CREAT | O_EXCL, 0666);
+    if (fd < 0)
+        return -errno;
+
+    /* Only root can give a file away. */
+    if (exists && ((fchown(fd, old.st_uid, old.st_gid) < 0 && errno != EPERM) || fchmod(fd, old.st_mode & 0777) < 0))
         r = -errno;
+    else
+        r = copy_input(fd);
+
+    if (r >= 0 && rename(partial, path) < 0)
+        r = -errno;
+    if (r < 0)
+        unlink(partial);
+
+    sync();
+    return r;
+}
+
+/* A device, or a file in /proc or /sys, can only be written where it is. */
+static bool can_be_replaced(const char *path) {
+    struct statvfs filesystem;
+
+    return !is_special(path) && !path_is_folder(path) && (statvfs(path, &filesystem) < 0 || filesystem.f_blocks > 0);
+}
+
+static int write_in_place(const char *path) {
+    _cleanup_close_ int fd = open(path, O_WRONLY | O_TRUNC | O_NONBLOCK);
+
+    return fd < 0 ? -errno : copy_input(fd);
+}
+
+static int write_file(const TaskSpec *spec, Error *error) {
+    _cleanup_free_ char *resolved = realpath(spec->target, NULL);
+    const char *path = resolved ?: spec->target;
+    int r = can_be_replaced(path) ? replace_file(path) : write_in_place(path);
+
     return r < 0 ? error_set(error, r, "cannot write %s: %m", spec->target) : 0;
 }
 
@@ -45,7 +96,7 @@ static int read_tree(const TaskSpec *spec, Error *error) {
 static int write_tree(const TaskSpec *spec, Error *error) {
     bool is_one = !isempty(spec->name);
     _cleanup_free_ char *destination = is_one ? tar_tree_destination(spec->target, spec->name) : xstrdup(spec->target);
-    int r = tar_tree_read(STDIN_FILENO, destination, is_one, error);
+    int r = tar_tree_read(STDIN_FILENO, destination, is_one, NULL, error);
 
     sync();
     return r;

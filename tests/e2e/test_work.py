@@ -166,7 +166,7 @@ def test_a_detached_task_is_waited_for_read_and_killed(work):
     work.refit("sandbox", "start", "a")
     logs = work.refit("sandbox", "logs", "a", task)
     assert (logs.stdout, logs.stderr) == ("one\ntwo\n", "oh\n")
-    assert "rebooted" in work.refit("sandbox", "wait", "a", cut_off, status=1).stderr
+    assert "rebooted" in work.refit("sandbox", "wait", "a", cut_off, status=125).stderr
     assert "no task" in work.refit("sandbox", "logs", "a", "absent", status=1).stderr
 
 
@@ -216,6 +216,50 @@ def test_a_tree_is_copied_in_and_out(work, folder):
     assert "No such file" in work.refit("sandbox", "cp", tree, "a:/absent/below", status=1).stderr
     (folder / "large").write_bytes(os.urandom(40 << 20))
     assert "No space" in work.refit("sandbox", "cp", folder / "large", "a:", status=1).stderr
+
+
+def test_a_copy_reads_files_that_have_no_size(work, folder):
+    work.refit("sandbox", "cp", "a:/proc/meminfo", folder)
+    work.refit("sandbox", "cp", "a:/sys/class/net/lo/mtu", folder)
+    work.refit("sandbox", "cp", "/proc/version", "a:/root")
+
+    assert (folder / "meminfo").read_text().startswith("MemTotal:") and (folder / "mtu").read_text() == "65536\n"
+    assert work.shell("a", "cat /root/version") == pathlib.Path("/proc/version").read_text()
+
+
+def test_a_copy_names_what_it_skips(work, folder):
+    (folder / "tree").mkdir()
+    (folder / "tree/file").touch()
+    os.mkfifo(folder / "tree/pipe")
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(str(folder / "tree/socket"))
+
+    inwards = work.refit("sandbox", "cp", folder / "tree", "a:/root")
+    work.shell("a", "mkfifo tree/queue; mknod tree/device c 1 3")
+    outwards = work.refit("sandbox", "cp", "a:tree", folder / "back")
+
+    assert sorted(re.findall(r"skipped tree/(\w+)", inwards.stderr)) == ["pipe", "socket"]
+    assert sorted(re.findall(r"skipped tree/(\w+)", outwards.stderr)) == ["device", "queue"]
+    assert os.listdir(folder / "back") == ["file"]
+    assert "not a file" in work.refit("sandbox", "cp", "a:tree/queue", folder, status=1).stderr
+
+
+def test_a_copy_keeps_holes(work, folder):
+    (folder / "tree").mkdir()
+    with (folder / "tree/sparse").open("wb") as file, (folder / "tree/hollow").open("wb") as hollow:
+        for offset in 1 << 20, 40 << 20:
+            file.seek(offset)
+            file.write(b"data")
+        file.truncate(64 << 20)
+        hollow.truncate(64 << 20)
+
+    # Each is twice the size of the sandbox's disk.
+    work.refit("sandbox", "cp", folder / "tree", "a:/root")
+    work.refit("sandbox", "cp", "a:tree", folder / "back")
+
+    for name in "sparse", "hollow":
+        assert filecmp.cmp(folder / "tree" / name, folder / "back" / name, shallow=False)
+        assert (folder / "back" / name).stat().st_blocks * 512 < 1 << 20
 
 
 @pytest.mark.parametrize("mib", [144, pytest.param(1024, marks=pytest.mark.slow)])

@@ -38,7 +38,7 @@ static int receive(const Entry *entries) {
     assert_ok(path_remove("work", &failure));
     given_file("work/victim", "safe");
     fd = open("sent.tar", O_RDONLY);
-    r = tar_tree_read(fd, "work/copy", true, &failure);
+    r = tar_tree_read(fd, "work/copy", true, NULL, &failure);
 
     require(folder_list("work", &names, NULL) == 0 && file_read_text("work/victim", KIB, &victim, NULL) == 0);
     assert_string_equal(victim, "safe");
@@ -89,7 +89,7 @@ static int receive_announcement(uint64_t size) {
     require(archive_write_header(tar, entry) == ARCHIVE_OK);
 
     fd = open(given_bytes("sent.tar", headers, sizeof(headers)), O_RDONLY);
-    return tar_tree_read(fd, "copy", true, &failure);
+    return tar_tree_read(fd, "copy", true, NULL, &failure);
 }
 
 TEST(a_copy_ends_at_its_limit_and_even_a_folder_counts) {
