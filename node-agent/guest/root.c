@@ -5,14 +5,19 @@
 #include <stdio.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "common/clock.h"
+#include "node-agent/guest/headroom.h"
 #include "node-agent/guest/machine.h"
+#include "node-agent/guest/parking.h"
 #include "proto/boot.h"
 #include "proto/guest-network.h"
 
+#define WORK_PATH DISK_PATH "/work"
+#define OVERLAY_INODES 4 /* that the kernel uses at once while it mounts one */
 #define TERMINATE_GRACE_USEC (2 * USEC_PER_SEC)
 
 static const struct {
@@ -20,7 +25,6 @@ static const struct {
     unsigned long flags;
     const char *options;
 } mounts[] = {
-    {"overlay", ROOT_PATH, 0, "lowerdir=/image,upperdir=/disk/upper,workdir=/disk/work"},
     {"proc", ROOT_PATH "/proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL},
     {"sysfs", ROOT_PATH "/sys", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL},
     {"devtmpfs", ROOT_PATH "/dev", MS_NOSUID, NULL},
@@ -38,7 +42,7 @@ static const struct {
     {"/proc/self/fd/2", "/dev/stderr"},
 };
 
-static int mount_drive(const char *name, const char *path, unsigned long flags, Error *error) {
+static int mount_drive(const char *name, const char *path, unsigned long flags, const char **ret_device, Error *error) {
     const char *device;
     int r;
 
@@ -50,7 +54,35 @@ static int mount_drive(const char *name, const char *path, unsigned long flags, 
     mkdir(path, 0755);
     if (mount(device, path, "ext4", flags, "noinit_itable") < 0)
         return error_set(error, -errno, "cannot mount the %s as ext4: %m", name);
+
+    *ret_device = device;
     return 0;
+}
+
+static bool lacks_inodes(void) {
+    struct statvfs disk;
+
+    return statvfs(DISK_PATH, &disk) == 0 && disk.f_ffree < OVERLAY_INODES;
+}
+
+static int mount_overlay(Error *error) {
+    int r;
+
+    mkdir(UPPER_PATH, 0755);
+    mkdir(WORK_PATH, 0700);
+    mkdir(ROOT_PATH, 0755);
+
+    r = parking_move_back(error);
+    if (r >= 0 && lacks_inodes())
+        r = parking_move_out(error);
+    if (r < 0)
+        return r;
+
+    if (mount("overlay", ROOT_PATH, "overlay", 0, "lowerdir=/image,upperdir=" UPPER_PATH ",workdir=" WORK_PATH) < 0)
+        return error_set(error, -errno, "cannot mount overlay on " ROOT_PATH ": %m");
+
+    /* Nothing has looked into the overlay yet, so it cannot have seen them missing. */
+    return parking_move_back(error);
 }
 
 /* A container's runtime supplies this file, so an exported one is empty. */
@@ -81,16 +113,18 @@ static void supply_resolver(void) {
 }
 
 int root_mount(const char *hostname, Error *error) {
+    const char *image_device, *disk_device;
     int r;
 
-    r = mount_drive(DRIVE_IMAGE, "/image", MS_RDONLY, error);
+    r = mount_drive(DRIVE_IMAGE, "/image", MS_RDONLY, &image_device, error);
     if (r >= 0)
-        r = mount_drive(DRIVE_DISK, DISK_PATH, MS_NOATIME, error);
+        r = mount_drive(DRIVE_DISK, DISK_PATH, MS_NOATIME, &disk_device, error);
+    if (r >= 0)
+        r = headroom_release(disk_device, error);
+    if (r >= 0)
+        r = mount_overlay(error);
     if (r < 0)
         return r;
-
-    mkdir(DISK_PATH "/upper", 0755);
-    mkdir(DISK_PATH "/work", 0700);
 
     ARRAY_FOREACH(entry, mounts, ELEMENTSOF(mounts)) {
         mkdir(entry->path, 0755);
@@ -102,10 +136,13 @@ int root_mount(const char *hostname, Error *error) {
         if (symlink(entry->target, entry->path) < 0)
             return error_set(error, -errno, "cannot make %s: %m", entry->path);
 
+    /* The next boot needs these inodes more than this one needs the files in /etc. */
+    headroom_hold_inodes();
+
     mkdir(ROOT_PATH "/etc", 0755);
     supply_hosts(hostname);
     supply_resolver();
-    return 0;
+    return headroom_hold_blocks(error);
 }
 
 static void end_processes(int signal_number) {

@@ -8,6 +8,7 @@
 
 #define ROOT_PATH "/root-filesystem"
 #define DISK_PATH "/disk"
+#define UPPER_PATH DISK_PATH "/upper"
 
 int root_mount(const char *hostname, Error *error);
 

@@ -1,0 +1,54 @@
+#include "node-agent/guest/headroom.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/file.h"
+#include "common/text.h"
+#include "node-agent/guest/root.h"
+
+/* The setting in which ext4 says how many blocks it holds back, and its usual value. */
+static char *setting_path;
+static Buffer usual_setting;
+
+static char *reserve_path(int number) {
+    return xasprintf(DISK_PATH "/reserve-%d", number);
+}
+
+static int set_reserved_blocks(const char *count, Error *error) {
+    _cleanup_close_ int fd = open(setting_path, O_WRONLY | O_CLOEXEC);
+
+    if (fd < 0 || write(fd, count, strlen(count)) < 0)
+        return error_set(error, -errno, "cannot write %s: %m", setting_path);
+    return 0;
+}
+
+int headroom_release(const char *device, Error *error) {
+    int r;
+
+    for (int i = 0; i < HEADROOM_INODES; i++) {
+        _cleanup_free_ char *path = reserve_path(i);
+
+        unlink(path);
+    }
+
+    setting_path = xasprintf("/sys/fs/ext4/%s/reserved_clusters", basename(device));
+    r = file_read(setting_path, 4 * KIB, &usual_setting, error);
+    if (r < 0)
+        return r;
+
+    return set_reserved_blocks("0", error);
+}
+
+void headroom_hold_inodes(void) {
+    for (int i = 0; i < HEADROOM_INODES; i++) {
+        _cleanup_free_ char *path = reserve_path(i);
+
+        mknod(path, S_IFREG | 0600, 0);
+    }
+}
+
+int headroom_hold_blocks(Error *error) {
+    return set_reserved_blocks(usual_setting.data, error);
+}

@@ -1,0 +1,17 @@
+/* Room on the sandbox's disk for a boot, however full its tenant has made it.
+ *
+ * Mounting an overlay makes and removes a few files, and fails if it cannot. So a few inodes are held in reserve as
+ * empty files, and ext4 itself holds blocks back. Both are let go only while no tenant's process runs. */
+#pragma once
+
+#include "common/error.h"
+
+/* Enough for the overlay, and then for folders to mount on. */
+#define HEADROOM_INODES 8
+
+/* Once the disk is mounted. `device` is its path in /dev. */
+int headroom_release(const char *device, Error *error);
+
+/* Both before the tenant's first process. They hold as much as there is. */
+void headroom_hold_inodes(void);
+int headroom_hold_blocks(Error *error);
