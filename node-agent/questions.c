@@ -60,8 +60,7 @@ static int read_exhibit(Questions *questions, const NodeQuestion *question, cons
 
     reading.path = (question->kind == NODE_QUESTION__KIND__READ_DISK ? disk_path : console_path)(question->sandbox);
     reading.answer.offset = MIN(question->offset, INT64_MAX);
-    worker_submit(questions->reconciler->host.stock.worker, run_reading, finish_reading,
-                  xmemdup(&reading, sizeof(reading)));
+    worker_submit(questions->worker, run_reading, finish_reading, xmemdup(&reading, sizeof(reading)));
     return 0;
 }
 

@@ -10,6 +10,7 @@ typedef struct Questions {
     Reconciler *reconciler;
     void (*send_answer)(const NodeAnswer *answer, void *userdata);
     void *userdata;
+    Worker *worker; /* its own, so that evidence never waits behind a download */
 
     Decoys decoys;
     Vm *probe; /* NULL unless one runs */

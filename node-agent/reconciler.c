@@ -460,8 +460,11 @@ int reconciler_start(Reconciler *reconciler, sd_event *event, const AgentConfig 
     *host = (Host){
         .config = config,
         .disk_worker = worker_new(event, DISK_THREADS),
-        .stock = {worker_new(event, DOWNLOAD_THREADS), api, &config->trusted, config->kernel_mirror,
-                  .on_change = on_change, .userdata = reconciler},
+        .stock = {.api = api,
+                  .trusted = &config->trusted,
+                  .kernel_mirror = config->kernel_mirror,
+                  .on_change = on_change,
+                  .userdata = reconciler},
         .vms = {event, monitor_fd, worker_new(event, VMM_THREADS), .on_change = on_change,
                 .on_task_reply = on_task_reply, .on_tasks_ended = on_tasks_ended, .userdata = reconciler},
         .initramfs = digest_of(initramfs->data, initramfs->size),
@@ -470,6 +473,9 @@ int reconciler_start(Reconciler *reconciler, sd_event *event, const AgentConfig 
         .on_chore_done = on_progress,
         .userdata = reconciler,
     };
+    for (StockKind kind = 0; kind < STOCK_KIND_COUNT; kind++)
+        host->stock.workers[kind] = worker_new(event, DOWNLOAD_THREADS);
+
     host->vmm = (VmmBinary){config->vmm_program, host->disk_worker, on_change, reconciler};
     vmm_binary_is_known(&host->vmm);
     watch_deferred(&reconciler->pass, event, run_pass, reconciler);

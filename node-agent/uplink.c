@@ -225,7 +225,11 @@ int uplink_start(Uplink *uplink, sd_event *event, Identity *identity, Reconciler
                        identity,
                        reconciler,
                        .renewal = {identity, &reconciler->brokerage, worker_new(event, 1), reconnect, uplink},
-                       .questions = {event, reconciler, send_answer, uplink},
+                       .questions = {.event = event,
+                                     .reconciler = reconciler,
+                                     .send_answer = send_answer,
+                                     .userdata = uplink,
+                                     .worker = worker_new(event, 1)},
                        .heartbeat_usec = HEARTBEAT_INTERVAL_USEC};
     randombytes_buf(&uplink->instance, sizeof(uplink->instance));
 

@@ -199,7 +199,7 @@ StockItem *stock_want(Stock *stock, StockKind kind, const char *digest) {
         error_format(&item->error, -EKEYREVOKED, false, "refused kernel " DIGEST_SHORT ": it is revoked", digest);
     } else if (item->state != STOCK_READY && !item->busy && now_monotonic() >= item->retry_usec) {
         item->busy = true;
-        worker_submit(stock->worker, run_fetch, finish_fetch,
+        worker_submit(stock->workers[kind], run_fetch, finish_fetch,
                       xmemdup(&(Fetch){stock, kind, item, *stock->api}, sizeof(Fetch)));
     }
     return item;
@@ -215,7 +215,7 @@ static void drop_item(Stock *stock, StockKind kind, StockItem *item) {
     _cleanup_free_ char *doomed = xasprintf("%s" PARTIAL_MARK "%s", folder, id_random().hex);
 
     if (rename(folder, doomed) == 0)
-        worker_submit(stock->worker, remove_in_background, free, TAKE_PTR(doomed));
+        worker_submit(stock->workers[kind], remove_in_background, free, TAKE_PTR(doomed));
 
     map_remove(&stock->items[kind], item->digest.hex);
     free(item->trial_failure);

@@ -36,7 +36,7 @@ typedef struct StockItem {
 } StockItem;
 
 typedef struct Stock {
-    Worker *worker;
+    Worker *workers[STOCK_KIND_COUNT]; /* one for each kind, so that a fix never waits behind an image */
     const ApiClient *api;
     const Keyring *trusted;
     const char *kernel_mirror; /* may be NULL */

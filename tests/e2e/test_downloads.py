@@ -2,6 +2,9 @@
 import contextlib
 import http.client
 import http.server
+import os
+import select
+import shutil
 import socket
 import ssl
 import threading
@@ -54,6 +57,32 @@ def test_a_node_waits_for_its_turn_to_download(fleet, play, kernels):
         until(lambda: "status 503: it is busy" in agent.log())
 
     fleet.create("patient")
+
+
+def test_a_kernel_does_not_wait_behind_images(fleet, kernels, image):
+    agent = fleet.add_agent()
+    until(lambda: "is checked and ready" in agent.log())
+    agent.kill()
+
+    # Each image is written to a pipe that no one empties, so its download never ends.
+    with contextlib.ExitStack() as stack:
+        pipes = []
+        for name in (f"slow-{number}" for number in range(limit("DOWNLOAD_THREADS"))):
+            digest = fleet.coordinator.call("PUT", f"/v1/images/{name}", image.read_bytes() + name.encode())["digest"]
+            fleet.coordinator.call("POST", "/v1/sandboxes", {"name": name, "image": name})
+            target = agent.state / "agent/images" / digest / "unchecked"
+            target.parent.mkdir()
+            os.mkfifo(target)
+            for path in target, target.parent:
+                shutil.chown(path, agent.settings["user"])
+            pipes.append(os.open(target, os.O_RDWR))
+            stack.callback(os.close, pipes[-1])
+        agent.start()
+        until(lambda: not select.select([], pipes, [], 0)[1])
+
+        fleet.start_rollout(kernels.new)
+
+        until(lambda: f"kernel {kernels.new.digest[:12]} is checked and ready" in agent.log(), 60)
 
 
 @contextlib.contextmanager
