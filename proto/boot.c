@@ -13,6 +13,9 @@
  * real drive, and the real one is bounded on the host when it is attached. */
 #define PLACEHOLDER_SIZE "2199023255552"
 
+/* Nested virtualisation would open much more of the host's KVM to a guest. */
+#define NO_NESTING ",-vmx,-svm"
+
 static uint64_t nanoseconds(void) {
     struct timespec time;
 
@@ -81,15 +84,16 @@ static void add_placeholder(Vector *argv, const char *drive, const char *read_on
 }
 
 void boot_add_qemu_arguments(const Boot *boot, Vector *argv) {
-    STRINGS_ADD(argv, "-M", "microvm,acpi=off,rtc=on", "-nodefaults", "-no-user-config", "-display", "none",
-                "-no-reboot");
+    STRINGS_ADD(argv, "-M", "microvm,acpi=off,rtc=on,mem-merge=off", "-nodefaults", "-no-user-config", "-display",
+                "none", "-no-reboot");
     STRINGS_ADD(argv, "-sandbox", "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny");
     STRINGS_ADD(argv, "-global", "virtio-mmio.force-legacy=off");
 
     if (boot->emulated)
-        STRINGS_ADD(argv, "-accel", "tcg,tb-size=128", "-cpu", "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt,+rdrand");
+        STRINGS_ADD(argv, "-accel", "tcg,tb-size=128", "-cpu",
+                    "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt,+rdrand" NO_NESTING);
     else
-        STRINGS_ADD(argv, "-accel", "kvm", "-cpu", "host");
+        STRINGS_ADD(argv, "-accel", "kvm", "-cpu", "host" NO_NESTING);
     add_option(argv, "-smp", xasprintf("%" PRIu64, boot->cpus));
     add_option(argv, "-m", xasprintf("%" PRIu64 "M", boot->memory_mib));
 

@@ -2,9 +2,9 @@
 
 #include <fcntl.h>
 #include <sched.h>
-#include <signal.h>
 #include <stdio.h>
 #include <sys/mount.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -13,12 +13,18 @@
 
 #include "common/file.h"
 #include "common/process.h"
+#include "node-agent/monitor/keeper.h"
 #include "node-agent/monitor/network.h"
 #include "node-agent/monitor/privilege.h"
 #include "node-agent/monitor/request.h"
 #include "node-agent/monitor/syscalls.h"
 
 #define NAMESPACES (CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS)
+
+/* Linux 6.4 added it, and older headers lack it. */
+#ifndef PR_SET_MEMORY_MERGE
+#define PR_SET_MEMORY_MERGE 67
+#endif
 
 /* QEMU finds its modules and its firmware from where it is itself. */
 #define JAIL_PROGRAM "/usr/bin/vmm"
@@ -93,8 +99,7 @@ static int enter_root(const Jail *jail, const Views *views, Error *error) {
 
     umask(0);
     if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0 ||
-        mount("jail", jail->mount_point, "tmpfs", MS_NOSUID | MS_NOEXEC, "mode=755,size=64k") < 0 ||
-        chdir(jail->mount_point) < 0)
+        mount("jail", jail->folder, "tmpfs", MS_NOSUID | MS_NOEXEC, "mode=755,size=64k") < 0 || chdir(jail->folder) < 0)
         return error_set(error, -errno, "cannot make the jail's root: %m");
 
     is_filled = mkdir("usr", 0755) == 0 && mkdir("usr/bin", 0755) == 0 && mkdir("usr/lib", 0755) == 0 &&
@@ -133,6 +138,11 @@ static int arrange_descriptors(const Jail *jail, int tap_fd, Error *error) {
 
 static int confine(const Jail *jail, const Views *views, Error *error) {
     int tap_fd = jail->is_jailer ? -1 : network_open_tap();
+
+    /* Merged pages let one guest learn what another has in memory. A process can inherit the merging of all its pages,
+     * as under systemd's MemoryKSM. A kernel that gives EINVAL has no such setting. */
+    if (prctl(PR_SET_MEMORY_MERGE, 0UL, 0UL, 0UL, 0UL) < 0 && errno != EINVAL)
+        return error_set(error, -errno, "cannot keep the guest's memory from being merged: %m");
 
     if (jail->is_jailer)
         return arrange_descriptors(jail, tap_fd, error);
@@ -184,10 +194,9 @@ int jail_spawn(const Jail *jail, pid_t *ret_pid, int *ret_release_fd, Error *err
     read_fd = ends[0];
     write_fd = ends[1];
 
-    /* Like fork(), which takes no flags. The monitor has one thread, so that is safe. */
-    pid = (pid_t)syscall(SYS_clone, NAMESPACES | SIGCHLD, NULL, NULL, NULL, NULL);
+    pid = keeper_fork(jail->folder, jail->uid, NAMESPACES, error);
     if (pid < 0)
-        return error_set(error, -errno, "cannot make the jail's namespaces: %m");
+        return pid;
     if (pid == 0) {
         closep(&write_fd);
         become_vmm(jail, &views, read_fd);

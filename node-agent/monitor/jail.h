@@ -16,12 +16,12 @@
 
 typedef struct Jail {
     const char *const *argv; /* argv[0] is a path on the host */
+    const char *folder;      /* the VM's; the jail's root is mounted on it, which no one else sees */
+    uid_t uid;
     int console_fd;
     bool is_jailer;
 
     /* Unless it is. */
-    const char *mount_point; /* any folder; the mount is seen by no one else */
-    uid_t uid;
     bool with_kvm;
     int vmlinux_fd, initramfs_fd;
     int control_fd, channel_fd;

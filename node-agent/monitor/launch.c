@@ -60,7 +60,7 @@ static int spawn_qemu(const Launch *launch, pid_t *ret_pid, int *ret_release_fd,
         &(Jail){
             .argv = (const char *const *)argv.items,
             .console_fd = launch->console_fd,
-            .mount_point = launch->folder,
+            .folder = launch->folder,
             .uid = launch->uid,
             .with_kvm = !request->emulated,
             .vmlinux_fd = launch->vmlinux_fd,
@@ -118,9 +118,16 @@ static int spawn_firecracker(const Launch *launch, pid_t *ret_pid, int *ret_rele
         JAIL_CONTROL,
         NULL,
     };
+    const Jail jail = {
+        .argv = argv,
+        .folder = launch->folder,
+        .uid = launch->uid,
+        .console_fd = launch->console_fd,
+        .is_jailer = true,
+    };
     int r = base ? furnish_jail(launch, error) : error_set(error, -errno, "cannot open %s: %m", launch->folder);
 
-    return r < 0 ? r : jail_spawn(&(Jail){argv, launch->console_fd, .is_jailer = true}, ret_pid, ret_release_fd, error);
+    return r < 0 ? r : jail_spawn(&jail, ret_pid, ret_release_fd, error);
 }
 
 int launch_spawn(const Launch *launch, pid_t *ret_pid, int *ret_release_fd, Error *error) {

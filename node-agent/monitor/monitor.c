@@ -14,6 +14,7 @@
 #include "common/text.h"
 #include "node-agent/monitor/cgroup.h"
 #include "node-agent/monitor/gateway.h"
+#include "node-agent/monitor/keeper.h"
 #include "node-agent/monitor/launch.h"
 #include "node-agent/monitor/network.h"
 #include "node-agent/monitor/privilege.h"
@@ -30,8 +31,6 @@
 #define OVERHEAD_CPU_PERCENT 50
 #define OVERHEAD_THREADS 96
 
-#define FILTERED_PIDS_MAX 256
-#define FIRECRACKER_BAD_CALL_STATUS 148
 #define FREEZE_CHECKS 20
 
 typedef struct Call {
@@ -46,20 +45,6 @@ typedef struct Call {
 
 static pid_t agent_pid;
 static volatile sig_atomic_t agent_status = -1;
-
-/* The last children that a seccomp filter killed. Only a parent is told, so this knows nothing of an adopted VMM. */
-static volatile sig_atomic_t filtered_pids[FILTERED_PIDS_MAX], filtered_count;
-
-static bool take_filtered_pid(pid_t pid) {
-    bool was_filtered = false;
-
-    ARRAY_FOREACH(filtered, filtered_pids, FILTERED_PIDS_MAX)
-        if (*filtered == pid) {
-            *filtered = 0;
-            was_filtered = true;
-        }
-    return was_filtered;
-}
 
 static void call_done(Call *call) {
     fds_done(&call->fds);
@@ -159,10 +144,8 @@ static int launch(Call *call, uid_t uid) {
 
     if (r >= 0)
         r = launch_spawn(&vmm, &pid, &release, error);
-    if (r >= 0) {
-        take_filtered_pid(pid);
+    if (r >= 0)
         r = vm_record_write(call->folder, pid, uid, error);
-    }
     if (r >= 0 && call->config->cgroups)
         r = cgroup_confine(call->folder, pid, &limits, error);
     if (r >= 0)
@@ -260,9 +243,9 @@ static int freeze_vm(Call *call) {
 
 static int explain_end(Call *call) {
     VmRecord record;
+    int r = vm_record_read(call->folder, &record, &call->reply.error);
 
-    raise(SIGCHLD);
-    return vm_record_read(call->folder, &record, &call->reply.error) ?: take_filtered_pid(record.pid);
+    return r < 0 ? r : keeper_saw_filter_kill(call->folder, &record);
 }
 
 static int forget_vm(Call *call) {
@@ -333,8 +316,6 @@ static void on_signal(int number) {
     for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
         if (pid == agent_pid)
             agent_status = WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_FAILURE;
-        else if (WIFEXITED(status) ? WEXITSTATUS(status) == FIRECRACKER_BAD_CALL_STATUS : WTERMSIG(status) == SIGSYS)
-            filtered_pids[filtered_count = (filtered_count + 1) % FILTERED_PIDS_MAX] = pid;
     errno = saved;
 }
 

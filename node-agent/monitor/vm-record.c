@@ -14,6 +14,7 @@
 /* In /proc/PID/stat, counted from the field after the command's name. */
 #define STATE_FIELD 1
 #define START_TIME_FIELD 20
+#define WAIT_STATUS_FIELD 50
 
 static int read_field(pid_t pid, int number, char **ret, Error *error) {
     _cleanup_free_ char *path = xasprintf("/proc/%d/stat", pid);
@@ -49,6 +50,20 @@ bool vm_record_is_stopped(const VmRecord *record) {
     _cleanup_free_ char *state = NULL;
 
     return read_field(record->pid, STATE_FIELD, &state, NULL) >= 0 && streq(state, "T");
+}
+
+int vm_record_read_wait_status(const VmRecord *record, int *ret) {
+    _cleanup_free_ char *text = NULL;
+    uint64_t wait_status;
+    VmRecord found;
+
+    /* In this order: a pid that still has its old birth had it when the status was read. */
+    if (read_field(record->pid, WAIT_STATUS_FIELD, &text, NULL) < 0 || parse_uint(text_strip(text), &wait_status) < 0 ||
+        read_birth(record->pid, &found, NULL) < 0 || !streq(found.birth, record->birth))
+        return -ESRCH;
+
+    *ret = (int)wait_status;
+    return 0;
 }
 
 /* Not synced: whatever loses the file has also ended the process. */

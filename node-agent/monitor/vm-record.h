@@ -19,5 +19,8 @@ int vm_record_read(const char *folder, VmRecord *ret, Error *error);
 
 bool vm_record_is_stopped(const VmRecord *record);
 
+/* As waitpid() gives it, of a process that has ended. -ESRCH once that has been reaped. */
+int vm_record_read_wait_status(const VmRecord *record, int *ret);
+
 /* A pidfd for that very process, or -ESRCH if it has ended. */
 int vm_record_open_process(const VmRecord *record, Error *error);

@@ -13,6 +13,8 @@
 
 #define CALL_TIMEOUT_USEC (20 * USEC_PER_SEC)
 #define GUEST_CID 3
+#define CPUID_VMX_BIT 5
+#define CPUID_SVM_BIT 2
 
 typedef struct Firecracker Firecracker;
 
@@ -170,6 +172,20 @@ static json_t *describe_placeholder(const char *drive, bool read_only) {
                       "is_read_only", read_only, "cache_type", "Writeback");
 }
 
+static json_t *clear_cpuid_bit(const char *leaf, unsigned ecx_bit) {
+    char bitmap[] = "0bxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx";
+
+    bitmap[strlen(bitmap) - 1 - ecx_bit] = '0';
+    return json_build("{ss ss si s[{ss ss}]}", "leaf", leaf, "subleaf", "0x0", "flags", 0, "modifiers", "register",
+                      "ecx", "bitmap", bitmap);
+}
+
+/* KVM gives nested virtualisation only to a guest whose CPUID offers it. */
+static json_t *describe_cpu(void) {
+    return json_build("{s[oo]}", "cpuid_modifiers", clear_cpuid_bit("0x1", CPUID_VMX_BIT),
+                      clear_cpuid_bit("0x80000001", CPUID_SVM_BIT));
+}
+
 static void firecracker_open(Vmm *vmm, const Machine *machine) {
     Firecracker *firecracker = vmm->state = xmemdup(&(Firecracker){vmm, .channel_fd = -1}, sizeof(Firecracker));
 
@@ -181,6 +197,7 @@ static void firecracker_open(Vmm *vmm, const Machine *machine) {
     queue_call(
         firecracker, "PUT", "/machine-config",
         JSON_OBJECT({"vcpu_count", json_count(machine->cpus)}, {"mem_size_mib", json_count(machine->memory_mib)}));
+    queue_call(firecracker, "PUT", "/cpu-config", describe_cpu());
     queue_call(firecracker, "PUT", "/boot-source",
                json_build("{ss ss ss}", "kernel_image_path", JAIL_VMLINUX, "initrd_path", JAIL_INITRAMFS, "boot_args",
                           BOOT_COMMAND_LINE " reboot=k"));

@@ -24,7 +24,8 @@ import time
 import jsonschema
 
 BEFORE_BOOT = {"/machine-config", "/boot-source", "/drives/{drive_id}", "/network-interfaces/{iface_id}", "/vsock",
-               "/entropy", "/actions"}
+               "/entropy", "/cpu-config", "/actions"}
+ECX_FEATURES = {(0x1, 5): "vmx", (0x80000001, 2): "svm"}
 LARGE = 2 << 40
 TUNSETIFF, TAP_FLAGS = 0x400454ca, 0x5002
 
@@ -54,6 +55,12 @@ class Machine:
         self.tun = os.open("/dev/net/tun", os.O_RDWR)
         self.cid = 3 + int.from_bytes(os.urandom(3), "big")
 
+    def hidden_features(self):
+        for leaf in self.settings.get("/cpu-config", {}).get("cpuid_modifiers", []):
+            for modifier in leaf["modifiers"]:
+                assert modifier["register"] == "ecx" and re.fullmatch("0b[x0]{32}", modifier["bitmap"])
+                yield from (ECX_FEATURES[int(leaf["leaf"], 0), bit] for bit in range(32) if modifier["bitmap"][-1 - bit] == "0")
+
     def start(self):
         machine, boot = self.settings["/machine-config"], self.settings["/boot-source"]
         assert "reboot=k" in boot["boot_args"].split(), "a guest that reboots another way would hang"
@@ -62,6 +69,7 @@ class Machine:
             "-global", "virtio-mmio.force-legacy=off", "-serial", "stdio", "-qmp", "unix:qmp,server=on,wait=off",
             "-smp", str(machine["vcpu_count"]), "-m", str(machine["mem_size_mib"]), "-device", "virtio-rng-device",
             "-kernel", inside(boot["kernel_image_path"]), "-initrd", inside(boot["initrd_path"]),
+            "-cpu", ",-".join(["qemu64", *self.hidden_features()]),
             "-accel", "tcg,tb-size=32", "-append", boot["boot_args"].replace("reboot=k", "reboot=t")]
         card, tap = self.settings["/network-interfaces/{iface_id}"], self.tun
         fcntl.ioctl(tap, TUNSETIFF, struct.pack("16sH", card["host_dev_name"].encode(), TAP_FLAGS))

@@ -29,6 +29,7 @@ def test_a_sandbox_lives_its_whole_life_on_firecracker(fleet, kernels, stand_in)
     boot = fleet.boot_id("a")
     assert fleet.sandbox("a")["vmm"].startswith("Firecracker 1.")
     assert fleet.shell("a", "tee note", input="kept") == "kept"
+    assert not {"svm", "vmx"} & set(fleet.shell("a", "grep ^flags /proc/cpuinfo").split())
 
     agent.restart()
     assert fleet.boot_id("a") == boot

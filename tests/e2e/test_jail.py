@@ -1,6 +1,8 @@
 """What a VMM that has been taken over could reach."""
 import json
 import os
+import pathlib
+import re
 import subprocess
 
 import pytest
@@ -50,6 +52,17 @@ def test_each_vmm_has_its_own_uid_namespaces_and_limits(fleet):
 
         assert 128 << 20 < limit("memory.max", "memory.limit_in_bytes") < 600 << 20
         assert (limit("cpu.max", "cpu.cfs_quota_us"), limit("pids.max")) == (150_000, 97)
+
+
+@pytest.mark.lab
+def test_a_guest_is_offered_no_nested_virtualisation_and_its_pages_are_never_merged(fleet):
+    agent = fleet.add_agent()
+    fleet.create("a")
+    flags = set(fleet.shell("a", "grep ^flags /proc/cpuinfo").split())
+    mappings = re.findall(r"^VmFlags:(.*)", pathlib.Path(f"/proc/{agent.vms()[0]}/smaps").read_text(), re.MULTILINE)
+
+    assert "sse2" in flags and not flags & {"svm", "vmx"}
+    assert mappings and not any("mg" in mapping.split() for mapping in mappings)
 
 
 def test_a_node_under_emulation_says_so(fleet):

@@ -33,7 +33,7 @@ def test_a_sandbox_is_frozen_left_alone_collected_and_released(fleet, kernels, f
 
     assert is_stopped(pid) and fleet.sandbox("suspect")["state"] == "frozen"
     for command in [["exec", "suspect", "true"], ["rm", "suspect"], ["start", "suspect"], ["update", "suspect", "--ttl", "1h"]]:
-        assert "in quarantine" in fleet.refit("sandbox", *command, status=1).stderr
+        assert "in quarantine" in fleet.refit("sandbox", *command, status=125 if command[0] == "exec" else 1).stderr
     agent.restart()
     assert fleet.roll_out(kernels.new)["state"] == "done"
     coverage = until(lambda: (reply := fleet.get("/v1/coverage"))["to"] > fleet.sandbox("suspect")["expires"] and reply)
@@ -113,6 +113,25 @@ def test_each_alarm_is_answered_as_its_rule_says(fleet):
     until(lambda: fleet.get("/v1/nodes/node-1")["service"] == "quarantined")
     assert {alarm["kind"]: alarm["sandbox"] for alarm in fleet.get("/v1/alarms")["alarms"]} == {
         "denial-burst": "scanning", "decoy-used": "curious", "vmm-killed": "escaping"}
+
+
+@pytest.mark.parametrize("agent_is", ["back", "away"])
+def test_a_vmm_that_outlived_its_agent_raises_the_alarm_too(fleet, agent_is):
+    agent = fleet.add_agent(vmm="qemu")
+    fleet.create("escaping")
+    [pid] = agent.vms()
+    agent.kill()
+    if agent_is == "back":
+        agent.start()
+        fleet.shell("escaping", "true")
+
+    force_call(pid, GETPGID)
+    until(lambda: not agent.vms())
+    if agent_is == "away":
+        agent.start()
+
+    [alarm] = until(lambda: fleet.get("/v1/alarms")["alarms"], 60)
+    assert (alarm["kind"], alarm["sandbox"]) == ("vmm-killed", "escaping")
 
 
 def test_a_guest_that_ends_itself_raises_no_alarm(fleet):
