@@ -6,7 +6,8 @@ all:
     refit_packages: /home/admin/refit/build/deb
 
   children:
-    # More than one needs refit_database, as in postgresql://refit@db.example.com/refit, and refit_database_password.
+    # More than one needs refit_database_password, and refit_database, as in
+    # postgresql://refit@db.example.com/refit?sslrootcert=/etc/refit/database-ca.crt
     coordinators:
       hosts:
         coordinator-1.example.com:

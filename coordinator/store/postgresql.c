@@ -3,6 +3,7 @@
  * The lead is an advisory lock on the very connection that writes, so whoever has lost it cannot write. That connection
  * is never made anew. Nor is it pipelined: between the statements of a pipeline no idle timeout runs, and a leader that
  * froze there would keep the lock. */
+#include <arpa/inet.h>
 #include <glib.h>
 #include <postgresql/libpq-fe.h>
 
@@ -66,15 +67,58 @@ static bool has_stray_at_sign(const char *url) {
     return at_sign && at_sign != authority + strcspn(authority, "/@");
 }
 
+/* A pooler can hand one session to several clients, and each would then hold the lead's lock. It gives itself away by
+ * making up the process id that it tells its client. */
+static int check_is_direct(Postgresql *postgresql, Error *error) {
+    _cleanup_(PQclearp) PGresult *result = PQexec(postgresql->connection, "SELECT pg_backend_pid()");
+    _cleanup_free_ char *announced = xasprintf("%d", PQbackendPID(postgresql->connection));
+
+    if (!has_worked(result) || PQntuples(result) != 1)
+        return fail(postgresql, error);
+    if (!streq(PQgetvalue(result, 0, 0), announced))
+        return error_set(error, -EPROTO,
+                         "the database's URL leads to a connection pooler, behind which two coordinators could both "
+                         "lead; give the address of PostgreSQL itself");
+    return 0;
+}
+
+static bool is_on_this_host(const char *host) {
+    struct in_addr address;
+
+    if (inet_pton(AF_INET, host, &address) == 1)
+        return ntohl(address.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+    return host[0] == '/' || host[0] == '@' || streq(host, "localhost") || streq(host, "::1");
+}
+
+/* The database holds the coordinator's keys, and libpq's own default would send them to whoever answers. NULL
+ * leaves the choice to libpq. */
+static const char *default_ssl_mode(const PQconninfoOption *options) {
+    if (getenv("PGSSLMODE"))
+        return NULL;
+
+    for (const PQconninfoOption *option = options; option && option->keyword; option++) {
+        bool names_hosts = streq(option->keyword, "host") || streq(option->keyword, "hostaddr");
+        _cleanup_strings_ Vector hosts = list_split(names_hosts && option->val ? option->val : "");
+
+        VECTOR_FOREACH(const char, host, &hosts)
+            if (!is_on_this_host(host))
+                return "verify-full";
+    }
+    return NULL;
+}
+
 /* What the URL says overrides the settings before it. libpq's own complaint about a bad one would quote it. */
 static int open_connection(Database *database, Access access, Error *error) {
-    const char *const keys[] = {"connect_timeout",  "keepalives_idle", "keepalives_interval", "tcp_user_timeout",
-                                "application_name", "dbname",          "client_encoding",     NULL};
-    const char *const values[] = {"10", "10", "5", "30000", "refit-coordinator", database->location, "UTF8", NULL};
     PQconninfoOption *options = PQconninfoParse(database->location, NULL);
+    const char *const keys[] = {"connect_timeout",  "keepalives_idle",  "keepalives_interval",
+                                "tcp_user_timeout", "application_name", "sslmode",
+                                "dbname",           "client_encoding",  NULL};
+    const char *const values[] = {
+        "10", "10", "5", "30000", "refit-coordinator", default_ssl_mode(options), database->location, "UTF8", NULL};
     bool is_url = options;
     Postgresql *postgresql = (Postgresql *)database;
     const char *encoding;
+    int r;
 
     PQconninfoFree(options);
     if (!is_url || has_stray_at_sign(database->location))
@@ -86,6 +130,10 @@ static int open_connection(Database *database, Access access, Error *error) {
     if (PQstatus(postgresql->connection) != CONNECTION_OK)
         return fail(postgresql, error);
     PQsetNoticeProcessor(postgresql->connection, ignore_notice, NULL);
+
+    r = check_is_direct(postgresql, error);
+    if (r < 0)
+        return r;
 
     if (PQserverVersion(postgresql->connection) < SERVER_VERSION_MIN)
         return error_set(error, -EPROTO, "PostgreSQL is older than version 14");
@@ -222,7 +270,7 @@ static void close_connection(Database *database) {
 const Driver postgresql_driver = {
     .size = sizeof(Postgresql),
     .durable_sql = "SELECT set_config('synchronous_commit', 'on', false)"
-                   " WHERE current_setting('synchronous_commit') = 'off'",
+                   " WHERE current_setting('synchronous_commit') IN ('off', 'local', 'remote_write')",
     .snapshot_sql = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SELECT 1",
     .count_tables_sql = "SELECT COUNT(to_regclass($1))",
     .row_key_sql = "BIGINT PRIMARY KEY",

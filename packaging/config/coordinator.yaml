@@ -15,7 +15,7 @@ state: /var/lib/refit-coordinator
 #trusted_keys: [signing.pub]
 
 # With PostgreSQL in place of SQLite, several coordinators can run: one leads and the others stand by. For example:
-#database: postgresql://refit@db.example.com/refit?passfile=/etc/refit/pgpass
+#database: postgresql://refit@db.example.com/refit?sslrootcert=/etc/refit/database-ca.crt&passfile=/etc/refit/pgpass
 #leader_timeout: 10s
 
 # How many bundles it sends at once, and how long the audit log keeps an entry.

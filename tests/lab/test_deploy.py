@@ -137,7 +137,7 @@ def test_patching_reboots_the_host_and_the_sandbox_returns_with_its_data(fleet):
 
 
 def test_a_standby_joins_once_the_store_is_in_postgresql(fleet):
-    url = "postgresql://refit@alpha.example.com/refit"
+    url = "postgresql://refit@alpha.example.com/refit?sslmode=prefer"
     fleet.alpha.sh("""cd /etc/postgresql/*/main
         echo "listen_addresses = '*'" >>postgresql.conf
         echo 'host refit refit samenet scram-sha-256' >>pg_hba.conf
