@@ -11,7 +11,8 @@ groups:
 
       - alert: RefitRolloutStuck
         expr: |
-          min_over_time(refit_rollout_active[30m]) == 1
+          refit_rollout_active == 1
+            and min_over_time(refit_rollout_active[30m]) == 1
             and max_over_time(refit_rollout_resting[30m]) == 0
             and changes(refit_rollout_moved_sandboxes[30m]) == 0
             and refit_rollout_active offset 30m == 1
@@ -36,13 +37,14 @@ groups:
           summary: "{{ $value }} nodes are silent, and their sandboxes cannot be patched"
           description: "`refit node list` names them. Mend each one, or retire it."
 
+      # A standby listens on no port, so only the leader is ever up.
       - alert: RefitFiguresUnknown
-        expr: up{job="refit-coordinator"} == 0 or refit_verdicts_known == 0
+        expr: absent(up{job="refit-coordinator"} == 1) or refit_verdicts_known == 0
         for: 15m
         labels: {severity: critical}
         annotations:
           summary: "Refit cannot say what the fleet is exposed to"
-          description: "The coordinator is down, has no advisories, or cannot judge a kernel. `refit latency` says which."
+          description: "No coordinator leads, or it has no advisories or cannot judge a kernel. See `refit latency`."
 
       - alert: RefitWebhookFailing
         expr: refit_webhook_failing == 1

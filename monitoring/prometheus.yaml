@@ -7,7 +7,7 @@ scrape_configs:
     authorization: {credentials_file: refit.token}
     tls_config: {ca_file: tls.crt}
     static_configs:
-      - targets: [coordinator.example.com:7440]
+      - targets: [coordinator.example.com:7440] # and each standby
 
   - job_name: refit-agent
     static_configs:

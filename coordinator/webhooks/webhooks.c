@@ -146,7 +146,8 @@ static void advance(Webhook *webhook) {
             continue;
         }
 
-        id = xasprintf("%s-%" PRIu64, fleet->identity->fleet, event->id);
+        /* A restored backup numbers its events again from where it was taken, so the number alone would repeat. */
+        id = xasprintf("%s-%" PRIu64 "-%" PRIu64, fleet->identity->fleet, event->id, event->time_usec);
         webhook->is_sending = true;
         store_after_commit(webhook->webhooks->store, on_commit,
                            xmemdup(&(Delivery){webhook, event->id, id, make_body(webhook, event)}, sizeof(Delivery)));

@@ -62,17 +62,18 @@ tests:
 
   - interval: 1m
     input_series:
-      - {series: 'up{job="refit-coordinator"}', values: 1x20 0x20}
+      - {series: 'up{job="refit-coordinator", instance="leader"}', values: 1x20 0x20}
+      - {series: 'up{job="refit-coordinator", instance="standby"}', values: 0x40}
       - {series: 'up{job="another"}', values: 0x40}
     alert_rule_test:
       - {eval_time: 30m, alertname: RefitFiguresUnknown}
       - eval_time: 40m
         alertname: RefitFiguresUnknown
         exp_alerts:
-          - exp_labels: {severity: critical, job: refit-coordinator}
+          - exp_labels: {severity: critical}
             exp_annotations:
               summary: Refit cannot say what the fleet is exposed to
-              description: "The coordinator is down, has no advisories, or cannot judge a kernel. `refit latency` says which."
+              description: "No coordinator leads, or it has no advisories or cannot judge a kernel. See `refit latency`."
 
   - interval: 1m
     input_series:

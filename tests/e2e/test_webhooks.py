@@ -9,6 +9,7 @@ import threading
 import pytest
 
 from tests.e2e.harness import run, until
+from tests.e2e.test_backup import restored
 
 KEY = os.urandom(32)
 
@@ -61,6 +62,20 @@ def test_events_are_signed_retried_in_order_and_kept_across_a_kill(coordinator, 
     for _, headers, body in receiver.deliveries:
         mac = hmac.digest(KEY, f"{headers['webhook-id']}.{headers['webhook-timestamp']}.".encode() + body, "sha256")
         assert headers["webhook-signature"] == f"v1,{base64.b64encode(mac).decode()}"
+
+
+def test_no_id_is_used_again_after_a_restore(coordinator, receiver, folder):
+    receiver.subscribe(secret_file=str(coordinator.folder / "hook.key"))
+    coordinator.refit("backup", folder / "backup")
+    raise_alarm(coordinator, "before")
+    until(receiver.taken)
+    coordinator.kill()
+
+    with restored(coordinator, folder / "backup", webhooks=coordinator.settings["webhooks"]) as fresh:
+        raise_alarm(fresh, "after")
+        until(lambda: receiver.taken()[-1]["subject"] == "after")
+
+    assert len({headers["webhook-id"] for _, headers, _ in receiver.deliveries}) == len(receiver.deliveries)
 
 
 def test_an_event_that_the_receiver_calls_malformed_does_not_block_the_rest(coordinator, receiver):
