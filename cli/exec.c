@@ -5,6 +5,7 @@
 
 #include "cli/remote.h"
 #include "cli/session.h"
+#include "common/log.h"
 #include "common/text.h"
 #include "proto/workload.h"
 
@@ -64,7 +65,16 @@ static int run_attached(Invocation *invocation, json_t *body) {
     return r;
 }
 
-static int run_exec(Invocation *invocation) {
+/* Where a command's status is passed on, 1 would read as the command's own failure. */
+static int own_status_on_failure(const Invocation *invocation, int result) {
+    if (result >= 0 || result == -EINVAL)
+        return result;
+
+    log_error("%s", invocation->error->message);
+    return EXIT_REFIT_FAILED;
+}
+
+static int start_command(Invocation *invocation) {
     _cleanup_free_ char *path = route("/v1/sandboxes/", operand(invocation, 0), "/exec");
     _cleanup_json_ json_t *body = json_object(), *reply = NULL;
     int r;
@@ -77,6 +87,10 @@ static int run_exec(Invocation *invocation) {
     return r < 0 ? r : print_outcome(invocation->json, reply, "%s", json_text_at(reply, "task"));
 }
 
+static int run_exec(Invocation *invocation) {
+    return own_status_on_failure(invocation, start_command(invocation));
+}
+
 static int watch(Invocation *invocation, const char *what) {
     _cleanup_free_ char *suffix = route("/tasks/", operand(invocation, 1) ?: WORKLOAD_COMMAND, what);
 
@@ -85,7 +99,7 @@ static int watch(Invocation *invocation, const char *what) {
 }
 
 static int run_wait(Invocation *invocation) {
-    return watch(invocation, "/wait");
+    return own_status_on_failure(invocation, watch(invocation, "/wait"));
 }
 
 static int run_logs(Invocation *invocation) {
@@ -108,7 +122,7 @@ static const Option exec_options[] = {
     {"env", "NAME=VALUE", "Set a variable", .repeats = true, .letter = 'e'},
     {"folder", "PATH", "Where it starts (default: its user's home)"},
     {"user", "USER[:GROUP]", "Whom it runs as, by name or number (default: root)", .letter = 'u'},
-    {"timeout", "TIME", "Kill it after this long, and exit with 124"},
+    {"timeout", "TIME", "Kill it and all that it started after this long, and exit with 124"},
     {"no-stdin", NULL, "Send it no input", .letter = 'n'},
     {"detach", NULL, "Print its task's id and return; see wait, logs and kill", .letter = 'd'},
     {0},

@@ -58,7 +58,7 @@ static void write_manual(FILE *out, const Command *const *tables) {
           "instead of \\fI\\(ti/.config/refit/config.yaml\\fR.\n"
           ".TP\n.B REFIT_CACHE\nWhere kernel builds are kept.\n"
           ".SH EXIT STATUS\n0 is success, 1 is failure or \\(lqno\\(rq, and 2 is bad usage or bad input.\n"
-          "\\fBsandbox exec\\fR passes on its command's status.\n",
+          "\\fBsandbox exec\\fR passes on its command's status, and exits with 125 if Refit itself fails.\n",
           out);
 }
 

@@ -164,7 +164,7 @@ int session_run(Invocation *invocation, const Session *session) {
                  NULL, invocation->error);
 
     if (atomic_exchange(&backchannel.gives_up, true) && !reader.end)
-        return backchannel.last_signal > 0 ? 128 + backchannel.last_signal : EXIT_FAILURE;
+        return backchannel.last_signal > 0 ? 128 + backchannel.last_signal : EXIT_REFIT_FAILED;
 
     /* Whoever read the output has had enough, as `head` does. */
     if (r == -EPIPE)

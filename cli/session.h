@@ -3,6 +3,9 @@
 
 #include "cli/command.h"
 
+/* Refit's own failure, apart from any that a command is likely to exit with. `docker run` and timeout(1) use it too. */
+#define EXIT_REFIT_FAILED 125
+
 typedef struct Session {
     const char *sandbox;
     const char *method, *suffix; /* of the route below the sandbox */

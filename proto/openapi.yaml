@@ -476,7 +476,12 @@ paths:
                   task: {type: string}
                   stdout: {type: string, contentEncoding: base64}
                   stderr: {type: string, contentEncoding: base64}
-                  exit_status: {type: integer}
+                  exit_status: {type: [integer, "null"], description: Null unless `state` is absent or `exited`}
+                  state:
+                    description: >-
+                      Of a detached task, in the last object of its logs without `follow`. It is `unknown` while the
+                      sandbox runs the refit-init of Refit 0.1.0.
+                    enum: [running, exited, interrupted, unknown]
                   error: {}
         default: *error
   /v1/sandboxes/{name}/connect:
@@ -536,7 +541,9 @@ paths:
       - {name: user, in: query, description: Whom to be in the sandbox, schema: {type: string}}
     get:
       summary: Copy out of a sandbox; a failure part way breaks the connection off
-      description: The guest writes the tar, so unpack it as you would any stranger's.
+      description: >-
+        The guest writes the tar, so unpack it as you would any stranger's. It lists each FIFO, socket and device
+        as a FIFO with no permissions.
       x-roles: *runners
       responses: *download
     put:
@@ -1085,7 +1092,7 @@ components:
         detail: *maybe
         node: *name
         node_silent: {type: boolean}
-        health: {enum: [null, starting, healthy, unhealthy]}
+        health: {enum: [null, starting, healthy, unhealthy, not-answering]}
         vmm: *maybe
         policy: *maybe
         command: {type: [array, "null"], items: *text}

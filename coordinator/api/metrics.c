@@ -66,6 +66,7 @@ static void write_counts(Metrics *metrics, const char *label, const char *const 
 
 static void write_fleet(Metrics *metrics, const Fleet *fleet, Clock now) {
     uint64_t nodes[3] = {0}, sandboxes[SANDBOX_REPORT__STATE__FROZEN + 1] = {0}, emulated = 0, contained = 0;
+    uint64_t not_answering = 0;
 
     MAP_FOREACH(const Node, node, &fleet->nodes)
         if (node->service != NODE_RETIRED) {
@@ -75,6 +76,7 @@ static void write_fleet(Metrics *metrics, const Fleet *fleet, Clock now) {
     MAP_FOREACH(const Sandbox, sandbox, &fleet->sandboxes) {
         sandboxes[sandbox_state(sandbox)]++;
         contained += sandbox->narrowed_policy != NULL;
+        not_answering += sandbox->health == HEALTH__NOT_ANSWERING;
     }
 
     metrics_family(metrics, "refit_nodes", "Nodes that are not retired.");
@@ -82,6 +84,8 @@ static void write_fleet(Metrics *metrics, const Fleet *fleet, Clock now) {
     metrics_single(metrics, "refit_emulated_nodes", "Nodes whose guests have no security boundary.", (double)emulated);
     metrics_family(metrics, "refit_sandboxes", "Sandboxes by state.");
     write_counts(metrics, "state", sandbox_state_names, sandboxes);
+    metrics_single(metrics, "refit_not_answering_sandboxes", "Sandboxes whose guest does not answer its node.",
+                   (double)not_answering);
     metrics_single(metrics, "refit_quarantined_sandboxes", "Sandboxes in quarantine, frozen or not yet.",
                    (double)fleet->quarantined.count);
     metrics_single(metrics, "refit_contained_sandboxes", "Sandboxes whose policy is narrowed for a CVE.",

@@ -13,6 +13,7 @@ typedef struct Exchange {
     Task *task; /* NULL once it has ended */
     const char *content_type;
     char id[NAME_LENGTH_MAX + 1];
+    bool reads_log; /* of a job that may have no exit status yet */
 
     /* With a streamed body. */
     bool owns_task, ends_input, has_body;
@@ -26,10 +27,16 @@ int request_find_running_sandbox(Request *request, Sandbox **ret) {
 
     if (r < 0)
         return r;
+    if ((*ret)->goal == SANDBOX_SPEC__GOAL__REMOVED)
+        return error_set(error, -EBUSY, "sandbox %s is being removed%s", (*ret)->name,
+                         sandbox_has_expired(*ret, now_realtime()) ? ", because its time to live is over" : "");
     if (sandbox_state(*ret) == SANDBOX_REPORT__STATE__FAILED)
         return error_set(error, -EBUSY, "sandbox %s has failed: %s", (*ret)->name, (*ret)->detail);
     if ((*ret)->incident > 0)
         return sandbox_check_changeable(*ret, error);
+    if ((*ret)->is_parked)
+        return error_set(error, -EBUSY, "sandbox %s is not running while node %s is drained; see `refit node uncordon`",
+                         (*ret)->name, (*ret)->node);
     if ((*ret)->goal != SANDBOX_SPEC__GOAL__RUNNING)
         return error_set(error, -EBUSY, "sandbox %s is not running; see `refit sandbox start`", (*ret)->name);
     if (request->api->tasks->all.count >= TASKS_IN_ALL_MAX)
@@ -44,6 +51,7 @@ static Exchange *exchange_start(Request *request, const Sandbox *sandbox, const 
     request_audit(request, NULL);
 
     client.userdata = exchange;
+    client.token_hash = request->caller.token_hash;
     exchange->task = task_start(request->api->tasks, sandbox, spec, &client);
     STRING_COPY(exchange->id, task_id(exchange->task));
     return exchange;
@@ -103,12 +111,40 @@ static void write_idle_event(void *userdata) {
         write_event(userdata, json_object());
 }
 
+/* NULL if the result is an exit status or a failure. */
+static const char *name_job_state(int result) {
+    switch (result) {
+    case -EINPROGRESS:
+        return "running";
+    case -EINTR:
+        return "interrupted";
+    case -ENODATA:
+        return "unknown";
+    default:
+        return NULL;
+    }
+}
+
+static const char *name_failure(int result) {
+    if (result == -ETIMEDOUT)
+        return "timeout";
+    return result == -ECANCELED ? "interrupted" : "failed";
+}
+
+static json_t *describe_end(const Exchange *exchange, int result, const char *error) {
+    if (exchange->reads_log && result >= 0)
+        return json_build("{ss si}", "state", "exited", "exit_status", result);
+    if (exchange->reads_log && name_job_state(result))
+        return json_build("{ss sn}", "state", name_job_state(result), "exit_status");
+    if (result >= 0)
+        return json_build("{si}", "exit_status", result);
+    return json_build("{s{ss so}}", "error", "code", name_failure(result), "message", json_text(error));
+}
+
 static void write_last_event(int result, const char *error, void *userdata) {
     _cleanup_free_ Exchange *exchange = userdata;
-    const char *code = result == -ETIMEDOUT ? "timeout" : result == -ECANCELED ? "interrupted" : "failed";
 
-    write_event(exchange, result < 0 ? json_build("{s{ss so}}", "error", "code", code, "message", json_text(error))
-                                     : json_build("{si}", "exit_status", result));
+    write_event(exchange, describe_end(exchange, result, error));
     http_stream_end(exchange->http, true);
 }
 
@@ -117,6 +153,7 @@ Task *reply_with_events(Request *request, const Sandbox *sandbox, const TaskSpec
         request, sandbox, spec, (TaskClient){write_last_event, NULL, has_room, write_output_event, write_idle_event});
 
     exchange->content_type = "application/x-ndjson";
+    exchange->reads_log = spec->kind == TASK_SPEC__KIND__LOGS;
     begin_stream(exchange);
     write_event(exchange, json_build("{ss}", "task", exchange->id));
     return exchange->task;
@@ -197,6 +234,13 @@ static void on_gone(void *userdata) {
     http_sink_hurry(exchange->http);
 }
 
+static void on_refused(void *userdata) {
+    Exchange *exchange = userdata;
+
+    exchange->result = error_set(&exchange->request->error, -ENOKEY, TASK_TOKEN_ENDED_TEXT);
+    on_gone(exchange);
+}
+
 static void on_body_end(void *userdata) {
     Exchange *exchange = userdata;
 
@@ -222,7 +266,15 @@ static void on_body_lost(void *userdata) {
 }
 
 static bool feed(Exchange *exchange) {
-    if (!task_set_feeder(exchange->task, &(TaskFeeder){on_room, on_gone, exchange}))
+    const TaskFeeder feeder = {
+        .on_room = on_room,
+        .on_gone = on_gone,
+        .on_refused = exchange->owns_task ? NULL : on_refused,
+        .userdata = exchange,
+        .token_hash = exchange->request->caller.token_hash,
+    };
+
+    if (!task_set_feeder(exchange->task, &feeder))
         return false;
 
     http_accept_stream(exchange->http, &(HttpSink){take_body, on_body_end, on_body_lost, exchange});

@@ -5,7 +5,7 @@ const char *const accelerator_names[] = {"undecided", "kvm", "emulation", "unusa
 static const char *const goal_names[] = {"stopped", "running", "removed", NULL};
 const char *const sandbox_state_names[] = {"starting", "running", "swapping", "stopping", "stopped",
                                            "failed",   "removed", "frozen",   NULL};
-const char *const health_names[] = {"none", "starting", "healthy", "unhealthy", NULL};
+const char *const health_names[] = {"none", "starting", "healthy", "unhealthy", "not-answering", NULL};
 const char *const rollout_state_names[] = {"staging", "moving",     "rolling-back", "done", "halted",
                                            "aborted", "superseded", "rolled-back",  NULL};
 const char *const alarm_kind_names[] = {

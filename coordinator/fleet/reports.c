@@ -11,7 +11,7 @@
 int sandbox_check_report(const Fleet *fleet, const SandboxReport *report, Error *error) {
     bool is_up = report->state == SANDBOX_REPORT__STATE__RUNNING || report->state == SANDBOX_REPORT__STATE__SWAPPING;
 
-    if ((unsigned)report->state > SANDBOX_REPORT__STATE__FROZEN || (unsigned)report->health > HEALTH__UNHEALTHY ||
+    if ((unsigned)report->state > SANDBOX_REPORT__STATE__FROZEN || (unsigned)report->health > HEALTH__NOT_ANSWERING ||
         report->move > INT64_MAX || report->drain_ends_usec > INT64_MAX || strlen(report->move_error) > LINK_TEXT_MAX ||
         strlen(report->detail) > LINK_TEXT_MAX || strlen(report->vmm) > LINK_VERSION_MAX ||
         strlen(report->foreign_owner) > ID_LENGTH || (!isempty(report->boot) && !id_is_valid(report->boot)) ||

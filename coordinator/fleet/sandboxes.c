@@ -264,6 +264,10 @@ bool sandbox_has_newest_vmm(const Sandbox *sandbox, const Node *node) {
     return streq(sandbox->vmm_digest, node->vmm_digest) && streq(sandbox->initramfs, node->initramfs);
 }
 
+bool sandbox_has_expired(const Sandbox *sandbox, usec_t now) {
+    return sandbox->expires_usec > 0 && sandbox->expires_usec <= now;
+}
+
 SandboxReport__State sandbox_state(const Sandbox *sandbox) {
     bool is_up = sandbox->state == SANDBOX_REPORT__STATE__RUNNING || sandbox->state == SANDBOX_REPORT__STATE__SWAPPING;
 

@@ -61,6 +61,8 @@ bool sandbox_move_is_pending(const Sandbox *sandbox);
 /* Whether its VM was made from the VMM and the refit-init that its node has now. */
 bool sandbox_has_newest_vmm(const Sandbox *sandbox, const Node *node);
 
+bool sandbox_has_expired(const Sandbox *sandbox, usec_t now);
+
 /* Its reported state, brought in line with an order that the node has not acted on yet. */
 SandboxReport__State sandbox_state(const Sandbox *sandbox);
 

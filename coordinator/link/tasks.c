@@ -3,6 +3,7 @@
 #include "common/digest.h"
 #include "common/text.h"
 #include "coordinator/fleet/sandboxes.h"
+#include "coordinator/fleet/tokens.h"
 #include "proto/guest-channel.h"
 #include "proto/message.h"
 
@@ -10,8 +11,9 @@
 #define NODE_PATIENCE_USEC USEC_PER_MINUTE
 #define SIGNALS_REMEMBERED 4
 
-/* The guest ends a task whose time is up, but a guest need not be honest. */
-#define TIMEOUT_GRACE_USEC (5 * USEC_PER_SEC)
+/* The guest ends a task whose time is up, but a guest need not be honest, or answer at all. */
+#define TIMEOUT_GRACE_USEC (2 * USEC_PER_SEC)
+#define UNCONFIRMED_TIMEOUT_TEXT "the command ran out of time; the sandbox does not answer, and kills it when it does"
 
 struct Task {
     Tasks *tasks;
@@ -24,8 +26,9 @@ struct Task {
     Id refusing_boot;
     unsigned unanswered_starts;
     bool stalled, has_news;
-    usec_t started_usec; /* 0 until the guest has said so */
-    usec_t sent_usec, idle_usec;
+    usec_t started_usec;    /* 0 until the guest has said so */
+    usec_t timed_from_usec; /* when it started, or while that is unknown, when `boot` was first asked to start it */
+    usec_t sent_usec, idle_usec, stalled_usec;
     uint64_t offsets[2];
 
     Buffer input; /* what the process has not taken yet */
@@ -82,10 +85,8 @@ static void send_request(Task *task) {
 }
 
 void task_cancel(Task *task) {
-    TaskRequest release = TASK_REQUEST__INIT;
-
-    release.release = true;
-    send_relay(task, &release);
+    if (!isempty(task->boot.hex))
+        releases_add(&task->tasks->releases, task->tasks->hub, &task->sandbox, &task->boot, &task->id);
     if (task->feeder.on_gone)
         task->feeder.on_gone(task->feeder.userdata);
 
@@ -146,8 +147,11 @@ void task_resize(Task *task, unsigned rows, unsigned columns) {
 }
 
 void task_resume(Task *task) {
-    if (TAKE_VALUE(task->stalled, false))
-        note_news(task);
+    if (!TAKE_VALUE(task->stalled, false))
+        return;
+
+    task->stalled_usec = now_monotonic();
+    note_news(task);
 }
 
 static bool take_input_acknowledgement(Task *task, uint64_t offset) {
@@ -182,26 +186,44 @@ static bool take_output(Task *task, const TaskReply *reply) {
     return !task->stalled;
 }
 
+static int result_of(const Task *task, const TaskReply *reply) {
+    if (!isempty(reply->error))
+        return -(int)MIN(reply->error_number ?: EIO, 255);
+    if (task->spec->kind == TASK_SPEC__KIND__LOGS && reply->exit_status == 0 && !reply->tells_job_state)
+        return -ENODATA;
+    return (int)MIN(reply->exit_status, 255);
+}
+
 static void take_progress(Task *task, const TaskReply *reply) {
     bool is_news = task->started_usec == 0, is_taken;
 
-    task->started_usec = task->started_usec ?: now_monotonic();
+    if (is_news)
+        task->started_usec = task->timed_from_usec = now_monotonic();
     is_news |= take_input_acknowledgement(task, reply->stdin_offset);
     is_taken = take_output(task, reply);
 
     if (is_taken && reply->state == TASK_REPLY__STATE__EXITED)
-        end_task(task,
-                 isempty(reply->error) ? (int)MIN(reply->exit_status, 255) : -(int)MIN(reply->error_number ?: EIO, 255),
-                 reply->error);
+        end_task(task, result_of(task, reply), reply->error);
     else if (is_news || (is_taken && reply->stdout_data.len + reply->stderr_data.len > 0))
         send_request(task);
 }
 
+/* `sandbox` is NULL once its record has gone. */
+static const char *describe_removal(const Sandbox *sandbox) {
+    if (sandbox && sandbox_has_expired(sandbox, now_realtime()))
+        return "the sandbox was removed, because its time to live is over";
+    return "the sandbox was removed";
+}
+
 static void end_lost_task(Task *task, const TaskReply *reply) {
-    _cleanup_free_ char *order = sandbox_describe_order(task->tasks->hub->fleet, sandbox_of(task));
+    const Sandbox *sandbox = sandbox_of(task);
+    _cleanup_free_ char *order = sandbox_describe_order(task->tasks->hub->fleet, sandbox);
     _cleanup_free_ char *cut_off = xasprintf(TASK_CUT_OFF_TEXT ": %s", order);
 
-    end_task(task, -ECANCELED, streq(reply->error, TASK_CUT_OFF_TEXT) ? cut_off : TASK_INTERRUPTED_TEXT);
+    if (sandbox->goal == SANDBOX_SPEC__GOAL__REMOVED)
+        end_task(task, -ECANCELED, describe_removal(sandbox));
+    else
+        end_task(task, -ECANCELED, streq(reply->error, TASK_CUT_OFF_TEXT) ? cut_off : TASK_INTERRUPTED_TEXT);
 }
 
 /* Only when every request to start it has been turned down is it known not to be running. */
@@ -217,6 +239,7 @@ void tasks_take_relay(Tasks *tasks, const Node *node, const Relay *relay) {
     const TaskReply *reply = relay->reply;
     Task *task = reply ? map_get(&tasks->all, reply->id) : NULL;
 
+    releases_take_relay(&tasks->releases, node, relay);
     if (!task || isempty(task->boot.hex) || !streq(relay->sandbox, task->sandbox.hex) ||
         !streq(relay->boot, task->boot.hex) || !map_get(&node->sandboxes, task->sandbox.hex))
         return;
@@ -227,10 +250,26 @@ void tasks_take_relay(Tasks *tasks, const Node *node, const Relay *relay) {
         take_refusal(task, reply);
 }
 
+static bool token_has_ended(const Task *task, const Digest *hash) {
+    const Token *token = map_get(&task->tasks->hub->fleet->tokens, hash->hex);
+
+    return !token || token_has_expired(token, now_realtime());
+}
+
+/* A client that was slow to read has held up the guest's own word, so the grace counts from when it caught up. */
+static bool is_overdue(const Task *task, usec_t now) {
+    usec_t deadline = task->timed_from_usec + task->spec->timeout_usec;
+
+    return task->spec->timeout_usec > 0 && !isempty(task->boot.hex) && !task->stalled &&
+           now > MAX(deadline, task->stalled_usec) + TIMEOUT_GRACE_USEC;
+}
+
 /* NULL while there is hope. */
 static const char *find_obstacle(const Task *task, const Sandbox *sandbox, usec_t now) {
-    if (!sandbox)
-        return "the sandbox was removed";
+    if (token_has_ended(task, &task->client.token_hash))
+        return TASK_TOKEN_ENDED_TEXT;
+    if (!sandbox || (sandbox->goal == SANDBOX_SPEC__GOAL__REMOVED && isempty(task->boot.hex)))
+        return describe_removal(sandbox);
     if (sandbox->incident > 0)
         return "the sandbox was put in quarantine";
     if (now > sandbox->home->heard_usec + NODE_PATIENCE_USEC)
@@ -259,15 +298,21 @@ static void advance(Task *task, usec_t now) {
         end_task(task, -ECANCELED, obstacle);
         return;
     }
-    if (task->started_usec > 0 && task->spec->timeout_usec > 0 && !task->stalled &&
-        now > task->started_usec + task->spec->timeout_usec + TIMEOUT_GRACE_USEC) {
-        end_task(task, -ETIMEDOUT, TASK_TIMED_OUT_TEXT);
+    if (is_overdue(task, now)) {
+        end_task(task, -ETIMEDOUT, UNCONFIRMED_TIMEOUT_TEXT);
         return;
+    }
+
+    if (task->feeder.on_refused && token_has_ended(task, &task->feeder.token_hash)) {
+        TaskFeeder feeder = TAKE_STRUCT(task->feeder);
+
+        feeder.on_refused(feeder.userdata);
     }
 
     if (isempty(task->boot.hex) && may_start(task, sandbox) &&
         (is_due || !streq(sandbox->boot, task->refusing_boot.hex))) {
         STRING_COPY(task->boot.hex, sandbox->boot);
+        task->timed_from_usec = now;
         is_due = true;
     }
 
@@ -288,6 +333,7 @@ void tasks_advance(Tasks *tasks) {
     /* Backwards, because one may end: the last entry then takes its place. */
     for (size_t i = tasks->all.count; i-- > 0;)
         advance(tasks->all.entries[i].value, now);
+    releases_advance(&tasks->releases, tasks->hub, now);
 }
 
 Task *task_start(Tasks *tasks, const Sandbox *sandbox, const TaskSpec *spec, const TaskClient *client) {

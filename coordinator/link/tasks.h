@@ -4,12 +4,16 @@
  * is certain not to have started. */
 #pragma once
 
-#include "coordinator/link/hub.h"
+#include "common/digest.h"
+#include "coordinator/link/releases.h"
+
+#define TASK_TOKEN_ENDED_TEXT "the token that asked for this was revoked or replaced, or has expired"
 
 typedef struct Task Task;
 
 typedef struct TaskClient {
-    /* With an exit status, or else a negative errno and its error. The task is gone afterwards. */
+    /* With an exit status, or else a negative errno and its error. The task is gone afterwards. One of kind LOGS gives
+     * -ENODATA if its guest cannot say how the job stands. */
     void (*on_end)(int result, const char *error, void *userdata);
     void *userdata;
 
@@ -17,17 +21,22 @@ typedef struct TaskClient {
     bool (*has_room)(void *userdata);
     void (*on_output)(bool is_stderr, const void *data, size_t size, void *userdata);
     Callback on_idle; /* every few seconds, so that the client can find out whether anyone still listens */
+
+    Digest token_hash; /* the task ends when this token is revoked, is replaced or expires */
 } TaskClient;
 
 /* Whoever is writing its input. */
 typedef struct TaskFeeder {
     Callback on_room, on_gone;
+    Callback on_refused; /* instead of `on_gone`, when its token ends; NULL if that is the task's own */
     void *userdata;
+    Digest token_hash;
 } TaskFeeder;
 
 typedef struct Tasks {
     Hub *hub;
     Map all; /* by id */
+    Releases releases;
 } Tasks;
 
 /* Waits for the sandbox to be running. Sends nothing and calls nothing back before it returns. */

@@ -144,7 +144,7 @@ static NodeSurvey *survey_node(const Fleet *fleet, const Rollout *rollout, Map *
 
         member.standing = standing_of(sandbox, node, rollout, rollout_kernel_for(fleet, rollout, sandbox));
         member.is_busy = sandbox->is_busy || sandbox->held_until_usec > 0;
-        member.is_unhealthy = sandbox->health == HEALTH__UNHEALTHY || sandbox->health == HEALTH__HEALTH_STARTING;
+        member.is_unhealthy = sandbox->health != HEALTH__HEALTHY && sandbox->health != HEALTH__NO_PROBE;
         member.detail = describe_member(sandbox);
 
         alike = member.group == NO_GROUP ? &likenesses[member.standing][member.is_busy][member.is_unhealthy] : NULL;

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <pwd.h>
-#include <signal.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
@@ -133,11 +132,6 @@ void command_exec(const TaskSpec *spec, const char *task) {
 
     dprintf(STDERR_FILENO, "%s\n", argv.count > 0 ? error.message : "there is no command");
     _exit(status);
-}
-
-void command_signal(pid_t pid, int number) {
-    if (pid > 1 && kill(-pid, number) < 0)
-        kill(pid, number);
 }
 
 uint32_t command_exit_status(int wait_status) {

@@ -18,8 +18,5 @@ int command_enter(const TaskSpec *spec, const char *task, Error *error);
 /* Like a shell, it complains on standard error and exits with 126 or 127 if it cannot. */
 _Noreturn void command_exec(const TaskSpec *spec, const char *task);
 
-/* To its whole group, or to the process alone if it has not made one yet. */
-void command_signal(pid_t pid, int number);
-
 /* 128 + N for signal N. */
 uint32_t command_exit_status(int wait_status);

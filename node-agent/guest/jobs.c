@@ -1,7 +1,6 @@
 #include "node-agent/guest/jobs.h"
 
 #include <fcntl.h>
-#include <signal.h>
 #include <sys/inotify.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -11,13 +10,14 @@
 #include "node-agent/guest/command.h"
 #include "node-agent/guest/credentials.h"
 #include "node-agent/guest/root.h"
+#include "node-agent/guest/supervisor.h"
 #include "proto/guest-channel.h"
 
 #define JOBS_FOLDER DISK_PATH "/jobs"
 
 typedef struct Job {
     char *id;
-    pid_t pid;
+    pid_t pid; /* its supervisor's */
     usec_t deadline_usec;
     bool awaited, timed_out;
     void (*on_end)(uint32_t exit_status);
@@ -75,32 +75,57 @@ static void forget_oldest(void) {
         remove_files(oldest);
 }
 
-/* With the disk full, a job that nobody will ask about runs with no log. */
-static int open_log(const char *id, const char *stream, bool awaited) {
-    _cleanup_free_ char *path = job_path(id, stream);
+static int create_file(const char *id, const char *part) {
+    _cleanup_free_ char *path = job_path(id, part);
     int fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
 
-    return fd >= 0 || awaited ? fd : open("/dev/null", O_WRONLY | O_CLOEXEC);
+    return fd < 0 ? -errno : fd;
+}
+
+/* The status has its file from the start, because the job may use up the disk's inodes. */
+static int create_files(const char *id, int *ret_stdout_fd, int *ret_stderr_fd) {
+    _cleanup_close_ int status_fd = -1, stdout_fd = -1, stderr_fd = -1;
+
+    if (mkdir(JOBS_FOLDER, 0700) < 0 && errno != EEXIST)
+        return -errno;
+
+    status_fd = create_file(id, "status");
+    stdout_fd = create_file(id, "stdout");
+    stderr_fd = create_file(id, "stderr");
+    if (status_fd < 0 || stdout_fd < 0 || stderr_fd < 0) {
+        remove_files(id);
+        return MIN(status_fd, MIN(stdout_fd, stderr_fd));
+    }
+
+    *ret_stdout_fd = TAKE_FD(stdout_fd);
+    *ret_stderr_fd = TAKE_FD(stderr_fd);
+    return 0;
 }
 
 int job_start(const char *id, const TaskSpec *spec, bool awaited, void (*on_end)(uint32_t exit_status), Error *error) {
     _cleanup_close_ int null_fd = open("/dev/null", O_RDONLY | O_CLOEXEC), stdout_fd = -1, stderr_fd = -1;
     usec_t deadline = spec->timeout_usec > 0 ? now_monotonic() + spec->timeout_usec : UINT64_MAX;
     pid_t pid;
+    int r;
 
     if (awaited && running.count >= TASKS_MAX)
         return error_set(error, -EBUSY, "%d detached commands are running, which is the limit", TASKS_MAX);
 
-    mkdir(JOBS_FOLDER, 0700);
     remove_files(id);
     if (awaited)
         forget_oldest();
-    stdout_fd = open_log(id, "stdout", awaited);
-    stderr_fd = open_log(id, "stderr", awaited);
-    if (stdout_fd < 0 || stderr_fd < 0)
-        return error_set(error, -errno, "cannot make its log on the sandbox's disk: %m");
 
-    pid = fork();
+    r = create_files(id, &stdout_fd, &stderr_fd);
+    if (r < 0 && awaited)
+        return error_set(error, r, "cannot make its log on the sandbox's disk: %m");
+
+    /* With the disk full, a job that nobody will ask about runs with no log. */
+    if (r < 0) {
+        stdout_fd = open("/dev/null", O_WRONLY | O_CLOEXEC);
+        stderr_fd = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    }
+
+    pid = supervisor_fork(stderr_fd);
     if (pid < 0)
         return error_set(error, -errno, "cannot start it: %m");
     if (pid == 0) {
@@ -128,13 +153,13 @@ void jobs_note_cut_off(void) {
     }
 }
 
-/* The status is a link's text, which appears at once and needs no room on a full disk. */
+/* The status is one less than its file's size, which changes at once and needs no room on a full disk. */
 static void finish(Job *job, uint32_t exit_status) {
-    _cleanup_free_ char *path = job_path(job->id, "status"), *text = xasprintf("%u", exit_status);
+    _cleanup_free_ char *path = job_path(job->id, "status");
 
     vector_remove(&running, job);
     credentials_end(job->id);
-    if (symlink(text, path) < 0)
+    if (truncate(path, (off_t)exit_status + 1) < 0)
         remove_files(job->id);
     if (job->on_end)
         job->on_end(exit_status);
@@ -158,33 +183,39 @@ usec_t jobs_enforce_deadlines(usec_t now) {
         if (now < job->deadline_usec)
             next = MIN(next, job->deadline_usec);
         else if (!TAKE_VALUE(job->timed_out, true))
-            command_signal(job->pid, SIGKILL);
+            supervisor_kill_all(job->pid);
     return next;
 }
 
-/* Negative while it has none. */
-static int read_status(const char *id) {
-    _cleanup_free_ char *path = job_path(id, "status");
+/* Negative while it has none. Refit 0.1.0 kept it as a link's text. */
+static int read_status(const char *path) {
     char text[8] = "";
+    struct stat file;
     uint64_t status;
 
-    return readlink(path, text, sizeof(text) - 1) < 0 || parse_uint(text, &status) < 0 ? -1 : (int)MIN(status, 255);
+    if (readlink(path, text, sizeof(text) - 1) >= 0 && parse_uint(text, &status) >= 0)
+        return (int)MIN(status, 255);
+    return lstat(path, &file) < 0 ? -1 : (int)MIN(file.st_size - 1, 255);
 }
 
 static int follow(const TaskSpec *spec, const char *stdout_path, Error *error) {
     _cleanup_free_ char *stderr_path = job_path(spec->target, "stderr"), *mark = job_path(spec->target, "cut-off");
+    _cleanup_free_ char *status_path = job_path(spec->target, "status");
     _cleanup_close_ int out = open(stdout_path, O_RDONLY), err = open(stderr_path, O_RDONLY), changes = inotify_init();
     bool shows_output = spec->kind != TASK_SPEC__KIND__WAIT;
 
-    inotify_add_watch(changes, JOBS_FOLDER, IN_CREATE | IN_DELETE | (shows_output ? IN_MODIFY : 0));
+    inotify_add_watch(changes, JOBS_FOLDER, IN_DELETE | (shows_output ? IN_MODIFY : 0));
+    inotify_add_watch(changes, status_path, IN_MODIFY | IN_DONT_FOLLOW);
     for (;;) {
-        int status = read_status(spec->target);
+        int status = read_status(status_path);
         char events[4 * KIB];
 
         if (shows_output && (fd_copy(out, STDOUT_FILENO) < 0 || fd_copy(err, STDERR_FILENO) < 0))
             return error_set(error, -EIO, "cannot read its log");
-        if (spec->kind == TASK_SPEC__KIND__LOGS || status >= 0)
-            return spec->kind == TASK_SPEC__KIND__LOGS ? 0 : status;
+        if (status >= 0)
+            return status;
+        if (spec->kind == TASK_SPEC__KIND__LOGS)
+            return error_set(error, job_is_running(spec->target) ? -EINPROGRESS : -EINTR, "it has no exit status");
         if (!job_is_running(spec->target) || !path_exists(stdout_path))
             return error_set(error, -ECANCELED, "%s", path_exists(mark) ? TASK_CUT_OFF_TEXT : TASK_INTERRUPTED_TEXT);
         if (read(changes, events, sizeof(events)) < 0)
@@ -202,6 +233,6 @@ int job_serve(const TaskSpec *spec, Error *error) {
         return follow(spec, stdout_path, error);
 
     if (job)
-        command_signal(job->pid, (int)spec->number);
+        supervisor_signal(job->pid, (int)spec->number);
     return 0;
 }

@@ -1,7 +1,6 @@
 #include "node-agent/guest/tasks.h"
 
 #include <fcntl.h>
-#include <signal.h>
 #include <unistd.h>
 
 #include "common/file.h"
@@ -11,6 +10,7 @@
 #include "node-agent/guest/jobs.h"
 #include "node-agent/guest/services.h"
 #include "node-agent/guest/streams.h"
+#include "node-agent/guest/supervisor.h"
 
 #define FAILURE_FD 3
 
@@ -23,7 +23,7 @@ typedef struct Failure {
 typedef struct Task {
     char *id;
     bool holds_drain;
-    pid_t pid; /* 0 once it has exited */
+    pid_t pid; /* its supervisor's; 0 once it has exited */
     uint32_t exit_status;
     Streams streams;
 
@@ -50,7 +50,7 @@ static void end_credentials(const char *id) {
 
 static void task_remove(Tasks *tasks, Task *task) {
     end_credentials(task->id);
-    command_signal(task->pid, SIGKILL);
+    supervisor_kill_all(task->pid);
     streams_done(&task->streams);
     closep(&task->failure_fd);
     vector_remove(&tasks->all, task);
@@ -77,7 +77,7 @@ static int spawn(Task *task, const TaskRequest *request, int epoll_fd) {
     int r = streams_open(&task->streams, request->start->terminal, epoll_fd, fds);
 
     streams_take_request(&task->streams, request);
-    if (r >= 0 && (pipe2(failure_ends, O_CLOEXEC | O_NONBLOCK) < 0 || (task->pid = fork()) < 0))
+    if (r >= 0 && (pipe2(failure_ends, O_CLOEXEC | O_NONBLOCK) < 0 || (task->pid = supervisor_fork(fds[2])) < 0))
         r = -errno;
     if (r >= 0 && task->pid == 0)
         become_task(request, fds, failure_ends[1]);
@@ -150,7 +150,7 @@ void tasks_take_request(Tasks *tasks, const TaskRequest *request, GuestChannel *
     for (size_t i = 0; i < request->n_signals; i++)
         if (request->signals[i]->sequence > task->signal_sequence) {
             task->signal_sequence = request->signals[i]->sequence;
-            command_signal(task->pid, (int)request->signals[i]->number);
+            supervisor_signal(task->pid, (int)request->signals[i]->number);
         }
 
     task->asked_usec = now_monotonic();
@@ -201,6 +201,7 @@ static void task_answer(Task *task, GuestChannel *channel) {
     reply.stdout_data = (ProtobufCBinaryData){out->window.size, (uint8_t *)out->window.data};
     reply.stderr_offset = err->offset;
     reply.stderr_data = (ProtobufCBinaryData){err->window.size, (uint8_t *)err->window.data};
+    reply.tells_job_state = true;
 
     message.task = &reply;
     if (guest_channel_queue(channel, &message) < 0)
@@ -219,7 +220,7 @@ usec_t tasks_pump(Tasks *tasks, GuestChannel *channel, usec_t now) {
         if (now < task->deadline_usec)
             next = MIN(next, task->deadline_usec);
         else if (!TAKE_VALUE(task->timed_out, true))
-            command_signal(task->pid, SIGKILL);
+            supervisor_kill_all(task->pid);
 
         streams_pump(&task->streams);
         task_answer(task, channel);

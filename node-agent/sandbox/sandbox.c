@@ -339,6 +339,9 @@ SandboxReport sandbox_report(const Sandbox *sandbox) {
 
     if (sandbox->journal.phase != PHASE_FAILED)
         report.detail = (char *)sandbox->detail;
+    if (!sandbox_is_quarantined(sandbox) && isempty(report.detail) &&
+        vm_health(sandbox->holder) == HEALTH__NOT_ANSWERING)
+        report.detail = "its guest does not answer";
     if (vm_lacks_room(sandbox->holder))
         report.detail = "paused until its node's disk has room";
     if (sandbox->journal.phase == PHASE_FROZEN && vm_may_run(sandbox->holder))

@@ -13,7 +13,17 @@ static void flush(GuestLink *link) {
     watch_set_writable(&link->watch, link->channel.outgoing.size > 0);
 }
 
-static void send_order(GuestLink *link) {
+static void expect_answer(GuestLink *link) {
+    if (!TAKE_VALUE(link->owes_answer, true))
+        link->silent_ticks = 0;
+}
+
+static void note_answer(GuestLink *link) {
+    link->owes_answer = false;
+    link->silent_ticks = 0;
+}
+
+static void send_order_with(GuestLink *link, Credentials *credentials) {
     GuestOrder order = GUEST_ORDER__INIT;
     ToGuest message = TO_GUEST__INIT;
     uint8_t entropy[32];
@@ -26,19 +36,25 @@ static void send_order(GuestLink *link) {
     order.hostname = link->hostname;
     order.decoy = link->decoy;
     order.epoch = link->epoch;
-    order.credentials = link->goal == GUEST_ORDER__GOAL__WAIT ? NULL : link->credentials;
+    order.credentials = link->goal == GUEST_ORDER__GOAL__WAIT ? NULL : credentials;
     order.time_usec = now_realtime();
     message.order = &order;
 
     link->clock_offset_usec = (int64_t)(order.time_usec - now_monotonic());
+    expect_answer(link);
     link->order_unanswered = true;
     link->order_unsent = guest_channel_queue(&link->channel, &message) < 0;
     flush(link);
 }
 
+static void send_order(GuestLink *link) {
+    send_order_with(link, link->credentials);
+}
+
 static void take_status(GuestLink *link, const GuestStatus *status) {
     bool changed = !link->answered || link->phase != status->phase;
 
+    note_answer(link);
     link->answered = true;
     link->order_unanswered = link->order_unsent;
     link->phase = status->phase;
@@ -62,6 +78,7 @@ static void on_message(const void *received, void *userdata) {
         take_status(link, message->status);
 
     if (message->task && link->answered && link->replies_owed > 0) {
+        note_answer(link);
         link->replies_owed--;
         link->unasked_bytes -= MIN(link->unasked_bytes, GUEST_FRAME_SIZE_MAX);
         link->on_task_reply(message->task, link->userdata);
@@ -130,24 +147,45 @@ void guest_link_send_task(GuestLink *link, const TaskRequest *request) {
     if (request->start && (link->order_unsent || link->goal == GUEST_ORDER__GOAL__WAIT))
         return;
 
+    if (request->start)
+        expect_answer(link);
+
     message.task = (TaskRequest *)request;
     if (guest_channel_queue(&link->channel, &message) >= 0 && !request->release)
         link->replies_owed = MIN(link->replies_owed + 1, 2 * TASKS_MAX);
     flush(link);
 }
 
+/* A guest that mounts or unmounts its disk answers when it is done, and has a deadline for that. */
+static bool should_be_at_work(const GuestLink *link) {
+    bool is_mounting = link->answered && link->phase == GUEST_STATUS__PHASE__WAITING;
+
+    return (link->goal == GUEST_ORDER__GOAL__RUN || link->goal == GUEST_ORDER__GOAL__DRAIN) && !is_mounting;
+}
+
+bool guest_link_is_silent(const GuestLink *link) {
+    return should_be_at_work(link) && link->owes_answer && link->silent_ticks >= GUEST_ANSWER_TICKS;
+}
+
 void guest_link_tick(GuestLink *link) {
     bool clock_was_set = llabs((int64_t)(now_realtime() - now_monotonic()) - link->clock_offset_usec) > CLOCK_STEP_USEC;
+    bool probe_is_due = should_be_at_work(link) && !link->owes_answer && link->silent_ticks >= GUEST_PROBE_TICKS;
 
     link->unasked_bytes = 0;
+    if (probe_is_due)
+        expect_answer(link);
+    link->silent_ticks++;
     if (link->fd < 0)
         return;
 
     if (!link->watch.source)
         watch_fd(&link->watch, link->event, link->fd, on_ready, link);
 
+    /* A probe leaves the credentials out, or the guest would write them to their files again each time. */
     if ((link->order_unanswered || clock_was_set) && link->channel.outgoing.size == 0)
         send_order(link);
+    else if (probe_is_due && link->channel.outgoing.size == 0)
+        send_order_with(link, NULL);
     flush(link);
 }
 

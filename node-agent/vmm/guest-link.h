@@ -10,6 +10,10 @@
 /* What a guest may send in one tick beyond what it was asked for. */
 #define UNASKED_BYTES_MAX (2 * GUEST_QUEUE_SIZE_MAX)
 
+/* An idle guest is asked for its status this often, and any guest gets this long to answer. */
+#define GUEST_PROBE_TICKS 5
+#define GUEST_ANSWER_TICKS 4
+
 typedef struct GuestLink {
     sd_event *event;
     int fd;
@@ -27,6 +31,9 @@ typedef struct GuestLink {
     Credentials *credentials;
     uint64_t epoch;
     int64_t clock_offset_usec; /* of the time in the last order from the monotonic clock; 0 to tell it again */
+
+    bool owes_answer;
+    unsigned silent_ticks; /* since its last answer, or since it came to owe one */
 
     /* What the guest last said, once `answered`. */
     bool answered;
@@ -55,7 +62,11 @@ void guest_link_set_epoch(GuestLink *link, uint64_t epoch);
 void guest_link_give_credentials(GuestLink *link, Credentials *credentials);
 void guest_link_send_task(GuestLink *link, const TaskRequest *request);
 
-/* Repeats the order while the guest has not answered, and when the clock was set. Call it about once a second. */
+/* Whether a guest that should be at work has left an order or a new task unanswered for too long. */
+bool guest_link_is_silent(const GuestLink *link);
+
+/* Repeats the order while the guest has not answered, when the clock was set, and to see that the guest is there. Call
+ * it about once a second. */
 void guest_link_tick(GuestLink *link);
 
 void guest_link_close(GuestLink *link);

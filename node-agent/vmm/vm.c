@@ -112,6 +112,11 @@ static void vm_free(Vm *vm) {
     free(vm);
 }
 
+static void explain_end(Vm *vm, const char *ordinary_reason) {
+    vm->killed_by_filter = call_monitor(vm, MONITOR_EXPLAIN_END, NULL, NULL) > 0;
+    fail(vm, vm->killed_by_filter ? "its VMM was killed for a forbidden system call" : ordinary_reason);
+}
+
 static void on_exit_seen(void *userdata) {
     Vm *vm = userdata;
 
@@ -119,8 +124,7 @@ static void on_exit_seen(void *userdata) {
         continue;
 
     vm->dead = true;
-    vm->killed_by_filter = call_monitor(vm, MONITOR_EXPLAIN_END, NULL, NULL) > 0;
-    fail(vm, vm->killed_by_filter ? "its VMM was killed for a forbidden system call" : "the VM ended");
+    explain_end(vm, "the VM ended");
     changed(vm);
     disconnect(vm);
     if (vm->discarded)
@@ -251,7 +255,7 @@ static int adopt(Vms *vms, Id id, Error *error) {
     vm->attached = true;
     vm->dead = r < 0;
     if (vm->dead)
-        fail(vm, "the VM ended while the agent was away");
+        explain_end(vm, "the VM ended while the agent was away");
     else
         connect_handles(vm, (VmmKind)r, &handles, NULL);
     return 0;
@@ -319,7 +323,6 @@ void vms_tick(Vms *vms) {
         if (vm->dead)
             continue;
 
-        vm->health = vm->guest.health;
         vm->busy_ticks -= vm->busy_ticks > 0;
         if (TAKE_VALUE(vm->guest.was_busy, vm->guest.is_busy))
             vm->busy_ticks = BUSY_TICKS;
@@ -328,6 +331,7 @@ void vms_tick(Vms *vms) {
             watch_fd(&vm->console_watch, vms->event, vm->console_fd, on_console, vm);
         tick_vmm(vm);
         guest_link_tick(&vm->guest);
+        vm->health = guest_link_is_silent(&vm->guest) ? HEALTH__NOT_ANSWERING : vm->guest.health;
 
         if (vm_state(vm) == VM_BOOTING && vm->boot_deadline_usec > 0 && vm->vmm.has_failed)
             fail(vm, vm->vmm.error.message);
