@@ -2,6 +2,7 @@
 #include "proto/policy.h"
 
 #include "cli/remote.h"
+#include "common/log.h"
 #include "common/text.h"
 
 static int run_apply(Invocation *invocation) {
@@ -24,6 +25,11 @@ static int run_apply(Invocation *invocation) {
     r = remote_call(invocation, "PUT", path, body, &reply);
     if (r < 0)
         return r;
+
+    count = json_count_at(reply, "on_silent_nodes");
+    if (count > 0)
+        log_warning("%" PRIu64 " %s on a silent node, where the old policy holds until that is back", count,
+                    plural(count, "sandbox is", "sandboxes are"));
 
     count = json_count_at(reply, "sandboxes");
     return print_outcome(invocation->json, reply, "Applied policy %s, which %" PRIu64 " %s.",

@@ -15,6 +15,13 @@ static bool is_settled(const json_t *sandbox) {
            (streq(state, "running") && json_is_null(json_at(sandbox, "moving_to")));
 }
 
+static int check_node_is_heard(const json_t *sandbox, Error *error) {
+    if (json_is_true(json_at(sandbox, "node_silent")))
+        return error_set(error, -ETIMEDOUT, "node %s is silent; it will do this when it is back",
+                         json_text_at(sandbox, "node"));
+    return 0;
+}
+
 /* Follows the sandbox until its node has done what was asked. `*sandbox` becomes NULL if it is gone. */
 static int await_node(Invocation *invocation, json_t **sandbox) {
     _cleanup_free_ char *path = route("/v1/sandboxes/", json_text_at(*sandbox, "name"), NULL), *explained = xstrdup("");
@@ -25,9 +32,10 @@ static int await_node(Invocation *invocation, json_t **sandbox) {
         const char *detail = json_text_at(*sandbox, "detail");
         int r;
 
-        if (json_is_true(json_at(*sandbox, "node_silent")))
-            return error_set(invocation->error, -ETIMEDOUT, "node %s is silent; it will do this when it is back",
-                             json_text_at(*sandbox, "node"));
+        r = check_node_is_heard(*sandbox, invocation->error);
+        if (r < 0)
+            return r;
+
         if (is_slow && !isempty(detail) && !streq(detail, explained)) {
             string_replace(&explained, detail);
             log_info("Sandbox %s is %s", json_text_at(*sandbox, "name"), detail);
@@ -46,6 +54,7 @@ typedef struct Action {
     const char *method, *suffix;
     const char *expected; /* the state that means success; NULL for any */
     bool boots;           /* and then only if the last move worked */
+    bool needs_node;      /* though the sandbox's state stays as it is */
 } Action;
 
 /* Leaves `*sandbox` as it ended up. */
@@ -54,8 +63,10 @@ static int follow(Invocation *invocation, const Action *action, json_t **sandbox
     const char *state, *problem;
     int r;
 
-    if (flag(invocation, "no-wait") || (!action->expected && json_is_null(json_at(*sandbox, "moving_to"))))
+    if (flag(invocation, "no-wait"))
         return 0;
+    if (!action->expected && json_is_null(json_at(*sandbox, "moving_to")))
+        return action->needs_node ? check_node_is_heard(*sandbox, invocation->error) : 0;
 
     r = await_node(invocation, sandbox);
     *sandbox = *sandbox ?: json_incref(gone);
@@ -187,11 +198,17 @@ static int run_update(Invocation *invocation) {
         {0},
     };
     _cleanup_json_ json_t *body = json_object();
+    Action action = {.method = "PATCH", .boots = true};
     int r = remote_fill_body(invocation, keys, body);
 
     if (r >= 0 && json_object_size(body) == 0)
         return error_set(invocation->error, -EINVAL, "say what to change; see `refit sandbox update --help`");
-    return r < 0 ? r : change(invocation, &(Action){"PATCH", .boots = true}, body);
+    if (r < 0)
+        return r;
+
+    action.needs_node = json_at(body, "policy") || json_at(body, "remove_secrets") || json_at(body, "budget") ||
+                        json_at(body, "task_budget");
+    return change(invocation, &action, body);
 }
 
 static int run_start(Invocation *invocation) {

@@ -1161,7 +1161,16 @@ components:
         subject: {type: string, description: "For a drain or a reboot, the sandbox's name"}
         detail: *text
         deadline: *time
-    Policy: &Policy {type: object, properties: {<<: *policy, sandboxes: *count, author: *text, applied: *time}}
+    Policy: &Policy
+      type: object
+      required: [name, mode, allow, deny, bandwidth, connections, connections_per_second, queries_per_second, sandboxes,
+                 author, applied]
+      properties:
+        <<: *policy
+        sandboxes: *count
+        on_silent_nodes: {type: integer, description: "In the reply to a PUT: those of them that cannot be told yet"}
+        author: *text
+        applied: *time
     TrafficEntry: &TrafficEntry
       type: object
       properties:

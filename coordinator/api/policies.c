@@ -3,6 +3,7 @@
 
 #include "common/text.h"
 #include "coordinator/api/api.h"
+#include "coordinator/fleet/nodes.h"
 
 static json_t *describe_policy(const Request *request, const void *record) {
     const StoredPolicy *policy = record;
@@ -29,11 +30,27 @@ static int show_policy(Request *request) {
     return r < 0 ? r : request_reply(request, 200, describe_policy(request, policy));
 }
 
+/* Those go on under the policy as it was, until their nodes are back. */
+static uint64_t count_on_silent_nodes(const Fleet *fleet, const char *policy) {
+    Clock now = clock_now();
+    uint64_t count = 0;
+
+    MAP_FOREACH(const Node, node, &fleet->nodes) {
+        if (!node_is_silent(node, now))
+            continue;
+
+        MAP_FOREACH(const Sandbox, sandbox, &node->sandboxes)
+            count += streq(sandbox->profile->policy, policy);
+    }
+    return count;
+}
+
 static int apply_policy(Request *request) {
     _cleanup_(policy_done) Policy policy = {0};
     _cleanup_json_ json_t *normal = NULL;
     _cleanup_free_ char *text = NULL;
     Fleet *fleet = request->api->fleet;
+    json_t *reply;
     int r;
 
     r = request_check_name(request) ?: request_parse_body(request) ?: policy_read(&request->body, &policy, &request->error);
@@ -51,9 +68,12 @@ static int apply_policy(Request *request) {
     r = policy_parse(text, &policy, &request->error);
     if (r >= 0)
         r = policy_apply(fleet, policy.name, text, request->caller.name, now_realtime(), &request->error);
-    return r < 0 ? r
-                 : request_reply(request, r > 0 ? 201 : 200,
-                                 describe_policy(request, map_get(&fleet->policies, policy.name)));
+    if (r < 0)
+        return r;
+
+    reply = describe_policy(request, map_get(&fleet->policies, policy.name));
+    json_object_set_new(reply, "on_silent_nodes", json_count(count_on_silent_nodes(fleet, policy.name)));
+    return request_reply(request, r > 0 ? 201 : 200, reply);
 }
 
 static int remove_policy(Request *request) {

@@ -137,7 +137,8 @@ def test_a_release_is_repeated_until_the_guest_has_forgotten_the_task(play, stoc
     node, boot = play(), "0123456789abcdef"
     come_online(node, stocked, "played")
     sandbox = stocked.call("POST", "/v1/sandboxes", {"name": "a"})["id"]
-    node.send(report={"sandboxes": [{"id": sandbox, "state": "RUNNING", "move": 1, "kernel": kernels.old.digest, "boot": boot}]})
+    report = {"id": sandbox, "state": "RUNNING", "move": 1, "kernel": kernels.old.digest, "boot": boot}
+    node.send(report={"sandboxes": [report]})
     with stocked.start_refit("sandbox", "exec", "a", "true"):
         task = next_request().id
         answer(task, "EXITED")

@@ -3,7 +3,8 @@ import json
 
 import pytest
 
-from tests.e2e.harness import refit
+from tests.e2e.harness import refit, until
+from tests.e2e.played import come_online
 
 POLICY = """name: coding-agent
 allow:
@@ -78,3 +79,18 @@ def test_bandwidth_is_read_in_bits_or_bytes_and_what_is_shown_can_be_applied(coo
 
     assert coordinator.refit("policy", "show", "coding-agent").stdout == shown
     assert "coding-agent" in coordinator.refit("policy", "list").stdout
+
+
+def test_a_change_that_a_silent_node_cannot_hear_is_not_shown_as_done(stocked, play, tmp_path):
+    (tmp_path / "policy").write_text(POLICY)
+    come_online(play(), stocked, "played")
+    stocked.call("PUT", "/v1/policies/closed", {})
+    assert stocked.refit("policy", "apply", tmp_path / "policy").stderr == ""
+    stocked.call("POST", "/v1/sandboxes", {"name": "a", "policy": "coding-agent"})
+    until(lambda: stocked.get("/v1/sandboxes/a")["node_silent"])
+
+    assert "1 sandbox is on a silent node" in stocked.refit("policy", "apply", tmp_path / "policy").stderr
+    assert stocked.call("PUT", "/v1/policies/closed", {})["on_silent_nodes"] == 0
+    stocked.call("POST", "/v1/sandboxes/a/stop", {})
+    assert "is silent" in stocked.refit("sandbox", "update", "a", "--policy=closed", status=1).stderr
+    assert stocked.get("/v1/sandboxes/a")["policy"] == "closed"
