@@ -120,6 +120,12 @@ static int pass_output(const json_t *event, const char *key, int fd) {
     return r < 0 ? -EBADMSG : write_all(fd, bytes.data, bytes.size);
 }
 
+static int write_line(int fd, const char *text) {
+    _cleanup_free_ char *line = xasprintf("%s\n", text);
+
+    return write_all(fd, line, strlen(line));
+}
+
 static int take_event(const char *line, void *userdata) {
     Reader *reader = userdata;
     const Session *session = reader->session;
@@ -133,7 +139,7 @@ static int take_event(const char *line, void *userdata) {
 
     r = json_at(event, "task") && !backchannel.path ? open_backchannel(session, json_text_at(event, "task")) : 0;
     if (r >= 0 && session->raw_events)
-        return json_object_size(event) > 0 ? write_all(session->output_fd, line, strlen(line) + 1) : 0;
+        return json_object_size(event) > 0 ? write_line(session->output_fd, line) : 0;
 
     if (r >= 0)
         r = pass_output(event, "stdout", session->output_fd);

@@ -13,9 +13,6 @@
  * real drive, and the real one is bounded on the host when it is attached. */
 #define PLACEHOLDER_SIZE "2199023255552"
 
-/* Nested virtualisation would open much more of the host's KVM to a guest. */
-#define NO_NESTING ",-vmx,-svm"
-
 static uint64_t nanoseconds(void) {
     struct timespec time;
 
@@ -89,11 +86,12 @@ void boot_add_qemu_arguments(const Boot *boot, Vector *argv) {
     STRINGS_ADD(argv, "-sandbox", "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny");
     STRINGS_ADD(argv, "-global", "virtio-mmio.force-legacy=off");
 
+    /* Nested virtualisation (vmx, svm) would open much more of the host's KVM to a guest. */
     if (boot->emulated)
         STRINGS_ADD(argv, "-accel", "tcg,tb-size=128", "-cpu",
-                    "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt,+rdrand" NO_NESTING);
+                    "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt,+rdrand,-vmx,-svm");
     else
-        STRINGS_ADD(argv, "-accel", "kvm", "-cpu", "host" NO_NESTING);
+        STRINGS_ADD(argv, "-accel", "kvm", "-cpu", "host,-vmx,-svm");
     add_option(argv, "-smp", xasprintf("%" PRIu64, boot->cpus));
     add_option(argv, "-m", xasprintf("%" PRIu64 "M", boot->memory_mib));
 

@@ -2,6 +2,7 @@
 import base64
 import concurrent.futures
 import filecmp
+import json
 import os
 import pathlib
 import pty
@@ -41,6 +42,9 @@ def test_exec_passes_on_arguments_input_output_and_status(work):
     assert work.shell("a", "cat; echo ended") == "ended\n"
     assert "no-such-program" in work.refit("sandbox", "exec", "a", "no-such-program", status=127).stderr
     work.shell("a", "kill -9 $$", status=128 + 9)
+
+    events = work.refit("sandbox", "exec", "--json", "a", "false", status=1).stdout.splitlines()
+    assert "task" in json.loads(events[0]) and json.loads(events[-1]) == {"exit_status": 1}
 
 
 def test_exec_takes_an_environment_a_folder_a_user_and_a_timeout(work):
