@@ -245,7 +245,7 @@ def test_a_copy_names_what_it_skips(work, folder):
     assert sorted(re.findall(r"skipped tree/(\w+)", inwards.stderr)) == ["pipe", "socket"]
     assert sorted(re.findall(r"skipped tree/(\w+)", outwards.stderr)) == ["device", "queue"]
     assert os.listdir(folder / "back") == ["file"]
-    assert "not a file" in work.refit("sandbox", "cp", "a:tree/queue", folder, status=1).stderr
+    assert "not a file" in work.refit("sandbox", "cp", "a:tree/queue", folder, status=2).stderr
 
 
 def test_a_copy_keeps_holes(work, folder):
