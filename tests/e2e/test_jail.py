@@ -55,13 +55,22 @@ def test_each_vmm_has_its_own_uid_namespaces_and_limits(fleet):
 
 
 @pytest.mark.lab
-def test_a_guest_is_offered_no_nested_virtualisation_and_its_pages_are_never_merged(fleet):
-    agent = fleet.add_agent()
+def test_a_guest_is_offered_no_nested_virtualisation(fleet):
+    fleet.add_agent()
     fleet.create("a")
+
     flags = set(fleet.shell("a", "grep ^flags /proc/cpuinfo").split())
-    mappings = re.findall(r"^VmFlags:(.*)", pathlib.Path(f"/proc/{agent.vms()[0]}/smaps").read_text(), re.MULTILINE)
 
     assert "sse2" in flags and not flags & {"svm", "vmx"}
+
+
+@pytest.mark.lab
+def test_a_guests_pages_are_never_merged(fleet):
+    agent = fleet.add_agent()
+    fleet.create("a")
+
+    mappings = re.findall(r"^VmFlags:(.*)", pathlib.Path(f"/proc/{agent.vms()[0]}/smaps").read_text(), re.MULTILINE)
+
     assert mappings and not any("mg" in mapping.split() for mapping in mappings)
 
 
