@@ -77,6 +77,10 @@ bool http_client_has_gone(const HttpRequest *request) {
     return poll(&client, 1, 0) > 0;
 }
 
+void http_hang_up(const HttpRequest *request) {
+    shutdown(MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd, SHUT_RDWR);
+}
+
 typedef struct QuerySearch {
     const char *const *known;
     const char *unknown;

@@ -49,6 +49,9 @@ const char *http_query(const HttpRequest *request, const char *name);
 /* libmicrohttpd does not watch a connection that waits for its response. */
 bool http_client_has_gone(const HttpRequest *request);
 
+/* Breaks the connection off, as if the client had gone. */
+void http_hang_up(const HttpRequest *request);
+
 /* The first query parameter that is not in `known`, which ends with NULL and may itself be NULL. */
 const char *http_unknown_query(const HttpRequest *request, const char *const *known);
 

@@ -81,15 +81,17 @@ static void add_placeholder(Vector *argv, const char *drive, const char *read_on
 }
 
 void boot_add_qemu_arguments(const Boot *boot, Vector *argv) {
-    STRINGS_ADD(argv, "-M", "microvm,acpi=off,rtc=on", "-nodefaults", "-no-user-config", "-display", "none",
-                "-no-reboot");
+    STRINGS_ADD(argv, "-M", "microvm,acpi=off,rtc=on,mem-merge=off", "-nodefaults", "-no-user-config", "-display",
+                "none", "-no-reboot");
     STRINGS_ADD(argv, "-sandbox", "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny");
     STRINGS_ADD(argv, "-global", "virtio-mmio.force-legacy=off");
 
+    /* Nested virtualisation (vmx, svm) would open much more of the host's KVM to a guest. */
     if (boot->emulated)
-        STRINGS_ADD(argv, "-accel", "tcg,tb-size=128", "-cpu", "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt,+rdrand");
+        STRINGS_ADD(argv, "-accel", "tcg,tb-size=128", "-cpu",
+                    "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt,+rdrand,-vmx,-svm");
     else
-        STRINGS_ADD(argv, "-accel", "kvm", "-cpu", "host");
+        STRINGS_ADD(argv, "-accel", "kvm", "-cpu", "host,-vmx,-svm");
     add_option(argv, "-smp", xasprintf("%" PRIu64, boot->cpus));
     add_option(argv, "-m", xasprintf("%" PRIu64 "M", boot->memory_mib));
 

@@ -68,10 +68,25 @@ void request_watch_client(Request *request) {
     vector_push(&request->api->watched, request);
 }
 
+/* A node's token changes with each rotation, so its own standing counts. */
+static bool has_lost_access(const Request *request) {
+    const Fleet *fleet = request->api->fleet;
+    const Token *token = map_get(&fleet->tokens, request->caller.token_hash.hex);
+
+    if (request->caller.role == ROLE_NODE)
+        return !node_is_enrolled(map_get(&fleet->nodes, request->caller.name));
+    return !token || token_has_expired(token, now_realtime());
+}
+
 static void check_watched_clients(void *userdata) {
-    VECTOR_FOREACH(Request, request, &((Api *)userdata)->watched)
-        if (http_client_has_gone(request->http))
+    Api *api = userdata;
+
+    VECTOR_FOREACH(Request, request, &api->watched)
+        if (http_client_has_gone(request->http) || has_lost_access(request))
             request->is_abandoned = true;
+    VECTOR_FOREACH(const Request, request, &api->downloads)
+        if (has_lost_access(request))
+            http_hang_up(request->http);
 }
 
 static void send_answer(void *userdata) {

@@ -16,6 +16,11 @@ def timeline(fleet):
     return [(entry["actor"], entry["action"], entry["subject"]) for entry in fleet.json("incident", "show")["timeline"]]
 
 
+def token_status(fleet, agent):
+    token = json.loads((agent.state / "agent/identity.json").read_text())["token"]
+    return fleet.coordinator.request("GET", "/v1/link", token=token)[0]
+
+
 def is_stopped(pid):
     return process_status(pid)["State"].startswith("T")
 
@@ -33,7 +38,7 @@ def test_a_sandbox_is_frozen_left_alone_collected_and_released(fleet, kernels, f
 
     assert is_stopped(pid) and fleet.sandbox("suspect")["state"] == "frozen"
     for command in [["exec", "suspect", "true"], ["rm", "suspect"], ["start", "suspect"], ["update", "suspect", "--ttl", "1h"]]:
-        assert "in quarantine" in fleet.refit("sandbox", *command, status=1).stderr
+        assert "in quarantine" in fleet.refit("sandbox", *command, status=125 if command[0] == "exec" else 1).stderr
     agent.restart()
     assert fleet.roll_out(kernels.new)["state"] == "done"
     coverage = until(lambda: (reply := fleet.get("/v1/coverage"))["to"] > fleet.sandbox("suspect")["expires"] and reply)
@@ -115,6 +120,25 @@ def test_each_alarm_is_answered_as_its_rule_says(fleet):
         "denial-burst": "scanning", "decoy-used": "curious", "vmm-killed": "escaping"}
 
 
+@pytest.mark.parametrize("agent_is", ["back", "away"])
+def test_a_vmm_that_outlived_its_agent_raises_the_alarm_too(fleet, agent_is):
+    agent = fleet.add_agent(vmm="qemu")
+    fleet.create("escaping")
+    [pid] = agent.vms()
+    agent.kill()
+    if agent_is == "back":
+        agent.start()
+        fleet.shell("escaping", "true")
+
+    force_call(pid, GETPGID)
+    until(lambda: not agent.vms())
+    if agent_is == "away":
+        agent.start()
+
+    [alarm] = until(lambda: fleet.get("/v1/alarms")["alarms"], 60)
+    assert (alarm["kind"], alarm["sandbox"]) == ("vmm-killed", "escaping")
+
+
 def test_a_guest_that_ends_itself_raises_no_alarm(fleet):
     fleet.add_agent()
     fleet.create("one")
@@ -147,7 +171,7 @@ def test_a_quarantined_node_is_not_believed_and_returns_only_with_a_new_token(fl
     assert (folder / "calls").read_text() == "revoke past-1\nrevoke present-1\nmint past\nmint present\n"
     assert rotation["left"] == [] and all(part["seconds"] is not None for part in rotation["parts"])
 
-    until(lambda: "this node is in quarantine" in agent.log())
+    assert token_status(fleet, agent) == 401
     assert fleet.sandbox("one")["state"] == "freezing" and "unconfirmed" in fleet.sandbox("one")["detail"]
     assert "new join token" in fleet.refit("incident", "release", "one", status=1).stderr
     assert "disk.ext4: node node-1 is quarantined" in fleet.refit("incident", "collect", "one", "--output", folder / "a",
@@ -179,8 +203,7 @@ def test_a_node_that_was_away_when_it_was_quarantined_freezes_on_its_return(flee
     agent.start()
 
     until(lambda: is_stopped(pid))
-    assert fleet.coordinator.request("GET", "/v1/kernels", token=json.loads(
-        (agent.state / "agent/identity.json").read_text())["token"])[0] == 401
+    assert token_status(fleet, agent) == 401
 
 
 def test_a_quarantined_nodes_key_stops_working_on_its_open_connection(stocked, play):

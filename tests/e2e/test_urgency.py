@@ -1,9 +1,11 @@
 """Revoking and patching go ahead of reading and importing. These tests compare the order of answers, and no times."""
 import contextlib
 import io
+import os
 import select
 import socket
 import ssl
+import subprocess
 import tarfile
 
 from tests.e2e.harness import resident_kib, until
@@ -71,3 +73,20 @@ def test_a_fix_and_a_backup_pass_imports_and_an_import_ends_with_its_client(coor
 
     until(lambda: not uploads())
     assert coordinator.get("/v1/images")["images"] == []
+
+
+def test_a_download_ends_with_its_token(stocked):
+    noise = io.BytesIO()
+    with tarfile.open(fileobj=noise, mode="w") as archive:
+        entry = tarfile.TarInfo("noise")
+        entry.size = 32 << 20  # more than the sockets hold
+        archive.addfile(entry, io.BytesIO(os.urandom(entry.size)))
+    stocked.call("PUT", "/v1/images/noise", noise.getvalue())
+    token = stocked.call("POST", "/v1/tokens", {"name": "leaked", "role": "admin"})["token"]
+
+    with send(stocked, "GET", "/v1/backup", token) as download:
+        assert download.recv(100).startswith(b"HTTP/1.1 200")
+        stocked.refit("token", "revoke", "leaked")
+
+        until(lambda: "backup" not in subprocess.getoutput(f"ls -l /proc/{stocked.process.pid}/fd"))
+        assert len(download.makefile("rb").read()) < entry.size

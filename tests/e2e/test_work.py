@@ -2,6 +2,7 @@
 import base64
 import concurrent.futures
 import filecmp
+import json
 import os
 import pathlib
 import pty
@@ -41,6 +42,9 @@ def test_exec_passes_on_arguments_input_output_and_status(work):
     assert work.shell("a", "cat; echo ended") == "ended\n"
     assert "no-such-program" in work.refit("sandbox", "exec", "a", "no-such-program", status=127).stderr
     work.shell("a", "kill -9 $$", status=128 + 9)
+
+    events = work.refit("sandbox", "exec", "--json", "a", "false", status=1).stdout.splitlines()
+    assert "task" in json.loads(events[0]) and json.loads(events[-1]) == {"exit_status": 1}
 
 
 def test_exec_takes_an_environment_a_folder_a_user_and_a_timeout(work):
@@ -166,7 +170,7 @@ def test_a_detached_task_is_waited_for_read_and_killed(work):
     work.refit("sandbox", "start", "a")
     logs = work.refit("sandbox", "logs", "a", task)
     assert (logs.stdout, logs.stderr) == ("one\ntwo\n", "oh\n")
-    assert "rebooted" in work.refit("sandbox", "wait", "a", cut_off, status=1).stderr
+    assert "rebooted" in work.refit("sandbox", "wait", "a", cut_off, status=125).stderr
     assert "no task" in work.refit("sandbox", "logs", "a", "absent", status=1).stderr
 
 
@@ -216,6 +220,50 @@ def test_a_tree_is_copied_in_and_out(work, folder):
     assert "No such file" in work.refit("sandbox", "cp", tree, "a:/absent/below", status=1).stderr
     (folder / "large").write_bytes(os.urandom(40 << 20))
     assert "No space" in work.refit("sandbox", "cp", folder / "large", "a:", status=1).stderr
+
+
+def test_a_copy_reads_files_that_have_no_size(work, folder):
+    work.refit("sandbox", "cp", "a:/proc/meminfo", folder)
+    work.refit("sandbox", "cp", "a:/sys/class/net/lo/mtu", folder)
+    work.refit("sandbox", "cp", "/proc/version", "a:/root")
+
+    assert (folder / "meminfo").read_text().startswith("MemTotal:") and (folder / "mtu").read_text() == "65536\n"
+    assert work.shell("a", "cat /root/version") == pathlib.Path("/proc/version").read_text()
+
+
+def test_a_copy_names_what_it_skips(work, folder):
+    (folder / "tree").mkdir()
+    (folder / "tree/file").touch()
+    os.mkfifo(folder / "tree/pipe")
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(str(folder / "tree/socket"))
+
+    inwards = work.refit("sandbox", "cp", folder / "tree", "a:/root")
+    work.shell("a", "mkfifo tree/queue; mknod tree/device c 1 3")
+    outwards = work.refit("sandbox", "cp", "a:tree", folder / "back")
+
+    assert sorted(re.findall(r"skipped tree/(\w+)", inwards.stderr)) == ["pipe", "socket"]
+    assert sorted(re.findall(r"skipped tree/(\w+)", outwards.stderr)) == ["device", "queue"]
+    assert os.listdir(folder / "back") == ["file"]
+    assert "not a file" in work.refit("sandbox", "cp", "a:tree/queue", folder, status=2).stderr
+
+
+def test_a_copy_keeps_holes(work, folder):
+    (folder / "tree").mkdir()
+    with (folder / "tree/sparse").open("wb") as file, (folder / "tree/hollow").open("wb") as hollow:
+        for offset in 1 << 20, 40 << 20:
+            file.seek(offset)
+            file.write(b"data")
+        file.truncate(64 << 20)
+        hollow.truncate(64 << 20)
+
+    # Each is twice the size of the sandbox's disk.
+    work.refit("sandbox", "cp", folder / "tree", "a:/root")
+    work.refit("sandbox", "cp", "a:tree", folder / "back")
+
+    for name in "sparse", "hollow":
+        assert filecmp.cmp(folder / "tree" / name, folder / "back" / name, shallow=False)
+        assert (folder / "back" / name).stat().st_blocks * 512 < 1 << 20
 
 
 @pytest.mark.parametrize("mib", [144, pytest.param(1024, marks=pytest.mark.slow)])
