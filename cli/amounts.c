@@ -59,5 +59,7 @@ char *amounts_format(json_t *amounts) {
             vector_push(&parts, xasprintf("%s=%s", key, FORMAT_SIZE((uint64_t)json_integer_value(value))));
         else if (json_is_number(value))
             vector_push(&parts, xasprintf("%s=%.12g", key, json_number_value(value)));
+    if (json_is_true(json_at(amounts, "estimated")))
+        strings_add(&parts, "the money is an estimate");
     return strings_join(&parts, ", ");
 }

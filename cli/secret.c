@@ -22,6 +22,7 @@ static int run_set(Invocation *invocation) {
         {"token-ttl", "token_seconds", AS_SECONDS},
         {"price", "prices", AS_PRICES},
         {"free", "free", AS_FLAG},
+        {"free-field", "free_fields", AS_LIST},
         {"attach", "attach", AS_LIST},
         {"key-id", "key_id"},
         {0},
@@ -233,6 +234,7 @@ static void print_secret(const json_t *secret) {
         {"May attach", "attach"},
         {"Token seconds", "token_seconds"},
         {"Free", "free"},
+        {"Free fields", "free_fields"},
         {"Sandboxes", "sandboxes"},
         {0},
     };
@@ -315,6 +317,7 @@ static const Option set_options[] = {
     {"header", "NAME", "A header that carries the key, beside the usual ones"},
     {"attach", "TOKEN", "The name of an API token that may attach it, in place of any operator's", .repeats = true},
     {"price", "MODEL,KEY=N,...", "For a million tokens: input, output, cache_write, cache_read", .repeats = true},
+    {"free-field", "NAME", "A field of requests or of their usage that you know to cost nothing", .repeats = true},
     {"free", NULL, "Its requests cost no money"},
     {"token-ttl", "TIME", "How long each token lasts (default: 1h)"},
     KEY_ID_OPTION,

@@ -18,16 +18,28 @@ struct JsonScan {
     size_t depth;
     size_t unwanted_depth;
     Buffer value;
+
+    /* While the value of a key that is not listed is read: the end of its table, and its name. */
+    const JsonKey *other;
+    char other_name[128];
 };
 
 static const JsonKey *current_key(const JsonScan *scan) {
     return scan->unwanted_depth == 0 ? scan->path[scan->depth] : NULL;
 }
 
+static void tell_other(const JsonScan *scan, bool is_zero) {
+    JsonOthers others = scan->other ? scan->other->others : JSON_OTHERS_NEVER;
+
+    if (others == JSON_OTHERS_UNLESS_NULL || (others == JSON_OTHERS_UNLESS_ZERO && !is_zero))
+        scan->on_value(scan->other->tag, scan->other_name, scan->userdata);
+}
+
 static int on_number(void *context, const char *text, size_t length) {
     JsonScan *scan = context;
     const JsonKey *key = current_key(scan);
 
+    tell_other(scan, (length == 1 && text[0] == '0') || (length == 5 && memcmp(text, "false", 5) == 0));
     if (key && (!key->members || key->tells_all)) {
         scan->value.size = 0;
         buffer_append(&scan->value, text, length);
@@ -54,6 +66,7 @@ static int on_object_start(void *context) {
     JsonScan *scan = context;
     const JsonKey *key = current_key(scan);
 
+    tell_other(scan, true);
     if (key && key->members) {
         assert(scan->depth < JSON_SCAN_DEPTH_MAX);
         scan->path[++scan->depth] = NULL;
@@ -64,23 +77,32 @@ static int on_object_start(void *context) {
 
 static int on_key(void *context, const unsigned char *name, size_t length) {
     JsonScan *scan = context;
+    const JsonKey *key;
 
     if (scan->unwanted_depth > 0)
         return 1;
 
-    scan->path[scan->depth] = NULL;
-    for (const JsonKey *key = scan->path[scan->depth - 1]->members; key->name; key++)
+    for (key = scan->path[scan->depth - 1]->members; key->name; key++)
         if (strlen(key->name) == length && memcmp(key->name, name, length) == 0)
-            scan->path[scan->depth] = key;
+            break;
+
+    scan->path[scan->depth] = key->name ? key : NULL;
+    scan->other = key->others == JSON_OTHERS_NEVER ? NULL : key;
+    if (scan->other)
+        *(char *)mempcpy(scan->other_name, name, MIN(length, sizeof(scan->other_name) - 1)) = '\0';
     return 1;
 }
 
 static int on_object_end(void *context) {
     JsonScan *scan = context;
 
-    if (scan->unwanted_depth > 0)
+    if (scan->unwanted_depth > 0) {
         scan->unwanted_depth--;
-    else if (--scan->depth > 0)
+        return 1;
+    }
+
+    scan->other = NULL;
+    if (--scan->depth > 0)
         scan->on_value(scan->path[scan->depth]->tag, NULL, scan->userdata);
     return 1;
 }

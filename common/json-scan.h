@@ -7,12 +7,20 @@
 
 #define JSON_SCAN_DEPTH_MAX 8
 
+/* When a key that its table does not list is told, by its name. */
+typedef enum JsonOthers {
+    JSON_OTHERS_NEVER,
+    JSON_OTHERS_UNLESS_NULL,
+    JSON_OTHERS_UNLESS_ZERO, /* for each value in it, at any depth, that is not null, false or 0 */
+} JsonOthers;
+
 /* A key that is wanted. Lists are transparent: each item counts as a value of the list's key. */
 typedef struct JsonKey {
     const char *name; /* NULL ends the table */
     int tag;
     const struct JsonKey *members; /* for an object */
     bool tells_all;                /* of a null too, and of a scalar where `members` expects an object */
+    JsonOthers others;             /* in the entry that ends a table, whose tag they get */
 } JsonKey;
 
 /* Gets each wanted string, number or boolean as text, and NULL at the end of each wanted object. */

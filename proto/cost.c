@@ -41,3 +41,10 @@ json_t *cost_describe(const Cost *cost) {
                                                        : json_count(cost->of[kind]));
     return object;
 }
+
+json_t *spent_describe(const Cost *spent, bool is_estimate) {
+    json_t *object = cost_describe(spent);
+
+    json_object_set_new(object, "estimated", json_boolean(is_estimate));
+    return object;
+}

@@ -36,3 +36,4 @@ int budget_read(const char *name, json_t *object, Cost *budget, Error *error);
 
 /* COST_MAX becomes null. */
 json_t *cost_describe(const Cost *cost);
+json_t *spent_describe(const Cost *spent, bool is_estimate);

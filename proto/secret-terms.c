@@ -8,7 +8,6 @@
 #define CAPITALS "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 #define LETTERS_AND_DIGITS CAPITALS "abcdefghijklmnopqrstuvwxyz0123456789"
 #define MODEL_LENGTH_MAX 128
-#define UNSET UINT64_MAX
 
 #define PRICE_FIELD(key, kind, is_required) \
     { key, FIELD_BILLIONTHS, offsetof(Price, per_million[kind]), is_required, .max = 1000000 * BILLION }
@@ -20,13 +19,16 @@ static const Field price_fields[] = {
     PRICE_FIELD("cache_read", TOKENS_CACHE_READ, false),
     {"context", FIELD_COUNT, offsetof(Price, context_tokens), .min = 1, .max = BILLION},
     {"max_output", FIELD_COUNT, offsetof(Price, output_tokens), .min = 1, .max = BILLION},
+    {"long_context", FIELD_COUNT, offsetof(Price, long_context_tokens), .min = 1, .max = BILLION},
+    {"long_input", FIELD_BILLIONTHS, offsetof(Price, long_input), .max = 1000000 * BILLION},
+    {"long_output", FIELD_BILLIONTHS, offsetof(Price, long_output), .max = 1000000 * BILLION},
     {0},
 };
 
 typedef struct Settings {
     Terms terms;
     const char *variable, *header;
-    Vector hosts, methods, paths;
+    Vector hosts, methods, paths, free_fields;
     json_t *prices;
 } Settings;
 
@@ -39,6 +41,7 @@ static const Field fields[] = {
     {"token_seconds", FIELD_SECONDS, offsetof(Settings, terms.token_usec), .min = TOKEN_USEC_MIN,
      .max = TOKEN_USEC_MAX},
     {"free", FIELD_BOOL, offsetof(Settings, terms.is_free)},
+    {"free_fields", FIELD_LIST, offsetof(Settings, free_fields), .max = NAME_LENGTH_MAX},
     {"prices", FIELD_OBJECT, offsetof(Settings, prices)},
     {0},
 };
@@ -48,6 +51,7 @@ static void settings_done(Settings *settings) {
     vector_done(&settings->hosts);
     vector_done(&settings->methods);
     vector_done(&settings->paths);
+    vector_done(&settings->free_fields);
 }
 
 static int read_hosts(const Document *document, Settings *settings, Error *error) {
@@ -92,7 +96,13 @@ static int read_bounds(const Document *document, Settings *settings, Error *erro
 /* What is left out is taken at the dearest that the providers have it. */
 static int read_price(const char *model, json_t *object, Terms *terms, Error *error) {
     _cleanup_free_ char *name = xasprintf("the price of \"%.128s\"", model);
-    Price price = {.per_million = {0, 0, UNSET, UNSET}, .context_tokens = 1050000, .output_tokens = 128000};
+    Price price = {
+        .per_million = {0, 0, PRICE_UNSET, PRICE_UNSET},
+        .context_tokens = 1050000,
+        .output_tokens = 128000,
+        .long_input = PRICE_UNSET,
+        .long_output = PRICE_UNSET,
+    };
     uint64_t *per_million = price.per_million;
     int r;
 
@@ -105,9 +115,9 @@ static int read_price(const char *model, json_t *object, Terms *terms, Error *er
     if (r < 0)
         return r;
 
-    if (per_million[TOKENS_CACHE_WRITE] == UNSET)
+    if (per_million[TOKENS_CACHE_WRITE] == PRICE_UNSET)
         per_million[TOKENS_CACHE_WRITE] = 2 * per_million[TOKENS_INPUT];
-    if (per_million[TOKENS_CACHE_READ] == UNSET)
+    if (per_million[TOKENS_CACHE_READ] == PRICE_UNSET)
         per_million[TOKENS_CACHE_READ] = per_million[TOKENS_INPUT];
 
     price.model = xstrdup(model);
@@ -141,6 +151,8 @@ int terms_read(const Document *document, Terms *ret, Error *error) {
     if (terms->is_free && terms->price_count > 0)
         return document_error(document, "free", error, "cannot go with prices");
 
+    VECTOR_FOREACH(const char, field, &settings.free_fields)
+        strings_add(&terms->free_fields, field);
     terms->variable = xstrdup(settings.variable);
     terms->header = text_to_lower(xstrdup(settings.header));
     normal = terms_describe(terms);
@@ -159,20 +171,35 @@ int terms_parse(const char *text, Terms *ret, Error *error) {
     return r < 0 ? r : terms_read(&document, ret, error);
 }
 
+static json_t *describe_price(const Price *price) {
+    json_t *object =
+        JSON_OBJECT({"context", json_count(price->context_tokens)}, {"max_output", json_count(price->output_tokens)});
+
+    for (TokenKind kind = 0; kind < TOKEN_KIND_COUNT; kind++)
+        json_object_set_new(object, price_fields[kind].key, json_billionths(price->per_million[kind]));
+
+    if (price->long_context_tokens > 0)
+        json_object_set_new(object, "long_context", json_count(price->long_context_tokens));
+    if (price->long_input != PRICE_UNSET)
+        json_object_set_new(object, "long_input", json_billionths(price->long_input));
+    if (price->long_output != PRICE_UNSET)
+        json_object_set_new(object, "long_output", json_billionths(price->long_output));
+    return object;
+}
+
+/* A broker refuses terms with a key that it does not know. So the newer keys are left out unless they were given, and
+ * nodes that have not been upgraded yet go on working. */
 json_t *terms_describe(const Terms *terms) {
-    json_t *prices = json_object();
+    json_t *prices = json_object(), *description;
 
-    ARRAY_FOREACH(price, terms->prices, terms->price_count) {
-        json_t *object = JSON_OBJECT({"context", json_count(price->context_tokens)},
-                                     {"max_output", json_count(price->output_tokens)});
+    ARRAY_FOREACH(price, terms->prices, terms->price_count)
+        json_object_set_new(prices, price->model, describe_price(price));
 
-        for (TokenKind kind = 0; kind < TOKEN_KIND_COUNT; kind++)
-            json_object_set_new(object, price_fields[kind].key, json_billionths(price->per_million[kind]));
-        json_object_set_new(prices, price->model, object);
-    }
-
-    return JSON_OBJECT({"variable", json_text(terms->variable)}, {"hosts", json_texts(&terms->hosts)},
-                       {"methods", json_texts(&terms->methods)}, {"paths", json_texts(&terms->paths)},
-                       {"header", json_text(terms->header)}, {"token_seconds", json_seconds(terms->token_usec)},
-                       {"free", json_boolean(terms->is_free)}, {"prices", prices});
+    description = JSON_OBJECT({"variable", json_text(terms->variable)}, {"hosts", json_texts(&terms->hosts)},
+                              {"methods", json_texts(&terms->methods)}, {"paths", json_texts(&terms->paths)},
+                              {"header", json_text(terms->header)}, {"token_seconds", json_seconds(terms->token_usec)},
+                              {"free", json_boolean(terms->is_free)}, {"prices", prices});
+    if (terms->free_fields.count > 0)
+        json_object_set_new(description, "free_fields", json_texts(&terms->free_fields));
+    return description;
 }

@@ -93,5 +93,6 @@ void terms_done(Terms *terms) {
     strings_done(&terms->hosts);
     strings_done(&terms->methods);
     strings_done(&terms->paths);
+    strings_done(&terms->free_fields);
     *terms = (Terms){0};
 }

@@ -28,10 +28,15 @@ typedef enum TokenKind {
     TOKEN_KIND_COUNT,
 } TokenKind;
 
+#define PRICE_UNSET UINT64_MAX
+
 typedef struct Price {
     char *model;                            /* may end in "*" */
     uint64_t per_million[TOKEN_KIND_COUNT]; /* as COST_MONEY has it */
     uint64_t context_tokens, output_tokens; /* the most that it takes and gives */
+
+    uint64_t long_context_tokens;     /* with more input than this, the next two apply; 0 if it was not given */
+    uint64_t long_input, long_output; /* for a million tokens, or PRICE_UNSET */
 } Price;
 
 typedef struct Terms {
@@ -41,6 +46,7 @@ typedef struct Terms {
     Vector methods, paths; /* empty for any */
     usec_t token_usec;
     bool is_free;
+    Vector free_fields; /* of requests and of their usage, beside those that the broker knows */
     Price *prices;
     size_t price_count;
 } Terms;

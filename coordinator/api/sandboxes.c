@@ -69,7 +69,8 @@ static json_t *describe_sandbox(const Request *request, const void *record) {
         {"labels", json_loads(sandbox->labels, 0, NULL) ?: json_object()},
         {"command", json_incref(json_at(workload, WORKLOAD_COMMAND)) ?: json_null()}, {"secrets", json_texts(&secrets)},
         {"budget", cost_describe(&sandbox->profile->budget)},
-        {"task_budget", cost_describe(&sandbox->profile->task_budget)}, {"spent", cost_describe(&sandbox->spent)},
+        {"task_budget", cost_describe(&sandbox->profile->task_budget)},
+        {"spent", spent_describe(&sandbox->spent, sandbox->spent_is_estimate)},
         {"created", json_time(sandbox->created_usec)}, {"expires", json_time(sandbox->expires_usec)},
         {"held_until", json_time(sandbox->held_until_usec)}, {"busy", json_boolean(sandbox->is_busy)},
         {"contained_for", json_text(contained ? contained->contained_for : "")});

@@ -240,7 +240,7 @@ typedef struct Sandbox {
     bool has_slot, is_blamed;
 
     /* What its node last said. */
-    bool is_busy;
+    bool is_busy, spent_is_estimate;
     char boot[ID_LENGTH + 1], announced_boot[ID_LENGTH + 1];
     SandboxReport__State state;
     Health health;

@@ -95,6 +95,7 @@ void sandbox_take_report(Fleet *fleet, Sandbox *sandbox, const SandboxReport *re
     sandbox->is_busy = report->busy;
     sandbox->ended_move = report->move;
     sandbox->spent = cost_from_message(report->spent);
+    sandbox->spent_is_estimate = report->spent && report->spent->is_estimate;
     take_text(&sandbox->move_error, report->move_error);
     take_text(&sandbox->detail, report->detail);
     take_text(&sandbox->vmm, report->vmm);

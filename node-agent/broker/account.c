@@ -51,6 +51,7 @@ static void resume(Purse *purse, const Spend *ceiling) {
 Account *account_new(const ToBroker *message) {
     const Ledger *ledger = message->ledger;
     Account *account = new0(Account);
+    Cost spent;
 
     STRING_COPY(account->id.hex, message->sandbox);
     account_update(account, message);
@@ -68,7 +69,12 @@ Account *account_new(const ToBroker *message) {
     account->foreign_tokens = ledger->foreign_tokens;
     account->decoy_uses = ledger->decoy_uses;
     STRING_COPY(account->foreign_owner.hex, ledger->foreign_owner);
-    account->is_dirty = !message_equal(ledger->spent, ledger->ceiling);
+
+    /* After a crash, what was only set aside counts as spent. */
+    spent = cost_from_message(ledger->spent);
+    account->is_dirty = !cost_equal(&spent, &account->purse.spent);
+    account->has_estimates =
+        (ledger->spent && ledger->spent->is_estimate) || spent.of[COST_MONEY] != account->purse.spent.of[COST_MONEY];
     return account;
 }
 
@@ -128,6 +134,7 @@ static void save(Account *account) {
 
     cost = purse_start_saving(&account->purse);
     ceiling = cost_to_message(&cost);
+    spent.is_estimate = account->has_estimates;
     ledger.sandbox = account->id.hex;
     ledger.spent = &spent;
     ledger.ceiling = &ceiling;

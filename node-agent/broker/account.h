@@ -27,7 +27,8 @@ typedef struct Account {
     TokenKey token_key;
 
     Purse purse;
-    Map spenders; /* by task */
+    bool has_estimates; /* among the money that it has spent */
+    Map spenders;       /* by task */
     uint64_t foreign_tokens, decoy_uses;
     Id foreign_owner;
 

@@ -1,210 +1,168 @@
 #include "node-agent/broker/estimate.h"
 
-#include "common/json-scan.h"
-#include "common/text.h"
-#include "proto/cost.h"
+#include "node-agent/broker/model-request.h"
 
 /* A token is at least a byte of the body, but for those that the provider adds. */
 #define FRAMING_TOKENS 64
 #define TOOL_PROMPT_TOKENS 4096
 
-#define TOKENS_MAX BILLION
+/* Anthropic does not say which models its default fallbacks are, so all of its models need a price. */
+#define DEFAULT_FALLBACK_FAMILY "claude-"
+#define DEFAULT_FALLBACK_COUNT 3
 
-static const struct {
-    const char *method, *ending;
+typedef struct Estimator {
     Style style;
-} endpoints[] = {
-    {"POST", "/v1/messages", STYLE_MESSAGES},
-    {"POST", "/v1/chat/completions", STYLE_CHAT},
-    {"POST", "/v1/responses", STYLE_RESPONSES},
-    {"POST", "/v1/embeddings", STYLE_EMBEDDINGS},
-    {"POST", "/v1/messages/count_tokens", STYLE_FREE},
-    {"POST", "/v1/responses/input_tokens", STYLE_FREE},
-    {"GET", "/v1/models", STYLE_FREE},
-};
+    const Terms *terms;
+    ModelRequest request;
+    uint64_t input_tokens; /* of the next pass, which also reads what the earlier ones wrote */
+} Estimator;
 
-Style style_of(const char *method, const char *target) {
-    size_t length = strcspn(target, "?");
+/* Any token of input may be billed as plain input, as a write to the cache or as a read from it. */
+static uint64_t worst_cost(const Estimator *estimator, const Price *price, uint64_t output_tokens) {
+    static const TokenKind kinds[] = {TOKENS_INPUT, TOKENS_CACHE_WRITE, TOKENS_CACHE_READ};
+    const ModelRequest *request = &estimator->request;
+    uint64_t input = MIN(estimator->input_tokens, price->context_tokens), most = 0;
 
-    if (strspn(target, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/-_") < length)
-        return STYLE_UNKNOWN;
+    if (estimator->style == STYLE_EMBEDDINGS)
+        return usage_cost(&(Usage){.tokens[TOKENS_INPUT] = estimator->input_tokens}, estimator->style, estimator->terms,
+                          price);
 
-    ARRAY_FOREACH(endpoint, endpoints, ELEMENTSOF(endpoints)) {
-        size_t size = strlen(endpoint->ending);
+    ARRAY_FOREACH(kind, kinds, ELEMENTSOF(kinds)) {
+        Usage usage = {
+            .tokens[TOKENS_OUTPUT] = output_tokens,
+            .long_lived_writes = request->has_long_lived_cache ? input : 0,
+            .is_regional = request->is_regional,
+        };
 
-        if (streq(method, endpoint->method) && length >= size &&
-            memcmp(target + length - size, endpoint->ending, size) == 0)
-            return endpoint->style;
+        usage.tokens[*kind] = input;
+        most = MAX(most, usage_cost(&usage, estimator->style, estimator->terms, price));
     }
-    return STYLE_UNKNOWN;
+    return most;
 }
 
-typedef enum Tag {
-    /* Each of these may come once. */
-    MODEL,
-    MAX_TOKENS,
-    MAX_COMPLETION_TOKENS,
-    MAX_OUTPUT_TOKENS,
-    CHOICES,
-    STREAM,
-    INCLUDE_USAGE,
-    SINGLE_TAG_COUNT,
+static uint64_t add_pass(Estimator *estimator, const Price *price, uint64_t output_tokens) {
+    uint64_t money = worst_cost(estimator, price, output_tokens);
 
-    NOTHING,
-    PART_TYPE,
-    STORED_INPUT,
-    TOOL,
-    TOOL_TYPE,
-    TIER,
-    MODALITY,
-    EXTRA,
-} Tag;
-
-static const JsonKey inner_part_keys[] = {{"type", PART_TYPE}, {0}};
-static const JsonKey part_keys[] = {{"type", PART_TYPE}, {"content", NOTHING, inner_part_keys}, {0}};
-static const JsonKey message_keys[] = {
-    {"type", PART_TYPE}, {"id", STORED_INPUT}, {"content", NOTHING, part_keys}, {"output", NOTHING, part_keys}, {0},
-};
-static const JsonKey tool_keys[] = {{"type", TOOL_TYPE}, {0}}, no_keys[] = {{0}};
-
-static const JsonKey request_keys[] = {
-    {"model", MODEL, .tells_all = true},
-    {"max_tokens", MAX_TOKENS, .tells_all = true},
-    {"max_completion_tokens", MAX_COMPLETION_TOKENS, .tells_all = true},
-    {"max_output_tokens", MAX_OUTPUT_TOKENS, .tells_all = true},
-    {"n", CHOICES, .tells_all = true},
-    {"stream", STREAM},
-    {"stream_options", NOTHING, (const JsonKey[]){{"include_usage", INCLUDE_USAGE}, {0}}},
-    {"messages", NOTHING, message_keys},
-    {"input", NOTHING, message_keys},
-    {"system", NOTHING, part_keys},
-    {"previous_response_id", STORED_INPUT},
-    {"conversation", STORED_INPUT, no_keys, .tells_all = true},
-    {"tools", TOOL, tool_keys},
-    {"functions", TOOL, no_keys},
-    {"service_tier", TIER},
-    {"speed", TIER},
-    {"modalities", MODALITY},
-    {"background", EXTRA},
-    {"mcp_servers", EXTRA, no_keys},
-    {"prediction", EXTRA, no_keys},
-    {"prompt", EXTRA, no_keys},
-    {"web_search_options", EXTRA, no_keys},
-    {0},
-};
-
-/* The parts whose tokens are all in the body. */
-static const char *const text_parts[] = {
-    "text",        "input_text",    "output_text",          "refusal",
-    "message",     "thinking",      "redacted_thinking",    "tool_use",
-    "tool_result", "function_call", "function_call_output", NULL,
-};
-
-/* The tools that the client runs, by how their types start. Others have fees, or loop on the server. */
-static const char *const client_tools[] = {"function",  "custom",  "bash_",       "text_editor_",
-                                           "computer_", "memory_", "local_shell", "apply_patch"};
-static const char *const ordinary_tiers[] = {"auto", "default", "flex", "standard", "standard_only", NULL};
-
-typedef struct Reading {
-    char *values[SINGLE_TAG_COUNT];
-    bool has_tools, fills_context;
-    const char *obstacle;
-} Reading;
-
-static void reading_done(Reading *reading) {
-    ARRAY_FOREACH(value, reading->values, SINGLE_TAG_COUNT)
-        free(*value);
+    estimator->input_tokens = MIN(estimator->input_tokens + output_tokens, TOKENS_MAX);
+    return money;
 }
 
-static bool is_client_tool(const char *type) {
-    ARRAY_FOREACH(start, client_tools, ELEMENTSOF(client_tools))
-        if (startswith(type, *start))
-            return true;
-    return false;
+static uint64_t count_output(const Estimator *estimator, const Price *price, uint64_t limit) {
+    return (limit > 0 ? limit : price->output_tokens) * estimator->request.choices;
 }
 
-static void on_value(int tag, const char *text, void *userdata) {
-    Reading *reading = userdata;
+/* A summary is not known to keep to the request's limit on output, so it is taken at the model's own. */
+static uint64_t add_attempt(Estimator *estimator, const Price *price, uint64_t limit) {
+    uint64_t money = 0;
 
-    if (tag < SINGLE_TAG_COUNT && reading->values[tag])
-        reading->obstacle = "it sets a key twice";
-    else if (tag < SINGLE_TAG_COUNT)
-        reading->values[tag] = xstrndup(text, 256);
-    else if ((tag == MODALITY && !streq(text, "text")) || (tag == PART_TYPE && streq(text, "input_audio")))
-        reading->obstacle = "audio has other prices";
-    else if (tag == TIER && name_lookup(ordinary_tiers, text) < 0)
-        reading->obstacle = "that tier or speed has other prices";
-    else if (tag == TOOL_TYPE && !is_client_tool(text))
-        reading->obstacle = "it uses a tool that the provider runs";
-    else if (tag == EXTRA && !streq(text ?: "", "false"))
-        reading->obstacle =
-            "background, mcp_servers, prediction, prompt and web_search_options set no bound on its cost";
-
-    reading->has_tools |= tag == TOOL;
-    reading->fills_context |=
-        (tag == STORED_INPUT && !streq(text ?: "", "null")) || (tag == PART_TYPE && name_lookup(text_parts, text) < 0);
+    if (estimator->request.may_compact)
+        money = add_pass(estimator, price, MAX(limit, price->output_tokens));
+    return money_add(money, add_pass(estimator, price, count_output(estimator, price, limit)));
 }
 
-/* Leaves `*count` as it is if the request has none. */
-static void read_count(Reading *reading, Tag tag, uint64_t *count) {
-    const char *text = reading->values[tag];
-    uint64_t value;
+static uint64_t add_dearest_attempt(Estimator *estimator) {
+    uint64_t input_tokens = estimator->input_tokens, longest = 0, most = 0;
 
-    if (!text || streq(text, "null"))
-        return;
-    if (parse_uint(text, &value) < 0 || value == 0 || value > TOKENS_MAX)
-        reading->obstacle = "its limits are not plain whole numbers";
-    else
-        *count = MAX(*count, value);
+    ARRAY_FOREACH(price, estimator->terms->prices, estimator->terms->price_count) {
+        uint64_t money;
+
+        estimator->input_tokens = input_tokens;
+        money = add_attempt(estimator, price, estimator->request.first.output_tokens);
+        most = MAX(most, money);
+        longest = MAX(longest, estimator->input_tokens);
+    }
+
+    estimator->input_tokens = longest;
+    return most;
 }
 
-static uint64_t count_output(Reading *reading, Style style, const Price *price) {
-    uint64_t tokens = 0, choices = 1;
+static int find_price(const Terms *terms, const char *model, const Price **ret, Error *error) {
+    const Price *price = terms_find_price(terms, model);
 
-    if (style == STYLE_EMBEDDINGS)
+    if (!price)
+        return error_set(error, -ENOTSUP, "no price is set for the model \"%s\"", model);
+
+    *ret = price;
+    return 0;
+}
+
+static int add_fallbacks(Estimator *estimator, uint64_t *money, Error *error) {
+    const ModelRequest *request = &estimator->request;
+
+    ARRAY_FOREACH(fallback, request->fallbacks, request->fallback_count) {
+        uint64_t limit = fallback->output_tokens > 0 ? fallback->output_tokens : request->first.output_tokens;
+        const Price *price;
+        int r;
+
+        r = find_price(estimator->terms, fallback->model, &price, error);
+        if (r < 0)
+            return r;
+        *money = money_add(*money, add_attempt(estimator, price, limit));
+    }
+
+    if (!request->has_default_fallbacks)
         return 0;
+    if (!terms_find_price(estimator->terms, DEFAULT_FALLBACK_FAMILY))
+        return error_set(error, -ENOTSUP,
+                         "its default fallbacks may be any model, and no price is set for \"" DEFAULT_FALLBACK_FAMILY
+                         "*\"");
 
-    read_count(reading, style == STYLE_RESPONSES ? MAX_OUTPUT_TOKENS : MAX_TOKENS, &tokens);
-    if (style == STYLE_CHAT)
-        read_count(reading, MAX_COMPLETION_TOKENS, &tokens);
-    read_count(reading, CHOICES, &choices);
-    return (tokens ?: price->output_tokens) * choices;
+    for (int i = 0; i < DEFAULT_FALLBACK_COUNT; i++)
+        *money = money_add(*money, add_dearest_attempt(estimator));
+    return 0;
 }
 
-uint64_t price_tokens(const Price *price, TokenKind kind, uint64_t count) {
-    unsigned __int128 money = ((unsigned __int128)price->per_million[kind] * count + 999999) / 1000000;
-
-    return (uint64_t)MIN(money, COST_MAX / TOKEN_KIND_COUNT);
+static uint64_t count_input(const ModelRequest *request, size_t size) {
+    if (request->fills_context)
+        return TOKENS_MAX;
+    return size + FRAMING_TOKENS + (request->has_tools + request->builtin_tools) * TOOL_PROMPT_TOKENS;
 }
 
 int estimate_request(Style style, const Terms *terms, const char *body, size_t size, Estimate *ret, Error *error) {
-    _cleanup_(reading_done) Reading reading = {0};
-    uint64_t input, output;
+    Estimator estimator = {.style = style, .terms = terms};
+    const Attempt *first = &estimator.request.first;
+    uint64_t input_money, one_pass, total;
     const Price *price;
+    int r;
 
-    if (json_scan(body, size, request_keys, on_value, &reading, error) < 0)
-        return error_set(error, -ENOTSUP, "its body is not JSON");
+    r = model_request_read(style, terms, body, size, &estimator.request, error);
+    if (r < 0)
+        return r;
 
-    price = terms_find_price(terms, reading.values[MODEL] ?: "");
-    if (!price)
-        return error_set(error, -ENOTSUP, "no price is set for the model \"%s\"", reading.values[MODEL] ?: "");
+    r = find_price(terms, first->model, &price, error);
+    if (r < 0)
+        return r;
 
-    input = reading.fills_context ? price->context_tokens
-                                  : size + FRAMING_TOKENS + (reading.has_tools ? TOOL_PROMPT_TOKENS : 0);
-    if (style != STYLE_EMBEDDINGS)
-        input = MIN(input, price->context_tokens);
-    output = count_output(&reading, style, price);
+    estimator.input_tokens = count_input(&estimator.request, size);
+    input_money = worst_cost(&estimator, price, 0);
+    one_pass = worst_cost(&estimator, price, count_output(&estimator, price, first->output_tokens));
 
-    if (style == STYLE_CHAT && streq(reading.values[STREAM] ?: "", "true") &&
-        !streq(reading.values[INCLUDE_USAGE] ?: "", "true"))
-        reading.obstacle = "a streamed chat reports its usage only with \"stream_options\": {\"include_usage\": true}";
-    if (reading.obstacle)
-        return error_set(error, -ENOTSUP, "%s", reading.obstacle);
+    total = add_attempt(&estimator, price, first->output_tokens);
+    r = add_fallbacks(&estimator, &total, error);
+    if (r < 0)
+        return r;
 
-    *ret =
-        (Estimate){price, MAX(price_tokens(price, TOKENS_INPUT, input), price_tokens(price, TOKENS_CACHE_READ, input)),
-                   price_tokens(price, TOKENS_OUTPUT, output)};
-    if (style == STYLE_MESSAGES)
-        ret->input_money = MAX(ret->input_money, price_tokens(price, TOKENS_CACHE_WRITE, input));
+    *ret = (Estimate){
+        .price = price,
+        .input_money = input_money,
+        .output_money = one_pass - input_money,
+        .further_money = MAX(total, one_pass) - one_pass,
+    };
     return 0;
+}
+
+uint64_t estimate_total(const Estimate *estimate) {
+    return money_add(money_add(estimate->input_money, estimate->output_money), estimate->further_money);
+}
+
+Estimate estimate_from_sizes(Style style, const Terms *terms, const Price *price, uint64_t input_bytes,
+                             uint64_t output_bytes) {
+    Usage input = {.tokens[TOKENS_INPUT] = MIN(input_bytes, price ? price->context_tokens : TOKENS_MAX)};
+    Usage output = {.tokens[TOKENS_OUTPUT] = MIN(output_bytes, TOKENS_MAX)};
+
+    return (Estimate){
+        .price = price,
+        .input_money = usage_cost(&input, style, terms, price),
+        .output_money = usage_cost(&output, style, terms, price),
+    };
 }

@@ -52,15 +52,24 @@ static void note_answer(Exchange *exchange) {
 }
 
 /* An error costs no money, unless it is a gateway's that only gave up waiting. */
-static void settle(Exchange *exchange, bool is_whole) {
+static bool is_billed(const Exchange *exchange) {
     unsigned status = exchange->reply.status;
-    bool is_billed = status < 300 || status == 502 || status == 504 || status == 524 || exchange->meter.has_input;
-    Cost spent = exchange->reserved;
 
-    spent.of[COST_MONEY] =
-        is_billed ? meter_charge(&exchange->meter, &exchange->key->terms, &exchange->worst, is_whole) : 0;
-    account_settle(exchange->account, task_of(exchange), &exchange->reserved,
-                   exchange->attempts > 0 ? &spent : &(Cost){0});
+    if (exchange->meter.style == STYLE_FREE || exchange->attempts == 0)
+        return false;
+    return status < 300 || status == 502 || status == 504 || status == 524 || exchange->meter.has_input;
+}
+
+static void settle(Exchange *exchange, bool is_whole) {
+    Cost spent = exchange->attempts > 0 ? exchange->reserved : (Cost){0};
+    Meter *meter = &exchange->meter;
+
+    spent.of[COST_MONEY] = 0;
+    if (is_billed(exchange))
+        spent.of[COST_MONEY] = meter_charge(meter, &exchange->key->terms, &exchange->worst, is_whole);
+
+    exchange->account->has_estimates |= meter->is_estimate;
+    account_settle(exchange->account, task_of(exchange), &exchange->reserved, &spent);
 }
 
 static void release(Exchange *exchange, bool is_whole) {
@@ -152,6 +161,7 @@ static const char *take_body(Exchange *exchange, size_t size) {
     const char *data = client->in.data + client->in_offset;
 
     request_body_take(&exchange->request, size, &client->in_offset);
+    exchange->meter.request_bytes += size;
     return data;
 }
 
@@ -347,7 +357,7 @@ static int reserve(Exchange *exchange) {
     }
 
     *cost = (Cost){{1, exchange->is_gathered ? exchange->body.size : exchange->request.body_size,
-                    exchange->worst.input_money + exchange->worst.output_money}};
+                    estimate_total(&exchange->worst)}};
     if (account_bytes_left(exchange->account, task_of(exchange)) == 0)
         cost->of[COST_BYTES] = MAX(cost->of[COST_BYTES], 1);
     r = account_reserve(exchange->account, task_of(exchange), cost, &exchange->client->actor, &exchange->error);

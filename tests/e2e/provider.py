@@ -102,8 +102,13 @@ class Handler(http.server.BaseHTTPRequestHandler):
             self.await_gate()
 
     def serve_model(self, api, body):
+        """?usage adds to the usage of a whole reply, and ?fail ends a stream with an error before any output."""
         request = json.loads(body)
         whole, events = api(request["model"])
+        if "usage" in self.query:
+            whole["usage"] |= json.loads(base64.urlsafe_b64decode(self.query["usage"]))
+        if "fail" in self.query:
+            events = [events[0], {"type": "error", "error": {"type": "overloaded_error"}}]
         if request.get("stream"):
             return self.answer(self.stream(events), Content_Type="text/event-stream")
         self.await_gate()

@@ -1,12 +1,15 @@
 """Spend limits, from real guests."""
+import base64
 import json
 import os
+import re
 
 import pytest
 
 from tests.e2e.brokered import CURL, HOST, PRICE, URL, refusal
 from tests.e2e.harness import until
 from tests.limits import limit, names_figure
+from tests.places import TOP
 
 # provider.py's usage at PRICE. Anthropic's input fields add up, and OpenAI's cached tokens are part of its input.
 MESSAGE_COST, OPENAI_COST = 0.02 + 0.005 + 0.0008 + 0.02, 0.012 + 0.0008 + 0.02
@@ -60,6 +63,63 @@ def test_under_a_money_budget_what_cannot_be_metered_is_refused(tenant, brokerin
     brokering.refit("sandbox", "update", guest.name, "--budget=money=none")
     assert "usage" in ask(guest, max_tokens=1000)
     assert guest.await_spent(1)["money"] == pytest.approx(MESSAGE_COST)
+
+
+def test_no_field_of_a_request_or_of_its_usage_escapes_the_budget(tenant, brokering):
+    guest = tenant(f"--price={PRICE}", "--price=dear,input=10000,output=20000,max_output=50", budget={"money": 50})
+    requests, found = 0, {}
+
+    def cost(path, usage=None, **request):
+        nonlocal requests
+        before, requests = guest.spent()["money"], requests + 1
+        ask(guest, path + (f"?usage={base64.urlsafe_b64encode(json.dumps(usage).encode()).decode()}" if usage else ""), **request)
+        return round(guest.await_spent(requests)["money"] - before, 6)
+
+    found["fallback"] = cost("/v1/messages", fallbacks=[{"model": "dear"}], usage={"iterations": [
+        {"type": "message", "input_tokens": 20},
+        {"type": "fallback_message", "model": "dear", "input_tokens": 100, "output_tokens": 10}]})
+    found["cache write"] = cost("/v1/responses", max_output_tokens=50, usage={"input_tokens_details": {"cache_write_tokens": 20}})
+    found["error"] = cost("/v1/messages?fail", stream=True)
+    found["is estimate"] = guest.spent().get("estimated")
+    found["description"] = guest.curl("/v1/models/model-1.5", "-o /dev/null -w '%{http_code}'")
+    for name, request in {
+        "thread": {"thread": {"type": "continue", "previous_message_id": "msg_1"}},
+        "compaction": {"context_management": {"edits": [{"type": "compact_20260112"}]}},
+        "nested tool": {"model": "dear", "multi_agent": {"enabled": True}},
+        "unknown": {"turbo": True},
+    }.items():
+        found[name] = json.loads(ask(guest, **request)).get("error", {}).get("type")
+
+    assert found == {
+        "fallback": 1.22, "cache write": 0.045, "error": 0.0278, "is estimate": False, "description": "200",
+        "thread": "refit_budget_exceeded", "compaction": "refit_budget_exceeded", "nested tool": "refit_cannot_meter",
+        "unknown": "refit_cannot_meter"}
+
+    brokering.refit("secret", "set", guest.name, "--keep-value", "--free-field=turbo")
+    until(lambda: "usage" in ask(guest, turbo=True))
+
+
+def test_with_no_budget_a_long_context_and_a_stream_that_is_cut_short_are_counted(tenant, brokering):
+    guest = tenant(f"--price={PRICE}")
+    usage = base64.urlsafe_b64encode(json.dumps({"input_tokens": 300_000, "input_tokens_details": {}}).encode()).decode()
+    ask(guest, f"/v1/responses?usage={usage}")
+    long = guest.await_spent(1)
+
+    with guest.start("sh", "-c", f"{CURL} -N -d '{body(stream=True)}' '{URL}/v1/chat/completions?gate=never'") as curl:
+        curl.stdout.readline()
+        curl.terminate()
+    cut = guest.await_spent(2)
+
+    assert (long["money"], cut["money"] - long["money"]) == pytest.approx((600.03, len(body(stream=True)) * 0.001 + 5 * 0.002))
+    assert (long["estimated"], cut["estimated"]) == (False, True)
+    assert "estimate" in brokering.refit("sandbox", "show", guest.name).stdout
+
+
+def test_no_example_in_the_docs_gives_one_price_to_several_models():
+    models = [model for page in [TOP / "README.md", *(TOP / "docs").glob("*.md")]
+              for model in re.findall(r"--price[ =]'?([^,\s]+),input=\d", page.read_text())]
+
+    assert models and not [model for model in models if "*" in model]
 
 
 def test_a_request_with_too_large_a_head_or_metered_body_is_refused_before_it_is_sent(tenant):
