@@ -123,8 +123,11 @@ static int run_build(Invocation *invocation) {
     _cleanup_strings_ Vector fixes = {0}, disabled = {0};
     _cleanup_json_ json_t *description = NULL;
     BuildRequest request = {
-        .source = {option(invocation, "source"), option(invocation, "version"), option(invocation, "mirror"),
-                   option(invocation, "keyring")},
+        .source = {.path = option(invocation, "source"),
+                   .version = option(invocation, "version"),
+                   .mirror = option(invocation, "mirror"),
+                   .keyring = option(invocation, "keyring"),
+                   .keys_url = option(invocation, "keys-url")},
         .series = &series,
         .fragment_paths = &fragments,
         .disabled = &disabled,
@@ -312,7 +315,8 @@ static const Option build_options[] = {
     {"source", "PATH", "A kernel.org tarball with its .tar.sign, a linux-source .deb, or a folder"},
     {"version", "VERSION", "Download this release instead"},
     {"mirror", "URL", "Where to download from (default: kernel.org)"},
-    {"keyring", "FILE", "OpenPGP keys that may sign the tarball (default: kernel.org's stable key)"},
+    {"keyring", "FILE", "OpenPGP keys that may sign the tarball (default: kernel.org's release keys)"},
+    {"keys-url", "URL", "Where to download kernel.org's release keys from; their fingerprints are built in"},
     {"series", "FILE", "A quilt series of patches to apply"},
     {"patch", "FILE", "A patch to apply after those", .repeats = true},
     {"fixes", "CVE", "Sign the claim that the patches fix this CVE", .repeats = true},

@@ -24,6 +24,7 @@ static const Field fields[] = {
     {"releases_url", FIELD_TEXT, offsetof(Given, settings.branch.releases_url)},
     {"mirror", FIELD_TEXT, offsetof(Given, settings.mirror)},
     {"keyring", FIELD_TEXT, offsetof(Given, settings.keyring)},
+    {"keys_url", FIELD_TEXT, offsetof(Given, settings.keys_url)},
     {"apt_sources", FIELD_TEXT, offsetof(Given, settings.branch.apt_sources)},
     {"series", FIELD_TEXT, offsetof(Given, settings.series)},
     {"config", FIELD_LIST, offsetof(Given, settings.fragments)},

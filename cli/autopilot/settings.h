@@ -15,7 +15,7 @@ typedef enum Response {
 
 typedef struct AutopilotSettings {
     Branch branch;
-    const char *mirror, *channel;
+    const char *mirror, *keys_url, *channel;
     const char *state, *key, *keyring, *series, *cache;
     Vector fragments, disabled;
     bool keeps_tree;

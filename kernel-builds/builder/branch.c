@@ -20,7 +20,7 @@ static bool consider(Search *search, const char *name) {
     KernelVersion version;
 
     if (strlen(name) >= sizeof(search->head.name) || !consists_of(name, PACKAGE_VERSION_CHARACTERS) ||
-        strstr(name, "rc") || kernel_version_parse_release(name, &version) < 0 ||
+        kernel_version_parse_release(name, &version) < 0 || version.candidate > 0 ||
         !kernel_version_same_branch(version, search->branch->version))
         return false;
 

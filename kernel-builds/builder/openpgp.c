@@ -6,7 +6,8 @@
 
 #define GPG(home, ...) ARGV("gpg", "--batch", "--quiet", "--no-autostart", "--homedir", (home), __VA_ARGS__)
 
-/* gpg exits with 0 for a revoked or expired key too. Only GOODSIG rules those out. */
+/* gpg exits with 0 for a revoked or expired key too. Only GOODSIG rules those out, and only for its own
+ * signature: a file may hold several. */
 static int read_signer(const char *status_path, char **ret, Error *error) {
     _cleanup_free_ char *status = NULL;
     const char *signer = NULL;
@@ -18,12 +19,14 @@ static int read_signer(const char *status_path, char **ret, Error *error) {
         return r;
 
     for (char *cursor = status, *line; (line = text_next_line(&cursor));) {
+        if (startswith(line, "[GNUPG:] NEWSIG"))
+            good = false;
         if (startswith(line, "[GNUPG:] GOODSIG "))
             good = true;
-        if (startswith(line, "[GNUPG:] VALIDSIG "))
+        if (startswith(line, "[GNUPG:] VALIDSIG ") && good)
             signer = strrchr(line, ' ') + 1;
     }
-    if (!good || !signer)
+    if (!signer)
         return error_set(error, -EKEYREJECTED, "its signature was made with a key that has expired or was revoked");
 
     *ret = xstrdup(signer);

@@ -10,14 +10,11 @@
 #include "common/process.h"
 #include "common/text.h"
 #include "kernel-builds/builder/openpgp.h"
+#include "kernel-builds/builder/release-keys.h"
 #include "kernel-builds/triage/feed.h"
 
 #define PACKED_SIZE_MAX GIB
 #define UNPACKED_SIZE_MAX (8 * GIB)
-
-/* The key is fetched, but only this fingerprint is believed. */
-#define STABLE_KEY_FINGERPRINT "647F28654894E3BD457199BE38DBBDC86092693E"
-#define STABLE_KEY_URL "https://git.kernel.org/pub/scm/docs/kernel/pgpkeys.git/plain/keys/38DBBDC86092693E.asc"
 
 static const char *const kind_names[] = {
     [SOURCE_TARBALL] = "tarball",
@@ -58,6 +55,7 @@ static int download_tarball(const SourceRequest *request, Source *source, Error 
     signature = xasprintf("%s.sign", stem);
 
     source->was_downloaded = true;
+    source->version = version;
     r = fetch(signature, request->downloads, &source->signature, error);
     return r < 0 ? r : fetch(tarball, request->downloads, &source->path, error);
 }
@@ -129,10 +127,10 @@ int source_find(const SourceRequest *request, Source *ret, Error *error) {
     if (source.kind == SOURCE_TARBALL && request->keyring)
         source.keyring = xstrdup(request->keyring);
     else if (source.kind == SOURCE_TARBALL) {
-        source.required_signer = STABLE_KEY_FINGERPRINT;
-        r = fetch(STABLE_KEY_URL, request->downloads, &source.keyring, error);
+        source.needs_release_key = true;
+        r = release_keys_fetch(request->keys_url ?: RELEASE_KEYS_URL, request->downloads, &source.keyring, error);
         if (r < 0)
-            return error_prefix(error, r, "cannot get kernel.org's signing key; give it with --keyring");
+            return r;
     }
 
     r = (source.kind == SOURCE_FOLDER ? digest_of_folder : digest_of_file)(source.path, &source.digest, error);
@@ -153,6 +151,10 @@ int source_hash_inputs(const Source *source, Hasher *hasher, Error *error) {
     hasher_add_text(hasher, source->digest.hex);
     hasher_add_text(hasher, signature.hex);
     hasher_add_text(hasher, keyring.hex);
+
+    /* Or an older release that was built before would come from the cache, with no look at its version. */
+    if (source->was_downloaded)
+        hasher_add_text(hasher, FORMAT_VERSION(source->version));
     return 0;
 }
 
@@ -168,7 +170,7 @@ int source_tree_version(const char *tree, KernelVersion *ret, Error *error) {
                     values[i] = text_strip(line + strlen(keys[i]));
 
     release = xasprintf("%s.%s.%s%s", values[0] ?: "", values[1] ?: "", values[2] ?: "",
-                        values[3] && startswith(values[3], "-rc") ? values[3] : "");
+                        values[3] && values[3][0] == '-' ? values[3] : "");
     if (kernel_version_parse_release(release, ret) < 0)
         return error_set(error, -EINVAL, "this is not a kernel source tree: %s names no version", path);
     return 0;
@@ -259,8 +261,10 @@ static int unpack_tarball(const Source *source, const char *scratch, const char 
     r = openpgp_verify(source->keyring, source->signature, tar, &signer, error);
     if (r < 0)
         return r;
-    if (source->required_signer && !streq(signer, source->required_signer))
-        return error_set(error, -EKEYREJECTED, "it is signed by %s, which is not kernel.org's stable key", signer);
+    if (source->needs_release_key && !is_release_key(signer))
+        return error_set(error, -EKEYREJECTED,
+                         "it is signed by %s, which is none of kernel.org's release keys; --keyring trusts others",
+                         signer);
 
     json_object_set_new(description, "signer", json_text(signer));
     return archive_unpack(tar, target, UNPACKED_SIZE_MAX, error);
@@ -317,12 +321,15 @@ int source_unpack(const Source *source, const char *target, json_t **ret_descrip
     if (r >= 0)
         r = source_tree_version(top, &version, error);
 
+    /* A signature does not cover the file's name, so a mirror could pass off an older release. */
+    if (r >= 0 && source->was_downloaded && kernel_version_compare(version, source->version) != 0)
+        r = error_set(error, -EKEYREJECTED, "it holds Linux %s, and not %s", FORMAT_VERSION(version),
+                      FORMAT_VERSION(source->version));
+
     /* A bad download would otherwise be taken from the cache for ever. */
     if (r < 0 && source->was_downloaded) {
         unlink(source->path);
         unlink(source->signature);
-        if (source->required_signer)
-            unlink(source->keyring);
     }
     if (r < 0)
         return error_prefix(error, r, "cannot use %s", source->path);

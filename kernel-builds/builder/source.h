@@ -17,7 +17,8 @@ typedef struct SourceRequest {
     const char *path;    /* or */
     const char *version; /* to download from `mirror` */
     const char *mirror;
-    const char *keyring; /* OpenPGP keys that may sign a tarball; NULL for kernel.org's stable key */
+    const char *keyring;  /* OpenPGP keys that may sign a tarball; NULL for kernel.org's release keys */
+    const char *keys_url; /* where those are fetched from; NULL for kernel.org */
     const char *downloads;
 } SourceRequest;
 
@@ -29,8 +30,9 @@ typedef struct Source {
     /* For a tarball. */
     char *signature;
     char *keyring;
-    const char *required_signer;
+    bool needs_release_key;
     bool was_downloaded;
+    KernelVersion version; /* that was asked for, if it was downloaded */
 } Source;
 
 /* Downloads what is missing, and hashes the source. */

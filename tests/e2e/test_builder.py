@@ -5,6 +5,7 @@ import http.server
 import json
 import lzma
 import os
+import shutil
 import subprocess
 import threading
 
@@ -138,6 +139,42 @@ def test_a_tarball_is_unpacked_only_if_its_signature_holds(build, mirror, folder
     tarball.write_bytes(genuine)
     assert "sign" in failure("stranger.asc")
     assert "Makefile" in failure("maintainer.asc")
+
+
+def test_the_release_keys_are_fetched_afresh_and_believed_only_by_their_fingerprints(build, mirror, folder):
+    ids = ["38DBBDC86092693E", "DEA66FF797772CDC", "79BE3E4300411886", "E7BFC8EC95861109"]
+    options = ["--source", folder / "v6.x/linux-6.1.1.tar.xz", mirror[1].replace("--mirror", "--keys-url"), *mirror[2:]]
+
+    def failure():
+        result = build(*options, status=None, env={"no_proxy": "*"})
+        assert result.returncode != 0
+        return result.stderr
+
+    refusal = failure()
+    assert "--keyring" in refusal and all(f"/{key}.asc" in refusal for key in ids)
+
+    for key in ids:
+        shutil.copy(folder / "stranger.asc", folder / f"{key}.asc")
+    assert "signature is not good" in failure()
+
+    shutil.copy(folder / "maintainer.asc", folder / f"{ids[1]}.asc")
+    assert "none of kernel.org's release keys" in failure()
+
+    (folder / f"{ids[1]}.asc").write_text("<html>Are you a robot?</html>")
+    refusal = failure()
+    assert "using the last copy" in refusal and "none of kernel.org's release keys" in refusal
+
+
+def test_a_mirror_cannot_pass_off_another_signed_release(build, mirror, folder):
+    tar = write_tar(folder / "old.tar", {"linux-6.1/Makefile": b"VERSION = 6\nPATCHLEVEL = 1\nSUBLEVEL = 0\n"})
+    (folder / "v6.x/linux-6.1.1.tar.xz").write_bytes(lzma.compress(tar.read_bytes()))
+    (folder / "v6.x/linux-6.1.1.tar.sign").unlink()
+    with make_signer(folder, "releaser") as sign:
+        sign(tar, "v6.x/linux-6.1.1.tar.sign")
+
+    result = build(*mirror, "--keyring", folder / "releaser.asc", status=None, env={"no_proxy": "*"})
+
+    assert result.returncode != 0 and "it holds Linux 6.1, and not 6.1.1" in result.stderr
 
 
 @pytest.mark.slow

@@ -1,0 +1,13 @@
+/* The OpenPGP keys that kernel.org names for its releases. They are fetched, but only their fingerprints are believed.
+ */
+#pragma once
+
+#include "common/error.h"
+
+#define RELEASE_KEYS_URL "https://git.kernel.org/pub/scm/docs/kernel/pgpkeys.git/plain/keys"
+
+/* Fetches each afresh from `url`/KEYID.asc, since keys are renewed and revoked, and joins them in a file in `folder`.
+ * Where that fails, the last copy serves. */
+int release_keys_fetch(const char *url, const char *folder, char **ret_path, Error *error);
+
+bool is_release_key(const char *fingerprint);
