@@ -34,7 +34,8 @@ static void autopilot_done(Autopilot *autopilot) {
 
 /* False if the coordinator did not get it. */
 static bool raise_alarm(Autopilot *autopilot, const char *kind, const char *detail) {
-    _cleanup_free_ char *subject = xasprintf("branch %s", FORMAT_VERSION(autopilot->settings.branch.version));
+    _cleanup_free_ char *subject = xasprintf(
+        "branch %s on channel %s", FORMAT_VERSION(autopilot->settings.branch.version), autopilot->settings.channel);
     _cleanup_json_ json_t *body =
         JSON_OBJECT({"kind", json_text(kind)}, {"subject", json_text(subject)}, {"detail", json_text(detail)});
 
@@ -78,16 +79,56 @@ static int find_channel_version(Autopilot *autopilot, KernelVersion *ret) {
     return r;
 }
 
-/* By its source, because after a lost logbook another series would make another kernel of it. */
-static int was_release_condemned(Autopilot *autopilot) {
-    _cleanup_json_ json_t *reply = NULL;
-    int r = remote_call(autopilot->invocation, "GET", "/v1/kernels", NULL, &reply);
+static int list_rollouts(Autopilot *autopilot, json_t **ret) {
+    _cleanup_free_ char *path = xstrdup("/v1/rollouts");
 
-    JSON_FOREACH(kernel, json_at(reply, "kernels"))
-        if (streq(json_text_at(kernel, "source_version"), FORMAT_VERSION(autopilot->head.version)) &&
-            !json_is_null(json_at(kernel, "failed_in_rollout")))
-            return 1;
-    return r;
+    route_add_query(&path, "channel", autopilot->settings.channel);
+    return remote_call(autopilot->invocation, "GET", path, NULL, ret);
+}
+
+static bool failed_in(const json_t *kernel, const json_t *rollout) {
+    if (!streq(json_text_at(rollout, "to.digest"), json_text_at(kernel, "digest")))
+        return false;
+    return !json_is_null(json_at(kernel, "failed_in_rollout")) || !json_is_null(json_at(rollout, "rollback_cause"));
+}
+
+/* The rollout in which this channel tried a build of the release that turned out bad, or 0. It goes by the source,
+ * because after a lost logbook another series would make another kernel of it. */
+static int find_failed_rollout(Autopilot *autopilot, uint64_t *ret_id) {
+    _cleanup_json_ json_t *kernels = NULL, *rollouts = NULL;
+    uint64_t id = 0;
+    int r;
+
+    r = remote_call(autopilot->invocation, "GET", "/v1/kernels", NULL, &kernels);
+    if (r < 0)
+        return r;
+
+    r = list_rollouts(autopilot, &rollouts);
+    if (r < 0)
+        return r;
+
+    JSON_FOREACH(kernel, json_at(kernels, "kernels"))
+        if (streq(json_text_at(kernel, "source_version"), FORMAT_VERSION(autopilot->head.version)))
+            JSON_FOREACH(rollout, json_at(rollouts, "rollouts"))
+                if (failed_in(kernel, rollout))
+                    id = json_count_at(rollout, "id");
+
+    *ret_id = id;
+    return 0;
+}
+
+/* The release is left alone only once the coordinator has the alarm that says so. */
+static int report_skipped_release(Autopilot *autopilot, uint64_t rollout) {
+    _cleanup_free_ char *text =
+        xasprintf("Linux %s is skipped, because a build of it failed on channel %s in rollout %" PRIu64
+                  "; build and roll out a better one, or wait for the next release",
+                  autopilot->head.name, autopilot->settings.channel, rollout);
+
+    if (!raise_alarm(autopilot, "autopilot-failed", text))
+        return error_set(autopilot->error, -EIO, "%s", text);
+
+    log_warning("%s", text);
+    return 0;
 }
 
 /* A mirror that falls back to an older release changes nothing. A new Debian revision of the same one is new. */
@@ -95,7 +136,8 @@ static int take_up_head(Autopilot *autopilot) {
     const BranchHead *head = &autopilot->head;
     Logbook *logbook = &autopilot->logbook;
     KernelVersion current = {0}, last = {0};
-    bool is_revision;
+    bool is_revision, channel_has_it;
+    uint64_t failed_rollout = 0;
     int r;
 
     if (kernel_version_parse_release(logbook->release, &last) == 0 && kernel_version_same_branch(last, head->version) &&
@@ -103,13 +145,25 @@ static int take_up_head(Autopilot *autopilot) {
         return 0;
 
     is_revision = kernel_version_compare(last, head->version) == 0;
-    r = find_channel_version(autopilot, &current) ?: is_revision ? 0 : was_release_condemned(autopilot);
+    r = find_channel_version(autopilot, &current);
     if (r < 0)
         return r;
 
+    channel_has_it = kernel_version_compare(current, head->version) >= is_revision;
+    if (!channel_has_it && !is_revision) {
+        r = find_failed_rollout(autopilot, &failed_rollout);
+        if (r < 0)
+            return r;
+    }
+    if (failed_rollout > 0) {
+        r = report_skipped_release(autopilot, failed_rollout);
+        if (r < 0)
+            return r;
+    }
+
     STRING_COPY(logbook->release, head->name);
     logbook->kernel = logbook->failed_inputs = (Digest){0};
-    logbook->is_done = r > 0 || kernel_version_compare(current, head->version) >= is_revision;
+    logbook->is_done = channel_has_it || failed_rollout > 0;
     return 0;
 }
 
@@ -135,7 +189,10 @@ static int build(Autopilot *autopilot, const Series *series, BuildResult *ret) {
     _cleanup_free_ char *output = path_join(settings->state, "latest.bundle"), *package = NULL;
     _cleanup_(secret_key_wipe) SecretKey key = {0};
     BuildRequest request = {
-        .source = {NULL, autopilot->logbook.release, settings->mirror, settings->keyring},
+        .source = {.version = autopilot->logbook.release,
+                   .mirror = settings->mirror,
+                   .keyring = settings->keyring,
+                   .keys_url = settings->keys_url},
         .series = series,
         .fragment_paths = &settings->fragments,
         .disabled = &settings->disabled,
@@ -194,12 +251,9 @@ static int publish(Autopilot *autopilot) {
 
 /* The channel's latest rollout, and its latest of the kernel. Either may stay NULL. */
 static int find_rollouts(Autopilot *autopilot, json_t **ret_latest, json_t **ret_ours) {
-    _cleanup_free_ char *path = xstrdup("/v1/rollouts");
     _cleanup_json_ json_t *reply = NULL;
-    int r;
+    int r = list_rollouts(autopilot, &reply);
 
-    route_add_query(&path, "channel", autopilot->settings.channel);
-    r = remote_call(autopilot->invocation, "GET", path, NULL, &reply);
     JSON_FOREACH(rollout, json_at(reply, "rollouts")) {
         json_decref(TAKE_VALUE(*ret_latest, json_incref(rollout)));
         if (streq(json_text_at(rollout, "to.digest"), autopilot->logbook.kernel.hex))
@@ -346,6 +400,10 @@ static int run_autopilot(Invocation *invocation) {
     secret_key_wipe(&key);
     if (flag(invocation, "retry"))
         autopilot.logbook.failed_inputs = (Digest){0};
+
+    /* With no kernel of its own, the release was skipped. That is decided again. */
+    if (flag(invocation, "retry") && autopilot.logbook.is_done && isempty(autopilot.logbook.kernel.hex))
+        STRING_COPY(autopilot.logbook.release, "");
     if (flag(invocation, "once"))
         return run_once(&autopilot);
 

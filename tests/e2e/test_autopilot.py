@@ -144,6 +144,25 @@ def test_the_end_of_a_branch_and_a_failed_download_each_raise_one_alarm(mirror, 
     assert {kind: alarm["count"] for kind, alarm in mirror.alarms().items()} == {"end-of-life": 1, "autopilot-failed": 1}
 
 
+@pytest.mark.parametrize("channel", ["beta", "stable"])
+def test_a_release_that_failed_elsewhere_is_tried_and_one_that_failed_here_raises_an_alarm(mirror, stocked, kernels, folder, channel):
+    bad = sign_again(kernels.old.files(), kernels.key, folder / "bad.bundle", version="6.1.9999",
+                     source=kernels.old.manifest["source"] | {"version": "6.1.9999"})
+    stocked.refit("channel", "create", "beta", "--kernel", kernels.old.digest)
+    stocked.refit("kernel", "publish", bad)
+    stocked.refit("rollout", "start", bad.digest, "--channel", channel, "--watch")
+    stocked.refit("rollout", "rollback", "1", "--watch")
+    mirror.list_release("6.1.9999")
+    mirror.settings |= {"mirror": mirror.url, "cache": "cache"}
+
+    for _ in range(2):
+        mirror.fly(status=None)
+
+    alarm = mirror.alarms()["autopilot-failed"]
+    words = {"beta": "linux-6.1.9999.tar.sign", "stable": "failed on channel stable in rollout 1"}[channel]
+    assert words in alarm["detail"] and alarm["count"] == 1
+
+
 @pytest.mark.parametrize("setting, words", [
     ({"branch": "6.1.170"}, "stable branch"),
     ({"rules": {"routine": "later"}}, "emergency, normal and publish"),
