@@ -16,7 +16,7 @@ LANGUAGE := -std=gnu17 -fvisibility=hidden -D_GNU_SOURCE -I. -isystem build/gene
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(HARDENING) $(CPPFLAGS) $(CFLAGS) -MMD -MP
 LINK = $(CC) $(CFLAGS) $(LDFLAGS) -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed
 LIBRARIES := -lzmq -lprotobuf-c -lsodium -lsqlite3 -lpq -lcurl -lsystemd -lmicrohttpd -lgnutls -ljansson -lyaml \
-	-lyajl -larchive -lext2fs -lcom_err -lseccomp -lcares -lidn2 -lnftables -lglib-2.0 -lz -lm -pthread
+	-lyajl -lcsv -larchive -lext2fs -lcom_err -lseccomp -lcares -lidn2 -lnftables -lglib-2.0 -lz -lm -pthread
 
 sources_in = $(sort $(shell find $(1) -name '*.c' 2>/dev/null))
 objects_of = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))

@@ -2,6 +2,7 @@
 
 #include "cli/output.h"
 #include "common/digest.h"
+#include "common/http-client.h"
 #include "common/text.h"
 #include "kernel-builds/triage/decision.h"
 
@@ -24,15 +25,24 @@ void print_triage_csv(const json_t *report) {
     print_csv(json_at(report, "cves"), columns);
 }
 
-static json_t *describe_product(const json_t *kernel) {
-    const char *digest = json_text_at(kernel, "digest");
-    _cleanup_free_ char *purl = xasprintf("pkg:generic/linux@%s%s%s", json_text_at(kernel, "version"),
-                                          isempty(digest) ? "" : "?checksum=sha256:", digest);
-
+static json_t *describe_product(const char *purl) {
     return json_build("{ss s{ss}}", "@id", purl, "identifiers", "purl", purl);
 }
 
-static json_t *describe_statement(const json_t *cve, json_t *product) {
+/* The first is the kernel as Syft names it, with no qualifier, since a scanner wants each one to be in the SBOM too.
+ * The second tells one build of a release from another. */
+static json_t *describe_products(const json_t *kernel) {
+    const char *version = json_text_at(kernel, "version"), *digest = json_text_at(kernel, "digest");
+    const char *release = json_text_at(kernel, "release");
+    _cleanup_free_ char *escaped = url_escape(isempty(release) ? version : release);
+    _cleanup_free_ char *scanned = xasprintf("pkg:generic/linux-kernel@%s", escaped);
+    _cleanup_free_ char *build =
+        xasprintf("pkg:generic/linux@%s%s%s", version, isempty(digest) ? "" : "?checksum=sha256:", digest);
+
+    return json_build("[o o]", describe_product(scanned), describe_product(build));
+}
+
+static json_t *describe_statement(const json_t *cve, json_t *products) {
     static const char *const statuses[VERDICT_COUNT] = {
         [VERDICT_REJECTED] = "not_affected", [VERDICT_NEVER_AFFECTED] = "not_affected",
         [VERDICT_FIXED] = "fixed",           [VERDICT_NOT_BUILT] = "not_affected",
@@ -42,8 +52,8 @@ static json_t *describe_statement(const json_t *cve, json_t *product) {
     Verdict verdict = known < 0 ? VERDICT_REVIEW : (Verdict)known;
     bool is_decided = json_is_object(json_at(cve, "decision"));
     const char *fixed_in = json_text_at(cve, "fixed_in");
-    json_t *statement = json_build("{s{ss} s[O] ss}", "vulnerability", "name", json_text_at(cve, "id"), "products",
-                                   product, "status", statuses[verdict]);
+    json_t *statement = json_build("{s{ss} sO ss}", "vulnerability", "name", json_text_at(cve, "id"), "products",
+                                   products, "status", statuses[verdict]);
 
     json_object_set(statement, streq(statuses[verdict], "not_affected") ? "impact_statement" : "status_notes",
                     json_at(cve, "reason"));
@@ -60,12 +70,12 @@ static json_t *describe_statement(const json_t *cve, json_t *product) {
 }
 
 int print_openvex(const json_t *report, usec_t now, Error *error) {
-    _cleanup_json_ json_t *product = describe_product(json_at(report, "kernel"));
+    _cleanup_json_ json_t *products = describe_products(json_at(report, "kernel"));
     _cleanup_json_ json_t *statements = json_array(), *document = NULL;
     _cleanup_free_ char *text = NULL;
 
     JSON_FOREACH(cve, json_at(report, "cves"))
-        json_array_append_new(statements, describe_statement(cve, product));
+        json_array_append_new(statements, describe_statement(cve, products));
     if (json_array_size(statements) == 0)
         return error_set(error, -ENOENT, "no CVE is listed, and an OpenVEX document needs at least one");
 

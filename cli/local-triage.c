@@ -5,9 +5,9 @@
 #include "common/log.h"
 #include "common/text.h"
 #include "kernel-builds/triage/by-option.h"
+#include "kernel-builds/triage/file-lists.h"
 
 static int subject_from_lists(const Invocation *invocation, const char *version, Subject *subject) {
-    _cleanup_free_ char *tree = NULL, *compiled = NULL;
     Error *error = invocation->error;
     int r;
 
@@ -15,10 +15,7 @@ static int subject_from_lists(const Invocation *invocation, const char *version,
     if (r < 0 || !flag(invocation, "compiled"))
         return r;
 
-    r = file_read_text(option(invocation, "tree"), FILE_LIST_SIZE_MAX, &tree, error);
-    if (r >= 0)
-        r = file_read_text(option(invocation, "compiled"), FILE_LIST_SIZE_MAX, &compiled, error);
-    return r < 0 ? r : subject_set_files(subject, TAKE_PTR(tree), TAKE_PTR(compiled), error);
+    return subject_read_lists(subject, option(invocation, "tree"), option(invocation, "compiled"), error);
 }
 
 static int subject_from_path(const Invocation *invocation, const char *path, bool is_folder, Subject *subject) {

@@ -30,6 +30,25 @@ static char *kernel_name(const json_t *kernel) {
     return isempty(digest) ? xstrdup(version) : xasprintf("%s (" DIGEST_SHORT ")", version, digest);
 }
 
+static void print_open_counts(const json_t *report) {
+    _cleanup_strings_ Vector parts = {0};
+    _cleanup_free_ char *line = NULL;
+
+    for (int priority = PRIORITY_COUNT - 1; priority >= 0; priority--) {
+        const char *name = priority_names[priority];
+        uint64_t count = json_count_at(json_at(report, "open_by_priority"), name);
+        bool is_known = !json_at(json_at(report, "unknown_priorities"), name);
+
+        if (count == 0 && !is_known)
+            vector_push(&parts, xasprintf("%s unknown", name));
+        else
+            vector_push(&parts, xasprintf("%s%" PRIu64 " %s", is_known ? "" : "at least ", count, name));
+    }
+
+    line = strings_join(&parts, ", ");
+    print_line("Open: %s.", line);
+}
+
 static void print_funnel(const json_t *report) {
     static const char *const meanings[VERDICT_COUNT] = {
         [VERDICT_REJECTED] = "the CNA withdrew them",
@@ -40,7 +59,7 @@ static void print_funnel(const json_t *report) {
         [VERDICT_REVIEW] = "open: the evidence does not decide",
     };
     _cleanup_free_ char *name = kernel_name(json_at(report, "kernel"));
-    const json_t *summary = json_at(report, "summary"), *open = json_at(report, "open_by_priority");
+    const json_t *summary = json_at(report, "summary");
     const char *since = json_text_at(report, "since");
     uint64_t total = 0;
 
@@ -57,8 +76,7 @@ static void print_funnel(const json_t *report) {
                    verdict_names[verdict], meanings[verdict]);
     }
 
-    print_line("Open: %" PRIu64 " exploited, %" PRIu64 " escalation, %" PRIu64 " routine.",
-               json_count_at(open, "exploited"), json_count_at(open, "escalation"), json_count_at(open, "routine"));
+    print_open_counts(report);
     if (json_count_at(report, "dismissed_by_people") > 0)
         print_line("People dismissed %" PRIu64 " of the rest.", json_count_at(report, "dismissed_by_people"));
 }
@@ -148,6 +166,8 @@ static void print_cves(const json_t *report) {
         print_line("Next: read `refit cve show %s`. Then carry a patch (`refit kernel build --patch`), leave the code "
                    "out (`refit triage --by-option`) or record a verdict (`refit cve decide`).",
                    json_text_at(json_array_get(groups.unfixed, 0), "id"));
+    else if (is_unknown(report, VERDICT_AFFECTED))
+        puts("Next: `refit feed add cna`, or give its records with --feed. Until then, what is open is unknown.");
     else
         puts("Next: nothing. No CVE here is open on this kernel.");
 }

@@ -76,10 +76,25 @@ static int read_request(const Invocation *invocation, ReportRequest *request, in
     return 0;
 }
 
+/* 1 if a CVE of this priority or a higher one is open. An error if none was found, but some may be. */
+static int check_open(const json_t *report, int lowest, Error *error) {
+    for (int priority = lowest; priority < PRIORITY_COUNT; priority++)
+        if (json_count_at(json_at(report, "open_by_priority"), priority_names[priority]) > 0)
+            return 1;
+
+    for (int priority = lowest; priority < PRIORITY_COUNT; priority++) {
+        const char *doubt = json_text_at(json_at(report, "unknown_priorities"), priority_names[priority]);
+
+        if (!isempty(doubt))
+            return error_set(error, -ENODATA, "it cannot be known whether any %s CVE is open: %s",
+                             priority_names[priority], doubt);
+    }
+    return 0;
+}
+
 static int run_triage(Invocation *invocation) {
     _cleanup_json_ json_t *report = NULL;
     ReportRequest request = {0};
-    uint64_t failing = 0;
     int fail_on, r;
 
     r = read_request(invocation, &request, &fail_on);
@@ -100,9 +115,10 @@ static int run_triage(Invocation *invocation) {
     /* Last, so that they are still on the screen. */
     print_warnings(report);
 
-    for (int priority = fail_on; priority < PRIORITY_COUNT; priority++)
-        failing += json_count_at(json_at(report, "open_by_priority"), priority_names[priority]);
-    return r < 0 ? r : failing > 0;
+    if (r < 0)
+        return r;
+
+    return check_open(report, fail_on, invocation->error);
 }
 
 static const Option options[] = {
@@ -111,7 +127,8 @@ static const Option options[] = {
     {"since", "DATE", "Only the records that are new since then; also a time ago, such as 7d"},
     {"against", "KERNEL", "Show what an upgrade between the two kernels closes and opens"},
     {"by-option", NULL, "Rank config options by the open CVEs that turning each off would dismiss"},
-    {"fail-on", "PRIORITY", "Exit with 1 if a CVE of this priority or a higher one is open"},
+    {"fail-on", "PRIORITY",
+     "Exit with 1 if a CVE of this priority or a higher one is open, or if that cannot be known"},
     {"csv", NULL, "Print the list as CSV"},
     {"openvex", NULL, "Print every verdict as an OpenVEX document"},
     {"node", "NAME", "Judge this node's own kernel, by its version alone"},

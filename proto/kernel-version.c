@@ -5,6 +5,8 @@
 
 #include "common/text.h"
 
+#define LETTERS "abcdefghijklmnopqrstuvwxyz"
+
 static const char *take_number(const char *text, uint16_t *ret) {
     unsigned value = 0;
 
@@ -23,41 +25,81 @@ static const char *take_number(const char *text, uint16_t *ret) {
 
 /* Returns what follows the version, or NULL. */
 static const char *take_version(const char *text, KernelVersion *ret) {
-    uint16_t parts[4] = {0}, candidate = 0;
+    uint16_t parts[4] = {0};
     size_t count = 1;
     bool old_style;
 
     text = take_number(startswith(text, "v") ?: text, &parts[0]);
     for (; text && *text == '.' && count < ELEMENTSOF(parts); count++)
         text = take_number(text + 1, &parts[count]);
-    if (text && startswith(text, "-rc"))
-        text = take_number(text + 3, &candidate);
 
     old_style = parts[0] <= 2;
     if (!text || count < 2 || parts[0] == 0 || (count == 4 && !old_style))
         return NULL;
 
-    *ret = (KernelVersion){parts[0], parts[1], old_style ? parts[2] : 0, parts[old_style ? 3 : 2], candidate};
+    *ret = (KernelVersion){
+        .major = parts[0],
+        .minor = parts[1],
+        .series = old_style ? parts[2] : 0,
+        .stable = parts[old_style ? 3 : 2],
+    };
     return text;
 }
 
-static int parse(const char *text, const char *may_follow, KernelVersion *ret) {
+int kernel_version_parse(const char *text, KernelVersion *ret) {
     KernelVersion version;
     const char *rest = take_version(text, &version);
 
-    if (!rest || !strchr(may_follow, *rest))
+    if (rest && startswith(rest, "-rc")) {
+        rest = take_number(rest + strlen("-rc"), &version.candidate);
+
+        /* Zero would stand for the release itself. */
+        if (version.candidate == 0)
+            return -EINVAL;
+    }
+    if (!rest || *rest != '\0')
         return -EINVAL;
 
     *ret = version;
     return 0;
 }
 
-int kernel_version_parse(const char *text, KernelVersion *ret) {
-    return parse(text, "", ret);
+/* Finds "rc7" however a packager joined it on: -RC7, ~rc7, _rc7, -0.rc7.fc44 or -070000rc7-generic. Fails for a kernel
+ * from before or between releases that has no such number. */
+static int read_candidate(const char *suffix, uint16_t *ret) {
+    static const char *const unnumbered[] = {"pre", "alpha", "beta", "next", NULL};
+    _cleanup_free_ char *lower = text_to_lower(xstrdup(suffix));
+    uint16_t candidate = 0;
+
+    for (const char *rest = lower; *(rest += strcspn(rest, LETTERS));) {
+        _cleanup_free_ char *word = xstrndup(rest, strspn(rest, LETTERS));
+
+        rest += strlen(word);
+        if (name_lookup(unnumbered, word) >= 0)
+            return -EINVAL;
+        if (streq(word, "rc") && (!take_number(rest + strspn(rest, ".-"), &candidate) || candidate == 0))
+            return -EINVAL;
+    }
+
+    /* To Debian, a tilde means "before". */
+    if (suffix[0] == '~' && candidate == 0)
+        return -EINVAL;
+
+    *ret = candidate;
+    return 0;
 }
 
 int kernel_version_parse_release(const char *text, KernelVersion *ret) {
-    return parse(text, "-+~_", ret);
+    KernelVersion version;
+    const char *suffix = take_version(text, &version);
+
+    if (!suffix || read_candidate(suffix, &version.candidate) < 0)
+        return -EINVAL;
+    if (version.candidate == 0 && !strchr("-+_", suffix[0]))
+        return -EINVAL;
+
+    *ret = version;
+    return 0;
 }
 
 static int compare_branches(KernelVersion a, KernelVersion b) {

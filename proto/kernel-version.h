@@ -14,7 +14,8 @@ typedef struct KernelVersion {
 /* Also takes a leading "v". */
 int kernel_version_parse(const char *text, KernelVersion *ret);
 
-/* Takes the version from the front of a release string such as "6.1.170-3" or "6.1.170+". */
+/* Takes the version from the front of a release string such as "6.1.170-3", "6.1.170+" or "7.0~rc7-1". A
+ * pre-release is read as its release candidate or refused, and never taken for the release. */
 int kernel_version_parse_release(const char *text, KernelVersion *ret);
 
 int kernel_version_compare(KernelVersion a, KernelVersion b);

@@ -626,6 +626,7 @@ paths:
                   header: {type: [string, "null"], description: "One that carries the key, beside the usual ones"}
                   token_seconds: {type: number, minimum: 5, maximum: 604800, default: 3600}
                   free: {type: boolean, description: Its requests cost no money}
+                  free_fields: *texts
                   prices:
                     type: object
                     description: By model, or by the start of its name and "*". Each is for a million tokens.
@@ -639,6 +640,9 @@ paths:
                         cache_read: {type: number, description: The input's if absent}
                         context: {type: integer, default: 1050000}
                         max_output: {type: integer, default: 128000}
+                        long_context: {type: integer, description: "If absent, 272000 for OpenAI's APIs and none for others"}
+                        long_input: {type: number, description: Above long_context; twice the input's if absent}
+                        long_output: {type: number, description: Above long_context; 1.5 times the output's if absent}
       responses: {"200": *secret-reply, "201": *secret-reply, default: *error}
     patch: {summary: Change only the keys given, x-roles: *admins, requestBody: *secret-body, responses: *one-secret}
     delete: {summary: Remove a secret that no sandbox has, x-roles: *admins, responses: *removed}
@@ -1106,7 +1110,13 @@ components:
         secrets: *texts
         budget: *budget
         task_budget: *budget
-        spent: {type: object, properties: {requests: *count, bytes: *count, money: {type: number}}}
+        spent:
+          type: object
+          properties:
+            requests: *count
+            bytes: *count
+            money: {type: number}
+            estimated: {type: boolean, description: Some of the money is not what a provider reported}
         created: *time
     Secret: &Secret
       type: object
@@ -1225,7 +1235,7 @@ components:
     Decision: &Decision
       type: [object, "null"]
       properties: {verdict: *verdict, priority: *priority, reason: *text, author: *text, token: *text, time: *time}
-    JudgedKernel: &JudgedKernel {type: object, properties: {version: *text, digest: *maybe}}
+    JudgedKernel: &JudgedKernel {type: object, properties: {version: *text, release: *maybe, digest: *maybe}}
     Judgement: &Judgement
       type: object
       properties: &judgement
@@ -1247,7 +1257,16 @@ components:
         approximate: {type: boolean, description: It is a host's kernel}
         since: *time
         summary: {type: object, propertyNames: *verdict, additionalProperties: *count}
-        open_by_priority: {type: object, propertyNames: *priority, additionalProperties: *count}
+        open_by_priority:
+          type: object
+          description: A count is null where none was found and the data at hand cannot rule any out
+          propertyNames: *priority
+          additionalProperties: *figure
+        unknown_priorities:
+          type: object
+          description: For each priority of which more may be open than are counted, why
+          propertyNames: *priority
+          additionalProperties: *text
         dismissed_by_people: *count
         unknown: {type: array, items: *verdict, description: Verdicts that the data at hand cannot give}
         warnings: *texts

@@ -13,7 +13,10 @@ async function listKernels() {
           ...Object.fromEntries(kernels.map(kernel => [kernel.digest, `${kernel.release} (${show.digest(kernel.digest)})`]))};
 }
 
-function funnel({summary, open_by_priority: open}) {
+function funnel({summary, open_by_priority: open, unknown}) {
+  if (unknown.includes("affected"))
+    return empty("What applies is not known, because there are no CNA records. `refit feed add cna` loads them.");
+
   const steps = [["Advisories", 0], ["Not withdrawn", summary.rejected],
                  ["This version had the bug", summary["never-affected"]], ["Not fixed in this build", summary.fixed],
                  ["Not left out by its configuration", summary["not-built"]], ["Exploited, or an escalation", open.routine]];
@@ -25,6 +28,8 @@ function funnel({summary, open_by_priority: open}) {
     return [label, left, show.number(left)];
   }), total);
 }
+
+const nothingListed = ({unknown}) => unknown.includes("affected") ? "What is open is not known." : "Nothing is open on this kernel.";
 
 function matches(cve, {search = "", priority}) {
   const words = `${cve.id} ${cve.title || ""} ${cve.reason} ${cve.fixed_in || ""}`.toLowerCase();
@@ -67,7 +72,7 @@ export const triage = {
              ["Verdict", cve => badge(cve.verdict)],
              ["Fixed in", cve => show.text(cve.fixed_in)],
              ["Title and evidence", cve => [cve.title, note(cve.reason)], "prose"],
-           ], found.slice(first, next), verdicts.cves.length > 0 ? "No CVE matches." : "Nothing is open on this kernel."),
+           ], found.slice(first, next), verdicts.cves.length > 0 ? "No CVE matches." : nothingListed(verdicts)),
            next < found.length && note(link("Next page", "triage", {...query, cursor: next}))),
     ];
   },

@@ -1,6 +1,10 @@
 #include "kernel-builds/triage/by-version.h"
 
 static bool has_bug(const Range *range, KernelVersion version) {
+    /* A bug that is dated to a release came in with one of its candidates, so any of them may have it. */
+    if (range->introduced.candidate == 0)
+        version.candidate = 0;
+
     return !kernel_version_is_set(range->introduced) || kernel_version_contains(version, range->introduced);
 }
 
@@ -64,6 +68,19 @@ KernelVersion version_that_introduced(const Advisory *advisory, KernelVersion ve
     return survey(advisory, version).introduced;
 }
 
+/* A record's JSON leaves out a bug that came and went within one mainline cycle. All that shows of it is its backports,
+ * and a fix that belongs to none of their releases. */
+static bool hides_mainline_cycle(const Advisory *advisory) {
+    bool has_unplaced_fix = false;
+
+    ARRAY_FOREACH(range, advisory->ranges, advisory->range_count) {
+        if (range->introduced.stable == 0)
+            return false;
+        has_unplaced_fix |= !kernel_version_is_set(range->fixed) && range->fix_commit[0] != '\0';
+    }
+    return has_unplaced_fix;
+}
+
 Judgement judge_by_version(const Advisory *advisory, KernelVersion version) {
     Findings found = survey(advisory, version);
     KernelVersion fix = deciding_fix(&found, version);
@@ -79,6 +96,10 @@ Judgement judge_by_version(const Advisory *advisory, KernelVersion version) {
                                      FORMAT_VERSION(found.backwards->introduced),
                                      FORMAT_VERSION(found.backwards->fixed)),
                            fix};
+    if (!found.has_bug && version.candidate > 0 && hides_mainline_cycle(advisory))
+        return (Judgement){
+            .verdict = VERDICT_REVIEW,
+            .reason = xstrdup("it came and went between two mainline releases, and only its .dyad file says which")};
     if (!found.has_bug) {
         KernelVersion first = {0};
 

@@ -4,3 +4,6 @@
 #include "kernel-builds/triage/feed.h"
 
 int catalogue_read(Feed *feed, const char *text, Error *error);
+
+/* From the vendorProject and the product of an entry of the KEV catalogue. */
+Product kev_product(const char *vendor, const char *product);

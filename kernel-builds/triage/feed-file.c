@@ -3,6 +3,9 @@
 #include "common/text.h"
 #include "kernel-builds/triage/feed.h"
 
+static const char *const product_names[PRODUCT_COUNT + 1] = {
+    [PRODUCT_UNSTATED] = "unstated", [PRODUCT_LINUX] = "linux", [PRODUCT_OTHER] = "other"};
+
 /* Takes `value`. */
 static void add_line(Buffer *text, const char *type, json_t *value) {
     _cleanup_json_ json_t *wrapped = json_build("{so}", type, value);
@@ -29,6 +32,12 @@ static void load_debian_fix(Feed *feed, const json_t *saved) {
     map_put(&feed->debian_fixes, fix->id, fix);
 }
 
+static void load_mention(Feed *feed, const json_t *saved) {
+    Mention *mention = feed_add_mention(feed, json_text_at(saved, "id"), json_time_at(saved, "time"));
+
+    mention->product = (Product)MAX(name_lookup(product_names, json_text_at(saved, "product")), PRODUCT_UNSTATED);
+}
+
 int feed_save(const Feed *feed, const char *folder, Digest *ret_revision, Error *error) {
     _cleanup_vector_ Vector advisories = map_values(&feed->advisories), fixes = map_values(&feed->debian_fixes);
     _cleanup_vector_ Vector releases = map_values(&feed->releases), mentions = map_values(&feed->mentions);
@@ -38,7 +47,8 @@ int feed_save(const Feed *feed, const char *folder, Digest *ret_revision, Error 
     add_line(&text, "as_of", json_time(feed->as_of_usec));
     VECTOR_FOREACH(const Mention, mention, &mentions)
         add_line(&text, "mention",
-                 JSON_OBJECT({"id", json_text(mention->id)}, {"time", json_time(mention->time_usec)}));
+                 JSON_OBJECT({"id", json_text(mention->id)}, {"time", json_time(mention->time_usec)},
+                             {"product", json_text(product_names[mention->product])}));
     VECTOR_FOREACH(const Advisory, advisory, &advisories)
         add_line(&text, "advisory", advisory_save(advisory));
     VECTOR_FOREACH(const DebianFix, fix, &fixes)
@@ -63,7 +73,7 @@ static void load_line(Feed *feed, const json_t *line) {
     if (json_at(line, "as_of"))
         feed->as_of_usec = json_time_at(line, "as_of");
     if (json_at(line, "mention"))
-        feed_add_mention(feed, json_text_at(line, "mention.id"), json_time_at(line, "mention.time"));
+        load_mention(feed, json_at(line, "mention"));
     if (json_at(line, "advisory")) {
         Advisory *advisory = advisory_load(json_at(line, "advisory"));
 

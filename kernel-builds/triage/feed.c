@@ -1,5 +1,7 @@
 #include "kernel-builds/triage/feed.h"
 
+#include <sys/stat.h>
+
 #include "common/archive.h"
 #include "common/file.h"
 #include "common/text.h"
@@ -20,12 +22,13 @@ const char *const feed_kind_names[FEED_KIND_COUNT + 1] = {
     [FEED_DATES] = "dates", [FEED_EXPLOITED] = "exploited", [FEED_DISCLOSURES] = "disclosures",
 };
 
-void feed_add_mention(Feed *feed, const char *id, usec_t time) {
+Mention *feed_add_mention(Feed *feed, const char *id, usec_t time) {
     Mention *mention = xmemdup(&(Mention){.time_usec = time}, sizeof(Mention));
 
     STRING_COPY(mention->id, id);
     free(map_remove(&feed->mentions, id));
     map_put(&feed->mentions, mention->id, mention);
+    return mention;
 }
 
 void feed_add_release(Feed *feed, KernelVersion version, usec_t time, bool is_upload) {
@@ -63,6 +66,11 @@ static int read_text(const char *path, Buffer *ret, Error *error) {
     return r;
 }
 
+/* A bracket may also open a Markdown link. */
+static bool is_json(const char *text) {
+    return text[0] == '{' || (text[0] == '[' && strchr("\"{]", text[1 + strspn(text + 1, " \t\r\n")]));
+}
+
 static int read_text_feed(Feed *feed, const char *path, FeedKind wanted, Error *error) {
     _cleanup_buffer_ Buffer contents = {0};
     char *text, *start;
@@ -77,7 +85,9 @@ static int read_text_feed(Feed *feed, const char *path, FeedKind wanted, Error *
 
     text = text_skip_bom(contents.data);
     start = text + strspn(text, " \t\r\n");
-    if (start[0] == '{')
+    if (isempty(start))
+        return error_set(error, -EINVAL, "it is empty");
+    if (is_json(start))
         return catalogue_read(feed, text, error);
     if (!changelog_is_one(start)) {
         feed->kind = wanted >= FEED_DATES ? wanted : FEED_ANY;
@@ -103,7 +113,11 @@ int feed_read(const char *path, FeedKind kind, Feed **ret, Error *error) {
 
 int feed_read_focused(const char *path, FeedKind kind, const Focus *focus, Feed **ret, Error *error) {
     _cleanup_(feed_freep) Feed *feed = new0(Feed);
+    struct stat status;
     int r;
+
+    if (stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size == 0)
+        return error_set(error, -EINVAL, "it is empty");
 
     if (path_is_folder(path) || is_archive(path)) {
         feed->kind = FEED_RECORDS;

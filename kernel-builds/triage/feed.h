@@ -40,10 +40,19 @@ typedef struct Release {
     bool is_upload; /* the date on which Debian shipped it: upstream released it then or earlier */
 } Release;
 
+/* What a list of exploited CVEs says that one of them is in. */
+typedef enum Product {
+    PRODUCT_UNSTATED,
+    PRODUCT_LINUX,
+    PRODUCT_OTHER,
+    PRODUCT_COUNT,
+} Product;
+
 /* A CVE on a list. */
 typedef struct Mention {
     char id[CVE_ID_SIZE];
     usec_t time_usec;
+    Product product;
 } Mention;
 
 typedef struct Feed {
@@ -73,7 +82,7 @@ bool feed_is_stale(FeedKind kind, usec_t as_of, usec_t now);
 json_t *feed_list_defects(const Feed *feed);
 
 /* For the readers. */
-void feed_add_mention(Feed *feed, const char *id, usec_t time);
+Mention *feed_add_mention(Feed *feed, const char *id, usec_t time);
 void feed_add_release(Feed *feed, KernelVersion version, usec_t time, bool is_upload);
 
 /* The form in which a coordinator keeps it: a JSON value a line. It is saved as `folder`/DIGEST. */

@@ -1,6 +1,7 @@
 #include "kernel-builds/triage/knowledge.h"
 
 #include "common/text.h"
+#include "kernel-builds/triage/early-cves.h"
 
 static Cve *find_or_add(Knowledge *knowledge, const char *id) {
     Cve *cve = map_get(&knowledge->by_id, id);
@@ -45,6 +46,29 @@ static void add_records(Knowledge *knowledge, const Feed *feed) {
         if (!known || known->is_upload || !release->is_upload)
             map_put(&knowledge->releases, release->version, release);
     }
+}
+
+/* The kernel's CNA has no record of a CVE that another assigned. A record with no versions leaves it open for review.
+ */
+static void add_unrecorded(Knowledge *knowledge, const Mention *mention) {
+    Cve *cve = map_get(&knowledge->by_id, mention->id);
+    Advisory *advisory;
+
+    if (cve && cve->advisory)
+        return;
+
+    advisory = early_cve_advisory(mention->id);
+    if (!advisory && !cve && mention->product == PRODUCT_LINUX) {
+        advisory = advisory_new(mention->id);
+        advisory->title = xstrdup("KEV lists it for the Linux kernel, and no feed has its record");
+    }
+    if (!advisory)
+        return;
+
+    vector_push(&knowledge->merged, advisory);
+    cve = find_or_add(knowledge, advisory->id);
+    cve->advisory = advisory;
+    note_disclosure(cve, mention->time_usec, "listed as exploited", true);
 }
 
 static bool names_commit(const Advisory *advisory, const char *commit) {
@@ -96,16 +120,34 @@ static void add_notes(Knowledge *knowledge, const Notes *notes) {
     }
 }
 
+static void mark_exploited(Knowledge *knowledge, const Feed *feed, const Mention *mention) {
+    Cve *cve = map_get(&knowledge->by_id, mention->id);
+    bool is_catalogue = feed->as_of_usec > 0 || mention->product != PRODUCT_UNSTATED;
+
+    /* The KEV catalogue is mostly about other software. An operator's list is about the kernel. */
+    if (!cve) {
+        if (!is_catalogue)
+            vector_push(&knowledge->unjudged, mention->id);
+        return;
+    }
+
+    cve->listed_usec = MAX(cve->listed_usec, mention->time_usec);
+    cve->assessment = (Assessment){
+        .priority = PRIORITY_EXPLOITED,
+        .reason = is_catalogue ? "it is in the KEV catalogue" : "it is on a list of exploited CVEs",
+    };
+}
+
 static void add_mentions(Knowledge *knowledge, const Feed *feed) {
+    knowledge->has_exploited_list |= feed->kind == FEED_EXPLOITED;
+
     MAP_FOREACH(const Mention, mention, &feed->mentions) {
         Cve *cve = map_get(&knowledge->by_id, mention->id);
 
-        if (cve && feed->kind == FEED_DISCLOSURES)
-            note_disclosure(cve, mention->time_usec, "disclosure dates", false);
+        if (feed->kind == FEED_EXPLOITED)
+            mark_exploited(knowledge, feed, mention);
         else if (cve)
-            cve->assessment =
-                (Assessment){PRIORITY_EXPLOITED,
-                             feed->as_of_usec > 0 ? "it is in the KEV catalogue" : "it is on a list of exploited CVEs"};
+            note_disclosure(cve, mention->time_usec, "disclosure dates", false);
     }
 }
 
@@ -114,6 +156,13 @@ Knowledge knowledge_join(const Vector *feeds, const Notes *notes) {
 
     VECTOR_FOREACH(const Feed, feed, feeds)
         add_records(&knowledge, feed);
+
+    /* A list of exploited CVEs alone must not pass for having advisories. */
+    VECTOR_FOREACH(const Feed, feed, feeds)
+        if (feed->kind == FEED_EXPLOITED && knowledge.by_id.count > 0)
+            MAP_FOREACH(const Mention, mention, &feed->mentions)
+                add_unrecorded(&knowledge, mention);
+
     if (notes)
         add_notes(&knowledge, notes);
 
@@ -178,6 +227,7 @@ void knowledge_done(Knowledge *knowledge) {
         advisory_free(advisory);
 
     vector_done(&knowledge->merged);
+    vector_done(&knowledge->unjudged);
     vector_done(&knowledge->feeds);
     vector_done(&knowledge->cves);
     map_done(&knowledge->by_id);

@@ -14,6 +14,7 @@ typedef struct Cve {
     bool is_tracked;   /* it was added by hand */
 
     Assessment assessment;
+    usec_t listed_usec;    /* as exploited; 0 if it is not, or if its list has no dates */
     usec_t disclosed_usec; /* 0 if unknown */
     const char *disclosure_source;
     bool disclosed_at_latest;
@@ -32,7 +33,8 @@ typedef struct Knowledge {
     Vector cves; /* in order of id */
     Map releases;
     Vector feeds;
-    bool has_records;
+    bool has_records, has_exploited_list;
+    Vector unjudged; /* the ids on an operator's list of exploited CVEs that have no record */
 
     Vector merged; /* the advisories that it owns */
 } Knowledge;

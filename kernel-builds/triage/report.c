@@ -17,23 +17,6 @@ static void warn(json_t *warnings, char *text) {
     free(text);
 }
 
-/* The KEV catalogue has a date, and is mostly about other software. An operator's list is about the kernel. */
-static void warn_of_unknown_ids(const Knowledge *knowledge, const Feed *feed, json_t *warnings) {
-    const char *newest = NULL;
-    size_t count = 0;
-
-    MAP_FOREACH(const Mention, mention, &feed->mentions)
-        if (!map_get(&knowledge->by_id, mention->id)) {
-            newest = mention->id;
-            count++;
-        }
-
-    if (count > 0 && feed->kind == FEED_EXPLOITED && feed->as_of_usec == 0)
-        warn(warnings,
-             xasprintf("%s%s listed as exploited, but not judged: no feed has a record. `refit cve add` tracks one.",
-                       newest, count > 1 ? " and others are" : " is"));
-}
-
 void triage_add_warnings(const Knowledge *knowledge, const Judgements *judgements, usec_t now, json_t *warnings) {
     KernelVersion horizon = judgements->horizon;
 
@@ -47,8 +30,11 @@ void triage_add_warnings(const Knowledge *knowledge, const Judgements *judgement
                  xasprintf("The %s is stale: it holds nothing after %.10s.",
                            feed->kind == FEED_EXPLOITED ? "KEV catalogue" : "feed", FORMAT_TIME(feed->as_of_usec)));
 
-    VECTOR_FOREACH(const Feed, feed, &knowledge->feeds)
-        warn_of_unknown_ids(knowledge, feed, warnings);
+    if (knowledge->unjudged.count > 0)
+        warn(warnings,
+             xasprintf("%s%s listed as exploited, but not judged: no feed has a record. `refit cve add` tracks one.",
+                       (const char *)knowledge->unjudged.items[0],
+                       plural(knowledge->unjudged.count, " is", " and others are")));
 
     if (!kernel_version_is_set(horizon))
         warn(warnings, xasprintf("The feed knows no fix on the branch of %s, so its verdicts may be out of date.",
@@ -105,7 +91,8 @@ json_t *describe_cve(const Cve *cve) {
 }
 
 json_t *describe_judged_kernel(const Judgements *judgements) {
-    return JSON_OBJECT({"version", json_version(judgements->version)}, {"digest", json_text(judgements->digest.hex)});
+    return JSON_OBJECT({"version", json_version(judgements->version)}, {"release", json_text(judgements->release)},
+                       {"digest", json_text(judgements->digest.hex)});
 }
 
 typedef struct Row {
@@ -170,7 +157,8 @@ static json_t *list_unknown(const Knowledge *knowledge, const Judgements *judgem
     json_t *list = json_array();
 
     if (!knowledge->has_records)
-        unknown = BIT(VERDICT_REJECTED) | BIT(VERDICT_NEVER_AFFECTED) | BIT(VERDICT_NOT_BUILT) | BIT(VERDICT_AFFECTED);
+        unknown = BIT(VERDICT_REJECTED) | BIT(VERDICT_NEVER_AFFECTED) | BIT(VERDICT_NOT_BUILT) | BIT(VERDICT_AFFECTED) |
+                  BIT(VERDICT_REVIEW);
 
     for (Verdict verdict = 0; verdict < VERDICT_COUNT; verdict++)
         if (unknown & BIT(verdict))
@@ -186,24 +174,61 @@ static json_t *describe_counts(const char *const *names, const uint64_t *counts)
     return object;
 }
 
+/* Why more CVEs of this priority may be open than are counted, or NULL. */
+static const char *find_doubt(const Knowledge *knowledge, Priority priority) {
+    if (!knowledge->has_records)
+        return "there are no CNA records";
+    if (priority != PRIORITY_EXPLOITED)
+        return NULL;
+    if (!knowledge->has_exploited_list)
+        return "there is no KEV catalogue or other list of exploited CVEs (`refit feed add kev`, or --kev)";
+    if (knowledge->unjudged.count > 0)
+        return "a CVE that is listed as exploited has no record";
+    return NULL;
+}
+
+/* Zero is only given where it is known. */
+static void add_open_counts(json_t *report, const Knowledge *knowledge, const uint64_t *counts) {
+    json_t *open = json_object(), *doubts = json_object();
+
+    for (Priority priority = 0; priority < PRIORITY_COUNT; priority++) {
+        const char *name = priority_names[priority], *doubt = find_doubt(knowledge, priority);
+
+        json_object_set_new(open, name, doubt && counts[priority] == 0 ? json_null() : json_count(counts[priority]));
+        if (doubt)
+            json_object_set_new(doubts, name, json_text(doubt));
+    }
+
+    json_object_set_new(report, "open_by_priority", open);
+    json_object_set_new(report, "unknown_priorities", doubts);
+}
+
+/* An old CVE is news again when it is found to be exploited. */
+static bool is_new_since(const Cve *cve, usec_t since) {
+    usec_t known = cve_known_since(cve);
+
+    if (cve->assessment.priority == PRIORITY_EXPLOITED && (cve->listed_usec == 0 || cve->listed_usec >= since))
+        return true;
+    return known == 0 || known >= since;
+}
+
 json_t *triage_report(const Knowledge *knowledge, const Judgements *judgements, const ReportRequest *request) {
     uint64_t verdicts[VERDICT_COUNT] = {0}, priorities[PRIORITY_COUNT] = {0}, dismissed = 0, undated = 0;
-    json_t *warnings = json_array();
+    json_t *warnings = json_array(), *report;
     Rows rows = {0};
 
     VECTOR_FOREACH(const Cve, cve, &knowledge->cves) {
         const Judgement *judgement = &judgements->items[cve->index];
         bool is_open = verdict_is_open(judgement->verdict);
-        usec_t known = cve_known_since(cve);
 
-        if (known > 0 && known < request->since_usec)
+        if (!is_new_since(cve, request->since_usec))
             continue;
 
         verdicts[judgement->verdict]++;
         priorities[judgement->assessment.priority] += is_open;
         dismissed +=
             !is_open && judgement->decision && !judgement->has_lapsed && verdict_is_open(judgement->decision->basis);
-        undated += known == 0;
+        undated += cve_known_since(cve) == 0;
         if (request->listing == LIST_ALL || (request->listing == LIST_OPEN && is_open))
             rows_add(&rows, cve, judgements);
     }
@@ -215,13 +240,16 @@ json_t *triage_report(const Knowledge *knowledge, const Judgements *judgements, 
         warn(warnings, xasprintf("%" PRIu64 " records have no date, and count as new. cvelistV5 has dates, and so does "
                                  "a table of CVEs and dates.",
                                  undated));
+    if (!knowledge->has_exploited_list)
+        warn(warnings, xstrdup("There is no KEV catalogue, so which CVEs are exploited is unknown."));
 
-    return JSON_OBJECT(
+    report = JSON_OBJECT(
         {"kernel", describe_judged_kernel(judgements)}, {"approximate", json_false()},
         {"since", json_time(request->since_usec)}, {"summary", describe_counts(verdict_names, verdicts)},
-        {"open_by_priority", describe_counts(priority_names, priorities)},
         {"dismissed_by_people", json_count(dismissed)}, {"unknown", list_unknown(knowledge, judgements)},
         {"warnings", warnings},
         {"upgrade", request->against ? describe_upgrade(knowledge, judgements, request->against) : json_null()},
         {"options", request->options ?: json_null()}, {"cves", describe_rows(rows)});
+    add_open_counts(report, knowledge, priorities);
+    return report;
 }

@@ -20,11 +20,23 @@ static bool is_distribution_release(const char *text) {
     return zero && zero != strchr(text, '.') && strspn(zero + strlen(".0-"), "0123456789") > 0;
 }
 
+/* As `uname -r` prints it, which is with three numbers. `given` is kept if it only adds to that. */
+static void name_release(Subject *subject, const char *given) {
+    KernelVersion version = subject->version;
+    const char *text = FORMAT_VERSION(version), *candidate = strchrnul(text, '-');
+    bool lacks_third = version.major > 2 && version.stable == 0;
+    _cleanup_free_ char *plain =
+        xasprintf("%.*s%s%s", (int)(candidate - text), text, lacks_third ? ".0" : "", candidate);
+
+    STRING_COPY(subject->release, startswith(given, plain) ? given : plain);
+}
+
 int subject_set_version(Subject *subject, const char *text, Error *error) {
     const char *revision = strchr(text, '-');
 
     if (kernel_version_parse_release(text, &subject->version) < 0)
-        return error_set(error, -EINVAL, "\"%.40s\" is not a kernel version such as 6.1.170", text);
+        return error_set(error, -EINVAL,
+                         "\"%.40s\" is not a kernel release such as 6.1.170, or a candidate such as 7.0-rc7", text);
     if (is_distribution_release(text))
         return error_set(error, -EINVAL,
                          "\"%.40s\" is a distribution's name for its kernel, which hides the stable release; "
@@ -32,6 +44,8 @@ int subject_set_version(Subject *subject, const char *text, Error *error) {
                          text);
     if (revision && consists_of(revision + 1, "0123456789"))
         STRING_COPY(subject->debian_version, text);
+
+    name_release(subject, isempty(subject->debian_version) ? text : "");
     return 0;
 }
 
@@ -51,11 +65,18 @@ static size_t folder_length(const char *path) {
     return slash ? (size_t)(slash - path) : 0;
 }
 
+const char *listed_path(char *line) {
+    const char *path = text_strip(line);
+
+    if (path[0] == '#')
+        return "";
+    return startswith(path, "./") ?: path;
+}
+
 static void add_paths(Subject *subject, Map *paths, char *text) {
     for (char *cursor = keep(subject, text), *line; (line = text_next_line(&cursor));) {
-        const char *path = text_strip(line);
+        const char *path = listed_path(line);
 
-        path = startswith(path, "./") ?: path;
         if (!isempty(path))
             map_put(paths, path, path);
     }
@@ -183,6 +204,7 @@ int subject_from_bundle(const char *path, Subject *subject, Error *error) {
         return r;
 
     subject->version = bundle->manifest.version;
+    STRING_COPY(subject->release, bundle->manifest.release);
     subject->digest = bundle->digest;
     subject->built_usec = bundle->manifest.built_usec;
     STRING_COPY(subject->debian_version, bundle->manifest.debian_version);
@@ -202,15 +224,25 @@ int subject_from_bundle(const char *path, Subject *subject, Error *error) {
 }
 
 int subject_from_build_folder(const char *path, bool with_gates, Subject *subject, Error *error) {
-    _cleanup_free_ char *link = path_join(path, "source");
+    _cleanup_free_ char *link = path_join(path, "source"), *vmlinux = path_join(path, "vmlinux");
+    _cleanup_free_ char *release_path = path_join(path, "include/config/kernel.release"), *release = NULL;
     _cleanup_strings_ Vector tree = {0}, compiled = {0};
     const char *source = path_is_folder(link) ? link : path;
     char *gates = NULL;
     int r;
 
     r = source_tree_version(source, &subject->version, error);
-    if (r >= 0)
-        r = folder_list_tree(source, ".git", &tree, error);
+    if (r < 0)
+        return r;
+
+    /* What a build had yet to compile would be dismissed as not built. */
+    if (!path_exists(vmlinux))
+        return error_set(error, -EINVAL, "%s holds no finished kernel build: it has no vmlinux", path);
+
+    file_read_text(release_path, MIB, &release, NULL);
+    name_release(subject, release ? text_strip(release) : "");
+
+    r = folder_list_tree(source, ".git", &tree, error);
     if (r >= 0)
         r = compiled_files_collect(source, path, &tree, &compiled, error);
     if (r >= 0 && with_gates)

@@ -4,11 +4,13 @@
 #include "common/map.h"
 #include "proto/bundle.h"
 
+#define RELEASE_SIZE 65
 #define FILE_LIST_SIZE_MAX (64 * MIB)
 #define DEBIAN_PATCH_EVIDENCE "Debian's changelog has its fix in a patch, since package %s"
 
 typedef struct Subject {
     KernelVersion version;
+    char release[RELEASE_SIZE]; /* as `uname -r` prints it */
     char debian_version[64];
     Digest digest; /* empty unless it came from a bundle */
     usec_t built_usec;
@@ -26,6 +28,9 @@ typedef struct Subject {
 
 /* "6.1.170", or Debian's "6.1.170-3". */
 int subject_set_version(Subject *subject, const char *text, Error *error);
+
+/* The path on a line of a list, or "" if it has none. */
+const char *listed_path(char *line);
 
 /* Each list has a path a line. Takes both. */
 int subject_set_files(Subject *subject, char *tree, char *compiled, Error *error);

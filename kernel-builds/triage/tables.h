@@ -6,5 +6,6 @@
 
 #include "kernel-builds/triage/feed.h"
 
-/* Unless the feed has a kind already, its first row decides it. */
+/* Unless the feed has a kind already, its headings and its first row decide it. Only bare ids, or KEV's own
+ * headings, are taken for exploited CVEs. */
 int table_read(Feed *feed, char *text, Error *error);

@@ -131,6 +131,7 @@ Judgements judge_all(const Knowledge *knowledge, const Subject *subject) {
         .has_files = subject->has_files,
     };
 
+    STRING_COPY(judgements.release, subject->release);
     VECTOR_FOREACH(const Cve, cve, &knowledge->cves)
         judgements.items[cve->index] = judge(cve, subject);
     return judgements;

@@ -30,6 +30,7 @@ typedef struct Judgements {
 
     KernelVersion version;
     KernelVersion horizon; /* see knowledge_horizon() */
+    char release[RELEASE_SIZE];
     Digest digest;
     usec_t built_usec;
     bool has_files;

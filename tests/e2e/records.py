@@ -62,6 +62,12 @@ def record(cve, pairs, files=("kernel/fork.c",), title="a bug", description="", 
             "cveMetadata": {"assignerOrgId": KERNEL_CNA, "cveID": cve, "state": "PUBLISHED", **metadata}}
 
 
+def kev(*entries):
+    """The KEV catalogue, from each entry's id, vendor and product."""
+    return json.dumps({"vulnerabilities": [
+        {"cveID": cve, "vendorProject": vendor, "product": product, "dateAdded": "2026-05-01"} for cve, vendor, product in entries]})
+
+
 class Repository:
     """A folder laid out as the kernel CNA's."""
 

@@ -39,6 +39,39 @@ def test_version_verdicts_equal_the_reference(data, snapshot, version):
     assert {name: cve["verdict"] for name, cve in found.items()} == expected | dict.fromkeys(CONTRADICTS_ITSELF, "review")
 
 
+def test_a_release_candidate_has_all_that_came_in_during_its_cycle(snapshot, tmp_path):
+    came_in = {dyad.stem for dyad in snapshot.glob("cve/published/*/*.dyad")
+               if any(line.startswith("7.0:") for line in dyad.read_text().splitlines())}
+    subprocess.run(["cp", "--recursive", "--link", snapshot / "cve", tmp_path], check=True)
+    for dyad in list(tmp_path.rglob("*.dyad")):
+        dyad.unlink()
+
+    assert len(came_in) > 100
+    assert came_in - set(triage(snapshot, "--version=7.0-rc7")) == set()
+    assert came_in - set(triage(tmp_path, "--version=7.0-rc7")) == set()
+
+
+def test_every_kernel_cve_in_kev_has_a_verdict(data, snapshot):
+    catalogue = next(data.glob("cve/kev-*.json"))
+    listed = {entry["cveID"] for entry in json.loads(catalogue.read_text())["vulnerabilities"] if entry["vendorProject"] == "Linux"}
+
+    found = triage(snapshot, "--version=6.1.170", "--all", "--kev", catalogue)
+
+    assert {name: found.get(name, {}).get("verdict") for name in listed} == dict.fromkeys(listed, "fixed")
+    assert not [name for name, cve in found.items() if cve["priority"] == "exploited" and cve["verdict"] in OPEN]
+
+
+def test_the_reference_list_is_refused_wherever_it_is_cut_short(data, snapshot, tmp_path):
+    lists = data / "cve/reference-6.1.170"
+    lines = (lists / "compiled.txt").read_text().splitlines(keepends=True)
+
+    for length in [*range(2000, len(lines), 100), len(lines) - 1]:
+        (tmp_path / "cut.txt").write_text("".join(lines[:length]))
+        refusal = refit("triage", "--feed", snapshot, "--version=6.1.170", "--compiled", tmp_path / "cut.txt",
+                        "--tree", lists / "tree.txt", status=2).stderr
+        assert "lacks" in refusal
+
+
 def test_json_alone_leaves_the_same_cves_open(data, snapshot, tmp_path):
     subprocess.run(["cp", "--recursive", "--link", snapshot / "cve", tmp_path], check=True)
     for dyad in list(tmp_path.rglob("*.dyad")):

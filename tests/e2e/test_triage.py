@@ -10,9 +10,10 @@ import pytest
 
 from tests.e2e.harness import refit
 from tests.e2e.kernels import sign_again
-from tests.e2e.records import FULL_CONTROL, ONLY_A_CRASH, Repository, commit, record
+from tests.e2e.records import FULL_CONTROL, ONLY_A_CRASH, Repository, commit, kev, record
 
 CVE = "CVE-2026-1000"
+NO_KEV = "There is no KEV catalogue, so which CVEs are exploited is unknown."
 COMPILED = ["init/main.c", "kernel/fork.c", "kernel/sched/core.c", "kernel/locking/rtmutex.c", "include/net/ip_fib.h"]
 LEFT_OUT = ["fs/btrfs/inode.c", "include/trace/events/btrfs.h", "arch/arm64/kvm/arm.c", "lib/Makefile", "lib/Kconfig"]
 
@@ -57,6 +58,10 @@ VERSION_TRAPS = {
         ("2.6.39.1:2.6.39.2 3.0:6.1.167 3.0:7.0", {"2.6.39.1": "affected", "2.6.39.2": "fixed", "6.1.166": "affected"}),
     "nobody knows when it came in": ("0:6.1.171 0:7.0", {"4.4.1": "affected", "6.1.171": "fixed", "7.0.1": "fixed"}),
     "a release candidate lacks its release's fix": ("5.0:7.1", {"7.1-rc3": "affected", "7.1": "fixed"}),
+    "a release candidate has its release's bugs":
+        ("7.0:7.1", {"6.19.9": "never-affected", "7.0-rc7": "affected", "7.0": "affected"}),
+    "a stable candidate has its release's backports":
+        ("6.1.171:6.1.183 7.0:7.2", {"6.1.170-rc1": "never-affected", "6.1.171-rc1": "affected"}),
 }
 
 
@@ -66,6 +71,20 @@ def test_verdict_by_version(feed, trap):
     feed.add(CVE, pairs)
 
     assert {version: verdicts(feed, "--version", version)[CVE] for version in expected} == expected
+
+
+def test_no_spelling_of_a_pre_release_is_taken_for_the_release(tmp_path):
+    Repository(tmp_path).add(CVE, "5.0:7.0")
+
+    def judge(version):
+        result = refit("triage", "--feed", tmp_path, "--json", "--version", version, status=None)
+        return json.loads(result.stdout)["kernel"]["version"] if result.returncode == 0 else "refused"
+
+    expected = dict.fromkeys(["v7.0-rc7", "7.0.0-rc7+", "7.0-RC7", "7.0rc7", "7.0~rc7-1~exp1", "7.0_rc7", "7.0-rc.7",
+                              "7.0-0.rc7.fc44", "7.0-070000rc7-generic"], "7.0-rc7")
+    expected |= dict.fromkeys(["7.0-rc", "7.0-rc0", "7.0-pre1", "7.0~git20260301", "7.0.0-next-20260301"], "refused")
+    expected |= dict.fromkeys(["7.0-arch1", "7.0-1~bpo13+1", "7.0-preempt"], "7.0")
+    assert {version: judge(version) for version in expected} == expected
 
 
 @pytest.mark.parametrize("files, verdict", [
@@ -161,12 +180,12 @@ def test_cvelist_is_read_from_a_zip_in_a_zip_and_only_for_the_kernel(tmp_path):
 
 def test_a_feed_that_is_stale_or_older_than_the_kernel_is_flagged(feed):
     feed.add(CVE, "5.0:6.1.183")
-    assert triage(feed, "--version=6.1.183")["warnings"] == []
+    assert triage(feed, "--version=6.1.183")["warnings"] == [NO_KEV]
     assert "older than this kernel" in refit("triage", "--feed", feed, "--version=6.1.195", "--csv").stderr
 
     for path in feed.path.rglob("CVE-*"):
         os.utime(path, (1_000_000_000, 1_000_000_000))
-    assert triage(feed, "--version=6.1.183")["warnings"] == ["The feed is stale: it holds nothing after 2001-09-09."]
+    assert triage(feed, "--version=6.1.183")["warnings"] == ["The feed is stale: it holds nothing after 2001-09-09.", NO_KEV]
 
 
 @pytest.mark.parametrize("details, priority", [
@@ -201,7 +220,57 @@ def test_a_listed_cve_is_exploited_and_can_fail_the_run(tmp_path, text):
     assert cves(tmp_path, "--version=6.1.1", "--kev", tmp_path / "list")[CVE]["priority"] == "exploited"
     refit(*command, "--kev", tmp_path / "list")
     refit(*command, "--kev", tmp_path / "list", "--fail-on=escalation", "--summary", status=1)
-    refit(*command, "--fail-on=escalation")
+    (tmp_path / "list").write_text(kev(("CVE-2026-2000", "Example", "Server")))
+    refit(*command, "--kev", tmp_path / "list", "--fail-on=escalation")
+
+
+def test_with_no_list_of_exploited_cves_none_are_not_counted_as_zero(tmp_path):
+    Repository(tmp_path).add(CVE)
+    (tmp_path / "mine").write_text("CVE-2026-2000\n")
+    command = ["triage", "--feed", tmp_path, "--version=6.1.1"]
+
+    for priority in ["exploited", "escalation"]:
+        result = refit(*command, "--fail-on", priority, status=1)
+        assert "cannot be known" in result.stderr and "Open: exploited unknown, 0 escalation, 1 routine." in result.stdout
+    assert triage(tmp_path, "--version=6.1.1")["open_by_priority"] == {"exploited": None, "escalation": 0, "routine": 1}
+    assert "has no record" in refit(*command, "--kev", tmp_path / "mine", "--fail-on=exploited", status=1).stderr
+
+
+def test_with_no_cna_records_nothing_open_is_not_shown_as_known(tmp_path):
+    (tmp_path / "changelog").write_text(
+        "linux (6.1.176-1) bookworm; urgency=high\n\n  * New upstream stable update:\n"
+        f"    https://www.kernel.org/pub/linux/kernel/v6.x/ChangeLog-6.1.176\n    - mend it ({CVE})\n\n"
+        " -- A <a@example.com>  Fri, 08 May 2026 21:59:49 +0200\n")
+
+    result = refit("triage", "--feed", tmp_path / "changelog", "--version=6.1.176", "--fail-on=routine", status=1)
+
+    assert "Open: exploited unknown, escalation unknown, routine unknown." in result.stdout
+    assert "No CVE here is open" not in result.stdout and "no CNA records" in result.stderr.splitlines()[-1]
+    assert set(triage(tmp_path / "changelog", "--version=6.1.176")["open_by_priority"].values()) == {None}
+
+
+@pytest.mark.parametrize("as_csv", [False, True], ids=["json", "csv"])
+def test_a_kernel_cve_in_kev_from_another_cna_is_judged_or_open_for_review(tmp_path, as_csv):
+    Repository(tmp_path).add(CVE)
+    entries = [("CVE-2024-1086", "Linux", "Kernel"), ("CVE-2026-2000", "Android", "Kernel"), ("CVE-2026-3000", "Apple", "Kernel")]
+    rows = "".join(f'{",".join(entry)},2026-05-01,"See\nCVE-2026-1000"\n' for entry in entries)
+    (tmp_path / "kev").write_text(f"cveID,vendorProject,product,dateAdded,notes\n{rows}" if as_csv else kev(*entries))
+
+    def exploited(version):
+        found = cves(tmp_path, "--version", version, "--kev", tmp_path / "kev")
+        return {name: cve["verdict"] for name, cve in found.items() if cve["priority"] == "exploited"}
+
+    assert exploited("6.1.75") == {"CVE-2024-1086": "affected", "CVE-2026-2000": "review"}
+    assert exploited("6.1.76") == {"CVE-2024-1086": "fixed", "CVE-2026-2000": "review"}
+
+
+def test_since_keeps_an_old_cve_that_is_newly_exploited(tmp_path):
+    Repository(tmp_path).add(CVE, datePublished="2026-01-01T00:00:00Z")
+    (tmp_path / "kev").write_text(kev((CVE, "Linux", "Kernel")))
+    command = ["triage", "--feed", tmp_path, "--version=6.1.1", "--kev", tmp_path / "kev", "--fail-on=exploited"]
+
+    refit(*command, "--since=2026-04-30", status=1)
+    refit(*command, "--since=2026-05-02")
 
 
 def test_a_mistyped_id_in_a_list_is_refused_with_its_line(tmp_path):
@@ -264,6 +333,21 @@ def test_openvex_passes_its_schema(mixed, build, data):
     assert {s["vulnerability"]["name"][-1]: s["status"] for s in document["statements"]} == {
         "1": "affected", "2": "affected", "3": "affected", "4": "not_affected", "5": "fixed", "6": "not_affected",
         "7": "under_investigation", "8": "not_affected"}
+
+
+@pytest.mark.parametrize("version, purl", [("6.1.170-3", "6.1.170"), ("7.0-rc7", "7.0.0-rc7"), ("6.1.170+", "6.1.170%2B")])
+def test_openvex_names_the_kernel_as_syft_does(mixed, version, purl):
+    document = json.loads(refit("triage", "--feed", mixed, "--version", version, "--openvex").stdout)
+
+    assert {statement["products"][0]["@id"] for statement in document["statements"]} == {f"pkg:generic/linux-kernel@{purl}"}
+
+
+def test_openvex_names_a_bundle_by_its_release_and_by_its_digest(mixed, kernels):
+    document = json.loads(refit("triage", "--feed", mixed, "--bundle", kernels.new, "--openvex").stdout)
+
+    assert [product["@id"] for product in document["statements"][0]["products"]] == [
+        f"pkg:generic/linux-kernel@{kernels.new.release}",
+        f"pkg:generic/linux@{kernels.new.version}?checksum=sha256:{kernels.new.digest}"]
 
 
 @pytest.fixture
@@ -355,6 +439,33 @@ def test_a_kernel_described_in_a_misleading_way_is_refused(feed, build, tmp_path
 
     assert "no headers" in refit("triage", "--feed", feed, *build, status=2).stderr
     assert "distribution" in refit("triage", "--feed", feed, "--version=6.1.0-45-amd64", status=2).stderr
+
+
+def test_a_list_of_compiled_files_that_would_dismiss_too_much_is_refused(feed, build, tmp_path):
+    feed.add(CVE, files=["net/socket.c"])
+    whole = [*COMPILED, "net/core/dev.c", "net/socket.c"]
+    (tmp_path / "tree.txt").write_text("\n".join(whole + LEFT_OUT))
+
+    def attempt(paths, status):
+        (tmp_path / "compiled.txt").write_text("\n".join(paths))
+        return refit("triage", "--feed", feed, *build, status=status)
+
+    assert "1 routine" in attempt(["# a build", *whole, "include/generated/bounds.h", "kernel/made.c"], 0).stdout
+    assert "lacks net/socket.c" in attempt(whole[:-1], 2).stderr
+    for path in ["/src/linux/net/socket.c", "linux/net/socket.c", "net\\socket.c", "net/socket.o", "net/sock"]:
+        assert f"line 7 ({path})" in attempt([*whole[:-1], path], 2).stderr
+
+
+def test_a_build_that_has_not_finished_is_refused(feed, tmp_path):
+    feed.add(CVE)
+    for name, text in {"Makefile": "VERSION = 6\nPATCHLEVEL = 1\nSUBLEVEL = 170\n", "init/main.c": "", "include/a.h": "",
+                       "init/.main.o.cmd": "source_init/main.o := init/main.c\n  include/a.h \\\n"}.items():
+        (tmp_path / "linux" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "linux" / name).write_text(text)
+
+    assert "no vmlinux" in refit("triage", "--feed", feed, "--build-dir", tmp_path / "linux", status=2).stderr
+    (tmp_path / "linux/vmlinux").touch()
+    assert list(verdicts(feed, "--build-dir", tmp_path / "linux")) == [CVE]
 
 
 def test_no_id_on_an_operators_list_is_lost(feed, tmp_path):
