@@ -12,7 +12,7 @@ static const struct {
     const char *name, *url;
 } public_feeds[] = {
     {"cna", "https://git.kernel.org/pub/scm/linux/security/vulns.git/snapshot/vulns-master.tar.gz"},
-    {"kev", "https://www.cisa.gov/sites/default/files/feeds/known_exploited_vulnerabilities.json"},
+    {"kev", "https://raw.githubusercontent.com/cisagov/kev-data/develop/known_exploited_vulnerabilities.json"},
     {"releases", "https://www.kernel.org/releases.json"},
 };
 

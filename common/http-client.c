@@ -10,10 +10,12 @@
 
 #include "common/base64.h"
 #include "common/file.h"
+#include "common/inner-hosts.h"
 #include "common/text.h"
 
 #define CONNECT_TIMEOUT_USEC (10 * USEC_PER_SEC)
 #define STALL_TIMEOUT_SEC 300L
+#define REDIRECTS_MAX 5
 
 DEFINE_CLEANUP(CURL *, curl_easy_cleanup)
 DEFINE_CLEANUP(CURLU *, curl_url_cleanup)
@@ -69,7 +71,7 @@ static int set_trust(CURL *curl, const HttpCall *call, Error *error) {
         curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
         curl_easy_setopt(curl, CURLOPT_REDIR_PROTOCOLS_STR, startswith(call->url, "https:") ? "https" : "http,https");
         curl_easy_setopt(curl, CURLOPT_FOLLOWLOCATION, call->json_body ? 0L : 1L);
-        curl_easy_setopt(curl, CURLOPT_MAXREDIRS, 5L);
+        curl_easy_setopt(curl, CURLOPT_MAXREDIRS, (long)REDIRECTS_MAX);
         return 0;
     }
 
@@ -188,6 +190,41 @@ static void copy_header(CURL *curl, const char *name, char *target, size_t size)
     text_disarm(target);
 }
 
+/* Follows redirects itself, so that each host is checked before anything is sent to it or to a proxy. */
+static int perform_checked(Transfer *transfer, CURLcode *ret_code, Error *error) {
+    _cleanup_free_ char *url = xstrdup(transfer->call->url);
+    CURL *curl = transfer->curl;
+
+    curl_easy_setopt(curl, CURLOPT_FOLLOWLOCATION, 0L);
+    if (startswith(url, "https:"))
+        curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "https");
+
+    for (int redirects = 0; redirects <= REDIRECTS_MAX; redirects++) {
+        _cleanup_(curl_slist_free_allp) struct curl_slist *pins = NULL;
+        _cleanup_free_ char *pin = NULL;
+        char *next = NULL;
+        int r;
+
+        r = inner_hosts_check(transfer->call->inner_hosts, url, &pin, error);
+        if (r < 0)
+            return redirects > 0 ? error_prefix(error, r, "%s redirects", transfer->call->url) : r;
+
+        pins = pin ? must(curl_slist_append(NULL, pin)) : NULL;
+        curl_easy_setopt(curl, CURLOPT_RESOLVE, pins);
+        curl_easy_setopt(curl, CURLOPT_URL, url);
+        *ret_code = curl_easy_perform(curl);
+        curl_easy_setopt(curl, CURLOPT_RESOLVE, NULL);
+
+        curl_easy_getinfo(curl, CURLINFO_REDIRECT_URL, &next);
+        if (*ret_code != CURLE_OK || !next)
+            return 0;
+
+        string_replace(&url, next);
+        buffer_consume(&transfer->reply.body, transfer->reply.body.size);
+    }
+    return error_set(error, -ENOTCONN, "%s redirects more than %d times", transfer->call->url, REDIRECTS_MAX);
+}
+
 int http_call(const HttpCall *call, HttpReply *ret, Error *error) {
     _cleanup_(curl_slist_free_allp) struct curl_slist *headers = make_headers(call);
     _cleanup_(fclosep) FILE *upload = NULL;
@@ -198,7 +235,7 @@ int http_call(const HttpCall *call, HttpReply *ret, Error *error) {
         .reply.body = BUFFER(call->unix_socket ? MIB : HTTP_REPLY_SIZE_MAX),
     };
     const char *name = call->name ?: call->url;
-    CURLcode code;
+    CURLcode code = CURLE_OK;
     int r;
 
     set_basics(&transfer);
@@ -212,7 +249,13 @@ int http_call(const HttpCall *call, HttpReply *ret, Error *error) {
     curl_easy_setopt(transfer.curl, CURLOPT_HTTPHEADER, headers);
     curl_easy_setopt(transfer.curl, CURLOPT_ERRORBUFFER, problem);
 
-    code = curl_easy_perform(transfer.curl);
+    if (call->inner_hosts)
+        r = perform_checked(&transfer, &code, error);
+    else
+        code = curl_easy_perform(transfer.curl);
+    if (r < 0)
+        return r;
+
     if (code == CURLE_FILESIZE_EXCEEDED)
         return error_set(error, -EFBIG, "the reply from %s is larger than the limit of %s", name,
                          FORMAT_SIZE(size_max(call)));

@@ -25,6 +25,10 @@ typedef struct HttpCall {
     const uint8_t *pin;
     bool trusts_anyone; /* as with a pin that any key matches: only for what carries its own proof */
 
+    /* For a URL that someone else chose. If set, the call and its redirects reach only public addresses and these
+     * hosts, or end with -EPERM. */
+    const Vector *inner_hosts;
+
     const char *json_body;
     const char *upload_path;
     const int *upload_fd; /* read to its end, and sent as it comes */

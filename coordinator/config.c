@@ -1,6 +1,7 @@
 #include "coordinator/config.h"
 
 #include "common/file.h"
+#include "common/inner-hosts.h"
 #include "common/schema.h"
 #include "common/text.h"
 #include "coordinator/files.h"
@@ -32,6 +33,7 @@ static const Field fields[] = {
      .max = 36500 * USEC_PER_DAY},
     {"feed_sync_interval", FIELD_DURATION, offsetof(Settings, config.feed_sync_usec), .min = USEC_PER_SEC,
      .max = 7 * USEC_PER_DAY},
+    {"feed_hosts", FIELD_LIST, offsetof(Settings, config.feed_hosts), .max = 260},
     {"secrets_key_file", FIELD_TEXT, offsetof(Settings, secrets_key_file)},
     {"secret_lease", FIELD_DURATION, offsetof(Settings, config.lease_usec), .min = 3 * HEARTBEAT_INTERVAL_USEC,
      .max = LEASE_USEC_MAX},
@@ -71,6 +73,21 @@ static int read_deadlines(CoordinatorConfig *config, json_t *given, Error *error
     return 0;
 }
 
+static int read_feed_hosts(CoordinatorConfig *config, Error *error) {
+    /* The default feeds' hosts need no look-up, which a coordinator behind a proxy may be unable to make. */
+    static const char *const public_hosts[] = {"git.kernel.org:443", "www.kernel.org:443", "www.cisa.gov:443",
+                                               "raw.githubusercontent.com:443"};
+
+    VECTOR_FOREACH(const char, host, &config->feed_hosts)
+        if (!inner_host_is_valid(host))
+            return document_error(&config->document, "feed_hosts", error,
+                                  "must each be a host, with or without a port, such as mirror.example.com:8443");
+
+    ARRAY_FOREACH(host, public_hosts, ELEMENTSOF(public_hosts))
+        vector_push(&config->feed_hosts, *host);
+    return 0;
+}
+
 static int complete(CoordinatorConfig *config, const Settings *settings, const char *path, Error *error) {
     _cleanup_free_ char *full_path = path_absolute(path);
     const Document *document = &config->document;
@@ -98,6 +115,8 @@ static int complete(CoordinatorConfig *config, const Settings *settings, const c
         if (!name_is_valid(label))
             return document_error(document, "reporting_labels", error, "must each be " NAME_RULE);
 
+    if (read_feed_hosts(config, error) < 0)
+        return -EINVAL;
     if (windows_join(&settings->windows, &config->windows, error) < 0)
         return document_error(document, "maintenance_windows", error, "has a bad entry: %s", error->message);
     return read_deadlines(config, settings->deadlines, error)

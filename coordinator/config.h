@@ -15,6 +15,7 @@ typedef struct CoordinatorConfig {
     Address api, link;
     Vector tls_names;
     Vector reporting_labels;
+    Vector feed_hosts;
     Keyring trusted;
     DeadlineRules deadlines;
     AlarmRules alarm_rules;

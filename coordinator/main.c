@@ -274,6 +274,7 @@ static int start_api(Coordinator *coordinator, sd_event *event, Error *error) {
 
     coordinator->syncer =
         (Syncer){&coordinator->fleet, coordinator->store, advisor, worker_new(event, 1), config->feed_sync_usec};
+    coordinator->syncer.hosts = &config->feed_hosts;
     syncer_start(&coordinator->syncer, event);
     coordinator->deadlines = (Deadlines){&coordinator->census, advisor, &config->deadlines};
     deadlines_start(&coordinator->deadlines, event);

@@ -1,10 +1,10 @@
 #include "coordinator/advisor/sync.h"
 
 #include "common/file.h"
-#include "common/http-client.h"
 #include "common/log.h"
 #include "common/text.h"
 #include "coordinator/files.h"
+#include "kernel-builds/triage/download.h"
 #include "kernel-builds/triage/succession.h"
 
 #define DEFECTS_LISTED_MAX 100
@@ -28,9 +28,12 @@ static int fetch_and_read(Sync *sync) {
     int r;
 
     if (!isempty(url)) {
+        const HttpCall call = {.url = url, .validators = &sync->validators, .inner_hosts = sync->syncer->hosts};
+
         download = xasprintf(UPLOADS_FOLDER "/feed" PARTIAL_MARK "%s", id_random().hex);
-        r = http_download(&(HttpCall){.url = url, .validators = &sync->validators}, download, FEED_SIZE_MAX,
-                          &sync->error);
+        r = feed_download(&call, download, &sync->error);
+        if (r == -EPERM)
+            return error_prefix(&sync->error, -EINVAL, "the coordinator's feed_hosts do not name this feed's host");
         if (r < 0)
             return r == -EALREADY ? 0 : r;
     }

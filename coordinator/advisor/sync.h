@@ -13,6 +13,7 @@ typedef struct Syncer {
     Advisor *advisor;
     Worker *worker;
     usec_t interval_usec;
+    const Vector *hosts; /* that may be fetched from whatever their addresses */
 
     Watch timer;
     Map busy; /* by name: the feeds that are being synced */

@@ -25,6 +25,9 @@ state: /var/lib/refit-coordinator
 # How often feeds with a URL are fetched.
 #feed_sync_interval: 1h
 
+# The hosts on this machine or an inner network that feeds may be fetched from. For example:
+#feed_hosts: ["mirror.example.com:8443"]
+
 # The key that encrypts the secrets, and how long a node that is cut off goes on brokering them.
 #secrets_key_file: /var/lib/refit-coordinator/secrets.key
 #secret_lease: 1h

@@ -9,7 +9,7 @@ import threading
 import pytest
 
 from tests.e2e.harness import until
-from tests.e2e.records import Repository
+from tests.e2e.records import Repository, kev
 
 CVE = "CVE-2026-1000"
 
@@ -42,10 +42,12 @@ def packed(feed):
 
 
 @pytest.fixture
-def mirror(feed):
+def mirror(feed, stocked):
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Mirror) as server:
         server.body, server.failures, server.statuses = packed(feed), 0, []
         server.url = f"http://127.0.0.1:{server.server_port}/vulns.tar.gz"
+        stocked.configure(feed_hosts=[f"127.0.0.1:{server.server_port}"])
+        stocked.restart()
         threading.Thread(target=server.serve_forever).start()
         yield server
         server.shutdown()
@@ -63,6 +65,7 @@ def judged(coordinator, kernel, cve=CVE):
 def test_a_feed_syncs_by_itself_conditionally_and_retries(stocked, kernels, feed, mirror):
     stocked.configure(feed_sync_interval="1s")
     stocked.restart()
+    stocked.call("PUT", "/v1/feeds/kev", kev(("CVE-2026-3000", "Example", "Server")).encode())
     stocked.refit("feed", "add", "cna", mirror.url)
     until(lambda: 304 in mirror.statuses)
 
@@ -124,6 +127,19 @@ def test_release_dates_build_up_and_kev_sets_the_priority(stocked, kernels, feed
     assert (timeline["upstream"]["time"], timeline["branch"]["time"]) == ("2023-11-14T22:13:20Z", "2023-11-15T22:13:20Z")
     assert triage(stocked, kernels.old)["cves"][0]["id"] == CVE
     stocked.refit("triage", "--fail-on=exploited", status=1)
+
+
+def test_a_kernel_cve_that_only_kev_knows_is_open_until_it_is_decided(stocked, kernels, feed):
+    other = "CVE-2026-2000"
+    stocked.call("PUT", "/v1/feeds/kev", kev((other, "Linux", "Kernel")).encode())
+    assert "no advisories" in stocked.refit("triage", status=1).stderr
+    stocked.refit("feed", "add", "cna", feed)
+    stocked.restart()
+
+    assert {"verdict": "review", "priority": "exploited"}.items() <= judged(stocked, kernels.old, other).items()
+    assert stocked.get(f"/v1/coverage/{other}")["disclosure"]["at_latest"]
+    stocked.refit("cve", "decide", other, "--verdict=never-affected", "--reason=only in a vendor's tree")
+    stocked.refit("triage", "--fail-on=exploited")
 
 
 def test_a_cve_added_by_hand_merges_with_its_record(stocked, kernels, feed):
