@@ -168,6 +168,8 @@ static void print_cves(const json_t *report) {
                    json_text_at(json_array_get(groups.unfixed, 0), "id"));
     else if (is_unknown(report, VERDICT_AFFECTED))
         puts("Next: `refit feed add cna`, or give its records with --feed. Until then, what is open is unknown.");
+    else if (json_object_size(json_at(report, "unknown_priorities")) > 0)
+        puts("Next: see to the warnings. No CVE that the feeds know is open on this kernel, but they may lack some.");
     else
         puts("Next: nothing. No CVE here is open on this kernel.");
 }

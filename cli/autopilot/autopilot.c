@@ -274,6 +274,21 @@ static Response choose_response(const AutopilotSettings *settings, const json_t 
     return response;
 }
 
+/* With no CNA records, or stale ones, a kernel may close CVEs that its plan does not list. */
+static int check_advisories(Autopilot *autopilot, bool *ret_are_current) {
+    _cleanup_free_ char *path = route("/v1/kernels/", autopilot->logbook.kernel.hex, "/triage");
+    _cleanup_json_ json_t *report = NULL;
+    int r;
+
+    route_add_query(&path, "summary", "true");
+    r = remote_call(autopilot->invocation, "GET", path, NULL, &report);
+    if (r < 0)
+        return r;
+
+    *ret_are_current = !json_at(report, "unknown_priorities.routine");
+    return 0;
+}
+
 static int start_rollout(Autopilot *autopilot, json_t *body, const json_t *plan, const json_t *latest,
                          Response response) {
     const char *state = json_text_at(latest, "state"), *release = autopilot->logbook.release;
@@ -316,6 +331,16 @@ static int roll_out(Autopilot *autopilot) {
 
     logbook->is_done = streq(json_text_at(plan, "terms.from.digest"), logbook->kernel.hex);
     response = choose_response(&autopilot->settings, json_at(plan, "closes"));
+    if (!logbook->is_done && response == RESPONSE_PUBLISH) {
+        bool are_current;
+
+        r = check_advisories(autopilot, &are_current);
+        if (r < 0)
+            return r;
+        if (!are_current)
+            response = RESPONSE_NORMAL;
+    }
+
     if (!logbook->is_done && response > (ours ? RESPONSE_NORMAL : RESPONSE_PUBLISH))
         return start_rollout(autopilot, body, plan, latest, response);
 

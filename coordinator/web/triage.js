@@ -29,7 +29,8 @@ function funnel({summary, open_by_priority: open, unknown}) {
   }), total);
 }
 
-const nothingListed = ({unknown}) => unknown.includes("affected") ? "What is open is not known." : "Nothing is open on this kernel.";
+const nothingListed = ({unknown}) =>
+  unknown.includes("affected") ? "What is open is not known." : "Nothing is open on this kernel.";
 
 function matches(cve, {search = "", priority}) {
   const words = `${cve.id} ${cve.title || ""} ${cve.reason} ${cve.fixed_in || ""}`.toLowerCase();

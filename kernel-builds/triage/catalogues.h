@@ -1,4 +1,4 @@
-/* Reads the feeds that are one JSON document: CISA's KEV catalogue, and kernel.org's releases.json. */
+/* Reads the feeds that are one JSON document: CISA's KEV catalogue, a list of ids, and kernel.org's releases.json. */
 #pragma once
 
 #include "kernel-builds/triage/feed.h"

@@ -174,25 +174,39 @@ static json_t *describe_counts(const char *const *names, const uint64_t *counts)
     return object;
 }
 
+/* Whether the freshest feed of this kind is too old. */
+static bool is_stale(const Knowledge *knowledge, FeedKind kind, usec_t now) {
+    usec_t newest = 0;
+
+    VECTOR_FOREACH(const Feed, feed, &knowledge->feeds)
+        if (feed->kind == kind)
+            newest = MAX(newest, feed->as_of_usec);
+    return feed_is_stale(kind, newest, now);
+}
+
 /* Why more CVEs of this priority may be open than are counted, or NULL. */
-static const char *find_doubt(const Knowledge *knowledge, Priority priority) {
+static const char *find_doubt(const Knowledge *knowledge, Priority priority, usec_t now) {
     if (!knowledge->has_records)
         return "there are no CNA records";
+    if (is_stale(knowledge, FEED_RECORDS, now))
+        return "the CNA's records are stale";
     if (priority != PRIORITY_EXPLOITED)
         return NULL;
     if (!knowledge->has_exploited_list)
         return "there is no KEV catalogue or other list of exploited CVEs (`refit feed add kev`, or --kev)";
+    if (is_stale(knowledge, FEED_EXPLOITED, now))
+        return "the KEV catalogue is stale";
     if (knowledge->unjudged.count > 0)
         return "a CVE that is listed as exploited has no record";
     return NULL;
 }
 
 /* Zero is only given where it is known. */
-static void add_open_counts(json_t *report, const Knowledge *knowledge, const uint64_t *counts) {
+static void add_open_counts(json_t *report, const Knowledge *knowledge, const uint64_t *counts, usec_t now) {
     json_t *open = json_object(), *doubts = json_object();
 
     for (Priority priority = 0; priority < PRIORITY_COUNT; priority++) {
-        const char *name = priority_names[priority], *doubt = find_doubt(knowledge, priority);
+        const char *name = priority_names[priority], *doubt = find_doubt(knowledge, priority, now);
 
         json_object_set_new(open, name, doubt && counts[priority] == 0 ? json_null() : json_count(counts[priority]));
         if (doubt)
@@ -250,6 +264,6 @@ json_t *triage_report(const Knowledge *knowledge, const Judgements *judgements, 
         {"warnings", warnings},
         {"upgrade", request->against ? describe_upgrade(knowledge, judgements, request->against) : json_null()},
         {"options", request->options ?: json_null()}, {"cves", describe_rows(rows)});
-    add_open_counts(report, knowledge, priorities);
+    add_open_counts(report, knowledge, priorities, request->now);
     return report;
 }

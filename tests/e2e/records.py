@@ -65,7 +65,8 @@ def record(cve, pairs, files=("kernel/fork.c",), title="a bug", description="", 
 def kev(*entries):
     """The KEV catalogue, from each entry's id, vendor and product."""
     return json.dumps({"vulnerabilities": [
-        {"cveID": cve, "vendorProject": vendor, "product": product, "dateAdded": "2026-05-01"} for cve, vendor, product in entries]})
+        {"cveID": cve, "vendorProject": vendor, "product": product, "dateAdded": "2026-05-01"}
+        for cve, vendor, product in entries]})
 
 
 class Repository:

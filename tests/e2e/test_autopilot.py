@@ -131,6 +131,19 @@ def test_a_patch_is_dropped_once_upstream_has_it_and_a_conflict_halts(mirror, co
     assert len(coordinator.get("/v1/rollouts")["rollouts"]) == 1
 
 
+def test_stale_records_keep_no_release_back(mirror, coordinator, kernels, folder):
+    fall_behind(coordinator, kernels, folder)
+    mirror.offer_package()
+    mirror.carry(local=next_version_patch(kernels.old.version))
+    Repository(folder / "feed").add("CVE-2026-1000", "5.10:6.1.1")
+    for path in (folder / "feed").rglob("CVE-*"):
+        os.utime(path, (1e9, 1e9))
+    coordinator.refit("feed", "add", "cna", folder / "feed")
+    mirror.settings["rules"] = {"none": "publish"}
+
+    assert json.loads(mirror.fly("--json").stdout)["outcome"] == "rollout"
+
+
 def test_the_end_of_a_branch_and_a_failed_download_each_raise_one_alarm(mirror, stocked, kernels):
     mirror.list_release(kernels.old.version, iseol=True)
     for _ in range(2):
@@ -145,7 +158,7 @@ def test_the_end_of_a_branch_and_a_failed_download_each_raise_one_alarm(mirror, 
 
 
 @pytest.mark.parametrize("channel", ["beta", "stable"])
-def test_a_release_that_failed_elsewhere_is_tried_and_one_that_failed_here_raises_an_alarm(mirror, stocked, kernels, folder, channel):
+def test_a_release_that_failed_is_skipped_only_on_that_channel_and_with_an_alarm(mirror, stocked, kernels, folder, channel):
     bad = sign_again(kernels.old.files(), kernels.key, folder / "bad.bundle", version="6.1.9999",
                      source=kernels.old.manifest["source"] | {"version": "6.1.9999"})
     stocked.refit("channel", "create", "beta", "--kernel", kernels.old.digest)

@@ -65,6 +65,10 @@ def test_under_a_money_budget_what_cannot_be_metered_is_refused(tenant, brokerin
     assert guest.await_spent(1)["money"] == pytest.approx(MESSAGE_COST)
 
 
+def with_usage(path, usage):
+    return f"{path}?usage={base64.urlsafe_b64encode(json.dumps(usage).encode()).decode()}"
+
+
 def test_no_field_of_a_request_or_of_its_usage_escapes_the_budget(tenant, brokering):
     guest = tenant(f"--price={PRICE}", "--price=dear,input=10000,output=20000,max_output=50", budget={"money": 50})
     requests, found = 0, {}
@@ -72,13 +76,14 @@ def test_no_field_of_a_request_or_of_its_usage_escapes_the_budget(tenant, broker
     def cost(path, usage=None, **request):
         nonlocal requests
         before, requests = guest.spent()["money"], requests + 1
-        ask(guest, path + (f"?usage={base64.urlsafe_b64encode(json.dumps(usage).encode()).decode()}" if usage else ""), **request)
+        ask(guest, with_usage(path, usage) if usage else path, **request)
         return round(guest.await_spent(requests)["money"] - before, 6)
 
     found["fallback"] = cost("/v1/messages", fallbacks=[{"model": "dear"}], usage={"iterations": [
         {"type": "message", "input_tokens": 20},
         {"type": "fallback_message", "model": "dear", "input_tokens": 100, "output_tokens": 10}]})
-    found["cache write"] = cost("/v1/responses", max_output_tokens=50, usage={"input_tokens_details": {"cache_write_tokens": 20}})
+    found["cache write"] = cost("/v1/responses", max_output_tokens=50,
+                                usage={"input_tokens_details": {"cache_write_tokens": 20}})
     found["error"] = cost("/v1/messages?fail", stream=True)
     found["is estimate"] = guest.spent().get("estimated")
     found["description"] = guest.curl("/v1/models/model-1.5", "-o /dev/null -w '%{http_code}'")
@@ -101,8 +106,7 @@ def test_no_field_of_a_request_or_of_its_usage_escapes_the_budget(tenant, broker
 
 def test_with_no_budget_a_long_context_and_a_stream_that_is_cut_short_are_counted(tenant, brokering):
     guest = tenant(f"--price={PRICE}")
-    usage = base64.urlsafe_b64encode(json.dumps({"input_tokens": 300_000, "input_tokens_details": {}}).encode()).decode()
-    ask(guest, f"/v1/responses?usage={usage}")
+    ask(guest, with_usage("/v1/responses", {"input_tokens": 300_000, "input_tokens_details": {}}))
     long = guest.await_spent(1)
 
     with guest.start("sh", "-c", f"{CURL} -N -d '{body(stream=True)}' '{URL}/v1/chat/completions?gate=never'") as curl:

@@ -95,12 +95,14 @@ def test_a_snapshot_is_fetched_only_when_its_branch_has_moved(coordinator, serve
 
     def publish(cve):
         feed.add(cve)
-        cgit.pages[refs] = (f"001e# service=git-upload-pack\n00000050{commit(cve)} HEAD\0symref=HEAD:refs/heads/master agent=git\n"
+        cgit.pages[refs] = (f"001e# service=git-upload-pack\n00000050{commit(cve)} HEAD\0"
+                            "symref=HEAD:refs/heads/master agent=git\n"
                             f"003f{commit(cve)} refs/heads/master\n0000").encode()
         cgit.pages |= {f"/vulns.git/snapshot/vulns-{name}.tar.gz": packed(feed) for name in ["master", commit(cve)]}
 
     def snapshots():
-        return [path.removeprefix("/vulns.git/snapshot/vulns-").removesuffix(".tar.gz") for path in cgit.requests if path != refs]
+        return [path.removeprefix("/vulns.git/snapshot/vulns-").removesuffix(".tar.gz")
+                for path in cgit.requests if path != refs]
 
     publish("CVE-2026-1000")
     coordinator.refit("feed", "add", "cna", f"http://{cgit.host}/vulns.git/snapshot/vulns-master.tar.gz")

@@ -53,7 +53,8 @@ def test_a_release_candidate_has_all_that_came_in_during_its_cycle(snapshot, tmp
 
 def test_every_kernel_cve_in_kev_has_a_verdict(data, snapshot):
     catalogue = next(data.glob("cve/kev-*.json"))
-    listed = {entry["cveID"] for entry in json.loads(catalogue.read_text())["vulnerabilities"] if entry["vendorProject"] == "Linux"}
+    listed = {entry["cveID"] for entry in json.loads(catalogue.read_text())["vulnerabilities"]
+              if entry["vendorProject"] == "Linux"}
 
     found = triage(snapshot, "--version=6.1.170", "--all", "--kev", catalogue)
 

@@ -17,7 +17,8 @@ def read(tmp_path):
 
     def read(option, text):
         (tmp_path / "table").write_text(text)
-        result = refit("triage", "--feed", tmp_path / "vulns", "--version=6.1.1", "--json", option, tmp_path / "table", status=None)
+        result = refit("triage", "--feed", tmp_path / "vulns", "--version=6.1.1", "--json", option, tmp_path / "table",
+                       status=None)
         assert result.returncode in (0, 2)
         return result.stderr if result.returncode else {cve["id"]: cve for cve in json.loads(result.stdout)["cves"]}
 
@@ -41,7 +42,8 @@ def test_a_list_of_exploited_cves_is_read(read, text, expected):
 
 @pytest.mark.parametrize("text", [
     *(f"cve,published\n{ONE},{date}\n{TWO},\n" for date in
-      ["2026-05-13", "13 May 2026", '"May 13, 2026"', "13-May-2026", "13/05/2026", "5/13/2026", "13.05.2026", "2026-05-13 00:00:00"]),
+      ["2026-05-13", "13 May 2026", '"May 13, 2026"', "13-May-2026", "13/05/2026", "5/13/2026", "13.05.2026",
+       "2026-05-13 00:00:00"]),
     f"Our CVEs\n\nPublished;CVE\n2026-05-13;{ONE}\n",
     f"cve published\n{ONE} 13 May 2026\n",
     f'cve,note,fixed,published\n{ONE},"one\ntwo",2026-04-01,2026-05-13\n',

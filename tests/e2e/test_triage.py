@@ -236,6 +236,21 @@ def test_with_no_list_of_exploited_cves_none_are_not_counted_as_zero(tmp_path):
     assert "has no record" in refit(*command, "--kev", tmp_path / "mine", "--fail-on=exploited", status=1).stderr
 
 
+def test_a_stale_feed_cannot_pass_the_run(tmp_path):
+    Repository(tmp_path).add(CVE, "5.0:5.1")
+    catalogue = json.loads(kev((CVE, "Linux", "Kernel")))
+    (tmp_path / "fresh").write_text(json.dumps(catalogue))
+    (tmp_path / "stale").write_text(json.dumps(catalogue | {"dateReleased": "2020-01-01T00:00:00Z"}))
+    command = ["triage", "--feed", tmp_path, "--version=6.1.1", "--fail-on=routine", "--kev"]
+
+    assert "Next: nothing" in refit(*command, tmp_path / "fresh").stdout
+    assert "open: the KEV catalogue is stale" in refit(*command, tmp_path / "stale", status=1).stderr
+
+    for path in tmp_path.rglob("CVE-*"):
+        os.utime(path, (1e9, 1e9))
+    assert "open: the CNA's records are stale" in refit(*command, tmp_path / "fresh", status=1).stderr
+
+
 def test_with_no_cna_records_nothing_open_is_not_shown_as_known(tmp_path):
     (tmp_path / "changelog").write_text(
         "linux (6.1.176-1) bookworm; urgency=high\n\n  * New upstream stable update:\n"
@@ -252,7 +267,8 @@ def test_with_no_cna_records_nothing_open_is_not_shown_as_known(tmp_path):
 @pytest.mark.parametrize("as_csv", [False, True], ids=["json", "csv"])
 def test_a_kernel_cve_in_kev_from_another_cna_is_judged_or_open_for_review(tmp_path, as_csv):
     Repository(tmp_path).add(CVE)
-    entries = [("CVE-2024-1086", "Linux", "Kernel"), ("CVE-2026-2000", "Android", "Kernel"), ("CVE-2026-3000", "Apple", "Kernel")]
+    entries = [("CVE-2024-1086", "Linux", "Kernel"), ("CVE-2026-2000", "Android", "Kernel"),
+               ("CVE-2026-3000", "Apple", "Kernel")]
     rows = "".join(f'{",".join(entry)},2026-05-01,"See\nCVE-2026-1000"\n' for entry in entries)
     (tmp_path / "kev").write_text(f"cveID,vendorProject,product,dateAdded,notes\n{rows}" if as_csv else kev(*entries))
 
