@@ -106,6 +106,7 @@ static json_t *describe_secret(const Request *request, const void *record) {
                     {"attach", attachers}, {"sandboxes", json_count(sandboxes)}, {"author", json_text(secret->author)},
                     {"changed", json_time(secret->changed_usec)}, {"nodes", describe_progress(request, secret)});
     json_object_update_new(description, terms_describe(&secret->parsed));
+    json_object_set_new(description, "free_fields", json_texts(&secret->parsed.free_fields));
     return description;
 }
 
