@@ -101,11 +101,9 @@ static void count_fix(const Study *study, const Fix *fix, Summary *summary) {
 
 /* Only the CNA's records name the bugs that have no fix yet, and only a catalogue says which are exploited. */
 static bool knows_all_open(const Study *study, Priority priority) {
-    bool has_catalogue = false;
+    const Knowledge *knowledge = study->knowledge;
 
-    VECTOR_FOREACH(const Feed, feed, &study->knowledge->feeds)
-        has_catalogue |= feed->kind == FEED_EXPLOITED;
-    return study->knowledge->has_records && (priority != PRIORITY_EXPLOITED || has_catalogue);
+    return knowledge->has_records && (priority != PRIORITY_EXPLOITED || knowledge->has_exploited_list);
 }
 
 /* Where the feeds are incomplete, a count is a lower bound, and a count of none says nothing. */

@@ -199,6 +199,7 @@ static const Attribute sandbox[] = {
     TEXT(Sandbox, initramfs),
     ENUM(Sandbox, health, health_names),
     COST(Sandbox, spent),
+    FLAG(Sandbox, spent_is_estimate),
     NUMBER(Sandbox, foreign_tokens),
     FLAG(Sandbox, needs_clearance),
     FLAG(Sandbox, is_withdrawn),

@@ -125,6 +125,7 @@ const char *const migrations[] = {
     "CREATE TABLE file_parts (file" TEXT ", number" NUMBER ", data BYTEA NOT NULL, PRIMARY KEY (file, number));",
 
     "ALTER TABLE nodes ADD COLUMN restored_usec" NUMBER " DEFAULT 0;"
+    "ALTER TABLE sandboxes ADD COLUMN spent_is_estimate" NUMBER " DEFAULT 0;"
     "ALTER TABLE channels ADD COLUMN newer_kernel" TEXT " DEFAULT '';"
 
     "ALTER TABLE rollouts ADD COLUMN owner_failures" TEXT " DEFAULT '';"

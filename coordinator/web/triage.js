@@ -13,7 +13,10 @@ async function listKernels() {
           ...Object.fromEntries(kernels.map(kernel => [kernel.digest, `${kernel.release} (${show.digest(kernel.digest)})`]))};
 }
 
-function funnel({summary, open_by_priority: open}) {
+function funnel({summary, open_by_priority: open, unknown}) {
+  if (unknown.includes("affected"))
+    return empty("What applies is not known, because there are no CNA records. `refit feed add cna` loads them.");
+
   const steps = [["Advisories", 0], ["Not withdrawn", summary.rejected],
                  ["This version had the bug", summary["never-affected"]], ["Not fixed in this build", summary.fixed],
                  ["Not left out by its configuration", summary["not-built"]], ["Exploited, or an escalation", open.routine]];
@@ -67,6 +70,8 @@ function explainEmptyList(verdicts, query) {
   if (query.search || query.priority)
     return `Nothing in this list matches. It holds ${query.all ? "every advisory" : "only what is open"} for ` +
            `${verdicts.kernel.version}; a whole CVE id is looked up on every kernel.`;
+  if (verdicts.unknown.includes("affected"))
+    return "What is open is not known.";
   return verdicts.warnings.length > 0 ? "Nothing is known to be open on this kernel, but see the warnings above."
                                       : "Nothing is open on this kernel.";
 }

@@ -131,6 +131,19 @@ def test_a_patch_is_dropped_once_upstream_has_it_and_a_conflict_halts(mirror, co
     assert len(coordinator.get("/v1/rollouts")["rollouts"]) == 1
 
 
+def test_stale_records_keep_no_release_back(mirror, coordinator, kernels, folder):
+    fall_behind(coordinator, kernels, folder)
+    mirror.offer_package()
+    mirror.carry(local=next_version_patch(kernels.old.version))
+    Repository(folder / "feed").add("CVE-2026-1000", "5.10:6.1.1")
+    for path in (folder / "feed").rglob("CVE-*"):
+        os.utime(path, (1e9, 1e9))
+    coordinator.refit("feed", "add", "cna", folder / "feed")
+    mirror.settings["rules"] = {"none": "publish"}
+
+    assert json.loads(mirror.fly("--json").stdout)["outcome"] == "rollout"
+
+
 def test_the_end_of_a_branch_and_a_failed_download_each_raise_one_alarm(mirror, stocked, kernels):
     mirror.list_release(kernels.old.version, iseol=True)
     for _ in range(2):
@@ -142,6 +155,25 @@ def test_the_end_of_a_branch_and_a_failed_download_each_raise_one_alarm(mirror, 
         assert "linux-6.1.9999.tar.sign" in mirror.fly(status=1).stderr
 
     assert {kind: alarm["count"] for kind, alarm in mirror.alarms().items()} == {"end-of-life": 1, "autopilot-failed": 1}
+
+
+@pytest.mark.parametrize("channel", ["beta", "stable"])
+def test_a_release_that_failed_is_skipped_only_on_that_channel_and_with_an_alarm(mirror, stocked, kernels, folder, channel):
+    bad = sign_again(kernels.old.files(), kernels.key, folder / "bad.bundle", version="6.1.9999",
+                     source=kernels.old.manifest["source"] | {"version": "6.1.9999"})
+    stocked.refit("channel", "create", "beta", "--kernel", kernels.old.digest)
+    stocked.refit("kernel", "publish", bad)
+    stocked.refit("rollout", "start", bad.digest, "--channel", channel, "--watch")
+    stocked.refit("rollout", "rollback", "1", "--watch")
+    mirror.list_release("6.1.9999")
+    mirror.settings |= {"mirror": mirror.url, "cache": "cache"}
+
+    for _ in range(2):
+        mirror.fly(status=None)
+
+    alarm = mirror.alarms()["autopilot-failed"]
+    words = {"beta": "linux-6.1.9999.tar.sign", "stable": "failed on channel stable in rollout 1"}[channel]
+    assert words in alarm["detail"] and alarm["count"] == 1
 
 
 @pytest.mark.parametrize("setting, words", [
