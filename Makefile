@@ -33,7 +33,7 @@ MODULES := $(filter-out %/main.c,$(SOURCES)) $(GENERATED)
 PROGRAMS := $(addprefix $(BUILD)/bin/,refit refit-coordinator refit-agent refit-gateway refit-init refit-drill)
 
 .PHONY: all broken-sim clean deb demo format fuzz install lint sanitized simulator test \
-	test-chaos test-deploy test-lab test-unit weakened-gateway
+	test-chaos test-deploy test-lab test-unit test-upgrade weakened-gateway
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -141,6 +141,13 @@ test-chaos:
 	@scripts/install-packages build run unit test
 	@$(MAKE) --no-print-directory -j$(JOBS) sanitized
 	@scripts/test tests.chaos.run $(CHAOS_SEED:%=--seed=%) $(CHAOS_FAULTS:%=--faults=%)
+
+RELEASED_COMMIT := ccd8061
+
+test-upgrade:
+	@scripts/install-packages build run unit test
+	@$(MAKE) --no-print-directory -j$(JOBS) sanitized
+	@release=$$(scripts/released-build $(RELEASED_COMMIT)) && REFIT_TEST_RELEASE=$$release scripts/test pytest tests/upgrade $(TESTS)
 
 test-lab:
 	@scripts/install-packages build run test

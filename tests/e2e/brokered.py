@@ -75,8 +75,8 @@ def refusal(text):
 
 
 @contextlib.contextmanager
-def brokering_fleet(image=None):
-    with running_fleet(secret_lease="15s") as fleet, Outside(fleet.folder / "outside") as fleet.outside:
+def brokering_fleet(image=None, **settings):
+    with running_fleet(secret_lease="15s", **settings) as fleet, Outside(fleet.folder / "outside") as fleet.outside:
         fleet.provider = Provider(fleet.outside)
         fleet.settings = {"resolvers": [SERVER], "memory": "2G", "upstream_ca_file": str(fleet.outside.folder / "site.crt")}
         fleet.agent = fleet.add_agent(**fleet.settings)

@@ -35,8 +35,8 @@ def until(condition, seconds=PATIENCE_SECONDS):
     return value
 
 
-def run(program, *arguments, status=0, env=None, text=True, timeout=300, **options):
-    command = [PROGRAMS / program, *(os.fspath(a) if hasattr(a, "__fspath__") else str(a) for a in arguments)]
+def run(program, *arguments, status=0, env=None, text=True, timeout=300, programs=PROGRAMS, **options):
+    command = [programs / program, *(os.fspath(a) if hasattr(a, "__fspath__") else str(a) for a in arguments)]
     if "input" not in options:
         options.setdefault("stdin", subprocess.DEVNULL)
     result = subprocess.run(command, capture_output=True, text=text, timeout=timeout,
@@ -72,6 +72,7 @@ def is_alive(pid):
 
 class Daemon:
     program = None
+    programs = PROGRAMS  # the folder; an upgrade changes it
     variables = {"ASAN_OPTIONS": "detect_leaks=0:quarantine_size_mb=8"}
 
     def __init__(self, folder, **settings):
@@ -87,12 +88,12 @@ class Daemon:
 
     def start(self):
         with self.log_path.open("a") as log:
-            self.process = subprocess.Popen([PROGRAMS / self.program, "--config", self.config], stdout=log, stderr=log,
+            self.process = subprocess.Popen([self.programs / self.program, "--config", self.config], stdout=log, stderr=log,
                                             stdin=subprocess.DEVNULL,
                                             env=self.variables)
 
     def command(self, *arguments, **options):
-        return run(self.program, "--config", self.config, *arguments, **options)
+        return run(self.program, "--config", self.config, *arguments, programs=self.programs, **options)
 
     def kill(self):
         if self.process:
@@ -139,7 +140,7 @@ class Coordinator(Daemon):
         until(answers)
 
     def request(self, method, path, body=None, token=None):
-        """The status and the body. Every reply is checked against openapi.yaml."""
+        """The status and the body. Every reply of this tree's coordinator is checked against openapi.yaml."""
         token = self.token if token is None else token
         context = ssl.create_default_context(cafile=self.state / "tls.crt")
         with contextlib.closing(http.client.HTTPSConnection("127.0.0.1", self.port, context=context, timeout=60)) as h:
@@ -149,7 +150,8 @@ class Coordinator(Daemon):
             contents = reply.read()
         if reply.getheader("Content-Type", "").startswith("application/json") and contents:
             contents = json.loads(contents)
-            check_reply(method, path, reply.status, contents)
+            if self.programs == PROGRAMS:
+                check_reply(method, path, reply.status, contents)
         return reply.status, contents
 
     def call(self, method, path, body=None, **options):
@@ -172,7 +174,7 @@ class Coordinator(Daemon):
         return {"REFIT_URL": self.url, "REFIT_TOKEN": token or self.token}
 
     def refit(self, *arguments, token=None, **options):
-        return refit(*arguments, env=self.environment(token), **options)
+        return refit(*arguments, env=self.environment(token), **{"programs": self.programs, **options})
 
     def start_refit(self, *arguments, token=None, **options):
         return subprocess.Popen([PROGRAMS / "refit", *arguments], env=self.environment(token),

@@ -1,0 +1,175 @@
+"""A fleet that the released programs made is upgraded under its users: first the coordinator, and then each node."""
+import contextlib
+import os
+import pathlib
+
+import pytest
+
+from tests.e2e.brokered import CURL, PRICE, Tenant, brokering_fleet
+from tests.e2e.conftest import debian, folder, kernels  # noqa: F401
+from tests.e2e.harness import Coordinator, Daemon, refit, until
+from tests.e2e.kernels import Bundle
+from tests.e2e.past import day, give_past
+from tests.e2e.provider import fingerprint
+from tests.e2e.records import Repository
+from tests.places import PROGRAMS
+
+RECORDS = ["tokens", "kernels", "channels", "images", "policies", "secrets", "sandboxes", "traffic", "alarms", "events?after=0",
+           "rollouts", "incidents", "incidents/1", "rotations", "containments", "feeds", "cves/CVE-2026-1000",
+           "cves/CVE-2026-1001", "cves/CVE-2026-2000"]
+
+# These follow the clock, or what runs at the moment.
+LIVE_KEYS = {"age_seconds", "busy", "oldest_open_seconds"}
+
+
+@pytest.fixture
+def release():
+    return pathlib.Path(os.environ["REFIT_TEST_RELEASE"])
+
+
+@contextlib.contextmanager
+def released(release):
+    """Daemons run the released programs, until their own `programs` is set."""
+    Daemon.programs = release
+    try:
+        yield
+    finally:
+        Daemon.programs = PROGRAMS
+
+
+def upgrade(daemon):
+    daemon.programs = PROGRAMS
+    daemon.restart()
+
+
+def differences(old, new, path=""):
+    """A later release may add keys and rows at the end, and must keep all else."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        return [found for key in old.keys() - LIVE_KEYS for found in differences(old[key], new.get(key, "absent"), f"{path}.{key}")]
+    if isinstance(old, list) and isinstance(new, list) and len(old) <= len(new):
+        return [found for index, item in enumerate(old) for found in differences(item, new[index], f"{path}[{index}]")]
+    return [] if old == new else [f"{path}: {old!r} became {new!r}"]
+
+
+def read_all(coordinator, paths):
+    return {path: coordinator.get(f"/v1/{path}") for path in paths}
+
+
+def live_a_while(fleet):
+    """Returns a sandbox that has a secret and has spent some of its budget."""
+    records = Repository(fleet.folder / "records")
+    records.add("CVE-2026-1000", f"5.10:{fleet.kernels.new.version}")
+    records.add("CVE-2026-1001")
+    fleet.refit("feed", "add", "cna", records)
+    fleet.coordinator.call("POST", "/v1/cves/CVE-2026-1001/decisions", {"verdict": "not-built", "reason": "it needs a modem"})
+    fleet.refit("cve", "add", "CVE-2026-2000", "--priority=routine")
+    fleet.refit("token", "create", "platform", "--role=runner")
+
+    fleet.add_agent(**fleet.settings)
+    guest = Tenant(fleet, f"--price={PRICE}", budget={"money": 10, "requests": 4}, labels={"team": "a"})
+    fleet.create("other", "stopped", "suspect")
+    for name in ["other", "stopped"]:
+        fleet.shell(name, f"echo note of {name} > /root/note")
+    assert fleet.roll_out(fleet.kernels.new)["state"] == "done"
+
+    fleet.refit("sandbox", "stop", "stopped")
+    fleet.refit("incident", "quarantine", "suspect", "--reason", "odd traffic")
+    guest.key = fleet.provider.mint()
+    fleet.refit("secret", "rotate", guest.name, input=guest.key)
+    guest.curl("/v1/messages", """-d '{"model": "model-1", "max_tokens": 50}'""")
+    guest.shell(f"{CURL} https://denied.example.org", status=None)
+    assert guest.await_spent(1)["money"] > 0
+    until(lambda: fleet.get("/v1/traffic?outcome=denied")["traffic"])
+    return guest
+
+
+def await_nodes(fleet):
+    until(lambda: {node["state"] for node in fleet.get("/v1/nodes")["nodes"]} == {"online"})
+
+
+@pytest.mark.parametrize("on_postgresql", [False, True], ids=["sqlite", "postgresql"])
+def test_no_sandbox_stops_and_no_record_changes(release, debian, postgresql, folder, on_postgresql):  # noqa: F811
+    def database():
+        return {"database": postgresql.create_database()} if on_postgresql else {}
+
+    with released(release), brokering_fleet(debian, **database()) as fleet:
+        guest = live_a_while(fleet)
+        boots = {name: fleet.boot_id(name) for name in [guest.name, "other"]}
+        vms = [agent.vms() for agent in fleet.agents]
+        end = fleet.get("/v1/coverage")["to"]
+        paths = [*RECORDS, f"latency?to={end}", f"coverage?to={end}", f"coverage/CVE-2026-1000?to={end}"]
+        fleet.refit("backup", folder / "backup")
+        before, audit = read_all(fleet.coordinator, paths), fleet.get("/v1/audit")["entries"]
+
+        def changes():
+            # CHANGELOG.md: with no catalogue of exploited CVEs, their count is not known.
+            return [change for change in differences(before, read_all(fleet.coordinator, paths))
+                    if not (".by_priority[0]." in change and change.endswith("became None"))]
+
+        for daemon in [fleet.coordinator, *fleet.agents]:
+            upgrade(daemon)
+            await_nodes(fleet)
+            guest.await_key()
+
+            assert changes() == []
+            assert {name: fleet.boot_id(name) for name in boots} == boots and [agent.vms() for agent in fleet.agents] == vms
+
+        assert fleet.get("/v1/audit")["entries"][:len(audit)] == audit
+        fleet.refit("audit", "verify")
+        assert fleet.refit("sandbox", "exec", "other", "cat", "/root/note", programs=release).stdout == "note of other\n"
+
+        # One of its four requests went before the upgrade.
+        replies = [guest.curl("/v1/messages", """-d '{"model": "model-1", "max_tokens": 50}'""") for _ in range(4)]
+        assert ["refit_budget" in reply for reply in replies] == [False, False, False, True]
+        assert fingerprint(guest.sent()[-1]["key"]) == fingerprint(guest.key)
+
+        fleet.refit("sandbox", "start", "stopped")
+        assert fleet.shell("stopped", "uname -r; cat /root/note") == f"{fleet.kernels.new.release}\nnote of stopped\n"
+        fleet.refit("incident", "release", "suspect")
+        fleet.refit("rollout", "start", "--vmm", "--soak=0", "--watch")
+        assert fleet.shell("other", "cat /root/note") == "note of other\n" and fleet.boot_id("other") != boots["other"]
+
+    fresh = Coordinator(folder / "fresh", like=fleet.coordinator, **database())
+    fresh.command("--restore", folder / "backup")
+    fresh.start()
+    try:
+        stored = [path for path in RECORDS if path not in ("sandboxes", "secrets")]
+        assert differences({path: before[path] for path in stored}, read_all(fresh, stored)) == []
+        assert [(row["name"], row["spent"]) for row in fresh.get("/v1/sandboxes")["sandboxes"]] == [
+            (row["name"], row["spent"]) for row in before["sandboxes"]["sandboxes"]]
+        assert fresh.get(f"/v1/secrets/{guest.name}")["state"] == "active"
+    finally:
+        fresh.kill()
+
+
+def test_forty_days_of_history_give_the_same_figures(release, kernels, folder):  # noqa: F811
+    paths = [f"{question}?to={day(end)}" for end in (11, 13, 35)
+             for question in ["latency", "coverage", *(f"coverage/CVE-2025-100{number}" for number in range(1, 8))]]
+    (folder / "kev.txt").write_text("CVE-2025-1002\n")
+
+    with released(release):
+        coordinator = Coordinator(folder / "coordinator")
+        coordinator.start()
+        try:
+            give_past(coordinator, kernels, folder)
+            coordinator.refit("feed", "add", "kev", folder / "kev.txt", "--kind", "exploited")
+            before = read_all(coordinator, paths)
+
+            upgrade(coordinator)
+
+            assert differences(before, read_all(coordinator, paths)) == []
+        finally:
+            coordinator.kill()
+
+
+def test_a_bundle_and_a_key_that_the_release_made_still_work(release, folder):  # noqa: F811
+    def build(name, programs):
+        refit("kernel", "build", os.environ["REFIT_TEST_SOURCE"], "--key=signing.key", f"--output={name}", cwd=folder,
+              programs=programs, timeout=3600)
+        return Bundle(folder / name)
+
+    refit("kernel", "keygen", "signing", cwd=folder, programs=release)
+    old = build("old.bundle", release)
+
+    refit("kernel", "verify", old, "--key", folder / "signing.pub")
+    assert old.digest in refit("kernel", "inspect", old, "--json").stdout
