@@ -23,7 +23,7 @@ objects_of = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
 
 PROTOCOLS := $(wildcard proto/*.proto)
 GENERATED := $(PROTOCOLS:%.proto=build/generated/%.pb-c.c)
-SOURCES := $(call sources_in,common proto kernel-builds coordinator node-agent cli)
+SOURCES := $(call sources_in,lib proto kernel-builds coordinator node-agent cli)
 UNIT_TESTS := $(call sources_in,tests/unit)
 SIMULATION := $(call sources_in,tests/sim)
 SIMULATOR := $(call sources_in,tests/bench/simulator)

@@ -1,7 +1,7 @@
 #include "cli/amounts.h"
 
-#include "common/text.h"
-#include "proto/cost.h"
+#include "lib/base/text.h"
+#include "lib/secret/cost.h"
 
 static json_t *read_amount(const char *key, const char *text) {
     uint64_t number;

@@ -1,7 +1,7 @@
 /* Budgets and prices as people type them: "money=5,requests=100". Each gives NULL if it cannot read the text. */
 #pragma once
 
-#include "common/json.h"
+#include "lib/base/json.h"
 
 #define BUDGET_FORM "limits such as money=5,requests=1000,bytes=2G, where \"none\" lifts a limit"
 #define PRICE_FORM "a model, named once, and its prices, such as 'MODEL,input=3,output=15', for a million tokens"

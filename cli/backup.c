@@ -3,8 +3,8 @@
 #include <sys/stat.h>
 
 #include "cli/remote.h"
-#include "common/file.h"
-#include "common/text.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 
 typedef struct Saving {
     int fd;

@@ -1,6 +1,6 @@
 #include "cli/command.h"
 
-#include "common/text.h"
+#include "lib/base/text.h"
 
 static bool is_help(const char *word) {
     return streq(word, "--help") || streq(word, "-h") || streq(word, "help");

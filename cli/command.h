@@ -1,8 +1,8 @@
 /* The table of commands, from which dispatch and every --help come. */
 #pragma once
 
-#include "common/options.h"
-#include "proto/api-client.h"
+#include "lib/base/options.h"
+#include "lib/client/api-client.h"
 
 typedef struct Invocation {
     Arguments arguments;

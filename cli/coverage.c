@@ -1,7 +1,7 @@
 /* refit coverage. */
 #include "cli/figures.h"
-#include "common/log.h"
-#include "common/text.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
 
 static void add_step(json_t *rows, const json_t *cve, const char *name, const json_t *event, const char *missing) {
     _cleanup_free_ char *since = format_since(cve, json_time_at(event, "time"));

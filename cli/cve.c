@@ -1,6 +1,6 @@
 /* refit cve: one CVE's evidence, CVEs that no feed has yet, and people's decisions. */
 #include "cli/remote.h"
-#include "common/text.h"
+#include "lib/base/text.h"
 
 static void print_decisions(const json_t *cve) {
     JSON_FOREACH(decision, json_at(cve, "decisions"))

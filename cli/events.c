@@ -1,6 +1,6 @@
 /* refit events, alarms and webhooks. */
 #include "cli/remote.h"
-#include "common/text.h"
+#include "lib/base/text.h"
 
 #define PENDING_SIZE_MAX MIB
 #define RECONNECT_USEC_MAX (10 * USEC_PER_SEC)

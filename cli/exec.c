@@ -5,9 +5,9 @@
 
 #include "cli/remote.h"
 #include "cli/session.h"
-#include "common/log.h"
-#include "common/text.h"
-#include "proto/workload.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+#include "lib/machine/workload.h"
 
 static int make_body(Invocation *invocation, json_t *body) {
     static const BodyKey keys[] = {

@@ -1,10 +1,10 @@
 #include "cli/export.h"
 
 #include "cli/output.h"
-#include "common/digest.h"
-#include "common/http-client.h"
-#include "common/text.h"
 #include "kernel-builds/triage/decision.h"
+#include "lib/base/digest.h"
+#include "lib/base/http-client.h"
+#include "lib/base/text.h"
 
 void print_triage_csv(const json_t *report) {
     static const Column columns[] = {

@@ -1,7 +1,7 @@
 /* A triage report for other tools. */
 #pragma once
 
-#include "common/json.h"
+#include "lib/base/json.h"
 
 void print_triage_csv(const json_t *report);
 

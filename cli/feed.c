@@ -2,11 +2,11 @@
 #include <sys/stat.h>
 
 #include "cli/remote.h"
-#include "common/archive.h"
-#include "common/file.h"
-#include "common/log.h"
-#include "common/text.h"
 #include "kernel-builds/triage/records.h"
+#include "lib/base/archive.h"
+#include "lib/base/file.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
 
 static const struct {
     const char *name, *url;

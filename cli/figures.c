@@ -1,7 +1,7 @@
 #include "cli/figures.h"
 
-#include "common/digest.h"
-#include "common/text.h"
+#include "lib/base/digest.h"
+#include "lib/base/text.h"
 
 static void add_time(const Invocation *invocation, char **path, const char *name) {
     const char *given = option(invocation, name);

@@ -1,6 +1,6 @@
 /* refit status, channel, image and token. */
 #include "cli/remote.h"
-#include "common/text.h"
+#include "lib/base/text.h"
 
 static int run_status(Invocation *invocation) {
     static const Column columns[] = {

@@ -2,13 +2,13 @@
 #include <unistd.h>
 
 #include "cli/remote.h"
-#include "common/file.h"
-#include "common/log.h"
-#include "common/text.h"
 #include "kernel-builds/builder/build.h"
 #include "kernel-builds/builder/kconfig.h"
 #include "kernel-builds/triage/advisory.h"
-#include "proto/revocation.h"
+#include "lib/base/file.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+#include "lib/bundle/revocation.h"
 
 #define JOBS_MAX 1024
 

@@ -1,7 +1,7 @@
 /* refit latency. */
 #include "cli/figures.h"
-#include "common/map.h"
-#include "common/text.h"
+#include "lib/base/map.h"
+#include "lib/base/text.h"
 
 #define IDS_SHOWN 2
 #define OPEN_SHOWN 10

@@ -1,11 +1,11 @@
 #include "cli/local-triage.h"
 
-#include "common/file.h"
-#include "common/http-client.h"
-#include "common/log.h"
-#include "common/text.h"
 #include "kernel-builds/triage/by-option.h"
 #include "kernel-builds/triage/file-lists.h"
+#include "lib/base/file.h"
+#include "lib/base/http-client.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
 
 static int subject_from_lists(const Invocation *invocation, const char *version, Subject *subject) {
     Error *error = invocation->error;

@@ -1,6 +1,6 @@
 /* refit: the command line. */
 #include "cli/command.h"
-#include "common/program.h"
+#include "lib/base/program.h"
 
 int main(int argc, char **argv) {
     static const Command *const tables[] = {

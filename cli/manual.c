@@ -1,7 +1,7 @@
 /* refit manual and refit completion, both from the table of commands. */
 #include "cli/command.h"
 #include "cli/output.h"
-#include "common/text.h"
+#include "lib/base/text.h"
 
 /* A leading dot or quote would be a request. */
 static void write_roff(FILE *out, const char *before, const char *text, const char *after) {

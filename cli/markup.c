@@ -2,7 +2,7 @@
 
 #include <stdarg.h>
 
-#include "common/text.h"
+#include "lib/base/text.h"
 
 #define STYLE                                                                                         \
     "body{font:16px/1.5 system-ui,sans-serif;max-width:56rem;margin:2rem auto;padding:0 1rem}"        \

@@ -1,7 +1,7 @@
 /* refit node. */
 #include "cli/remote.h"
-#include "common/progress.h"
-#include "common/text.h"
+#include "lib/base/progress.h"
+#include "lib/base/text.h"
 
 #define POLL_USEC (200 * USEC_PER_MSEC)
 

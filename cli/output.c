@@ -3,10 +3,10 @@
 #include <stdio.h>
 
 #include "cli/amounts.h"
-#include "common/digest.h"
-#include "common/log.h"
-#include "common/text.h"
-#include "common/vector.h"
+#include "lib/base/digest.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+#include "lib/base/vector.h"
 
 #define COLUMNS_MAX 32
 #define BRIEF_LENGTH 60

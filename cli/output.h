@@ -1,7 +1,7 @@
 /* Results for people and for programs. Text from elsewhere never reaches a terminal unfiltered. */
 #pragma once
 
-#include "common/json.h"
+#include "lib/base/json.h"
 
 typedef enum Format {
     SHOW_PLAIN,

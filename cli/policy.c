@@ -1,9 +1,9 @@
 /* refit policy. */
-#include "proto/policy.h"
+#include "lib/policy/policy.h"
 
 #include "cli/remote.h"
-#include "common/log.h"
-#include "common/text.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
 
 static int run_apply(Invocation *invocation) {
     const char *file = operand(invocation, 0), *name = option(invocation, "name");

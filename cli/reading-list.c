@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "cli/output.h"
-#include "common/text.h"
+#include "lib/base/text.h"
 
 #define OPTIONS_SHOWN 25
 

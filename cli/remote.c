@@ -1,9 +1,9 @@
 #include "cli/remote.h"
 
 #include "cli/amounts.h"
-#include "common/file.h"
-#include "common/schema.h"
-#include "common/text.h"
+#include "lib/base/file.h"
+#include "lib/base/schema.h"
+#include "lib/base/text.h"
 
 #define DEFAULT_URL "https://127.0.0.1:7440"
 

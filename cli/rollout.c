@@ -2,11 +2,11 @@
 #include "cli/rollout.h"
 
 #include "cli/remote.h"
-#include "common/digest.h"
-#include "common/log.h"
-#include "common/progress.h"
-#include "common/text.h"
 #include "kernel-builds/triage/advisory.h"
+#include "lib/base/digest.h"
+#include "lib/base/log.h"
+#include "lib/base/progress.h"
+#include "lib/base/text.h"
 
 #define POLL_USEC (200 * USEC_PER_MSEC)
 

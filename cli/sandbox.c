@@ -1,8 +1,14 @@
 /* refit sandbox: a sandbox's life, from create to rm. */
 #include "cli/remote.h"
-#include "common/log.h"
-#include "common/program.h"
-#include "common/text.h"
+#include "lib/base/log.h"
+#include "lib/base/program.h"
+#include "lib/base/text.h"
+#include "lib/machine/settings.h"
+
+#define VALUE_NAME_COUNT "N"
+#define VALUE_NAME_MIB "SIZE"
+#define SETTING_OPTION(name, flag, unit, initial, least, most, help) {(flag), VALUE_NAME_##unit, (help)},
+#define SETTING_KEY(name, flag, unit, ...) {(flag), #name, AS_##unit},
 
 #define POLL_USEC (50 * USEC_PER_MSEC)
 #define DEFAULT_HOLD_SEC 600
@@ -103,9 +109,7 @@ static int run_create(Invocation *invocation) {
         {"secret", "secrets", AS_LIST},
         {"budget", "budget", AS_BUDGET},
         {"task-budget", "task_budget", AS_BUDGET},
-        {"cpus", "cpus", AS_COUNT},
-        {"memory", "memory_mib", AS_MIB},
-        {"disk", "disk_mib", AS_MIB},
+        MACHINE_SETTINGS(SETTING_KEY) /* each ends with a comma */
         {"label", "labels", AS_PAIRS},
         {"ttl", "ttl_seconds", AS_SECONDS},
         {"env", "environment", AS_PAIRS},
@@ -318,9 +322,7 @@ static const Option create_options[] = {
     {"channel", "NAME", "The channel whose kernel it follows (default: stable)"},
     {"policy", "NAME", "What it may reach (default: the policy named default, or else nothing)"},
     ALLOWANCE_OPTIONS,
-    {"cpus", "N", "How many CPUs (default: 1)"},
-    {"memory", "SIZE", "How much memory (default: 256M)"},
-    {"disk", "SIZE", "The size of its writable disk (default: 1G)"},
+    MACHINE_SETTINGS(SETTING_OPTION) /* each ends with a comma */
     {"label", "KEY=VALUE", "A label", .repeats = true},
     {"ttl", "TIME", "Remove it after this long"},
     {"env", "NAME=VALUE", "A variable for all of its commands", .repeats = true, .letter = 'e'},

@@ -7,11 +7,11 @@
 #include <termios.h>
 #include <unistd.h>
 
-#include "common/file.h"
-#include "common/process.h"
-#include "common/program.h"
-#include "common/text.h"
-#include "proto/secret.h"
+#include "lib/base/file.h"
+#include "lib/base/process.h"
+#include "lib/base/program.h"
+#include "lib/base/text.h"
+#include "lib/secret/secret.h"
 
 #define TEXT_SIZE_MAX (4 * SECRET_VALUE_MAX)
 

@@ -2,7 +2,7 @@
  * into such a command's text: it gets REFIT_SECRET and its like in its environment. */
 #pragma once
 
-#include "common/error.h"
+#include "lib/base/error.h"
 
 typedef struct SecretValue {
     char *text;

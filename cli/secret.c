@@ -2,9 +2,9 @@
 #include "cli/amounts.h"
 #include "cli/remote.h"
 #include "cli/secret-value.h"
-#include "common/log.h"
-#include "common/progress.h"
-#include "common/text.h"
+#include "lib/base/log.h"
+#include "lib/base/progress.h"
+#include "lib/base/text.h"
 
 #define POLL_USEC (50 * USEC_PER_MSEC)
 

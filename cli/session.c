@@ -6,10 +6,10 @@
 #include <unistd.h>
 
 #include "cli/remote.h"
-#include "common/base64.h"
-#include "common/file.h"
-#include "common/log.h"
-#include "common/text.h"
+#include "lib/base/base64.h"
+#include "lib/base/file.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
 #include "proto/guest-channel.h"
 
 #define EVENT_SIZE_MAX (8 * MIB)

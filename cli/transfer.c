@@ -9,13 +9,13 @@
 
 #include "cli/remote.h"
 #include "cli/session.h"
-#include "common/address.h"
-#include "common/file.h"
-#include "common/log.h"
-#include "common/program.h"
-#include "common/schema.h"
-#include "common/tar-tree.h"
-#include "common/text.h"
+#include "lib/base/address.h"
+#include "lib/base/file.h"
+#include "lib/base/log.h"
+#include "lib/base/program.h"
+#include "lib/base/schema.h"
+#include "lib/base/tar-tree.h"
+#include "lib/base/text.h"
 
 /* The local half of a copy, which runs on a thread at the other end of a pipe from the HTTP call. */
 typedef struct Copy {

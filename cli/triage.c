@@ -3,7 +3,7 @@
 #include "cli/local-triage.h"
 #include "cli/reading-list.h"
 #include "cli/remote.h"
-#include "common/text.h"
+#include "lib/base/text.h"
 
 static int find_current_kernel(Invocation *invocation, char **ret) {
     _cleanup_json_ json_t *reply = NULL;

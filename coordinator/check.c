@@ -4,11 +4,11 @@
 #include <sys/file.h>
 #include <sys/socket.h>
 
-#include "common/file.h"
-#include "common/text.h"
 #include "coordinator/files.h"
 #include "coordinator/state.h"
 #include "coordinator/store/copy.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 
 #define WANTED_FREE_BYTES (5 * GIB)
 

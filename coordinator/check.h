@@ -1,7 +1,7 @@
 /* refit-coordinator --check. It changes nothing, so it can run beside a coordinator. */
 #pragma once
 
-#include "common/checklist.h"
 #include "coordinator/config.h"
+#include "lib/base/checklist.h"
 
 Checklist coordinator_check(const CoordinatorConfig *config);

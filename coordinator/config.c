@@ -1,15 +1,15 @@
 #include "coordinator/config.h"
 
-#include "common/file.h"
-#include "common/inner-hosts.h"
-#include "common/schema.h"
-#include "common/text.h"
 #include "coordinator/files.h"
 #include "coordinator/rollout/windows.h"
 #include "coordinator/store/database.h"
 #include "coordinator/webhooks/settings.h"
-#include "proto/link.h"
-#include "proto/secret.h"
+#include "lib/base/file.h"
+#include "lib/base/inner-hosts.h"
+#include "lib/base/schema.h"
+#include "lib/base/text.h"
+#include "lib/link/link.h"
+#include "lib/secret/secret.h"
 
 typedef struct Settings {
     CoordinatorConfig config;

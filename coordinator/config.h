@@ -1,11 +1,11 @@
 /* The coordinator's configuration file. */
 #pragma once
 
-#include "common/address.h"
-#include "common/document.h"
 #include "coordinator/coverage/deadlines.h"
 #include "coordinator/incident/responder.h"
-#include "proto/minisign.h"
+#include "lib/base/address.h"
+#include "lib/base/document.h"
+#include "lib/bundle/minisign.h"
 
 #define COORDINATOR_CONFIG_PATH "/etc/refit/coordinator.yaml"
 

@@ -1,7 +1,7 @@
 #include "coordinator/files.h"
 
-#include "common/file.h"
-#include "common/text.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 
 static const char *const stored_folders[] = {KERNELS_FOLDER, IMAGES_FOLDER, FEEDS_FOLDER};
 

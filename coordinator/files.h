@@ -2,8 +2,8 @@
  * the current one. */
 #pragma once
 
-#include "common/digest.h"
-#include "common/vector.h"
+#include "lib/base/digest.h"
+#include "lib/base/vector.h"
 
 #define DATABASE_PATH "refit.db"
 #define LOCK_PATH "lock"

@@ -2,12 +2,12 @@
 
 #include <unistd.h>
 
-#include "common/base64.h"
-#include "common/certificate.h"
-#include "common/file.h"
-#include "common/text.h"
 #include "coordinator/files.h"
-#include "proto/succession.h"
+#include "lib/base/base64.h"
+#include "lib/base/certificate.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+#include "lib/client/succession.h"
 
 #define CERTIFICATE_DAYS 3650
 

@@ -4,8 +4,8 @@
 #pragma once
 
 #include "coordinator/fleet/fleet.h"
-#include "proto/link.h"
-#include "proto/token.h"
+#include "lib/client/token.h"
+#include "lib/link/link.h"
 
 typedef struct Keys {
     /* Set by the caller. */

@@ -2,11 +2,6 @@
  *
  * Each event changes the fleet in memory, and observe() passes every change on. Between events, settle()
  * draws the consequences and hands the whole to the store. Answers and orders leave once that has committed. */
-#include "common/file.h"
-#include "common/log.h"
-#include "common/options.h"
-#include "common/program.h"
-#include "common/text.h"
 #include "coordinator/api/api.h"
 #include "coordinator/check.h"
 #include "coordinator/files.h"
@@ -23,6 +18,11 @@
 #include "coordinator/secrets/secrets.h"
 #include "coordinator/state.h"
 #include "coordinator/transplant.h"
+#include "lib/base/file.h"
+#include "lib/base/log.h"
+#include "lib/base/options.h"
+#include "lib/base/program.h"
+#include "lib/base/text.h"
 
 #define ADMIN_TOKEN_NAME "admin"
 #define TICK_USEC (250 * USEC_PER_MSEC)

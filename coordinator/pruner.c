@@ -1,7 +1,7 @@
 #include "coordinator/pruner.h"
 
-#include "common/log.h"
 #include "coordinator/fleet/audit.h"
+#include "lib/base/log.h"
 
 #define ENTRIES_AT_ONCE 1000
 #define LOOK_USEC USEC_PER_MINUTE

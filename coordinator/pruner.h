@@ -1,8 +1,8 @@
 /* Prunes the audit log, which is the only log that is not in memory. */
 #pragma once
 
-#include "common/loop.h"
 #include "coordinator/store/store.h"
+#include "lib/base/loop.h"
 
 /* The newest stay whatever their age, so that a wrong clock cannot empty the log. */
 #define AUDIT_ENTRIES_KEPT 100000

@@ -4,13 +4,13 @@
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
 
-#include "common/file.h"
-#include "common/log.h"
 #include "coordinator/files.h"
 #include "coordinator/secrets/vault.h"
 #include "coordinator/store/copy.h"
 #include "coordinator/store/migrations.h"
 #include "coordinator/store/shared-files.h"
+#include "lib/base/file.h"
+#include "lib/base/log.h"
 
 #define STANDBY_POLL_USEC (250 * USEC_PER_MSEC)
 #define LEADER_ENDING_USEC USEC_PER_SEC

@@ -2,13 +2,13 @@
 
 #include <stdio.h>
 
-#include "common/file.h"
-#include "common/text.h"
 #include "coordinator/backup/restore.h"
 #include "coordinator/files.h"
 #include "coordinator/state.h"
 #include "coordinator/store/copy.h"
 #include "coordinator/store/migrations.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 
 #define MOVED_DATABASE_PATH DATABASE_PATH ".moved"
 

@@ -6,15 +6,15 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "common/file.h"
-#include "common/text.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+#include "lib/link/drill.h"
+#include "lib/machine/boot.h"
 #include "node-agent/identity.h"
 #include "node-agent/monitor/cgroup.h"
 #include "node-agent/monitor/monitor.h"
 #include "node-agent/monitor/network.h"
-#include "proto/boot.h"
-#include "proto/drill.h"
-#include "proto/gateway.h"
+#include "node-agent/protocol/gateway.h"
 
 #define WANTED_FREE_BYTES (10 * GIB)
 

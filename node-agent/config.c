@@ -3,14 +3,14 @@
 #include <pwd.h>
 #include <unistd.h>
 
-#include "common/file.h"
-#include "common/ip.h"
-#include "common/process.h"
-#include "common/schema.h"
-#include "common/text.h"
-#include "proto/api-client.h"
-#include "proto/boot.h"
-#include "proto/link.h"
+#include "lib/base/file.h"
+#include "lib/base/ip.h"
+#include "lib/base/process.h"
+#include "lib/base/schema.h"
+#include "lib/base/text.h"
+#include "lib/client/api-client.h"
+#include "lib/link/link.h"
+#include "lib/machine/boot.h"
 
 /* Sandboxes are idle most of the time. */
 #define CPUS_PER_CORE 4

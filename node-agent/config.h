@@ -3,10 +3,10 @@
 
 #include <sys/types.h>
 
-#include "common/address.h"
-#include "common/document.h"
+#include "lib/base/address.h"
+#include "lib/base/document.h"
+#include "lib/bundle/minisign.h"
 #include "node-agent/monitor/request.h"
-#include "proto/minisign.h"
 
 #define AGENT_CONFIG_PATH "/etc/refit/agent.yaml"
 

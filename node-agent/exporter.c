@@ -1,7 +1,7 @@
 #include "node-agent/exporter.h"
 
-#include "common/metrics.h"
-#include "common/text.h"
+#include "lib/base/metrics.h"
+#include "lib/base/text.h"
 #include "node-agent/sandbox/spares.h"
 
 /* Few enough that its clients cannot use up the agent's descriptors. */

@@ -1,7 +1,7 @@
 /* The agent's /metrics: plain HTTP, with no token. It tells only counts, and names no sandbox. */
 #pragma once
 
-#include "common/http-server.h"
+#include "lib/base/http-server.h"
 #include "node-agent/uplink.h"
 
 typedef struct Exporter {

@@ -1,9 +1,9 @@
 #include "node-agent/identity.h"
 
-#include "common/base64.h"
-#include "common/file.h"
-#include "common/log.h"
-#include "common/text.h"
+#include "lib/base/base64.h"
+#include "lib/base/file.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
 
 #define IDENTITY_FORMAT 1
 #define RETRY_USEC_MAX (30 * USEC_PER_SEC)

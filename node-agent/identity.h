@@ -1,10 +1,10 @@
 /* Who this node is, and which fleet it belongs to. Kept in the current folder. */
 #pragma once
 
-#include "common/digest.h"
+#include "lib/base/digest.h"
+#include "lib/client/api-client.h"
+#include "lib/link/link.h"
 #include "node-agent/config.h"
-#include "proto/api-client.h"
-#include "proto/link.h"
 
 #define IDENTITY_PATH "identity.json"
 

@@ -4,14 +4,14 @@
  * follows the split here runs with no privilege. */
 #include <sys/stat.h>
 
-#include "common/file.h"
-#include "common/log.h"
-#include "common/options.h"
-#include "common/program.h"
+#include "lib/base/file.h"
+#include "lib/base/log.h"
+#include "lib/base/options.h"
+#include "lib/base/program.h"
+#include "lib/machine/boot.h"
 #include "node-agent/check.h"
 #include "node-agent/exporter.h"
 #include "node-agent/monitor/monitor.h"
-#include "proto/boot.h"
 
 static const Option options[] = {
     {"config", "FILE", "The configuration (default: " AGENT_CONFIG_PATH ")"},

@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/text.h"
+#include "lib/base/text.h"
 #include "node-agent/sandbox/disk.h"
 
 #define PROBE_TIMEOUT_USEC (15 * USEC_PER_SEC)
@@ -13,14 +13,14 @@
 typedef struct Reading {
     Questions *questions;
     char *path;
-    NodeAnswer answer;
+    NodeReply answer;
     Error error;
 } Reading;
 
 /* From the next data at or after the offset, so that a disk's holes cost nothing. */
 static void run_reading(void *job) {
     Reading *reading = job;
-    NodeAnswer *answer = &reading->answer;
+    NodeReply *answer = &reading->answer;
     _cleanup_close_ int fd = open(reading->path, O_RDONLY | O_CLOEXEC);
     struct stat status;
     off_t start;
@@ -51,14 +51,14 @@ static void finish_reading(void *job) {
     free(reading->path);
 }
 
-static int read_exhibit(Questions *questions, const NodeQuestion *question, const NodeAnswer *answer, Error *error) {
+static int read_exhibit(Questions *questions, const NodeRequest *question, const NodeReply *answer, Error *error) {
     const Sandbox *sandbox = map_get(&questions->reconciler->sandboxes, question->sandbox);
     Reading reading = {questions, NULL, *answer};
 
     if (!sandbox || sandbox_report(sandbox).state != SANDBOX_REPORT__STATE__FROZEN)
         return error_set(error, -EBUSY, "the sandbox is not frozen");
 
-    reading.path = (question->kind == NODE_QUESTION__KIND__READ_DISK ? disk_path : console_path)(question->sandbox);
+    reading.path = (question->kind == NODE_REQUEST__KIND__READ_DISK ? disk_path : console_path)(question->sandbox);
     reading.answer.offset = MIN(question->offset, INT64_MAX);
     worker_submit(questions->worker, run_reading, finish_reading, xmemdup(&reading, sizeof(reading)));
     return 0;
@@ -66,7 +66,7 @@ static int read_exhibit(Questions *questions, const NodeQuestion *question, cons
 
 static void check_probe(void *userdata) {
     Questions *questions = userdata;
-    NodeAnswer answer = NODE_ANSWER__INIT;
+    NodeReply answer = NODE_REPLY__INIT;
     const char *output = vm_console(questions->probe);
 
     if (vm_state(questions->probe) != VM_DEAD && now_monotonic() < questions->probe_deadline_usec)
@@ -82,7 +82,7 @@ static void check_probe(void *userdata) {
     vm_discard(TAKE_PTR(questions->probe));
 }
 
-static int start_probe(Questions *questions, const NodeQuestion *question, Error *error) {
+static int start_probe(Questions *questions, const NodeRequest *question, Error *error) {
     Host *host = &questions->reconciler->host;
 
     if (questions->probe)
@@ -100,20 +100,20 @@ static int start_probe(Questions *questions, const NodeQuestion *question, Error
 }
 
 /* 1 if the answer is ready. */
-static int take_question(Questions *questions, const NodeQuestion *question, NodeAnswer *answer, Error *error) {
+static int take_question(Questions *questions, const NodeRequest *question, NodeReply *answer, Error *error) {
     switch (question->kind) {
-    case NODE_QUESTION__KIND__READ_DISK:
-    case NODE_QUESTION__KIND__READ_CONSOLE:
+    case NODE_REQUEST__KIND__READ_DISK:
+    case NODE_REQUEST__KIND__READ_CONSOLE:
         return read_exhibit(questions, question, answer, error);
-    case NODE_QUESTION__KIND__PROBE_JAIL:
+    case NODE_REQUEST__KIND__PROBE_JAIL:
         return start_probe(questions, question, error);
-    case NODE_QUESTION__KIND__START_DECOYS:
+    case NODE_REQUEST__KIND__START_DECOYS:
         answer->decoys = &questions->decoys.report;
         return decoys_start(&questions->decoys, questions->event, error) ?: 1;
-    case NODE_QUESTION__KIND__READ_DECOYS:
+    case NODE_REQUEST__KIND__READ_DECOYS:
         answer->decoys = &questions->decoys.report;
         return questions->decoys.expiry.source ? 1 : error_set(error, -ENOENT, "its decoys are gone");
-    case NODE_QUESTION__KIND__STOP_DECOYS:
+    case NODE_REQUEST__KIND__STOP_DECOYS:
         decoys_stop(&questions->decoys);
         return 1;
     default:
@@ -121,8 +121,8 @@ static int take_question(Questions *questions, const NodeQuestion *question, Nod
     }
 }
 
-void questions_take(Questions *questions, const NodeQuestion *question) {
-    NodeAnswer answer = NODE_ANSWER__INIT;
+void questions_take(Questions *questions, const NodeRequest *question) {
+    NodeReply answer = NODE_REPLY__INIT;
     Error error;
     int r;
 

@@ -8,7 +8,7 @@ typedef struct Questions {
     /* Set by the caller. */
     sd_event *event;
     Reconciler *reconciler;
-    void (*send_answer)(const NodeAnswer *answer, void *userdata);
+    void (*send_answer)(const NodeReply *answer, void *userdata);
     void *userdata;
     Worker *worker; /* its own, so that evidence never waits behind a download */
 
@@ -20,4 +20,4 @@ typedef struct Questions {
 } Questions;
 
 /* Each is answered once, now or later. */
-void questions_take(Questions *questions, const NodeQuestion *question);
+void questions_take(Questions *questions, const NodeRequest *question);

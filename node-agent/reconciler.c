@@ -1,16 +1,16 @@
 #include "node-agent/reconciler.h"
 
-#include "common/file.h"
-#include "common/host.h"
-#include "common/log.h"
-#include "common/text.h"
+#include "lib/base/file.h"
+#include "lib/base/host.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+#include "lib/bundle/revocation.h"
+#include "lib/policy/policy.h"
 #include "node-agent/sandbox/disk.h"
 #include "node-agent/sandbox/forerunner.h"
 #include "node-agent/sandbox/spares.h"
 #include "node-agent/strays.h"
 #include "proto/guest-channel.h"
-#include "proto/policy.h"
-#include "proto/revocation.h"
 
 #define DOWNLOAD_THREADS 2
 #define DISK_THREADS 4

@@ -1,10 +1,10 @@
 /* Makes this node match its desired state, and says what is so. It knows nothing of sockets. */
 #pragma once
 
+#include "lib/policy/policy.h"
 #include "node-agent/net/brokerage.h"
 #include "node-agent/net/network.h"
 #include "node-agent/sandbox/sandbox.h"
-#include "proto/policy.h"
 
 typedef struct Reconciler {
     Host host;

@@ -1,7 +1,7 @@
 #include "node-agent/renewal.h"
 
-#include "common/log.h"
-#include "common/text.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
 
 #define TIMEOUT_USEC (20 * USEC_PER_SEC)
 #define RETRY_USEC (5 * USEC_PER_SEC)

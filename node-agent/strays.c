@@ -1,6 +1,6 @@
 #include "node-agent/strays.h"
 
-#include "common/text.h"
+#include "lib/base/text.h"
 
 /* So that the report fits in one message. A sandbox whose policy is left out loses its network, and nothing else. */
 #define STRAY_POLICIES_MAX 64

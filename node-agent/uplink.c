@@ -1,7 +1,7 @@
 #include "node-agent/uplink.h"
 
-#include "common/log.h"
-#include "common/text.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
 
 #define RECONNECT_USEC_MAX USEC_PER_MINUTE
 
@@ -42,10 +42,10 @@ static bool send_relay(const Relay *relay, void *userdata) {
     return send_message(userdata, &message);
 }
 
-static void send_answer(const NodeAnswer *answer, void *userdata) {
+static void send_answer(const NodeReply *answer, void *userdata) {
     ToCoordinator message = TO_COORDINATOR__INIT;
 
-    message.answer = (NodeAnswer *)answer;
+    message.answer = (NodeReply *)answer;
     send_message(userdata, &message);
 }
 
@@ -121,8 +121,8 @@ static int take_message(Uplink *uplink, const ToNode *message, Error *error) {
         reconciler_report_node(uplink->reconciler);
     if (message->relay)
         reconciler_take_relay(uplink->reconciler, message->relay);
-    if (message->question)
-        questions_take(&uplink->questions, message->question);
+    if (message->request)
+        questions_take(&uplink->questions, message->request);
     if (message->rounds)
         renewal_take_rounds(&uplink->renewal, message->rounds);
     return 0;

@@ -3,7 +3,7 @@
 
 #include <protobuf-c/protobuf-c.h>
 
-#include "common/buffer.h"
+#include "lib/base/buffer.h"
 
 /* Each takes a pointer to any generated message, and all but the first take NULL. */
 Buffer message_pack(const void *message);

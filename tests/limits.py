@@ -6,7 +6,7 @@ import re
 
 from tests.places import TOP
 
-FOLDERS = ["cli", "common", "coordinator", "kernel-builds", "node-agent", "proto"]
+FOLDERS = ["cli", "coordinator", "kernel-builds", "lib", "node-agent", "proto"]
 SIZES = {"KiB": 2**10, "MiB": 2**20, "GiB": 2**30, "TiB": 2**40}
 NAME = r"(?:[\w./-]+:)?\b[A-Z][A-Z0-9_]+"
 

@@ -9,10 +9,10 @@
 #include "cli/autopilot/settings.h"
 #include "cli/remote.h"
 #include "cli/rollout.h"
-#include "common/file.h"
-#include "common/log.h"
-#include "common/text.h"
 #include "kernel-builds/builder/build.h"
+#include "lib/base/file.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
 
 typedef struct Autopilot {
     Invocation *invocation;

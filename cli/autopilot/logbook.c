@@ -1,7 +1,7 @@
 #include "cli/autopilot/logbook.h"
 
-#include "common/file.h"
-#include "common/text.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 
 #define LOGBOOK_FORMAT 1
 

@@ -1,8 +1,8 @@
 /* What autopilot remembers from one round to the next. */
 #pragma once
 
-#include "common/digest.h"
-#include "common/json.h"
+#include "lib/base/digest.h"
+#include "lib/base/json.h"
 
 typedef struct Logbook {
     char *path;

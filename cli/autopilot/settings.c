@@ -3,10 +3,10 @@
 #include <unistd.h>
 
 #include "cli/rollout.h"
-#include "common/file.h"
-#include "common/schema.h"
-#include "common/text.h"
 #include "kernel-builds/builder/kconfig.h"
+#include "lib/base/file.h"
+#include "lib/base/schema.h"
+#include "lib/base/text.h"
 
 typedef struct Given {
     AutopilotSettings settings;

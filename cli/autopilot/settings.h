@@ -1,9 +1,9 @@
 /* Autopilot's configuration file. Paths in it are seen from the file. */
 #pragma once
 
-#include "common/document.h"
 #include "kernel-builds/builder/branch.h"
 #include "kernel-builds/triage/advisory.h"
+#include "lib/base/document.h"
 
 #define AUTOPILOT_CONFIG_PATH "/etc/refit/autopilot.yaml"
 

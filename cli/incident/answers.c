@@ -3,7 +3,7 @@
 #include <stdarg.h>
 
 #include "cli/output.h"
-#include "common/text.h"
+#include "lib/base/text.h"
 
 #define INCIDENTS_NAMED 20
 

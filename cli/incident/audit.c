@@ -1,8 +1,8 @@
 /* refit audit. The chain is checked here, and not on the coordinator's word. */
-#include "proto/audit.h"
+#include "lib/client/audit.h"
 
 #include "cli/incident/incident.h"
-#include "common/text.h"
+#include "lib/base/text.h"
 
 #define LISTED_DEFAULT 50
 

@@ -1,8 +1,8 @@
 #include "cli/incident/checksums.h"
 
-#include "common/digest.h"
-#include "common/file.h"
-#include "common/text.h"
+#include "lib/base/digest.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 
 int folder_make_empty(const char *folder, Error *error) {
     _cleanup_strings_ Vector names = {0};

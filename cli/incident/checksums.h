@@ -1,7 +1,7 @@
 /* A folder's list of hashes, in the form that `sha256sum --check` reads. */
 #pragma once
 
-#include "common/json.h"
+#include "lib/base/json.h"
 
 #define CHECKSUMS_NAME "SHA256SUMS"
 

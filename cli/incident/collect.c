@@ -4,10 +4,10 @@
 
 #include "cli/incident/checksums.h"
 #include "cli/incident/incident.h"
-#include "common/base64.h"
-#include "common/file.h"
-#include "common/progress.h"
-#include "common/text.h"
+#include "lib/base/base64.h"
+#include "lib/base/file.h"
+#include "lib/base/progress.h"
+#include "lib/base/text.h"
 
 typedef struct Collection {
     Invocation *invocation;

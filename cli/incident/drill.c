@@ -1,14 +1,14 @@
 /* refit drill. Where it can, it judges a wall by what the node's decoys received, and not by what the intruder says. */
-#include "proto/drill.h"
+#include "lib/link/drill.h"
 
 #include <sys/mman.h>
 
 #include "cli/incident/incident.h"
-#include "common/base64.h"
-#include "common/file.h"
-#include "common/log.h"
-#include "common/tar-tree.h"
-#include "common/text.h"
+#include "lib/base/base64.h"
+#include "lib/base/file.h"
+#include "lib/base/log.h"
+#include "lib/base/tar-tree.h"
+#include "lib/base/text.h"
 
 #define POLL_USEC (20 * USEC_PER_MSEC)
 #define BOOT_PATIENCE_USEC (5 * USEC_PER_MINUTE)

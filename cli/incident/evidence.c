@@ -4,9 +4,9 @@
 #include "cli/incident/checksums.h"
 #include "cli/incident/incident.h"
 #include "cli/markup.h"
-#include "common/file.h"
-#include "common/text.h"
-#include "proto/minisign.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+#include "lib/bundle/minisign.h"
 
 #define EVIDENCE_FORMAT 1
 #define SIGNATURE_LABEL "refit evidence v1"

@@ -2,7 +2,7 @@
 #include "cli/incident/incident.h"
 
 #include "cli/markup.h"
-#include "common/text.h"
+#include "lib/base/text.h"
 
 #define FREEZE_PATIENCE_USEC (30 * USEC_PER_SEC)
 #define POLL_USEC (50 * USEC_PER_MSEC)

@@ -2,12 +2,12 @@
  * asks what is left. Its own share is what needs the operator's machine: new API tokens, and the secrets' providers. */
 #include "cli/incident/incident.h"
 #include "cli/secret-value.h"
-#include "common/base64.h"
-#include "common/file.h"
-#include "common/log.h"
-#include "common/progress.h"
-#include "common/schema.h"
-#include "common/text.h"
+#include "lib/base/base64.h"
+#include "lib/base/file.h"
+#include "lib/base/log.h"
+#include "lib/base/progress.h"
+#include "lib/base/schema.h"
+#include "lib/base/text.h"
 
 #define POLL_USEC (100 * USEC_PER_MSEC)
 

@@ -1,9 +1,9 @@
 #include "coordinator/advisor/advisor.h"
 
-#include "common/file.h"
-#include "common/log.h"
-#include "common/text.h"
 #include "coordinator/files.h"
+#include "lib/base/file.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
 
 typedef struct Slot {
     char *name;

@@ -4,9 +4,9 @@
  * change, and nothing here needs a lock. */
 #pragma once
 
-#include "common/worker.h"
 #include "coordinator/fleet/fleet.h"
 #include "kernel-builds/triage/verdict.h"
+#include "lib/base/worker.h"
 
 typedef struct Advisor Advisor;
 

@@ -1,11 +1,11 @@
 #include "coordinator/advisor/sync.h"
 
-#include "common/file.h"
-#include "common/log.h"
-#include "common/text.h"
 #include "coordinator/files.h"
 #include "kernel-builds/triage/download.h"
 #include "kernel-builds/triage/succession.h"
+#include "lib/base/file.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
 
 #define DEFECTS_LISTED_MAX 100
 

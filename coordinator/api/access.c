@@ -1,10 +1,10 @@
 /* Tokens, and joining. */
-#include "common/base64.h"
-#include "common/log.h"
-#include "common/text.h"
 #include "coordinator/api/api.h"
 #include "coordinator/fleet/nodes.h"
 #include "coordinator/fleet/tokens.h"
+#include "lib/base/base64.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
 
 #define JOINS_MAX 100000
 

@@ -1,8 +1,8 @@
 /* Alarms. */
 #include "coordinator/fleet/alarms.h"
 
-#include "common/text.h"
 #include "coordinator/api/api.h"
+#include "lib/base/text.h"
 
 #define SUBJECT_LENGTH_MAX 128
 #define DETAIL_LENGTH_MAX (2 * ERROR_MESSAGE_SIZE)

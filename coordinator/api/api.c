@@ -3,14 +3,14 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "common/file.h"
-#include "common/log.h"
-#include "common/text.h"
 #include "coordinator/api/sessions.h"
 #include "coordinator/fleet/tokens.h"
 #include "coordinator/web/assets.h"
-#include "proto/link.h"
-#include "proto/succession.h"
+#include "lib/base/file.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+#include "lib/client/succession.h"
+#include "lib/link/link.h"
 
 #define IMAGE_THREADS 2
 #define WATCHING_USEC (250 * USEC_PER_MSEC)

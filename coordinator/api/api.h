@@ -8,8 +8,6 @@
 
 #include <stdatomic.h>
 
-#include "common/http-server.h"
-#include "common/schema.h"
 #include "coordinator/advisor/sync.h"
 #include "coordinator/api/bulk.h"
 #include "coordinator/coverage/deadlines.h"
@@ -19,7 +17,9 @@
 #include "coordinator/link/questions.h"
 #include "coordinator/link/tasks.h"
 #include "coordinator/webhooks/webhooks.h"
-#include "proto/token.h"
+#include "lib/base/http-server.h"
+#include "lib/base/schema.h"
+#include "lib/client/token.h"
 
 #define JSON_BODY_SIZE_MAX MIB
 

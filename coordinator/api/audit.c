@@ -1,9 +1,9 @@
 /* The audit log: what a request adds to it, and reading it. */
 #include "coordinator/fleet/audit.h"
 
-#include "common/text.h"
 #include "coordinator/api/api.h"
 #include "coordinator/incident/drills.h"
+#include "lib/base/text.h"
 
 #define PAGE_DEFAULT 1000
 #define PAGE_MAX 10000

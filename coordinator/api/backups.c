@@ -1,9 +1,9 @@
 /* A backup is the database as one commit left it, with the files and the key that were there at that moment. */
-#include "common/file.h"
-#include "common/text.h"
 #include "coordinator/api/api.h"
 #include "coordinator/backup/backup.h"
 #include "coordinator/files.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 
 #define PACKED_NAME UPLOADS_FOLDER "/backup"
 

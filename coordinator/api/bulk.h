@@ -5,8 +5,8 @@
  * request waits behind at most BULK_AT_WORK_MAX of them, however many have been sent. */
 #pragma once
 
-#include "common/loop.h"
-#include "common/map.h"
+#include "lib/base/loop.h"
+#include "lib/base/map.h"
 
 #define BULK_AT_WORK_MAX 2
 #define BULK_BODY_SIZE_MAX (16 * KIB)

@@ -1,9 +1,9 @@
 /* Containing whatever is exposed to a CVE, at once. */
 #include "coordinator/fleet/containment.h"
 
-#include "common/text.h"
 #include "coordinator/api/api.h"
 #include "coordinator/fleet/policies.h"
+#include "lib/base/text.h"
 
 #define CONTAINMENTS_MAX 1000
 

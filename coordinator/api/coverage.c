@@ -1,7 +1,7 @@
 /* Which kernels run, and how far one fix has got. */
-#include "common/text.h"
 #include "coordinator/api/question.h"
 #include "coordinator/coverage/series.h"
+#include "lib/base/text.h"
 
 static void add_share(json_t *shares, const char *digest, const char *key, const char *name, uint64_t count) {
     JSON_FOREACH(share, shares)

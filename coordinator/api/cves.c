@@ -1,10 +1,10 @@
 /* One CVE: its evidence, what is added by hand, and people's decisions. A change is answered with the CVE as it
  * then stands. */
-#include "common/text.h"
 #include "coordinator/api/api.h"
 #include "coordinator/coverage/history.h"
 #include "coordinator/fleet/channels.h"
 #include "kernel-builds/triage/report.h"
+#include "lib/base/text.h"
 
 #define REASON_LENGTH_MAX 1000
 #define AUTHOR_LENGTH_MAX 200

@@ -1,22 +1,22 @@
 /* Drills. The command line runs one; these routes set it up, ask its node what happened, and keep the result. */
 #include "coordinator/incident/drills.h"
 
-#include "common/text.h"
 #include "coordinator/api/api.h"
 #include "coordinator/fleet/nodes.h"
+#include "lib/base/text.h"
 
 #define PROBE_LINES_MAX 200
 #define RESULT_SIZE_MAX (64 * KIB)
 
-static int ask(Request *request, const char *node, NodeQuestion__Kind kind, AnswerCallback callback, void *userdata) {
-    NodeQuestion question = NODE_QUESTION__INIT;
+static int ask(Request *request, const char *node, NodeRequest__Kind kind, AnswerCallback callback, void *userdata) {
+    NodeRequest question = NODE_REQUEST__INIT;
 
     question.kind = kind;
     return question_ask(request->api->questions, map_get(&request->api->fleet->nodes, node), question, callback,
                         userdata, &request->error);
 }
 
-static void fail_unanswered(Request *request, const NodeAnswer *answer, const Error *error) {
+static void fail_unanswered(Request *request, const NodeReply *answer, const Error *error) {
     request_fail(request,
                  error_set(&request->error, -ENOTCONN, "%s", answer ? "the node has no decoys" : error->message));
 }
@@ -26,7 +26,7 @@ typedef struct Setup {
     DrillRequest drill;
 } Setup;
 
-static void finish_setup(const NodeAnswer *answer, const Error *error, void *userdata) {
+static void finish_setup(const NodeReply *answer, const Error *error, void *userdata) {
     _cleanup_free_ Setup *setup = userdata;
     Request *request = setup->request;
     const DecoyReport *decoys = answer ? answer->decoys : NULL;
@@ -74,7 +74,7 @@ static int start_drill(Request *request) {
         return r;
 
     setup->drill.node = node->name;
-    r = ask(request, node->name, NODE_QUESTION__KIND__START_DECOYS, finish_setup, setup);
+    r = ask(request, node->name, NODE_REQUEST__KIND__START_DECOYS, finish_setup, setup);
     if (r >= 0)
         TAKE_PTR(setup);
     return r;
@@ -88,7 +88,7 @@ static int find_drill(Request *request, Incident **ret) {
     return r;
 }
 
-static void send_counts(const NodeAnswer *answer, const Error *error, void *userdata) {
+static void send_counts(const NodeReply *answer, const Error *error, void *userdata) {
     const DecoyReport *decoys = answer ? answer->decoys : NULL;
 
     if (!decoys)
@@ -107,10 +107,10 @@ static int read_decoys(Request *request) {
     Incident *drill;
 
     return find_drill(request, &drill)
-               ?: ask(request, drill->drill_node, NODE_QUESTION__KIND__READ_DECOYS, send_counts, request);
+               ?: ask(request, drill->drill_node, NODE_REQUEST__KIND__READ_DECOYS, send_counts, request);
 }
 
-static void send_probe(const NodeAnswer *answer, const Error *error, void *userdata) {
+static void send_probe(const NodeReply *answer, const Error *error, void *userdata) {
     _cleanup_free_ char *text = NULL;
     json_t *lines;
 
@@ -132,7 +132,7 @@ static int probe_jail(Request *request) {
     Incident *drill;
 
     return request_read_body(request, (const Field[]){{0}}, request) ?: find_drill(request, &drill)
-               ?: ask(request, drill->drill_node, NODE_QUESTION__KIND__PROBE_JAIL, send_probe, request);
+               ?: ask(request, drill->drill_node, NODE_REQUEST__KIND__PROBE_JAIL, send_probe, request);
 }
 
 typedef struct Ending {
@@ -166,7 +166,7 @@ static int end_drill(Request *request) {
 
     string_replace(&drill->drill_result, result);
     incident_close(request->api->fleet, drill, ending.summary, request->caller.name, now_realtime(), NULL);
-    ask(request, drill->drill_node, NODE_QUESTION__KIND__STOP_DECOYS, NULL, NULL);
+    ask(request, drill->drill_node, NODE_REQUEST__KIND__STOP_DECOYS, NULL, NULL);
     drills_tend(request->api->fleet, now_realtime());
     return request_reply(request, 200, describe_incident(request, drill));
 }

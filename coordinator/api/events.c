@@ -1,9 +1,9 @@
 /* Events: a page of them, or a stream that can be resumed from any id. A runner gets those of its own sandboxes. */
 #include "coordinator/fleet/events.h"
 
-#include "common/text.h"
 #include "coordinator/api/api.h"
 #include "coordinator/fleet/tokens.h"
+#include "lib/base/text.h"
 
 #define PAGE_EVENTS 1000
 #define FOLLOWERS_MAX 512

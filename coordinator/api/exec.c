@@ -1,8 +1,8 @@
 /* Commands in a sandbox, attached or detached, and connections into one. */
 #include <signal.h>
 
-#include "common/text.h"
 #include "coordinator/api/task-replies.h"
+#include "lib/base/text.h"
 #include "proto/guest-channel.h"
 
 #define USER_LENGTH_MAX 128

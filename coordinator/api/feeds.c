@@ -1,7 +1,7 @@
 /* Feeds. */
-#include "common/http-client.h"
-#include "common/text.h"
 #include "coordinator/api/api.h"
+#include "lib/base/http-client.h"
+#include "lib/base/text.h"
 
 static json_t *describe_feed(const Request *request, const void *record) {
     const FeedSource *source = record;

@@ -1,6 +1,6 @@
 /* Files into and out of a sandbox. They stream through the coordinator, which never looks at them. */
-#include "common/text.h"
 #include "coordinator/api/task-replies.h"
+#include "lib/base/text.h"
 
 static int describe_copy(Request *request, bool is_write, TaskSpec *spec, Sandbox **ret_sandbox) {
     static const TaskSpec__Kind kinds[2][2] = {{TASK_SPEC__KIND__READ_FILE, TASK_SPEC__KIND__READ_TREE},

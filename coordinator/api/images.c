@@ -4,11 +4,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/file.h"
-#include "common/text.h"
 #include "coordinator/api/api.h"
 #include "coordinator/files.h"
 #include "coordinator/images/from-tar.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 
 #define IMAGES_MAX 1000
 #define EXT4_SUPERBLOCK_OFFSET 1024

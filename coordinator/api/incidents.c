@@ -1,11 +1,11 @@
 /* Incidents, and putting sandboxes and nodes into quarantine and out of it. */
-#include "common/base64.h"
-#include "common/text.h"
 #include "coordinator/api/api.h"
 #include "coordinator/fleet/nodes.h"
 #include "coordinator/fleet/sandboxes.h"
 #include "coordinator/fleet/selector.h"
 #include "coordinator/incident/quarantine.h"
+#include "lib/base/base64.h"
+#include "lib/base/text.h"
 
 #define TITLE_LENGTH_MAX 300
 
@@ -231,7 +231,7 @@ static int release(Request *request) {
     return reply_with_targets(request, &targets, NULL);
 }
 
-static void send_exhibit(const NodeAnswer *answer, const Error *error, void *userdata) {
+static void send_exhibit(const NodeReply *answer, const Error *error, void *userdata) {
     _cleanup_free_ char *data = answer ? base64_encode(answer->data.data ?: (const void *)"", answer->data.len) : NULL;
     Request *request = userdata;
 
@@ -245,7 +245,7 @@ static void send_exhibit(const NodeAnswer *answer, const Error *error, void *use
 
 static int read_exhibit(Request *request) {
     int kind = name_lookup(QUERY("disk", "console"), request->second_parameter), r;
-    NodeQuestion question = NODE_QUESTION__INIT;
+    NodeRequest question = NODE_REQUEST__INIT;
     Fleet *fleet = request->api->fleet;
     _cleanup_free_ char *subject = NULL;
     Sandbox *sandbox;
@@ -260,7 +260,7 @@ static int read_exhibit(Request *request) {
         return error_set(&request->error, -EBUSY, "sandbox %s is not in quarantine, so its disk may be changing",
                          sandbox->name);
 
-    question.kind = kind == 0 ? NODE_QUESTION__KIND__READ_DISK : NODE_QUESTION__KIND__READ_CONSOLE;
+    question.kind = kind == 0 ? NODE_REQUEST__KIND__READ_DISK : NODE_REQUEST__KIND__READ_CONSOLE;
     question.sandbox = sandbox->id;
     r = question_ask(request->api->questions, sandbox->home, question, send_exhibit, request, &request->error);
 

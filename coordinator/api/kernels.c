@@ -1,11 +1,11 @@
 /* Kernels and channels. */
-#include "common/file.h"
-#include "common/text.h"
 #include "coordinator/api/api.h"
 #include "coordinator/files.h"
 #include "coordinator/fleet/channels.h"
 #include "coordinator/rollout/rollouts.h"
-#include "proto/revocation.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+#include "lib/bundle/revocation.h"
 
 #define CALLER_DOWNLOADS_MAX 4
 #define SLOW_DOWNLOAD_USEC (2 * USEC_PER_MINUTE)

@@ -1,8 +1,8 @@
 /* How long fixes took. */
-#include "common/text.h"
 #include "coordinator/api/question.h"
 #include "coordinator/coverage/summary.h"
 #include "coordinator/rollout/rollouts.h"
+#include "lib/base/text.h"
 
 #define GROUPS_MAX 100
 

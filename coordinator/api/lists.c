@@ -1,7 +1,7 @@
 /* One way for every list to be paged and filtered. */
-#include "common/base64.h"
-#include "common/text.h"
 #include "coordinator/api/api.h"
+#include "lib/base/base64.h"
+#include "lib/base/text.h"
 
 #define PAGE_DEFAULT 1000
 #define PAGE_MAX 10000

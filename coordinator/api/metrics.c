@@ -1,13 +1,13 @@
 /* /metrics. The latency figures are read from the very summaries that the API gives. */
-#include "common/metrics.h"
+#include "lib/base/metrics.h"
 
-#include "common/text.h"
 #include "coordinator/api/question.h"
 #include "coordinator/coverage/summary.h"
 #include "coordinator/fleet/nodes.h"
 #include "coordinator/fleet/sandboxes.h"
 #include "coordinator/rollout/windows.h"
 #include "coordinator/secrets/secrets.h"
+#include "lib/base/text.h"
 
 typedef struct Scrape {
     Question question;

@@ -1,10 +1,10 @@
 /* Nodes, and the fleet at a glance. */
 #include "coordinator/fleet/nodes.h"
 
-#include "common/text.h"
 #include "coordinator/api/api.h"
 #include "coordinator/fleet/maintenance.h"
 #include "coordinator/fleet/sandboxes.h"
+#include "lib/base/text.h"
 
 #define SKEW_WORTH_TELLING_USEC (5 * USEC_PER_SEC)
 

@@ -1,11 +1,11 @@
 /* A rollout that is asked for: what it would do, and whether it may start. */
-#include "common/text.h"
 #include "coordinator/api/api.h"
 #include "coordinator/fleet/channels.h"
 #include "coordinator/rollout/forecast.h"
 #include "coordinator/rollout/rollouts.h"
 #include "coordinator/rollout/windows.h"
 #include "kernel-builds/triage/report.h"
+#include "lib/base/text.h"
 
 #define SHARE_LENGTH_MAX 16
 

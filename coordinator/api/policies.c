@@ -1,9 +1,9 @@
 /* Policies, and their log. */
 #include "coordinator/fleet/policies.h"
 
-#include "common/text.h"
 #include "coordinator/api/api.h"
 #include "coordinator/fleet/nodes.h"
+#include "lib/base/text.h"
 
 static json_t *describe_policy(const Request *request, const void *record) {
     const StoredPolicy *policy = record;

@@ -1,7 +1,7 @@
 /* How many nodes and sandboxes lack each safeguard: the counts that an evidence report rests on. */
-#include "common/text.h"
 #include "coordinator/api/api.h"
 #include "coordinator/fleet/nodes.h"
+#include "lib/base/text.h"
 
 static void add_if(json_t *counts, const char *key, bool holds) {
     json_object_set_new(counts, key, json_count(json_count_at(counts, key) + holds));

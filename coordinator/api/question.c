@@ -1,8 +1,8 @@
 #include "coordinator/api/question.h"
 
-#include "common/text.h"
 #include "coordinator/fleet/selector.h"
 #include "kernel-builds/triage/report.h"
+#include "lib/base/text.h"
 
 static void release(Errand *errand) {
     history_done(&((Question *)errand)->study.history);

@@ -1,9 +1,9 @@
 /* Rollouts that have begun. */
 #include "coordinator/rollout/rollouts.h"
 
-#include "common/text.h"
 #include "coordinator/api/api.h"
 #include "coordinator/rollout/shares.h"
+#include "lib/base/text.h"
 
 json_t *describe_rollout_terms(const Fleet *fleet, const Rollout *rollout) {
     return JSON_OBJECT(

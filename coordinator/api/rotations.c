@@ -1,13 +1,13 @@
 /* Rotations of many credentials at once. */
 #include "coordinator/incident/rotations.h"
 
-#include "common/base64.h"
-#include "common/log.h"
-#include "common/text.h"
 #include "coordinator/api/api.h"
 #include "coordinator/fleet/nodes.h"
 #include "coordinator/incident/drills.h"
 #include "coordinator/incident/quarantine.h"
+#include "lib/base/base64.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
 
 #define ALL_KINDS (BIT(CREDENTIAL_KIND_COUNT) - 1)
 #define OPERATORS_KINDS (BIT(CREDENTIAL_SECRETS) | BIT(CREDENTIAL_TASK_TOKENS))

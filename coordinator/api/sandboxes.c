@@ -1,7 +1,6 @@
 /* Sandboxes. A change is answered once it is stored; the sandbox's state then shows its node catching up. */
 #include "coordinator/fleet/sandboxes.h"
 
-#include "common/text.h"
 #include "coordinator/api/api.h"
 #include "coordinator/fleet/channels.h"
 #include "coordinator/fleet/containment.h"
@@ -9,7 +8,8 @@
 #include "coordinator/fleet/policies.h"
 #include "coordinator/fleet/profiles.h"
 #include "coordinator/fleet/selector.h"
-#include "proto/workload.h"
+#include "lib/base/text.h"
+#include "lib/machine/workload.h"
 
 #define LABELS_MAX 32
 #define LABEL_VALUE_MAX 255

@@ -1,12 +1,12 @@
 /* Secrets. No reply, and no error, holds a value. */
 #include "coordinator/secrets/secrets.h"
 
-#include "common/text.h"
 #include "coordinator/api/api.h"
 #include "coordinator/fleet/nodes.h"
 #include "coordinator/fleet/tokens.h"
 #include "coordinator/incident/rotations.h"
 #include "coordinator/secrets/holdings.h"
+#include "lib/base/text.h"
 
 #define KEY_ID_LENGTH_MAX 255
 #define MISSING_LISTED_MAX 100

@@ -1,6 +1,6 @@
 #include "coordinator/api/sessions.h"
 
-#include "common/text.h"
+#include "lib/base/text.h"
 
 #define COOKIE_NAME "__Host-refit"
 #define SESSION_SEC (7 * 24 * 3600)

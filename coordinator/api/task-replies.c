@@ -1,8 +1,8 @@
 #include "coordinator/api/task-replies.h"
 
-#include "common/base64.h"
-#include "common/text.h"
 #include "coordinator/fleet/sandboxes.h"
+#include "lib/base/base64.h"
+#include "lib/base/text.h"
 #include "proto/guest-channel.h"
 
 #define TASKS_IN_ALL_MAX (HTTP_CONNECTIONS_MAX / 2)

@@ -1,10 +1,10 @@
 /* Triage of a published kernel, or of a node's own. */
-#include "common/text.h"
 #include "coordinator/api/api.h"
 #include "coordinator/fleet/channels.h"
 #include "coordinator/fleet/nodes.h"
 #include "kernel-builds/triage/by-option.h"
 #include "kernel-builds/triage/report.h"
+#include "lib/base/text.h"
 
 typedef struct Triage {
     Errand errand;

@@ -4,11 +4,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/archive.h"
-#include "common/file.h"
-#include "common/json.h"
 #include "coordinator/files.h"
 #include "coordinator/store/copy.h"
+#include "lib/base/archive.h"
+#include "lib/base/file.h"
+#include "lib/base/json.h"
 
 #define CHUNK_SIZE MIB
 

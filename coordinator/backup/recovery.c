@@ -1,6 +1,5 @@
 #include "coordinator/backup/recovery.h"
 
-#include "common/text.h"
 #include "coordinator/fleet/alarms.h"
 #include "coordinator/fleet/channels.h"
 #include "coordinator/fleet/containment.h"
@@ -9,6 +8,7 @@
 #include "coordinator/fleet/sandboxes.h"
 #include "coordinator/incident/quarantine.h"
 #include "coordinator/secrets/secrets.h"
+#include "lib/base/text.h"
 
 #define ACTOR_RESTORE "(restore)"
 

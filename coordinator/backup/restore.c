@@ -2,9 +2,6 @@
 
 #include <sys/stat.h>
 
-#include "common/archive.h"
-#include "common/file.h"
-#include "common/text.h"
 #include "coordinator/backup/backup.h"
 #include "coordinator/files.h"
 #include "coordinator/fleet/audit.h"
@@ -12,6 +9,9 @@
 #include "coordinator/fleet/sandboxes.h"
 #include "coordinator/rollout/rollouts.h"
 #include "coordinator/store/store.h"
+#include "lib/base/archive.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 
 #define UNPACKED_SIZE_MAX (16384 * GIB)
 #define MANIFEST_SIZE_MAX (16 * MIB)

@@ -1,7 +1,7 @@
 /* Makes a state folder of a backup. */
 #pragma once
 
-#include "common/json.h"
+#include "lib/base/json.h"
 
 /* Into the current folder, which holds no fleet. Nothing is put in place until all has been checked, and the database
  * comes last. Gives {"fleet", "created", "has_key", "paused_rollouts"}. */

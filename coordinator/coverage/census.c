@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-#include "common/json.h"
-#include "common/text.h"
+#include "lib/base/json.h"
+#include "lib/base/text.h"
 
 /* What an entry costs, in time that it takes to earn. */
 #define SHIFT_COST_USEC (10 * USEC_PER_MINUTE)

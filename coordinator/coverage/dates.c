@@ -1,6 +1,6 @@
 #include "coordinator/coverage/dates.h"
 
-#include "common/text.h"
+#include "lib/base/text.h"
 
 /* A fix is in mainline's tree before it is backported, and that tree is released about every ten weeks. A stable
  * release that is much earlier still only took back the bug. */

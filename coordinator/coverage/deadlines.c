@@ -1,8 +1,8 @@
 #include "coordinator/coverage/deadlines.h"
 
-#include "common/text.h"
 #include "coordinator/fleet/alarms.h"
 #include "coordinator/fleet/channels.h"
+#include "lib/base/text.h"
 
 typedef struct Finding {
     Kernel *before; /* a copy */

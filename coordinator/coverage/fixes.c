@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "common/text.h"
+#include "lib/base/text.h"
 
 const char *const fix_state_names[] = {"unexposed", "open", "closed", "dismissed", "vacated", NULL};
 const char *const stage_names[STAGE_COUNT + 1] = {"backport", "building", "waiting", "rolling"};

@@ -1,7 +1,7 @@
 #include "coordinator/coverage/history.h"
 
-#include "common/text.h"
 #include "coordinator/fleet/selector.h"
+#include "lib/base/text.h"
 
 static int compare_publication(const void *a, const void *b) {
     return CMP(((const JudgedKernel *)a)->kernel->published_usec, ((const JudgedKernel *)b)->kernel->published_usec);

@@ -1,6 +1,6 @@
 #include "coordinator/coverage/summary.h"
 
-#include "common/text.h"
+#include "lib/base/text.h"
 
 typedef struct Durations {
     usec_t *items;

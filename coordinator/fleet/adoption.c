@@ -1,11 +1,11 @@
 #include "coordinator/fleet/adoption.h"
 
-#include "common/digest.h"
-#include "common/text.h"
 #include "coordinator/fleet/alarms.h"
 #include "coordinator/fleet/audit.h"
 #include "coordinator/fleet/channels.h"
 #include "coordinator/fleet/profiles.h"
+#include "lib/base/digest.h"
+#include "lib/base/text.h"
 
 /* No token and no image can have these names. */
 #define ADOPTED_OWNER "(adopted)"

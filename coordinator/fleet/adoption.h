@@ -3,7 +3,7 @@
 #pragma once
 
 #include "coordinator/fleet/fleet.h"
-#include "proto/link.h"
+#include "lib/link/link.h"
 
 /* Makes a record for a sandbox that the node has. Its kernel must have been published. */
 int sandbox_adopt(Fleet *fleet, Node *node, const SandboxSpec *stray, usec_t now, Error *error);

@@ -1,8 +1,8 @@
 #include "coordinator/fleet/alarms.h"
 
-#include "common/text.h"
 #include "coordinator/fleet/audit.h"
 #include "coordinator/fleet/events.h"
+#include "lib/base/text.h"
 
 #define REPEAT_USEC (10 * USEC_PER_MINUTE)
 

@@ -1,7 +1,7 @@
 #include "coordinator/fleet/audit.h"
 
-#include "common/text.h"
-#include "proto/audit.h"
+#include "lib/base/text.h"
+#include "lib/client/audit.h"
 
 void audit_add(Fleet *fleet, const Deed *deed, usec_t now) {
     _cleanup_free_ char *subject = text_disarm(xstrndup(deed->subject ?: "", AUDIT_DETAIL_MAX)),

@@ -1,9 +1,9 @@
 #include "coordinator/fleet/channels.h"
 
-#include "common/digest.h"
-#include "common/text.h"
 #include "coordinator/fleet/events.h"
-#include "proto/revocation.h"
+#include "lib/base/digest.h"
+#include "lib/base/text.h"
+#include "lib/bundle/revocation.h"
 
 #define DIGEST_PREFIX_MIN 6
 

@@ -1,8 +1,8 @@
 #include "coordinator/fleet/containment.h"
 
-#include "common/digest.h"
-#include "common/text.h"
 #include "coordinator/fleet/sandboxes.h"
+#include "lib/base/digest.h"
+#include "lib/base/text.h"
 
 static const StoredPolicy *narrow(Fleet *fleet, const StoredPolicy *own, const StoredPolicy *other) {
     _cleanup_free_ char *key = xasprintf("%s %s", own ? own->digest : "", other ? other->digest : "");

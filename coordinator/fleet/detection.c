@@ -1,8 +1,7 @@
 #include "coordinator/fleet/detection.h"
 
-#include "common/text.h"
 #include "coordinator/fleet/alarms.h"
-#include "proto/decoy.h"
+#include "lib/base/text.h"
 
 static void take_counter(Fleet *fleet, Sandbox *sandbox, uint32_t *known, uint64_t reported, AlarmKind kind,
                          const char *detail, usec_t now) {

@@ -1,7 +1,7 @@
 #include "coordinator/fleet/events.h"
 
-#include "common/text.h"
 #include "coordinator/fleet/audit.h"
+#include "lib/base/text.h"
 
 #define EVENTS_DROPPED_AT_ONCE 1000
 

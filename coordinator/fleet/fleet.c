@@ -1,8 +1,8 @@
 #include "coordinator/fleet/fleet.h"
 
-#include "common/text.h"
 #include "coordinator/fleet/profiles.h"
 #include "coordinator/fleet/sandboxes.h"
+#include "lib/base/text.h"
 #include "proto/message.h"
 
 static int index_profile(Fleet *fleet, Profile *profile, Error *error) {

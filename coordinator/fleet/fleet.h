@@ -2,8 +2,8 @@
  * told to one observer, which stores it and passes it on. */
 #pragma once
 
-#include "common/error.h"
 #include "coordinator/fleet/record.h"
+#include "lib/base/error.h"
 
 typedef enum Change {
     CHANGE_SAVED,

@@ -1,8 +1,8 @@
 /* The records of incident response. model.h has the rest, and the rules for all. */
 #pragma once
 
-#include "common/clock.h"
-#include "common/vector.h"
+#include "lib/base/clock.h"
+#include "lib/base/vector.h"
 
 typedef struct Incident {
     uint64_t id; /* 1, 2, 3, ... */

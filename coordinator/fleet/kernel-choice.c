@@ -1,7 +1,7 @@
 #include "coordinator/fleet/kernel-choice.h"
 
-#include "common/text.h"
 #include "coordinator/fleet/channels.h"
+#include "lib/base/text.h"
 
 /* The latest rollout on the sandbox's channel that has a say about this kernel decides. */
 static bool was_taken_back(const Fleet *fleet, const Sandbox *sandbox, const char *kernel) {

@@ -2,18 +2,18 @@
  * Strings are "" rather than NULL. A `char *` is on the heap, and a `const char *` is as in shared-text.h. */
 #pragma once
 
-#include "common/clock.h"
-#include "common/digest.h"
-#include "common/map.h"
-#include "common/shared-text.h"
 #include "coordinator/fleet/incident-model.h"
 #include "kernel-builds/triage/decision.h"
 #include "kernel-builds/triage/feed.h"
-#include "proto/cost.h"
+#include "lib/base/clock.h"
+#include "lib/base/digest.h"
+#include "lib/base/map.h"
+#include "lib/base/shared-text.h"
+#include "lib/policy/policy.h"
+#include "lib/secret/cost.h"
+#include "lib/secret/seal.h"
+#include "lib/secret/secret.h"
 #include "proto/link.pb-c.h"
-#include "proto/policy.h"
-#include "proto/seal.h"
-#include "proto/secret.h"
 
 #define DEFAULT_CHANNEL "stable"
 #define DEFAULT_IMAGE "default"

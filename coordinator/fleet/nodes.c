@@ -1,11 +1,11 @@
 #include "coordinator/fleet/nodes.h"
 
-#include "common/digest.h"
-#include "common/text.h"
 #include "coordinator/fleet/adoption.h"
 #include "coordinator/fleet/audit.h"
 #include "coordinator/fleet/reports.h"
-#include "proto/link.h"
+#include "lib/base/digest.h"
+#include "lib/base/text.h"
+#include "lib/link/link.h"
 
 #define CAPACITY_MAX (UINT64_C(1) << 40)
 

@@ -1,8 +1,8 @@
 #include "coordinator/fleet/placement.h"
 
-#include "common/text.h"
 #include "coordinator/fleet/nodes.h"
-#include "proto/link.h"
+#include "lib/base/text.h"
+#include "lib/link/link.h"
 
 typedef enum Obstacle {
     NONE,

@@ -1,10 +1,10 @@
 #include "coordinator/fleet/policies.h"
 
-#include "common/digest.h"
-#include "common/text.h"
 #include "coordinator/fleet/detection.h"
 #include "coordinator/fleet/profiles.h"
-#include "proto/link.h"
+#include "lib/base/digest.h"
+#include "lib/base/text.h"
+#include "lib/link/link.h"
 
 #define AMOUNT_MAX (UINT64_C(1) << 62)
 

@@ -1,6 +1,6 @@
 #include "coordinator/fleet/profiles.h"
 
-#include "common/text.h"
+#include "lib/base/text.h"
 #include "proto/message.h"
 
 #define PROFILE_ID_LENGTH 32

@@ -1,6 +1,6 @@
 #include "coordinator/fleet/record.h"
 
-#include "common/text.h"
+#include "lib/base/text.h"
 #include "proto/message.h"
 
 uint64_t attribute_number(const Attribute *attribute, const void *record) {

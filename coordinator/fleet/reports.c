@@ -1,12 +1,12 @@
 #include "coordinator/fleet/reports.h"
 
-#include "common/digest.h"
-#include "common/text.h"
 #include "coordinator/fleet/audit.h"
 #include "coordinator/fleet/detection.h"
 #include "coordinator/fleet/events.h"
 #include "coordinator/fleet/sandboxes.h"
-#include "proto/link.h"
+#include "lib/base/digest.h"
+#include "lib/base/text.h"
+#include "lib/link/link.h"
 
 int sandbox_check_report(const Fleet *fleet, const SandboxReport *report, Error *error) {
     bool is_up = report->state == SANDBOX_REPORT__STATE__RUNNING || report->state == SANDBOX_REPORT__STATE__SWAPPING;

@@ -1,14 +1,14 @@
 #include "coordinator/fleet/sandboxes.h"
 
-#include "common/digest.h"
-#include "common/text.h"
 #include "coordinator/fleet/audit.h"
 #include "coordinator/fleet/channels.h"
 #include "coordinator/fleet/kernel-choice.h"
 #include "coordinator/fleet/placement.h"
 #include "coordinator/fleet/policies.h"
 #include "coordinator/fleet/profiles.h"
-#include "proto/link.h"
+#include "lib/base/digest.h"
+#include "lib/base/text.h"
+#include "lib/link/link.h"
 
 static bool is_repeat(const Sandbox *sandbox, const SandboxRequest *request) {
     return streq(sandbox->profile->owner, request->owner) && streq(sandbox->profile->image, request->image) &&

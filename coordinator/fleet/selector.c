@@ -1,7 +1,7 @@
 #include "coordinator/fleet/selector.h"
 
-#include "common/schema.h"
-#include "common/text.h"
+#include "lib/base/schema.h"
+#include "lib/base/text.h"
 
 typedef struct Term {
     const char *key;

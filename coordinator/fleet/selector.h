@@ -1,8 +1,8 @@
 /* Picks sandboxes by their labels: "team=search,tier!=test,owner,!keep". Every term must hold. */
 #pragma once
 
-#include "common/error.h"
-#include "common/vector.h"
+#include "lib/base/error.h"
+#include "lib/base/vector.h"
 
 #define SELECTOR_LENGTH_MAX 1024
 

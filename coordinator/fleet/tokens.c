@@ -1,6 +1,6 @@
 #include "coordinator/fleet/tokens.h"
 
-#include "common/text.h"
+#include "lib/base/text.h"
 
 Token *token_find_by_name(const Fleet *fleet, const char *name) {
     MAP_FOREACH(Token, token, &fleet->tokens)

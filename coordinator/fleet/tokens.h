@@ -2,7 +2,7 @@
 #pragma once
 
 #include "coordinator/fleet/fleet.h"
-#include "proto/token.h"
+#include "lib/client/token.h"
 
 #define TOKENS_MAX 10000
 

@@ -1,7 +1,7 @@
 #include "coordinator/images/folders.h"
 
-#include "common/digest.h"
-#include "common/text.h"
+#include "lib/base/digest.h"
+#include "lib/base/text.h"
 
 /* As many as Linux follows in one path. */
 #define LINKS_FOLLOWED_MAX 40

@@ -7,7 +7,7 @@
 #include <ext2fs/ext2fs.h>
 #include <sys/stat.h>
 
-#include "common/map.h"
+#include "lib/base/map.h"
 
 typedef struct Folders {
     ext2_filsys fs;

@@ -1,10 +1,10 @@
 #include "coordinator/images/from-tar.h"
 
-#include "common/archive.h"
-#include "common/process.h"
-#include "common/text.h"
 #include "coordinator/images/folders.h"
 #include "coordinator/images/survey.h"
+#include "lib/base/archive.h"
+#include "lib/base/process.h"
+#include "lib/base/text.h"
 
 #define INODE_SIZE 256
 

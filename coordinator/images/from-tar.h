@@ -6,7 +6,7 @@
 
 #include <stdatomic.h>
 
-#include "common/error.h"
+#include "lib/base/error.h"
 
 /* `image` must not exist yet, and the caller removes it after a failure. -EINVAL if the tar is at fault. -ECANCELED
  * soon after another thread sets `*cancelled`, which may be NULL. */

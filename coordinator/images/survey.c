@@ -1,9 +1,9 @@
 #include "coordinator/images/survey.h"
 
-#include "common/archive.h"
-#include "common/json.h"
-#include "common/text.h"
-#include "proto/link.h"
+#include "lib/base/archive.h"
+#include "lib/base/json.h"
+#include "lib/base/text.h"
+#include "lib/link/link.h"
 
 /* A larger manifest.json is not read, and counts as an ordinary file. */
 #define LAYER_LIST_SIZE_MAX (4 * MIB)

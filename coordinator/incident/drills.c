@@ -1,14 +1,14 @@
 #include "coordinator/incident/drills.h"
 
-#include "common/digest.h"
-#include "common/text.h"
 #include "coordinator/fleet/channels.h"
 #include "coordinator/fleet/nodes.h"
 #include "coordinator/fleet/placement.h"
 #include "coordinator/fleet/policies.h"
 #include "coordinator/incident/quarantine.h"
 #include "coordinator/secrets/secrets.h"
-#include "proto/drill.h"
+#include "lib/base/digest.h"
+#include "lib/base/text.h"
+#include "lib/link/drill.h"
 
 #define MEMORY_MIB UINT64_C(128)
 #define DISK_MIB 32

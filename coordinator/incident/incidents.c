@@ -1,6 +1,6 @@
 #include "coordinator/incident/incidents.h"
 
-#include "common/text.h"
+#include "lib/base/text.h"
 
 int incident_find(const Fleet *fleet, const char *reference, Incident **ret, Error *error) {
     uint64_t id = fleet->incidents.count;

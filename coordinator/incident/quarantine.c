@@ -1,10 +1,10 @@
 #include "coordinator/incident/quarantine.h"
 
-#include "common/text.h"
 #include "coordinator/fleet/kernel-choice.h"
 #include "coordinator/fleet/maintenance.h"
 #include "coordinator/fleet/sandboxes.h"
 #include "coordinator/rollout/slots.h"
+#include "lib/base/text.h"
 
 static void record(Fleet *fleet, const Response *response, uint64_t incident, const char *action, const char *kind,
                    const char *name) {

@@ -1,8 +1,8 @@
 #include "coordinator/incident/responder.h"
 
-#include "common/digest.h"
-#include "common/text.h"
 #include "coordinator/incident/quarantine.h"
+#include "lib/base/digest.h"
+#include "lib/base/text.h"
 
 const char *const reaction_names[] = {"alarm", "incident", "quarantine", "quarantine-node", NULL};
 

@@ -1,8 +1,8 @@
 /* Answers a sandbox's alarms as the configured rules say, with nobody there. */
 #pragma once
 
-#include "common/document.h"
 #include "coordinator/fleet/fleet.h"
+#include "lib/base/document.h"
 
 /* Each does all that those before it do. */
 typedef enum Reaction {

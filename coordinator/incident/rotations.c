@@ -1,8 +1,8 @@
 #include "coordinator/incident/rotations.h"
 
-#include "common/text.h"
 #include "coordinator/fleet/tokens.h"
 #include "coordinator/secrets/secrets.h"
+#include "lib/base/text.h"
 
 #define MISSING_LISTED_MAX 100
 

@@ -7,9 +7,9 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "common/file.h"
-#include "common/log.h"
-#include "common/text.h"
+#include "lib/base/file.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
 
 #define RECOGNITION_BYTES (16 * KIB)
 #define GROWTH_STEP (LINK_BACKLOG_MAX / 4)

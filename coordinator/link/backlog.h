@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "common/zmq-socket.h"
+#include "lib/base/zmq-socket.h"
 
 #define LINK_BACKLOG_MAX (128 * MIB)
 #define LINK_BACKLOG_PER_NODE (32 * KIB)

@@ -1,8 +1,8 @@
 #include "coordinator/link/gate.h"
 
-#include "common/base64.h"
-#include "common/text.h"
-#include "proto/link.h"
+#include "lib/base/base64.h"
+#include "lib/base/text.h"
+#include "lib/link/link.h"
 
 #define ZAP_ENDPOINT "inproc://zeromq.zap.01"
 #define ZAP_DOMAIN "refit"

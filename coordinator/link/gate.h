@@ -4,8 +4,8 @@
  * is told to refuse everyone if the gate is missing. */
 #pragma once
 
-#include "common/zmq-socket.h"
 #include "coordinator/fleet/fleet.h"
+#include "lib/base/zmq-socket.h"
 
 typedef struct Gate {
     ZmqSocket socket;

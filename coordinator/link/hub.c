@@ -1,5 +1,3 @@
-#include "common/log.h"
-#include "common/text.h"
 #include "coordinator/backup/recovery.h"
 #include "coordinator/fleet/clock.h"
 #include "coordinator/fleet/nodes.h"
@@ -7,6 +5,8 @@
 #include "coordinator/link/session.h"
 #include "coordinator/rollout/slots.h"
 #include "coordinator/secrets/holdings.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
 
 #define BACKLOG_CHECK_USEC (100 * USEC_PER_MSEC)
 #define REOPEN_USEC (100 * USEC_PER_MSEC)

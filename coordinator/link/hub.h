@@ -3,13 +3,13 @@
  * A message may be lost, and nothing here resends one. Heartbeats show the drift, and a snapshot mends it. */
 #pragma once
 
-#include "common/address.h"
-#include "common/digest.h"
 #include "coordinator/link/backlog.h"
 #include "coordinator/link/gate.h"
 #include "coordinator/secrets/vault.h"
 #include "coordinator/store/store.h"
-#include "proto/link.h"
+#include "lib/base/address.h"
+#include "lib/base/digest.h"
+#include "lib/link/link.h"
 
 /* What one node may ask of the coordinator, after a burst of five seconds' worth. */
 #define NODE_READING_MSEC_PER_SECOND 250

@@ -1,5 +1,4 @@
 /* Works out what each node has not been told, and sends it once it is stored. */
-#include "common/text.h"
 #include "coordinator/fleet/channels.h"
 #include "coordinator/fleet/containment.h"
 #include "coordinator/fleet/nodes.h"
@@ -7,6 +6,7 @@
 #include "coordinator/link/session.h"
 #include "coordinator/rollout/slots.h"
 #include "coordinator/secrets/delivery.h"
+#include "lib/base/text.h"
 
 #define CHANGES_MAX 64
 

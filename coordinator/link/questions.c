@@ -1,8 +1,8 @@
 #include "coordinator/link/questions.h"
 
-#include "common/text.h"
 #include "coordinator/fleet/clock.h"
 #include "coordinator/fleet/nodes.h"
+#include "lib/base/text.h"
 
 #define PATIENCE_USEC (30 * USEC_PER_SEC)
 #define PENDING_MAX 64
@@ -15,12 +15,12 @@ typedef struct Pending {
     void *userdata;
 } Pending;
 
-int question_ask(Questions *questions, const Node *node, NodeQuestion question, AnswerCallback callback, void *userdata,
+int question_ask(Questions *questions, const Node *node, NodeRequest question, AnswerCallback callback, void *userdata,
                  Error *error) {
     ToNode message = TO_NODE__INIT;
 
     randombytes_buf(&question.id, sizeof(question.id));
-    message.question = &question;
+    message.request = &question;
     if (questions->pending.count >= PENDING_MAX)
         return error_set(error, -EBUSY, "%d questions to nodes are open, which is the limit", PENDING_MAX);
     if (!node_is_enrolled(node))
@@ -36,7 +36,7 @@ int question_ask(Questions *questions, const Node *node, NodeQuestion question, 
     return 0;
 }
 
-static void conclude(Questions *questions, size_t index, const NodeAnswer *answer, const char *failure) {
+static void conclude(Questions *questions, size_t index, const NodeReply *answer, const char *failure) {
     _cleanup_free_ Pending *pending = questions->pending.items[index];
     Error error;
 
@@ -45,7 +45,7 @@ static void conclude(Questions *questions, size_t index, const NodeAnswer *answe
     pending->callback(isempty(failure) ? answer : NULL, &error, pending->userdata);
 }
 
-void questions_take_answer(Questions *questions, const Node *node, const NodeAnswer *answer) {
+void questions_take_answer(Questions *questions, const Node *node, const NodeReply *answer) {
     VECTOR_FOREACH(const Pending, pending, &questions->pending)
         if (pending->node == node && pending->id == answer->id) {
             bool is_sane = answer->data.len <= ANSWER_DATA_MAX && answer->size <= SANDBOX_DISK_MIB_MAX * MIB &&

@@ -1,6 +1,6 @@
 #include "coordinator/link/releases.h"
 
-#include "common/text.h"
+#include "lib/base/text.h"
 #include "proto/guest-channel.h"
 
 #define REPEAT_USEC USEC_PER_SEC

@@ -1,9 +1,9 @@
 #include "coordinator/link/tasks.h"
 
-#include "common/digest.h"
-#include "common/text.h"
 #include "coordinator/fleet/sandboxes.h"
 #include "coordinator/fleet/tokens.h"
+#include "lib/base/digest.h"
+#include "lib/base/text.h"
 #include "proto/guest-channel.h"
 #include "proto/message.h"
 

@@ -4,8 +4,8 @@
  * is certain not to have started. */
 #pragma once
 
-#include "common/digest.h"
 #include "coordinator/link/releases.h"
+#include "lib/base/digest.h"
 
 #define TASK_TOKEN_ENDED_TEXT "the token that asked for this was revoked or replaced, or has expired"
 

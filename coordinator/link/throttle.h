@@ -1,7 +1,7 @@
 /* Lets work through at a steady rate, after a burst. Zeroed, it has its whole burst. */
 #pragma once
 
-#include "common/clock.h"
+#include "lib/base/clock.h"
 
 typedef struct Throttle {
     usec_t paid_usec; /* monotonic: when all that it has let through will have been paid for */

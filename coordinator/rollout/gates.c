@@ -1,8 +1,8 @@
 #include "coordinator/rollout/gates.h"
 
-#include "common/text.h"
 #include "coordinator/fleet/sandboxes.h"
 #include "coordinator/rollout/shares.h"
+#include "lib/base/text.h"
 
 bool gate_awaits_probe(const Sandbox *sandbox) {
     return sandbox->health_before == HEALTH__HEALTHY && sandbox->health != HEALTH__HEALTHY;

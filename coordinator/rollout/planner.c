@@ -2,8 +2,8 @@
 
 #include <stdio.h>
 
-#include "common/text.h"
-#include "proto/link.h"
+#include "lib/base/text.h"
+#include "lib/link/link.h"
 
 #define explain(plan, ...) snprintf((plan)->detail, sizeof((plan)->detail), __VA_ARGS__)
 

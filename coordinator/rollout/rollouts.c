@@ -1,13 +1,13 @@
 #include "coordinator/rollout/rollouts.h"
 
-#include "common/digest.h"
-#include "common/text.h"
 #include "coordinator/fleet/alarms.h"
 #include "coordinator/fleet/channels.h"
 #include "coordinator/fleet/events.h"
 #include "coordinator/fleet/sandboxes.h"
 #include "coordinator/rollout/slots.h"
 #include "coordinator/rollout/survey.h"
+#include "lib/base/digest.h"
+#include "lib/base/text.h"
 
 static void announce(Fleet *fleet, const Rollout *rollout, EventKind kind, const char *detail, Clock now) {
     _cleanup_free_ char *subject = xasprintf("rollout %" PRIu64, rollout->id);

@@ -1,6 +1,6 @@
 #include "coordinator/rollout/shares.h"
 
-#include "common/text.h"
+#include "lib/base/text.h"
 
 int share_parse(const char *text, Share *ret) {
     _cleanup_free_ char *copy = xstrdup(text);

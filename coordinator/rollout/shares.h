@@ -1,7 +1,7 @@
 /* Numbers of sandboxes, given outright or as a part of a whole: "3" or "10%". */
 #pragma once
 
-#include "common/error.h"
+#include "lib/base/error.h"
 
 #define WAVES_MAX 20
 

@@ -1,10 +1,10 @@
 #include "coordinator/rollout/slots.h"
 
-#include "common/text.h"
 #include "coordinator/fleet/nodes.h"
 #include "coordinator/fleet/sandboxes.h"
 #include "coordinator/rollout/gates.h"
-#include "proto/link.h"
+#include "lib/base/text.h"
+#include "lib/link/link.h"
 
 void slot_take(Fleet *fleet, Sandbox *sandbox, Rollout *rollout, const char *kernel, Clock now) {
     bool is_new = sandbox->rollout != rollout->id;

@@ -1,6 +1,5 @@
 #include "coordinator/rollout/survey.h"
 
-#include "common/text.h"
 #include "coordinator/fleet/channels.h"
 #include "coordinator/fleet/kernel-choice.h"
 #include "coordinator/fleet/nodes.h"
@@ -9,7 +8,8 @@
 #include "coordinator/rollout/rollouts.h"
 #include "coordinator/rollout/slots.h"
 #include "coordinator/rollout/windows.h"
-#include "proto/link.h"
+#include "lib/base/text.h"
+#include "lib/link/link.h"
 
 #define CACHE_LINE_SIZE 64
 

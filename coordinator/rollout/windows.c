@@ -3,8 +3,8 @@
 #include <ctype.h>
 #include <glib.h>
 
-#include "common/map.h"
-#include "common/text.h"
+#include "lib/base/map.h"
+#include "lib/base/text.h"
 
 #define MINUTES_PER_DAY (24 * 60)
 #define EVERY_DAY 0x7f

@@ -2,9 +2,9 @@
  * The days and the zone may be left out, for every day and UTC. A window belongs to the day on which it opens. */
 #pragma once
 
-#include "common/clock.h"
-#include "common/error.h"
-#include "common/vector.h"
+#include "lib/base/clock.h"
+#include "lib/base/error.h"
+#include "lib/base/vector.h"
 
 #define WINDOWS_MAX 16
 #define WINDOW_LENGTH_MAX 128

@@ -2,9 +2,9 @@
 
 #include <sodium.h>
 
-#include "common/text.h"
 #include "coordinator/secrets/holdings.h"
-#include "proto/link.h"
+#include "lib/base/text.h"
+#include "lib/link/link.h"
 
 uint64_t delivery_hash(const Node *node) {
     uint64_t hash;

@@ -1,7 +1,7 @@
 #include "coordinator/secrets/holdings.h"
 
-#include "common/text.h"
 #include "coordinator/secrets/secrets.h"
+#include "lib/base/text.h"
 
 static const HeldKey *find_held(const Node *node, const char *secret) {
     const BrokerReport *broker = node->report ? node->report->broker : NULL;

@@ -1,8 +1,8 @@
 #include "coordinator/secrets/secrets.h"
 
-#include "common/digest.h"
-#include "common/text.h"
 #include "coordinator/fleet/profiles.h"
+#include "lib/base/digest.h"
+#include "lib/base/text.h"
 
 #define REPEAT_USEC USEC_PER_HOUR
 

@@ -2,9 +2,9 @@
 
 #include <sodium.h>
 
-#include "common/base64.h"
-#include "common/file.h"
-#include "common/text.h"
+#include "lib/base/base64.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 
 #define KEY_BYTES crypto_aead_xchacha20poly1305_ietf_KEYBYTES
 #define NONCE_BYTES crypto_aead_xchacha20poly1305_ietf_NPUBBYTES

@@ -2,9 +2,9 @@
  * terms: whoever can write the database still cannot point a key at another host. */
 #pragma once
 
-#include "common/buffer.h"
-#include "common/digest.h"
 #include "coordinator/fleet/model.h"
+#include "lib/base/buffer.h"
+#include "lib/base/digest.h"
 
 typedef struct Vault {
     const char *path;

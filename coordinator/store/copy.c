@@ -1,11 +1,11 @@
 #include "coordinator/store/copy.h"
 
-#include "common/text.h"
 #include "coordinator/files.h"
 #include "coordinator/store/migrations.h"
 #include "coordinator/store/shared-files.h"
 #include "coordinator/store/statements.h"
-#include "proto/bundle.h"
+#include "lib/base/text.h"
+#include "lib/bundle/bundle.h"
 
 typedef struct Copying {
     Database *to;

@@ -1,5 +1,5 @@
-#include "common/text.h"
 #include "coordinator/store/driver.h"
+#include "lib/base/text.h"
 
 bool database_is_shared(const char *location) {
     return startswith(location, "postgresql://") || startswith(location, "postgres://");

@@ -2,8 +2,8 @@
  * parameters written $1, $2, ... in the order of their first use. */
 #pragma once
 
-#include "common/clock.h"
-#include "common/error.h"
+#include "lib/base/clock.h"
+#include "lib/base/error.h"
 
 #define COLUMNS_MAX 128
 

@@ -1,7 +1,7 @@
 #include "coordinator/store/migrations.h"
 
-#include "common/buffer.h"
 #include "coordinator/store/driver.h"
+#include "lib/base/buffer.h"
 
 #define TEXT " TEXT NOT NULL"
 #define NUMBER " BIGINT NOT NULL"

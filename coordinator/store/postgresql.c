@@ -7,9 +7,9 @@
 #include <glib.h>
 #include <postgresql/libpq-fe.h>
 
-#include "common/map.h"
-#include "common/text.h"
 #include "coordinator/store/driver.h"
+#include "lib/base/map.h"
+#include "lib/base/text.h"
 
 #define SERVER_VERSION_MIN 140000 /* the first with idle_session_timeout */
 #define LEAD_LOCK "491327482228"  /* "refit" in ASCII */

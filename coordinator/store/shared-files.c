@@ -4,9 +4,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/file.h"
-#include "common/text.h"
 #include "coordinator/files.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 
 #define PART_SIZE MIB
 #define NSEC_PER_SEC INT64_C(1000000000)

@@ -5,9 +5,9 @@
  * The leader then names the copy, in the same commit as the record that needs it. */
 #pragma once
 
-#include "common/digest.h"
-#include "common/loop.h"
 #include "coordinator/store/database.h"
+#include "lib/base/digest.h"
+#include "lib/base/loop.h"
 
 typedef struct SharedFile {
     Id id;

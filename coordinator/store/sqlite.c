@@ -1,9 +1,9 @@
 /* The driver for SQLite. Only one connection may write: some versions corrupt a WAL database when two do. */
 #include <sqlite3.h>
 
-#include "common/map.h"
-#include "common/text.h"
 #include "coordinator/store/driver.h"
+#include "lib/base/map.h"
+#include "lib/base/text.h"
 
 typedef struct Sqlite {
     Database database;

@@ -1,6 +1,6 @@
 #include "coordinator/store/statements.h"
 
-#include "common/text.h"
+#include "lib/base/text.h"
 
 /* Every name in these comes from record_types, and every value is a parameter. */
 Statements statements_make(const RecordType *type) {

@@ -3,11 +3,11 @@
 #include <poll.h>
 #include <unistd.h>
 
-#include "common/log.h"
-#include "common/text.h"
 #include "coordinator/store/migrations.h"
 #include "coordinator/store/statements.h"
 #include "coordinator/store/writes.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
 
 #define LEAD_PROOF_USEC (500 * USEC_PER_MSEC)
 

@@ -4,9 +4,9 @@
  * If a commit fails, memory is ahead of the disk and nothing more may be acknowledged: the process exits. */
 #pragma once
 
-#include "common/worker.h"
 #include "coordinator/fleet/fleet.h"
 #include "coordinator/store/shared-files.h"
+#include "lib/base/worker.h"
 
 typedef struct Store Store;
 

@@ -1,8 +1,8 @@
 /* Statements with their values, packed one after another until they are run. */
 #pragma once
 
-#include "common/buffer.h"
 #include "coordinator/store/database.h"
+#include "lib/base/buffer.h"
 
 typedef struct Writes {
     Buffer bytes;

@@ -1,7 +1,7 @@
 #include "coordinator/web/assets.h"
 
-#include "common/embed.h"
-#include "common/text.h"
+#include "lib/base/embed.h"
+#include "lib/base/text.h"
 
 #define SCRIPT "text/javascript; charset=utf-8"
 

@@ -1,11 +1,11 @@
 #include "coordinator/webhooks/settings.h"
 
-#include "common/base64.h"
-#include "common/file.h"
-#include "common/http-client.h"
-#include "common/schema.h"
-#include "common/text.h"
 #include "coordinator/fleet/model.h"
+#include "lib/base/base64.h"
+#include "lib/base/file.h"
+#include "lib/base/http-client.h"
+#include "lib/base/schema.h"
+#include "lib/base/text.h"
 
 #define KEY_PREFIX "whsec_"
 #define KEY_BYTES_MIN 24

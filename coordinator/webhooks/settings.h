@@ -2,8 +2,8 @@
  * URL. */
 #pragma once
 
-#include "common/buffer.h"
-#include "common/document.h"
+#include "lib/base/buffer.h"
+#include "lib/base/document.h"
 
 #define WEBHOOKS_MAX 16
 

@@ -2,11 +2,11 @@
 
 #include <sodium.h>
 
-#include "common/base64.h"
-#include "common/http-client.h"
-#include "common/log.h"
-#include "common/text.h"
 #include "coordinator/fleet/events.h"
+#include "lib/base/base64.h"
+#include "lib/base/http-client.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
 
 #define TIMEOUT_USEC (15 * USEC_PER_SEC)
 #define RETRY_USEC_MAX (5 * USEC_PER_MINUTE)

@@ -2,10 +2,10 @@
 
 #include <unistd.h>
 
-#include "common/file.h"
-#include "common/process.h"
-#include "common/text.h"
-#include "proto/boot.h"
+#include "lib/base/file.h"
+#include "lib/base/process.h"
+#include "lib/base/text.h"
+#include "lib/machine/boot.h"
 
 #define KVM_TIMEOUT_USEC (10 * USEC_PER_SEC)
 #define EMULATION_TIMEOUT_USEC (60 * USEC_PER_SEC)

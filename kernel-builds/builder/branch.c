@@ -1,10 +1,10 @@
 #include "kernel-builds/builder/branch.h"
 
-#include "common/file.h"
-#include "common/http-client.h"
-#include "common/json.h"
-#include "common/process.h"
-#include "common/text.h"
+#include "lib/base/file.h"
+#include "lib/base/http-client.h"
+#include "lib/base/json.h"
+#include "lib/base/process.h"
+#include "lib/base/text.h"
 
 #define FETCH_TIMEOUT_USEC USEC_PER_MINUTE
 #define APT_TIMEOUT_USEC USEC_PER_HOUR

@@ -1,8 +1,8 @@
 /* A stable branch, and what is newest on it: by kernel.org's releases.json, or by what apt offers. */
 #pragma once
 
-#include "common/error.h"
-#include "proto/kernel-version.h"
+#include "lib/base/error.h"
+#include "lib/bundle/kernel-version.h"
 
 #define KERNEL_ORG_RELEASES "https://www.kernel.org/releases.json"
 

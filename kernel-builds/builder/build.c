@@ -1,14 +1,14 @@
 #include "kernel-builds/builder/build.h"
 
-#include "common/file.h"
-#include "common/log.h"
-#include "common/text.h"
 #include "kernel-builds/builder/boot-test.h"
 #include "kernel-builds/builder/compiled.h"
 #include "kernel-builds/builder/gates.h"
 #include "kernel-builds/builder/kbuild.h"
 #include "kernel-builds/builder/symbols.h"
 #include "kernel-builds/builder/worktree.h"
+#include "lib/base/file.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
 
 /* Change this when the same inputs would give another result. */
 #define RECIPE "refit build 1"

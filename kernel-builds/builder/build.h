@@ -8,7 +8,7 @@
 
 #include "kernel-builds/builder/patch.h"
 #include "kernel-builds/builder/source.h"
-#include "proto/bundle.h"
+#include "lib/bundle/bundle.h"
 
 typedef struct BuildRequest {
     SourceRequest source;

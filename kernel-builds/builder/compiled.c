@@ -1,8 +1,8 @@
 #include "kernel-builds/builder/compiled.h"
 
-#include "common/file.h"
-#include "common/map.h"
-#include "common/text.h"
+#include "lib/base/file.h"
+#include "lib/base/map.h"
+#include "lib/base/text.h"
 
 #define COMMAND_FILE_SIZE_MAX (16 * MIB)
 

@@ -4,8 +4,8 @@
  * also finds a .c file which another one includes, and which has no object of its own. */
 #pragma once
 
-#include "common/error.h"
-#include "common/vector.h"
+#include "lib/base/error.h"
+#include "lib/base/vector.h"
 
 /* `objects` is the folder that the build wrote to; it may be the source tree itself. `tree` is every file of
  * the source. The result is the sorted part of `tree` that was compiled. */

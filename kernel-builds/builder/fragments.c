@@ -1,6 +1,6 @@
 /* The built-in configuration fragments. */
-#include "common/embed.h"
 #include "kernel-builds/builder/kconfig.h"
+#include "lib/base/embed.h"
 
 EMBED(machine, "kernel-builds/config/machine.config");
 EMBED(userspace, "kernel-builds/config/userspace.config");

@@ -1,9 +1,9 @@
 #include "kernel-builds/builder/gates.h"
 
-#include "common/file.h"
-#include "common/text.h"
 #include "kernel-builds/builder/kconfig.h"
 #include "kernel-builds/builder/symbols.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 
 #define NESTING_MAX 16
 

@@ -5,8 +5,8 @@
  * result may lack some but invents none. */
 #pragma once
 
-#include "common/error.h"
-#include "common/vector.h"
+#include "lib/base/error.h"
+#include "lib/base/vector.h"
 
 /* A line "PATH OPTION..." for each of `compiled` that needs an option which a person can turn off. */
 int gates_collect(const char *source, const char *objects, const Vector *tree, const Vector *compiled, char **ret,

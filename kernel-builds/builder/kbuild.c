@@ -1,9 +1,9 @@
 #include "kernel-builds/builder/kbuild.h"
 
-#include "common/file.h"
-#include "common/process.h"
-#include "common/progress.h"
-#include "common/text.h"
+#include "lib/base/file.h"
+#include "lib/base/process.h"
+#include "lib/base/progress.h"
+#include "lib/base/text.h"
 
 /* About what the built-in configuration compiles. It only steers the estimate. */
 #define EXPECTED_OBJECTS 900

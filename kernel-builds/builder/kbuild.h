@@ -2,8 +2,8 @@
  * place reaches the result. */
 #pragma once
 
-#include "common/clock.h"
 #include "kernel-builds/builder/kconfig.h"
+#include "lib/base/clock.h"
 
 /* Output goes to this folder inside the tree, from where kbuild names sources by a relative path. */
 #define KBUILD_OBJECTS ".objects"

@@ -1,7 +1,7 @@
 #include "kernel-builds/builder/kconfig.h"
 
-#include "common/file.h"
-#include "common/text.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 
 #define UNSET_SUFFIX " is not set"
 

@@ -4,9 +4,9 @@
  * to those kernels, up to the next such line or "#! always". A later request replaces an earlier one. */
 #pragma once
 
-#include "common/error.h"
-#include "common/map.h"
-#include "proto/kernel-version.h"
+#include "lib/base/error.h"
+#include "lib/base/map.h"
+#include "lib/bundle/kernel-version.h"
 
 #define FRAGMENT_SIZE_MAX MIB
 #define KCONFIG_NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_"

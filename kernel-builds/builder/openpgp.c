@@ -1,8 +1,8 @@
 #include "kernel-builds/builder/openpgp.h"
 
-#include "common/file.h"
-#include "common/process.h"
-#include "common/text.h"
+#include "lib/base/file.h"
+#include "lib/base/process.h"
+#include "lib/base/text.h"
 
 #define GPG(home, ...) ARGV("gpg", "--batch", "--quiet", "--no-autostart", "--homedir", (home), __VA_ARGS__)
 

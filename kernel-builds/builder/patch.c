@@ -1,8 +1,8 @@
 #include "kernel-builds/builder/patch.h"
 
-#include "common/file.h"
-#include "common/process.h"
-#include "common/text.h"
+#include "lib/base/file.h"
+#include "lib/base/process.h"
+#include "lib/base/text.h"
 
 int series_add_patch(Series *series, const char *path, Error *error) {
     Buffer contents;

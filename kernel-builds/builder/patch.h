@@ -1,8 +1,8 @@
 /* The patches that go on top of a source, in order. */
 #pragma once
 
-#include "common/buffer.h"
-#include "common/error.h"
+#include "lib/base/buffer.h"
+#include "lib/base/error.h"
 
 #define PATCH_SIZE_MAX (16 * MIB)
 #define PATCHES_MAX 1000

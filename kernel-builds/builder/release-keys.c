@@ -1,10 +1,10 @@
 #include "kernel-builds/builder/release-keys.h"
 
-#include "common/digest.h"
-#include "common/file.h"
-#include "common/http-client.h"
-#include "common/log.h"
-#include "common/text.h"
+#include "lib/base/digest.h"
+#include "lib/base/file.h"
+#include "lib/base/http-client.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
 
 #define KEY_SIZE_MAX (4 * MIB)
 #define KEY_ID_LENGTH 16

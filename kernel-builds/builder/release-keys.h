@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "common/error.h"
+#include "lib/base/error.h"
 
 #define RELEASE_KEYS_URL "https://git.kernel.org/pub/scm/docs/kernel/pgpkeys.git/plain/keys"
 

@@ -3,15 +3,15 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/archive.h"
-#include "common/file.h"
-#include "common/http-client.h"
-#include "common/log.h"
-#include "common/process.h"
-#include "common/text.h"
 #include "kernel-builds/builder/openpgp.h"
 #include "kernel-builds/builder/release-keys.h"
 #include "kernel-builds/triage/feed.h"
+#include "lib/base/archive.h"
+#include "lib/base/file.h"
+#include "lib/base/http-client.h"
+#include "lib/base/log.h"
+#include "lib/base/process.h"
+#include "lib/base/text.h"
 
 #define PACKED_SIZE_MAX GIB
 #define UNPACKED_SIZE_MAX (8 * GIB)

@@ -1,9 +1,9 @@
 /* Where a kernel's source comes from: a kernel.org tarball, Debian's linux-source package, or a folder. */
 #pragma once
 
-#include "common/digest.h"
-#include "common/json.h"
-#include "proto/kernel-version.h"
+#include "lib/base/digest.h"
+#include "lib/base/json.h"
+#include "lib/bundle/kernel-version.h"
 
 #define KERNEL_ORG_MIRROR "https://cdn.kernel.org/pub/linux/kernel"
 

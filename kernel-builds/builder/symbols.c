@@ -1,7 +1,7 @@
 #include "kernel-builds/builder/symbols.h"
 
-#include "common/file.h"
-#include "common/text.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 
 #define KCONFIG_SIZE_MAX (4 * MIB)
 

@@ -1,8 +1,8 @@
 /* The options that a source tree's Kconfig files define. */
 #pragma once
 
-#include "common/error.h"
-#include "common/map.h"
+#include "lib/base/error.h"
+#include "lib/base/map.h"
 
 typedef struct Symbol {
     bool has_prompt; /* a person can set it, and not only other options */

@@ -1,7 +1,7 @@
 #include "kernel-builds/builder/worktree.h"
 
-#include "common/file.h"
-#include "common/log.h"
+#include "lib/base/file.h"
+#include "lib/base/log.h"
 
 /* Holds the source's description, and exists only while the tree is unpatched. */
 #define MARKER "pristine.json"

@@ -1,6 +1,6 @@
 #include "kernel-builds/triage/advisory.h"
 
-#include "common/text.h"
+#include "lib/base/text.h"
 
 #define DIGITS "0123456789"
 

@@ -1,9 +1,9 @@
 /* One CVE record, reduced to what a verdict and a priority need. */
 #pragma once
 
-#include "common/json.h"
-#include "common/vector.h"
-#include "proto/kernel-version.h"
+#include "lib/base/json.h"
+#include "lib/base/vector.h"
+#include "lib/bundle/kernel-version.h"
 
 #define CVE_ID_SIZE 24
 #define COMMIT_LENGTH 40

@@ -1,6 +1,6 @@
 #include "kernel-builds/triage/by-files.h"
 
-#include "common/text.h"
+#include "lib/base/text.h"
 
 /* What one listed file shows, from the least alarming to the most. */
 typedef enum Sign {

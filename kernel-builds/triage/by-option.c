@@ -1,8 +1,8 @@
 #include "kernel-builds/triage/by-option.h"
 
-#include "common/text.h"
 #include "kernel-builds/triage/by-files.h"
 #include "kernel-builds/triage/by-version.h"
+#include "lib/base/text.h"
 
 typedef struct Reward {
     char *option;

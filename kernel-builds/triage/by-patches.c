@@ -1,7 +1,7 @@
 #include "kernel-builds/triage/by-patches.h"
 
-#include "common/text.h"
 #include "kernel-builds/triage/changelog.h"
+#include "lib/base/text.h"
 
 /* Some bugs took several commits to fix. One line's will do, but then all of them. */
 static bool has_whole_fix(const Advisory *advisory, const Range *carried, const Subject *subject) {

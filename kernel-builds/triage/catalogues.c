@@ -1,6 +1,6 @@
 #include "kernel-builds/triage/catalogues.h"
 
-#include "common/text.h"
+#include "lib/base/text.h"
 
 /* KEV files some of Linux's bugs under Android. */
 Product kev_product(const char *vendor, const char *product) {

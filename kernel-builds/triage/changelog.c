@@ -2,8 +2,8 @@
 
 #include <time.h>
 
-#include "common/buffer.h"
-#include "common/text.h"
+#include "lib/base/buffer.h"
+#include "lib/base/text.h"
 
 #define ITEM_LENGTH_MAX (4 * KIB)
 

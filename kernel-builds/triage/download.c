@@ -1,7 +1,7 @@
 #include "kernel-builds/triage/download.h"
 
-#include "common/text.h"
 #include "kernel-builds/triage/feed.h"
+#include "lib/base/text.h"
 
 #define SNAPSHOT_MARK ".git/snapshot/"
 #define REFS_TIMEOUT_USEC USEC_PER_MINUTE

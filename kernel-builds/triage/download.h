@@ -1,7 +1,7 @@
 /* Downloads a feed, unless it is as it was. */
 #pragma once
 
-#include "common/http-client.h"
+#include "lib/base/http-client.h"
 
 /* As http_download(), for a call with validators. cgit makes a snapshot afresh for each request, so for a snapshot of
  * a branch it is the branch's commit that tells whether anything has changed. */

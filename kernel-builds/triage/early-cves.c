@@ -1,6 +1,6 @@
 #include "kernel-builds/triage/early-cves.h"
 
-#include "common/text.h"
+#include "lib/base/text.h"
 
 /* The mainline release with each fix, and the stable ones from 6.1 on. On an older stable branch they count as open. */
 static const struct {

@@ -1,7 +1,7 @@
 /* feed_save() and feed_load(). */
-#include "common/file.h"
-#include "common/text.h"
 #include "kernel-builds/triage/feed.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 
 static const char *const product_names[PRODUCT_COUNT + 1] = {
     [PRODUCT_UNSTATED] = "unstated", [PRODUCT_LINUX] = "linux", [PRODUCT_OTHER] = "other"};

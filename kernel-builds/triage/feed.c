@@ -2,14 +2,14 @@
 
 #include <sys/stat.h>
 
-#include "common/archive.h"
-#include "common/file.h"
-#include "common/text.h"
-#include "common/utf16.h"
 #include "kernel-builds/triage/catalogues.h"
 #include "kernel-builds/triage/changelog.h"
 #include "kernel-builds/triage/records.h"
 #include "kernel-builds/triage/tables.h"
+#include "lib/base/archive.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+#include "lib/base/utf16.h"
 
 #define TEXT_SIZE_MAX (64 * MIB)
 

@@ -1,9 +1,9 @@
 /* What one source says about CVEs and releases. */
 #pragma once
 
-#include "common/digest.h"
-#include "common/map.h"
 #include "kernel-builds/triage/advisory.h"
+#include "lib/base/digest.h"
+#include "lib/base/map.h"
 
 #define FEED_SIZE_MAX (2 * GIB)
 #define FEED_UNPACKED_SIZE_MAX (32 * GIB)

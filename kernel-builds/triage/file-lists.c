@@ -1,7 +1,7 @@
 #include "kernel-builds/triage/file-lists.h"
 
-#include "common/file.h"
-#include "common/text.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 
 #define LINES_NAMED_MAX 3
 

@@ -1,7 +1,7 @@
 #include "kernel-builds/triage/knowledge.h"
 
-#include "common/text.h"
 #include "kernel-builds/triage/early-cves.h"
+#include "lib/base/text.h"
 
 static Cve *find_or_add(Knowledge *knowledge, const char *id) {
     Cve *cve = map_get(&knowledge->by_id, id);

@@ -2,7 +2,7 @@
 
 #include <ctype.h>
 
-#include "common/text.h"
+#include "lib/base/text.h"
 
 /* Words are matched in lower case, with a space for all that is not a letter. */
 static const char *const corruption_words[] = {

@@ -4,13 +4,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/archive.h"
-#include "common/file.h"
-#include "common/parallel.h"
-#include "common/text.h"
-#include "common/utf16.h"
 #include "kernel-builds/triage/by-version.h"
 #include "kernel-builds/triage/cve-record.h"
+#include "lib/base/archive.h"
+#include "lib/base/file.h"
+#include "lib/base/parallel.h"
+#include "lib/base/text.h"
+#include "lib/base/utf16.h"
 
 #define ENTRIES_MAX 2000000
 

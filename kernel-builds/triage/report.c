@@ -1,6 +1,6 @@
 #include "kernel-builds/triage/report.h"
 
-#include "common/text.h"
+#include "lib/base/text.h"
 
 static json_t *json_version(KernelVersion version) {
     return kernel_version_is_set(version) ? json_text(FORMAT_VERSION(version)) : json_null();

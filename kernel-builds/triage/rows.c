@@ -3,7 +3,7 @@
 #include <csv.h>
 #include <ctype.h>
 
-#include "common/text.h"
+#include "lib/base/text.h"
 
 #define DELIMITERS "\t;|,"
 #define CELLS_MAX 100000

@@ -1,8 +1,8 @@
 /* Splits a table or a list into rows of cells, with commas, semicolons, tabs or bars between them. */
 #pragma once
 
-#include "common/error.h"
-#include "common/vector.h"
+#include "lib/base/error.h"
+#include "lib/base/vector.h"
 
 /* `cells` are strings that the callee may change. A negative return stops the reading. */
 typedef int (*RowHandler)(Vector *cells, void *userdata, Error *error);

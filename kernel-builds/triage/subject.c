@@ -1,11 +1,11 @@
 #include "kernel-builds/triage/subject.h"
 
-#include "common/file.h"
-#include "common/text.h"
 #include "kernel-builds/builder/compiled.h"
 #include "kernel-builds/builder/gates.h"
 #include "kernel-builds/builder/source.h"
 #include "kernel-builds/triage/advisory.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 
 /* Takes `text`. */
 static char *keep(Subject *subject, char *text) {

@@ -1,8 +1,8 @@
 /* The kernel that is being judged: its version and, where known, its files, which it compiled, and its patches. */
 #pragma once
 
-#include "common/map.h"
-#include "proto/bundle.h"
+#include "lib/base/map.h"
+#include "lib/bundle/bundle.h"
 
 #define RELEASE_SIZE 65
 #define FILE_LIST_SIZE_MAX (64 * MIB)

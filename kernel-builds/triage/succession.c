@@ -1,6 +1,6 @@
 #include "kernel-builds/triage/succession.h"
 
-#include "common/text.h"
+#include "lib/base/text.h"
 
 static size_t count_lost(const Map *next, const Map *previous) {
     size_t lost = 0;

@@ -2,7 +2,7 @@
 
 #include <time.h>
 
-#include "common/text.h"
+#include "lib/base/text.h"
 
 #define YEAR_FIRST 1970
 #define YEAR_LAST 2200

@@ -2,10 +2,10 @@
 
 #include <ctype.h>
 
-#include "common/text.h"
 #include "kernel-builds/triage/catalogues.h"
 #include "kernel-builds/triage/rows.h"
 #include "kernel-builds/triage/table-date.h"
+#include "lib/base/text.h"
 
 #define DIGITS "0123456789"
 #define WORD_SEPARATORS "\t ,;|"

@@ -1,9 +1,9 @@
 #include "kernel-builds/triage/verdict.h"
 
-#include "common/text.h"
 #include "kernel-builds/triage/by-files.h"
 #include "kernel-builds/triage/by-patches.h"
 #include "kernel-builds/triage/by-version.h"
+#include "lib/base/text.h"
 
 const char *const verdict_names[VERDICT_COUNT + 1] = {
     [VERDICT_REJECTED] = "rejected", [VERDICT_NEVER_AFFECTED] = "never-affected",

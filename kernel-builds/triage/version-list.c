@@ -1,6 +1,6 @@
 #include "kernel-builds/triage/version-list.h"
 
-#include "common/text.h"
+#include "lib/base/text.h"
 
 #define NO_VERSION ((KernelVersion){0})
 

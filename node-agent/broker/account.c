@@ -1,6 +1,6 @@
 #include "node-agent/broker/account.h"
 
-#include "common/text.h"
+#include "lib/base/text.h"
 #include "proto/message.h"
 
 static size_t gathered_in_all;

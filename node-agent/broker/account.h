@@ -4,11 +4,11 @@
 
 #include <sys/queue.h>
 
-#include "common/map.h"
+#include "lib/base/map.h"
 #include "node-agent/broker/purse.h"
 #include "node-agent/broker/transfers.h"
-#include "proto/gateway.h"
-#include "proto/task-token.h"
+#include "node-agent/protocol/gateway.h"
+#include "node-agent/protocol/task-token.h"
 
 /* A body that must be estimated is gathered in memory first. */
 #define METERED_BODY_SIZE_MAX (32 * MIB)

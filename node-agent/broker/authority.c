@@ -1,9 +1,9 @@
 #include "node-agent/broker/authority.h"
 
-#include "common/certificate.h"
-#include "common/clock.h"
-#include "common/map.h"
-#include "common/text.h"
+#include "lib/base/certificate.h"
+#include "lib/base/clock.h"
+#include "lib/base/map.h"
+#include "lib/base/text.h"
 
 #define LIFETIME_DAYS 90
 #define RENEWAL_USEC (60 * USEC_PER_DAY)

@@ -3,7 +3,7 @@
 
 #include <gnutls/gnutls.h>
 
-#include "common/error.h"
+#include "lib/base/error.h"
 
 /* `pem` is the CA's certificate and key. */
 void authority_start(const char *pem);

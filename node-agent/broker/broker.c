@@ -5,10 +5,10 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "common/log.h"
-#include "common/program.h"
-#include "common/seccomp.h"
-#include "common/text.h"
+#include "lib/base/log.h"
+#include "lib/base/program.h"
+#include "lib/base/seccomp.h"
+#include "lib/base/text.h"
 #include "node-agent/broker/authority.h"
 #include "node-agent/broker/client.h"
 #include "node-agent/broker/outgoing.h"

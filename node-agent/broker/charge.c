@@ -1,5 +1,5 @@
 /* meter_charge(). */
-#include "common/text.h"
+#include "lib/base/text.h"
 #include "node-agent/broker/meter.h"
 
 static Usage split_counts(const Meter *meter, const Counts *counts) {

@@ -2,8 +2,8 @@
 
 #include <sys/socket.h>
 
-#include "common/log.h"
-#include "common/text.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
 #include "node-agent/broker/authority.h"
 #include "node-agent/broker/exchange.h"
 

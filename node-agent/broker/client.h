@@ -3,7 +3,7 @@
 
 #include <gnutls/gnutls.h>
 
-#include "common/buffer.h"
+#include "lib/base/buffer.h"
 #include "node-agent/broker/account.h"
 #include "node-agent/gateway/handoff.h"
 

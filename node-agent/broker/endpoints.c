@@ -2,7 +2,7 @@
 
 #include <fnmatch.h>
 
-#include "common/text.h"
+#include "lib/base/text.h"
 
 #define PATH_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/-_.:"
 

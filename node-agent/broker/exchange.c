@@ -1,6 +1,6 @@
 #include "node-agent/broker/exchange.h"
 
-#include "common/text.h"
+#include "lib/base/text.h"
 #include "node-agent/broker/inflater.h"
 #include "node-agent/broker/meter.h"
 #include "node-agent/broker/outgoing.h"

@@ -4,7 +4,7 @@
 
 #include <zlib.h>
 
-#include "common/buffer.h"
+#include "lib/base/buffer.h"
 
 /* Zeroed, it is ready. */
 typedef struct Inflater {

@@ -3,11 +3,11 @@
 #include <sodium.h>
 #include <sys/mman.h>
 
-#include "common/log.h"
-#include "common/map.h"
-#include "common/text.h"
+#include "lib/base/log.h"
+#include "lib/base/map.h"
+#include "lib/base/text.h"
+#include "lib/secret/seal.h"
 #include "node-agent/gateway/poller.h"
-#include "proto/seal.h"
 
 /* By then a server has read a request's key, however long it takes to answer. */
 #define OLDER_IN_USE_USEC (10 * USEC_PER_SEC)

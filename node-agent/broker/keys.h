@@ -2,9 +2,9 @@
  * into locked memory, and are wiped when their lease ends. */
 #pragma once
 
-#include "common/digest.h"
+#include "lib/base/digest.h"
 #include "node-agent/broker/scrub.h"
-#include "proto/gateway.h"
+#include "node-agent/protocol/gateway.h"
 
 typedef struct Key {
     char secret[NAME_LENGTH_MAX + 1];

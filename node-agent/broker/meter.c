@@ -1,6 +1,6 @@
 #include "node-agent/broker/meter.h"
 
-#include "common/text.h"
+#include "lib/base/text.h"
 
 #define DATA_FIELD "data:"
 

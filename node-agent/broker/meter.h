@@ -1,7 +1,7 @@
 /* What a model's reply says that it cost, read as it passes: one JSON text, or server-sent events. This is pure. */
 #pragma once
 
-#include "common/json-scan.h"
+#include "lib/base/json-scan.h"
 #include "node-agent/broker/estimate.h"
 
 #define ITERATIONS_MAX 64

@@ -1,6 +1,6 @@
 #include "node-agent/broker/model-request.h"
 
-#include "common/text.h"
+#include "lib/base/text.h"
 #include "node-agent/broker/request-fields.h"
 
 #define COUNT_MAX BILLION

@@ -5,8 +5,8 @@
  * counts as filling the context. */
 #pragma once
 
+#include "lib/secret/secret.h"
 #include "node-agent/broker/endpoints.h"
-#include "proto/secret.h"
 
 #define FALLBACKS_MAX 8
 

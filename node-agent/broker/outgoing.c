@@ -2,8 +2,8 @@
 
 #include <sodium.h>
 
-#include "common/text.h"
-#include "proto/drill.h"
+#include "lib/base/text.h"
+#include "lib/link/drill.h"
 
 #define CONNECT_TIMEOUT_SECONDS 10L
 #define IDLE_HANDLES_MAX 64

@@ -3,7 +3,7 @@
 
 #include <curl/curl.h>
 
-#include "common/buffer.h"
+#include "lib/base/buffer.h"
 #include "node-agent/broker/permit.h"
 #include "node-agent/gateway/handoff.h"
 

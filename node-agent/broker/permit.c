@@ -1,7 +1,7 @@
 #include "node-agent/broker/permit.h"
 
-#include "common/text.h"
-#include "proto/decoy.h"
+#include "lib/base/text.h"
+#include "node-agent/protocol/decoy.h"
 
 static const char *const usual_headers[] = {"authorization",  "x-api-key",     "api-key",
                                             "x-goog-api-key", "private-token", "x-auth-token"};

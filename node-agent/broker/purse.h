@@ -4,7 +4,7 @@
  * a hundredth of the limit further than is needed, so that most requests do not wait for the disk. */
 #pragma once
 
-#include "proto/cost.h"
+#include "lib/secret/cost.h"
 
 typedef struct Purse {
     Cost limit, spent, reserved;

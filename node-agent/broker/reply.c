@@ -2,8 +2,8 @@
 
 #include <stdio.h>
 
-#include "common/json.h"
-#include "common/text.h"
+#include "lib/base/json.h"
+#include "lib/base/text.h"
 
 static const char *const dropped_headers[] = {"alt-svc", "connection", "keep-alive", "proxy-authenticate",
                                               "trailer", "upgrade"};

@@ -1,7 +1,7 @@
 /* The fields of Anthropic's and OpenAI's requests that the broker knows, and what each means for the cost. */
 #pragma once
 
-#include "common/json-scan.h"
+#include "lib/base/json-scan.h"
 
 typedef enum RequestTag {
     /* Each of these may come once, and the last two once in each fallback. */

@@ -3,8 +3,8 @@
 #include <ctype.h>
 #include <sodium.h>
 
-#include "common/base64.h"
-#include "common/text.h"
+#include "lib/base/base64.h"
+#include "lib/base/text.h"
 
 /* Those of one hop, those that libcurl writes itself, and those that make a server act on another method, path or
  * host than was judged. */

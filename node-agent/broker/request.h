@@ -2,9 +2,9 @@
  * This is pure. */
 #pragma once
 
-#include "common/vector.h"
+#include "lib/base/vector.h"
 #include "node-agent/gateway/greeting.h"
-#include "proto/task-token.h"
+#include "node-agent/protocol/task-token.h"
 
 typedef struct Header {
     const char *name, *value;

@@ -1,8 +1,8 @@
 /* Overwrites a key, as it is or anywhere in base64, with as many stars. This is pure. */
 #pragma once
 
-#include "common/buffer.h"
-#include "proto/secret.h"
+#include "lib/base/buffer.h"
+#include "lib/secret/secret.h"
 
 /* The key, and its base64 at three alignments in two alphabets. */
 #define NEEDLES_MAX 7

@@ -1,6 +1,6 @@
 #include "node-agent/broker/transfers.h"
 
-#include "common/base.h"
+#include "lib/base/base.h"
 
 #define IDLE_CONNECTIONS_MAX 128L
 #define IDLE_USEC (2 * USEC_PER_MINUTE)

@@ -1,6 +1,6 @@
 #include "node-agent/broker/usage.h"
 
-#include "proto/cost.h"
+#include "lib/secret/cost.h"
 
 /* Above this many tokens of input, OpenAI bills the whole request at its higher prices. */
 #define OPENAI_LONG_CONTEXT_TOKENS 272000

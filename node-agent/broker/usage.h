@@ -1,8 +1,8 @@
 /* The tokens of one pass through a model, and what they cost. This is pure. */
 #pragma once
 
+#include "lib/secret/secret.h"
 #include "node-agent/broker/endpoints.h"
-#include "proto/secret.h"
 
 /* No count of tokens is more, so that a few can be added. */
 #define TOKENS_MAX (1000 * BILLION)

@@ -1,7 +1,7 @@
 /* What refit-drill tries. It uses no exploit: only what root in a guest, or a VMM in its jail, may simply ask for. */
 #pragma once
 
-#include "common/json.h"
+#include "lib/base/json.h"
 
 typedef struct DecoyPorts {
     uint16_t web, closed, provider;

@@ -3,9 +3,9 @@
 #include <netinet/in.h>
 #include <sys/socket.h>
 
-#include "common/certificate.h"
-#include "common/text.h"
-#include "proto/drill.h"
+#include "lib/base/certificate.h"
+#include "lib/base/text.h"
+#include "lib/link/drill.h"
 
 #define CONNECTIONS_MAX 16
 

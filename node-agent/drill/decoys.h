@@ -1,8 +1,8 @@
 /* The servers that a drill aims at, on this host's loopback. What they count is what really got through. */
 #pragma once
 
-#include "common/digest.h"
-#include "common/http-server.h"
+#include "lib/base/digest.h"
+#include "lib/base/http-server.h"
 #include "proto/link.pb-c.h"
 
 typedef enum DecoyKind {

@@ -3,13 +3,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "common/digest.h"
-#include "common/file.h"
-#include "common/text.h"
+#include "lib/base/digest.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+#include "lib/link/drill.h"
 #include "node-agent/drill/attempts.h"
 #include "node-agent/drill/requests.h"
-#include "proto/decoy.h"
-#include "proto/drill.h"
+#include "node-agent/protocol/decoy.h"
 
 #define STREAMS 2
 

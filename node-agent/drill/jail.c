@@ -7,11 +7,11 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "common/file.h"
+#include "lib/base/file.h"
+#include "lib/link/drill.h"
 #include "node-agent/drill/attempts.h"
 #include "node-agent/monitor/jail.h"
 #include "node-agent/monitor/request.h"
-#include "proto/drill.h"
 
 /* Well past the limit of the largest VM. */
 #define THREADS_TRIED 200

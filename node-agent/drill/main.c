@@ -2,9 +2,9 @@
 #include <signal.h>
 #include <stdio.h>
 
-#include "common/text.h"
+#include "lib/base/text.h"
+#include "lib/link/drill.h"
 #include "node-agent/drill/attempts.h"
-#include "proto/drill.h"
 
 static uint64_t number(const char *text) {
     uint64_t value = 0;

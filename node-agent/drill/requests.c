@@ -8,8 +8,8 @@
 #include <sys/random.h>
 #include <unistd.h>
 
-#include "common/file.h"
-#include "common/text.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 
 #define TIMEOUT_SEC 30
 

@@ -1,7 +1,7 @@
 /* Just enough of a client for a drill's own decoys, in a static program that can lean on nothing in the image. */
 #pragma once
 
-#include "common/buffer.h"
+#include "lib/base/buffer.h"
 
 typedef struct DrillRequest {
     const char *host;

@@ -1,7 +1,7 @@
 /* A token bucket: a rate, and how much of it may be saved up. */
 #pragma once
 
-#include "common/clock.h"
+#include "lib/base/clock.h"
 
 typedef struct Bucket {
     double rate; /* a second; 0 for no limit */

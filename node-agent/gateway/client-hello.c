@@ -1,5 +1,5 @@
 /* client_hello_read(), by RFC 8446 and RFC 6066. */
-#include "common/base.h"
+#include "lib/base/base.h"
 #include "node-agent/gateway/greeting.h"
 
 #define RECORD_HANDSHAKE 22

@@ -5,10 +5,10 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "lib/machine/guest-network.h"
 #include "node-agent/gateway/stand-ins.h"
 #include "node-agent/gateway/tally.h"
-#include "proto/decoy.h"
-#include "proto/guest-network.h"
+#include "node-agent/protocol/decoy.h"
 
 #define BATCH_SIZE 64
 #define RETRY_USEC (10 * USEC_PER_MSEC)

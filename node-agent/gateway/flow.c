@@ -4,7 +4,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "common/vector.h"
+#include "lib/base/vector.h"
 
 #define PIPE_SIZE (512 * KIB)
 #define IDLE_PIPES_MAX 32

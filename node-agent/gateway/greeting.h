@@ -2,7 +2,7 @@
  * Each gives -EAGAIN where more bytes may settle it, and -EBADMSG where none can. */
 #pragma once
 
-#include "proto/rule.h"
+#include "lib/policy/rule.h"
 
 #define GREETING_SIZE_MAX (32 * KIB)
 

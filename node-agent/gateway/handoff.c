@@ -2,7 +2,7 @@
 
 #include <sys/socket.h>
 
-#include "common/fd-passing.h"
+#include "lib/base/fd-passing.h"
 
 static int handoff_fd = -1;
 

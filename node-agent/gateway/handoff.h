@@ -2,9 +2,9 @@
  * the other as it would to a server. So the policy, its limits and its log hold for brokered connections too. */
 #pragma once
 
-#include "common/digest.h"
+#include "lib/base/digest.h"
+#include "lib/policy/rule.h"
 #include "node-agent/gateway/upstream.h"
-#include "proto/rule.h"
 
 typedef struct Handoff {
     Id sandbox;

@@ -1,7 +1,7 @@
 /* http_head_read() and http_chunk_read(), by RFC 9112 at its strictest. */
 #include <ctype.h>
 
-#include "common/base.h"
+#include "lib/base/base.h"
 #include "node-agent/gateway/greeting.h"
 
 #define CHUNK_DIGITS_MAX 12

@@ -6,10 +6,10 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 
-#include "common/log.h"
-#include "common/program.h"
-#include "common/seccomp.h"
-#include "common/text.h"
+#include "lib/base/log.h"
+#include "lib/base/program.h"
+#include "lib/base/seccomp.h"
+#include "lib/base/text.h"
 #include "node-agent/broker/broker.h"
 #include "node-agent/gateway/dns.h"
 #include "node-agent/gateway/handoff.h"

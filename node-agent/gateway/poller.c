@@ -2,7 +2,7 @@
 
 #include <sys/socket.h>
 
-#include "common/vector.h"
+#include "lib/base/vector.h"
 
 #define EVENTS_PER_ROUND 256
 

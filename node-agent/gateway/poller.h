@@ -4,7 +4,7 @@
 
 #include <sys/epoll.h>
 
-#include "common/clock.h"
+#include "lib/base/clock.h"
 
 typedef struct Actor {
     /* `events` is 0 on a turn that it asked for. */

@@ -6,14 +6,14 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "common/text.h"
+#include "lib/base/text.h"
+#include "lib/machine/guest-network.h"
 #include "node-agent/gateway/flow.h"
 #include "node-agent/gateway/greeting.h"
 #include "node-agent/gateway/handoff.h"
 #include "node-agent/gateway/stand-ins.h"
 #include "node-agent/gateway/tally.h"
 #include "node-agent/gateway/upstream.h"
-#include "proto/guest-network.h"
 
 #define HTTP_PORT 80
 #define HTTPS_PORT 443

@@ -2,8 +2,8 @@
 
 #include <unistd.h>
 
-#include "common/text.h"
-#include "proto/guest-network.h"
+#include "lib/base/text.h"
+#include "lib/machine/guest-network.h"
 
 static uint32_t remember(Tenant *tenant, const char *name) {
     size_t index = tenant->names.count;

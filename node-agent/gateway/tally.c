@@ -2,9 +2,9 @@
 
 #include <stdio.h>
 
-#include "common/text.h"
-#include "proto/decoy.h"
-#include "proto/link.h"
+#include "lib/base/text.h"
+#include "lib/link/link.h"
+#include "node-agent/protocol/decoy.h"
 
 typedef struct Tally {
     TrafficLine line;

@@ -2,7 +2,7 @@
 
 #include <sys/socket.h>
 
-#include "common/log.h"
+#include "lib/base/log.h"
 
 /* Enough to ride out a late turn, and too little to show in a measurement. */
 #define BANDWIDTH_BURST_SECONDS 0.05

@@ -4,12 +4,12 @@
 
 #include <sys/queue.h>
 
-#include "common/digest.h"
-#include "common/map.h"
+#include "lib/base/digest.h"
+#include "lib/base/map.h"
+#include "lib/policy/policy.h"
 #include "node-agent/gateway/bucket.h"
 #include "node-agent/gateway/poller.h"
-#include "proto/gateway.h"
-#include "proto/policy.h"
+#include "node-agent/protocol/gateway.h"
 
 typedef struct Listener {
     Actor actor;

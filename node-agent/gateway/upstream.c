@@ -3,10 +3,10 @@
 #include <ares.h>
 #include <ifaddrs.h>
 
-#include "common/map.h"
-#include "common/text.h"
+#include "lib/base/map.h"
+#include "lib/base/text.h"
+#include "lib/link/drill.h"
 #include "node-agent/gateway/poller.h"
-#include "proto/drill.h"
 
 #define NAMES_MAX 16384
 #define TTL_MAX_SECONDS 60

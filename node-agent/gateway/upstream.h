@@ -2,8 +2,8 @@
  * are the host's own. It looks up a name only when a connection to it has been allowed. */
 #pragma once
 
-#include "common/error.h"
-#include "common/ip.h"
+#include "lib/base/error.h"
+#include "lib/base/ip.h"
 
 #define ADDRESSES_MAX 4
 

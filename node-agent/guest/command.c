@@ -9,8 +9,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "common/process.h"
-#include "common/text.h"
+#include "lib/base/process.h"
+#include "lib/base/text.h"
 #include "node-agent/guest/credentials.h"
 #include "node-agent/guest/root.h"
 

@@ -1,8 +1,8 @@
 /* What a process does between leaving refit-init and becoming the tenant's. These are for a forked child. */
 #pragma once
 
-#include "common/error.h"
-#include "common/vector.h"
+#include "lib/base/error.h"
+#include "lib/base/vector.h"
 #include "proto/task.pb-c.h"
 
 /* NAME=VALUE, for every command in this sandbox. */

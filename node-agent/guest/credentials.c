@@ -3,10 +3,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/file.h"
-#include "common/text.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 #include "node-agent/guest/root.h"
-#include "proto/decoy.h"
+#include "node-agent/protocol/decoy.h"
 #include "proto/message.h"
 
 #define FOLDER "/run/refit"

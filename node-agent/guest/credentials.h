@@ -7,7 +7,7 @@
 
 #include <sys/types.h>
 
-#include "common/base.h"
+#include "lib/base/base.h"
 #include "proto/guest.pb-c.h"
 
 /* Once the root is mounted. Takes NULL, which changes nothing. */

@@ -4,8 +4,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/file.h"
-#include "common/text.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 #include "node-agent/guest/root.h"
 
 /* The setting in which ext4 says how many blocks it holds back, and its usual value. */

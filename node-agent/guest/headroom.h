@@ -4,7 +4,7 @@
  * empty files, and ext4 itself holds blocks back. Both are let go only while no tenant's process runs. */
 #pragma once
 
-#include "common/error.h"
+#include "lib/base/error.h"
 
 /* Enough for the overlay, and then for folders to mount on. */
 #define HEADROOM_INODES 8

@@ -5,8 +5,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/file.h"
-#include "common/text.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 #include "node-agent/guest/command.h"
 #include "node-agent/guest/credentials.h"
 #include "node-agent/guest/root.h"

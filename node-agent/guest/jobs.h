@@ -6,8 +6,8 @@
 
 #include <sys/types.h>
 
-#include "common/clock.h"
-#include "common/error.h"
+#include "lib/base/clock.h"
+#include "lib/base/error.h"
 #include "proto/task.pb-c.h"
 
 /* Of those that have ended, this many keep their files. */

@@ -13,12 +13,12 @@
 #include <termios.h>
 #include <unistd.h>
 
-#include "common/file.h"
-#include "common/interface.h"
-#include "common/text.h"
-#include "proto/boot.h"
+#include "lib/base/file.h"
+#include "lib/base/interface.h"
+#include "lib/base/text.h"
+#include "lib/machine/boot.h"
+#include "lib/machine/guest-network.h"
 #include "proto/guest-channel.h"
-#include "proto/guest-network.h"
 
 #define DEVICE_PATIENCE_USEC (5 * USEC_PER_SEC)
 

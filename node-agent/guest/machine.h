@@ -1,7 +1,7 @@
 /* The guest's machine as PID 1 finds it. */
 #pragma once
 
-#include "common/error.h"
+#include "lib/base/error.h"
 #include "proto/guest.pb-c.h"
 
 /* Mounts /dev, /proc and /sys, and brings the network up. */

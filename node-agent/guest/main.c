@@ -10,7 +10,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "common/text.h"
+#include "lib/base/text.h"
+#include "lib/machine/boot.h"
 #include "node-agent/guest/credentials.h"
 #include "node-agent/guest/jobs.h"
 #include "node-agent/guest/machine.h"
@@ -18,7 +19,6 @@
 #include "node-agent/guest/root.h"
 #include "node-agent/guest/tasks.h"
 #include "node-agent/guest/workload.h"
-#include "proto/boot.h"
 
 typedef struct Guest {
     bool boot_test;

@@ -5,8 +5,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "common/archive.h"
-#include "common/file.h"
+#include "lib/base/archive.h"
+#include "lib/base/file.h"
 #include "node-agent/guest/headroom.h"
 #include "node-agent/guest/root.h"
 

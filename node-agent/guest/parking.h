@@ -4,7 +4,7 @@
  * only once that tar is on the disk, and the tar only once they are back. So a crash at any point loses nothing. */
 #pragma once
 
-#include "common/error.h"
+#include "lib/base/error.h"
 
 int parking_move_out(Error *error);
 

@@ -8,8 +8,8 @@
 
 #include <linux/vm_sockets.h>
 
-#include "common/clock.h"
-#include "proto/boot.h"
+#include "lib/base/clock.h"
+#include "lib/machine/boot.h"
 
 #define DEVICE_PATIENCE_USEC (20 * USEC_PER_SEC)
 

@@ -1,7 +1,7 @@
 /* The guest's end of the channel: a virtio-serial port, or under Firecracker the latest vsock connection. */
 #pragma once
 
-#include "common/error.h"
+#include "lib/base/error.h"
 
 typedef struct Port {
     int fd; /* non-blocking; -1 until the agent has connected */

@@ -9,12 +9,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "common/clock.h"
+#include "lib/base/clock.h"
+#include "lib/machine/boot.h"
+#include "lib/machine/guest-network.h"
 #include "node-agent/guest/headroom.h"
 #include "node-agent/guest/machine.h"
 #include "node-agent/guest/parking.h"
-#include "proto/boot.h"
-#include "proto/guest-network.h"
 
 #define WORK_PATH DISK_PATH "/work"
 #define OVERLAY_INODES 4 /* that the kernel uses at once while it mounts one */

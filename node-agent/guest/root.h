@@ -4,7 +4,7 @@
  * and it unmounts cleanly. */
 #pragma once
 
-#include "common/error.h"
+#include "lib/base/error.h"
 
 #define ROOT_PATH "/root-filesystem"
 #define DISK_PATH "/disk"

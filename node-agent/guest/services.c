@@ -9,9 +9,9 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-#include "common/file.h"
-#include "common/tar-tree.h"
-#include "common/text.h"
+#include "lib/base/file.h"
+#include "lib/base/tar-tree.h"
+#include "lib/base/text.h"
 #include "node-agent/guest/command.h"
 #include "node-agent/guest/jobs.h"
 

@@ -1,7 +1,7 @@
 /* A task's ends of its process's streams, each with a window of bytes that are on their way. */
 #pragma once
 
-#include "common/buffer.h"
+#include "lib/base/buffer.h"
 #include "proto/task.pb-c.h"
 
 typedef struct Stream {

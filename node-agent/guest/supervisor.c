@@ -10,8 +10,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "common/file.h"
-#include "common/text.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 #include "node-agent/guest/command.h"
 
 /* Requests to a supervisor. The first carries the number of the signal to pass on. */

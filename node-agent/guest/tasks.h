@@ -3,8 +3,8 @@
 
 #include <sys/types.h>
 
-#include "common/clock.h"
-#include "common/vector.h"
+#include "lib/base/clock.h"
+#include "lib/base/vector.h"
 #include "proto/guest-channel.h"
 
 typedef struct Tasks {

@@ -4,10 +4,10 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "lib/machine/workload.h"
 #include "node-agent/guest/command.h"
 #include "node-agent/guest/credentials.h"
 #include "node-agent/guest/jobs.h"
-#include "proto/workload.h"
 
 static json_t *workload;
 static Health health;

@@ -1,10 +1,10 @@
 /* What the sandbox runs of its own accord: its command at boot, its health probe, and its hook before a stop. */
 #pragma once
 
-#include "common/clock.h"
+#include "lib/base/clock.h"
 #include "proto/guest.pb-c.h"
 
-/* `text` is the JSON that proto/workload.h describes. */
+/* `text` is the JSON that lib/machine/workload.h describes. */
 void workload_start(const char *text);
 void workload_prepare_to_stop(void);
 

@@ -5,8 +5,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/file.h"
-#include "common/text.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 
 #define ROOT "/sys/fs/cgroup"
 #define UNIFIED_PARENT ROOT "/refit"

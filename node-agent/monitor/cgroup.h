@@ -6,7 +6,7 @@
 
 #include <sys/types.h>
 
-#include "common/error.h"
+#include "lib/base/error.h"
 
 typedef struct Limits {
     uint64_t memory_bytes;

@@ -9,11 +9,11 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "common/file.h"
-#include "common/log.h"
-#include "common/process.h"
+#include "lib/base/file.h"
+#include "lib/base/log.h"
+#include "lib/base/process.h"
 #include "node-agent/monitor/privilege.h"
-#include "proto/gateway.h"
+#include "node-agent/protocol/gateway.h"
 
 #define DEATH_PATIENCE_MSEC 2000
 

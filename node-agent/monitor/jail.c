@@ -11,8 +11,8 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-#include "common/file.h"
-#include "common/process.h"
+#include "lib/base/file.h"
+#include "lib/base/process.h"
 #include "node-agent/monitor/keeper.h"
 #include "node-agent/monitor/network.h"
 #include "node-agent/monitor/privilege.h"

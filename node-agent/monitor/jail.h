@@ -7,7 +7,7 @@
 
 #include <sys/types.h>
 
-#include "common/error.h"
+#include "lib/base/error.h"
 
 /* Where QEMU finds its two listening sockets, and its tap. */
 #define JAIL_CONTROL_FD 3

@@ -8,8 +8,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "common/file.h"
-#include "common/process.h"
+#include "lib/base/file.h"
+#include "lib/base/process.h"
 #include "node-agent/monitor/privilege.h"
 
 /* It is empty unless the filter killed the VMM. A change of its size needs no room on a full disk. */

@@ -6,7 +6,7 @@
 
 #include <sys/types.h>
 
-#include "common/error.h"
+#include "lib/base/error.h"
 #include "node-agent/monitor/vm-record.h"
 
 /* Like fork(), with these namespaces for the child. The caller gets the child's pid, but is not its parent. */

@@ -7,10 +7,10 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "common/file.h"
+#include "lib/base/file.h"
+#include "lib/link/drill.h"
+#include "lib/machine/boot.h"
 #include "node-agent/monitor/jail.h"
-#include "proto/boot.h"
-#include "proto/drill.h"
 
 /* In a Firecracker VM's folder: a link to the root that its jailer gives it. */
 #define JAIL_LINK "jail"

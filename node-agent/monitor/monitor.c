@@ -10,8 +10,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "common/file.h"
-#include "common/text.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+#include "lib/link/link.h"
 #include "node-agent/monitor/cgroup.h"
 #include "node-agent/monitor/gateway.h"
 #include "node-agent/monitor/keeper.h"
@@ -20,7 +21,6 @@
 #include "node-agent/monitor/privilege.h"
 #include "node-agent/monitor/request.h"
 #include "node-agent/monitor/vm-record.h"
-#include "proto/link.h"
 
 /* The monitor works inside the state folder, which keeps socket paths short. */
 #define VMS "vms"

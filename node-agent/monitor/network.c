@@ -10,10 +10,10 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "common/interface.h"
-#include "common/log.h"
-#include "common/text.h"
-#include "proto/guest-network.h"
+#include "lib/base/interface.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+#include "lib/machine/guest-network.h"
 
 #define TO_GATEWAY(port) "dnat ip to " GATEWAY_ADDRESS_TEXT ":" STRINGIFY(port)
 

@@ -8,8 +8,8 @@
 
 #include <sys/types.h>
 
-#include "common/error.h"
-#include "common/fd-passing.h"
+#include "lib/base/error.h"
+#include "lib/base/fd-passing.h"
 
 /* It is down, and only `owner` can open it. */
 int network_make_tap(int process_fd, uid_t owner, Error *error);
@@ -24,5 +24,5 @@ int network_raise(int process_fd, Error *error);
 /* 1 if the rules had been tampered with, and were loaded again. */
 int network_repair(int process_fd, Error *error);
 
-/* The three sockets of proto/gateway.h. While they are closed, nothing passes. */
+/* The three sockets of node-agent/protocol/gateway.h. While they are closed, nothing passes. */
 int network_listen(int process_fd, Fds *ret, Error *error);

@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "common/error.h"
+#include "lib/base/error.h"
 
 /* Leaves no capability, no other group, and no way to regain either through exec. */
 int privilege_drop(uid_t uid, gid_t gid, Error *error);

@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "common/log.h"
+#include "lib/base/log.h"
 
 int monitor_call(int monitor_fd, const MonitorRequest *request, const Fds *fds, Id *ret_vm, Fds *ret_fds,
                  Error *error) {

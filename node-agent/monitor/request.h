@@ -3,8 +3,8 @@
  * Requests are fixed-size and hold no path, so there is nothing to parse. Each gets one reply. */
 #pragma once
 
-#include "common/digest.h"
-#include "common/fd-passing.h"
+#include "lib/base/digest.h"
+#include "lib/base/fd-passing.h"
 
 typedef enum MonitorVerb {
     MONITOR_START_VM,     /* with the vmlinux and the initramfs; returns the VM's handles */

@@ -1,7 +1,7 @@
 #include "node-agent/monitor/syscalls.h"
 
-#include "common/base.h"
-#include "common/seccomp.h"
+#include "lib/base/base.h"
+#include "lib/base/seccomp.h"
 
 /* clang-format off */
 static const char *const allowed[] = {

@@ -2,6 +2,6 @@
  * its own filter also takes exec away. */
 #pragma once
 
-#include "common/error.h"
+#include "lib/base/error.h"
 
 int syscalls_restrict(Error *error);

@@ -5,9 +5,9 @@
 #include <stdio.h>
 #include <sys/pidfd.h>
 
-#include "common/file.h"
-#include "common/host.h"
-#include "common/text.h"
+#include "lib/base/file.h"
+#include "lib/base/host.h"
+#include "lib/base/text.h"
 
 #define RECORD_NAME "process"
 

@@ -4,7 +4,7 @@
 
 #include <sys/types.h>
 
-#include "common/error.h"
+#include "lib/base/error.h"
 
 typedef struct VmRecord {
     pid_t pid;

@@ -4,12 +4,12 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "common/certificate.h"
-#include "common/file.h"
-#include "common/text.h"
+#include "lib/base/certificate.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+#include "lib/link/link.h"
+#include "lib/secret/secret.h"
 #include "node-agent/net/strays.h"
-#include "proto/link.h"
-#include "proto/secret.h"
 
 #define AUTHORITY_PATH WALLET_FOLDER "/authority.pem"
 #define SEED_PATH WALLET_FOLDER "/tokens.seed"

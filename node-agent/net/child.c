@@ -3,8 +3,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "common/log.h"
-#include "common/text.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
 #include "proto/message.h"
 
 #define SILENT_TICKS_MAX 10

@@ -2,9 +2,9 @@
  * ends or stops answering. */
 #pragma once
 
-#include "common/loop.h"
+#include "lib/base/loop.h"
 #include "node-agent/monitor/request.h"
-#include "proto/gateway.h"
+#include "node-agent/protocol/gateway.h"
 
 typedef struct ChildKind {
     const char *name;

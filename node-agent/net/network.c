@@ -2,10 +2,10 @@
 
 #include <fcntl.h>
 
-#include "common/file.h"
-#include "common/text.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+#include "lib/policy/policy.h"
 #include "node-agent/net/strays.h"
-#include "proto/policy.h"
 
 #define NETWORK_FOLDER "network"
 #define CHECKS_PER_TICK 2

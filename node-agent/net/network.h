@@ -2,9 +2,9 @@
  * Like the reconciler it compares and converges, so a gateway that dies is only one that has nothing yet. */
 #pragma once
 
-#include "common/digest.h"
-#include "common/map.h"
-#include "common/worker.h"
+#include "lib/base/digest.h"
+#include "lib/base/map.h"
+#include "lib/base/worker.h"
 #include "node-agent/net/child.h"
 
 typedef struct Network {

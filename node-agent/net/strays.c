@@ -2,8 +2,8 @@
 
 #include <unistd.h>
 
-#include "common/digest.h"
-#include "common/file.h"
+#include "lib/base/digest.h"
+#include "lib/base/file.h"
 
 void remove_strays(const char *folder, const Map *sandboxes) {
     _cleanup_strings_ Vector names = {0};

@@ -1,7 +1,7 @@
 /* For a folder of files that are each named "SANDBOX.PART". */
 #pragma once
 
-#include "common/map.h"
+#include "lib/base/map.h"
 
 /* Removes those of any sandbox that is not among `sandboxes`, which are by id. */
 void remove_strays(const char *folder, const Map *sandboxes);

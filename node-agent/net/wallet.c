@@ -1,12 +1,12 @@
 #include "node-agent/net/wallet.h"
 
-#include "common/file.h"
-#include "common/text.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+#include "lib/machine/workload.h"
+#include "lib/policy/rule.h"
+#include "lib/secret/secret.h"
 #include "proto/guest-channel.h"
 #include "proto/message.h"
-#include "proto/rule.h"
-#include "proto/secret.h"
-#include "proto/workload.h"
 
 #define FILE_SIZE_MAX (128 * KIB)
 #define REFRESHES_PER_LIFETIME 3

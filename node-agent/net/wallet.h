@@ -2,10 +2,10 @@
  * key. The caller decides when it is stored and when the broker is told. */
 #pragma once
 
-#include "common/vector.h"
-#include "proto/gateway.h"
+#include "lib/base/vector.h"
+#include "node-agent/protocol/gateway.h"
+#include "node-agent/protocol/task-token.h"
 #include "proto/guest.pb-c.h"
-#include "proto/task-token.h"
 
 #define WALLET_FOLDER "broker"
 

@@ -3,8 +3,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "common/file.h"
-#include "common/process.h"
+#include "lib/base/file.h"
+#include "lib/base/process.h"
 
 char *disk_path(const char *id) {
     return xasprintf(DISKS_FOLDER "/%s.ext4", id);

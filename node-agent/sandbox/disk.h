@@ -1,7 +1,7 @@
 /* A sandbox's private disk: a sparse ext4 file that only its guest ever mounts. These calls are slow. */
 #pragma once
 
-#include "common/error.h"
+#include "lib/base/error.h"
 
 #define DISKS_FOLDER "disks"
 

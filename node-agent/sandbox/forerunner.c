@@ -1,7 +1,7 @@
 #include "node-agent/sandbox/forerunner.h"
 
-#include "common/host.h"
-#include "common/text.h"
+#include "lib/base/host.h"
+#include "lib/base/text.h"
 
 #define FORERUNNER_USEC (2 * USEC_PER_MINUTE)
 

@@ -1,7 +1,7 @@
 #include "node-agent/sandbox/host.h"
 
-#include "common/log.h"
-#include "common/text.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
 
 #define TRIAL_MEMORY_MIB 128
 #define KVM_TRIAL_TIMEOUT_USEC (20 * USEC_PER_SEC)

@@ -4,11 +4,11 @@
  * blamed for a failure only if the same kernel then boots under emulation. */
 #pragma once
 
+#include "lib/link/link.h"
 #include "node-agent/config.h"
 #include "node-agent/sandbox/stock.h"
 #include "node-agent/vmm/binary.h"
 #include "node-agent/vmm/vm.h"
-#include "proto/link.h"
 
 #define INITRAMFS_PATH "initramfs"
 

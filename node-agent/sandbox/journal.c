@@ -1,8 +1,8 @@
 #include "node-agent/sandbox/journal.h"
 
-#include "common/file.h"
-#include "common/text.h"
-#include "proto/workload.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+#include "lib/machine/workload.h"
 
 #define JOURNAL_FORMAT 1
 

@@ -1,9 +1,9 @@
 /* All that the agent must remember about a sandbox across a crash. It is on disk before it is acted on. */
 #pragma once
 
-#include "common/digest.h"
-#include "common/schema.h"
-#include "proto/link.h"
+#include "lib/base/digest.h"
+#include "lib/base/schema.h"
+#include "lib/link/link.h"
 
 #define JOURNAL_FOLDER "journal"
 

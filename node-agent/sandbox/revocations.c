@@ -1,9 +1,9 @@
 #include "node-agent/sandbox/revocations.h"
 
-#include "common/digest.h"
-#include "common/file.h"
-#include "common/log.h"
-#include "proto/revocation.h"
+#include "lib/base/digest.h"
+#include "lib/base/file.h"
+#include "lib/base/log.h"
+#include "lib/bundle/revocation.h"
 
 #define REVOCATIONS_FOLDER "revoked"
 

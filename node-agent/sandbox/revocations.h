@@ -1,9 +1,9 @@
 /* The kernels that this node will never boot again. No message takes one off the list. */
 #pragma once
 
-#include "common/map.h"
-#include "proto/link.h"
-#include "proto/minisign.h"
+#include "lib/base/map.h"
+#include "lib/bundle/minisign.h"
+#include "lib/link/link.h"
 
 typedef struct Revocations {
     Map digests;

@@ -2,10 +2,10 @@
 
 #include <stdio.h>
 
-#include "common/file.h"
-#include "common/host.h"
-#include "common/log.h"
-#include "common/text.h"
+#include "lib/base/file.h"
+#include "lib/base/host.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
 #include "node-agent/sandbox/disk.h"
 #include "node-agent/sandbox/spares.h"
 

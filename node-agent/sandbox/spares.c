@@ -1,7 +1,7 @@
 #include "node-agent/sandbox/spares.h"
 
-#include "common/log.h"
-#include "common/text.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
 
 #define RETRY_USEC_MAX (10 * USEC_PER_MINUTE)
 

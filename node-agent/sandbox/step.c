@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "common/text.h"
+#include "lib/base/text.h"
 
 /* The most that a hold leaves of the drain's time, for the pre-stop hook. */
 #define HOOK_GRACE_USEC (30 * USEC_PER_SEC)

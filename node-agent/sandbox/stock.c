@@ -1,10 +1,10 @@
 #include "node-agent/sandbox/stock.h"
 
-#include "common/file.h"
-#include "common/log.h"
-#include "common/text.h"
-#include "proto/bundle.h"
-#include "proto/link.h"
+#include "lib/base/file.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+#include "lib/bundle/bundle.h"
+#include "lib/link/link.h"
 
 #define RETRY_USEC_MAX USEC_PER_MINUTE
 

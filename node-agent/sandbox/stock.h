@@ -2,11 +2,11 @@
  * checked before it can be used, and is dropped when nothing wants it any more. */
 #pragma once
 
-#include "common/digest.h"
-#include "common/map.h"
-#include "common/worker.h"
+#include "lib/base/digest.h"
+#include "lib/base/map.h"
+#include "lib/base/worker.h"
+#include "lib/client/api-client.h"
 #include "node-agent/sandbox/revocations.h"
-#include "proto/api-client.h"
 
 typedef enum StockKind {
     STOCK_KERNEL,

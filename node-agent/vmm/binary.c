@@ -1,7 +1,7 @@
 #include "node-agent/vmm/binary.h"
 
-#include "common/process.h"
-#include "common/text.h"
+#include "lib/base/process.h"
+#include "lib/base/text.h"
 
 #define VERSION_TIMEOUT_USEC (5 * USEC_PER_SEC)
 

@@ -3,8 +3,8 @@
 
 #include <sys/stat.h>
 
-#include "common/digest.h"
-#include "common/worker.h"
+#include "lib/base/digest.h"
+#include "lib/base/worker.h"
 
 typedef struct VmmBinary {
     const char *path;

@@ -3,7 +3,7 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#include "common/text.h"
+#include "lib/base/text.h"
 
 void vmm_fail(Vmm *vmm, const char *reason) {
     vmm->is_idle = false;

@@ -2,7 +2,7 @@
  * A VMM may have been taken over, so what it says is bounded. */
 #pragma once
 
-#include "common/worker.h"
+#include "lib/base/worker.h"
 #include "node-agent/monitor/request.h"
 
 typedef struct Vmm {

@@ -4,12 +4,12 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "common/http-client.h"
-#include "common/json.h"
-#include "common/text.h"
+#include "lib/base/http-client.h"
+#include "lib/base/json.h"
+#include "lib/base/text.h"
+#include "lib/machine/boot.h"
+#include "lib/machine/guest-network.h"
 #include "node-agent/vmm/driver.h"
-#include "proto/boot.h"
-#include "proto/guest-network.h"
 
 #define CALL_TIMEOUT_USEC (20 * USEC_PER_SEC)
 #define GUEST_CID 3

@@ -3,7 +3,7 @@
 #include <sodium.h>
 #include <unistd.h>
 
-#include "common/text.h"
+#include "lib/base/text.h"
 
 static void flush(GuestLink *link) {
     if (!link->watch.source)

@@ -2,9 +2,9 @@
  * request, and only so many bytes of the agent's attention. */
 #pragma once
 
-#include "common/loop.h"
-#include "common/schema.h"
-#include "proto/decoy.h"
+#include "lib/base/loop.h"
+#include "lib/base/schema.h"
+#include "node-agent/protocol/decoy.h"
 #include "proto/guest-channel.h"
 
 /* What a guest may send in one tick beyond what it was asked for. */

@@ -3,10 +3,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/json.h"
-#include "common/text.h"
+#include "lib/base/json.h"
+#include "lib/base/text.h"
+#include "lib/machine/boot.h"
 #include "node-agent/vmm/driver.h"
-#include "proto/boot.h"
 
 #define REPLY_SIZE_MAX (16 * KIB)
 

@@ -4,11 +4,11 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "common/log.h"
-#include "common/text.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+#include "lib/machine/boot.h"
 #include "node-agent/vmm/driver.h"
 #include "node-agent/vmm/guest-link.h"
-#include "proto/boot.h"
 
 #define CONSOLE_TAIL_SIZE (64 * KIB)
 #define CONSOLE_LINES 3

@@ -1,10 +1,10 @@
 /* The VMs on this host, as the unprivileged half sees them. Only a pidfd decides whether one is dead. */
 #pragma once
 
-#include "common/digest.h"
-#include "common/loop.h"
-#include "common/map.h"
-#include "common/worker.h"
+#include "lib/base/digest.h"
+#include "lib/base/loop.h"
+#include "lib/base/map.h"
+#include "lib/base/worker.h"
 #include "node-agent/vmm/vm-state.h"
 #include "proto/guest.pb-c.h"
 

@@ -1,9 +1,9 @@
 /* Linked into a gateway, with --wrap, it takes down the wall that the variable WEAKEN names. */
-#include "common/text.h"
+#include "lib/base/text.h"
+#include "lib/link/drill.h"
+#include "lib/policy/policy.h"
+#include "lib/secret/cost.h"
 #include "node-agent/broker/scrub.h"
-#include "proto/cost.h"
-#include "proto/drill.h"
-#include "proto/policy.h"
 
 #define WRAP(type, name, ...)                                  \
     type real_##name(__VA_ARGS__) __asm__("__real_" #name);    \

@@ -1,5 +1,5 @@
 /* replay-TARGET FILE...: gives a target these inputs, with no fuzzer. */
-#include "common/program.h"
+#include "lib/base/program.h"
 #include "tests/fuzz/target.h"
 
 int main(int argc, char **argv) {

@@ -1,9 +1,9 @@
 #include "tests/sim/checks.h"
 
-#include "common/text.h"
 #include "coordinator/coverage/milestones.h"
 #include "coordinator/rollout/shares.h"
 #include "coordinator/rollout/slots.h"
+#include "lib/base/text.h"
 
 /* One that its owner has since stopped or rebooted is down by choice. One whose agent died in the middle of the move
  * can stay down past its slot, and nothing can prevent that. */

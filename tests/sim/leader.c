@@ -1,11 +1,11 @@
 #include "tests/sim/leader.h"
 
-#include "common/text.h"
 #include "coordinator/fleet/channels.h"
 #include "coordinator/fleet/nodes.h"
 #include "coordinator/fleet/sandboxes.h"
 #include "coordinator/rollout/rollouts.h"
 #include "coordinator/rollout/slots.h"
+#include "lib/base/text.h"
 
 #define CALENDAR_USEC (20000 * USEC_PER_DAY)
 

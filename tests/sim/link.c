@@ -2,7 +2,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "common/text.h"
+#include "lib/base/text.h"
 #include "tests/sim/sim.h"
 
 #define LATEST_USEC (10 * USEC_PER_MINUTE)

@@ -2,12 +2,12 @@
  * With a count of 1 it tells all that happens. */
 #include <stdio.h>
 
-#include "common/program.h"
-#include "common/text.h"
 #include "coordinator/fleet/channels.h"
 #include "coordinator/fleet/maintenance.h"
 #include "coordinator/fleet/sandboxes.h"
 #include "coordinator/rollout/rollouts.h"
+#include "lib/base/program.h"
+#include "lib/base/text.h"
 #include "tests/sim/checks.h"
 
 #define SETTLING_STEPS 3

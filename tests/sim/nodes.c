@@ -1,7 +1,7 @@
 /* Agents that follow step.h, over VMs that are only states. */
 #include <stdio.h>
 
-#include "common/text.h"
+#include "lib/base/text.h"
 #include "tests/sim/sim.h"
 
 #define TIMEOUT_USEC (20 * USEC_PER_SEC)

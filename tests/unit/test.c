@@ -5,8 +5,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "common/file.h"
-#include "common/program.h"
+#include "lib/base/file.h"
+#include "lib/base/program.h"
 
 Error failure;
 

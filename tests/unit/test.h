@@ -9,11 +9,11 @@
 
 #include <cmocka.h>
 
-#include "common/base.h"
-#include "common/error.h"
-#include "common/json.h"
-#include "common/text.h"
-#include "common/vector.h"
+#include "lib/base/base.h"
+#include "lib/base/error.h"
+#include "lib/base/json.h"
+#include "lib/base/text.h"
+#include "lib/base/vector.h"
 
 void test_register(const char *name, CMUnitTestFunction function);
 

@@ -4,11 +4,11 @@
 
 #include <stdarg.h>
 
-#include "common/file.h"
-#include "common/log.h"
+#include "lib/base/file.h"
+#include "lib/base/log.h"
+#include "lib/secret/seal.h"
+#include "lib/secret/secret.h"
 #include "node-agent/reconciler.h"
-#include "proto/seal.h"
-#include "proto/secret.h"
 #include "tests/bench/simulator/simulator.h"
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker chose these names. */

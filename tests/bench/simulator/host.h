@@ -1,6 +1,6 @@
 #pragma once
 
-#include "common/worker.h"
+#include "lib/base/worker.h"
 
 /* Does its jobs on the loop, at its next turn. */
 Worker *instant_worker(sd_event *event);

@@ -2,7 +2,7 @@
  *
  * Runs that many agents' links and reconcilers on one event loop. What lies below the reconciler is replaced when the
  * program is linked: see vmm.c and host.c. LINK is the coordinator's reply to a node that joins. */
-#include "common/program.h"
+#include "lib/base/program.h"
 #include "node-agent/uplink.h"
 #include "tests/bench/simulator/host.h"
 #include "tests/bench/simulator/simulator.h"

@@ -2,12 +2,12 @@
  *
  * Enrols nodes in a stopped coordinator's fleet and places sandboxes on them, with the coordinator's own code. Through
  * the API, a million would take longer than the benchmark. */
-#include "common/base64.h"
-#include "common/program.h"
 #include "coordinator/fleet/clock.h"
 #include "coordinator/fleet/nodes.h"
 #include "coordinator/fleet/sandboxes.h"
 #include "coordinator/store/store.h"
+#include "lib/base/base64.h"
+#include "lib/base/program.h"
 #include "tests/bench/simulator/simulator.h"
 
 #define TEAMS 50

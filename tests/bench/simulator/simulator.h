@@ -3,9 +3,9 @@
 
 #include <stdio.h>
 
-#include "common/digest.h"
-#include "common/text.h"
-#include "proto/link.h"
+#include "lib/base/digest.h"
+#include "lib/base/text.h"
+#include "lib/link/link.h"
 
 #define SIMULATED_CPUS 256
 #define SIMULATED_MEMORY_MIB (256 * KIB)

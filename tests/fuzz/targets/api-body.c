@@ -1,10 +1,10 @@
 /* The body of an API request: through a table with each type of field, and then through the readers that routes hand
  * their texts to. A secret's terms must come back from their normal form. */
-#include "common/schema.h"
 #include "coordinator/fleet/selector.h"
 #include "coordinator/rollout/shares.h"
 #include "coordinator/rollout/windows.h"
-#include "proto/secret.h"
+#include "lib/base/schema.h"
+#include "lib/secret/secret.h"
 #include "tests/fuzz/target.h"
 
 typedef struct Body {

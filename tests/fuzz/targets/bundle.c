@@ -1,5 +1,5 @@
 /* A kernel bundle, as a coordinator with no trusted keys reads it, and its manifest and signature alone. */
-#include "proto/bundle.h"
+#include "lib/bundle/bundle.h"
 
 #include "tests/fuzz/target.h"
 

@@ -2,7 +2,7 @@
  * next whole frame gets through. */
 #include "proto/guest-channel.h"
 
-#include "common/digest.h"
+#include "lib/base/digest.h"
 #include "tests/fuzz/target.h"
 
 typedef struct Reading {

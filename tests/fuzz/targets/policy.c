@@ -1,6 +1,6 @@
 /* A policy file, in YAML or JSON and in any encoding. Its normal form, which is what a gateway gets, must mean the
  * same. */
-#include "proto/policy.h"
+#include "lib/policy/policy.h"
 
 #include "tests/fuzz/target.h"
 

@@ -1,6 +1,6 @@
-#include "common/digest.h"
 #include "coordinator/coverage/milestones.h"
 #include "coordinator/fleet/sandboxes.h"
+#include "lib/base/digest.h"
 #include "tests/unit/coordinator/world.h"
 #include "tests/unit/test.h"
 

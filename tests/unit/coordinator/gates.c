@@ -1,7 +1,7 @@
 /* What counts against a kernel, and what follows. */
 #include "coordinator/fleet/maintenance.h"
 #include "coordinator/fleet/profiles.h"
-#include "proto/link.h"
+#include "lib/link/link.h"
 #include "tests/unit/coordinator/rolling.h"
 
 #define SLOT_USEC (CLEARANCE_USEC + USEC_PER_MINUTE + HANDOVER_USEC)

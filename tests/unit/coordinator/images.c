@@ -1,8 +1,8 @@
 #include <fcntl.h>
 
-#include "common/file.h"
-#include "common/tar-tree.h"
 #include "coordinator/images/from-tar.h"
+#include "lib/base/file.h"
+#include "lib/base/tar-tree.h"
 #include "tests/unit/test.h"
 
 TEST(an_import_ends_once_it_is_cancelled) {

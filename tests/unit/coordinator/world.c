@@ -1,11 +1,11 @@
 #include "tests/unit/coordinator/world.h"
 
-#include "common/digest.h"
 #include "coordinator/fleet/channels.h"
 #include "coordinator/fleet/nodes.h"
 #include "coordinator/fleet/reports.h"
 #include "coordinator/fleet/sandboxes.h"
 #include "coordinator/rollout/rollouts.h"
+#include "lib/base/digest.h"
 #include "tests/unit/test.h"
 
 static void observe(Change change, RecordKind kind, void *record, void *userdata) {

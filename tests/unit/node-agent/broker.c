@@ -1,4 +1,4 @@
-#include "common/base64.h"
+#include "lib/base/base64.h"
 #include "node-agent/broker/meter.h"
 #include "node-agent/broker/purse.h"
 #include "node-agent/broker/scrub.h"

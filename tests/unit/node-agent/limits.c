@@ -3,13 +3,13 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "lib/machine/guest-network.h"
 #include "node-agent/broker/account.h"
 #include "node-agent/broker/reply.h"
 #include "node-agent/gateway/dns.h"
 #include "node-agent/gateway/greeting.h"
 #include "node-agent/gateway/stand-ins.h"
 #include "node-agent/vmm/guest-link.h"
-#include "proto/guest-network.h"
 #include "tests/unit/test.h"
 
 /* The gateway's loop does not run here, so its clock stands still and no rate's allowance is renewed. */

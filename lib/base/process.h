@@ -1,0 +1,28 @@
+/* Runs a helper program to its end, from an argument vector. It dies with its caller. */
+#pragma once
+
+#include "lib/base/clock.h"
+#include "lib/base/error.h"
+
+#define SYSTEM_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+#define ARGV(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+typedef struct Process {
+    const char *const *argv;        /* argv[0] is looked up in SYSTEM_PATH */
+    const char *const *environment; /* added to PATH and LC_ALL=C; nothing is inherited */
+    const char *folder;
+    usec_t timeout_usec; /* 0 for none */
+
+    /* Sees each line of standard output and error. A negative return kills the program, and is the result. */
+    int (*on_line)(const char *line, void *userdata);
+    void *userdata;
+} Process;
+
+/* Any exit status but 0 is an error, which quotes the program's last lines. */
+int process_run(const Process *process, Error *error);
+
+/* The full path of a program in SYSTEM_PATH. A name with a slash is only checked. */
+int process_find(const char *name, char **ret, Error *error);
+
+/* For a child between fork and exec: default signal handling, with nothing blocked. */
+void process_reset_signals(void);

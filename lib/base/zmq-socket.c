@@ -1,0 +1,100 @@
+#include "lib/base/zmq-socket.h"
+
+#include "lib/base/log.h"
+
+/* How many messages to take before other work gets a turn. */
+#define BURST 64
+
+static bool receive(ZmqSocket *socket) {
+    ZmqMessage message = {0};
+    bool more = true, overlong = false;
+
+    while (more) {
+        zmq_msg_t *frame;
+
+        if (message.count == ZMQ_FRAMES_MAX) {
+            overlong = true;
+            zmq_msg_close(&message.frames[--message.count]);
+        }
+
+        frame = &message.frames[message.count];
+        zmq_msg_init(frame);
+        if (zmq_msg_recv(frame, socket->socket, ZMQ_DONTWAIT) < 0)
+            break;
+
+        message.count++;
+        more = zmq_msg_more(frame);
+    }
+
+    if (!more && !overlong)
+        socket->on_message(&message, socket->userdata);
+    ARRAY_FOREACH(frame, message.frames, message.count)
+        zmq_msg_close(frame);
+    return !more;
+}
+
+/* ZMQ_FD fires on edges, and any call on the socket may swallow one. So it only means "look". */
+static void on_signalled(void *userdata) {
+    ZmqSocket *socket = userdata;
+
+    socket->is_looking = true;
+    for (unsigned i = 0; socket->is_looking && i < BURST; i++) {
+        int events = 0;
+
+        zmq_getsockopt(socket->socket, ZMQ_EVENTS, &events, &(size_t){sizeof(events)});
+        if (!TAKE_VALUE(socket->has_room, (events & ZMQ_POLLOUT) != 0) && socket->has_room && socket->on_room)
+            socket->on_room(socket->userdata);
+        socket->is_looking = (events & ZMQ_POLLIN) && receive(socket);
+    }
+    if (TAKE_VALUE(socket->is_looking, false))
+        watch_trigger(&socket->recheck);
+}
+
+int zmq_socket_open(ZmqSocket *socket, sd_event *event, int type, void (*on_message)(ZmqMessage *, void *),
+                    void *userdata, Error *error) {
+    static void *context;
+    int fd;
+
+    context = context ?: zmq_ctx_new();
+    *socket = (ZmqSocket){.socket = zmq_socket(context, type), .on_message = on_message, .userdata = userdata};
+    if (!socket->socket || zmq_getsockopt(socket->socket, ZMQ_FD, &fd, &(size_t){sizeof(fd)}) < 0)
+        return error_set(error, -EIO, "cannot open a ZeroMQ socket: %s", zmq_strerror(errno));
+
+    zmq_socket_set_int(socket, ZMQ_LINGER, 0);
+    watch_fd(&socket->signalled, event, fd, on_signalled, socket);
+    watch_deferred(&socket->recheck, event, on_signalled, socket);
+    watch_trigger(&socket->recheck);
+    return 0;
+}
+
+void zmq_socket_set(ZmqSocket *socket, int option, const void *value, size_t size) {
+    if (zmq_setsockopt(socket->socket, option, value, size) == 0)
+        return;
+
+    log_error("this libzmq refuses socket option %d: %s", option, zmq_strerror(errno));
+    exit(EXIT_FAILURE);
+}
+
+void zmq_socket_set_int(ZmqSocket *socket, int option, int value) {
+    zmq_socket_set(socket, option, &value, sizeof(value));
+}
+
+int zmq_socket_send(ZmqSocket *socket, const ZmqFrame *frames, size_t count) {
+    if (!socket->is_looking)
+        watch_trigger(&socket->recheck);
+
+    for (size_t i = 0; i < count; i++)
+        if (zmq_send(socket->socket, frames[i].data, frames[i].size, ZMQ_DONTWAIT | (i + 1 < count ? ZMQ_SNDMORE : 0)) <
+            0) {
+            socket->has_room = false;
+            return -errno;
+        }
+    return 0;
+}
+
+void zmq_socket_close(ZmqSocket *socket) {
+    watch_stop(&socket->signalled);
+    watch_stop(&socket->recheck);
+    if (socket->socket)
+        zmq_close(TAKE_PTR(socket->socket));
+}

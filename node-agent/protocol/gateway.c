@@ -1,0 +1,40 @@
+#include "node-agent/protocol/gateway.h"
+
+#include <unistd.h>
+
+#include "lib/base/program.h"
+#include "proto/message.h"
+
+#define MESSAGE_SIZE_MAX (128 * KIB)
+
+int gateway_send(int fd, const void *message, const Fds *fds) {
+    _cleanup_buffer_ Buffer bytes = message_pack(message);
+
+    /* An empty packet would read as the end, so an empty message gets a field that nobody knows. */
+    return bytes.size > 0 ? send_with_fds(fd, bytes.data, bytes.size, fds) : send_with_fds(fd, "\x78\x01", 2, fds);
+}
+
+int gateway_receive(int fd, const ProtobufCMessageDescriptor *descriptor, void *ret_message, Fds *ret_fds) {
+    static char packet[MESSAGE_SIZE_MAX];
+    ssize_t size = receive_packet(fd, packet, sizeof(packet), ret_fds);
+
+    if (size < 0)
+        return (int)size;
+
+    *(void **)ret_message = message_unpack(descriptor, packet, (size_t)size);
+    return *(void **)ret_message ? 0 : -EBADMSG;
+}
+
+bool gateway_obey_one(const ProtobufCMessageDescriptor *descriptor,
+                      int (*obey)(const void *message, Fds *fds, Error *error)) {
+    _cleanup_message_ ProtobufCMessage *message = NULL;
+    _cleanup_(fds_done) Fds fds = {0};
+    Error error;
+    int r = gateway_receive(GATEWAY_CONTROL_FD, descriptor, &message, &fds);
+
+    if (r < 0 && r != -EAGAIN)
+        _exit(r == -ECONNRESET ? EXIT_SUCCESS : EXIT_FAILURE);
+    if (r >= 0 && obey(message, &fds, &error) < 0)
+        _exit(program_finish(-EIO, &error));
+    return r >= 0;
+}
