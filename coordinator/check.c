@@ -4,9 +4,11 @@
 #include <sys/file.h>
 #include <sys/socket.h>
 
-#include "coordinator/files.h"
+#include "coordinator/model/paths.h"
 #include "coordinator/state.h"
 #include "coordinator/store/copy.h"
+#include "coordinator/store/database.h"
+#include "coordinator/store/driver.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
 

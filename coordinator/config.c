@@ -1,15 +1,13 @@
 #include "coordinator/config.h"
 
-#include "coordinator/files.h"
+#include "coordinator/model/paths.h"
 #include "coordinator/rollout/windows.h"
 #include "coordinator/store/database.h"
 #include "coordinator/webhooks/settings.h"
 #include "lib/base/file.h"
 #include "lib/base/inner-hosts.h"
-#include "lib/base/schema.h"
 #include "lib/base/text.h"
 #include "lib/link/link.h"
-#include "lib/secret/secret.h"
 
 typedef struct Settings {
     CoordinatorConfig config;
@@ -91,6 +89,7 @@ static int read_feed_hosts(CoordinatorConfig *config, Error *error) {
 static int complete(CoordinatorConfig *config, const Settings *settings, const char *path, Error *error) {
     _cleanup_free_ char *full_path = path_absolute(path);
     const Document *document = &config->document;
+    int r;
 
     config->state = path_beside(path, settings->state);
     config->secrets_key_file =
@@ -119,9 +118,15 @@ static int complete(CoordinatorConfig *config, const Settings *settings, const c
         return -EINVAL;
     if (windows_join(&settings->windows, &config->windows, error) < 0)
         return document_error(document, "maintenance_windows", error, "has a bad entry: %s", error->message);
-    return read_deadlines(config, settings->deadlines, error)
-               ?: alarm_rules_read(document, settings->alarm_rules, &config->alarm_rules, error)
-               ?: webhook_settings_read(document, settings->webhooks, &config->webhooks, error);
+    r = read_deadlines(config, settings->deadlines, error);
+    if (r < 0)
+        return r;
+
+    r = alarm_rules_read(document, settings->alarm_rules, &config->alarm_rules, error);
+    if (r < 0)
+        return r;
+
+    return webhook_settings_read(document, settings->webhooks, &config->webhooks, error);
 }
 
 int coordinator_config_read(const char *path, CoordinatorConfig *config, Error *error) {

@@ -3,9 +3,6 @@
 
 #include "coordinator/coverage/deadlines.h"
 #include "coordinator/incident/responder.h"
-#include "lib/base/address.h"
-#include "lib/base/document.h"
-#include "lib/bundle/minisign.h"
 
 #define COORDINATOR_CONFIG_PATH "/etc/refit/coordinator.yaml"
 

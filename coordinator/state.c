@@ -4,9 +4,11 @@
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
 
-#include "coordinator/files.h"
+#include "coordinator/model/paths.h"
 #include "coordinator/secrets/vault.h"
 #include "coordinator/store/copy.h"
+#include "coordinator/store/database.h"
+#include "coordinator/store/files.h"
 #include "coordinator/store/migrations.h"
 #include "coordinator/store/shared-files.h"
 #include "lib/base/file.h"
@@ -82,9 +84,16 @@ int state_check_key(Database *database, const char *path, Error *error) {
                          "there is no %s; copy it from another of the fleet's coordinators, or a backup", path);
 
     r = vault_open(path, false, &vault, error);
-    if (r >= 0 && database_is_shared(database->location))
+    if (r < 0)
+        return r;
+
+    if (database_is_shared(database->location)) {
         r = database_query(database, "SELECT key_hash FROM fleet", NULL, 0, take_key_hash, &vault, error);
-    return r < 0 ? r : vault_check_not_stale(&vault, error);
+        if (r < 0)
+            return r;
+    }
+
+    return vault_check_not_stale(&vault, error);
 }
 
 static void show_life(void *userdata) {
@@ -125,10 +134,18 @@ static int take_lead(const CoordinatorConfig *config, Database *database, Purpos
 }
 
 static int catch_up(Database *database, Error *error) {
+    int r;
+
     sd_notify(false, "READY=1\nSTATUS=Leading");
-    return migrations_apply(database, migrations, error)
-               ?: shared_files_drop_unnamed(database, error)
-               ?: shared_files_fetch(database, show_life, error);
+    r = migrations_apply(database, migrations, error);
+    if (r < 0)
+        return r;
+
+    r = shared_files_drop_unnamed(database, error);
+    if (r < 0)
+        return r;
+
+    return shared_files_fetch(database, show_life, error);
 }
 
 int state_lead(const CoordinatorConfig *config, Purpose purpose, Database **ret, Error *error) {

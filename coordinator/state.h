@@ -2,7 +2,7 @@
 #pragma once
 
 #include "coordinator/config.h"
-#include "coordinator/store/database.h"
+#include "coordinator/store/driver.h"
 
 /* Makes it the current folder, and locks it until the process ends. */
 int state_enter(const CoordinatorConfig *config, bool create, Error *error);

@@ -1,9 +1,10 @@
 #include "coordinator/advisor/advisor.h"
 
-#include "coordinator/files.h"
+#include "coordinator/model/paths.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
+#include "lib/base/worker.h"
 
 typedef struct Slot {
     char *name;
@@ -36,7 +37,7 @@ static void rejoin(Advisor *advisor) {
             vector_push(&feeds, slot->feed);
 
     knowledge_done(&advisor->knowledge);
-    advisor->knowledge = knowledge_join(&feeds, &(Notes){tracked, decisions});
+    advisor->knowledge = knowledge_join(&feeds, &(Notes){.tracked = tracked, .decisions = decisions});
 }
 
 static Slot *add_slot(Advisor *advisor, const char *name, Feed *feed) {
@@ -154,7 +155,14 @@ static void apply_note(void *job) {
 void advisor_note(Advisor *advisor, Change change, RecordKind kind, const void *record) {
     if (kind == RECORD_TRACKED || kind == RECORD_DECISION)
         advisor_submit(advisor, apply_note, free,
-                       xmemdup(&(Note){advisor, change, kind, record_copy(kind, record)}, sizeof(Note)));
+                       xmemdup(
+                           &(Note){
+                               .advisor = advisor,
+                               .change = change,
+                               .kind = kind,
+                               .record = record_copy(kind, record),
+                           },
+                           sizeof(Note)));
 }
 
 typedef struct Loading {

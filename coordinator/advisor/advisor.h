@@ -4,9 +4,12 @@
  * change, and nothing here needs a lock. */
 #pragma once
 
-#include "coordinator/fleet/fleet.h"
+#include "coordinator/model/fleet.h"
+#include "kernel-builds/triage/feed.h"
+#include "kernel-builds/triage/knowledge.h"
+#include "kernel-builds/triage/subject.h"
 #include "kernel-builds/triage/verdict.h"
-#include "lib/base/worker.h"
+#include "lib/base/loop.h"
 
 typedef struct Advisor Advisor;
 

@@ -1,10 +1,12 @@
 /* Tokens, and joining. */
-#include "coordinator/api/api.h"
+#include "coordinator/access/tokens.h"
+#include "coordinator/api/arguments.h"
+#include "coordinator/api/lists.h"
+#include "coordinator/api/reply.h"
+#include "coordinator/api/routes.h"
 #include "coordinator/fleet/nodes.h"
-#include "coordinator/fleet/tokens.h"
 #include "lib/base/base64.h"
 #include "lib/base/log.h"
-#include "lib/base/text.h"
 
 #define JOINS_MAX 100000
 
@@ -25,101 +27,98 @@ static int list_tokens(Request *request) {
     return request_reply_list(request, "tokens", &by_name, describe_token);
 }
 
-typedef struct TokenBody {
-    const char *name;
-    Role role;
-    usec_t lifetime_usec;
-    uint64_t uses;
-} TokenBody;
-
 static int create_token(Request *request) {
     static const char *const roles[] = {"viewer", "runner", "operator", "admin", NULL};
     static const Field fields[] = {
-        {"name", FIELD_NAME, offsetof(TokenBody, name), .required = true},
-        {"role", FIELD_CHOICE, offsetof(TokenBody, role), .required = true, .choices = roles},
-        {"lifetime_seconds", FIELD_SECONDS, offsetof(TokenBody, lifetime_usec), .min = USEC_PER_SEC,
+        {"name", FIELD_NAME, offsetof(TokenRequest, name), .required = true},
+        {"role", FIELD_CHOICE, offsetof(TokenRequest, role), .required = true, .choices = roles},
+        {"lifetime_seconds", FIELD_SECONDS, offsetof(TokenRequest, lifetime_usec), .min = USEC_PER_SEC,
          .max = 3650 * USEC_PER_DAY},
         {0},
     };
     _cleanup_free_ char *text = NULL;
-    TokenBody body = {0};
+    TokenRequest wanted = {0};
     json_t *reply;
     Token *token;
     int r;
 
-    r = request_read_body(request, fields, &body);
-    if (r >= 0)
-        r = token_issue(request->api->fleet, &request->api->keys->pin, body.name, body.role, body.lifetime_usec,
-                        now_realtime(), &token, &text, &request->error);
+    r = request_read_body(request, fields, &wanted);
     if (r < 0)
         return r;
 
-    token->round = request->caller.round;
-    fleet_save(request->api->fleet, RECORD_TOKEN, token);
+    r = token_create(request->api->fleet, &request->caller, &request->api->keys->pin, &wanted, &token, &text,
+                     &request->error);
+    if (r < 0)
+        return r;
     reply = describe_token(request, token);
     json_object_set_new(reply, "token", json_text(text));
     return request_reply(request, 201, reply);
 }
 
-static int find_token(Request *request, Token **ret) {
-    *ret = token_find_by_name(request->api->fleet, request->parameter);
-    return *ret ? 0 : error_set(&request->error, -ENOENT, "there is no token named %.80s", request->parameter);
-}
-
-/* The caller makes the secret and keeps it first, so that an answer which is lost locks nobody out. What the old one
- * may have made meanwhile goes with it. */
 static int replace_token(Request *request) {
-    static const Field fields[] = {{"sha256", FIELD_TEXT, 0, true}, {0}};
+    static const Field fields[] = {{"sha256", FIELD_TEXT, .required = true}, {0}};
     const char *hash = NULL;
-    Token *token = NULL;
-    int r = request_read_body(request, fields, &hash) ?: find_token(request, &token);
+    Token *token;
+    int r;
 
-    if (r != 0)
+    r = request_read_body(request, fields, &hash);
+    if (r < 0)
         return r;
-    if (!digest_is_valid(hash))
-        return document_error(&request->body, "sha256", &request->error, "must be a SHA-256 in hex");
 
-    r = token_replace(request->api->fleet, token, hash, &request->error);
-    if (r >= 0 && token->role == ROLE_ADMIN)
-        tokens_drop_join_tokens(request->api->fleet, UINT64_MAX);
-    return r ?: request_reply(request, 200, describe_token(request, token));
+    r = token_find(request->api->fleet, request->parameter, &token, &request->error);
+    if (r < 0)
+        return r;
+
+    r = token_replace(request->api->fleet, &request->caller, token, hash, &request->error);
+    if (r < 0)
+        return r;
+
+    return request_reply(request, 200, describe_token(request, token));
 }
 
 static int revoke_token(Request *request) {
     Token *token;
-    int r = find_token(request, &token) ?: token_revoke(request->api->fleet, token, &request->error);
+    int r;
 
-    return r < 0 ? r : request_reply(request, 200, json_build("{ss}", "name", request->parameter));
+    r = token_find(request->api->fleet, request->parameter, &token, &request->error);
+    if (r < 0)
+        return r;
+
+    r = token_revoke(request->api->fleet, &request->caller, token, &request->error);
+    if (r < 0)
+        return r;
+
+    return request_reply_removed(request);
 }
 
 static int create_join_token(Request *request) {
     static const Field fields[] = {
-        {"lifetime_seconds", FIELD_SECONDS, offsetof(TokenBody, lifetime_usec), .min = USEC_PER_SEC,
+        {"lifetime_seconds", FIELD_SECONDS, offsetof(TokenRequest, lifetime_usec), .min = USEC_PER_SEC,
          .max = 30 * USEC_PER_DAY},
-        {"uses", FIELD_COUNT, offsetof(TokenBody, uses), .min = 1, .max = JOINS_MAX},
+        {"uses", FIELD_COUNT, offsetof(TokenRequest, uses), .min = 1, .max = JOINS_MAX},
         {0},
     };
-    TokenBody body = {.lifetime_usec = USEC_PER_HOUR, .uses = 1};
+    TokenRequest wanted = {.name = "", .role = ROLE_JOIN, .lifetime_usec = USEC_PER_HOUR, .uses = 1};
     _cleanup_free_ char *text = NULL;
     Token *token;
     int r;
 
-    r = request_read_body(request, fields, &body);
-    if (r >= 0)
-        r = token_issue(request->api->fleet, &request->api->keys->pin, "", ROLE_JOIN, body.lifetime_usec,
-                        now_realtime(), &token, &text, &request->error);
+    r = request_read_body(request, fields, &wanted);
     if (r < 0)
         return r;
 
-    token->uses_left = body.uses;
-    fleet_save(request->api->fleet, RECORD_TOKEN, token);
+    r = token_create(request->api->fleet, &request->caller, &request->api->keys->pin, &wanted, &token, &text,
+                     &request->error);
+    if (r < 0)
+        return r;
     return request_reply(request, 201,
                          json_build("{ss so so}", "token", text, "expires", json_time(token->expires_usec), "uses",
-                                    json_count(body.uses)));
+                                    json_count(wanted.uses)));
 }
 
 typedef struct KeysBody {
-    const char *name, *link_key, *token_hash;
+    NodeCredentials keys;
+    const char *name;
     uint64_t round;
 } KeysBody;
 
@@ -140,45 +139,67 @@ static int describe_link(Request *request) {
     return reply_with_link(request, map_get(&request->api->fleet->nodes, request->caller.name));
 }
 
+/* `own` is the one field that the route has beside the keys. */
 static int read_keys(Request *request, const Field *own, KeysBody *body) {
     const Field fields[] = {
-        {"link_key", FIELD_TEXT, offsetof(KeysBody, link_key), .required = true},
-        {"token_sha256", FIELD_TEXT, offsetof(KeysBody, token_hash), .required = true},
+        {"link_key", FIELD_TEXT, offsetof(KeysBody, keys.link_key), .required = true},
+        {"token_sha256", FIELD_TEXT, offsetof(KeysBody, keys.token_hash), .required = true},
         *own,
         {0},
     };
-    int r = request_read_body(request, fields, body);
     LinkKey key;
+    int r;
 
-    if (r >= 0 && base64_decode_exact(body->link_key, &key, sizeof(key)) < 0)
+    r = request_read_body(request, fields, body);
+    if (r < 0)
+        return r;
+
+    if (base64_decode_exact(body->keys.link_key, &key, sizeof(key)) < 0)
         return document_error(&request->body, "link_key", &request->error, "must be %d bytes in base64",
                               LINK_KEY_BYTES);
-    if (r >= 0 && !digest_is_valid(body->token_hash))
+    if (!digest_is_valid(body->keys.token_hash))
         return document_error(&request->body, "token_sha256", &request->error, "must be a SHA-256 in hex");
-    return r;
+    return 0;
 }
 
 static int replace_node_keys(Request *request) {
-    Node *node = map_get(&request->api->fleet->nodes, request->caller.name);
+    static const Field round = {
+        .key = "round",
+        .type = FIELD_COUNT,
+        .offset = offsetof(KeysBody, round),
+        .max = INT64_MAX,
+    };
     KeysBody body = {0};
     int r;
 
-    r = read_keys(request, &(Field){"round", FIELD_COUNT, offsetof(KeysBody, round), .max = INT64_MAX}, &body);
-    r = r ?: node_replace_keys(request->api->fleet, node, body.link_key, body.token_hash, body.round, &request->error);
-    return r ?: reply_with_link(request, node);
+    r = read_keys(request, &round, &body);
+    if (r < 0)
+        return r;
+
+    r = node_replace_keys(request->api->fleet, &request->caller, &body.keys, body.round, &request->error);
+    if (r < 0)
+        return r;
+
+    return describe_link(request);
 }
 
 static int join(Request *request) {
-    Fleet *fleet = request->api->fleet;
+    static const Field name = {
+        .key = "name",
+        .type = FIELD_NAME,
+        .offset = offsetof(KeysBody, name),
+        .required = true,
+    };
     KeysBody body = {0};
     Node *node;
     int r;
 
-    r = read_keys(request, &(Field){"name", FIELD_NAME, offsetof(KeysBody, name), .required = true}, &body);
-    r = r
-            ?: node_join(fleet, map_get(&fleet->tokens, request->caller.token_hash.hex), body.name, body.link_key,
-                         body.token_hash, clock_now(), &node, &request->error);
-    if (r != 0)
+    r = read_keys(request, &name, &body);
+    if (r < 0)
+        return r;
+
+    r = node_join(request->api->fleet, &request->caller, body.name, &body.keys, &node, &request->error);
+    if (r < 0)
         return r;
 
     log_info("node %s has joined", node->name);
@@ -186,14 +207,14 @@ static int join(Request *request) {
 }
 
 const Route access_routes[] = {
-    {"GET", "/v1/tokens", FOR_ADMINS, list_tokens, QUERY(PAGING, "role")},
-    {"POST", "/v1/tokens", FOR_ADMINS, create_token},
-    {"PUT", "/v1/tokens/*/secret", FOR_ADMINS, replace_token},
-    {"DELETE", "/v1/tokens/*", FOR_ADMINS, revoke_token},
-    {"POST", "/v1/join-tokens", FOR_ADMINS, create_join_token},
-    {"POST", "/v1/join", BIT(ROLE_JOIN), join},
-    {"GET", "/v1/link", BIT(ROLE_NODE), describe_link},
-    {"GET", "/v1/link/quarantine", BIT(ROLE_NODE), describe_link},
-    {"PUT", "/v1/link", BIT(ROLE_NODE), replace_node_keys},
+    {"GET", "/v1/tokens", MAY_ADMINISTER, list_tokens, QUERY(PAGING, "role")},
+    {"POST", "/v1/tokens", MAY_ADMINISTER, create_token},
+    {"PUT", "/v1/tokens/*/secret", MAY_ADMINISTER, replace_token},
+    {"DELETE", "/v1/tokens/*", MAY_ADMINISTER, revoke_token},
+    {"POST", "/v1/join-tokens", MAY_ADMINISTER, create_join_token},
+    {"POST", "/v1/join", MAY_JOIN, join},
+    {"GET", "/v1/link", MAY_ACT_AS_NODE, describe_link},
+    {"GET", "/v1/link/quarantine", MAY_ACT_AS_NODE, describe_link},
+    {"PUT", "/v1/link", MAY_ACT_AS_NODE, replace_node_keys},
     {0},
 };

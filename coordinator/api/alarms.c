@@ -1,8 +1,9 @@
 /* Alarms. */
-#include "coordinator/fleet/alarms.h"
-
-#include "coordinator/api/api.h"
-#include "lib/base/text.h"
+#include "coordinator/access/alarms.h"
+#include "coordinator/api/arguments.h"
+#include "coordinator/api/lists.h"
+#include "coordinator/api/reply.h"
+#include "coordinator/api/routes.h"
 
 #define SUBJECT_LENGTH_MAX 128
 #define DETAIL_LENGTH_MAX (2 * ERROR_MESSAGE_SIZE)
@@ -32,28 +33,29 @@ typedef struct AlarmBody {
 
 static int raise_alarm(Request *request) {
     static const Field fields[] = {
-        {"kind", FIELD_CHOICE, offsetof(AlarmBody, kind), true, .choices = alarm_kind_names + ALARM_AUTOPILOT_FAILED},
-        {"subject", FIELD_TEXT, offsetof(AlarmBody, subject), true, .max = SUBJECT_LENGTH_MAX},
-        {"detail", FIELD_TEXT, offsetof(AlarmBody, detail), true, .max = DETAIL_LENGTH_MAX},
+        {"kind", FIELD_CHOICE, offsetof(AlarmBody, kind), .required = true,
+         .choices = alarm_kind_names + ALARM_AUTOPILOT_FAILED},
+        {"subject", FIELD_TEXT, offsetof(AlarmBody, subject), .required = true, .max = SUBJECT_LENGTH_MAX},
+        {"detail", FIELD_TEXT, offsetof(AlarmBody, detail), .required = true, .max = DETAIL_LENGTH_MAX},
         {0},
     };
-    _cleanup_free_ char *subject = NULL;
     AlarmBody body = {0};
-    int r = request_read_body(request, fields, &body);
+    int r;
 
+    r = request_read_body(request, fields, &body);
     if (r < 0)
         return r;
-    if (isempty(body.subject) || isempty(body.detail))
-        return error_set(&request->error, -EINVAL, "an alarm needs a subject and a detail");
 
-    subject = text_disarm(xstrdup(body.subject));
-    alarm_raise(request->api->fleet, (AlarmKind)(ALARM_AUTOPILOT_FAILED + body.kind), subject, body.detail,
-                now_realtime());
-    return request_reply(request, 201, JSON_OBJECT({"name", json_text(subject)}));
+    r = alarm_report(request->api->fleet, &request->caller, (AlarmKind)(ALARM_AUTOPILOT_FAILED + body.kind),
+                     body.subject, body.detail, &request->error);
+    if (r < 0)
+        return r;
+
+    return request_reply(request, 201, JSON_OBJECT({"name", json_text(body.subject)}));
 }
 
 const Route alarm_routes[] = {
-    {"GET", "/v1/alarms", FOR_VIEWERS, list_alarms, QUERY(PAGING, "kind", "sandbox", "node"), .is_bulk = true},
-    {"POST", "/v1/alarms", FOR_OPERATORS, raise_alarm},
+    {"GET", "/v1/alarms", MAY_READ_FLEET, list_alarms, QUERY(PAGING, "kind", "sandbox", "node"), .is_bulk = true},
+    {"POST", "/v1/alarms", MAY_OPERATE, raise_alarm},
     {0},
 };

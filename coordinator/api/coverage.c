@@ -1,5 +1,6 @@
 /* Which kernels run, and how far one fix has got. */
-#include "coordinator/api/question.h"
+#include "coordinator/api/routes.h"
+#include "coordinator/api/study.h"
 #include "coordinator/coverage/series.h"
 #include "lib/base/text.h"
 
@@ -19,8 +20,8 @@ static json_t *add_percents(json_t *shares, uint64_t total) {
     return shares;
 }
 
-static int answer_with_shares(Errand *errand) {
-    const Study *study = &((Question *)errand)->study;
+static int answer_with_shares(BackgroundJob *job) {
+    const Study *study = &((StudyJob *)job)->study;
     const History *history = &study->history;
     _cleanup_free_ uint64_t *counts = history_last_counts(history);
     json_t *kernels = json_array(), *vmms = json_array(), *releases = json_object();
@@ -40,41 +41,47 @@ static int answer_with_shares(Errand *errand) {
             }
     }
 
-    errand->reply = JSON_OBJECT({"total", json_count(total)}, {"kernels", add_percents(kernels, total)},
-                                {"vmms", add_percents(vmms, total)}, {"releases", releases},
-                                {"step_seconds", width > 0 ? json_seconds(width) : json_null()},
-                                {"history", series_of_kernels(history, study->from_usec, study->to_usec)});
-    question_add_basis((Question *)errand, errand->reply);
+    job->reply = JSON_OBJECT({"total", json_count(total)}, {"kernels", add_percents(kernels, total)},
+                             {"vmms", add_percents(vmms, total)}, {"releases", releases},
+                             {"step_seconds", width > 0 ? json_seconds(width) : json_null()},
+                             {"history", series_of_kernels(history, study->from_usec, study->to_usec)});
+    study_add_basis((StudyJob *)job, job->reply);
     return 0;
 }
 
-static int answer_for_cve(Errand *errand) {
-    Question *question = (Question *)errand;
-    const Study *study = &question->study;
+static int answer_for_cve(BackgroundJob *job) {
+    StudyJob *asked = (StudyJob *)job;
+    const Study *study = &asked->study;
     _cleanup_(fixes_done) Fixes fixes = {0};
     _cleanup_(curve_done) Curve curve = {0};
     const Cve *cve;
     int r;
 
-    r = question_gather_verdicts(question);
-    if (r >= 0)
-        r = knowledge_find(study->knowledge, errand->request->parameter, &cve, &errand->request->error);
+    r = study_gather_verdicts(asked);
+    if (r < 0)
+        return r;
+
+    r = knowledge_find(study->knowledge, job->request->parameter, &cve, &job->request->error);
     if (r < 0)
         return r;
 
     fixes = fixes_find(study, cve);
     curve = fix_curve(study, fixes.items);
-    errand->reply = describe_fix(study, fixes.items);
-    json_object_set_new(errand->reply, "curve", series_of_curve(&curve, study->from_usec, study->to_usec));
-    question_add_basis(question, errand->reply);
+    job->reply = describe_fix(study, fixes.items);
+    json_object_set_new(job->reply, "curve", series_of_curve(&curve, study->from_usec, study->to_usec));
+    study_add_basis(asked, job->reply);
     return 0;
 }
 
-static int ask(Request *request, int (*answer)(Errand *)) {
-    Question question;
-    int r = question_read(request, answer, &question);
+static int ask(Request *request, int (*answer)(BackgroundJob *)) {
+    StudyJob asked;
+    int r;
 
-    return r < 0 ? r : request_ask_advisor(xmemdup(&question, sizeof(question)));
+    r = study_read(request, answer, &asked);
+    if (r < 0)
+        return r;
+
+    return job_submit(xmemdup(&asked, sizeof(asked)));
 }
 
 static int show_shares(Request *request) {
@@ -86,7 +93,7 @@ static int show_cve_coverage(Request *request) {
 }
 
 const Route coverage_routes[] = {
-    {"GET", "/v1/coverage", FOR_VIEWERS, show_shares, QUERY(QUESTION_PARAMETERS), .is_gauge = true, .is_bulk = true},
-    {"GET", "/v1/coverage/*", FOR_VIEWERS, show_cve_coverage, QUERY(QUESTION_PARAMETERS), .is_bulk = true},
+    {"GET", "/v1/coverage", MAY_READ_FLEET, show_shares, QUERY(STUDY_PARAMETERS), .is_gauge = true, .is_bulk = true},
+    {"GET", "/v1/coverage/*", MAY_READ_FLEET, show_cve_coverage, QUERY(STUDY_PARAMETERS), .is_bulk = true},
     {0},
 };

@@ -1,8 +1,10 @@
-/* Events: a page of them, or a stream that can be resumed from any id. A runner gets those of its own sandboxes. */
-#include "coordinator/fleet/events.h"
+#include "coordinator/api/events.h"
 
-#include "coordinator/api/api.h"
-#include "coordinator/fleet/tokens.h"
+#include "coordinator/api/arguments.h"
+#include "coordinator/api/lists.h"
+#include "coordinator/api/reply.h"
+#include "coordinator/api/routes.h"
+#include "coordinator/journal/events.h"
 #include "lib/base/text.h"
 
 #define PAGE_EVENTS 1000
@@ -19,10 +21,6 @@ typedef struct Follower {
     uint64_t after;
     usec_t written_usec;
 } Follower;
-
-static bool is_visible(const Caller *caller, const Event *event) {
-    return caller->role != ROLE_RUNNER || streq(event->owner, caller->id.hex);
-}
 
 static void forget(void *userdata) {
     _cleanup_free_ Follower *follower = userdata;
@@ -51,7 +49,7 @@ static void feed(void *userdata) {
             return;
 
         follower->after = event->id;
-        if (is_visible(&follower->caller, event))
+        if (caller_sees(&follower->caller, event->owner))
             write_line(follower, event_describe(event));
     }
 }
@@ -65,20 +63,19 @@ static void on_commit(void *userdata) {
     _cleanup_free_ Commit *commit = userdata;
 
     commit->api->committed_event = commit->last_event;
-    api_advance(commit->api);
+    api_pass_on_events(commit->api);
 }
 
-void api_advance(Api *api) {
+void api_pass_on_events(Api *api) {
     uint64_t last = events_last_id(api->fleet);
 
     if (TAKE_VALUE(api->noted_event, last) != last)
-        store_after_commit(api->store, on_commit, xmemdup(&(Commit){api, last}, sizeof(Commit)));
+        store_after_commit(api->store, on_commit, xmemdup(&(Commit){.api = api, .last_event = last}, sizeof(Commit)));
 
     for (size_t i = api->followers.count; i-- > 0;) {
         Follower *follower = api->followers.items[i];
-        const Token *token = map_get(&api->fleet->tokens, follower->caller.token_hash.hex);
 
-        if (!token || token_has_expired(token, now_realtime())) {
+        if (!token_hash_is_live(api->fleet, &follower->caller.token_hash)) {
             http_stream_end(follower->http, true);
             forget(follower);
         } else if (now_monotonic() - follower->written_usec > IDLE_USEC && http_stream_backlog(follower->http) == 0)
@@ -95,13 +92,23 @@ static int follow(Request *request, uint64_t after) {
     if (api->followers.count >= FOLLOWERS_MAX)
         return error_set(&request->error, -EBUSY, "%d clients follow the events, which is the limit", FOLLOWERS_MAX);
 
-    follower = xmemdup(&(Follower){api, request->http, request->caller, after}, sizeof(Follower));
+    follower = new0(Follower);
+    *follower = (Follower){.api = api, .http = request->http, .caller = request->caller, .after = after};
+
+    /* These two go with the request. */
+    follower->caller.action = NULL;
+    follower->caller.detail = NULL;
+
     vector_push(&api->followers, follower);
     http_stream_start(follower->http, "application/x-ndjson", feed, forget, follower);
     write_line(follower, JSON_OBJECT({"after", json_count(after)}));
     feed(follower);
     request_free(request);
     return 0;
+}
+
+static bool is_visible(const Caller *caller, const Event *event) {
+    return caller_sees(caller, event->owner);
 }
 
 static json_t *list_page(const Request *request, bool is_newest, uint64_t after) {
@@ -154,7 +161,7 @@ static int list_webhooks(Request *request) {
 }
 
 const Route event_routes[] = {
-    {"GET", "/v1/events", FOR_ANYONE, list_events, QUERY("after", "follow"), .is_bulk = true},
-    {"GET", "/v1/webhooks", FOR_VIEWERS, list_webhooks, QUERY(PAGING)},
+    {"GET", "/v1/events", MAY_READ_OWN, list_events, QUERY("after", "follow"), .is_bulk = true},
+    {"GET", "/v1/webhooks", MAY_READ_FLEET, list_webhooks, QUERY(PAGING)},
     {0},
 };

@@ -1,7 +1,12 @@
 /* Commands in a sandbox, attached or detached, and connections into one. */
 #include <signal.h>
 
+#include "coordinator/api/arguments.h"
+#include "coordinator/api/reply.h"
+#include "coordinator/api/routes.h"
 #include "coordinator/api/task-replies.h"
+#include "coordinator/fleet/sandboxes.h"
+#include "coordinator/fleet/workload.h"
 #include "lib/base/text.h"
 #include "proto/guest-channel.h"
 
@@ -36,27 +41,19 @@ static void exec_body_done(ExecBody *body) {
     strings_done(&body->settings);
 }
 
-int request_check_environment(Request *request, json_t *environment) {
-    const char *name;
-    json_t *value;
-
-    json_object_foreach(environment, name, value)
-        if (isempty(name) || strchr(name, '='))
-            return document_error(&request->body, "environment", &request->error,
-                                  "has a name that is empty or holds \"=\"");
-    return 0;
-}
-
 static int read_command(Request *request, ExecBody *body, TaskSpec *spec) {
     const char *name;
     json_t *value;
     int r;
 
     r = request_read_body(request, exec_fields, body);
-    if (r >= 0)
-        r = request_check_environment(request, body->environment);
     if (r < 0)
         return r;
+
+    r = environment_check(body->environment, &request->error);
+    if (r < 0)
+        return r;
+
     if (body->detach && (body->has_input || body->terminal))
         return error_set(&request->error, -EINVAL, "a detached command has no input and no terminal");
 
@@ -82,22 +79,20 @@ static int read_command(Request *request, ExecBody *body, TaskSpec *spec) {
 static int run_command(Request *request) {
     _cleanup_(exec_body_done) ExecBody body = {.folder = "", .user = "", .rows = 24, .columns = 80};
     TaskSpec spec = TASK_SPEC__INIT;
-    Sandbox *sandbox;
     Task *task;
     int r;
 
     r = read_command(request, &body, &spec);
-    if (r >= 0)
-        r = request_find_running_sandbox(request, &sandbox);
     if (r < 0)
         return r;
 
-    if (body.detach) {
-        reply_when_done(request, sandbox, &spec, NULL);
-        return 0;
-    }
+    if (body.detach)
+        return reply_when_done(request, &spec, NULL);
 
-    task = reply_with_events(request, sandbox, &spec);
+    r = reply_with_events(request, &spec, &task);
+    if (r < 0)
+        return r;
+
     task_resize(task, (unsigned)body.rows, (unsigned)body.columns);
     if (!body.has_input)
         task_end_input(task);
@@ -105,34 +100,30 @@ static int run_command(Request *request) {
 }
 
 static int connect_port(Request *request) {
-    static const Field fields[] = {{"port", FIELD_COUNT, 0, .required = true, .min = 1, .max = UINT16_MAX}, {0}};
+    static const Field fields[] = {{"port", FIELD_COUNT, .required = true, .min = 1, .max = UINT16_MAX}, {0}};
     TaskSpec spec = TASK_SPEC__INIT;
-    Sandbox *sandbox;
     uint64_t port;
+    Task *task;
     int r;
 
     r = request_read_body(request, fields, &port);
-    if (r >= 0)
-        r = request_find_running_sandbox(request, &sandbox);
     if (r < 0)
         return r;
 
     spec.kind = TASK_SPEC__KIND__CONNECT;
     spec.number = (uint32_t)port;
-    reply_with_events(request, sandbox, &spec);
-    return 0;
+    return reply_with_events(request, &spec, &task);
 }
 
 static int find_attached(Request *request, Task **ret) {
     Sandbox *sandbox;
-    int r = request_find_sandbox(request, &sandbox);
+    int r;
 
+    r = sandbox_find(request->api->fleet, &request->caller, request->parameter, &sandbox, &request->error);
     if (r < 0)
         return r;
 
-    *ret = task_find(request->api->tasks, sandbox, request->second_parameter);
-    return *ret ? 0
-                : error_set(&request->error, -ENOENT, "task %.64s is not running attached", request->second_parameter);
+    return task_find(request->api->tasks, &request->caller, sandbox, request->second_parameter, ret, &request->error);
 }
 
 static int send_input(Request *request) {
@@ -141,9 +132,14 @@ static int send_input(Request *request) {
     int r;
 
     r = request_query_flag(request, "end", &ends);
-    if (r >= 0)
-        r = find_attached(request, &task);
-    return r < 0 ? r : reply_to_input(request, task, ends);
+    if (r < 0)
+        return r;
+
+    r = find_attached(request, &task);
+    if (r < 0)
+        return r;
+
+    return reply_to_input(request, task, ends);
 }
 
 static int resize(Request *request) {
@@ -157,8 +153,10 @@ static int resize(Request *request) {
     int r;
 
     r = request_read_body(request, fields, &body);
-    if (r >= 0)
-        r = find_attached(request, &task);
+    if (r < 0)
+        return r;
+
+    r = find_attached(request, &task);
     if (r < 0)
         return r;
 
@@ -166,68 +164,82 @@ static int resize(Request *request) {
     return request_reply(request, 200, json_build("{ss}", "task", task_id(task)));
 }
 
-static int describe_job_task(Request *request, TaskSpec__Kind kind, TaskSpec *spec, Sandbox **ret_sandbox) {
+/* For a task that is about a detached command. */
+static int describe_job_task(Request *request, TaskSpec__Kind kind, TaskSpec *spec) {
     spec->kind = kind;
     spec->target = request->second_parameter;
-
     if (!name_is_valid(spec->target))
         return error_set(&request->error, -ENOENT, "the sandbox has no task %.64s", spec->target);
-    return request_find_running_sandbox(request, ret_sandbox);
+    return 0;
 }
 
 /* "TERM", "sigterm" or "15". */
-static int parse_signal(const char *text) {
+static int parse_signal(const char *text, uint32_t *ret) {
     _cleanup_free_ char *upper = text_to_upper(xstrdup(text));
+    const char *name = text_or(startswith(upper, "SIG"), upper);
     uint64_t given = 0;
 
     parse_uint(text, &given);
     for (int number = 1; number < NSIG; number++)
-        if ((uint64_t)number == given || streq(sigabbrev_np(number) ?: "?", startswith(upper, "SIG") ?: upper))
-            return number;
+        if ((uint64_t)number == given || (sigabbrev_np(number) && streq(sigabbrev_np(number), name))) {
+            *ret = (uint32_t)number;
+            return 0;
+        }
     return -EINVAL;
 }
 
 static int send_signal(Request *request) {
-    static const Field fields[] = {{"signal", FIELD_NAME, 0}, {0}};
+    static const Field fields[] = {{"signal", FIELD_NAME}, {0}};
     TaskSpec spec = TASK_SPEC__INIT;
     const char *name = "TERM";
-    Sandbox *sandbox;
     Task *task;
     int r;
 
     r = request_read_body(request, fields, &name);
-    if (r >= 0 && (r = parse_signal(name)) < 0)
-        return document_error(&request->body, "signal", &request->error, "must be a name such as TERM, or a number");
     if (r < 0)
         return r;
 
-    spec.number = (uint32_t)r;
+    if (parse_signal(name, &spec.number) < 0)
+        return document_error(&request->body, "signal", &request->error, "must be a name such as TERM, or a number");
+
     if (find_attached(request, &task) >= 0) {
-        task_signal(task, spec.number);
+        task_signal(task, &request->caller, spec.number);
         return request_reply(request, 200, json_build("{ss}", "task", task_id(task)));
     }
 
-    r = describe_job_task(request, TASK_SPEC__KIND__SIGNAL, &spec, &sandbox);
-    if (r >= 0)
-        reply_when_done(request, sandbox, &spec, spec.target);
-    return r;
+    r = describe_job_task(request, TASK_SPEC__KIND__SIGNAL, &spec);
+    if (r < 0)
+        return r;
+
+    return reply_when_done(request, &spec, spec.target);
 }
 
 static int watch_job(Request *request, TaskSpec__Kind kind) {
     TaskSpec spec = TASK_SPEC__INIT;
-    Sandbox *sandbox;
-    int r = describe_job_task(request, kind, &spec, &sandbox);
+    Task *task;
+    int r;
 
-    if (r >= 0)
-        task_end_input(reply_with_events(request, sandbox, &spec));
-    return r;
+    r = describe_job_task(request, kind, &spec);
+    if (r < 0)
+        return r;
+
+    r = reply_with_events(request, &spec, &task);
+    if (r < 0)
+        return r;
+
+    task_end_input(task);
+    return 0;
 }
 
 static int show_logs(Request *request) {
     bool follows = false;
-    int r = request_query_flag(request, "follow", &follows);
+    int r;
 
-    return r < 0 ? r : watch_job(request, follows ? TASK_SPEC__KIND__FOLLOW : TASK_SPEC__KIND__LOGS);
+    r = request_query_flag(request, "follow", &follows);
+    if (r < 0)
+        return r;
+
+    return watch_job(request, follows ? TASK_SPEC__KIND__FOLLOW : TASK_SPEC__KIND__LOGS);
 }
 
 static int await_job(Request *request) {
@@ -235,13 +247,12 @@ static int await_job(Request *request) {
 }
 
 const Route exec_routes[] = {
-    {"POST", "/v1/sandboxes/*/exec", FOR_RUNNERS, run_command},
-    {"POST", "/v1/sandboxes/*/connect", FOR_RUNNERS, connect_port},
-    {"PUT", "/v1/sandboxes/*/tasks/*/stdin", FOR_RUNNERS, send_input, QUERY("end"), .streams_body = true,
-     .audit = AUDIT_OWN},
-    {"POST", "/v1/sandboxes/*/tasks/*/resize", FOR_RUNNERS, resize, .audit = AUDIT_OWN},
-    {"POST", "/v1/sandboxes/*/tasks/*/signal", FOR_RUNNERS, send_signal},
-    {"GET", "/v1/sandboxes/*/tasks/*/logs", FOR_RUNNERS, show_logs, QUERY("follow")},
-    {"GET", "/v1/sandboxes/*/tasks/*/wait", FOR_RUNNERS, await_job},
+    {"POST", "/v1/sandboxes/*/exec", MAY_RUN, run_command},
+    {"POST", "/v1/sandboxes/*/connect", MAY_RUN, connect_port},
+    {"PUT", "/v1/sandboxes/*/tasks/*/stdin", MAY_RUN, send_input, QUERY("end"), .streams_body = true},
+    {"POST", "/v1/sandboxes/*/tasks/*/resize", MAY_RUN, resize},
+    {"POST", "/v1/sandboxes/*/tasks/*/signal", MAY_RUN, send_signal},
+    {"GET", "/v1/sandboxes/*/tasks/*/logs", MAY_RUN, show_logs, QUERY("follow")},
+    {"GET", "/v1/sandboxes/*/tasks/*/wait", MAY_RUN, await_job},
     {0},
 };

@@ -1,7 +1,8 @@
 /* Feeds. */
-#include "coordinator/api/api.h"
-#include "lib/base/http-client.h"
-#include "lib/base/text.h"
+#include "coordinator/api/arguments.h"
+#include "coordinator/api/lists.h"
+#include "coordinator/api/reply.h"
+#include "coordinator/api/routes.h"
 
 static json_t *describe_feed(const Request *request, const void *record) {
     const FeedSource *source = record;
@@ -13,27 +14,15 @@ static json_t *describe_feed(const Request *request, const void *record) {
                        {"records", json_count(source->records)}, {"kept", json_count(source->kept)},
                        {"synced", json_time(source->synced_usec)}, {"as_of", json_time(source->as_of_usec)},
                        {"stale", json_boolean(feed_is_stale(source->kind, source->as_of_usec, now_realtime()))},
-                       {"error", json_text(source->error)}, {"defects", defects ?: json_array()});
+                       {"error", json_text(source->error)}, {"defects", defects ? defects : json_array()});
 }
 
 static int list_feeds(Request *request) {
     return request_reply_list(request, "feeds", &request->api->fleet->feeds, describe_feed);
 }
 
-static void on_synced(const FeedSource *source, int result, const Error *error, void *userdata) {
-    Request *request = userdata;
-
-    request->error = *error;
-    if (result < 0)
-        request_fail(request, result);
-    else
-        request_reply(request, 200, describe_feed(request, source));
-}
-
-static int begin_sync(Request *request, SyncRequest sync) {
-    sync.done = on_synced;
-    sync.userdata = request;
-    return sync_start(request->api->syncer, &sync, &request->error);
+static int render_feed(Request *request, int result, const void *source) {
+    return request_reply(request, 200, describe_feed(request, source));
 }
 
 static int add_feed(Request *request) {
@@ -50,57 +39,56 @@ static int add_feed(Request *request) {
     if (r < 0)
         return r;
 
-    /* Viewers can read a feed's URL. */
-    if (!is_http_url(sync.url) || url_has_credentials(sync.url))
-        return document_error(&request->body, "url", &request->error,
-                              "must start with https:// or http://, and hold no password");
-    return begin_sync(request, sync);
+    return sync_start(request->api->syncer, &sync, request_await(request, render_feed));
 }
 
 static int upload_feed(Request *request) {
-    int kind = request_query_choice(request, "kind", feed_kind_names);
-    int r = kind < 0 ? kind : request_check_name(request);
+    SyncRequest sync = {.name = request->parameter, .path = http_body_path(request->http)};
+    int r;
 
-    return r < 0 ? r
-                 : begin_sync(request,
-                              (SyncRequest){request->parameter, (FeedKind)kind, .path = http_body_path(request->http)});
-}
+    r = request_check_name(request);
+    if (r < 0)
+        return r;
 
-static int find_feed(Request *request, FeedSource **ret) {
-    *ret = map_get(&request->api->fleet->feeds, request->parameter);
-    return *ret ? 0
-                : error_set(&request->error, -ENOENT, "there is no feed %.80s; see `refit feed status`",
-                            request->parameter);
+    r = request_query_choice(request, "kind", feed_kind_names);
+    if (r < 0)
+        return r;
+
+    sync.kind = (FeedKind)r;
+    return sync_start(request->api->syncer, &sync, request_await(request, render_feed));
 }
 
 static int sync_feed(Request *request) {
     FeedSource *source;
-    int r = find_feed(request, &source);
+    int r;
 
+    r = feed_find(request->api->fleet, request->parameter, &source, &request->error);
     if (r < 0)
         return r;
-    if (isempty(source->url))
-        return error_set(&request->error, -EBUSY,
-                         "feed %s was uploaded, and has no URL; add it again to bring it up to date", source->name);
 
-    return begin_sync(request, (SyncRequest){source->name, source->kind, source->url});
+    return sync_again(request->api->syncer, source, request_await(request, render_feed));
 }
 
 static int remove_feed(Request *request) {
     FeedSource *source;
     int r;
 
-    r = find_feed(request, &source);
-    if (r >= 0)
-        r = sync_remove_feed(request->api->syncer, source, &request->error);
-    return r < 0 ? r : request_reply(request, 200, json_build("{ss}", "name", request->parameter));
+    r = feed_find(request->api->fleet, request->parameter, &source, &request->error);
+    if (r < 0)
+        return r;
+
+    r = sync_remove_feed(request->api->syncer, &request->caller, source, &request->error);
+    if (r < 0)
+        return r;
+
+    return request_reply_removed(request);
 }
 
 const Route feed_routes[] = {
-    {"GET", "/v1/feeds", FOR_VIEWERS, list_feeds, QUERY(PAGING, "kind")},
-    {"POST", "/v1/feeds", FOR_OPERATORS, add_feed},
-    {"PUT", "/v1/feeds/*", FOR_OPERATORS, upload_feed, QUERY("kind"), FEED_SIZE_MAX},
-    {"DELETE", "/v1/feeds/*", FOR_OPERATORS, remove_feed},
-    {"POST", "/v1/feeds/*/sync", FOR_OPERATORS, sync_feed},
+    {"GET", "/v1/feeds", MAY_READ_FLEET, list_feeds, QUERY(PAGING, "kind")},
+    {"POST", "/v1/feeds", MAY_OPERATE, add_feed},
+    {"PUT", "/v1/feeds/*", MAY_OPERATE, upload_feed, QUERY("kind"), .upload_limit = FEED_SIZE_MAX},
+    {"DELETE", "/v1/feeds/*", MAY_OPERATE, remove_feed},
+    {"POST", "/v1/feeds/*/sync", MAY_OPERATE, sync_feed},
     {0},
 };

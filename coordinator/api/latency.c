@@ -1,22 +1,24 @@
 /* How long fixes took. */
-#include "coordinator/api/question.h"
+#include "coordinator/api/arguments.h"
+#include "coordinator/api/routes.h"
+#include "coordinator/api/study.h"
 #include "coordinator/coverage/summary.h"
 #include "coordinator/rollout/rollouts.h"
 #include "lib/base/text.h"
 
 #define GROUPS_MAX 100
 
-typedef struct LatencyQuestion {
-    Question question;
+typedef struct LatencyJob {
+    StudyJob base;
     Priority priority;
     int state;       /* -1 for any */
     uint64_t limit;  /* of the CVEs that are listed */
     bool has_scopes; /* by channel and by label */
     Digest from, to; /* a rollout's, if it is about one */
-} LatencyQuestion;
+} LatencyJob;
 
-static Fixes find_fixes(const LatencyQuestion *asked) {
-    const Study *study = &asked->question.study;
+static Fixes find_fixes(const LatencyJob *asked) {
+    const Study *study = &asked->base.study;
     const JudgedKernel *from = history_kernel(&study->history, asked->from.hex);
     const JudgedKernel *to = history_kernel(&study->history, asked->to.hex);
     Fixes fixes = fixes_find(study, NULL);
@@ -36,8 +38,8 @@ static void add_group(json_t *groups, json_t *name, json_t *summary) {
     json_array_append_new(groups, summary);
 }
 
-static json_t *summarise_scope(LatencyQuestion *asked, const Scope *scope) {
-    Study *study = &asked->question.study;
+static json_t *summarise_scope(LatencyJob *asked, const Scope *scope) {
+    Study *study = &asked->base.study;
     _cleanup_(fixes_done) Fixes fixes = {0};
 
     history_narrow(&study->history, scope);
@@ -60,11 +62,11 @@ static bool *list_cohorts_in_period(const Study *study) {
 }
 
 /* It changes which sandboxes count, so it comes last. */
-static void add_scopes(LatencyQuestion *asked, json_t *reply) {
-    const History *history = &asked->question.study.history;
-    _cleanup_free_ bool *has_sandboxes = list_cohorts_in_period(&asked->question.study);
+static void add_scopes(LatencyJob *asked, json_t *reply) {
+    const History *history = &asked->base.study.history;
+    _cleanup_free_ bool *has_sandboxes = list_cohorts_in_period(&asked->base.study);
     _cleanup_strings_ Vector channels = {0}, labels = {0};
-    Scope scope = asked->question.scope;
+    Scope scope = asked->base.scope;
 
     ARRAY_FOREACH(past, history->cohorts, history->cohort_count) {
         bool is_shown = past->is_counted && has_sandboxes[past - history->cohorts];
@@ -75,7 +77,7 @@ static void add_scopes(LatencyQuestion *asked, json_t *reply) {
         if (is_shown)
             add_once(&channels, past->cohort->channel);
         json_object_foreach(pairs, key, value) {
-            _cleanup_free_ char *pair = xasprintf("%s=%s", key, json_string_value(value) ?: "");
+            _cleanup_free_ char *pair = xasprintf("%s=%s", key, text_or(json_string_value(value), ""));
 
             add_once(&labels, pair);
         }
@@ -88,7 +90,7 @@ static void add_scopes(LatencyQuestion *asked, json_t *reply) {
     strings_sort(&channels);
     VECTOR_FOREACH(const char, channel, &channels)
         add_group(json_at(reply, "by_channel"), json_text(channel),
-                  summarise_scope(asked, &(Scope){channel, scope.selector}));
+                  summarise_scope(asked, &(Scope){.channel = channel, .selector = scope.selector}));
 
     strings_sort(&labels);
     for (size_t i = 0; i < MIN(labels.count, GROUPS_MAX); i++) {
@@ -108,16 +110,23 @@ static usec_t closed_usec(const Fix *fix) {
 static int compare_urgency(const void *left, const void *right) {
     const Fix *a = left, *b = right;
 
-    return CMP(b->state == FIX_OPEN, a->state == FIX_OPEN)
-               ?: CMP(closed_usec(b), closed_usec(a))
-               ?: CMP(b->is_overdue, a->is_overdue)
-               ?: CMP(b->priority, a->priority)
-               ?: CMP(a->since_usec - 1, b->since_usec - 1)
-               ?: CMP(a->cve->index, b->cve->index);
+    if ((a->state == FIX_OPEN) != (b->state == FIX_OPEN))
+        return a->state == FIX_OPEN ? -1 : 1;
+    if (closed_usec(a) != closed_usec(b))
+        return CMP(closed_usec(b), closed_usec(a));
+    if (a->is_overdue != b->is_overdue)
+        return a->is_overdue ? -1 : 1;
+    if (a->priority != b->priority)
+        return CMP(b->priority, a->priority);
+
+    /* An unknown time is 0, which wraps round and so sorts last. */
+    if (a->since_usec != b->since_usec)
+        return CMP(a->since_usec - 1, b->since_usec - 1);
+    return CMP(a->cve->index, b->cve->index);
 }
 
-static void add_cves(const LatencyQuestion *asked, const Fixes *fixes, json_t *reply) {
-    const Study *study = &asked->question.study;
+static void add_cves(const LatencyJob *asked, const Fixes *fixes, json_t *reply) {
+    const Study *study = &asked->base.study;
     _cleanup_vector_ Vector listed = {0};
     json_t *cves = json_array();
 
@@ -132,66 +141,90 @@ static void add_cves(const LatencyQuestion *asked, const Fixes *fixes, json_t *r
     json_object_update_new(reply, JSON_OBJECT({"cve_count", json_count(listed.count)}, {"cves", cves}));
 }
 
-static int answer(Errand *errand) {
-    LatencyQuestion *asked = (LatencyQuestion *)errand;
-    const Study *study = &asked->question.study;
+static int answer(BackgroundJob *job) {
+    LatencyJob *asked = (LatencyJob *)job;
+    const Study *study = &asked->base.study;
     _cleanup_(fixes_done) Fixes fixes = {0};
-    int r = question_gather_verdicts(&asked->question);
+    int r = study_gather_verdicts(&asked->base);
 
     if (r < 0)
         return r;
 
     fixes = find_fixes(asked);
-    errand->reply = JSON_OBJECT({"clock", json_text(start_clock_names[study->clock])},
-                                {"summary", summary_describe(study, &fixes, ANY_PRIORITY)},
-                                {"by_priority", json_array()}, {"by_channel", json_array()}, {"by_label", json_array()},
-                                {"releases", summary_list_releases(study, &fixes)});
+    job->reply = JSON_OBJECT({"clock", json_text(start_clock_names[study->clock])},
+                             {"summary", summary_describe(study, &fixes, ANY_PRIORITY)}, {"by_priority", json_array()},
+                             {"by_channel", json_array()}, {"by_label", json_array()},
+                             {"releases", summary_list_releases(study, &fixes)});
     for (Priority priority = PRIORITY_COUNT; priority-- > 0;)
         if (asked->priority == ANY_PRIORITY || asked->priority == priority)
-            add_group(json_at(errand->reply, "by_priority"), json_text(priority_names[priority]),
+            add_group(json_at(job->reply, "by_priority"), json_text(priority_names[priority]),
                       summary_describe(study, &fixes, priority));
 
-    question_add_basis(&asked->question, errand->reply);
-    add_cves(asked, &fixes, errand->reply);
+    study_add_basis(&asked->base, job->reply);
+    add_cves(asked, &fixes, job->reply);
     if (asked->has_scopes)
-        add_scopes(asked, errand->reply);
+        add_scopes(asked, job->reply);
     return 0;
+}
+
+static int read_filters(Request *request, LatencyJob *asked) {
+    int r;
+
+    r = request_query_choice(request, "priority", priority_names);
+    if (r < 0)
+        return r;
+
+    asked->priority = http_query(request->http, "priority") ? (Priority)r : ANY_PRIORITY;
+
+    r = request_query_choice(request, "state", fix_state_names);
+    if (r < 0)
+        return r;
+
+    asked->state = http_query(request->http, "state") ? r : -1;
+
+    r = request_query_count(request, "limit", 0, UINT32_MAX, &asked->limit);
+    if (r < 0)
+        return r;
+
+    return request_query_flag(request, "groups", &asked->has_scopes);
+}
+
+static void narrow_to_rollout(LatencyJob *asked, const Rollout *rollout) {
+    STRING_COPY(asked->from.hex, rollout->from_kernel);
+    STRING_COPY(asked->to.hex, rollout->to_kernel);
+
+    /* Another thread may read the channel, because a rollout is never freed and its channel never changes. */
+    asked->base.scope.channel = text_or(asked->base.scope.channel, rollout->channel);
+    history_narrow(&asked->base.study.history, &asked->base.scope);
 }
 
 static int show_latency(Request *request) {
     const char *reference = http_query(request->http, "rollout");
-    int priority = request_query_choice(request, "priority", priority_names), state = 0, r = priority;
-    LatencyQuestion asked = {.limit = UINT64_MAX, .has_scopes = true};
+    LatencyJob asked = {.limit = UINT64_MAX, .has_scopes = true};
     Rollout *rollout = NULL;
+    int r;
 
-    if (r >= 0)
-        r = state = request_query_choice(request, "state", fix_state_names);
-    if (r >= 0)
-        r = request_query_count(request, "limit", 0, UINT32_MAX, &asked.limit);
-    if (r >= 0)
-        r = request_query_flag(request, "groups", &asked.has_scopes);
-    if (r >= 0 && reference)
-        r = rollout_find(request->api->fleet, reference, &rollout, &request->error);
-    if (r >= 0)
-        r = question_read(request, answer, &asked.question);
+    r = read_filters(request, &asked);
     if (r < 0)
         return r;
 
-    asked.priority = http_query(request->http, "priority") ? (Priority)priority : ANY_PRIORITY;
-    asked.state = http_query(request->http, "state") ? state : -1;
-    if (rollout) {
-        STRING_COPY(asked.from.hex, rollout->from_kernel);
-        STRING_COPY(asked.to.hex, rollout->to_kernel);
-
-        /* A rollout is never freed, and its channel never changes. */
-        asked.question.scope.channel = asked.question.scope.channel ?: rollout->channel;
-        history_narrow(&asked.question.study.history, &asked.question.scope);
+    if (reference) {
+        r = rollout_find(request->api->fleet, reference, &rollout, &request->error);
+        if (r < 0)
+            return r;
     }
-    return request_ask_advisor(xmemdup(&asked, sizeof(asked)));
+
+    r = study_read(request, answer, &asked.base);
+    if (r < 0)
+        return r;
+
+    if (rollout)
+        narrow_to_rollout(&asked, rollout);
+    return job_submit(xmemdup(&asked, sizeof(asked)));
 }
 
 const Route latency_routes[] = {
-    {"GET", "/v1/latency", FOR_VIEWERS, show_latency,
-     QUERY(QUESTION_PARAMETERS, "priority", "state", "rollout", "limit", "groups"), .is_gauge = true, .is_bulk = true},
+    {"GET", "/v1/latency", MAY_READ_FLEET, show_latency,
+     QUERY(STUDY_PARAMETERS, "priority", "state", "rollout", "limit", "groups"), .is_gauge = true, .is_bulk = true},
     {0},
 };

@@ -1,5 +1,8 @@
-/* One way for every list to be paged and filtered. */
-#include "coordinator/api/api.h"
+#include "coordinator/api/lists.h"
+
+#include "coordinator/api/arguments.h"
+#include "coordinator/api/reply.h"
+#include "coordinator/fleet/traces.h"
 #include "lib/base/base64.h"
 #include "lib/base/text.h"
 
@@ -27,7 +30,7 @@ static int check_filters(Request *request, const char *key) {
         {"incidents", "state", QUERY("open", "closed")},
         {"incidents", "drill", QUERY("false", "true")},
         {"nodes", "service", service_names},
-        {"nodes", "state", QUERY("online", "silent", "connecting")},
+        {"nodes", "state", presence_names},
         {"rollouts", "state",
          QUERY("staging", "moving", "paused", "rolling-back", "done", "halted", "aborted", "superseded",
                "rolled-back")},
@@ -44,74 +47,30 @@ static int check_filters(Request *request, const char *key) {
     return 0;
 }
 
-static bool is_known_sandbox(const Fleet *fleet, const char *name) {
-    if (map_get(&fleet->sandboxes_by_name, name))
-        return true;
-
-    MAP_FOREACH(const Alarm, alarm, &fleet->alarms)
-        if (streq(alarm->sandbox, name))
-            return true;
-    MAP_FOREACH(const TrafficEntry, entry, &fleet->traffic)
-        if (streq(entry->sandbox, name))
-            return true;
-    return false;
-}
-
-/* A runner learns nothing of other owners' sandboxes. */
-static bool is_runners_sandbox(const Request *request, const char *name) {
-    const Sandbox *sandbox = map_get(&request->api->fleet->sandboxes_by_name, name);
-
-    if (sandbox && streq(sandbox->profile->owner, request->caller.id.hex))
-        return true;
-
-    MAP_FOREACH(const TrafficEntry, entry, &request->api->fleet->traffic)
-        if (streq(entry->sandbox, name) && streq(entry->owner, request->caller.id.hex))
-            return true;
-    return false;
-}
-
-static bool is_known_policy(const Fleet *fleet, const char *name) {
-    MAP_FOREACH(const TrafficEntry, entry, &fleet->traffic)
-        if (streq(entry->policy, name))
-            return true;
-    return map_get(&fleet->policies, name);
-}
-
-static bool is_known_channel(const Fleet *fleet, const char *name) {
-    VECTOR_FOREACH(const Rollout, rollout, &fleet->rollouts)
-        if (streq(rollout->channel, name))
-            return true;
-    return map_get(&fleet->channels, name);
-}
-
 /* The same goes for a filter that names something which does not exist, and has left no trace. */
 static int check_named_filters(Request *request) {
-    const char *sandbox = http_query(request->http, "sandbox"), *node = http_query(request->http, "node");
-    const char *policy = http_query(request->http, "policy"), *channel = http_query(request->http, "channel");
-    const Fleet *fleet = request->api->fleet;
-    bool is_runner = request->caller.role == ROLE_RUNNER;
-    Error *error = &request->error;
+    const Mentions mentions = {
+        .sandbox = http_query(request->http, "sandbox"),
+        .node = http_query(request->http, "node"),
+        .policy = http_query(request->http, "policy"),
+        .channel = http_query(request->http, "channel"),
+    };
 
-    if (sandbox && !(is_runner ? is_runners_sandbox(request, sandbox) : is_known_sandbox(fleet, sandbox)))
-        return error_set(error, -ENOENT, "there is no sandbox %.80s; see `refit sandbox list`", sandbox);
-    if (node && !map_get(&fleet->nodes, node))
-        return error_set(error, -ENOENT, "there is no node %.80s", node);
-    if (policy && !is_known_policy(fleet, policy))
-        return error_set(error, -ENOENT, "there is no policy %.80s; see `refit policy list`", policy);
-    if (channel && !is_known_channel(fleet, channel))
-        return error_set(error, -ENOENT, "there is no channel %.80s; see `refit channel list`", channel);
-    return 0;
+    return fleet_check_mentions(request->api->fleet, &request->caller, &mentions, &request->error);
 }
 
 /* A parameter that is named as one of a row's keys must equal it. */
 static bool passes_filters(const Request *request, const json_t *row) {
     for (const char *const *name = request->route->query; *name; name++) {
         const char *wanted = http_query(request->http, *name);
-        const json_t *value = wanted ? json_object_get(row, *name) : NULL;
-        _cleanup_free_ char *literal =
-            value && !json_is_string(value) ? must(json_dumps(value, JSON_ENCODE_ANY)) : NULL;
+        const json_t *value = json_object_get(row, *name);
+        _cleanup_free_ char *text = NULL;
 
-        if (value && !streq(literal ?: json_string_value(value), wanted))
+        if (!wanted || !value)
+            continue;
+
+        text = json_is_string(value) ? xstrdup(json_string_value(value)) : must(json_dumps(value, JSON_ENCODE_ANY));
+        if (!streq(text, wanted))
             return false;
     }
     return true;
@@ -174,9 +133,13 @@ int request_page(Request *request, const char *key, const Map *records, Describe
 
 int request_reply_list(Request *request, const char *key, const Map *records, Describer describe) {
     json_t *page;
-    int r = request_page(request, key, records, describe, &page);
+    int r;
 
-    return r < 0 ? r : request_reply(request, 200, page);
+    r = request_page(request, key, records, describe, &page);
+    if (r < 0)
+        return r;
+
+    return request_reply(request, 200, page);
 }
 
 /* Keeps only the first that are wanted, with one to spare that shows whether there is a next page. */

@@ -1,16 +1,15 @@
 /* /metrics. The latency figures are read from the very summaries that the API gives. */
 #include "lib/base/metrics.h"
-
-#include "coordinator/api/question.h"
+#include "coordinator/api/reply.h"
+#include "coordinator/api/routes.h"
+#include "coordinator/api/study.h"
 #include "coordinator/coverage/summary.h"
-#include "coordinator/fleet/nodes.h"
-#include "coordinator/fleet/sandboxes.h"
 #include "coordinator/rollout/windows.h"
 #include "coordinator/secrets/secrets.h"
 #include "lib/base/text.h"
 
 typedef struct Scrape {
-    Question question;
+    StudyJob base;
     json_t *summaries[ANY_PRIORITY + 1]; /* NULL if there are no verdicts */
 } Scrape;
 
@@ -21,18 +20,18 @@ static const struct Figure {
 } figures[] = {
     {"refit_fix_latency_seconds", "From the first upstream fix to the last sandbox, over the fleet's whole history.",
      "latency.median_seconds", "statistic", "median"},
-    {.path = "latency.p95_seconds", "statistic", "p95"},
-    {.path = "latency.worst_seconds", "statistic", "worst"},
+    {.path = "latency.p95_seconds", .label = "statistic", .value = "p95"},
+    {.path = "latency.worst_seconds", .label = "statistic", .value = "worst"},
     {"refit_fix_latency_sample_cves", "How many fixes those figures rest on.", "latency.sample"},
     {"refit_fix_stage_seconds", "The mean time that those fixes spent in each stage.", "mean_stage_seconds.backport",
      "stage", "backport"},
-    {.path = "mean_stage_seconds.building", "stage", "building"},
-    {.path = "mean_stage_seconds.waiting", "stage", "waiting"},
-    {.path = "mean_stage_seconds.rolling", "stage", "rolling"},
+    {.path = "mean_stage_seconds.building", .label = "stage", .value = "building"},
+    {.path = "mean_stage_seconds.waiting", .label = "stage", .value = "waiting"},
+    {.path = "mean_stage_seconds.rolling", .label = "stage", .value = "rolling"},
     {"refit_cves", "The CVEs that the fleet has had, by what became of them.", "open", "state", "open"},
-    {.path = "closed", "state", "closed"},
-    {.path = "dismissed", "state", "dismissed"},
-    {.path = "vacated", "state", "vacated"},
+    {.path = "closed", .label = "state", .value = "closed"},
+    {.path = "dismissed", .label = "state", .value = "dismissed"},
+    {.path = "vacated", .label = "state", .value = "vacated"},
     {"refit_exposed_again_cves", "CVEs that a channel without the fix brought back after it had covered the fleet.",
      "exposed_again"},
     {"refit_overdue_cves", "Open CVEs that are past their deadline.", "overdue"},
@@ -58,8 +57,9 @@ static void write_figures(Metrics *metrics, json_t *const *summaries) {
         for (Priority priority = 0; priority <= ANY_PRIORITY; priority++)
             if (json_is_number(json_at(summaries[priority], figure->path)))
                 METRICS_ADD(metrics,
-                            json_number_value(json_at(summaries[priority], figure->path)) * (figure->factor ?: 1),
-                            "priority", priority_names[priority] ?: "any", figure->label, figure->value);
+                            json_number_value(json_at(summaries[priority], figure->path)) *
+                                (figure->factor > 0 ? figure->factor : 1),
+                            "priority", text_or(priority_names[priority], "any"), figure->label, figure->value);
     }
 }
 
@@ -69,22 +69,23 @@ static void write_counts(Metrics *metrics, const char *label, const char *const 
 }
 
 static void write_fleet(Metrics *metrics, const Fleet *fleet, Clock now) {
-    uint64_t nodes[3] = {0}, sandboxes[SANDBOX_REPORT__STATE__FROZEN + 1] = {0}, emulated = 0, contained = 0;
+    uint64_t nodes[PRESENCE_COUNT] = {0}, sandboxes[SANDBOX_REPORT__STATE__FROZEN + 1] = {0}, emulated = 0,
+             contained = 0;
     uint64_t not_answering = 0;
 
     MAP_FOREACH(const Node, node, &fleet->nodes)
         if (node->service != NODE_RETIRED) {
-            nodes[node_is_online(node, now) ? 0 : node_is_silent(node, now) ? 1 : 2]++;
+            nodes[node_presence(node, now)]++;
             emulated += node->accelerator == NODE_REPORT__ACCELERATOR__EMULATION;
         }
     MAP_FOREACH(const Sandbox, sandbox, &fleet->sandboxes) {
         sandboxes[sandbox_state(sandbox)]++;
         contained += sandbox->narrowed_policy != NULL;
-        not_answering += sandbox->health == HEALTH__NOT_ANSWERING;
+        not_answering += sandbox->reported.health == HEALTH__NOT_ANSWERING;
     }
 
     metrics_family(metrics, "refit_nodes", "Nodes that are not retired.");
-    write_counts(metrics, "state", QUERY("online", "silent", "connecting"), nodes);
+    write_counts(metrics, "state", presence_names, nodes);
     metrics_single(metrics, "refit_emulated_nodes", "Nodes whose guests have no security boundary.", (double)emulated);
     metrics_family(metrics, "refit_sandboxes", "Sandboxes by state.");
     write_counts(metrics, "state", sandbox_state_names, sandboxes);
@@ -117,6 +118,7 @@ static void write_rollouts(Metrics *metrics, const Fleet *fleet, Clock now) {
         {"refit_rollout_moved_sandboxes", "Those of them that have moved."},
         {"refit_rollout_failures", "What counts against its failure budget."},
     };
+    static const Rollout none = {0};
     _cleanup_(map_done) Map latest = {0};
 
     VECTOR_FOREACH(const Rollout, rollout, &fleet->rollouts)
@@ -125,7 +127,7 @@ static void write_rollouts(Metrics *metrics, const Fleet *fleet, Clock now) {
     for (size_t i = 0; i < ELEMENTSOF(families); i++) {
         metrics_family(metrics, families[i][0], families[i][1]);
         MAP_FOREACH(const Channel, channel, &fleet->channels) {
-            const Rollout *rollout = map_get(&latest, channel->name) ?: &(Rollout){0};
+            const Rollout *found = map_get(&latest, channel->name), *rollout = found ? found : &none;
             bool rests = channel->rollout && (rollout->is_paused || rollout->soak_until_usec > 0 ||
                                               (rollout->state != ROLLOUT_ROLLING_BACK &&
                                                windows_next_open(rollout->windows, now.realtime) > now.realtime));
@@ -173,23 +175,23 @@ static void write_sources(Metrics *metrics, const Api *api, Clock now) {
 }
 
 /* With no verdicts there is still a fleet to show. */
-static int summarise(Errand *errand) {
-    Scrape *scrape = (Scrape *)errand;
+static int summarise(BackgroundJob *job) {
+    Scrape *scrape = (Scrape *)job;
     _cleanup_(fixes_done) Fixes fixes = {0};
 
-    if (question_gather_verdicts(&scrape->question) < 0)
+    if (study_gather_verdicts(&scrape->base) < 0)
         return 0;
 
-    fixes = fixes_find(&scrape->question.study, NULL);
+    fixes = fixes_find(&scrape->base.study, NULL);
     for (Priority priority = 0; priority <= ANY_PRIORITY; priority++)
-        scrape->summaries[priority] = summary_describe(&scrape->question.study, &fixes, priority);
+        scrape->summaries[priority] = summary_describe(&scrape->base.study, &fixes, priority);
     return 0;
 }
 
-static int finish(Errand *errand) {
+static int finish(BackgroundJob *job) {
     _cleanup_(metrics_done) Metrics metrics = METRICS_INIT;
-    Scrape *scrape = (Scrape *)errand;
-    const Api *api = errand->request->api;
+    Scrape *scrape = (Scrape *)job;
+    const Api *api = job->request->api;
     Clock now = clock_now();
 
     metrics_family(&metrics, "refit_coordinator_build_info", "The coordinator's version.");
@@ -202,18 +204,18 @@ static int finish(Errand *errand) {
 
     ARRAY_FOREACH(summary, scrape->summaries, ELEMENTSOF(scrape->summaries))
         json_decref(*summary);
-    return request_reply_text(errand->request, METRICS_CONTENT_TYPE, buffer_text(&metrics.text));
+    return request_reply_text(job->request, METRICS_CONTENT_TYPE, xstrdup(buffer_text(&metrics.text)));
 }
 
 static int show_metrics(Request *request) {
     Scrape scrape = {0};
-    int r = question_read(request, summarise, &scrape.question);
+    int r = study_read(request, summarise, &scrape.base);
 
-    scrape.question.errand.finish = finish;
-    return r < 0 ? r : request_ask_advisor(xmemdup(&scrape, sizeof(scrape)));
+    scrape.base.job.finish = finish;
+    return r < 0 ? r : job_submit(xmemdup(&scrape, sizeof(scrape)));
 }
 
 const Route metrics_routes[] = {
-    {"GET", "/metrics", FOR_VIEWERS, show_metrics, .is_bulk = true},
+    {"GET", "/metrics", MAY_READ_FLEET, show_metrics, .is_bulk = true},
     {0},
 };

@@ -1,9 +1,11 @@
 /* Nodes, and the fleet at a glance. */
 #include "coordinator/fleet/nodes.h"
-
-#include "coordinator/api/api.h"
+#include "coordinator/api/arguments.h"
+#include "coordinator/api/lists.h"
+#include "coordinator/api/reply.h"
+#include "coordinator/api/routes.h"
 #include "coordinator/fleet/maintenance.h"
-#include "coordinator/fleet/sandboxes.h"
+#include "coordinator/fleet/orders.h"
 #include "lib/base/text.h"
 
 #define SKEW_WORTH_TELLING_USEC (5 * USEC_PER_SEC)
@@ -43,19 +45,16 @@ static json_t *describe_node(const Request *request, const void *record) {
     MAP_FOREACH(const Sandbox, sandbox, &node->sandboxes) {
         SandboxReport__State state = sandbox_state(sandbox);
 
-        running += !isempty(sandbox->kernel);
+        running += !isempty(sandbox->reported.kernel);
         changing += state == SANDBOX_REPORT__STATE__STARTING || state == SANDBOX_REPORT__STATE__STOPPING;
-        outdated += !isempty(sandbox->kernel) && !sandbox_has_newest_vmm(sandbox, node);
+        outdated += !isempty(sandbox->reported.kernel) && !sandbox_has_newest_vmm(sandbox, node);
     }
     for (size_t i = 0; node->report && i < node->report->n_kernels; i++)
         if (node->report->kernels[i]->state == KERNEL_REPORT__STATE__READY)
             json_array_append_new(kernels, json_text(node->report->kernels[i]->digest));
 
     return JSON_OBJECT(
-        {"name", json_text(node->name)},
-        {"state", json_text(node_is_online(node, now)   ? "online"
-                            : node_is_silent(node, now) ? "silent"
-                                                        : "connecting")},
+        {"name", json_text(node->name)}, {"state", json_text(presence_names[node_presence(node, now)])},
         {"service", json_text(service_names[node->service])},
         {"accelerator", json_text(accelerator_names[node->accelerator])}, {"version", json_text(node->version)},
         {"host_kernel", json_text(node->host_kernel)}, {"vmm", json_text(node->vmm)},
@@ -74,51 +73,65 @@ static int list_nodes(Request *request) {
 
 static int show_node(Request *request) {
     Node *node;
-    int r = node_find(request->api->fleet, request->parameter, &node, &request->error);
+    int r;
 
-    return r < 0 ? r : request_reply(request, 200, describe_node(request, node));
+    r = node_find(request->api->fleet, request->parameter, &node, &request->error);
+    if (r < 0)
+        return r;
+
+    return request_reply(request, 200, describe_node(request, node));
 }
 
-static int set_service(Request *request, Service service) {
-    static const Field fields[] = {{"drain_seconds", FIELD_SECONDS, 0, .max = DRAIN_USEC_MAX}, {0}};
-    Fleet *fleet = request->api->fleet;
-    usec_t drain = DEFAULT_DRAIN_USEC;
+static int change_node(Request *request, int (*change)(Fleet *, const Caller *, Node *, Error *)) {
     Node *node;
     int r;
 
-    r = request_read_body(request, fields + (service != NODE_DRAINED), &drain)
-            ?: node_find(fleet, request->parameter, &node, &request->error);
-    if (r != 0)
+    r = request_read_empty_body(request);
+    if (r < 0)
         return r;
-    if (!node_is_enrolled(node) && service != NODE_RETIRED)
-        return error_set(&request->error, -EBUSY, "node %s is %s, and returns only by joining anew", node->name,
-                         service_names[node->service]);
 
-    if (service == NODE_CORDONED)
-        node_cordon(fleet, node);
-    else if (service == NODE_DRAINED)
-        node_drain(fleet, node, drain);
-    else if (service == NODE_IN_SERVICE)
-        r = node_uncordon(fleet, node, &request->error);
-    else if (node->service != NODE_RETIRED)
-        r = node_retire(fleet, node, clock_now(), &request->error);
-    return r < 0 ? r : request_reply(request, 200, describe_node(request, node));
+    r = node_find(request->api->fleet, request->parameter, &node, &request->error);
+    if (r < 0)
+        return r;
+
+    r = change(request->api->fleet, &request->caller, node, &request->error);
+    if (r < 0)
+        return r;
+
+    return request_reply(request, 200, describe_node(request, node));
 }
 
 static int cordon(Request *request) {
-    return set_service(request, NODE_CORDONED);
+    return change_node(request, node_cordon);
 }
 
 static int drain(Request *request) {
-    return set_service(request, NODE_DRAINED);
+    static const Field fields[] = {{"drain_seconds", FIELD_SECONDS, .max = DRAIN_USEC_MAX}, {0}};
+    usec_t duration = DEFAULT_DRAIN_USEC;
+    Node *node;
+    int r;
+
+    r = request_read_body(request, fields, &duration);
+    if (r < 0)
+        return r;
+
+    r = node_find(request->api->fleet, request->parameter, &node, &request->error);
+    if (r < 0)
+        return r;
+
+    r = node_drain(request->api->fleet, &request->caller, node, duration, &request->error);
+    if (r < 0)
+        return r;
+
+    return request_reply(request, 200, describe_node(request, node));
 }
 
 static int uncordon(Request *request) {
-    return set_service(request, NODE_IN_SERVICE);
+    return change_node(request, node_uncordon);
 }
 
 static int retire(Request *request) {
-    return set_service(request, NODE_RETIRED);
+    return change_node(request, node_retire);
 }
 
 static int show_status(Request *request) {
@@ -151,12 +164,12 @@ static int show_status(Request *request) {
 }
 
 const Route node_routes[] = {
-    {"GET", "/v1/status", FOR_VIEWERS, show_status, .is_gauge = true},
-    {"GET", "/v1/nodes", FOR_VIEWERS, list_nodes, QUERY(PAGING, "state", "service"), .is_bulk = true},
-    {"GET", "/v1/nodes/*", FOR_VIEWERS, show_node},
-    {"POST", "/v1/nodes/*/cordon", FOR_OPERATORS, cordon},
-    {"POST", "/v1/nodes/*/drain", FOR_OPERATORS, drain},
-    {"POST", "/v1/nodes/*/uncordon", FOR_OPERATORS, uncordon},
-    {"POST", "/v1/nodes/*/retire", FOR_OPERATORS, retire},
+    {"GET", "/v1/status", MAY_READ_FLEET, show_status, .is_gauge = true},
+    {"GET", "/v1/nodes", MAY_READ_FLEET, list_nodes, QUERY(PAGING, "state", "service"), .is_bulk = true},
+    {"GET", "/v1/nodes/*", MAY_READ_FLEET, show_node},
+    {"POST", "/v1/nodes/*/cordon", MAY_OPERATE, cordon},
+    {"POST", "/v1/nodes/*/drain", MAY_OPERATE, drain},
+    {"POST", "/v1/nodes/*/uncordon", MAY_OPERATE, uncordon},
+    {"POST", "/v1/nodes/*/retire", MAY_OPERATE, retire},
     {0},
 };

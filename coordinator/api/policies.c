@@ -1,13 +1,14 @@
 /* Policies, and their log. */
 #include "coordinator/fleet/policies.h"
-
-#include "coordinator/api/api.h"
-#include "coordinator/fleet/nodes.h"
+#include "coordinator/api/arguments.h"
+#include "coordinator/api/lists.h"
+#include "coordinator/api/reply.h"
+#include "coordinator/api/routes.h"
 #include "lib/base/text.h"
 
 static json_t *describe_policy(const Request *request, const void *record) {
     const StoredPolicy *policy = record;
-    json_t *description = json_loads(policy->text, 0, NULL) ?: json_object();
+    json_t *description = must(json_loads(policy->text, 0, NULL));
     uint64_t sandboxes = 0;
 
     MAP_FOREACH(const Profile, profile, &request->api->fleet->profiles)
@@ -25,9 +26,13 @@ static int list_policies(Request *request) {
 
 static int show_policy(Request *request) {
     StoredPolicy *policy;
-    int r = policy_find(request->api->fleet, request->parameter, &policy, &request->error);
+    int r;
 
-    return r < 0 ? r : request_reply(request, 200, describe_policy(request, policy));
+    r = policy_find(request->api->fleet, request->parameter, &policy, &request->error);
+    if (r < 0)
+        return r;
+
+    return request_reply(request, 200, describe_policy(request, policy));
 }
 
 /* Those go on under the policy as it was, until their nodes are back. */
@@ -40,34 +45,34 @@ static uint64_t count_on_silent_nodes(const Fleet *fleet, const char *policy) {
             continue;
 
         MAP_FOREACH(const Sandbox, sandbox, &node->sandboxes)
-            count += streq(sandbox->profile->policy, policy);
+            count += streq(sandbox->settings.profile->policy, policy);
     }
     return count;
 }
 
 static int apply_policy(Request *request) {
     _cleanup_(policy_done) Policy policy = {0};
-    _cleanup_json_ json_t *normal = NULL;
-    _cleanup_free_ char *text = NULL;
     Fleet *fleet = request->api->fleet;
     json_t *reply;
     int r;
 
-    r = request_check_name(request) ?: request_parse_body(request) ?: policy_read(&request->body, &policy, &request->error);
+    r = request_check_name(request);
     if (r < 0)
         return r;
+
+    r = request_parse_body(request);
+    if (r < 0)
+        return r;
+
+    r = policy_read(&request->body, &policy, &request->error);
+    if (r < 0)
+        return r;
+
     if (!isempty(policy.name) && !streq(policy.name, request->parameter))
         return document_error(&request->body, "name", &request->error, "is not the one in the path");
 
     STRING_COPY(policy.name, request->parameter);
-    normal = policy_describe(&policy);
-    text = json_format(normal, false);
-
-    /* With its name, it is what a gateway will be given. */
-    policy_done(&policy);
-    r = policy_parse(text, &policy, &request->error);
-    if (r >= 0)
-        r = policy_apply(fleet, policy.name, text, request->caller.name, now_realtime(), &request->error);
+    r = policy_apply(fleet, &request->caller, &policy, &request->error);
     if (r < 0)
         return r;
 
@@ -81,9 +86,14 @@ static int remove_policy(Request *request) {
     int r;
 
     r = policy_find(request->api->fleet, request->parameter, &policy, &request->error);
-    if (r >= 0)
-        r = policy_remove(request->api->fleet, policy, &request->error);
-    return r < 0 ? r : request_reply(request, 200, json_build("{ss}", "name", request->parameter));
+    if (r < 0)
+        return r;
+
+    r = policy_remove(request->api->fleet, &request->caller, policy, &request->error);
+    if (r < 0)
+        return r;
+
+    return request_reply_removed(request);
 }
 
 static json_t *describe_entry(const Request *request, const void *record) {
@@ -99,7 +109,7 @@ static json_t *describe_entry(const Request *request, const void *record) {
 }
 
 static bool passes(const Request *request, const char *parameter, const char *value) {
-    return streq(http_query(request->http, parameter) ?: value, value);
+    return streq(text_or(http_query(request->http, parameter), value), value);
 }
 
 static int list_traffic(Request *request) {
@@ -109,15 +119,17 @@ static int list_traffic(Request *request) {
     int r;
 
     r = request_query_choice(request, "outcome", outcome_names);
-    if (r >= 0)
-        r = request_query_time(request, "since", &since);
+    if (r < 0)
+        return r;
+
+    r = request_query_time(request, "since", &since);
     if (r < 0)
         return r;
 
     MAP_FOREACH(const TrafficEntry, entry, &request->api->fleet->traffic)
         if (entry->last_usec >= since && passes(request, "sandbox", entry->sandbox) &&
             passes(request, "policy", entry->policy) && passes(request, "outcome", outcome_names[entry->outcome]) &&
-            (request->caller.role != ROLE_RUNNER || streq(entry->owner, request->caller.id.hex)))
+            caller_sees(&request->caller, entry->owner))
             keyed_list_add(&list, xasprintf(KEY_NUMBER "%s", ~entry->last_usec, entry->id), entry);
 
     r = request_page(request, "decisions", &list.records, describe_entry, &page);
@@ -129,11 +141,11 @@ static int list_traffic(Request *request) {
 }
 
 const Route policy_routes[] = {
-    {"GET", "/v1/policies", FOR_ANYONE, list_policies, QUERY(PAGING), .is_bulk = true},
-    {"GET", "/v1/policies/*", FOR_ANYONE, show_policy},
-    {"PUT", "/v1/policies/*", FOR_OPERATORS, apply_policy},
-    {"DELETE", "/v1/policies/*", FOR_OPERATORS, remove_policy},
-    {"GET", "/v1/traffic", FOR_ANYONE, list_traffic, QUERY(PAGING, "sandbox", "policy", "outcome", "since"),
+    {"GET", "/v1/policies", MAY_READ_OWN, list_policies, QUERY(PAGING), .is_bulk = true},
+    {"GET", "/v1/policies/*", MAY_READ_OWN, show_policy},
+    {"PUT", "/v1/policies/*", MAY_OPERATE, apply_policy},
+    {"DELETE", "/v1/policies/*", MAY_OPERATE, remove_policy},
+    {"GET", "/v1/traffic", MAY_READ_OWN, list_traffic, QUERY(PAGING, "sandbox", "policy", "outcome", "since"),
      .is_bulk = true},
     {0},
 };

@@ -1,6 +1,6 @@
 /* How many nodes and sandboxes lack each safeguard: the counts that an evidence report rests on. */
-#include "coordinator/api/api.h"
-#include "coordinator/fleet/nodes.h"
+#include "coordinator/api/reply.h"
+#include "coordinator/api/routes.h"
 #include "lib/base/text.h"
 
 static void add_if(json_t *counts, const char *key, bool holds) {
@@ -47,17 +47,18 @@ static json_t *describe_sandboxes(const Fleet *fleet) {
     }
 
     MAP_FOREACH(const Sandbox, sandbox, &fleet->sandboxes) {
-        if (sandbox->goal != SANDBOX_SPEC__GOAL__RUNNING || sandbox->drill > 0)
+        if (sandbox->order.goal != SANDBOX_SPEC__GOAL__RUNNING || sandbox->drill > 0)
             continue;
 
         total++;
-        offline += isempty(sandbox->profile->policy);
-        audited += map_get(&auditing, sandbox->profile->policy) != NULL;
-        unthrottled += map_get(&unlimited, sandbox->profile->policy) != NULL;
-        keyed += !isempty(sandbox->profile->secrets);
-        unbudgeted += !isempty(sandbox->profile->secrets) && cost_equal(&sandbox->profile->budget, &NO_BUDGET) &&
-                      cost_equal(&sandbox->profile->task_budget, &NO_BUDGET);
-        endless += sandbox->expires_usec == 0;
+        offline += isempty(sandbox->settings.profile->policy);
+        audited += map_get(&auditing, sandbox->settings.profile->policy) != NULL;
+        unthrottled += map_get(&unlimited, sandbox->settings.profile->policy) != NULL;
+        keyed += !isempty(sandbox->settings.profile->secrets);
+        unbudgeted += !isempty(sandbox->settings.profile->secrets) &&
+                      cost_equal(&sandbox->settings.profile->budget, &NO_BUDGET) &&
+                      cost_equal(&sandbox->settings.profile->task_budget, &NO_BUDGET);
+        endless += sandbox->settings.expires_usec == 0;
     }
 
     return JSON_OBJECT({"total", json_count(total)}, {"without_network", json_count(offline)},
@@ -90,6 +91,6 @@ static int show_posture(Request *request) {
 }
 
 const Route posture_routes[] = {
-    {"GET", "/v1/posture", FOR_VIEWERS, show_posture, .is_bulk = true},
+    {"GET", "/v1/posture", MAY_READ_FLEET, show_posture, .is_bulk = true},
     {0},
 };

@@ -1,16 +1,12 @@
 /* Rotations of many credentials at once. */
 #include "coordinator/incident/rotations.h"
-
-#include "coordinator/api/api.h"
-#include "coordinator/fleet/nodes.h"
-#include "coordinator/incident/drills.h"
-#include "coordinator/incident/quarantine.h"
+#include "coordinator/api/arguments.h"
+#include "coordinator/api/lists.h"
+#include "coordinator/api/reply.h"
+#include "coordinator/api/routes.h"
+#include "coordinator/incident/rotation-start.h"
 #include "lib/base/base64.h"
-#include "lib/base/log.h"
 #include "lib/base/text.h"
-
-#define ALL_KINDS (BIT(CREDENTIAL_KIND_COUNT) - 1)
-#define OPERATORS_KINDS (BIT(CREDENTIAL_SECRETS) | BIT(CREDENTIAL_TASK_TOKENS))
 
 static json_t *describe_missing(const Fleet *fleet, const RotationPart *part, const Vector *names) {
     json_t *list = json_array();
@@ -30,15 +26,21 @@ static const char *name_part_state(const RotationPart *part, const Vector *earli
     return rotation_part_leaves_key(part) || earlier_keys->count > 0 ? "old-key-works" : "done";
 }
 
+/* `secret` is NULL if it has been removed. */
+static const char *name_value_state(const RotationPart *part, const Secret *secret) {
+    if (part->kind != CREDENTIAL_SECRETS)
+        return NULL;
+    if (!secret)
+        return "removed";
+    if (secret->version > part->version)
+        return "replaced";
+    return isempty(secret->ciphertext) ? "revoked" : "unchanged";
+}
+
 static json_t *describe_part(const Api *api, const Rotation *rotation, const RotationPart *part) {
     PartProgress progress = rotation_part_progress(api->fleet, api->vault, rotation, part, now_realtime());
     _cleanup_vector_ Vector missing = progress.missing;
     const Secret *secret = map_get(&api->fleet->secrets, part->secret);
-    const char *value = part->kind != CREDENTIAL_SECRETS  ? NULL
-                        : !secret                         ? "removed"
-                        : secret->version > part->version ? "replaced"
-                        : isempty(secret->ciphertext)     ? "revoked"
-                                                          : "unchanged";
     _cleanup_strings_ Vector earlier = rotation_list_unrevoked(api->fleet, rotation, part);
     bool is_done = part->done_usec > 0, is_replaced = secret && secret->version > part->version;
 
@@ -48,8 +50,9 @@ static json_t *describe_part(const Api *api, const Rotation *rotation, const Rot
         {"done", json_count(is_done ? progress.total : progress.done)}, {"total", json_count(progress.total)},
         {"seconds", is_done ? json_seconds(part->done_usec - rotation->started_usec) : json_null()},
         {"missing", is_done ? json_array() : describe_missing(api->fleet, part, &missing)},
-        {"problem", json_text(part->problem)}, {"value", json_text(value)}, {"old_key_id", json_text(part->key_id)},
-        {"new_key_id", json_text(is_replaced ? secret->key_id : "")}, {"earlier_key_ids", json_texts(&earlier)},
+        {"problem", json_text(part->problem)}, {"value", json_text(name_value_state(part, secret))},
+        {"old_key_id", json_text(part->key_id)}, {"new_key_id", json_text(is_replaced ? secret->key_id : "")},
+        {"earlier_key_ids", json_texts(&earlier)},
         {"revokes_first", json_boolean(rotation_revokes_first(api->fleet, rotation, part))},
         {"minting", json_boolean(part->is_minting)}, {"revoked_upstream", json_boolean(part->is_revoked_upstream)});
 }
@@ -83,21 +86,16 @@ static int list_rotations(Request *request) {
 }
 
 typedef struct RotationBody {
-    const char *node;
-    uint64_t incident;
-    bool all, dry_run;
+    RotationRequest wanted;
+    bool dry_run;
     Vector only;
-
-    Vector secrets;
 } RotationBody;
 
 static void rotation_body_done(RotationBody *body) {
     vector_done(&body->only);
-    strings_done(&body->secrets);
 }
 
-static int read_kinds(Request *request, const RotationBody *body, unsigned *ret) {
-    *ret = body->only.count > 0 ? 0 : body->all ? ALL_KINDS : BIT(CREDENTIAL_SECRETS);
+static int read_kinds(Request *request, RotationBody *body) {
     VECTOR_FOREACH(const char, name, &body->only) {
         int kind = name_lookup(credential_kind_names, name);
 
@@ -107,133 +105,94 @@ static int read_kinds(Request *request, const RotationBody *body, unsigned *ret)
                 "names %.40s; the kinds are at-rest-key, certificate, link-key, api-tokens, node-keys, "
                 "broker-ca, task-tokens and secrets",
                 name);
-        *ret |= BIT(kind);
+        body->wanted.kinds |= BIT(kind);
     }
-
-    if (body->all + (body->only.count > 0) + (body->node != NULL) > 1)
-        return error_set(&request->error, -EINVAL,
-                         "rotate everything, some kinds, or a node's secrets, and only one of those");
-    if (*ret & ~OPERATORS_KINDS && request->caller.role != ROLE_ADMIN && !body->dry_run)
-        return error_set(&request->error, -EACCES, "only an admin may rotate more than secrets and task tokens");
     return 0;
 }
 
-static int list_secrets(Request *request, RotationBody *body, const Incident *incident) {
-    const Fleet *fleet = request->api->fleet;
-    Node *node;
+static int reply_with_resumed(Request *request, const Rotation *rotation) {
+    json_t *reply = describe_rotation(request, rotation);
 
-    if (body->node) {
-        if (node_find(fleet, body->node, &node, &request->error) < 0)
-            return -ENOENT;
-        if (node_is_enrolled(node))
-            return error_set(&request->error, -EBUSY,
-                             "node %s would be sent the new values; first `refit incident quarantine --node %s`",
-                             node->name, node->name);
-        node_list_custody(fleet, node, &body->secrets);
-    } else if (body->all || body->only.count > 0) {
-        MAP_FOREACH(const Secret, secret, &fleet->secrets)
-            if (!drill_that_owns(fleet, secret->name))
-                strings_add(&body->secrets, secret->name);
-    } else if (body->incident == 0 && incidents_count_open(fleet) > 1)
-        return error_set(&request->error, -EINVAL, "several incidents are open; name one with --incident");
-    else if (incident)
-        body->secrets = list_split(incident->secrets);
-    else
-        return error_set(&request->error, -EINVAL,
-                         "no incident is open, so nothing is known to be exposed; "
-                         "rotate everything, some kinds, or a node's secrets");
-
-    strings_sort(&body->secrets);
-    return 0;
+    json_object_set_new(reply, "resumed", json_true());
+    return request_reply(request, 200, reply);
 }
 
-static void use_new_keys(void *userdata) {
-    Api *api = userdata;
-    const StoredKeys *stored = api->fleet->keys;
-    Error error;
+static int plan_rotation(Request *request, const RotationRequest *wanted) {
+    _cleanup_(rotation_freep) Rotation *draft = NULL;
+    const Rotation *interrupted;
+    int r;
 
-    hub_change_key(api->tasks->hub, &api->keys->link_secret);
-    if (http_set_certificate(stored->certificate, stored->tls_key, &error) < 0 ||
-        keys_export_certificate(api->keys, &error) < 0 || vault_drop_old_key(api->vault, &error) < 0)
-        log_error("%s", error.message);
+    r = rotation_plan(request->api->fleet, wanted, &draft, &request->error);
+    if (r < 0)
+        return r;
+
+    interrupted = rotation_find_interrupted(request->api->fleet, draft, now_realtime());
+    if (interrupted)
+        return reply_with_resumed(request, interrupted);
+    return request_reply(request, 200, describe_rotation(request, draft));
 }
 
 static int start_rotation(Request *request) {
     static const Field fields[] = {
-        {"all", FIELD_BOOL, offsetof(RotationBody, all)},
+        {"all", FIELD_BOOL, offsetof(RotationBody, wanted.all)},
         {"only", FIELD_LIST, offsetof(RotationBody, only), .max = NAME_LENGTH_MAX},
-        {"node", FIELD_NAME, offsetof(RotationBody, node)},
-        {"incident", FIELD_COUNT, offsetof(RotationBody, incident), .min = 1, .max = INT64_MAX},
+        {"node", FIELD_NAME, offsetof(RotationBody, wanted.node)},
+        {"incident", FIELD_COUNT, offsetof(RotationBody, wanted.incident), .min = 1, .max = INT64_MAX},
         {"dry_run", FIELD_BOOL, offsetof(RotationBody, dry_run)},
         {0},
     };
     _cleanup_(rotation_body_done) RotationBody body = {0};
-    _cleanup_(rotation_freep) Rotation *draft = NULL;
-    const char *actor = request->caller.name;
-    usec_t now = now_realtime();
-    Api *api = request->api;
-    Incident *incident = NULL;
     Rotation *rotation;
-    unsigned kinds = 0;
     int r;
 
-    r = request_read_body(request, fields, &body) ?: read_kinds(request, &body, &kinds);
-    r = r ?: request_choose_incident(request, body.incident, &incident) ?: list_secrets(request, &body, incident);
+    r = request_read_body(request, fields, &body);
     if (r < 0)
         return r;
-    if (incident && incident_is_drill(incident))
-        return error_set(&request->error, -EINVAL, "incident %" PRIu64 " is a drill", incident->id);
 
-    draft = rotation_draft(api->fleet, kinds, &body.secrets, body.node, now);
-    draft->revokes_first = body.node || (incident && !isempty(incident->nodes));
-    draft->incident = incident ? incident->id : 0;
-    rotation = rotation_find_interrupted(api->fleet, draft, now);
-    if (rotation || body.dry_run) {
-        json_t *reply = describe_rotation(request, rotation ?: draft);
+    r = read_kinds(request, &body);
+    if (r < 0)
+        return r;
 
-        json_object_set_new(reply, "resumed", json_boolean(rotation));
-        return request_reply(request, 200, reply);
-    }
-    if (api->vault->old_key)
-        return error_set(&request->error, -EBUSY,
-                         "the at-rest key is still being changed; if that lasts, see the coordinator's log");
+    if (body.dry_run)
+        return plan_rotation(request, &body.wanted);
 
-    incident = incident ?: incident_open(api->fleet, "Rotation of credentials", NULL, actor, now);
-    rotation = TAKE_PTR(draft);
-    rotation_start(api->fleet, rotation, api->keys, api->vault, &(Deed){actor, .incident = incident->id}, now);
-    store_after_commit(api->store, use_new_keys, api);
+    r = rotation_start(request->api->fleet, &request->caller, request->api->keys, request->api->vault, &body.wanted,
+                       &rotation, &request->error);
+    if (r < 0)
+        return r;
+
+    if (r == 0)
+        return reply_with_resumed(request, rotation);
     return request_reply(request, 201, describe_rotation(request, rotation));
-}
-
-static int find_rotation(Request *request, Rotation **ret) {
-    const Vector *rotations = &request->api->fleet->rotations;
-    uint64_t id;
-
-    if (parse_uint(request->parameter, &id) < 0 || id < 1 || id > rotations->count)
-        return error_set(&request->error, -ENOENT, "there is no rotation %.40s", request->parameter);
-
-    *ret = rotations->items[id - 1];
-    return 0;
 }
 
 static int show_rotation(Request *request) {
     Rotation *rotation;
+    int r;
 
-    return find_rotation(request, &rotation) ?: request_reply(request, 200, describe_rotation(request, rotation));
+    r = rotation_find(request->api->fleet, request->parameter, &rotation, &request->error);
+    if (r < 0)
+        return r;
+
+    return request_reply(request, 200, describe_rotation(request, rotation));
 }
 
 static int end_rotation(Request *request) {
     Rotation *rotation;
-    int r = request_read_body(request, (const Field[]){{0}}, request);
+    int r;
 
-    if (r >= 0)
-        r = find_rotation(request, &rotation);
+    r = request_read_empty_body(request);
     if (r < 0)
         return r;
 
-    rotation->ended_usec = rotation->ended_usec ?: now_realtime();
-    fleet_save(request->api->fleet, RECORD_ROTATION, rotation);
-    rotations_advance(request->api->fleet, request->api->vault, now_realtime());
+    r = rotation_find(request->api->fleet, request->parameter, &rotation, &request->error);
+    if (r < 0)
+        return r;
+
+    r = rotation_end(request->api->fleet, &request->caller, request->api->vault, rotation, &request->error);
+    if (r < 0)
+        return r;
+
     return request_reply(request, 200, describe_rotation(request, rotation));
 }
 
@@ -245,48 +204,45 @@ typedef struct StepBody {
     const char *key_id;
 } StepBody;
 
-/* What happens at a provider is known only on the operator's word. */
 static int note_step(Request *request) {
     static const char *const steps[] = {"minting", "revoked-upstream", NULL};
     static const Field fields[] = {
-        {"step", FIELD_CHOICE, offsetof(StepBody, step), true, .choices = steps},
+        {"step", FIELD_CHOICE, offsetof(StepBody, step), .required = true, .choices = steps},
         {"key_id", FIELD_TEXT, offsetof(StepBody, key_id)},
         {0},
     };
-    Fleet *fleet = request->api->fleet;
-    _cleanup_free_ char *what = NULL;
     StepBody body = {0};
+    RotationPart *part;
     Rotation *rotation;
-    int r = request_read_body(request, fields, &body);
+    int r;
 
-    if (r >= 0)
-        r = find_rotation(request, &rotation);
+    r = request_read_body(request, fields, &body);
     if (r < 0)
         return r;
 
-    VECTOR_FOREACH(RotationPart, part, &rotation->parts) {
-        if (!streq(part->secret, request->second_parameter))
-            continue;
+    r = rotation_find(request->api->fleet, request->parameter, &rotation, &request->error);
+    if (r < 0)
+        return r;
 
-        if (body.step == STEP_MINTING) {
-            part->is_minting = true;
-            fleet_save(fleet, RECORD_ROTATION_PART, part);
-            what = xstrdup("minting a new key");
-        } else {
-            rotations_note_revoked(fleet, part->secret, body.key_id ?: part->key_id);
-            what = xasprintf("key %s is revoked at its provider", body.key_id ?: part->key_id);
-        }
-        rotation_record(fleet, rotation, part, request->caller.name, what, now_realtime());
-        return request_reply(request, 200, describe_rotation(request, rotation));
-    }
-    return error_set(&request->error, -ENOENT, "that rotation has no secret %.80s", request->second_parameter);
+    r = rotation_find_secret(rotation, request->second_parameter, &part, &request->error);
+    if (r < 0)
+        return r;
+
+    if (body.step == STEP_MINTING)
+        r = rotation_note_minting(request->api->fleet, &request->caller, part, &request->error);
+    else
+        r = rotation_note_revoked(request->api->fleet, &request->caller, part, body.key_id, &request->error);
+    if (r < 0)
+        return r;
+
+    return request_reply(request, 200, describe_rotation(request, rotation));
 }
 
 const Route rotation_routes[] = {
-    {"GET", "/v1/rotations", FOR_VIEWERS, list_rotations, QUERY(PAGING, "incident"), .is_bulk = true},
-    {"POST", "/v1/rotations", FOR_OPERATORS, start_rotation, .audit = AUDIT_OWN},
-    {"GET", "/v1/rotations/*", FOR_VIEWERS, show_rotation},
-    {"POST", "/v1/rotations/*/end", FOR_OPERATORS, end_rotation},
-    {"POST", "/v1/rotations/*/secrets/*", FOR_OPERATORS, note_step, .audit = AUDIT_OWN},
+    {"GET", "/v1/rotations", MAY_READ_FLEET, list_rotations, QUERY(PAGING, "incident"), .is_bulk = true},
+    {"POST", "/v1/rotations", MAY_OPERATE, start_rotation},
+    {"GET", "/v1/rotations/*", MAY_READ_FLEET, show_rotation},
+    {"POST", "/v1/rotations/*/end", MAY_OPERATE, end_rotation},
+    {"POST", "/v1/rotations/*/secrets/*", MAY_OPERATE, note_step},
     {0},
 };

@@ -1,82 +1,77 @@
 /* Sandboxes. A change is answered once it is stored; the sandbox's state then shows its node catching up. */
 #include "coordinator/fleet/sandboxes.h"
-
-#include "coordinator/api/api.h"
-#include "coordinator/fleet/channels.h"
+#include "coordinator/api/arguments.h"
+#include "coordinator/api/describe.h"
+#include "coordinator/api/lists.h"
+#include "coordinator/api/reply.h"
+#include "coordinator/api/routes.h"
+#include "coordinator/fleet/amendment.h"
 #include "coordinator/fleet/containment.h"
-#include "coordinator/fleet/nodes.h"
-#include "coordinator/fleet/policies.h"
-#include "coordinator/fleet/profiles.h"
+#include "coordinator/fleet/creation.h"
+#include "coordinator/fleet/labels.h"
 #include "coordinator/fleet/selector.h"
+#include "coordinator/fleet/spec.h"
+#include "coordinator/kernels/kernels.h"
 #include "lib/base/text.h"
 #include "lib/machine/workload.h"
 
-#define LABELS_MAX 32
-#define LABEL_VALUE_MAX 255
 #define LIFETIME_USEC_MAX (3650 * USEC_PER_DAY)
 
-static bool is_visible(const Request *request, const Sandbox *sandbox) {
-    return request->caller.role != ROLE_RUNNER || streq(sandbox->profile->owner, request->caller.id.hex);
-}
-
-int request_find_sandbox(Request *request, Sandbox **ret) {
-    Sandbox *sandbox = map_get(&request->api->fleet->sandboxes_by_name, request->parameter);
-
-    if (!sandbox || !is_visible(request, sandbox))
-        return error_set(&request->error, -ENOENT, "there is no sandbox %.80s; see `refit sandbox list`",
-                         request->parameter);
-
-    *ret = sandbox;
-    return 0;
-}
-
 static const char *name_state(const Sandbox *sandbox) {
-    if (sandbox->goal == SANDBOX_SPEC__GOAL__REMOVED)
+    if (sandbox->order.goal == SANDBOX_SPEC__GOAL__REMOVED)
         return "removing";
-    if (sandbox->incident > 0 && sandbox->state != SANDBOX_REPORT__STATE__FROZEN)
+    if (sandbox_in_quarantine(sandbox) && sandbox->reported.state != SANDBOX_REPORT__STATE__FROZEN)
         return "freezing";
     return sandbox_state_names[sandbox_state(sandbox)];
 }
 
-static const char *explain_state(const Sandbox *sandbox, const Node *node) {
-    if (node->service == NODE_QUARANTINED)
-        return "unconfirmed, because its node is in quarantine";
-    if (node_is_silent(node, clock_now()))
-        return "its node is silent";
+static json_t *explain_state(const Sandbox *sandbox) {
+    const char *unsupported = sandbox_find_unsupported(sandbox);
+
+    if (sandbox->placement.node->service == NODE_QUARANTINED)
+        return json_text("unconfirmed, because its node is in quarantine");
+    if (node_is_silent(sandbox->placement.node, clock_now()))
+        return json_text("its node is silent");
     if (sandbox_is_unconfirmed(sandbox))
-        return "unconfirmed since the restore; if this lasts, upgrade its node's agent";
-    return sandbox_state(sandbox) == sandbox->state ? sandbox->detail : "";
+        return json_text("unconfirmed since the restore; if this lasts, upgrade its node's agent");
+    if (unsupported)
+        return json_sprintf("its order waits, because its node's agent does not know \"%s\"; upgrade that",
+                            unsupported);
+    return json_text(sandbox_state(sandbox) == sandbox->reported.state ? sandbox->reported.detail : "");
 }
 
 static json_t *describe_sandbox(const Request *request, const void *record) {
     const Fleet *fleet = request->api->fleet;
     const Sandbox *sandbox = record;
-    const Node *node = sandbox->home;
+    const SandboxReported *reported = &sandbox->reported;
+    const Profile *profile = sandbox->settings.profile;
+    const Node *node = sandbox->placement.node;
     const Kernel *contained = sandbox->narrowed_policy ? sandbox_contained_kernel(fleet, sandbox) : NULL;
-    bool moving = sandbox_move_is_pending(sandbox), silent = node_is_silent(node, clock_now());
-    _cleanup_json_ json_t *workload = json_loads(sandbox->workload, 0, NULL);
-    _cleanup_strings_ Vector secrets = list_split(sandbox->profile->secrets);
-
-    return JSON_OBJECT(
+    const SandboxSpend spend = sandbox->spend ? *sandbox->spend : (SandboxSpend){0};
+    _cleanup_json_ json_t *workload = json_loads(sandbox->settings.workload, 0, NULL);
+    _cleanup_strings_ Vector secrets = list_split(profile->secrets);
+    bool is_moving = sandbox_move_is_pending(sandbox);
+    json_t *description = JSON_OBJECT(
         {"name", json_text(sandbox->name)}, {"id", json_text(sandbox->id)}, {"state", json_text(name_state(sandbox))},
-        {"detail", json_text(explain_state(sandbox, node))},
-        {"incident", sandbox->incident > 0 ? json_count(sandbox->incident) : json_null()},
-        {"health", sandbox->health == HEALTH__NO_PROBE ? json_null() : json_text(health_names[sandbox->health])},
-        {"node", json_text(sandbox->node)}, {"node_silent", json_boolean(silent)},
-        {"accelerator", json_text(accelerator_names[node->accelerator])}, {"vmm", json_text(sandbox->vmm)},
-        {"channel", json_text(sandbox->profile->channel)}, {"image", json_text(sandbox->profile->image)},
-        {"policy", json_text(sandbox->profile->policy)}, {"kernel", describe_kernel_briefly(fleet, sandbox->kernel)},
-        {"moving_to", describe_kernel_briefly(fleet, moving ? sandbox->ordered_kernel : "")},
-        {"move_error", json_text(moving ? "" : sandbox->move_error)}, {"cpus", json_count(sandbox->profile->cpus)},
-        {"memory_mib", json_count(sandbox->profile->memory_mib)}, {"disk_mib", json_count(sandbox->profile->disk_mib)},
-        {"labels", json_loads(sandbox->labels, 0, NULL) ?: json_object()},
-        {"command", json_incref(json_at(workload, WORKLOAD_COMMAND)) ?: json_null()}, {"secrets", json_texts(&secrets)},
-        {"budget", cost_describe(&sandbox->profile->budget)},
-        {"task_budget", cost_describe(&sandbox->profile->task_budget)},
-        {"spent", spent_describe(&sandbox->spent, sandbox->spent_is_estimate)},
-        {"created", json_time(sandbox->created_usec)}, {"expires", json_time(sandbox->expires_usec)},
-        {"held_until", json_time(sandbox->held_until_usec)}, {"busy", json_boolean(sandbox->is_busy)},
+        {"detail", explain_state(sandbox)},
+        {"incident", sandbox_in_quarantine(sandbox) ? json_count(sandbox_incident(sandbox)) : json_null()},
+        {"health", reported->health == HEALTH__NO_PROBE ? json_null() : json_text(health_names[reported->health])},
+        {"node", json_text(node->name)}, {"node_silent", json_boolean(node_is_silent(node, clock_now()))},
+        {"accelerator", json_text(accelerator_names[node->accelerator])}, {"vmm", json_text(reported->vmm)},
+        {"channel", json_text(profile->channel)}, {"image", json_text(profile->image)},
+        {"policy", json_text(profile->policy)}, {"kernel", describe_kernel_briefly(fleet, reported->kernel)},
+        {"moving_to", describe_kernel_briefly(fleet, is_moving ? sandbox->order.kernel : "")},
+        {"move_error", json_text(is_moving ? "" : reported->move_error)},
+        {"labels", json_or_null(json_loads(sandbox->settings.labels, 0, NULL))},
+        {"command", json_or_null(json_incref(json_at(workload, WORKLOAD_COMMAND)))}, {"secrets", json_texts(&secrets)},
+        {"budget", cost_describe(&profile->budget)}, {"task_budget", cost_describe(&profile->task_budget)},
+        {"spent", spent_describe(&spend.total, spend.is_estimate)}, {"created", json_time(sandbox->created_usec)},
+        {"expires", json_time(sandbox->settings.expires_usec)},
+        {"held_until", json_time(sandbox->settings.held_until_usec)}, {"busy", json_boolean(reported->is_busy)},
         {"contained_for", json_text(contained ? contained->contained_for : "")});
+
+    machine_settings_to_json(&profile->machine, description);
+    return description;
 }
 
 typedef struct Filters {
@@ -94,13 +89,14 @@ static bool is_listed(const void *record, const void *userdata) {
     const Sandbox *sandbox = record;
     char incident[16] = "null";
 
-    if (filters->incident && sandbox->incident > 0)
-        snprintf(incident, sizeof(incident), "%" PRIu32, sandbox->incident);
-    return is_visible(filters->request, sandbox) && passes(filters->node, sandbox->node) &&
-           passes(filters->state, name_state(sandbox)) && passes(filters->health, health_names[sandbox->health]) &&
-           passes(filters->channel, sandbox->profile->channel) && passes(filters->incident, incident) &&
+    if (filters->incident && sandbox_in_quarantine(sandbox))
+        snprintf(incident, sizeof(incident), "%" PRIu32, sandbox_incident(sandbox));
+    return caller_sees(&filters->request->caller, sandbox_owner(sandbox)) &&
+           passes(filters->node, sandbox->placement.node_name) && passes(filters->state, name_state(sandbox)) &&
+           passes(filters->health, health_names[sandbox->reported.health]) &&
+           passes(filters->channel, sandbox_channel(sandbox)) && passes(filters->incident, incident) &&
            (!filters->kernel || sandbox_may_run(sandbox, filters->kernel)) &&
-           (!filters->selector || selector_matches(filters->selector, sandbox->labels));
+           (!filters->selector || selector_matches(filters->selector, sandbox->settings.labels));
 }
 
 static int list_sandboxes(Request *request) {
@@ -130,242 +126,206 @@ static int list_sandboxes(Request *request) {
                                    describe_sandbox);
 }
 
-static int format_labels(Request *request, json_t *labels, char **ret) {
-    const char *key;
-    json_t *value;
+/* The budgets of a body, which a table of their own reads. */
+typedef struct Budgets {
+    json_t *sandbox, *task;
+} Budgets;
 
-    if (json_object_size(labels) > LABELS_MAX)
-        return document_error(&request->body, "labels", &request->error, "has more than the limit of %d", LABELS_MAX);
+/* Changes only the limits that are given. */
+static int read_budgets(Request *request, const Budgets *given, Cost *budget, Cost *task_budget) {
+    int r;
 
-    json_object_foreach(labels, key, value)
-        if (!name_is_valid(key))
-            return document_error(&request->body, "labels", &request->error, "must have keys of " NAME_RULE);
+    r = budget_read("the budget", given->sandbox, budget, &request->error);
+    if (r < 0)
+        return r;
 
-    *ret = labels ? must(json_dumps(labels, JSON_COMPACT | JSON_SORT_KEYS)) : xstrdup("{}");
-    return 0;
+    return budget_read("the task budget", given->task, task_budget, &request->error);
 }
 
-typedef struct SandboxBody {
-    SandboxRequest request;
-    json_t *labels, *environment, *budget, *task_budget;
-    Vector command, health, pre_stop, removed_labels, secrets, removed_secrets;
-    char *all_secrets;
-    bool may_reopen;
-} SandboxBody;
+typedef struct CreateBody {
+    SandboxRequest wanted;
+    Budgets budgets;
+} CreateBody;
 
-static void sandbox_body_done(SandboxBody *body) {
-    vector_done(&body->command);
-    vector_done(&body->health);
-    vector_done(&body->pre_stop);
-    vector_done(&body->removed_labels);
-    vector_done(&body->secrets);
-    vector_done(&body->removed_secrets);
-    free(body->all_secrets);
+static void create_body_done(CreateBody *body) {
+    vector_done(&body->wanted.workload.command);
+    vector_done(&body->wanted.workload.health);
+    vector_done(&body->wanted.workload.pre_stop);
+    vector_done(&body->wanted.secrets);
 }
 
-/* Changes what `body->request` has of secrets and budgets. */
-static int read_allowance(Request *request, SandboxBody *body) {
-    SandboxRequest *wanted = &body->request;
-    int r =
-        request_change_secrets(request, wanted->secrets, &body->secrets, &body->removed_secrets, &body->all_secrets);
-
-    wanted->secrets = body->all_secrets;
-    return r ?: budget_read("the budget", body->budget, &wanted->budget, &request->error)
-             ?: budget_read("the task budget", body->task_budget, &wanted->task_budget, &request->error);
-}
-
-static int format_workload(Request *request, char **ret) {
-    static const char *const keys[] = {WORKLOAD_COMMAND, WORKLOAD_HEALTH, WORKLOAD_PRE_STOP, WORKLOAD_ENVIRONMENT};
-    _cleanup_json_ json_t *workload = json_object();
-
-    ARRAY_FOREACH(key, keys, ELEMENTSOF(keys)) {
-        json_t *value = json_object_get(request->body.root, *key);
-
-        if (json_array_size(value) + json_object_size(value) > 0)
-            json_object_set(workload, *key, value);
-    }
-
-    *ret = json_object_size(workload) > 0
-               ? must(json_dumps(workload, JSON_COMPACT | JSON_SORT_KEYS | JSON_ENSURE_ASCII))
-               : xstrdup("");
-    if (strlen(*ret) > WORKLOAD_SIZE_MAX)
-        return error_set(&request->error, -EINVAL,
-                         "the command, probe, hook and environment come to more than the limit of %s",
-                         FORMAT_SIZE(WORKLOAD_SIZE_MAX));
-    return 0;
-}
+#define SETTING_FIELD(name, flag, unit, fallback, least, most, help) \
+    {#name, FIELD_COUNT, offsetof(CreateBody, wanted.machine.name), .min = (least), .max = (most)},
 
 static const Field create_fields[] = {
-    {"name", FIELD_NAME, offsetof(SandboxBody, request.name)},
-    {"image", FIELD_NAME, offsetof(SandboxBody, request.image)},
-    {"channel", FIELD_NAME, offsetof(SandboxBody, request.channel)},
-    {"policy", FIELD_NAME, offsetof(SandboxBody, request.policy)},
-    {"cpus", FIELD_COUNT, offsetof(SandboxBody, request.cpus), .min = 1, .max = SANDBOX_CPUS_MAX},
-    {"memory_mib", FIELD_COUNT, offsetof(SandboxBody, request.memory_mib), .min = SANDBOX_MEMORY_MIB_MIN,
-     .max = SANDBOX_MEMORY_MIB_MAX},
-    {"disk_mib", FIELD_COUNT, offsetof(SandboxBody, request.disk_mib), .min = SANDBOX_DISK_MIB_MIN,
-     .max = SANDBOX_DISK_MIB_MAX},
-    {"labels", FIELD_MAPPING, offsetof(SandboxBody, labels), .max = LABEL_VALUE_MAX},
-    {"ttl_seconds", FIELD_SECONDS, offsetof(SandboxBody, request.lifetime_usec), .max = LIFETIME_USEC_MAX},
-    {"secrets", FIELD_LIST, offsetof(SandboxBody, secrets), .max = NAME_LENGTH_MAX},
-    {"budget", FIELD_OBJECT, offsetof(SandboxBody, budget)},
-    {"task_budget", FIELD_OBJECT, offsetof(SandboxBody, task_budget)},
-    {WORKLOAD_COMMAND, FIELD_LIST, offsetof(SandboxBody, command), .max = WORKLOAD_SIZE_MAX},
-    {WORKLOAD_HEALTH, FIELD_LIST, offsetof(SandboxBody, health), .max = WORKLOAD_SIZE_MAX},
-    {WORKLOAD_PRE_STOP, FIELD_LIST, offsetof(SandboxBody, pre_stop), .max = WORKLOAD_SIZE_MAX},
-    {WORKLOAD_ENVIRONMENT, FIELD_MAPPING, offsetof(SandboxBody, environment), .max = WORKLOAD_SIZE_MAX},
-    {0},
-};
-
-static const Field update_fields[] = {
-    {"channel", FIELD_NAME, offsetof(SandboxBody, request.channel)},
-    {"allow_reopen", FIELD_BOOL, offsetof(SandboxBody, may_reopen)},
-    {"policy", FIELD_NAME, offsetof(SandboxBody, request.policy)},
-    {"labels", FIELD_MAPPING, offsetof(SandboxBody, labels), .max = LABEL_VALUE_MAX},
-    {"add_secrets", FIELD_LIST, offsetof(SandboxBody, secrets), .max = NAME_LENGTH_MAX},
-    {"budget", FIELD_OBJECT, offsetof(SandboxBody, budget)},
-    {"task_budget", FIELD_OBJECT, offsetof(SandboxBody, task_budget)},
-    {"remove_secrets", FIELD_LIST, offsetof(SandboxBody, removed_secrets), .max = NAME_LENGTH_MAX},
-    {"remove_labels", FIELD_LIST, offsetof(SandboxBody, removed_labels), .max = NAME_LENGTH_MAX},
-    {"ttl_seconds", FIELD_SECONDS, offsetof(SandboxBody, request.lifetime_usec), .max = LIFETIME_USEC_MAX},
+    {"name", FIELD_NAME, offsetof(CreateBody, wanted.name)},
+    {"image", FIELD_NAME, offsetof(CreateBody, wanted.image)},
+    {"channel", FIELD_NAME, offsetof(CreateBody, wanted.channel)},
+    {"policy", FIELD_NAME, offsetof(CreateBody, wanted.policy)},
+    MACHINE_SETTINGS(SETTING_FIELD) /* each ends with a comma */
+    {"labels", FIELD_MAPPING, offsetof(CreateBody, wanted.labels), .max = LABEL_VALUE_MAX},
+    {"ttl_seconds", FIELD_SECONDS, offsetof(CreateBody, wanted.lifetime_usec), .max = LIFETIME_USEC_MAX},
+    {"secrets", FIELD_LIST, offsetof(CreateBody, wanted.secrets), .max = NAME_LENGTH_MAX},
+    {"budget", FIELD_OBJECT, offsetof(CreateBody, budgets.sandbox)},
+    {"task_budget", FIELD_OBJECT, offsetof(CreateBody, budgets.task)},
+    {WORKLOAD_COMMAND, FIELD_LIST, offsetof(CreateBody, wanted.workload.command), .max = WORKLOAD_SIZE_MAX},
+    {WORKLOAD_HEALTH, FIELD_LIST, offsetof(CreateBody, wanted.workload.health), .max = WORKLOAD_SIZE_MAX},
+    {WORKLOAD_PRE_STOP, FIELD_LIST, offsetof(CreateBody, wanted.workload.pre_stop), .max = WORKLOAD_SIZE_MAX},
+    {WORKLOAD_ENVIRONMENT, FIELD_MAPPING, offsetof(CreateBody, wanted.workload.environment), .max = WORKLOAD_SIZE_MAX},
     {0},
 };
 
 static int create_sandbox(Request *request) {
-    _cleanup_(sandbox_body_done) SandboxBody body = {{.owner = request->caller.id.hex,
-                                                      .image = DEFAULT_IMAGE,
-                                                      .channel = DEFAULT_CHANNEL,
-                                                      .cpus = 1,
-                                                      .memory_mib = SANDBOX_MEMORY_MIB_DEFAULT,
-                                                      .disk_mib = 1024,
-                                                      .secrets = "",
-                                                      .budget = NO_BUDGET,
-                                                      .task_budget = NO_BUDGET}};
-    _cleanup_free_ char *labels = NULL, *workload = NULL;
+    _cleanup_(create_body_done) CreateBody body = {.wanted = sandbox_request_defaults()};
     Sandbox *sandbox;
     int r;
 
     r = request_read_body(request, create_fields, &body);
-    if (r >= 0)
-        r = format_labels(request, body.labels, &labels);
-    if (r >= 0)
-        r = request_check_environment(request, body.environment);
-    if (r >= 0)
-        r = format_workload(request, &workload) ?: read_allowance(request, &body);
     if (r < 0)
         return r;
 
-    body.request.labels = labels;
-    body.request.workload = workload;
-    r = sandbox_create(request->api->fleet, &body.request, clock_now(), &sandbox, &request->error);
-    return r < 0 ? r : request_reply(request, r > 0 ? 201 : 200, describe_sandbox(request, sandbox));
+    r = read_budgets(request, &body.budgets, &body.wanted.budget, &body.wanted.task_budget);
+    if (r < 0)
+        return r;
+
+    r = sandbox_create(request->api->fleet, &request->caller, &body.wanted, &sandbox, &request->error);
+    if (r < 0)
+        return r;
+
+    return request_reply(request, r > 0 ? 201 : 200, describe_sandbox(request, sandbox));
 }
 
-static int change_labels(Request *request, const Sandbox *sandbox, const SandboxBody *body, char **ret) {
-    _cleanup_json_ json_t *labels = json_loads(sandbox->labels, 0, NULL);
+typedef struct UpdateBody {
+    SandboxAmendment wanted;
+    Budgets budgets;
+} UpdateBody;
 
-    VECTOR_FOREACH(const char, key, &body->removed_labels)
-        json_object_del(labels, key);
-    json_object_update(labels, body->labels);
-    return format_labels(request, labels, ret);
+static void update_body_done(UpdateBody *body) {
+    vector_done(&body->wanted.removed_labels);
+    vector_done(&body->wanted.secrets);
+    vector_done(&body->wanted.removed_secrets);
 }
 
-/* Only the change of channel can fail once it has begun, so that goes first. */
+static const Field update_fields[] = {
+    {"channel", FIELD_NAME, offsetof(UpdateBody, wanted.channel)},
+    {"allow_reopen", FIELD_BOOL, offsetof(UpdateBody, wanted.may_reopen)},
+    {"policy", FIELD_NAME, offsetof(UpdateBody, wanted.policy)},
+    {"labels", FIELD_MAPPING, offsetof(UpdateBody, wanted.labels), .max = LABEL_VALUE_MAX},
+    {"add_secrets", FIELD_LIST, offsetof(UpdateBody, wanted.secrets), .max = NAME_LENGTH_MAX},
+    {"budget", FIELD_OBJECT, offsetof(UpdateBody, budgets.sandbox)},
+    {"task_budget", FIELD_OBJECT, offsetof(UpdateBody, budgets.task)},
+    {"remove_secrets", FIELD_LIST, offsetof(UpdateBody, wanted.removed_secrets), .max = NAME_LENGTH_MAX},
+    {"remove_labels", FIELD_LIST, offsetof(UpdateBody, wanted.removed_labels), .max = NAME_LENGTH_MAX},
+    {"ttl_seconds", FIELD_SECONDS, offsetof(UpdateBody, wanted.lifetime_usec), .max = LIFETIME_USEC_MAX},
+    {0},
+};
+
 static int update(Request *request) {
-    _cleanup_(sandbox_body_done) SandboxBody body = {.request.lifetime_usec = UINT64_MAX};
-    _cleanup_free_ char *labels = NULL;
-    Fleet *fleet = request->api->fleet;
-    StoredPolicy *policy = NULL;
+    _cleanup_(update_body_done) UpdateBody body = {.wanted.lifetime_usec = LIFETIME_UNCHANGED};
+    Cost budget, task_budget;
     Sandbox *sandbox;
-    Profile profile;
     int r;
 
     r = request_read_body(request, update_fields, &body);
-    if (r >= 0)
-        r = request_find_sandbox(request, &sandbox) ?: sandbox_check_changeable(sandbox, &request->error);
     if (r < 0)
         return r;
 
-    body.request.secrets = sandbox->profile->secrets;
-    body.request.budget = sandbox->profile->budget;
-    body.request.task_budget = sandbox->profile->task_budget;
-    r = change_labels(request, sandbox, &body, &labels) ?: read_allowance(request, &body);
-    if (r >= 0 && body.request.policy)
-        r = policy_find(fleet, body.request.policy, &policy, &request->error);
-    if (r >= 0 && body.request.channel)
-        r = sandbox_set_channel(fleet, sandbox, body.request.channel, body.may_reopen, &request->error);
+    r = sandbox_find(request->api->fleet, &request->caller, request->parameter, &sandbox, &request->error);
     if (r < 0)
         return r;
 
-    if (body.request.lifetime_usec != UINT64_MAX)
-        sandbox_set_lifetime(fleet, sandbox, body.request.lifetime_usec, now_realtime());
+    budget = sandbox->settings.profile->budget;
+    task_budget = sandbox->settings.profile->task_budget;
+    r = read_budgets(request, &body.budgets, &budget, &task_budget);
+    if (r < 0)
+        return r;
 
-    profile = *sandbox->profile;
-    profile.policy = policy ? policy->name : profile.policy;
-    profile.secrets = body.request.secrets;
-    profile.budget = body.request.budget;
-    profile.task_budget = body.request.task_budget;
-    sandbox_set_profile(fleet, sandbox, &profile);
-    shared_text_replace(&sandbox->labels, labels);
-    fleet_save(fleet, RECORD_SANDBOX, sandbox);
+    body.wanted.budget = &budget;
+    body.wanted.task_budget = &task_budget;
+    r = sandbox_amend(request->api->fleet, &request->caller, sandbox, &body.wanted, &request->error);
+    if (r < 0)
+        return r;
+
     return request_reply(request, 200, describe_sandbox(request, sandbox));
-}
-
-static int act(Request *request, int (*change)(Fleet *, Sandbox *, Error *)) {
-    Sandbox *sandbox;
-    int r;
-
-    r = request_read_body(request, (const Field[]){{0}}, request);
-    if (r >= 0)
-        r = request_find_sandbox(request, &sandbox);
-    if (r >= 0 && change)
-        r = change(request->api->fleet, sandbox, &request->error);
-    return r < 0 ? r : request_reply(request, change ? 202 : 200, describe_sandbox(request, sandbox));
 }
 
 static int show(Request *request) {
-    return act(request, NULL);
-}
-
-static int start(Request *request) {
-    return act(request, sandbox_start);
-}
-
-static int stop(Request *request) {
-    return act(request, sandbox_stop);
-}
-
-static int reboot(Request *request) {
-    return act(request, sandbox_reboot);
-}
-
-static int hold(Request *request) {
-    static const Field fields[] = {{"seconds", FIELD_SECONDS, 0, .required = true, .max = DRAIN_USEC_MAX}, {0}};
-    usec_t duration = 0;
     Sandbox *sandbox;
-    int r = request_read_body(request, fields, &duration) ?: request_find_sandbox(request, &sandbox);
+    int r;
 
-    if (r != 0)
+    r = sandbox_find(request->api->fleet, &request->caller, request->parameter, &sandbox, &request->error);
+    if (r < 0)
         return r;
 
-    sandbox_hold(request->api->fleet, sandbox, duration, now_realtime());
     return request_reply(request, 200, describe_sandbox(request, sandbox));
 }
 
+static int change_sandbox(Request *request, int (*change)(Fleet *, const Caller *, Sandbox *, Error *)) {
+    Sandbox *sandbox;
+    int r;
+
+    r = request_read_empty_body(request);
+    if (r < 0)
+        return r;
+
+    r = sandbox_find(request->api->fleet, &request->caller, request->parameter, &sandbox, &request->error);
+    if (r < 0)
+        return r;
+
+    r = change(request->api->fleet, &request->caller, sandbox, &request->error);
+    if (r < 0)
+        return r;
+
+    return request_reply(request, 202, describe_sandbox(request, sandbox));
+}
+
+static int start(Request *request) {
+    return change_sandbox(request, sandbox_start);
+}
+
+static int stop(Request *request) {
+    return change_sandbox(request, sandbox_stop);
+}
+
+static int reboot(Request *request) {
+    return change_sandbox(request, sandbox_reboot);
+}
+
 static int remove_sandbox(Request *request) {
-    return act(request, sandbox_remove);
+    return change_sandbox(request, sandbox_remove);
+}
+
+static int hold(Request *request) {
+    static const Field fields[] = {{"seconds", FIELD_SECONDS, .required = true, .max = DRAIN_USEC_MAX}, {0}};
+    usec_t duration = 0;
+    Sandbox *sandbox;
+    int r;
+
+    r = request_read_body(request, fields, &duration);
+    if (r < 0)
+        return r;
+
+    r = sandbox_find(request->api->fleet, &request->caller, request->parameter, &sandbox, &request->error);
+    if (r < 0)
+        return r;
+
+    r = sandbox_hold(request->api->fleet, &request->caller, sandbox, duration, &request->error);
+    if (r < 0)
+        return r;
+
+    return request_reply(request, 200, describe_sandbox(request, sandbox));
 }
 
 const Route sandbox_routes[] = {
-    {"GET", "/v1/sandboxes", FOR_ANYONE, list_sandboxes,
+    {"GET", "/v1/sandboxes", MAY_READ_OWN, list_sandboxes,
      QUERY(PAGING, "selector", "state", "health", "node", "channel", "incident", "may_run"), .is_bulk = true},
-    {"POST", "/v1/sandboxes", FOR_RUNNERS, create_sandbox},
-    {"GET", "/v1/sandboxes/*", FOR_ANYONE, show},
-    {"PATCH", "/v1/sandboxes/*", FOR_RUNNERS, update},
-    {"DELETE", "/v1/sandboxes/*", FOR_RUNNERS, remove_sandbox},
-    {"POST", "/v1/sandboxes/*/start", FOR_RUNNERS, start},
-    {"POST", "/v1/sandboxes/*/stop", FOR_RUNNERS, stop},
-    {"POST", "/v1/sandboxes/*/reboot", FOR_RUNNERS, reboot},
-    {"POST", "/v1/sandboxes/*/hold", FOR_RUNNERS, hold},
+    {"POST", "/v1/sandboxes", MAY_RUN, create_sandbox},
+    {"GET", "/v1/sandboxes/*", MAY_READ_OWN, show},
+    {"PATCH", "/v1/sandboxes/*", MAY_RUN, update},
+    {"DELETE", "/v1/sandboxes/*", MAY_RUN, remove_sandbox},
+    {"POST", "/v1/sandboxes/*/start", MAY_RUN, start},
+    {"POST", "/v1/sandboxes/*/stop", MAY_RUN, stop},
+    {"POST", "/v1/sandboxes/*/reboot", MAY_RUN, reboot},
+    {"POST", "/v1/sandboxes/*/hold", MAY_RUN, hold},
     {0},
 };

@@ -1,11 +1,13 @@
 #include "coordinator/api/task-replies.h"
 
+#include "coordinator/api/reply.h"
 #include "coordinator/fleet/sandboxes.h"
 #include "lib/base/base64.h"
 #include "lib/base/text.h"
 #include "proto/guest-channel.h"
 
-#define TASKS_IN_ALL_MAX (HTTP_CONNECTIONS_MAX / 2)
+static_assert(2 * TASKS_IN_ALL_MAX <= HTTP_CONNECTIONS_MAX,
+              "each task needs a connection for its output and one for its input");
 
 typedef struct Exchange {
     Request *request; /* NULL once the reply has begun */
@@ -21,46 +23,35 @@ typedef struct Exchange {
     int result;
 } Exchange;
 
-int request_find_running_sandbox(Request *request, Sandbox **ret) {
-    Error *error = &request->error;
-    int r = request_find_sandbox(request, ret);
+static int exchange_start(Request *request, const TaskSpec *spec, TaskClient client, Exchange **ret) {
+    _cleanup_free_ Exchange *exchange = new0(Exchange);
+    Sandbox *sandbox;
+    int r;
 
+    r = sandbox_find(request->api->fleet, &request->caller, request->parameter, &sandbox, &request->error);
     if (r < 0)
         return r;
-    if ((*ret)->goal == SANDBOX_SPEC__GOAL__REMOVED)
-        return error_set(error, -EBUSY, "sandbox %s is being removed%s", (*ret)->name,
-                         sandbox_has_expired(*ret, now_realtime()) ? ", because its time to live is over" : "");
-    if (sandbox_state(*ret) == SANDBOX_REPORT__STATE__FAILED)
-        return error_set(error, -EBUSY, "sandbox %s has failed: %s", (*ret)->name, (*ret)->detail);
-    if ((*ret)->incident > 0)
-        return sandbox_check_changeable(*ret, error);
-    if ((*ret)->is_parked)
-        return error_set(error, -EBUSY, "sandbox %s is not running while node %s is drained; see `refit node uncordon`",
-                         (*ret)->name, (*ret)->node);
-    if ((*ret)->goal != SANDBOX_SPEC__GOAL__RUNNING)
-        return error_set(error, -EBUSY, "sandbox %s is not running; see `refit sandbox start`", (*ret)->name);
-    if (request->api->tasks->all.count >= TASKS_IN_ALL_MAX)
-        return error_set(error, -EBUSY, "%d commands are running, which is the limit", TASKS_IN_ALL_MAX);
+
+    client.userdata = exchange;
+    r = task_start(request->api->tasks, &request->caller, sandbox, spec, &client, &exchange->task, &request->error);
+    if (r < 0)
+        return r;
+
+    exchange->request = request;
+    exchange->http = request->http;
+    STRING_COPY(exchange->id, task_id(exchange->task));
+    *ret = TAKE_PTR(exchange);
     return 0;
 }
 
-static Exchange *exchange_start(Request *request, const Sandbox *sandbox, const TaskSpec *spec, TaskClient client) {
-    Exchange *exchange = xmemdup(&(Exchange){request, request->http}, sizeof(Exchange));
-
-    /* When it is asked for, since it may do anything before it fails. */
-    request_audit(request, NULL);
-
-    client.userdata = exchange;
-    client.token_hash = request->caller.token_hash;
-    exchange->task = task_start(request->api->tasks, sandbox, spec, &client);
-    STRING_COPY(exchange->id, task_id(exchange->task));
-    return exchange;
-}
-
-/* A guest chooses the number, so it picks only among the answers that are about the guest. */
+/* The guest chooses `result`, so it is mapped only to the statuses that say something about the guest. */
 static int failure_code(Request *request, int result, const char *error) {
-    int code = result == -ENOENT ? result : result == -EBADMSG || result == -EISDIR ? -EINVAL : -EBUSY;
+    int code = -EBUSY;
 
+    if (result == -ENOENT)
+        code = -ENOENT;
+    else if (result == -EBADMSG || result == -EISDIR)
+        code = -EINVAL;
     return error_set(&request->error, code, "%s", isempty(error) ? "it was killed in the sandbox" : error);
 }
 
@@ -148,15 +139,26 @@ static void write_last_event(int result, const char *error, void *userdata) {
     http_stream_end(exchange->http, true);
 }
 
-Task *reply_with_events(Request *request, const Sandbox *sandbox, const TaskSpec *spec) {
-    Exchange *exchange = exchange_start(
-        request, sandbox, spec, (TaskClient){write_last_event, NULL, has_room, write_output_event, write_idle_event});
+int reply_with_events(Request *request, const TaskSpec *spec, Task **ret) {
+    const TaskClient client = {
+        .on_end = write_last_event,
+        .has_room = has_room,
+        .on_output = write_output_event,
+        .on_idle = write_idle_event,
+    };
+    Exchange *exchange;
+    int r;
+
+    r = exchange_start(request, spec, client, &exchange);
+    if (r < 0)
+        return r;
 
     exchange->content_type = "application/x-ndjson";
     exchange->reads_log = spec->kind == TASK_SPEC__KIND__LOGS;
     begin_stream(exchange);
     write_event(exchange, json_build("{ss}", "task", exchange->id));
-    return exchange->task;
+    *ret = exchange->task;
+    return 0;
 }
 
 static void write_body(bool is_stderr, const void *data, size_t size, void *userdata) {
@@ -179,11 +181,18 @@ static void end_body(int result, const char *error, void *userdata) {
     http_stream_end(exchange->http, result == 0);
 }
 
-void reply_with_output(Request *request, const Sandbox *sandbox, const TaskSpec *spec, const char *content_type) {
-    Exchange *exchange = exchange_start(request, sandbox, spec, (TaskClient){end_body, NULL, has_room, write_body});
+int reply_with_output(Request *request, const TaskSpec *spec, const char *content_type) {
+    const TaskClient client = {.on_end = end_body, .has_room = has_room, .on_output = write_body};
+    Exchange *exchange;
+    int r;
+
+    r = exchange_start(request, spec, client, &exchange);
+    if (r < 0)
+        return r;
 
     exchange->content_type = content_type;
     task_end_input(exchange->task);
+    return 0;
 }
 
 static void answer_done(int result, const char *error, void *userdata) {
@@ -195,12 +204,18 @@ static void answer_done(int result, const char *error, void *userdata) {
         request_reply(exchange->request, 200, json_build("{ss}", "task", exchange->id));
 }
 
-void reply_when_done(Request *request, const Sandbox *sandbox, const TaskSpec *spec, const char *id) {
-    Exchange *exchange = exchange_start(request, sandbox, spec, (TaskClient){answer_done});
+int reply_when_done(Request *request, const TaskSpec *spec, const char *id) {
+    Exchange *exchange;
+    int r;
+
+    r = exchange_start(request, spec, (TaskClient){.on_end = answer_done}, &exchange);
+    if (r < 0)
+        return r;
 
     task_end_input(exchange->task);
     if (id)
         STRING_COPY(exchange->id, id);
+    return 0;
 }
 
 /* No answer can be given during a body, so one that is ready early waits, and the rest of the body is dropped. */
@@ -277,7 +292,12 @@ static bool feed(Exchange *exchange) {
     if (!task_set_feeder(exchange->task, &feeder))
         return false;
 
-    http_accept_stream(exchange->http, &(HttpSink){take_body, on_body_end, on_body_lost, exchange});
+    http_accept_stream(exchange->http, &(HttpSink){
+                                           .on_data = take_body,
+                                           .on_end = on_body_end,
+                                           .on_lost = on_body_lost,
+                                           .userdata = exchange,
+                                       });
     return true;
 }
 
@@ -289,15 +309,29 @@ static void end_upload(int result, const char *error, void *userdata) {
     answer_if_ready(exchange);
 }
 
-void reply_to_upload(Request *request, const Sandbox *sandbox, const TaskSpec *spec) {
-    Exchange *exchange = exchange_start(request, sandbox, spec, (TaskClient){end_upload});
+int reply_to_upload(Request *request, const TaskSpec *spec) {
+    Exchange *exchange;
+    int r;
 
-    exchange->owns_task = exchange->ends_input = true;
+    r = exchange_start(request, spec, (TaskClient){.on_end = end_upload}, &exchange);
+    if (r < 0)
+        return r;
+
+    exchange->owns_task = true;
+    exchange->ends_input = true;
     feed(exchange);
+    return 0;
 }
 
 int reply_to_input(Request *request, Task *task, bool ends) {
-    Exchange *exchange = xmemdup(&(Exchange){request, request->http, task, .ends_input = ends}, sizeof(Exchange));
+    Exchange *exchange = xmemdup(
+        &(Exchange){
+            .request = request,
+            .http = request->http,
+            .task = task,
+            .ends_input = ends,
+        },
+        sizeof(Exchange));
 
     if (feed(exchange))
         return 0;

@@ -4,8 +4,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "coordinator/files.h"
+#include "coordinator/model/paths.h"
 #include "coordinator/store/copy.h"
+#include "coordinator/store/database.h"
+#include "coordinator/store/files.h"
 #include "lib/base/archive.h"
 #include "lib/base/file.h"
 #include "lib/base/json.h"
@@ -14,10 +16,16 @@
 
 int backup_gather(const char *folder, bool with_key, Error *error) {
     _cleanup_strings_ Vector paths = {0};
-    int r = files_prepare_folders(folder, error) ?: files_list_stored(".", &paths, error);
+    int r;
 
+    r = files_prepare_folders(folder, error);
     if (r < 0)
         return r;
+
+    r = files_list_stored(".", &paths, error);
+    if (r < 0)
+        return r;
+
     if (with_key)
         strings_add(&paths, SECRETS_KEY_PATH);
 
@@ -73,11 +81,21 @@ static int add_file(Archive *archive, const char *folder, const char *name, json
 static int add_database(Database *snapshot, const char *folder, Error *error) {
     _cleanup_free_ char *path = path_join(folder, DATABASE_PATH);
     _cleanup_(database_freep) Database *copy = NULL;
-    int r = database_open(path, ACCESS_CREATE, &copy, error);
+    int r;
 
-    if (r >= 0)
-        r = database_copy(snapshot, copy, error) ?: database_check_files(copy, folder, error);
-    return r < 0 ? r : database_run(copy, "PRAGMA journal_mode = DELETE", error);
+    r = database_open(path, ACCESS_CREATE, &copy, error);
+    if (r < 0)
+        return r;
+
+    r = database_copy(snapshot, copy, error);
+    if (r < 0)
+        return r;
+
+    r = database_check_files(copy, folder, error);
+    if (r < 0)
+        return r;
+
+    return database_run(copy, "PRAGMA journal_mode = DELETE", error);
 }
 
 int backup_pack(Database *snapshot, const char *folder, const char *target, const atomic_bool *cancelled,
@@ -90,7 +108,11 @@ int backup_pack(Database *snapshot, const char *folder, const char *target, cons
     _cleanup_free_ char *text = NULL;
     int r;
 
-    r = add_database(snapshot, folder, error) ?: folder_list_tree(folder, UPLOADS_FOLDER, &names, error);
+    r = add_database(snapshot, folder, error);
+    if (r < 0)
+        return r;
+
+    r = folder_list_tree(folder, UPLOADS_FOLDER, &names, error);
     if (r < 0)
         return r;
 

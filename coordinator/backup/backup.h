@@ -4,7 +4,7 @@
 
 #include <stdatomic.h>
 
-#include "coordinator/store/database.h"
+#include "coordinator/store/driver.h"
 
 #define BACKUP_MANIFEST_PATH "backup.json"
 #define BACKUP_FORMAT 1

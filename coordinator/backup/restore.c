@@ -3,11 +3,11 @@
 #include <sys/stat.h>
 
 #include "coordinator/backup/backup.h"
-#include "coordinator/files.h"
-#include "coordinator/fleet/audit.h"
-#include "coordinator/fleet/clock.h"
-#include "coordinator/fleet/sandboxes.h"
-#include "coordinator/rollout/rollouts.h"
+#include "coordinator/incident/recovery.h"
+#include "coordinator/model/paths.h"
+#include "coordinator/store/database.h"
+#include "coordinator/store/driver.h"
+#include "coordinator/store/files.h"
 #include "coordinator/store/store.h"
 #include "lib/base/archive.h"
 #include "lib/base/file.h"
@@ -15,10 +15,6 @@
 
 #define UNPACKED_SIZE_MAX (16384 * GIB)
 #define MANIFEST_SIZE_MAX (16 * MIB)
-#define ACTOR_CONSOLE "(console)"
-
-/* A sandbox's time to live may have been extended after the backup was taken. */
-#define REPRIEVE_USEC USEC_PER_DAY
 
 static int check_file(const char *folder, const char *name, const char *hash, Error *error) {
     _cleanup_free_ char *path = path_join(folder, name);
@@ -75,40 +71,30 @@ static void observe(Change change, RecordKind kind, void *record, void *store) {
     store_note(store, change, kind, record);
 }
 
-/* The backup's plans may have been overtaken, so it must carry out none before a person has looked. */
 static int hold_back(const char *folder, json_t *report, Error *error) {
-    _cleanup_free_ char *path = path_join(folder, DATABASE_PATH),
-                        *detail = xasprintf("from a backup of %s", json_text_at(report, "created"));
+    _cleanup_free_ char *path = path_join(folder, DATABASE_PATH);
     _cleanup_(fleet_done) Fleet fleet = {.observer = observe};
     _cleanup_(store_freep) Store *store = NULL;
-    Clock now = clock_now();
     Database *database;
     int r;
 
     r = database_open(path, ACCESS_WRITE, &database, error);
-    if (r >= 0)
-        r = store_open(database, &store, error);
-    if (r >= 0)
-        r = store_load(store, take_record, &fleet, error);
     if (r < 0)
         return r;
+
+    r = store_open(database, &store, error);
+    if (r < 0)
+        return r;
+
+    r = store_load(store, take_record, &fleet, error);
+    if (r < 0)
+        return r;
+
     if (!fleet.identity)
         return error_set(error, -EINVAL, "its database holds no fleet");
 
     fleet.userdata = store;
-    VECTOR_FOREACH(Rollout, rollout, &fleet.rollouts)
-        if (rollout->ended_usec == 0 && rollout_pause(&fleet, rollout, ACTOR_CONSOLE, now, NULL) >= 0)
-            json_array_append_new(json_at(report, "paused_rollouts"), json_count(rollout->id));
-    MAP_FOREACH(Sandbox, sandbox, &fleet.sandboxes)
-        if (sandbox->expires_usec > 0 && sandbox->expires_usec < now.realtime + REPRIEVE_USEC)
-            sandbox_set_lifetime(&fleet, sandbox, REPRIEVE_USEC, now.realtime);
-
-    MAP_FOREACH(Node, node, &fleet.nodes) {
-        node->restored_usec = now.realtime;
-        fleet_save(&fleet, RECORD_NODE, node);
-    }
-
-    audit_add(&fleet, &(Deed){ACTOR_CONSOLE, "restore", "fleet", detail}, now.realtime);
+    recovery_begin(&fleet, json_text_at(report, "created"), json_at(report, "paused_rollouts"));
     json_object_set_new(report, "fleet", json_text(fleet.identity->fleet));
     return store_commit(store, error);
 }

@@ -2,7 +2,6 @@
 
 #include <math.h>
 
-#include "lib/base/json.h"
 #include "lib/base/text.h"
 
 /* What an entry costs, in time that it takes to earn. */
@@ -64,7 +63,7 @@ static void index_cohort(Census *census, Cohort *cohort) {
 }
 
 static Sample take_sample(const Cohort *cohort, usec_t time) {
-    return (Sample){time, (uint32_t)cohort->id, (uint32_t)cohort->count};
+    return (Sample){.time_usec = time, .cohort = (uint32_t)cohort->id, .count = (uint32_t)cohort->count};
 }
 
 static void add_sample(Census *census, const Sample *sample) {
@@ -109,7 +108,7 @@ static char *reporting_labels(const Census *census, const Sandbox *sandbox) {
     _cleanup_json_ json_t *all = NULL, *kept = json_object();
 
     if (census->reporting_labels->count > 0)
-        json_parse("", sandbox->labels, strlen(sandbox->labels), &all, NULL);
+        json_parse("", sandbox->settings.labels, strlen(sandbox->settings.labels), &all, NULL);
 
     VECTOR_FOREACH(const char, key, census->reporting_labels)
         json_object_set(kept, key, json_object_get(all, key));
@@ -117,11 +116,11 @@ static char *reporting_labels(const Census *census, const Sandbox *sandbox) {
 }
 
 static char *list_other_kernels(const Sandbox *sandbox) {
-    _cleanup_strings_ Vector possible = list_split(sandbox->possible_kernels);
+    _cleanup_strings_ Vector possible = list_split(sandbox->order.possible_kernels);
     _cleanup_vector_ Vector others = {0};
 
     VECTOR_FOREACH(const char, kernel, &possible)
-        if (!streq(kernel, sandbox->kernel))
+        if (!streq(kernel, sandbox->reported.kernel))
             vector_push(&others, kernel);
     return strings_join(&others, ",");
 }
@@ -135,17 +134,19 @@ static Cohort *look_up(const Census *census, const Cohort *wanted) {
 /* A sandbox that was ordered to other kernels may be on any of them, for all that is known, until its node says. */
 static Cohort *find_cohort(Census *census, const Sandbox *sandbox) {
     _cleanup_free_ char *others = list_other_kernels(sandbox), *labels = reporting_labels(census, sandbox);
-    Cohort wanted = {census->cohorts.count,
-                     (char *)sandbox->profile->channel,
-                     labels,
-                     (char *)sandbox->kernel,
-                     (char *)sandbox->vmm,
-                     (char *)sandbox->vmm_digest,
-                     (char *)sandbox->initramfs,
-                     others};
+    Cohort wanted = {
+        .id = census->cohorts.count,
+        .channel = (char *)sandbox_channel(sandbox),
+        .labels = labels,
+        .kernel = (char *)sandbox->reported.kernel,
+        .vmm = (char *)sandbox->reported.vmm,
+        .vmm_digest = (char *)sandbox->reported.vmm_digest,
+        .initramfs = (char *)sandbox->reported.initramfs,
+        .other_kernels = others,
+    };
     Cohort *cohort = look_up(census, &wanted);
 
-    if (!cohort && sandbox->home->cohorts++ >= NODE_COHORTS_MAX) {
+    if (!cohort && sandbox->placement.node->cohorts++ >= NODE_COHORTS_MAX) {
         wanted.vmm = wanted.vmm_digest = wanted.initramfs = "";
         cohort = look_up(census, &wanted);
     }
@@ -158,13 +159,11 @@ static Cohort *find_cohort(Census *census, const Sandbox *sandbox) {
 }
 
 static Cohort *recall_cohort(Census *census, const Sandbox *sandbox) {
-    const char *parts[] = {sandbox->profile->channel,
-                           census->reporting_labels->count > 0 ? sandbox->labels : "",
-                           sandbox->kernel,
-                           sandbox->possible_kernels,
-                           sandbox->vmm,
-                           sandbox->vmm_digest,
-                           sandbox->initramfs};
+    const char *parts[] = {
+        sandbox_channel(sandbox),   census->reporting_labels->count > 0 ? sandbox->settings.labels : "",
+        sandbox->reported.kernel,   sandbox->order.possible_kernels,
+        sandbox->reported.vmm,      sandbox->reported.vmm_digest,
+        sandbox->reported.initramfs};
     _cleanup_free_ Memo *memo = NULL;
     const Memo *known;
     size_t size = sizeof(Memo) + 1;
@@ -189,7 +188,8 @@ static Cohort *recall_cohort(Census *census, const Sandbox *sandbox) {
 }
 
 void census_count(Census *census, Sandbox *sandbox, bool deleted) {
-    bool counts = !deleted && sandbox->drill == 0 && (!isempty(sandbox->kernel) || !isempty(sandbox->possible_kernels));
+    bool counts = !deleted && sandbox->drill == 0 &&
+                  (!isempty(sandbox->reported.kernel) || !isempty(sandbox->order.possible_kernels));
     Cohort *cohort = counts ? recall_cohort(census, sandbox) : NULL;
 
     if (sandbox->cohort == cohort)

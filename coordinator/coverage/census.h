@@ -8,7 +8,7 @@
  * credit for when a channel's mix of kernels shifts. A cohort's first sandbox is always entered at once. */
 #pragma once
 
-#include "coordinator/fleet/fleet.h"
+#include "coordinator/model/fleet.h"
 
 /* How many cohorts one node's reports may bring about. After that, what it says of its VMMs is left out. */
 #define NODE_COHORTS_MAX 1000

@@ -33,7 +33,7 @@ Date date_of_release(const History *history, const Knowledge *knowledge, KernelV
 }
 
 static Date changelog_date(const History *history, const Knowledge *knowledge, const DebianFix *fix) {
-    Date date = {fix->uploaded_usec, "Debian's upload", .at_latest = true};
+    Date date = {.time_usec = fix->uploaded_usec, .source = "Debian's upload", .at_latest = true};
 
     if (kernel_version_is_set(fix->upstream))
         return date_of_release(history, knowledge, fix->upstream);
@@ -133,8 +133,8 @@ CveDates dates_of_cve(const History *history, const Knowledge *knowledge, const 
     };
 
     if (closing) {
-        dates.built = (Date){closing->kernel->built_usec, "signed manifest"};
-        dates.published = (Date){closing->kernel->published_usec, "coordinator"};
+        dates.built = (Date){.time_usec = closing->kernel->built_usec, .source = "signed manifest"};
+        dates.published = (Date){.time_usec = closing->kernel->published_usec, .source = "coordinator"};
         STRING_COPY(dates.built.version, closing->kernel->release);
         STRING_COPY(dates.published.version, closing->kernel->release);
     }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "coordinator/coverage/history.h"
+#include "kernel-builds/triage/knowledge.h"
 
 /* Where latency is counted from. */
 typedef enum StartClock {

@@ -1,7 +1,7 @@
 #include "coordinator/coverage/deadlines.h"
 
-#include "coordinator/fleet/alarms.h"
-#include "coordinator/fleet/channels.h"
+#include "coordinator/journal/alarms.h"
+#include "coordinator/kernels/channels.h"
 #include "lib/base/text.h"
 
 typedef struct Finding {
@@ -157,7 +157,13 @@ void deadlines_review(Deadlines *deadlines, Callback done, void *userdata) {
     bool may_find = deadlines->rules->limits_usec[PRIORITY_EXPLOITED] > 0 || census->fleet->containments.count > 0;
     Review *review = new0(Review);
 
-    *review = (Review){deadlines, now_realtime(), census_began(census), .done = done, .userdata = userdata};
+    *review = (Review){
+        .deadlines = deadlines,
+        .now = now_realtime(),
+        .fleet_began_usec = census_began(census),
+        .done = done,
+        .userdata = userdata,
+    };
     MAP_FOREACH(const Containment, containment, &census->fleet->containments)
         vector_push(&review->containments, record_copy(RECORD_CONTAINMENT, containment));
 

@@ -6,6 +6,9 @@
 
 #include "coordinator/advisor/advisor.h"
 #include "coordinator/coverage/census.h"
+#include "kernel-builds/triage/advisory.h"
+#include "kernel-builds/triage/knowledge.h"
+#include "kernel-builds/triage/verdict.h"
 
 typedef struct DeadlineRules {
     usec_t limits_usec[PRIORITY_COUNT]; /* 0 for none */

@@ -3,8 +3,6 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "lib/base/text.h"
-
 const char *const fix_state_names[] = {"unexposed", "open", "closed", "dismissed", "vacated", NULL};
 const char *const stage_names[STAGE_COUNT + 1] = {"backport", "building", "waiting", "rolling"};
 
@@ -124,7 +122,7 @@ static void add_kin(const Study *study, const Kin *kin, Fixes *fixes) {
     usec_t first_order = 0;
 
     VECTOR_FOREACH(const Cve, cve, &kin->cves) {
-        Fix fix = {cve, .dates = dates_of_cve(history, study->knowledge, cve), milestones};
+        Fix fix = {.cve = cve, .dates = dates_of_cve(history, study->knowledge, cve), .milestones = milestones};
         usec_t start = fix.dates.starts[study->clock].time_usec, known = cve_known_since(cve);
         bool is_dismissed = judge_fix(study, &fix);
 
@@ -159,7 +157,7 @@ static void sort_into_kin(const History *history, const Cve *cve, bool is_wanted
 
     kin = map_get(kins, key);
     if (!kin) {
-        kin = xmemdup(&(Kin){TAKE_PTR(key), list_exposed_kernels(history, cve)}, sizeof(Kin));
+        kin = xmemdup(&(Kin){.key = TAKE_PTR(key), .is_exposed = list_exposed_kernels(history, cve)}, sizeof(Kin));
         map_put(kins, kin->key, kin);
     }
     vector_push(&kin->cves, cve);

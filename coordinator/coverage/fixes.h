@@ -3,6 +3,10 @@
 
 #include "coordinator/coverage/dates.h"
 #include "coordinator/coverage/deadlines.h"
+#include "coordinator/coverage/history.h"
+#include "coordinator/coverage/milestones.h"
+#include "kernel-builds/triage/advisory.h"
+#include "kernel-builds/triage/knowledge.h"
 
 /* What is asked. The history ends at `to_usec`, and has been narrowed to the sandboxes that count. */
 typedef struct Study {

@@ -15,7 +15,8 @@ const JudgedKernel *history_kernel(const History *history, const char *digest) {
 }
 
 History history_of_kernels(const Fleet *fleet) {
-    History history = {xcalloc(fleet->kernels.count, sizeof(JudgedKernel)), fleet->kernels.count};
+    History history = {.kernels = xcalloc(fleet->kernels.count, sizeof(JudgedKernel)),
+                       .kernel_count = fleet->kernels.count};
 
     MAP_FOREACH(const Kernel, kernel, &fleet->kernels)
         history.kernels[kernel_index].kernel = record_copy(RECORD_KERNEL, kernel);
@@ -35,7 +36,8 @@ History history_copy(const Census *census, usec_t until) {
         _cleanup_strings_ Vector others = list_split(cohort->other_kernels);
         PastCohort *past = &history.cohorts[history.cohort_count++];
 
-        *past = (PastCohort){record_copy(RECORD_COHORT, cohort), history_kernel(&history, cohort->kernel),
+        *past = (PastCohort){.cohort = record_copy(RECORD_COHORT, cohort),
+                             .running = history_kernel(&history, cohort->kernel),
                              .is_counted = true};
         if (!map_get(&first_of_channel, cohort->channel))
             map_put(&first_of_channel, cohort->channel, past);

@@ -1,7 +1,8 @@
 /* How a fix spread, and when it reached 50%, 95% and 100% of the fleet: pure functions of the history. */
 #pragma once
 
-#include "coordinator/fleet/model.h"
+#include "coordinator/model/cohort.h"
+#include "coordinator/model/milestone.h"
 
 typedef enum Exposure {
     EXPOSURE_UNCOUNTED,

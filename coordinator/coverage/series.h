@@ -2,6 +2,7 @@
 #pragma once
 
 #include "coordinator/coverage/history.h"
+#include "coordinator/coverage/milestones.h"
 
 #define SERIES_STEPS_MAX 500
 

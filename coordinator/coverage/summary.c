@@ -1,7 +1,5 @@
 #include "coordinator/coverage/summary.h"
 
-#include "lib/base/text.h"
-
 typedef struct Durations {
     usec_t *items;
     size_t count;

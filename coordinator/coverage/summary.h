@@ -2,6 +2,7 @@
 #pragma once
 
 #include "coordinator/coverage/fixes.h"
+#include "kernel-builds/triage/advisory.h"
 
 #define ANY_PRIORITY PRIORITY_COUNT
 

@@ -1,11 +1,12 @@
 #include "coordinator/fleet/adoption.h"
 
-#include "coordinator/fleet/alarms.h"
-#include "coordinator/fleet/audit.h"
-#include "coordinator/fleet/channels.h"
-#include "coordinator/fleet/profiles.h"
-#include "lib/base/digest.h"
+#include "coordinator/fleet/creation.h"
+#include "coordinator/fleet/orders.h"
+#include "coordinator/fleet/settings.h"
+#include "coordinator/journal/alarms.h"
+#include "coordinator/journal/audit.h"
 #include "lib/base/text.h"
+#include "lib/link/link.h"
 
 /* No token and no image can have these names. */
 #define ADOPTED_OWNER "(adopted)"
@@ -50,9 +51,7 @@ int sandbox_adopt(Fleet *fleet, Node *node, const SandboxSpec *stray, usec_t now
         .image_digest = stray->image,
         .policy = find_policy(fleet, stray->policy),
         .secrets = "",
-        .cpus = stray->cpus,
-        .memory_mib = stray->memory_mib,
-        .disk_mib = stray->disk_mib,
+        .machine = machine_settings_from_message(stray),
     };
     Sandbox *sandbox;
 
@@ -64,15 +63,10 @@ int sandbox_adopt(Fleet *fleet, Node *node, const SandboxSpec *stray, usec_t now
         return 0;
 
     node->adoptions++;
-    sandbox = record_new(RECORD_SANDBOX);
-    STRING_COPY(sandbox->id, stray->id);
-    string_replace(&sandbox->name, map_get(&fleet->sandboxes_by_name, stray->name) ? stray->id : stray->name);
-    shared_text_replace(&sandbox->node, node->name);
-    shared_text_replace(&sandbox->labels, "{}");
-    shared_text_replace(&sandbox->workload, stray->workload);
-    shared_text_replace(&sandbox->ordered_kernel, stray->kernel);
-    shared_text_replace(&sandbox->possible_kernels, stray->kernel);
-    shared_text_replace(&sandbox->last_kernel, stray->kernel);
+    sandbox = sandbox_make_record(stray->id, map_get(&fleet->sandboxes_by_name, stray->name) ? stray->id : stray->name,
+                                  node, now);
+    sandbox_set_workload(sandbox, stray->workload);
+    order_adopt(sandbox, stray);
 
     /* A budget that the node does not know allows nothing. */
     if (stray->allowance) {
@@ -80,16 +74,18 @@ int sandbox_adopt(Fleet *fleet, Node *node, const SandboxSpec *stray, usec_t now
         profile.task_budget = cost_from_message(stray->allowance->task_budget);
     }
     sandbox_set_profile(fleet, sandbox, &profile);
-
-    sandbox->created_usec = now;
-    sandbox->goal = stray->goal;
-    sandbox->move = stray->move;
-    sandbox->drain_usec = stray->drain_usec;
     fleet_add(fleet, RECORD_SANDBOX, sandbox);
 
     subject = xasprintf("sandbox %s", sandbox->name);
     detail = xasprintf("from node %s", node->name);
-    audit_add(fleet, &(Deed){ACTOR_REFIT, "adopt", subject, detail}, now);
+    audit_add(fleet,
+              &(AuditEntry){
+                  .actor = ACTOR_REFIT,
+                  .action = "adopt",
+                  .subject = subject,
+                  .detail = detail,
+              },
+              now);
     if (!streq(sandbox->name, stray->name)) {
         _cleanup_free_ char *clash = xasprintf("it was called %s, and another sandbox has that name", stray->name);
 
@@ -99,24 +95,5 @@ int sandbox_adopt(Fleet *fleet, Node *node, const SandboxSpec *stray, usec_t now
 }
 
 bool sandbox_awaits_kernel(Fleet *fleet, const Sandbox *sandbox, const SandboxReport *report, usec_t now) {
-    return digest_is_valid(report->kernel) && !knows_kernel(fleet, sandbox->home, report->kernel, now);
-}
-
-void sandbox_catch_up(Fleet *fleet, Sandbox *sandbox, const SandboxReport *report) {
-    bool is_stopped =
-        report->state == SANDBOX_REPORT__STATE__STOPPED || report->state == SANDBOX_REPORT__STATE__STOPPING;
-    bool is_ahead = report->move > sandbox->move && report->move < INT64_MAX;
-    bool was_stopped = report->move == sandbox->move && report->state == SANDBOX_REPORT__STATE__STOPPED &&
-                       sandbox->goal == SANDBOX_SPEC__GOAL__RUNNING && sandbox->incident == 0;
-
-    if (!is_ahead && !was_stopped)
-        return;
-
-    if (!isempty(report->kernel))
-        shared_text_replace(&sandbox->ordered_kernel, report->kernel);
-    if (sandbox->goal != SANDBOX_SPEC__GOAL__REMOVED)
-        sandbox->goal = is_stopped ? SANDBOX_SPEC__GOAL__STOPPED : SANDBOX_SPEC__GOAL__RUNNING;
-    sandbox->move = report->move;
-    sandbox->is_parked = false;
-    fleet_save(fleet, RECORD_SANDBOX, sandbox);
+    return digest_is_valid(report->kernel) && !knows_kernel(fleet, sandbox->placement.node, report->kernel, now);
 }

@@ -1,7 +1,5 @@
 #include "coordinator/fleet/containment.h"
 
-#include "coordinator/fleet/sandboxes.h"
-#include "lib/base/digest.h"
 #include "lib/base/text.h"
 
 static const StoredPolicy *narrow(Fleet *fleet, const StoredPolicy *own, const StoredPolicy *other) {
@@ -19,10 +17,10 @@ static const StoredPolicy *narrow(Fleet *fleet, const StoredPolicy *own, const S
 }
 
 static Vector list_contained_kernels(const Fleet *fleet, const Sandbox *sandbox) {
-    _cleanup_strings_ Vector digests = list_split(sandbox->possible_kernels);
+    _cleanup_strings_ Vector digests = list_split(sandbox->order.possible_kernels);
     Vector kernels = {0};
 
-    strings_add(&digests, sandbox->kernel);
+    strings_add(&digests, sandbox->reported.kernel);
     VECTOR_FOREACH(const char, digest, &digests) {
         const Kernel *kernel = map_get(&fleet->kernels, digest);
 
@@ -34,7 +32,7 @@ static Vector list_contained_kernels(const Fleet *fleet, const Sandbox *sandbox)
 
 static const StoredPolicy *find_narrowed(Fleet *fleet, const Sandbox *sandbox) {
     _cleanup_vector_ Vector kernels = list_contained_kernels(fleet, sandbox);
-    const StoredPolicy *policy = map_get(&fleet->policies, sandbox->profile->policy);
+    const StoredPolicy *policy = map_get(&fleet->policies, sandbox->settings.profile->policy);
     _cleanup_strings_ Vector applied = {0};
 
     VECTOR_FOREACH(const Kernel, kernel, &kernels) {
@@ -75,5 +73,5 @@ const Kernel *sandbox_contained_kernel(const Fleet *fleet, const Sandbox *sandbo
 }
 
 const StoredPolicy *sandbox_policy_in_force(const Fleet *fleet, const Sandbox *sandbox) {
-    return sandbox->narrowed_policy ?: map_get(&fleet->policies, sandbox->profile->policy);
+    return sandbox->narrowed_policy ?: map_get(&fleet->policies, sandbox->settings.profile->policy);
 }

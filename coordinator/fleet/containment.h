@@ -2,7 +2,7 @@
  * So containment can never open anything. coverage/deadlines.h decides which kernels those are. */
 #pragma once
 
-#include "coordinator/fleet/fleet.h"
+#include "coordinator/model/fleet.h"
 
 /* No policy can have this name, and one that does not exist allows nothing. */
 #define NO_ACCESS_POLICY "(none)"

@@ -1,45 +1,58 @@
 #include "coordinator/fleet/detection.h"
 
-#include "coordinator/fleet/alarms.h"
+#include "coordinator/journal/alarms.h"
 #include "lib/base/text.h"
+
+static SandboxSigns *ensure_signs(Sandbox *sandbox) {
+    if (!sandbox->signs)
+        sandbox->signs = new0(SandboxSigns);
+    return sandbox->signs;
+}
 
 static void take_counter(Fleet *fleet, Sandbox *sandbox, uint32_t *known, uint64_t reported, AlarmKind kind,
                          const char *detail, usec_t now) {
-    uint32_t count = (uint32_t)MIN(reported, UINT32_MAX), before = TAKE_VALUE(*known, count);
+    uint32_t before = *known;
 
-    if (count > before)
-        alarm_raise_on_sandbox(fleet, kind, sandbox, count - before, detail, now);
+    *known = (uint32_t)MIN(reported, UINT32_MAX);
+    if (*known > before)
+        alarm_raise_on_sandbox(fleet, kind, sandbox, *known - before, detail, now);
 }
 
 void detect_in_report(Fleet *fleet, Sandbox *sandbox, const SandboxReport *report, usec_t now) {
     const Sandbox *owner = map_get(&fleet->sandboxes, report->foreign_owner);
     _cleanup_free_ char *foreign = NULL;
+    SandboxSigns *signs;
 
-    if (report->foreign_tokens > sandbox->foreign_tokens)
+    if (!sandbox->signs && report->foreign_tokens == 0 && report->decoy_uses == 0 && report->filter_kills == 0)
+        return;
+
+    signs = ensure_signs(sandbox);
+    if (report->foreign_tokens > signs->foreign_tokens)
         foreign = xasprintf("it used a token that names %s%s", owner ? "sandbox " : "a sandbox that is gone",
                             owner ? owner->name : "");
 
-    take_counter(fleet, sandbox, &sandbox->foreign_tokens, report->foreign_tokens, ALARM_FOREIGN_TOKEN, foreign, now);
-    take_counter(fleet, sandbox, &sandbox->decoy_uses, report->decoy_uses, ALARM_DECOY_USED,
+    take_counter(fleet, sandbox, &signs->foreign_tokens, report->foreign_tokens, ALARM_FOREIGN_TOKEN, foreign, now);
+    take_counter(fleet, sandbox, &signs->decoy_uses, report->decoy_uses, ALARM_DECOY_USED,
                  "it sent its decoy credential to a server", now);
-    take_counter(fleet, sandbox, &sandbox->filter_kills, report->filter_kills, ALARM_VMM_KILLED,
+    take_counter(fleet, sandbox, &signs->filter_kills, report->filter_kills, ALARM_VMM_KILLED,
                  "its VMM made a forbidden system call, and was killed", now);
 }
 
 /* Denials that added up while the coordinator was away count as if they had come evenly. */
 static void count_denials(Fleet *fleet, Sandbox *sandbox, uint64_t count, usec_t span, usec_t now) {
+    SandboxSigns *signs = ensure_signs(sandbox);
     uint64_t before;
 
-    if (now - sandbox->denials_usec > BURST_WINDOW_USEC) {
-        sandbox->denials_usec = now;
-        sandbox->denials = 0;
+    if (now - signs->denials_usec > BURST_WINDOW_USEC) {
+        signs->denials_usec = now;
+        signs->denials = 0;
     }
 
-    before = sandbox->denials;
-    sandbox->denials = (uint32_t)MIN(before + count / MAX(span / BURST_WINDOW_USEC, 1), UINT32_MAX);
-    if (before < fleet->denial_burst && sandbox->denials >= fleet->denial_burst) {
+    before = signs->denials;
+    signs->denials = (uint32_t)MIN(before + count / MAX(span / BURST_WINDOW_USEC, 1), UINT32_MAX);
+    if (before < fleet->denial_burst && signs->denials >= fleet->denial_burst) {
         _cleanup_free_ char *detail =
-            xasprintf("%" PRIu32 " of its lookups and connections were denied within a minute", sandbox->denials);
+            xasprintf("%" PRIu32 " of its lookups and connections were denied within a minute", signs->denials);
 
         alarm_raise_on_sandbox(fleet, ALARM_DENIAL_BURST, sandbox, 1, detail, now);
     }
@@ -59,4 +72,14 @@ void detect_in_traffic(Fleet *fleet, Sandbox *sandbox, const Traffic *traffic, u
     }
     if (denials > 0)
         count_denials(fleet, sandbox, denials, traffic->span_usec, now);
+}
+
+bool sandbox_mark_suspect(Sandbox *sandbox, const Incident *incident) {
+    SandboxSigns *signs = ensure_signs(sandbox);
+
+    if (signs->noted_incident == incident->id)
+        return false;
+
+    signs->noted_incident = (uint32_t)incident->id;
+    return true;
 }

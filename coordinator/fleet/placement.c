@@ -1,6 +1,7 @@
 #include "coordinator/fleet/placement.h"
 
 #include "coordinator/fleet/nodes.h"
+#include "lib/base/shared-text.h"
 #include "lib/base/text.h"
 #include "lib/link/link.h"
 
@@ -10,6 +11,7 @@ typedef enum Obstacle {
     OUT_OF_SERVICE,
     UNUSABLE,
     REFUSES_KERNEL,
+    OUTDATED,
     SHORT_OF_MEMORY,
     SHORT_OF_CPUS,
     FULL,
@@ -21,10 +23,21 @@ static const char *const obstacle_names[OBSTACLE_COUNT] = {
     [OUT_OF_SERVICE] = "out of service",
     [UNUSABLE] = "unable to run VMs",
     [REFUSES_KERNEL] = "refusing the channel's kernel",
+    [OUTDATED] = "in need of a newer agent for its settings",
     [SHORT_OF_MEMORY] = "short of memory",
     [SHORT_OF_CPUS] = "short of CPUs",
     [FULL] = "at the limit of sandboxes",
 };
+
+static bool knows_settings(const Node *node, const MachineSettings *machine) {
+    SandboxSpec spec = SANDBOX_SPEC__INIT;
+
+    if (order_support_is_complete(node_order_support(node)))
+        return true;
+
+    machine_settings_to_message(machine, &spec);
+    return !order_find_unsupported(&spec, node_order_support(node));
+}
 
 static Obstacle find_obstacle(const Node *node, const Needs *needs, Clock now) {
     const KernelReport *staged = node_kernel_report(node, needs->kernel);
@@ -37,9 +50,11 @@ static Obstacle find_obstacle(const Node *node, const Needs *needs, Clock now) {
         return UNUSABLE;
     if (staged && staged->state == KERNEL_REPORT__STATE__REFUSED)
         return REFUSES_KERNEL;
-    if (node->memory_mib_used + needs->memory_mib > node->memory_mib)
+    if (!knows_settings(node, &needs->machine))
+        return OUTDATED;
+    if (node->memory_mib_used + needs->machine.memory_mib > node->memory_mib)
         return SHORT_OF_MEMORY;
-    if (node->cpus_used + needs->cpus > node->cpus)
+    if (node->cpus_used + needs->machine.cpus > node->cpus)
         return SHORT_OF_CPUS;
     return node->sandboxes.count >= NODE_SANDBOXES_MAX ? FULL : NONE;
 }
@@ -80,8 +95,8 @@ int placement_choose(const Fleet *fleet, const Needs *needs, Clock now, Node **r
         if (obstacle != NONE)
             continue;
 
-        load = MAX((double)(node->memory_mib_used + needs->memory_mib) / (double)node->memory_mib,
-                   (double)(node->cpus_used + needs->cpus) / (double)node->cpus);
+        load = MAX((double)(node->memory_mib_used + needs->machine.memory_mib) / (double)node->memory_mib,
+                   (double)(node->cpus_used + needs->machine.cpus) / (double)node->cpus);
         if (!best || load < best_load) {
             best = node;
             best_load = load;
@@ -92,4 +107,8 @@ int placement_choose(const Fleet *fleet, const Needs *needs, Clock now, Node **r
 
     *ret = best;
     return 0;
+}
+
+void sandbox_place(Sandbox *sandbox, const Node *node) {
+    shared_text_replace(&sandbox->placement.node_name, node->name);
 }

@@ -2,13 +2,16 @@
  * scarcer resource. That spreads sandboxes out, and leaves the most room for swaps. */
 #pragma once
 
-#include "coordinator/fleet/fleet.h"
+#include "coordinator/model/fleet.h"
 
 typedef struct Needs {
-    uint64_t cpus, memory_mib;
+    MachineSettings machine;
     const char *kernel;
     const char *node; /* NULL for any */
 } Needs;
 
 /* -EBUSY, naming what is short, if no node can. */
 int placement_choose(const Fleet *fleet, const Needs *needs, Clock now, Node **ret, Error *error);
+
+/* For a sandbox that is not in the fleet yet. */
+void sandbox_place(Sandbox *sandbox, const Node *node);

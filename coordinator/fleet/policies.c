@@ -1,114 +1,75 @@
 #include "coordinator/fleet/policies.h"
 
-#include "coordinator/fleet/detection.h"
-#include "coordinator/fleet/profiles.h"
-#include "lib/base/digest.h"
 #include "lib/base/text.h"
-#include "lib/link/link.h"
-
-#define AMOUNT_MAX (UINT64_C(1) << 62)
 
 int policy_find(const Fleet *fleet, const char *name, StoredPolicy **ret, Error *error) {
     *ret = map_get(&fleet->policies, name);
     return *ret ? 0 : error_set(error, -ENOENT, "there is no policy %.80s; see `refit policy list`", name);
 }
 
-int policy_apply(Fleet *fleet, const char *name, const char *text, const char *author, usec_t now, Error *error) {
-    StoredPolicy *old = map_get(&fleet->policies, name), *policy;
+/* A gateway is given the normal form, so that is what must be within the limits. */
+static int format_policy(const Policy *policy, char **ret, Error *error) {
+    _cleanup_json_ json_t *normal = policy_describe(policy);
+    _cleanup_free_ char *text = json_format(normal, false);
+    _cleanup_(policy_done) Policy again = {0};
+    int r;
 
-    if (old && streq(old->text, text))
-        return 0;
-    if (!old && fleet->policies.count >= POLICIES_MAX)
-        return error_set(error, -EBUSY, "there are %d policies, which is the limit", POLICIES_MAX);
+    r = policy_parse(text, &again, error);
+    if (r < 0)
+        return r;
 
-    policy = new0(StoredPolicy);
-    *policy =
-        (StoredPolicy){xstrdup(name), xstrdup(text), xstrdup(digest_of(text, strlen(text)).hex), xstrdup(author), now};
-    fleet_add(fleet, RECORD_POLICY, policy);
-    record_free(RECORD_POLICY, old);
-    profiles_refresh(fleet);
-    return !old;
-}
-
-int policy_remove(Fleet *fleet, StoredPolicy *policy, Error *error) {
-    MAP_FOREACH(const Sandbox, sandbox, &fleet->sandboxes)
-        if (streq(sandbox->profile->policy, policy->name))
-            return error_set(error, -EBUSY, "sandbox %s still uses policy %s", sandbox->name, policy->name);
-
-    fleet_delete(fleet, RECORD_POLICY, policy);
+    *ret = TAKE_PTR(text);
     return 0;
 }
 
-static int compare_ages(const void *a, const void *b) {
-    return CMP(((const TrafficEntry *)a)->last_usec, ((const TrafficEntry *)b)->last_usec);
+static void store_policy(Fleet *fleet, const Caller *caller, const char *name, const char *text) {
+    StoredPolicy *old = map_get(&fleet->policies, name), *policy = record_new(RECORD_POLICY);
+
+    string_replace(&policy->name, name);
+    string_replace(&policy->text, text);
+    string_replace(&policy->digest, digest_of(text, strlen(text)).hex);
+    string_replace(&policy->author, caller->name);
+    policy->applied_usec = fleet_now(fleet).realtime;
+    fleet_add(fleet, RECORD_POLICY, policy);
+    record_free(RECORD_POLICY, old);
+    fleet_refresh_profiles(fleet);
 }
 
-/* A fifth at a time, so that the search is seldom made. `sandbox` is NULL for the whole log. */
-static size_t forget_oldest(Fleet *fleet, const Sandbox *sandbox, size_t limit) {
-    _cleanup_vector_ Vector entries = {0};
-    size_t excess;
+int policy_apply(Fleet *fleet, const Caller *caller, const Policy *policy, Error *error) {
+    const StoredPolicy *old = map_get(&fleet->policies, policy->name);
+    _cleanup_free_ char *text = NULL;
+    bool is_new = !old;
+    int r;
 
-    MAP_FOREACH(TrafficEntry, entry, &fleet->traffic)
-        if (!sandbox || startswith(entry->id, sandbox->id))
-            vector_push(&entries, entry);
+    r = caller_check(caller, MAY_OPERATE, error);
+    if (r < 0)
+        return r;
 
-    excess = entries.count - MIN(entries.count, limit / 5 * 4);
-    vector_sort(&entries, compare_ages);
-    for (size_t i = 0; i < excess; i++)
-        fleet_delete(fleet, RECORD_TRAFFIC, entries.items[i]);
-    return entries.count - excess;
+    r = format_policy(policy, &text, error);
+    if (r < 0)
+        return r;
+
+    if (is_new && fleet->policies.count >= POLICIES_MAX)
+        return error_set(error, -EBUSY, "there are %d policies, which is the limit", POLICIES_MAX);
+
+    if (is_new || !streq(old->text, text))
+        store_policy(fleet, caller, policy->name, text);
+    caller_audit(fleet, caller, policy->name);
+    return is_new;
 }
 
-static void take_line(Fleet *fleet, Sandbox *sandbox, const TrafficLine *line, usec_t now) {
-    _cleanup_free_ char *id = text_disarm(xasprintf("%s %s %s %u %u %s", sandbox->id, sandbox->profile->policy,
-                                                    line->host, line->port, line->outcome, line->rule));
-    TrafficEntry *entry = map_get(&fleet->traffic, id);
+int policy_remove(Fleet *fleet, const Caller *caller, StoredPolicy *policy, Error *error) {
+    int r;
 
-    if (!entry) {
-        entry = new0(TrafficEntry);
-        *entry = (TrafficEntry){
-            TAKE_PTR(id),
-            xstrdup(sandbox->name),
-            xstrdup(sandbox->profile->owner),
-            xstrdup(sandbox->profile->policy),
-            text_disarm(xstrdup(line->host)),
-            line->port,
-            (Outcome)line->outcome,
-            text_disarm(xstrdup(line->rule)),
-            .first_usec = now,
-        };
-        fleet_index(fleet, RECORD_TRAFFIC, entry, NULL);
-    }
+    r = caller_check(caller, MAY_OPERATE, error);
+    if (r < 0)
+        return r;
 
-    entry->count = MIN(entry->count + MIN(line->count, AMOUNT_MAX), AMOUNT_MAX);
-    entry->bytes_sent = MIN(entry->bytes_sent + MIN(line->bytes_sent, AMOUNT_MAX), AMOUNT_MAX);
-    entry->bytes_received = MIN(entry->bytes_received + MIN(line->bytes_received, AMOUNT_MAX), AMOUNT_MAX);
-    entry->last_usec = now;
-    fleet_save(fleet, RECORD_TRAFFIC, entry);
-}
+    MAP_FOREACH(const Sandbox, sandbox, &fleet->sandboxes)
+        if (streq(sandbox->settings.profile->policy, policy->name))
+            return error_set(error, -EBUSY, "sandbox %s still uses policy %s", sandbox->name, policy->name);
 
-int traffic_take(Fleet *fleet, const Node *node, const Traffic *traffic, bool is_logged, usec_t now, Error *error) {
-    Sandbox *sandbox = map_get(&node->sandboxes, traffic->sandbox);
-    bool is_sane = traffic->n_lines <= TRAFFIC_LINES_MAX;
-
-    for (size_t i = 0; is_sane && i < traffic->n_lines; i++) {
-        const TrafficLine *line = traffic->lines[i];
-
-        is_sane = !isempty(line->host) && strlen(line->host) < HOST_NAME_SIZE && !isempty(line->rule) &&
-                  strlen(line->rule) <= TRAFFIC_RULE_LENGTH_MAX && line->port <= UINT16_MAX &&
-                  line->outcome < OUTCOME_COUNT;
-    }
-    if (!is_sane)
-        return error_set(error, -EBADMSG, "its report of traffic is out of bounds");
-
-    for (size_t i = 0; sandbox && is_logged && i < traffic->n_lines; i++)
-        take_line(fleet, sandbox, traffic->lines[i], now);
-    if (sandbox)
-        detect_in_traffic(fleet, sandbox, traffic, now);
-
-    if (sandbox && sandbox->traffic_count > TRAFFIC_PER_SANDBOX_MAX)
-        sandbox->traffic_count = forget_oldest(fleet, sandbox, TRAFFIC_PER_SANDBOX_MAX);
-    if (fleet->traffic.count > TRAFFIC_IN_ALL_MAX)
-        forget_oldest(fleet, NULL, TRAFFIC_IN_ALL_MAX);
+    caller_audit(fleet, caller, policy->name);
+    fleet_delete(fleet, RECORD_POLICY, policy);
     return 0;
 }

@@ -1,10 +1,11 @@
 #include "coordinator/fleet/reports.h"
 
-#include "coordinator/fleet/audit.h"
 #include "coordinator/fleet/detection.h"
-#include "coordinator/fleet/events.h"
-#include "coordinator/fleet/sandboxes.h"
-#include "lib/base/digest.h"
+#include "coordinator/fleet/orders.h"
+#include "coordinator/fleet/spend.h"
+#include "coordinator/journal/audit.h"
+#include "coordinator/journal/events.h"
+#include "lib/base/shared-text.h"
 #include "lib/base/text.h"
 #include "lib/link/link.h"
 
@@ -25,43 +26,68 @@ int sandbox_check_report(const Fleet *fleet, const SandboxReport *report, Error 
 
 static void note_freezing(Fleet *fleet, const Sandbox *sandbox, usec_t now) {
     _cleanup_free_ char *subject = xasprintf("sandbox %s", sandbox->name),
-                        *actor = xasprintf("(node %s)", sandbox->node);
+                        *actor = xasprintf("(node %s)", sandbox->placement.node_name);
 
-    audit_add(fleet, &(Deed){actor, "freeze", subject, NULL, sandbox->incident}, now);
+    audit_add(fleet,
+              &(AuditEntry){
+                  .actor = actor,
+                  .action = "freeze",
+                  .subject = subject,
+                  .incident = sandbox_incident(sandbox),
+              },
+              now);
 }
 
 static void announce_drain(Fleet *fleet, const Sandbox *sandbox, usec_t now) {
-    const Node *node = sandbox->home;
-    usec_t left = sandbox->drain_ends_usec - MIN(sandbox->drain_ends_usec, node->clock_usec);
-    _cleanup_free_ char *purpose = sandbox_describe_order(fleet, sandbox);
+    const Node *node = sandbox->placement.node;
+    usec_t left = sandbox->reported.drain_ends_usec - MIN(sandbox->reported.drain_ends_usec, node->clock_usec);
+    _cleanup_free_ char *purpose = order_describe(fleet, sandbox);
 
-    event_add(
-        fleet,
-        &(News){EVENT_DRAIN_STARTED, sandbox->name, purpose, sandbox->profile->owner, now + MIN(left, DRAIN_USEC_MAX)},
-        now);
+    event_add(fleet,
+              &(Event){
+                  .kind = EVENT_DRAIN_STARTED,
+                  .subject = sandbox->name,
+                  .detail = purpose,
+                  .owner = sandbox_owner(sandbox),
+                  .deadline_usec = now + MIN(left, DRAIN_USEC_MAX),
+              },
+              now);
 }
 
 static void announce_reboot(Fleet *fleet, const Sandbox *sandbox, usec_t now) {
-    const Kernel *kernel = map_get(&fleet->kernels, sandbox->kernel);
+    const Kernel *kernel = map_get(&fleet->kernels, sandbox->reported.kernel);
     _cleanup_free_ char *detail = xasprintf("it runs Linux %s (" DIGEST_SHORT ")", kernel->release, kernel->digest);
 
-    event_add(fleet, &(News){EVENT_REBOOTED, sandbox->name, detail, sandbox->profile->owner}, now);
+    event_add(fleet,
+              &(Event){
+                  .kind = EVENT_REBOOTED,
+                  .subject = sandbox->name,
+                  .detail = detail,
+                  .owner = sandbox_owner(sandbox),
+              },
+              now);
 }
 
 static void announce(Fleet *fleet, Sandbox *sandbox, const SandboxReport *report, bool ends_move, usec_t now) {
-    if (TAKE_VALUE(sandbox->drain_ends_usec, report->drain_ends_usec) != report->drain_ends_usec &&
+    if (TAKE_VALUE(sandbox->reported.drain_ends_usec, report->drain_ends_usec) != report->drain_ends_usec &&
         report->drain_ends_usec > 0)
         announce_drain(fleet, sandbox, now);
 
-    if (sandbox->state != SANDBOX_REPORT__STATE__RUNNING)
+    if (sandbox->reported.state != SANDBOX_REPORT__STATE__RUNNING)
         return;
 
-    if (!streq(sandbox->boot, sandbox->announced_boot) && !isempty(sandbox->announced_boot))
+    if (!streq(sandbox->reported.boot, sandbox->reported.announced_boot) && !isempty(sandbox->reported.announced_boot))
         announce_reboot(fleet, sandbox, now);
     else if (ends_move && report->drain_ends_usec > 0)
-        event_add(fleet, &(News){EVENT_DRAIN_CANCELLED, sandbox->name, "it goes on as it was", sandbox->profile->owner},
+        event_add(fleet,
+                  &(Event){
+                      .kind = EVENT_DRAIN_CANCELLED,
+                      .subject = sandbox->name,
+                      .detail = "it goes on as it was",
+                      .owner = sandbox_owner(sandbox),
+                  },
                   now);
-    STRING_COPY(sandbox->announced_boot, sandbox->boot);
+    STRING_COPY(sandbox->reported.announced_boot, sandbox->reported.boot);
 }
 
 static void take_text(const char **target, const char *text) {
@@ -71,43 +97,52 @@ static void take_text(const char **target, const char *text) {
         shared_text_replace(target, text_disarm(copy));
 }
 
+static void set_hash(Sandbox *sandbox, uint64_t hash) {
+    sandbox->placement.node->reports_digest ^= sandbox->reported.hash ^ hash;
+    sandbox->reported.hash = hash;
+}
+
 void sandbox_take_report(Fleet *fleet, Sandbox *sandbox, const SandboxReport *report, usec_t now) {
-    const unsigned at_rest =
-        BIT(SANDBOX_REPORT__STATE__RUNNING) | BIT(SANDBOX_REPORT__STATE__STOPPED) | BIT(SANDBOX_REPORT__STATE__FAILED);
-    bool ends_move = report->move != sandbox->ended_move && streq(report->boot, sandbox->announced_boot);
-    bool is_frozen = report->state == SANDBOX_REPORT__STATE__FROZEN && sandbox->incident > 0;
+    bool ends_move =
+        report->move != sandbox->reported.ended_move && streq(report->boot, sandbox->reported.announced_boot);
+    bool is_frozen = report->state == SANDBOX_REPORT__STATE__FROZEN && sandbox_in_quarantine(sandbox);
     uint64_t hash = link_hash_message(report);
 
     detect_in_report(fleet, sandbox, report, now);
-    if (report->state == SANDBOX_REPORT__STATE__REMOVED && sandbox->goal == SANDBOX_SPEC__GOAL__REMOVED) {
+    if (report->state == SANDBOX_REPORT__STATE__REMOVED && sandbox->order.goal == SANDBOX_SPEC__GOAL__REMOVED) {
         fleet_delete(fleet, RECORD_SANDBOX, sandbox);
         return;
     }
-    if (sandbox->report_hash == hash)
+    if (sandbox->reported.hash == hash)
         return;
 
-    sandbox->home->reports_digest ^= TAKE_VALUE(sandbox->report_hash, hash) ^ hash;
-    if (is_frozen && sandbox->state != report->state)
+    set_hash(sandbox, hash);
+    if (is_frozen && sandbox->reported.state != report->state)
         note_freezing(fleet, sandbox, now);
 
-    sandbox->state = report->state;
-    sandbox->health = report->health;
-    sandbox->is_busy = report->busy;
-    sandbox->ended_move = report->move;
-    sandbox->spent = cost_from_message(report->spent);
-    sandbox->spent_is_estimate = report->spent && report->spent->is_estimate;
-    take_text(&sandbox->move_error, report->move_error);
-    take_text(&sandbox->detail, report->detail);
-    take_text(&sandbox->vmm, report->vmm);
-    shared_text_replace(&sandbox->vmm_digest, report->vmm_digest);
-    STRING_COPY(sandbox->boot, report->boot);
-    shared_text_replace(&sandbox->kernel, report->kernel);
-    shared_text_replace(&sandbox->initramfs, report->initramfs);
-    if (report->state == SANDBOX_REPORT__STATE__RUNNING || (is_frozen && !isempty(report->kernel)))
-        shared_text_replace(&sandbox->last_kernel, report->kernel);
-    if (is_frozen || (report->move == sandbox->move && (BIT(report->state) & at_rest)))
-        shared_text_replace(&sandbox->possible_kernels, "");
+    sandbox->reported.state = report->state;
+    sandbox->reported.health = report->health;
+    sandbox->reported.is_busy = report->busy;
+    sandbox->reported.ended_move = report->move;
+    take_text(&sandbox->reported.move_error, report->move_error);
+    take_text(&sandbox->reported.detail, report->detail);
+    take_text(&sandbox->reported.vmm, report->vmm);
+    shared_text_replace(&sandbox->reported.vmm_digest, report->vmm_digest);
+    STRING_COPY(sandbox->reported.boot, report->boot);
+    shared_text_replace(&sandbox->reported.kernel, report->kernel);
+    shared_text_replace(&sandbox->reported.initramfs, report->initramfs);
+    sandbox_take_spend(sandbox, report->spent);
+    order_follow_report(sandbox, report);
 
     announce(fleet, sandbox, report, ends_move, now);
+    fleet_save(fleet, RECORD_SANDBOX, sandbox);
+}
+
+void sandbox_doubt_freezing(Fleet *fleet, Sandbox *sandbox) {
+    if (sandbox->reported.state != SANDBOX_REPORT__STATE__FROZEN)
+        return;
+
+    sandbox->reported.state = SANDBOX_REPORT__STATE__STOPPING;
+    set_hash(sandbox, 0);
     fleet_save(fleet, RECORD_SANDBOX, sandbox);
 }

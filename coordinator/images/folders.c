@@ -13,13 +13,13 @@ typedef struct Key {
 
 typedef struct Name {
     Key key;
-    Node node;
+    TreeNode node;
     uint32_t offset; /* of its entry in its folder */
 } Name;
 
 DEFINE_CLEANUP(ext2_file_t, ext2fs_file_close)
 
-static Key key_of(Node folder, const char *name) {
+static Key key_of(TreeNode folder, const char *name) {
     _cleanup_free_ char *text = xasprintf("%u/%s", folder.number, name);
     Key key;
 
@@ -27,7 +27,7 @@ static Key key_of(Node folder, const char *name) {
     return key;
 }
 
-static void index_name(Folders *folders, Node folder, const char *name, Node node, uint32_t offset) {
+static void index_name(Folders *folders, TreeNode folder, const char *name, TreeNode node, uint32_t offset) {
     Name *indexed = new0(Name);
 
     *indexed = (Name){.key = key_of(folder, name), .node = node, .offset = offset};
@@ -36,7 +36,7 @@ static void index_name(Folders *folders, Node folder, const char *name, Node nod
 
 errcode_t folders_open(Folders *folders, ext2_filsys fs) {
     static const char lost_name[] = "lost+found";
-    Node lost = {.type = S_IFDIR};
+    TreeNode lost = {.type = S_IFDIR};
     errcode_t code = ext2fs_lookup(fs, EXT2_ROOT_INO, lost_name, (int)strlen(lost_name), NULL, &lost.number);
 
     if (code)
@@ -53,7 +53,7 @@ void folders_done(Folders *folders) {
     map_free_values(&folders->names);
 }
 
-errcode_t folders_look_up(const Folders *folders, Node folder, const char *name, Node *ret) {
+errcode_t folders_look_up(const Folders *folders, TreeNode folder, const char *name, TreeNode *ret) {
     const Name *indexed;
 
     if (folder.type != S_IFDIR)
@@ -87,7 +87,7 @@ static errcode_t write_at(ext2_file_t file, uint64_t offset, const void *data, u
     return code ? code : ext2fs_file_flush(file);
 }
 
-static errcode_t read_link(ext2_filsys fs, Node link, char **ret) {
+static errcode_t read_link(ext2_filsys fs, TreeNode link, char **ret) {
     _cleanup_(ext2fs_file_closep) ext2_file_t file = NULL;
     _cleanup_free_ char *target = NULL;
     struct ext2_inode inode;
@@ -113,7 +113,7 @@ static errcode_t read_link(ext2_filsys fs, Node link, char **ret) {
 }
 
 /* Walks `path` from `node`. A link is replaced by its target, in front of what is left of the path. */
-static errcode_t walk(const Folders *folders, Node node, const char *path, bool follows_last, Node *ret) {
+static errcode_t walk(const Folders *folders, TreeNode node, const char *path, bool follows_last, TreeNode *ret) {
     _cleanup_free_ char *remaining = xstrdup(path);
     char *cursor = remaining;
     unsigned links = 0;
@@ -121,7 +121,7 @@ static errcode_t walk(const Folders *folders, Node node, const char *path, bool 
     node = path[0] == '/' ? ROOT_NODE : node;
     for (const char *name; (name = strsep(&cursor, "/"));) {
         _cleanup_free_ char *target = NULL;
-        Node found;
+        TreeNode found;
         errcode_t code = folders_look_up(folders, node, isempty(name) ? "." : name, &found);
 
         if (code)
@@ -144,7 +144,7 @@ static errcode_t walk(const Folders *folders, Node node, const char *path, bool 
     return 0;
 }
 
-errcode_t folders_follow(const Folders *folders, Node folder, Node node, Node *ret) {
+errcode_t folders_follow(const Folders *folders, TreeNode folder, TreeNode node, TreeNode *ret) {
     _cleanup_free_ char *target = NULL;
     errcode_t code;
 
@@ -157,11 +157,11 @@ errcode_t folders_follow(const Folders *folders, Node folder, Node node, Node *r
     return code ? code : walk(folders, folder, target, true, ret);
 }
 
-errcode_t folders_find_path(const Folders *folders, const char *path, Node *ret) {
+errcode_t folders_find_path(const Folders *folders, const char *path, TreeNode *ret) {
     return walk(folders, ROOT_NODE, path, false, ret);
 }
 
-static void point_entry(struct ext2_dir_entry *entry, Node node) {
+static void point_entry(struct ext2_dir_entry *entry, TreeNode node) {
     static const int types[16] = {
         [S_IFREG >> 12] = EXT2_FT_REG_FILE, [S_IFDIR >> 12] = EXT2_FT_DIR,    [S_IFLNK >> 12] = EXT2_FT_SYMLINK,
         [S_IFCHR >> 12] = EXT2_FT_CHRDEV,   [S_IFBLK >> 12] = EXT2_FT_BLKDEV, [S_IFIFO >> 12] = EXT2_FT_FIFO,
@@ -172,7 +172,7 @@ static void point_entry(struct ext2_dir_entry *entry, Node node) {
     ext2fs_dirent_set_file_type(entry, types[node.type >> 12]);
 }
 
-static errcode_t replace_entry(ext2_file_t folder, Name *indexed, Node node) {
+static errcode_t replace_entry(ext2_file_t folder, Name *indexed, TreeNode node) {
     struct ext2_dir_entry entry;
     errcode_t code = read_at(folder, indexed->offset, &entry, EXT2_DIR_ENTRY_HEADER_LEN);
 
@@ -203,7 +203,7 @@ static unsigned make_room(uint8_t *block, unsigned block_size, unsigned needed) 
     return offset + used;
 }
 
-static errcode_t append_entry(ext2_file_t folder, const char *name, Node node, uint32_t *ret_offset) {
+static errcode_t append_entry(ext2_file_t folder, const char *name, TreeNode node, uint32_t *ret_offset) {
     unsigned block_size = ext2fs_file_get_fs(folder)->blocksize, length = (unsigned)strlen(name), place;
     uint32_t block_offset = ext2fs_file_get_size(folder) - block_size;
 
@@ -232,7 +232,7 @@ static errcode_t append_entry(ext2_file_t folder, const char *name, Node node, u
     return write_at(folder, block_offset, block, block_size);
 }
 
-errcode_t folders_set_name(Folders *folders, Node folder, const char *name, Node node) {
+errcode_t folders_set_name(Folders *folders, TreeNode folder, const char *name, TreeNode node) {
     _cleanup_(ext2fs_file_closep) ext2_file_t file = NULL;
     Name *indexed = map_get(&folders->names, key_of(folder, name).hex);
     uint32_t offset;
@@ -251,7 +251,7 @@ errcode_t folders_set_name(Folders *folders, Node folder, const char *name, Node
 }
 
 /* Each folder adds to its parent's links, and ext4 writes 1 for more than it can count. */
-static errcode_t cap_link_count(ext2_filsys fs, Node parent) {
+static errcode_t cap_link_count(ext2_filsys fs, TreeNode parent) {
     struct ext2_inode inode;
     errcode_t code = ext2fs_read_inode(fs, parent.number, &inode);
 
@@ -263,8 +263,8 @@ static errcode_t cap_link_count(ext2_filsys fs, Node parent) {
     return ext2fs_write_inode(fs, parent.number, &inode);
 }
 
-errcode_t folders_make(Folders *folders, Node parent, const char *name, Node *ret) {
-    Node folder = {.type = S_IFDIR};
+errcode_t folders_make(Folders *folders, TreeNode parent, const char *name, TreeNode *ret) {
+    TreeNode folder = {.type = S_IFDIR};
     errcode_t code;
 
     code = ext2fs_new_inode(folders->fs, parent.number, S_IFDIR, NULL, &folder.number);

@@ -14,27 +14,27 @@ typedef struct Folders {
     Map names;
 } Folders;
 
-typedef struct Node {
+typedef struct TreeNode {
     ext2_ino_t number;
     mode_t type; /* the bits of S_IFMT */
-} Node;
+} TreeNode;
 
-#define ROOT_NODE ((Node){.number = EXT2_ROOT_INO, .type = S_IFDIR})
+#define ROOT_NODE ((TreeNode){.number = EXT2_ROOT_INO, .type = S_IFDIR})
 
 /* For a filesystem as mke2fs left it, with no index and no checksums. */
 errcode_t folders_open(Folders *folders, ext2_filsys fs);
 void folders_done(Folders *folders);
 
 /* EXT2_ET_FILE_NOT_FOUND if the folder has no such name. */
-errcode_t folders_look_up(const Folders *folders, Node folder, const char *name, Node *ret);
+errcode_t folders_look_up(const Folders *folders, TreeNode folder, const char *name, TreeNode *ret);
 
 /* Where a node in that folder leads: to itself, unless it is a link. No link leads out of the image. */
-errcode_t folders_follow(const Folders *folders, Node folder, Node node, Node *ret);
+errcode_t folders_follow(const Folders *folders, TreeNode folder, TreeNode node, TreeNode *ret);
 
 /* From the root. A link at the path's end is not followed. */
-errcode_t folders_find_path(const Folders *folders, const char *path, Node *ret);
+errcode_t folders_find_path(const Folders *folders, const char *path, TreeNode *ret);
 
 /* Adds the name, or points it at this node if the folder has it already. */
-errcode_t folders_set_name(Folders *folders, Node folder, const char *name, Node node);
+errcode_t folders_set_name(Folders *folders, TreeNode folder, const char *name, TreeNode node);
 
-errcode_t folders_make(Folders *folders, Node parent, const char *name, Node *ret);
+errcode_t folders_make(Folders *folders, TreeNode parent, const char *name, TreeNode *ret);

@@ -37,12 +37,12 @@ static int make_filesystem(const char *image, const ImageNeeds *needs, Error *er
 }
 
 /* Finds or makes the folder that holds `path`, following links within the image. Cuts `path` up. */
-static errcode_t find_parent(Folders *folders, char *path, Node *ret_folder, const char **ret_name) {
+static errcode_t find_parent(Folders *folders, char *path, TreeNode *ret_folder, const char **ret_name) {
     char *rest, *name = strtok_r(path, "/", &rest);
-    Node folder = ROOT_NODE;
+    TreeNode folder = ROOT_NODE;
 
     for (char *next; name && (next = strtok_r(NULL, "/", &rest)); name = next) {
-        Node found;
+        TreeNode found;
         errcode_t code = folders_look_up(folders, folder, name, &found);
 
         if (code == EXT2_ET_FILE_NOT_FOUND)
@@ -59,7 +59,7 @@ static errcode_t find_parent(Folders *folders, char *path, Node *ret_folder, con
 }
 
 /* A later entry replaces an earlier one of its name, unless that is a folder. */
-static errcode_t drop_link(ext2_filsys fs, Node node) {
+static errcode_t drop_link(ext2_filsys fs, TreeNode node) {
     struct ext2_inode inode;
     errcode_t code = node.type == S_IFDIR ? EISDIR : ext2fs_read_inode(fs, node.number, &inode);
 
@@ -75,7 +75,7 @@ static errcode_t drop_link(ext2_filsys fs, Node node) {
     return code ? code : ext2fs_write_inode(fs, node.number, &inode);
 }
 
-static errcode_t add_link(ext2_filsys fs, Node node) {
+static errcode_t add_link(ext2_filsys fs, TreeNode node) {
     struct ext2_inode inode;
     errcode_t code = node.type == S_IFDIR ? EISDIR : ext2fs_read_inode(fs, node.number, &inode);
 
@@ -169,8 +169,9 @@ static errcode_t set_properties(ext2_filsys fs, ext2_ino_t number, ArchiveEntry 
 }
 
 /* `old` is what has the name now, or NULL. It may be the very file that is linked to. */
-static errcode_t add_hard_link(Import *import, const char *original, Node folder, const char *name, const Node *old) {
-    Node node;
+static errcode_t add_hard_link(Import *import, const char *original, TreeNode folder, const char *name,
+                               const TreeNode *old) {
+    TreeNode node;
     errcode_t code = folders_find_path(&import->folders, original, &node);
 
     if (!code)
@@ -180,9 +181,10 @@ static errcode_t add_hard_link(Import *import, const char *original, Node folder
     return code ? code : folders_set_name(&import->folders, folder, name, node);
 }
 
-static errcode_t add_folder(Import *import, ArchiveEntry *entry, Node parent, const char *name, const Node *old) {
+static errcode_t add_folder(Import *import, ArchiveEntry *entry, TreeNode parent, const char *name,
+                            const TreeNode *old) {
     errcode_t code = 0;
-    Node folder;
+    TreeNode folder;
 
     if (old && folders_follow(&import->folders, parent, *old, &folder) == 0 && folder.type == S_IFDIR)
         return set_properties(import->fs, folder.number, entry);
@@ -194,8 +196,8 @@ static errcode_t add_folder(Import *import, ArchiveEntry *entry, Node parent, co
     return code ? code : set_properties(import->fs, folder.number, entry);
 }
 
-static errcode_t add_file(Import *import, ArchiveEntry *entry, Node folder, const char *name, const Node *old) {
-    Node node = {.type = archive_entry_filetype(entry)};
+static errcode_t add_file(Import *import, ArchiveEntry *entry, TreeNode folder, const char *name, const TreeNode *old) {
+    TreeNode node = {.type = archive_entry_filetype(entry)};
     errcode_t code = old ? drop_link(import->fs, *old) : 0;
 
     if (!code)
@@ -208,8 +210,8 @@ static errcode_t add_file(Import *import, ArchiveEntry *entry, Node folder, cons
 static errcode_t add_entry(Import *import, ArchiveEntry *entry) {
     _cleanup_free_ char *path = xstrdup(archive_entry_pathname(entry));
     const char *name;
-    const Node *old;
-    Node folder, found;
+    const TreeNode *old;
+    TreeNode folder, found;
     errcode_t code;
 
     code = find_parent(&import->folders, path, &folder, &name);
@@ -266,8 +268,10 @@ int image_from_tar(const char *tar, const char *image, const atomic_bool *cancel
     int r;
 
     r = image_survey_tar(tar, cancelled, &needs, error);
-    if (r >= 0)
-        r = make_filesystem(image, &needs, error);
+    if (r < 0)
+        return r;
+
+    r = make_filesystem(image, &needs, error);
     if (r < 0)
         return r;
 

@@ -1,9 +1,7 @@
 #include "coordinator/images/survey.h"
 
 #include "lib/base/archive.h"
-#include "lib/base/json.h"
 #include "lib/base/text.h"
-#include "lib/link/link.h"
 
 /* A larger manifest.json is not read, and counts as an ordinary file. */
 #define LAYER_LIST_SIZE_MAX (4 * MIB)

@@ -3,7 +3,7 @@
 
 #include <stdatomic.h>
 
-#include "lib/base/error.h"
+#include "lib/link/link.h"
 
 #define IMAGE_ENTRIES_MAX 5000000
 #define IMAGE_CONTENTS_SIZE_MAX (IMAGE_SIZE_MAX / 8 * 7) /* the rest is for the filesystem's own needs */

@@ -3,8 +3,7 @@
  * is frozen. */
 #pragma once
 
-#include "coordinator/fleet/sandboxes.h"
-#include "coordinator/incident/incidents.h"
+#include "coordinator/access/caller.h"
 #include "coordinator/secrets/vault.h"
 
 #define DRILL_INTRUDER "%s-intruder"
@@ -13,17 +12,20 @@
 typedef struct DrillRequest {
     const char *node; /* NULL for any */
     const char *image, *channel;
-    const char *actor, *owner;
 } DrillRequest;
 
-int drill_choose_node(const Fleet *fleet, const DrillRequest *request, Clock now, Node **ret, Error *error);
+int drill_choose_node(const Fleet *fleet, const Caller *caller, const DrillRequest *request, Node **ret, Error *error);
 
 /* `request->node` is set, and its decoys listen. What a failure leaves is cleared away as any drill's is. */
-int drill_start(Fleet *fleet, const Vault *vault, const DrillRequest *request, const DecoyReport *decoys, Clock now,
-                Incident **ret, Error *error);
+int drill_start(Fleet *fleet, const Caller *caller, const Vault *vault, const DrillRequest *request,
+                const DecoyReport *decoys, Incident **ret, Error *error);
 
-/* The drill that has a sandbox, a policy or a secret of this name, or NULL. */
-const Incident *drill_that_owns(const Fleet *fleet, const char *name);
+/* One that is under way. */
+int drill_find(const Fleet *fleet, const Caller *caller, const char *reference, Incident **ret, Error *error);
+
+/* `result` may be NULL. */
+int drill_end(Fleet *fleet, const Caller *caller, Incident *drill, const char *summary, const json_t *result,
+              Error *error);
 
 /* Closes those that were abandoned, and clears away those that are closed. */
 void drills_tend(Fleet *fleet, usec_t now);

@@ -1,16 +1,27 @@
 #include "coordinator/incident/quarantine.h"
 
-#include "coordinator/fleet/kernel-choice.h"
 #include "coordinator/fleet/maintenance.h"
-#include "coordinator/fleet/sandboxes.h"
+#include "coordinator/fleet/orders.h"
+#include "coordinator/fleet/reports.h"
+#include "coordinator/fleet/settings.h"
+#include "coordinator/journal/audit.h"
+#include "coordinator/kernels/choice.h"
 #include "coordinator/rollout/slots.h"
 #include "lib/base/text.h"
 
-static void record(Fleet *fleet, const Response *response, uint64_t incident, const char *action, const char *kind,
-                   const char *name) {
+static void audit_response(Fleet *fleet, const Response *response, uint64_t incident, const char *action,
+                           const char *kind, const char *name) {
     _cleanup_free_ char *subject = xasprintf("%s %s", kind, name);
 
-    audit_add(fleet, &(Deed){response->actor, action, subject, response->reason, incident}, response->now);
+    audit_add(fleet,
+              &(AuditEntry){
+                  .actor = response->actor,
+                  .action = action,
+                  .subject = subject,
+                  .detail = response->reason,
+                  .incident = incident,
+              },
+              response->now);
 }
 
 static void note_exposed(Fleet *fleet, Incident *incident, const Vector *secrets) {
@@ -23,27 +34,30 @@ static void note_exposed(Fleet *fleet, Incident *incident, const Vector *secrets
 }
 
 void incident_expose_sandbox(Fleet *fleet, Incident *incident, const Sandbox *sandbox) {
-    _cleanup_strings_ Vector secrets = list_split(sandbox->profile->secrets);
+    _cleanup_strings_ Vector secrets = list_split(sandbox->settings.profile->secrets);
 
     note_exposed(fleet, incident, &secrets);
 }
 
 void quarantine_sandbox(Fleet *fleet, Sandbox *sandbox, const Response *response) {
     incident_expose_sandbox(fleet, response->incident, sandbox);
-    if (sandbox->incident > 0)
+    if (sandbox_in_quarantine(sandbox))
         return;
 
-    sandbox->incident = response->incident->id;
-    sandbox->quarantined_usec = response->now;
-    sandbox->resumes = sandbox->goal == SANDBOX_SPEC__GOAL__RUNNING || sandbox->is_parked;
-    sandbox->goal = SANDBOX_SPEC__GOAL__STOPPED;
-    sandbox->is_parked = false;
+    free(sandbox->quarantine);
+    sandbox->quarantine = new0(SandboxQuarantine);
+    *sandbox->quarantine = (SandboxQuarantine){
+        .incident = (uint32_t)response->incident->id,
+        .since_usec = response->now,
+        .resumes = sandbox->order.goal == SANDBOX_SPEC__GOAL__RUNNING || sandbox->order.is_parked,
+    };
+    order_stop(sandbox);
     map_put(&fleet->quarantined, sandbox->id, sandbox);
-    if (sandbox->has_slot)
+    if (sandbox->progress.has_slot)
         slot_release(fleet, sandbox);
     fleet_save(fleet, RECORD_SANDBOX, sandbox);
 
-    record(fleet, response, sandbox->incident, "quarantine", "sandbox", sandbox->name);
+    audit_response(fleet, response, sandbox_incident(sandbox), "quarantine", "sandbox", sandbox->name);
 }
 
 void node_list_custody(const Fleet *fleet, const Node *node, Vector *names) {
@@ -59,15 +73,10 @@ void quarantine_node(Fleet *fleet, Node *node, const Response *response) {
     if (!node_is_enrolled(node))
         return;
 
-    record(fleet, response, response->incident->id, "quarantine", "node", node->name);
+    audit_response(fleet, response, response->incident->id, "quarantine", "node", node->name);
     MAP_FOREACH(Sandbox, sandbox, &node->sandboxes) {
-        /* What it said earlier is no longer believed either. */
-        if (sandbox->state == SANDBOX_REPORT__STATE__FROZEN) {
-            sandbox->state = SANDBOX_REPORT__STATE__STOPPING;
-            sandbox->report_hash = 0;
-            fleet_save(fleet, RECORD_SANDBOX, sandbox);
-        }
-        if (sandbox->goal != SANDBOX_SPEC__GOAL__REMOVED)
+        sandbox_doubt_freezing(fleet, sandbox);
+        if (sandbox->order.goal != SANDBOX_SPEC__GOAL__REMOVED)
             quarantine_sandbox(fleet, sandbox, response);
     }
 
@@ -85,9 +94,9 @@ void quarantine_node(Fleet *fleet, Node *node, const Response *response) {
 }
 
 int quarantine_check_release(const Fleet *fleet, const Sandbox *sandbox, Error *error) {
-    const Node *node = sandbox->home;
+    const Node *node = sandbox->placement.node;
 
-    if (sandbox->incident == 0)
+    if (!sandbox_in_quarantine(sandbox))
         return error_set(error, -EBUSY, "sandbox %s is not in quarantine", sandbox->name);
     if (!node_is_enrolled(node))
         return error_set(
@@ -97,26 +106,51 @@ int quarantine_check_release(const Fleet *fleet, const Sandbox *sandbox, Error *
     return 0;
 }
 
-/* Its time to live stood still meanwhile. It is given a new move even to stay stopped, so that an older report cannot
- * pass for the end of this order. */
 void quarantine_release(Fleet *fleet, Sandbox *sandbox, bool stays_stopped, const Response *response) {
-    const Channel *channel = map_get(&fleet->channels, sandbox->profile->channel);
-    const Node *node = sandbox->home;
-    bool resumes = TAKE_VALUE(sandbox->resumes, false) && !stays_stopped;
+    const Channel *channel = map_get(&fleet->channels, sandbox_channel(sandbox));
+    _cleanup_free_ SandboxQuarantine *ended = TAKE_PTR(sandbox->quarantine);
+    bool resumes = ended->resumes && !stays_stopped;
     const char *kernel;
 
-    record(fleet, response, TAKE_VALUE(sandbox->incident, 0), "release", "sandbox", sandbox->name);
+    audit_response(fleet, response, ended->incident, "release", "sandbox", sandbox->name);
     map_remove(&fleet->quarantined, sandbox->id);
-    sandbox->held_until_usec = 0;
-    sandbox->move++;
-    if (sandbox->expires_usec > 0)
-        sandbox_set_lifetime(fleet, sandbox,
-                             MAX(sandbox->expires_usec, sandbox->quarantined_usec + 1) - sandbox->quarantined_usec,
-                             response->now);
 
-    sandbox->is_parked = resumes && node->service == NODE_DRAINED;
-    if (resumes && !sandbox->is_parked && sandbox_choose_boot_kernel(fleet, sandbox, channel, &kernel, NULL) >= 0)
-        sandbox_order_move(fleet, sandbox, &(Order){.kernel = kernel});
-    else
-        fleet_save(fleet, RECORD_SANDBOX, sandbox);
+    /* Its time to live stood still meanwhile. */
+    if (sandbox->settings.expires_usec > 0)
+        sandbox_set_lifetime(fleet, sandbox,
+                             MAX(sandbox->settings.expires_usec, ended->since_usec + 1) - ended->since_usec,
+                             response->now);
+    sandbox_set_hold(fleet, sandbox, 0, response->now);
+
+    order_fresh_stop(sandbox, resumes && sandbox->placement.node->service == NODE_DRAINED);
+    if (resumes && !sandbox->order.is_parked && sandbox_choose_boot_kernel(fleet, sandbox, channel, &kernel, NULL) >= 0)
+        order_move(sandbox, &(Move){.kernel = kernel});
+    fleet_save(fleet, RECORD_SANDBOX, sandbox);
+}
+
+int quarantine_check_collection(const Caller *caller, const Sandbox *sandbox, Error *error) {
+    int r;
+
+    r = caller_check(caller, MAY_OPERATE, error);
+    if (r < 0)
+        return r;
+
+    if (!sandbox_in_quarantine(sandbox))
+        return error_set(error, -EBUSY, "sandbox %s is not in quarantine, so its disk may be changing", sandbox->name);
+    return 0;
+}
+
+void quarantine_note_collection(Fleet *fleet, const Caller *caller, Sandbox *sandbox, const char *exhibit,
+                                uint64_t offset) {
+    _cleanup_free_ char *subject = xasprintf("%s of sandbox %s", exhibit, sandbox->name);
+    const AuditEntry entry = {
+        .actor = caller->name,
+        .action = "collect",
+        .subject = subject,
+        .incident = sandbox_incident(sandbox),
+    };
+
+    if (offset == 0 || !streq(sandbox->quarantine->collector.hex, caller->id.hex))
+        audit_add(fleet, &entry, fleet_now(fleet).realtime);
+    sandbox->quarantine->collector = caller->id;
 }

@@ -2,8 +2,9 @@
  */
 #pragma once
 
-#include "coordinator/incident/incidents.h"
+#include "coordinator/access/caller.h"
 
+/* Who acts, why, and under which incident. */
 typedef struct Response {
     Incident *incident; /* not needed for a release */
     const char *actor, *reason;
@@ -25,3 +26,9 @@ void node_list_custody(const Fleet *fleet, const Node *node, Vector *names);
 
 /* Adds its secrets to those that the incident calls for rotating. */
 void incident_expose_sandbox(Fleet *fleet, Incident *incident, const Sandbox *sandbox);
+
+/* For reading its disk or its console. The timeline gets one entry for each reader and exhibit, at whatever offset the
+ * reading starts. */
+int quarantine_check_collection(const Caller *caller, const Sandbox *sandbox, Error *error);
+void quarantine_note_collection(Fleet *fleet, const Caller *caller, Sandbox *sandbox, const char *exhibit,
+                                uint64_t offset);

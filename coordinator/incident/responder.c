@@ -1,7 +1,9 @@
 #include "coordinator/incident/responder.h"
 
+#include "coordinator/fleet/detection.h"
+#include "coordinator/incident/incidents.h"
 #include "coordinator/incident/quarantine.h"
-#include "lib/base/digest.h"
+#include "coordinator/journal/audit.h"
 #include "lib/base/text.h"
 
 const char *const reaction_names[] = {"alarm", "incident", "quarantine", "quarantine-node", NULL};
@@ -36,33 +38,39 @@ void responder_note(Responder *responder, Change change, RecordKind kind, const 
         strings_add(&responder->raised, alarm->id);
 }
 
-/* Alarms of one kind share an incident while it is open, so that no tenant can open them without end. */
 static Incident *find_incident(Fleet *fleet, const Alarm *alarm, const Sandbox *sandbox, usec_t now) {
-    const char *rule = alarm_kind_names[alarm->kind];
     _cleanup_free_ char *title = xasprintf("%s: %s", alarm->subject, alarm->detail);
-    Incident *incident =
-        sandbox->drill > 0 ? fleet->incidents.items[sandbox->drill - 1] : incident_current(fleet, rule);
 
-    if (!incident) {
-        incident = incident_open(fleet, title, NULL, ACTOR_REFIT, now);
-        string_replace(&incident->rule, rule);
-        fleet_save(fleet, RECORD_INCIDENT, incident);
-    }
-    return incident;
+    if (sandbox->drill > 0)
+        return fleet->incidents.items[sandbox->drill - 1];
+    return incident_for_alarm(fleet, alarm->kind, title, ACTOR_REFIT, now);
 }
 
 /* A drill harms no tenant, so it never takes a node out. */
 static void react(Fleet *fleet, const Alarm *alarm, Sandbox *sandbox, Reaction reaction, usec_t now) {
     _cleanup_free_ char *reason = xasprintf("the rule for %s: %s", alarm_kind_names[alarm->kind], alarm->detail);
-    Response response = {find_incident(fleet, alarm, sandbox, now), ACTOR_REFIT, reason, now};
+    Response response = {
+        .incident = find_incident(fleet, alarm, sandbox, now),
+        .actor = ACTOR_REFIT,
+        .reason = reason,
+        .now = now,
+    };
 
     incident_expose_sandbox(fleet, response.incident, sandbox);
     if (reaction == REACT_QUARANTINE_NODE && sandbox->drill == 0)
-        quarantine_node(fleet, sandbox->home, &response);
-    else if (reaction >= REACT_QUARANTINE && sandbox->goal != SANDBOX_SPEC__GOAL__REMOVED)
+        quarantine_node(fleet, sandbox->placement.node, &response);
+    else if (reaction >= REACT_QUARANTINE && sandbox->order.goal != SANDBOX_SPEC__GOAL__REMOVED)
         quarantine_sandbox(fleet, sandbox, &response);
-    else if (TAKE_VALUE(sandbox->noted_incident, response.incident->id) != response.incident->id)
-        audit_add(fleet, &(Deed){ACTOR_REFIT, "suspect", alarm->subject, reason, response.incident->id}, now);
+    else if (sandbox_mark_suspect(sandbox, response.incident))
+        audit_add(fleet,
+                  &(AuditEntry){
+                      .actor = ACTOR_REFIT,
+                      .action = "suspect",
+                      .subject = alarm->subject,
+                      .detail = reason,
+                      .incident = response.incident->id,
+                  },
+                  now);
 }
 
 void responder_act(Responder *responder, usec_t now) {
@@ -75,7 +83,7 @@ void responder_act(Responder *responder, usec_t now) {
         const Alarm *alarm = map_get(&fleet->alarms, id);
         Reaction reaction = alarm ? responder->rules->reactions[alarm->kind] : REACT_ALARM;
 
-        if (sandbox && reaction > REACT_ALARM && (sandbox->incident == 0 || reaction == REACT_QUARANTINE_NODE))
+        if (sandbox && reaction > REACT_ALARM && (!sandbox_in_quarantine(sandbox) || reaction == REACT_QUARANTINE_NODE))
             react(fleet, alarm, sandbox, reaction, now);
     }
 }

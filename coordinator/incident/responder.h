@@ -1,8 +1,7 @@
 /* Answers a sandbox's alarms as the configured rules say, with nobody there. */
 #pragma once
 
-#include "coordinator/fleet/fleet.h"
-#include "lib/base/document.h"
+#include "coordinator/model/fleet.h"
 
 /* Each does all that those before it do. */
 typedef enum Reaction {

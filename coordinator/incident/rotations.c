@@ -1,66 +1,10 @@
 #include "coordinator/incident/rotations.h"
 
-#include "coordinator/fleet/tokens.h"
+#include "coordinator/journal/audit.h"
 #include "coordinator/secrets/secrets.h"
 #include "lib/base/text.h"
 
 #define MISSING_LISTED_MAX 100
-
-static void add_part(Rotation *rotation, CredentialKind kind, const char *name, const Secret *secret) {
-    RotationPart *part = record_new(RECORD_ROTATION_PART);
-
-    part->number = rotation->parts.count;
-    part->kind = kind;
-    string_replace(&part->secret, name);
-    if (secret) {
-        part->version = secret->version;
-        string_replace(&part->key_id, secret->key_id);
-    }
-    vector_push(&rotation->parts, part);
-}
-
-Rotation *rotation_draft(const Fleet *fleet, unsigned kinds, const Vector *secrets, const char *node, usec_t now) {
-    const Rotation *last = fleet->rotations.count > 0 ? fleet->rotations.items[fleet->rotations.count - 1] : NULL;
-    Rotation *rotation = record_new(RECORD_ROTATION);
-
-    /* A round follows the clock where it can, so that it also grows past a restored backup's. */
-    rotation->round = MAX(now, last ? last->round + 1 : 0);
-    string_replace(&rotation->node, node ?: "");
-
-    for (CredentialKind kind = 0; kind < CREDENTIAL_KIND_COUNT; kind++)
-        if (kinds & BIT(kind) && kind != CREDENTIAL_SECRETS)
-            add_part(rotation, kind, "", NULL);
-    VECTOR_FOREACH(const char, name, secrets)
-        if (kinds & BIT(CREDENTIAL_SECRETS))
-            add_part(rotation, CREDENTIAL_SECRETS, name, map_get(&fleet->secrets, name));
-    return rotation;
-}
-
-void rotation_free(Rotation *rotation) {
-    record_free(RECORD_ROTATION, rotation);
-}
-
-static bool has_same_parts(const Rotation *a, const Rotation *b) {
-    bool is_same = a->parts.count == b->parts.count && streq(a->node, b->node);
-
-    VECTOR_FOREACH(const RotationPart, part, &a->parts) {
-        const RotationPart *other = is_same ? b->parts.items[part_index] : NULL;
-
-        is_same = other && part->kind == other->kind && streq(part->secret, other->secret);
-    }
-    return is_same;
-}
-
-Rotation *rotation_find_interrupted(const Fleet *fleet, const Rotation *draft, usec_t now) {
-    for (size_t i = fleet->rotations.count; i-- > 0;) {
-        Rotation *rotation = fleet->rotations.items[i];
-
-        if (rotation->ended_usec == 0 && rotation->incident == draft->incident &&
-            rotation->started_usec + USEC_PER_DAY > now && has_same_parts(rotation, draft))
-            return rotation;
-    }
-    return NULL;
-}
 
 Vector rotation_list_unrevoked(const Fleet *fleet, const Rotation *rotation, const RotationPart *part) {
     const Secret *secret = map_get(&fleet->secrets, part->secret);
@@ -80,7 +24,7 @@ static void note_part_revoked(Fleet *fleet, RotationPart *part) {
         fleet_save(fleet, RECORD_ROTATION_PART, part);
 }
 
-void rotations_note_revoked(Fleet *fleet, const char *name, const char *key_id) {
+static void note_key_revoked(Fleet *fleet, const char *name, const char *key_id) {
     Secret *secret = map_get(&fleet->secrets, name);
 
     VECTOR_FOREACH(const Rotation, rotation, &fleet->rotations)
@@ -92,7 +36,7 @@ void rotations_note_revoked(Fleet *fleet, const char *name, const char *key_id) 
             }
 }
 
-void rotations_note_version_revoked(Fleet *fleet, Secret *secret, uint64_t version) {
+static void note_version_revoked(Fleet *fleet, Secret *secret, uint64_t version) {
     uint64_t last_old = isempty(secret->ciphertext) ? secret->version : secret->version - 1;
 
     secret_note_revoked_upstream(fleet, secret, version);
@@ -117,61 +61,6 @@ bool rotation_revokes_first(const Fleet *fleet, const Rotation *rotation, const 
     return false;
 }
 
-static int start_part(Fleet *fleet, const Rotation *rotation, CredentialKind kind, Keys *keys, Vault *vault,
-                      Error *error) {
-    NodeRounds *rounds = &fleet->identity->rounds;
-
-    switch (kind) {
-    case CREDENTIAL_AT_REST_KEY:
-        return secrets_change_key(fleet, vault, error);
-    case CREDENTIAL_CERTIFICATE:
-        rounds->coordinator = rotation->round;
-        return keys_replace_certificate(keys, error);
-    case CREDENTIAL_LINK_KEY:
-        rounds->coordinator = rotation->round;
-        return keys_replace_link_key(keys, error);
-    case CREDENTIAL_API_TOKENS:
-        tokens_drop_join_tokens(fleet, UINT64_MAX);
-        return 0;
-    case CREDENTIAL_NODE_KEYS:
-        rounds->keys = rotation->round;
-        return 0;
-    case CREDENTIAL_BROKER_CA:
-        rounds->authority = rotation->round;
-        return 0;
-    case CREDENTIAL_TASK_TOKENS:
-        rounds->tokens = rotation->round;
-        return 0;
-    default:
-        return 0;
-    }
-}
-
-void rotation_start(Fleet *fleet, Rotation *draft, Keys *keys, Vault *vault, const Deed *deed, usec_t now) {
-    _cleanup_strings_ Vector names = {0};
-    _cleanup_free_ char *subject = NULL, *detail = NULL;
-
-    draft->id = fleet->rotations.count + 1;
-    draft->incident = deed->incident;
-    draft->started_usec = now;
-    string_replace(&draft->author, deed->actor);
-
-    VECTOR_FOREACH(RotationPart, part, &draft->parts) {
-        Error error;
-
-        part->rotation = draft->id;
-        if (start_part(fleet, draft, part->kind, keys, vault, &error) < 0)
-            string_replace_disarmed(&part->problem, error.message);
-        fleet_save(fleet, RECORD_ROTATION_PART, part);
-        strings_add(&names, isempty(part->secret) ? credential_kind_names[part->kind] : part->secret);
-    }
-    fleet_add(fleet, RECORD_ROTATION, draft);
-
-    subject = xasprintf("rotation %" PRIu64, draft->id);
-    detail = strings_join(&names, ", ");
-    audit_add(fleet, &(Deed){deed->actor, "rotate", subject, detail, deed->incident}, now);
-}
-
 static void count(PartProgress *progress, bool is_done, const char *name) {
     progress->total++;
     progress->done += is_done;
@@ -180,10 +69,16 @@ static void count(PartProgress *progress, bool is_done, const char *name) {
 }
 
 static uint64_t node_round(const Node *node, CredentialKind kind) {
-    return kind == CREDENTIAL_NODE_KEYS     ? node->rounds.keys
-           : kind == CREDENTIAL_BROKER_CA   ? node->rounds.authority
-           : kind == CREDENTIAL_TASK_TOKENS ? node->rounds.tokens
-                                            : node->rounds.coordinator;
+    switch (kind) {
+    case CREDENTIAL_NODE_KEYS:
+        return node->rounds.keys;
+    case CREDENTIAL_BROKER_CA:
+        return node->rounds.authority;
+    case CREDENTIAL_TASK_TOKENS:
+        return node->rounds.tokens;
+    default:
+        return node->rounds.coordinator;
+    }
 }
 
 /* Replacing it counts as one step, beside each node that must hear of that. */
@@ -217,12 +112,20 @@ PartProgress rotation_part_progress(const Fleet *fleet, const Vault *vault, cons
     return progress;
 }
 
-void rotation_record(Fleet *fleet, const Rotation *rotation, const RotationPart *part, const char *actor,
-                     const char *what, usec_t now) {
+static void audit_part(Fleet *fleet, const RotationPart *part, const char *actor, const char *what, usec_t now) {
+    const Rotation *rotation = fleet->rotations.items[part->rotation - 1];
     _cleanup_free_ char *subject =
         isempty(part->secret) ? xstrdup(credential_kind_names[part->kind]) : xasprintf("secret %s", part->secret);
 
-    audit_add(fleet, &(Deed){actor, "rotate", subject, what, rotation->incident}, now);
+    audit_add(fleet,
+              &(AuditEntry){
+                  .actor = actor,
+                  .action = "rotate",
+                  .subject = subject,
+                  .detail = what,
+                  .incident = rotation->incident,
+              },
+              now);
 }
 
 bool rotation_part_leaves_key(const RotationPart *part) {
@@ -236,7 +139,7 @@ static void finish_part(Fleet *fleet, const Rotation *rotation, RotationPart *pa
     what = xasprintf("100%% after %s%s", FORMAT_DURATION(part->done_usec - rotation->started_usec),
                      rotation_part_leaves_key(part) ? "; the old key works until it is revoked at its provider" : "");
     fleet_save(fleet, RECORD_ROTATION_PART, part);
-    rotation_record(fleet, rotation, part, ACTOR_REFIT, what, now);
+    audit_part(fleet, part, ACTOR_REFIT, what, now);
 }
 
 void rotations_advance(Fleet *fleet, const Vault *vault, usec_t now) {
@@ -252,4 +155,79 @@ void rotations_advance(Fleet *fleet, const Vault *vault, usec_t now) {
             if (progress.done == progress.total)
                 finish_part(fleet, rotation, part, now);
         }
+}
+
+int rotation_find(const Fleet *fleet, const char *reference, Rotation **ret, Error *error) {
+    uint64_t id;
+
+    if (parse_uint(reference, &id) < 0 || id < 1 || id > fleet->rotations.count)
+        return error_set(error, -ENOENT, "there is no rotation %.40s", reference);
+
+    *ret = fleet->rotations.items[id - 1];
+    return 0;
+}
+
+int rotation_find_secret(const Rotation *rotation, const char *name, RotationPart **ret, Error *error) {
+    VECTOR_FOREACH(RotationPart, part, &rotation->parts)
+        if (streq(part->secret, name)) {
+            *ret = part;
+            return 0;
+        }
+    return error_set(error, -ENOENT, "that rotation has no secret %.80s", name);
+}
+
+int rotation_end(Fleet *fleet, const Caller *caller, const Vault *vault, Rotation *rotation, Error *error) {
+    _cleanup_free_ char *id = xasprintf("%" PRIu64, rotation->id);
+    usec_t now = fleet_now(fleet).realtime;
+    int r;
+
+    r = caller_check(caller, MAY_OPERATE, error);
+    if (r < 0)
+        return r;
+
+    if (rotation->ended_usec == 0)
+        rotation->ended_usec = now;
+    fleet_save(fleet, RECORD_ROTATION, rotation);
+    rotations_advance(fleet, vault, now);
+    caller_audit(fleet, caller, id);
+    return 0;
+}
+
+int rotation_note_minting(Fleet *fleet, const Caller *caller, RotationPart *part, Error *error) {
+    int r;
+
+    r = caller_check(caller, MAY_OPERATE, error);
+    if (r < 0)
+        return r;
+
+    part->is_minting = true;
+    fleet_save(fleet, RECORD_ROTATION_PART, part);
+    audit_part(fleet, part, caller->name, "minting a new key", fleet_now(fleet).realtime);
+    return 0;
+}
+
+int rotation_note_revoked(Fleet *fleet, const Caller *caller, RotationPart *part, const char *key_id, Error *error) {
+    const char *revoked = text_or(key_id, part->key_id);
+    _cleanup_free_ char *detail = xasprintf("key %s is revoked at its provider", revoked);
+    int r;
+
+    r = caller_check(caller, MAY_OPERATE, error);
+    if (r < 0)
+        return r;
+
+    note_key_revoked(fleet, part->secret, revoked);
+    audit_part(fleet, part, caller->name, detail, fleet_now(fleet).realtime);
+    return 0;
+}
+
+int secret_confirm_revoked(Fleet *fleet, const Caller *caller, Secret *secret, uint64_t version, Error *error) {
+    int r;
+
+    r = caller_check(caller, MAY_OPERATE, error);
+    if (r < 0)
+        return r;
+
+    note_version_revoked(fleet, secret, version);
+    caller_audit(fleet, caller, secret->name);
+    return 0;
 }

@@ -19,15 +19,15 @@
 #define SHORT_FRAME_MAX 222
 
 typedef struct Connection {
-    uint64_t route;  /* its first bytes, which tell when the descriptor has a new connection */
-    uint64_t cookie; /* the kernel's name for that */
+    uint64_t routing_id; /* its first bytes, which tell when the descriptor has a new connection */
+    uint64_t cookie;     /* the kernel's name for that */
     uint64_t passed_bytes, given_bytes;
 } Connection;
 
-typedef struct Debtor {
+typedef struct Holdup {
     int fd;
     uint64_t cookie, bytes;
-} Debtor;
+} Holdup;
 
 static uint64_t cookie_of(int fd) {
     uint64_t cookie = 0;
@@ -43,7 +43,7 @@ static uint64_t size_on_wire(size_t size) {
 int backlog_take(Backlog *backlog, ZmqMessage *message) {
     int fd = zmq_msg_get(&message->frames[message->count - 1], ZMQ_SRCFD);
     Connection *connection;
-    uint64_t route = 0;
+    uint64_t routing_id = 0;
 
     if (fd < 0)
         return fd;
@@ -52,16 +52,16 @@ int backlog_take(Backlog *backlog, ZmqMessage *message) {
         *ARRAY_APPEND(backlog->connections, backlog->connection_count) = (Connection){0};
 
     connection = &backlog->connections[fd];
-    memcpy(&route, zmq_msg_data(&message->frames[0]), MIN(zmq_msg_size(&message->frames[0]), sizeof(route)));
-    if (connection->route != route)
-        *connection = (Connection){route, cookie_of(fd)};
+    memcpy(&routing_id, zmq_msg_data(&message->frames[0]), MIN(zmq_msg_size(&message->frames[0]), sizeof(routing_id)));
+    if (connection->routing_id != routing_id)
+        *connection = (Connection){.routing_id = routing_id, .cookie = cookie_of(fd)};
 
     for (size_t i = 1; i < message->count; i++)
         connection->passed_bytes += size_on_wire(zmq_msg_size(&message->frames[i]));
     return fd;
 }
 
-/* A peer can come back with the same route and descriptor, so now and then the kernel is asked who it is. */
+/* A peer can come back with the same routing id and descriptor, so now and then the kernel is asked who it is. */
 void backlog_give(Backlog *backlog, int fd, size_t size) {
     Connection *connection = fd >= 0 ? &backlog->connections[fd] : NULL;
 
@@ -70,14 +70,14 @@ void backlog_give(Backlog *backlog, int fd, size_t size) {
 
     if (connection->given_bytes % RECOGNITION_BYTES + size_on_wire(size) >= RECOGNITION_BYTES &&
         connection->cookie != cookie_of(fd))
-        *connection = (Connection){connection->route, cookie_of(fd)};
+        *connection = (Connection){.routing_id = connection->routing_id, .cookie = cookie_of(fd)};
     connection->given_bytes += size_on_wire(size);
 }
 
 /* With no bytes if it is none of the link's connections. */
-static Debtor examine(const Backlog *backlog, int fd) {
-    Debtor debtor = {fd, cookie_of(fd)};
-    bool is_known = (size_t)fd < backlog->connection_count && backlog->connections[fd].cookie == debtor.cookie;
+static Holdup examine(const Backlog *backlog, int fd) {
+    Holdup holdup = {.fd = fd, .cookie = cookie_of(fd)};
+    bool is_known = (size_t)fd < backlog->connection_count && backlog->connections[fd].cookie == holdup.cookie;
     Connection known = is_known ? backlog->connections[fd] : (Connection){0};
     struct sockaddr_in6 address = {0}; /* the port is in the same place for IPv4 */
     struct tcp_info info = {0};
@@ -87,46 +87,46 @@ static Debtor examine(const Backlog *backlog, int fd) {
         ntohs(address.sin6_port) != backlog->port ||
         getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof(info)}) < 0 ||
         ioctl(fd, FIONREAD, &unread) < 0)
-        return debtor;
+        return holdup;
 
-    debtor.bytes = info.tcpi_bytes_received - MIN(info.tcpi_bytes_received, (uint64_t)unread + known.passed_bytes) +
+    holdup.bytes = info.tcpi_bytes_received - MIN(info.tcpi_bytes_received, (uint64_t)unread + known.passed_bytes) +
                    known.given_bytes - MIN(known.given_bytes, info.tcpi_bytes_acked);
-    return debtor;
+    return holdup;
 }
 
 /* The descriptor is libzmq's, which may have closed it since. */
-static void cut_off(const Debtor *debtor, uint64_t limit) {
-    _cleanup_close_ int copy = fcntl(debtor->fd, F_DUPFD_CLOEXEC, 0);
+static void cut_off(const Holdup *holdup, uint64_t limit) {
+    _cleanup_close_ int copy = fcntl(holdup->fd, F_DUPFD_CLOEXEC, 0);
 
-    if (copy >= 0 && cookie_of(copy) == debtor->cookie && shutdown(copy, SHUT_RDWR) == 0)
+    if (copy >= 0 && cookie_of(copy) == holdup->cookie && shutdown(copy, SHUT_RDWR) == 0)
         log_warning("dropping a connection to the link: %s is held up on it, and the limit for all is %s",
-                    FORMAT_SIZE(debtor->bytes), FORMAT_SIZE(limit));
+                    FORMAT_SIZE(holdup->bytes), FORMAT_SIZE(limit));
 }
 
-static int compare_debts(const void *a, const void *b) {
-    return CMP(((const Debtor *)b)->bytes, ((const Debtor *)a)->bytes);
+static int compare_sizes(const void *a, const void *b) {
+    return CMP(((const Holdup *)b)->bytes, ((const Holdup *)a)->bytes);
 }
 
 static void cut_off_worst(const Backlog *backlog, uint64_t limit) {
-    _cleanup_strings_ Vector names = {0}, debtors = {0};
+    _cleanup_strings_ Vector names = {0}, holdups = {0};
     uint64_t total = 0, fd;
 
     folder_list("/proc/self/fd", &names, NULL);
     VECTOR_FOREACH(const char, name, &names)
         if (parse_uint(name, &fd) >= 0) {
-            Debtor debtor = examine(backlog, (int)fd);
+            Holdup holdup = examine(backlog, (int)fd);
 
-            total += debtor.bytes;
-            vector_push(&debtors, xmemdup(&debtor, sizeof(debtor)));
+            total += holdup.bytes;
+            vector_push(&holdups, xmemdup(&holdup, sizeof(holdup)));
         }
     if (total <= limit)
         return;
 
-    vector_sort(&debtors, compare_debts);
-    VECTOR_FOREACH(const Debtor, debtor, &debtors)
+    vector_sort(&holdups, compare_sizes);
+    VECTOR_FOREACH(const Holdup, holdup, &holdups)
         if (total > limit - GROWTH_STEP) {
-            cut_off(debtor, limit);
-            total -= debtor->bytes;
+            cut_off(holdup, limit);
+            total -= holdup->bytes;
         }
 }
 

@@ -18,7 +18,7 @@ typedef struct Backlog {
     uint64_t resident_bytes; /* the least since it last looked */
 } Backlog;
 
-/* For each message that is passed on. The first frame is its route. Gives the connection, for backlog_give(). */
+/* For each message that is passed on. The first frame is its routing id. Gives the connection, for backlog_give(). */
 int backlog_take(Backlog *backlog, ZmqMessage *message);
 
 /* For each message that libzmq has taken to send. */

@@ -26,7 +26,7 @@ static void send_request(TaskRelease *release, Hub *hub, bool releases_task) {
     relay.request = &request;
     message.relay = &relay;
     if (sandbox)
-        hub_send_at_once(hub, sandbox->home, &message);
+        hub_send_at_once(hub, sandbox->placement.node, &message);
 }
 
 void releases_add(Releases *releases, Hub *hub, const Id *sandbox, const Id *boot, const Id *task) {
@@ -54,7 +54,8 @@ void releases_take_relay(Releases *releases, const Node *node, const Relay *rela
 static bool is_needless(const TaskRelease *release, const Fleet *fleet, usec_t now) {
     const Sandbox *sandbox = map_get(&fleet->sandboxes, release->sandbox.hex);
 
-    return !sandbox || !streq(sandbox->boot, release->boot.hex) || now > release->added_usec + TASK_ABANDONED_USEC;
+    return !sandbox || !streq(sandbox->reported.boot, release->boot.hex) ||
+           now > release->added_usec + TASK_ABANDONED_USEC;
 }
 
 void releases_advance(Releases *releases, Hub *hub, usec_t now) {

@@ -1,11 +1,9 @@
 #include "coordinator/link/tasks.h"
 
+#include "coordinator/fleet/orders.h"
 #include "coordinator/fleet/sandboxes.h"
-#include "coordinator/fleet/tokens.h"
-#include "lib/base/digest.h"
 #include "lib/base/text.h"
 #include "proto/guest-channel.h"
-#include "proto/message.h"
 
 #define REPEAT_USEC USEC_PER_SEC
 #define NODE_PATIENCE_USEC USEC_PER_MINUTE
@@ -21,11 +19,12 @@ struct Task {
     TaskFeeder feeder;
     Id id, sandbox;
     TaskSpec *spec;
+    Digest token_hash;
 
     Id boot; /* empty while it is certain not to have started */
     Id refusing_boot;
     unsigned unanswered_starts;
-    bool stalled, has_news;
+    bool stalled, has_changed;
     usec_t started_usec;    /* 0 until the guest has said so */
     usec_t timed_from_usec; /* when it started, or while that is unknown, when `boot` was first asked to start it */
     usec_t sent_usec, idle_usec, stalled_usec;
@@ -41,8 +40,12 @@ struct Task {
     unsigned rows, columns;
 };
 
+static Fleet *fleet_of(const Task *task) {
+    return task->tasks->hub->fleet;
+}
+
 static Sandbox *sandbox_of(const Task *task) {
-    return map_get(&task->tasks->hub->fleet->sandboxes, task->sandbox.hex);
+    return map_get(&fleet_of(task)->sandboxes, task->sandbox.hex);
 }
 
 static bool send_relay(Task *task, TaskRequest *request) {
@@ -55,7 +58,7 @@ static bool send_relay(Task *task, TaskRequest *request) {
     relay.boot = task->boot.hex;
     relay.request = request;
     message.relay = &relay;
-    return sandbox && !isempty(task->boot.hex) && hub_send_at_once(task->tasks->hub, sandbox->home, &message);
+    return sandbox && !isempty(task->boot.hex) && hub_send_at_once(task->tasks->hub, sandbox->placement.node, &message);
 }
 
 static void send_request(Task *task) {
@@ -79,7 +82,7 @@ static void send_request(Task *task) {
     for (uint64_t i = task->signal_count - MIN(task->signal_count, SIGNALS_REMEMBERED); i < task->signal_count; i++)
         signals[request.n_signals++] = &task->signals[i % SIGNALS_REMEMBERED];
 
-    task->has_news = false;
+    task->has_changed = false;
     task->sent_usec = now_monotonic();
     task->unanswered_starts += send_relay(task, &request) && request.start;
 }
@@ -103,8 +106,8 @@ static void end_task(Task *task, int result, const char *error) {
     client.on_end(result, error, client.userdata);
 }
 
-static void note_news(Task *task) {
-    task->has_news = true;
+static void note_change(Task *task) {
+    task->has_changed = true;
     task->tasks->hub->on_wants_flush(task->tasks->hub->userdata);
 }
 
@@ -122,28 +125,31 @@ size_t task_write(Task *task, const void *data, size_t size) {
 
     /* While some is on its way, the rest gathers until that is acknowledged. */
     if (size > 0 && task->input_sent == 0)
-        note_news(task);
+        note_change(task);
     return size;
 }
 
 void task_end_input(Task *task) {
     task->input_ends = true;
-    note_news(task);
+    note_change(task);
 }
 
-void task_signal(Task *task, unsigned number) {
+void task_signal(Task *task, const Caller *caller, unsigned number) {
     TaskSignal *signal = &task->signals[task->signal_count++ % SIGNALS_REMEMBERED];
+    const Sandbox *sandbox = sandbox_of(task);
 
     task_signal__init(signal);
     signal->sequence = task->signal_count;
     signal->number = number;
-    note_news(task);
+    if (sandbox)
+        caller_audit(fleet_of(task), caller, sandbox->name);
+    note_change(task);
 }
 
 void task_resize(Task *task, unsigned rows, unsigned columns) {
     task->rows = rows;
     task->columns = columns;
-    note_news(task);
+    note_change(task);
 }
 
 void task_resume(Task *task) {
@@ -151,7 +157,7 @@ void task_resume(Task *task) {
         return;
 
     task->stalled_usec = now_monotonic();
-    note_news(task);
+    note_change(task);
 }
 
 static bool take_input_acknowledgement(Task *task, uint64_t offset) {
@@ -188,23 +194,23 @@ static bool take_output(Task *task, const TaskReply *reply) {
 
 static int result_of(const Task *task, const TaskReply *reply) {
     if (!isempty(reply->error))
-        return -(int)MIN(reply->error_number ?: EIO, 255);
+        return -(int)(reply->error_number > 0 ? MIN(reply->error_number, 255) : EIO);
     if (task->spec->kind == TASK_SPEC__KIND__LOGS && reply->exit_status == 0 && !reply->tells_job_state)
         return -ENODATA;
     return (int)MIN(reply->exit_status, 255);
 }
 
 static void take_progress(Task *task, const TaskReply *reply) {
-    bool is_news = task->started_usec == 0, is_taken;
+    bool is_new = task->started_usec == 0, is_taken;
 
-    if (is_news)
+    if (is_new)
         task->started_usec = task->timed_from_usec = now_monotonic();
-    is_news |= take_input_acknowledgement(task, reply->stdin_offset);
+    is_new |= take_input_acknowledgement(task, reply->stdin_offset);
     is_taken = take_output(task, reply);
 
     if (is_taken && reply->state == TASK_REPLY__STATE__EXITED)
         end_task(task, result_of(task, reply), reply->error);
-    else if (is_news || (is_taken && reply->stdout_data.len + reply->stderr_data.len > 0))
+    else if (is_new || (is_taken && reply->stdout_data.len + reply->stderr_data.len > 0))
         send_request(task);
 }
 
@@ -217,10 +223,10 @@ static const char *describe_removal(const Sandbox *sandbox) {
 
 static void end_lost_task(Task *task, const TaskReply *reply) {
     const Sandbox *sandbox = sandbox_of(task);
-    _cleanup_free_ char *order = sandbox_describe_order(task->tasks->hub->fleet, sandbox);
+    _cleanup_free_ char *order = order_describe(fleet_of(task), sandbox);
     _cleanup_free_ char *cut_off = xasprintf(TASK_CUT_OFF_TEXT ": %s", order);
 
-    if (sandbox->goal == SANDBOX_SPEC__GOAL__REMOVED)
+    if (sandbox->order.goal == SANDBOX_SPEC__GOAL__REMOVED)
         end_task(task, -ECANCELED, describe_removal(sandbox));
     else
         end_task(task, -ECANCELED, streq(reply->error, TASK_CUT_OFF_TEXT) ? cut_off : TASK_INTERRUPTED_TEXT);
@@ -250,12 +256,6 @@ void tasks_take_relay(Tasks *tasks, const Node *node, const Relay *relay) {
         take_refusal(task, reply);
 }
 
-static bool token_has_ended(const Task *task, const Digest *hash) {
-    const Token *token = map_get(&task->tasks->hub->fleet->tokens, hash->hex);
-
-    return !token || token_has_expired(token, now_realtime());
-}
-
 /* A client that was slow to read has held up the guest's own word, so the grace counts from when it caught up. */
 static bool is_overdue(const Task *task, usec_t now) {
     usec_t deadline = task->timed_from_usec + task->spec->timeout_usec;
@@ -264,19 +264,19 @@ static bool is_overdue(const Task *task, usec_t now) {
            now > MAX(deadline, task->stalled_usec) + TIMEOUT_GRACE_USEC;
 }
 
-/* NULL while there is hope. */
+/* Why the task can never finish, or NULL. */
 static const char *find_obstacle(const Task *task, const Sandbox *sandbox, usec_t now) {
-    if (token_has_ended(task, &task->client.token_hash))
+    if (!token_hash_is_live(fleet_of(task), &task->token_hash))
         return TASK_TOKEN_ENDED_TEXT;
-    if (!sandbox || (sandbox->goal == SANDBOX_SPEC__GOAL__REMOVED && isempty(task->boot.hex)))
+    if (!sandbox || (sandbox->order.goal == SANDBOX_SPEC__GOAL__REMOVED && isempty(task->boot.hex)))
         return describe_removal(sandbox);
-    if (sandbox->incident > 0)
+    if (sandbox_in_quarantine(sandbox))
         return "the sandbox was put in quarantine";
-    if (now > sandbox->home->heard_usec + NODE_PATIENCE_USEC)
+    if (now > sandbox->placement.node->heard_usec + NODE_PATIENCE_USEC)
         return "the sandbox's node has been silent for a minute";
     if (!isempty(task->boot.hex))
         return NULL;
-    if (sandbox->goal != SANDBOX_SPEC__GOAL__RUNNING || sandbox_state(sandbox) == SANDBOX_REPORT__STATE__FAILED)
+    if (sandbox->order.goal != SANDBOX_SPEC__GOAL__RUNNING || sandbox_state(sandbox) == SANDBOX_REPORT__STATE__FAILED)
         return "the sandbox stopped before the command could start";
     return NULL;
 }
@@ -285,8 +285,9 @@ static const char *find_obstacle(const Task *task, const Sandbox *sandbox, usec_
 static bool may_start(const Task *task, const Sandbox *sandbox) {
     bool is_about_a_job = task->spec->kind >= TASK_SPEC__KIND__LOGS && task->spec->kind <= TASK_SPEC__KIND__SIGNAL;
 
-    return !isempty(sandbox->boot) && (sandbox_state(sandbox) == SANDBOX_REPORT__STATE__RUNNING ||
-                                       (is_about_a_job && sandbox_state(sandbox) == SANDBOX_REPORT__STATE__SWAPPING));
+    return !isempty(sandbox->reported.boot) &&
+           (sandbox_state(sandbox) == SANDBOX_REPORT__STATE__RUNNING ||
+            (is_about_a_job && sandbox_state(sandbox) == SANDBOX_REPORT__STATE__SWAPPING));
 }
 
 static void advance(Task *task, usec_t now) {
@@ -303,22 +304,22 @@ static void advance(Task *task, usec_t now) {
         return;
     }
 
-    if (task->feeder.on_refused && token_has_ended(task, &task->feeder.token_hash)) {
+    if (task->feeder.on_refused && !token_hash_is_live(fleet_of(task), &task->feeder.token_hash)) {
         TaskFeeder feeder = TAKE_STRUCT(task->feeder);
 
         feeder.on_refused(feeder.userdata);
     }
 
     if (isempty(task->boot.hex) && may_start(task, sandbox) &&
-        (is_due || !streq(sandbox->boot, task->refusing_boot.hex))) {
-        STRING_COPY(task->boot.hex, sandbox->boot);
+        (is_due || !streq(sandbox->reported.boot, task->refusing_boot.hex))) {
+        STRING_COPY(task->boot.hex, sandbox->reported.boot);
         task->timed_from_usec = now;
         is_due = true;
     }
 
     if (is_due)
         task->input_sent = 0;
-    if (!isempty(task->boot.hex) && (is_due || (task->has_news && task->started_usec > 0)))
+    if (!isempty(task->boot.hex) && (is_due || (task->has_changed && task->started_usec > 0)))
         send_request(task);
 
     if (task->client.on_idle && now >= task->idle_usec + 2 * REPEAT_USEC) {
@@ -336,26 +337,59 @@ void tasks_advance(Tasks *tasks) {
     releases_advance(&tasks->releases, tasks->hub, now);
 }
 
-Task *task_start(Tasks *tasks, const Sandbox *sandbox, const TaskSpec *spec, const TaskClient *client) {
-    Task *task = new0(Task);
-
-    *task = (Task){tasks,
-                   *client,
-                   .id = id_random(),
-                   .spec = message_clone(spec),
-                   .idle_usec = now_monotonic(),
-                   .input = BUFFER(2 * TASK_WINDOW)};
-    STRING_COPY(task->sandbox.hex, sandbox->id);
-
-    map_put(&tasks->all, task->id.hex, task);
-    note_news(task);
-    return task;
+static bool only_watches(const TaskSpec *spec) {
+    return spec->kind == TASK_SPEC__KIND__LOGS || spec->kind == TASK_SPEC__KIND__FOLLOW ||
+           spec->kind == TASK_SPEC__KIND__WAIT;
 }
 
-Task *task_find(const Tasks *tasks, const Sandbox *sandbox, const char *id) {
-    Task *task = map_get(&tasks->all, id);
+int task_start(Tasks *tasks, const Caller *caller, const Sandbox *sandbox, const TaskSpec *spec,
+               const TaskClient *client, Task **ret, Error *error) {
+    Task *task;
+    int r;
 
-    return task && streq(task->sandbox.hex, sandbox->id) ? task : NULL;
+    r = sandbox_check_task(tasks->hub->fleet, caller, sandbox, error);
+    if (r < 0)
+        return r;
+
+    if (tasks->all.count >= TASKS_IN_ALL_MAX)
+        return error_set(error, -EBUSY, "%d commands are running, which is the limit", TASKS_IN_ALL_MAX);
+
+    /* It is audited at its start, since it may do anything before it fails. */
+    if (!only_watches(spec))
+        caller_audit(tasks->hub->fleet, caller, sandbox->name);
+
+    task = new0(Task);
+    *task = (Task){
+        .tasks = tasks,
+        .client = *client,
+        .id = id_random(),
+        .spec = message_clone(spec),
+        .token_hash = caller->token_hash,
+        .idle_usec = now_monotonic(),
+        .input = BUFFER(2 * TASK_WINDOW),
+    };
+    STRING_COPY(task->sandbox.hex, sandbox->id);
+    map_put(&tasks->all, task->id.hex, task);
+    note_change(task);
+
+    *ret = task;
+    return 0;
+}
+
+int task_find(const Tasks *tasks, const Caller *caller, const Sandbox *sandbox, const char *id, Task **ret,
+              Error *error) {
+    Task *task = map_get(&tasks->all, id);
+    int r;
+
+    r = caller_check(caller, MAY_RUN, error);
+    if (r < 0)
+        return r;
+
+    if (!task || !streq(task->sandbox.hex, sandbox->id) || !caller_sees(caller, sandbox_owner(sandbox)))
+        return error_set(error, -ENOENT, "task %.64s is not running attached", id);
+
+    *ret = task;
+    return 0;
 }
 
 const char *task_id(const Task *task) {

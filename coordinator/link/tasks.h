@@ -4,9 +4,11 @@
  * is certain not to have started. */
 #pragma once
 
+#include "coordinator/access/caller.h"
+#include "coordinator/link/hub.h"
 #include "coordinator/link/releases.h"
-#include "lib/base/digest.h"
 
+#define TASKS_IN_ALL_MAX 2048
 #define TASK_TOKEN_ENDED_TEXT "the token that asked for this was revoked or replaced, or has expired"
 
 typedef struct Task Task;
@@ -21,8 +23,6 @@ typedef struct TaskClient {
     bool (*has_room)(void *userdata);
     void (*on_output)(bool is_stderr, const void *data, size_t size, void *userdata);
     Callback on_idle; /* every few seconds, so that the client can find out whether anyone still listens */
-
-    Digest token_hash; /* the task ends when this token is revoked, is replaced or expires */
 } TaskClient;
 
 /* Whoever is writing its input. */
@@ -39,11 +39,14 @@ typedef struct Tasks {
     Releases releases;
 } Tasks;
 
-/* Waits for the sandbox to be running. Sends nothing and calls nothing back before it returns. */
-Task *task_start(Tasks *tasks, const Sandbox *sandbox, const TaskSpec *spec, const TaskClient *client);
+/* The task waits for the sandbox to be running, and ends with the caller's token. Nothing is sent or called back before
+ * this returns. */
+int task_start(Tasks *tasks, const Caller *caller, const Sandbox *sandbox, const TaskSpec *spec,
+               const TaskClient *client, Task **ret, Error *error);
 
-/* NULL unless that sandbox has it. */
-Task *task_find(const Tasks *tasks, const Sandbox *sandbox, const char *id);
+/* One that is attached, in that sandbox. */
+int task_find(const Tasks *tasks, const Caller *caller, const Sandbox *sandbox, const char *id, Task **ret,
+              Error *error);
 const char *task_id(const Task *task);
 
 /* False if it has a feeder already, or its input has ended. NULL removes the feeder. */
@@ -53,7 +56,7 @@ bool task_set_feeder(Task *task, const TaskFeeder *feeder);
 size_t task_write(Task *task, const void *data, size_t size);
 void task_end_input(Task *task);
 
-void task_signal(Task *task, unsigned number);
+void task_signal(Task *task, const Caller *caller, unsigned number);
 void task_resize(Task *task, unsigned rows, unsigned columns);
 
 /* The client has room again. */
@@ -64,5 +67,6 @@ void task_cancel(Task *task);
 
 void tasks_take_relay(Tasks *tasks, const Node *node, const Relay *relay);
 
-/* Sends what is new, starts those whose sandbox has become ready, repeats what is unanswered, and ends the hopeless. */
+/* Sends what is new, starts those whose sandbox has become ready, repeats what is unanswered, and ends those that
+ * cannot finish. */
 void tasks_advance(Tasks *tasks);

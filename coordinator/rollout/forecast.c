@@ -1,5 +1,6 @@
 #include "coordinator/rollout/forecast.h"
 
+#include "coordinator/rollout/planner.h"
 #include "coordinator/rollout/survey.h"
 #include "coordinator/rollout/windows.h"
 
@@ -53,7 +54,8 @@ Forecast rollout_forecast(const Fleet *fleet, const Rollout *rollout, Clock now)
         if (size <= there)
             continue;
 
-        *wave = (WaveForecast){size - there, .starts_usec = windows_next_open(rollout->windows, expected + soak)};
+        *wave = (WaveForecast){.sandboxes = size - there,
+                               .starts_usec = windows_next_open(rollout->windows, expected + soak)};
         rounds = count_rounds(rollout, &situation, order.items + moved, wave);
         wave->ends_usec = expected = run_rounds(rollout, expected + soak, rounds, forecast.move_usec);
         longest = run_rounds(rollout, longest + soak, rounds, forecast.move_usec + rollout->drain_usec);

@@ -1,7 +1,7 @@
 /* What a rollout would do, and how long it would take. It changes nothing. */
 #pragma once
 
-#include "coordinator/fleet/fleet.h"
+#include "coordinator/model/fleet.h"
 #include "coordinator/rollout/shares.h"
 
 /* Until a rollout has measured it. */

@@ -1,20 +1,19 @@
 #include "coordinator/rollout/gates.h"
 
-#include "coordinator/fleet/sandboxes.h"
 #include "coordinator/rollout/shares.h"
 #include "lib/base/text.h"
 
 bool gate_awaits_probe(const Sandbox *sandbox) {
-    return sandbox->health_before == HEALTH__HEALTHY && sandbox->health != HEALTH__HEALTHY;
+    return sandbox->progress.health_before == HEALTH__HEALTHY && sandbox->reported.health != HEALTH__HEALTHY;
 }
 
 static Rollout *find_judged_rollout(const Fleet *fleet, const Sandbox *sandbox) {
-    Rollout *rollout = sandbox->rollout > 0 ? fleet->rollouts.items[sandbox->rollout - 1] : NULL;
+    Rollout *rollout = sandbox->progress.rollout > 0 ? fleet->rollouts.items[sandbox->progress.rollout - 1] : NULL;
 
-    if (!rollout || rollout->state != ROLLOUT_MOVING || rollout->has_soaked || sandbox->is_blamed ||
-        !streq(sandbox->profile->channel, rollout->channel))
+    if (!rollout || rollout->state != ROLLOUT_MOVING || rollout->has_soaked || sandbox->progress.is_blamed ||
+        !streq(sandbox_channel(sandbox), rollout->channel))
         return NULL;
-    return rollout->keeps_kernels || streq(sandbox->ordered_kernel, rollout->to_kernel) ? rollout : NULL;
+    return rollout->keeps_kernels || streq(sandbox->order.kernel, rollout->to_kernel) ? rollout : NULL;
 }
 
 static void count_against_owner(Rollout *rollout, const char *owner) {
@@ -38,53 +37,43 @@ static void count_failure(Fleet *fleet, Rollout *rollout, const Sandbox *sandbox
     fleet_save(fleet, RECORD_ROLLOUT, rollout);
 }
 
-static void blame(Fleet *fleet, Sandbox *sandbox, bool is_owners_failure, const char *what, const char *detail) {
+bool gate_count_failure(Fleet *fleet, const Sandbox *sandbox, const Failure *failure) {
     Rollout *rollout = find_judged_rollout(fleet, sandbox);
 
     if (!rollout)
-        return;
+        return false;
 
-    sandbox->is_blamed = true;
-    fleet_save(fleet, RECORD_SANDBOX, sandbox);
-    if (is_owners_failure)
-        count_against_owner(rollout, sandbox->profile->owner);
-    count_failure(fleet, rollout, sandbox, what, detail);
+    if (!failure->is_nodes_fault)
+        count_against_owner(rollout, sandbox_owner(sandbox));
+    count_failure(fleet, rollout, sandbox, failure->what, failure->detail);
+    return true;
 }
 
-void gate_blame(Fleet *fleet, Sandbox *sandbox, const char *what, const char *detail) {
-    blame(fleet, sandbox, true, what, detail);
-}
+Failure gate_find_failure(const Sandbox *sandbox) {
+    bool was_well =
+        sandbox->progress.health_before == HEALTH__HEALTHY || sandbox->progress.health_before == HEALTH__NO_PROBE;
 
-void gate_blame_node(Fleet *fleet, Sandbox *sandbox) {
-    blame(fleet, sandbox, false, "was moving when its node fell silent", sandbox->node);
-}
-
-void gate_check(Fleet *fleet, Sandbox *sandbox) {
-    bool was_well = sandbox->health_before == HEALTH__HEALTHY || sandbox->health_before == HEALTH__NO_PROBE;
-
-    if (sandbox->goal != SANDBOX_SPEC__GOAL__RUNNING || sandbox_move_is_pending(sandbox))
-        return;
-
-    if (!isempty(sandbox->move_error))
-        gate_blame(fleet, sandbox, "could not move", sandbox->move_error);
-    else if (sandbox->state == SANDBOX_REPORT__STATE__FAILED && was_well)
-        gate_blame(fleet, sandbox, "crashed", sandbox->detail);
-    else if (sandbox->health == HEALTH__UNHEALTHY && gate_awaits_probe(sandbox))
-        gate_blame(fleet, sandbox, "failed its health probe", "");
+    if (sandbox->order.goal != SANDBOX_SPEC__GOAL__RUNNING || sandbox_move_is_pending(sandbox))
+        return (Failure){0};
+    if (!isempty(sandbox->reported.move_error))
+        return (Failure){.what = "could not move", .detail = sandbox->reported.move_error};
+    if (sandbox->reported.state == SANDBOX_REPORT__STATE__FAILED && was_well)
+        return (Failure){.what = "crashed", .detail = sandbox->reported.detail};
+    if (sandbox->reported.health == HEALTH__UNHEALTHY && gate_awaits_probe(sandbox))
+        return (Failure){.what = "failed its health probe"};
+    return (Failure){0};
 }
 
 void gate_check_newcomer(Fleet *fleet, Rollout *rollout, const Sandbox *sandbox) {
     if (sandbox_state(sandbox) != SANDBOX_REPORT__STATE__FAILED || sandbox->created_usec < rollout->started_usec ||
-        rollout->state != ROLLOUT_MOVING || rollout->has_soaked ||
-        !streq(sandbox->profile->channel, rollout->channel) || !streq(sandbox->ordered_kernel, rollout->to_kernel) ||
-        list_contains(rollout->blamed_owners, sandbox->profile->owner))
+        rollout->state != ROLLOUT_MOVING || rollout->has_soaked || !streq(sandbox_channel(sandbox), rollout->channel) ||
+        !streq(sandbox->order.kernel, rollout->to_kernel) ||
+        list_contains(rollout->blamed_owners, sandbox_owner(sandbox)))
         return;
 
-    free(TAKE_VALUE(rollout->blamed_owners,
-                    xasprintf("%s%s%s", rollout->blamed_owners, isempty(rollout->blamed_owners) ? "" : ",",
-                              sandbox->profile->owner)));
-    count_against_owner(rollout, sandbox->profile->owner);
-    count_failure(fleet, rollout, sandbox, "was made on the new kernel and crashed", sandbox->detail);
+    list_add(&rollout->blamed_owners, sandbox_owner(sandbox));
+    count_against_owner(rollout, sandbox_owner(sandbox));
+    count_failure(fleet, rollout, sandbox, "was made on the new kernel and crashed", sandbox->reported.detail);
 }
 
 bool gate_spares_worst_owner(const Rollout *rollout) {

@@ -1,19 +1,24 @@
-/* What counts against a kernel: a move that fails, a VM that dies, a probe that passed before and fails now. */
+/* A rollout's gates: what counts against a kernel. That is a move that fails, a VM that dies, or a probe that passed
+ * before and fails now. */
 #pragma once
 
-#include "coordinator/fleet/fleet.h"
+#include "coordinator/model/fleet.h"
+
+typedef struct Failure {
+    const char *what; /* NULL for none */
+    const char *detail;
+    bool is_nodes_fault; /* so it is not held against the sandbox's owner */
+} Failure;
 
 /* Whether its probe passed before the move, and has not since. */
 bool gate_awaits_probe(const Sandbox *sandbox);
 
-/* Against the rollout that last moved it, if that is still going forward. A sandbox counts at most once. */
-void gate_blame(Fleet *fleet, Sandbox *sandbox, const char *what, const char *detail);
+/* What the sandbox's last report shows. */
+Failure gate_find_failure(const Sandbox *sandbox);
 
-/* The same where its node fell silent, which is not held against its owner. */
-void gate_blame_node(Fleet *fleet, Sandbox *sandbox);
-
-/* Blames the sandbox if its last report calls for that. */
-void gate_check(Fleet *fleet, Sandbox *sandbox);
+/* Counts it against the rollout that last moved the sandbox. False if that no longer goes forward, or has counted the
+ * sandbox already. */
+bool gate_count_failure(Fleet *fleet, const Sandbox *sandbox, const Failure *failure);
 
 /* For one that the rollout has not moved. Anyone can make many and crash them, so these count once for each owner. */
 void gate_check_newcomer(Fleet *fleet, Rollout *rollout, const Sandbox *sandbox);

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "coordinator/rollout/shares.h"
 #include "lib/base/text.h"
 #include "lib/link/link.h"
 
@@ -336,8 +337,13 @@ static bool is_staging(Planner *planner) {
 }
 
 Plan rollout_plan(const Rollout *rollout, const Situation *situation) {
-    Plan plan = {rollout->state, rollout->wave, rollout->soak_ends_usec};
-    Planner planner = {rollout, situation, {{{100, true}}, 1}, &plan};
+    Plan plan = {.state = rollout->state, .wave = rollout->wave, .soak_ends_usec = rollout->soak_ends_usec};
+    Planner planner = {
+        .rollout = rollout,
+        .situation = situation,
+        .waves = {.items = {{100, true}}, .count = 1},
+        .plan = &plan,
+    };
 
     waves_parse(rollout->waves, &planner.waves, NULL);
     count_members(&planner);

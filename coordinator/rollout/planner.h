@@ -6,8 +6,8 @@
  * After the last wave's soak comes the tail, which waits for whoever was out of reach. A rollback is all tail. */
 #pragma once
 
-#include "coordinator/fleet/model.h"
-#include "coordinator/rollout/shares.h"
+#include "coordinator/model/rollout.h"
+#include "lib/base/error.h"
 
 /* After this long, the nodes that have the kernel no longer wait for those that are still fetching it. */
 #define STAGING_PATIENCE_USEC USEC_PER_MINUTE

@@ -1,18 +1,20 @@
 #include "coordinator/rollout/rollouts.h"
 
-#include "coordinator/fleet/alarms.h"
-#include "coordinator/fleet/channels.h"
-#include "coordinator/fleet/events.h"
-#include "coordinator/fleet/sandboxes.h"
+#include "coordinator/fleet/orders.h"
+#include "coordinator/journal/alarms.h"
+#include "coordinator/journal/events.h"
+#include "coordinator/kernels/channels.h"
+#include "coordinator/kernels/kernels.h"
+#include "coordinator/rollout/planner.h"
+#include "coordinator/rollout/shares.h"
 #include "coordinator/rollout/slots.h"
 #include "coordinator/rollout/survey.h"
-#include "lib/base/digest.h"
 #include "lib/base/text.h"
 
 static void announce(Fleet *fleet, const Rollout *rollout, EventKind kind, const char *detail, Clock now) {
     _cleanup_free_ char *subject = xasprintf("rollout %" PRIu64, rollout->id);
 
-    event_add(fleet, &(News){kind, subject, detail}, now.realtime);
+    event_add(fleet, &(Event){.kind = kind, .subject = subject, .detail = detail}, now.realtime);
 }
 
 static void sound_alarm(Fleet *fleet, const Rollout *rollout, AlarmKind kind, const char *detail, Clock now) {
@@ -22,13 +24,7 @@ static void sound_alarm(Fleet *fleet, const Rollout *rollout, AlarmKind kind, co
 }
 
 static void set_channel_kernel(Fleet *fleet, const Rollout *rollout, const char *kernel) {
-    Channel *channel = map_get(&fleet->channels, rollout->channel);
-
-    if (!streq(channel->kernel, kernel) || !isempty(channel->newer_kernel)) {
-        string_replace(&channel->kernel, kernel);
-        string_replace(&channel->newer_kernel, "");
-        fleet_save(fleet, RECORD_CHANNEL, channel);
-    }
+    channel_set_kernel(fleet, map_get(&fleet->channels, rollout->channel), kernel);
 }
 
 static void end_rollout(Fleet *fleet, Rollout *rollout, RolloutState state, const char *detail, Clock now) {
@@ -49,8 +45,8 @@ static void end_rollout(Fleet *fleet, Rollout *rollout, RolloutState state, cons
     announce(fleet, rollout, EVENT_ROLLOUT_ENDED, news, now);
 }
 
-/* NULL if there is one. */
-static const char *find_no_way_back(const Fleet *fleet, const Rollout *rollout) {
+/* Why it cannot be rolled back, or NULL if it can. */
+static const char *explain_no_way_back(const Fleet *fleet, const Rollout *rollout) {
     if (isempty(rollout->from_kernel) || streq(rollout->from_kernel, rollout->to_kernel))
         return "there is no earlier kernel to go back to";
     return kernel_is_usable(fleet, rollout->from_kernel) ? NULL : "the kernel to go back to is revoked";
@@ -75,7 +71,7 @@ static void turn_back(Fleet *fleet, Rollout *rollout, const char *cause, Clock n
 }
 
 static void halt(Fleet *fleet, Rollout *rollout, const char *cause, bool blames_kernel, Clock now) {
-    const char *obstacle = find_no_way_back(fleet, rollout);
+    const char *obstacle = explain_no_way_back(fleet, rollout);
     _cleanup_free_ char *detail = NULL;
 
     if (blames_kernel && rollout->rolls_back && !obstacle) {
@@ -111,10 +107,14 @@ static void resume_clocks(Rollout *rollout, Clock now) {
 }
 
 static void mark_milestones(Rollout *rollout, Clock now) {
-    for (size_t i = 0; rollout->state == ROLLOUT_MOVING && rollout->total > 0 && i < MILESTONE_COUNT; i++)
-        rollout->reached_usec[i] = 100 * rollout->moved >= milestone_percents[i] * rollout->total
-                                       ? rollout->reached_usec[i] ?: now.realtime
-                                       : 0;
+    if (rollout->state != ROLLOUT_MOVING || rollout->total == 0)
+        return;
+
+    for (size_t i = 0; i < MILESTONE_COUNT; i++)
+        if (100 * rollout->moved < milestone_percents[i] * rollout->total)
+            rollout->reached_usec[i] = 0;
+        else if (rollout->reached_usec[i] == 0)
+            rollout->reached_usec[i] = now.realtime;
 }
 
 /* False if there is nothing new to store. */
@@ -213,9 +213,14 @@ static int check_terms(const Rollout *draft, Error *error) {
 
 int rollout_prepare(const Fleet *fleet, Rollout *draft, Error *error) {
     Channel *channel;
-    int r = check_terms(draft, error) ?: channel_find(fleet, draft->channel, &channel, error);
+    int r;
 
-    if (r != 0)
+    r = check_terms(draft, error);
+    if (r < 0)
+        return r;
+
+    r = channel_find(fleet, draft->channel, &channel, error);
+    if (r < 0)
         return r;
 
     if (draft->keeps_kernels && channel->rollout && !channel->rollout->keeps_kernels)
@@ -240,68 +245,90 @@ int rollout_prepare(const Fleet *fleet, Rollout *draft, Error *error) {
     return 0;
 }
 
-void rollout_start(Fleet *fleet, Rollout *draft, Clock now) {
+static void audit_rollout(Fleet *fleet, const Caller *caller, const Rollout *rollout) {
+    _cleanup_free_ char *id = xasprintf("%" PRIu64, rollout->id);
+
+    caller_audit(fleet, caller, id);
+}
+
+int rollout_start(Fleet *fleet, const Caller *caller, Rollout *draft, Error *error) {
     const Channel *channel = map_get(&fleet->channels, draft->channel);
     const Kernel *kernel = map_get(&fleet->kernels, draft->to_kernel);
     _cleanup_free_ char *takeover = xasprintf("rollout %" PRIu64 " took over", draft->id);
-    _cleanup_free_ char *news =
-        xasprintf("%s moves channel %s to %s%s", draft->author, channel->name,
+    _cleanup_free_ char *detail =
+        xasprintf("%s moves channel %s to %s%s", caller->name, channel->name,
                   draft->keeps_kernels ? "its nodes' new VMM" : "Linux ", draft->keeps_kernels ? "" : kernel->release);
+    Clock now = fleet_now(fleet);
+    int r;
+
+    r = caller_check(caller, MAY_OPERATE, error);
+    if (r < 0)
+        return r;
 
     if (channel->rollout)
         end_rollout(fleet, channel->rollout, ROLLOUT_SUPERSEDED, takeover, now);
 
+    string_replace(&draft->author, caller->name);
     draft->started_usec = now.realtime;
     fleet_add(fleet, RECORD_ROLLOUT, draft);
     slots_inherit(fleet, draft);
-    announce(fleet, draft, EVENT_ROLLOUT_STARTED, news, now);
+    announce(fleet, draft, EVENT_ROLLOUT_STARTED, detail, now);
+    audit_rollout(fleet, caller, draft);
     advance(fleet, draft, now);
+    return 0;
 }
 
-static int check_under_way(const Rollout *rollout, Error *error) {
+static int check_may_steer(const Caller *caller, const Rollout *rollout, Error *error) {
+    int r;
+
+    r = caller_check(caller, MAY_OPERATE, error);
+    if (r < 0)
+        return r;
+
     if (rollout_state_is_final(rollout->state))
         return error_set(error, -EBUSY, "rollout %" PRIu64 " has ended: it is %s", rollout->id,
                          rollout_state_names[rollout->state]);
     return 0;
 }
 
-static int set_paused(Fleet *fleet, Rollout *rollout, bool is_paused, Clock now, Error *error) {
-    int r = check_under_way(rollout, error);
+static int set_paused(Fleet *fleet, const Caller *caller, Rollout *rollout, bool is_paused, Error *error) {
+    int r;
 
+    r = check_may_steer(caller, rollout, error);
     if (r < 0)
         return r;
 
     rollout->is_paused = is_paused;
     fleet_save(fleet, RECORD_ROLLOUT, rollout);
-    advance(fleet, rollout, now);
+    audit_rollout(fleet, caller, rollout);
+    advance(fleet, rollout, fleet_now(fleet));
     return 0;
 }
 
-int rollout_pause(Fleet *fleet, Rollout *rollout, const char *author, Clock now, Error *error) {
-    return set_paused(fleet, rollout, true, now, error);
+int rollout_pause(Fleet *fleet, const Caller *caller, Rollout *rollout, Error *error) {
+    return set_paused(fleet, caller, rollout, true, error);
 }
 
-int rollout_resume(Fleet *fleet, Rollout *rollout, const char *author, Clock now, Error *error) {
-    return set_paused(fleet, rollout, false, now, error);
+int rollout_resume(Fleet *fleet, const Caller *caller, Rollout *rollout, Error *error) {
+    return set_paused(fleet, caller, rollout, false, error);
 }
 
-int rollout_abort(Fleet *fleet, Rollout *rollout, const char *author, Clock now, Error *error) {
-    _cleanup_free_ char *detail = xasprintf("%s aborted it", author);
-    int r = check_under_way(rollout, error);
+int rollout_abort(Fleet *fleet, const Caller *caller, Rollout *rollout, Error *error) {
+    _cleanup_free_ char *detail = xasprintf("%s aborted it", caller->name);
+    int r;
 
-    if (r >= 0)
-        end_rollout(fleet, rollout, ROLLOUT_ABORTED, detail, now);
-    return r;
+    r = check_may_steer(caller, rollout, error);
+    if (r < 0)
+        return r;
+
+    audit_rollout(fleet, caller, rollout);
+    end_rollout(fleet, rollout, ROLLOUT_ABORTED, detail, fleet_now(fleet));
+    return 0;
 }
 
-int rollout_roll_back(Fleet *fleet, Rollout *rollout, const char *author, Clock now, Error *error) {
-    _cleanup_free_ char *cause = xasprintf("%s asked for it", author);
-    const char *obstacle = find_no_way_back(fleet, rollout);
-
-    if (rollout->state == ROLLOUT_ROLLING_BACK)
-        return set_paused(fleet, rollout, false, now, error);
-    if (rollout->state == ROLLOUT_ROLLED_BACK && rollout->left_behind == 0)
-        return 0;
+static int check_way_back(const Fleet *fleet, const Rollout *rollout, Error *error) {
+    const char *obstacle = explain_no_way_back(fleet, rollout);
+    Channel *channel;
 
     VECTOR_FOREACH(const Rollout, later, &fleet->rollouts)
         if (later->id > rollout->id && streq(later->channel, rollout->channel))
@@ -309,25 +336,32 @@ int rollout_roll_back(Fleet *fleet, Rollout *rollout, const char *author, Clock 
                              later->channel);
     if (obstacle)
         return error_set(error, -EBUSY, "rollout %" PRIu64 " cannot be rolled back: %s", rollout->id, obstacle);
-    if (channel_find(fleet, rollout->channel, &(Channel *){NULL}, error) < 0)
-        return -ENOENT;
+    return channel_find(fleet, rollout->channel, &channel, error);
+}
 
-    MAP_FOREACH(Sandbox, sandbox, &fleet->sandboxes)
-        if (sandbox->rollout == rollout->id && TAKE_VALUE(sandbox->attempts, 0) > 0)
-            fleet_save(fleet, RECORD_SANDBOX, sandbox);
+int rollout_roll_back(Fleet *fleet, const Caller *caller, Rollout *rollout, Error *error) {
+    _cleanup_free_ char *cause = xasprintf("%s asked for it", caller->name);
+    Clock now = fleet_now(fleet);
+    int r;
 
+    r = caller_check(caller, MAY_OPERATE, error);
+    if (r < 0)
+        return r;
+
+    if (rollout->state == ROLLOUT_ROLLING_BACK)
+        return rollout_resume(fleet, caller, rollout, error);
+    if (rollout->state == ROLLOUT_ROLLED_BACK && rollout->left_behind == 0)
+        return 0;
+
+    r = check_way_back(fleet, rollout, error);
+    if (r < 0)
+        return r;
+
+    audit_rollout(fleet, caller, rollout);
+    slots_reset_attempts(fleet, rollout);
     turn_back(fleet, rollout, cause, now);
     advance(fleet, rollout, now);
     return 0;
-}
-
-const Rollout *rollout_that_condemned(const Fleet *fleet, const char *kernel) {
-    const Rollout *found = NULL;
-
-    VECTOR_FOREACH(const Rollout, rollout, &fleet->rollouts)
-        if (streq(rollout->to_kernel, kernel) && !rollout->keeps_kernels)
-            found = rollout->condemns_kernel ? rollout : rollout->state == ROLLOUT_DONE ? NULL : found;
-    return found;
 }
 
 int rollout_find(const Fleet *fleet, const char *reference, Rollout **ret, Error *error) {

@@ -1,7 +1,7 @@
 /* Starts, steers and ends rollouts, and carries out what the planner decides. */
 #pragma once
 
-#include "coordinator/fleet/fleet.h"
+#include "coordinator/access/caller.h"
 
 /* An emergency cuts these down to at most this much. */
 #define EMERGENCY_SOAK_USEC (10 * USEC_PER_SEC)
@@ -17,24 +17,19 @@ static inline void rollout_freep(Rollout **draft) {
 /* Checks a draft's terms, and fills in what follows from them and from the fleet as it is now. */
 int rollout_prepare(const Fleet *fleet, Rollout *draft, Error *error);
 
-/* Takes a draft that was just prepared. It takes over from a rollout that is under way on the channel. */
-void rollout_start(Fleet *fleet, Rollout *draft, Clock now);
-
-/* `author` is whoever asks. */
-typedef int (*Steering)(Fleet *fleet, Rollout *rollout, const char *author, Clock now, Error *error);
+/* Takes a draft that was just prepared, unless it fails. It takes over from a rollout that is under way on the channel.
+ */
+int rollout_start(Fleet *fleet, const Caller *caller, Rollout *draft, Error *error);
 
 /* Moves that have been ordered go on. */
-int rollout_pause(Fleet *fleet, Rollout *rollout, const char *author, Clock now, Error *error);
-int rollout_resume(Fleet *fleet, Rollout *rollout, const char *author, Clock now, Error *error);
+int rollout_pause(Fleet *fleet, const Caller *caller, Rollout *rollout, Error *error);
+int rollout_resume(Fleet *fleet, const Caller *caller, Rollout *rollout, Error *error);
 
 /* Sandboxes that have moved, or have begun to drain, stay where that takes them. */
-int rollout_abort(Fleet *fleet, Rollout *rollout, const char *author, Clock now, Error *error);
+int rollout_abort(Fleet *fleet, const Caller *caller, Rollout *rollout, Error *error);
 
 /* Also after its end, if it is its channel's latest. */
-int rollout_roll_back(Fleet *fleet, Rollout *rollout, const char *author, Clock now, Error *error);
-
-/* The rollout that found this kernel bad, unless a later one has done well with it. Or NULL. */
-const Rollout *rollout_that_condemned(const Fleet *fleet, const char *kernel);
+int rollout_roll_back(Fleet *fleet, const Caller *caller, Rollout *rollout, Error *error);
 
 /* By id, or "latest". */
 int rollout_find(const Fleet *fleet, const char *reference, Rollout **ret, Error *error);

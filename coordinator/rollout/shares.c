@@ -42,7 +42,7 @@ int waves_parse(const char *text, Waves *ret, Error *error) {
     }
 
     if (!waves.items[waves.count - 1].is_percent || waves.items[waves.count - 1].amount < 100)
-        waves.items[waves.count++] = (Share){100, true};
+        waves.items[waves.count++] = (Share){.amount = 100, .is_percent = true};
     *ret = waves;
     return 0;
 }

@@ -1,61 +1,91 @@
 #include "coordinator/rollout/slots.h"
 
-#include "coordinator/fleet/nodes.h"
-#include "coordinator/fleet/sandboxes.h"
+#include "coordinator/fleet/orders.h"
 #include "coordinator/rollout/gates.h"
+#include "lib/base/shared-text.h"
 #include "lib/base/text.h"
 #include "lib/link/link.h"
 
 void slot_take(Fleet *fleet, Sandbox *sandbox, Rollout *rollout, const char *kernel, Clock now) {
-    bool is_new = sandbox->rollout != rollout->id;
+    bool is_new = sandbox->progress.rollout != rollout->id;
 
-    if (is_new || (rollout->state == ROLLOUT_ROLLING_BACK && !streq(sandbox->ordered_kernel, kernel))) {
-        sandbox->attempts = 0;
-        sandbox->health_before = sandbox->health;
+    if (is_new || (rollout->state == ROLLOUT_ROLLING_BACK && !streq(sandbox->order.kernel, kernel))) {
+        sandbox->progress.attempts = 0;
+        sandbox->progress.health_before = sandbox->reported.health;
     }
     if (is_new) {
-        sandbox->rollout = rollout->id;
-        sandbox->is_blamed = false;
-        shared_text_replace(&sandbox->kernel_before, rollout->state == ROLLOUT_ROLLING_BACK ? "" : sandbox->kernel);
+        sandbox->progress.rollout = rollout->id;
+        sandbox->progress.is_blamed = false;
+        shared_text_replace(&sandbox->progress.kernel_before,
+                            rollout->state == ROLLOUT_ROLLING_BACK ? "" : sandbox->reported.kernel);
         rollout->tried += rollout->state != ROLLOUT_ROLLING_BACK;
     }
 
-    sandbox->attempts++;
-    sandbox->has_slot = true;
-    sandbox->slot_usec = now.monotonic;
-    sandbox->slot_drain_usec = rollout->drain_usec;
-    sandbox->probe_usec = 0;
+    sandbox->progress.attempts++;
+    sandbox->progress.has_slot = true;
+    sandbox->progress.slot_usec = now.monotonic;
+    sandbox->progress.slot_drain_usec = rollout->drain_usec;
+    sandbox->progress.probe_usec = 0;
     map_put(&fleet->slots, sandbox->id, sandbox);
-    vector_push(&sandbox->home->slots, sandbox);
-    sandbox_order_move(fleet, sandbox, &(Order){kernel, rollout->drain_usec, .needs_clearance = true});
+    vector_push(&sandbox->placement.node->slots, sandbox);
+    order_move(sandbox, &(Move){.kernel = kernel, .drain_usec = rollout->drain_usec, .needs_clearance = true});
+    fleet_save(fleet, RECORD_SANDBOX, sandbox);
+}
+
+static void blame(Fleet *fleet, Sandbox *sandbox, const Failure *failure) {
+    if (!gate_count_failure(fleet, sandbox, failure))
+        return;
+
+    sandbox->progress.is_blamed = true;
+    fleet_save(fleet, RECORD_SANDBOX, sandbox);
+}
+
+void slot_check_gates(Fleet *fleet, Sandbox *sandbox) {
+    Failure failure = gate_find_failure(sandbox);
+
+    if (failure.what)
+        blame(fleet, sandbox, &failure);
+}
+
+void slots_reset_attempts(Fleet *fleet, const Rollout *rollout) {
+    MAP_FOREACH(Sandbox, sandbox, &fleet->sandboxes)
+        if (sandbox->progress.rollout == rollout->id && sandbox->progress.attempts > 0) {
+            sandbox->progress.attempts = 0;
+            fleet_save(fleet, RECORD_SANDBOX, sandbox);
+        }
 }
 
 static void withdraw(Fleet *fleet, Sandbox *sandbox) {
-    if (sandbox_move_is_pending(sandbox) && sandbox->needs_clearance && !TAKE_VALUE(sandbox->is_withdrawn, true))
-        fleet_save(fleet, RECORD_SANDBOX, sandbox);
+    if (!sandbox_move_is_pending(sandbox) || !sandbox->order.needs_clearance || sandbox->order.is_withdrawn)
+        return;
+
+    order_withdraw(sandbox);
+    fleet_save(fleet, RECORD_SANDBOX, sandbox);
 }
 
 void slots_withdraw(Fleet *fleet, const Rollout *rollout) {
     MAP_FOREACH(Sandbox, sandbox, &fleet->slots)
-        if (sandbox->rollout == rollout->id)
+        if (sandbox->progress.rollout == rollout->id)
             withdraw(fleet, sandbox);
 }
 
 void slots_inherit(Fleet *fleet, Rollout *rollout) {
     MAP_FOREACH(Sandbox, sandbox, &fleet->sandboxes) {
-        bool is_hurried = sandbox->has_slot && sandbox->drain_usec > rollout->drain_usec;
-        bool is_adopted =
-            sandbox->rollout > 0 && !rollout->keeps_kernels && !streq(rollout->from_kernel, rollout->to_kernel) &&
-            streq(sandbox->kernel, rollout->to_kernel) && streq(sandbox->ordered_kernel, rollout->to_kernel);
+        bool is_hurried = sandbox->progress.has_slot && sandbox->order.drain_usec > rollout->drain_usec;
+        bool is_adopted = sandbox->progress.rollout > 0 && !rollout->keeps_kernels &&
+                          !streq(rollout->from_kernel, rollout->to_kernel) &&
+                          streq(sandbox->reported.kernel, rollout->to_kernel) &&
+                          streq(sandbox->order.kernel, rollout->to_kernel);
 
-        if (!streq(sandbox->profile->channel, rollout->channel) || !(is_hurried || is_adopted))
+        if (!streq(sandbox_channel(sandbox), rollout->channel) || !(is_hurried || is_adopted))
             continue;
 
         if (is_hurried)
-            sandbox->drain_usec = rollout->drain_usec;
+            order_shorten_drain(sandbox, rollout->drain_usec);
         if (is_adopted) {
-            sandbox->rollout = rollout->id;
-            sandbox->attempts = sandbox->is_blamed = 0;
+            sandbox->progress.rollout = rollout->id;
+            sandbox->progress.attempts = 0;
+            sandbox->progress.is_blamed = false;
             rollout->tried++;
         }
         fleet_save(fleet, RECORD_SANDBOX, sandbox);
@@ -63,9 +93,9 @@ void slots_inherit(Fleet *fleet, Rollout *rollout) {
 }
 
 void slot_release(Fleet *fleet, Sandbox *sandbox) {
-    sandbox->has_slot = false;
+    sandbox->progress.has_slot = false;
     map_remove(&fleet->slots, sandbox->id);
-    vector_remove(&sandbox->home->slots, sandbox);
+    vector_remove(&sandbox->placement.node->slots, sandbox);
     fleet_save(fleet, RECORD_SANDBOX, sandbox);
 }
 
@@ -76,66 +106,68 @@ static void expire_node(Fleet *fleet, const Node *node, usec_t silence) {
     for (size_t i = node->slots.count; i-- > 0;) {
         Sandbox *sandbox = node->slots.items[i];
 
-        if (silence < CLEARANCE_USEC + sandbox->slot_drain_usec + HANDOVER_USEC)
+        if (silence < CLEARANCE_USEC + sandbox->progress.slot_drain_usec + HANDOVER_USEC)
             continue;
 
-        if (!is_blamed && !sandbox->is_blamed) {
-            gate_blame_node(fleet, sandbox);
-            is_blamed = sandbox->is_blamed;
+        if (!is_blamed && !sandbox->progress.is_blamed) {
+            blame(fleet, sandbox,
+                  &(Failure){
+                      .what = "was moving when its node fell silent", .detail = node->name, .is_nodes_fault = true});
+            is_blamed = sandbox->progress.is_blamed;
         }
-        sandbox->attempts -= sandbox->attempts > 0;
+        sandbox->progress.attempts -= sandbox->progress.attempts > 0;
         withdraw(fleet, sandbox);
         slot_release(fleet, sandbox);
     }
 }
 
 static void note_duration(Fleet *fleet, const Sandbox *sandbox, Clock now) {
-    Rollout *rollout = fleet->rollouts.items[sandbox->rollout - 1];
-    usec_t duration = now.monotonic - sandbox->slot_usec;
+    Rollout *rollout = fleet->rollouts.items[sandbox->progress.rollout - 1];
+    usec_t duration = now.monotonic - sandbox->progress.slot_usec;
 
-    if (!sandbox->is_withdrawn && !sandbox->is_blamed)
+    if (!sandbox->order.is_withdrawn && !sandbox->progress.is_blamed)
         rollout->move_usec = rollout->move_usec > 0 ? (7 * rollout->move_usec + duration) / 8 : duration;
 }
 
 static void await_probe(Fleet *fleet, Sandbox *sandbox, Clock now) {
-    const Rollout *rollout = fleet->rollouts.items[sandbox->rollout - 1];
-    bool is_undecided = sandbox->state == SANDBOX_REPORT__STATE__RUNNING && gate_awaits_probe(sandbox) &&
-                        sandbox->health != HEALTH__UNHEALTHY;
+    const Rollout *rollout = fleet->rollouts.items[sandbox->progress.rollout - 1];
+    bool is_undecided = sandbox->reported.state == SANDBOX_REPORT__STATE__RUNNING && gate_awaits_probe(sandbox) &&
+                        sandbox->reported.health != HEALTH__UNHEALTHY;
 
-    sandbox->probe_usec = sandbox->probe_usec ?: now.monotonic;
-    if (is_undecided && now.monotonic - sandbox->probe_usec < rollout->health_timeout_usec)
+    sandbox->progress.probe_usec = sandbox->progress.probe_usec ?: now.monotonic;
+    if (is_undecided && now.monotonic - sandbox->progress.probe_usec < rollout->health_timeout_usec)
         return;
 
     if (is_undecided)
-        gate_blame(fleet, sandbox, "did not pass its health probe in time", "");
+        blame(fleet, sandbox, &(Failure){.what = "did not pass its health probe in time"});
     note_duration(fleet, sandbox, now);
     slot_release(fleet, sandbox);
 }
 
 static void tend(Fleet *fleet, Sandbox *sandbox, Clock now) {
-    bool is_at_rest =
-        sandbox->state == SANDBOX_REPORT__STATE__RUNNING || sandbox->state == SANDBOX_REPORT__STATE__FAILED;
-    bool is_late =
-        sandbox->slot_usec > 0 && now.monotonic - sandbox->slot_usec > sandbox->drain_usec + MOVE_PATIENCE_USEC;
+    bool is_at_rest = sandbox->reported.state == SANDBOX_REPORT__STATE__RUNNING ||
+                      sandbox->reported.state == SANDBOX_REPORT__STATE__FAILED;
+    bool is_late = sandbox->progress.slot_usec > 0 &&
+                   now.monotonic - sandbox->progress.slot_usec > sandbox->order.drain_usec + MOVE_PATIENCE_USEC;
 
-    sandbox->slot_usec = sandbox->slot_usec ?: now.monotonic;
-    gate_check(fleet, sandbox);
+    sandbox->progress.slot_usec = sandbox->progress.slot_usec ?: now.monotonic;
+    slot_check_gates(fleet, sandbox);
 
     /* An owner's own reboot keeps the slot only until the new kernel is reached, so that reboots cannot keep it for
      * ever. */
-    if (sandbox->goal != SANDBOX_SPEC__GOAL__RUNNING ||
-        (!sandbox->needs_clearance && (is_late || streq(sandbox->kernel, sandbox->ordered_kernel))))
+    if (sandbox->order.goal != SANDBOX_SPEC__GOAL__RUNNING ||
+        (!sandbox->order.needs_clearance && (is_late || streq(sandbox->reported.kernel, sandbox->order.kernel))))
         slot_release(fleet, sandbox);
     else if (!sandbox_move_is_pending(sandbox) && is_at_rest)
         await_probe(fleet, sandbox, now);
     else if (is_late) {
-        gate_blame(fleet, sandbox, "did not move in time", sandbox->detail);
+        blame(fleet, sandbox, &(Failure){.what = "did not move in time", .detail = sandbox->reported.detail});
         withdraw(fleet, sandbox);
     }
 }
 
 /* When most nodes are silent, the fault is as likely the coordinator's. That time is held against none of them. */
-static bool is_in_the_dark(const Fleet *fleet, Clock now) {
+static bool most_nodes_are_silent(const Fleet *fleet, Clock now) {
     size_t silent = 0, total = 0;
 
     MAP_FOREACH(const Node, node, &fleet->nodes) {
@@ -150,7 +182,7 @@ void slots_tend_node(Fleet *fleet, Node *node, Clock now) {
 
     if (node_is_silent(node, now)) {
         VECTOR_FOREACH(Sandbox, sandbox, &node->slots)
-            sandbox->slot_usec = sandbox->probe_usec = 0;
+            sandbox->progress.slot_usec = sandbox->progress.probe_usec = 0;
         expire_node(fleet, node, silence);
         return;
     }
@@ -163,7 +195,7 @@ void slots_tend(Fleet *fleet, Clock now) {
     if (fleet->slots.count == 0)
         return;
 
-    if (is_in_the_dark(fleet, now))
+    if (most_nodes_are_silent(fleet, now))
         fleet->dark_usec = now.monotonic;
     MAP_FOREACH(Node, node, &fleet->nodes)
         slots_tend_node(fleet, node, now);
@@ -173,7 +205,7 @@ Vector slots_list_cleared(const Node *node) {
     Vector ids = {0};
 
     VECTOR_FOREACH(const Sandbox, sandbox, &node->slots)
-        if (sandbox_move_is_pending(sandbox) && !sandbox->is_withdrawn)
+        if (sandbox_move_is_pending(sandbox) && !sandbox->order.is_withdrawn)
             vector_push(&ids, sandbox->id);
     return ids;
 }

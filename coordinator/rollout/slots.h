@@ -4,7 +4,7 @@
  * node vanishes, there comes a time by which whatever it could still have begun is over. Then its slots are reused. */
 #pragma once
 
-#include "coordinator/fleet/fleet.h"
+#include "coordinator/model/fleet.h"
 
 /* What a move is given beyond its drain, to stop one VM and start the next. */
 #define HANDOVER_USEC (2 * USEC_PER_MINUTE)
@@ -22,6 +22,12 @@ void slots_withdraw(Fleet *fleet, const Rollout *rollout);
 /* For a rollout that starts: drains under way get no longer than its own, and whoever an earlier one has moved to its
  * kernel is judged by its gates. */
 void slots_inherit(Fleet *fleet, Rollout *rollout);
+
+/* Counts it as a failure if its last report calls for that. A sandbox counts at most once. */
+void slot_check_gates(Fleet *fleet, Sandbox *sandbox);
+
+/* For a rollback by hand, which tries every sandbox afresh. */
+void slots_reset_attempts(Fleet *fleet, const Rollout *rollout);
 
 /* Frees those that are done with, or have expired. */
 void slots_tend(Fleet *fleet, Clock now);

@@ -1,11 +1,9 @@
 #include "coordinator/rollout/survey.h"
 
-#include "coordinator/fleet/channels.h"
-#include "coordinator/fleet/kernel-choice.h"
-#include "coordinator/fleet/nodes.h"
-#include "coordinator/fleet/sandboxes.h"
+#include "coordinator/fleet/spec.h"
+#include "coordinator/kernels/choice.h"
+#include "coordinator/kernels/kernels.h"
 #include "coordinator/rollout/gates.h"
-#include "coordinator/rollout/rollouts.h"
 #include "coordinator/rollout/slots.h"
 #include "coordinator/rollout/windows.h"
 #include "lib/base/text.h"
@@ -28,17 +26,18 @@ typedef struct Group {
 } Group;
 
 const char *rollout_kernel_for(const Fleet *fleet, const Rollout *rollout, const Sandbox *sandbox) {
-    if (rollout->keeps_kernels && kernel_is_usable(fleet, sandbox->kernel))
-        return sandbox->kernel;
-    if (rollout->state == ROLLOUT_ROLLING_BACK && sandbox->rollout == rollout->id &&
-        kernel_is_usable(fleet, sandbox->kernel_before) && !streq(sandbox->kernel_before, rollout->to_kernel) &&
-        !rollout_that_condemned(fleet, sandbox->kernel_before))
-        return sandbox->kernel_before;
+    if (rollout->keeps_kernels && kernel_is_usable(fleet, sandbox->reported.kernel))
+        return sandbox->reported.kernel;
+    if (rollout->state == ROLLOUT_ROLLING_BACK && sandbox->progress.rollout == rollout->id &&
+        kernel_is_usable(fleet, sandbox->progress.kernel_before) &&
+        !streq(sandbox->progress.kernel_before, rollout->to_kernel) &&
+        !rollout_that_condemned(fleet, sandbox->progress.kernel_before))
+        return sandbox->progress.kernel_before;
 
     /* Leaving the channel's own kernel was checked when the rollout started. */
     if (rollout->state == ROLLOUT_ROLLING_BACK || rollout->may_reopen ||
-        streq(sandbox->last_kernel, rollout->from_kernel) || streq(sandbox->last_kernel, rollout->to_kernel) ||
-        !map_get(&fleet->kernels, sandbox->last_kernel))
+        streq(sandbox->order.last_kernel, rollout->from_kernel) ||
+        streq(sandbox->order.last_kernel, rollout->to_kernel) || !map_get(&fleet->kernels, sandbox->order.last_kernel))
         return rollout_target(rollout);
     return sandbox_choose_kernel(fleet, sandbox, rollout->to_kernel);
 }
@@ -47,62 +46,68 @@ const char *rollout_kernel_for(const Fleet *fleet, const Rollout *rollout, const
 static bool is_stopping_on_wrong_kernel(const Sandbox *sandbox, const Rollout *rollout) {
     if (rollout->state == ROLLOUT_ROLLING_BACK)
         return sandbox_may_run(sandbox, rollout->to_kernel);
-    return !isempty(sandbox->possible_kernels) ||
-           (!isempty(sandbox->kernel) && !streq(sandbox->kernel, rollout->to_kernel));
+    return !isempty(sandbox->order.possible_kernels) ||
+           (!isempty(sandbox->reported.kernel) && !streq(sandbox->reported.kernel, rollout->to_kernel));
 }
 
 /* A rollout has nothing to do for a sandbox that is stopped, had failed by itself, or is first starting on the target.
  */
 static bool is_member(const Sandbox *sandbox, const Rollout *rollout) {
-    bool is_ours = sandbox->rollout == rollout->id;
+    bool is_ours = sandbox->progress.rollout == rollout->id;
 
-    if (!streq(sandbox->profile->channel, rollout->channel) || sandbox->incident > 0 || sandbox->drill > 0)
+    if (!streq(sandbox_channel(sandbox), rollout->channel) || sandbox_in_quarantine(sandbox) || sandbox->drill > 0)
         return false;
-    if (sandbox->goal != SANDBOX_SPEC__GOAL__RUNNING)
+    if (sandbox->order.goal != SANDBOX_SPEC__GOAL__RUNNING)
         return is_stopping_on_wrong_kernel(sandbox, rollout);
     if (sandbox_state(sandbox) == SANDBOX_REPORT__STATE__FAILED)
-        return is_ours ||
-               (rollout->state == ROLLOUT_ROLLING_BACK && streq(sandbox->ordered_kernel, rollout->to_kernel));
+        return is_ours || (rollout->state == ROLLOUT_ROLLING_BACK && streq(sandbox->order.kernel, rollout->to_kernel));
 
     if (rollout->state == ROLLOUT_ROLLING_BACK)
         return sandbox_may_run(sandbox, rollout->to_kernel) ||
-               (is_ours && !streq(sandbox->ordered_kernel, rollout->to_kernel));
+               (is_ours && !streq(sandbox->order.kernel, rollout->to_kernel));
 
     /* Its owner's reboots cannot take it anywhere else. */
-    if (sandbox_move_is_pending(sandbox) && !sandbox->needs_clearance && streq(sandbox->kernel, rollout->to_kernel) &&
-        streq(sandbox->ordered_kernel, rollout->to_kernel))
+    if (sandbox_move_is_pending(sandbox) && !sandbox->order.needs_clearance &&
+        streq(sandbox->reported.kernel, rollout->to_kernel) && streq(sandbox->order.kernel, rollout->to_kernel))
         return false;
-    return is_ours || !isempty(sandbox->kernel) || !streq(sandbox->ordered_kernel, rollout->to_kernel);
+    return is_ours || !isempty(sandbox->reported.kernel) || !streq(sandbox->order.kernel, rollout->to_kernel);
 }
 
 static Standing standing_of(const Sandbox *sandbox, const Node *node, const Rollout *rollout, const char *kernel) {
-    bool is_ordered_there = streq(sandbox->ordered_kernel, kernel), is_ours = sandbox->rollout == rollout->id;
+    bool is_ordered_there = streq(sandbox->order.kernel, kernel), is_ours = sandbox->progress.rollout == rollout->id;
     bool needs_vmm =
         rollout->is_for_vmm && rollout->state != ROLLOUT_ROLLING_BACK && !sandbox_has_newest_vmm(sandbox, node);
-    uint64_t attempts = is_ours && (is_ordered_there || rollout->state != ROLLOUT_ROLLING_BACK) ? sandbox->attempts : 0;
+    uint64_t attempts =
+        is_ours && (is_ordered_there || rollout->state != ROLLOUT_ROLLING_BACK) ? sandbox->progress.attempts : 0;
 
-    if (sandbox->has_slot)
+    if (sandbox->progress.has_slot)
         return MEMBER_MOVING;
-    if (sandbox->goal != SANDBOX_SPEC__GOAL__RUNNING ||
-        (sandbox_move_is_pending(sandbox) && !sandbox->needs_clearance && is_ordered_there))
+    if (sandbox->order.goal != SANDBOX_SPEC__GOAL__RUNNING ||
+        (sandbox_move_is_pending(sandbox) && !sandbox->order.needs_clearance && is_ordered_there))
         return MEMBER_ON_ITS_OWN;
 
-    if (isempty(sandbox->possible_kernels) && streq(sandbox->kernel, kernel) && !needs_vmm)
-        return is_ours && sandbox->is_blamed && gate_awaits_probe(sandbox) ? MEMBER_AILING : MEMBER_ARRIVED;
+    if (isempty(sandbox->order.possible_kernels) && streq(sandbox->reported.kernel, kernel) && !needs_vmm)
+        return is_ours && sandbox->progress.is_blamed && gate_awaits_probe(sandbox) ? MEMBER_AILING : MEMBER_ARRIVED;
     return attempts == 0 ? MEMBER_BEHIND : attempts < ATTEMPTS_MAX ? MEMBER_FAILED : MEMBER_GIVEN_UP;
 }
 
 static const char *describe_member(const Sandbox *sandbox) {
-    if (sandbox->goal != SANDBOX_SPEC__GOAL__RUNNING)
+    if (sandbox->order.goal != SANDBOX_SPEC__GOAL__RUNNING)
         return "being stopped";
-    if (sandbox_move_is_pending(sandbox) || sandbox->state != SANDBOX_REPORT__STATE__RUNNING)
-        return sandbox->detail;
-    return sandbox->has_slot ? "waiting for its health probe to pass" : sandbox->move_error;
+    if (sandbox_move_is_pending(sandbox) || sandbox->reported.state != SANDBOX_REPORT__STATE__RUNNING)
+        return sandbox->reported.detail;
+    return sandbox->progress.has_slot ? "waiting for its health probe to pass" : sandbox->reported.move_error;
 }
 
 static PlanNode describe_node(const Node *node, const Rollout *rollout) {
     const KernelReport *report = node_kernel_report(node, rollout_target(rollout));
-    PlanNode described = {node->name, false, STAGING_FETCHING, report ? report->error : "", node->slots.count};
+    PlanNode described = {
+        .name = node->name,
+        .is_silent = false,
+        .staging = STAGING_FETCHING,
+        .error = report ? report->error : "",
+        .slots = node->slots.count,
+    };
 
     if (report && report->state == KERNEL_REPORT__STATE__READY)
         described.staging = STAGING_READY;
@@ -112,7 +117,8 @@ static PlanNode describe_node(const Node *node, const Rollout *rollout) {
 }
 
 static size_t find_group(Map *groups, const Rollout *rollout, const Sandbox *sandbox) {
-    _cleanup_json_ json_t *labels = isempty(rollout->group_label) ? NULL : json_loads(sandbox->labels, 0, NULL);
+    _cleanup_json_ json_t *labels =
+        isempty(rollout->group_label) ? NULL : json_loads(sandbox->settings.labels, 0, NULL);
     const char *value = labels ? json_string_value(json_object_get(labels, rollout->group_label)) : NULL;
     Group *group = value ? map_get(groups, value) : NULL;
 
@@ -138,24 +144,30 @@ static NodeSurvey *survey_node(const Fleet *fleet, const Rollout *rollout, Map *
     Likeness likenesses[STANDING_COUNT][2][2] = {0};
     bool spares_worst_owner = gate_spares_worst_owner(rollout);
 
-    *survey = (NodeSurvey){node->revision, .node = describe_node(node, rollout)};
+    *survey = (NodeSurvey){.revision = node->revision, .node = describe_node(node, rollout)};
     MAP_FOREACH(Sandbox, sandbox, &node->sandboxes) {
-        Member member = {sandbox->name, .count = is_member(sandbox, rollout), .userdata = sandbox};
+        Member member = {.name = sandbox->name, .count = is_member(sandbox, rollout), .userdata = sandbox};
         Likeness *alike;
 
-        survey->running += sandbox->goal == SANDBOX_SPEC__GOAL__RUNNING;
-        member.group = member.count > 0 || sandbox->has_slot ? find_group(groups, rollout, sandbox) : NO_GROUP;
+        survey->running += sandbox->order.goal == SANDBOX_SPEC__GOAL__RUNNING;
+        member.group = member.count > 0 || sandbox->progress.has_slot ? find_group(groups, rollout, sandbox) : NO_GROUP;
         if (member.count == 0 && member.group == NO_GROUP)
             continue;
 
         member.standing = standing_of(sandbox, node, rollout, rollout_kernel_for(fleet, rollout, sandbox));
-        member.is_busy = sandbox->is_busy || sandbox->held_until_usec > 0;
-        member.is_unhealthy = sandbox->health != HEALTH__HEALTHY && sandbox->health != HEALTH__NO_PROBE;
+        member.is_busy = sandbox->reported.is_busy || sandbox->settings.held_until_usec > 0;
+        member.is_unhealthy =
+            sandbox->reported.health != HEALTH__HEALTHY && sandbox->reported.health != HEALTH__NO_PROBE;
         member.detail = describe_member(sandbox);
 
-        if (!streq(sandbox->profile->owner, rollout->worst_owner)) {
+        if ((BIT(member.standing) & MEMBERS_WAITING) && sandbox_find_unsupported(sandbox)) {
+            member.standing = MEMBER_GIVEN_UP;
+            member.detail = "its node's agent is too old for its order";
+        }
+
+        if (!streq(sandbox_owner(sandbox), rollout->worst_owner)) {
             survey->others += member.count;
-            survey->others_tried += member.count > 0 && sandbox->rollout == rollout->id;
+            survey->others_tried += member.count > 0 && sandbox->progress.rollout == rollout->id;
         } else if (spares_worst_owner && member.standing == MEMBER_BEHIND) {
             member.standing = MEMBER_GIVEN_UP;
             member.detail = "too many of its owner's sandboxes have failed on the new kernel; "
@@ -170,7 +182,7 @@ static NodeSurvey *survey_node(const Fleet *fleet, const Rollout *rollout, Map *
 
         survey->members[survey->member_count++] = member;
         if (alike)
-            *alike = (Likeness){&survey->members[survey->member_count - 1], alike->listed + 1};
+            *alike = (Likeness){.last = &survey->members[survey->member_count - 1], .listed = alike->listed + 1};
     }
     return xmemdup(survey, sizeof(NodeSurvey) + survey->member_count * sizeof(Member));
 }
@@ -178,7 +190,7 @@ static NodeSurvey *survey_node(const Fleet *fleet, const Rollout *rollout, Map *
 static bool is_broken(const Member *member) {
     const Sandbox *sandbox = member->userdata;
 
-    return !sandbox->has_slot &&
+    return !sandbox->progress.has_slot &&
            (member->standing == MEMBER_AILING || sandbox_state(sandbox) == SANDBOX_REPORT__STATE__FAILED);
 }
 
@@ -274,14 +286,14 @@ static uint64_t find_basis(const Fleet *fleet, const Rollout *rollout) {
 /* They lie all over the heap, and waiting for each in turn would be most of a survey's time. */
 static void prefetch_sandboxes(const Node *node) {
     MAP_FOREACH(const char, sandbox, &node->sandboxes)
-        for (size_t offset = 0; offset <= offsetof(Sandbox, profile); offset += CACHE_LINE_SIZE)
+        for (size_t offset = 0; offset <= offsetof(Sandbox, quarantine); offset += CACHE_LINE_SIZE)
             __builtin_prefetch(sandbox + offset);
 }
 
 static void pass_through_gates(Fleet *fleet, Rollout *rollout, const Node *node) {
     MAP_FOREACH(Sandbox, sandbox, &node->sandboxes)
-        if (sandbox->rollout == rollout->id)
-            gate_check(fleet, sandbox);
+        if (sandbox->progress.rollout == rollout->id)
+            slot_check_gates(fleet, sandbox);
         else
             gate_check_newcomer(fleet, rollout, sandbox);
 }

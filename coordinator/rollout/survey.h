@@ -1,7 +1,7 @@
 /* The fleet as one rollout's planner sees it. Each member's userdata is its sandbox. */
 #pragma once
 
-#include "coordinator/fleet/fleet.h"
+#include "coordinator/model/fleet.h"
 #include "coordinator/rollout/planner.h"
 
 /* With a member for each sandbox that the rollout is about. */

@@ -1,6 +1,7 @@
 #include "coordinator/secrets/holdings.h"
 
 #include "coordinator/secrets/secrets.h"
+#include "lib/base/shared-text.h"
 #include "lib/base/text.h"
 
 static const HeldKey *find_held(const Node *node, const char *secret) {
@@ -63,7 +64,8 @@ static void note_custody(Fleet *fleet, const Node *node, const char *secret) {
     _cleanup_free_ char *id = xasprintf(CUSTODY_ID, node->name, secret);
 
     if (!map_get(&fleet->custody, id))
-        fleet_add(fleet, RECORD_CUSTODY, record_copy(RECORD_CUSTODY, &(Custody){id, node->name, (char *)secret}));
+        fleet_add(fleet, RECORD_CUSTODY,
+                  record_copy(RECORD_CUSTODY, &(Custody){.id = id, .node = node->name, .secret = (char *)secret}));
 }
 
 static Holding *find_holding(Fleet *fleet, const Node *node, const char *secret, usec_t now) {
@@ -71,7 +73,9 @@ static Holding *find_holding(Fleet *fleet, const Node *node, const char *secret,
 
     if (!holding) {
         note_custody(fleet, node, secret);
-        holding = xmemdup(&(Holding){xstrdup(secret), xstrdup(node->name), now}, sizeof(Holding));
+        holding =
+            xmemdup(&(Holding){.secret_name = xstrdup(secret), .node_name = xstrdup(node->name), .since_usec = now},
+                    sizeof(Holding));
         fleet_add(fleet, RECORD_HOLDING, holding);
     }
     return holding;
@@ -89,10 +93,12 @@ static void count(Fleet *fleet, const Node *node, const char *list, int step, us
 }
 
 static void note_sandbox(Fleet *fleet, Sandbox *sandbox, bool is_gone, usec_t now) {
-    bool may_run = sandbox->goal == SANDBOX_SPEC__GOAL__RUNNING || sandbox->state < SANDBOX_REPORT__STATE__STOPPED;
-    Node *node = sandbox->home;
-    const char *needed =
-        may_run && !is_gone && sandbox->incident == 0 && node_is_enrolled(node) ? sandbox->profile->secrets : "";
+    bool may_run =
+        sandbox->order.goal == SANDBOX_SPEC__GOAL__RUNNING || sandbox->reported.state < SANDBOX_REPORT__STATE__STOPPED;
+    Node *node = sandbox->placement.node;
+    const char *needed = may_run && !is_gone && !sandbox_in_quarantine(sandbox) && node_is_enrolled(node)
+                             ? sandbox->settings.profile->secrets
+                             : "";
 
     if (streq(needed, sandbox->counted_secrets ?: ""))
         return;

@@ -1,9 +1,9 @@
 /* Which node should hold which secret, and which has said that it does. */
 #pragma once
 
-#include "coordinator/fleet/fleet.h"
+#include "coordinator/model/fleet.h"
 
-/* Is told of every change to the fleet, and of each sandbox at start. It also keeps a sandbox's `allowance`. */
+/* Is told of every change to the fleet, and of each sandbox at start. */
 void holdings_note(Fleet *fleet, Change change, RecordKind kind, void *record, usec_t now);
 
 bool holding_is_wanted(const Holding *holding);

@@ -1,33 +1,22 @@
 #include "coordinator/secrets/secrets.h"
 
-#include "coordinator/fleet/profiles.h"
-#include "lib/base/digest.h"
+#include "coordinator/access/tokens.h"
 #include "lib/base/text.h"
 
 #define REPEAT_USEC USEC_PER_HOUR
-
-int secret_find(const Fleet *fleet, const char *name, Secret **ret, Error *error) {
-    *ret = map_get(&fleet->secrets, name);
-    return *ret ? 0 : error_set(error, -ENOENT, "there is no secret %.80s; see `refit secret list`", name);
-}
 
 bool secret_is_usable(const Secret *secret) {
     return !isempty(secret->ciphertext) && !secret->is_unreadable;
 }
 
-bool secret_may_attach(const Secret *secret, Role role, const char *token_id) {
-    return role == ROLE_ADMIN ||
-           (isempty(secret->attachers) ? role == ROLE_OPERATOR : list_contains(secret->attachers, token_id));
-}
-
 static const Sandbox *find_user(const Fleet *fleet, const Secret *secret) {
     MAP_FOREACH(const Sandbox, sandbox, &fleet->sandboxes)
-        if (list_contains(sandbox->profile->secrets, secret->name))
+        if (list_contains(sandbox->settings.profile->secrets, secret->name))
             return sandbox;
     return NULL;
 }
 
-/* A value may go somewhere new only on the word of someone who knows it. */
+/* A new host needs the value again, so that only someone who knows it can send it elsewhere. */
 static int check_terms(const Fleet *fleet, const Secret *secret, const SecretChange *change, Error *error) {
     const Sandbox *user;
 
@@ -40,7 +29,7 @@ static int check_terms(const Fleet *fleet, const Secret *secret, const SecretCha
     return 0;
 }
 
-/* An incident's rotation revokes a key that a quarantined node had before it replaces it. */
+/* The current key counts as still working, unless a rotation has revoked it at its provider already. */
 static void note_unrevoked(const Fleet *fleet, Secret *secret) {
     _cleanup_free_ char *version = xasprintf("%" PRIu64, secret->version);
 
@@ -73,9 +62,9 @@ void secret_note_revoked_upstream(Fleet *fleet, Secret *secret, uint64_t version
 }
 
 /* The answer to a rotation can be lost. Much later, or from someone else, the same value is more likely a mistake. */
-static bool is_repeated_rotation(const Secret *secret, const SecretChange *change, usec_t now) {
-    return secret->version > 1 && streq(secret->author, change->author) && now < secret->changed_usec + REPEAT_USEC &&
-           streq(secret->key_id, change->key_id ? change->key_id : "");
+static bool is_repeated_rotation(const Secret *secret, const Caller *caller, const SecretChange *change, usec_t now) {
+    return secret->version > 1 && streq(secret->author, caller->name) && now < secret->changed_usec + REPEAT_USEC &&
+           streq(secret->key_id, text_or(change->key_id, ""));
 }
 
 /* Each edition has an id of its own, so that none can be taken for another after a backup is restored. */
@@ -95,76 +84,141 @@ static void take_terms(Secret *secret, const Terms *terms) {
     terms_parse(secret->terms, &secret->parsed, NULL);
 }
 
-int secret_change(Fleet *fleet, const Vault *vault, const char *name, const SecretChange *change, usec_t now,
-                  Error *error) {
-    Secret *old = map_get(&fleet->secrets, name), *secret = old;
-    _cleanup_(text_wipep) char *kept = old ? vault_decrypt(vault, old) : NULL;
-    const char *value = change->value ?: kept;
-    bool is_new_value = !kept || !streq(value, kept), changes_grants = change->terms || !kept;
+/* By id, because a revoked token's name can be given to another. */
+static int list_attachers(const Fleet *fleet, const Vector *names, char **ret, Error *error) {
+    _cleanup_vector_ Vector ids = {0};
+
+    VECTOR_FOREACH(const char, name, names) {
+        const Token *token = token_find_by_name(fleet, name);
+
+        if (!token || token->role == ROLE_VIEWER)
+            return argument_error(error, "attach", "names %s, which is no token that can make sandboxes", name);
+        vector_push(&ids, token->id);
+    }
+
+    *ret = strings_join(&ids, ",");
+    return 0;
+}
+
+/* `old` is NULL for a new secret. `value` is the one that it is to have, or NULL. */
+static int check_change(const Fleet *fleet, const char *name, const Secret *old, const SecretChange *change,
+                        const char *value, Error *error) {
     int r;
 
-    if (vault_check_not_stale(vault, error) < 0)
-        return -EBUSY;
     if (!old && fleet->secrets.count >= SECRETS_MAX)
         return error_set(error, -EBUSY, "there are %d secrets, which is the limit", SECRETS_MAX);
+    if (!old && !change->terms)
+        return error_set(error, -ENOENT, "there is no secret %.80s; see `refit secret list`", name);
     if (!value)
         return error_set(error, -EINVAL, "secret %s needs a value", name);
+    if (!isempty(value) && change->key_id && strstr(change->key_id, value))
+        return argument_error(error, "key_id", "is shown to others, and must not hold the value");
     if (old && old->is_unreadable && !change->replaces_terms)
         return error_set(
             error, -EINVAL,
             "secret %s is unreadable, so its terms may have been changed; give them all to `refit secret set`", name);
-    if (!is_new_value && !change->terms && is_repeated_rotation(old, change, now))
-        return 0;
-    if (!is_new_value && !change->terms)
-        return error_set(error, -EEXIST, "that is the value that secret %s has already", name);
 
-    r = secret_check_value(value, error) ?: old && change->terms ? check_terms(fleet, old, change, error) : 0;
+    r = secret_check_value(value, error);
     if (r < 0)
         return r;
 
-    if (!old) {
-        secret = record_new(RECORD_SECRET);
-        string_replace(&secret->name, name);
-        map_put(&fleet->secrets, secret->name, secret);
-    }
-    if (is_new_value) {
-        if (!isempty(secret->ciphertext))
-            note_unrevoked(fleet, secret);
-        secret->version++;
-        string_replace(&secret->old_key_id, secret->key_id);
-    }
-    string_replace(&secret->key_id, change->key_id ?: is_new_value ? "" : secret->key_id);
-    string_replace(&secret->attachers, change->attachers ?: secret->attachers);
+    return old && change->terms ? check_terms(fleet, old, change, error) : 0;
+}
+
+static Secret *add_secret(Fleet *fleet, const char *name) {
+    Secret *secret = record_new(RECORD_SECRET);
+
+    string_replace(&secret->name, name);
+    map_put(&fleet->secrets, secret->name, secret);
+    return secret;
+}
+
+static void start_version(const Fleet *fleet, Secret *secret) {
+    if (!isempty(secret->ciphertext))
+        note_unrevoked(fleet, secret);
+    secret->version++;
+    string_replace(&secret->old_key_id, secret->key_id);
+    string_replace(&secret->key_id, "");
+}
+
+int secret_change(Fleet *fleet, const Caller *caller, const Vault *vault, const char *name, const SecretChange *change,
+                  Error *error) {
+    Secret *old = map_get(&fleet->secrets, name), *secret;
+    _cleanup_(text_wipep) char *kept = old ? vault_decrypt(vault, old) : NULL;
+    const char *value = text_or(change->value, kept);
+    bool is_new_value = !kept || !streq(value, kept);
+    usec_t now = fleet_now(fleet).realtime;
+    _cleanup_free_ char *attachers = NULL;
+    int r;
+
+    r = caller_check(caller, change->terms || change->attachers ? MAY_ADMINISTER : MAY_OPERATE, error);
+    if (r < 0)
+        return r;
+
+    r = vault_check_not_stale(vault, error);
+    if (r < 0)
+        return r;
+
+    r = check_change(fleet, name, old, change, value, error);
+    if (r < 0)
+        return r;
+
+    if (!is_new_value && !change->terms)
+        return is_repeated_rotation(old, caller, change, now)
+                   ? 0
+                   : error_set(error, -EEXIST, "that is the value that secret %s has already", name);
+    if (change->attachers && list_attachers(fleet, change->attachers, &attachers, error) < 0)
+        return -EINVAL;
+
+    secret = old ? old : add_secret(fleet, name);
+    if (is_new_value)
+        start_version(fleet, secret);
+    string_replace(&secret->key_id, text_or(change->key_id, secret->key_id));
+    string_replace(&secret->attachers, text_or(attachers, secret->attachers));
     if (change->terms)
         take_terms(secret, change->terms);
 
-    start_edition(secret, change->author, now);
+    start_edition(secret, caller->name, now);
     vault_encrypt(vault, secret, value);
     secret->is_unreadable = false;
     fleet_save(fleet, RECORD_SECRET, secret);
-    if (changes_grants)
-        profiles_refresh(fleet);
+    if (change->terms || !kept)
+        fleet_refresh_profiles(fleet);
+    caller_audit(fleet, caller, name);
     return !old;
 }
 
-void secret_revoke(Fleet *fleet, Secret *secret, const char *author, usec_t now) {
-    if (isempty(secret->ciphertext))
-        return;
+int secret_revoke(Fleet *fleet, const Caller *caller, Secret *secret, Error *error) {
+    int r;
 
-    note_unrevoked(fleet, secret);
-    string_replace(&secret->ciphertext, "");
-    start_edition(secret, author, now);
-    fleet_save(fleet, RECORD_SECRET, secret);
-    profiles_refresh(fleet);
+    r = caller_check(caller, MAY_OPERATE, error);
+    if (r < 0)
+        return r;
+
+    if (!isempty(secret->ciphertext)) {
+        note_unrevoked(fleet, secret);
+        string_replace(&secret->ciphertext, "");
+        start_edition(secret, caller->name, fleet_now(fleet).realtime);
+        fleet_save(fleet, RECORD_SECRET, secret);
+        fleet_refresh_profiles(fleet);
+    }
+    caller_audit(fleet, caller, secret->name);
+    return 0;
 }
 
-int secret_remove(Fleet *fleet, Secret *secret, Error *error) {
+int secret_remove(Fleet *fleet, const Caller *caller, Secret *secret, Error *error) {
     const Sandbox *user = find_user(fleet, secret);
+    int r;
+
+    r = caller_check(caller, MAY_ADMINISTER, error);
+    if (r < 0)
+        return r;
 
     if (user)
         return error_set(error, -EBUSY, "sandbox %s still has secret %s; `refit secret revoke` stops its use at once",
                          user->name, secret->name);
 
+    caller_audit(fleet, caller, secret->name);
     fleet_delete(fleet, RECORD_SECRET, secret);
     return 0;
 }
@@ -189,20 +243,4 @@ int secrets_change_key(Fleet *fleet, Vault *vault, Error *error) {
     if (r >= 0)
         secrets_reseal(fleet, vault);
     return r;
-}
-
-int secrets_check_together(const Fleet *fleet, const Vector *names, Error *error) {
-    if (names->count > SANDBOX_SECRETS_MAX)
-        return error_set(error, -EINVAL, "a sandbox may have at most %d secrets", SANDBOX_SECRETS_MAX);
-
-    for (size_t i = 0; i < names->count; i++)
-        for (size_t j = 0; j < i; j++) {
-            const Secret *one = map_get(&fleet->secrets, names->items[j]),
-                         *other = map_get(&fleet->secrets, names->items[i]);
-
-            if (streq(one->parsed.variable, other->parsed.variable))
-                return error_set(error, -EINVAL, "secrets %s and %s would both set %s", one->name, other->name,
-                                 one->parsed.variable);
-        }
-    return 0;
 }

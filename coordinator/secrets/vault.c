@@ -45,7 +45,7 @@ int vault_open(const char *path, bool may_create, Vault *ret, Error *error) {
     char *second = NULL, *first = NULL;
     int r;
 
-    *ret = (Vault){path, must(sodium_malloc(KEY_BYTES))};
+    *ret = (Vault){.path = path, .key = must(sodium_malloc(KEY_BYTES))};
     if (may_create && !path_exists(path)) {
         randombytes_buf(ret->key, KEY_BYTES);
         return write_keys(path, ret->key, NULL, error);

@@ -2,8 +2,7 @@
  * terms: whoever can write the database still cannot point a key at another host. */
 #pragma once
 
-#include "coordinator/fleet/model.h"
-#include "lib/base/buffer.h"
+#include "coordinator/model/secret.h"
 #include "lib/base/digest.h"
 
 typedef struct Vault {

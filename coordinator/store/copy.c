@@ -1,6 +1,8 @@
 #include "coordinator/store/copy.h"
 
-#include "coordinator/files.h"
+#include "coordinator/model/paths.h"
+#include "coordinator/model/record.h"
+#include "coordinator/store/database.h"
 #include "coordinator/store/migrations.h"
 #include "coordinator/store/shared-files.h"
 #include "coordinator/store/statements.h"
@@ -49,7 +51,7 @@ int database_check_files(Database *database, const char *folder, Error *error) {
     return database_query(database,
                           "SELECT '" KERNELS_FOLDER "', digest FROM kernels UNION SELECT '" IMAGES_FOLDER
                           "', digest FROM images",
-                          NULL, 0, check_file, &(Checking){folder, error}, error);
+                          NULL, 0, check_file, &(Checking){.folder = folder, .error = error}, error);
 }
 
 static int copy_row(const Value *values, size_t count, void *userdata) {
@@ -62,9 +64,10 @@ int database_copy(Database *from, Database *to, Error *error) {
     int r = migrations_apply(to, migrations, error) ?: database_run(to, "BEGIN", error);
 
     for (RecordKind kind = 0; r >= 0 && kind < RECORD_KIND_COUNT; kind++) {
-        _cleanup_(statements_done) Statements statements = statements_make(&record_types[kind]);
+        _cleanup_(statements_done) Statements statements = statements_make(record_types[kind]);
 
-        r = database_query(from, statements.select, NULL, 0, copy_row, &(Copying){to, statements.upsert, error}, error);
+        r = database_query(from, statements.select, NULL, 0, copy_row,
+                           &(Copying){.to = to, .upsert = statements.upsert, .error = error}, error);
     }
     if (r >= 0 && database_is_shared(to->location))
         r = shared_files_put_all(to, error);

@@ -1,7 +1,7 @@
 /* Copies a fleet from one database to another, of either kind. */
 #pragma once
 
-#include "coordinator/store/database.h"
+#include "coordinator/store/driver.h"
 
 /* 1 if it holds a fleet. Refuses a database from a newer Refit, and changes nothing. */
 int database_has_fleet(Database *database, Error *error);

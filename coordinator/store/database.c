@@ -1,4 +1,5 @@
-#include "coordinator/store/driver.h"
+#include "coordinator/store/database.h"
+
 #include "lib/base/text.h"
 
 bool database_is_shared(const char *location) {
@@ -10,7 +11,7 @@ int database_open(const char *location, Access access, Database **ret, Error *er
     _cleanup_(database_freep) Database *database = xcalloc(1, driver->size);
     int r;
 
-    *database = (Database){driver, xstrdup(location)};
+    *database = (Database){.driver = driver, .location = xstrdup(location)};
     r = driver->open(database, access, error);
     if (r < 0)
         return r;
@@ -53,7 +54,8 @@ static int take_number(const Value *values, size_t count, void *userdata) {
 }
 
 int database_read_number(Database *database, const char *sql, const char *parameter, int64_t *ret, Error *error) {
-    return database_query(database, sql, &(Value){(char *)parameter}, parameter ? 1 : 0, take_number, ret, error);
+    return database_query(database, sql, &(Value){.text = (char *)parameter}, parameter ? 1 : 0, take_number, ret,
+                          error);
 }
 
 void database_free(Database *database) {

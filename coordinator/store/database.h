@@ -2,33 +2,9 @@
  * parameters written $1, $2, ... in the order of their first use. */
 #pragma once
 
-#include "lib/base/clock.h"
-#include "lib/base/error.h"
+#include "coordinator/store/driver.h"
 
 #define COLUMNS_MAX 128
-
-/* One connection, for one thread at a time. It is the first member of its driver's own struct. */
-typedef struct Database {
-    const struct Driver *driver;
-    char *location;
-    usec_t lead_timeout_usec; /* 0 unless it has a lead that it can lose */
-    int socket_fd;            /* of such a connection */
-} Database;
-
-typedef struct Value {
-    char *text; /* NULL for a number */
-    int64_t number;
-    size_t size; /* if not 0, `text` is this many bytes of any kind */
-} Value;
-
-/* The values last until the callback returns. A negative return ends the query, and is its result. */
-typedef int (*RowCallback)(const Value *values, size_t count, void *userdata);
-
-typedef enum Access {
-    ACCESS_READ,
-    ACCESS_WRITE,
-    ACCESS_CREATE,
-} Access;
 
 /* Whether it is a PostgreSQL URL, and not the path of a SQLite file. */
 bool database_is_shared(const char *location);

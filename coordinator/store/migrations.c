@@ -1,6 +1,6 @@
 #include "coordinator/store/migrations.h"
 
-#include "coordinator/store/driver.h"
+#include "coordinator/store/database.h"
 #include "lib/base/buffer.h"
 
 #define TEXT " TEXT NOT NULL"
@@ -126,6 +126,8 @@ const char *const migrations[] = {
 
     "ALTER TABLE nodes ADD COLUMN restored_usec" NUMBER " DEFAULT 0;"
     "ALTER TABLE sandboxes ADD COLUMN spent_is_estimate" NUMBER " DEFAULT 0;"
+    "ALTER TABLE nodes ADD COLUMN known_fields" NUMBER " DEFAULT 0;"
+    "ALTER TABLE nodes ADD COLUMN known_goals" NUMBER " DEFAULT 0;"
     "ALTER TABLE channels ADD COLUMN newer_kernel" TEXT " DEFAULT '';"
 
     "ALTER TABLE rollouts ADD COLUMN owner_failures" TEXT " DEFAULT '';"

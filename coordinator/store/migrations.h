@@ -1,7 +1,7 @@
 /* The database's schema, as a list of steps. A step that has been released is never changed. */
 #pragma once
 
-#include "coordinator/store/database.h"
+#include "coordinator/store/driver.h"
 
 /* Ends with NULL. Step N takes the schema from version N to N + 1. */
 extern const char *const migrations[];

@@ -7,6 +7,7 @@
 #include <glib.h>
 #include <postgresql/libpq-fe.h>
 
+#include "coordinator/store/database.h"
 #include "coordinator/store/driver.h"
 #include "lib/base/map.h"
 #include "lib/base/text.h"
@@ -158,9 +159,11 @@ static int try_lead(Database *database, usec_t timeout, Error *error) {
     int r;
 
     r = run(database, settings, error);
-    if (r >= 0)
-        r = database_read_number(database, "SELECT pg_try_advisory_lock(" LEAD_LOCK ")::int::bigint", NULL, &is_ours,
-                                 error);
+    if (r < 0)
+        return r;
+
+    r = database_read_number(database, "SELECT pg_try_advisory_lock(" LEAD_LOCK ")::int::bigint", NULL, &is_ours,
+                             error);
     if (r < 0)
         return r;
 
@@ -182,7 +185,7 @@ static const Prepared *prepare(Postgresql *postgresql, const char *sql) {
     if (!has_worked(result))
         return NULL;
 
-    prepared = xmemdup(&(Prepared){xstrdup(sql), TAKE_PTR(name)}, sizeof(Prepared));
+    prepared = xmemdup(&(Prepared){.sql = xstrdup(sql), .name = TAKE_PTR(name)}, sizeof(Prepared));
     map_put(&postgresql->statements, prepared->sql, prepared);
     return prepared;
 }
@@ -231,7 +234,7 @@ static int pass_row(const PGresult *result, RowCallback on_row, void *userdata) 
             memcpy(&number, data, MIN(size, sizeof(number)));
             values[i] = (Value){.number = (int64_t)be64toh(number)};
         } else
-            values[i] = (Value){data, .size = PQftype(result, i) == BYTEA_TYPE ? size : 0};
+            values[i] = (Value){.text = data, .size = PQftype(result, i) == BYTEA_TYPE ? size : 0};
     }
     return on_row(values, (size_t)count, userdata);
 }

@@ -4,7 +4,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "coordinator/files.h"
+#include "coordinator/model/paths.h"
+#include "coordinator/store/database.h"
+#include "coordinator/store/files.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
 
@@ -41,7 +43,7 @@ static int put_parts(Database *database, const char *source, SharedFile *ret, Er
     if (size < 0)
         return error_set(error, -errno, "cannot read %s: %m", source);
 
-    *ret = (SharedFile){id, status.st_size, modified_nsec(&status)};
+    *ret = (SharedFile){.id = id, .size = status.st_size, .modified_nsec = modified_nsec(&status)};
     return 0;
 }
 
@@ -106,14 +108,19 @@ static int fetch_file(Database *database, const NamedFile *named, Callback on_pr
     const struct timespec time = {named->file.modified_nsec / NSEC_PER_SEC, named->file.modified_nsec % NSEC_PER_SEC};
     _cleanup_(scratch_removep) char *partial = xasprintf("%s" PARTIAL_MARK "XXXXXX", named->path);
     _cleanup_close_ int fd = mkostemp(partial, O_CLOEXEC);
-    Fetch fetch = {named->path, on_progress, fd, .error = error};
+    Fetch fetch = {
+        .path = named->path,
+        .on_progress = on_progress,
+        .fd = fd,
+        .error = error,
+    };
     int r;
 
     if (fd < 0)
         return error_set(error, -errno, "cannot write %s: %m", named->path);
 
     r = database_query(database, "SELECT data FROM file_parts WHERE file = $1 ORDER BY number",
-                       &(Value){(char *)named->file.id.hex}, 1, take_part, &fetch, error);
+                       &(Value){.text = (char *)named->file.id.hex}, 1, take_part, &fetch, error);
     if (r < 0)
         return r;
     if (fetch.size != named->file.size)

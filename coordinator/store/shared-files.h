@@ -5,7 +5,7 @@
  * The leader then names the copy, in the same commit as the record that needs it. */
 #pragma once
 
-#include "coordinator/store/database.h"
+#include "coordinator/store/driver.h"
 #include "lib/base/digest.h"
 #include "lib/base/loop.h"
 

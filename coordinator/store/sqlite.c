@@ -1,6 +1,7 @@
 /* The driver for SQLite. Only one connection may write: some versions corrupt a WAL database when two do. */
 #include <sqlite3.h>
 
+#include "coordinator/store/database.h"
 #include "coordinator/store/driver.h"
 #include "lib/base/map.h"
 #include "lib/base/text.h"
@@ -53,7 +54,7 @@ static int pass_row(sqlite3_stmt *statement, RowCallback on_row, void *userdata)
     for (int i = 0; i < count; i++) {
         sqlite3_value *value = sqlite3_column_value(statement, i);
 
-        values[i] = sqlite3_value_type(value) == SQLITE_TEXT ? (Value){(char *)sqlite3_value_text(value)}
+        values[i] = sqlite3_value_type(value) == SQLITE_TEXT ? (Value){.text = (char *)sqlite3_value_text(value)}
                                                              : (Value){.number = sqlite3_value_int64(value)};
     }
     return on_row(values, (size_t)count, userdata);

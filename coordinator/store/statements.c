@@ -1,6 +1,6 @@
 #include "coordinator/store/statements.h"
 
-#include "lib/base/text.h"
+#include "lib/base/vector.h"
 
 /* Every name in these comes from record_types, and every value is a parameter. */
 Statements statements_make(const RecordType *type) {
@@ -27,11 +27,11 @@ Statements statements_make(const RecordType *type) {
     update_list = strings_join(&updates, ", ");
     match_list = strings_join(&matches, " AND ");
     return (Statements){
-        xasprintf("SELECT %s FROM %s", name_list, type->name),
-        xasprintf("ORDER BY %s", key_list),
-        xasprintf("INSERT INTO %s (%s) VALUES (%s) ON CONFLICT (%s) DO UPDATE SET %s", type->name, name_list,
-                  parameter_list, key_list, update_list),
-        xasprintf("DELETE FROM %s WHERE %s", type->name, match_list),
+        .select = xasprintf("SELECT %s FROM %s", name_list, type->table),
+        .order = xasprintf("ORDER BY %s", key_list),
+        .upsert = xasprintf("INSERT INTO %s (%s) VALUES (%s) ON CONFLICT (%s) DO UPDATE SET %s", type->table, name_list,
+                            parameter_list, key_list, update_list),
+        .delete = xasprintf("DELETE FROM %s WHERE %s", type->table, match_list),
     };
 }
 

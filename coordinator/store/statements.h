@@ -1,7 +1,7 @@
 /* The SQL for one kind of record. Parameters and columns are in the order of its attributes. */
 #pragma once
 
-#include "coordinator/fleet/record.h"
+#include "coordinator/model/attribute.h"
 
 typedef struct Statements {
     char *select, *order, *upsert, *delete;

@@ -3,11 +3,12 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include "coordinator/store/database.h"
 #include "coordinator/store/migrations.h"
 #include "coordinator/store/statements.h"
 #include "coordinator/store/writes.h"
 #include "lib/base/log.h"
-#include "lib/base/text.h"
+#include "lib/base/worker.h"
 
 #define LEAD_PROOF_USEC (500 * USEC_PER_MSEC)
 
@@ -49,7 +50,7 @@ int store_open(Database *database, Store **ret, Error *error) {
 
     store->database = database;
     for (RecordKind kind = 0; kind < RECORD_KIND_COUNT; kind++)
-        store->statements[kind] = statements_make(&record_types[kind]);
+        store->statements[kind] = statements_make(record_types[kind]);
 
     r = migrations_apply(database, migrations, error);
     if (r < 0)
@@ -68,13 +69,13 @@ typedef struct Loading {
 
 static int load_row(const Value *values, size_t count, void *userdata) {
     const Loading *loading = userdata;
-    const RecordType *type = &record_types[loading->kind];
+    const RecordType *type = record_types[loading->kind];
     void *record = record_new(loading->kind);
     int r = 0;
 
     for (size_t i = 0; r >= 0 && i < count; i++)
         if (!attribute_set(&type->attributes[i], record, values[i].text, (uint64_t)values[i].number))
-            r = error_set(loading->error, -EBADMSG, "a row of %s has a bad %s", type->name, type->attributes[i].name);
+            r = error_set(loading->error, -EBADMSG, "a row of %s has a bad %s", type->table, type->attributes[i].name);
 
     if (r >= 0)
         r = loading->take(loading->kind, record, loading->userdata, loading->error);
@@ -87,7 +88,14 @@ int store_load(Store *store, int (*take)(RecordKind kind, void *record, void *us
                Error *error) {
     for (RecordKind kind = 0; kind < RECORD_AUDIT; kind++) {
         _cleanup_free_ char *sql = xasprintf("%s %s", store->statements[kind].select, store->statements[kind].order);
-        int r = database_query(store->database, sql, NULL, 0, load_row, &(Loading){kind, take, userdata, error}, error);
+        int r = database_query(store->database, sql, NULL, 0, load_row,
+                               &(Loading){
+                                   .kind = kind,
+                                   .take = take,
+                                   .userdata = userdata,
+                                   .error = error,
+                               },
+                               error);
 
         if (r < 0)
             return error_prefix(error, r, "cannot load the database");
@@ -101,7 +109,7 @@ static void want_flush(Store *store) {
 }
 
 static void write_record(Store *store, bool is_deleted, RecordKind kind, const void *record) {
-    const RecordType *type = &record_types[kind];
+    const RecordType *type = record_types[kind];
     Value values[COLUMNS_MAX] __attribute__((uninitialized));
     size_t count = 0;
 
@@ -109,7 +117,7 @@ static void write_record(Store *store, bool is_deleted, RecordKind kind, const v
          attribute++)
         values[count++] = attribute_is_number(attribute)
                               ? (Value){.number = (int64_t)attribute_number(attribute, record)}
-                              : (Value){(char *)attribute_text(attribute, record)};
+                              : (Value){.text = (char *)attribute_text(attribute, record)};
 
     writes_add(&store->open.writes, is_deleted ? store->statements[kind].delete : store->statements[kind].upsert,
                values, count);
@@ -155,8 +163,8 @@ void store_note_file(Store *store, const char *path, const SharedFile *file) {
     if (!database_is_shared(store_location(store)))
         return;
 
-    note_write(store, FORGET_FILE_PARTS_SQL, &(Value){(char *)path}, 1);
-    note_write(store, FORGET_FILE_SQL, &(Value){(char *)path}, 1);
+    note_write(store, FORGET_FILE_PARTS_SQL, &(Value){.text = (char *)path}, 1);
+    note_write(store, FORGET_FILE_SQL, &(Value){.text = (char *)path}, 1);
     if (file)
         note_write(store, NAME_FILE_SQL, NAME_FILE_VALUES(path, file), NAME_FILE_VALUE_COUNT);
 }
@@ -167,12 +175,13 @@ void store_remove_file(Store *store, const char *path) {
 }
 
 void store_after_commit(Store *store, Callback callback, void *userdata) {
-    *ARRAY_APPEND(store->open.waiters, store->open.waiter_count) = (Waiter){callback, userdata};
+    *ARRAY_APPEND(store->open.waiters, store->open.waiter_count) = (Waiter){.callback = callback, .userdata = userdata};
     want_flush(store);
 }
 
 void store_when_settled(Store *store, Callback callback, void *userdata) {
-    *ARRAY_APPEND(store->settled.waiters, store->settled.waiter_count) = (Waiter){callback, userdata};
+    *ARRAY_APPEND(store->settled.waiters, store->settled.waiter_count) =
+        (Waiter){.callback = callback, .userdata = userdata};
     want_flush(store);
 }
 
@@ -203,9 +212,14 @@ static void run_audit_reading(void *job) {
                             {.number = (int64_t)query->incident},
                             {.number = (int64_t)query->limit}};
 
-    reading->result =
-        database_query(reading->store->database, sql, values, ELEMENTSOF(values), load_row,
-                       &(Loading){RECORD_AUDIT, take_entry, &reading->entries, &reading->error}, &reading->error);
+    reading->result = database_query(reading->store->database, sql, values, ELEMENTSOF(values), load_row,
+                                     &(Loading){
+                                         .kind = RECORD_AUDIT,
+                                         .take = take_entry,
+                                         .userdata = &reading->entries,
+                                         .error = &reading->error,
+                                     },
+                                     &reading->error);
 }
 
 static void finish_audit_reading(void *job) {
@@ -223,7 +237,14 @@ static void start_audit_reading(void *job) {
 
 void store_read_audit(Store *store, const AuditQuery *query, AuditCallback callback, void *userdata) {
     store_after_commit(store, start_audit_reading,
-                       xmemdup(&(AuditReading){store, *query, callback, userdata}, sizeof(AuditReading)));
+                       xmemdup(
+                           &(AuditReading){
+                               .store = store,
+                               .query = *query,
+                               .callback = callback,
+                               .userdata = userdata,
+                           },
+                           sizeof(AuditReading)));
 }
 
 static void batch_done(Batch *batch) {
@@ -311,7 +332,7 @@ bool store_is_committing(const Store *store) {
     return store->is_committing;
 }
 
-bool store_has_every_deed(const Store *store) {
+bool store_has_whole_audit_log(const Store *store) {
     return !store->open.has_deeds && !store->committing.has_deeds && store_is_leading(store) && !must_prove_lead(store);
 }
 

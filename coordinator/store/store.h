@@ -4,9 +4,9 @@
  * If a commit fails, memory is ahead of the disk and nothing more may be acknowledged: the process exits. */
 #pragma once
 
-#include "coordinator/fleet/fleet.h"
+#include "coordinator/model/fleet.h"
+#include "coordinator/store/driver.h"
 #include "coordinator/store/shared-files.h"
-#include "lib/base/worker.h"
 
 typedef struct Store Store;
 
@@ -58,7 +58,7 @@ void store_read_audit(Store *store, const AuditQuery *query, AuditCallback callb
 bool store_is_committing(const Store *store);
 
 /* True if every change that is in the audit log is on disk, and the lead is not in doubt. */
-bool store_has_every_deed(const Store *store);
+bool store_has_whole_audit_log(const Store *store);
 
 /* Sends the open batch on its way, unless one is being committed: then it will ask to be called again. Call it only
  * between whole changes. */

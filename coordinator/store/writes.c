@@ -1,6 +1,8 @@
 /* Each is a Head, and then a Tag for each value, and then the numbers and the texts with their NULs. */
 #include "coordinator/store/writes.h"
 
+#include "coordinator/store/database.h"
+
 typedef struct Head {
     const char *sql;
     size_t count;
@@ -24,7 +26,7 @@ void writes_add(Writes *writes, const char *sql, const Value *values, size_t cou
     for (size_t i = 0; i < count; i++)
         tags[i] = (char)(values[i].text ? TAG_TEXT : values[i].number != 0 ? TAG_NUMBER : TAG_ZERO);
 
-    put(writes, &(Head){sql, count}, sizeof(Head));
+    put(writes, &(Head){.sql = sql, .count = count}, sizeof(Head));
     put(writes, tags, count);
     ARRAY_FOREACH(value, values, count)
         if (value->text)
@@ -38,7 +40,7 @@ static char *take_values(char *cursor, Value *values, size_t count) {
 
     cursor += count;
     for (size_t i = 0; i < count; i++) {
-        values[i] = (Value){tags[i] == TAG_TEXT ? cursor : NULL};
+        values[i] = (Value){.text = tags[i] == TAG_TEXT ? cursor : NULL};
         if (tags[i] == TAG_TEXT)
             cursor += strlen(cursor) + 1;
         else if (tags[i] == TAG_NUMBER) {

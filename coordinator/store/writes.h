@@ -1,7 +1,7 @@
 /* Statements with their values, packed one after another until they are run. */
 #pragma once
 
-#include "coordinator/store/database.h"
+#include "coordinator/store/driver.h"
 #include "lib/base/buffer.h"
 
 typedef struct Writes {

@@ -1,6 +1,6 @@
 #include "coordinator/webhooks/settings.h"
 
-#include "coordinator/fleet/model.h"
+#include "coordinator/model/event.h"
 #include "lib/base/base64.h"
 #include "lib/base/file.h"
 #include "lib/base/http-client.h"
@@ -48,10 +48,10 @@ static int read_key(const char *path, Buffer *ret, Error *error) {
 
 static int read_one(const Document *document, const char *name, json_t *value, Vector *all, Error *error) {
     _cleanup_free_ char *title = xasprintf("%s: webhook %.64s", document->name, name), *path = NULL;
-    _cleanup_(given_done) Given given = {{name}};
+    _cleanup_(given_done) Given given = {.settings = {.name = name}};
     _cleanup_json_ json_t *no_lines = json_object();
     WebhookSettings *settings = &given.settings;
-    Document part = {title, value, no_lines};
+    Document part = {.name = title, .root = value, .lines = no_lines};
 
     if (!name_is_valid(name) || all->count == WEBHOOKS_MAX)
         return document_error(document, "webhooks", error, "may have %d entries, each named by " NAME_RULE,

@@ -2,7 +2,7 @@
 
 #include <sodium.h>
 
-#include "coordinator/fleet/events.h"
+#include "coordinator/journal/events.h"
 #include "lib/base/base64.h"
 #include "lib/base/http-client.h"
 #include "lib/base/log.h"
@@ -76,13 +76,15 @@ static void send_delivery(void *job) {
     Delivery *delivery = job;
     _cleanup_strings_ Vector headers = make_headers(delivery);
     _cleanup_(http_reply_done) HttpReply reply = {0};
-    const HttpCall call = {"POST",
-                           delivery->webhook->settings->url,
-                           .name = "the receiver",
-                           .json_body = delivery->body,
-                           .headers = &headers,
-                           .timeout_usec = TIMEOUT_USEC,
-                           .on_data = ignore_data};
+    const HttpCall call = {
+        .method = "POST",
+        .url = delivery->webhook->settings->url,
+        .name = "the receiver",
+        .json_body = delivery->body,
+        .headers = &headers,
+        .timeout_usec = TIMEOUT_USEC,
+        .on_data = ignore_data,
+    };
 
     if (http_call(&call, &reply, &delivery->error) < 0)
         return;
@@ -150,7 +152,14 @@ static void advance(Webhook *webhook) {
         id = xasprintf("%s-%" PRIu64 "-%" PRIu64, fleet->identity->fleet, event->id, event->time_usec);
         webhook->is_sending = true;
         store_after_commit(webhook->webhooks->store, on_commit,
-                           xmemdup(&(Delivery){webhook, event->id, id, make_body(webhook, event)}, sizeof(Delivery)));
+                           xmemdup(
+                               &(Delivery){
+                                   .webhook = webhook,
+                                   .event = event->id,
+                                   .id = id,
+                                   .body = make_body(webhook, event),
+                               },
+                               sizeof(Delivery)));
         return;
     }
 }
@@ -178,9 +187,17 @@ void webhooks_start(Webhooks *webhooks, sd_event *event, const Vector *settings)
         Bookmark *bookmark = map_get(&fleet->bookmarks, each->name);
 
         if (!bookmark) {
-            bookmark = xmemdup(&(Bookmark){xstrdup(each->name), events_last_id(fleet)}, sizeof(Bookmark));
+            bookmark =
+                xmemdup(&(Bookmark){.webhook = xstrdup(each->name), .event = events_last_id(fleet)}, sizeof(Bookmark));
             fleet_add(fleet, RECORD_BOOKMARK, bookmark);
         }
-        vector_push(&webhooks->all, xmemdup(&(Webhook){webhooks, each, bookmark, bookmark->event}, sizeof(Webhook)));
+        vector_push(&webhooks->all, xmemdup(
+                                        &(Webhook){
+                                            .webhooks = webhooks,
+                                            .settings = each,
+                                            .bookmark = bookmark,
+                                            .looked_at = bookmark->event,
+                                        },
+                                        sizeof(Webhook)));
     }
 }

@@ -5,6 +5,7 @@
 
 #include "coordinator/store/store.h"
 #include "coordinator/webhooks/settings.h"
+#include "lib/base/worker.h"
 
 typedef struct Webhook {
     struct Webhooks *webhooks;

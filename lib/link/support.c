@@ -25,6 +25,14 @@ OrderSupport order_support_reported(uint64_t fields, uint64_t goals) {
     return (OrderSupport){.fields = fields, .goals = goals};
 }
 
+bool order_support_is_complete(OrderSupport support) {
+    static _Thread_local OrderSupport own;
+
+    if (own.fields == 0)
+        own = order_support_own();
+    return (own.fields & ~support.fields) == 0 && (own.goals & ~support.goals) == 0;
+}
+
 static size_t member_size(const ProtobufCFieldDescriptor *field) {
     assert(field->label != PROTOBUF_C_LABEL_REPEATED && field->type != PROTOBUF_C_TYPE_BYTES);
 

@@ -18,6 +18,9 @@ OrderSupport order_support_own(void);
 /* Zeroes are from an agent of the first release, which did not say. */
 OrderSupport order_support_reported(uint64_t fields, uint64_t goals);
 
+/* Whether it has all that this program has. */
+bool order_support_is_complete(OrderSupport support);
+
 /* The name of a field or a goal that the order uses and `support` lacks, or NULL. */
 const char *order_find_unsupported(const SandboxSpec *order, OrderSupport support);
 

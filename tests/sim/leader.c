@@ -1,6 +1,6 @@
 #include "tests/sim/leader.h"
 
-#include "coordinator/fleet/channels.h"
+#include "coordinator/kernels/channels.h"
 #include "coordinator/fleet/nodes.h"
 #include "coordinator/fleet/sandboxes.h"
 #include "coordinator/rollout/rollouts.h"
@@ -30,7 +30,7 @@ static void observe(Change change, RecordKind kind, void *record, void *userdata
 
 static void empty_memory(Leader *leader) {
     leader->fleet = (Fleet){.observer = observe, .userdata = leader};
-    leader->census = (Census){&leader->fleet, &leader->reporting_labels};
+    leader->census = (Census){.fleet = &leader->fleet, .reporting_labels = &leader->reporting_labels};
 }
 
 void leader_start(Leader *leader) {

@@ -2,7 +2,7 @@
  * With a count of 1 it tells all that happens. */
 #include <stdio.h>
 
-#include "coordinator/fleet/channels.h"
+#include "coordinator/kernels/channels.h"
 #include "coordinator/fleet/maintenance.h"
 #include "coordinator/fleet/sandboxes.h"
 #include "coordinator/rollout/rollouts.h"

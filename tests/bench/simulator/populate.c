@@ -2,7 +2,7 @@
  *
  * Enrols nodes in a stopped coordinator's fleet and places sandboxes on them, with the coordinator's own code. Through
  * the API, a million would take longer than the benchmark. */
-#include "coordinator/fleet/clock.h"
+#include "coordinator/model/clock.h"
 #include "coordinator/fleet/nodes.h"
 #include "coordinator/fleet/sandboxes.h"
 #include "coordinator/store/store.h"

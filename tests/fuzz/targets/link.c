@@ -4,10 +4,10 @@
 #include <glib.h>
 
 #include "coordinator/coverage/census.h"
-#include "coordinator/fleet/channels.h"
+#include "coordinator/kernels/channels.h"
 #include "coordinator/fleet/nodes.h"
 #include "coordinator/fleet/policies.h"
-#include "coordinator/fleet/profiles.h"
+#include "coordinator/fleet/settings.h"
 #include "coordinator/fleet/sandboxes.h"
 #include "coordinator/rollout/rollouts.h"
 #include "node-agent/sandbox/journal.h"
@@ -20,7 +20,7 @@
 #define OTHERS_SANDBOX "bbbbbbbbbbbbbbbb"
 
 static void observe(Change change, RecordKind kind, void *record, void *census) {
-    for (const Attribute *attribute = record_types[kind].attributes; attribute->name; attribute++)
+    for (const Attribute *attribute = record_types[kind]->attributes; attribute->name; attribute++)
         if (attribute->type == ATTRIBUTE_TEXT)
             promise(g_utf8_validate(*(char **)((char *)record + attribute->offset), -1, NULL));
     if (kind == RECORD_SANDBOX)

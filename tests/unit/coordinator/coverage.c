@@ -74,7 +74,7 @@ TEST(history_follows_reports_and_never_runs_backwards) {
     world_end_move(world, sandbox, world->old->digest, "");
     census_record(&world->census, 1000);
 
-    sandbox_order_move(&world->fleet, sandbox, &(Order){world->new->digest});
+    sandbox_order_move(&world->fleet, sandbox, &(Order){.kernel = world->new->digest});
     assert_string_equal(sandbox->cohort->kernel, world->old->digest);
     world_end_move(world, sandbox, world->new->digest, "");
     census_record(&world->census, 500);

@@ -1,6 +1,6 @@
 #include "coordinator/fleet/nodes.h"
 #include "coordinator/fleet/sandboxes.h"
-#include "coordinator/fleet/tokens.h"
+#include "coordinator/access/tokens.h"
 #include "tests/unit/coordinator/world.h"
 #include "tests/unit/test.h"
 

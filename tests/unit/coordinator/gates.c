@@ -1,6 +1,6 @@
 /* What counts against a kernel, and what follows. */
 #include "coordinator/fleet/maintenance.h"
-#include "coordinator/fleet/profiles.h"
+#include "coordinator/fleet/settings.h"
 #include "lib/link/link.h"
 #include "tests/unit/coordinator/rolling.h"
 

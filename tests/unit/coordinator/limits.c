@@ -1,9 +1,9 @@
-#include "coordinator/fleet/alarms.h"
-#include "coordinator/fleet/channels.h"
-#include "coordinator/fleet/events.h"
+#include "coordinator/journal/alarms.h"
+#include "coordinator/kernels/channels.h"
+#include "coordinator/journal/events.h"
 #include "coordinator/fleet/policies.h"
 #include "coordinator/fleet/reports.h"
-#include "coordinator/fleet/tokens.h"
+#include "coordinator/access/tokens.h"
 #include "lib/base/digest.h"
 #include "lib/bundle/revocation.h"
 #include "lib/link/link.h"
@@ -63,7 +63,7 @@ TEST(the_oldest_events_make_way) {
     const size_t added = EVENTS_KEPT + EVENTS_KEPT / 10;
 
     for (size_t i = 0; i < added; i++)
-        event_add(&world->fleet, &(News){EVENT_ALARM, "a", "b"}, 1);
+        event_add(&world->fleet, &(Event){.kind = EVENT_ALARM, .subject = "a", .detail = "b"}, 1);
 
     assert_in_range(world->fleet.events.count, EVENTS_KEPT, EVENTS_KEPT + EVENTS_KEPT / 50);
     assert_int_equal(events_last_id(&world->fleet), added);

@@ -1,7 +1,7 @@
 /* A world in which rollouts run. */
 #pragma once
 
-#include "coordinator/fleet/channels.h"
+#include "coordinator/kernels/channels.h"
 #include "coordinator/fleet/reports.h"
 #include "coordinator/fleet/sandboxes.h"
 #include "coordinator/rollout/rollouts.h"

@@ -15,7 +15,7 @@ static const void *given_record(RecordKind kind) {
         return records[kind];
 
     records[kind] = record_new(kind);
-    for (const Attribute *attribute = record_types[kind].attributes; attribute->name; attribute++) {
+    for (const Attribute *attribute = record_types[kind]->attributes; attribute->name; attribute++) {
         _cleanup_free_ char *text = xasprintf("%s %s", attribute->name, AWKWARD_TEXT);
         const char *texts[] = {[ATTRIBUTE_TEXT] = text,
                                [ATTRIBUTE_SHARED_TEXT] = text,

@@ -1,6 +1,6 @@
 #include "tests/unit/coordinator/world.h"
 
-#include "coordinator/fleet/channels.h"
+#include "coordinator/kernels/channels.h"
 #include "coordinator/fleet/nodes.h"
 #include "coordinator/fleet/reports.h"
 #include "coordinator/fleet/sandboxes.h"
@@ -30,7 +30,7 @@ World *world_new(void) {
     Image *image = record_new(RECORD_IMAGE);
 
     world->fleet = (Fleet){.observer = observe, .userdata = world};
-    world->census = (Census){&world->fleet, &world->reporting_labels};
+    world->census = (Census){.fleet = &world->fleet, .reporting_labels = &world->reporting_labels};
     world->now = (Clock){given_time("2026-01-01"), USEC_PER_DAY};
     world->old = world_add_kernel(world, "6.1.1");
     world->new = world_add_kernel(world, "6.1.2");

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "coordinator/coverage/census.h"
-#include "coordinator/fleet/fleet.h"
+#include "coordinator/model/fleet.h"
 
 typedef struct World {
     Fleet fleet;

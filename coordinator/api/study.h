@@ -1,0 +1,26 @@
+/* What the routes about the fleet's past have in common: their parameters, and a copy of the history for the advisor's
+ * thread. */
+#pragma once
+
+#include "coordinator/api/job.h"
+#include "coordinator/coverage/fixes.h"
+#include "coordinator/coverage/history.h"
+
+#define STUDY_PARAMETERS "clock", "channel", "selector", "from", "to"
+
+typedef struct StudyJob {
+    BackgroundJob job;
+    Study study;
+    Scope scope;
+    json_t *feeds;
+    uint64_t frozen; /* sandboxes, now */
+} StudyJob;
+
+/* Reads STUDY_PARAMETERS, and copies the history. The job's release frees that. */
+int study_read(Request *request, int (*answer)(BackgroundJob *), StudyJob *asked);
+
+/* The rest is for the advisor's thread. */
+int study_gather_verdicts(StudyJob *asked);
+
+/* Adds what the figures rest on: the period, the feeds' revisions, and warnings if there are verdicts. */
+void study_add_basis(const StudyJob *asked, json_t *reply);

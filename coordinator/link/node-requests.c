@@ -1,0 +1,64 @@
+#include "coordinator/link/node-requests.h"
+
+#include "lib/base/text.h"
+
+#define PATIENCE_USEC (30 * USEC_PER_SEC)
+#define PENDING_MAX 64
+
+typedef struct Pending {
+    const Node *node;
+    uint64_t id;
+    usec_t deadline_usec;
+    PendingCall *call;
+} Pending;
+
+int node_request_send(NodeRequests *requests, const Node *node, NodeRequest request, PendingCall *call) {
+    Pending pending = {.node = node, .deadline_usec = now_monotonic() + PATIENCE_USEC, .call = call};
+    Error *error = call ? call->error : NULL;
+    ToNode message = TO_NODE__INIT;
+
+    randombytes_buf(&pending.id, sizeof(pending.id));
+    request.id = pending.id;
+    message.request = &request;
+    if (requests->pending.count >= PENDING_MAX)
+        return error_set(error, -EBUSY, "%d requests to nodes are open, which is the limit", PENDING_MAX);
+    if (!node_is_enrolled(node))
+        return error_set(error, -EBUSY, "node %s is %s, and nothing that it says is believed", node->name,
+                         service_names[node->service]);
+    if (!node_is_online(node, clock_now()) || !hub_send_at_once(requests->hub, node, &message))
+        return error_set(error, -ENOTCONN, "node %s is not in touch", node->name);
+
+    if (call)
+        vector_push(&requests->pending, xmemdup(&pending, sizeof(pending)));
+    return 0;
+}
+
+static void conclude(NodeRequests *requests, size_t index, const NodeReply *reply, const char *failure) {
+    _cleanup_free_ Pending *pending = requests->pending.items[index];
+    int result = 0;
+
+    vector_remove_at(&requests->pending, index);
+    if (!isempty(failure))
+        result = error_set(pending->call->error, -ENOTCONN, "node %s: %.500s", pending->node->name, failure);
+    call_finish(pending->call, result, reply);
+}
+
+void node_requests_take_reply(NodeRequests *requests, const Node *node, const NodeReply *reply) {
+    bool is_sane =
+        reply->data.len <= ANSWER_DATA_MAX && reply->size <= SANDBOX_DISK_MIB_MAX * MIB && reply->offset <= reply->size;
+
+    VECTOR_FOREACH(const Pending, pending, &requests->pending)
+        if (pending->node == node && pending->id == reply->id) {
+            conclude(requests, pending_index, reply, is_sane ? reply->error : "its answer is out of bounds");
+            return;
+        }
+}
+
+void node_requests_expire(NodeRequests *requests) {
+    for (size_t i = requests->pending.count; i-- > 0;) {
+        const Pending *pending = requests->pending.items[i];
+
+        if (now_monotonic() > pending->deadline_usec)
+            conclude(requests, i, NULL, "it did not answer");
+    }
+}

@@ -1,0 +1,37 @@
+/* What the hub keeps for one node's agent. It is private to link/. */
+#pragma once
+
+#include "coordinator/link/throttle.h"
+#include "coordinator/model/node.h"
+
+#define ROUTING_ID_SIZE_MAX 255
+
+/* Where its last message came from. */
+typedef struct ReturnPath {
+    int fd;
+    uint8_t size;
+    uint8_t bytes[ROUTING_ID_SIZE_MAX];
+} ReturnPath;
+
+typedef struct Drift {
+    bool suspected;
+    uint64_t digest;
+} Drift;
+
+typedef struct Peer {
+    Node *node;
+    uint64_t instance, sequence;
+    uint64_t replaced_instance;
+    usec_t replaced_usec, refused_usec, complained_usec;
+    Drift desired_drift, report_drift;
+    uint64_t keys_hash; /* of those that it was last sent */
+    Throttle throttle, reading_throttle, traffic_throttle;
+
+    /* What it has not been sent yet. */
+    uint64_t generation;
+    Vector changed, forgotten; /* sandbox ids */
+    bool needs_snapshot, needs_report, needs_node_report, has_updates;
+    bool has_ended; /* its node is shut out, and has been told so */
+
+    ReturnPath path;
+} Peer;

@@ -1,0 +1,22 @@
+#include "coordinator/model/token.h"
+
+#include "coordinator/model/columns.h"
+
+const char *const role_names[] = {"viewer", "runner", "operator", "admin", "join", NULL};
+
+bool token_has_expired(const Token *token, usec_t now) {
+    return token->expires_usec > 0 && now >= token->expires_usec;
+}
+
+static const Attribute token_attributes[] = {
+    TEXT(Token, id),          TEXT(Token, name),           ENUM(Token, role, role_names),
+    TEXT(Token, hash),        NUMBER(Token, created_usec), NUMBER(Token, expires_usec),
+    NUMBER(Token, uses_left), NUMBER(Token, round),        {0},
+};
+
+const RecordType token_record = {
+    .table = "tokens",
+    .size = sizeof(Token),
+    .key_count = 1,
+    .attributes = token_attributes,
+};
