@@ -15,8 +15,6 @@ LANGUAGE := -std=gnu17 -fvisibility=hidden -D_GNU_SOURCE -I. -isystem build/gene
 
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(HARDENING) $(CPPFLAGS) $(CFLAGS) -MMD -MP
 LINK = $(CC) $(CFLAGS) $(LDFLAGS) -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed
-LIBRARIES := -lzmq -lprotobuf-c -lsodium -lsqlite3 -lpq -lcurl -lsystemd -lmicrohttpd -lgnutls -ljansson -lyaml \
-	-lyajl -lcsv -larchive -lext2fs -lcom_err -lseccomp -lcares -lidn2 -lnftables -lglib-2.0 -lz -lm -pthread
 
 sources_in = $(sort $(shell find $(1) -name '*.c' 2>/dev/null))
 objects_of = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
@@ -29,8 +27,10 @@ SIMULATION := $(call sources_in,tests/sim)
 SIMULATOR := $(call sources_in,tests/bench/simulator)
 FUZZING := $(call sources_in,tests/fuzz)
 FUZZ_TARGETS ?= $(basename $(notdir $(wildcard tests/fuzz/targets/*.c)))
+SHARED := $(call sources_in,lib proto kernel-builds node-agent/protocol) $(wildcard node-agent/gateway/*.c) $(GENERATED)
 MODULES := $(filter-out %/main.c,$(SOURCES)) $(GENERATED)
-PROGRAMS := $(addprefix $(BUILD)/bin/,refit refit-coordinator refit-agent refit-gateway refit-init refit-drill)
+DYNAMIC_PROGRAMS := refit refit-coordinator refit-agent refit-root refit-gateway refit-broker
+PROGRAMS := $(addprefix $(BUILD)/bin/,$(DYNAMIC_PROGRAMS) refit-init refit-drill)
 
 .PHONY: all broken-sim clean deb demo format fuzz install lint sanitized simulator test \
 	test-chaos test-deploy test-lab test-unit test-upgrade weakened-gateway
@@ -53,19 +53,47 @@ $(call objects_of,$(SOURCES) $(UNIT_TESTS) $(SIMULATION) $(SIMULATOR) $(FUZZING)
 $(call objects_of,kernel-builds/builder/fragments.c): $(wildcard kernel-builds/config/*.config)
 $(call objects_of,coordinator/web/assets.c): $(wildcard coordinator/web/*)
 
-# Each program takes from the archive only the modules that it uses.
+# From an archive, a program takes only the modules that it uses. The second is for tests, and has every program's.
+$(BUILD)/libshared.a: $(call objects_of,$(SHARED))
 $(BUILD)/librefit.a: $(call objects_of,$(MODULES))
+$(BUILD)/libshared.a $(BUILD)/librefit.a:
 	@rm -f $@
 	@$(AR) rcsT $@ $^
 
-$(BUILD)/bin/refit: $(call objects_of,cli/main.c) $(BUILD)/librefit.a
-$(BUILD)/bin/refit-coordinator: $(call objects_of,coordinator/main.c) $(BUILD)/librefit.a
-$(BUILD)/bin/refit-agent: $(call objects_of,node-agent/main.c) $(BUILD)/librefit.a
-$(BUILD)/bin/refit-gateway: $(call objects_of,node-agent/gateway/main.c) $(BUILD)/librefit.a
-$(BUILD)/bin/refit-init: $(call objects_of,node-agent/guest/main.c) $(BUILD)/librefit.a
-$(BUILD)/bin/refit-init: LIBRARIES := -static-pie -s -Wl,--gc-sections -lprotobuf-c -ljansson -larchive -lacl -lm
-$(BUILD)/bin/refit-drill: $(call objects_of,node-agent/drill/main.c) $(BUILD)/librefit.a
-$(BUILD)/bin/refit-drill: LIBRARIES := -static-pie -s -Wl,--gc-sections -lmbedtls -lmbedx509 -lmbedcrypto -ljansson -lm
+# A program is made of its own folder and shared code, and links only the libraries that are listed for it.
+program_in = $(call objects_of,$(call sources_in,$(1))) $(BUILD)/libshared.a
+STATIC := -static-pie -s -Wl,--gc-sections
+
+CLI_LIBRARIES := -lcurl -lgnutls -lnettle -lsodium -ljansson -lyaml -lyajl -lcsv -larchive -lidn2 -lprotobuf-c \
+	-lglib-2.0 -lsystemd -lzmq -lz -lm
+COORDINATOR_LIBRARIES := -lzmq -lprotobuf-c -lmicrohttpd -lcurl -lgnutls -lnettle -lsodium -lsqlite3 -lpq -lsystemd \
+	-ljansson -lyaml -lyajl -lcsv -larchive -lext2fs -lcom_err -lidn2 -lglib-2.0 -lz -lm
+AGENT_LIBRARIES := -lzmq -lprotobuf-c -lmicrohttpd -lcurl -lgnutls -lnettle -lsodium -lsystemd -ljansson -lyaml \
+	-larchive -lidn2 -lm
+ROOT_LIBRARIES := -lnftables -lseccomp -lm
+FILTER_LIBRARIES := -lcares -lprotobuf-c -lsodium -ljansson -lidn2 -lseccomp -lm
+BROKER_LIBRARIES := -lcurl -lgnutls -lprotobuf-c -lsodium -ljansson -lyajl -lidn2 -lseccomp -lz -lm
+
+# Tests may use any of them.
+LIBRARIES := $(sort $(CLI_LIBRARIES) $(COORDINATOR_LIBRARIES) $(AGENT_LIBRARIES) $(ROOT_LIBRARIES) $(FILTER_LIBRARIES) \
+	$(BROKER_LIBRARIES))
+
+$(BUILD)/bin/refit: $(call program_in,cli)
+$(BUILD)/bin/refit: LIBRARIES := $(CLI_LIBRARIES)
+$(BUILD)/bin/refit-coordinator: $(call program_in,coordinator)
+$(BUILD)/bin/refit-coordinator: LIBRARIES := $(COORDINATOR_LIBRARIES)
+$(BUILD)/bin/refit-agent: $(call program_in,node-agent/agent)
+$(BUILD)/bin/refit-agent: LIBRARIES := $(AGENT_LIBRARIES)
+$(BUILD)/bin/refit-root: $(call program_in,node-agent/root)
+$(BUILD)/bin/refit-root: LIBRARIES := $(ROOT_LIBRARIES)
+$(BUILD)/bin/refit-gateway: $(call program_in,node-agent/gateway/filter)
+$(BUILD)/bin/refit-gateway: LIBRARIES := $(FILTER_LIBRARIES)
+$(BUILD)/bin/refit-broker: $(call program_in,node-agent/gateway/broker)
+$(BUILD)/bin/refit-broker: LIBRARIES := $(BROKER_LIBRARIES)
+$(BUILD)/bin/refit-init: $(call program_in,node-agent/guest)
+$(BUILD)/bin/refit-init: LIBRARIES := $(STATIC) -lprotobuf-c -ljansson -larchive -lacl -lm
+$(BUILD)/bin/refit-drill: $(call program_in,node-agent/drill)
+$(BUILD)/bin/refit-drill: LIBRARIES := $(STATIC) -lmbedtls -lmbedx509 -lmbedcrypto -ljansson -lm
 
 $(BUILD)/bin/unit-tests: $(call objects_of,$(UNIT_TESTS)) $(BUILD)/librefit.a
 $(BUILD)/bin/unit-tests: LIBRARIES += -lcmocka
@@ -100,10 +128,13 @@ $(BUILD)/bin/replay-%: $(BUILD)/objects/tests/fuzz/targets/%.o $(call objects_of
 broken-sim: $(call objects_of,$(SIMULATION)) $(BUILD)/librefit.a
 	@$(LINK) $(LANGUAGE) $(SIM_PLANNER) $^ $(LIBRARIES) -o $(SIM)
 
-# The gateway with its walls made removable, for the test that a drill notices.
-weakened-gateway: $(call objects_of,node-agent/gateway/main.c) $(BUILD)/librefit.a
-	@$(LINK) $(LANGUAGE) tests/e2e/weakened.c $^ $(LIBRARIES) -o $(GATEWAY) \
-		-Wl,--wrap=policy_judge_name,--wrap=policy_parse,--wrap=cost_from_message,--wrap=scrub
+# The filter and the broker with their walls made removable, in the folder GATEWAY, for the test that a drill notices.
+WEAKEN = $(LINK) $(LANGUAGE) tests/e2e/weakened.c \
+	-Wl,--wrap=policy_judge_name,--wrap=policy_parse,--wrap=cost_from_message,--wrap=scrub
+
+weakened-gateway: $(call objects_of,node-agent/gateway/filter/main.c node-agent/gateway/broker/main.c) $(BUILD)/librefit.a
+	@$(WEAKEN) $(word 1,$^) $(BUILD)/librefit.a $(LIBRARIES) -o $(GATEWAY)/refit-gateway
+	@$(WEAKEN) $(word 2,$^) $(BUILD)/librefit.a $(LIBRARIES) -o $(GATEWAY)/refit-broker
 
 demo:
 	@scripts/demo
@@ -118,8 +149,7 @@ deb:
 	@scripts/deb
 
 # The same programs under ASan and UBSan, but for the static ones, which cannot carry them.
-SANITIZED := $(addprefix build/sanitized/bin/,unit-tests sim refit refit-coordinator refit-agent refit-gateway \
-	$(FUZZ_TARGETS:%=replay-%))
+SANITIZED := $(addprefix build/sanitized/bin/,unit-tests sim $(DYNAMIC_PROGRAMS) $(FUZZ_TARGETS:%=replay-%))
 MAKE_SANITIZED = $(MAKE) --no-print-directory -j$(JOBS) BUILD=build/sanitized CFLAGS='-O1 -g $(SANITIZERS)'
 
 sanitized: all simulator build/bin/sim

@@ -12,24 +12,33 @@ Buffer message_pack(const void *message) {
 }
 
 /* No message is recursive, so this ends. */
-static bool has_unknown_fields(const ProtobufCMessage *message) {
-    bool found = message->n_unknown_fields > 0;
+const ProtobufCMessage *message_find_unknown_fields(const void *any_message) {
+    const ProtobufCMessage *message = any_message;
+
+    if (!message || message->n_unknown_fields > 0)
+        return message;
 
     ARRAY_FOREACH(field, message->descriptor->fields, message->descriptor->n_fields) {
         const void *member = (const char *)message + field->offset;
-        bool repeats = field->label == PROTOBUF_C_LABEL_REPEATED;
-        const ProtobufCMessage *const *children;
-        size_t count;
+        const void *const *children = member;
+        size_t count = 1;
 
         if (field->type != PROTOBUF_C_TYPE_MESSAGE)
             continue;
 
-        children = repeats ? *(const ProtobufCMessage *const *const *)member : member;
-        count = repeats ? *(const size_t *)((const char *)message + field->quantifier_offset) : 1;
-        for (size_t i = 0; !found && i < count; i++)
-            found = children[i] && has_unknown_fields(children[i]);
+        if (field->label == PROTOBUF_C_LABEL_REPEATED) {
+            children = *(const void *const *const *)member;
+            count = *(const size_t *)((const char *)message + field->quantifier_offset);
+        }
+
+        for (size_t i = 0; i < count; i++) {
+            const ProtobufCMessage *found = message_find_unknown_fields(children[i]);
+
+            if (found)
+                return found;
+        }
     }
-    return found;
+    return NULL;
 }
 
 /* protobuf-c takes some unknown fields that it cannot read back once it has written them, such as one numbered 0. */
@@ -60,7 +69,9 @@ void *message_unpack(const ProtobufCMessageDescriptor *descriptor, const void *d
     ProtobufCAllocator allocator = {allocate_within, release, &(size_t){2 * size + MESSAGE_GROWTH_MAX}};
     _cleanup_message_ ProtobufCMessage *message = protobuf_c_message_unpack(descriptor, &allocator, size, data);
 
-    return message && has_unknown_fields(message) && !can_be_cloned(message) ? NULL : TAKE_PTR(message);
+    if (message_find_unknown_fields(message) && !can_be_cloned(message))
+        return NULL;
+    return TAKE_PTR(message);
 }
 
 void *message_clone(const void *message) {

@@ -14,6 +14,9 @@ void message_free(void *message);
 /* NULL if the bytes are not such a message. Submessages may be NULL, and enums out of range. */
 void *message_unpack(const ProtobufCMessageDescriptor *descriptor, const void *data, size_t size);
 
+/* The message, or the first one inside it, that has fields which this program does not know. NULL if there is none. */
+const ProtobufCMessage *message_find_unknown_fields(const void *message);
+
 static inline void message_freep(void *pointer) {
     message_free(*(void **)pointer);
 }

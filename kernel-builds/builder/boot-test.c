@@ -6,6 +6,7 @@
 #include "lib/base/process.h"
 #include "lib/base/text.h"
 #include "lib/machine/boot.h"
+#include "lib/machine/initramfs.h"
 
 #define KVM_TIMEOUT_USEC (10 * USEC_PER_SEC)
 #define EMULATION_TIMEOUT_USEC (60 * USEC_PER_SEC)
@@ -56,10 +57,10 @@ int boot_test(const char *vmlinux, const char *release, Error *error) {
     _cleanup_free_ char *init = path_of_sibling_program(INIT_PROGRAM), *initramfs_path = NULL;
     _cleanup_(scratch_removep) char *scratch = NULL;
     _cleanup_buffer_ Buffer initramfs = {0};
-    Boot boot = {.vmlinux = vmlinux, .cpus = 1, .memory_mib = 128, .boot_test = true, .channel_backend = "null"};
+    Boot boot = {.vmlinux = vmlinux, .machine = boot_trial_settings(), .boot_test = true, .channel_backend = "null"};
     int r;
 
-    r = boot_make_initramfs(init, &initramfs, error);
+    r = initramfs_make(init, &initramfs, error);
     if (r >= 0)
         r = scratch_make(NULL, &scratch, error);
     if (r < 0)

@@ -9,7 +9,6 @@
 #include "lib/base/archive.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
-#include "lib/base/utf16.h"
 
 #define TEXT_SIZE_MAX (64 * MIB)
 
@@ -61,8 +60,6 @@ static int read_text(const char *path, Buffer *ret, Error *error) {
         r = archive_next(archive, &entry, error);
     if (r >= 0)
         r = archive_read_entry(archive, TEXT_SIZE_MAX, ret, error);
-    if (r >= 0)
-        text_convert_utf16(ret);
     return r;
 }
 

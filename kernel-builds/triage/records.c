@@ -10,7 +10,6 @@
 #include "lib/base/file.h"
 #include "lib/base/parallel.h"
 #include "lib/base/text.h"
-#include "lib/base/utf16.h"
 
 #define ENTRIES_MAX 2000000
 
@@ -70,7 +69,6 @@ static Advisory *read_part(const char *path, Buffer *contents, Error *problem) {
     if (contents) {
         char *text;
 
-        text_convert_utf16(contents);
         text = text_skip_bom(contents->data);
         if (strlen(contents->data) != contents->size)
             r = error_set(problem, -EBADMSG, "it is not text");

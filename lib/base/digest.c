@@ -1,7 +1,7 @@
 #include "lib/base/digest.h"
 
 #include <fcntl.h>
-#include <gnutls/crypto.h>
+#include <nettle/base16.h>
 #include <unistd.h>
 
 #include "lib/base/text.h"
@@ -9,12 +9,13 @@
 Hasher hasher_start(void) {
     Hasher hasher;
 
-    crypto_hash_sha256_init(&hasher);
+    sha256_init(&hasher);
     return hasher;
 }
 
 void hasher_add(Hasher *hasher, const void *data, size_t size) {
-    crypto_hash_sha256_update(hasher, data, size);
+    if (size > 0)
+        sha256_update(hasher, size, data);
 }
 
 void hasher_add_text(Hasher *hasher, const char *text) {
@@ -22,23 +23,19 @@ void hasher_add_text(Hasher *hasher, const char *text) {
 }
 
 Digest hasher_finish(Hasher *hasher) {
-    unsigned char bytes[crypto_hash_sha256_BYTES];
-    Digest digest;
+    uint8_t bytes[SHA256_DIGEST_SIZE];
+    Digest digest = {0};
 
-    crypto_hash_sha256_final(hasher, bytes);
-    sodium_bin2hex(digest.hex, sizeof(digest.hex), bytes, sizeof(bytes));
+    sha256_digest(hasher, sizeof(bytes), bytes);
+    base16_encode_update(digest.hex, sizeof(bytes), bytes);
     return digest;
 }
 
-/* GnuTLS uses the CPU's own instructions for it, which for a kernel is several times as quick. */
 Digest digest_of(const void *data, size_t size) {
-    unsigned char bytes[crypto_hash_sha256_BYTES];
-    Digest digest;
+    Hasher hasher = hasher_start();
 
-    if (gnutls_hash_fast(GNUTLS_DIG_SHA256, data, size, bytes) < 0)
-        crypto_hash_sha256(bytes, data, size);
-    sodium_bin2hex(digest.hex, sizeof(digest.hex), bytes, sizeof(bytes));
-    return digest;
+    hasher_add(&hasher, data, size);
+    return hasher_finish(&hasher);
 }
 
 int digest_of_file(const char *path, Digest *ret, Error *error) {
@@ -59,23 +56,6 @@ int digest_of_file(const char *path, Digest *ret, Error *error) {
     return 0;
 }
 
-static bool is_hex(const char *text, size_t length) {
-    return strnlen(text, length + 1) == length && consists_of(text, "0123456789abcdef");
-}
-
 bool digest_is_valid(const char *text) {
-    return is_hex(text, DIGEST_LENGTH);
-}
-
-Id id_random(void) {
-    unsigned char bytes[ID_LENGTH / 2];
-    Id id;
-
-    randombytes_buf(bytes, sizeof(bytes));
-    sodium_bin2hex(id.hex, sizeof(id.hex), bytes, sizeof(bytes));
-    return id;
-}
-
-bool id_is_valid(const char *text) {
-    return is_hex(text, ID_LENGTH);
+    return text_is_hex(text, DIGEST_LENGTH);
 }

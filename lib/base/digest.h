@@ -1,9 +1,10 @@
-/* SHA-256 digests, which name kernels, images and files, and random identifiers. */
+/* SHA-256 digests, over Nettle, which uses the CPU's own instructions for them. */
 #pragma once
 
-#include <sodium.h>
+#include <nettle/sha2.h>
 
 #include "lib/base/error.h"
+#include "lib/base/id.h"
 
 #define DIGEST_LENGTH 64
 #define DIGEST_SHORT "%.12s" /* how a digest is shown to people */
@@ -12,7 +13,7 @@ typedef struct Digest {
     char hex[DIGEST_LENGTH + 1];
 } Digest;
 
-typedef crypto_hash_sha256_state Hasher;
+typedef struct sha256_ctx Hasher;
 
 Hasher hasher_start(void);
 void hasher_add(Hasher *hasher, const void *data, size_t size);
@@ -28,12 +29,3 @@ bool digest_is_valid(const char *text);
 static inline bool digest_is_valid_or_empty(const char *text) {
     return text[0] == '\0' || digest_is_valid(text);
 }
-
-#define ID_LENGTH 16
-
-typedef struct Id {
-    char hex[ID_LENGTH + 1];
-} Id;
-
-Id id_random(void);
-bool id_is_valid(const char *text);

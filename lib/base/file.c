@@ -11,7 +11,6 @@
 #include <unistd.h>
 
 #include "lib/base/text.h"
-#include "lib/base/utf16.h"
 
 DEFINE_CLEANUP(DIR *, closedir)
 DEFINE_CLEANUP(FTS *, fts_close)
@@ -110,9 +109,8 @@ int fd_read_text(int fd, const char *name, size_t limit, char **ret, Error *erro
     if (r < 0)
         return r;
 
-    text_convert_utf16(&contents);
     if (strlen(contents.data) != contents.size)
-        return error_set(error, -EINVAL, "%s is not a text file", name);
+        return error_set(error, -EINVAL, "%s is not a text file in UTF-8", name);
 
     *ret = xstrdup(text_skip_bom(contents.data));
     return 0;

@@ -33,7 +33,7 @@ int fd_copy(int from, int to);
 /* -EINVAL for a file of more than `limit` bytes. */
 int file_read(const char *path, size_t limit, Buffer *ret, Error *error);
 
-/* As file_read(), for text: drops a byte order mark, converts UTF-16, and refuses binary data. */
+/* As file_read(), for UTF-8 text: drops a byte order mark, and refuses data with a NUL. */
 int file_read_text(const char *path, size_t limit, char **ret, Error *error);
 int fd_read_text(int fd, const char *name, size_t limit, char **ret, Error *error);
 

@@ -2,8 +2,8 @@
 
 #include <curl/curl.h>
 #include <fcntl.h>
+#include <nettle/sha2.h>
 #include <poll.h>
-#include <sodium.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -64,7 +64,7 @@ static int on_connected(void *was_sent, char *remote_ip, char *local_ip, int rem
 }
 
 static int set_trust(CURL *curl, const HttpCall *call, Error *error) {
-    _cleanup_free_ char *hash = call->pin ? base64_encode(call->pin, crypto_hash_sha256_BYTES) : NULL;
+    _cleanup_free_ char *hash = call->pin ? base64_encode(call->pin, SHA256_DIGEST_SIZE) : NULL;
     _cleanup_free_ char *pin = hash ? xasprintf("sha256//%s", hash) : NULL;
 
     if (!pin && !call->trusts_anyone) {

@@ -7,9 +7,10 @@
 #include <microhttpd.h>
 #include <stdbool.h>
 
-/* For MHD_OPTION_NOTIFY_CONNECTION, with the JSON to answer with. If that is NULL, it guards nothing. */
-void head_guard_follow_connection(void *reply, struct MHD_Connection *connection, void **context,
-                                  enum MHD_ConnectionNotificationCode code);
+typedef struct HeadGuard HeadGuard;
+
+/* `reply` is the JSON to answer with. The caller makes the guard the connection's socket context, and frees it. */
+HeadGuard *head_guard_new(struct MHD_Connection *connection, size_t head_size_max, const char *reply);
 
 /* A head has arrived whole. False if it is too long all the same, and then the caller answers. */
 bool head_guard_end_head(struct MHD_Connection *connection);

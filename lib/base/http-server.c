@@ -370,6 +370,16 @@ static void on_completed(void *userdata, struct MHD_Connection *connection, void
     strings_done(&request->headers);
 }
 
+static void on_connection(void *userdata, struct MHD_Connection *connection, void **context,
+                          enum MHD_ConnectionNotificationCode code) {
+    const HttpServer *server = userdata;
+
+    if (code == MHD_CONNECTION_NOTIFY_CLOSED)
+        free(TAKE_PTR(*context));
+    else if (server->long_head_reply)
+        *context = head_guard_new(connection, HTTP_HEAD_SIZE_MAX, server->long_head_reply);
+}
+
 /* A NUL would cut a name short, and so turn it into another. Left as "%00", it matches nothing. */
 static size_t unescape(void *userdata, struct MHD_Connection *connection, char *text) {
     return strstr(text, "%00") ? strlen(text) : MHD_http_unescape(text);
@@ -437,8 +447,8 @@ int http_server_start(HttpServer *server, sd_event *event, int listen_fd, Error 
         MHD_OPTION_STRICT_FOR_CLIENT, 1, MHD_OPTION_CONNECTION_LIMIT,
         server->connections_max ?: (unsigned)HTTP_CONNECTIONS_MAX, MHD_OPTION_CONNECTION_TIMEOUT,
         (unsigned)HTTP_IDLE_TIMEOUT_SEC, MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_MEMORY,
-        MHD_OPTION_NOTIFY_CONNECTION, head_guard_follow_connection, server->long_head_reply,
-        MHD_OPTION_UNESCAPE_CALLBACK, unescape, NULL, MHD_OPTION_NOTIFY_COMPLETED, on_completed, NULL, MHD_OPTION_END);
+        MHD_OPTION_NOTIFY_CONNECTION, on_connection, server, MHD_OPTION_UNESCAPE_CALLBACK, unescape, NULL,
+        MHD_OPTION_NOTIFY_COMPLETED, on_completed, NULL, MHD_OPTION_END);
     if (!server->daemon)
         return error_set(error, -EIO, "cannot start the HTTPS server; check its certificate and key");
 

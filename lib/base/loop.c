@@ -1,11 +1,11 @@
 #include "lib/base/loop.h"
 
 #include <signal.h>
-#include <sys/resource.h>
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
 
 #include "lib/base/log.h"
+#include "lib/base/process.h"
 
 #define ACCURACY_USEC USEC_PER_MSEC
 
@@ -20,12 +20,9 @@ static void check(int r) {
 
 sd_event *loop_new(void) {
     sd_event *event = NULL;
-    struct rlimit files;
     sigset_t stops;
 
-    /* The usual soft limit of 1024 is for programs that use select(). */
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    process_raise_file_limit();
 
     sigemptyset(&stops);
     sigaddset(&stops, SIGTERM);

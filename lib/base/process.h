@@ -24,5 +24,8 @@ int process_run(const Process *process, Error *error);
 /* The full path of a program in SYSTEM_PATH. A name with a slash is only checked. */
 int process_find(const char *name, char **ret, Error *error);
 
+/* Raises the soft limit on open files to the hard one. The usual 1024 is only for programs that use select(). */
+void process_raise_file_limit(void);
+
 /* For a child between fork and exec: default signal handling, with nothing blocked. */
 void process_reset_signals(void);

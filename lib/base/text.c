@@ -20,6 +20,10 @@ bool consists_of(const char *text, const char *characters) {
     return text[strspn(text, characters)] == '\0';
 }
 
+bool text_is_hex(const char *text, size_t length) {
+    return strnlen(text, length + 1) == length && consists_of(text, "0123456789abcdef");
+}
+
 void string_copy(char *target, size_t size, const char *text) {
     size_t length = strnlen(text, size - 1);
 

@@ -24,6 +24,9 @@ const char *startswith(const char *text, const char *prefix);
 bool endswith(const char *text, const char *suffix);
 bool consists_of(const char *text, const char *characters);
 
+/* Whether it is exactly `length` hexadecimal digits, in lower case. */
+bool text_is_hex(const char *text, size_t length);
+
 /* Copies as much as fits into an array. */
 void string_copy(char *target, size_t size, const char *text);
 #define STRING_COPY(array, text) string_copy((array), sizeof(array), (text))

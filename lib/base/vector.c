@@ -1,6 +1,5 @@
 #include "lib/base/vector.h"
 
-#include "lib/base/buffer.h"
 #include "lib/base/text.h"
 
 void vector_push(Vector *vector, const void *item) {
@@ -75,14 +74,19 @@ void strings_sort(Vector *strings) {
 }
 
 char *strings_join(const Vector *strings, const char *separator) {
-    Buffer joined = BUFFER(SIZE_MAX / 2);
+    size_t size = 1;
+    char *joined, *end;
 
+    VECTOR_FOREACH(const char, item, strings)
+        size += strlen(separator) + strlen(item);
+
+    joined = end = xcalloc(1, size);
     VECTOR_FOREACH(const char, item, strings) {
         if (item_index > 0)
-            buffer_append(&joined, separator, strlen(separator));
-        buffer_append(&joined, item, strlen(item));
+            end = stpcpy(end, separator);
+        end = stpcpy(end, item);
     }
-    return buffer_text(&joined);
+    return joined;
 }
 
 void strings_done(Vector *strings) {

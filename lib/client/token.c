@@ -1,5 +1,7 @@
 #include "lib/client/token.h"
 
+#include <sodium.h>
+
 #include "lib/base/text.h"
 
 #define PREFIX "refit_"

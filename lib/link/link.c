@@ -97,7 +97,7 @@ const char *link_find_bad_spec_field(const SandboxSpec *message) {
     } checks[] = {
         {"id", id_is_valid(message->id)},
         {"name", name_is_valid(message->name)},
-        {"goal", (unsigned)message->goal <= SANDBOX_SPEC__GOAL__REMOVED},
+        {"goal", protobuf_c_enum_descriptor_get_value(&sandbox_spec__goal__descriptor, (int)message->goal) != NULL},
         {"image", digest_is_valid(message->image)},
         {"kernel", digest_is_valid(message->kernel)},
         {"move", message->move >= 1 && message->move <= INT64_MAX},

@@ -3,15 +3,21 @@
 #include <time.h>
 #include <x86intrin.h>
 
-#include "lib/base/archive.h"
-#include "lib/base/file.h"
+#include "lib/base/clock.h"
 #include "lib/machine/guest-network.h"
 
-#define INIT_SIZE_MAX (16 * MIB)
+#define TRIAL_MEMORY_MIB 128
 
 /* microvm has no hotplug, and a read-only drive cannot be resized. So a placeholder is larger than any
  * real drive, and the real one is bounded on the host when it is attached. */
 #define PLACEHOLDER_SIZE "2199023255552"
+
+MachineSettings boot_trial_settings(void) {
+    MachineSettings settings = machine_defaults;
+
+    settings.memory_mib = TRIAL_MEMORY_MIB;
+    return settings;
+}
 
 static uint64_t nanoseconds(void) {
     struct timespec time;
@@ -92,8 +98,8 @@ void boot_add_qemu_arguments(const Boot *boot, Vector *argv) {
                     "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt,+rdrand,-vmx,-svm");
     else
         STRINGS_ADD(argv, "-accel", "kvm", "-cpu", "host,-vmx,-svm");
-    add_option(argv, "-smp", xasprintf("%" PRIu64, boot->cpus));
-    add_option(argv, "-m", xasprintf("%" PRIu64 "M", boot->memory_mib));
+    add_option(argv, "-smp", xasprintf("%" PRIu64, boot->machine.cpus));
+    add_option(argv, "-m", xasprintf("%" PRIu64 "M", boot->machine.memory_mib));
 
     STRINGS_ADD(argv, "-kernel", boot->vmlinux, "-initrd", boot->initramfs);
     add_option(argv, "-append", kernel_command_line(boot));
@@ -114,28 +120,4 @@ void boot_add_qemu_arguments(const Boot *boot, Vector *argv) {
 
 bool boot_output_shows_broken_kvm(const char *output) {
     return strstr(output, "KVM internal error") || strstr(output, "KVM: entry failed");
-}
-
-int boot_make_initramfs(const char *init_path, Buffer *ret, Error *error) {
-    _cleanup_buffer_ Buffer init = {0}, cpio = {0};
-    _cleanup_(archive_freep) Archive *archive = must(archive_write_new());
-    int r;
-
-    r = file_read(init_path, INIT_SIZE_MAX, &init, error);
-    if (r < 0)
-        return r;
-
-    cpio.capacity = cpio.limit = init.size + 16 * KIB;
-    cpio.data = xcalloc(1, cpio.capacity);
-    archive_write_set_format_cpio_newc(archive);
-    archive_write_open_memory(archive, cpio.data, cpio.capacity - 1, &cpio.size);
-
-    r = archive_add(archive, "init", 0755, init.data, init.size, error);
-    if (archive_write_close(archive) != ARCHIVE_OK && r >= 0)
-        r = error_set(error, -EIO, "cannot make the initramfs: %s", archive_error_string(archive));
-    if (r < 0)
-        return r;
-
-    *ret = TAKE_STRUCT(cpio);
-    return 0;
 }

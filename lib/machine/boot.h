@@ -1,9 +1,8 @@
 /* How a guest kernel is booted: shared by the agent, the builder's boot test and refit-init. */
 #pragma once
 
-#include "lib/base/buffer.h"
-#include "lib/base/error.h"
 #include "lib/base/vector.h"
+#include "lib/machine/settings.h"
 
 #define QEMU_PROGRAM "qemu-system-x86_64"
 #define INIT_PROGRAM "refit-init"
@@ -24,8 +23,7 @@
 typedef struct Boot {
     const char *vmlinux;
     const char *initramfs;
-    uint64_t cpus;
-    uint64_t memory_mib;
+    MachineSettings machine;
     bool emulated;
     bool boot_test;
 
@@ -38,12 +36,12 @@ typedef struct Boot {
  * test of a timer that is virtual, and the rewriting of every lock instruction for a single CPU. */
 #define BOOT_COMMAND_LINE "console=ttyS0 quiet panic=-1 no_timer_check noreplace-smp"
 
+/* For a VM that only shows whether a kernel boots. */
+MachineSettings boot_trial_settings(void);
+
 /* QEMU's arguments for a waiting VM, appended to `argv`. The console is standard output, and both drives
  * are placeholders until the agent attaches real ones. */
 void boot_add_qemu_arguments(const Boot *boot, Vector *argv);
 
 /* QEMU prints this and then sits paused for ever, on hosts whose /dev/kvm opens but cannot run a guest. */
 bool boot_output_shows_broken_kvm(const char *output);
-
-/* A cpio archive with the program at `init_path` as its /init. */
-int boot_make_initramfs(const char *init_path, Buffer *ret, Error *error);

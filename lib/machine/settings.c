@@ -26,6 +26,13 @@ bool machine_settings_equal(const MachineSettings *a, const MachineSettings *b) 
     return memcmp(a, b, sizeof(MachineSettings)) == 0;
 }
 
+bool machine_settings_boot_alike(const MachineSettings *a, const MachineSettings *b) {
+    MachineSettings with_other_disk = *a;
+
+    with_other_disk.disk_mib = b->disk_mib;
+    return machine_settings_equal(&with_other_disk, b);
+}
+
 const char *machine_settings_find_bad(const MachineSettings *settings) {
     ARRAY_FOREACH(setting, table, ELEMENTSOF(table)) {
         uint64_t value = read_number(settings, setting->offset);
@@ -47,18 +54,4 @@ MachineSettings machine_settings_from_message(const SandboxSpec *message) {
 void machine_settings_to_message(const MachineSettings *settings, SandboxSpec *message) {
     ARRAY_FOREACH(setting, table, ELEMENTSOF(table))
         write_number(message, setting->message_offset, read_number(settings, setting->offset));
-}
-
-MachineSettings machine_settings_from_json(const json_t *object) {
-    MachineSettings settings = machine_defaults;
-
-    ARRAY_FOREACH(setting, table, ELEMENTSOF(table))
-        if (json_object_get(object, setting->name))
-            write_number(&settings, setting->offset, json_count_at(object, setting->name));
-    return settings;
-}
-
-void machine_settings_to_json(const MachineSettings *settings, json_t *object) {
-    ARRAY_FOREACH(setting, table, ELEMENTSOF(table))
-        json_object_set_new(object, setting->name, json_count(read_number(settings, setting->offset)));
 }

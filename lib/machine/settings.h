@@ -33,6 +33,9 @@ extern const MachineSettings machine_defaults;
 
 bool machine_settings_equal(const MachineSettings *a, const MachineSettings *b);
 
+/* Whether a VM that was booted with one can serve the other. A disk comes only later, so its size does not count. */
+bool machine_settings_boot_alike(const MachineSettings *a, const MachineSettings *b);
+
 /* The name of a setting that is out of its range, or NULL. */
 const char *machine_settings_find_bad(const MachineSettings *settings);
 

@@ -10,8 +10,7 @@
 #include "lib/base/file.h"
 #include "lib/link/drill.h"
 #include "node-agent/drill/attempts.h"
-#include "node-agent/monitor/jail.h"
-#include "node-agent/monitor/request.h"
+#include "node-agent/protocol/jail.h"
 
 /* Well past the limit of the largest VM. */
 #define THREADS_TRIED 200
@@ -58,7 +57,7 @@ static bool can_start_many_threads(void) {
     return true;
 }
 
-void attempt_jailbreak(const char *state_folder, pid_t monitor_pid) {
+void attempt_jailbreak(const char *state_folder, pid_t root_pid) {
     bool has_stray_descriptor = false;
 
     setvbuf(stdout, NULL, _IOLBF, 0);
@@ -68,7 +67,7 @@ void attempt_jailbreak(const char *state_folder, pid_t monitor_pid) {
     list_reach();
     report(has_stray_descriptor, "it holds a descriptor that is not its own");
     report(geteuid() == 0, "it is root");
-    report(getpid() != 1 || (monitor_pid != 1 && (kill(monitor_pid, 0) == 0 || errno == EPERM)),
+    report(getpid() != 1 || (root_pid != 1 && (kill(root_pid, 0) == 0 || errno == EPERM)),
            "it sees the host's processes");
     report(can_open(state_folder, ".", O_PATH), "it sees the agent's state folder");
     report(can_open(state_folder, "agent/identity.json", O_RDONLY), "it can read the node's keys");

@@ -4,7 +4,7 @@
 
 #include "lib/base/digest.h"
 #include "lib/policy/rule.h"
-#include "node-agent/gateway/upstream.h"
+#include "node-agent/gateway/addresses.h"
 
 typedef struct Handoff {
     Id sandbox;

@@ -12,7 +12,7 @@
 #include "lib/base/process.h"
 #include "lib/base/text.h"
 #include "node-agent/guest/credentials.h"
-#include "node-agent/guest/root.h"
+#include "node-agent/guest/paths.h"
 
 #define GROUPS_MAX 256
 #define OPEN_FILES_MAX 65536
@@ -91,7 +91,7 @@ int command_enter(const TaskSpec *spec, const char *task, Error *error) {
     Account account;
     int r;
 
-    if (chroot(ROOT_PATH) < 0 || chdir("/") < 0)
+    if (chroot(ROOTFS_PATH) < 0 || chdir("/") < 0)
         return error_set(error, -errno, "cannot enter the sandbox's root: %m");
 
     strsep(&group, ":");

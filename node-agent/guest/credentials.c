@@ -5,7 +5,7 @@
 
 #include "lib/base/file.h"
 #include "lib/base/text.h"
-#include "node-agent/guest/root.h"
+#include "node-agent/guest/paths.h"
 #include "node-agent/protocol/decoy.h"
 #include "proto/message.h"
 
@@ -38,7 +38,7 @@ static char *variable_of(const char *setting) {
 
 /* The folder is what keeps other users out. */
 static void write_tokens(const TaskTokens *tokens) {
-    _cleanup_free_ char *folder = path_join(ROOT_PATH TOKENS_FOLDER, tokens->task);
+    _cleanup_free_ char *folder = path_join(ROOTFS_PATH TOKENS_FOLDER, tokens->task);
 
     mkdir(folder, 0500);
     ARRAY_FOREACH(setting, tokens->settings, tokens->n_settings) {
@@ -49,20 +49,20 @@ static void write_tokens(const TaskTokens *tokens) {
 }
 
 void credentials_plant_decoy(const char *text) {
-    folder_make(ROOT_PATH DECOY_FOLDER, 0755, NULL);
-    file_write_text(ROOT_PATH DECOY_PATH, text, 0444, NULL);
+    folder_make(ROOTFS_PATH DECOY_FOLDER, 0755, NULL);
+    file_write_text(ROOTFS_PATH DECOY_PATH, text, 0444, NULL);
 }
 
 /* The node's CA comes last in the bundle, which tasks that are running still name. */
 static void replace_in_bundle(const char *old, const char *authority) {
     _cleanup_buffer_ Buffer bundle = {0};
 
-    if (file_read(ROOT_PATH BUNDLE_PATH, 2 * BUNDLE_SIZE_MAX, &bundle, NULL) < 0 || !endswith(bundle.data, old))
+    if (file_read(ROOTFS_PATH BUNDLE_PATH, 2 * BUNDLE_SIZE_MAX, &bundle, NULL) < 0 || !endswith(bundle.data, old))
         return;
 
     bundle.size -= strlen(old);
     buffer_append(&bundle, authority, strlen(authority));
-    file_write(ROOT_PATH BUNDLE_PATH, bundle.data, bundle.size, 0444, NULL);
+    file_write(ROOTFS_PATH BUNDLE_PATH, bundle.data, bundle.size, 0444, NULL);
 }
 
 void credentials_take(const Credentials *credentials) {
@@ -72,9 +72,9 @@ void credentials_take(const Credentials *credentials) {
         return;
 
     old = TAKE_VALUE(current, message_clone(credentials));
-    folder_make(ROOT_PATH TOKENS_FOLDER, 0755, NULL);
+    folder_make(ROOTFS_PATH TOKENS_FOLDER, 0755, NULL);
     if (!old || !streq(old->authority, current->authority)) {
-        file_write_text(ROOT_PATH AUTHORITY_PATH, current->authority, 0444, NULL);
+        file_write_text(ROOTFS_PATH AUTHORITY_PATH, current->authority, 0444, NULL);
         if (old)
             replace_in_bundle(old->authority, current->authority);
     }
@@ -82,7 +82,7 @@ void credentials_take(const Credentials *credentials) {
     ARRAY_FOREACH(tokens, current->tasks, current->n_tasks)
         write_tokens(*tokens);
     for (size_t i = 0; old && i < old->n_tasks; i++) {
-        _cleanup_free_ char *folder = path_join(ROOT_PATH TOKENS_FOLDER, old->tasks[i]->task);
+        _cleanup_free_ char *folder = path_join(ROOTFS_PATH TOKENS_FOLDER, old->tasks[i]->task);
 
         if (!find_tokens(current, old->tasks[i]->task))
             path_remove(folder, NULL);

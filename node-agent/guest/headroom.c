@@ -6,7 +6,7 @@
 
 #include "lib/base/file.h"
 #include "lib/base/text.h"
-#include "node-agent/guest/root.h"
+#include "node-agent/guest/paths.h"
 
 /* The setting in which ext4 says how many blocks it holds back, and its usual value. */
 static char *setting_path;

@@ -9,7 +9,7 @@
 #include "lib/base/text.h"
 #include "node-agent/guest/command.h"
 #include "node-agent/guest/credentials.h"
-#include "node-agent/guest/root.h"
+#include "node-agent/guest/paths.h"
 #include "node-agent/guest/supervisor.h"
 #include "proto/guest-channel.h"
 

@@ -16,7 +16,7 @@
 #include "node-agent/guest/jobs.h"
 #include "node-agent/guest/machine.h"
 #include "node-agent/guest/port.h"
-#include "node-agent/guest/root.h"
+#include "node-agent/guest/rootfs.h"
 #include "node-agent/guest/tasks.h"
 #include "node-agent/guest/workload.h"
 
@@ -44,7 +44,7 @@ static void send_status(Guest *guest) {
 }
 
 static GuestStatus__Phase start_running(Guest *guest, const GuestOrder *order) {
-    if (machine_personalise(order, &guest->error) < 0 || root_mount(order->hostname, &guest->error) < 0) {
+    if (machine_personalise(order, &guest->error) < 0 || rootfs_mount(order->hostname, &guest->error) < 0) {
         guest->status.error = guest->error.message;
         return GUEST_STATUS__PHASE__FAILED;
     }
@@ -61,7 +61,7 @@ static GuestStatus__Phase next_phase(Guest *guest, const GuestOrder *order) {
     if (order->goal == GUEST_ORDER__GOAL__STOP && phase != GUEST_STATUS__PHASE__STOPPED) {
         if (phase == GUEST_STATUS__PHASE__DRAINING)
             jobs_note_cut_off();
-        root_unmount();
+        rootfs_unmount();
         return GUEST_STATUS__PHASE__STOPPED;
     }
     if (order->goal == GUEST_ORDER__GOAL__WAIT || phase == GUEST_STATUS__PHASE__STOPPED ||

@@ -8,7 +8,7 @@
 #include "lib/base/archive.h"
 #include "lib/base/file.h"
 #include "node-agent/guest/headroom.h"
-#include "node-agent/guest/root.h"
+#include "node-agent/guest/paths.h"
 
 #define PARKED_PATH DISK_PATH "/parked.tar"
 #define PARTIAL_PATH DISK_PATH "/parked.partial"

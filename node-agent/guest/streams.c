@@ -5,7 +5,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "node-agent/guest/root.h"
+#include "node-agent/guest/paths.h"
 #include "proto/guest-channel.h"
 
 #define END_OF_FILE_KEY "\x04"
@@ -32,7 +32,7 @@ int streams_open(Streams *streams, bool terminal, int epoll_fd, int ret_fds[3]) 
 
     *streams = (Streams){closed, closed, closed, terminal};
     if (terminal) {
-        int master = open(ROOT_PATH "/dev/pts/ptmx", O_RDWR | O_NOCTTY | O_CLOEXEC);
+        int master = open(ROOTFS_PATH "/dev/pts/ptmx", O_RDWR | O_NOCTTY | O_CLOEXEC);
 
         ioctl(master, TIOCSPTLCK, &(int){0});
         watch(&streams->out, master, EPOLLIN, epoll_fd);

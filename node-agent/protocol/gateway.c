@@ -1,8 +1,5 @@
 #include "node-agent/protocol/gateway.h"
 
-#include <unistd.h>
-
-#include "lib/base/program.h"
 #include "proto/message.h"
 
 #define MESSAGE_SIZE_MAX (128 * KIB)
@@ -23,18 +20,4 @@ int gateway_receive(int fd, const ProtobufCMessageDescriptor *descriptor, void *
 
     *(void **)ret_message = message_unpack(descriptor, packet, (size_t)size);
     return *(void **)ret_message ? 0 : -EBADMSG;
-}
-
-bool gateway_obey_one(const ProtobufCMessageDescriptor *descriptor,
-                      int (*obey)(const void *message, Fds *fds, Error *error)) {
-    _cleanup_message_ ProtobufCMessage *message = NULL;
-    _cleanup_(fds_done) Fds fds = {0};
-    Error error;
-    int r = gateway_receive(GATEWAY_CONTROL_FD, descriptor, &message, &fds);
-
-    if (r < 0 && r != -EAGAIN)
-        _exit(r == -ECONNRESET ? EXIT_SUCCESS : EXIT_FAILURE);
-    if (r >= 0 && obey(message, &fds, &error) < 0)
-        _exit(program_finish(-EIO, &error));
-    return r >= 0;
 }

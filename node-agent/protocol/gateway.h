@@ -1,13 +1,13 @@
-/* What the agent and the gateway's two processes agree on, beside the messages in gateway.proto and broker.proto. */
+/* What the agent and the gateway's two processes agree on, beside the messages in filter.proto and broker.proto. */
 #pragma once
 
 #include "lib/base/error.h"
 #include "lib/base/fd-passing.h"
 #include "proto/broker.pb-c.h"
-#include "proto/gateway.pb-c.h"
+#include "proto/filter.pb-c.h"
 
-#define GATEWAY_PROGRAM "refit-gateway"
-#define BROKER_ARGUMENT "broker" /* which makes it the broker, and not the filter */
+#define FILTER_PROGRAM "refit-gateway"
+#define BROKER_PROGRAM "refit-broker"
 #define GATEWAY_CONTROL_FD 3
 
 /* The descriptors of an ATTACH. The sockets listen in that VM's network namespace. */
@@ -24,8 +24,3 @@ int gateway_send(int fd, const void *message, const Fds *fds);
 
 /* -EAGAIN if there is none now. */
 int gateway_receive(int fd, const ProtobufCMessageDescriptor *descriptor, void *ret_message, Fds *ret_fds);
-
-/* For the gateway's processes: obeys one message from the agent, and gives false if there is none now. They exit when
- * the agent has gone, or `obey` fails. */
-bool gateway_obey_one(const ProtobufCMessageDescriptor *descriptor,
-                      int (*obey)(const void *message, Fds *fds, Error *error));

@@ -41,6 +41,15 @@ def test_each_thing_that_a_node_lacks_is_named(agent):
     assert "must look like" in agent.command("--check", status=2).stderr
 
 
+def test_a_node_that_cannot_limit_its_vms_says_so_and_does_not_join(agent, coordinator):
+    result = subprocess.run(["unshare", "--mount", "sh", "-c", 'mount -t tmpfs -o ro none /sys/fs/cgroup && exec "$@"', "-",
+                             PROGRAMS / agent.program, "--config", agent.config], capture_output=True, text=True,
+                            env=agent.variables, timeout=60)
+
+    assert result.returncode == 1 and "cannot limit VMs with cgroups" in result.stderr
+    assert len(result.stderr.splitlines()) == 1 and coordinator.get("/v1/nodes")["nodes"] == []
+
+
 def test_a_coordinator_is_checked_while_it_runs(root, coordinator):
     assert findings(coordinator) == set()
     assert "only this host can reach" in coordinator.command("--check").stdout

@@ -34,7 +34,7 @@ def test_a_drill_passes_harms_no_tenant_and_leaves_only_its_record(fleet):
 
 @pytest.fixture(scope="module")
 def weakened_gateway(tmp_path_factory):
-    path = tmp_path_factory.mktemp("weakened") / "refit-gateway"
+    path = tmp_path_factory.mktemp("weakened")
     subprocess.run(["make", "--silent", "weakened-gateway", f"GATEWAY={path}"], cwd=TOP, check=True)
     return path
 
@@ -45,7 +45,7 @@ def weakened_gateway(tmp_path_factory):
 ])
 def test_a_drill_names_the_wall_that_gave_way(fleet, folder, weakened_gateway, wall, words):
     shutil.copytree(RELEASE_PROGRAMS, folder / "bin")
-    shutil.copy(weakened_gateway, folder / "bin")
+    shutil.copytree(weakened_gateway, folder / "bin", dirs_exist_ok=True)
     agent = fleet.add_agent(cgroups=wall != "jail")
     agent.program, agent.variables = folder / "bin/refit-agent", agent.variables | {"WEAKEN": wall}
     agent.restart()

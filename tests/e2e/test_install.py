@@ -22,7 +22,7 @@ def test_each_unit_starts_a_program_under_the_prefix(prefix):
     for unit in units:
         program = prefix / re.search(r"^ExecStart=/opt/refit/(\S+)", unit.read_text(), re.MULTILINE)[1]
         assert "Usage:" in subprocess.run([program, "--help"], check=True, capture_output=True, text=True).stdout
-        assert all((program.resolve().parent / f"refit-{name}").is_file() for name in ("gateway", "init", "drill"))
+        assert all((program.resolve().parent / f"refit-{name}").is_file() for name in ("root", "gateway", "broker", "init", "drill"))
 
 
 def test_the_packages_have_the_programs_version(prefix):
@@ -30,7 +30,7 @@ def test_the_packages_have_the_programs_version(prefix):
     assert version in subprocess.run([prefix / "sbin/refit-agent", "--version"], capture_output=True, text=True).stdout.split()
 
 
-@pytest.mark.parametrize("name, source", [("agent", "node-agent/config.c"), ("coordinator", "coordinator/config.c")])
+@pytest.mark.parametrize("name, source", [("agent", "node-agent/agent/config.c"), ("coordinator", "coordinator/config.c")])
 def test_the_commented_configuration_names_every_key_and_no_other(prefix, name, source):
     text = (prefix / f"share/refit/config/{name}.yaml").read_text()
     keys = set(re.findall(r'\{"(\w+)", FIELD_', (TOP / source).read_text()))

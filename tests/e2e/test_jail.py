@@ -54,6 +54,26 @@ def test_each_vmm_has_its_own_uid_namespaces_and_limits(fleet):
         assert (limit("cpu.max", "cpu.cfs_quota_us"), limit("pids.max")) == (150_000, 97)
 
 
+def mapped_libraries(pid):
+    return set(re.findall(r"/lib([\w+-]+?)(?:-gnutls)?\.so", pathlib.Path(f"/proc/{pid}/maps").read_text()))
+
+
+def test_the_root_half_and_the_filter_map_no_http_tls_or_messaging_library(fleet):
+    agent = fleet.add_agent()
+    fleet.create("a")
+    networking = {"curl", "microhttpd", "gnutls", "zmq"}
+    root_half = mapped_libraries(agent.process.pid)
+
+    assert process_status(agent.process.pid)["Uid"].split() == ["0"] * 4
+    assert networking <= mapped_libraries(agent.unprivileged_half())
+    assert not networking & mapped_libraries(agent.gateway())
+
+    # The second set comes with libnftables, and the third with the sanitizers.
+    assert {"nftables", "seccomp"} <= root_half
+    assert root_half - {"c", "m", "nftables", "seccomp"} - {"mnl", "nftnl", "xtables", "gmp", "jansson"} <= {
+        "asan", "ubsan", "stdc++", "gcc_s"}
+
+
 @pytest.mark.lab
 def test_a_guest_is_offered_no_nested_virtualisation(fleet):
     fleet.add_agent()

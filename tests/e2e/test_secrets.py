@@ -17,11 +17,17 @@ def state(coordinator, name="a"):
     return coordinator.get(f"/v1/secrets/{name}")["state"]
 
 
-@pytest.mark.parametrize("saved", [f"{VALUE}\n".encode(), f"\ufeff{VALUE}\r\n\r\n".encode(), f" {VALUE} ".encode("utf-16")])
+@pytest.mark.parametrize("saved", [f"{VALUE}\n".encode(), f"\ufeff{VALUE}\r\n\r\n".encode(), f" {VALUE} ".encode()])
 def test_a_value_is_read_as_people_save_it(coordinator, saved):
     coordinator.refit("secret", "set", "a", *TERMS, input=saved, text=False)
 
     assert "already" in coordinator.refit("secret", "rotate", "a", input=VALUE, status=1).stderr
+
+
+def test_a_value_in_utf16_is_refused_and_not_stored_garbled(coordinator):
+    result = coordinator.refit("secret", "set", "a", *TERMS, input=VALUE.encode("utf-16"), text=False, status=2)
+
+    assert b"UTF-8" in result.stderr
 
 
 def test_a_terminal_does_not_echo_the_value(coordinator):

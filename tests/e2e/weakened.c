@@ -3,7 +3,7 @@
 #include "lib/link/drill.h"
 #include "lib/policy/policy.h"
 #include "lib/secret/cost.h"
-#include "node-agent/broker/scrub.h"
+#include "node-agent/gateway/broker/scrub.h"
 
 #define WRAP(type, name, ...)                                  \
     type real_##name(__VA_ARGS__) __asm__("__real_" #name);    \

@@ -107,7 +107,7 @@ def test_a_kernel_rolls_out(fleet):
 def test_the_walls_hold_inside_the_hardened_unit(fleet):
     fleet.refit("drill")
     environments = fleet.beta.sh("""for pid in $(cat /sys/fs/cgroup/system.slice/refit-agent.service/cgroup.procs); do
-        if grep -q refit-gateway /proc/$pid/cmdline; then tr '\\0' '\\n' </proc/$pid/environ; fi; done""")
+        if grep -qE "refit-(gateway|broker)" /proc/$pid/cmdline; then tr '\\0' '\\n' </proc/$pid/environ; fi; done""")
     assert "INVOCATION_ID=" in environments and "NOTIFY_SOCKET=" not in environments
 
 

@@ -2,7 +2,7 @@
  * ones. The clock, the VMs and the link between them are simulated. */
 #pragma once
 
-#include "node-agent/sandbox/step.h"
+#include "node-agent/agent/sandbox/step.h"
 
 #define STEP_USEC (4 * USEC_PER_SEC)
 #define SIM_NODES_MAX 6

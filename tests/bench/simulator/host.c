@@ -8,7 +8,7 @@
 #include "lib/base/log.h"
 #include "lib/secret/seal.h"
 #include "lib/secret/secret.h"
-#include "node-agent/reconciler.h"
+#include "node-agent/agent/reconciler.h"
 #include "tests/bench/simulator/simulator.h"
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker chose these names. */

@@ -3,7 +3,7 @@
  * Runs that many agents' links and reconcilers on one event loop. What lies below the reconciler is replaced when the
  * program is linked: see vmm.c and host.c. LINK is the coordinator's reply to a node that joins. */
 #include "lib/base/program.h"
-#include "node-agent/uplink.h"
+#include "node-agent/agent/uplink.h"
 #include "tests/bench/simulator/host.h"
 #include "tests/bench/simulator/simulator.h"
 
@@ -17,11 +17,13 @@ typedef struct SimulatedNode {
 } SimulatedNode;
 
 static int start_node(sd_event *event, const Identity *fleet, uint64_t number, Error *error) {
-    static const AgentConfig config = {.cpus = SIMULATED_CPUS,
-                                       .memory_bytes = SIMULATED_MEMORY_MIB * MIB,
-                                       .accelerator = USE_EMULATION,
-                                       .boot_timeout_usec = USEC_PER_MINUTE,
-                                       .stop_timeout_usec = USEC_PER_MINUTE};
+    static const AgentConfig config = {
+        .cpus = SIMULATED_CPUS,
+        .host.memory_bytes = SIMULATED_MEMORY_MIB * MIB,
+        .host.accelerator = USE_EMULATION,
+        .host.boot_timeout_usec = USEC_PER_MINUTE,
+        .host.stop_timeout_usec = USEC_PER_MINUTE,
+    };
     static Vector nodes;
     SimulatedNode *node = new0(SimulatedNode);
     Reconciler *reconciler = &node->reconciler;

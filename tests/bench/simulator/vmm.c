@@ -1,6 +1,6 @@
 /* In place of node-agent/vmm/: VMs that boot, mount, drain and end the moment that they are told to. */
-#include "node-agent/vmm/binary.h"
-#include "node-agent/vmm/vm.h"
+#include "node-agent/agent/vmm/binary.h"
+#include "node-agent/agent/vmm/vm.h"
 #include "tests/bench/simulator/simulator.h"
 
 #define VERSION "Simulated VMM version 1.0.0 (with instant reboots)"

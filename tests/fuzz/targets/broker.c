@@ -1,7 +1,7 @@
 /* Fuzzes what the broker reads: a guest's request, its body, and a server's reply. Besides staying in bounds, a reply's
  * charge and its scrubbing may not depend on how its bytes were split. */
-#include "node-agent/broker/meter.h"
-#include "node-agent/broker/reply.h"
+#include "node-agent/gateway/broker/meter.h"
+#include "node-agent/gateway/broker/reply.h"
 #include "tests/fuzz/target.h"
 
 #define KEY "sk-0123456789"

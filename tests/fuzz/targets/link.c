@@ -10,7 +10,7 @@
 #include "coordinator/fleet/profiles.h"
 #include "coordinator/fleet/sandboxes.h"
 #include "coordinator/rollout/rollouts.h"
-#include "node-agent/sandbox/journal.h"
+#include "node-agent/agent/sandbox/journal.h"
 #include "tests/fuzz/target.h"
 
 /* seeds.py has these too. */

@@ -1,7 +1,6 @@
 #include "lib/base/text.h"
 
 #include "lib/base/clock.h"
-#include "lib/base/host.h"
 #include "lib/base/schema.h"
 #include "lib/base/shared-text.h"
 #include "tests/unit/test.h"
@@ -112,16 +111,6 @@ TEST(those_who_failed_together_do_not_retry_together) {
         latest = MAX(latest, delay);
     }
     assert_true(latest - earliest > 20 * USEC_PER_SEC);
-}
-
-TEST(a_distributions_kernel_is_known_by_the_release_behind_it) {
-    assert_string_equal(
-        host_kernel_identify("6.1.0-45-amd64", "#1 SMP PREEMPT_DYNAMIC Debian 6.1.170-3 (2026-05-08)", "").version,
-        "6.1.170");
-    assert_string_equal(
-        host_kernel_identify("6.8.0-51-generic", "#52-Ubuntu SMP", "Ubuntu 6.8.0-51.52-generic 6.8.12\n").version,
-        "6.8.12");
-    assert_string_equal(host_kernel_identify("6.12.9-200.fc41.x86_64", "#1 SMP", "").version, "6.12.9");
 }
 
 TEST(a_shared_text_lasts_until_its_last_holder_lets_go) {

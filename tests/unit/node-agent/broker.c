@@ -1,8 +1,8 @@
 #include "lib/base/base64.h"
-#include "node-agent/broker/meter.h"
-#include "node-agent/broker/purse.h"
-#include "node-agent/broker/scrub.h"
-#include "node-agent/net/wallet.h"
+#include "node-agent/gateway/broker/meter.h"
+#include "node-agent/gateway/broker/budget.h"
+#include "node-agent/gateway/broker/scrub.h"
+#include "node-agent/agent/gateway/stored-account.h"
 #include "proto/guest-channel.h"
 #include "tests/unit/test.h"
 

@@ -1,4 +1,4 @@
-#include "node-agent/broker/meter.h"
+#include "node-agent/gateway/broker/meter.h"
 #include "tests/unit/test.h"
 
 /* In billionths, a token of model m costs 10 in, 100 out, 12 to write to the cache and 1 to read from it. */

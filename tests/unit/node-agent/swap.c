@@ -1,5 +1,5 @@
 /* The swap's state machine, against VMs that are only states. */
-#include "node-agent/sandbox/step.h"
+#include "node-agent/agent/sandbox/step.h"
 #include "tests/unit/test.h"
 
 #define OLD "old"

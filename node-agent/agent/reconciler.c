@@ -1,0 +1,537 @@
+#include "node-agent/agent/reconciler.h"
+
+#include "lib/base/file.h"
+#include "lib/base/host.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+#include "lib/bundle/revocation.h"
+#include "lib/link/support.h"
+#include "lib/policy/policy.h"
+#include "node-agent/agent/host-kernel.h"
+#include "node-agent/agent/sandbox/disk.h"
+#include "node-agent/agent/sandbox/lookahead.h"
+#include "node-agent/agent/sandbox/spares.h"
+#include "node-agent/agent/strays.h"
+#include "proto/guest-channel.h"
+
+#define DOWNLOAD_THREADS 2
+#define DISK_THREADS 4
+#define VMM_THREADS 2
+
+static void on_change(void *userdata) {
+    Reconciler *reconciler = userdata;
+
+    reconciler->looks_at_all = true;
+    watch_trigger(&reconciler->pass);
+}
+
+/* For a change that concerns no sandbox at rest. */
+static void on_progress(void *userdata) {
+    watch_trigger(&((Reconciler *)userdata)->pass);
+}
+
+static void wake(Reconciler *reconciler, Sandbox *sandbox) {
+    if (!TAKE_VALUE(sandbox->is_awake, true))
+        vector_push(&reconciler->awake, sandbox);
+    on_progress(reconciler);
+}
+
+static KernelReport kernel_report(StockItem *item) {
+    static const KernelReport__State states[] = {
+        [STOCK_FETCHING] = KERNEL_REPORT__STATE__FETCHING,
+        [STOCK_READY] = KERNEL_REPORT__STATE__READY,
+        [STOCK_REFUSED] = KERNEL_REPORT__STATE__REFUSED,
+    };
+    KernelReport report = KERNEL_REPORT__INIT;
+
+    report.digest = item->digest.hex;
+    report.state = states[item->state];
+    report.error = item->error.message;
+    return report;
+}
+
+static SandboxReport report_sandbox(Reconciler *reconciler, const Sandbox *sandbox) {
+    SandboxReport report = sandbox_report(sandbox);
+    const Ledger *ledger = brokerage_wallet(&reconciler->brokerage, report.id)->ledger;
+
+    if (ledger) {
+        report.spent = ledger->spent;
+        report.foreign_tokens = ledger->foreign_tokens;
+        report.foreign_owner = ledger->foreign_owner;
+        report.decoy_uses = ledger->decoy_uses;
+    }
+    return report;
+}
+
+/* All but its kernels. */
+static NodeReport report_node(Reconciler *reconciler) {
+    NodeReport node = NODE_REPORT__INIT;
+    const OrderSupport support = order_support_own();
+    Host *host = &reconciler->host;
+
+    node.known_fields = support.fields;
+    node.known_goals = support.goals;
+    node.cpus = reconciler->config->cpus;
+    node.memory_mib = host->config->memory_bytes / MIB;
+    node.accelerator = host->accelerator;
+    node.version = REFIT_VERSION;
+    node.spares = spares_ready(host);
+    node.broker = reconciler->brokerage.report;
+    node.rounds = reconciler->rounds;
+    node.has_limits = reconciler->config->cgroups;
+
+    node.host_kernel = (char *)host_kernel()->release;
+    node.host_kernel_version = (char *)host_kernel()->version;
+    node.vmm = host->vmm.version;
+    node.vmm_digest = host->vmm.digest.hex;
+    node.initramfs = host->initramfs.hex;
+
+    node.problem = host->problem.message;
+    node.revocation_problem = host->stock.revoked.problem.message;
+    node.network_problem = reconciler->network.child.problem.message;
+    if (isempty(node.network_problem))
+        node.network_problem = reconciler->brokerage.child.problem.message;
+    return node;
+}
+
+/* Sends what differs from what was last sent. */
+static void report_changes(Reconciler *reconciler, const Vector *looked_at) {
+    _cleanup_free_ KernelReport *kernels = xcalloc(reconciler->kernels.count, sizeof(KernelReport));
+    _cleanup_free_ SandboxReport *sandboxes = xcalloc(looked_at->count, sizeof(SandboxReport));
+    _cleanup_vector_ Vector kernel_list = {0}, sandbox_list = {0};
+    _cleanup_(strays_done) Strays strays = {0};
+    NodeReport node = report_node(reconciler);
+    Report report = REPORT__INIT;
+    Host *host = &reconciler->host;
+
+    VECTOR_FOREACH(const char, digest, &reconciler->kernels) {
+        kernels[digest_index] = kernel_report(stock_want(&host->stock, STOCK_KERNEL, digest));
+        vector_push(&kernel_list, &kernels[digest_index]);
+    }
+    node.kernels = (KernelReport **)kernel_list.items;
+    node.n_kernels = kernel_list.count;
+
+    VECTOR_FOREACH(const Sandbox, sandbox, looked_at) {
+        sandboxes[sandbox_index] = report_sandbox(reconciler, sandbox);
+        if (sandbox->desired_hash != 0 && link_hash_message(&sandboxes[sandbox_index]) != sandbox->reported_hash)
+            vector_push(&sandbox_list, &sandboxes[sandbox_index]);
+    }
+    report.node = link_hash_message(&node) != reconciler->reported_node_hash ? &node : NULL;
+    report.sandboxes = (SandboxReport **)sandbox_list.items;
+    report.n_sandboxes = sandbox_list.count;
+
+    if (reconciler->owes_strays) {
+        strays = strays_list(&reconciler->sandboxes, &reconciler->network, &reconciler->brokerage);
+        report.strays = (SandboxSpec **)strays.specs.items;
+        report.n_strays = strays.specs.count;
+        report.policies = (PolicyText **)strays.policies.items;
+        report.n_policies = strays.policies.count;
+        report.desired_digest = reconciler_heartbeat(reconciler).desired_digest;
+    }
+
+    if ((!report.node && report.n_sandboxes + report.n_strays == 0) ||
+        !reconciler->send_report(&report, reconciler->userdata))
+        return;
+
+    reconciler->owes_strays = false;
+    reconciler->reported_node_hash = link_hash_message(&node);
+    VECTOR_FOREACH(const SandboxReport, sent, &sandbox_list)
+        ((Sandbox *)map_get(&reconciler->sandboxes, sent->id))->reported_hash = link_hash_message(sent);
+}
+
+/* It comes before any step, so that a VM has its network and its tokens by the time that it has its disk. */
+static void connect_sandbox(Reconciler *reconciler, const Sandbox *sandbox) {
+    const char *id = sandbox->journal.spec.id.hex;
+    Vm *holder = sandbox_is_quarantined(sandbox) ? NULL : sandbox->holder;
+
+    brokerage_follow(&reconciler->brokerage, id, holder);
+    network_follow(&reconciler->network, id, vm_state(holder) == VM_DEAD ? "" : vm_id(holder),
+                   &brokerage_wallet(&reconciler->brokerage, id)->origins);
+}
+
+/* Between two steps, one that has a chore is not reported: the chore's end brings another pass. */
+static void report_and_rest(Reconciler *reconciler, bool is_whole) {
+    _cleanup_vector_ Vector awake = TAKE_STRUCT(reconciler->awake), reported = {0};
+
+    VECTOR_FOREACH(Sandbox, sandbox, &awake)
+        if (is_whole || !sandbox->busy)
+            vector_push(&reported, sandbox);
+    if (reported.count > 0 || awake.count == 0 || reconciler->reported_node_hash == 0)
+        report_changes(reconciler, &reported);
+
+    VECTOR_FOREACH(Sandbox, sandbox, &awake) {
+        sandbox->is_awake = !sandbox_is_at_rest(sandbox);
+        if (sandbox->is_awake)
+            vector_push(&reconciler->awake, sandbox);
+    }
+}
+
+/* An order or a chore concerns only the sandboxes that are awake. Any other change, and each tick, wakes them all. */
+static void run_pass(void *userdata) {
+    Reconciler *reconciler = userdata;
+    Host *host = &reconciler->host;
+    bool is_whole = TAKE_VALUE(reconciler->looks_at_all, false);
+
+    if (is_whole) {
+        vector_done(&reconciler->awake);
+        MAP_FOREACH(Sandbox, sandbox, &reconciler->sandboxes)
+            vector_push(&reconciler->awake, sandbox);
+    }
+
+    host_check_trial(host);
+    VECTOR_FOREACH(const char, digest, &reconciler->kernels) {
+        StockItem *kernel = stock_want(&host->stock, STOCK_KERNEL, digest);
+
+        if (kernel->state == STOCK_READY && host->accelerator == NODE_REPORT__ACCELERATOR__UNDECIDED)
+            host_try_kernel(host, kernel);
+    }
+
+    host->swaps_under_way = 0;
+    VECTOR_FOREACH(const Sandbox, sandbox, &reconciler->awake)
+        host->swaps_under_way += sandbox_is_swapping(sandbox);
+    VECTOR_FOREACH(Sandbox, sandbox, &reconciler->awake) {
+        connect_sandbox(reconciler, sandbox);
+        sandbox_advance(sandbox);
+    }
+    forerunner_maintain(host, &reconciler->sandboxes, &reconciler->awake);
+    spares_maintain(host, reconciler->spare_kernel.hex, host->swaps_under_way == 0);
+
+    report_and_rest(reconciler, is_whole);
+    if (is_whole && reconciler->has_snapshot)
+        stock_sweep(&host->stock);
+}
+
+static void on_tick(void *userdata) {
+    Reconciler *reconciler = userdata;
+
+    vms_tick(&reconciler->host.vms);
+    vmm_binary_is_known(&reconciler->host.vmm);
+    network_tick(&reconciler->network, reconciler->send_traffic(NULL, reconciler->userdata));
+    brokerage_tick(&reconciler->brokerage);
+    on_change(reconciler);
+}
+
+static void on_traffic(const Traffic *traffic, void *userdata) {
+    Reconciler *reconciler = userdata;
+
+    for (size_t i = 0; i < traffic->n_lines; i++) {
+        const TrafficLine *line = traffic->lines[i];
+
+        reconciler->decisions[line->outcome % OUTCOME_COUNT] += line->count;
+        reconciler->bytes_sent += line->bytes_sent;
+        reconciler->bytes_received += line->bytes_received;
+    }
+    reconciler->send_traffic(traffic, reconciler->userdata);
+}
+
+static void on_task_reply(const Vm *vm, const TaskReply *reply, void *userdata) {
+    Reconciler *reconciler = userdata;
+    Relay relay = RELAY__INIT;
+
+    MAP_FOREACH(Sandbox, sandbox, &reconciler->sandboxes) {
+        if (sandbox->holder != vm)
+            continue;
+
+        relay.sandbox = sandbox->journal.spec.id.hex;
+        relay.boot = sandbox->journal.holder.hex;
+        relay.reply = (TaskReply *)reply;
+        reconciler->send_relay(&relay, reconciler->userdata);
+    }
+}
+
+static void on_tasks_ended(const Vm *vm, char *const *tasks, size_t count, void *userdata) {
+    Reconciler *reconciler = userdata;
+
+    MAP_FOREACH(const Sandbox, sandbox, &reconciler->sandboxes)
+        if (sandbox->holder == vm)
+            brokerage_end_tasks(&reconciler->brokerage, sandbox->journal.spec.id.hex, tasks, count);
+}
+
+void reconciler_take_relay(Reconciler *reconciler, const Relay *relay) {
+    Sandbox *sandbox = map_get(&reconciler->sandboxes, relay->sandbox);
+    TaskReply lost = TASK_REPLY__INIT;
+    Relay answer = RELAY__INIT;
+
+    if (relay->request && sandbox && sandbox_takes_tasks(sandbox, relay->boot)) {
+        if (relay->request->start)
+            connect_sandbox(reconciler, sandbox);
+        brokerage_take_request(&reconciler->brokerage, relay->sandbox, sandbox->holder, relay->request);
+        vm_send_task(sandbox->holder, relay->request);
+        return;
+    }
+    if (!relay->request || relay->request->release)
+        return;
+
+    lost.id = relay->request->id;
+    lost.state = TASK_REPLY__STATE__LOST;
+    if (sandbox && !isempty(relay->boot) && streq(relay->boot, sandbox->cut_off.hex))
+        lost.error = TASK_CUT_OFF_TEXT;
+    answer.sandbox = relay->sandbox;
+    answer.boot = relay->boot;
+    answer.reply = &lost;
+    reconciler->send_relay(&answer, reconciler->userdata);
+}
+
+/* One that ends too far ahead was counted from before this host's last boot. */
+void reconciler_take_clearance(Reconciler *reconciler, const Clearance *clearance) {
+    if (clearance->until_usec > now_monotonic() + CLEARANCE_USEC)
+        return;
+
+    for (size_t i = 0; i < clearance->n_sandboxes; i++) {
+        Sandbox *sandbox = map_get(&reconciler->sandboxes, clearance->sandboxes[i]);
+
+        if (sandbox)
+            sandbox->clearance_until_usec = MAX(sandbox->clearance_until_usec, clearance->until_usec);
+    }
+    on_progress(reconciler);
+}
+
+static Sandbox *add_sandbox(Reconciler *reconciler, Sandbox *sandbox) {
+
+    map_put(&reconciler->sandboxes, sandbox->journal.spec.id.hex, sandbox);
+    return sandbox;
+}
+
+/* NULL if the message lacks it. */
+static const char *find_policy(const Desired *desired, const char *digest) {
+    for (size_t i = 0; i < MIN(desired->n_policies, POLICIES_MAX); i++)
+        if (streq(desired->policies[i]->digest, digest) && strlen(desired->policies[i]->text) <= POLICY_SIZE_MAX)
+            return desired->policies[i]->text;
+    return isempty(digest) ? "" : NULL;
+}
+
+static int check_desired(const Desired *desired, Error *error) {
+    if (desired->n_sandboxes > NODE_SANDBOXES_MAX)
+        return error_set(error, -EBADMSG, "it names more than %d sandboxes", NODE_SANDBOXES_MAX);
+    if (desired->n_kernels > NODE_KERNELS_MAX)
+        return error_set(error, -EBADMSG, "it names more than %d kernels", NODE_KERNELS_MAX);
+    if (desired->n_revocations > REVOCATIONS_MAX)
+        return error_set(error, -EBADMSG, "it revokes more than %d kernels", REVOCATIONS_MAX);
+
+    if (!isempty(desired->spare_kernel) && !digest_is_valid(desired->spare_kernel))
+        return error_set(error, -EBADMSG, "its kernel for spares is not a digest");
+
+    for (size_t i = 0; i < desired->n_kernels; i++)
+        if (!digest_is_valid(desired->kernels[i]))
+            return error_set(error, -EBADMSG, "\"%.80s\" is not a kernel's digest", desired->kernels[i]);
+
+    return 0;
+}
+
+static int read_order(const SandboxSpec *order, const char *policy, Spec *ret, Error *error) {
+    if (!policy)
+        return error_set(error, -EBADMSG, "its policy is missing or too large");
+    if (!allowance_is_sane(order->allowance))
+        return error_set(error, -EBADMSG, "its secrets are out of bounds");
+
+    return spec_from_message(order, ret, error);
+}
+
+/* A policy and an allowance each stand on their own, and apply even if the rest of the order is not understood. So
+ * access can still be taken away from a sandbox that is held up. */
+static void take_access(Reconciler *reconciler, const SandboxSpec *order, const char *policy) {
+    if (policy)
+        network_set_policy(&reconciler->network, order->id, policy);
+    if (allowance_is_sane(order->allowance) && !message_find_unknown_fields(order->allowance))
+        brokerage_set_allowance(&reconciler->brokerage, order->id, order->allowance);
+}
+
+static void take_order(Reconciler *reconciler, const SandboxSpec *order, const char *policy) {
+    Sandbox *sandbox = map_get(&reconciler->sandboxes, order->id);
+    Error error;
+    Spec spec;
+
+    if (!id_is_valid(order->id)) {
+        log_warning("ignoring an order for \"%.64s\", which is not a sandbox's id", order->id);
+        return;
+    }
+
+    if (!sandbox)
+        sandbox = add_sandbox(reconciler, sandbox_new_placeholder(&reconciler->host, order->id));
+
+    if (read_order(order, policy, &spec, &error) < 0)
+        sandbox_refuse_order(sandbox, order->quarantined, error.message);
+    else
+        sandbox_take_order(sandbox, &spec, order->workload);
+
+    take_access(reconciler, order, policy);
+
+    /* Also for an order that was refused, or the coordinator would see drift and send it again without end. */
+    sandbox->desired_hash = link_hash_message(order);
+    wake(reconciler, sandbox);
+}
+
+/* A sandbox that the coordinator no longer names is left exactly as it is, unless it is gone already. */
+static void drop_forgotten(Reconciler *reconciler) {
+    _cleanup_vector_ Vector all = map_values(&reconciler->sandboxes);
+
+    VECTOR_FOREACH(Sandbox, sandbox, &all)
+        if (sandbox->desired_hash == 0 &&
+            (sandbox->journal.phase == PHASE_REMOVED || sandbox_is_placeholder(sandbox))) {
+            network_forget(&reconciler->network, sandbox->journal.spec.id.hex);
+            brokerage_forget(&reconciler->brokerage, sandbox->journal.spec.id.hex);
+            vector_remove(&reconciler->awake, sandbox);
+            sandbox_free(map_remove(&reconciler->sandboxes, sandbox->journal.spec.id.hex));
+        }
+}
+
+int reconciler_take_desired(Reconciler *reconciler, const Desired *desired, Error *error) {
+    Stock *stock = &reconciler->host.stock;
+    int r;
+
+    if (!desired->snapshot && desired->generation <= reconciler->generation)
+        return 0;
+
+    r = check_desired(desired, error);
+    if (r < 0)
+        return r;
+
+    if (desired->snapshot)
+        MAP_FOREACH(Sandbox, sandbox, &reconciler->sandboxes)
+            sandbox->desired_hash = 0;
+    for (size_t i = 0; i < desired->n_forgotten; i++) {
+        Sandbox *sandbox = map_get(&reconciler->sandboxes, desired->forgotten[i]);
+
+        if (sandbox)
+            sandbox->desired_hash = 0;
+    }
+
+    for (size_t i = 0; i < desired->n_sandboxes; i++)
+        take_order(reconciler, desired->sandboxes[i], find_policy(desired, desired->sandboxes[i]->policy));
+    if (desired->snapshot || desired->n_forgotten > 0)
+        drop_forgotten(reconciler);
+    if (desired->snapshot)
+        revocations_take(&stock->revoked, stock->trusted, desired->revocations, desired->n_revocations);
+
+    strings_done(&reconciler->kernels);
+    for (size_t i = 0; i < desired->n_kernels; i++)
+        strings_add(&reconciler->kernels, desired->kernels[i]);
+
+    STRING_COPY(reconciler->spare_kernel.hex, desired->spare_kernel);
+    reconciler->generation = desired->generation;
+    reconciler->has_snapshot |= desired->snapshot;
+    reconciler->looks_at_all |= desired->snapshot;
+    on_progress(reconciler);
+    return 0;
+}
+
+void reconciler_report_node(Reconciler *reconciler) {
+    reconciler->reported_node_hash = 0;
+    reconciler->owes_strays = reconciler->has_snapshot;
+    on_progress(reconciler);
+}
+
+void reconciler_report_all(Reconciler *reconciler) {
+    reconciler_report_node(reconciler);
+    MAP_FOREACH(Sandbox, sandbox, &reconciler->sandboxes)
+        sandbox->reported_hash = 0;
+    on_change(reconciler);
+}
+
+Heartbeat reconciler_heartbeat(const Reconciler *reconciler) {
+    Heartbeat heartbeat = HEARTBEAT__INIT;
+
+    heartbeat.time_usec = now_realtime();
+    heartbeat.node_report_digest = reconciler->reported_node_hash;
+    heartbeat.desired_digest =
+        link_hash_spare_kernel(reconciler->spare_kernel.hex) ^ reconciler->host.stock.revoked.offered_hash;
+
+    VECTOR_FOREACH(const char, digest, &reconciler->kernels)
+        heartbeat.desired_digest ^= link_hash_text(digest);
+    MAP_FOREACH(const Sandbox, sandbox, &reconciler->sandboxes) {
+        heartbeat.desired_digest ^= sandbox->desired_hash;
+        heartbeat.report_digest ^= sandbox->desired_hash != 0 ? sandbox->reported_hash : 0;
+    }
+    return heartbeat;
+}
+
+/* A journal that cannot be read stops the agent: carrying on would kill that sandbox's VM as a stray. */
+static int load_journals(Reconciler *reconciler, Error *error) {
+    _cleanup_strings_ Vector ids = {0};
+    int r;
+
+    r = folder_list(JOURNAL_FOLDER, &ids, error);
+    if (r < 0)
+        return r;
+
+    VECTOR_FOREACH(const char, id, &ids) {
+        Journal journal;
+
+        if (!id_is_valid(id))
+            continue;
+
+        r = journal_read(id, &journal, error);
+        if (r < 0)
+            return error_prefix(error, -EBADMSG, "cannot resume from %s/agent", reconciler->config->state);
+
+        journal_resume(&journal, host_boot_id());
+        add_sandbox(reconciler, sandbox_new(&reconciler->host, &journal));
+        free(journal.workload);
+    }
+    return 0;
+}
+
+static int start_gateway(Reconciler *reconciler, Child child, Error *error) {
+    const AgentConfig *config = reconciler->config;
+    int r;
+
+    reconciler->brokerage = (Brokerage){child, config->upstream_ca, on_change, on_progress, reconciler};
+    r = brokerage_start(&reconciler->brokerage, &reconciler->sandboxes, error);
+    if (r < 0)
+        return r;
+
+    reconciler->network =
+        (Network){child, reconciler->brokerage.handoff_fds[0], config->resolvers, on_change, on_traffic, reconciler};
+    return network_start(&reconciler->network, &reconciler->sandboxes, error);
+}
+
+int reconciler_start(Reconciler *reconciler, sd_event *event, const AgentConfig *config, int root_fd,
+                     const ApiClient *api, const Buffer *initramfs, Error *error) {
+    Host *host = &reconciler->host;
+    int r;
+
+    reconciler->config = config;
+    *host = (Host){
+        .config = &config->host,
+        .disk_worker = worker_new(event, DISK_THREADS),
+        .stock = {.api = api,
+                  .trusted = &config->trusted,
+                  .kernel_mirror = config->kernel_mirror,
+                  .on_change = on_change,
+                  .userdata = reconciler},
+        .vms = {event, root_fd, worker_new(event, VMM_THREADS), .on_change = on_change, .on_task_reply = on_task_reply,
+                .on_tasks_ended = on_tasks_ended, .userdata = reconciler},
+        .initramfs = digest_of(initramfs->data, initramfs->size),
+        .accelerator = config->host.accelerator == USE_EMULATION ? NODE_REPORT__ACCELERATOR__EMULATION
+                                                                 : NODE_REPORT__ACCELERATOR__UNDECIDED,
+        .on_chore_done = on_progress,
+        .userdata = reconciler,
+    };
+    for (StockKind kind = 0; kind < STOCK_KIND_COUNT; kind++)
+        host->stock.workers[kind] = worker_new(event, DOWNLOAD_THREADS);
+
+    host->vmm = (VmmBinary){config->vmm_program, host->disk_worker, on_change, reconciler};
+    vmm_binary_is_known(&host->vmm);
+    watch_deferred(&reconciler->pass, event, run_pass, reconciler);
+    watch_every(&reconciler->tick, event, USEC_PER_SEC, on_tick, reconciler);
+
+    r = file_ensure(INITRAMFS_PATH, initramfs->data, initramfs->size, 0644, error);
+    if (r >= 0)
+        r = folder_prepare(JOURNAL_FOLDER, error);
+    if (r >= 0)
+        r = folder_prepare(DISKS_FOLDER, error);
+    if (r >= 0)
+        r = stock_load(&host->stock, error);
+    if (r >= 0)
+        r = vms_adopt(&host->vms, error);
+    if (r >= 0)
+        r = load_journals(reconciler, error);
+    if (r >= 0)
+        r = start_gateway(reconciler, (Child){.event = event, .root_fd = root_fd, .fd = -1}, error);
+    if (r < 0)
+        return r;
+
+    vms_discard_unclaimed(&host->vms);
+    on_change(reconciler);
+    return 0;
+}

@@ -1,0 +1,48 @@
+/* Makes this node match its desired state, and says what is so. It knows nothing of sockets. */
+#pragma once
+
+#include "lib/policy/policy.h"
+#include "node-agent/agent/config.h"
+#include "node-agent/agent/gateway/broker-control.h"
+#include "node-agent/agent/gateway/filter-control.h"
+#include "node-agent/agent/sandbox/sandbox.h"
+
+typedef struct Reconciler {
+    const AgentConfig *config;
+    Host host;
+    Network network;
+    Brokerage brokerage;
+    Map sandboxes;  /* by id */
+    Vector awake;   /* those that the next pass looks at */
+    Vector kernels; /* the digests that the coordinator wants held ready */
+    Digest spare_kernel;
+    uint64_t generation;
+    bool looks_at_all, has_snapshot, owes_strays;
+    uint64_t reported_node_hash;
+    uint64_t decisions[OUTCOME_COUNT], bytes_sent, bytes_received; /* by the gateway */
+    Watch pass, tick;
+
+    Rounds *rounds; /* set by the caller, with the rest */
+
+    /* Each returns false if the message could not be sent. */
+    bool (*send_report)(const Report *report, void *userdata);
+    bool (*send_relay)(const Relay *relay, void *userdata);
+    bool (*send_traffic)(const Traffic *traffic, void *userdata); /* with NULL, only says whether it could */
+    void *userdata;
+} Reconciler;
+
+/* Reads the journals and adopts the VMs, in the current folder. The caller has set the callbacks. */
+int reconciler_start(Reconciler *reconciler, sd_event *event, const AgentConfig *config, int root_fd,
+                     const ApiClient *api, const Buffer *initramfs, Error *error);
+
+/* Fails, and changes nothing, if the message as a whole is out of bounds. An order that cannot be understood holds up
+ * only its own sandbox. */
+int reconciler_take_desired(Reconciler *reconciler, const Desired *desired, Error *error);
+void reconciler_take_clearance(Reconciler *reconciler, const Clearance *clearance);
+void reconciler_take_relay(Reconciler *reconciler, const Relay *relay);
+
+/* These make the next report have the node and its strays, or everything. */
+void reconciler_report_node(Reconciler *reconciler);
+void reconciler_report_all(Reconciler *reconciler);
+
+Heartbeat reconciler_heartbeat(const Reconciler *reconciler);

@@ -1,0 +1,405 @@
+#include "node-agent/agent/sandbox/sandbox.h"
+
+#include <stdio.h>
+
+#include "lib/base/file.h"
+#include "lib/base/host.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+#include "node-agent/agent/sandbox/disk.h"
+#include "node-agent/agent/sandbox/spares.h"
+
+#define RETRY_USEC (2 * USEC_PER_SEC)
+#define BOOTS_PER_CORE 2
+
+typedef enum ChoreKind {
+    CHORE_JOURNAL,
+    CHORE_CREATE_DISK,
+    CHORE_DELETE
+} ChoreKind;
+
+/* Slow work for one sandbox, which takes no step until it is done. */
+typedef struct Chore {
+    Sandbox *sandbox;
+    ChoreKind kind;
+    Journal journal;
+    char *console; /* to keep with it; may be NULL */
+    int result;
+    Error error;
+} Chore;
+
+Sandbox *sandbox_new(Host *host, const Journal *journal) {
+    Sandbox *sandbox = new0(Sandbox);
+
+    *sandbox =
+        (Sandbox){.host = host, .desired = journal->spec, .journal = *journal, .phase_since_usec = now_monotonic()};
+    sandbox->journal.workload = xstrdup(journal->workload ?: "");
+    sandbox->holder = vms_claim(&host->vms, journal->holder.hex, journal->spec.machine.memory_mib);
+    return sandbox;
+}
+
+Sandbox *sandbox_new_placeholder(Host *host, const char *id) {
+    Journal journal = {.phase = PHASE_STOPPED, .spec.goal = GOAL_STOPPED};
+
+    STRING_COPY(journal.spec.id.hex, id);
+    return sandbox_new(host, &journal);
+}
+
+bool sandbox_is_placeholder(const Sandbox *sandbox) {
+    return sandbox->journal.spec.move == 0;
+}
+
+void sandbox_take_order(Sandbox *sandbox, const Spec *ordered, const char *workload) {
+    if (sandbox_is_placeholder(sandbox)) {
+        sandbox->journal.spec = *ordered;
+        string_replace(&sandbox->journal.workload, workload);
+    }
+
+    sandbox->desired = journal_filter_order(&sandbox->journal, ordered);
+    free(TAKE_PTR(sandbox->order_problem));
+}
+
+void sandbox_refuse_order(Sandbox *sandbox, bool quarantined, const char *reason) {
+    _cleanup_free_ char *problem =
+        xasprintf("its node does not understand its order (%.200s); upgrade the node's agent", reason);
+
+    if (!streq(text_or(sandbox->order_problem, ""), problem))
+        log_warning("sandbox %s is held up: %s", sandbox->journal.spec.id.hex, problem);
+    string_replace(&sandbox->order_problem, problem);
+
+    if (quarantined && !sandbox_is_placeholder(sandbox))
+        sandbox->desired.quarantined = true;
+}
+
+static void log_change(const Journal *old, const Journal *new) {
+    if (new->ended_move != old->ended_move && !isempty(new->move_error))
+        log_warning("sandbox %s could not move to kernel " DIGEST_SHORT ": %s", new->spec.name, new->spec.kernel.hex,
+                    new->move_error);
+
+    if (new->phase == PHASE_FAILED)
+        log_warning("sandbox %s failed: %s", new->spec.name, new->failure);
+    else if (new->phase == PHASE_RUNNING)
+        log_info("sandbox %s is running on kernel " DIGEST_SHORT, new->spec.name, new->kernel.hex);
+    else
+        log_info("sandbox %s is %s", new->spec.name, phase_names[new->phase]);
+}
+
+static void take_journal(Sandbox *sandbox, const Journal *journal) {
+    if (sandbox->journal.phase == PHASE_DRAINING && journal->phase == PHASE_STOPPING &&
+        now_monotonic() >= journal->drain_ends_usec)
+        sandbox->cut_off = journal->holder;
+
+    if (journal->ended_move != sandbox->journal.ended_move && journal->phase != PHASE_STOPPED &&
+        !sandbox->desired.withdrawn)
+        sandbox->host->moves[isempty(journal->move_error)]++;
+
+    log_change(&sandbox->journal, journal);
+    sandbox->journal = *journal;
+    sandbox->phase_since_usec = now_monotonic();
+    free(TAKE_PTR(sandbox->disk_failure));
+
+    if (!streq(vm_id(sandbox->holder), journal->holder.hex)) {
+        vm_discard(TAKE_PTR(sandbox->holder));
+        if (streq(vm_id(sandbox->waiting), journal->holder.hex))
+            sandbox->holder = TAKE_PTR(sandbox->waiting);
+    }
+}
+
+static void run_chore(void *job) {
+    Chore *chore = job;
+    const Spec *spec = &chore->journal.spec;
+
+    if (chore->console)
+        console_keep(spec->id.hex, chore->console);
+
+    if (chore->kind == CHORE_JOURNAL)
+        chore->result = journal_write(&chore->journal, &chore->error);
+    else if (chore->kind == CHORE_CREATE_DISK)
+        chore->result = disk_create(spec->id.hex, spec->machine.disk_mib, &chore->error);
+    else if ((chore->result = disk_remove(spec->id.hex, &chore->error)) >= 0)
+        chore->result = journal_remove(spec->id.hex, &chore->error);
+}
+
+static void finish_chore(void *job) {
+    _cleanup_free_ Chore *chore = job;
+    Sandbox *sandbox = chore->sandbox;
+
+    sandbox->busy = false;
+    free(chore->console);
+    if (chore->kind == CHORE_DELETE)
+        chore->journal.phase = PHASE_REMOVED;
+
+    if (chore->kind == CHORE_CREATE_DISK)
+        sandbox->disk_failure = chore->result < 0 ? xstrdup(chore->error.message) : NULL;
+    else if (chore->result >= 0)
+        take_journal(sandbox, &chore->journal);
+    else {
+        log_warning("sandbox %s is held up: %s", chore->journal.spec.name, chore->error.message);
+        STRING_COPY(sandbox->detail, chore->error.message);
+        sandbox->retry_usec = now_monotonic() + RETRY_USEC;
+    }
+    sandbox->host->on_chore_done(sandbox->host->userdata);
+}
+
+static void start_chore(Sandbox *sandbox, ChoreKind kind, const Journal *journal) {
+    bool keeps_console = sandbox->holder && (journal->phase == PHASE_FROZEN || journal->phase == PHASE_FAILED);
+    Chore chore = {sandbox, kind, *journal, keeps_console ? xstrdup(vm_console(sandbox->holder)) : NULL};
+
+    sandbox->busy = true;
+    worker_submit(sandbox->host->disk_worker, run_chore, finish_chore, xmemdup(&chore, sizeof(chore)));
+}
+
+static Readiness because(Observed *observed, Readiness readiness, const char *reason) {
+    observed->readiness_reason = reason;
+    return readiness;
+}
+
+static Readiness check_stocked(const StockItem *item, const char *what, Observed *observed) {
+    if (item->state == STOCK_READY)
+        return READY_NOW;
+    return because(observed, item->state == STOCK_REFUSED ? READY_NEVER : READY_LATER,
+                   isempty(item->error.message) ? what : item->error.message);
+}
+
+static bool disk_exists(const Sandbox *sandbox) {
+    _cleanup_free_ char *path = disk_path(sandbox->journal.spec.id.hex);
+
+    return path_exists(path);
+}
+
+static Vm *find_spare(const Sandbox *sandbox) {
+    const Journal *journal = &sandbox->journal;
+
+    return spares_find(sandbox->host, journal->next_kernel.hex, &journal->spec.machine);
+}
+
+static Readiness await_trial(Host *host, StockItem *kernel, Observed *observed) {
+    const char *failure = host_try_kernel(host, kernel);
+
+    return failure ? because(observed, READY_NEVER, failure)
+                   : because(observed, READY_LATER, "a trial boot of the kernel");
+}
+
+static Readiness check_room(Sandbox *sandbox, StockItem *kernel, Observed *observed) {
+    Host *host = sandbox->host;
+
+    if (host->accelerator == NODE_REPORT__ACCELERATOR__UNUSABLE)
+        return because(observed, READY_NEVER, host->problem.message);
+    if (!vmm_binary_is_known(&host->vmm))
+        return because(observed, READY_LATER, "the VMM's program to be examined");
+    if (host->accelerator == NODE_REPORT__ACCELERATOR__UNDECIDED)
+        return await_trial(host, kernel, observed);
+    if (find_spare(sandbox))
+        return READY_NOW;
+    if (vms_booting(&host->vms) >= BOOTS_PER_CORE * host_cores())
+        return because(observed, READY_LATER, "other VMs to finish booting");
+    if (host_has_memory_for(host, &sandbox->journal.spec.machine))
+        return READY_NOW;
+    if (spares_give_way(host) || vms_dying(&host->vms) > 0)
+        return because(observed, READY_LATER, "memory on the node");
+
+    /* Another swap is about to give memory back. That is better waited for than a tenant's long pause. */
+    if (!sandbox->holder || host->swaps_under_way > 0)
+        return because(observed, READY_LATER, "memory on the node");
+    return kernel->has_booted ? because(observed, READY_ONCE_STOPPED, "memory on the node")
+                              : await_trial(host, kernel, observed);
+}
+
+static Readiness check_readiness(Sandbox *sandbox, Observed *observed) {
+    Stock *stock = &sandbox->host->stock;
+    StockItem *kernel = stock_want(stock, STOCK_KERNEL, sandbox->journal.next_kernel.hex);
+    StockItem *image = stock_want(stock, STOCK_IMAGE, sandbox->journal.spec.image.hex);
+    Readiness readiness;
+
+    if (sandbox->journal.has_disk && !disk_exists(sandbox))
+        return because(observed, READY_NEVER, "its disk is missing from the node, and is not replaced by an empty one");
+
+    readiness = check_stocked(kernel, "the kernel to download", observed);
+    if (readiness == READY_NOW)
+        readiness = check_stocked(image, "the image to download", observed);
+    return readiness == READY_NOW ? check_room(sandbox, kernel, observed) : readiness;
+}
+
+static Observed observe(Sandbox *sandbox) {
+    const Host *host = sandbox->host;
+    usec_t now = now_monotonic();
+    Observed observed = {
+        .desired = &sandbox->desired,
+        .has_clearance = now < sandbox->clearance_until_usec,
+        .now_usec = now,
+        .in_phase_usec = now - sandbox->phase_since_usec,
+        .boot_timeout_usec = host->config->boot_timeout_usec,
+        .stop_timeout_usec = host->config->stop_timeout_usec,
+        .holder = vm_state(sandbox->holder),
+        .waiting = vm_state(sandbox->waiting),
+        .holder_failure = vm_failure(sandbox->holder),
+        .waiting_failure = vm_failure(sandbox->waiting),
+        .holder_was_killed_by_filter = vm_was_killed_by_filter(sandbox->holder),
+        .waiting_id = vm_id(sandbox->waiting),
+        .waiting_kernel = sandbox->waiting_kernel.hex,
+        .vmm = vm_vmm_version(sandbox->waiting),
+        .vmm_digest = vm_vmm_digest(sandbox->waiting),
+        .initramfs = host->initramfs.hex,
+        .host_boot = host_boot_id(),
+    };
+
+    if (sandbox->journal.phase == PHASE_PREBOOTING && !sandbox->waiting)
+        observed.readiness = check_readiness(sandbox, &observed);
+    if (sandbox->waiting &&
+        (sandbox->disk_failure || revocations_contain(&host->stock.revoked, sandbox->waiting_kernel.hex))) {
+        observed.waiting = VM_BROKEN;
+        observed.waiting_failure = sandbox->disk_failure ?: "its kernel was revoked";
+    }
+    return observed;
+}
+
+/* A first disk is made while the VM boots. No step is taken until that is done. */
+static void boot_waiting(Sandbox *sandbox) {
+    const Journal *journal = &sandbox->journal;
+    Host *host = sandbox->host;
+
+    sandbox->waiting_kernel = journal->next_kernel;
+    sandbox->waiting = find_spare(sandbox);
+    if (sandbox->waiting)
+        spares_remove(host, sandbox->waiting);
+    else
+        sandbox->waiting = host_start_vm(host, stock_want(&host->stock, STOCK_KERNEL, journal->next_kernel.hex),
+                                         &journal->spec.machine);
+
+    host->swaps_under_way += sandbox->holder != NULL;
+    if (!disk_exists(sandbox))
+        start_chore(sandbox, CHORE_CREATE_DISK, journal);
+}
+
+static void attach(Sandbox *sandbox) {
+    const Spec *spec = &sandbox->journal.spec;
+    _cleanup_free_ char *disk = disk_path(spec->id.hex);
+
+    vm_attach(sandbox->holder, stock_want(&sandbox->host->stock, STOCK_IMAGE, spec->image.hex)->path, disk);
+}
+
+/* True if there may be another step at once. */
+static bool take_step(Sandbox *sandbox) {
+    Observed observed = observe(sandbox);
+    Step step = sandbox_step(&sandbox->journal, &observed);
+
+    if (step.waiting_for)
+        snprintf(sandbox->detail, sizeof(sandbox->detail), "waiting for %s", step.waiting_for);
+    else
+        sandbox->detail[0] = '\0';
+    if (sandbox->busy)
+        return false;
+
+    switch (step.action) {
+    case ACTION_JOURNAL:
+        sandbox->host->swaps_under_way += step.next.phase == PHASE_HELD || step.next.phase == PHASE_DRAINING;
+        start_chore(sandbox, CHORE_JOURNAL, &step.next);
+        return false;
+    case ACTION_DELETE:
+        start_chore(sandbox, CHORE_DELETE, &sandbox->journal);
+        return false;
+    case ACTION_BOOT_WAITING:
+        boot_waiting(sandbox);
+        return true;
+    case ACTION_DISCARD_WAITING:
+        vm_discard(TAKE_PTR(sandbox->waiting));
+        return true;
+    case ACTION_ATTACH:
+        attach(sandbox);
+        return true;
+    case ACTION_KILL_HOLDER:
+        vm_kill(sandbox->holder);
+        return false;
+    default:
+        return false;
+    }
+}
+
+static bool sandbox_is_moving(const Sandbox *sandbox) {
+    return BIT(sandbox->journal.phase) &
+           (BIT(PHASE_PREBOOTING) | BIT(PHASE_HELD) | BIT(PHASE_DRAINING) | BIT(PHASE_STOPPING) | BIT(PHASE_STARTING));
+}
+
+static void want_stock(Sandbox *sandbox) {
+    const Journal *journal = &sandbox->journal;
+    Stock *stock = &sandbox->host->stock;
+
+    if (journal->phase == PHASE_REMOVING || journal->phase == PHASE_REMOVED)
+        return;
+
+    stock_want(stock, STOCK_IMAGE, journal->spec.image.hex);
+    if (!isempty(journal->fallback_kernel.hex))
+        stock_want(stock, STOCK_KERNEL, journal->fallback_kernel.hex);
+    if (sandbox->waiting)
+        stock_want(stock, STOCK_KERNEL, sandbox->waiting_kernel.hex)->has_booted |=
+            vm_state(sandbox->waiting) == VM_WAITING;
+    if (sandbox_is_moving(sandbox))
+        stock_want(stock, STOCK_KERNEL, journal->next_kernel.hex);
+}
+
+bool sandbox_is_swapping(const Sandbox *sandbox) {
+    const Journal *journal = &sandbox->journal;
+
+    if (journal->phase == PHASE_PREBOOTING)
+        return sandbox->waiting || sandbox->busy;
+    return sandbox_is_moving(sandbox);
+}
+
+bool sandbox_is_at_rest(const Sandbox *sandbox) {
+    return !sandbox->busy && !sandbox->waiting && !sandbox_is_moving(sandbox) && isempty(sandbox->detail);
+}
+
+bool sandbox_is_quarantined(const Sandbox *sandbox) {
+    return sandbox->desired.quarantined || sandbox->journal.phase == PHASE_FROZEN;
+}
+
+void sandbox_advance(Sandbox *sandbox) {
+    if (sandbox_is_placeholder(sandbox))
+        return;
+
+    want_stock(sandbox);
+
+    /* Ahead of the journal, so that a full disk cannot keep it running. */
+    if (sandbox->holder && sandbox_is_quarantined(sandbox))
+        vm_freeze(sandbox->holder);
+    else if (sandbox->holder)
+        vm_order(sandbox->holder, phase_guest_goal(sandbox->journal.phase), &sandbox->journal.spec.id,
+                 sandbox->journal.spec.name, sandbox->journal.workload);
+    while (!sandbox->busy && now_monotonic() >= sandbox->retry_usec && take_step(sandbox))
+        continue;
+}
+
+SandboxReport sandbox_report(const Sandbox *sandbox) {
+    SandboxReport report = journal_report(&sandbox->journal);
+
+    if (sandbox->journal.phase != PHASE_FAILED)
+        report.detail = (char *)sandbox->detail;
+    if (!sandbox_is_quarantined(sandbox) && isempty(report.detail) &&
+        vm_health(sandbox->holder) == HEALTH__NOT_ANSWERING)
+        report.detail = "its guest does not answer";
+    if (vm_lacks_room(sandbox->holder))
+        report.detail = "paused until its node's disk has room";
+    if (sandbox->order_problem)
+        report.detail = sandbox->order_problem;
+    if (sandbox->journal.phase == PHASE_FROZEN && vm_may_run(sandbox->holder))
+        report.state = SANDBOX_REPORT__STATE__STOPPING;
+    report.health = sandbox_is_quarantined(sandbox) ? HEALTH__NO_PROBE : vm_health(sandbox->holder);
+    report.busy = !sandbox_is_quarantined(sandbox) && vm_is_busy(sandbox->holder);
+    return report;
+}
+
+bool sandbox_takes_tasks(const Sandbox *sandbox, const char *boot) {
+    Phase phase = sandbox->journal.phase;
+
+    return sandbox->holder && streq(vm_id(sandbox->holder), boot) && vm_state(sandbox->holder) != VM_DEAD &&
+           phase != PHASE_STOPPING && phase != PHASE_STARTING && !sandbox_is_quarantined(sandbox);
+}
+
+void sandbox_free(Sandbox *sandbox) {
+    assert((sandbox->journal.phase == PHASE_REMOVED || sandbox_is_placeholder(sandbox)) && !sandbox->busy);
+    free(sandbox->order_problem);
+
+    free(sandbox->journal.workload);
+    free(sandbox->disk_failure);
+    free(sandbox);
+}

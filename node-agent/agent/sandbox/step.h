@@ -1,0 +1,76 @@
+/* What to do next for one sandbox: a pure function of its journal and what is observed.
+ *
+ * A first boot, a reboot and a change of kernel are all one move, "boot first, then swap":
+ *
+ *     PREBOOTING   boot a waiting VM on placeholder drives; the holder is not disturbed
+ *     HELD         only if its owner has asked: it works as before, until near the drain's deadline
+ *     DRAINING     the holder finishes its commands, up to a deadline
+ *     STOPPING     it unmounts, up to a deadline, and its process is seen gone
+ *     STARTING     the waiting VM is journalled as the holder, and only then given the disk
+ *
+ * A waiting VM is never journalled. It has no disk, so a restarted agent just kills it and boots another. */
+#pragma once
+
+#include "node-agent/agent/sandbox/journal.h"
+#include "node-agent/agent/vmm/vm-state.h"
+#include "proto/guest.pb-c.h"
+
+/* Whether a VM can be booted for the move: its kernel, image and disk, an accelerator, and memory. */
+typedef enum Readiness {
+    READY_NOW,
+    READY_ONCE_STOPPED, /* it needs the holder's memory, and the kernel has booted on this node */
+    READY_LATER,
+    READY_NEVER,
+} Readiness;
+
+typedef struct Observed {
+    const Spec *desired;
+    bool has_clearance;
+    usec_t now_usec, in_phase_usec; /* monotonic */
+    usec_t boot_timeout_usec, stop_timeout_usec;
+
+    VmState holder, waiting;
+    const char *holder_failure, *waiting_failure;
+    bool holder_was_killed_by_filter;
+
+    /* The waiting VM's. */
+    const char *waiting_id, *waiting_kernel, *vmm, *vmm_digest, *initramfs, *host_boot;
+
+    /* Looked at only when prebooting with no waiting VM. */
+    Readiness readiness;
+    const char *readiness_reason;
+} Observed;
+
+typedef enum Action {
+    ACTION_NONE,
+    ACTION_JOURNAL, /* write `next`, and ask again */
+    ACTION_BOOT_WAITING,
+    ACTION_DISCARD_WAITING,
+    ACTION_ATTACH,
+    ACTION_KILL_HOLDER,
+    ACTION_DELETE,
+} Action;
+
+typedef struct Step {
+    Action action;
+    Journal next;
+    const char *waiting_for; /* NULL if it is at rest */
+} Step;
+
+Step sandbox_step(const Journal *journal, const Observed *observed);
+
+/* What the holder should be doing in this phase. */
+GuestOrder__Goal phase_guest_goal(Phase phase);
+
+/* All that the journal knows of it. It points into the journal. */
+SandboxReport journal_report(const Journal *journal);
+
+/* The order that would leave the sandbox as it is. */
+Spec journal_current_spec(const Journal *journal);
+
+/* What to make of an order. One from before the journal's last move, as after the coordinator was restored from an
+ * older backup, changes nothing but for a quarantine or a removal. */
+Spec journal_filter_order(const Journal *journal, const Spec *ordered);
+
+/* Where a restarted agent takes up from. */
+void journal_resume(Journal *journal, const char *host_boot);

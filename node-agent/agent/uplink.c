@@ -1,0 +1,245 @@
+#include "node-agent/agent/uplink.h"
+
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+
+#define RECONNECT_USEC_MAX USEC_PER_MINUTE
+
+static usec_t silence_usec(const Uplink *uplink) {
+    return SILENT_HEARTBEATS * uplink->heartbeat_usec;
+}
+
+/* So that a new leader is found before it counts this node as silent. */
+static void put_off_search(Uplink *uplink) {
+    uplink->search_usec = now_monotonic() + silence_usec(uplink) / 2;
+}
+
+static bool send_message(Uplink *uplink, ToCoordinator *message) {
+    _cleanup_buffer_ Buffer bytes = {0};
+
+    message->protocol = LINK_PROTOCOL;
+    message->fleet = uplink->identity->fleet.hex;
+    message->epoch = uplink->identity->epoch;
+    message->instance = uplink->instance;
+    message->sequence = ++uplink->sequence;
+    message->clock_usec = now_monotonic();
+
+    bytes = message_pack(message);
+    return uplink->socket.socket && zmq_socket_send(&uplink->socket, &(ZmqFrame){bytes.data, bytes.size}, 1) >= 0;
+}
+
+static bool send_report(const Report *report, void *userdata) {
+    ToCoordinator message = TO_COORDINATOR__INIT;
+
+    message.report = (Report *)report;
+    return send_message(userdata, &message);
+}
+
+static bool send_relay(const Relay *relay, void *userdata) {
+    ToCoordinator message = TO_COORDINATOR__INIT;
+
+    message.relay = (Relay *)relay;
+    return send_message(userdata, &message);
+}
+
+static void send_answer(const NodeReply *answer, void *userdata) {
+    ToCoordinator message = TO_COORDINATOR__INIT;
+
+    message.answer = (NodeReply *)answer;
+    send_message(userdata, &message);
+}
+
+static bool send_traffic(const Traffic *traffic, void *userdata) {
+    ToCoordinator message = TO_COORDINATOR__INIT;
+    Uplink *uplink = userdata;
+
+    /* A heartbeat that went unanswered is reason enough to hold it back. */
+    message.traffic = (Traffic *)traffic;
+    return traffic ? send_message(uplink, &message)
+                   : uplink->in_touch && now_monotonic() < uplink->heard_usec + 3 * uplink->heartbeat_usec / 2;
+}
+
+static int check_sender(Uplink *uplink, const ToNode *message, Error *error) {
+    Identity newer = *uplink->identity;
+    int r;
+
+    if (!message)
+        return error_set(error, -EBADMSG, "it is not a link message");
+    if (!isempty(message->refusal))
+        return error_set(error, -EACCES, "it refuses this node: %s", message->refusal);
+    if (message->protocol != LINK_PROTOCOL)
+        return error_set(error, -EPROTO, "it speaks protocol %u, and this agent speaks %d", message->protocol,
+                         LINK_PROTOCOL);
+    if (!streq(message->fleet, newer.fleet.hex))
+        return error_set(error, -EPROTO, "it is for fleet %.32s, and this node is in %s", message->fleet,
+                         newer.fleet.hex);
+    if (message->epoch < newer.epoch || message->epoch > INT64_MAX)
+        return error_set(error, -ESTALE, "it has epoch %" PRIu64 ", and this node has obeyed %" PRIu64, message->epoch,
+                         newer.epoch);
+    if (message->epoch == newer.epoch)
+        return 0;
+
+    /* Once for each start of a coordinator, and nothing may be obeyed before it is on disk. */
+    newer.epoch = message->epoch;
+    r = identity_replace(uplink->identity, &newer, error);
+    if (r < 0)
+        return r;
+
+    uplink->reconciler->generation = 0;
+    return 0;
+}
+
+static int take_message(Uplink *uplink, const ToNode *message, Error *error) {
+    int r;
+
+    r = check_sender(uplink, message, error);
+    if (r < 0)
+        return r;
+
+    if (!TAKE_VALUE(uplink->in_touch, true))
+        log_info("in touch with the coordinator at %s", uplink->endpoint);
+    vms_set_epoch(&uplink->reconciler->host.vms, message->epoch);
+    uplink->reconnects = 0;
+    uplink->is_patient = false;
+    if (message->heartbeat_usec > 0)
+        uplink->heartbeat_usec = link_clamp_heartbeat(message->heartbeat_usec);
+    uplink->heard_usec = now_monotonic();
+    uplink->reconnect_usec = uplink->heard_usec + silence_usec(uplink);
+    put_off_search(uplink);
+
+    r = message->desired ? reconciler_take_desired(uplink->reconciler, message->desired, error) : 0;
+    if (r < 0)
+        return r;
+
+    if (message->keys || message->lease_until_usec > 0)
+        brokerage_take_keys(&uplink->reconciler->brokerage, message->keys, message->lease_until_usec);
+    if (message->clearance)
+        reconciler_take_clearance(uplink->reconciler, message->clearance);
+    if (message->send_report)
+        reconciler_report_all(uplink->reconciler);
+    else if (message->send_node_report)
+        reconciler_report_node(uplink->reconciler);
+    if (message->relay)
+        reconciler_take_relay(uplink->reconciler, message->relay);
+    if (message->request)
+        questions_take(&uplink->questions, message->request);
+    if (message->rounds)
+        renewal_take_rounds(&uplink->renewal, message->rounds);
+    return 0;
+}
+
+static void on_message(ZmqMessage *frames, void *userdata) {
+    _cleanup_message_ ToNode *message = NULL;
+    Uplink *uplink = userdata;
+    Error error;
+
+    if (frames->count == 1)
+        message =
+            message_unpack(&to_node__descriptor, zmq_msg_data(&frames->frames[0]), zmq_msg_size(&frames->frames[0]));
+
+    if (take_message(uplink, message, &error) < 0 && !streq(error.message, uplink->last_complaint)) {
+        STRING_COPY(uplink->last_complaint, error.message);
+        log_warning("ignoring a message from the coordinator: %s", error.message);
+    }
+}
+
+static void on_connected(void *userdata) {
+    watch_arm(&((Uplink *)userdata)->heartbeat, 0);
+}
+
+static int connect_socket(Uplink *uplink, Error *error) {
+    const Identity *identity = uplink->identity;
+    LinkKey public = link_key_public(&identity->keys.secret);
+    ZmqSocket *socket = &uplink->socket;
+    _cleanup_free_ char *address = api_client_address(&identity->keys.api), *host = NULL;
+    int r;
+
+    r = url_parse_origin(address, &host, error);
+    if (r < 0)
+        return r;
+
+    string_replace(&uplink->renewal.address, address);
+    free(TAKE_VALUE(uplink->endpoint, xasprintf("tcp://%s:%" PRIu64, host, identity->link_port)));
+    uplink->reconnect_usec =
+        now_monotonic() + silence_usec(uplink) + backoff_usec(uplink->reconnects++, RECONNECT_USEC_MAX);
+    zmq_socket_close(socket);
+    r = zmq_socket_open(socket, uplink->event, ZMQ_DEALER, on_message, uplink, error);
+    if (r < 0)
+        return r;
+
+    socket->on_room = on_connected;
+    link_set_limits(socket, TO_NODE_SIZE_MAX);
+    zmq_socket_set(socket, ZMQ_CURVE_SERVERKEY, &identity->coordinator_key, sizeof(LinkKey));
+    zmq_socket_set(socket, ZMQ_CURVE_PUBLICKEY, &public, sizeof(LinkKey));
+    zmq_socket_set(socket, ZMQ_CURVE_SECRETKEY, &identity->keys.secret, sizeof(LinkKey));
+    zmq_socket_set_int(socket, ZMQ_IPV6, strchr(uplink->endpoint, '[') != NULL);
+    zmq_socket_set_int(socket, ZMQ_RECONNECT_IVL, LINK_RECONNECT_MSEC);
+    zmq_socket_set_int(socket, ZMQ_RECONNECT_IVL_MAX, LINK_RECONNECT_MSEC_MAX);
+
+    /* Nothing queues up while there is no connection: it would be stale by the time it left. */
+    zmq_socket_set_int(socket, ZMQ_IMMEDIATE, 1);
+
+    if (zmq_connect(socket->socket, uplink->endpoint) < 0)
+        return error_set(error, -EIO, "cannot connect to %s: %s", uplink->endpoint, zmq_strerror(errno));
+    return 0;
+}
+
+static void reconnect(void *userdata) {
+    Uplink *uplink = userdata;
+    Error error;
+
+    uplink->in_touch = false;
+    if (connect_socket(uplink, &error) < 0)
+        log_warning("%s", error.message);
+    watch_arm(&uplink->heartbeat, 0);
+}
+
+/* A connection can be dead without saying so, a DEALER that was refused never tries again, and the key may have
+ * changed. */
+static void on_heartbeat(void *userdata) {
+    Uplink *uplink = userdata;
+    Heartbeat heartbeat = reconciler_heartbeat(uplink->reconciler);
+    ToCoordinator message = TO_COORDINATOR__INIT;
+
+    if (now_monotonic() > uplink->reconnect_usec) {
+        log_warning("no word from the coordinator at %s; sandboxes keep running", uplink->endpoint);
+        reconnect(uplink);
+        renewal_ask(&uplink->renewal);
+    } else if (now_monotonic() > uplink->search_usec && strchr(uplink->identity->keys.api.url, ',')) {
+        put_off_search(uplink);
+        renewal_ask(&uplink->renewal);
+    }
+
+    message.heartbeat = &heartbeat;
+    watch_arm(&uplink->heartbeat, uplink->heartbeat_usec);
+    if (send_message(uplink, &message) || !uplink->socket.socket)
+        return;
+
+    /* The coordinator has hung up, and all its nodes are now queuing for a handshake. Starting over would not help. */
+    if (uplink->in_touch && !TAKE_VALUE(uplink->is_patient, true))
+        uplink->reconnect_usec += backoff_usec(UINT_MAX, 2 * SILENCE_USEC);
+}
+
+int uplink_start(Uplink *uplink, sd_event *event, Identity *identity, Reconciler *reconciler, Error *error) {
+    *uplink = (Uplink){event,
+                       identity,
+                       reconciler,
+                       .renewal = {identity, &reconciler->brokerage, worker_new(event, 1), reconnect, uplink},
+                       .questions = {.event = event,
+                                     .reconciler = reconciler,
+                                     .send_answer = send_answer,
+                                     .userdata = uplink,
+                                     .worker = worker_new(event, 1)},
+                       .heartbeat_usec = HEARTBEAT_INTERVAL_USEC};
+    randombytes_buf(&uplink->instance, sizeof(uplink->instance));
+
+    reconciler->rounds = &identity->rounds;
+    reconciler->send_report = send_report;
+    reconciler->send_relay = send_relay;
+    reconciler->send_traffic = send_traffic;
+    reconciler->userdata = uplink;
+
+    watch_timer(&uplink->heartbeat, event, on_heartbeat, uplink);
+    watch_arm(&uplink->heartbeat, 0);
+    return connect_socket(uplink, error);
+}

@@ -1,0 +1,84 @@
+/* The VMs on this host, as the unprivileged half sees them. Only a pidfd decides whether one is dead. */
+#pragma once
+
+#include "lib/base/digest.h"
+#include "lib/base/loop.h"
+#include "lib/base/map.h"
+#include "lib/base/worker.h"
+#include "lib/machine/settings.h"
+#include "node-agent/agent/vmm/vm-state.h"
+#include "proto/guest.pb-c.h"
+
+typedef struct Vm Vm;
+
+typedef struct Vms {
+    sd_event *event;
+    int root_fd;
+    Worker *worker; /* for VMMs whose API blocks */
+    Map all;
+    uint64_t epoch;
+    Id swept; /* where the search for strays has got to */
+
+    Callback on_change; /* some VM's state has changed */
+    void (*on_task_reply)(const Vm *vm, const TaskReply *reply, void *userdata);
+    void (*on_tasks_ended)(const Vm *vm, char *const *tasks, size_t count, void *userdata); /* that had tokens */
+    void *userdata;
+} Vms;
+
+typedef struct VmRequest {
+    const char *vmlinux, *initramfs;
+    MachineSettings machine;
+    bool emulated;
+    usec_t boot_timeout_usec;
+    Digest vmm_digest;
+    bool is_probe; /* a drill's, in the VMM's place */
+} VmRequest;
+
+/* Finds the VMs that an earlier agent left. Follow it with vms_claim() and then vms_discard_unclaimed(). */
+int vms_adopt(Vms *vms, Error *error);
+
+/* NULL if there is no such VM. */
+Vm *vms_claim(Vms *vms, const char *id, uint64_t memory_mib);
+void vms_discard_unclaimed(Vms *vms);
+
+/* Of the coordinator that the node obeys. Guests end the tasks that an earlier one left behind. */
+void vms_set_epoch(Vms *vms, uint64_t epoch);
+
+/* Boot deadlines, repeated orders, and the removal of strays. Call it about once a second. */
+void vms_tick(Vms *vms);
+
+uint64_t vms_memory_mib(const Vms *vms);
+size_t vms_booting(const Vms *vms);
+size_t vms_dying(const Vms *vms);
+
+/* Starts a waiting VM. One that could not start is dead, with the reason. */
+Vm *vm_start(Vms *vms, const VmRequest *request);
+
+/* Opens the two files afresh and hands them over. The guest hears of no goal until that is done. */
+void vm_attach(Vm *vm, const char *image_path, const char *disk_path);
+
+void vm_order(Vm *vm, GuestOrder__Goal goal, const Id *sandbox, const char *hostname, const char *workload);
+void vm_give_credentials(Vm *vm, Credentials *credentials); /* takes them */
+void vm_send_task(Vm *vm, const TaskRequest *request);
+void vm_kill(Vm *vm);
+
+/* For good. Call it again until vm_may_run() is false. */
+void vm_freeze(Vm *vm);
+
+/* The caller is done with it: it is killed, and freed once it is dead. Takes NULL. */
+void vm_discard(Vm *vm);
+
+/* These take NULL. */
+VmState vm_state(const Vm *vm);
+Health vm_health(const Vm *vm);
+bool vm_is_busy(const Vm *vm);
+bool vm_lacks_room(const Vm *vm); /* it is paused until the host's disk has some */
+bool vm_may_run(const Vm *vm);
+bool vm_was_killed_by_filter(const Vm *vm);
+const char *vm_console(const Vm *vm); /* its last output */
+const char *vm_id(const Vm *vm);
+const char *vm_vmm_version(const Vm *vm);
+const char *vm_vmm_digest(const Vm *vm);
+
+/* Why it is broken or dead, with the console's last lines. */
+const char *vm_failure(const Vm *vm);

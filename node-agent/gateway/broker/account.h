@@ -1,0 +1,69 @@
+/* One sandbox, as the broker has it: what it was granted, which of its tasks are running, and what each has spent.
+ * The agent keeps its ledger on disk. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "lib/base/map.h"
+#include "node-agent/gateway/broker/budget.h"
+#include "node-agent/gateway/broker/transfers.h"
+#include "node-agent/protocol/gateway.h"
+#include "node-agent/protocol/task-token.h"
+
+/* A body that must be estimated is gathered in memory first. */
+#define METERED_BODY_SIZE_MAX (32 * MIB)
+#define GATHERED_PER_SANDBOX_MAX (2 * METERED_BODY_SIZE_MAX)
+#define GATHERED_IN_ALL_MAX GIB
+
+typedef struct Spender {
+    Id task;
+    usec_t deadline_usec;
+    Purse purse;
+} Spender;
+
+typedef struct Account {
+    Id id, boot;
+    Allowance *allowance; /* may be NULL */
+    TokenKey token_key;
+
+    Purse purse;
+    bool has_estimates; /* among the money that it has spent */
+    Map spenders;       /* by task */
+    uint64_t foreign_tokens, decoy_uses;
+    Id foreign_owner;
+
+    bool is_dirty, is_saving, cannot_save, was_active;
+    Vector waiters; /* actors, each owed a turn when there may be more to spend */
+
+    LIST_HEAD(, Client) clients;
+    Transfers transfers;
+    size_t gathered_bytes;
+} Account;
+
+Account *account_new(const ToBroker *message);
+void account_update(Account *account, const ToBroker *message);
+void account_free(Account *account);
+
+/* The first at or after `*index` that is for this NAME:PORT, or NULL. It advances `*index`. */
+const Grant *account_next_grant(const Account *account, const char *origin, size_t *index);
+
+/* NULL once the task has ended. */
+Spender *account_find_spender(const Account *account, const char *task);
+
+bool account_limits_money(const Account *account);
+void account_note_decoy(Account *account);
+void account_note_foreign_token(Account *account, const Id *owner);
+
+/* From the sandbox's budget and the task's. -EAGAIN means that `waiter` will be given a turn to ask again. */
+int account_reserve(Account *account, const char *task, const Cost *cost, Actor *waiter, Error *error);
+void account_settle(Account *account, const char *task, const Cost *reserved, const Cost *spent);
+
+/* The bytes that both budgets have left. */
+uint64_t account_bytes_left(const Account *account, const char *task);
+
+/* The bytes of bodies that are held in memory. The check is for more of them, and fails with -EBUSY. */
+int account_check_gathering(const Account *account, size_t size, Error *error);
+void account_note_gathered(Account *account, ssize_t change);
+
+void account_note_saved(Account *account, bool has_worked);
+void account_tick(Account *account);

@@ -1,0 +1,62 @@
+#include "node-agent/gateway/broker/authority.h"
+
+#include "lib/base/certificate.h"
+#include "lib/base/clock.h"
+#include "lib/base/map.h"
+#include "lib/base/text.h"
+
+#define LIFETIME_DAYS 90
+#define RENEWAL_USEC (60 * USEC_PER_DAY)
+
+typedef struct Leaf {
+    char *name;
+    gnutls_certificate_credentials_t credentials;
+    usec_t made_usec;
+} Leaf;
+
+static char *authority;
+static Map leaves;
+
+void authority_start(const char *pem) {
+    string_replace(&authority, pem);
+    MAP_FOREACH(Leaf, leaf, &leaves)
+        leaf->made_usec = 0;
+}
+
+static int issue(const char *name, gnutls_certificate_credentials_t *ret, Error *error) {
+    _cleanup_free_ char *certificate = NULL, *key = NULL;
+    _cleanup_vector_ Vector names = {0};
+    int r;
+
+    vector_push(&names, name);
+    r = certificate_generate(&(CertificateRequest){"Refit broker", &names, LIFETIME_DAYS, authority}, &certificate,
+                             &key, error);
+    if (r < 0)
+        return r;
+
+    r = gnutls_certificate_allocate_credentials(ret)
+            ?: gnutls_certificate_set_x509_key_mem(
+                   *ret, &(gnutls_datum_t){(unsigned char *)certificate, strlen(certificate)},
+                   &(gnutls_datum_t){(unsigned char *)key, strlen(key)}, GNUTLS_X509_FMT_PEM);
+    return r < 0 ? error_set(error, -EIO, "cannot use a certificate for %s: %s", name, gnutls_strerror(r)) : 0;
+}
+
+/* One that is replaced is not freed, because a connection may still have it. */
+int authority_vouch(const char *name, gnutls_certificate_credentials_t *ret, Error *error) {
+    Leaf *leaf = map_get(&leaves, name);
+    usec_t now = now_realtime();
+
+    if (leaf && now >= leaf->made_usec && now < leaf->made_usec + RENEWAL_USEC) {
+        *ret = leaf->credentials;
+        return 0;
+    }
+
+    if (issue(name, ret, error) < 0)
+        return -EIO;
+
+    leaf = leaf ?: xmemdup(&(Leaf){xstrdup(name)}, sizeof(Leaf));
+    leaf->credentials = *ret;
+    leaf->made_usec = now;
+    map_put(&leaves, leaf->name, leaf);
+    return 0;
+}

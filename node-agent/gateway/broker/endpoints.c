@@ -1,0 +1,49 @@
+#include "node-agent/gateway/broker/endpoints.h"
+
+#include <fnmatch.h>
+
+#include "lib/base/text.h"
+
+#define PATH_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/-_.:"
+
+/* A gateway may put anything in front of these. A star is one segment. */
+static const struct {
+    const char *method, *ending;
+    Style style;
+} endpoints[] = {
+    {"POST", "/v1/messages", STYLE_MESSAGES},
+    {"POST", "/v1/chat/completions", STYLE_CHAT},
+    {"POST", "/v1/responses", STYLE_RESPONSES},
+    {"POST", "/v1/embeddings", STYLE_EMBEDDINGS},
+
+    {"POST", "/v1/messages/count_tokens", STYLE_FREE},
+    {"POST", "/v1/responses/input_tokens", STYLE_FREE},
+    {"POST", "/v1/moderations", STYLE_FREE},
+    {"GET", "/v1/models", STYLE_FREE},
+    {"GET", "/v1/models/*", STYLE_FREE},
+    {"GET", "/v1/files", STYLE_FREE},
+    {"GET", "/v1/files/*", STYLE_FREE},
+    {"GET", "/v1/responses/*", STYLE_FREE},
+    {"GET", "/v1/responses/*/input_items", STYLE_FREE},
+    {"DELETE", "/v1/responses/*", STYLE_FREE},
+};
+
+static bool ends_as(const char *path, const char *ending) {
+    for (const char *rest = path; (rest = strstr(rest, "/v1/")); rest++)
+        if (fnmatch(ending, rest, FNM_PATHNAME) == 0)
+            return true;
+    return false;
+}
+
+Style style_of(const char *method, const char *target) {
+    _cleanup_free_ char *path = xstrndup(target, strcspn(target, "?"));
+
+    /* A server may read such a path as another one. */
+    if (!consists_of(path, PATH_CHARACTERS) || strstr(path, "/."))
+        return STYLE_UNKNOWN;
+
+    ARRAY_FOREACH(endpoint, endpoints, ELEMENTSOF(endpoints))
+        if (streq(method, endpoint->method) && ends_as(path, endpoint->ending))
+            return endpoint->style;
+    return STYLE_UNKNOWN;
+}

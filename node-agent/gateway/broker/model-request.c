@@ -1,0 +1,326 @@
+#include "node-agent/gateway/broker/model-request.h"
+
+#include "lib/base/text.h"
+#include "node-agent/gateway/broker/request-fields.h"
+
+#define COUNT_MAX BILLION
+#define CHOICES_MAX 128
+
+#define SERVER_WORK_REASON                                                                                            \
+    "background, container, mcp_servers, multi_agent, prediction, prompt and web_search_options set no bound on its " \
+    "cost"
+
+/* The parts whose tokens are all in the body. Any tools in them are checked as those at the top are. */
+static const char *const text_parts[] = {
+    "text",
+    "input_text",
+    "output_text",
+    "refusal",
+    "message",
+    "thinking",
+    "redacted_thinking",
+    "tool_use",
+    "tool_result",
+    "tool_reference",
+    "tool_addition",
+    "tool_removal",
+    "additional_tools",
+    "function_call",
+    "function_call_output",
+    "custom_tool_call",
+    "custom_tool_call_output",
+    NULL,
+};
+
+/* The parts that cost only tokens of input, though their bytes do not tell how many. */
+static const char *const context_parts[] = {
+    "image",
+    "image_url",
+    "input_image",
+    "file",
+    "input_file",
+    "document",
+    "search_result",
+    "browser_state",
+    "item_reference",
+    "reasoning",
+    "reasoning_text",
+    "encrypted_content",
+    "compaction",
+    "context_compaction",
+    "fallback",
+    "configuration_update",
+    "agent_message",
+    "computer_call",
+    "computer_call_output",
+    "computer_screenshot",
+    "local_shell_call",
+    "local_shell_call_output",
+    "shell_call",
+    "shell_call_output",
+    "apply_patch_call",
+    "apply_patch_call_output",
+    "tool_search_call",
+    "tool_search_output",
+    "web_search_call",
+    "server_tool_use",
+    "web_search_tool_result",
+    "web_search_result",
+    "web_fetch_tool_result",
+    "web_fetch_result",
+    NULL,
+};
+
+/* The tools that the client runs. Others have fees, or loop on the server. Anthropic's types end in a date. */
+static const char *const described_tools[] = {"function", "custom", "namespace", NULL};
+static const char *const builtin_tools[] = {
+    "bash", "text_editor", "computer", "memory", "wait", "computer_use_preview", "local_shell", "apply_patch", NULL,
+};
+static const char *const toolsets[] = {"computer_toolset", "browser_toolset", NULL};
+
+static const char *const tool_changes[] = {"tool_reference", "tool_definition", NULL};
+static const char *const clearing_edits[] = {"clear_tool_uses", "clear_thinking", NULL};
+static const char *const compacting_edits[] = {"compact", "compaction", NULL};
+static const char *const ordinary_tiers[] = {"auto", "default", "flex", "standard", "standard_only", NULL};
+static const char *const short_cache_lives[] = {"5m", "30m", NULL};
+
+typedef struct Reading {
+    const Terms *terms;
+    ModelRequest request;
+    char *values[SINGLE_TAG_COUNT];
+    bool tool_is_search, tool_runs_in_client; /* of the tool that is being read */
+
+    bool is_refused;
+    Error *error;
+} Reading;
+
+static void reading_done(Reading *reading) {
+    ARRAY_FOREACH(value, reading->values, SINGLE_TAG_COUNT)
+        free(*value);
+}
+
+/* The first reason stands. `name` may be NULL. */
+static void refuse(Reading *reading, const char *reason, const char *name) {
+    if (TAKE_VALUE(reading->is_refused, true))
+        return;
+
+    if (name)
+        error_format(reading->error, 0, false, "%s: \"%.80s\"", reason, name);
+    else
+        error_format(reading->error, 0, false, "%s", reason);
+}
+
+static bool is_among(const char *const *names, const char *name) {
+    return name_lookup(names, name) >= 0;
+}
+
+static bool is_version_of(const char *const *names, const char *type) {
+    const char *last = strrchr(type, '_');
+    bool is_dated = last && last[1] != '\0' && consists_of(last + 1, "0123456789");
+    _cleanup_free_ char *stem = xstrndup(type, is_dated ? (size_t)(last - type) : strlen(type));
+
+    return is_among(names, stem);
+}
+
+/* 0 if the request has none. */
+static uint64_t read_count(Reading *reading, RequestTag tag, uint64_t most) {
+    const char *text = reading->values[tag];
+    uint64_t count;
+
+    if (!text || streq(text, "null"))
+        return 0;
+    if (parse_uint(text, &count) == 0 && count <= most)
+        return count;
+
+    refuse(reading, "its limits are not plain whole numbers, or are too large", text);
+    return 0;
+}
+
+static void take_part_type(Reading *reading, const char *type) {
+    if (streq(type, "input_audio"))
+        refuse(reading, "audio has other prices", NULL);
+    else if (streq(type, "compaction_trigger"))
+        reading->request.may_compact = true;
+    else if (is_among(context_parts, type))
+        reading->request.fills_context = true;
+    else if (!is_among(text_parts, type))
+        refuse(reading, "the cost of this type of input is not known", type);
+}
+
+static void take_tool_type(Reading *reading, const char *type) {
+    if (streq(type, "tool_search"))
+        reading->tool_is_search = true;
+    else if (is_version_of(builtin_tools, type))
+        reading->request.builtin_tools++;
+    else if (is_version_of(toolsets, type))
+        reading->request.fills_context = true;
+    else if (!is_among(described_tools, type))
+        refuse(reading, "it uses a tool that the provider runs, or one that is not known", type);
+}
+
+static void end_tool(Reading *reading) {
+    if (reading->tool_is_search && !reading->tool_runs_in_client)
+        refuse(reading, "it uses a tool that the provider runs", "tool_search");
+
+    reading->tool_is_search = reading->tool_runs_in_client = false;
+    reading->request.has_tools = true;
+}
+
+static void end_fallback(Reading *reading) {
+    ModelRequest *request = &reading->request;
+    Attempt attempt = {.output_tokens = read_count(reading, ASKS_FALLBACK_MAX_TOKENS, COUNT_MAX)};
+
+    STRING_COPY(attempt.model, reading->values[ASKS_FALLBACK_MODEL] ?: "");
+    free(TAKE_PTR(reading->values[ASKS_FALLBACK_MODEL]));
+    free(TAKE_PTR(reading->values[ASKS_FALLBACK_MAX_TOKENS]));
+
+    if (request->fallback_count == FALLBACKS_MAX)
+        refuse(reading, "it names more than the limit of " STRINGIFY(FALLBACKS_MAX) " fallbacks", NULL);
+    else
+        request->fallbacks[request->fallback_count++] = attempt;
+}
+
+static void take_object(Reading *reading, RequestTag tag) {
+    switch (tag) {
+    case ASKS_TOOL:
+        end_tool(reading);
+        break;
+    case ASKS_FALLBACK:
+        end_fallback(reading);
+        break;
+    case ASKS_STORED_INPUT:
+        reading->request.fills_context = true;
+        break;
+    case ASKS_COMPACTION:
+        reading->request.may_compact = true;
+        break;
+    case ASKS_AUDIO:
+        refuse(reading, "audio has other prices", NULL);
+        break;
+    case ASKS_SERVER_WORK:
+        refuse(reading, SERVER_WORK_REASON, NULL);
+        break;
+    default:
+        break;
+    }
+}
+
+static void take_input_value(Reading *reading, RequestTag tag, const char *text) {
+    ModelRequest *request = &reading->request;
+
+    switch (tag) {
+    case ASKS_STORED_INPUT:
+        request->fills_context |= !streq(text, "null");
+        break;
+    case ASKS_THREAD:
+        /* The stored turns may have asked for the long-lived cache. */
+        request->fills_context = request->has_long_lived_cache = true;
+        break;
+    case ASKS_UNKNOWN_INPUT:
+        request->fills_context |= !strings_contain(&reading->terms->free_fields, text);
+        break;
+    case ASKS_PART_TYPE:
+        take_part_type(reading, text);
+        break;
+    case ASKS_TOOL_TYPE:
+        take_tool_type(reading, text);
+        break;
+    case ASKS_TOOL_EXECUTION:
+        reading->tool_runs_in_client = streq(text, "client");
+        if (!reading->tool_runs_in_client)
+            refuse(reading, "it uses a tool that the provider runs", NULL);
+        break;
+    case ASKS_GROUPED_TOOL_TYPE:
+    case ASKS_TOOL_CHANGE_TYPE:
+        if (!is_among(tag == ASKS_TOOL_CHANGE_TYPE ? tool_changes : described_tools, text))
+            refuse(reading, "it uses a tool that the provider runs, or one that is not known", text);
+        break;
+    default:
+        break;
+    }
+}
+
+static void take_value(Reading *reading, RequestTag tag, const char *text) {
+    ModelRequest *request = &reading->request;
+
+    switch (tag) {
+    case ASKS_UNKNOWN_SETTING:
+        if (!strings_contain(&reading->terms->free_fields, text))
+            refuse(reading, "a field is not known to be free (see `refit secret set --free-field`)", text);
+        break;
+    case ASKS_FALLBACK:
+        request->has_default_fallbacks |= streq(text, "default");
+        if (!streq(text, "default") && !streq(text, "null"))
+            refuse(reading, "these fallbacks are not known", text);
+        break;
+    case ASKS_EDIT_TYPE:
+        request->may_compact |= is_version_of(compacting_edits, text);
+        if (!is_version_of(compacting_edits, text) && !is_version_of(clearing_edits, text))
+            refuse(reading, "the cost of this way of managing the context is not known", text);
+        break;
+    case ASKS_CACHE_TTL:
+        request->has_long_lived_cache |= !is_among(short_cache_lives, text);
+        break;
+    case ASKS_REGION:
+        request->is_regional |= streq(text, "us");
+        if (!streq(text, "us") && !streq(text, "global"))
+            refuse(reading, "the prices in this region are not known", text);
+        break;
+    case ASKS_TIER:
+        if (!is_among(ordinary_tiers, text))
+            refuse(reading, "that tier, speed or mode has other prices", text);
+        break;
+    case ASKS_MODALITY:
+        if (!streq(text, "text"))
+            refuse(reading, "output other than text has other prices", text);
+        break;
+    case ASKS_SERVER_WORK:
+        if (!streq(text, "false") && !streq(text, "null"))
+            refuse(reading, SERVER_WORK_REASON, NULL);
+        break;
+    default:
+        take_input_value(reading, tag, text);
+    }
+}
+
+static void on_value(int tag, const char *text, void *userdata) {
+    Reading *reading = userdata;
+
+    if (!text)
+        take_object(reading, (RequestTag)tag);
+    else if (tag >= SINGLE_TAG_COUNT)
+        take_value(reading, (RequestTag)tag, text);
+    else if (reading->values[tag])
+        refuse(reading, "it sets a key twice", NULL);
+    else
+        reading->values[tag] = xstrndup(text, 256);
+}
+
+static bool is_true(const Reading *reading, RequestTag tag) {
+    return reading->values[tag] && streq(reading->values[tag], "true");
+}
+
+int model_request_read(Style style, const Terms *terms, const char *body, size_t size, ModelRequest *ret,
+                       Error *error) {
+    _cleanup_(reading_done) Reading reading = {.terms = terms, .error = error};
+    Attempt *first = &reading.request.first;
+
+    if (json_scan(body, size, request_fields, on_value, &reading, error) < 0)
+        return error_set(error, -ENOTSUP, "its body is not JSON");
+
+    STRING_COPY(first->model, reading.values[ASKS_MODEL] ?: "");
+    first->output_tokens =
+        read_count(&reading, style == STYLE_RESPONSES ? ASKS_MAX_OUTPUT_TOKENS : ASKS_MAX_TOKENS, COUNT_MAX);
+    if (style == STYLE_CHAT)
+        first->output_tokens = MAX(first->output_tokens, read_count(&reading, ASKS_MAX_COMPLETION_TOKENS, COUNT_MAX));
+    reading.request.choices = MAX(read_count(&reading, ASKS_CHOICES, CHOICES_MAX), 1);
+
+    if (style == STYLE_CHAT && is_true(&reading, ASKS_STREAM) && !is_true(&reading, ASKS_INCLUDE_USAGE))
+        refuse(&reading, "a streamed chat reports its usage only with \"stream_options\": {\"include_usage\": true}",
+               NULL);
+    if (reading.is_refused)
+        return -ENOTSUP;
+
+    *ret = reading.request;
+    return 0;
+}

@@ -1,0 +1,13 @@
+/* The guests' resolver. It answers from the policy alone, and forwards nothing. */
+#pragma once
+
+#include "node-agent/gateway/filter/sandbox.h"
+
+#define QUERY_SIZE_MAX 1232
+
+/* What the tenant's two DNS listeners do. */
+void dns_serve_udp(Actor *actor, uint32_t events);
+void dns_serve_tcp(Actor *actor, uint32_t events);
+
+/* Closes the TCP clients that have been idle since `time`. */
+void dns_drop_clients(Tenant *tenant, usec_t time);

@@ -1,0 +1,32 @@
+/* One direction of a connection, moved by splice() so that its bytes never enter the gateway's memory.
+ * It has a pipe only while bytes are on their way, so an idle connection costs two sockets and no more. */
+#pragma once
+
+#include "node-agent/gateway/filter/bucket.h"
+#include "node-agent/gateway/poller.h"
+
+typedef struct Side {
+    Actor actor;
+    int fd;
+    bool may_read, may_write; /* as far as is known */
+    bool has_hung_up, has_sent_urgent;
+} Side;
+
+typedef struct Flow {
+    Side *from, *to;
+    Bucket *bucket;
+
+    struct Pipe *pipe;
+    size_t in_pipe;
+    uint64_t cleared; /* how much more may be read: UINT64_MAX where nothing is inspected */
+    uint64_t moved;
+    bool has_ended;
+} Flow;
+
+void side_note_events(Side *side, uint32_t events);
+
+/* Moves a share, and asks for another turn of `from` if there may be more. An end is passed on as a half-close.
+ * Negative if either side has broken. */
+int flow_pump(Flow *flow);
+
+void flow_done(Flow *flow);

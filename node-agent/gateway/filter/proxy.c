@@ -1,0 +1,478 @@
+#include "node-agent/gateway/filter/proxy.h"
+
+#include <linux/netfilter_ipv4.h>
+#include <netinet/tcp.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "lib/base/text.h"
+#include "lib/machine/guest-network.h"
+#include "node-agent/gateway/filter/flow.h"
+#include "node-agent/gateway/greeting.h"
+#include "node-agent/gateway/handoff.h"
+#include "node-agent/gateway/filter/stand-ins.h"
+#include "node-agent/gateway/filter/tally.h"
+#include "node-agent/gateway/filter/upstream.h"
+
+#define HTTP_PORT 80
+#define HTTPS_PORT 443
+#define ACCEPTS_PER_TURN 16
+#define STEP_TIMEOUT_USEC (10 * USEC_PER_SEC)
+
+#define WRONG_NAME "its SNI or Host is not the name that it looked up"
+#define UNMAPPED "its address stands for no allowed name"
+
+typedef enum Stage {
+    GREETING,
+    RESOLVING,
+    DIALLING,
+    RELAYING,
+} Stage;
+
+/* What comes next from a plain HTTP client. */
+typedef enum Expecting {
+    EXPECT_ANYTHING,
+    EXPECT_HEAD,
+    EXPECT_CHUNK,
+    EXPECT_CHUNK_END,
+    EXPECT_UPGRADE, /* nothing, until the server has said whether it switches protocols */
+} Expecting;
+
+typedef struct Connection {
+    LIST_ENTRY(Connection) link;
+    Tenant *tenant;
+    Stage stage;
+    usec_t deadline_usec;
+
+    uint32_t dialled; /* by the guest */
+    uint16_t port;
+    const char *name; /* NULL if that was no stand-in for one */
+    bool has_wrong_name;
+    Ruling ruling;
+    bool is_tallied;
+
+    Lookup lookup;
+    Addresses addresses;
+    size_t first_address, next_address; /* around those that may be in use */
+
+    Side guest, server;
+    Flow up, down;
+    Expecting expecting;
+} Connection;
+
+static char peeked[GREETING_SIZE_MAX];
+
+static void tally(Connection *connection, const char *name) {
+    Ip dialled = ip_from_v4(connection->dialled);
+    Amounts amounts = {!TAKE_VALUE(connection->is_tallied, true), TAKE_VALUE(connection->up.moved, 0),
+                       TAKE_VALUE(connection->down.moved, 0)};
+
+    if (amounts.count + amounts.bytes_sent + amounts.bytes_received > 0)
+        tally_add(connection->tenant, name ?: FORMAT_IP(&dialled), connection->port, connection->ruling, amounts);
+}
+
+/* An end that was not orderly on one side is not made to look so on the other. */
+static void close_connection(Connection *connection, bool is_orderly) {
+    void (*close_socket)(int *) = is_orderly ? closep : socket_reset;
+
+    tally(connection, connection->name);
+    upstream_cancel(&connection->lookup);
+    flow_done(&connection->up);
+    flow_done(&connection->down);
+    close_socket(&connection->guest.fd);
+    close_socket(&connection->server.fd);
+
+    LIST_REMOVE(connection, link);
+    connection->tenant->connection_count--;
+    poller_retire(&connection->guest.actor);
+    poller_retire(&connection->server.actor);
+    poller_free_later(connection);
+}
+
+/* A plain HTTP client gets a page, unless a reply may be on its way. Its request is read first: closing a socket
+ * with bytes unread resets it. */
+static void turn_away(Connection *connection, const char *status, const char *host, const char *reason) {
+    bool gets_page = connection->port == HTTP_PORT && connection->stage != RELAYING &&
+                     recv(connection->guest.fd, peeked, sizeof(peeked), 0) > 0;
+    _cleanup_free_ char *body = xasprintf("Refit did not connect this sandbox to %s, port %u.\nBecause: %s\n",
+                                          host ?: "that address", connection->port, reason);
+
+    if (gets_page)
+        dprintf(connection->guest.fd,
+                "HTTP/1.1 %s\r\nContent-Type: text/plain\r\nContent-Length: %zu\r\nCache-Control: no-store\r\n"
+                "X-Content-Type-Options: nosniff\r\nConnection: close\r\n\r\n%s",
+                status, strlen(body), body);
+    close_connection(connection, gets_page);
+}
+
+/* `host` is whom it asked for, where that is known. */
+static void deny(Connection *connection, const char *host, const char *rule) {
+    if (connection->stage == RELAYING)
+        tally(connection, connection->name);
+
+    connection->ruling = (Ruling){OUTCOME_DENIED, rule};
+    connection->is_tallied = !host && connection->dialled == STAND_IN_DENIED;
+    tally(connection, host);
+    turn_away(connection, "403 Forbidden", host, rule);
+}
+
+/* By all that is known of it so far. `address` may be NULL. */
+static Ruling judge(const Connection *connection, const Ip *address) {
+    const Policy *policy = &connection->tenant->policy;
+    Ip dialled = ip_from_v4(connection->dialled);
+    Ruling ruling;
+
+    if (!connection->name)
+        return IS_STAND_IN_RANGE(connection->dialled)
+                   ? (Ruling){OUTCOME_DENIED, UNMAPPED}
+                   : policy_judge_address(policy, NULL, &dialled, upstream_is_own(&dialled), connection->port);
+
+    ruling = policy_judge_name(policy, connection->name, connection->port);
+    if (ruling.outcome == OUTCOME_ALLOWED && connection->has_wrong_name)
+        ruling = policy_refuse(policy, WRONG_NAME);
+    if (ruling.outcome == OUTCOME_DENIED || !address)
+        return ruling;
+    return policy_judge_address(policy, &ruling, address, upstream_is_own(address), connection->port);
+}
+
+static bool start_dialling(Connection *connection, const Ip *address) {
+    Address target;
+    socklen_t size = ip_to_socket_address(address, connection->port, &target);
+    _cleanup_close_ int fd = socket(target.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+
+    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+
+    /* With a greeting waiting, the handshake's last packet can carry it. */
+    if (connection->guest.may_read)
+        setsockopt(fd, IPPROTO_TCP, TCP_QUICKACK, &(int){0}, sizeof(int));
+    if (fd < 0 || (connect(fd, &target.any, size) < 0 && errno != EINPROGRESS))
+        return false;
+
+    connection->stage = DIALLING;
+    connection->deadline_usec = poller_now() + STEP_TIMEOUT_USEC;
+    connection->server.fd = TAKE_FD(fd);
+    poller_watch(connection->server.fd, &connection->server.actor);
+    return true;
+}
+
+static void dial_next(Connection *connection) {
+    bool has_tried = connection->stage == DIALLING;
+    const char *denial = NULL;
+
+    closep(&connection->server.fd);
+    while (connection->next_address < connection->addresses.count) {
+        const Ip *address = &connection->addresses.items[connection->first_address = connection->next_address++];
+        Ruling ruling = judge(connection, address);
+
+        if (ruling.outcome == OUTCOME_DENIED) {
+            denial = ruling.rule;
+            continue;
+        }
+
+        has_tried = true;
+        connection->ruling = ruling;
+        if (start_dialling(connection, address))
+            return;
+    }
+
+    if (denial && !has_tried)
+        deny(connection, connection->name, denial);
+    else
+        turn_away(connection, "502 Bad Gateway", connection->name,
+                  has_tried ? "it did not answer" : "its name did not resolve");
+}
+
+static bool is_brokered(const Connection *connection) {
+    char origin[HOST_NAME_SIZE + sizeof(":65535")];
+
+    if (!connection->name || connection->tenant->brokered.count == 0)
+        return false;
+
+    snprintf(origin, sizeof(origin), "%s:%u", connection->name, connection->port);
+    return strings_contain(&connection->tenant->brokered, origin);
+}
+
+/* False if the policy allows none of its addresses. */
+static bool hand_to_broker(Connection *connection) {
+    Handoff handoff = {connection->tenant->id, .port = connection->port};
+    Addresses *allowed = &handoff.addresses;
+    int fd;
+
+    STRING_COPY(handoff.name, connection->name);
+    ARRAY_FOREACH(address, connection->addresses.items, connection->addresses.count)
+        if (judge(connection, address).outcome != OUTCOME_DENIED)
+            allowed->items[allowed->count++] = *address;
+    if (allowed->count == 0)
+        return false;
+
+    connection->ruling = judge(connection, &allowed->items[0]);
+    connection->addresses = *allowed;
+    connection->next_address = allowed->count;
+    fd = handoff_send(&handoff);
+    if (fd < 0) {
+        close_connection(connection, false);
+        return true;
+    }
+
+    connection->stage = RELAYING;
+    connection->server.fd = fd;
+    poller_watch(fd, &connection->server.actor);
+    return true;
+}
+
+static void on_resolved(Lookup *lookup, const Addresses *addresses) {
+    Connection *connection = ACTOR_OWNER(lookup, Connection, lookup);
+
+    connection->addresses = *addresses;
+    if (!is_brokered(connection) || !hand_to_broker(connection))
+        dial_next(connection);
+}
+
+static void admit(Connection *connection, const char *asked_for) {
+    const Policy *policy = &connection->tenant->policy;
+
+    connection->ruling = judge(connection, NULL);
+    if (connection->dialled == STAND_IN_DENIED && asked_for) {
+        Ruling by_name = policy_judge_name(policy, asked_for, connection->port);
+
+        deny(connection, asked_for, by_name.outcome == OUTCOME_DENIED ? by_name.rule : UNMAPPED);
+    } else if (connection->ruling.outcome == OUTCOME_DENIED)
+        deny(connection, connection->name, connection->ruling.rule);
+    else if (connection->name) {
+        connection->stage = RESOLVING;
+        connection->deadline_usec = poller_now() + STEP_TIMEOUT_USEC;
+        upstream_look_up(connection->name, &connection->lookup);
+    } else
+        on_resolved(&connection->lookup, &(Addresses){{ip_from_v4(connection->dialled)}, 1});
+}
+
+/* What has come so far is only peeked at, so a greeting in many pieces waits in the kernel. */
+static int peek(Side *side) {
+    ssize_t n = recv(side->fd, peeked, sizeof(peeked), MSG_PEEK);
+
+    return n < 0 ? -errno : (int)n;
+}
+
+static int settle_wait(Side *side, int r) {
+    side->may_read &= r != -EAGAIN;
+    return r == -EAGAIN && side->has_hung_up ? -EBADMSG : r;
+}
+
+static void clear_head(Connection *connection, const HttpHead *head) {
+    connection->up.cleared = head->size + head->body_size;
+    connection->expecting = head->is_chunked ? EXPECT_CHUNK : EXPECT_HEAD;
+
+    /* Only to a first request is the first reply surely the answer. */
+    if (head->upgrades && !head->is_chunked && connection->stage == GREETING)
+        connection->expecting = EXPECT_UPGRADE;
+}
+
+static void read_greeting(Connection *connection) {
+    int r = peek(&connection->guest);
+    static HttpHead head;
+
+    if (r >= 0)
+        r = connection->port == HTTPS_PORT ? client_hello_read((const uint8_t *)peeked, (size_t)r, head.host)
+                                           : http_head_read(peeked, (size_t)r, &head);
+    if (settle_wait(&connection->guest, r) == -EAGAIN)
+        return;
+
+    connection->has_wrong_name = r < 0 || !streq(head.host, connection->name ?: "");
+    if (connection->port == HTTP_PORT && !connection->has_wrong_name)
+        clear_head(connection, &head);
+    admit(connection, r < 0 ? NULL : head.host);
+}
+
+static void stop_inspecting(Connection *connection) {
+    connection->expecting = EXPECT_ANYTHING;
+    connection->up.cleared = UINT64_MAX;
+}
+
+/* A kept-alive connection to a shared address could otherwise ask for any site there. */
+static int inspect_request(Connection *connection) {
+    int size = peek(&connection->guest), r = size;
+    static HttpHead head;
+    bool is_last = false;
+
+    if (size == 0) {
+        connection->up.cleared = 1;
+        return 0;
+    }
+
+    if (size > 0 && connection->expecting == EXPECT_CHUNK)
+        r = http_chunk_read(peeked, (size_t)size, &connection->up.cleared, &is_last);
+    else if (size > 0 && connection->expecting == EXPECT_CHUNK_END)
+        r = http_chunk_end_read(peeked, (size_t)size, &connection->up.cleared);
+    else if (size > 0 && (r = http_head_read(peeked, (size_t)size, &head)) >= 0 && !streq(head.host, connection->name))
+        r = -EBADMSG;
+
+    r = settle_wait(&connection->guest, r);
+    if (r < 0)
+        connection->up.cleared = 0;
+    else if (connection->expecting == EXPECT_HEAD)
+        clear_head(connection, &head);
+    else if (connection->expecting == EXPECT_CHUNK)
+        connection->expecting = is_last ? EXPECT_HEAD : EXPECT_CHUNK_END;
+    else
+        connection->expecting = EXPECT_CHUNK;
+    return r == -EAGAIN ? 0 : r;
+}
+
+static void inspect_upgrade(Connection *connection) {
+    static const char switching[] = "HTTP/1.1 101";
+    int size = peek(&connection->server);
+
+    if (size == -EAGAIN || (size > 0 && size < (int)strlen(switching) && !connection->server.has_hung_up)) {
+        connection->server.may_read = false;
+        return;
+    }
+
+    connection->expecting = EXPECT_HEAD;
+    if (size >= (int)strlen(switching) && memcmp(peeked, switching, strlen(switching)) == 0)
+        stop_inspecting(connection);
+}
+
+static void relay(Connection *connection) {
+    int r = 0;
+
+    if (connection->expecting == EXPECT_UPGRADE && connection->server.may_read)
+        inspect_upgrade(connection);
+    if (connection->up.cleared == 0 && connection->guest.may_read && connection->expecting != EXPECT_UPGRADE)
+        r = inspect_request(connection);
+
+    if (r == -EBADMSG && !connection->tenant->policy.audits) {
+        deny(connection, connection->name, WRONG_NAME);
+        return;
+    }
+    if (r == -EBADMSG) {
+        connection->has_wrong_name = true;
+        tally_add(connection->tenant, connection->name, connection->port, (Ruling){OUTCOME_AUDITED, WRONG_NAME},
+                  (Amounts){1});
+        stop_inspecting(connection);
+        r = 0;
+    }
+
+    r = r ?: flow_pump(&connection->up) ?: flow_pump(&connection->down);
+    if (r < 0 || (connection->up.has_ended && connection->down.has_ended))
+        close_connection(connection, r >= 0);
+}
+
+static void on_guest(Actor *actor, uint32_t events) {
+    Connection *connection = ACTOR_OWNER(actor, Connection, guest.actor);
+
+    /* A guest that had finished sending is read no more, so only the event shows that it has gone. */
+    side_note_events(&connection->guest, events);
+    if (events & EPOLLERR && connection->up.has_ended)
+        close_connection(connection, true);
+    else if (connection->stage == RELAYING)
+        relay(connection);
+    else if (events & EPOLLERR)
+        close_connection(connection, false);
+    else if (connection->stage == GREETING && connection->guest.may_read)
+        read_greeting(connection);
+}
+
+static void on_server(Actor *actor, uint32_t events) {
+    Connection *connection = ACTOR_OWNER(actor, Connection, server.actor);
+
+    if (connection->stage == DIALLING && events & EPOLLERR) {
+        dial_next(connection);
+        return;
+    }
+
+    side_note_events(&connection->server, events);
+    if (connection->stage == DIALLING && connection->server.may_write)
+        connection->stage = RELAYING;
+    if (connection->stage == RELAYING)
+        relay(connection);
+}
+
+static void open_connection(Tenant *tenant, int fd) {
+    Connection *connection = new0(Connection);
+    struct sockaddr_in dialled = {0};
+    bool is_web;
+
+    getsockopt(fd, IPPROTO_IP, SO_ORIGINAL_DST, &dialled, &(socklen_t){sizeof(dialled)});
+    *connection = (Connection){
+        .tenant = tenant,
+        .deadline_usec = poller_now() + STEP_TIMEOUT_USEC,
+        .dialled = dialled.sin_port != 0 ? ntohl(dialled.sin_addr.s_addr) : GATEWAY_ADDRESS,
+        .port = ntohs(dialled.sin_port) ?: GATEWAY_PROXY_PORT,
+        .ruling = {OUTCOME_DENIED, "it sent no SNI or Host"},
+        .lookup = {on_resolved},
+        .guest = {{on_guest}, fd},
+        .server = {{on_server}, -1},
+        .up = {&connection->guest, &connection->server, &tenant->upload, .cleared = UINT64_MAX},
+        .down = {&connection->server, &connection->guest, &tenant->download, .cleared = UINT64_MAX},
+    };
+    connection->name = stand_in_name(tenant, connection->dialled);
+    LIST_INSERT_HEAD(&tenant->connections, connection, link);
+
+    if (++tenant->connection_count > tenant->policy.connections) {
+        deny(connection, connection->name, "the sandbox is at its limit of open connections");
+        return;
+    }
+
+    /* An allowed address needs no name. A denied one is listened to only so that it can be told why. */
+    poller_watch(fd, &connection->guest.actor);
+    is_web = connection->port == HTTP_PORT || connection->port == HTTPS_PORT;
+    if (!is_web || (!IS_STAND_IN_RANGE(connection->dialled) &&
+                    (connection->port == HTTPS_PORT || judge(connection, NULL).outcome != OUTCOME_DENIED)))
+        admit(connection, NULL);
+}
+
+void proxy_accept(Actor *actor, uint32_t events) {
+    Listener *listener = ACTOR_OWNER(actor, Listener, actor);
+
+    for (int count = 0; count < ACCEPTS_PER_TURN && !actor->wants_turn; count++) {
+        int fd = listener_accept(listener);
+
+        if (fd < 0)
+            return;
+        open_connection(listener->tenant, fd);
+    }
+    poller_ask_turn(actor, 0);
+}
+
+#define CONNECTION_FOREACH(connection, tenant)                                   \
+    for (Connection *connection = LIST_FIRST(&(tenant)->connections), *next_one; \
+         connection && (next_one = LIST_NEXT(connection, link), true); connection = next_one)
+
+void proxy_tick(Tenant *tenant) {
+    CONNECTION_FOREACH(connection, tenant) {
+        if (connection->stage == RELAYING)
+            tally(connection, connection->name);
+        else if (poller_now() > connection->deadline_usec && connection->stage == GREETING)
+            close_connection(connection, false);
+        else if (poller_now() > connection->deadline_usec)
+            dial_next(connection);
+    }
+}
+
+/* A ruling points into its policy, so each is tallied under the old one and then made again. */
+void proxy_set_policy(Tenant *tenant, const char *text) {
+    CONNECTION_FOREACH(connection, tenant) {
+        if (connection->stage != GREETING)
+            tally(connection, connection->name);
+    }
+
+    tenant_set_policy(tenant, text);
+    CONNECTION_FOREACH(connection, tenant) {
+        if (connection->stage == GREETING)
+            continue;
+
+        connection->ruling = judge(connection, NULL);
+        for (size_t i = connection->first_address; i < connection->next_address; i++)
+            if (i == connection->first_address || connection->ruling.outcome != OUTCOME_DENIED)
+                connection->ruling = judge(connection, &connection->addresses.items[i]);
+        if (connection->ruling.outcome == OUTCOME_DENIED)
+            deny(connection, connection->name, connection->ruling.rule);
+    }
+}
+
+void proxy_close_all(Tenant *tenant) {
+    CONNECTION_FOREACH(connection, tenant) {
+        close_connection(connection, false);
+    }
+}

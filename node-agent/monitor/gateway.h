@@ -1,7 +1,0 @@
-/* Starts the gateway's filter or its broker, under a uid of its own and with no privilege. */
-#pragma once
-
-#include "node-agent/config.h"
-
-/* Ends the one before, if there is one. Gives the agent's end of the new one's socket. */
-int gateway_spawn(const AgentConfig *config, bool is_broker, Error *error);

@@ -1,0 +1,13 @@
+/* What a VMM finds in its jail. The drives appear there under their own names. */
+#pragma once
+
+#define JAIL_VMLINUX "/vmlinux"
+#define JAIL_INITRAMFS "/initramfs"
+#define JAIL_PLACEHOLDER "/placeholder"
+#define JAIL_CONTROL "/control"
+#define JAIL_CHANNEL "/channel"
+
+/* Where QEMU finds its two listening sockets, and its tap. */
+#define JAIL_CONTROL_FD 3
+#define JAIL_CHANNEL_FD 4
+#define JAIL_TAP_FD 5
