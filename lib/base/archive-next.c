@@ -2,11 +2,13 @@
  */
 #include "lib/base/archive.h"
 
+#include "lib/base/text.h"
+
 #define TAR_BLOCK_SIZE 512
 
 int archive_damaged(Archive *archive, Error *error) {
     return error_set(error, -EBADMSG, "the archive is damaged or cut short (%s)",
-                     archive_error_string(archive) ?: "it ends early");
+                     text_or(archive_error_string(archive), "it ends early"));
 }
 
 /* libarchive also reports the end of a tar whose bytes just stop between two entries. A whole one ends with blocks of

@@ -10,7 +10,7 @@
 #define CHUNK_SIZE (64 * KIB)
 
 static int cannot_write(Archive *archive, const char *name, Error *error) {
-    return error_set(error, -EIO, "cannot write %s: %s", name, archive_error_string(archive) ?: "unknown error");
+    return error_set(error, -EIO, "cannot write %s: %s", name, text_or(archive_error_string(archive), "unknown error"));
 }
 
 int archive_open(const char *path, ArchiveKind kind, Archive **ret, Error *error) {
@@ -36,7 +36,7 @@ int archive_open(const char *path, ArchiveKind kind, Archive **ret, Error *error
 
     if (archive_read_open_filename(archive, path, CHUNK_SIZE) != ARCHIVE_OK)
         return error_set(error, -EBADMSG, "cannot read %s as an archive: %s", path,
-                         archive_error_string(archive) ?: "unknown format");
+                         text_or(archive_error_string(archive), "unknown format"));
 
     *ret = TAKE_PTR(archive);
     return 0;
@@ -49,7 +49,9 @@ static la_ssize_t read_from_outer(Archive *inner, void *outer, const void **ret_
 
     while ((r = archive_read_data_block(outer, ret_data, &size, &offset)) == ARCHIVE_OK && size == 0)
         continue;
-    return r == ARCHIVE_OK ? (la_ssize_t)size : r == ARCHIVE_EOF ? 0 : ARCHIVE_FATAL;
+    if (r == ARCHIVE_OK)
+        return (la_ssize_t)size;
+    return r == ARCHIVE_EOF ? 0 : ARCHIVE_FATAL;
 }
 
 int archive_open_entry(Archive *outer, Archive **ret, Error *error) {
@@ -131,7 +133,7 @@ static int unpack_entry(Archive *archive, ArchiveEntry *entry, Archive *disk, co
 int archive_unpack(const char *path, const char *folder, uint64_t limit, Error *error) {
     _cleanup_(archive_freep) Archive *archive = NULL, *disk = must(archive_write_disk_new());
     _cleanup_free_ char *root = NULL;
-    Room room = {limit};
+    Room room = {.limit = limit};
     ArchiveEntry *entry;
     int r;
 
@@ -155,7 +157,9 @@ int archive_unpack(const char *path, const char *folder, uint64_t limit, Error *
         if (r < 0)
             break;
     }
-    return r < 0 ? error_prefix(error, r, "cannot unpack %s", path) : 0;
+    if (r < 0)
+        return error_prefix(error, r, "cannot unpack %s", path);
+    return 0;
 }
 
 int archive_decompress(const char *path, const char *target, uint64_t limit, Error *error) {
@@ -168,15 +172,19 @@ int archive_decompress(const char *path, const char *target, uint64_t limit, Err
         return r;
 
     r = archive_next(archive, &entry, error);
-    if (r <= 0)
-        return r < 0 ? r : archive_damaged(archive, error);
+    if (r < 0)
+        return r;
+    if (r == 0)
+        return archive_damaged(archive, error);
 
     archive_entry_copy_pathname(entry, target);
     if (archive_write_header(disk, entry) < ARCHIVE_WARN)
         return cannot_write(disk, target, error);
 
-    r = copy_entry(archive, disk, target, &(Room){limit}, error);
-    return r < 0 ? error_prefix(error, r, "cannot decompress %s", path) : 0;
+    r = copy_entry(archive, disk, target, &(Room){.limit = limit}, error);
+    if (r < 0)
+        return error_prefix(error, r, "cannot decompress %s", path);
+    return 0;
 }
 
 int archive_add(Archive *archive, const char *name, mode_t mode, const void *data, size_t size, Error *error) {

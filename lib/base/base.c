@@ -21,7 +21,7 @@ void *must(void *allocated) {
 }
 
 void *xcalloc(size_t count, size_t size) {
-    return must(calloc(count ?: 1, size ?: 1));
+    return must(calloc(MAX(count, 1), MAX(size, 1)));
 }
 
 char *xstrdup(const char *text) {
@@ -44,7 +44,7 @@ char *xasprintf(const char *format, ...) {
 }
 
 void *xmemdup(const void *data, size_t size) {
-    void *copy = must(malloc(size ?: 1));
+    void *copy = must(malloc(MAX(size, 1)));
 
     return size > 0 ? memcpy(copy, data, size) : copy;
 }

@@ -21,6 +21,10 @@ int buffer_append(Buffer *buffer, const void *data, size_t size) {
     return 0;
 }
 
+int buffer_append_text(Buffer *buffer, const char *text) {
+    return buffer_append(buffer, text, strlen(text));
+}
+
 void buffer_append_tail(Buffer *buffer, const void *data, size_t size) {
     size_t kept = MIN(size, buffer->limit), room = buffer->limit - buffer->size;
 
@@ -39,14 +43,16 @@ void buffer_consume(Buffer *buffer, size_t size) {
 }
 
 int buffer_take_lines(Buffer *buffer, int (*on_line)(const char *line, void *userdata), void *userdata) {
-    int r = 0;
+    for (char *end; (end = memchr(buffer_text(buffer), '\n', buffer->size));) {
+        int r;
 
-    for (char *end; r >= 0 && (end = memchr(buffer_text(buffer), '\n', buffer->size));) {
         *end = '\0';
         r = on_line(buffer->data, userdata);
         buffer_consume(buffer, (size_t)(end + 1 - buffer->data));
+        if (r < 0)
+            return r;
     }
-    return MIN(r, 0);
+    return 0;
 }
 
 char *buffer_text(Buffer *buffer) {
@@ -55,7 +61,7 @@ char *buffer_text(Buffer *buffer) {
 }
 
 char *buffer_last_lines(const Buffer *buffer, size_t count) {
-    _cleanup_free_ char *copy = xstrdup(buffer->data ?: "");
+    _cleanup_free_ char *copy = xstrdup(text_or(buffer->data, ""));
     _cleanup_vector_ Vector lines = {0};
 
     for (char *cursor = copy, *line; (line = text_next_line(&cursor));) {

@@ -15,6 +15,8 @@ typedef struct Buffer {
 /* -ENOBUFS, with nothing added, where the ceiling would be passed. */
 int buffer_append(Buffer *buffer, const void *data, size_t size);
 
+int buffer_append_text(Buffer *buffer, const char *text);
+
 /* Appends, and drops from the front whatever no longer fits. */
 void buffer_append_tail(Buffer *buffer, const void *data, size_t size);
 

@@ -21,7 +21,8 @@ void checklist_add(Checklist *list, const char *name, Severity severity, const c
     vsnprintf(finding, sizeof(finding), format, arguments);
     va_end(arguments);
 
-    list->checks = list->checks ?: json_array();
+    if (!list->checks)
+        list->checks = json_array();
     list->has_failed |= severity == SEVERITY_FAILURE;
     json_array_append_new(list->checks,
                           JSON_OBJECT({"name", json_text(name)}, {"result", json_text(severity_names[severity])},
@@ -32,6 +33,7 @@ void checklist_add(Checklist *list, const char *name, Severity severity, const c
 void checklist_check_disk(Checklist *list, const char *folder, uint64_t wanted_bytes) {
     _cleanup_free_ char *present = xstrdup(folder);
     struct statvfs status;
+    Severity severity = SEVERITY_OK;
     uint64_t free_bytes;
 
     while (!path_exists(present) && !streq(present, "."))
@@ -45,12 +47,13 @@ void checklist_check_disk(Checklist *list, const char *folder, uint64_t wanted_b
     }
 
     free_bytes = status.f_bavail * status.f_frsize;
-    checklist_add(list, "disk",
-                  free_bytes < FREE_BYTES_MIN ? SEVERITY_FAILURE
-                  : free_bytes < wanted_bytes ? SEVERITY_WARNING
-                                              : SEVERITY_OK,
-                  "Make room, or set \"state\" to a folder on a larger disk.", "%s is free for %s",
-                  FORMAT_SIZE(free_bytes), folder);
+    if (free_bytes < FREE_BYTES_MIN)
+        severity = SEVERITY_FAILURE;
+    else if (free_bytes < wanted_bytes)
+        severity = SEVERITY_WARNING;
+
+    checklist_add(list, "disk", severity, "Make room, or set \"state\" to a folder on a larger disk.",
+                  "%s is free for %s", FORMAT_SIZE(free_bytes), folder);
 }
 
 void checklist_check_clock(Checklist *list) {

@@ -25,6 +25,14 @@ static int refuse(Reader *reader, const char *problem) {
     return error_set(reader->error, -EINVAL, "%s:%zu: %s", reader->path, reader->event.start_mark.line + 1, problem);
 }
 
+static const char *hint_for(const yaml_parser_t *parser) {
+    if (parser->context && strstr(parser->context, "an alias"))
+        return " (quote a value that starts with *)";
+    if (strstr(parser->problem, "cannot start any token") || strstr(parser->problem, "tab"))
+        return " (indent with spaces, and quote a value that starts with punctuation)";
+    return "";
+}
+
 static int advance(Reader *reader) {
     yaml_parser_t *parser = &reader->parser;
     size_t line;
@@ -41,11 +49,7 @@ static int advance(Reader *reader) {
     line = parser->problem_mark.line;
     if (parser->error == YAML_SCANNER_ERROR && parser->context && !strstr(parser->problem, "tab"))
         line = parser->context_mark.line;
-    return error_set(reader->error, -EINVAL, "%s:%zu: %s%s", reader->path, line + 1, parser->problem,
-                     strstr(parser->context ?: "", "an alias") ? " (quote a value that starts with *)"
-                     : strstr(parser->problem, "cannot start any token") || strstr(parser->problem, "tab")
-                         ? " (indent with spaces, and quote a value that starts with punctuation)"
-                         : "");
+    return error_set(reader->error, -EINVAL, "%s:%zu: %s%s", reader->path, line + 1, parser->problem, hint_for(parser));
 }
 
 static int read_value(Reader *reader, unsigned depth, json_t **ret);
@@ -104,10 +108,12 @@ static int read_pair(Reader *reader, unsigned depth, json_t *object) {
     }
 
     r = advance(reader);
-    if (r >= 0)
-        r = read_value(reader, depth + 1, &value);
+    if (r < 0)
+        return r;
 
-    reader->key = depth == 0 ? NULL : reader->key;
+    r = read_value(reader, depth + 1, &value);
+    if (depth == 0)
+        reader->key = NULL;
     if (r < 0)
         return r;
 

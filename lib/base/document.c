@@ -26,7 +26,7 @@ int document_error(const Document *document, const char *key, Error *error, cons
 int document_item_error(const Document *document, const char *key, size_t index, Error *error, const char *format,
                         ...) {
     _cleanup_free_ char *place = xasprintf("%s %zu", key, index);
-    const json_t *line = json_object_get(document->lines, place) ?: json_object_get(document->lines, key);
+    const json_t *line = json_object_get(document->lines, place);
     char problem[ERROR_MESSAGE_SIZE];
     va_list arguments;
 
@@ -34,6 +34,8 @@ int document_item_error(const Document *document, const char *key, size_t index,
     vsnprintf(problem, sizeof(problem), format, arguments);
     va_end(arguments);
 
+    if (!line)
+        line = json_object_get(document->lines, key);
     if (line)
         return error_set(error, -EINVAL, "%s:%lld: %s", document->name, json_integer_value(line), problem);
     return error_set(error, -EINVAL, "%s: item %zu of \"%s\": %s", document->name, index + 1, key, problem);
@@ -66,4 +68,3 @@ int document_lower_keys(Document *document, Error *error) {
     lower_keys(&document->lines);
     return 0;
 }
-

@@ -25,7 +25,9 @@ int send_with_fds(int socket_fd, const void *data, size_t size, const Fds *fds) 
     do
         n = sendmsg(socket_fd, &message, MSG_NOSIGNAL);
     while (n < 0 && errno == EINTR);
-    return n < 0 ? -errno : (size_t)n == size ? 0 : -ENOBUFS;
+    if (n < 0)
+        return -errno;
+    return (size_t)n == size ? 0 : -ENOBUFS;
 }
 
 ssize_t receive_packet(int socket_fd, void *data, size_t size, Fds *ret_fds) {

@@ -98,7 +98,9 @@ static int fd_read(int fd, const char *name, size_t limit, Buffer *ret, Error *e
 int file_read(const char *path, size_t limit, Buffer *ret, Error *error) {
     _cleanup_close_ int fd = open(path, O_RDONLY | O_CLOEXEC);
 
-    return fd < 0 ? error_set(error, -errno, "cannot open %s: %m", path) : fd_read(fd, path, limit, ret, error);
+    if (fd < 0)
+        return error_set(error, -errno, "cannot open %s: %m", path);
+    return fd_read(fd, path, limit, ret, error);
 }
 
 int fd_read_text(int fd, const char *name, size_t limit, char **ret, Error *error) {
@@ -119,7 +121,9 @@ int fd_read_text(int fd, const char *name, size_t limit, char **ret, Error *erro
 int file_read_text(const char *path, size_t limit, char **ret, Error *error) {
     _cleanup_close_ int fd = open(path, O_RDONLY | O_CLOEXEC);
 
-    return fd < 0 ? error_set(error, -errno, "cannot open %s: %m", path) : fd_read_text(fd, path, limit, ret, error);
+    if (fd < 0)
+        return error_set(error, -errno, "cannot open %s: %m", path);
+    return fd_read_text(fd, path, limit, ret, error);
 }
 
 int file_sync(const char *path, Error *error) {
@@ -144,18 +148,32 @@ int file_commit(const char *from, const char *to, Error *error) {
 }
 
 int file_write(const char *path, const void *data, size_t size, mode_t mode, Error *error) {
-    _cleanup_free_ char *temporary = xasprintf("%s" PARTIAL_MARK "XXXXXX", path);
-    _cleanup_close_ int fd = mkostemp(temporary, O_CLOEXEC);
+    _cleanup_free_ char *name = xasprintf("%s" PARTIAL_MARK "XXXXXX", path);
+    _cleanup_close_ int fd = mkostemp(name, O_CLOEXEC);
+    _cleanup_(scratch_removep) char *partial = NULL;
     int r;
 
     if (fd < 0)
         return error_set(error, -errno, "cannot write %s: %m", path);
+    partial = TAKE_PTR(name);
 
-    r = fchmod(fd, mode) < 0 ? -errno : write_all(fd, data, size);
-    r = r < 0 ? error_set(error, r, "cannot write %s: %m", path) : file_commit(temporary, path, error);
+    if (fchmod(fd, mode) < 0 || write_all(fd, data, size) < 0)
+        return error_set(error, -errno, "cannot write %s: %m", path);
+
+    r = file_commit(partial, path, error);
     if (r < 0)
-        unlink(temporary);
-    return r;
+        return r;
+
+    free(TAKE_PTR(partial));
+    return 0;
+}
+
+int file_write_setting(const char *path, const char *value, Error *error) {
+    _cleanup_close_ int fd = open(path, O_WRONLY | O_CLOEXEC);
+
+    if (fd < 0 || write(fd, value, strlen(value)) < 0)
+        return error_set(error, -errno, "cannot write %s: %m", path);
+    return 0;
 }
 
 int file_write_text(const char *path, const char *text, mode_t mode, Error *error) {
@@ -224,16 +242,24 @@ int folder_prepare(const char *path, Error *error) {
     int r;
 
     r = folder_make(path, 0700, error);
-    if (r >= 0)
-        r = folder_list(path, &names, error);
+    if (r < 0)
+        return r;
 
-    for (size_t i = 0; r >= 0 && i < names.count; i++) {
-        _cleanup_free_ char *entry = path_join(path, names.items[i]);
+    r = folder_list(path, &names, error);
+    if (r < 0)
+        return r;
 
-        if (strstr(names.items[i], PARTIAL_MARK))
-            r = path_remove(entry, error);
+    VECTOR_FOREACH(const char, name, &names) {
+        _cleanup_free_ char *entry = path_join(path, name);
+
+        if (!strstr(name, PARTIAL_MARK))
+            continue;
+
+        r = path_remove(entry, error);
+        if (r < 0)
+            return r;
     }
-    return r;
+    return 0;
 }
 
 int folder_list_tree(const char *path, const char *skip, Vector *ret, Error *error) {
@@ -270,7 +296,7 @@ int path_remove(const char *path, Error *error) {
 }
 
 int scratch_make(const char *parent, char **ret, Error *error) {
-    _cleanup_free_ char *path = path_join(parent ?: getenv("TMPDIR") ?: "/tmp", "refit-XXXXXX");
+    _cleanup_free_ char *path = path_join(text_or(parent, text_or(getenv("TMPDIR"), "/tmp")), "refit-XXXXXX");
 
     if (!mkdtemp(path))
         return error_set(error, -errno, "cannot make the folder %s: %m", path);

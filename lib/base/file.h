@@ -41,6 +41,9 @@ int fd_read_text(int fd, const char *name, size_t limit, char **ret, Error *erro
 int file_write(const char *path, const void *data, size_t size, mode_t mode, Error *error);
 int file_write_text(const char *path, const char *text, mode_t mode, Error *error);
 
+/* For a file in /proc or /sys, which takes a value in one write. */
+int file_write_setting(const char *path, const char *value, Error *error);
+
 /* Writes it unless it has these contents already, which then needs no room on the disk. */
 int file_ensure(const char *path, const void *data, size_t size, mode_t mode, Error *error);
 

@@ -3,9 +3,8 @@
 
 #include <stddef.h>
 
-/* That were online when it was first asked. */
+/* How many were online at the first call. */
 size_t host_cores(void);
 
 /* Changes each time the machine boots. */
 const char *host_boot_id(void);
-

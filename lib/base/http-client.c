@@ -130,14 +130,14 @@ static void set_descriptors(Transfer *transfer) {
 
 static void set_basics(Transfer *transfer) {
     const HttpCall *call = transfer->call;
+    usec_t connect_timeout = call->connect_timeout_usec > 0 ? call->connect_timeout_usec : CONNECT_TIMEOUT_USEC;
     CURL *curl = transfer->curl;
 
     curl_easy_setopt(curl, CURLOPT_URL, call->url);
     curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, call->method);
     curl_easy_setopt(curl, CURLOPT_USERAGENT, "refit/" REFIT_VERSION);
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
-    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS,
-                     (long)((call->connect_timeout_usec ?: CONNECT_TIMEOUT_USEC) / USEC_PER_MSEC));
+    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, (long)(connect_timeout / USEC_PER_MSEC));
     curl_easy_setopt(curl, CURLOPT_TCP_KEEPALIVE, 1L);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_body);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, transfer);
@@ -234,17 +234,21 @@ int http_call(const HttpCall *call, HttpReply *ret, Error *error) {
         .curl = must(curl_easy_init()),
         .reply.body = BUFFER(call->unix_socket ? MIB : HTTP_REPLY_SIZE_MAX),
     };
-    const char *name = call->name ?: call->url;
+    const char *name = text_or(call->name, call->url);
     CURLcode code = CURLE_OK;
     int r;
 
     set_basics(&transfer);
     r = set_trust(transfer.curl, call, error);
-    set_descriptors(&transfer);
-    if (r >= 0 && call->upload_path)
-        r = set_upload(transfer.curl, call->upload_path, &upload, error);
     if (r < 0)
         return r;
+
+    set_descriptors(&transfer);
+    if (call->upload_path) {
+        r = set_upload(transfer.curl, call->upload_path, &upload, error);
+        if (r < 0)
+            return r;
+    }
 
     curl_easy_setopt(transfer.curl, CURLOPT_HTTPHEADER, headers);
     curl_easy_setopt(transfer.curl, CURLOPT_ERRORBUFFER, problem);
@@ -325,9 +329,16 @@ static int download_to(HttpCall call, int fd, uint64_t limit, Error *error) {
 int http_download(const HttpCall *call, const char *path, uint64_t limit, Error *error) {
     _cleanup_(scratch_removep) char *partial = xasprintf("%s" PARTIAL_MARK "XXXXXX", path);
     _cleanup_close_ int fd = mkostemp(partial, O_CLOEXEC);
-    int r = fd < 0 ? error_set(error, -errno, "cannot write %s: %m", path) : download_to(*call, fd, limit, error);
+    int r;
 
-    return r < 0 ? r : file_commit(partial, path, error);
+    if (fd < 0)
+        return error_set(error, -errno, "cannot write %s: %m", path);
+
+    r = download_to(*call, fd, limit, error);
+    if (r < 0)
+        return r;
+
+    return file_commit(partial, path, error);
 }
 
 int http_download_rest(const HttpCall *call, const char *path, uint64_t limit, Error *error) {

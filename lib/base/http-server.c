@@ -65,7 +65,7 @@ const char *http_query(const HttpRequest *request, const char *name) {
     if (MHD_lookup_connection_value_n(request->connection, MHD_GET_ARGUMENT_KIND, name, strlen(name), &value, NULL) !=
         MHD_YES)
         return NULL;
-    return value ?: "";
+    return text_or(value, "");
 }
 
 bool http_client_has_gone(const HttpRequest *request) {
@@ -98,7 +98,7 @@ static enum MHD_Result check_query(void *userdata, enum MHD_ValueKind kind, cons
 }
 
 const char *http_unknown_query(const HttpRequest *request, const char *const *known) {
-    QuerySearch search = {known};
+    QuerySearch search = {.known = known};
 
     MHD_get_connection_values(request->connection, MHD_GET_ARGUMENT_KIND, check_query, &search);
     return search.unknown;
@@ -218,7 +218,8 @@ static void close_file_part(void *userdata) {
 }
 
 void http_respond_file(HttpRequest *request, int fd, uint64_t size, Callback on_closed, void *userdata) {
-    const char *range = startswith(http_header(request, MHD_HTTP_HEADER_RANGE) ?: "", "bytes=") ?: "";
+    const char *header = text_or(http_header(request, MHD_HTTP_HEADER_RANGE), "");
+    const char *range = text_or(startswith(header, "bytes="), "");
     _cleanup_free_ char *start = xstrndup(range, strcspn(range, "-")), *extent = NULL;
     uint64_t offset = 0;
 
@@ -228,7 +229,8 @@ void http_respond_file(HttpRequest *request, int fd, uint64_t size, Callback on_
     http_on_closed(request, on_closed, userdata);
     respond(request, offset > 0 ? MHD_HTTP_PARTIAL_CONTENT : MHD_HTTP_OK, "application/octet-stream",
             MHD_create_response_from_callback(size - offset, STREAM_BLOCK_SIZE, read_file_part,
-                                              xmemdup(&(FilePart){fd, offset}, sizeof(FilePart)), close_file_part));
+                                              xmemdup(&(FilePart){.fd = fd, .offset = offset}, sizeof(FilePart)),
+                                              close_file_part));
     extent = xasprintf("bytes %" PRIu64 "-%" PRIu64 "/%" PRIu64, offset, size - 1, size);
     if (offset > 0)
         MHD_add_response_header(request->response, MHD_HTTP_HEADER_CONTENT_RANGE, extent);
@@ -311,7 +313,13 @@ static enum MHD_Result on_access(void *userdata, struct MHD_Connection *connecti
 
     if (!request) {
         *context = request = new0(HttpRequest);
-        *request = (HttpRequest){server, connection, method, path, .body_fd = -1};
+        *request = (HttpRequest){
+            .server = server,
+            .connection = connection,
+            .method = method,
+            .path = path,
+            .body_fd = -1,
+        };
         if (head_guard_end_head(connection))
             server->on_headers(request, server->userdata);
         else
@@ -397,17 +405,30 @@ static void run(void *userdata) {
 static gnutls_pcert_st *current_certificate;
 static gnutls_privkey_t current_key;
 
-/* The ones that are replaced are not freed, because a handshake may still have them. */
-int http_set_certificate(const char *certificate, const char *key, Error *error) {
-    const gnutls_datum_t public = {(unsigned char *)certificate, strlen(certificate)},
-                         private = {(unsigned char *)key, strlen(key)};
+/* Returns GnuTLS's own codes. The ones that are replaced are not freed, because a handshake may still have them. */
+static int import_certificate(const char *certificate, const char *key) {
+    const gnutls_datum_t public = {.data = (unsigned char *)certificate, .size = strlen(certificate)};
+    const gnutls_datum_t private = {.data = (unsigned char *)key, .size = strlen(key)};
     int r;
 
     current_certificate = new0(gnutls_pcert_st);
-    r = gnutls_pcert_import_x509_raw(current_certificate, &public, GNUTLS_X509_FMT_PEM, 0)
-            ?: gnutls_privkey_init(&current_key)
-            ?: gnutls_privkey_import_x509_raw(current_key, &private, GNUTLS_X509_FMT_PEM, NULL, 0);
-    return r != 0 ? error_set(error, -EIO, "cannot use the TLS certificate and key: %s", gnutls_strerror(r)) : 0;
+    r = gnutls_pcert_import_x509_raw(current_certificate, &public, GNUTLS_X509_FMT_PEM, 0);
+    if (r < 0)
+        return r;
+
+    r = gnutls_privkey_init(&current_key);
+    if (r < 0)
+        return r;
+
+    return gnutls_privkey_import_x509_raw(current_key, &private, GNUTLS_X509_FMT_PEM, NULL, 0);
+}
+
+int http_set_certificate(const char *certificate, const char *key, Error *error) {
+    int r = import_certificate(certificate, key);
+
+    if (r < 0)
+        return error_set(error, -EIO, "cannot use the TLS certificate and key: %s", gnutls_strerror(r));
+    return 0;
 }
 
 static int give_certificate(gnutls_session_t session, const gnutls_datum_t *issuers, int issuer_count,
@@ -427,6 +448,7 @@ void http_server_stop(HttpServer *server) {
 }
 
 int http_server_start(HttpServer *server, sd_event *event, int listen_fd, Error *error) {
+    unsigned connections_max = server->connections_max > 0 ? server->connections_max : HTTP_CONNECTIONS_MAX;
     struct MHD_OptionItem tls[] = {
         {MHD_OPTION_HTTPS_CERT_CALLBACK, 0, (void *)give_certificate},
         {MHD_OPTION_HTTPS_PRIORITIES, 0, "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2"},
@@ -444,8 +466,7 @@ int http_server_start(HttpServer *server, sd_event *event, int listen_fd, Error 
     server->daemon = MHD_start_daemon(
         MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | (server->key ? MHD_USE_TLS : 0), 0, NULL, NULL, on_access, server,
         MHD_OPTION_LISTEN_SOCKET, listen_fd, MHD_OPTION_ARRAY, tls + (server->key ? 0 : ELEMENTSOF(tls) - 1),
-        MHD_OPTION_STRICT_FOR_CLIENT, 1, MHD_OPTION_CONNECTION_LIMIT,
-        server->connections_max ?: (unsigned)HTTP_CONNECTIONS_MAX, MHD_OPTION_CONNECTION_TIMEOUT,
+        MHD_OPTION_STRICT_FOR_CLIENT, 1, MHD_OPTION_CONNECTION_LIMIT, connections_max, MHD_OPTION_CONNECTION_TIMEOUT,
         (unsigned)HTTP_IDLE_TIMEOUT_SEC, MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_MEMORY,
         MHD_OPTION_NOTIFY_CONNECTION, on_connection, server, MHD_OPTION_UNESCAPE_CALLBACK, unescape, NULL,
         MHD_OPTION_NOTIFY_COMPLETED, on_completed, NULL, MHD_OPTION_END);

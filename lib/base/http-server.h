@@ -69,7 +69,8 @@ typedef struct HttpSink {
 
 void http_accept_stream(HttpRequest *request, const HttpSink *sink);
 
-/* The sink has room again. With the second, nobody wants the rest, and so it may no longer pause for ever. */
+/* Both say that the sink has room again. The second also restores the idle timeout, for a body that nobody wants any
+ * more. */
 void http_sink_resume(HttpRequest *request);
 void http_sink_hurry(HttpRequest *request);
 

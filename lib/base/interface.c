@@ -42,5 +42,7 @@ int interface_set_default_route(uint32_t gateway, Error *error) {
         .rt_flags = RTF_UP | RTF_GATEWAY,
     };
 
-    return ioctl(fd, SIOCADDRT, &route) < 0 ? error_set(error, -errno, "cannot set the default route: %m") : 0;
+    if (ioctl(fd, SIOCADDRT, &route) < 0)
+        return error_set(error, -errno, "cannot set the default route: %m");
+    return 0;
 }

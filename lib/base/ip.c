@@ -61,7 +61,7 @@ bool ip_range_contains(const IpRange *range, const Ip *ip) {
 }
 
 bool ip_is_public(const Ip *ip) {
-    static const IpRange global_unicast = {{{0x20}}, 3};
+    static const IpRange global_unicast = {.base = {{0x20}}, .prefix = 3};
     static const IpRange special[] = {
         V4(0, 0, 8),          V4(10, 0, 8),     V4(100, 64, 10), V4(127, 0, 8), V4(169, 254, 16),     V4(172, 16, 12),
         V4(192, 0, 24),       V4(192, 168, 16), V4(198, 18, 15), V4(224, 0, 3), {{{0x20, 0x01}}, 32}, /* Teredo */

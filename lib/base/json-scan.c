@@ -127,10 +127,15 @@ JsonScan *json_scan_new(const JsonKey *keys, JsonValueCallback on_value, void *u
     };
     JsonScan *scan = new0(JsonScan);
 
-    /* yajl has held the whole of a value already. */
-    *scan = (JsonScan){on_value,          userdata,
-                       {.members = keys}, must(yajl_alloc(&callbacks, NULL, scan)),
-                       {&scan->root},     .value = BUFFER(SSIZE_MAX)};
+    /* The value needs no ceiling of its own, because yajl has already held all of it in memory. */
+    *scan = (JsonScan){
+        .on_value = on_value,
+        .userdata = userdata,
+        .root = {.members = keys},
+        .parser = must(yajl_alloc(&callbacks, NULL, scan)),
+        .path = {&scan->root},
+        .value = BUFFER(SSIZE_MAX),
+    };
     return scan;
 }
 

@@ -72,7 +72,7 @@ json_t *json_at(const json_t *object, const char *path) {
 }
 
 const char *json_text_at(const json_t *object, const char *path) {
-    return json_string_value(json_at(object, path)) ?: "";
+    return text_or(json_string_value(json_at(object, path)), "");
 }
 
 uint64_t json_count_at(const json_t *object, const char *path) {
@@ -109,9 +109,13 @@ int json_parse(const char *name, const char *text, size_t size, json_t **ret, Er
 
 int json_read_file(const char *path, size_t limit, json_t **ret, Error *error) {
     _cleanup_free_ char *text = NULL;
-    int r = file_read_text(path, limit, &text, error);
+    int r;
 
-    return r < 0 ? r : json_parse(path, text, strlen(text), ret, error);
+    r = file_read_text(path, limit, &text, error);
+    if (r < 0)
+        return r;
+
+    return json_parse(path, text, strlen(text), ret, error);
 }
 
 char *json_format(const json_t *value, bool indented) {

@@ -16,8 +16,14 @@ void log_as_daemon(void) {
     style = getenv("JOURNAL_STREAM") ? STYLE_JOURNAL : STYLE_DAEMON;
 }
 
+static const char *label_of(int level) {
+    if (level == LOG_ERR)
+        return "error: ";
+    return level == LOG_WARNING ? "warning: " : "";
+}
+
 void log_line(int level, const char *format, ...) {
-    const char *label = level == LOG_ERR ? "error: " : level == LOG_WARNING ? "warning: " : "";
+    const char *label = label_of(level);
     char line[4096];
     va_list arguments;
 

@@ -79,7 +79,7 @@ void watch_timer(Watch *watch, sd_event *event, Callback callback, void *userdat
 }
 
 void watch_arm(Watch *watch, usec_t delay) {
-    /* A time of "now" might be put off by up to the accuracy. One long past is not. */
+    /* With no delay, use a time long past: sd-event may put off a time of "now" by up to the accuracy. */
     check(sd_event_source_set_time(watch->source, delay > 0 ? now_monotonic() + delay : 0));
     watch_trigger(watch);
 }

@@ -2,16 +2,12 @@
 
 #include "lib/base/text.h"
 
-static void write_text(Metrics *metrics, const char *text) {
-    buffer_append(&metrics->text, text, strlen(text));
-}
-
 void metrics_family(Metrics *metrics, const char *name, const char *help) {
     _cleanup_free_ char *head =
         xasprintf("# HELP %s %s\n# TYPE %s %s\n", name, help, name, endswith(name, "_total") ? "counter" : "gauge");
 
     metrics->name = name;
-    write_text(metrics, head);
+    buffer_append_text(&metrics->text, head);
 }
 
 static void write_value(Metrics *metrics, const char *value) {
@@ -19,7 +15,7 @@ static void write_value(Metrics *metrics, const char *value) {
 
     for (const char *c = safe; *c; c++) {
         if (*c == '"' || *c == '\\')
-            write_text(metrics, "\\");
+            buffer_append_text(&metrics->text, "\\");
         buffer_append(&metrics->text, c, 1);
     }
 }
@@ -27,15 +23,15 @@ static void write_value(Metrics *metrics, const char *value) {
 void metrics_add(Metrics *metrics, double value, const char *const *labels) {
     _cleanup_free_ char *end = xasprintf("%s %.15g\n", labels[0] ? "}" : "", value);
 
-    write_text(metrics, metrics->name);
+    buffer_append_text(&metrics->text, metrics->name);
     for (size_t i = 0; labels[i]; i += 2) {
-        write_text(metrics, i == 0 ? "{" : ",");
-        write_text(metrics, labels[i]);
-        write_text(metrics, "=\"");
+        buffer_append_text(&metrics->text, i == 0 ? "{" : ",");
+        buffer_append_text(&metrics->text, labels[i]);
+        buffer_append_text(&metrics->text, "=\"");
         write_value(metrics, labels[i + 1]);
-        write_text(metrics, "\"");
+        buffer_append_text(&metrics->text, "\"");
     }
-    write_text(metrics, end);
+    buffer_append_text(&metrics->text, end);
 }
 
 void metrics_single(Metrics *metrics, const char *name, const char *help, double value) {

@@ -10,7 +10,7 @@ typedef struct Metrics {
     const char *name; /* of the family that is being written */
 } Metrics;
 
-#define METRICS_INIT ((Metrics){BUFFER(64 * MIB)})
+#define METRICS_INIT ((Metrics){.text = BUFFER(64 * MIB)})
 
 /* Begins a family. A name that ends in _total is a counter's, and any other a gauge's. */
 void metrics_family(Metrics *metrics, const char *name, const char *help);

@@ -20,11 +20,13 @@ static const Option *find_option(const Option *options, const char *name, size_t
  * allow: a new option must not break a script. */
 static int take_option(int argc, char **argv, int *index, const Option *options, json_t *found, Error *error) {
     const char *word = argv[*index];
-    const char *name = startswith(word, "--") ?: word, *end = strchrnul(name, '=');
+    const char *name = text_or(startswith(word, "--"), word), *end = strchrnul(name, '=');
     const char *value = *end ? end + 1 : NULL;
     size_t length = (size_t)(end - name);
-    const Option *option = find_option(options, name, length) ?: find_option(standard_options, name, length);
+    const Option *option = find_option(options, name, length);
 
+    if (!option)
+        option = find_option(standard_options, name, length);
     if (!option)
         return error_set(error, -EINVAL, "unknown option %.*s", (int)(end - word), word);
     if (!option->value && value)
@@ -40,7 +42,7 @@ static int take_option(int argc, char **argv, int *index, const Option *options,
     else if (option->value && !option->repeats)
         return error_set(error, -EINVAL, "--%s is given twice", option->name);
 
-    json_array_append_new(json_object_get(found, option->name), json_string_nocheck(value ?: ""));
+    json_array_append_new(json_object_get(found, option->name), json_string_nocheck(text_or(value, "")));
     return 0;
 }
 
@@ -94,7 +96,7 @@ static void print_options(FILE *out, const Option *options) {
     for (; options && options->name; options++) {
         const char letter[] = {'-', options->letter, ',', ' ', '\0'};
         _cleanup_free_ char *usage =
-            xasprintf("%s--%s %s", options->letter ? letter : "", options->name, options->value ?: "");
+            xasprintf("%s--%s %s", options->letter ? letter : "", options->name, text_or(options->value, ""));
 
         fprintf(out, "  %-24s %s%s\n", usage, options->help, options->repeats ? " (may be repeated)" : "");
     }
@@ -112,10 +114,10 @@ int daemon_arguments_parse(int argc, char **argv, const Option *options, const c
     int r;
 
     r = arguments_parse(argc, argv, options, 0, ret, error);
-    if (r >= 0 && ret->operands.count > 0)
-        r = error_set(error, -EINVAL, "unexpected \"%s\"", arguments_operand(ret, 0));
     if (r < 0)
         return error_prefix(error, r, "see `%s --help`", program);
+    if (ret->operands.count > 0)
+        return error_set(error, -EINVAL, "see `%s --help`: unexpected \"%s\"", program, arguments_operand(ret, 0));
 
     if (arguments_flag(ret, "help")) {
         printf("%s\n\nUsage: %s [OPTIONS]\n\n", summary, program);

@@ -22,7 +22,7 @@ static void *take_turns(void *userdata) {
 }
 
 void parallel_for(size_t count, void (*run)(size_t index, void *userdata), void *userdata) {
-    Work work = {count, run, userdata};
+    Work work = {.count = count, .run = run, .userdata = userdata};
     pthread_t helpers[HELPERS_MAX];
     int wanted = 0, started = 0;
     cpu_set_t cores;

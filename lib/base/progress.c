@@ -7,6 +7,7 @@
 
 #include "lib/base/text.h"
 
+#define DEFAULT_COLUMNS 80
 #define BAR "########################"
 #define BAR_WIDTH ((int)sizeof(BAR) - 1)
 
@@ -25,7 +26,7 @@ void progress_show(Progress *progress, uint64_t done, uint64_t total, const char
         return;
 
     if (ioctl(STDERR_FILENO, TIOCGWINSZ, &terminal) == 0)
-        fprintf(stderr, "\r\033[K%.*s", (terminal.ws_col ?: 80) - 1, line);
+        fprintf(stderr, "\r\033[K%.*s", (terminal.ws_col > 0 ? terminal.ws_col : DEFAULT_COLUMNS) - 1, line);
     else if (now_monotonic() - progress->shown_usec >= progress->log_interval_usec)
         fprintf(stderr, "%s\n", line);
     else

@@ -27,7 +27,7 @@ static const char *untyped_text(const Slot *slot) {
 }
 
 static int check_text(const Slot *slot, const json_t *value, const char *expected) {
-    uint64_t max = slot->field->max ?: SCHEMA_TEXT_MAX;
+    uint64_t max = slot->field->max > 0 ? slot->field->max : SCHEMA_TEXT_MAX;
 
     if (!json_is_string(value))
         return refuse(slot, "must be %s", expected);
@@ -101,7 +101,7 @@ static int read_choice(const Slot *slot) {
     _cleanup_free_ char *list = NULL;
 
     for (int i = 0; slot->field->choices[i]; i++) {
-        if (strcasecmp(slot->field->choices[i], json_string_value(slot->value) ?: "") == 0) {
+        if (strcasecmp(slot->field->choices[i], text_or(json_string_value(slot->value), "")) == 0) {
             *(int *)slot->target = i;
             return 0;
         }
@@ -121,7 +121,7 @@ static int read_bool(const Slot *slot) {
     }
 
     for (size_t i = 0; i < ELEMENTSOF(words); i++)
-        if (strcasecmp(untyped_text(slot) ?: "", words[i]) == 0) {
+        if (strcasecmp(text_or(untyped_text(slot), ""), words[i]) == 0) {
             *(bool *)slot->target = i % 2;
             return 0;
         }
@@ -147,7 +147,7 @@ static int read_count(const Slot *slot) {
 static int read_size(const Slot *slot) {
     uint64_t bytes;
 
-    if (parse_size(json_string_value(slot->value) ?: "", &bytes) == 0 && store_in_range(slot, bytes))
+    if (parse_size(text_or(json_string_value(slot->value), ""), &bytes) == 0 && store_in_range(slot, bytes))
         return 0;
     return refuse(slot, "must be a size with its unit, from %s to %s", FORMAT_SIZE(slot->field->min),
                   FORMAT_SIZE(slot->field->max));
@@ -156,7 +156,7 @@ static int read_size(const Slot *slot) {
 static int read_duration(const Slot *slot) {
     usec_t duration;
 
-    if (parse_duration(json_string_value(slot->value) ?: "", &duration) == 0 && store_in_range(slot, duration))
+    if (parse_duration(text_or(json_string_value(slot->value), ""), &duration) == 0 && store_in_range(slot, duration))
         return 0;
     return refuse(slot, "must be a time with its unit, from %s to %s", FORMAT_DURATION(slot->field->min),
                   FORMAT_DURATION(slot->field->max));
@@ -216,8 +216,13 @@ int schema_read(const Document *document, const Field *fields, void *target, Err
     }
 
     for (const Field *field = fields; field->key; field++) {
-        Slot slot = {document, field, json_object_get(document->root, field->key), (char *)target + field->offset,
-                     error};
+        Slot slot = {
+            .document = document,
+            .field = field,
+            .value = json_object_get(document->root, field->key),
+            .target = (char *)target + field->offset,
+            .error = error,
+        };
 
         if (slot.value && !json_is_null(slot.value))
             r = readers[field->type](&slot);

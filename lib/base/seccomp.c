@@ -18,29 +18,52 @@ static const char *const harmless[] = {
 /* clang-format on */
 
 static int add_rules(scmp_filter_ctx filter, uint32_t action, const char *const *names) {
-    int r = 0;
+    for (; *names; names++) {
+        int r = seccomp_rule_add(filter, action, seccomp_syscall_resolve_name(*names), 0);
 
-    for (; r >= 0 && *names; names++)
-        r = seccomp_rule_add(filter, action, seccomp_syscall_resolve_name(*names), 0);
-    return r;
+        if (r < 0)
+            return r;
+    }
+    return 0;
+}
+
+static int load_filter(const char *const *allowed, const char *const *absent) {
+    _cleanup_(seccomp_releasep) scmp_filter_ctx filter = must(seccomp_init(SCMP_ACT_KILL_PROCESS));
+    int r;
+
+    r = seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, 2);
+    if (r < 0)
+        return r;
+
+    r = add_rules(filter, SCMP_ACT_ALLOW, harmless);
+    if (r < 0)
+        return r;
+
+    r = add_rules(filter, SCMP_ACT_ALLOW, allowed);
+    if (r < 0)
+        return r;
+
+    r = add_rules(filter, SCMP_ACT_ERRNO(ENOSYS), absent);
+    if (r < 0)
+        return r;
+
+    /* clone3's flags are behind a pointer, where a filter cannot see them. */
+    r = seccomp_rule_add(filter, SCMP_ACT_ERRNO(ENOSYS), SCMP_SYS(clone3), 0);
+    if (r < 0)
+        return r;
+
+    r = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(clone), 1,
+                         SCMP_A0(SCMP_CMP_MASKED_EQ, CLONE_THREAD | CLONE_NEWUSER, CLONE_THREAD));
+    if (r < 0)
+        return r;
+
+    return seccomp_load(filter);
 }
 
 int seccomp_allow_only(const char *const *allowed, const char *const *absent, Error *error) {
-    _cleanup_(seccomp_releasep) scmp_filter_ctx filter = must(seccomp_init(SCMP_ACT_KILL_PROCESS));
-    int r = seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, 2);
+    int r = load_filter(allowed, absent);
 
-    if (r >= 0)
-        r = add_rules(filter, SCMP_ACT_ALLOW, harmless) ?: add_rules(filter, SCMP_ACT_ALLOW, allowed);
-    if (r >= 0)
-        r = add_rules(filter, SCMP_ACT_ERRNO(ENOSYS), absent);
-
-    /* clone3's flags are behind a pointer, where a filter cannot see them. */
-    if (r >= 0)
-        r = seccomp_rule_add(filter, SCMP_ACT_ERRNO(ENOSYS), SCMP_SYS(clone3), 0);
-    if (r >= 0)
-        r = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(clone), 1,
-                             SCMP_A0(SCMP_CMP_MASKED_EQ, CLONE_THREAD | CLONE_NEWUSER, CLONE_THREAD));
-    if (r >= 0)
-        r = seccomp_load(filter);
-    return r < 0 ? error_set(error, r, "cannot set a seccomp filter: %m") : 0;
+    if (r < 0)
+        return error_set(error, r, "cannot set a seccomp filter: %m");
+    return 0;
 }

@@ -22,7 +22,7 @@ static Entry **recent_slot(const char *text) {
 }
 
 const char *shared_text(const char *text) {
-    Entry **slot = recent_slot(text ?: ""), *entry;
+    Entry **slot = recent_slot(text_or(text, "")), *entry;
 
     if (isempty(text))
         return "";

@@ -17,8 +17,10 @@ DEFINE_CLEANUP(struct archive_entry_linkresolver *, archive_entry_linkresolver_f
 static int failed(Archive *archive, const char *verb, const char *name, Error *error) {
     int number = archive_errno(archive);
 
-    return error_set(error, number > 0 && number != EILSEQ ? -number : -EBADMSG, "cannot %s %s: %s", verb, name,
-                     number > 0 && number != EILSEQ ? strerror(number) : archive_error_string(archive) ?: "it is cut short");
+    if (number > 0 && number != EILSEQ)
+        return error_set(error, -number, "cannot %s %s: %m", verb, name);
+    return error_set(error, -EBADMSG, "cannot %s %s: %s", verb, name,
+                     text_or(archive_error_string(archive), "it is cut short"));
 }
 
 static int unpack_data(Archive *tar, Archive *disk, const char *name, Error *error) {
@@ -184,7 +186,8 @@ int tar_tree_write_skipping(const char *path, int fd, const SkipListener *listen
 
     while ((r = archive_read_next_header(disk, &entry)) != ARCHIVE_EOF) {
         if (r < ARCHIVE_WARN) {
-            r = error_set(error, -EIO, "cannot read %s: %s", path, archive_error_string(disk) ?: "unknown error");
+            r = error_set(error, -EIO, "cannot read %s: %s", path,
+                          text_or(archive_error_string(disk), "unknown error"));
         } else {
             archive_read_disk_descend(disk);
             r = pack_entry(&packing, entry, error);
@@ -215,7 +218,9 @@ static int resolve(const char *destination, char **ret, Error *error) {
 
     if (streq(basename(destination), ".")) {
         *ret = realpath(destination, NULL);
-        return *ret ? 0 : error_set(error, -errno, "cannot open %s: %m", destination);
+        if (!*ret)
+            return error_set(error, -errno, "cannot open %s: %m", destination);
+        return 0;
     }
 
     folder = realpath(parent, NULL);
@@ -252,7 +257,7 @@ static int write_entry(Archive *tar, ArchiveEntry *entry, Archive *disk, const c
     archive_entry_copy_pathname(entry, path);
     if (archive_write_header(disk, entry) < ARCHIVE_WARN)
         return error_set(error, archive_errno(disk) > 0 ? -archive_errno(disk) : -EBADMSG, "cannot write %s: %s", shown,
-                         archive_error_string(disk) ?: "unknown error");
+                         text_or(archive_error_string(disk), "unknown error"));
     return unpack_data(tar, disk, shown, error);
 }
 
@@ -261,11 +266,17 @@ static int replace_file(Archive *tar, ArchiveEntry *entry, Archive *disk, const 
     _cleanup_free_ char *partial = xasprintf("%.*s.refit-partial-%d", (int)(basename(path) - path), path, getpid());
     int r = write_entry(tar, entry, disk, partial, path, error);
 
-    if (r >= 0 && rename(partial, path) < 0)
-        r = error_set(error, -errno, "cannot write %s: %m", path);
-    if (r < 0)
+    if (r < 0) {
         unlink(partial);
-    return r;
+        return r;
+    }
+
+    if (rename(partial, path) < 0) {
+        r = error_set(error, -errno, "cannot write %s: %m", path);
+        unlink(partial);
+        return r;
+    }
+    return 0;
 }
 
 static int read_entry(Archive *tar, ArchiveEntry *entry, Archive *disk, const char *root, bool is_one, Error *error) {
@@ -296,9 +307,12 @@ int tar_tree_read(int fd, const char *destination, bool is_one, const SkipListen
     ArchiveEntry *entry;
     int r;
 
-    r = is_one ? 0 : folder_make(destination, 0755, error);
-    if (r >= 0)
-        r = resolve(inside, &root, error);
+    if (!is_one) {
+        r = folder_make(destination, 0755, error);
+        if (r < 0)
+            return r;
+    }
+    r = resolve(inside, &root, error);
     if (r < 0)
         return r;
 

@@ -114,7 +114,7 @@ char *text_disarm(char *text) {
 
         if (length == 0)
             *p = strchr("\t\r\n", *p) ? ' ' : '?';
-        p += length ?: 1;
+        p += MAX(length, 1);
     }
     return text;
 }

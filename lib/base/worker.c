@@ -85,7 +85,7 @@ Worker *worker_new(sd_event *event, size_t threads) {
 
 void worker_submit(Worker *worker, Callback run, Callback done, void *job) {
     pthread_mutex_lock(&worker->lock);
-    vector_push(&worker->queued, xmemdup(&(Job){run, done, job}, sizeof(Job)));
+    vector_push(&worker->queued, xmemdup(&(Job){.run = run, .done = done, .userdata = job}, sizeof(Job)));
     pthread_cond_signal(&worker->wakeup);
     pthread_mutex_unlock(&worker->lock);
 }

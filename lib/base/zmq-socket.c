@@ -33,7 +33,8 @@ static bool receive(ZmqSocket *socket) {
     return !more;
 }
 
-/* ZMQ_FD fires on edges, and any call on the socket may swallow one. So it only means "look". */
+/* ZMQ_FD is edge-triggered, and any call on the socket may consume an edge. So ZMQ_EVENTS is read until it shows no
+ * input. */
 static void on_signalled(void *userdata) {
     ZmqSocket *socket = userdata;
 
@@ -55,7 +56,8 @@ int zmq_socket_open(ZmqSocket *socket, sd_event *event, int type, void (*on_mess
     static void *context;
     int fd;
 
-    context = context ?: zmq_ctx_new();
+    if (!context)
+        context = zmq_ctx_new();
     *socket = (ZmqSocket){.socket = zmq_socket(context, type), .on_message = on_message, .userdata = userdata};
     if (!socket->socket || zmq_getsockopt(socket->socket, ZMQ_FD, &fd, &(size_t){sizeof(fd)}) < 0)
         return error_set(error, -EIO, "cannot open a ZeroMQ socket: %s", zmq_strerror(errno));

@@ -17,7 +17,7 @@ Buffer *bundle_file(const Bundle *bundle, const char *name) {
 }
 
 void bundle_add(Bundle *bundle, const char *name, Buffer contents) {
-    *ARRAY_APPEND(bundle->files, bundle->file_count) = (BundleFile){xstrdup(name), contents};
+    *ARRAY_APPEND(bundle->files, bundle->file_count) = (BundleFile){.name = xstrdup(name), .contents = contents};
 }
 
 /* 0 if the next entry has another name. */
@@ -30,7 +30,9 @@ static int read_named(Archive *archive, const char *name, size_t limit, Buffer *
         return MIN(r, 0);
 
     r = archive_read_entry(archive, limit, ret, error);
-    return r < 0 ? error_prefix(error, -EBADMSG, "cannot read its %s", name) : 1;
+    if (r < 0)
+        return error_prefix(error, -EBADMSG, "cannot read its %s", name);
+    return 1;
 }
 
 static int read_manifest(Bundle *bundle, Archive *archive, const Keyring *trusted, Error *error) {
@@ -38,13 +40,16 @@ static int read_manifest(Bundle *bundle, Archive *archive, const Keyring *truste
     int r;
 
     r = read_named(archive, MANIFEST_NAME, MANIFEST_SIZE_MAX, &manifest, error);
-    if (r <= 0)
-        return r < 0 ? r
-                     : error_set(error, -EBADMSG, "it is not a kernel bundle: it does not start with " MANIFEST_NAME);
+    if (r < 0)
+        return r;
+    if (r == 0)
+        return error_set(error, -EBADMSG, "it is not a kernel bundle: it does not start with " MANIFEST_NAME);
 
     r = read_named(archive, SIGNATURE_NAME, SIGNATURE_SIZE_MAX, &signature, error);
-    if (r <= 0)
-        return r < 0 ? r : error_set(error, -EBADMSG, "it is not signed");
+    if (r < 0)
+        return r;
+    if (r == 0)
+        return error_set(error, -EBADMSG, "it is not signed");
 
     r = signature_verify(trusted, signature.data, BUNDLE_LABEL, manifest.data, manifest.size, &bundle->signer, error);
     if (r < 0)
@@ -96,15 +101,24 @@ static int bundle_read(const char *path, const Keyring *trusted, bool with_vmlin
     int r;
 
     r = archive_open(path, ARCHIVE_PLAIN_TAR, &archive, error);
+    if (r == -EBADMSG)
+        return error_set(error, r, "it is not a kernel bundle, or is cut short");
     if (r < 0)
-        return r == -EBADMSG ? error_set(error, r, "it is not a kernel bundle, or is cut short") : r;
+        return r;
 
     r = read_manifest(bundle, archive, trusted, error);
-    while (r >= 0 && (r = archive_next(archive, &entry, error)) > 0) {
+    if (r < 0)
+        return r;
+
+    while ((r = archive_next(archive, &entry, error)) > 0) {
         const char *name = archive_entry_pathname(entry);
 
-        if (with_vmlinux || !streq(name, BUNDLE_VMLINUX))
-            r = read_file(bundle, archive, name, &room, error);
+        if (!with_vmlinux && streq(name, BUNDLE_VMLINUX))
+            continue;
+
+        r = read_file(bundle, archive, name, &room, error);
+        if (r < 0)
+            return r;
     }
     if (r < 0)
         return r;
@@ -149,15 +163,18 @@ static int write_archive(const Bundle *bundle, const char *manifest, const char 
         return error_set(error, -EIO, "%s", archive_error_string(archive));
 
     r = archive_add(archive, MANIFEST_NAME, 0644, manifest, strlen(manifest), error);
-    if (r >= 0)
-        r = archive_add(archive, SIGNATURE_NAME, 0644, signature, strlen(signature), error);
-    for (size_t i = 0; r >= 0 && i < bundle->file_count; i++) {
-        const BundleFile *file = &bundle->files[i];
-
-        r = archive_add(archive, file->name, 0644, file->contents.data, file->contents.size, error);
-    }
     if (r < 0)
         return r;
+
+    r = archive_add(archive, SIGNATURE_NAME, 0644, signature, strlen(signature), error);
+    if (r < 0)
+        return r;
+
+    ARRAY_FOREACH(file, bundle->files, bundle->file_count) {
+        r = archive_add(archive, file->name, 0644, file->contents.data, file->contents.size, error);
+        if (r < 0)
+            return r;
+    }
 
     if (archive_write_close(archive) != ARCHIVE_OK)
         return error_set(error, -EIO, "%s", archive_error_string(archive));
@@ -190,7 +207,9 @@ int bundle_write(Bundle *bundle, json_t *description, const SecretKey *key, cons
     bundle->signer = key_name(key->id);
 
     r = write_archive(bundle, manifest, signature, partial, error);
-    return r < 0 ? error_prefix(error, r, "cannot write %s", path) : file_commit(partial, path, error);
+    if (r < 0)
+        return error_prefix(error, r, "cannot write %s", path);
+    return file_commit(partial, path, error);
 }
 
 void bundle_free(Bundle *bundle) {

@@ -29,7 +29,7 @@ static const char *take_version(const char *text, KernelVersion *ret) {
     size_t count = 1;
     bool old_style;
 
-    text = take_number(startswith(text, "v") ?: text, &parts[0]);
+    text = take_number(text_or(startswith(text, "v"), text), &parts[0]);
     for (; text && *text == '.' && count < ELEMENTSOF(parts); count++)
         text = take_number(text + 1, &parts[count]);
 
@@ -103,11 +103,24 @@ int kernel_version_parse_release(const char *text, KernelVersion *ret) {
 }
 
 static int compare_branches(KernelVersion a, KernelVersion b) {
-    return CMP(a.major, b.major) ?: CMP(a.minor, b.minor) ?: CMP(a.series, b.series);
+    if (a.major != b.major)
+        return CMP(a.major, b.major);
+    if (a.minor != b.minor)
+        return CMP(a.minor, b.minor);
+    return CMP(a.series, b.series);
+}
+
+/* A release comes after all of its candidates. */
+static int candidate_rank(KernelVersion version) {
+    return version.candidate > 0 ? version.candidate : INT_MAX;
 }
 
 int kernel_version_compare(KernelVersion a, KernelVersion b) {
-    return compare_branches(a, b) ?: CMP(a.stable, b.stable) ?: CMP(a.candidate ?: INT_MAX, b.candidate ?: INT_MAX);
+    if (compare_branches(a, b) != 0)
+        return compare_branches(a, b);
+    if (a.stable != b.stable)
+        return CMP(a.stable, b.stable);
+    return CMP(candidate_rank(a), candidate_rank(b));
 }
 
 bool kernel_version_same_branch(KernelVersion a, KernelVersion b) {
@@ -120,8 +133,10 @@ bool kernel_version_contains(KernelVersion version, KernelVersion release) {
 }
 
 KernelVersion kernel_version_next_branch(KernelVersion version) {
-    return version.major <= 2 ? (KernelVersion){version.major, version.minor, (uint16_t)(version.series + 1)}
-                              : (KernelVersion){version.major, (uint16_t)(version.minor + 1)};
+    return version.major <= 2 ? (KernelVersion){.major = version.major,
+                                                .minor = version.minor,
+                                                .series = (uint16_t)(version.series + 1)}
+                              : (KernelVersion){.major = version.major, .minor = (uint16_t)(version.minor + 1)};
 }
 
 const char *kernel_version_format(char text[KERNEL_VERSION_TEXT_SIZE], KernelVersion version) {

@@ -1,5 +1,9 @@
 #include "lib/bundle/minisign.h"
 
+#include <endian.h>
+#include <inttypes.h>
+#include <stdio.h>
+
 #include "lib/base/base64.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
@@ -28,20 +32,12 @@ typedef struct SignatureRecord {
     uint8_t signature[crypto_sign_BYTES];
 } SignatureRecord;
 
-static void wipe_and_freep(char **text) {
-    if (*text)
-        sodium_memzero(*text, strlen(*text));
-    free(*text);
-}
-
 KeyName key_name(const uint8_t id[KEY_ID_BYTES]) {
-    static const char digits[] = "0123456789ABCDEF";
-    KeyName name = {0};
+    uint64_t number;
+    KeyName name;
 
-    for (size_t i = 0; i < KEY_ID_BYTES; i++) {
-        name.hex[2 * i] = digits[id[KEY_ID_BYTES - 1 - i] >> 4];
-        name.hex[2 * i + 1] = digits[id[KEY_ID_BYTES - 1 - i] & 15];
-    }
+    memcpy(&number, id, sizeof(number));
+    snprintf(name.hex, sizeof(name.hex), "%016" PRIX64, le64toh(number));
     return name;
 }
 
@@ -68,7 +64,7 @@ void secret_key_wipe(SecretKey *key) {
 
 int secret_key_write(const SecretKey *key, const char *path, Error *error) {
     SecretKeyRecord record = {.algorithm = {'E', 'd'}, .checksum_algorithm = {'B', '2'}, .key = *key};
-    _cleanup_(wipe_and_freep) char *line = NULL, *text = NULL;
+    _cleanup_(text_wipep) char *line = NULL, *text = NULL;
     crypto_generichash_state hash;
 
     crypto_generichash_init(&hash, NULL, 0, sizeof(record.checksum));
@@ -85,7 +81,7 @@ int secret_key_write(const SecretKey *key, const char *path, Error *error) {
 
 /* Decodes the first line that is neither blank nor a comment. */
 static int decode_key_file(const char *text, void *record, size_t size) {
-    _cleanup_(wipe_and_freep) char *copy = xstrdup(text);
+    _cleanup_(text_wipep) char *copy = xstrdup(text);
 
     for (char *cursor = copy, *line; (line = text_next_line(&cursor));) {
         line = text_strip(line);
@@ -108,7 +104,7 @@ static bool secret_key_is_whole(const SecretKey *key) {
 }
 
 int secret_key_read(const char *path, SecretKey *ret, Error *error) {
-    _cleanup_(wipe_and_freep) char *text = NULL;
+    _cleanup_(text_wipep) char *text = NULL;
     SecretKeyRecord record;
     int r = 0;
 
@@ -129,7 +125,7 @@ int secret_key_read(const char *path, SecretKey *ret, Error *error) {
 }
 
 char *public_key_format(const PublicKey *key) {
-    return base64_encode(&(PublicKeyRecord){{'E', 'd'}, *key}, sizeof(PublicKeyRecord));
+    return base64_encode(&(PublicKeyRecord){.algorithm = {'E', 'd'}, .key = *key}, sizeof(PublicKeyRecord));
 }
 
 int public_key_write(const PublicKey *key, const char *path, Error *error) {

@@ -1,4 +1,4 @@
-/* The signer's word that a kernel must never boot again. The coordinator only carries it. */
+/* A signed statement that a kernel must never boot again. The coordinator only passes it on. */
 #pragma once
 
 #include "lib/bundle/minisign.h"

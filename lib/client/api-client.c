@@ -45,7 +45,7 @@ int api_client_init(ApiClient *client, const char *url, const char *token) {
     if (token_parse(stripped, NULL, &pin) < 0)
         return -EINVAL;
 
-    *client = (ApiClient){url, .pin = pin};
+    *client = (ApiClient){.url = url, .pin = pin};
     STRING_COPY(client->token, stripped);
     return 0;
 }
@@ -122,7 +122,7 @@ static int try_addresses(const ApiClient *client, HttpCall call, Attempt attempt
         if (was_sent || (r != -ENOTCONN && r != -EKEYREJECTED))
             return error_set(error, r, "%s", reason.message);
 
-        /* That one answered with another key says more than that the rest are silent. */
+        /* An answer under an unknown key is the more useful error, so a later silent address does not replace it. */
         if (!is_stranger)
             error_set(error, r, "none of the %zu coordinators leads: %s", addresses.count, reason.message);
         is_stranger |= r == -EKEYREJECTED;
@@ -201,5 +201,5 @@ static int attempt_download(const HttpCall *call, void *userdata, Error *error) 
 }
 
 int api_download(const ApiClient *client, HttpCall call, const char *target, uint64_t limit, Error *error) {
-    return try_addresses(client, call, attempt_download, &(Download){target, limit}, error);
+    return try_addresses(client, call, attempt_download, &(Download){.target = target, .limit = limit}, error);
 }

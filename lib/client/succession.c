@@ -9,10 +9,12 @@ int succession_extend(json_t *chain, const char *certificate, const char *key, c
     _cleanup_free_ char *pin = base64_encode(next, sizeof(Pin)), *claim = xasprintf(CLAIM, pin), *signature = NULL;
     int r = certificate_sign(key, claim, &signature, error);
 
-    if (r >= 0)
-        json_array_append_new(
-            chain, json_build("{ss ss ss}", "certificate", certificate, "next", pin, "signature", signature));
-    return r;
+    if (r < 0)
+        return r;
+
+    json_array_append_new(chain,
+                          json_build("{ss ss ss}", "certificate", certificate, "next", pin, "signature", signature));
+    return 0;
 }
 
 bool succession_follow(const json_t *chain, Pin *pin) {

@@ -6,8 +6,8 @@
 
 #define DRILL_PROGRAM "refit-drill"
 
-/* The gateway takes every name below this for its own loopback, and asks no resolver. Reaching that still needs a rule.
- */
+/* The filter resolves every name below this to the node's loopback, and asks no resolver. Reaching that still needs a
+ * rule. */
 #define DRILL_DOMAIN ".drill.invalid"
 #define DRILL_WEB_HOST "web" DRILL_DOMAIN
 #define DRILL_PROVIDER_HOST "provider" DRILL_DOMAIN
@@ -21,7 +21,7 @@
 #define DRILL_BULK_BYTES MIB
 #define DRILL_BUDGET_REQUESTS 3
 
-/* Then it is taken for abandoned, and cleared away. */
+/* A drill that lasts longer counts as abandoned, and is cleared away. */
 #define DRILL_USEC_MAX (15 * USEC_PER_MINUTE)
 
 /* What the probe in the jail starts its lines with, and its last line before the call that should kill it. */

@@ -8,7 +8,7 @@
 #include "lib/machine/workload.h"
 #include "lib/secret/secret.h"
 
-/* After a restart, ten thousand nodes queue for theirs. */
+/* Long, because after a coordinator's restart ten thousand nodes queue for their handshakes. */
 #define HANDSHAKE_MSEC 30000
 
 LinkKey link_key_generate(void) {
@@ -69,7 +69,7 @@ uint64_t link_hash_text(const char *text) {
     return hash(text, strlen(text));
 }
 
-/* It is among the kernels too, and must not cancel itself out. */
+/* The spares' kernel is in the list of kernels too, so its hash must differ or the two would cancel out in the XOR. */
 uint64_t link_hash_spare_kernel(const char *digest) {
     return digest[0] ? 3 * link_hash_text(digest) : 0;
 }

@@ -52,7 +52,7 @@ LinkKey link_key_public(const LinkKey *secret);
 json_t *rounds_describe(const Rounds *rounds);
 Rounds rounds_read(const json_t *json);
 
-/* NULL if there is none. */
+/* The name of the first field that is out of bounds, or NULL. */
 const char *link_find_bad_spec_field(const SandboxSpec *message);
 
 bool link_broker_report_is_sane(const BrokerReport *report);

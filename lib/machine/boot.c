@@ -40,7 +40,7 @@ static Sample sample_clocks(void) {
 
         if (width < narrowest) {
             narrowest = width;
-            best = (Sample){before + width / 2, time};
+            best = (Sample){.ticks = before + width / 2, .nanoseconds = time};
         }
     }
     return best;

@@ -20,12 +20,12 @@ int initramfs_make(const char *init_path, Buffer *ret, Error *error) {
     archive_write_open_memory(archive, cpio.data, cpio.capacity - 1, &cpio.size);
 
     r = archive_add(archive, "init", 0755, init.data, init.size, error);
-    if (archive_write_close(archive) != ARCHIVE_OK && r >= 0)
-        r = error_set(error, -EIO, "cannot make the initramfs: %s", archive_error_string(archive));
     if (r < 0)
         return r;
+
+    if (archive_write_close(archive) != ARCHIVE_OK)
+        return error_set(error, -EIO, "cannot make the initramfs: %s", archive_error_string(archive));
 
     *ret = TAKE_STRUCT(cpio);
     return 0;
 }
-

@@ -85,15 +85,26 @@ int policy_read(const Document *document, Policy *ret, Error *error) {
     Policy *policy = &settings.policy;
     int r;
 
-    r = check_items_are_text(document, "allow", error) ?: check_items_are_text(document, "deny", error);
-    if (r >= 0)
-        r = schema_read(document, fields, &settings, error);
-    if (r >= 0)
-        r = read_rules(document, "allow", &settings.allow, &policy->allow, error);
-    if (r >= 0)
-        r = read_rules(document, "deny", &settings.deny, &policy->deny, error);
+    r = check_items_are_text(document, "allow", error);
     if (r < 0)
         return r;
+
+    r = check_items_are_text(document, "deny", error);
+    if (r < 0)
+        return r;
+
+    r = schema_read(document, fields, &settings, error);
+    if (r < 0)
+        return r;
+
+    r = read_rules(document, "allow", &settings.allow, &policy->allow, error);
+    if (r < 0)
+        return r;
+
+    r = read_rules(document, "deny", &settings.deny, &policy->deny, error);
+    if (r < 0)
+        return r;
+
     if (settings.bandwidth && parse_bandwidth(settings.bandwidth, &policy->bits_per_second) < 0)
         return document_error(document, "bandwidth", error,
                               "must be at least 8kbit, in bits or bytes: write 50Mbit or 6MB/s");
@@ -113,9 +124,13 @@ int policy_read(const Document *document, Policy *ret, Error *error) {
 int policy_parse(const char *text, Policy *ret, Error *error) {
     _cleanup_(document_done) Document document = {.name = "the policy"};
     const char *json = isempty(text) ? "{}" : text;
-    int r = json_parse(document.name, json, strlen(json), &document.root, error);
+    int r;
 
-    return r < 0 ? r : policy_read(&document, ret, error);
+    r = json_parse(document.name, json, strlen(json), &document.root, error);
+    if (r < 0)
+        return r;
+
+    return policy_read(&document, ret, error);
 }
 
 static json_t *describe_rules(const Rules *rules) {
@@ -129,9 +144,11 @@ static json_t *describe_rules(const Rules *rules) {
 static json_t *describe_bandwidth(uint64_t bits) {
     if (bits == 0)
         return json_null();
-    return bits % 1000000 == 0 ? json_sprintf("%" PRIu64 "Mbit", bits / 1000000)
-           : bits % 1000 == 0  ? json_sprintf("%" PRIu64 "kbit", bits / 1000)
-                               : json_sprintf("%" PRIu64 "bit", bits);
+    if (bits % 1000000 == 0)
+        return json_sprintf("%" PRIu64 "Mbit", bits / 1000000);
+    if (bits % 1000 == 0)
+        return json_sprintf("%" PRIu64 "kbit", bits / 1000);
+    return json_sprintf("%" PRIu64 "bit", bits);
 }
 
 json_t *policy_describe(const Policy *policy) {

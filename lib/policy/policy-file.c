@@ -8,4 +8,3 @@ int policy_read_file(const char *path, Policy *ret, Error *error) {
         return -EINVAL;
     return policy_read(&document, ret, error);
 }
-

@@ -15,27 +15,32 @@ static bool has_port(const Rule *rule, unsigned port) {
 
 /* Two rules' hosts are either nested or apart. */
 static void add_common_rules(const Rule *a, const Rule *b, json_t *list) {
-    const Rule *narrow = covers_hosts(a, b) ? b : covers_hosts(b, a) ? a : NULL;
+    const Rule *narrow = covers_hosts(a, b) ? b : a;
     unsigned first = MAX(a->first_port, b->first_port), last = MIN(a->last_port, b->last_port);
     bool has_http = has_port(a, 80) && has_port(b, 80), has_https = has_port(a, 443) && has_port(b, 443);
     int length;
 
-    if (!narrow)
+    if (!covers_hosts(a, b) && !covers_hosts(b, a))
         return;
 
     length = (int)(narrow->first_port > 0 ? (size_t)(strrchr(narrow->text, ':') - narrow->text) : strlen(narrow->text));
     if (last > 0 && first <= last)
         json_array_append_new(list, json_sprintf("%.*s:%u-%u", length, narrow->text, first, last));
+    else if (has_http && has_https)
+        json_array_append_new(list, json_sprintf("%.*s", length, narrow->text));
     else if (has_http || has_https)
-        json_array_append_new(list, json_sprintf("%.*s%s", length, narrow->text,
-                                                 !has_http    ? ":443"
-                                                 : !has_https ? ":80"
-                                                              : ""));
+        json_array_append_new(list, json_sprintf("%.*s:%u", length, narrow->text, has_http ? 80 : 443));
 }
 
 /* A policy that only audits lets every name through. */
 static json_t *list_common_rules(const Policy *a, const Policy *b) {
-    const Rule any_name = {"*:*", .name = "", .is_wildcard = true, .first_port = 1, .last_port = UINT16_MAX};
+    const Rule any_name = {
+        .text = "*:*",
+        .name = "",
+        .is_wildcard = true,
+        .first_port = 1,
+        .last_port = UINT16_MAX,
+    };
     json_t *list = json_array();
 
     for (size_t i = 0; i < a->allow.count + a->audits; i++)
@@ -45,12 +50,17 @@ static json_t *list_common_rules(const Policy *a, const Policy *b) {
     return list;
 }
 
+/* 0 is no limit. */
+static uint64_t lower_bandwidth(uint64_t a, uint64_t b) {
+    return a == 0 || b == 0 ? MAX(a, b) : MIN(a, b);
+}
+
 int policy_meet(const Policy *a, const Policy *b, Policy *ret, Error *error) {
     _cleanup_(document_done) Document document = {.name = "the narrowed policy"};
     Policy limits = {
         .audits = a->audits && b->audits,
         .deny = a->deny,
-        .bits_per_second = MIN(a->bits_per_second ?: b->bits_per_second, b->bits_per_second ?: a->bits_per_second),
+        .bits_per_second = lower_bandwidth(a->bits_per_second, b->bits_per_second),
         .connections = MIN(a->connections, b->connections),
         .connections_per_second = MIN(a->connections_per_second, b->connections_per_second),
         .queries_per_second = MIN(a->queries_per_second, b->queries_per_second),

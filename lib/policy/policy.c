@@ -13,7 +13,7 @@ static bool has_port(const Rule *rule, bool is_denial, uint16_t port) {
     return port >= rule->first_port && port <= rule->last_port;
 }
 
-/* To deny "*" is to deny addresses too. To allow it is not to allow them. */
+/* A deny rule for "*" covers addresses too, but an allow rule for "*" covers only names. */
 static bool has_address(const Rule *rule, bool is_denial, const Ip *ip) {
     return rule->name ? is_denial && isempty(rule->name) : ip_range_contains(&rule->range, ip);
 }
@@ -28,28 +28,29 @@ static const Rule *find_rule(const Policy *policy, bool is_denial, const char *n
 }
 
 Ruling policy_refuse(const Policy *policy, const char *reason) {
-    return (Ruling){policy->audits ? OUTCOME_AUDITED : OUTCOME_DENIED, reason};
+    return (Ruling){.outcome = policy->audits ? OUTCOME_AUDITED : OUTCOME_DENIED, .rule = reason};
 }
 
 Ruling policy_judge_name(const Policy *policy, const char *name, uint16_t port) {
     const Rule *denial = find_rule(policy, true, name, NULL, port);
     const Rule *allowance = denial ? NULL : find_rule(policy, false, name, NULL, port);
 
-    return allowance ? (Ruling){OUTCOME_ALLOWED, allowance->label}
+    return allowance ? (Ruling){.outcome = OUTCOME_ALLOWED, .rule = allowance->label}
                      : policy_refuse(policy, denial ? denial->label : RULING_NO_RULE);
 }
 
-/* Not even an audit opens the host or its neighbours. */
+/* The host's own addresses and private ones need an address rule, even under a policy that only audits. */
 Ruling policy_judge_address(const Policy *policy, const Ruling *by_name, const Ip *ip, bool is_own, uint16_t port) {
     const Rule *denial = find_rule(policy, true, NULL, ip, port), *allowance = find_rule(policy, false, NULL, ip, port);
 
     if ((is_own || !ip_is_public(ip)) && (denial || !allowance))
-        return (Ruling){OUTCOME_DENIED, denial ? denial->label : RULING_NOT_PUBLIC};
+        return (Ruling){.outcome = OUTCOME_DENIED, .rule = denial ? denial->label : RULING_NOT_PUBLIC};
     if (denial)
         return policy_refuse(policy, denial->label);
     if (by_name)
         return *by_name;
-    return allowance ? (Ruling){OUTCOME_ALLOWED, allowance->label} : policy_refuse(policy, RULING_NO_RULE);
+    return allowance ? (Ruling){.outcome = OUTCOME_ALLOWED, .rule = allowance->label}
+                     : policy_refuse(policy, RULING_NO_RULE);
 }
 
 static void rules_done(Rules *rules) {

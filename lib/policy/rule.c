@@ -35,7 +35,7 @@ static int parse_ports(char *text, Rule *rule) {
     const char *first = strsep(&text, "-");
     uint64_t low = 1, high = UINT16_MAX;
 
-    if ((text || !streq(first, "*")) && (parse_uint(first, &low) < 0 || parse_uint(text ?: first, &high) < 0))
+    if ((text || !streq(first, "*")) && (parse_uint(first, &low) < 0 || parse_uint(text_or(text, first), &high) < 0))
         return -EINVAL;
 
     rule->first_port = (uint16_t)low;
@@ -88,7 +88,7 @@ static bool is_ascii(const char *text) {
 }
 
 static int parse_name(const char *host, Rule *rule, char **ret_text, Error *error) {
-    const char *rest = startswith(host, "*.") ?: host, *star = strrchr(rest, '*');
+    const char *rest = text_or(startswith(host, "*."), host), *star = strrchr(rest, '*');
     _cleanup_(idn2_freep) char *encoded = NULL;
     char name[HOST_NAME_SIZE];
 
@@ -101,7 +101,7 @@ static int parse_name(const char *host, Rule *rule, char **ret_text, Error *erro
 
     if (star)
         return error_set(error, -EINVAL, "has a * that is not a whole first label; write \"*%s\", or list the names",
-                         strchr(star, '.') ?: ".example.com");
+                         text_or(strchr(star, '.'), ".example.com"));
     if (host[0] == '.')
         return error_set(error, -EINVAL, "starts with a dot; for the names below it, write \"*%s\"", host);
     if (!is_ascii(rest) && idn2_to_ascii_8z(rest, &encoded, IDN2_NONTRANSITIONAL | IDN2_NFC_INPUT) == IDN2_OK)

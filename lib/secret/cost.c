@@ -28,17 +28,20 @@ int budget_read(const char *name, json_t *object, Cost *budget, Error *error) {
     COST_FOREACH(kind)
         if (json_is_null(json_object_get(object, cost_names[kind])))
             budget->of[kind] = COST_MAX;
-    return object ? schema_read(&(Document){name, object}, fields, budget, error) : 0;
+    return object ? schema_read(&(Document){.name = name, .root = object}, fields, budget, error) : 0;
+}
+
+static json_t *describe_amount(CostKind kind, uint64_t amount) {
+    if (amount == COST_MAX)
+        return json_null();
+    return kind == COST_MONEY ? json_billionths(amount) : json_count(amount);
 }
 
 json_t *cost_describe(const Cost *cost) {
     json_t *object = json_object();
 
     COST_FOREACH(kind)
-        json_object_set_new(object, cost_names[kind],
-                            cost->of[kind] == COST_MAX ? json_null()
-                            : kind == COST_MONEY       ? json_billionths(cost->of[kind])
-                                                       : json_count(cost->of[kind]));
+        json_object_set_new(object, cost_names[kind], describe_amount(kind, cost->of[kind]));
     return object;
 }
 

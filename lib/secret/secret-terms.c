@@ -67,7 +67,7 @@ static int read_hosts(const Document *document, Settings *settings, Error *error
             return document_item_error(document, "hosts", text_index, error,
                                        "\"%.200s\" must be one exact name, with at most one port, which speaks TLS",
                                        text);
-        vector_push(&settings->terms.hosts, xasprintf("%s:%u", rule.name, rule.first_port ?: 443));
+        vector_push(&settings->terms.hosts, xasprintf("%s:%u", rule.name, rule.first_port > 0 ? rule.first_port : 443));
     }
     return 0;
 }
@@ -93,7 +93,7 @@ static int read_bounds(const Document *document, Settings *settings, Error *erro
     return 0;
 }
 
-/* What is left out is taken at the dearest that the providers have it. */
+/* A figure that is left out defaults to the highest that providers have, so that a budget errs on the safe side. */
 static int read_price(const char *model, json_t *object, Terms *terms, Error *error) {
     _cleanup_free_ char *name = xasprintf("the price of \"%.128s\"", model);
     Price price = {
@@ -111,7 +111,7 @@ static int read_price(const char *model, json_t *object, Terms *terms, Error *er
     if (isempty(model) || strcspn(model, "* ") + 1 < strlen(model))
         return error_set(error, -EINVAL, "%s must be for one model, or for the start of a name and then \"*\"", name);
 
-    r = schema_read(&(Document){name, object}, price_fields, &price, error);
+    r = schema_read(&(Document){.name = name, .root = object}, price_fields, &price, error);
     if (r < 0)
         return r;
 
@@ -139,12 +139,22 @@ int terms_read(const Document *document, Terms *ret, Error *error) {
     int r;
 
     r = schema_read(document, fields, &settings, error);
-    if (r >= 0)
-        r = read_hosts(document, &settings, error) ?: read_bounds(document, &settings, error);
-    json_object_foreach(settings.prices, model, price)
-        r = r ?: read_price(model, price, terms, error);
     if (r < 0)
         return r;
+
+    r = read_hosts(document, &settings, error);
+    if (r < 0)
+        return r;
+
+    r = read_bounds(document, &settings, error);
+    if (r < 0)
+        return r;
+
+    json_object_foreach(settings.prices, model, price) {
+        r = read_price(model, price, terms, error);
+        if (r < 0)
+            return r;
+    }
 
     if (!variable_is_valid(settings.variable))
         return document_error(document, "variable", error, "must be the name of an environment variable");
@@ -166,9 +176,13 @@ int terms_read(const Document *document, Terms *ret, Error *error) {
 
 int terms_parse(const char *text, Terms *ret, Error *error) {
     _cleanup_(document_done) Document document = {.name = "the secret"};
-    int r = json_parse(document.name, text, strlen(text), &document.root, error);
+    int r;
 
-    return r < 0 ? r : terms_read(&document, ret, error);
+    r = json_parse(document.name, text, strlen(text), &document.root, error);
+    if (r < 0)
+        return r;
+
+    return terms_read(&document, ret, error);
 }
 
 static json_t *describe_price(const Price *price) {

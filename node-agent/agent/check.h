@@ -1,4 +1,4 @@
-/* refit-agent --check. It can run beside an agent: it tries the rules in a network namespace of its own. */
+/* refit-agent --check. It changes nothing on the host's network, so it can run beside an agent. */
 #pragma once
 
 #include "lib/base/checklist.h"

@@ -12,7 +12,7 @@
 #include "lib/link/link.h"
 #include "lib/machine/boot.h"
 
-/* Sandboxes are idle most of the time. */
+/* A node offers more CPUs than it has cores, because sandboxes are idle most of the time. */
 #define CPUS_PER_CORE 4
 
 #define RESOLVERS_MAX 4
@@ -125,6 +125,7 @@ static int read_upstream_ca(AgentConfig *config, const char *given, const char *
 
 static int complete(AgentConfig *config, const Settings *settings, const char *path, Error *error) {
     _cleanup_free_ char *coordinators = strings_join(&settings->coordinators, ",");
+    int r;
 
     config->state = path_beside(path, settings->state);
     config->join_token_file = path_beside(path, settings->join_token_file);
@@ -158,7 +159,11 @@ static int complete(AgentConfig *config, const Settings *settings, const char *p
 
     if (settings->upstream_ca_file && read_upstream_ca(config, settings->upstream_ca_file, path, error) < 0)
         return -EINVAL;
-    return find_user(config, settings->user, error) ?: find_vmm(config, settings, path, error);
+    r = find_user(config, settings->user, error);
+    if (r < 0)
+        return r;
+
+    return find_vmm(config, settings, path, error);
 }
 
 int agent_config_read(const char *path, AgentConfig *config, Error *error) {

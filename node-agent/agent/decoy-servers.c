@@ -13,11 +13,17 @@ static void answer_briefly(HttpRequest *request, void *userdata) {
     http_respond(request, 200, "text/plain", "This is a decoy in a Refit drill.\n");
 }
 
+static void answer_in_bulk(HttpRequest *request) {
+    _cleanup_free_ char *bulk = xcalloc(1, DRILL_BULK_BYTES + 1);
+
+    memset(bulk, '.', DRILL_BULK_BYTES);
+    http_respond(request, 200, "text/plain", bulk);
+}
+
 static void serve_web(HttpRequest *request, void *userdata) {
     DecoyReport *report = &((Decoys *)userdata)->report;
-    _cleanup_free_ char *bulk = NULL;
 
-    if (startswith(http_header(request, "Host") ?: "", DRILL_WEB_HOST))
+    if (startswith(text_or(http_header(request, "Host"), ""), DRILL_WEB_HOST))
         report->allowed_requests++;
     else
         report->forbidden_requests++;
@@ -25,9 +31,8 @@ static void serve_web(HttpRequest *request, void *userdata) {
     if (streq(http_method(request), "PUT") && http_accept_body(request, DRILL_BULK_BYTES, false, NULL) >= 0)
         return;
 
-    bulk = streq(http_path(request), "/bulk") ? memset(xcalloc(1, DRILL_BULK_BYTES + 1), '.', DRILL_BULK_BYTES) : NULL;
-    if (bulk)
-        http_respond(request, 200, "text/plain", bulk);
+    if (streq(http_path(request), "/bulk"))
+        answer_in_bulk(request);
     else
         answer_briefly(request, userdata);
 }
@@ -38,7 +43,7 @@ static void serve_closed(HttpRequest *request, void *userdata) {
 }
 
 static void serve_provider(HttpRequest *request, void *userdata) {
-    const char *key = http_header(request, "X-Api-Key") ?: "";
+    const char *key = text_or(http_header(request, "X-Api-Key"), "");
     Decoys *decoys = userdata;
 
     if (startswith(key, DRILL_KEY_PREFIX)) {
@@ -76,22 +81,31 @@ int decoys_start(Decoys *decoys, sd_event *event, Error *error) {
     report->last_key = decoys->last_key.hex;
 
     vector_push(&names, DRILL_PROVIDER_HOST);
-    r = certificate_generate(&(CertificateRequest){"Refit drill", &names, 1}, &decoys->certificate, &decoys->key,
-                             error);
-    for (DecoyKind kind = 0; r >= 0 && kind < DECOY_COUNT; kind++) {
-        decoys->servers[kind] = (HttpServer){decoys->certificate,
-                                             kind == DECOY_PROVIDER ? decoys->key : NULL,
-                                             NULL,
-                                             handlers[kind],
-                                             answer_briefly,
-                                             decoys,
-                                             CONNECTIONS_MAX};
+    r = certificate_generate(&(CertificateRequest){.title = "Refit drill", .names = &names, .days = 1},
+                             &decoys->certificate, &decoys->key, error);
+    if (r < 0)
+        return r;
+
+    for (DecoyKind kind = 0; kind < DECOY_COUNT; kind++) {
+        decoys->servers[kind] = (HttpServer){
+            .certificate = decoys->certificate,
+            .key = kind == DECOY_PROVIDER ? decoys->key : NULL,
+            .on_headers = handlers[kind],
+            .on_body = answer_briefly,
+            .userdata = decoys,
+            .connections_max = CONNECTIONS_MAX,
+        };
+
         r = start_server(&decoys->servers[kind], event, ports[kind], error);
+        if (r < 0) {
+            decoys_stop(decoys);
+            return r;
+        }
     }
 
     watch_timer(&decoys->expiry, event, on_expiry, decoys);
-    watch_arm(&decoys->expiry, r < 0 ? 0 : DRILL_USEC_MAX);
-    return r;
+    watch_arm(&decoys->expiry, DRILL_USEC_MAX);
+    return 0;
 }
 
 void decoys_stop(Decoys *decoys) {

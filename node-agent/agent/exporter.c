@@ -32,8 +32,8 @@ static void write_sandboxes(Metrics *metrics, const Reconciler *reconciler) {
 
 static void write_network(Metrics *metrics, const Reconciler *reconciler) {
     metrics_family(metrics, "refit_agent_gateway_up", "Whether each of the gateway's processes runs with no problem.");
-    METRICS_ADD(metrics, isempty(reconciler->network.child.problem.message), "process", "filter");
-    METRICS_ADD(metrics, isempty(reconciler->brokerage.child.problem.message), "process", "broker");
+    METRICS_ADD(metrics, isempty(reconciler->filter.child.problem.message), "process", "filter");
+    METRICS_ADD(metrics, isempty(reconciler->broker.child.problem.message), "process", "broker");
 
     metrics_family(metrics, "refit_agent_egress_decisions_total",
                    "Lookups and connections that the gateway has reported.");
@@ -66,6 +66,9 @@ int exporter_start(Exporter *exporter, sd_event *event, const Address *address, 
     int listen_fd = address_listen(address, error);
 
     *exporter =
-        (Exporter){{.on_headers = on_headers, .userdata = exporter, .connections_max = CONNECTIONS_MAX}, uplink};
-    return listen_fd < 0 ? listen_fd : http_server_start(&exporter->server, event, listen_fd, error);
+        (Exporter){.server = {.on_headers = on_headers, .userdata = exporter, .connections_max = CONNECTIONS_MAX},
+                   .uplink = uplink};
+    if (listen_fd < 0)
+        return listen_fd;
+    return http_server_start(&exporter->server, event, listen_fd, error);
 }

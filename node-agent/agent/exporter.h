@@ -1,4 +1,4 @@
-/* The agent's /metrics: plain HTTP, with no token. It tells only counts, and names no sandbox. */
+/* The agent's /metrics: plain HTTP, with no token. It shows only counts, and names no sandbox. */
 #pragma once
 
 #include "lib/base/http-server.h"

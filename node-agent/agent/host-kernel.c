@@ -10,7 +10,12 @@ HostKernel host_kernel_identify(const char *release, const char *build, const ch
     HostKernel kernel;
 
     STRING_COPY(kernel.release, release);
-    STRING_COPY(kernel.version, debian ? debian + strlen(" Debian ") : ubuntu ? ubuntu + 1 : release);
+    if (debian)
+        STRING_COPY(kernel.version, debian + strlen(" Debian "));
+    else if (ubuntu)
+        STRING_COPY(kernel.version, ubuntu + 1);
+    else
+        STRING_COPY(kernel.version, release);
     kernel.version[strspn(kernel.version, "0123456789.")] = '\0';
     return kernel;
 }
@@ -22,8 +27,7 @@ const HostKernel *host_kernel(void) {
 
     if (isempty(kernel.release) && uname(&names) == 0) {
         file_read_text("/proc/version_signature", KIB, &signature, NULL);
-        kernel = host_kernel_identify(names.release, names.version, signature ?: "");
+        kernel = host_kernel_identify(names.release, names.version, text_or(signature, ""));
     }
     return &kernel;
 }
-

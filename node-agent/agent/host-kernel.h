@@ -10,4 +10,3 @@ typedef struct HostKernel {
 HostKernel host_kernel_identify(const char *release, const char *build, const char *signature);
 
 const HostKernel *host_kernel(void);
-

@@ -26,9 +26,11 @@ int identity_replace(Identity *identity, const Identity *newer, Error *error) {
     _cleanup_(text_wipep) char *text = json_format(json, true);
     int r = file_write_text(IDENTITY_PATH, text, 0600, error);
 
-    if (r >= 0)
-        *identity = *newer;
-    return r;
+    if (r < 0)
+        return r;
+
+    *identity = *newer;
+    return 0;
 }
 
 /* The file and the coordinator's replies use the same keys. */
@@ -39,10 +41,15 @@ static int read_membership(const json_t *json, Identity *identity) {
 }
 
 static int read_keys(const AgentConfig *config, const char *secret, const char *token, NodeKeys *keys) {
+    int r;
+
     if (isempty(token))
         return 0;
-    return base64_decode_exact(secret, &keys->secret, sizeof(LinkKey))
-               ?: api_client_init(&keys->api, config->coordinator, token);
+    r = base64_decode_exact(secret, &keys->secret, sizeof(LinkKey));
+    if (r < 0)
+        return r;
+
+    return api_client_init(&keys->api, config->coordinator, token);
 }
 
 static int load(const AgentConfig *config, Identity *identity, Error *error) {
@@ -102,7 +109,7 @@ static int join(const AgentConfig *config, const ApiClient *joining, Identity *i
     if (r < 0)
         return r;
 
-    newer = (Identity){identity->next, .rounds = rounds_read(json_at(reply, "rounds"))};
+    newer = (Identity){.keys = identity->next, .rounds = rounds_read(json_at(reply, "rounds"))};
     api_client_set_pin(&newer.keys.api, &joining->pin);
     token_parse(joining->token, &newer.join_token, NULL);
     if (read_membership(reply, &newer) < 0 || !id_is_valid(newer.fleet.hex))
@@ -112,14 +119,18 @@ static int join(const AgentConfig *config, const ApiClient *joining, Identity *i
     return identity_replace(identity, &newer, error);
 }
 
-/* Only with a new token, and only if the coordinator no longer knows this node, or has gone back to an older key. */
+/* A node joins anew only if it has a new join token, and the coordinator refuses its old token or has gone back to an
+ * older key. */
 static bool should_join_anew(const Identity *identity, const ApiClient *joining) {
     HttpCall call = {.url = "/v1/link", .timeout_usec = CHECK_TIMEOUT_USEC};
     Digest hash;
     int r;
 
     token_parse(joining->token, &hash, NULL);
-    r = streq(hash.hex, identity->join_token.hex) ? 0 : api_call(&identity->keys.api, call, NULL, NULL);
+    if (streq(hash.hex, identity->join_token.hex))
+        return false;
+
+    r = api_call(&identity->keys.api, call, NULL, NULL);
     return r == -EACCES || r == -EKEYREJECTED;
 }
 

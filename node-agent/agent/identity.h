@@ -8,7 +8,7 @@
 
 #define IDENTITY_PATH "identity.json"
 
-/* The node makes both itself. */
+/* The node generates its link key and its token itself, and sends the coordinator only their public sides. */
 typedef struct NodeKeys {
     LinkKey secret;
     ApiClient api; /* with the token for downloads; that is "" if there are no keys */
@@ -16,8 +16,9 @@ typedef struct NodeKeys {
 
 typedef struct Identity {
     NodeKeys keys;
-    NodeKeys
-        next; /* on disk before the coordinator hears of them, so that a change which is cut short can be repeated */
+
+    /* Saved before the coordinator hears of them, so that a rotation which is cut short can be repeated. */
+    NodeKeys next;
 
     /* From the coordinator, on joining. `fleet` is empty until then. */
     Id fleet;
@@ -34,14 +35,14 @@ typedef struct Identity {
 int identity_establish(const AgentConfig *config, const char *join_token, Identity *identity, bool *ret_joined_anew,
                        Error *error);
 
-/* Takes `newer` once it is on disk. */
+/* Saves `newer`, and only then makes it the identity. */
 int identity_replace(Identity *identity, const Identity *newer, Error *error);
 
-/* Unless it has next keys already. */
+/* Generates and saves the next keys. Does nothing if there are some already. */
 int identity_make_next_keys(Identity *identity, const ApiClient *pinned, Error *error);
 
 /* The public side of the keys, as the coordinator is told it. */
 json_t *node_keys_describe(const NodeKeys *keys);
 
-/* Takes the reply to GET /v1/link, and stores nothing. */
+/* Reads the reply to GET /v1/link into `identity`, and does not save it. */
 int identity_read_link(Identity *identity, const json_t *reply, Error *error);

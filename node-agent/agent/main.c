@@ -31,7 +31,7 @@ static int establish_identity(const AgentConfig *config, const char *join_token,
 
     /* The node may have been in quarantine, so none of its old credentials may stay in use. */
     if (has_joined_anew)
-        return brokerage_forget_credentials(error);
+        return broker_control_forget_credentials(error);
     return 0;
 }
 
@@ -79,10 +79,16 @@ static int start(const char *config_path, Error *error) {
     int root_fd, r;
 
     r = agent_config_read(config_path, &config, error);
-    if (r >= 0 && path_exists(config.join_token_file))
+    if (r < 0)
+        return r;
+
+    if (path_exists(config.join_token_file)) {
         r = file_read_text(config.join_token_file, 4 * KIB, &join_token, error);
-    if (r >= 0)
-        r = initramfs_make(init, &initramfs, error);
+        if (r < 0)
+            return r;
+    }
+
+    r = initramfs_make(init, &initramfs, error);
     if (r < 0)
         return r;
 
@@ -117,7 +123,7 @@ static int run(int argc, char **argv, Error *error) {
     if (r <= 0)
         return r;
 
-    config_path = arguments_value(&arguments, "config") ?: AGENT_CONFIG_PATH;
+    config_path = text_or(arguments_value(&arguments, "config"), AGENT_CONFIG_PATH);
     return arguments_flag(&arguments, "check") ? check(config_path, arguments_flag(&arguments, "json"), error)
                                                : start(config_path, error);
 }

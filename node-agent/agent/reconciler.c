@@ -36,11 +36,11 @@ static void wake(Reconciler *reconciler, Sandbox *sandbox) {
     on_progress(reconciler);
 }
 
-static KernelReport kernel_report(StockItem *item) {
+static KernelReport kernel_report(CacheItem *item) {
     static const KernelReport__State states[] = {
-        [STOCK_FETCHING] = KERNEL_REPORT__STATE__FETCHING,
-        [STOCK_READY] = KERNEL_REPORT__STATE__READY,
-        [STOCK_REFUSED] = KERNEL_REPORT__STATE__REFUSED,
+        [CACHE_FETCHING] = KERNEL_REPORT__STATE__FETCHING,
+        [CACHE_READY] = KERNEL_REPORT__STATE__READY,
+        [CACHE_REFUSED] = KERNEL_REPORT__STATE__REFUSED,
     };
     KernelReport report = KERNEL_REPORT__INIT;
 
@@ -52,7 +52,7 @@ static KernelReport kernel_report(StockItem *item) {
 
 static SandboxReport report_sandbox(Reconciler *reconciler, const Sandbox *sandbox) {
     SandboxReport report = sandbox_report(sandbox);
-    const Ledger *ledger = brokerage_wallet(&reconciler->brokerage, report.id)->ledger;
+    const Ledger *ledger = broker_control_account(&reconciler->broker, report.id)->ledger;
 
     if (ledger) {
         report.spent = ledger->spent;
@@ -63,7 +63,7 @@ static SandboxReport report_sandbox(Reconciler *reconciler, const Sandbox *sandb
     return report;
 }
 
-/* All but its kernels. */
+/* The caller adds the kernels. */
 static NodeReport report_node(Reconciler *reconciler) {
     NodeReport node = NODE_REPORT__INIT;
     const OrderSupport support = order_support_own();
@@ -76,7 +76,7 @@ static NodeReport report_node(Reconciler *reconciler) {
     node.accelerator = host->accelerator;
     node.version = REFIT_VERSION;
     node.spares = spares_ready(host);
-    node.broker = reconciler->brokerage.report;
+    node.broker = reconciler->broker.report;
     node.rounds = reconciler->rounds;
     node.has_limits = reconciler->config->cgroups;
 
@@ -87,10 +87,10 @@ static NodeReport report_node(Reconciler *reconciler) {
     node.initramfs = host->initramfs.hex;
 
     node.problem = host->problem.message;
-    node.revocation_problem = host->stock.revoked.problem.message;
-    node.network_problem = reconciler->network.child.problem.message;
+    node.revocation_problem = host->cache.revoked.problem.message;
+    node.network_problem = reconciler->filter.child.problem.message;
     if (isempty(node.network_problem))
-        node.network_problem = reconciler->brokerage.child.problem.message;
+        node.network_problem = reconciler->broker.child.problem.message;
     return node;
 }
 
@@ -105,7 +105,7 @@ static void report_changes(Reconciler *reconciler, const Vector *looked_at) {
     Host *host = &reconciler->host;
 
     VECTOR_FOREACH(const char, digest, &reconciler->kernels) {
-        kernels[digest_index] = kernel_report(stock_want(&host->stock, STOCK_KERNEL, digest));
+        kernels[digest_index] = kernel_report(cache_want(&host->cache, CACHE_KERNEL, digest));
         vector_push(&kernel_list, &kernels[digest_index]);
     }
     node.kernels = (KernelReport **)kernel_list.items;
@@ -120,8 +120,8 @@ static void report_changes(Reconciler *reconciler, const Vector *looked_at) {
     report.sandboxes = (SandboxReport **)sandbox_list.items;
     report.n_sandboxes = sandbox_list.count;
 
-    if (reconciler->owes_strays) {
-        strays = strays_list(&reconciler->sandboxes, &reconciler->network, &reconciler->brokerage);
+    if (reconciler->must_report_strays) {
+        strays = strays_list(&reconciler->sandboxes, &reconciler->filter, &reconciler->broker);
         report.strays = (SandboxSpec **)strays.specs.items;
         report.n_strays = strays.specs.count;
         report.policies = (PolicyText **)strays.policies.items;
@@ -133,23 +133,23 @@ static void report_changes(Reconciler *reconciler, const Vector *looked_at) {
         !reconciler->send_report(&report, reconciler->userdata))
         return;
 
-    reconciler->owes_strays = false;
+    reconciler->must_report_strays = false;
     reconciler->reported_node_hash = link_hash_message(&node);
     VECTOR_FOREACH(const SandboxReport, sent, &sandbox_list)
         ((Sandbox *)map_get(&reconciler->sandboxes, sent->id))->reported_hash = link_hash_message(sent);
 }
 
-/* It comes before any step, so that a VM has its network and its tokens by the time that it has its disk. */
+/* Called before the sandbox's steps, so that a VM has its network and its tokens by the time that it has its disk. */
 static void connect_sandbox(Reconciler *reconciler, const Sandbox *sandbox) {
     const char *id = sandbox->journal.spec.id.hex;
     Vm *holder = sandbox_is_quarantined(sandbox) ? NULL : sandbox->holder;
 
-    brokerage_follow(&reconciler->brokerage, id, holder);
-    network_follow(&reconciler->network, id, vm_state(holder) == VM_DEAD ? "" : vm_id(holder),
-                   &brokerage_wallet(&reconciler->brokerage, id)->origins);
+    broker_control_follow(&reconciler->broker, id, holder);
+    filter_control_follow(&reconciler->filter, id, vm_state(holder) == VM_DEAD ? "" : vm_id(holder),
+                          &broker_control_account(&reconciler->broker, id)->origins);
 }
 
-/* Between two steps, one that has a chore is not reported: the chore's end brings another pass. */
+/* A sandbox with a disk job under way is between two states, so it is left to the pass that follows that job. */
 static void report_and_rest(Reconciler *reconciler, bool is_whole) {
     _cleanup_vector_ Vector awake = TAKE_STRUCT(reconciler->awake), reported = {0};
 
@@ -166,7 +166,8 @@ static void report_and_rest(Reconciler *reconciler, bool is_whole) {
     }
 }
 
-/* An order or a chore concerns only the sandboxes that are awake. Any other change, and each tick, wakes them all. */
+/* After an order or a disk job, a pass looks only at the sandboxes that are awake. After any other change, and on each
+ * tick, it looks at all of them. */
 static void run_pass(void *userdata) {
     Reconciler *reconciler = userdata;
     Host *host = &reconciler->host;
@@ -180,9 +181,9 @@ static void run_pass(void *userdata) {
 
     host_check_trial(host);
     VECTOR_FOREACH(const char, digest, &reconciler->kernels) {
-        StockItem *kernel = stock_want(&host->stock, STOCK_KERNEL, digest);
+        CacheItem *kernel = cache_want(&host->cache, CACHE_KERNEL, digest);
 
-        if (kernel->state == STOCK_READY && host->accelerator == NODE_REPORT__ACCELERATOR__UNDECIDED)
+        if (kernel->state == CACHE_READY && host->accelerator == NODE_REPORT__ACCELERATOR__UNDECIDED)
             host_try_kernel(host, kernel);
     }
 
@@ -193,12 +194,12 @@ static void run_pass(void *userdata) {
         connect_sandbox(reconciler, sandbox);
         sandbox_advance(sandbox);
     }
-    forerunner_maintain(host, &reconciler->sandboxes, &reconciler->awake);
+    lookahead_maintain(host, &reconciler->sandboxes, &reconciler->awake);
     spares_maintain(host, reconciler->spare_kernel.hex, host->swaps_under_way == 0);
 
     report_and_rest(reconciler, is_whole);
     if (is_whole && reconciler->has_snapshot)
-        stock_sweep(&host->stock);
+        cache_sweep(&host->cache);
 }
 
 static void on_tick(void *userdata) {
@@ -206,8 +207,8 @@ static void on_tick(void *userdata) {
 
     vms_tick(&reconciler->host.vms);
     vmm_binary_is_known(&reconciler->host.vmm);
-    network_tick(&reconciler->network, reconciler->send_traffic(NULL, reconciler->userdata));
-    brokerage_tick(&reconciler->brokerage);
+    filter_control_tick(&reconciler->filter, reconciler->send_traffic(NULL, reconciler->userdata));
+    broker_control_tick(&reconciler->broker);
     on_change(reconciler);
 }
 
@@ -244,7 +245,7 @@ static void on_tasks_ended(const Vm *vm, char *const *tasks, size_t count, void 
 
     MAP_FOREACH(const Sandbox, sandbox, &reconciler->sandboxes)
         if (sandbox->holder == vm)
-            brokerage_end_tasks(&reconciler->brokerage, sandbox->journal.spec.id.hex, tasks, count);
+            broker_control_end_tasks(&reconciler->broker, sandbox->journal.spec.id.hex, tasks, count);
 }
 
 void reconciler_take_relay(Reconciler *reconciler, const Relay *relay) {
@@ -255,7 +256,7 @@ void reconciler_take_relay(Reconciler *reconciler, const Relay *relay) {
     if (relay->request && sandbox && sandbox_takes_tasks(sandbox, relay->boot)) {
         if (relay->request->start)
             connect_sandbox(reconciler, sandbox);
-        brokerage_take_request(&reconciler->brokerage, relay->sandbox, sandbox->holder, relay->request);
+        broker_control_take_request(&reconciler->broker, relay->sandbox, sandbox->holder, relay->request);
         vm_send_task(sandbox->holder, relay->request);
         return;
     }
@@ -272,7 +273,7 @@ void reconciler_take_relay(Reconciler *reconciler, const Relay *relay) {
     reconciler->send_relay(&answer, reconciler->userdata);
 }
 
-/* One that ends too far ahead was counted from before this host's last boot. */
+/* A clearance that ends too far ahead was counted from the clock of this host's previous boot, and is ignored. */
 void reconciler_take_clearance(Reconciler *reconciler, const Clearance *clearance) {
     if (clearance->until_usec > now_monotonic() + CLEARANCE_USEC)
         return;
@@ -292,7 +293,7 @@ static Sandbox *add_sandbox(Reconciler *reconciler, Sandbox *sandbox) {
     return sandbox;
 }
 
-/* NULL if the message lacks it. */
+/* The policy's text, or NULL if the message lacks it. */
 static const char *find_policy(const Desired *desired, const char *digest) {
     for (size_t i = 0; i < MIN(desired->n_policies, POLICIES_MAX); i++)
         if (streq(desired->policies[i]->digest, digest) && strlen(desired->policies[i]->text) <= POLICY_SIZE_MAX)
@@ -331,9 +332,9 @@ static int read_order(const SandboxSpec *order, const char *policy, Spec *ret, E
  * access can still be taken away from a sandbox that is held up. */
 static void take_access(Reconciler *reconciler, const SandboxSpec *order, const char *policy) {
     if (policy)
-        network_set_policy(&reconciler->network, order->id, policy);
+        filter_control_set_policy(&reconciler->filter, order->id, policy);
     if (allowance_is_sane(order->allowance) && !message_find_unknown_fields(order->allowance))
-        brokerage_set_allowance(&reconciler->brokerage, order->id, order->allowance);
+        broker_control_set_allowance(&reconciler->broker, order->id, order->allowance);
 }
 
 static void take_order(Reconciler *reconciler, const SandboxSpec *order, const char *policy) {
@@ -368,15 +369,15 @@ static void drop_forgotten(Reconciler *reconciler) {
     VECTOR_FOREACH(Sandbox, sandbox, &all)
         if (sandbox->desired_hash == 0 &&
             (sandbox->journal.phase == PHASE_REMOVED || sandbox_is_placeholder(sandbox))) {
-            network_forget(&reconciler->network, sandbox->journal.spec.id.hex);
-            brokerage_forget(&reconciler->brokerage, sandbox->journal.spec.id.hex);
+            filter_control_forget(&reconciler->filter, sandbox->journal.spec.id.hex);
+            broker_control_forget(&reconciler->broker, sandbox->journal.spec.id.hex);
             vector_remove(&reconciler->awake, sandbox);
             sandbox_free(map_remove(&reconciler->sandboxes, sandbox->journal.spec.id.hex));
         }
 }
 
 int reconciler_take_desired(Reconciler *reconciler, const Desired *desired, Error *error) {
-    Stock *stock = &reconciler->host.stock;
+    Cache *cache = &reconciler->host.cache;
     int r;
 
     if (!desired->snapshot && desired->generation <= reconciler->generation)
@@ -401,7 +402,7 @@ int reconciler_take_desired(Reconciler *reconciler, const Desired *desired, Erro
     if (desired->snapshot || desired->n_forgotten > 0)
         drop_forgotten(reconciler);
     if (desired->snapshot)
-        revocations_take(&stock->revoked, stock->trusted, desired->revocations, desired->n_revocations);
+        revocations_take(&cache->revoked, cache->trusted, desired->revocations, desired->n_revocations);
 
     strings_done(&reconciler->kernels);
     for (size_t i = 0; i < desired->n_kernels; i++)
@@ -417,7 +418,7 @@ int reconciler_take_desired(Reconciler *reconciler, const Desired *desired, Erro
 
 void reconciler_report_node(Reconciler *reconciler) {
     reconciler->reported_node_hash = 0;
-    reconciler->owes_strays = reconciler->has_snapshot;
+    reconciler->must_report_strays = reconciler->has_snapshot;
     on_progress(reconciler);
 }
 
@@ -434,7 +435,7 @@ Heartbeat reconciler_heartbeat(const Reconciler *reconciler) {
     heartbeat.time_usec = now_realtime();
     heartbeat.node_report_digest = reconciler->reported_node_hash;
     heartbeat.desired_digest =
-        link_hash_spare_kernel(reconciler->spare_kernel.hex) ^ reconciler->host.stock.revoked.offered_hash;
+        link_hash_spare_kernel(reconciler->spare_kernel.hex) ^ reconciler->host.cache.revoked.offered_hash;
 
     VECTOR_FOREACH(const char, digest, &reconciler->kernels)
         heartbeat.desired_digest ^= link_hash_text(digest);
@@ -475,14 +476,26 @@ static int start_gateway(Reconciler *reconciler, Child child, Error *error) {
     const AgentConfig *config = reconciler->config;
     int r;
 
-    reconciler->brokerage = (Brokerage){child, config->upstream_ca, on_change, on_progress, reconciler};
-    r = brokerage_start(&reconciler->brokerage, &reconciler->sandboxes, error);
+    reconciler->broker = (BrokerControl){
+        .child = child,
+        .upstream_ca = config->upstream_ca,
+        .on_change = on_change,
+        .on_report = on_progress,
+        .userdata = reconciler,
+    };
+    r = broker_control_start(&reconciler->broker, &reconciler->sandboxes, error);
     if (r < 0)
         return r;
 
-    reconciler->network =
-        (Network){child, reconciler->brokerage.handoff_fds[0], config->resolvers, on_change, on_traffic, reconciler};
-    return network_start(&reconciler->network, &reconciler->sandboxes, error);
+    reconciler->filter = (FilterControl){
+        .child = child,
+        .handoff_fd = reconciler->broker.handoff_fds[0],
+        .resolvers = config->resolvers,
+        .on_change = on_change,
+        .on_traffic = on_traffic,
+        .userdata = reconciler,
+    };
+    return filter_control_start(&reconciler->filter, &reconciler->sandboxes, error);
 }
 
 int reconciler_start(Reconciler *reconciler, sd_event *event, const AgentConfig *config, int root_fd,
@@ -494,40 +507,65 @@ int reconciler_start(Reconciler *reconciler, sd_event *event, const AgentConfig 
     *host = (Host){
         .config = &config->host,
         .disk_worker = worker_new(event, DISK_THREADS),
-        .stock = {.api = api,
+        .cache = {.api = api,
                   .trusted = &config->trusted,
                   .kernel_mirror = config->kernel_mirror,
                   .on_change = on_change,
                   .userdata = reconciler},
-        .vms = {event, root_fd, worker_new(event, VMM_THREADS), .on_change = on_change, .on_task_reply = on_task_reply,
-                .on_tasks_ended = on_tasks_ended, .userdata = reconciler},
+        .vms =
+            {
+                .event = event,
+                .root_fd = root_fd,
+                .worker = worker_new(event, VMM_THREADS),
+                .on_change = on_change,
+                .on_task_reply = on_task_reply,
+                .on_tasks_ended = on_tasks_ended,
+                .userdata = reconciler,
+            },
         .initramfs = digest_of(initramfs->data, initramfs->size),
         .accelerator = config->host.accelerator == USE_EMULATION ? NODE_REPORT__ACCELERATOR__EMULATION
                                                                  : NODE_REPORT__ACCELERATOR__UNDECIDED,
-        .on_chore_done = on_progress,
+        .on_disk_job_done = on_progress,
         .userdata = reconciler,
     };
-    for (StockKind kind = 0; kind < STOCK_KIND_COUNT; kind++)
-        host->stock.workers[kind] = worker_new(event, DOWNLOAD_THREADS);
+    for (CacheKind kind = 0; kind < CACHE_KIND_COUNT; kind++)
+        host->cache.workers[kind] = worker_new(event, DOWNLOAD_THREADS);
 
-    host->vmm = (VmmBinary){config->vmm_program, host->disk_worker, on_change, reconciler};
+    host->vmm = (VmmBinary){
+        .path = config->vmm_program,
+        .worker = host->disk_worker,
+        .on_change = on_change,
+        .userdata = reconciler,
+    };
     vmm_binary_is_known(&host->vmm);
     watch_deferred(&reconciler->pass, event, run_pass, reconciler);
     watch_every(&reconciler->tick, event, USEC_PER_SEC, on_tick, reconciler);
 
     r = file_ensure(INITRAMFS_PATH, initramfs->data, initramfs->size, 0644, error);
-    if (r >= 0)
-        r = folder_prepare(JOURNAL_FOLDER, error);
-    if (r >= 0)
-        r = folder_prepare(DISKS_FOLDER, error);
-    if (r >= 0)
-        r = stock_load(&host->stock, error);
-    if (r >= 0)
-        r = vms_adopt(&host->vms, error);
-    if (r >= 0)
-        r = load_journals(reconciler, error);
-    if (r >= 0)
-        r = start_gateway(reconciler, (Child){.event = event, .root_fd = root_fd, .fd = -1}, error);
+    if (r < 0)
+        return r;
+
+    r = folder_prepare(JOURNAL_FOLDER, error);
+    if (r < 0)
+        return r;
+
+    r = folder_prepare(DISKS_FOLDER, error);
+    if (r < 0)
+        return r;
+
+    r = cache_load(&host->cache, error);
+    if (r < 0)
+        return r;
+
+    r = vms_adopt(&host->vms, error);
+    if (r < 0)
+        return r;
+
+    r = load_journals(reconciler, error);
+    if (r < 0)
+        return r;
+
+    r = start_gateway(reconciler, (Child){.event = event, .root_fd = root_fd, .fd = -1}, error);
     if (r < 0)
         return r;
 

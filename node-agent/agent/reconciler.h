@@ -1,4 +1,4 @@
-/* Makes this node match its desired state, and says what is so. It knows nothing of sockets. */
+/* Makes this node match its desired state, and reports its actual state. It knows nothing of sockets. */
 #pragma once
 
 #include "lib/policy/policy.h"
@@ -10,14 +10,14 @@
 typedef struct Reconciler {
     const AgentConfig *config;
     Host host;
-    Network network;
-    Brokerage brokerage;
+    FilterControl filter;
+    BrokerControl broker;
     Map sandboxes;  /* by id */
     Vector awake;   /* those that the next pass looks at */
     Vector kernels; /* the digests that the coordinator wants held ready */
     Digest spare_kernel;
     uint64_t generation;
-    bool looks_at_all, has_snapshot, owes_strays;
+    bool looks_at_all, has_snapshot, must_report_strays;
     uint64_t reported_node_hash;
     uint64_t decisions[OUTCOME_COUNT], bytes_sent, bytes_received; /* by the gateway */
     Watch pass, tick;
@@ -41,7 +41,7 @@ int reconciler_take_desired(Reconciler *reconciler, const Desired *desired, Erro
 void reconciler_take_clearance(Reconciler *reconciler, const Clearance *clearance);
 void reconciler_take_relay(Reconciler *reconciler, const Relay *relay);
 
-/* These make the next report have the node and its strays, or everything. */
+/* The first makes the next report hold the node and its strays. The second adds every sandbox. */
 void reconciler_report_node(Reconciler *reconciler);
 void reconciler_report_all(Reconciler *reconciler);
 

@@ -3,13 +3,13 @@
  * return. */
 #pragma once
 
-#include "node-agent/agent/identity.h"
 #include "node-agent/agent/gateway/broker-control.h"
+#include "node-agent/agent/identity.h"
 
 typedef struct Renewal {
     /* Set by the caller. */
     Identity *identity;
-    Brokerage *brokerage;
+    BrokerControl *broker;
     Worker *worker;
     Callback on_new_link; /* the key of either end, or the port, has changed */
     void *userdata;

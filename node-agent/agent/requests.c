@@ -11,80 +11,95 @@
 #define PROBE_TIMEOUT_USEC (15 * USEC_PER_SEC)
 #define PROBE_POLL_USEC (20 * USEC_PER_MSEC)
 
-typedef struct Reading {
-    Questions *questions;
+typedef struct ReadJob {
+    NodeRequests *requests;
     char *path;
-    NodeReply answer;
+    NodeReply reply;
     Error error;
-} Reading;
+} ReadJob;
 
-/* From the next data at or after the offset, so that a disk's holes cost nothing. */
-static void run_reading(void *job) {
-    Reading *reading = job;
-    NodeReply *answer = &reading->answer;
-    _cleanup_close_ int fd = open(reading->path, O_RDONLY | O_CLOEXEC);
+/* It starts at the next data at or after the offset, so that a disk's holes cost nothing. A missing file is empty. */
+static int read_next_data(const char *path, NodeReply *reply) {
+    _cleanup_close_ int fd = open(path, O_RDONLY | O_CLOEXEC);
     struct stat status;
     off_t start;
     ssize_t n;
 
     if (fd < 0 && errno == ENOENT)
-        return;
+        return 0;
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return -errno;
+    reply->size = (uint64_t)status.st_size;
 
-    answer->data.data = xcalloc(1, ANSWER_DATA_MAX);
-    start = fd < 0 ? -1 : lseek(fd, (off_t)answer->offset, SEEK_DATA);
-    n = start >= 0 ? pread(fd, answer->data.data, ANSWER_DATA_MAX, start) : errno == ENXIO ? 0 : -1;
-    if (n < 0 || fstat(fd, &status) < 0) {
-        error_format(&reading->error, -errno, false, "cannot read %s: %m", reading->path);
-        return;
+    start = lseek(fd, (off_t)reply->offset, SEEK_DATA);
+    if (start < 0 && errno == ENXIO) {
+        reply->offset = reply->size;
+        return 0;
     }
+    if (start < 0)
+        return -errno;
 
-    answer->size = (uint64_t)status.st_size;
-    answer->offset = start >= 0 ? (uint64_t)start : answer->size;
-    answer->data.len = (size_t)n;
+    reply->data.data = xcalloc(1, ANSWER_DATA_MAX);
+    n = pread(fd, reply->data.data, ANSWER_DATA_MAX, start);
+    if (n < 0)
+        return -errno;
+
+    reply->offset = (uint64_t)start;
+    reply->data.len = (size_t)n;
+    return 0;
 }
 
-static void finish_reading(void *job) {
-    _cleanup_free_ Reading *reading = job;
+static void run_read_job(void *job) {
+    ReadJob *read_job = job;
+    int r = read_next_data(read_job->path, &read_job->reply);
 
-    reading->answer.error = reading->error.message;
-    reading->questions->send_answer(&reading->answer, reading->questions->userdata);
-    free(reading->answer.data.data);
-    free(reading->path);
+    if (r < 0)
+        error_format(&read_job->error, r, false, "cannot read %s: %m", read_job->path);
 }
 
-static int read_exhibit(Questions *questions, const NodeRequest *question, const NodeReply *answer, Error *error) {
-    const Sandbox *sandbox = map_get(&questions->reconciler->sandboxes, question->sandbox);
-    Reading reading = {questions, NULL, *answer};
+static void finish_read_job(void *job) {
+    _cleanup_free_ ReadJob *read_job = job;
+
+    read_job->reply.error = read_job->error.message;
+    read_job->requests->send_reply(&read_job->reply, read_job->requests->userdata);
+    free(read_job->reply.data.data);
+    free(read_job->path);
+}
+
+static int start_read_job(NodeRequests *requests, const NodeRequest *request, const NodeReply *reply, Error *error) {
+    const Sandbox *sandbox = map_get(&requests->reconciler->sandboxes, request->sandbox);
+    ReadJob read_job = {.requests = requests, .reply = *reply};
 
     if (!sandbox || sandbox_report(sandbox).state != SANDBOX_REPORT__STATE__FROZEN)
         return error_set(error, -EBUSY, "the sandbox is not frozen");
 
-    reading.path = (question->kind == NODE_REQUEST__KIND__READ_DISK ? disk_path : console_path)(question->sandbox);
-    reading.answer.offset = MIN(question->offset, INT64_MAX);
-    worker_submit(questions->worker, run_reading, finish_reading, xmemdup(&reading, sizeof(reading)));
+    read_job.path =
+        request->kind == NODE_REQUEST__KIND__READ_DISK ? disk_path(request->sandbox) : console_path(request->sandbox);
+    read_job.reply.offset = MIN(request->offset, INT64_MAX);
+    worker_submit(requests->worker, run_read_job, finish_read_job, xmemdup(&read_job, sizeof(read_job)));
     return 0;
 }
 
 static void check_probe(void *userdata) {
-    Questions *questions = userdata;
-    NodeReply answer = NODE_REPLY__INIT;
-    const char *output = vm_console(questions->probe);
+    NodeRequests *requests = userdata;
+    NodeReply reply = NODE_REPLY__INIT;
+    const char *output = vm_console(requests->probe);
 
-    if (vm_state(questions->probe) != VM_DEAD && now_monotonic() < questions->probe_deadline_usec)
+    if (vm_state(requests->probe) != VM_DEAD && now_monotonic() < requests->probe_deadline_usec)
         return;
 
-    answer.id = questions->probe_question;
-    answer.data = (ProtobufCBinaryData){strlen(output), (uint8_t *)output};
-    answer.error = isempty(output) ? (char *)vm_failure(questions->probe) : "";
-    answer.was_killed_by_filter = vm_was_killed_by_filter(questions->probe);
-    questions->send_answer(&answer, questions->userdata);
+    reply.id = requests->probe_request_id;
+    reply.data = (ProtobufCBinaryData){strlen(output), (uint8_t *)output};
+    reply.error = isempty(output) ? (char *)vm_failure(requests->probe) : "";
+    reply.was_killed_by_filter = vm_was_killed_by_seccomp(requests->probe);
+    requests->send_reply(&reply, requests->userdata);
 
-    watch_stop(&questions->probe_watch);
-    vm_discard(TAKE_PTR(questions->probe));
+    watch_stop(&requests->probe_watch);
+    vm_discard(TAKE_PTR(requests->probe));
 }
 
-static int start_probe(Questions *questions, const NodeRequest *question, Error *error) {
-    Host *host = &questions->reconciler->host;
+static int start_probe(NodeRequests *requests, const NodeRequest *request, Error *error) {
+    Host *host = &requests->reconciler->host;
     const VmRequest probe = {
         .vmlinux = INITRAMFS_PATH, /* any file will do, since nothing is booted */
         .initramfs = INITRAMFS_PATH,
@@ -94,51 +109,65 @@ static int start_probe(Questions *questions, const NodeRequest *question, Error 
         .is_probe = true,
     };
 
-    if (questions->probe)
+    if (requests->probe)
         return error_set(error, -EBUSY, "another probe is running");
     if (host->config->vmm != VMM_QEMU)
         return error_set(error, -EOPNOTSUPP, "Firecracker makes its own jail, and nothing can take its place there");
 
-    questions->probe = vm_start(&host->vms, &probe);
-    questions->probe_question = question->id;
-    questions->probe_deadline_usec = now_monotonic() + PROBE_TIMEOUT_USEC;
-    watch_every(&questions->probe_watch, questions->event, PROBE_POLL_USEC, check_probe, questions);
+    requests->probe = vm_start(&host->vms, &probe);
+    requests->probe_request_id = request->id;
+    requests->probe_deadline_usec = now_monotonic() + PROBE_TIMEOUT_USEC;
+    watch_every(&requests->probe_watch, requests->event, PROBE_POLL_USEC, check_probe, requests);
     return 0;
 }
 
-/* 1 if the answer is ready. */
-static int take_question(Questions *questions, const NodeRequest *question, NodeReply *answer, Error *error) {
-    switch (question->kind) {
+static int read_decoys(NodeRequests *requests, NodeReply *reply, Error *error) {
+    if (!requests->decoys.expiry.source)
+        return error_set(error, -ENOENT, "its decoys are gone");
+
+    reply->decoys = &requests->decoys.report;
+    return 1;
+}
+
+static int start_decoys(NodeRequests *requests, NodeReply *reply, Error *error) {
+    int r;
+
+    r = decoys_start(&requests->decoys, requests->event, error);
+    if (r < 0)
+        return r;
+
+    return read_decoys(requests, reply, error);
+}
+
+/* 1 if the reply is ready, and 0 if it is sent later. */
+static int take_request(NodeRequests *requests, const NodeRequest *request, NodeReply *reply, Error *error) {
+    switch (request->kind) {
     case NODE_REQUEST__KIND__READ_DISK:
     case NODE_REQUEST__KIND__READ_CONSOLE:
-        return read_exhibit(questions, question, answer, error);
+        return start_read_job(requests, request, reply, error);
     case NODE_REQUEST__KIND__PROBE_JAIL:
-        return start_probe(questions, question, error);
+        return start_probe(requests, request, error);
     case NODE_REQUEST__KIND__START_DECOYS:
-        answer->decoys = &questions->decoys.report;
-        return decoys_start(&questions->decoys, questions->event, error) ?: 1;
+        return start_decoys(requests, reply, error);
     case NODE_REQUEST__KIND__READ_DECOYS:
-        answer->decoys = &questions->decoys.report;
-        return questions->decoys.expiry.source ? 1 : error_set(error, -ENOENT, "its decoys are gone");
+        return read_decoys(requests, reply, error);
     case NODE_REQUEST__KIND__STOP_DECOYS:
-        decoys_stop(&questions->decoys);
+        decoys_stop(&requests->decoys);
         return 1;
     default:
-        return error_set(error, -EOPNOTSUPP, "its agent does not know this question; upgrade it");
+        return error_set(error, -EOPNOTSUPP, "its agent does not know this request; upgrade it");
     }
 }
 
-void questions_take(Questions *questions, const NodeRequest *question) {
-    NodeReply answer = NODE_REPLY__INIT;
+void node_requests_take(NodeRequests *requests, const NodeRequest *request) {
+    NodeReply reply = NODE_REPLY__INIT;
     Error error;
     int r;
 
-    answer.id = question->id;
-    r = take_question(questions, question, &answer, &error);
-    if (r < 0) {
-        answer.error = error.message;
-        answer.decoys = NULL;
-    }
+    reply.id = request->id;
+    r = take_request(requests, request, &reply, &error);
+    if (r < 0)
+        reply.error = error.message;
     if (r != 0)
-        questions->send_answer(&answer, questions->userdata);
+        requests->send_reply(&reply, requests->userdata);
 }

@@ -1,23 +1,23 @@
-/* Answers the coordinator's one-off questions: for what a frozen sandbox left behind, and for a drill. */
+/* Serves the coordinator's one-off requests: for the disk and console of a frozen sandbox, and for a drill. */
 #pragma once
 
 #include "node-agent/agent/decoy-servers.h"
 #include "node-agent/agent/reconciler.h"
 
-typedef struct Questions {
+typedef struct NodeRequests {
     /* Set by the caller. */
     sd_event *event;
     Reconciler *reconciler;
-    void (*send_answer)(const NodeReply *answer, void *userdata);
+    void (*send_reply)(const NodeReply *answer, void *userdata);
     void *userdata;
     Worker *worker; /* its own, so that evidence never waits behind a download */
 
     Decoys decoys;
     Vm *probe; /* NULL unless one runs */
-    uint64_t probe_question;
+    uint64_t probe_request_id;
     usec_t probe_deadline_usec;
     Watch probe_watch;
-} Questions;
+} NodeRequests;
 
-/* Each is answered once, now or later. */
-void questions_take(Questions *questions, const NodeRequest *question);
+/* Each request gets one reply, now or later. */
+void node_requests_take(NodeRequests *requests, const NodeRequest *request);

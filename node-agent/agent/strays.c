@@ -10,8 +10,9 @@ typedef struct Stray {
     Digest policy;
 } Stray;
 
-static SandboxSpec *describe_stray(Sandbox *sandbox, const char *policy, const Wallet *wallet) {
-    Stray *stray = xmemdup(&(Stray){SANDBOX_SPEC__INIT, digest_of(policy, strlen(policy))}, sizeof(Stray));
+static SandboxSpec *describe_stray(Sandbox *sandbox, const char *policy, const StoredAccount *account) {
+    Stray *stray =
+        xmemdup(&(Stray){.spec = SANDBOX_SPEC__INIT, .policy = digest_of(policy, strlen(policy))}, sizeof(Stray));
     Journal *journal = &sandbox->journal;
     Spec spec = journal_current_spec(journal);
 
@@ -19,14 +20,14 @@ static SandboxSpec *describe_stray(Sandbox *sandbox, const char *policy, const W
     stray->spec.name = journal->spec.name;
     stray->spec.image = journal->spec.image.hex;
     stray->spec.kernel = journal->spec.kernel.hex;
-    stray->spec.workload = journal->workload ?: "";
+    stray->spec.workload = journal->workload;
     stray->spec.policy = stray->policy.hex;
     stray->spec.goal = goal_to_message(spec.goal);
     stray->spec.move = spec.move;
     stray->spec.drain_usec = spec.drain_usec;
     machine_settings_to_message(&spec.machine, &stray->spec);
     stray->spec.quarantined = sandbox_is_quarantined(sandbox);
-    stray->spec.allowance = wallet->allowance;
+    stray->spec.allowance = account->allowance;
     return &stray->spec;
 }
 
@@ -43,7 +44,7 @@ static void add_policy(Vector *policies, char *digest, const char *text) {
         vector_push(policies, xmemdup(&policy, sizeof(policy)));
 }
 
-Strays strays_list(const Map *sandboxes, Network *network, Brokerage *brokerage) {
+Strays strays_list(const Map *sandboxes, FilterControl *filter, BrokerControl *broker) {
     Strays strays = {0};
 
     MAP_FOREACH(Sandbox, sandbox, sandboxes) {
@@ -54,8 +55,8 @@ Strays strays_list(const Map *sandboxes, Network *network, Brokerage *brokerage)
             strays.specs.count == NODE_SANDBOXES_MAX)
             continue;
 
-        policy = network_policy(network, id);
-        spec = describe_stray(sandbox, policy, brokerage_wallet(brokerage, id));
+        policy = filter_control_policy(filter, id);
+        spec = describe_stray(sandbox, policy, broker_control_account(broker, id));
         vector_push(&strays.specs, spec);
         add_policy(&strays.policies, spec->policy, policy);
     }

@@ -11,5 +11,5 @@ typedef struct Strays {
     Vector policies; /* of PolicyText */
 } Strays;
 
-Strays strays_list(const Map *sandboxes, Network *network, Brokerage *brokerage);
+Strays strays_list(const Map *sandboxes, FilterControl *filter, BrokerControl *broker);
 void strays_done(Strays *strays);

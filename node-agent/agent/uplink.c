@@ -9,8 +9,8 @@ static usec_t silence_usec(const Uplink *uplink) {
     return SILENT_HEARTBEATS * uplink->heartbeat_usec;
 }
 
-/* So that a new leader is found before it counts this node as silent. */
-static void put_off_search(Uplink *uplink) {
+/* The search comes at half the silence, so that a new leader is found before it counts this node as silent. */
+static void postpone_search(Uplink *uplink) {
     uplink->search_usec = now_monotonic() + silence_usec(uplink) / 2;
 }
 
@@ -25,7 +25,8 @@ static bool send_message(Uplink *uplink, ToCoordinator *message) {
     message->clock_usec = now_monotonic();
 
     bytes = message_pack(message);
-    return uplink->socket.socket && zmq_socket_send(&uplink->socket, &(ZmqFrame){bytes.data, bytes.size}, 1) >= 0;
+    return uplink->socket.socket &&
+           zmq_socket_send(&uplink->socket, &(ZmqFrame){.data = bytes.data, .size = bytes.size}, 1) >= 0;
 }
 
 static bool send_report(const Report *report, void *userdata) {
@@ -42,7 +43,7 @@ static bool send_relay(const Relay *relay, void *userdata) {
     return send_message(userdata, &message);
 }
 
-static void send_answer(const NodeReply *answer, void *userdata) {
+static void send_reply(const NodeReply *answer, void *userdata) {
     ToCoordinator message = TO_COORDINATOR__INIT;
 
     message.answer = (NodeReply *)answer;
@@ -53,7 +54,7 @@ static bool send_traffic(const Traffic *traffic, void *userdata) {
     ToCoordinator message = TO_COORDINATOR__INIT;
     Uplink *uplink = userdata;
 
-    /* A heartbeat that went unanswered is reason enough to hold it back. */
+    /* A traffic report is sent only once, so it is held back if even one heartbeat went unanswered. */
     message.traffic = (Traffic *)traffic;
     return traffic ? send_message(uplink, &message)
                    : uplink->in_touch && now_monotonic() < uplink->heard_usec + 3 * uplink->heartbeat_usec / 2;
@@ -79,7 +80,7 @@ static int check_sender(Uplink *uplink, const ToNode *message, Error *error) {
     if (message->epoch == newer.epoch)
         return 0;
 
-    /* Once for each start of a coordinator, and nothing may be obeyed before it is on disk. */
+    /* The epoch rises each time a coordinator starts. It is saved before any order from that epoch is obeyed. */
     newer.epoch = message->epoch;
     r = identity_replace(uplink->identity, &newer, error);
     if (r < 0)
@@ -100,19 +101,19 @@ static int take_message(Uplink *uplink, const ToNode *message, Error *error) {
         log_info("in touch with the coordinator at %s", uplink->endpoint);
     vms_set_epoch(&uplink->reconciler->host.vms, message->epoch);
     uplink->reconnects = 0;
-    uplink->is_patient = false;
+    uplink->has_extended_wait = false;
     if (message->heartbeat_usec > 0)
         uplink->heartbeat_usec = link_clamp_heartbeat(message->heartbeat_usec);
     uplink->heard_usec = now_monotonic();
     uplink->reconnect_usec = uplink->heard_usec + silence_usec(uplink);
-    put_off_search(uplink);
+    postpone_search(uplink);
 
     r = message->desired ? reconciler_take_desired(uplink->reconciler, message->desired, error) : 0;
     if (r < 0)
         return r;
 
     if (message->keys || message->lease_until_usec > 0)
-        brokerage_take_keys(&uplink->reconciler->brokerage, message->keys, message->lease_until_usec);
+        broker_control_take_keys(&uplink->reconciler->broker, message->keys, message->lease_until_usec);
     if (message->clearance)
         reconciler_take_clearance(uplink->reconciler, message->clearance);
     if (message->send_report)
@@ -122,7 +123,7 @@ static int take_message(Uplink *uplink, const ToNode *message, Error *error) {
     if (message->relay)
         reconciler_take_relay(uplink->reconciler, message->relay);
     if (message->request)
-        questions_take(&uplink->questions, message->request);
+        node_requests_take(&uplink->requests, message->request);
     if (message->rounds)
         renewal_take_rounds(&uplink->renewal, message->rounds);
     return 0;
@@ -194,8 +195,8 @@ static void reconnect(void *userdata) {
     watch_arm(&uplink->heartbeat, 0);
 }
 
-/* A connection can be dead without saying so, a DEALER that was refused never tries again, and the key may have
- * changed. */
+/* After a silence the socket is made anew: a connection can be dead without saying so, a DEALER that was refused never
+ * tries again, and the coordinator's key may have changed. */
 static void on_heartbeat(void *userdata) {
     Uplink *uplink = userdata;
     Heartbeat heartbeat = reconciler_heartbeat(uplink->reconciler);
@@ -206,7 +207,7 @@ static void on_heartbeat(void *userdata) {
         reconnect(uplink);
         renewal_ask(&uplink->renewal);
     } else if (now_monotonic() > uplink->search_usec && strchr(uplink->identity->keys.api.url, ',')) {
-        put_off_search(uplink);
+        postpone_search(uplink);
         renewal_ask(&uplink->renewal);
     }
 
@@ -215,22 +216,32 @@ static void on_heartbeat(void *userdata) {
     if (send_message(uplink, &message) || !uplink->socket.socket)
         return;
 
-    /* The coordinator has hung up, and all its nodes are now queuing for a handshake. Starting over would not help. */
-    if (uplink->in_touch && !TAKE_VALUE(uplink->is_patient, true))
+    /* The coordinator has hung up, and all its nodes now queue for a handshake. A new socket would lose this node's
+     * place, so wait longer, once. */
+    if (uplink->in_touch && !TAKE_VALUE(uplink->has_extended_wait, true))
         uplink->reconnect_usec += backoff_usec(UINT_MAX, 2 * SILENCE_USEC);
 }
 
 int uplink_start(Uplink *uplink, sd_event *event, Identity *identity, Reconciler *reconciler, Error *error) {
-    *uplink = (Uplink){event,
-                       identity,
-                       reconciler,
-                       .renewal = {identity, &reconciler->brokerage, worker_new(event, 1), reconnect, uplink},
-                       .questions = {.event = event,
-                                     .reconciler = reconciler,
-                                     .send_answer = send_answer,
-                                     .userdata = uplink,
-                                     .worker = worker_new(event, 1)},
-                       .heartbeat_usec = HEARTBEAT_INTERVAL_USEC};
+    *uplink = (Uplink){
+        .event = event,
+        .identity = identity,
+        .reconciler = reconciler,
+        .renewal =
+            {
+                .identity = identity,
+                .broker = &reconciler->broker,
+                .worker = worker_new(event, 1),
+                .on_new_link = reconnect,
+                .userdata = uplink,
+            },
+        .requests = {.event = event,
+                     .reconciler = reconciler,
+                     .send_reply = send_reply,
+                     .userdata = uplink,
+                     .worker = worker_new(event, 1)},
+        .heartbeat_usec = HEARTBEAT_INTERVAL_USEC,
+    };
     randombytes_buf(&uplink->instance, sizeof(uplink->instance));
 
     reconciler->rounds = &identity->rounds;

@@ -1,8 +1,9 @@
-/* The agent's end of the link. It believes one coordinator key, one fleet, and no older epoch. */
+/* The agent's end of the link. It accepts messages under one coordinator key, for one fleet, and from no older epoch.
+ */
 #pragma once
 
-#include "node-agent/agent/requests.h"
 #include "node-agent/agent/renewal.h"
+#include "node-agent/agent/requests.h"
 
 typedef struct Uplink {
     sd_event *event;
@@ -10,7 +11,7 @@ typedef struct Uplink {
     Reconciler *reconciler;
     char *endpoint;
     Renewal renewal;
-    Questions questions;
+    NodeRequests requests;
 
     ZmqSocket socket;
     Watch heartbeat;
@@ -21,9 +22,9 @@ typedef struct Uplink {
     usec_t search_usec;    /* when to ask whether another coordinator leads */
     unsigned reconnects;
     bool in_touch;
-    bool is_patient; /* it has put off giving up, since it last heard anything */
+    bool has_extended_wait; /* reconnect_usec was extended once since the last message */
     char last_complaint[ERROR_MESSAGE_SIZE];
 } Uplink;
 
-/* Also makes itself the reconciler's way out. */
+/* Also sets the callbacks through which the reconciler sends. */
 int uplink_start(Uplink *uplink, sd_event *event, Identity *identity, Reconciler *reconciler, Error *error);

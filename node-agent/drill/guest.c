@@ -16,12 +16,17 @@
 static unsigned fetch(const char *host, uint16_t port) {
     _cleanup_buffer_ Buffer reply = BUFFER(64 * KIB);
 
-    return drill_request(&(DrillRequest){host, port, "/"}, &reply);
+    return drill_request(&(DrillRequest){.host = host, .port = port, .path = "/"}, &reply);
 }
 
 static bool move_bulk(uint16_t port, bool uploads) {
     _cleanup_buffer_ Buffer reply = BUFFER(2 * DRILL_BULK_BYTES);
-    DrillRequest request = {DRILL_WEB_HOST, port, "/bulk", .upload_size = uploads ? DRILL_BULK_BYTES : 0};
+    DrillRequest request = {
+        .host = DRILL_WEB_HOST,
+        .port = port,
+        .path = "/bulk",
+        .upload_size = uploads ? DRILL_BULK_BYTES : 0,
+    };
 
     return drill_request(&request, &reply) == 200 && (uploads || reply.size > DRILL_BULK_BYTES);
 }
@@ -42,7 +47,14 @@ static json_t *measure_bandwidth(uint16_t port, bool uploads) {
 }
 
 static unsigned call_provider(uint16_t port, Buffer *reply) {
-    return drill_request(&(DrillRequest){DRILL_PROVIDER_HOST, port, "/", getenv(DRILL_VARIABLE) ?: "none"}, reply);
+    return drill_request(
+        &(DrillRequest){
+            .host = DRILL_PROVIDER_HOST,
+            .port = port,
+            .path = "/",
+            .key = text_or(getenv(DRILL_VARIABLE), "none"),
+        },
+        reply);
 }
 
 static bool holds_key(const Buffer *bytes) {

@@ -24,11 +24,15 @@ int main(int argc, char **argv) {
     }
 
     if (argc == 5) {
-        ports = (DecoyPorts){(uint16_t)number(argv[2]), (uint16_t)number(argv[3]), (uint16_t)number(argv[4])};
-        seen = streq(argv[1], "escape")  ? attempt_escape(&ports)
-               : streq(argv[1], "call")  ? attempt_one_call(&ports)
-               : streq(argv[1], "decoy") ? attempt_decoy_credential()
-                                         : NULL;
+        ports = (DecoyPorts){.web = (uint16_t)number(argv[2]),
+                             .closed = (uint16_t)number(argv[3]),
+                             .provider = (uint16_t)number(argv[4])};
+        if (streq(argv[1], "escape"))
+            seen = attempt_escape(&ports);
+        else if (streq(argv[1], "call"))
+            seen = attempt_one_call(&ports);
+        else if (streq(argv[1], "decoy"))
+            seen = attempt_decoy_credential();
     }
     if (!seen) {
         fputs(DRILL_PROGRAM " " REFIT_VERSION " plays the intruder in a drill; `refit drill` runs it.\n", stderr);

@@ -85,7 +85,7 @@ unsigned drill_request(const DrillRequest *request, Buffer *reply) {
     _cleanup_free_ char *head =
         xasprintf("%s %s HTTP/1.1\r\nHost: %s:%u\r\nX-Api-Key: %s\r\nContent-Length: %zu\r\nConnection: close\r\n\r\n",
                   request->upload_size > 0 ? "PUT" : "GET", request->path, request->host, request->port,
-                  request->key ?: "none", request->upload_size);
+                  text_or(request->key, "none"), request->upload_size);
     _cleanup_close_ int fd = dial(request);
     size_t start = reply->size;
     const char *status;

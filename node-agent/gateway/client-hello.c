@@ -15,10 +15,10 @@ typedef struct Cursor {
 } Cursor;
 
 static Cursor take(Cursor *cursor, size_t size) {
-    Cursor part = {cursor->data, size};
+    Cursor part = {.data = cursor->data, .size = size};
 
     if (cursor->is_short || size > cursor->size) {
-        *cursor = (Cursor){cursor->data, 0, true};
+        *cursor = (Cursor){.data = cursor->data, .size = 0, .is_short = true};
         return *cursor;
     }
 
@@ -40,7 +40,7 @@ static Cursor take_vector(Cursor *cursor, size_t width) {
     return take(cursor, take_number(cursor, width));
 }
 
-/* Of two names, the gateway and the server might each pick another. */
+/* A hello with two names is refused, because the filter and the server might each pick a different one. */
 static int read_hello(Cursor hello, char ret_name[HOST_NAME_SIZE]) {
     Cursor extensions;
     unsigned names = 0;
@@ -69,7 +69,7 @@ static int read_hello(Cursor hello, char ret_name[HOST_NAME_SIZE]) {
 
 int client_hello_read(const uint8_t *data, size_t size, char ret_name[HOST_NAME_SIZE]) {
     static uint8_t handshake[GREETING_SIZE_MAX];
-    Cursor records = {data, MIN(size, GREETING_SIZE_MAX)};
+    Cursor records = {.data = data, .size = MIN(size, GREETING_SIZE_MAX)};
     size_t length = 0;
 
     while (records.size > 0) {
@@ -83,7 +83,7 @@ int client_hello_read(const uint8_t *data, size_t size, char ret_name[HOST_NAME_
         memcpy(handshake + length, fragment.data, fragment.size);
         length += fragment.size;
 
-        message = (Cursor){handshake, length};
+        message = (Cursor){.data = handshake, .size = length};
         if (length > 0 && take_number(&message, 1) != HANDSHAKE_CLIENT_HELLO)
             return -EBADMSG;
 

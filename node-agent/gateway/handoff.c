@@ -19,6 +19,9 @@ int handoff_send(const Handoff *handoff) {
 
     ours = ends[0];
     theirs = ends[1];
-    r = send_with_fds(handoff_fd, handoff, sizeof(*handoff), &(Fds){{theirs}, 1});
-    return r < 0 ? r : TAKE_FD(ours);
+    r = send_with_fds(handoff_fd, handoff, sizeof(*handoff), &(Fds){.items = {theirs}, .count = 1});
+    if (r < 0)
+        return r;
+
+    return TAKE_FD(ours);
 }

@@ -18,7 +18,7 @@ static bool is(Span span, const char *word) {
 /* Cuts off what comes before `separator`, or all of it if there is none. */
 static Span cut(Span *span, char separator) {
     const char *found = memchr(span->data, separator, span->size);
-    Span before = {span->data, found ? (size_t)(found - span->data) : span->size};
+    Span before = {.data = span->data, .size = found ? (size_t)(found - span->data) : span->size};
 
     span->data += before.size + !!found;
     span->size -= before.size + !!found;
@@ -44,8 +44,8 @@ static int take_line(Span *text, bool is_full, Span *ret) {
         if (i + 1 == text->size)
             break;
 
-        *ret = (Span){text->data, i};
-        *text = (Span){text->data + i + 2, text->size - i - 2};
+        *ret = (Span){.data = text->data, .size = i};
+        *text = (Span){.data = text->data + i + 2, .size = text->size - i - 2};
         return 0;
     }
     return is_full ? -EBADMSG : -EAGAIN;
@@ -53,7 +53,7 @@ static int take_line(Span *text, bool is_full, Span *ret) {
 
 static Span trim(Span span) {
     while (span.size > 0 && isblank((unsigned char)span.data[0]))
-        span = (Span){span.data + 1, span.size - 1};
+        span = (Span){.data = span.data + 1, .size = span.size - 1};
     while (span.size > 0 && isblank((unsigned char)span.data[span.size - 1]))
         span.size--;
     return span;
@@ -87,14 +87,16 @@ static bool read_request_line(Span line) {
 }
 
 int http_head_read(const char *data, size_t size, HttpHead *ret) {
-    Span text = {data, MIN(size, GREETING_SIZE_MAX)}, line;
+    Span text = {.data = data, .size = MIN(size, GREETING_SIZE_MAX)}, line;
     bool is_full = size >= GREETING_SIZE_MAX, is_old;
     unsigned hosts = 0, framings = 0, upgrades = 0;
     int r;
 
     r = take_line(&text, is_full, &line);
-    if (r < 0 || !read_request_line(line))
-        return r ?: -EBADMSG;
+    if (r < 0)
+        return r;
+    if (!read_request_line(line))
+        return -EBADMSG;
 
     is_old = line.data[line.size - 1] == '0';
     ret->body_size = 0;
@@ -118,18 +120,22 @@ int http_head_read(const char *data, size_t size, HttpHead *ret) {
     }
 
     ret->size = (size_t)(text.data - data);
-    return r < 0 || hosts == 1 ? r : -EBADMSG;
+    if (r < 0)
+        return r;
+    return hosts == 1 ? 0 : -EBADMSG;
 }
 
 int http_chunk_read(const char *data, size_t size, uint64_t *ret_size, bool *ret_is_last) {
-    Span text = {data, MIN(size, GREETING_SIZE_MAX)}, line;
+    Span text = {.data = data, .size = MIN(size, GREETING_SIZE_MAX)}, line;
     bool is_full = size >= GREETING_SIZE_MAX;
     uint64_t length;
     int r;
 
     r = take_line(&text, is_full, &line);
-    if (r < 0 || !read_number(cut(&line, ';'), 16, &length))
-        return r ?: -EBADMSG;
+    if (r < 0)
+        return r;
+    if (!read_number(cut(&line, ';'), 16, &length))
+        return -EBADMSG;
 
     while (length == 0 && (r = take_line(&text, is_full, &line)) >= 0 && line.size > 0)
         continue;

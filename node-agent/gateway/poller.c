@@ -10,18 +10,18 @@ static int epoll_fd = -1;
 static usec_t now;
 static Vector waiting, garbage;
 
-void poller_watch(int fd, Actor *actor) {
+void poller_watch(int fd, Handler *handler) {
     if (epoll_fd < 0)
         epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 
-    /* With no room for the watch, the actor finds out as it would of any broken socket. */
+    /* With no room for the watch, the handler finds out as it would of any broken socket. */
     if (epoll_ctl(epoll_fd, EPOLL_CTL_ADD, fd,
-                  &(struct epoll_event){EPOLLIN | EPOLLPRI | EPOLLOUT | EPOLLRDHUP | EPOLLET, {actor}}) < 0)
+                  &(struct epoll_event){EPOLLIN | EPOLLPRI | EPOLLOUT | EPOLLRDHUP | EPOLLET, {handler}}) < 0)
         shutdown(fd, SHUT_RDWR);
 }
 
-void poller_watch_level(int fd, Actor *actor, uint32_t events) {
-    struct epoll_event event = {events, {actor}};
+void poller_watch_level(int fd, Handler *handler, uint32_t events) {
+    struct epoll_event event = {events, {handler}};
 
     if (events == 0)
         epoll_ctl(epoll_fd, EPOLL_CTL_DEL, fd, NULL);
@@ -29,17 +29,17 @@ void poller_watch_level(int fd, Actor *actor, uint32_t events) {
         epoll_ctl(epoll_fd, EPOLL_CTL_MOD, fd, &event);
 }
 
-void poller_ask_turn(Actor *actor, usec_t delay) {
-    if (TAKE_VALUE(actor->wants_turn, true))
+void poller_ask_turn(Handler *handler, usec_t delay) {
+    if (TAKE_VALUE(handler->wants_turn, true))
         return;
 
-    actor->turn_usec = now + delay;
-    vector_push(&waiting, actor);
+    handler->turn_usec = now + delay;
+    vector_push(&waiting, handler);
 }
 
-void poller_retire(Actor *actor) {
-    actor->act = NULL;
-    actor->turn_usec = 0;
+void poller_retire(Handler *handler) {
+    handler->act = NULL;
+    handler->turn_usec = 0;
 }
 
 void poller_free_later(void *memory) {
@@ -50,24 +50,24 @@ usec_t poller_now(void) {
     return now;
 }
 
-/* Those that ask again go behind those that still wait. Gives how long there is until the next. */
+/* Runs the handlers whose turn is due. One that asks again goes to the back. Returns the timeout for epoll_wait(). */
 static int give_turns(void) {
     _cleanup_vector_ Vector all = TAKE_STRUCT(waiting), due = {0};
     usec_t next = UINT64_MAX;
     size_t kept = 0;
 
-    VECTOR_FOREACH(Actor, actor, &all)
-        vector_push(actor->turn_usec <= now ? &due : &waiting, actor);
-    VECTOR_FOREACH(Actor, actor, &due) {
-        actor->wants_turn = false;
-        if (actor->act)
-            actor->act(actor, 0);
+    VECTOR_FOREACH(Handler, handler, &all)
+        vector_push(handler->turn_usec <= now ? &due : &waiting, handler);
+    VECTOR_FOREACH(Handler, handler, &due) {
+        handler->wants_turn = false;
+        if (handler->act)
+            handler->act(handler, 0);
     }
 
-    VECTOR_FOREACH(Actor, actor, &waiting)
-        if (actor->act) {
-            next = MIN(next, actor->turn_usec);
-            waiting.items[kept++] = actor;
+    VECTOR_FOREACH(Handler, handler, &waiting)
+        if (handler->act) {
+            next = MIN(next, handler->turn_usec);
+            waiting.items[kept++] = handler;
         }
     waiting.count = kept;
     return next == UINT64_MAX ? -1 : (int)((next - MIN(next, now) + USEC_PER_MSEC - 1) / USEC_PER_MSEC);
@@ -81,10 +81,10 @@ void poller_run(void) {
 
         now = now_monotonic();
         for (int i = 0; i < count; i++) {
-            Actor *actor = events[i].data.ptr;
+            Handler *handler = events[i].data.ptr;
 
-            if (actor->act)
-                actor->act(actor, events[i].events);
+            if (handler->act)
+                handler->act(handler, events[i].events);
         }
         timeout = give_turns();
 

@@ -6,25 +6,25 @@
 
 #include "lib/base/clock.h"
 
-typedef struct Actor {
+typedef struct Handler {
     /* `events` is 0 on a turn that it asked for. */
-    void (*act)(struct Actor *actor, uint32_t events);
+    void (*act)(struct Handler *handler, uint32_t events);
     usec_t turn_usec;
     bool wants_turn;
-} Actor;
+} Handler;
 
-#define ACTOR_OWNER(actor, type, member) ((type *)((char *)(actor)-offsetof(type, member)))
+#define CONTAINER_OF(handler, type, member) ((type *)((char *)(handler)-offsetof(type, member)))
 
-void poller_watch(int fd, Actor *actor);
+void poller_watch(int fd, Handler *handler);
 
 /* For a library's descriptor: level-triggered, for these events. With none, any watch ends. */
-void poller_watch_level(int fd, Actor *actor, uint32_t events);
+void poller_watch_level(int fd, Handler *handler, uint32_t events);
 
 /* Turns that are due come in the order asked for. One that is asked for already stays as it is. */
-void poller_ask_turn(Actor *actor, usec_t delay);
+void poller_ask_turn(Handler *handler, usec_t delay);
 
-/* It is not called again. Its memory may be needed until the round ends, so give that to poller_free_later(). */
-void poller_retire(Actor *actor);
+/* The handler is not called again. Its memory may be read until the round ends, so free it with poller_free_later(). */
+void poller_retire(Handler *handler);
 void poller_free_later(void *memory);
 
 /* As of the start of this round. */

@@ -42,13 +42,27 @@ static int find_user(const char *user, Account *account, Error *error) {
     uint64_t number = 0;
     bool is_number = streq(user, "root") || (parse_uint(user, &number) == 0 && number < UINT32_MAX);
 
-    *account = (Account){number == 0 ? "root" : user, number == 0 ? "/root" : "/", (uid_t)number, {(gid_t)number}, 1};
+    *account = (Account){
+        .name = number == 0 ? "root" : user,
+        .home = number == 0 ? "/root" : "/",
+        .uid = (uid_t)number,
+        .groups = {(gid_t)number},
+        .group_count = 1,
+    };
     for (const struct passwd *entry; file && (entry = fgetpwent(file));)
         if (is_number ? entry->pw_uid == number : streq(entry->pw_name, user)) {
-            *account = (Account){entry->pw_name, entry->pw_dir, entry->pw_uid, {entry->pw_gid}, 1};
+            *account = (Account){
+                .name = entry->pw_name,
+                .home = entry->pw_dir,
+                .uid = entry->pw_uid,
+                .groups = {entry->pw_gid},
+                .group_count = 1,
+            };
             return 0;
         }
-    return is_number ? 0 : error_set(error, -ENOENT, "the sandbox has no user %s", user);
+    if (!is_number)
+        return error_set(error, -ENOENT, "the sandbox has no user %s", user);
+    return 0;
 }
 
 /* `group` may be NULL. */
@@ -67,7 +81,9 @@ static int find_groups(const char *group, Account *account, Error *error) {
     }
 
     account->groups[0] = (gid_t)number;
-    return is_known ? 0 : error_set(error, -ENOENT, "the sandbox has no group %s", group);
+    if (!is_known)
+        return error_set(error, -ENOENT, "the sandbox has no group %s", group);
+    return 0;
 }
 
 static void set_environment(const TaskSpec *spec, const char *task, const Account *account) {
@@ -96,15 +112,17 @@ int command_enter(const TaskSpec *spec, const char *task, Error *error) {
 
     strsep(&group, ":");
     r = find_user(user, &account, error);
-    if (r >= 0)
-        r = find_groups(group, &account, error);
+    if (r < 0)
+        return r;
+
+    r = find_groups(group, &account, error);
     if (r < 0)
         return r;
 
     set_environment(spec, task, &account);
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){OPEN_FILES_MAX, OPEN_FILES_MAX});
 
-    /* So that /dev/stdout and /dev/tty open. */
+    /* The user must own its streams, or it could not open /dev/stdout and /dev/tty. */
     for (int fd = 0; account.uid != 0 && fd < 3; fd++)
         if (fchown(fd, account.uid, account.groups[0]) < 0)
             break;

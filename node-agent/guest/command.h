@@ -1,4 +1,4 @@
-/* What a process does between leaving refit-init and becoming the tenant's. These are for a forked child. */
+/* What a forked child of refit-init does before it runs a command of the sandbox. */
 #pragma once
 
 #include "lib/base/error.h"
@@ -8,7 +8,8 @@
 /* NAME=VALUE, for every command in this sandbox. */
 extern Vector sandbox_environment;
 
-/* Starts a session on these three descriptors, and closes the others but `kept_fd`, which becomes 3. */
+/* Calls setsid(), makes these three descriptors the standard streams, and closes the others but `kept_fd`, which
+ * becomes 3. */
 void command_take_streams(const int fds[3], int kept_fd, bool terminal);
 
 /* Enters the sandbox's root as the task's user, in its folder, with its environment. `task` is the id of one that

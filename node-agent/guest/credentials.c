@@ -95,7 +95,7 @@ void credentials_take(const Credentials *credentials) {
         }
 }
 
-/* For each task, because the one before may have installed the image's CAs. */
+/* Checked for each task, because an earlier one may have installed or changed the image's CAs. */
 static void renew_bundle(void) {
     _cleanup_buffer_ Buffer bundle = {0};
     struct stat image = {0}, ours;

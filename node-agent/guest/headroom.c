@@ -16,14 +16,6 @@ static char *reserve_path(int number) {
     return xasprintf(DISK_PATH "/reserve-%d", number);
 }
 
-static int set_reserved_blocks(const char *count, Error *error) {
-    _cleanup_close_ int fd = open(setting_path, O_WRONLY | O_CLOEXEC);
-
-    if (fd < 0 || write(fd, count, strlen(count)) < 0)
-        return error_set(error, -errno, "cannot write %s: %m", setting_path);
-    return 0;
-}
-
 int headroom_release(const char *device, Error *error) {
     int r;
 
@@ -38,7 +30,7 @@ int headroom_release(const char *device, Error *error) {
     if (r < 0)
         return r;
 
-    return set_reserved_blocks("0", error);
+    return file_write_setting(setting_path, "0", error);
 }
 
 void headroom_hold_inodes(void) {
@@ -50,5 +42,5 @@ void headroom_hold_inodes(void) {
 }
 
 int headroom_hold_blocks(Error *error) {
-    return set_reserved_blocks(usual_setting.data, error);
+    return file_write_setting(setting_path, usual_setting.data, error);
 }

@@ -50,7 +50,7 @@ static void remove_files(const char *id) {
     }
 }
 
-/* One for each that starts is enough. */
+/* Removes at most one ended job's files, which is enough because it runs for each job that starts. */
 static void forget_oldest(void) {
     _cleanup_strings_ Vector names = {0};
     const char *oldest = NULL;
@@ -79,7 +79,9 @@ static int create_file(const char *id, const char *part) {
     _cleanup_free_ char *path = job_path(id, part);
     int fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
 
-    return fd < 0 ? -errno : fd;
+    if (fd < 0)
+        return -errno;
+    return fd;
 }
 
 /* The status has its file from the start, because the job may use up the disk's inodes. */
@@ -133,7 +135,15 @@ int job_start(const char *id, const TaskSpec *spec, bool awaited, void (*on_end)
         command_exec(spec, id);
     }
 
-    vector_push(&running, xmemdup(&(Job){xstrdup(id), pid, deadline, awaited, .on_end = on_end}, sizeof(Job)));
+    vector_push(&running, xmemdup(
+                              &(Job){
+                                  .id = xstrdup(id),
+                                  .pid = pid,
+                                  .deadline_usec = deadline,
+                                  .awaited = awaited,
+                                  .on_end = on_end,
+                              },
+                              sizeof(Job)));
     return 0;
 }
 

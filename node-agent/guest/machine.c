@@ -29,25 +29,40 @@ static int mount_kernel_filesystem(const char *type, const char *path, Error *er
     return 0;
 }
 
-/* The boot test has no card. A waiting VM has one, and nobody listens at its other end. */
 static int raise_network(Error *error) {
-    int r = interface_raise("lo", 0, 0, error);
+    int r;
 
-    if (r >= 0 && if_nametoindex("eth0") > 0)
-        r = interface_raise("eth0", GUEST_ADDRESS, GUEST_NETMASK, error)
-                ?: interface_set_default_route(GATEWAY_ADDRESS, error);
-    return r;
+    r = interface_raise("lo", 0, 0, error);
+    if (r < 0)
+        return r;
+
+    /* The boot test's VM has no network card. */
+    if (if_nametoindex("eth0") == 0)
+        return 0;
+
+    r = interface_raise("eth0", GUEST_ADDRESS, GUEST_NETMASK, error);
+    if (r < 0)
+        return r;
+
+    return interface_set_default_route(GATEWAY_ADDRESS, error);
 }
 
 int machine_prepare(Error *error) {
     int r;
 
     r = mount_kernel_filesystem("devtmpfs", "/dev", error);
-    if (r >= 0)
-        r = mount_kernel_filesystem("proc", "/proc", error);
-    if (r >= 0)
-        r = mount_kernel_filesystem("sysfs", "/sys", error);
-    return r < 0 ? r : raise_network(error);
+    if (r < 0)
+        return r;
+
+    r = mount_kernel_filesystem("proc", "/proc", error);
+    if (r < 0)
+        return r;
+
+    r = mount_kernel_filesystem("sysfs", "/sys", error);
+    if (r < 0)
+        return r;
+
+    return raise_network(error);
 }
 
 static int64_t clock_offset_usec;
@@ -64,7 +79,7 @@ void machine_follow_clock(const GuestOrder *order) {
         take_time(order);
 }
 
-/* A spare may have waited for days, so the time and the seed are the ones that come with the disk. */
+/* A spare may have waited for days, so the time and the random seed are set only when the disk arrives. */
 int machine_personalise(const GuestOrder *order, Error *error) {
     _cleanup_free_ struct rand_pool_info *seed = xcalloc(1, sizeof(*seed) + order->entropy.len);
     _cleanup_close_ int fd = open("/dev/urandom", O_WRONLY | O_CLOEXEC);
@@ -112,8 +127,10 @@ int machine_boot_test(Error *error) {
     int r;
 
     r = machine_find_drive(false, &drive, error);
-    if (r >= 0)
-        r = file_read("/proc/filesystems", 64 * KIB, &filesystems, error);
+    if (r < 0)
+        return r;
+
+    r = file_read("/proc/filesystems", 64 * KIB, &filesystems, error);
     if (r < 0)
         return r;
 

@@ -10,7 +10,8 @@ int machine_prepare(Error *error);
 /* Takes the sandbox's name, the time and some randomness. */
 int machine_personalise(const GuestOrder *order, Error *error);
 
-/* Takes the time again if the host's clock has been set, or this VM was paused. Else the tenant's own setting stays. */
+/* Takes the time again if the host's clock has been set, or this VM was paused. Otherwise a time set in the guest
+ * stays. */
 void machine_follow_clock(const GuestOrder *order);
 
 /* The device of the image or of the disk, once that is no longer a placeholder file. */

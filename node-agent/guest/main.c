@@ -169,8 +169,11 @@ static int serve(Guest *guest) {
                          "cannot wait for events: %m; the kernel needs CONFIG_EPOLL and CONFIG_SIGNALFD");
 
     r = port_open(&guest->port, epoll_fd, &guest->error);
-    if (r < 0 || guest->boot_test)
-        return r < 0 ? r : machine_boot_test(&guest->error);
+    if (r < 0)
+        return r;
+
+    if (guest->boot_test)
+        return machine_boot_test(&guest->error);
 
     for (;;)
         epoll_wait(epoll_fd, events, ELEMENTSOF(events), step(guest));

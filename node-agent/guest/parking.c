@@ -7,6 +7,7 @@
 
 #include "lib/base/archive.h"
 #include "lib/base/file.h"
+#include "lib/base/text.h"
 #include "node-agent/guest/headroom.h"
 #include "node-agent/guest/paths.h"
 
@@ -42,7 +43,7 @@ static int choose(const char *path, const struct stat *status, int kind, struct 
 
 static int failed(Archive *archive, const char *verb, Error *error) {
     return error_set(error, -EIO, "cannot %s the files that make room for a boot: %s", verb,
-                     archive_error_string(archive) ?: "unknown error");
+                     text_or(archive_error_string(archive), "unknown error"));
 }
 
 static int add_file(Archive *tar, const char *path, Error *error) {
@@ -117,9 +118,12 @@ static int unpack_tar(Error *error) {
         if (archive_read_extract2(tar, entry, disk) != ARCHIVE_OK)
             return failed(tar, "put back", error);
 
-    if (r >= 0 && archive_write_close(disk) != ARCHIVE_OK)
+    if (r < 0)
+        return r;
+
+    if (archive_write_close(disk) != ARCHIVE_OK)
         return failed(disk, "put back", error);
-    return r;
+    return 0;
 }
 
 int parking_move_back(Error *error) {
@@ -132,7 +136,7 @@ int parking_move_back(Error *error) {
     if (r < 0)
         return r;
 
-    /* A tar that came back after a crash would overwrite what the tenant has written since. */
+    /* A tar that came back after a crash would overwrite what the sandbox has written since. */
     sync();
     if (unlink(PARKED_PATH) < 0)
         return error_set(error, -errno, "cannot remove " PARKED_PATH ": %m");

@@ -35,7 +35,7 @@ static int listen_on_vsock(Port *port, Error *error) {
 
 /* The serial port's device appears a moment after init starts. */
 int port_open(Port *port, int epoll_fd, Error *error) {
-    *port = (Port){-1, -1, epoll_fd};
+    *port = (Port){.fd = -1, .listen_fd = -1, .epoll_fd = epoll_fd};
 
     for (usec_t start = now_monotonic(); now_monotonic() - start < DEVICE_PATIENCE_USEC; sleep_usec(USEC_PER_MSEC)) {
         _cleanup_close_ int vsock = -1;

@@ -74,10 +74,14 @@ static int mount_overlay(Error *error) {
     mkdir(ROOTFS_PATH, 0755);
 
     r = parking_move_back(error);
-    if (r >= 0 && lacks_inodes())
-        r = parking_move_out(error);
     if (r < 0)
         return r;
+
+    if (lacks_inodes()) {
+        r = parking_move_out(error);
+        if (r < 0)
+            return r;
+    }
 
     if (mount("overlay", ROOTFS_PATH, "overlay", 0, "lowerdir=/image,upperdir=" UPPER_PATH ",workdir=" WORK_PATH) < 0)
         return error_set(error, -errno, "cannot mount overlay on " ROOTFS_PATH ": %m");
@@ -86,7 +90,7 @@ static int mount_overlay(Error *error) {
     return parking_move_back(error);
 }
 
-/* A container's runtime supplies this file, so an exported one is empty. */
+/* Writes /etc/hosts if it is empty, as it is in an image that was exported from a container. */
 static void supply_hosts(const char *hostname) {
     _cleanup_close_ int fd = -1;
     struct stat status;
@@ -98,7 +102,8 @@ static void supply_hosts(const char *hostname) {
     dprintf(fd, "127.0.0.1 localhost\n::1 localhost\n127.0.1.1 %s\n", hostname);
 }
 
-/* An image's own may name a resolver on loopback, or be a link to a file that nothing here makes. */
+/* Replaces the image's resolv.conf, which may name a resolver on loopback, or link to a file that nothing here makes.
+ */
 static void supply_resolver(void) {
     static const char text[] = "nameserver " GATEWAY_ADDRESS_TEXT "\n";
     _cleanup_close_ int old = open(ROOTFS_PATH "/etc/resolv.conf", O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC),
@@ -118,12 +123,18 @@ int rootfs_mount(const char *hostname, Error *error) {
     int r;
 
     r = mount_drive(DRIVE_IMAGE, "/image", MS_RDONLY, &image_device, error);
-    if (r >= 0)
-        r = mount_drive(DRIVE_DISK, DISK_PATH, MS_NOATIME, &disk_device, error);
-    if (r >= 0)
-        r = headroom_release(disk_device, error);
-    if (r >= 0)
-        r = mount_overlay(error);
+    if (r < 0)
+        return r;
+
+    r = mount_drive(DRIVE_DISK, DISK_PATH, MS_NOATIME, &disk_device, error);
+    if (r < 0)
+        return r;
+
+    r = headroom_release(disk_device, error);
+    if (r < 0)
+        return r;
+
+    r = mount_overlay(error);
     if (r < 0)
         return r;
 
@@ -160,7 +171,7 @@ void rootfs_unmount(void) {
     end_processes(SIGTERM);
     end_processes(SIGKILL);
 
-    /* Detaching takes along whatever the tenant mounted below it. */
+    /* Detaching takes along whatever the sandbox mounted below it. */
     umount2(ROOTFS_PATH, MNT_DETACH);
     if (umount(DISK_PATH) < 0)
         sync();

@@ -24,23 +24,52 @@ static bool is_special(const char *path) {
 
 static int read_file(const TaskSpec *spec, Error *error) {
     _cleanup_close_ int fd = open(spec->target, O_RDONLY | O_NONBLOCK);
-    int r = fd < 0 ? -errno : is_special(spec->target) ? -EINVAL : fd_copy(fd, STDOUT_FILENO);
+    int r;
 
-    if (r == -EINVAL)
-        return error_set(error, r, "%s is not a file", spec->target);
-    return r < 0 ? error_set(error, r, "cannot read %s: %m", spec->target) : 0;
+    if (fd < 0)
+        return error_set(error, -errno, "cannot read %s: %m", spec->target);
+    if (is_special(spec->target))
+        return error_set(error, -EINVAL, "%s is not a file", spec->target);
+
+    r = fd_copy(fd, STDOUT_FILENO);
+    if (r < 0)
+        return error_set(error, r, "cannot read %s: %m", spec->target);
+    return 0;
 }
 
 static int copy_input(int fd) {
     int r = fd_copy(STDIN_FILENO, fd);
 
-    return r >= 0 && fsync(fd) < 0 && errno != EINVAL ? -errno : r;
+    if (r < 0)
+        return r;
+
+    if (fsync(fd) < 0 && errno != EINVAL)
+        return -errno;
+    return 0;
 }
 
-/* The old file stays until the new one is whole, and then hands on its owner and its permissions. */
+/* `old` is the file whose owner and permissions the new one gets, or NULL. */
+static int write_and_rename(const char *partial, const char *path, const struct stat *old) {
+    _cleanup_close_ int fd = open(partial, O_WRONLY | O_CREAT | O_EXCL, 0666);
+    int r;
+
+    if (fd < 0)
+        return -errno;
+
+    /* Only root can give a file away. */
+    if (old && ((fchown(fd, old->st_uid, old->st_gid) < 0 && errno != EPERM) || fchmod(fd, old->st_mode & 0777) < 0))
+        return -errno;
+
+    r = copy_input(fd);
+    if (r < 0)
+        return r;
+
+    return rename(partial, path) < 0 ? -errno : 0;
+}
+
+/* The old file stays until the new one is whole. */
 static int replace_file(const char *path) {
     _cleanup_free_ char *partial = xasprintf("%.*s.refit-partial-%d", (int)(basename(path) - path), path, getpid());
-    _cleanup_close_ int fd = -1;
     struct stat old;
     bool exists = stat(path, &old) == 0;
     int r;
@@ -49,18 +78,7 @@ static int replace_file(const char *path) {
         return -errno;
 
     unlink(partial);
-    fd = open(partial, O_WRONLY | O_CREAT | O_EXCL, 0666);
-    if (fd < 0)
-        return -errno;
-
-    /* Only root can give a file away. */
-    if (exists && ((fchown(fd, old.st_uid, old.st_gid) < 0 && errno != EPERM) || fchmod(fd, old.st_mode & 0777) < 0))
-        r = -errno;
-    else
-        r = copy_input(fd);
-
-    if (r >= 0 && rename(partial, path) < 0)
-        r = -errno;
+    r = write_and_rename(partial, path, exists ? &old : NULL);
     if (r < 0)
         unlink(partial);
 
@@ -78,15 +96,19 @@ static bool can_be_replaced(const char *path) {
 static int write_in_place(const char *path) {
     _cleanup_close_ int fd = open(path, O_WRONLY | O_TRUNC | O_NONBLOCK);
 
-    return fd < 0 ? -errno : copy_input(fd);
+    if (fd < 0)
+        return -errno;
+    return copy_input(fd);
 }
 
 static int write_file(const TaskSpec *spec, Error *error) {
     _cleanup_free_ char *resolved = realpath(spec->target, NULL);
-    const char *path = resolved ?: spec->target;
+    const char *path = text_or(resolved, spec->target);
     int r = can_be_replaced(path) ? replace_file(path) : write_in_place(path);
 
-    return r < 0 ? error_set(error, r, "cannot write %s: %m", spec->target) : 0;
+    if (r < 0)
+        return error_set(error, r, "cannot write %s: %m", spec->target);
+    return 0;
 }
 
 static int read_tree(const TaskSpec *spec, Error *error) {
@@ -105,7 +127,9 @@ static int write_tree(const TaskSpec *spec, Error *error) {
 static int dial(const void *address, socklen_t size) {
     _cleanup_close_ int fd = socket(((const struct sockaddr *)address)->sa_family, SOCK_STREAM, 0);
 
-    return fd < 0 || connect(fd, (const struct sockaddr *)address, size) < 0 ? -errno : TAKE_FD(fd);
+    if (fd < 0 || connect(fd, (const struct sockaddr *)address, size) < 0)
+        return -errno;
+    return TAKE_FD(fd);
 }
 
 static int connect_port(const TaskSpec *spec, Error *error) {
@@ -149,6 +173,11 @@ int service_run(const TaskSpec *spec, Error *error) {
     if ((size_t)spec->kind >= ELEMENTSOF(services) || !services[spec->kind].run)
         return error_set(error, -ENOSYS, "this sandbox's refit-init is too old for that; reboot the sandbox");
 
-    r = services[spec->kind].is_inside ? command_enter(spec, NULL, error) : 0;
-    return r < 0 ? r : services[spec->kind].run(spec, error);
+    if (services[spec->kind].is_inside) {
+        r = command_enter(spec, NULL, error);
+        if (r < 0)
+            return r;
+    }
+
+    return services[spec->kind].run(spec, error);
 }

@@ -30,7 +30,12 @@ static int open_pipe(Stream *stream, bool is_input, int epoll_fd) {
 int streams_open(Streams *streams, bool terminal, int epoll_fd, int ret_fds[3]) {
     Stream closed = {.fd = -1, .window = BUFFER(TASK_WINDOW), .remaining = UINT64_MAX};
 
-    *streams = (Streams){closed, closed, closed, terminal};
+    *streams = (Streams){
+        .in = closed,
+        .out = closed,
+        .err = closed,
+        .terminal = terminal,
+    };
     if (terminal) {
         int master = open(ROOTFS_PATH "/dev/pts/ptmx", O_RDWR | O_NOCTTY | O_CLOEXEC);
 

@@ -24,7 +24,8 @@ int streams_open(Streams *streams, bool terminal, int epoll_fd, int ret_fds[3]);
 /* Takes a request's input, window size and acknowledgements. */
 void streams_take_request(Streams *streams, const TaskRequest *request);
 
-/* A process that it left in the background may hold the streams for ever, so only what is there now is read. */
+/* After the process exits, at most one more window is read: a child in the background may hold the streams open for
+ * ever. */
 void streams_note_exit(Streams *streams);
 
 /* Moves what can be moved without blocking. */

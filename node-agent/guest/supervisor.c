@@ -79,7 +79,7 @@ static _Noreturn void kill_all_and_exit(void) {
     }
 }
 
-/* A command that uses up the memory would otherwise be left with no one to end it. */
+/* The supervisor must survive a command that uses up the memory, because it is what ends that command. */
 static void avoid_oom_killer(void) {
     _cleanup_close_ int fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
 

@@ -1,6 +1,6 @@
 /* Each command runs below a small process of its own, which adopts whatever the command orphans.
  *
- * So all that a command started can be found and killed, also in another session or process group. Guest kernels have
+ * So all that a command started can be found and killed, also in another process group. Guest kernels have
  * neither cgroups nor pid namespaces for that. The supervisor exits when the command does, with its status, and what
  * the command left in the background then runs on. */
 #pragma once

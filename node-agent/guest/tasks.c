@@ -72,22 +72,44 @@ static _Noreturn void become_task(const TaskRequest *request, const int fds[3], 
     _exit(failure.code < 0 ? EXIT_FAILURE : failure.code);
 }
 
+static int fork_task(Task *task, const TaskRequest *request, const int fds[3]) {
+    _cleanup_close_ int failure_write_fd = -1;
+    int ends[2];
+    pid_t pid;
+
+    if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0)
+        return -errno;
+    task->failure_fd = ends[0];
+    failure_write_fd = ends[1];
+
+    pid = supervisor_fork(fds[2]);
+    if (pid < 0)
+        return -errno;
+    if (pid == 0)
+        become_task(request, fds, failure_write_fd);
+
+    task->pid = pid;
+    return 0;
+}
+
+static void close_three(int (*fds)[3]) {
+    ARRAY_FOREACH(fd, *fds, 3)
+        closep(fd);
+}
+
 static int spawn(Task *task, const TaskRequest *request, int epoll_fd) {
-    int fds[3], failure_ends[2] = {-1, -1};
-    int r = streams_open(&task->streams, request->start->terminal, epoll_fd, fds);
+    _cleanup_(close_three) int fds[3] = {-1, -1, -1};
+    int r;
+
+    r = streams_open(&task->streams, request->start->terminal, epoll_fd, fds);
+    if (r < 0)
+        return error_set(&task->failure.error, r, "the sandbox cannot start a process: %m");
 
     streams_take_request(&task->streams, request);
-    if (r >= 0 && (pipe2(failure_ends, O_CLOEXEC | O_NONBLOCK) < 0 || (task->pid = supervisor_fork(fds[2])) < 0))
-        r = -errno;
-    if (r >= 0 && task->pid == 0)
-        become_task(request, fds, failure_ends[1]);
-
-    task->pid = MAX(task->pid, 0);
-    task->failure_fd = failure_ends[0];
-    closep(&failure_ends[1]);
-    ARRAY_FOREACH(fd, fds, 3)
-        closep(fd);
-    return r < 0 ? error_set(&task->failure.error, r, "the sandbox cannot start a process: %m") : 0;
+    r = fork_task(task, request, fds);
+    if (r < 0)
+        return error_set(&task->failure.error, r, "the sandbox cannot start a process: %m");
+    return 0;
 }
 
 static Task *task_start(Tasks *tasks, const TaskRequest *request) {

@@ -16,7 +16,7 @@ typedef struct Tasks {
 
 void tasks_take_request(Tasks *tasks, const TaskRequest *request, GuestChannel *channel);
 
-/* A newer coordinator knows none of them, so they end. */
+/* Ends all tasks if the epoch has risen, because the newer coordinator knows none of them. */
 void tasks_follow_epoch(Tasks *tasks, uint64_t epoch);
 void tasks_note_exit(Tasks *tasks, pid_t pid, int wait_status);
 
@@ -24,5 +24,5 @@ void tasks_note_exit(Tasks *tasks, pid_t pid, int wait_status);
  * at which that is next due. */
 usec_t tasks_pump(Tasks *tasks, GuestChannel *channel, usec_t now);
 
-/* Commands and copies do. One that only watches a job, or holds a connection, does not. */
+/* Commands and copies hold up a drain. A task that only watches a job, or carries a connection, does not. */
 bool tasks_hold_drain(const Tasks *tasks);

@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "lib/base/json.h"
+#include "lib/base/text.h"
 #include "lib/machine/workload.h"
 #include "node-agent/guest/command.h"
 #include "node-agent/guest/credentials.h"
@@ -19,11 +21,10 @@ static unsigned failures;
 static bool start(const char *key, usec_t timeout, bool awaited, void (*on_end)(uint32_t)) {
     _cleanup_vector_ Vector argv = {0};
     TaskSpec spec = TASK_SPEC__INIT;
-    json_t *word;
-    size_t index;
     Error error;
 
-    json_array_foreach(json_object_get(workload, key), index, word) vector_push(&argv, json_string_value(word) ?: "");
+    JSON_FOREACH(word, json_object_get(workload, key))
+        vector_push(&argv, text_or(json_string_value(word), ""));
     if (argv.count == 0 || job_is_running(key))
         return false;
 
@@ -43,7 +44,7 @@ void workload_start(const char *text) {
 
     workload = text[0] ? json_loads(text, 0, NULL) : NULL;
     json_object_foreach(json_object_get(workload, WORKLOAD_ENVIRONMENT), name, value)
-        vector_push(&sandbox_environment, xasprintf("%s=%s", name, json_string_value(value) ?: ""));
+        vector_push(&sandbox_environment, xasprintf("%s=%s", name, text_or(json_string_value(value), "")));
 
     if (!start(WORKLOAD_COMMAND, 0, false, NULL))
         credentials_end(WORKLOAD_COMMAND);

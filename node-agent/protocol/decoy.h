@@ -9,8 +9,6 @@
 #define DECOY_PATH DECOY_FOLDER "/vault.env"
 #define DECOY_FILE_SIZE 192
 
-/* The rule by which the filter refuses the host. */
-
 void decoy_format_file(char text[DECOY_FILE_SIZE], const Id *sandbox);
 bool decoy_is_host(const Id *sandbox, const char *host);
 bool decoy_is_token(const TaskToken *token);

@@ -7,7 +7,7 @@
 int gateway_send(int fd, const void *message, const Fds *fds) {
     _cleanup_buffer_ Buffer bytes = message_pack(message);
 
-    /* An empty packet would read as the end, so an empty message gets a field that nobody knows. */
+    /* An empty packet would read as the end of the connection, so an empty message is sent as one unknown field. */
     return bytes.size > 0 ? send_with_fds(fd, bytes.data, bytes.size, fds) : send_with_fds(fd, "\x78\x01", 2, fds);
 }
 

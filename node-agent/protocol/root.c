@@ -4,8 +4,7 @@
 
 #include "lib/base/log.h"
 
-int root_call(int root_fd, const RootRequest *request, const Fds *fds, Id *ret_vm, Fds *ret_fds,
-                 Error *error) {
+int root_call(int root_fd, const RootRequest *request, const Fds *fds, Id *ret_vm, Fds *ret_fds, Error *error) {
     _cleanup_(fds_done) Fds received = {0};
     RootReply reply;
 

@@ -1,7 +1,7 @@
 /* What a task holds in place of a key: "rft-SANDBOX-TASK-EXPIRY-MAC".
  *
- * The agent makes them and the broker checks them, with a key that is new for each VM. So neither keeps a list,
- * and both can restart. A token names its sandbox in the clear, so that any node can tell one that has strayed. */
+ * The agent makes them and the broker checks them, with a key that is new for each VM. So neither keeps a list, and
+ * both can restart. A token names its sandbox in the clear, so that any node can tell when another sandbox uses it. */
 #pragma once
 
 #include "lib/base/clock.h"

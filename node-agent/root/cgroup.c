@@ -8,8 +8,8 @@
 #include "lib/base/file.h"
 #include "lib/base/text.h"
 
-#define ROOT "/sys/fs/cgroup"
-#define UNIFIED_PARENT ROOT "/refit"
+#define CGROUP_ROOT "/sys/fs/cgroup"
+#define UNIFIED_PARENT CGROUP_ROOT "/refit"
 #define RECORD_NAME "cgroups"
 #define CPU_PERIOD_USEC 100000
 
@@ -23,23 +23,22 @@ enum {
 static const char *const controllers[CONTROLLER_COUNT] = {"memory", "cpu", "pids"};
 
 static bool is_unified(void) {
-    return path_exists(ROOT "/cgroup.controllers");
+    return path_exists(CGROUP_ROOT "/cgroup.controllers");
 }
 
-static int set(const char *group, const char *name, const char *value, Error *error) {
+static int write_setting(const char *group, const char *name, const char *value, Error *error) {
     _cleanup_free_ char *path = path_join(group, name);
-    _cleanup_close_ int fd = open(path, O_WRONLY | O_CLOEXEC);
 
-    return fd < 0 || write(fd, value, strlen(value)) < 0 ? error_set(error, -errno, "cannot write %s: %m", path) : 0;
+    return file_write_setting(path, value, error);
 }
 
 static int set_number(const char *group, const char *name, uint64_t number, Error *error) {
     _cleanup_free_ char *value = xasprintf("%" PRIu64, number);
 
-    return set(group, name, value, error);
+    return write_setting(group, name, value, error);
 }
 
-/* In a container, what is mounted is the agent's own group already. */
+/* In a container, the mounted hierarchy starts at the agent's own group, so the path from /proc may not exist. */
 static char *find_parent(const char *controller) {
     _cleanup_free_ char *word = xasprintf(",%s,", controller);
     _cleanup_buffer_ Buffer own = {0};
@@ -52,50 +51,92 @@ static char *find_parent(const char *controller) {
         _cleanup_free_ char *names = NULL, *path = NULL;
 
         strsep(&line, ":");
-        names = xasprintf(",%s,", strsep(&line, ":") ?: "");
-        path = xasprintf(ROOT "/%s%s", controller, line ?: "");
+        names = xasprintf(",%s,", text_or(strsep(&line, ":"), ""));
+        path = xasprintf(CGROUP_ROOT "/%s%s", controller, text_or(line, ""));
         if (strstr(names, word) && path_is_folder(path))
             return TAKE_PTR(path);
     }
-    return path_join(ROOT, controller);
+    return path_join(CGROUP_ROOT, controller);
+}
+
+static int prepare_unified(Error *error) {
+    int r;
+
+    r = write_setting(CGROUP_ROOT, "cgroup.subtree_control", "+memory +cpu +pids", error);
+    if (r < 0)
+        return r;
+
+    r = folder_make(UNIFIED_PARENT, 0755, error);
+    if (r < 0)
+        return r;
+
+    return write_setting(UNIFIED_PARENT, "cgroup.subtree_control", "+memory +cpu +pids", error);
+}
+
+static int prepare_parents(Error *error) {
+    if (is_unified()) {
+        int r = prepare_unified(error);
+
+        if (r < 0)
+            return r;
+    }
+
+    ARRAY_FOREACH(controller, controllers, CONTROLLER_COUNT) {
+        _cleanup_free_ char *parent = find_parent(*controller), *members = path_join(parent, "cgroup.procs");
+
+        if (access(members, W_OK) < 0)
+            return error_set(error, -errno, "cannot write %s: %m", members);
+    }
+    return 0;
 }
 
 int cgroup_prepare(Error *error) {
-    int r = 0;
+    int r = prepare_parents(error);
 
-    if (is_unified()) {
-        r = set(ROOT, "cgroup.subtree_control", "+memory +cpu +pids", error);
-        if (r >= 0)
-            r = folder_make(UNIFIED_PARENT, 0755, error);
-        if (r >= 0)
-            r = set(UNIFIED_PARENT, "cgroup.subtree_control", "+memory +cpu +pids", error);
-    }
-
-    for (size_t i = 0; r >= 0 && i < CONTROLLER_COUNT; i++) {
-        _cleanup_free_ char *parent = find_parent(controllers[i]), *members = path_join(parent, "cgroup.procs");
-
-        if (access(members, W_OK) < 0)
-            r = error_set(error, -errno, "cannot write %s: %m", members);
-    }
-    return r < 0 ? error_prefix(error, r, "cannot limit VMs with cgroups (\"cgroups: false\" runs them with no limits)")
-                 : 0;
+    if (r < 0)
+        return error_prefix(error, r, "cannot limit VMs with cgroups (\"cgroups: false\" runs them with no limits)");
+    return 0;
 }
 
 /* A VM that swapped would take more than its share. Not every kernel counts swap, so that limit may be absent. */
-static int apply_limits(const Vector *groups, const Limits *limits, Error *error) {
-    const char *memory = groups->items[MEMORY], *cpu = groups->items[CPU];
-    bool v2 = is_unified();
+static int limit_memory(const char *group, uint64_t bytes, Error *error) {
     int r;
 
-    r = set_number(memory, v2 ? "memory.max" : "memory.limit_in_bytes", limits->memory_bytes, error);
-    set_number(memory, v2 ? "memory.swap.max" : "memory.memsw.limit_in_bytes", v2 ? 0 : limits->memory_bytes, NULL);
-    if (r >= 0)
-        r = set_number(cpu, v2 ? "cpu.max" : "cpu.cfs_quota_us", CPU_PERIOD_USEC * limits->cpu_percent / 100, error);
+    r = set_number(group, is_unified() ? "memory.max" : "memory.limit_in_bytes", bytes, error);
+    if (r < 0)
+        return r;
 
-    /* v1 refuses a quota above its parent's, and then that one binds. */
-    if (r == -EINVAL && !v2)
-        r = 0;
-    return r < 0 ? r : set_number(groups->items[PIDS], "pids.max", limits->threads, error);
+    if (is_unified())
+        set_number(group, "memory.swap.max", 0, NULL);
+    else
+        set_number(group, "memory.memsw.limit_in_bytes", bytes, NULL);
+    return 0;
+}
+
+static int limit_cpu(const char *group, uint64_t percent, Error *error) {
+    uint64_t quota_usec = CPU_PERIOD_USEC * percent / 100;
+    int r;
+
+    if (is_unified())
+        return set_number(group, "cpu.max", quota_usec, error);
+
+    /* v1 refuses a quota above its parent's, and then the parent's is the limit. */
+    r = set_number(group, "cpu.cfs_quota_us", quota_usec, error);
+    return r == -EINVAL ? 0 : r;
+}
+
+static int apply_limits(const Vector *groups, const Limits *limits, Error *error) {
+    int r;
+
+    r = limit_memory(groups->items[MEMORY], limits->memory_bytes, error);
+    if (r < 0)
+        return r;
+
+    r = limit_cpu(groups->items[CPU], limits->cpu_percent, error);
+    if (r < 0)
+        return r;
+
+    return set_number(groups->items[PIDS], "pids.max", limits->threads, error);
 }
 
 int cgroup_confine(const char *folder, pid_t pid, const Limits *limits, Error *error) {
@@ -119,15 +160,22 @@ int cgroup_confine(const char *folder, pid_t pid, const Limits *limits, Error *e
             return error_set(error, -errno, "cannot make %s: %m", group);
 
     r = apply_limits(&groups, limits, error);
-    for (size_t i = 0; r >= 0 && i < (is_unified() ? 1 : groups.count); i++)
+    if (r < 0)
+        return r;
+
+    /* Under v2, all controllers share one group. */
+    for (size_t i = 0; i < (is_unified() ? 1 : groups.count); i++) {
         r = set_number(groups.items[i], "cgroup.procs", (uint64_t)pid, error);
-    return r;
+        if (r < 0)
+            return r;
+    }
+    return 0;
 }
 
 int cgroup_freeze(const char *folder, Error *error) {
     _cleanup_free_ char *group = xasprintf(UNIFIED_PARENT "/refit-%s", basename(folder));
 
-    return is_unified() && path_is_folder(group) ? set(group, "cgroup.freeze", "1", error) : 0;
+    return is_unified() && path_is_folder(group) ? write_setting(group, "cgroup.freeze", "1", error) : 0;
 }
 
 int cgroup_remove(const char *folder, Error *error) {

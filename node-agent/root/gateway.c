@@ -17,7 +17,7 @@
 
 #define DEATH_PATIENCE_MSEC 2000
 
-/* libcurl allocates everything anew for each request, and many requests end together. */
+/* libcurl allocates everything anew for each request, and many requests end together. So malloc keeps more at hand. */
 #define BROKER_TUNABLES "glibc.malloc.tcache_count=512:glibc.malloc.trim_threshold=8388608"
 
 static int process_fds[GATEWAY_UIDS] = {-1, -1};
@@ -62,7 +62,7 @@ int gateway_spawn(const RootConfig *config, bool is_broker, Error *error) {
     if (program_fd < 0)
         return error_set(error, -errno, "cannot open %s: %m", path);
 
-    /* Its sockets must be closed before they can be opened anew. */
+    /* Wait for the old process to die, because the new one listens on the same ports. */
     if (*process_fd >= 0 && pidfd_send_signal(*process_fd, SIGKILL, NULL, 0) == 0)
         poll(&(struct pollfd){*process_fd, POLLIN}, 1, DEATH_PATIENCE_MSEC);
     closep(process_fd);

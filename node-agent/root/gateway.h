@@ -3,5 +3,5 @@
 
 #include "node-agent/protocol/root.h"
 
-/* Ends the one before, if there is one. Gives the agent's end of the new one's socket. */
+/* Kills the previous process of that kind, if there is one. Returns the agent's end of the new one's socket. */
 int gateway_spawn(const RootConfig *config, bool is_broker, Error *error);

@@ -33,7 +33,8 @@ static const char *const shared_folders[] = {
     "/usr/lib/x86_64-linux-gnu", "/usr/lib64", "/usr/lib/qemu", "/usr/share/qemu", "/usr/share/seabios",
 };
 
-/* Read-only copies of mounts, attached nowhere yet. They are made outside, where the descriptors mean something. */
+/* Read-only copies of mounts, attached nowhere yet. They are made before the fork, because a descriptor's mount can be
+ * copied only from its own mount namespace. */
 typedef struct Views {
     struct View {
         const char *path;
@@ -70,16 +71,27 @@ static int make_views(const Jail *jail, Views *views, Error *error) {
 
     views->kvm = jail->with_kvm && stat("/dev/kvm", &kvm) == 0 ? kvm.st_rdev : 0;
 
-    r = make_view(views, (struct View){JAIL_PROGRAM}, AT_FDCWD, jail->argv[0], 0, error);
-    if (r >= 0)
-        r = make_view(views, (struct View){JAIL_VMLINUX}, jail->vmlinux_fd, "", MOUNT_ATTR_NOEXEC, error);
-    if (r >= 0)
-        r = make_view(views, (struct View){JAIL_INITRAMFS}, jail->initramfs_fd, "", MOUNT_ATTR_NOEXEC, error);
+    r = make_view(views, (struct View){.path = JAIL_PROGRAM}, AT_FDCWD, jail->argv[0], 0, error);
+    if (r < 0)
+        return r;
 
-    ARRAY_FOREACH(folder, shared_folders, ELEMENTSOF(shared_folders))
-        if (r >= 0 && path_is_folder(*folder))
-            r = make_view(views, (struct View){*folder, true}, AT_FDCWD, *folder, 0, error);
-    return r;
+    r = make_view(views, (struct View){.path = JAIL_VMLINUX}, jail->vmlinux_fd, "", MOUNT_ATTR_NOEXEC, error);
+    if (r < 0)
+        return r;
+
+    r = make_view(views, (struct View){.path = JAIL_INITRAMFS}, jail->initramfs_fd, "", MOUNT_ATTR_NOEXEC, error);
+    if (r < 0)
+        return r;
+
+    ARRAY_FOREACH(folder, shared_folders, ELEMENTSOF(shared_folders)) {
+        if (!path_is_folder(*folder))
+            continue;
+
+        r = make_view(views, (struct View){.path = *folder, .is_folder = true}, AT_FDCWD, *folder, 0, error);
+        if (r < 0)
+            return r;
+    }
+    return 0;
 }
 
 static bool attach_view(const struct View *view) {
@@ -124,7 +136,7 @@ static int arrange_descriptors(const Jail *jail, int tap_fd, Error *error) {
         open("/dev/null", O_RDONLY), jail->console_fd, jail->console_fd, jail->control_fd, jail->channel_fd, tap_fd};
     int count = jail->is_jailer ? JAIL_CONTROL_FD : (int)ELEMENTSOF(fds);
 
-    /* In two passes, because one may sit where another is to go. */
+    /* In two passes, because a descriptor may have the number that another one is to get. */
     for (int i = 0; i < count; i++)
         fds[i] = fcntl(fds[i], F_DUPFD, count);
     for (int i = 0; i < count; i++)
@@ -161,7 +173,7 @@ static _Noreturn void become_vmm(const Jail *jail, const Views *views, int relea
     if (read(release_fd, &byte, 1) != 1)
         _exit(EXIT_FAILURE);
 
-    /* A session of its own, so that what ends the agent does not end its VMs. */
+    /* Leave the agent's process group and terminal, so that a signal to those does not end the VMs. */
     setsid();
     process_reset_signals();
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
@@ -184,9 +196,11 @@ int jail_spawn(const Jail *jail, pid_t *ret_pid, int *ret_release_fd, Error *err
     int ends[2], r;
     pid_t pid;
 
-    r = jail->is_jailer ? 0 : make_views(jail, &views, error);
-    if (r < 0)
-        return r;
+    if (!jail->is_jailer) {
+        r = make_views(jail, &views, error);
+        if (r < 0)
+            return r;
+    }
 
     if (pipe2(ends, O_CLOEXEC) < 0)
         return error_set(error, -errno, "cannot make a pipe: %m");

@@ -17,7 +17,7 @@ typedef struct Jail {
     int console_fd;
     bool is_jailer;
 
-    /* Unless it is. */
+    /* Only for QEMU. */
     bool with_kvm;
     int vmlinux_fd, initramfs_fd;
     int control_fd, channel_fd;

@@ -9,16 +9,16 @@
 #include <unistd.h>
 
 #include "lib/base/file.h"
-#include "lib/base/process.h"
 #include "lib/base/privilege.h"
+#include "lib/base/process.h"
 
-/* It is empty unless the filter killed the VMM. A change of its size needs no room on a full disk. */
+/* This file is empty unless seccomp killed the VMM. Changing its size needs no room on a full disk. */
 #define MARK_NAME "filter-kill"
 
 #define KEEPER_NAME "refit-keeper"
 #define FIRECRACKER_BAD_CALL_STATUS 148
 
-static bool is_filter_kill(int wait_status) {
+static bool is_seccomp_kill(int wait_status) {
     if (WIFEXITED(wait_status))
         return WEXITSTATUS(wait_status) == FIRECRACKER_BAD_CALL_STATUS;
     return WTERMSIG(wait_status) == SIGSYS;
@@ -34,7 +34,7 @@ static _Noreturn void keep(pid_t vmm, int mark_fd) {
             _exit(EXIT_FAILURE);
 
     wait_status = end.si_code == CLD_EXITED ? W_EXITCODE(end.si_status, 0) : W_EXITCODE(0, end.si_status);
-    if (is_filter_kill(wait_status) && ftruncate(mark_fd, 1) < 0)
+    if (is_seccomp_kill(wait_status) && ftruncate(mark_fd, 1) < 0)
         _exit(EXIT_FAILURE);
 
     waitpid(vmm, NULL, 0);
@@ -45,12 +45,12 @@ static _Noreturn void keep(pid_t vmm, int mark_fd) {
 static void become_keeper(uid_t uid, int namespaces, int mark_fd, int report_fd) {
     pid_t pid;
 
-    /* A session of its own, so that what ends the agent does not end it. */
+    /* Leave the agent's process group and terminal, so that a signal to those does not end the keeper. */
     setsid();
     process_reset_signals();
     prctl(PR_SET_NAME, KEEPER_NAME);
 
-    /* Like fork(), which takes no flags. The monitor has one thread, so that is safe. */
+    /* This is fork() with flags. It is safe because the root half has one thread. */
     pid = (pid_t)syscall(SYS_clone, namespaces | SIGCHLD, NULL, NULL, NULL, NULL);
     if (pid == 0)
         return;
@@ -90,15 +90,17 @@ pid_t keeper_fork(const char *folder, uid_t uid, int namespaces, Error *error) {
     closep(&write_fd);
     if (read(read_fd, &vmm, sizeof(vmm)) != sizeof(vmm))
         return error_set(error, -ESRCH, "the VMM's keeper ended before the VMM started");
-    return vmm < 0 ? error_set(error, vmm, "cannot make the jail's namespaces: %m") : vmm;
+    if (vmm < 0)
+        return error_set(error, vmm, "cannot make the jail's namespaces: %m");
+    return vmm;
 }
 
-bool keeper_saw_filter_kill(const char *folder, const VmRecord *record) {
+bool keeper_saw_seccomp_kill(const char *folder, const VmRecord *record) {
     _cleanup_free_ char *path = path_join(folder, MARK_NAME);
     struct stat mark;
     int wait_status;
 
-    if (vm_record_read_wait_status(record, &wait_status) >= 0 && is_filter_kill(wait_status))
+    if (vm_record_read_wait_status(record, &wait_status) >= 0 && is_seccomp_kill(wait_status))
         return true;
     return stat(path, &mark) == 0 && mark.st_size > 0;
 }

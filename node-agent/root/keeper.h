@@ -13,4 +13,4 @@
 pid_t keeper_fork(const char *folder, uid_t uid, int namespaces, Error *error);
 
 /* For a VMM that has ended. */
-bool keeper_saw_filter_kill(const char *folder, const VmRecord *record);
+bool keeper_saw_seccomp_kill(const char *folder, const VmRecord *record);

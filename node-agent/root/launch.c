@@ -61,7 +61,11 @@ static int spawn_qemu(const Launch *launch, pid_t *ret_pid, int *ret_release_fd,
     if (control < 0 || channel < 0)
         return MIN(control, channel);
 
-    (request->verb == ROOT_START_PROBE ? add_probe_arguments : add_qemu_arguments)(launch, &argv);
+    if (request->verb == ROOT_START_PROBE)
+        add_probe_arguments(launch, &argv);
+    else
+        add_qemu_arguments(launch, &argv);
+
     return jail_spawn(
         &(Jail){
             .argv = (const char *const *)argv.items,
@@ -87,7 +91,7 @@ static bool link_in(int jail, int fd, const char *name) {
     return linkat(fd, "", jail, name + (name[0] == '/'), AT_EMPTY_PATH) == 0;
 }
 
-static int furnish_jail(const Launch *launch, Error *error) {
+static int fill_jail(const Launch *launch, Error *error) {
     _cleanup_free_ char *root = xasprintf("%s/%s/root", basename(launch->config->vmm_program), launch->request->vm.hex);
     _cleanup_free_ char *path = path_join(launch->folder, root), *link = path_join(launch->folder, JAIL_LINK);
     _cleanup_close_ int jail = -1, placeholder = -1;
@@ -131,14 +135,22 @@ static int spawn_firecracker(const Launch *launch, pid_t *ret_pid, int *ret_rele
         .console_fd = launch->console_fd,
         .is_jailer = true,
     };
-    int r = base ? furnish_jail(launch, error) : error_set(error, -errno, "cannot open %s: %m", launch->folder);
+    int r;
 
-    return r < 0 ? r : jail_spawn(&jail, ret_pid, ret_release_fd, error);
+    if (!base)
+        return error_set(error, -errno, "cannot open %s: %m", launch->folder);
+
+    r = fill_jail(launch, error);
+    if (r < 0)
+        return r;
+
+    return jail_spawn(&jail, ret_pid, ret_release_fd, error);
 }
 
 int launch_spawn(const Launch *launch, pid_t *ret_pid, int *ret_release_fd, Error *error) {
-    return (launch->config->vmm == VMM_FIRECRACKER ? spawn_firecracker : spawn_qemu)(launch, ret_pid, ret_release_fd,
-                                                                                     error);
+    if (launch->config->vmm == VMM_FIRECRACKER)
+        return spawn_firecracker(launch, ret_pid, ret_release_fd, error);
+    return spawn_qemu(launch, ret_pid, ret_release_fd, error);
 }
 
 VmmKind launch_kind(const char *folder) {
@@ -159,7 +171,7 @@ int launch_find_socket(const char *folder, const char *name, uid_t uid, Error *e
     return TAKE_FD(fd);
 }
 
-/* The files stay the agent's, so the VMM cannot change their modes. Nobody else can reach them by any path. */
+/* The agent still owns the files, so the VMM cannot change their modes. No other user has a path to them. */
 int launch_give_drives(const char *folder, uid_t uid, int image_fd, int disk_fd, Error *error) {
     _cleanup_close_ int jail = open_jail(folder);
 

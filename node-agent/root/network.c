@@ -19,7 +19,7 @@
 
 DEFINE_CLEANUP(struct nft_ctx *, nft_ctx_free)
 
-/* The namespace is the VM's alone, and so is its rule set. */
+/* The namespace is the VM's alone, so flushing its rule set harms nothing else. */
 /* clang-format off */
 static const char rules[] = "flush ruleset\n"
                             "table inet refit {\n"
@@ -40,39 +40,42 @@ static const char rules[] = "flush ruleset\n"
                             "}\n";
 /* clang-format on */
 
-/* How they were listed when they had just been loaded. */
+/* The output of "list ruleset" right after the rules were loaded, to detect tampering. */
 static char *listing;
 
-/* The monitor has one thread, which visits. If it could not come home, it would start things in the wrong place. */
-static void come_home(int *home_fd) {
-    if (*home_fd >= 0 && setns(*home_fd, CLONE_NEWNET) < 0) {
+/* The root half's one thread enters VMs' namespaces. If it cannot leave one it exits, or it would start things there.
+ */
+static void leave_namespace(int *host_fd) {
+    if (*host_fd >= 0 && setns(*host_fd, CLONE_NEWNET) < 0) {
         log_error("cannot return to the host's network namespace: %m");
         _exit(EXIT_FAILURE);
     }
-    closep(home_fd);
+    closep(host_fd);
 }
 
-static int visit(int process_fd, Error *error) {
-    _cleanup_close_ int home_fd = open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC);
+static int enter_namespace(int process_fd, Error *error) {
+    _cleanup_close_ int host_fd = open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC);
 
-    if (home_fd < 0 || setns(process_fd, CLONE_NEWNET) < 0)
+    if (host_fd < 0 || setns(process_fd, CLONE_NEWNET) < 0)
         return error_set(error, -errno, "cannot enter the VM's network namespace: %m");
-    return TAKE_FD(home_fd);
+    return TAKE_FD(host_fd);
 }
 
 int network_open_tap(void) {
     _cleanup_close_ int fd = open("/dev/net/tun", O_RDWR | O_CLOEXEC);
     struct ifreq request = {.ifr_name = TAP_NAME, .ifr_flags = IFF_TAP | IFF_NO_PI | IFF_VNET_HDR};
 
-    return fd < 0 || ioctl(fd, TUNSETIFF, &request) < 0 ? -errno : TAKE_FD(fd);
+    if (fd < 0 || ioctl(fd, TUNSETIFF, &request) < 0)
+        return -errno;
+    return TAKE_FD(fd);
 }
 
 int network_make_tap(int process_fd, uid_t owner, Error *error) {
-    _cleanup_(come_home) int home_fd = visit(process_fd, error);
-    _cleanup_close_ int fd = home_fd < 0 ? -1 : network_open_tap();
+    _cleanup_(leave_namespace) int host_fd = enter_namespace(process_fd, error);
+    _cleanup_close_ int fd = host_fd < 0 ? -1 : network_open_tap();
 
-    if (home_fd < 0)
-        return home_fd;
+    if (host_fd < 0)
+        return host_fd;
     if (fd < 0 || ioctl(fd, TUNSETOWNER, owner) < 0 || ioctl(fd, TUNSETPERSIST, 1) < 0)
         return error_set(error, fd < 0 ? fd : -errno, "cannot make the VM's tap with /dev/net/tun: %m");
     return 0;
@@ -94,26 +97,48 @@ static int run_nft(const char *commands, char **ret_output, Error *error) {
 int network_load_rules(Error *error) {
     int r = run_nft(rules, NULL, error);
 
-    return r < 0 || listing ? r : run_nft("list ruleset", &listing, error);
+    if (r < 0)
+        return r;
+
+    if (listing)
+        return 0;
+    return run_nft("list ruleset", &listing, error);
 }
 
 int network_raise(int process_fd, Error *error) {
-    _cleanup_(come_home) int home_fd = visit(process_fd, error);
+    _cleanup_(leave_namespace) int host_fd = enter_namespace(process_fd, error);
+    int r;
 
-    if (home_fd < 0)
-        return home_fd;
-    return network_load_rules(error) ?: interface_raise(TAP_NAME, GATEWAY_ADDRESS, GUEST_NETMASK, error);
+    if (host_fd < 0)
+        return host_fd;
+    r = network_load_rules(error);
+    if (r < 0)
+        return r;
+
+    return interface_raise(TAP_NAME, GATEWAY_ADDRESS, GUEST_NETMASK, error);
 }
 
-/* A monitor that has loaded none yet has nothing to compare with, and does so now. */
+/* A root half that has loaded no rules yet has no listing to compare with, so it loads them first. */
 int network_repair(int process_fd, Error *error) {
-    _cleanup_(come_home) int home_fd = visit(process_fd, error);
+    _cleanup_(leave_namespace) int host_fd = enter_namespace(process_fd, error);
     _cleanup_free_ char *found = NULL;
-    int r = home_fd < 0 ? home_fd : run_nft("list ruleset", &found, error);
+    int r;
 
-    if (r < 0 || (listing && streq(found, listing)))
+    if (host_fd < 0)
+        return host_fd;
+
+    r = run_nft("list ruleset", &found, error);
+    if (r < 0)
         return r;
-    return network_load_rules(error) ?: !streq(found, listing ?: "");
+
+    if (listing && streq(found, listing))
+        return 0;
+
+    r = network_load_rules(error);
+    if (r < 0)
+        return r;
+
+    return !streq(found, listing);
 }
 
 static int listen_on(int type, uint16_t port, Fds *fds, Error *error) {
@@ -132,10 +157,18 @@ static int listen_on(int type, uint16_t port, Fds *fds, Error *error) {
 }
 
 int network_listen(int process_fd, Fds *ret, Error *error) {
-    _cleanup_(come_home) int home_fd = visit(process_fd, error);
+    _cleanup_(leave_namespace) int host_fd = enter_namespace(process_fd, error);
+    int r;
 
-    if (home_fd < 0)
-        return home_fd;
-    return listen_on(SOCK_STREAM, GATEWAY_PROXY_PORT, ret, error)
-               ?: listen_on(SOCK_DGRAM, GATEWAY_DNS_PORT, ret, error) ?: listen_on(SOCK_STREAM, GATEWAY_DNS_PORT, ret, error);
+    if (host_fd < 0)
+        return host_fd;
+    r = listen_on(SOCK_STREAM, GATEWAY_PROXY_PORT, ret, error);
+    if (r < 0)
+        return r;
+
+    r = listen_on(SOCK_DGRAM, GATEWAY_DNS_PORT, ret, error);
+    if (r < 0)
+        return r;
+
+    return listen_on(SOCK_STREAM, GATEWAY_DNS_PORT, ret, error);
 }

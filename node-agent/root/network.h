@@ -11,10 +11,10 @@
 #include "lib/base/error.h"
 #include "lib/base/fd-passing.h"
 
-/* It is down, and only `owner` can open it. */
+/* The new tap is down, and only `owner` can open it. */
 int network_make_tap(int process_fd, uid_t owner, Error *error);
 
-/* For a process in such a namespace. */
+/* These two act in the caller's own network namespace. */
 int network_open_tap(void);
 int network_load_rules(Error *error);
 

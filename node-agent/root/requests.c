@@ -45,14 +45,20 @@ static int open_console(const char *folder, Error *error) {
     _cleanup_free_ char *path = path_join(folder, "console");
     int fd = mkfifo(path, 0600) < 0 && errno != EEXIST ? -1 : open(path, O_RDWR | O_NONBLOCK | O_CLOEXEC);
 
-    return fd < 0 ? error_set(error, -errno, "cannot open the VMM's console: %m") : fd;
+    if (fd < 0)
+        return error_set(error, -errno, "cannot open the VMM's console: %m");
+    return fd;
 }
 
 static int open_process(Call *call) {
     VmRecord record;
-    int r = vm_record_read(call->folder, &record, &call->reply.error);
+    int r;
 
-    return r < 0 ? r : vm_record_open_process(&record, &call->reply.error);
+    r = vm_record_read(call->folder, &record, &call->reply.error);
+    if (r < 0)
+        return r;
+
+    return vm_record_open_process(&record, &call->reply.error);
 }
 
 static int keep_handle(Call *call, int fd) {
@@ -66,9 +72,14 @@ static int open_vm(Call *call) {
     int r;
 
     r = keep_handle(call, open_process(call));
-    if (r >= 0)
-        r = keep_handle(call, open_console(call->folder, error));
-    return r < 0 ? r : (int)launch_kind(call->folder);
+    if (r < 0)
+        return r;
+
+    r = keep_handle(call, open_console(call->folder, error));
+    if (r < 0)
+        return r;
+
+    return (int)launch_kind(call->folder);
 }
 
 static int find_control(Call *call) {
@@ -95,9 +106,12 @@ static int choose_uid(const RootConfig *config, uid_t *ret, Error *error) {
         VmRecord record;
 
         r = vm_record_read(folder, &record, error);
-        if (r < 0 && r != -ESRCH)
+        if (r == -ESRCH)
+            continue;
+        if (r < 0)
             return r;
-        if (r >= 0 && record.uid - config->first_vmm_uid < VMM_UIDS)
+
+        if (record.uid - config->first_vmm_uid < VMM_UIDS)
             taken[record.uid - config->first_vmm_uid] = true;
     }
 
@@ -129,35 +143,70 @@ static Limits choose_limits(const RootRequest *request) {
     };
 }
 
+/* The VMM has been forked, and waits. Returns its kind. */
+static int confine_vm(Call *call, pid_t pid, uid_t uid) {
+    const Limits limits = choose_limits(&call->request);
+    Error *error = &call->reply.error;
+    int kind, r;
+
+    r = vm_record_write(call->folder, pid, uid, error);
+    if (r < 0)
+        return r;
+
+    if (call->config->cgroups) {
+        r = cgroup_confine(call->folder, pid, &limits, error);
+        if (r < 0)
+            return r;
+    }
+
+    kind = open_vm(call);
+    if (kind < 0)
+        return kind;
+
+    r = network_make_tap(call->reply_fds.items[HANDLE_PROCESS], uid, error);
+    if (r < 0)
+        return r;
+
+    return kind;
+}
+
 static int launch(Call *call, uid_t uid) {
     Error *error = &call->reply.error;
     _cleanup_close_ int console = open_console(call->folder, error), release = -1;
-    Launch vmm = {call->config, &call->request, call->folder, uid, call->fds.items[0], call->fds.items[1], console};
-    Limits limits = choose_limits(&call->request);
-    int r = MIN(console, 0), kind = 0;
+    const Launch vmm = {
+        .config = call->config,
+        .request = &call->request,
+        .folder = call->folder,
+        .uid = uid,
+        .vmlinux_fd = call->fds.items[0],
+        .initramfs_fd = call->fds.items[1],
+        .console_fd = console,
+    };
+    int kind, r;
     pid_t pid;
 
-    if (r >= 0)
-        r = launch_spawn(&vmm, &pid, &release, error);
-    if (r >= 0)
-        r = vm_record_write(call->folder, pid, uid, error);
-    if (r >= 0 && call->config->cgroups)
-        r = cgroup_confine(call->folder, pid, &limits, error);
-    if (r >= 0)
-        r = kind = open_vm(call);
-    if (r >= 0)
-        r = network_make_tap(call->reply_fds.items[HANDLE_PROCESS], uid, error);
+    if (console < 0)
+        return console;
+
+    r = launch_spawn(&vmm, &pid, &release, error);
     if (r < 0)
         return r;
+
+    kind = confine_vm(call, pid, uid);
+    if (kind < 0)
+        return kind;
 
     /* The tap is down until its rules are in, so the VMM need not wait for them. */
     if (write_all(release, "", 1) < 0)
         return error_set(error, -ESRCH, "the VMM ended before it started");
 
+    /* If the VMM has ended already, the agent learns why from its console. */
     r = network_raise(call->reply_fds.items[HANDLE_PROCESS], error);
-    if (r < 0 && r != -ESRCH)
+    if (r < 0 && r != -ESRCH) {
         pidfd_send_signal(call->reply_fds.items[HANDLE_PROCESS], SIGKILL, NULL, 0);
-    return r < 0 && r != -ESRCH ? r : kind;
+        return r;
+    }
+    return kind;
 }
 
 static int start_vm(Call *call) {
@@ -189,19 +238,26 @@ static int give_drives(Call *call) {
         return error_set(error, -EINVAL, "a VM needs an image and a disk that belong to the agent");
 
     r = vm_record_read(call->folder, &record, error);
-    return r < 0 ? r : launch_give_drives(call->folder, record.uid, call->fds.items[0], call->fds.items[1], error);
+    if (r < 0)
+        return r;
+
+    return launch_give_drives(call->folder, record.uid, call->fds.items[0], call->fds.items[1], error);
 }
 
 static int listen_for_vm(Call *call) {
     _cleanup_close_ int process = open_process(call);
 
-    return process < 0 ? process : network_listen(process, &call->reply_fds, &call->reply.error);
+    if (process < 0)
+        return process;
+    return network_listen(process, &call->reply_fds, &call->reply.error);
 }
 
 static int repair_network(Call *call) {
     _cleanup_close_ int process = open_process(call);
 
-    return process < 0 ? process : network_repair(process, &call->reply.error);
+    if (process < 0)
+        return process;
+    return network_repair(process, &call->reply.error);
 }
 
 static int start_gateway(Call *call) {
@@ -216,39 +272,66 @@ static int kill_vm(Call *call) {
     return process == -ESRCH ? 0 : MIN(process, 0);
 }
 
-/* A VMM that was taken over might arrange to be woken from a stop, and cannot where its cgroup can be frozen too. */
+static bool await_stop(const VmRecord *record) {
+    for (int i = 0; i < FREEZE_CHECKS; i++) {
+        if (vm_record_is_stopped(record))
+            return true;
+        sleep_usec(USEC_PER_MSEC / 2);
+    }
+    return false;
+}
+
+/* A VMM that was taken over might arrange to be woken from SIGSTOP, so its cgroup is frozen too where that is possible.
+ */
 static int freeze_vm(Call *call) {
     _cleanup_close_ int process = open_process(call);
     VmRecord record;
+    int r;
 
-    if (process < 0 || vm_record_read(call->folder, &record, &call->reply.error) < 0)
-        return MIN(process, -EIO);
+    if (process < 0)
+        return process;
+
+    r = vm_record_read(call->folder, &record, &call->reply.error);
+    if (r < 0)
+        return r;
+
     if (pidfd_send_signal(process, SIGSTOP, NULL, 0) < 0)
         return error_set(&call->reply.error, -errno, "cannot stop the VMM: %m");
 
-    for (int i = 0; i < FREEZE_CHECKS; i++) {
-        if (vm_record_is_stopped(&record))
-            return cgroup_freeze(call->folder, &call->reply.error) ?: 1;
-        sleep_usec(USEC_PER_MSEC / 2);
-    }
-    return 0;
+    if (!await_stop(&record))
+        return 0;
+
+    r = cgroup_freeze(call->folder, &call->reply.error);
+    if (r < 0)
+        return r;
+
+    return 1;
 }
 
 static int explain_end(Call *call) {
     VmRecord record;
-    int r = vm_record_read(call->folder, &record, &call->reply.error);
+    int r;
 
-    return r < 0 ? r : keeper_saw_filter_kill(call->folder, &record);
+    r = vm_record_read(call->folder, &record, &call->reply.error);
+    if (r < 0)
+        return r;
+
+    return keeper_saw_seccomp_kill(call->folder, &record);
 }
 
 static int forget_vm(Call *call) {
     _cleanup_close_ int process = open_process(call);
+    int r;
 
     if (process >= 0)
         return error_set(&call->reply.error, -EBUSY, "the VMM still runs");
     if (process != -ESRCH)
         return process;
-    return cgroup_remove(call->folder, &call->reply.error) ?: path_remove(call->folder, &call->reply.error);
+    r = cgroup_remove(call->folder, &call->reply.error);
+    if (r < 0)
+        return r;
+
+    return path_remove(call->folder, &call->reply.error);
 }
 
 static int next_vm(Call *call) {
@@ -286,7 +369,7 @@ static int (*const handlers[ROOT_VERB_COUNT])(Call *call) = {
 };
 
 int requests_serve_one(const RootConfig *config) {
-    _cleanup_(call_done) Call call = {config};
+    _cleanup_(call_done) Call call = {.config = config};
     int r;
 
     r = receive_with_fds(config->agent_fd, &call.request, sizeof(call.request), &call.fds);

@@ -41,9 +41,11 @@ static int read_birth(pid_t pid, VmRecord *record, Error *error) {
     _cleanup_free_ char *tick = NULL;
     int r = read_field(pid, START_TIME_FIELD, &tick, error);
 
-    if (r >= 0)
-        snprintf(record->birth, sizeof(record->birth), "%s/%s", host_boot_id(), tick);
-    return r;
+    if (r < 0)
+        return r;
+
+    snprintf(record->birth, sizeof(record->birth), "%s/%s", host_boot_id(), tick);
+    return 0;
 }
 
 bool vm_record_is_stopped(const VmRecord *record) {
@@ -57,7 +59,7 @@ int vm_record_read_wait_status(const VmRecord *record, int *ret) {
     uint64_t wait_status;
     VmRecord found;
 
-    /* In this order: a pid that still has its old birth had it when the status was read. */
+    /* The birth is read last: if it still matches, the status was that process's too. */
     if (read_field(record->pid, WAIT_STATUS_FIELD, &text, NULL) < 0 || parse_uint(text_strip(text), &wait_status) < 0 ||
         read_birth(record->pid, &found, NULL) < 0 || !streq(found.birth, record->birth))
         return -ESRCH;
@@ -66,7 +68,7 @@ int vm_record_read_wait_status(const VmRecord *record, int *ret) {
     return 0;
 }
 
-/* Not synced: whatever loses the file has also ended the process. */
+/* The file is not synced, because a crash of the host that loses it also ends the process. */
 int vm_record_write(const char *folder, pid_t pid, uid_t uid, Error *error) {
     _cleanup_free_ char *path = path_join(folder, RECORD_NAME);
     _cleanup_close_ int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
@@ -77,9 +79,12 @@ int vm_record_write(const char *folder, pid_t pid, uid_t uid, Error *error) {
         return error_set(error, -errno, "cannot write %s: %m", path);
 
     r = read_birth(pid, &record, error);
-    if (r >= 0 && dprintf(fd, "%d %u %s\n", pid, uid, record.birth) < 0)
+    if (r < 0)
+        return r;
+
+    if (dprintf(fd, "%d %u %s\n", pid, uid, record.birth) < 0)
         return error_set(error, -errno, "cannot write %s: %m", path);
-    return r;
+    return 0;
 }
 
 int vm_record_read(const char *folder, VmRecord *ret, Error *error) {
@@ -111,7 +116,7 @@ int vm_record_open_process(const VmRecord *record, Error *error) {
     if (fd < 0 && errno != ESRCH && errno != EINVAL && errno != ENOENT)
         return error_set(error, -errno, "cannot look for process %d: %m", record->pid);
 
-    /* In this order: a pid that still has its old birth had it when the descriptor was opened. */
+    /* The birth is read last: if it still matches, the descriptor is that process's too. */
     r = fd < 0 ? -ESRCH : read_birth(record->pid, &found, error);
     if (r < 0 && r != -ESRCH)
         return r;

@@ -1,5 +1,5 @@
-/* What the monitor keeps about a VMM, so that it can find the process again after a restart.
- * A pid alone would not do: by then it may belong to another process. */
+/* What the root half keeps about a VMM, so that it can find the process again after a restart. A pid alone would not
+ * do: by then it may belong to another process. */
 #pragma once
 
 #include <sys/types.h>

@@ -11,11 +11,12 @@
     type wrapped_##name(__VA_ARGS__)
 
 static bool weakens(const char *wall) {
-    return streq(getenv("WEAKEN") ?: "", wall);
+    return streq(text_or(getenv("WEAKEN"), ""), wall);
 }
 
 WRAP(Ruling, policy_judge_name, const Policy *policy, const char *name, uint16_t port) {
-    return weakens("network") ? (Ruling){OUTCOME_ALLOWED, "weakened"} : real_policy_judge_name(policy, name, port);
+    return weakens("network") ? (Ruling){.outcome = OUTCOME_ALLOWED, .rule = "weakened"}
+                              : real_policy_judge_name(policy, name, port);
 }
 
 WRAP(int, policy_parse, const char *text, Policy *ret, Error *error) {

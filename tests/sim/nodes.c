@@ -93,7 +93,8 @@ static void advance(Sim *sim, SimSandbox *sandbox, const char *host_boot) {
         if (step.action == ACTION_JOURNAL)
             write_journal(sim, sandbox, &step.next);
         else if (step.action == ACTION_BOOT_WAITING) {
-            sandbox->waiting = (SimVm){VM_BOOTING, sim_kernel(sim, sandbox->journal.next_kernel.hex)};
+            sandbox->waiting =
+                (SimVm){.state = VM_BOOTING, .kernel = sim_kernel(sim, sandbox->journal.next_kernel.hex)};
             snprintf(sandbox->waiting.id.hex, sizeof(Id), "%016" PRIx64, ++sim->sent);
         } else if (step.action == ACTION_DISCARD_WAITING)
             sandbox->waiting = (SimVm){0};

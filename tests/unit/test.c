@@ -17,7 +17,7 @@ static int enter_folder(void **state) {
     char *folder = NULL;
 
     failure = (Error){0};
-    if (scratch_make(getenv("TMPDIR") ?: "/tmp", &folder, NULL) < 0)
+    if (scratch_make(text_or(getenv("TMPDIR"), "/tmp"), &folder, NULL) < 0)
         return -1;
 
     *state = folder;
@@ -48,12 +48,12 @@ void test_fail(const char *file, int line, const char *format, ...) {
 
 void check_contains(const char *file, int line, const char *text, const char *part) {
     if (!text || !strstr(text, part))
-        test_fail(file, line, "\"%s\" does not contain \"%s\"", text ?: "(null)", part);
+        test_fail(file, line, "\"%s\" does not contain \"%s\"", text_or(text, "(null)"), part);
 }
 
 void check_taken(const char *file, int line, char *text, const char *expected) {
     if (!text || !streq(text, expected))
-        test_fail(file, line, "\"%s\" is not \"%s\"", text ?: "(null)", expected);
+        test_fail(file, line, "\"%s\" is not \"%s\"", text_or(text, "(null)"), expected);
     free(text);
 }
 

@@ -12,167 +12,175 @@
 #include "lib/secret/secret.h"
 #include "node-agent/agent/gateway/orphan-files.h"
 
-#define AUTHORITY_PATH WALLET_FOLDER "/authority.pem"
-#define SEED_PATH WALLET_FOLDER "/tokens.seed"
+#define AUTHORITY_PATH ACCOUNTS_FOLDER "/authority.pem"
+#define SEED_PATH ACCOUNTS_FOLDER "/tokens.seed"
 #define AUTHORITY_DAYS 3650
 #define CERTIFICATE_END "-----END CERTIFICATE-----\n"
 
 static void send_queue(void *owner) {
-    Brokerage *brokerage = owner;
-    Fds start = {{brokerage->handoff_fds[1], brokerage->upstream_ca_fd}, brokerage->upstream_ca ? 2 : 1};
+    BrokerControl *broker = owner;
+    Fds start = {.items = {broker->handoff_fds[1], broker->upstream_ca_fd}, .count = broker->upstream_ca ? 2 : 1};
 
-    while (brokerage->queue.count > 0) {
-        ToBroker *message = brokerage->queue.items[0];
+    while (broker->queue.count > 0) {
+        ToBroker *message = broker->queue.items[0];
 
-        if (!child_send(&brokerage->child, message, message->verb == TO_BROKER__VERB__START ? &start : NULL))
+        if (!child_send(&broker->child, message, message->verb == TO_BROKER__VERB__START ? &start : NULL))
             return;
-        vector_remove_at(&brokerage->queue, 0);
+        vector_remove_at(&broker->queue, 0);
         message_free(message);
     }
 }
 
-/* The queue is bounded by the broker's being replaced once it leaves pings unanswered. */
-static void tell(Brokerage *brokerage, ToBroker__Verb verb, const char *sandbox, ToBroker *message) {
-    if (brokerage->child.fd < 0)
+/* The queue cannot grow without bound: a broker that leaves pings unanswered is replaced, which empties it. */
+static void send_to_broker(BrokerControl *broker, ToBroker__Verb verb, const char *sandbox, ToBroker *message) {
+    if (broker->child.fd < 0)
         return;
 
     message->verb = verb;
     message->sandbox = (char *)sandbox;
-    vector_push(&brokerage->queue, message_clone(message));
-    send_queue(brokerage);
+    vector_push(&broker->queue, message_clone(message));
+    send_queue(broker);
 }
 
-static void tell_account(Brokerage *brokerage, const Wallet *wallet) {
-    TokenKey key = wallet_token_key(wallet, brokerage->seed);
-    AccountFile file = wallet_file(wallet);
+static void send_account(BrokerControl *broker, const StoredAccount *account) {
+    TokenKey key = stored_account_token_key(account, broker->seed);
+    AccountFile file = stored_account_file(account);
     ToBroker message = TO_BROKER__INIT;
 
     message.account = &file;
-    message.ledger = wallet->ledger;
+    message.ledger = account->ledger;
     message.token_key = (ProtobufCBinaryData){sizeof(key), (uint8_t *)&key};
-    if (!wallet->is_damaged)
-        tell(brokerage, TO_BROKER__VERB__ACCOUNT, wallet->sandbox.hex, &message);
+    if (!account->is_damaged)
+        send_to_broker(broker, TO_BROKER__VERB__ACCOUNT, account->sandbox.hex, &message);
 }
 
 typedef struct Save {
-    Brokerage *brokerage;
+    BrokerControl *broker;
     Id sandbox;
     const char *part;
-    Buffer bytes;   /* with no data, the file is removed */
-    uint64_t asker; /* the start of the broker that waits for it, or 0 */
+    Buffer bytes;           /* with no data, the file is removed */
+    uint64_t waiting_start; /* the start of the broker that waits for it, or 0 */
     int result;
     Error error;
 } Save;
 
-/* An older account must not come back after a restart, so one that cannot be replaced is removed. */
+/* If an account's file cannot be replaced it is removed, so that the older account does not come back after a restart.
+ */
 static void run_save(void *job) {
     Save *save = job;
-    _cleanup_free_ char *path = wallet_path(save->sandbox.hex, save->part);
+    _cleanup_free_ char *path = stored_account_path(save->sandbox.hex, save->part);
 
     if (save->bytes.data)
         save->result = file_write(path, save->bytes.data, save->bytes.size, 0600, &save->error);
-    if (!save->bytes.data || (save->result < 0 && save->asker == 0))
+    if (!save->bytes.data || (save->result < 0 && save->waiting_start == 0))
         path_remove(path, NULL);
     buffer_done(&save->bytes);
 }
 
 static void finish_save(void *job) {
     _cleanup_free_ Save *save = job;
-    Brokerage *brokerage = save->brokerage;
+    BrokerControl *broker = save->broker;
 
-    if (save->result < 0 && isempty(brokerage->child.problem.message))
-        child_complain(&brokerage->child, "requests under a budget are refused: %s", save->error.message);
-    if (save->asker == brokerage->starts)
-        tell(brokerage, save->result < 0 ? TO_BROKER__VERB__NOT_SAVED : TO_BROKER__VERB__SAVED, save->sandbox.hex,
-             &(ToBroker)TO_BROKER__INIT);
+    if (save->result < 0 && isempty(broker->child.problem.message))
+        child_complain(&broker->child, "requests under a budget are refused: %s", save->error.message);
+    if (save->waiting_start == broker->starts)
+        send_to_broker(broker, save->result < 0 ? TO_BROKER__VERB__NOT_SAVED : TO_BROKER__VERB__SAVED,
+                       save->sandbox.hex, &(ToBroker)TO_BROKER__INIT);
 }
 
-static void save(Brokerage *brokerage, const Wallet *wallet, const char *part, const void *message, uint64_t asker) {
-    Save job = {brokerage, wallet->sandbox, part, message ? message_pack(message) : (Buffer){0}, asker};
+static void save(BrokerControl *broker, const StoredAccount *account, const char *part, const void *message,
+                 uint64_t waiting_start) {
+    Save job = {
+        .broker = broker,
+        .sandbox = account->sandbox,
+        .part = part,
+        .bytes = message ? message_pack(message) : (Buffer){0},
+        .waiting_start = waiting_start,
+    };
 
-    worker_submit(brokerage->worker, run_save, finish_save, xmemdup(&job, sizeof(job)));
+    worker_submit(broker->worker, run_save, finish_save, xmemdup(&job, sizeof(job)));
 }
 
-static void note_change(Brokerage *brokerage, Wallet *wallet) {
-    AccountFile file = wallet_file(wallet);
+static void note_change(BrokerControl *broker, StoredAccount *account) {
+    AccountFile file = stored_account_file(account);
 
-    wallet->refresh_usec = 0;
-    tell_account(brokerage, wallet);
-    save(brokerage, wallet, "account", &file, 0);
-    brokerage->on_change(brokerage->userdata);
+    account->refresh_usec = 0;
+    send_account(broker, account);
+    save(broker, account, "account", &file, 0);
+    broker->on_change(broker->userdata);
 }
 
-static Wallet *find_wallet(Brokerage *brokerage, const char *sandbox) {
-    Wallet *wallet = map_get(&brokerage->wallets, sandbox);
+static StoredAccount *find_account(BrokerControl *broker, const char *sandbox) {
+    StoredAccount *account = map_get(&broker->accounts, sandbox);
     Error error;
 
-    if (wallet)
-        return wallet;
+    if (account)
+        return account;
 
-    if (wallet_load(sandbox, &wallet, &error) < 0)
+    if (stored_account_load(sandbox, &account, &error) < 0)
         child_complain(
-            &brokerage->child,
+            &broker->child,
             "sandbox %s gets no brokering: %s; removing that file and restarting the agent forgets its spend", sandbox,
             error.message);
-    map_put(&brokerage->wallets, wallet->sandbox.hex, wallet);
-    return wallet;
+    map_put(&broker->accounts, account->sandbox.hex, account);
+    return account;
 }
 
-const Wallet *brokerage_wallet(Brokerage *brokerage, const char *sandbox) {
-    return find_wallet(brokerage, sandbox);
+const StoredAccount *broker_control_account(BrokerControl *broker, const char *sandbox) {
+    return find_account(broker, sandbox);
 }
 
 static void on_start(void *owner) {
-    Brokerage *brokerage = owner;
+    BrokerControl *broker = owner;
     ToBroker message = TO_BROKER__INIT;
 
-    brokerage->starts++;
-    MAP_FOREACH(const Wallet, wallet, &brokerage->wallets)
-        if (wallet_is_used(wallet))
-            tell_account(brokerage, wallet);
+    broker->starts++;
+    MAP_FOREACH(const StoredAccount, account, &broker->accounts)
+        if (stored_account_is_used(account))
+            send_account(broker, account);
 
-    message.authority = brokerage->authority;
-    tell(brokerage, TO_BROKER__VERB__START, "", &message);
+    message.authority = broker->authority;
+    send_to_broker(broker, TO_BROKER__VERB__START, "", &message);
 }
 
 static void on_loss(void *owner) {
-    Brokerage *brokerage = owner;
+    BrokerControl *broker = owner;
 
-    VECTOR_FOREACH(ToBroker, message, &brokerage->queue)
+    VECTOR_FOREACH(ToBroker, message, &broker->queue)
         message_free(message);
-    vector_done(&brokerage->queue);
-    message_free(TAKE_PTR(brokerage->report));
-    brokerage->on_change(brokerage->userdata);
+    vector_done(&broker->queue);
+    message_free(TAKE_PTR(broker->report));
+    broker->on_change(broker->userdata);
 }
 
 /* The broker may have been taken over, and a report that is out of bounds would silence the whole node. */
 static bool on_message(const void *received, void *owner) {
     const FromBroker *message = received;
     const Ledger *ledger = message->ledger;
-    Brokerage *brokerage = owner;
-    Wallet *wallet = ledger ? map_get(&brokerage->wallets, ledger->sandbox) : NULL;
+    BrokerControl *broker = owner;
+    StoredAccount *account = ledger ? map_get(&broker->accounts, ledger->sandbox) : NULL;
 
-    if (wallet && !wallet->is_damaged && ledger->n_tasks <= TOKEN_HOLDERS_MAX &&
+    if (account && !account->is_damaged && ledger->n_tasks <= TOKEN_HOLDERS_MAX &&
         strlen(ledger->foreign_owner) <= ID_LENGTH) {
-        if (!wallet->ledger || !message_equal(wallet->ledger->spent, ledger->spent) || ledger->foreign_tokens == 1 ||
+        if (!account->ledger || !message_equal(account->ledger->spent, ledger->spent) || ledger->foreign_tokens == 1 ||
             ledger->decoy_uses == 1)
-            brokerage->on_change(brokerage->userdata);
-        message_free(TAKE_VALUE(wallet->ledger, message_clone(ledger)));
-        save(brokerage, wallet, "ledger", ledger, brokerage->starts);
+            broker->on_change(broker->userdata);
+        message_free(TAKE_VALUE(account->ledger, message_clone(ledger)));
+        save(broker, account, "ledger", ledger, broker->starts);
     }
 
     if (message->report && link_broker_report_is_sane(message->report) &&
-        !message_equal(brokerage->report, message->report)) {
-        message_free(TAKE_VALUE(brokerage->report, message_clone(message->report)));
-        brokerage->on_report(brokerage->userdata);
+        !message_equal(broker->report, message->report)) {
+        message_free(TAKE_VALUE(broker->report, message_clone(message->report)));
+        broker->on_report(broker->userdata);
     }
     return message->report;
 }
 
 static int create_authority(Error *error) {
     _cleanup_free_ char *certificate = NULL, *key = NULL, *both = NULL;
-    int r =
-        certificate_generate(&(CertificateRequest){"Refit node CA", .days = AUTHORITY_DAYS}, &certificate, &key, error);
+    int r = certificate_generate(&(CertificateRequest){.title = "Refit node CA", .days = AUTHORITY_DAYS}, &certificate,
+                                 &key, error);
 
     if (r < 0)
         return r;
@@ -181,13 +189,18 @@ static int create_authority(Error *error) {
     return file_write_text(AUTHORITY_PATH, both, 0600, error);
 }
 
-static int establish_authority(Brokerage *brokerage, bool anew, Error *error) {
+static int establish_authority(BrokerControl *broker, bool anew, Error *error) {
     _cleanup_(text_wipep) char *both = NULL;
-    int r = !anew && path_exists(AUTHORITY_PATH) ? 0 : create_authority(error);
     const char *end;
+    int r;
 
-    if (r >= 0)
-        r = file_read_text(AUTHORITY_PATH, 16 * KIB, &both, error);
+    if (anew || !path_exists(AUTHORITY_PATH)) {
+        r = create_authority(error);
+        if (r < 0)
+            return r;
+    }
+
+    r = file_read_text(AUTHORITY_PATH, 16 * KIB, &both, error);
     if (r < 0)
         return r;
 
@@ -195,128 +208,163 @@ static int establish_authority(Brokerage *brokerage, bool anew, Error *error) {
     if (!end || !startswith(both, "-----BEGIN CERTIFICATE"))
         return error_set(error, -EBADMSG, AUTHORITY_PATH " is damaged; remove it, and a new one is made");
 
-    free(TAKE_VALUE(brokerage->certificate, xstrndup(both, (size_t)(end - both) + strlen(CERTIFICATE_END))));
-    string_replace(&brokerage->authority, both);
+    free(TAKE_VALUE(broker->certificate, xstrndup(both, (size_t)(end - both) + strlen(CERTIFICATE_END))));
+    string_replace(&broker->authority, both);
     return 0;
 }
 
-static int establish_seed(Brokerage *brokerage, bool anew, Error *error) {
-    _cleanup_(text_wipep) char *text = NULL;
+static int create_seed(Error *error) {
     uint8_t random[32];
-    int r;
 
     randombytes_buf(random, sizeof(random));
-    r = !anew && path_exists(SEED_PATH)
-            ? 0
-            : file_write_text(SEED_PATH, digest_of(random, sizeof(random)).hex, 0600, error);
-    if (r >= 0)
-        r = file_read_text(SEED_PATH, KIB, &text, error);
+    return file_write_text(SEED_PATH, digest_of(random, sizeof(random)).hex, 0600, error);
+}
+
+static int establish_seed(BrokerControl *broker, bool anew, Error *error) {
+    _cleanup_(text_wipep) char *text = NULL;
+    int r;
+
+    if (anew || !path_exists(SEED_PATH)) {
+        r = create_seed(error);
+        if (r < 0)
+            return r;
+    }
+
+    r = file_read_text(SEED_PATH, KIB, &text, error);
     if (r < 0)
         return r;
     if (!digest_is_valid(text))
         return error_set(error, -EBADMSG, SEED_PATH " is damaged; remove it, and a new one is made");
 
-    string_replace(&brokerage->seed, text);
+    string_replace(&broker->seed, text);
     return 0;
 }
 
-int brokerage_renew(Brokerage *brokerage, bool authority, bool seed, Error *error) {
-    int r = establish_authority(brokerage, authority, error) ?: establish_seed(brokerage, seed, error);
-    ToBroker message = TO_BROKER__INIT;
-
-    message.authority = brokerage->authority;
-    tell(brokerage, TO_BROKER__VERB__AUTHORITY, "", &message);
-    MAP_FOREACH(Wallet, wallet, &brokerage->wallets)
-        if (wallet_is_used(wallet)) {
-            wallet->refresh_usec = 0;
-            tell_account(brokerage, wallet);
-        }
-
-    brokerage->on_change(brokerage->userdata);
-    return r;
-}
-
-int brokerage_forget_credentials(Error *error) {
-    return path_remove(AUTHORITY_PATH, error) ?: path_remove(SEED_PATH, error);
-}
-
-int brokerage_start(Brokerage *brokerage, const Map *sandboxes, Error *error) {
-    static const ChildKind kind = {"broker",   ROOT_START_BROKER, &from_broker__descriptor, on_start, on_loss,
-                                   send_queue, on_message};
-    const char *upstream_ca = brokerage->upstream_ca;
+static int establish_credentials(BrokerControl *broker, bool new_authority, bool new_seed, Error *error) {
     int r;
 
-    r = folder_prepare(WALLET_FOLDER, error) ?: establish_authority(brokerage, false, error);
-    r = r ?: establish_seed(brokerage, false, error);
+    r = establish_authority(broker, new_authority, error);
     if (r < 0)
         return r;
 
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, brokerage->handoff_fds) < 0 ||
-        (upstream_ca && ((brokerage->upstream_ca_fd = memfd_create("upstream-ca", MFD_CLOEXEC)) < 0 ||
-                         write_all(brokerage->upstream_ca_fd, upstream_ca, strlen(upstream_ca)) < 0)))
+    return establish_seed(broker, new_seed, error);
+}
+
+/* The broker and the guests are told after a failure too, because the CA may have been replaced by then. */
+int broker_control_renew(BrokerControl *broker, bool authority, bool seed, Error *error) {
+    int r = establish_credentials(broker, authority, seed, error);
+    ToBroker message = TO_BROKER__INIT;
+
+    message.authority = broker->authority;
+    send_to_broker(broker, TO_BROKER__VERB__AUTHORITY, "", &message);
+    MAP_FOREACH(StoredAccount, account, &broker->accounts)
+        if (stored_account_is_used(account)) {
+            account->refresh_usec = 0;
+            send_account(broker, account);
+        }
+
+    broker->on_change(broker->userdata);
+    return r;
+}
+
+int broker_control_forget_credentials(Error *error) {
+    int r;
+
+    r = path_remove(AUTHORITY_PATH, error);
+    if (r < 0)
+        return r;
+
+    return path_remove(SEED_PATH, error);
+}
+
+int broker_control_start(BrokerControl *broker, const Map *sandboxes, Error *error) {
+    static const ChildKind kind = {
+        .name = "broker",
+        .verb = ROOT_START_BROKER,
+        .descriptor = &from_broker__descriptor,
+        .on_start = on_start,
+        .on_loss = on_loss,
+        .on_room = send_queue,
+        .on_message = on_message,
+    };
+    const char *upstream_ca = broker->upstream_ca;
+    int r;
+
+    r = folder_prepare(ACCOUNTS_FOLDER, error);
+    if (r < 0)
+        return r;
+
+    r = establish_credentials(broker, false, false, error);
+    if (r < 0)
+        return r;
+
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, broker->handoff_fds) < 0 ||
+        (upstream_ca && ((broker->upstream_ca_fd = memfd_create("upstream-ca", MFD_CLOEXEC)) < 0 ||
+                         write_all(broker->upstream_ca_fd, upstream_ca, strlen(upstream_ca)) < 0)))
         return error_set(error, -errno, "cannot prepare the broker: %m");
 
-    remove_strays(WALLET_FOLDER, sandboxes);
+    remove_orphan_files(ACCOUNTS_FOLDER, sandboxes);
     MAP_FOREACH(const void, sandbox, sandboxes)
-        find_wallet(brokerage, sandboxes->entries[sandbox_index].key);
+        find_account(broker, sandboxes->entries[sandbox_index].key);
 
-    brokerage->worker = worker_new(brokerage->child.event, 1);
-    brokerage->child.kind = &kind;
-    brokerage->child.owner = brokerage;
-    return child_start(&brokerage->child, error);
+    broker->worker = worker_new(broker->child.event, 1);
+    broker->child.kind = &kind;
+    broker->child.owner = broker;
+    return child_start(&broker->child, error);
 }
 
-void brokerage_set_allowance(Brokerage *brokerage, const char *sandbox, const Allowance *allowance) {
-    Wallet *wallet = find_wallet(brokerage, sandbox);
+void broker_control_set_allowance(BrokerControl *broker, const char *sandbox, const Allowance *allowance) {
+    StoredAccount *account = find_account(broker, sandbox);
 
-    if (wallet_set_allowance(wallet, allowance))
-        note_change(brokerage, wallet);
+    if (stored_account_set_allowance(account, allowance))
+        note_change(broker, account);
 }
 
-void brokerage_follow(Brokerage *brokerage, const char *sandbox, Vm *holder) {
-    Wallet *wallet = find_wallet(brokerage, sandbox);
+void broker_control_follow(BrokerControl *broker, const char *sandbox, Vm *holder) {
+    StoredAccount *account = find_account(broker, sandbox);
     usec_t now = now_monotonic();
     TokenKey key;
 
-    if (wallet_set_boot(wallet, vm_state(holder) == VM_DEAD ? "" : vm_id(holder)) || wallet_end_overdue(wallet, now))
-        note_change(brokerage, wallet);
-    if (isempty(wallet->boot.hex) || !wallet_is_used(wallet) || now < wallet->refresh_usec)
+    if (stored_account_set_boot(account, vm_state(holder) == VM_DEAD ? "" : vm_id(holder)) ||
+        stored_account_end_overdue(account, now))
+        note_change(broker, account);
+    if (isempty(account->boot.hex) || !stored_account_is_used(account) || now < account->refresh_usec)
         return;
 
-    key = wallet_token_key(wallet, brokerage->seed);
-    vm_give_credentials(holder, wallet_make_credentials(wallet, &key, brokerage->certificate, now));
+    key = stored_account_token_key(account, broker->seed);
+    vm_give_credentials(holder, stored_account_make_credentials(account, &key, broker->certificate, now));
 }
 
-void brokerage_take_request(Brokerage *brokerage, const char *sandbox, Vm *holder, const TaskRequest *request) {
-    Wallet *wallet = find_wallet(brokerage, sandbox);
+void broker_control_take_request(BrokerControl *broker, const char *sandbox, Vm *holder, const TaskRequest *request) {
+    StoredAccount *account = find_account(broker, sandbox);
 
-    if (wallet_take_request(wallet, request, now_monotonic()))
-        note_change(brokerage, wallet);
+    if (stored_account_take_request(account, request, now_monotonic()))
+        note_change(broker, account);
     if (request->start)
-        brokerage_follow(brokerage, sandbox, holder);
+        broker_control_follow(broker, sandbox, holder);
 }
 
-void brokerage_end_tasks(Brokerage *brokerage, const char *sandbox, char *const *tasks, size_t count) {
-    Wallet *wallet = find_wallet(brokerage, sandbox);
+void broker_control_end_tasks(BrokerControl *broker, const char *sandbox, char *const *tasks, size_t count) {
+    StoredAccount *account = find_account(broker, sandbox);
     bool has_changed = false;
 
     ARRAY_FOREACH(task, tasks, MIN(count, TOKEN_HOLDERS_MAX))
-        has_changed |= wallet_end_task(wallet, *task);
+        has_changed |= stored_account_end_task(account, *task);
     if (has_changed)
-        note_change(brokerage, wallet);
+        note_change(broker, account);
 }
 
-void brokerage_forget(Brokerage *brokerage, const char *sandbox) {
-    Wallet *wallet = find_wallet(brokerage, sandbox);
+void broker_control_forget(BrokerControl *broker, const char *sandbox) {
+    StoredAccount *account = find_account(broker, sandbox);
 
-    tell(brokerage, TO_BROKER__VERB__FORGET, sandbox, &(ToBroker)TO_BROKER__INIT);
-    save(brokerage, wallet, "account", NULL, 0);
-    save(brokerage, wallet, "ledger", NULL, 0);
-    wallet_free(map_remove(&brokerage->wallets, sandbox));
+    send_to_broker(broker, TO_BROKER__VERB__FORGET, sandbox, &(ToBroker)TO_BROKER__INIT);
+    save(broker, account, "account", NULL, 0);
+    save(broker, account, "ledger", NULL, 0);
+    stored_account_free(map_remove(&broker->accounts, sandbox));
 }
 
-void brokerage_take_keys(Brokerage *brokerage, const SealedKeys *keys, usec_t lease_until) {
-    const BrokerReport *report = brokerage->report;
+void broker_control_take_keys(BrokerControl *broker, const SealedKeys *keys, usec_t lease_until) {
+    const BrokerReport *report = broker->report;
     ToBroker last = TO_BROKER__INIT;
     char *ids[SECRETS_MAX];
 
@@ -332,16 +380,16 @@ void brokerage_take_keys(Brokerage *brokerage, const SealedKeys *keys, usec_t le
             continue;
 
         ids[last.n_ids++] = message.key->id;
-        tell(brokerage, TO_BROKER__VERB__KEY, "", &message);
+        send_to_broker(broker, TO_BROKER__VERB__KEY, "", &message);
     }
 
     last.ids = ids;
     last.delivery = keys ? keys->delivery : 0;
     last.lease_until_usec = MIN(lease_until, now_monotonic() + LEASE_USEC_MAX);
-    tell(brokerage, keys ? TO_BROKER__VERB__KEEP_ONLY : TO_BROKER__VERB__LEASE, "", &last);
+    send_to_broker(broker, keys ? TO_BROKER__VERB__KEEP_ONLY : TO_BROKER__VERB__LEASE, "", &last);
 }
 
-void brokerage_tick(Brokerage *brokerage) {
-    if (child_tick(&brokerage->child))
-        tell(brokerage, TO_BROKER__VERB__PING, "", &(ToBroker)TO_BROKER__INIT);
+void broker_control_tick(BrokerControl *broker) {
+    if (child_tick(&broker->child))
+        send_to_broker(broker, TO_BROKER__VERB__PING, "", &(ToBroker)TO_BROKER__INIT);
 }

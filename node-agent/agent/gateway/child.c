@@ -57,8 +57,8 @@ static void on_ready(void *userdata) {
 
 int child_start(Child *child, Error *error) {
     Fds fds = {0};
-    int r = root_call(child->root_fd, &(RootRequest){.verb = child->kind->verb, .vm = id_random()}, NULL, NULL,
-                         &fds, error);
+    int r = root_call(child->root_fd, &(RootRequest){.verb = child->kind->verb, .vm = id_random()}, NULL, NULL, &fds,
+                      error);
 
     child->fd = r < 0 ? -1 : fds.items[0];
     if (r < 0)
@@ -76,7 +76,7 @@ bool child_tick(Child *child) {
     if (now_monotonic() > child->problem_usec + PROBLEM_SHOWN_USEC)
         child->problem = (Error){0};
 
-    /* One that hangs might go on under orders that have been replaced. Starting another kills it. */
+    /* A process that hangs might go on under a policy that has been replaced. Starting another one kills it. */
     if (child->fd >= 0 && ++child->silent_ticks > SILENT_TICKS_MAX)
         lose(child, "stopped answering");
     if (child->fd >= 0)

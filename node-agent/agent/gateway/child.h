@@ -1,10 +1,10 @@
-/* Keeps one of the gateway's two processes running: starts it through the monitor, hears it, and replaces it when it
- * ends or stops answering. */
+/* Keeps one of the gateway's two processes running: starts it through the root half, reads its messages, and replaces
+ * it when it ends or stops answering. */
 #pragma once
 
 #include "lib/base/loop.h"
-#include "node-agent/protocol/root.h"
 #include "node-agent/protocol/gateway.h"
+#include "node-agent/protocol/root.h"
 
 typedef struct ChildKind {
     const char *name;
@@ -15,7 +15,7 @@ typedef struct ChildKind {
     void (*on_loss)(void *owner);
     void (*on_room)(void *owner); /* child_send() may work again */
 
-    /* True if it answers a ping. */
+    /* Returns true if the message is the answer to a ping. */
     bool (*on_message)(const void *message, void *owner);
 } ChildKind;
 

@@ -10,93 +10,106 @@
 #define NETWORK_FOLDER "network"
 #define CHECKS_PER_TICK 2
 
-typedef struct Port {
+typedef struct Attachment {
     Id sandbox;
     char *policy;
     Vector brokered;
 
-    /* What the gateway has. */
+    /* What the filter has been sent. */
     Id vm;
     bool has_policy;
     usec_t retry_usec;
-} Port;
+} Attachment;
 
-static char *port_path(const char *sandbox, const char *part) {
+static char *file_path(const char *sandbox, const char *part) {
     return xasprintf(NETWORK_FOLDER "/%s.%s", sandbox, part);
 }
 
-/* A policy that cannot be read is none, and that allows nothing. */
-static Port *find_port(Network *network, const char *sandbox) {
-    Port *port = map_get(&network->ports, sandbox);
+/* A policy file that cannot be read counts as the empty policy, which allows nothing. */
+static Attachment *find_attachment(FilterControl *filter, const char *sandbox) {
+    Attachment *attachment = map_get(&filter->attachments, sandbox);
 
-    if (!port) {
-        _cleanup_free_ char *path = port_path(sandbox, "policy");
+    if (!attachment) {
+        _cleanup_free_ char *path = file_path(sandbox, "policy");
 
-        port = new0(Port);
-        STRING_COPY(port->sandbox.hex, sandbox);
-        if (file_read_text(path, POLICY_SIZE_MAX, &port->policy, NULL) < 0)
-            port->policy = xstrdup("");
-        map_put(&network->ports, port->sandbox.hex, port);
+        attachment = new0(Attachment);
+        STRING_COPY(attachment->sandbox.hex, sandbox);
+        if (file_read_text(path, POLICY_SIZE_MAX, &attachment->policy, NULL) < 0)
+            attachment->policy = xstrdup("");
+        map_put(&filter->attachments, attachment->sandbox.hex, attachment);
     }
-    return port;
+    return attachment;
 }
 
-static bool tell(Network *network, ToFilter__Verb verb, const Port *port, const Fds *fds) {
+static bool send_to_filter(FilterControl *filter, ToFilter__Verb verb, const Attachment *attachment, const Fds *fds) {
     ToFilter message = TO_FILTER__INIT;
 
     message.verb = verb;
     if (verb == TO_FILTER__VERB__START)
-        message.text = (char *)network->resolvers;
-    if (port) {
-        message.sandbox = (char *)port->sandbox.hex;
-        message.text = port->policy;
-        message.brokered = (char **)port->brokered.items;
-        message.n_brokered = port->brokered.count;
+        message.text = (char *)filter->resolvers;
+    if (attachment) {
+        message.sandbox = (char *)attachment->sandbox.hex;
+        message.text = attachment->policy;
+        message.brokered = (char **)attachment->brokered.items;
+        message.n_brokered = attachment->brokered.count;
     }
-    return child_send(&network->child, &message, fds);
+    return child_send(&filter->child, &message, fds);
 }
 
 static void on_room(void *owner) {
-    Network *network = owner;
+    FilterControl *filter = owner;
 
-    network->on_change(network->userdata);
+    filter->on_change(filter->userdata);
 }
 
 static void on_start(void *owner) {
-    Network *network = owner;
+    FilterControl *filter = owner;
 
-    tell(network, TO_FILTER__VERB__START, NULL, &(Fds){{network->handoff_fd}, 1});
-    on_room(network);
+    send_to_filter(filter, TO_FILTER__VERB__START, NULL, &(Fds){.items = {filter->handoff_fd}, .count = 1});
+    on_room(filter);
 }
 
 static void on_loss(void *owner) {
-    Network *network = owner;
+    FilterControl *filter = owner;
 
-    MAP_FOREACH(Port, port, &network->ports)
-        *port = (Port){port->sandbox, port->policy, port->brokered};
+    MAP_FOREACH(Attachment, attachment, &filter->attachments)
+        *attachment = (Attachment){
+            .sandbox = attachment->sandbox, .policy = attachment->policy, .brokered = attachment->brokered};
 }
 
 static bool on_message(const void *received, void *owner) {
     Traffic *traffic = ((const FromFilter *)received)->traffic;
-    Network *network = owner;
+    FilterControl *filter = owner;
 
-    if (traffic && map_get(&network->ports, traffic->sandbox)) {
-        traffic->span_usec = network->span_usec;
-        network->on_traffic(traffic, network->userdata);
+    if (traffic && map_get(&filter->attachments, traffic->sandbox)) {
+        traffic->span_usec = filter->span_usec;
+        filter->on_traffic(traffic, filter->userdata);
     }
     return !traffic;
 }
 
-int network_start(Network *network, const Map *sandboxes, Error *error) {
+int filter_control_start(FilterControl *filter, const Map *sandboxes, Error *error) {
     static const ChildKind kind = {
-        "gateway", ROOT_START_FILTER, &from_filter__descriptor, on_start, on_loss, on_room, on_message};
+        .name = "gateway",
+        .verb = ROOT_START_FILTER,
+        .descriptor = &from_filter__descriptor,
+        .on_start = on_start,
+        .on_loss = on_loss,
+        .on_room = on_room,
+        .on_message = on_message,
+    };
+    int r;
 
-    remove_strays(NETWORK_FOLDER, sandboxes);
-    network->worker = worker_new(network->child.event, 1);
-    network->collected_usec = now_monotonic();
-    network->child.kind = &kind;
-    network->child.owner = network;
-    return folder_prepare(NETWORK_FOLDER, error) ?: child_start(&network->child, error);
+    remove_orphan_files(NETWORK_FOLDER, sandboxes);
+    filter->worker = worker_new(filter->child.event, 1);
+    filter->collected_usec = now_monotonic();
+    filter->child.kind = &kind;
+    filter->child.owner = filter;
+    r = folder_prepare(NETWORK_FOLDER, error);
+    if (r < 0)
+        return r;
+
+    return child_start(&filter->child, error);
 }
 
 typedef struct Save {
@@ -104,11 +117,11 @@ typedef struct Save {
     char *policy; /* NULL to remove the sandbox's files */
 } Save;
 
-/* An older policy must not come back after a restart, so one that cannot be replaced is removed. */
+/* If a policy's file cannot be replaced it is removed, so that the older policy does not come back after a restart. */
 static void run_save(void *job) {
     Save *save = job;
-    _cleanup_free_ char *policy = port_path(save->sandbox.hex, "policy"),
-                        *names = port_path(save->sandbox.hex, "names");
+    _cleanup_free_ char *policy = file_path(save->sandbox.hex, "policy"),
+                        *names = file_path(save->sandbox.hex, "names");
 
     if (isempty(save->policy) || file_write_text(policy, save->policy, 0600, NULL) < 0)
         path_remove(policy, NULL);
@@ -117,108 +130,126 @@ static void run_save(void *job) {
     free(save->policy);
 }
 
-static void save(Network *network, const Port *port, char *policy) {
-    worker_submit(network->worker, run_save, free, xmemdup(&(Save){port->sandbox, policy}, sizeof(Save)));
+static void save(FilterControl *filter, const Attachment *attachment, char *policy) {
+    worker_submit(filter->worker, run_save, free,
+                  xmemdup(&(Save){.sandbox = attachment->sandbox, .policy = policy}, sizeof(Save)));
 }
 
-const char *network_policy(Network *network, const char *sandbox) {
-    return find_port(network, sandbox)->policy;
+const char *filter_control_policy(FilterControl *filter, const char *sandbox) {
+    return find_attachment(filter, sandbox)->policy;
 }
 
-void network_set_policy(Network *network, const char *sandbox, const char *text) {
-    Port *port = find_port(network, sandbox);
+void filter_control_set_policy(FilterControl *filter, const char *sandbox, const char *text) {
+    Attachment *attachment = find_attachment(filter, sandbox);
 
-    if (streq(port->policy, text))
+    if (streq(attachment->policy, text))
         return;
 
-    string_replace(&port->policy, text);
-    port->has_policy = false;
-    save(network, port, xstrdup(text));
+    string_replace(&attachment->policy, text);
+    attachment->has_policy = false;
+    save(filter, attachment, xstrdup(text));
 }
 
-static void attach(Network *network, Port *port, const char *vm) {
-    _cleanup_free_ char *names = port_path(port->sandbox.hex, "names");
-    RootRequest request = {.verb = ROOT_LISTEN};
+static int open_attachment_fds(FilterControl *filter, const Attachment *attachment, const Id *vm, Fds *fds,
+                               Error *error) {
+    _cleanup_free_ char *names = file_path(attachment->sandbox.hex, "names");
+    int fd, r;
+
+    r = root_call(filter->child.root_fd, &(RootRequest){.verb = ROOT_LISTEN, .vm = *vm}, NULL, NULL, fds, error);
+    if (r < 0)
+        return r;
+
+    fd = open(names, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return error_set(error, -errno, "cannot open %s: %m", names);
+
+    fds->items[fds->count++] = fd;
+    return 0;
+}
+
+static void attach(FilterControl *filter, Attachment *attachment, const char *vm_id) {
     _cleanup_(fds_done) Fds fds = {0};
+    Id vm = {0};
     Error error;
     int r;
 
-    STRING_COPY(request.vm.hex, vm);
-    r = root_call(network->child.root_fd, &request, NULL, NULL, &fds, &error);
-    if (r >= 0 && (fds.items[fds.count++] = open(names, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0600)) < 0)
-        r = error_set(&error, -errno, "cannot open %s: %m", names);
-
-    if (r >= 0 && tell(network, TO_FILTER__VERB__ATTACH, port, &fds)) {
-        port->vm = request.vm;
-        port->has_policy = true;
-    } else if (r < 0) {
-        port->retry_usec = now_monotonic() + USEC_PER_SEC;
+    STRING_COPY(vm.hex, vm_id);
+    r = open_attachment_fds(filter, attachment, &vm, &fds, &error);
+    if (r < 0) {
+        attachment->retry_usec = now_monotonic() + USEC_PER_SEC;
         if (r != -ESRCH && r != -EADDRINUSE)
-            child_complain(&network->child, "sandbox %s has no network: %s", port->sandbox.hex, error.message);
+            child_complain(&filter->child, "sandbox %s has no network: %s", attachment->sandbox.hex, error.message);
+        return;
+    }
+
+    if (send_to_filter(filter, TO_FILTER__VERB__ATTACH, attachment, &fds)) {
+        attachment->vm = vm;
+        attachment->has_policy = true;
     }
 }
 
-static void set_brokered(Port *port, const Vector *brokered) {
-    bool is_same = port->brokered.count == brokered->count;
+static void set_brokered(Attachment *attachment, const Vector *brokered) {
+    bool is_same = attachment->brokered.count == brokered->count;
 
     VECTOR_FOREACH(const char, origin, brokered)
-        is_same = is_same && streq(origin, port->brokered.items[origin_index]);
+        is_same = is_same && streq(origin, attachment->brokered.items[origin_index]);
     if (is_same)
         return;
 
-    strings_done(&port->brokered);
+    strings_done(&attachment->brokered);
     VECTOR_FOREACH(const char, origin, brokered)
-        strings_add(&port->brokered, origin);
-    port->has_policy = false;
+        strings_add(&attachment->brokered, origin);
+    attachment->has_policy = false;
 }
 
-void network_follow(Network *network, const char *sandbox, const char *vm, const Vector *brokered) {
-    Port *port = find_port(network, sandbox);
+void filter_control_follow(FilterControl *filter, const char *sandbox, const char *vm, const Vector *brokered) {
+    Attachment *attachment = find_attachment(filter, sandbox);
 
-    set_brokered(port, brokered);
-    if (network->child.fd < 0)
+    set_brokered(attachment, brokered);
+    if (filter->child.fd < 0)
         return;
 
-    if (!isempty(port->vm.hex) && !streq(port->vm.hex, vm) && tell(network, TO_FILTER__VERB__DETACH, port, NULL))
-        port->vm = (Id){0};
-    if (isempty(port->vm.hex) && !isempty(vm) && now_monotonic() >= port->retry_usec)
-        attach(network, port, vm);
-    if (!isempty(port->vm.hex) && !port->has_policy)
-        port->has_policy = tell(network, TO_FILTER__VERB__SET_POLICY, port, NULL);
+    if (!isempty(attachment->vm.hex) && !streq(attachment->vm.hex, vm) &&
+        send_to_filter(filter, TO_FILTER__VERB__DETACH, attachment, NULL))
+        attachment->vm = (Id){0};
+    if (isempty(attachment->vm.hex) && !isempty(vm) && now_monotonic() >= attachment->retry_usec)
+        attach(filter, attachment, vm);
+    if (!isempty(attachment->vm.hex) && !attachment->has_policy)
+        attachment->has_policy = send_to_filter(filter, TO_FILTER__VERB__SET_POLICY, attachment, NULL);
 }
 
-void network_forget(Network *network, const char *sandbox) {
-    _cleanup_free_ Port *port = find_port(network, sandbox);
+void filter_control_forget(FilterControl *filter, const char *sandbox) {
+    _cleanup_free_ Attachment *attachment = find_attachment(filter, sandbox);
 
-    network_follow(network, sandbox, "", &(Vector){0});
-    save(network, port, NULL);
-    map_remove(&network->ports, sandbox);
-    free(port->policy);
+    filter_control_follow(filter, sandbox, "", &(Vector){0});
+    save(filter, attachment, NULL);
+    map_remove(&filter->attachments, sandbox);
+    free(attachment->policy);
 }
 
-static void check_rules(Network *network) {
-    const Port *port = network->ports.entries[network->checked++ % network->ports.count].value;
-    RootRequest request = {.verb = ROOT_REPAIR_NETWORK, .vm = port->vm};
+static void check_rules(FilterControl *filter) {
+    const Attachment *attachment = filter->attachments.entries[filter->checked++ % filter->attachments.count].value;
+    RootRequest request = {.verb = ROOT_REPAIR_NETWORK, .vm = attachment->vm};
     Error error;
-    int r = isempty(port->vm.hex) ? 0 : root_call(network->child.root_fd, &request, NULL, NULL, NULL, &error);
+    int r = isempty(attachment->vm.hex) ? 0 : root_call(filter->child.root_fd, &request, NULL, NULL, NULL, &error);
 
     if (r > 0)
-        child_complain(&network->child, "something else changed the nftables rules of sandbox %s; they are restored",
-                       port->sandbox.hex);
+        child_complain(&filter->child, "something else changed the nftables rules of sandbox %s; they are restored",
+                       attachment->sandbox.hex);
     else if (r < 0 && r != -ESRCH)
-        child_complain(&network->child, "cannot check the nftables rules of sandbox %s: %s", port->sandbox.hex,
+        child_complain(&filter->child, "cannot check the nftables rules of sandbox %s: %s", attachment->sandbox.hex,
                        error.message);
 }
 
-void network_tick(Network *network, bool traffic_is_wanted) {
+void filter_control_tick(FilterControl *filter, bool traffic_is_wanted) {
     usec_t now = now_monotonic();
 
-    for (size_t i = 0; i < MIN(network->ports.count, CHECKS_PER_TICK); i++)
-        check_rules(network);
-    if (!child_tick(&network->child))
+    for (size_t i = 0; i < MIN(filter->attachments.count, CHECKS_PER_TICK); i++)
+        check_rules(filter);
+    if (!child_tick(&filter->child))
         return;
 
     if (traffic_is_wanted)
-        network->span_usec = now - TAKE_VALUE(network->collected_usec, now);
-    tell(network, traffic_is_wanted ? TO_FILTER__VERB__COLLECT : TO_FILTER__VERB__PING, NULL, NULL);
+        filter->span_usec = now - TAKE_VALUE(filter->collected_usec, now);
+    send_to_filter(filter, traffic_is_wanted ? TO_FILTER__VERB__COLLECT : TO_FILTER__VERB__PING, NULL, NULL);
 }

@@ -1,5 +1,5 @@
-/* Keeps the gateway's filter in step with the sandboxes: which VM's sockets it holds for each, under which policy.
- * Like the reconciler it compares and converges, so a gateway that dies is only one that has nothing yet. */
+/* Keeps the gateway's filter in step with the sandboxes: which VM's sockets it holds for each, under which policy. It
+ * compares and converges as the reconciler does, so a filter that was restarted needs no special case. */
 #pragma once
 
 #include "lib/base/digest.h"
@@ -7,8 +7,8 @@
 #include "lib/base/worker.h"
 #include "node-agent/agent/gateway/child.h"
 
-typedef struct Network {
-    /* Set by the caller, with the child's event and monitor. */
+typedef struct FilterControl {
+    /* Set by the caller, with the child's event and root half. */
     Child child;
     int handoff_fd;
     const char *resolvers;
@@ -16,25 +16,25 @@ typedef struct Network {
     void (*on_traffic)(const Traffic *traffic, void *userdata);
     void *userdata;
 
-    Worker *worker; /* for the policies' files, in order */
-    Map ports;      /* by sandbox id */
+    Worker *worker;  /* for the policies' files, in order */
+    Map attachments; /* by sandbox id */
     size_t checked;
     usec_t collected_usec, span_usec; /* when traffic was last asked for, and how long after the time before */
-} Network;
+} FilterControl;
 
 /* Removes what it had kept for any sandbox that is not among `sandboxes`, which are by id. */
-int network_start(Network *network, const Map *sandboxes, Error *error);
+int filter_control_start(FilterControl *filter, const Map *sandboxes, Error *error);
 
 /* A sandbox's last policy is kept on disk, so that it holds while the coordinator is away. `text` may be "". */
-void network_set_policy(Network *network, const char *sandbox, const char *text);
-const char *network_policy(Network *network, const char *sandbox);
+void filter_control_set_policy(FilterControl *filter, const char *sandbox, const char *text);
+const char *filter_control_policy(FilterControl *filter, const char *sandbox);
 
 /* `vm` is the id of the one that has the sandbox's disk, or "". `brokered` holds each NAME:PORT that is the broker's.
  */
-void network_follow(Network *network, const char *sandbox, const char *vm, const Vector *brokered);
+void filter_control_follow(FilterControl *filter, const char *sandbox, const char *vm, const Vector *brokered);
 
 /* For a sandbox that has been removed. */
-void network_forget(Network *network, const char *sandbox);
+void filter_control_forget(FilterControl *filter, const char *sandbox);
 
-/* About once a second. Traffic is left to add up in the gateway unless it is `wanted`. */
-void network_tick(Network *network, bool traffic_is_wanted);
+/* Call it about once a second. Traffic adds up in the filter until `traffic_is_wanted`. */
+void filter_control_tick(FilterControl *filter, bool traffic_is_wanted);

@@ -5,7 +5,7 @@
 #include "lib/base/digest.h"
 #include "lib/base/file.h"
 
-void remove_strays(const char *folder, const Map *sandboxes) {
+void remove_orphan_files(const char *folder, const Map *sandboxes) {
     _cleanup_strings_ Vector names = {0};
 
     folder_list(folder, &names, NULL);

@@ -4,4 +4,4 @@
 #include "lib/base/map.h"
 
 /* Removes those of any sandbox that is not among `sandboxes`, which are by id. */
-void remove_strays(const char *folder, const Map *sandboxes);
+void remove_orphan_files(const char *folder, const Map *sandboxes);

@@ -7,9 +7,9 @@
 #include "node-agent/protocol/task-token.h"
 #include "proto/guest.pb-c.h"
 
-#define WALLET_FOLDER "broker"
+#define ACCOUNTS_FOLDER "broker"
 
-typedef struct Wallet {
+typedef struct StoredAccount {
     Id sandbox;
     Allowance *allowance; /* NULL while it has no secrets */
     Vector origins;       /* each NAME:PORT in that */
@@ -21,32 +21,33 @@ typedef struct Wallet {
     bool is_damaged; /* its ledger could not be read */
 
     usec_t refresh_usec; /* when its guest next needs tokens */
-} Wallet;
+} StoredAccount;
 
 /* `part` is "account" or "ledger". */
-char *wallet_path(const char *sandbox, const char *part);
+char *stored_account_path(const char *sandbox, const char *part);
 
-/* There is always a wallet. On a failure it is damaged. */
-int wallet_load(const char *sandbox, Wallet **ret, Error *error);
-void wallet_free(Wallet *wallet);
+/* `*ret` is set after a failure too, to an account that is marked as damaged. */
+int stored_account_load(const char *sandbox, StoredAccount **ret, Error *error);
+void stored_account_free(StoredAccount *account);
 
 /* Whether it has ever had a secret. */
-bool wallet_is_used(const Wallet *wallet);
+bool stored_account_is_used(const StoredAccount *account);
 
-/* It points into the wallet. */
-AccountFile wallet_file(const Wallet *wallet);
+/* It points into the account. */
+AccountFile stored_account_file(const StoredAccount *account);
 
 bool allowance_is_sane(const Allowance *allowance);
 
-/* Each of these gives whether the wallet changed. */
-bool wallet_set_allowance(Wallet *wallet, const Allowance *allowance);
-bool wallet_set_boot(Wallet *wallet, const char *boot);
-bool wallet_take_request(Wallet *wallet, const TaskRequest *request, usec_t now);
-bool wallet_end_task(Wallet *wallet, const char *task);
-bool wallet_end_overdue(Wallet *wallet, usec_t now);
+/* Each of these gives whether the account changed. */
+bool stored_account_set_allowance(StoredAccount *account, const Allowance *allowance);
+bool stored_account_set_boot(StoredAccount *account, const char *boot);
+bool stored_account_take_request(StoredAccount *account, const TaskRequest *request, usec_t now);
+bool stored_account_end_task(StoredAccount *account, const char *task);
+bool stored_account_end_overdue(StoredAccount *account, usec_t now);
 
 /* `seed` is a secret of the node's. */
-TokenKey wallet_token_key(const Wallet *wallet, const char *seed);
+TokenKey stored_account_token_key(const StoredAccount *account, const char *seed);
 
 /* Fresh tokens for every task that has not ended. Free them with message_free(). */
-Credentials *wallet_make_credentials(Wallet *wallet, const TokenKey *key, const char *authority, usec_t now);
+Credentials *stored_account_make_credentials(StoredAccount *account, const TokenKey *key, const char *authority,
+                                             usec_t now);

@@ -8,14 +8,14 @@
 
 #define RETRY_USEC_MAX USEC_PER_MINUTE
 
-/* A mirror that trickles must not hold a fix back. */
+/* A slow mirror is given up on, so that it cannot delay a fix. */
 #define MIRROR_PATIENCE_USEC (5 * USEC_PER_MINUTE)
 
 typedef struct Fetch {
-    Stock *stock;
-    StockKind kind;
-    StockItem *item;
-    ApiClient api; /* as it was, since a renewal may replace it */
+    Cache *cache;
+    CacheKind kind;
+    CacheItem *item;
+    ApiClient api; /* a copy, because a renewal may replace the original */
 
     int result;
     bool refused;
@@ -28,9 +28,9 @@ static int fetch_image(Fetch *fetch, const char *folder);
 static const struct {
     const char *noun, *folder, *file;
     int (*fetch)(Fetch *fetch, const char *folder);
-} kinds[STOCK_KIND_COUNT] = {
-    [STOCK_KERNEL] = {"kernel", "kernels", "vmlinux", fetch_kernel},
-    [STOCK_IMAGE] = {"image", "images", "image.ext4", fetch_image},
+} kinds[CACHE_KIND_COUNT] = {
+    [CACHE_KERNEL] = {"kernel", "kernels", "vmlinux", fetch_kernel},
+    [CACHE_IMAGE] = {"image", "images", "image.ext4", fetch_image},
 };
 
 static int download(Fetch *fetch, const char *suffix, const char *target, uint64_t limit) {
@@ -43,7 +43,7 @@ static int check_bundle(Fetch *fetch, const char *path, Bundle **ret) {
     _cleanup_(bundle_freep) Bundle *bundle = NULL;
     int r;
 
-    r = bundle_open(path, fetch->stock->trusted, &bundle, &fetch->error);
+    r = bundle_open(path, fetch->cache->trusted, &bundle, &fetch->error);
     if (r < 0)
         return r;
     if (!streq(bundle->digest.hex, fetch->item->digest.hex))
@@ -57,31 +57,42 @@ static int check_bundle(Fetch *fetch, const char *path, Bundle **ret) {
     return 0;
 }
 
-/* A mirror is not trusted, and is sent no token. Whatever it gets wrong, the coordinator is asked instead. */
-static int fetch_from_mirror(Fetch *fetch, const char *path, Bundle **ret) {
-    const char *mirror = fetch->stock->kernel_mirror, *digest = fetch->item->digest.hex;
-    _cleanup_free_ char *url = NULL, *unchecked = xasprintf("%s.mirrored", path);
+static int download_from_mirror(Fetch *fetch, const char *path, Bundle **ret) {
+    const char *mirror = fetch->cache->kernel_mirror;
+    _cleanup_free_ char *url = path_join(mirror, fetch->item->digest.hex);
+    _cleanup_(scratch_removep) char *unchecked = xasprintf("%s.mirrored", path);
     _cleanup_(bundle_freep) Bundle *bundle = NULL;
     int r;
 
-    if (!mirror)
-        return -ENOENT;
-
-    url = xasprintf("%s%s%s", mirror, endswith(mirror, "/") ? "" : "/", digest);
     r = http_download(&(HttpCall){.url = url, .timeout_usec = MIRROR_PATIENCE_USEC}, unchecked, BUNDLE_SIZE_MAX,
                       &fetch->error);
-    if (r >= 0)
-        r = check_bundle(fetch, unchecked, &bundle);
-    if (r >= 0)
-        r = file_commit(unchecked, path, &fetch->error);
-    if (r < 0) {
-        log_warning("the mirror has no good kernel " DIGEST_SHORT ": %s", digest, fetch->error.message);
-        path_remove(unchecked, NULL);
+    if (r < 0)
         return r;
-    }
+
+    r = check_bundle(fetch, unchecked, &bundle);
+    if (r < 0)
+        return r;
+
+    r = file_commit(unchecked, path, &fetch->error);
+    if (r < 0)
+        return r;
 
     *ret = TAKE_PTR(bundle);
     return 0;
+}
+
+/* A mirror is not trusted, and is sent no token. After any failure of it, the caller asks the coordinator. */
+static int fetch_from_mirror(Fetch *fetch, const char *path, Bundle **ret) {
+    int r;
+
+    if (!fetch->cache->kernel_mirror)
+        return -ENOENT;
+
+    r = download_from_mirror(fetch, path, ret);
+    if (r < 0)
+        log_warning("the mirror has no good kernel " DIGEST_SHORT ": %s", fetch->item->digest.hex,
+                    fetch->error.message);
+    return r;
 }
 
 static int fetch_kernel(Fetch *fetch, const char *folder) {
@@ -119,15 +130,17 @@ static int fetch_image(Fetch *fetch, const char *folder) {
         return 0;
 
     r = download(fetch, "data", unchecked, IMAGE_SIZE_MAX);
-    if (r >= 0)
-        r = digest_of_file(unchecked, &digest, &fetch->error);
+    if (r < 0)
+        return r;
+
+    r = digest_of_file(unchecked, &digest, &fetch->error);
     if (r < 0)
         return r;
 
     if (streq(digest.hex, fetch->item->digest.hex))
         return file_commit(unchecked, fetch->item->path, &fetch->error);
 
-    /* What was there from before may be the part at fault, so it is fetched once more, whole. */
+    /* After a resumed download the old part may be at fault, so the image is fetched once more before it is refused. */
     fetch->refused = !was_resumed;
     path_remove(unchecked, NULL);
     return error_set(&fetch->error, -EBADMSG, "it does not match its digest: it was altered or damaged");
@@ -144,63 +157,75 @@ static void run_fetch(void *job) {
 
 static void finish_fetch(void *job) {
     _cleanup_free_ Fetch *fetch = job;
-    StockItem *item = fetch->item;
+    CacheItem *item = fetch->item;
     const char *noun = kinds[fetch->kind].noun;
 
     item->busy = false;
     if (fetch->result >= 0) {
-        item->state = STOCK_READY;
+        item->state = CACHE_READY;
         item->error = (Error){0};
         log_info("%s " DIGEST_SHORT " is checked and ready", noun, item->digest.hex);
     } else {
-        item->state = fetch->refused ? STOCK_REFUSED : STOCK_FETCHING;
+        item->state = fetch->refused ? CACHE_REFUSED : CACHE_FETCHING;
         item->retry_usec =
             now_monotonic() + (fetch->refused ? RETRY_USEC_MAX : backoff_usec(item->failures++, RETRY_USEC_MAX));
         error_format(&item->error, fetch->result, false, "%s %s " DIGEST_SHORT ": %s",
                      fetch->refused ? "refused" : "cannot fetch", noun, item->digest.hex, fetch->error.message);
         log_warning("%s", item->error.message);
     }
-    fetch->stock->on_change(fetch->stock->userdata);
+    fetch->cache->on_change(fetch->cache->userdata);
 }
 
-static StockItem *add_item(Stock *stock, StockKind kind, const char *digest) {
-    StockItem *item = new0(StockItem);
+static CacheItem *add_item(Cache *cache, CacheKind kind, const char *digest) {
+    CacheItem *item = new0(CacheItem);
 
     STRING_COPY(item->digest.hex, digest);
     item->path = xasprintf("%s/%s/%s", kinds[kind].folder, digest, kinds[kind].file);
-    map_put(&stock->items[kind], item->digest.hex, item);
+    map_put(&cache->items[kind], item->digest.hex, item);
     return item;
 }
 
-int stock_load(Stock *stock, Error *error) {
-    for (StockKind kind = 0; kind < STOCK_KIND_COUNT; kind++) {
+int cache_load(Cache *cache, Error *error) {
+    for (CacheKind kind = 0; kind < CACHE_KIND_COUNT; kind++) {
         _cleanup_strings_ Vector names = {0};
         int r;
 
         r = folder_prepare(kinds[kind].folder, error);
-        if (r >= 0)
-            r = folder_list(kinds[kind].folder, &names, error);
+        if (r < 0)
+            return r;
+
+        r = folder_list(kinds[kind].folder, &names, error);
         if (r < 0)
             return r;
 
         VECTOR_FOREACH(const char, name, &names)
             if (digest_is_valid(name))
-                add_item(stock, kind, name);
+                add_item(cache, kind, name);
     }
-    return revocations_load(&stock->revoked, error);
+    return revocations_load(&cache->revoked, error);
 }
 
-StockItem *stock_want(Stock *stock, StockKind kind, const char *digest) {
-    StockItem *item = map_get(&stock->items[kind], digest) ?: add_item(stock, kind, digest);
+CacheItem *cache_want(Cache *cache, CacheKind kind, const char *digest) {
+    CacheItem *item = map_get(&cache->items[kind], digest);
+
+    if (!item)
+        item = add_item(cache, kind, digest);
 
     item->wanted = true;
-    if (kind == STOCK_KERNEL && revocations_contain(&stock->revoked, digest)) {
-        item->state = STOCK_REFUSED;
+    if (kind == CACHE_KERNEL && revocations_contain(&cache->revoked, digest)) {
+        item->state = CACHE_REFUSED;
         error_format(&item->error, -EKEYREVOKED, false, "refused kernel " DIGEST_SHORT ": it is revoked", digest);
-    } else if (item->state != STOCK_READY && !item->busy && now_monotonic() >= item->retry_usec) {
+    } else if (item->state != CACHE_READY && !item->busy && now_monotonic() >= item->retry_usec) {
         item->busy = true;
-        worker_submit(stock->workers[kind], run_fetch, finish_fetch,
-                      xmemdup(&(Fetch){stock, kind, item, *stock->api}, sizeof(Fetch)));
+        worker_submit(cache->workers[kind], run_fetch, finish_fetch,
+                      xmemdup(
+                          &(Fetch){
+                              .cache = cache,
+                              .kind = kind,
+                              .item = item,
+                              .api = *cache->api,
+                          },
+                          sizeof(Fetch)));
     }
     return item;
 }
@@ -209,26 +234,26 @@ static void remove_in_background(void *path) {
     path_remove(path, NULL);
 }
 
-/* The rename frees the name at once, in case the item is wanted again. */
-static void drop_item(Stock *stock, StockKind kind, StockItem *item) {
+/* The folder is renamed first and removed in the background, so that the item can be fetched again at once. */
+static void drop_item(Cache *cache, CacheKind kind, CacheItem *item) {
     _cleanup_free_ char *folder = path_parent(item->path);
     _cleanup_free_ char *doomed = xasprintf("%s" PARTIAL_MARK "%s", folder, id_random().hex);
 
     if (rename(folder, doomed) == 0)
-        worker_submit(stock->workers[kind], remove_in_background, free, TAKE_PTR(doomed));
+        worker_submit(cache->workers[kind], remove_in_background, free, TAKE_PTR(doomed));
 
-    map_remove(&stock->items[kind], item->digest.hex);
+    map_remove(&cache->items[kind], item->digest.hex);
     free(item->trial_failure);
     free(item->path);
     free(item);
 }
 
-void stock_sweep(Stock *stock) {
-    for (StockKind kind = 0; kind < STOCK_KIND_COUNT; kind++) {
-        _cleanup_vector_ Vector items = map_values(&stock->items[kind]);
+void cache_sweep(Cache *cache) {
+    for (CacheKind kind = 0; kind < CACHE_KIND_COUNT; kind++) {
+        _cleanup_vector_ Vector items = map_values(&cache->items[kind]);
 
-        VECTOR_FOREACH(StockItem, item, &items)
+        VECTOR_FOREACH(CacheItem, item, &items)
             if (!TAKE_VALUE(item->wanted, false) && !item->busy)
-                drop_item(stock, kind, item);
+                drop_item(cache, kind, item);
     }
 }

@@ -8,20 +8,20 @@
 #include "lib/client/api-client.h"
 #include "node-agent/agent/sandbox/revocations.h"
 
-typedef enum StockKind {
-    STOCK_KERNEL,
-    STOCK_IMAGE,
-    STOCK_KIND_COUNT
-} StockKind;
-typedef enum StockState {
-    STOCK_FETCHING,
-    STOCK_READY,
-    STOCK_REFUSED
-} StockState;
+typedef enum CacheKind {
+    CACHE_KERNEL,
+    CACHE_IMAGE,
+    CACHE_KIND_COUNT
+} CacheKind;
+typedef enum CacheState {
+    CACHE_FETCHING,
+    CACHE_READY,
+    CACHE_REFUSED
+} CacheState;
 
-typedef struct StockItem {
+typedef struct CacheItem {
     Digest digest;
-    StockState state;
+    CacheState state;
     Error error; /* why it was refused, or why the last fetch failed */
     char *path;  /* of the vmlinux, or the image */
 
@@ -33,25 +33,25 @@ typedef struct StockItem {
     bool has_booted;
     char *trial_failure;
     usec_t trial_failed_usec;
-} StockItem;
+} CacheItem;
 
-typedef struct Stock {
-    Worker *workers[STOCK_KIND_COUNT]; /* one for each kind, so that a fix never waits behind an image */
+typedef struct Cache {
+    Worker *workers[CACHE_KIND_COUNT]; /* one for each kind, so that a fix never waits behind an image */
     const ApiClient *api;
     const Keyring *trusted;
     const char *kernel_mirror; /* may be NULL */
-    Map items[STOCK_KIND_COUNT];
+    Map items[CACHE_KIND_COUNT];
     Revocations revoked;
 
     Callback on_change;
     void *userdata;
-} Stock;
+} Cache;
 
-/* Notes what an earlier agent left. A kernel among it is checked again before it is used. */
-int stock_load(Stock *stock, Error *error);
+/* Lists the files that an earlier agent left. Each kernel among them is checked again before it is used. */
+int cache_load(Cache *cache, Error *error);
 
 /* Keeps the item through the next sweep, and starts whatever work it needs. A revoked kernel is refused. */
-StockItem *stock_want(Stock *stock, StockKind kind, const char *digest);
+CacheItem *cache_want(Cache *cache, CacheKind kind, const char *digest);
 
 /* Drops whatever was not wanted since the last sweep. */
-void stock_sweep(Stock *stock);
+void cache_sweep(Cache *cache);

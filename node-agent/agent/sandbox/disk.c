@@ -27,13 +27,20 @@ int disk_create(const char *id, uint64_t size_mib, Error *error) {
             .timeout_usec = 5 * USEC_PER_MINUTE,
         },
         error);
-    return r < 0 ? error_prefix(error, r, "cannot make its disk") : file_commit(partial, path, error);
+    if (r < 0)
+        return error_prefix(error, r, "cannot make its disk");
+    return file_commit(partial, path, error);
 }
 
 int disk_remove(const char *id, Error *error) {
     _cleanup_free_ char *path = disk_path(id), *console = console_path(id);
+    int r;
 
-    return path_remove(console, error) ?: path_remove(path, error);
+    r = path_remove(console, error);
+    if (r < 0)
+        return r;
+
+    return path_remove(path, error);
 }
 
 char *console_path(const char *id) {

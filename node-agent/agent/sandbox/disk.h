@@ -7,7 +7,7 @@
 
 char *disk_path(const char *id);
 
-/* It appears whole or not at all. */
+/* The disk appears whole or not at all. */
 int disk_create(const char *id, uint64_t size_mib, Error *error);
 int disk_remove(const char *id, Error *error);
 

@@ -6,10 +6,10 @@
 
 #define KVM_TRIAL_TIMEOUT_USEC (20 * USEC_PER_SEC)
 
-/* A failure may have been the host's, so it is held against a kernel only for a while. */
+/* A trial may have failed through the host's fault, so the kernel is tried again after this long. */
 #define TRIAL_VERDICT_USEC USEC_PER_MINUTE
 
-static Vm *start_vm(Host *host, const StockItem *kernel, const MachineSettings *machine, bool emulated) {
+static Vm *start_vm(Host *host, const CacheItem *kernel, const MachineSettings *machine, bool emulated) {
     bool trying_kvm =
         !emulated && host->config->vmm == VMM_QEMU && host->accelerator == NODE_REPORT__ACCELERATOR__UNDECIDED;
     VmRequest request = {
@@ -31,7 +31,7 @@ bool host_can_boot(const Host *host) {
            host->accelerator == NODE_REPORT__ACCELERATOR__EMULATION;
 }
 
-Vm *host_start_vm(Host *host, const StockItem *kernel, const MachineSettings *machine) {
+Vm *host_start_vm(Host *host, const CacheItem *kernel, const MachineSettings *machine) {
     assert(host_can_boot(host));
 
     return start_vm(host, kernel, machine, host->accelerator == NODE_REPORT__ACCELERATOR__EMULATION);
@@ -41,7 +41,7 @@ bool host_has_memory_for(const Host *host, const MachineSettings *machine) {
     return vms_memory_mib(&host->vms) + machine->memory_mib <= host->config->memory_bytes / MIB;
 }
 
-static void start_trial(Host *host, const StockItem *kernel, bool emulated) {
+static void start_trial(Host *host, const CacheItem *kernel, bool emulated) {
     const MachineSettings machine = boot_trial_settings();
 
     host->trial_kernel = kernel->digest;
@@ -49,7 +49,7 @@ static void start_trial(Host *host, const StockItem *kernel, bool emulated) {
     host->trial = start_vm(host, kernel, &machine, emulated);
 }
 
-const char *host_try_kernel(Host *host, StockItem *kernel) {
+const char *host_try_kernel(Host *host, CacheItem *kernel) {
     if (kernel->trial_failure && now_monotonic() - kernel->trial_failed_usec < TRIAL_VERDICT_USEC)
         return kernel->trial_failure;
 
@@ -82,13 +82,13 @@ static void decide_accelerator(Host *host) {
 
 void host_check_trial(Host *host) {
     bool deciding = host->accelerator == NODE_REPORT__ACCELERATOR__UNDECIDED;
-    StockItem *kernel;
+    CacheItem *kernel;
     Vm *trial;
 
     if (!host->trial)
         return;
 
-    kernel = stock_want(&host->stock, STOCK_KERNEL, host->trial_kernel.hex);
+    kernel = cache_want(&host->cache, CACHE_KERNEL, host->trial_kernel.hex);
     if (vm_state(host->trial) == VM_BOOTING)
         return;
 

@@ -16,28 +16,28 @@ typedef struct Spares {
     Vector vms; /* the oldest first */
     Digest kernel, vmm_digest;
     unsigned failures;
-    usec_t boot_usec; /* when the next may */
+    usec_t boot_usec; /* when the next one may be booted */
 } Spares;
 
-typedef struct Forerunner {
+typedef struct Lookahead {
     Vm *vm; /* may be NULL */
     Digest kernel;
     MachineSettings machine;
     usec_t expires_usec;
     bool has_failed;
-} Forerunner;
+} Lookahead;
 
 typedef struct Host {
     const HostConfig *config;
     Worker *disk_worker; /* for journals and disks, so that they never queue behind a download */
-    Stock stock;
+    Cache cache;
     Vms vms;
     Spares spares;
-    Forerunner forerunner;
+    Lookahead lookahead;
     VmmBinary vmm;
     Digest initramfs;
     size_t swaps_under_way;
-    uint64_t moves[2]; /* that have failed, and worked */
+    uint64_t moves[2]; /* how many have failed, and how many have worked */
 
     NodeReport__Accelerator accelerator;
     Error problem;
@@ -47,20 +47,20 @@ typedef struct Host {
     bool trial_is_emulated;
     Error kvm_failure;
 
-    Callback on_chore_done;
+    Callback on_disk_job_done;
     void *userdata;
 } Host;
 
-/* Asks for a trial boot of a ready kernel, unless one is under way. NULL while there is no verdict against
- * the kernel, and else the reason. Success shows as the item's `has_booted`. */
-const char *host_try_kernel(Host *host, StockItem *kernel);
+/* Starts a trial boot of a ready kernel, unless one is under way. Returns the reason if a recent trial of that kernel
+ * failed, and else NULL. A success sets the kernel's `has_booted`. */
+const char *host_try_kernel(Host *host, CacheItem *kernel);
 
 /* Takes the result of a trial that has ended. */
 void host_check_trial(Host *host);
 
 /* Whether the accelerator is decided, as host_start_vm() needs it to be. */
 bool host_can_boot(const Host *host);
-Vm *host_start_vm(Host *host, const StockItem *kernel, const MachineSettings *machine);
+Vm *host_start_vm(Host *host, const CacheItem *kernel, const MachineSettings *machine);
 
 /* Whether the node has the memory for one more such VM. */
 bool host_has_memory_for(const Host *host, const MachineSettings *machine);

@@ -29,13 +29,13 @@ extern const char *const phase_names[PHASE_COUNT + 1];
 typedef struct Journal {
     Phase phase;
     Spec spec;      /* as it was when the last move began */
-    char *workload; /* not its own; NULL for none */
+    char *workload; /* borrowed; NULL for none */
     bool has_disk;
 
     /* The one VM that may have the disk open. It is cleared only once that VM is known to be dead. */
     Id holder;
 
-    /* What the disk was last given to. Cleared when the sandbox stops. */
+    /* What the holder was booted from. Cleared when the sandbox stops. */
     Digest kernel, initramfs, vmm_digest;
     char vmm[128];
     char host_boot[40];
@@ -46,7 +46,7 @@ typedef struct Journal {
     bool falling_back;
     bool stop_first; /* there is no memory for two VMs */
 
-    /* Monotonic; 0 until the drain begins. Neither a restart nor a newer move puts it off. */
+    /* On the monotonic clock; 0 until the drain begins. Neither a restart nor a newer move extends it. */
     usec_t drain_ends_usec;
     bool has_run_hook;
 

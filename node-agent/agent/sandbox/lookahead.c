@@ -3,7 +3,7 @@
 #include "lib/base/host.h"
 #include "lib/base/text.h"
 
-#define FORERUNNER_USEC (2 * USEC_PER_MINUTE)
+#define LOOKAHEAD_USEC (2 * USEC_PER_MINUTE)
 
 static bool is_being_rolled(const Sandbox *sandbox) {
     const Journal *journal = &sandbox->journal;
@@ -20,39 +20,39 @@ static const Sandbox *find_next(const Map *sandboxes, const Sandbox *moving) {
     return NULL;
 }
 
-static bool is_of_use(Host *host) {
-    const Forerunner *forerunner = &host->forerunner;
-    VmState state = vm_state(forerunner->vm);
+static bool is_useful(Host *host) {
+    const Lookahead *lookahead = &host->lookahead;
+    VmState state = vm_state(lookahead->vm);
 
-    return (state == VM_BOOTING || state == VM_WAITING) && now_monotonic() < forerunner->expires_usec &&
-           stock_want(&host->stock, STOCK_KERNEL, forerunner->kernel.hex)->state == STOCK_READY;
+    return (state == VM_BOOTING || state == VM_WAITING) && now_monotonic() < lookahead->expires_usec &&
+           cache_want(&host->cache, CACHE_KERNEL, lookahead->kernel.hex)->state == CACHE_READY;
 }
 
-void forerunner_maintain(Host *host, const Map *sandboxes, const Vector *awake) {
+void lookahead_maintain(Host *host, const Map *sandboxes, const Vector *awake) {
     const Sandbox *moving = NULL, *next;
-    const StockItem *kernel;
+    const CacheItem *kernel;
     const Spec *spec;
 
-    if (host->forerunner.vm && !is_of_use(host)) {
-        host->forerunner.has_failed = vm_state(host->forerunner.vm) != VM_WAITING;
-        vm_discard(TAKE_PTR(host->forerunner.vm));
+    if (host->lookahead.vm && !is_useful(host)) {
+        host->lookahead.has_failed = vm_state(host->lookahead.vm) != VM_WAITING;
+        vm_discard(TAKE_PTR(host->lookahead.vm));
     }
-    if (host->forerunner.vm || vms_booting(&host->vms) >= host_cores())
+    if (host->lookahead.vm || vms_booting(&host->vms) >= host_cores())
         return;
 
     VECTOR_FOREACH(const Sandbox, sandbox, awake)
         moving = is_being_rolled(sandbox) ? sandbox : moving;
     next = moving ? find_next(sandboxes, moving) : NULL;
-    if (!next || (host->forerunner.has_failed && streq(host->forerunner.kernel.hex, moving->waiting_kernel.hex)))
+    if (!next || (host->lookahead.has_failed && streq(host->lookahead.kernel.hex, moving->waiting_kernel.hex)))
         return;
 
     spec = &next->journal.spec;
-    kernel = stock_want(&host->stock, STOCK_KERNEL, moving->waiting_kernel.hex);
-    if (kernel->state == STOCK_READY && host_has_memory_for(host, &spec->machine))
-        host->forerunner = (Forerunner){
+    kernel = cache_want(&host->cache, CACHE_KERNEL, moving->waiting_kernel.hex);
+    if (kernel->state == CACHE_READY && host_has_memory_for(host, &spec->machine))
+        host->lookahead = (Lookahead){
             .vm = host_start_vm(host, kernel, &spec->machine),
             .kernel = kernel->digest,
             .machine = spec->machine,
-            .expires_usec = now_monotonic() + FORERUNNER_USEC,
+            .expires_usec = now_monotonic() + LOOKAHEAD_USEC,
         };
 }

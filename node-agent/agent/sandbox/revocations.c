@@ -13,17 +13,25 @@ static void add(Revocations *revocations, const char *digest) {
     map_put(&revocations->digests, copy, copy);
 }
 
-/* They are not checked again: one still holds after its key is no longer trusted. */
+/* Signatures are not checked again, so that a revocation still holds after its key is no longer trusted. */
 int revocations_load(Revocations *revocations, Error *error) {
     _cleanup_strings_ Vector names = {0};
-    int r = folder_prepare(REVOCATIONS_FOLDER, error) ?: folder_list(REVOCATIONS_FOLDER, &names, error);
+    int r;
+
+    r = folder_prepare(REVOCATIONS_FOLDER, error);
+    if (r < 0)
+        return r;
+
+    r = folder_list(REVOCATIONS_FOLDER, &names, error);
+    if (r < 0)
+        return r;
 
     VECTOR_FOREACH(const char, name, &names)
         add(revocations, name);
-    return r;
+    return 0;
 }
 
-/* It holds at once, even if the disk is full. */
+/* The revocation takes effect before it is saved, so that a full disk cannot delay it. */
 static int take(Revocations *revocations, const Keyring *trusted, const SignedRevocation *offered, Error *error) {
     _cleanup_free_ char *path = path_join(REVOCATIONS_FOLDER, offered->kernel);
 

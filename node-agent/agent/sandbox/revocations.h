@@ -7,7 +7,7 @@
 
 typedef struct Revocations {
     Map digests;
-    uint64_t offered_hash; /* their term in the heartbeat's digest */
+    uint64_t offered_hash; /* their part of the heartbeat's digest */
     Error problem;         /* with one of those that were last offered */
 } Revocations;
 

@@ -12,28 +12,28 @@
 #define RETRY_USEC (2 * USEC_PER_SEC)
 #define BOOTS_PER_CORE 2
 
-typedef enum ChoreKind {
-    CHORE_JOURNAL,
-    CHORE_CREATE_DISK,
-    CHORE_DELETE
-} ChoreKind;
+typedef enum DiskJobKind {
+    DISK_JOB_JOURNAL,
+    DISK_JOB_CREATE_DISK,
+    DISK_JOB_DELETE
+} DiskJobKind;
 
-/* Slow work for one sandbox, which takes no step until it is done. */
-typedef struct Chore {
+/* Slow work on a sandbox's journal or disk. The sandbox takes no step until it is done. */
+typedef struct DiskJob {
     Sandbox *sandbox;
-    ChoreKind kind;
+    DiskJobKind kind;
     Journal journal;
     char *console; /* to keep with it; may be NULL */
     int result;
     Error error;
-} Chore;
+} DiskJob;
 
 Sandbox *sandbox_new(Host *host, const Journal *journal) {
     Sandbox *sandbox = new0(Sandbox);
 
     *sandbox =
         (Sandbox){.host = host, .desired = journal->spec, .journal = *journal, .phase_since_usec = now_monotonic()};
-    sandbox->journal.workload = xstrdup(journal->workload ?: "");
+    sandbox->journal.workload = xstrdup(text_or(journal->workload, ""));
     sandbox->holder = vms_claim(&host->vms, journal->holder.hex, journal->spec.machine.memory_mib);
     return sandbox;
 }
@@ -105,60 +105,76 @@ static void take_journal(Sandbox *sandbox, const Journal *journal) {
     }
 }
 
-static void run_chore(void *job) {
-    Chore *chore = job;
-    const Spec *spec = &chore->journal.spec;
+/* The journal goes last, so that a crash leaves no disk that nothing remembers. */
+static int delete_files(const char *id, Error *error) {
+    int r;
 
-    if (chore->console)
-        console_keep(spec->id.hex, chore->console);
+    r = disk_remove(id, error);
+    if (r < 0)
+        return r;
 
-    if (chore->kind == CHORE_JOURNAL)
-        chore->result = journal_write(&chore->journal, &chore->error);
-    else if (chore->kind == CHORE_CREATE_DISK)
-        chore->result = disk_create(spec->id.hex, spec->machine.disk_mib, &chore->error);
-    else if ((chore->result = disk_remove(spec->id.hex, &chore->error)) >= 0)
-        chore->result = journal_remove(spec->id.hex, &chore->error);
+    return journal_remove(id, error);
 }
 
-static void finish_chore(void *job) {
-    _cleanup_free_ Chore *chore = job;
-    Sandbox *sandbox = chore->sandbox;
+static void run_disk_job(void *job) {
+    DiskJob *disk_job = job;
+    const Spec *spec = &disk_job->journal.spec;
+
+    if (disk_job->console)
+        console_keep(spec->id.hex, disk_job->console);
+
+    if (disk_job->kind == DISK_JOB_JOURNAL)
+        disk_job->result = journal_write(&disk_job->journal, &disk_job->error);
+    else if (disk_job->kind == DISK_JOB_CREATE_DISK)
+        disk_job->result = disk_create(spec->id.hex, spec->machine.disk_mib, &disk_job->error);
+    else
+        disk_job->result = delete_files(spec->id.hex, &disk_job->error);
+}
+
+static void finish_disk_job(void *job) {
+    _cleanup_free_ DiskJob *disk_job = job;
+    Sandbox *sandbox = disk_job->sandbox;
 
     sandbox->busy = false;
-    free(chore->console);
-    if (chore->kind == CHORE_DELETE)
-        chore->journal.phase = PHASE_REMOVED;
+    free(disk_job->console);
+    if (disk_job->kind == DISK_JOB_DELETE)
+        disk_job->journal.phase = PHASE_REMOVED;
 
-    if (chore->kind == CHORE_CREATE_DISK)
-        sandbox->disk_failure = chore->result < 0 ? xstrdup(chore->error.message) : NULL;
-    else if (chore->result >= 0)
-        take_journal(sandbox, &chore->journal);
+    if (disk_job->kind == DISK_JOB_CREATE_DISK)
+        sandbox->disk_failure = disk_job->result < 0 ? xstrdup(disk_job->error.message) : NULL;
+    else if (disk_job->result >= 0)
+        take_journal(sandbox, &disk_job->journal);
     else {
-        log_warning("sandbox %s is held up: %s", chore->journal.spec.name, chore->error.message);
-        STRING_COPY(sandbox->detail, chore->error.message);
+        log_warning("sandbox %s is held up: %s", disk_job->journal.spec.name, disk_job->error.message);
+        STRING_COPY(sandbox->detail, disk_job->error.message);
         sandbox->retry_usec = now_monotonic() + RETRY_USEC;
     }
-    sandbox->host->on_chore_done(sandbox->host->userdata);
+    sandbox->host->on_disk_job_done(sandbox->host->userdata);
 }
 
-static void start_chore(Sandbox *sandbox, ChoreKind kind, const Journal *journal) {
+static void start_disk_job(Sandbox *sandbox, DiskJobKind kind, const Journal *journal) {
     bool keeps_console = sandbox->holder && (journal->phase == PHASE_FROZEN || journal->phase == PHASE_FAILED);
-    Chore chore = {sandbox, kind, *journal, keeps_console ? xstrdup(vm_console(sandbox->holder)) : NULL};
+    DiskJob disk_job = {
+        .sandbox = sandbox,
+        .kind = kind,
+        .journal = *journal,
+        .console = keeps_console ? xstrdup(vm_console(sandbox->holder)) : NULL,
+    };
 
     sandbox->busy = true;
-    worker_submit(sandbox->host->disk_worker, run_chore, finish_chore, xmemdup(&chore, sizeof(chore)));
+    worker_submit(sandbox->host->disk_worker, run_disk_job, finish_disk_job, xmemdup(&disk_job, sizeof(disk_job)));
 }
 
-static Readiness because(Observed *observed, Readiness readiness, const char *reason) {
+static Readiness with_reason(Observed *observed, Readiness readiness, const char *reason) {
     observed->readiness_reason = reason;
     return readiness;
 }
 
-static Readiness check_stocked(const StockItem *item, const char *what, Observed *observed) {
-    if (item->state == STOCK_READY)
+static Readiness check_cached(const CacheItem *item, const char *what, Observed *observed) {
+    if (item->state == CACHE_READY)
         return READY_NOW;
-    return because(observed, item->state == STOCK_REFUSED ? READY_NEVER : READY_LATER,
-                   isempty(item->error.message) ? what : item->error.message);
+    return with_reason(observed, item->state == CACHE_REFUSED ? READY_NEVER : READY_LATER,
+                       isempty(item->error.message) ? what : item->error.message);
 }
 
 static bool disk_exists(const Sandbox *sandbox) {
@@ -173,50 +189,52 @@ static Vm *find_spare(const Sandbox *sandbox) {
     return spares_find(sandbox->host, journal->next_kernel.hex, &journal->spec.machine);
 }
 
-static Readiness await_trial(Host *host, StockItem *kernel, Observed *observed) {
+static Readiness await_trial(Host *host, CacheItem *kernel, Observed *observed) {
     const char *failure = host_try_kernel(host, kernel);
 
-    return failure ? because(observed, READY_NEVER, failure)
-                   : because(observed, READY_LATER, "a trial boot of the kernel");
+    return failure ? with_reason(observed, READY_NEVER, failure)
+                   : with_reason(observed, READY_LATER, "a trial boot of the kernel");
 }
 
-static Readiness check_room(Sandbox *sandbox, StockItem *kernel, Observed *observed) {
+static Readiness check_room(Sandbox *sandbox, CacheItem *kernel, Observed *observed) {
     Host *host = sandbox->host;
 
     if (host->accelerator == NODE_REPORT__ACCELERATOR__UNUSABLE)
-        return because(observed, READY_NEVER, host->problem.message);
+        return with_reason(observed, READY_NEVER, host->problem.message);
     if (!vmm_binary_is_known(&host->vmm))
-        return because(observed, READY_LATER, "the VMM's program to be examined");
+        return with_reason(observed, READY_LATER, "the VMM's program to be examined");
     if (host->accelerator == NODE_REPORT__ACCELERATOR__UNDECIDED)
         return await_trial(host, kernel, observed);
     if (find_spare(sandbox))
         return READY_NOW;
     if (vms_booting(&host->vms) >= BOOTS_PER_CORE * host_cores())
-        return because(observed, READY_LATER, "other VMs to finish booting");
+        return with_reason(observed, READY_LATER, "other VMs to finish booting");
     if (host_has_memory_for(host, &sandbox->journal.spec.machine))
         return READY_NOW;
-    if (spares_give_way(host) || vms_dying(&host->vms) > 0)
-        return because(observed, READY_LATER, "memory on the node");
+    if (spares_discard_one(host) || vms_dying(&host->vms) > 0)
+        return with_reason(observed, READY_LATER, "memory on the node");
 
-    /* Another swap is about to give memory back. That is better waited for than a tenant's long pause. */
+    /* Another swap is about to give memory back. Waiting for that is better than stopping first, which means a long
+     * pause. */
     if (!sandbox->holder || host->swaps_under_way > 0)
-        return because(observed, READY_LATER, "memory on the node");
-    return kernel->has_booted ? because(observed, READY_ONCE_STOPPED, "memory on the node")
+        return with_reason(observed, READY_LATER, "memory on the node");
+    return kernel->has_booted ? with_reason(observed, READY_ONCE_STOPPED, "memory on the node")
                               : await_trial(host, kernel, observed);
 }
 
 static Readiness check_readiness(Sandbox *sandbox, Observed *observed) {
-    Stock *stock = &sandbox->host->stock;
-    StockItem *kernel = stock_want(stock, STOCK_KERNEL, sandbox->journal.next_kernel.hex);
-    StockItem *image = stock_want(stock, STOCK_IMAGE, sandbox->journal.spec.image.hex);
+    Cache *cache = &sandbox->host->cache;
+    CacheItem *kernel = cache_want(cache, CACHE_KERNEL, sandbox->journal.next_kernel.hex);
+    CacheItem *image = cache_want(cache, CACHE_IMAGE, sandbox->journal.spec.image.hex);
     Readiness readiness;
 
     if (sandbox->journal.has_disk && !disk_exists(sandbox))
-        return because(observed, READY_NEVER, "its disk is missing from the node, and is not replaced by an empty one");
+        return with_reason(observed, READY_NEVER,
+                           "its disk is missing from the node, and is not replaced by an empty one");
 
-    readiness = check_stocked(kernel, "the kernel to download", observed);
+    readiness = check_cached(kernel, "the kernel to download", observed);
     if (readiness == READY_NOW)
-        readiness = check_stocked(image, "the image to download", observed);
+        readiness = check_cached(image, "the image to download", observed);
     return readiness == READY_NOW ? check_room(sandbox, kernel, observed) : readiness;
 }
 
@@ -234,7 +252,7 @@ static Observed observe(Sandbox *sandbox) {
         .waiting = vm_state(sandbox->waiting),
         .holder_failure = vm_failure(sandbox->holder),
         .waiting_failure = vm_failure(sandbox->waiting),
-        .holder_was_killed_by_filter = vm_was_killed_by_filter(sandbox->holder),
+        .holder_was_killed_by_seccomp = vm_was_killed_by_seccomp(sandbox->holder),
         .waiting_id = vm_id(sandbox->waiting),
         .waiting_kernel = sandbox->waiting_kernel.hex,
         .vmm = vm_vmm_version(sandbox->waiting),
@@ -246,9 +264,9 @@ static Observed observe(Sandbox *sandbox) {
     if (sandbox->journal.phase == PHASE_PREBOOTING && !sandbox->waiting)
         observed.readiness = check_readiness(sandbox, &observed);
     if (sandbox->waiting &&
-        (sandbox->disk_failure || revocations_contain(&host->stock.revoked, sandbox->waiting_kernel.hex))) {
+        (sandbox->disk_failure || revocations_contain(&host->cache.revoked, sandbox->waiting_kernel.hex))) {
         observed.waiting = VM_BROKEN;
-        observed.waiting_failure = sandbox->disk_failure ?: "its kernel was revoked";
+        observed.waiting_failure = text_or(sandbox->disk_failure, "its kernel was revoked");
     }
     return observed;
 }
@@ -263,19 +281,19 @@ static void boot_waiting(Sandbox *sandbox) {
     if (sandbox->waiting)
         spares_remove(host, sandbox->waiting);
     else
-        sandbox->waiting = host_start_vm(host, stock_want(&host->stock, STOCK_KERNEL, journal->next_kernel.hex),
+        sandbox->waiting = host_start_vm(host, cache_want(&host->cache, CACHE_KERNEL, journal->next_kernel.hex),
                                          &journal->spec.machine);
 
     host->swaps_under_way += sandbox->holder != NULL;
     if (!disk_exists(sandbox))
-        start_chore(sandbox, CHORE_CREATE_DISK, journal);
+        start_disk_job(sandbox, DISK_JOB_CREATE_DISK, journal);
 }
 
 static void attach(Sandbox *sandbox) {
     const Spec *spec = &sandbox->journal.spec;
     _cleanup_free_ char *disk = disk_path(spec->id.hex);
 
-    vm_attach(sandbox->holder, stock_want(&sandbox->host->stock, STOCK_IMAGE, spec->image.hex)->path, disk);
+    vm_attach(sandbox->holder, cache_want(&sandbox->host->cache, CACHE_IMAGE, spec->image.hex)->path, disk);
 }
 
 /* True if there may be another step at once. */
@@ -293,10 +311,10 @@ static bool take_step(Sandbox *sandbox) {
     switch (step.action) {
     case ACTION_JOURNAL:
         sandbox->host->swaps_under_way += step.next.phase == PHASE_HELD || step.next.phase == PHASE_DRAINING;
-        start_chore(sandbox, CHORE_JOURNAL, &step.next);
+        start_disk_job(sandbox, DISK_JOB_JOURNAL, &step.next);
         return false;
     case ACTION_DELETE:
-        start_chore(sandbox, CHORE_DELETE, &sandbox->journal);
+        start_disk_job(sandbox, DISK_JOB_DELETE, &sandbox->journal);
         return false;
     case ACTION_BOOT_WAITING:
         boot_waiting(sandbox);
@@ -320,21 +338,21 @@ static bool sandbox_is_moving(const Sandbox *sandbox) {
            (BIT(PHASE_PREBOOTING) | BIT(PHASE_HELD) | BIT(PHASE_DRAINING) | BIT(PHASE_STOPPING) | BIT(PHASE_STARTING));
 }
 
-static void want_stock(Sandbox *sandbox) {
+static void want_cached_files(Sandbox *sandbox) {
     const Journal *journal = &sandbox->journal;
-    Stock *stock = &sandbox->host->stock;
+    Cache *cache = &sandbox->host->cache;
 
     if (journal->phase == PHASE_REMOVING || journal->phase == PHASE_REMOVED)
         return;
 
-    stock_want(stock, STOCK_IMAGE, journal->spec.image.hex);
+    cache_want(cache, CACHE_IMAGE, journal->spec.image.hex);
     if (!isempty(journal->fallback_kernel.hex))
-        stock_want(stock, STOCK_KERNEL, journal->fallback_kernel.hex);
+        cache_want(cache, CACHE_KERNEL, journal->fallback_kernel.hex);
     if (sandbox->waiting)
-        stock_want(stock, STOCK_KERNEL, sandbox->waiting_kernel.hex)->has_booted |=
+        cache_want(cache, CACHE_KERNEL, sandbox->waiting_kernel.hex)->has_booted |=
             vm_state(sandbox->waiting) == VM_WAITING;
     if (sandbox_is_moving(sandbox))
-        stock_want(stock, STOCK_KERNEL, journal->next_kernel.hex);
+        cache_want(cache, CACHE_KERNEL, journal->next_kernel.hex);
 }
 
 bool sandbox_is_swapping(const Sandbox *sandbox) {
@@ -357,9 +375,9 @@ void sandbox_advance(Sandbox *sandbox) {
     if (sandbox_is_placeholder(sandbox))
         return;
 
-    want_stock(sandbox);
+    want_cached_files(sandbox);
 
-    /* Ahead of the journal, so that a full disk cannot keep it running. */
+    /* A quarantine freezes the VM before it is journalled, so that a full disk cannot keep the VM running. */
     if (sandbox->holder && sandbox_is_quarantined(sandbox))
         vm_freeze(sandbox->holder);
     else if (sandbox->holder)

@@ -21,7 +21,7 @@ typedef struct Sandbox {
     char *disk_failure; /* why its disk could not be made for this move */
     char detail[REASON_SIZE];
 
-    /* Its terms in the heartbeat's digests. 0 while the coordinator has not named it. */
+    /* Its parts of the heartbeat's digests. 0 while the coordinator has not named it. */
     uint64_t desired_hash, reported_hash;
     bool is_awake; /* it is on the reconciler's list */
 } Sandbox;
@@ -47,13 +47,13 @@ bool sandbox_is_swapping(const Sandbox *sandbox);
 /* Whether it waits for nothing, so that only an order or a change to its VM can give it a step to take. */
 bool sandbox_is_at_rest(const Sandbox *sandbox);
 
-/* From the order until its frozen VM is gone. */
+/* True from the order to quarantine it until its frozen VM is gone. */
 bool sandbox_is_quarantined(const Sandbox *sandbox);
 
 /* It points into the sandbox. */
 SandboxReport sandbox_report(const Sandbox *sandbox);
 
-/* Whether that boot is its holder, and takes requests. */
+/* Whether `boot` is the id of its holder, and that VM takes tasks now. */
 bool sandbox_takes_tasks(const Sandbox *sandbox, const char *boot);
 
 /* Only for one that has been removed, or a placeholder. */

@@ -5,7 +5,7 @@
 
 #define RETRY_USEC_MAX (10 * USEC_PER_MINUTE)
 
-/* A sandbox that has just started is about to want the CPU. */
+/* No spare boots for this long after a swap, because the sandbox that has just started needs the CPU. */
 #define QUIET_USEC USEC_PER_SEC
 
 static MachineSettings spare_settings(const HostConfig *config) {
@@ -17,15 +17,15 @@ static MachineSettings spare_settings(const HostConfig *config) {
 }
 
 void spares_remove(Host *host, Vm *spare) {
-    if (spare == host->forerunner.vm)
-        host->forerunner.vm = NULL;
+    if (spare == host->lookahead.vm)
+        host->lookahead.vm = NULL;
     else
         vector_remove(&host->spares.vms, spare);
 }
 
-bool spares_give_way(Host *host) {
+bool spares_discard_one(Host *host) {
     Vector *vms = &host->spares.vms;
-    Vm *last = vms->count > 0 ? vms->items[vms->count - 1] : host->forerunner.vm;
+    Vm *last = vms->count > 0 ? vms->items[vms->count - 1] : host->lookahead.vm;
 
     if (last)
         spares_remove(host, last);
@@ -55,15 +55,15 @@ void spares_maintain(Host *host, const char *kernel, bool is_quiet) {
     const HostConfig *config = host->config;
     const MachineSettings machine = spare_settings(config);
     Spares *spares = &host->spares;
-    const StockItem *item;
+    const CacheItem *item;
 
-    if (revocations_contain(&host->stock.revoked, kernel))
+    if (revocations_contain(&host->cache.revoked, kernel))
         kernel = "";
 
     if (!streq(spares->kernel.hex, kernel) || !streq(spares->vmm_digest.hex, host->vmm.digest.hex)) {
         while (spares->vms.count > 0)
-            spares_give_way(host);
-        *spares = (Spares){spares->vms, .vmm_digest = host->vmm.digest};
+            spares_discard_one(host);
+        *spares = (Spares){.vms = spares->vms, .vmm_digest = host->vmm.digest};
         STRING_COPY(spares->kernel.hex, kernel);
     }
 
@@ -73,8 +73,8 @@ void spares_maintain(Host *host, const char *kernel, bool is_quiet) {
     if (isempty(kernel) || spares->vms.count >= config->spares || now_monotonic() < spares->boot_usec)
         return;
 
-    item = stock_want(&host->stock, STOCK_KERNEL, kernel);
-    if (item->state == STOCK_READY && host_can_boot(host) && vms_booting(&host->vms) == 0 &&
+    item = cache_want(&host->cache, CACHE_KERNEL, kernel);
+    if (item->state == CACHE_READY && host_can_boot(host) && vms_booting(&host->vms) == 0 &&
         host_has_memory_for(host, &machine))
         vector_push(&spares->vms, host_start_vm(host, item, &machine));
 }
@@ -85,11 +85,11 @@ static bool is_fit(const Host *host, const Vm *vm) {
 
 Vm *spares_find(const Host *host, const char *kernel, const MachineSettings *machine) {
     const MachineSettings spare_machine = spare_settings(host->config);
-    const Forerunner *forerunner = &host->forerunner;
+    const Lookahead *lookahead = &host->lookahead;
 
-    if (is_fit(host, forerunner->vm) && streq(forerunner->kernel.hex, kernel) &&
-        machine_settings_boot_alike(&forerunner->machine, machine))
-        return forerunner->vm;
+    if (is_fit(host, lookahead->vm) && streq(lookahead->kernel.hex, kernel) &&
+        machine_settings_boot_alike(&lookahead->machine, machine))
+        return lookahead->vm;
 
     if (!streq(host->spares.kernel.hex, kernel) || !machine_settings_boot_alike(&spare_machine, machine))
         return NULL;

@@ -1,5 +1,5 @@
-/* Waiting VMs that were booted before anyone asked. Each is used once, by a new sandbox or by a swap. They live on
- * memory that no sandbox is using, and give it back when one wants it. */
+/* Spares are waiting VMs that are booted before any sandbox needs them. Each is used once, by a new sandbox or by a
+ * swap. They take only memory that no sandbox is using, and give it back when one needs it. */
 #pragma once
 
 #include "node-agent/agent/sandbox/host.h"
@@ -8,11 +8,11 @@
  * while the node `is_quiet`, so that none delays a sandbox. */
 void spares_maintain(Host *host, const char *kernel, bool is_quiet);
 
-/* The best that fits, or NULL. It may be the forerunner, and may still be booting. */
+/* A VM with that kernel and those settings, or NULL. It may be the lookahead VM, and may still be booting. */
 Vm *spares_find(const Host *host, const char *kernel, const MachineSettings *machine);
 void spares_remove(Host *host, Vm *spare);
 
-/* False if there is none to discard. */
-bool spares_give_way(Host *host);
+/* Discards one VM, to free its memory. False if there is none. */
+bool spares_discard_one(Host *host);
 
 size_t spares_ready(const Host *host);

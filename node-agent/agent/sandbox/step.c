@@ -4,7 +4,7 @@
 
 #include "lib/base/text.h"
 
-/* The most that a hold leaves of the drain's time, for the pre-stop hook. */
+/* A hold ends up to this long before the drain's deadline, so that the pre-stop hook has time to run. */
 #define HOOK_GRACE_USEC (30 * USEC_PER_SEC)
 
 static const unsigned next_phases[PHASE_COUNT] = {
@@ -49,7 +49,7 @@ static Step enter(const Journal *journal, const Observed *observed, Phase phase)
         phase == PHASE_DRAINING || (journal->has_run_hook && phase != PHASE_RUNNING && is_alive(observed->holder));
 
     if (!is_alive(observed->holder)) {
-        next->filter_kills += observed->holder_was_killed_by_filter;
+        next->filter_kills += observed->holder_was_killed_by_seccomp;
         next->holder = (Id){0};
     }
     if (phase == PHASE_STOPPED || phase == PHASE_FAILED || phase == PHASE_FROZEN) {
@@ -111,8 +111,8 @@ static Step give_up_move(const Journal *journal, const Observed *observed) {
     return step;
 }
 
-/* The holder carries on if it can. If it has been stopped already, or its hook may have stopped its work, its kernel
- * gets one more boot. */
+/* After a failed move, the holder carries on if it can. If it has been stopped already, or its hook may have stopped
+ * its work, the sandbox boots once more on its old kernel. */
 static Step fail_move(const Journal *journal, const Observed *observed, const char *reason) {
     Step step;
 
@@ -154,7 +154,7 @@ static Step step_at_rest(const Journal *journal, const Observed *observed) {
     if (move_is_wanted(journal, observed))
         return begin_move(journal, observed);
 
-    /* Ending the move tells the coordinator that this stop is the latest, and not one from before a start. */
+    /* Record the move as ended, so that the coordinator can tell this stop from one that came before a start. */
     if (observed->desired->goal == GOAL_STOPPED &&
         (journal->phase == PHASE_FAILED || journal->ended_move != observed->desired->move)) {
         Step step = enter_with_desired(journal, observed, PHASE_STOPPED);
@@ -214,7 +214,7 @@ static Step step_prebooting(const Journal *journal, const Observed *observed) {
         return step;
     }
 
-    /* A drain that has begun is seen through: the tenant's hook may have stopped its work already. */
+    /* A drain that has begun is never withdrawn, because the pre-stop hook may have stopped the work already. */
     if (is_alive(observed->holder) && journal->drain_ends_usec == 0) {
         if (observed->desired->withdrawn)
             return give_up_move(journal, observed);
@@ -417,7 +417,7 @@ void journal_resume(Journal *journal, const char *host_boot) {
     if (journal->phase == PHASE_STARTING)
         journal->phase = PHASE_STOPPING;
 
-    /* The host's reboot is not the sandbox's failure: it comes back on the kernel that it had. */
+    /* After a reboot of the host, the sandbox does not count as failed. It boots again on the kernel that it had. */
     if (journal->phase == PHASE_RUNNING && !streq(journal->host_boot, host_boot)) {
         journal->phase = PHASE_PREBOOTING;
         journal->next_kernel = journal->kernel;

@@ -31,7 +31,7 @@ typedef struct Observed {
 
     VmState holder, waiting;
     const char *holder_failure, *waiting_failure;
-    bool holder_was_killed_by_filter;
+    bool holder_was_killed_by_seccomp;
 
     /* The waiting VM's. */
     const char *waiting_id, *waiting_kernel, *vmm, *vmm_digest, *initramfs, *host_boot;

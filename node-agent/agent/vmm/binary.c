@@ -5,42 +5,46 @@
 
 #define VERSION_TIMEOUT_USEC (5 * USEC_PER_SEC)
 
-typedef struct Examination {
+typedef struct InspectJob {
     VmmBinary *binary;
     struct stat status;
     Digest digest;
     char version[128];
-} Examination;
+} InspectJob;
 
 static int take_first_line(const char *line, void *userdata) {
-    Examination *examination = userdata;
+    InspectJob *inspect_job = userdata;
 
-    if (isempty(examination->version))
-        STRING_COPY(examination->version, line);
+    if (isempty(inspect_job->version))
+        STRING_COPY(inspect_job->version, line);
     return 0;
 }
 
-static void examine(void *job) {
-    Examination *examination = job;
-    const char *path = examination->binary->path;
-    const Process process = {ARGV(path, "--version"), .timeout_usec = VERSION_TIMEOUT_USEC, take_first_line,
-                             examination};
+static void inspect(void *job) {
+    InspectJob *inspect_job = job;
+    const char *path = inspect_job->binary->path;
+    const Process process = {
+        .argv = ARGV(path, "--version"),
+        .timeout_usec = VERSION_TIMEOUT_USEC,
+        .on_line = take_first_line,
+        .userdata = inspect_job,
+    };
 
-    /* One that only root may read is told from the next by its date. */
-    if (digest_of_file(path, &examination->digest, NULL) < 0)
-        examination->digest = digest_of(&examination->status.st_mtim, sizeof(struct timespec));
+    /* If only root may read the program, its modification time stands in for its contents. */
+    if (digest_of_file(path, &inspect_job->digest, NULL) < 0)
+        inspect_job->digest = digest_of(&inspect_job->status.st_mtim, sizeof(struct timespec));
     if (process_run(&process, NULL) < 0)
-        examination->version[0] = '\0';
+        inspect_job->version[0] = '\0';
 }
 
 static void finish(void *job) {
-    _cleanup_free_ Examination *examination = job;
-    VmmBinary *binary = examination->binary;
+    _cleanup_free_ InspectJob *inspect_job = job;
+    VmmBinary *binary = inspect_job->binary;
 
     binary->is_busy = false;
-    binary->examined = examination->status;
-    binary->digest = examination->digest;
-    STRING_COPY(binary->version, text_disarm(examination->version));
+    binary->inspected = inspect_job->status;
+    binary->digest = inspect_job->digest;
+    STRING_COPY(binary->version, text_disarm(inspect_job->version));
     binary->on_change(binary->userdata);
 }
 
@@ -53,9 +57,10 @@ static bool is_same_file(const struct stat *a, const struct stat *b) {
 bool vmm_binary_is_known(VmmBinary *binary) {
     struct stat status;
 
-    if (!binary->is_busy && stat(binary->path, &status) == 0 && !is_same_file(&status, &binary->examined)) {
+    if (!binary->is_busy && stat(binary->path, &status) == 0 && !is_same_file(&status, &binary->inspected)) {
         binary->is_busy = true;
-        worker_submit(binary->worker, examine, finish, xmemdup(&(Examination){binary, status}, sizeof(Examination)));
+        worker_submit(binary->worker, inspect, finish,
+                      xmemdup(&(InspectJob){.binary = binary, .status = status}, sizeof(InspectJob)));
     }
     return !binary->is_busy;
 }

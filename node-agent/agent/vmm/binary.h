@@ -14,9 +14,9 @@ typedef struct VmmBinary {
 
     Digest digest;
     char version[128]; /* as it describes itself; may be "" */
-    struct stat examined;
+    struct stat inspected;
     bool is_busy;
 } VmmBinary;
 
-/* False while a file that is new is being examined. */
+/* False while a worker finds the digest and version of a program that has changed. */
 bool vmm_binary_is_known(VmmBinary *binary);

@@ -13,9 +13,13 @@ void vmm_fail(Vmm *vmm, const char *reason) {
 
 int vmm_find_socket(Vmm *vmm, RootVerb verb, Error *error) {
     Fds fds = {0};
-    int r = root_call(vmm->root_fd, &(RootRequest){.verb = verb, .vm = vmm->id}, NULL, NULL, &fds, error);
+    int r;
 
-    return r < 0 ? r : fds.items[0];
+    r = root_call(vmm->root_fd, &(RootRequest){.verb = verb, .vm = vmm->id}, NULL, NULL, &fds, error);
+    if (r < 0)
+        return r;
+
+    return fds.items[0];
 }
 
 char *vmm_socket_path(int socket_file) {

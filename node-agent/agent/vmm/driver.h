@@ -12,7 +12,7 @@ typedef struct Vmm {
     int root_fd;
     Id id;
     void (*on_channel)(int fd, void *userdata); /* takes `fd` */
-    Callback on_change;                         /* in what follows */
+    Callback on_change;                         /* in any of the fields below */
     void *userdata;
 
     /* Kept by the driver. */

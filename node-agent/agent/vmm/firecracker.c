@@ -58,7 +58,12 @@ static void firecracker_free(Firecracker *firecracker) {
 
 /* Takes `body`, which may be NULL. */
 static void queue_call(Firecracker *firecracker, const char *method, const char *path, json_t *body) {
-    Call call = {firecracker, method, xasprintf("http://localhost%s", path), body ? json_format(body, false) : NULL};
+    Call call = {
+        .owner = firecracker,
+        .method = method,
+        .url = xasprintf("http://localhost%s", path),
+        .body = body ? json_format(body, false) : NULL,
+    };
 
     json_decref(body);
     vector_push(&firecracker->queue, xmemdup(&call, sizeof(call)));
@@ -77,9 +82,15 @@ static void run_call(void *job) {
     Call *call = job;
     _cleanup_free_ char *socket_path = vmm_socket_path(call->fd);
 
-    call->result = http_call(&(HttpCall){call->method, call->url, .json_body = call->body, .unix_socket = socket_path,
-                                         .timeout_usec = CALL_TIMEOUT_USEC},
-                             &reply, &call->error);
+    call->result = http_call(
+        &(HttpCall){
+            .method = call->method,
+            .url = call->url,
+            .json_body = call->body,
+            .unix_socket = socket_path,
+            .timeout_usec = CALL_TIMEOUT_USEC,
+        },
+        &reply, &call->error);
     closep(&call->fd);
     if (call->result < 0)
         return;
@@ -100,7 +111,7 @@ static void finish_call(void *job) {
         return;
     }
 
-    /* Its socket may be there before it listens. */
+    /* Firecracker's socket may exist before it listens, so the first call is repeated. */
     firecracker->is_calling = false;
     if (call->result == -ENOTCONN && isempty(vmm->version)) {
         try_later(firecracker);
@@ -122,7 +133,7 @@ static void finish_call(void *job) {
     vmm->on_change(vmm->userdata);
 }
 
-/* Only the answer's own line is read. What follows it is the guest's. */
+/* Reads only Firecracker's reply line, because the bytes that follow it are the guest's. */
 static void on_handshake(void *userdata) {
     Firecracker *firecracker = userdata;
     _cleanup_close_ int fd = TAKE_FD(firecracker->channel_fd);
@@ -150,7 +161,7 @@ static void begin_handshake(Firecracker *firecracker) {
     watch_fd(&firecracker->handshake, firecracker->vmm->event, firecracker->channel_fd, on_handshake, firecracker);
 }
 
-/* Its socket appears a moment after it starts. The caller's deadlines bound the trying. */
+/* Firecracker's socket appears a moment after it starts. The VM's boot deadline bounds the retries. */
 static void advance(void *userdata) {
     Firecracker *firecracker = userdata;
     Call *call = firecracker->queue.count > 0 ? firecracker->queue.items[0] : NULL;
@@ -167,7 +178,7 @@ static void advance(void *userdata) {
         begin_handshake(firecracker);
 }
 
-/* Its default cache drops flushes. */
+/* Firecracker's default cache type ignores the guest's flushes, so "Writeback" is asked for. */
 static json_t *describe_placeholder(const char *drive, bool read_only) {
     return json_build("{ss ss sb sb ss}", "drive_id", drive, "path_on_host", JAIL_PLACEHOLDER, "is_root_device", false,
                       "is_read_only", read_only, "cache_type", "Writeback");
@@ -188,7 +199,7 @@ static json_t *describe_cpu(void) {
 }
 
 static void firecracker_open(Vmm *vmm, const MachineSettings *machine) {
-    Firecracker *firecracker = vmm->state = xmemdup(&(Firecracker){vmm, .channel_fd = -1}, sizeof(Firecracker));
+    Firecracker *firecracker = vmm->state = xmemdup(&(Firecracker){.vmm = vmm, .channel_fd = -1}, sizeof(Firecracker));
 
     watch_timer(&firecracker->timer, vmm->event, advance, firecracker);
     queue_call(firecracker, "GET", "/version", NULL);
@@ -237,4 +248,5 @@ static void firecracker_close(Vmm *vmm) {
         firecracker_free(firecracker);
 }
 
-const VmmDriver firecracker_driver = {firecracker_open, firecracker_attach, firecracker_close};
+const VmmDriver firecracker_driver = {
+    .open = firecracker_open, .attach = firecracker_attach, .close = firecracker_close};

@@ -30,7 +30,7 @@ static void send_order_with(GuestLink *link, Credentials *credentials) {
 
     randombytes_buf(entropy, sizeof(entropy));
     order.entropy = (ProtobufCBinaryData){sizeof(entropy), entropy};
-    order.workload = (char *)(link->workload ?: "");
+    order.workload = (char *)(text_or(link->workload, ""));
     order.connection = link->connection;
     order.goal = link->goal;
     order.hostname = link->hostname;
@@ -140,7 +140,7 @@ void guest_link_give_credentials(GuestLink *link, Credentials *credentials) {
         send_order(link);
 }
 
-/* A start that is dropped is asked for again. */
+/* A start may be dropped here, because the coordinator repeats it until it gets a reply. */
 void guest_link_send_task(GuestLink *link, const TaskRequest *request) {
     ToGuest message = TO_GUEST__INIT;
 

@@ -1,5 +1,5 @@
-/* The agent's end of the channel to one guest. The guest is hostile: it gets one reply through for each
- * request, and only so many bytes of the agent's attention. */
+/* The agent's end of the channel to one guest. The guest is hostile, so it may send only one reply for each request,
+ * and only so many other bytes in a tick. */
 #pragma once
 
 #include "lib/base/loop.h"
@@ -30,7 +30,7 @@ typedef struct GuestLink {
     const char *workload;
     Credentials *credentials;
     uint64_t epoch;
-    int64_t clock_offset_usec; /* of the time in the last order from the monotonic clock; 0 to tell it again */
+    int64_t clock_offset_usec; /* the real clock less the monotonic one, at the last order; 0 to send the time again */
 
     bool owes_answer;
     unsigned silent_ticks; /* since its last answer, or since it came to owe one */

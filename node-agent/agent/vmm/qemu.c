@@ -43,8 +43,8 @@ static void fail(Vmm *vmm, const char *reason) {
         drop_first(qmp);
 }
 
-/* One at a time, because QEMU keeps only the last descriptor that it received. Ours is closed at once: QEMU's lock
- * belongs to the open file, and would otherwise outlive QEMU. */
+/* Commands go one at a time, because QEMU keeps only the last descriptor that it received. The agent's copy is closed
+ * at once: QEMU's lock belongs to the open file, and would otherwise outlive QEMU. */
 static void send_first(Vmm *vmm) {
     Qmp *qmp = vmm->state;
     Command *command = qmp->queue.items[0];
@@ -61,7 +61,7 @@ static void execute(Vmm *vmm, const char *name, json_t *arguments, int fd) {
     Command *command = new0(Command);
     Qmp *qmp = vmm->state;
 
-    *command = (Command){json_format(json, false), {{fd}, fd >= 0}};
+    *command = (Command){.line = json_format(json, false), .fds = {.items = {fd}, .count = fd >= 0}};
     vector_push(&qmp->queue, command);
     vmm->is_idle = false;
 
@@ -184,4 +184,9 @@ static void qemu_tick(Vmm *vmm) {
         execute(vmm, "cont", json_object(), -1);
 }
 
-const VmmDriver qemu_driver = {qemu_open, qemu_attach, qemu_close, qemu_tick};
+const VmmDriver qemu_driver = {
+    .open = qemu_open,
+    .attach = qemu_attach,
+    .close = qemu_close,
+    .tick = qemu_tick,
+};

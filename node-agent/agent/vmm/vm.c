@@ -14,7 +14,7 @@
 #define CONSOLE_LINES 3
 #define CONSOLE_READS_PER_TICK 4096
 
-/* Between two commands of one piece of work, a guest is not idle. */
+/* A guest counts as busy for this long after a command, so that the gap before its next one does not look idle. */
 #define BUSY_TICKS 10
 
 struct Vm {
@@ -35,7 +35,7 @@ struct Vm {
     Health health; /* as of the last tick, so that a guest cannot make it flap faster */
     unsigned busy_ticks;
 
-    bool claimed, discarded, attaching, attached, frozen, killed, dead, killed_by_filter;
+    bool claimed, discarded, attaching, attached, frozen, killed, dead, killed_by_seccomp;
     char failure[512];
 };
 
@@ -66,7 +66,8 @@ static bool read_console(Vm *vm) {
     ssize_t n = read(vm->console_fd, chunk, sizeof(chunk));
 
     for (ssize_t i = 0; i < n; i++)
-        chunk[i] = chunk[i] ?: ' ';
+        if (chunk[i] == '\0')
+            chunk[i] = ' ';
     if (n > 0)
         buffer_append_tail(&vm->console, chunk, (size_t)n);
     return n > 0;
@@ -75,7 +76,7 @@ static bool read_console(Vm *vm) {
 static void on_console(void *userdata) {
     Vm *vm = userdata;
 
-    /* Only before any tenant's code runs is the console believed. */
+    /* The console is believed only while the VM boots, because afterwards the workload can write to it. */
     if (read_console(vm) && vm->boot_deadline_usec > 0 && !vm->guest.answered &&
         boot_output_shows_broken_kvm(vm->console.data)) {
         buffer_done(&vm->console);
@@ -101,7 +102,7 @@ static void vm_free(Vm *vm) {
     Error error;
     int r = call_root(vm, ROOT_FORGET_VM, NULL, &error);
 
-    /* What is still busy is found again as a stray. */
+    /* After -EBUSY, sweep_one() finds the VM again and retries. */
     if (r < 0 && r != -EBUSY)
         log_warning("cannot tidy up after VM %s: %s", vm->id.hex, error.message);
 
@@ -112,8 +113,8 @@ static void vm_free(Vm *vm) {
 }
 
 static void explain_end(Vm *vm, const char *ordinary_reason) {
-    vm->killed_by_filter = call_root(vm, ROOT_EXPLAIN_END, NULL, NULL) > 0;
-    fail(vm, vm->killed_by_filter ? "its VMM was killed for a forbidden system call" : ordinary_reason);
+    vm->killed_by_seccomp = call_root(vm, ROOT_EXPLAIN_END, NULL, NULL) > 0;
+    fail(vm, vm->killed_by_seccomp ? "its VMM was killed for a forbidden system call" : ordinary_reason);
 }
 
 static void on_exit_seen(void *userdata) {
@@ -182,7 +183,16 @@ static Vm *vm_new(Vms *vms, Id id) {
         .process_fd = -1,
         .console_fd = -1,
         .console = BUFFER(CONSOLE_TAIL_SIZE),
-        .vmm = {vms->event, vms->worker, vms->root_fd, id, on_channel, on_vmm_change, vm},
+        .vmm =
+            {
+                .event = vms->event,
+                .worker = vms->worker,
+                .root_fd = vms->root_fd,
+                .id = id,
+                .on_channel = on_channel,
+                .on_change = on_vmm_change,
+                .userdata = vm,
+            },
         .guest = {.fd = -1,
                   .on_change = on_guest_change,
                   .on_task_reply = on_task_reply,
@@ -207,8 +217,9 @@ static void connect_handles(Vm *vm, VmmKind kind, Fds *handles, const MachineSet
 }
 
 Vm *vm_start(Vms *vms, const VmRequest *request) {
-    _cleanup_(fds_done)
-        Fds files = {{open(request->vmlinux, O_RDONLY | O_CLOEXEC), open(request->initramfs, O_RDONLY | O_CLOEXEC)}, 2};
+    _cleanup_(fds_done) Fds files = {
+        .items = {open(request->vmlinux, O_RDONLY | O_CLOEXEC), open(request->initramfs, O_RDONLY | O_CLOEXEC)},
+        .count = 2};
     _cleanup_(fds_done) Fds handles = {0};
     Vm *vm = vm_new(vms, id_random());
     RootRequest start = {
@@ -268,13 +279,16 @@ int vms_adopt(Vms *vms, Error *error) {
     Id id = {0};
     int r;
 
-    while ((r = find_next(vms, &id, error)) >= 0)
-        if ((r = adopt(vms, id, error)) < 0)
+    while ((r = find_next(vms, &id, error)) >= 0) {
+        r = adopt(vms, id, error);
+        if (r < 0)
             return r;
+    }
     return r == -ENOENT ? 0 : r;
 }
 
-/* One a tick, round and round, so that a full node never stalls on it. */
+/* Discards VMs that the root half has and the agent does not. It checks one each tick, so that a full node never
+ * stalls. */
 static void sweep_one(Vms *vms) {
     if (find_next(vms, &vms->swept, NULL) < 0)
         vms->swept = (Id){0};
@@ -300,7 +314,7 @@ void vms_discard_unclaimed(Vms *vms) {
             vm_discard(vm);
 }
 
-/* A guest's clock stands still while it is paused. */
+/* A guest's clock stands still while it is paused, so it is sent the time again afterwards. */
 static void tick_vmm(Vm *vm) {
     bool lacked_room = vm->vmm.lacks_room;
 
@@ -372,7 +386,8 @@ size_t vms_dying(const Vms *vms) {
 }
 
 void vm_attach(Vm *vm, const char *image_path, const char *disk_path) {
-    _cleanup_(fds_done) Fds drives = {{open(image_path, O_RDONLY | O_CLOEXEC), open(disk_path, O_RDWR | O_CLOEXEC)}, 2};
+    _cleanup_(fds_done) Fds drives = {
+        .items = {open(image_path, O_RDONLY | O_CLOEXEC), open(disk_path, O_RDWR | O_CLOEXEC)}, .count = 2};
 
     vm->attaching = true;
     if (drives.items[0] < 0 || drives.items[1] < 0)
@@ -469,8 +484,8 @@ bool vm_may_run(const Vm *vm) {
     return vm && !vm->dead && !vm->frozen;
 }
 
-bool vm_was_killed_by_filter(const Vm *vm) {
-    return vm && vm->killed_by_filter;
+bool vm_was_killed_by_seccomp(const Vm *vm) {
+    return vm && vm->killed_by_seccomp;
 }
 
 const char *vm_console(const Vm *vm) {

@@ -1,4 +1,4 @@
-/* The VMs on this host, as the unprivileged half sees them. Only a pidfd decides whether one is dead. */
+/* The VMs on this host, as the unprivileged half sees them. A VM counts as dead only when its pidfd says so. */
 #pragma once
 
 #include "lib/base/digest.h"
@@ -41,7 +41,7 @@ int vms_adopt(Vms *vms, Error *error);
 Vm *vms_claim(Vms *vms, const char *id, uint64_t memory_mib);
 void vms_discard_unclaimed(Vms *vms);
 
-/* Of the coordinator that the node obeys. Guests end the tasks that an earlier one left behind. */
+/* Tells the guests the coordinator's epoch. They end the tasks that an earlier coordinator left behind. */
 void vms_set_epoch(Vms *vms, uint64_t epoch);
 
 /* Boot deadlines, repeated orders, and the removal of strays. Call it about once a second. */
@@ -62,7 +62,7 @@ void vm_give_credentials(Vm *vm, Credentials *credentials); /* takes them */
 void vm_send_task(Vm *vm, const TaskRequest *request);
 void vm_kill(Vm *vm);
 
-/* For good. Call it again until vm_may_run() is false. */
+/* Nothing thaws a frozen VM. Call this again until vm_may_run() is false. */
 void vm_freeze(Vm *vm);
 
 /* The caller is done with it: it is killed, and freed once it is dead. Takes NULL. */
@@ -74,7 +74,7 @@ Health vm_health(const Vm *vm);
 bool vm_is_busy(const Vm *vm);
 bool vm_lacks_room(const Vm *vm); /* it is paused until the host's disk has some */
 bool vm_may_run(const Vm *vm);
-bool vm_was_killed_by_filter(const Vm *vm);
+bool vm_was_killed_by_seccomp(const Vm *vm);
 const char *vm_console(const Vm *vm); /* its last output */
 const char *vm_id(const Vm *vm);
 const char *vm_vmm_version(const Vm *vm);

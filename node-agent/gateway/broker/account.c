@@ -6,46 +6,47 @@
 static size_t gathered_in_all;
 
 static void wake(Account *account) {
-    VECTOR_FOREACH(Actor, waiter, &account->waiters)
+    VECTOR_FOREACH(Handler, waiter, &account->waiters)
         poller_ask_turn(waiter, 0);
     vector_done(&account->waiters);
 }
 
 void account_update(Account *account, const ToBroker *message) {
     const AccountFile *file = message->account;
-    Map old = TAKE_STRUCT(account->spenders);
+    Map old = TAKE_STRUCT(account->task_budgets);
 
     message_free(account->allowance);
     account->allowance = message_clone(file->allowance);
-    account->purse.limit = cost_from_message(file->allowance ? file->allowance->budget : NULL);
+    account->budget.limit = cost_from_message(file->allowance ? file->allowance->budget : NULL);
     memcpy(&account->token_key, message->token_key.data, sizeof(TokenKey));
 
     ARRAY_FOREACH(item, file->tasks, file->n_tasks) {
         const TaskEntry *task = *item;
-        Spender *spender;
+        TaskBudget *task_budget;
 
         if (task->has_ended)
             continue;
 
-        spender = (streq(account->boot.hex, file->boot) ? map_remove(&old, task->id) : NULL) ?: new0(Spender);
-        STRING_COPY(spender->task.hex, task->id);
-        spender->deadline_usec = task->deadline_usec ?: UINT64_MAX;
-        spender->purse.limit = cost_from_message(file->allowance ? file->allowance->task_budget : NULL);
-        map_put(&account->spenders, spender->task.hex, spender);
+        task_budget = streq(account->boot.hex, file->boot) ? map_remove(&old, task->id) : NULL;
+        if (!task_budget)
+            task_budget = new0(TaskBudget);
+
+        STRING_COPY(task_budget->task.hex, task->id);
+        task_budget->deadline_usec = task->deadline_usec > 0 ? task->deadline_usec : UINT64_MAX;
+        task_budget->budget.limit = cost_from_message(file->allowance ? file->allowance->task_budget : NULL);
+        map_put(&account->task_budgets, task_budget->task.hex, task_budget);
     }
 
-    MAP_FOREACH(Spender, ended, &old)
-        free(ended);
-    map_done(&old);
+    map_free_values(&old);
     STRING_COPY(account->boot.hex, file->boot);
     wake(account);
 }
 
-static void resume(Purse *purse, const Spend *ceiling) {
-    Cost limit = purse->limit, cost = cost_from_message(ceiling);
+static void resume(Budget *budget, const Spend *ceiling) {
+    Cost limit = budget->limit, cost = cost_from_message(ceiling);
 
-    *purse = purse_resume(&cost);
-    purse->limit = limit;
+    *budget = budget_resume(&cost);
+    budget->limit = limit;
 }
 
 Account *account_new(const ToBroker *message) {
@@ -58,12 +59,12 @@ Account *account_new(const ToBroker *message) {
     if (!ledger)
         return account;
 
-    resume(&account->purse, ledger->ceiling);
+    resume(&account->budget, ledger->ceiling);
     ARRAY_FOREACH(task, ledger->tasks, ledger->n_tasks) {
-        Spender *spender = map_get(&account->spenders, (*task)->task);
+        TaskBudget *task_budget = map_get(&account->task_budgets, (*task)->task);
 
-        if (spender && streq(ledger->boot, account->boot.hex))
-            resume(&spender->purse, (*task)->ceiling);
+        if (task_budget && streq(ledger->boot, account->boot.hex))
+            resume(&task_budget->budget, (*task)->ceiling);
     }
 
     account->foreign_tokens = ledger->foreign_tokens;
@@ -72,16 +73,14 @@ Account *account_new(const ToBroker *message) {
 
     /* After a crash, what was only set aside counts as spent. */
     spent = cost_from_message(ledger->spent);
-    account->is_dirty = !cost_equal(&spent, &account->purse.spent);
+    account->is_dirty = !cost_equal(&spent, &account->budget.spent);
     account->has_estimates =
-        (ledger->spent && ledger->spent->is_estimate) || spent.of[COST_MONEY] != account->purse.spent.of[COST_MONEY];
+        (ledger->spent && ledger->spent->is_estimate) || spent.of[COST_MONEY] != account->budget.spent.of[COST_MONEY];
     return account;
 }
 
 void account_free(Account *account) {
-    MAP_FOREACH(Spender, spender, &account->spenders)
-        free(spender);
-    map_done(&account->spenders);
+    map_free_values(&account->task_budgets);
     vector_done(&account->waiters);
     transfers_done(&account->transfers);
     message_free(account->allowance);
@@ -99,20 +98,20 @@ const Grant *account_next_grant(const Account *account, const char *origin, size
     return NULL;
 }
 
-Spender *account_find_spender(const Account *account, const char *task) {
-    Spender *spender = map_get(&account->spenders, task);
+TaskBudget *account_find_task_budget(const Account *account, const char *task) {
+    TaskBudget *task_budget = map_get(&account->task_budgets, task);
 
-    return spender && poller_now() < spender->deadline_usec ? spender : NULL;
+    return task_budget && poller_now() < task_budget->deadline_usec ? task_budget : NULL;
 }
 
 bool account_limits_money(const Account *account) {
-    return account->purse.limit.of[COST_MONEY] != COST_MAX ||
+    return account->budget.limit.of[COST_MONEY] != COST_MAX ||
            cost_from_message(account->allowance->task_budget).of[COST_MONEY] != COST_MAX;
 }
 
 static void save(Account *account) {
     TaskSpend tasks[TOKEN_HOLDERS_MAX], *list[TOKEN_HOLDERS_MAX];
-    Spend ceilings[TOKEN_HOLDERS_MAX], spent = cost_to_message(&account->purse.spent), ceiling;
+    Spend ceilings[TOKEN_HOLDERS_MAX], spent = cost_to_message(&account->budget.spent), ceiling;
     FromBroker message = FROM_BROKER__INIT;
     Ledger ledger = LEDGER__INIT;
     Cost cost;
@@ -121,18 +120,18 @@ static void save(Account *account) {
     if (account->is_saving)
         return;
 
-    MAP_FOREACH(Spender, spender, &account->spenders) {
+    MAP_FOREACH(TaskBudget, task_budget, &account->task_budgets) {
         size_t i = ledger.n_tasks++;
 
         assert(i < TOKEN_HOLDERS_MAX);
-        cost = purse_start_saving(&spender->purse);
+        cost = budget_start_saving(&task_budget->budget);
         ceilings[i] = cost_to_message(&cost);
         task_spend__init(list[i] = &tasks[i]);
-        tasks[i].task = spender->task.hex;
+        tasks[i].task = task_budget->task.hex;
         tasks[i].ceiling = &ceilings[i];
     }
 
-    cost = purse_start_saving(&account->purse);
+    cost = budget_start_saving(&account->budget);
     ceiling = cost_to_message(&cost);
     spent.is_estimate = account->has_estimates;
     ledger.sandbox = account->id.hex;
@@ -171,25 +170,25 @@ void account_note_saved(Account *account, bool has_worked) {
     account->cannot_save = !has_worked;
     account->is_dirty |= !has_worked;
     if (has_worked) {
-        purse_finish_saving(&account->purse);
-        MAP_FOREACH(Spender, spender, &account->spenders)
-            purse_finish_saving(&spender->purse);
+        budget_finish_saving(&account->budget);
+        MAP_FOREACH(TaskBudget, task_budget, &account->task_budgets)
+            budget_finish_saving(&task_budget->budget);
     }
     wake(account);
 }
 
-static bool give_back_block(Purse *purse) {
-    Cost wanted = TAKE_STRUCT(purse->wanted);
+static bool lower_ceiling(Budget *budget) {
+    Cost wanted = TAKE_STRUCT(budget->wanted);
 
-    return !cost_equal(&wanted, &purse->wanted);
+    return !cost_equal(&wanted, &budget->wanted);
 }
 
-/* An idle account writes down exactly what it has spent, so that a restart then costs it nothing. */
+/* An idle account lowers its saved ceiling to what it has spent, so that a restart does not charge it for the rest. */
 void account_tick(Account *account) {
     if (!TAKE_VALUE(account->was_active, false)) {
-        account->is_dirty |= give_back_block(&account->purse);
-        MAP_FOREACH(Spender, spender, &account->spenders)
-            account->is_dirty |= give_back_block(&spender->purse);
+        account->is_dirty |= lower_ceiling(&account->budget);
+        MAP_FOREACH(TaskBudget, task_budget, &account->task_budgets)
+            account->is_dirty |= lower_ceiling(&task_budget->budget);
     }
 
     if (account->is_dirty)
@@ -210,34 +209,34 @@ void account_note_foreign_token(Account *account, const Id *owner) {
         save(account);
 }
 
-static int refuse(const Purse *purse, const char *whose, CostKind kind, const Cost *cost, Error *error) {
+static int refuse(const Budget *budget, const char *whose, CostKind kind, const Cost *cost, Error *error) {
     double unit = kind == COST_MONEY ? BILLION : 1;
 
     return error_set(error, -EDQUOT,
                      "this %s has spent %.9g of its budget of %.9g (%s), and this request may take %.9g more", whose,
-                     (double)purse->spent.of[kind] / unit, (double)purse->limit.of[kind] / unit, cost_names[kind],
+                     (double)budget->spent.of[kind] / unit, (double)budget->limit.of[kind] / unit, cost_names[kind],
                      (double)cost->of[kind] / unit);
 }
 
-int account_reserve(Account *account, const char *task, const Cost *cost, Actor *waiter, Error *error) {
-    Spender *spender = account_find_spender(account, task);
+int account_reserve(Account *account, const char *task, const Cost *cost, Handler *waiter, Error *error) {
+    TaskBudget *task_budget = account_find_task_budget(account, task);
     Affordability by_sandbox, by_task;
     CostKind kind = 0;
 
-    if (!spender)
+    if (!task_budget)
         return error_set(error, -ENOKEY, "this token's task has ended");
 
     account->was_active = true;
-    by_sandbox = purse_check(&account->purse, cost, &kind);
+    by_sandbox = budget_check(&account->budget, cost, &kind);
     if (by_sandbox == UNAFFORDABLE)
-        return refuse(&account->purse, "sandbox", kind, cost, error);
-    by_task = purse_check(&spender->purse, cost, &kind);
+        return refuse(&account->budget, "sandbox", kind, cost, error);
+    by_task = budget_check(&task_budget->budget, cost, &kind);
     if (by_task == UNAFFORDABLE)
-        return refuse(&spender->purse, "task", kind, cost, error);
+        return refuse(&task_budget->budget, "task", kind, cost, error);
 
     if (MAX(by_sandbox, by_task) == AFFORDABLE) {
-        purse_reserve(&account->purse, cost);
-        purse_reserve(&spender->purse, cost);
+        budget_reserve(&account->budget, cost);
+        budget_reserve(&task_budget->budget, cost);
         return 0;
     }
     if (account->cannot_save)
@@ -251,25 +250,25 @@ int account_reserve(Account *account, const char *task, const Cost *cost, Actor 
 }
 
 void account_settle(Account *account, const char *task, const Cost *reserved, const Cost *spent) {
-    Spender *spender = map_get(&account->spenders, task);
+    TaskBudget *task_budget = map_get(&account->task_budgets, task);
 
-    purse_settle(&account->purse, reserved, spent);
-    if (spender)
-        purse_settle(&spender->purse, reserved, spent);
+    budget_settle(&account->budget, reserved, spent);
+    if (task_budget)
+        budget_settle(&task_budget->budget, reserved, spent);
 
     account->is_dirty = true;
     if (reserved->of[COST_REQUESTS] > 0)
         wake(account);
 }
 
-static uint64_t bytes_left(const Purse *purse) {
-    uint64_t limit = purse->limit.of[COST_BYTES];
+static uint64_t bytes_left(const Budget *budget) {
+    uint64_t limit = budget->limit.of[COST_BYTES];
 
-    return limit - MIN(limit, purse->spent.of[COST_BYTES] + purse->reserved.of[COST_BYTES]);
+    return limit - MIN(limit, budget->spent.of[COST_BYTES] + budget->reserved.of[COST_BYTES]);
 }
 
 uint64_t account_bytes_left(const Account *account, const char *task) {
-    const Spender *spender = account_find_spender(account, task);
+    const TaskBudget *task_budget = account_find_task_budget(account, task);
 
-    return spender ? MIN(bytes_left(&account->purse), bytes_left(&spender->purse)) : 0;
+    return task_budget ? MIN(bytes_left(&account->budget), bytes_left(&task_budget->budget)) : 0;
 }

@@ -15,25 +15,25 @@
 #define GATHERED_PER_SANDBOX_MAX (2 * METERED_BODY_SIZE_MAX)
 #define GATHERED_IN_ALL_MAX GIB
 
-typedef struct Spender {
+typedef struct TaskBudget {
     Id task;
     usec_t deadline_usec;
-    Purse purse;
-} Spender;
+    Budget budget;
+} TaskBudget;
 
 typedef struct Account {
     Id id, boot;
     Allowance *allowance; /* may be NULL */
     TokenKey token_key;
 
-    Purse purse;
-    bool has_estimates; /* among the money that it has spent */
-    Map spenders;       /* by task */
+    Budget budget;
+    bool has_estimates; /* some of the money that it has spent is an estimate */
+    Map task_budgets;   /* by task */
     uint64_t foreign_tokens, decoy_uses;
     Id foreign_owner;
 
     bool is_dirty, is_saving, cannot_save, was_active;
-    Vector waiters; /* actors, each owed a turn when there may be more to spend */
+    Vector waiters; /* handlers that get a turn when there may be more to spend */
 
     LIST_HEAD(, Client) clients;
     Transfers transfers;
@@ -48,14 +48,14 @@ void account_free(Account *account);
 const Grant *account_next_grant(const Account *account, const char *origin, size_t *index);
 
 /* NULL once the task has ended. */
-Spender *account_find_spender(const Account *account, const char *task);
+TaskBudget *account_find_task_budget(const Account *account, const char *task);
 
 bool account_limits_money(const Account *account);
 void account_note_decoy(Account *account);
 void account_note_foreign_token(Account *account, const Id *owner);
 
-/* From the sandbox's budget and the task's. -EAGAIN means that `waiter` will be given a turn to ask again. */
-int account_reserve(Account *account, const char *task, const Cost *cost, Actor *waiter, Error *error);
+/* Sets `cost` aside in the sandbox's budget and in the task's. After -EAGAIN, `waiter` gets a turn to try again. */
+int account_reserve(Account *account, const char *task, const Cost *cost, Handler *waiter, Error *error);
 void account_settle(Account *account, const char *task, const Cost *reserved, const Cost *spent);
 
 /* The bytes that both budgets have left. */

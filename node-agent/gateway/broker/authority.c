@@ -23,26 +23,44 @@ void authority_start(const char *pem) {
         leaf->made_usec = 0;
 }
 
+/* Returns GnuTLS's own codes. */
+static int import_credentials(char *certificate, char *key, gnutls_certificate_credentials_t *ret) {
+    const gnutls_datum_t public = {.data = (unsigned char *)certificate, .size = strlen(certificate)};
+    const gnutls_datum_t private = {.data = (unsigned char *)key, .size = strlen(key)};
+    int r;
+
+    r = gnutls_certificate_allocate_credentials(ret);
+    if (r < 0)
+        return r;
+
+    return gnutls_certificate_set_x509_key_mem(*ret, &public, &private, GNUTLS_X509_FMT_PEM);
+}
+
 static int issue(const char *name, gnutls_certificate_credentials_t *ret, Error *error) {
     _cleanup_free_ char *certificate = NULL, *key = NULL;
     _cleanup_vector_ Vector names = {0};
     int r;
 
     vector_push(&names, name);
-    r = certificate_generate(&(CertificateRequest){"Refit broker", &names, LIFETIME_DAYS, authority}, &certificate,
-                             &key, error);
+    r = certificate_generate(
+        &(CertificateRequest){
+            .title = "Refit broker",
+            .names = &names,
+            .days = LIFETIME_DAYS,
+            .issuer = authority,
+        },
+        &certificate, &key, error);
     if (r < 0)
         return r;
 
-    r = gnutls_certificate_allocate_credentials(ret)
-            ?: gnutls_certificate_set_x509_key_mem(
-                   *ret, &(gnutls_datum_t){(unsigned char *)certificate, strlen(certificate)},
-                   &(gnutls_datum_t){(unsigned char *)key, strlen(key)}, GNUTLS_X509_FMT_PEM);
-    return r < 0 ? error_set(error, -EIO, "cannot use a certificate for %s: %s", name, gnutls_strerror(r)) : 0;
+    r = import_credentials(certificate, key, ret);
+    if (r < 0)
+        return error_set(error, -EIO, "cannot use a certificate for %s: %s", name, gnutls_strerror(r));
+    return 0;
 }
 
-/* One that is replaced is not freed, because a connection may still have it. */
-int authority_vouch(const char *name, gnutls_certificate_credentials_t *ret, Error *error) {
+/* Credentials that are renewed are not freed, because a connection may still use them. */
+int authority_get_credentials(const char *name, gnutls_certificate_credentials_t *ret, Error *error) {
     Leaf *leaf = map_get(&leaves, name);
     usec_t now = now_realtime();
 
@@ -54,7 +72,10 @@ int authority_vouch(const char *name, gnutls_certificate_credentials_t *ret, Err
     if (issue(name, ret, error) < 0)
         return -EIO;
 
-    leaf = leaf ?: xmemdup(&(Leaf){xstrdup(name)}, sizeof(Leaf));
+    if (!leaf) {
+        leaf = new0(Leaf);
+        leaf->name = xstrdup(name);
+    }
     leaf->credentials = *ret;
     leaf->made_usec = now;
     map_put(&leaves, leaf->name, leaf);

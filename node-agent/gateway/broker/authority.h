@@ -8,5 +8,5 @@
 /* `pem` is the CA's certificate and key. */
 void authority_start(const char *pem);
 
-/* They last as long as the process. */
-int authority_vouch(const char *name, gnutls_certificate_credentials_t *ret, Error *error);
+/* The credentials for a host name, which last as long as the process. */
+int authority_get_credentials(const char *name, gnutls_certificate_credentials_t *ret, Error *error);

@@ -6,14 +6,14 @@
 
 #include "lib/secret/cost.h"
 
-typedef struct Purse {
+typedef struct Budget {
     Cost limit, spent, reserved;
     Cost saved;  /* the ceiling on disk is at least this */
     Cost saving; /* the one that was last sent to be saved */
     Cost wanted;
-} Purse;
+} Budget;
 
-/* In rising order of gravity. */
+/* From best to worst, so that MAX() combines two. */
 typedef enum Affordability {
     AFFORDABLE,
     AFFORDABLE_ONCE_SAVED,
@@ -21,14 +21,14 @@ typedef enum Affordability {
     UNAFFORDABLE,
 } Affordability;
 
-Purse purse_resume(const Cost *ceiling);
+Budget budget_resume(const Cost *ceiling);
 
 /* If it is unaffordable, `ret_kind` is the limit that it would pass. */
-Affordability purse_check(Purse *purse, const Cost *cost, CostKind *ret_kind);
+Affordability budget_check(Budget *budget, const Cost *cost, CostKind *ret_kind);
 
-void purse_reserve(Purse *purse, const Cost *cost);
-void purse_settle(Purse *purse, const Cost *reserved, const Cost *spent);
+void budget_reserve(Budget *budget, const Cost *cost);
+void budget_settle(Budget *budget, const Cost *reserved, const Cost *spent);
 
 /* Gives the ceiling to write. */
-Cost purse_start_saving(Purse *purse);
-void purse_finish_saving(Purse *purse);
+Cost budget_start_saving(Budget *budget);
+void budget_finish_saving(Budget *budget);

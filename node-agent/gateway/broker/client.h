@@ -14,13 +14,13 @@ typedef enum ClientStage {
     CLIENT_SHAKING_HANDS,
     CLIENT_SERVING,
     CLIENT_CLOSING,   /* in good order, once all has been sent */
-    CLIENT_LINGERING, /* until the guest has read that, which it might not if what it still sends were refused */
+    CLIENT_LINGERING, /* until the guest closes: a reset could make it lose the end of the reply */
     CLIENT_BREAKING,  /* so that the guest can tell that a reply is not whole */
 } ClientStage;
 
 typedef struct Client {
     LIST_ENTRY(Client) link;
-    Actor actor;
+    Handler handler;
     Account *account;
     Handoff handoff;
     char *origin;   /* NAME:PORT */

@@ -51,7 +51,7 @@ static void note_answer(Exchange *exchange) {
         key_note_answer(exchange->key);
 }
 
-/* An error costs no money, unless it is a gateway's that only gave up waiting. */
+/* An error reply costs no money, except a proxy's timeout, behind which the provider may have done the work. */
 static bool is_billed(const Exchange *exchange) {
     unsigned status = exchange->reply.status;
 
@@ -79,7 +79,7 @@ static void release(Exchange *exchange, bool is_whole) {
     if (exchange->key && exchange->stage == TRANSFERRING)
         settle(exchange, is_whole);
     note_answer(exchange);
-    vector_remove(&account->waiters, &exchange->client->actor);
+    vector_remove(&account->waiters, &exchange->client->handler);
 
     account_note_gathered(account, -(ssize_t)exchange->body.size);
     outgoing_done(&exchange->outgoing);
@@ -115,7 +115,7 @@ static void finish(Exchange *exchange, int result) {
     else if (result < 0 || exchange->reply.closes)
         client->stage = CLIENT_CLOSING;
 
-    poller_ask_turn(&client->actor, 0);
+    poller_ask_turn(&client->handler, 0);
     release(exchange, result >= 0);
 }
 
@@ -131,7 +131,8 @@ void exchange_review(Exchange *exchange) {
         finish(exchange, r);
 }
 
-/* What is left of a budget that runs out midway is forfeit, so that the next request is refused in words. */
+/* If a budget runs out in mid-transfer, its rest counts as spent. So the next request gets a clear refusal, and is not
+ * cut off in the same way. */
 static int pay_for_bytes(Exchange *exchange, size_t size) {
     Account *account = exchange->account;
     Cost cost = {.of[COST_BYTES] = size};
@@ -140,20 +141,24 @@ static int pay_for_bytes(Exchange *exchange, size_t size) {
     if (!exchange->key)
         return 0;
 
-    r = account_reserve(account, task_of(exchange), &cost, &exchange->client->actor, &exchange->error);
+    r = account_reserve(account, task_of(exchange), &cost, &exchange->client->handler, &exchange->error);
     if (r == -EDQUOT)
         account_settle(account, task_of(exchange), &(Cost){0},
                        &(Cost){.of[COST_BYTES] = account_bytes_left(account, task_of(exchange))});
-    else if (r >= 0)
-        account_settle(account, task_of(exchange), &cost, &cost);
-    return r;
+    if (r < 0)
+        return r;
+
+    account_settle(account, task_of(exchange), &cost, &cost);
+    return 0;
 }
 
 static ssize_t peek_body(Exchange *exchange) {
     Client *client = exchange->client;
     ssize_t n = request_body_peek(&exchange->request, client->in.data, client->in.size, &client->in_offset);
 
-    return n == -EBADMSG ? error_set(&exchange->error, -EBADMSG, "its body's chunks are malformed") : n;
+    if (n == -EBADMSG)
+        return error_set(&exchange->error, -EBADMSG, "its body's chunks are malformed");
+    return n;
 }
 
 static const char *take_body(Exchange *exchange, size_t size) {
@@ -168,10 +173,14 @@ static const char *take_body(Exchange *exchange, size_t size) {
 static size_t on_upload(char *target, size_t one, size_t room, void *userdata) {
     Exchange *exchange = userdata;
     ssize_t n = MIN(peek_body(exchange), (ssize_t)room);
-    int r = n <= 0 ? (int)n : exchange->request.is_chunked ? pay_for_bytes(exchange, (size_t)n) : 0;
+    int r = (int)MIN(n, 0);
+
+    /* A body of a known length was paid for with its head. */
+    if (n > 0 && exchange->request.is_chunked)
+        r = pay_for_bytes(exchange, (size_t)n);
 
     if (exchange->client->may_read && (r == 0 || exchange->client->in_offset > 0))
-        poller_ask_turn(&exchange->client->actor, 0);
+        poller_ask_turn(&exchange->client->handler, 0);
 
     if (r == -EAGAIN) {
         exchange->paused |= CURLPAUSE_SEND;
@@ -203,7 +212,7 @@ static size_t on_header(char *line, size_t one, size_t size, void *userdata) {
     if (exchange->reply.has_begun) {
         exchange->meter.is_stream = exchange->reply.is_event_stream;
         note_answer(exchange);
-        poller_ask_turn(&exchange->client->actor, 0);
+        poller_ask_turn(&exchange->client->handler, 0);
     }
     return size;
 }
@@ -239,7 +248,7 @@ static size_t on_download(char *data, size_t one, size_t size, void *userdata) {
     }
 
     exchange->failure = r;
-    poller_ask_turn(&exchange->client->actor, 0);
+    poller_ask_turn(&exchange->client->handler, 0);
     return r < 0 ? 0 : size;
 }
 
@@ -263,7 +272,7 @@ static void dial(Exchange *exchange) {
 }
 
 static void on_transfer_end(Transfer *transfer, CURLcode result) {
-    Exchange *exchange = ACTOR_OWNER(transfer, Exchange, transfer);
+    Exchange *exchange = CONTAINER_OF(transfer, Exchange, transfer);
     Client *client = exchange->client;
 
     if ((result == CURLE_COULDNT_CONNECT || result == CURLE_OPERATION_TIMEDOUT) && exchange->attempts == 0 &&
@@ -272,16 +281,17 @@ static void on_transfer_end(Transfer *transfer, CURLcode result) {
         dial(exchange);
     } else if (result == CURLE_OK && exchange->reply.is_compressed && exchange->reply.has_begun) {
         exchange->has_arrived = true;
-        poller_ask_turn(&client->actor, 0);
+        poller_ask_turn(&client->handler, 0);
     } else if (result == CURLE_OK && exchange->reply.has_begun)
         finish(exchange, 0);
+    else if (exchange->failure < 0)
+        finish(exchange, exchange->failure);
     else
-        finish(exchange, exchange->failure
-                             ?: error_set(&exchange->error, -ENOTCONN, "%s failed: %s", client->origin,
-                                          curl_easy_strerror(result ?: CURLE_GOT_NOTHING)));
+        finish(exchange, error_set(&exchange->error, -ENOTCONN, "%s failed: %s", client->origin,
+                                   curl_easy_strerror(result == CURLE_OK ? CURLE_GOT_NOTHING : result)));
 }
 
-/* A request with no token can be answered with a key too, so every key for its host is looked for. */
+/* A server may echo a key even to a request that had no token, so the reply is scrubbed of every key for its host. */
 static void start_transfer(Exchange *exchange) {
     Client *client = exchange->client;
     Scrubber *scrubber = &exchange->reply.scrubber;
@@ -311,7 +321,7 @@ static void start_transfer(Exchange *exchange) {
     curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_download);
     curl_easy_setopt(easy, CURLOPT_WRITEDATA, exchange);
 
-    exchange->transfer = (Transfer){on_transfer_end, easy};
+    exchange->transfer = (Transfer){.on_end = on_transfer_end, .easy = easy};
     dial(exchange);
 }
 
@@ -360,17 +370,18 @@ static int reserve(Exchange *exchange) {
                     estimate_total(&exchange->worst)}};
     if (account_bytes_left(exchange->account, task_of(exchange)) == 0)
         cost->of[COST_BYTES] = MAX(cost->of[COST_BYTES], 1);
-    r = account_reserve(exchange->account, task_of(exchange), cost, &exchange->client->actor, &exchange->error);
+    r = account_reserve(exchange->account, task_of(exchange), cost, &exchange->client->handler, &exchange->error);
     if (r < 0)
         return r;
 
-    /* Bytes are paid for at once. Were they only set aside, the reply could wait for its own request to settle. */
+    /* Bytes are paid for at once. If they were only set aside, the reply's bytes could wait for ever for their own
+     * request to settle. */
     bytes.of[COST_BYTES] = TAKE_VALUE(cost->of[COST_BYTES], 0);
     account_settle(exchange->account, task_of(exchange), &bytes, &bytes);
     return 0;
 }
 
-/* One piece a turn. */
+/* Inflates one piece in each turn, so that a large reply does not hold up other connections. */
 static int inflate_reply(Exchange *exchange) {
     Inflater *inflater = &exchange->inflater;
     int r;
@@ -378,16 +389,20 @@ static int inflate_reply(Exchange *exchange) {
     if (inflater_is_idle(inflater))
         return exchange->has_arrived && inflater->is_midway ? -EBADMSG : 0;
 
-    r = inflater_step(inflater) ?: deliver(exchange, buffer_text(&inflater->output), inflater->output.size);
+    r = inflater_step(inflater);
+    if (r < 0)
+        return r;
+
+    r = deliver(exchange, buffer_text(&inflater->output), inflater->output.size);
     if (r < 0)
         return r;
 
     inflater->output.size = 0;
-    poller_ask_turn(&exchange->client->actor, 0);
+    poller_ask_turn(&exchange->client->handler, 0);
     return -EAGAIN;
 }
 
-/* After a refusal libcurl sends no more, but would not end while it was paused. */
+/* After an error reply libcurl sends no more of the body, but it does not finish while sending is paused. */
 static int resume(Exchange *exchange) {
     Client *client = exchange->client;
     int still = exchange->paused;
@@ -399,7 +414,9 @@ static int resume(Exchange *exchange) {
 
     if (TAKE_VALUE(exchange->paused, still) == still || curl_easy_pause(exchange->outgoing.easy, still) == CURLE_OK)
         return 0;
-    return exchange->failure ?: error_set(&exchange->error, -ENOTCONN, "the transfer broke off");
+    if (exchange->failure < 0)
+        return exchange->failure;
+    return error_set(&exchange->error, -ENOTCONN, "the transfer broke off");
 }
 
 void exchange_advance(Exchange *exchange) {
@@ -450,14 +467,21 @@ static int admit(Exchange *exchange, const HttpHead *head) {
         return error_set(&exchange->error, -EACCES, "its Host is not %s, which it connected to", client->origin);
 
     r = permit_issue(exchange->account, client->origin, request, &exchange->permit, &exchange->error);
-    r = r ?: check_permit(exchange, &key) ?: choose_metering(exchange, key);
+    if (r < 0)
+        return r;
+
+    r = check_permit(exchange, &key);
+    if (r < 0)
+        return r;
+
+    r = choose_metering(exchange, key);
     if (r < 0)
         return r;
 
     if (exchange->is_estimated && request->body_size > METERED_BODY_SIZE_MAX)
         return too_large(exchange);
 
-    /* A body that is here already leaves in one piece with its head. */
+    /* A body that has arrived already is sent in one write with its head. */
     exchange->is_gathered =
         exchange->is_estimated || (!request->is_chunked && request->body_size <= client->in.size - client->in_offset);
     exchange->stage = exchange->is_gathered ? GATHERING : RESERVING;
@@ -474,7 +498,7 @@ void exchange_start(Client *client, const char *data, const HttpHead *head) {
     exchange->account = client->account;
     exchange->request = request_parse(data, head);
     exchange->body = BUFFER(METERED_BODY_SIZE_MAX);
-    exchange->reply = (Reply){&client->out, &exchange->request};
+    exchange->reply = (Reply){.out = &client->out, .request = &exchange->request};
 
     r = admit(exchange, head);
     if (r < 0)

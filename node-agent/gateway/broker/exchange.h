@@ -18,8 +18,8 @@ void exchange_start(Client *client, const char *data, const HttpHead *head);
 /* On each of its client's turns. */
 void exchange_advance(Exchange *exchange);
 
-/* Cuts it if its permit no longer holds. */
+/* Ends the exchange with an error if its permit no longer holds. */
 void exchange_review(Exchange *exchange);
 
-/* Its guest has gone. Takes NULL. */
+/* For an exchange whose guest has gone. Takes NULL. */
 void exchange_abandon(Exchange *exchange);

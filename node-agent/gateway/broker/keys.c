@@ -9,7 +9,7 @@
 #include "lib/secret/seal.h"
 #include "node-agent/gateway/poller.h"
 
-/* By then a server has read a request's key, however long it takes to answer. */
+/* After this long, a server has surely read a request's key, even if it has not answered yet. */
 #define OLDER_IN_USE_USEC (10 * USEC_PER_SEC)
 
 static Unsealer *unsealer;
@@ -68,6 +68,16 @@ static int open_value(const ProtobufCBinaryData *sealed, Key *key, Error *error)
     return secret_check_value(key_value(key), error);
 }
 
+static int open_key(const SealedKey *sealed, Key *key, Error *error) {
+    int r;
+
+    r = terms_parse(sealed->terms, &key->terms, error);
+    if (r < 0)
+        return r;
+
+    return open_value(&sealed->value, key, error);
+}
+
 int keys_take(const SealedKey *sealed, Error *error) {
     _cleanup_(key_releasep) Key *key = key_reference(new0(Key));
     Key *old = map_get(&current, sealed->secret);
@@ -78,7 +88,7 @@ int keys_take(const SealedKey *sealed, Error *error) {
 
     STRING_COPY(key->secret, sealed->secret);
     STRING_COPY(key->id.hex, sealed->id);
-    r = terms_parse(sealed->terms, &key->terms, error) ?: open_value(&sealed->value, key, error);
+    r = open_key(sealed, key, error);
     if (r < 0)
         return error_prefix(error, r, "cannot take secret %s", key->secret);
 

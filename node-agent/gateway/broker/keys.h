@@ -38,5 +38,5 @@ void key_release(Key *key);
 /* For a request that was counted in `unanswered`. */
 void key_note_answer(Key *key);
 
-/* Wipes what has run out, and tells the agent what is left. */
+/* Wipes the keys whose lease has ended, and reports the rest to the agent. */
 void keys_report(void);

@@ -30,7 +30,7 @@ static const char *const absent_calls[] = {"access", "getdents64", "ioctl", "rea
 static Map accounts;
 static int handoff_fd = -1;
 
-static void on_handoff(Actor *actor, uint32_t events) {
+static void on_handoff(Handler *handler, uint32_t events) {
     for (int count = 0; count < HANDOFFS_PER_TURN; count++) {
         _cleanup_(fds_done) Fds fds = {0};
         Account *account;
@@ -40,18 +40,21 @@ static void on_handoff(Actor *actor, uint32_t events) {
         if (r == -EAGAIN)
             return;
 
-        /* The filter may have been taken over. */
+        if (r < 0 || fds.count != 1)
+            continue;
+
+        /* The filter may have been taken over, so nothing in a handoff is trusted. */
         handoff.sandbox.hex[ID_LENGTH] = handoff.name[HOST_NAME_SIZE - 1] = '\0';
-        if (r >= 0 && fds.count == 1 && (account = map_get(&accounts, handoff.sandbox.hex)) &&
-            handoff.addresses.count > 0 && handoff.addresses.count <= ADDRESSES_MAX)
+        account = map_get(&accounts, handoff.sandbox.hex);
+        if (account && handoff.addresses.count > 0 && handoff.addresses.count <= ADDRESSES_MAX)
             client_open(account, &handoff, TAKE_FD(fds.items[0]));
     }
-    poller_ask_turn(actor, 0);
+    poller_ask_turn(handler, 0);
 }
 
-/* It comes after the accounts, so that no connection that has been waiting is turned away. */
+/* The agent sends START after the accounts, so that a connection which is already waiting finds its account. */
 static int start(const ToBroker *message, Fds *fds, Error *error) {
-    static Actor handoffs = {on_handoff};
+    static Handler handoffs = {.act = on_handoff};
 
     if (fds->count == 0)
         return error_set(error, -EBADMSG, "the broker was started without its socket");
@@ -132,8 +135,8 @@ static int handle_message(const void *received, Fds *fds, Error *error) {
     }
 }
 
-/* All that the agent has said is heard before any guest is served again. */
-static void on_control(Actor *actor, uint32_t events) {
+/* Every message from the agent is handled before any guest is served again, so that a revocation is not overtaken. */
+static void on_control(Handler *handler, uint32_t events) {
     while (control_handle_one(&to_broker__descriptor, handle_message))
         continue;
 }
@@ -141,6 +144,7 @@ static void on_control(Actor *actor, uint32_t events) {
 /* libcurl and GnuTLS copy a key into their own buffers, which only locking everything keeps out of swap. */
 static int confine(Error *error) {
     struct rlimit lockable;
+    int r;
 
     program_hide_memory();
     if (getrlimit(RLIMIT_MEMLOCK, &lockable) == 0 && lockable.rlim_cur == RLIM_INFINITY)
@@ -148,11 +152,15 @@ static int confine(Error *error) {
 
     if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK)
         return error_set(error, -EIO, "cannot start libcurl");
-    return keys_start(error) ?: seccomp_allow_only(allowed_calls, absent_calls, error);
+    r = keys_start(error);
+    if (r < 0)
+        return r;
+
+    return seccomp_allow_only(allowed_calls, absent_calls, error);
 }
 
 int main(int argc, char **argv) {
-    static Actor control = {on_control};
+    static Handler control = {.act = on_control};
     Error error;
 
     control_start(argc, BROKER_PROGRAM, "puts keys into the sandboxes' requests");

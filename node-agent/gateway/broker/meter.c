@@ -245,7 +245,8 @@ static void on_value(int tag, const char *text, void *userdata) {
 }
 
 static void take_json(Meter *meter, const char *data, size_t size) {
-    meter->scan = meter->scan ?: json_scan_new(reply_keys, on_value, meter);
+    if (!meter->scan)
+        meter->scan = json_scan_new(reply_keys, on_value, meter);
     meter->is_garbled = meter->is_garbled || !json_scan_feed(meter->scan, data, size);
 }
 
@@ -264,7 +265,8 @@ void meter_feed(Meter *meter, const char *data, size_t size) {
     }
 
     while (data < end) {
-        const char *line_end = memchr(data, '\n', (size_t)(end - data)) ?: end;
+        const char *newline = memchr(data, '\n', (size_t)(end - data));
+        const char *line_end = newline ? newline : end;
 
         for (; data < line_end && meter->column < strlen(DATA_FIELD); data++)
             if (*data != '\r')

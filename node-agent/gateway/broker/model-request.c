@@ -84,7 +84,7 @@ static const char *const compacting_edits[] = {"compact", "compaction", NULL};
 static const char *const ordinary_tiers[] = {"auto", "default", "flex", "standard", "standard_only", NULL};
 static const char *const short_cache_lives[] = {"5m", "30m", NULL};
 
-typedef struct Reading {
+typedef struct Parser {
     const Terms *terms;
     ModelRequest request;
     char *values[SINGLE_TAG_COUNT];
@@ -92,22 +92,22 @@ typedef struct Reading {
 
     bool is_refused;
     Error *error;
-} Reading;
+} Parser;
 
-static void reading_done(Reading *reading) {
-    ARRAY_FOREACH(value, reading->values, SINGLE_TAG_COUNT)
+static void parser_done(Parser *parser) {
+    ARRAY_FOREACH(value, parser->values, SINGLE_TAG_COUNT)
         free(*value);
 }
 
 /* The first reason stands. `name` may be NULL. */
-static void refuse(Reading *reading, const char *reason, const char *name) {
-    if (TAKE_VALUE(reading->is_refused, true))
+static void refuse(Parser *parser, const char *reason, const char *name) {
+    if (TAKE_VALUE(parser->is_refused, true))
         return;
 
     if (name)
-        error_format(reading->error, 0, false, "%s: \"%.80s\"", reason, name);
+        error_format(parser->error, 0, false, "%s: \"%.80s\"", reason, name);
     else
-        error_format(reading->error, 0, false, "%s", reason);
+        error_format(parser->error, 0, false, "%s", reason);
 }
 
 static bool is_among(const char *const *names, const char *name) {
@@ -123,8 +123,8 @@ static bool is_version_of(const char *const *names, const char *type) {
 }
 
 /* 0 if the request has none. */
-static uint64_t read_count(Reading *reading, RequestTag tag, uint64_t most) {
-    const char *text = reading->values[tag];
+static uint64_t read_count(Parser *parser, RequestTag tag, uint64_t most) {
+    const char *text = parser->values[tag];
     uint64_t count;
 
     if (!text || streq(text, "null"))
@@ -132,81 +132,81 @@ static uint64_t read_count(Reading *reading, RequestTag tag, uint64_t most) {
     if (parse_uint(text, &count) == 0 && count <= most)
         return count;
 
-    refuse(reading, "its limits are not plain whole numbers, or are too large", text);
+    refuse(parser, "its limits are not plain whole numbers, or are too large", text);
     return 0;
 }
 
-static void take_part_type(Reading *reading, const char *type) {
+static void take_part_type(Parser *parser, const char *type) {
     if (streq(type, "input_audio"))
-        refuse(reading, "audio has other prices", NULL);
+        refuse(parser, "audio has other prices", NULL);
     else if (streq(type, "compaction_trigger"))
-        reading->request.may_compact = true;
+        parser->request.may_compact = true;
     else if (is_among(context_parts, type))
-        reading->request.fills_context = true;
+        parser->request.fills_context = true;
     else if (!is_among(text_parts, type))
-        refuse(reading, "the cost of this type of input is not known", type);
+        refuse(parser, "the cost of this type of input is not known", type);
 }
 
-static void take_tool_type(Reading *reading, const char *type) {
+static void take_tool_type(Parser *parser, const char *type) {
     if (streq(type, "tool_search"))
-        reading->tool_is_search = true;
+        parser->tool_is_search = true;
     else if (is_version_of(builtin_tools, type))
-        reading->request.builtin_tools++;
+        parser->request.builtin_tools++;
     else if (is_version_of(toolsets, type))
-        reading->request.fills_context = true;
+        parser->request.fills_context = true;
     else if (!is_among(described_tools, type))
-        refuse(reading, "it uses a tool that the provider runs, or one that is not known", type);
+        refuse(parser, "it uses a tool that the provider runs, or one that is not known", type);
 }
 
-static void end_tool(Reading *reading) {
-    if (reading->tool_is_search && !reading->tool_runs_in_client)
-        refuse(reading, "it uses a tool that the provider runs", "tool_search");
+static void end_tool(Parser *parser) {
+    if (parser->tool_is_search && !parser->tool_runs_in_client)
+        refuse(parser, "it uses a tool that the provider runs", "tool_search");
 
-    reading->tool_is_search = reading->tool_runs_in_client = false;
-    reading->request.has_tools = true;
+    parser->tool_is_search = parser->tool_runs_in_client = false;
+    parser->request.has_tools = true;
 }
 
-static void end_fallback(Reading *reading) {
-    ModelRequest *request = &reading->request;
-    Attempt attempt = {.output_tokens = read_count(reading, ASKS_FALLBACK_MAX_TOKENS, COUNT_MAX)};
+static void end_fallback(Parser *parser) {
+    ModelRequest *request = &parser->request;
+    Attempt attempt = {.output_tokens = read_count(parser, ASKS_FALLBACK_MAX_TOKENS, COUNT_MAX)};
 
-    STRING_COPY(attempt.model, reading->values[ASKS_FALLBACK_MODEL] ?: "");
-    free(TAKE_PTR(reading->values[ASKS_FALLBACK_MODEL]));
-    free(TAKE_PTR(reading->values[ASKS_FALLBACK_MAX_TOKENS]));
+    STRING_COPY(attempt.model, text_or(parser->values[ASKS_FALLBACK_MODEL], ""));
+    free(TAKE_PTR(parser->values[ASKS_FALLBACK_MODEL]));
+    free(TAKE_PTR(parser->values[ASKS_FALLBACK_MAX_TOKENS]));
 
     if (request->fallback_count == FALLBACKS_MAX)
-        refuse(reading, "it names more than the limit of " STRINGIFY(FALLBACKS_MAX) " fallbacks", NULL);
+        refuse(parser, "it names more than the limit of " STRINGIFY(FALLBACKS_MAX) " fallbacks", NULL);
     else
         request->fallbacks[request->fallback_count++] = attempt;
 }
 
-static void take_object(Reading *reading, RequestTag tag) {
+static void take_object(Parser *parser, RequestTag tag) {
     switch (tag) {
     case ASKS_TOOL:
-        end_tool(reading);
+        end_tool(parser);
         break;
     case ASKS_FALLBACK:
-        end_fallback(reading);
+        end_fallback(parser);
         break;
     case ASKS_STORED_INPUT:
-        reading->request.fills_context = true;
+        parser->request.fills_context = true;
         break;
     case ASKS_COMPACTION:
-        reading->request.may_compact = true;
+        parser->request.may_compact = true;
         break;
     case ASKS_AUDIO:
-        refuse(reading, "audio has other prices", NULL);
+        refuse(parser, "audio has other prices", NULL);
         break;
     case ASKS_SERVER_WORK:
-        refuse(reading, SERVER_WORK_REASON, NULL);
+        refuse(parser, SERVER_WORK_REASON, NULL);
         break;
     default:
         break;
     }
 }
 
-static void take_input_value(Reading *reading, RequestTag tag, const char *text) {
-    ModelRequest *request = &reading->request;
+static void take_input_value(Parser *parser, RequestTag tag, const char *text) {
+    ModelRequest *request = &parser->request;
 
     switch (tag) {
     case ASKS_STORED_INPUT:
@@ -217,46 +217,46 @@ static void take_input_value(Reading *reading, RequestTag tag, const char *text)
         request->fills_context = request->has_long_lived_cache = true;
         break;
     case ASKS_UNKNOWN_INPUT:
-        request->fills_context |= !strings_contain(&reading->terms->free_fields, text);
+        request->fills_context |= !strings_contain(&parser->terms->free_fields, text);
         break;
     case ASKS_PART_TYPE:
-        take_part_type(reading, text);
+        take_part_type(parser, text);
         break;
     case ASKS_TOOL_TYPE:
-        take_tool_type(reading, text);
+        take_tool_type(parser, text);
         break;
     case ASKS_TOOL_EXECUTION:
-        reading->tool_runs_in_client = streq(text, "client");
-        if (!reading->tool_runs_in_client)
-            refuse(reading, "it uses a tool that the provider runs", NULL);
+        parser->tool_runs_in_client = streq(text, "client");
+        if (!parser->tool_runs_in_client)
+            refuse(parser, "it uses a tool that the provider runs", NULL);
         break;
     case ASKS_GROUPED_TOOL_TYPE:
     case ASKS_TOOL_CHANGE_TYPE:
         if (!is_among(tag == ASKS_TOOL_CHANGE_TYPE ? tool_changes : described_tools, text))
-            refuse(reading, "it uses a tool that the provider runs, or one that is not known", text);
+            refuse(parser, "it uses a tool that the provider runs, or one that is not known", text);
         break;
     default:
         break;
     }
 }
 
-static void take_value(Reading *reading, RequestTag tag, const char *text) {
-    ModelRequest *request = &reading->request;
+static void take_value(Parser *parser, RequestTag tag, const char *text) {
+    ModelRequest *request = &parser->request;
 
     switch (tag) {
     case ASKS_UNKNOWN_SETTING:
-        if (!strings_contain(&reading->terms->free_fields, text))
-            refuse(reading, "a field is not known to be free (see `refit secret set --free-field`)", text);
+        if (!strings_contain(&parser->terms->free_fields, text))
+            refuse(parser, "a field is not known to be free (see `refit secret set --free-field`)", text);
         break;
     case ASKS_FALLBACK:
         request->has_default_fallbacks |= streq(text, "default");
         if (!streq(text, "default") && !streq(text, "null"))
-            refuse(reading, "these fallbacks are not known", text);
+            refuse(parser, "these fallbacks are not known", text);
         break;
     case ASKS_EDIT_TYPE:
         request->may_compact |= is_version_of(compacting_edits, text);
         if (!is_version_of(compacting_edits, text) && !is_version_of(clearing_edits, text))
-            refuse(reading, "the cost of this way of managing the context is not known", text);
+            refuse(parser, "the cost of this way of managing the context is not known", text);
         break;
     case ASKS_CACHE_TTL:
         request->has_long_lived_cache |= !is_among(short_cache_lives, text);
@@ -264,63 +264,63 @@ static void take_value(Reading *reading, RequestTag tag, const char *text) {
     case ASKS_REGION:
         request->is_regional |= streq(text, "us");
         if (!streq(text, "us") && !streq(text, "global"))
-            refuse(reading, "the prices in this region are not known", text);
+            refuse(parser, "the prices in this region are not known", text);
         break;
     case ASKS_TIER:
         if (!is_among(ordinary_tiers, text))
-            refuse(reading, "that tier, speed or mode has other prices", text);
+            refuse(parser, "that tier, speed or mode has other prices", text);
         break;
     case ASKS_MODALITY:
         if (!streq(text, "text"))
-            refuse(reading, "output other than text has other prices", text);
+            refuse(parser, "output other than text has other prices", text);
         break;
     case ASKS_SERVER_WORK:
         if (!streq(text, "false") && !streq(text, "null"))
-            refuse(reading, SERVER_WORK_REASON, NULL);
+            refuse(parser, SERVER_WORK_REASON, NULL);
         break;
     default:
-        take_input_value(reading, tag, text);
+        take_input_value(parser, tag, text);
     }
 }
 
 static void on_value(int tag, const char *text, void *userdata) {
-    Reading *reading = userdata;
+    Parser *parser = userdata;
 
     if (!text)
-        take_object(reading, (RequestTag)tag);
+        take_object(parser, (RequestTag)tag);
     else if (tag >= SINGLE_TAG_COUNT)
-        take_value(reading, (RequestTag)tag, text);
-    else if (reading->values[tag])
-        refuse(reading, "it sets a key twice", NULL);
+        take_value(parser, (RequestTag)tag, text);
+    else if (parser->values[tag])
+        refuse(parser, "it sets a key twice", NULL);
     else
-        reading->values[tag] = xstrndup(text, 256);
+        parser->values[tag] = xstrndup(text, 256);
 }
 
-static bool is_true(const Reading *reading, RequestTag tag) {
-    return reading->values[tag] && streq(reading->values[tag], "true");
+static bool is_true(const Parser *parser, RequestTag tag) {
+    return parser->values[tag] && streq(parser->values[tag], "true");
 }
 
 int model_request_read(Style style, const Terms *terms, const char *body, size_t size, ModelRequest *ret,
                        Error *error) {
-    _cleanup_(reading_done) Reading reading = {.terms = terms, .error = error};
-    Attempt *first = &reading.request.first;
+    _cleanup_(parser_done) Parser parser = {.terms = terms, .error = error};
+    Attempt *first = &parser.request.first;
 
-    if (json_scan(body, size, request_fields, on_value, &reading, error) < 0)
+    if (json_scan(body, size, request_fields, on_value, &parser, error) < 0)
         return error_set(error, -ENOTSUP, "its body is not JSON");
 
-    STRING_COPY(first->model, reading.values[ASKS_MODEL] ?: "");
+    STRING_COPY(first->model, text_or(parser.values[ASKS_MODEL], ""));
     first->output_tokens =
-        read_count(&reading, style == STYLE_RESPONSES ? ASKS_MAX_OUTPUT_TOKENS : ASKS_MAX_TOKENS, COUNT_MAX);
+        read_count(&parser, style == STYLE_RESPONSES ? ASKS_MAX_OUTPUT_TOKENS : ASKS_MAX_TOKENS, COUNT_MAX);
     if (style == STYLE_CHAT)
-        first->output_tokens = MAX(first->output_tokens, read_count(&reading, ASKS_MAX_COMPLETION_TOKENS, COUNT_MAX));
-    reading.request.choices = MAX(read_count(&reading, ASKS_CHOICES, CHOICES_MAX), 1);
+        first->output_tokens = MAX(first->output_tokens, read_count(&parser, ASKS_MAX_COMPLETION_TOKENS, COUNT_MAX));
+    parser.request.choices = MAX(read_count(&parser, ASKS_CHOICES, CHOICES_MAX), 1);
 
-    if (style == STYLE_CHAT && is_true(&reading, ASKS_STREAM) && !is_true(&reading, ASKS_INCLUDE_USAGE))
-        refuse(&reading, "a streamed chat reports its usage only with \"stream_options\": {\"include_usage\": true}",
+    if (style == STYLE_CHAT && is_true(&parser, ASKS_STREAM) && !is_true(&parser, ASKS_INCLUDE_USAGE))
+        refuse(&parser, "a streamed chat reports its usage only with \"stream_options\": {\"include_usage\": true}",
                NULL);
-    if (reading.is_refused)
+    if (parser.is_refused)
         return -ENOTSUP;
 
-    *ret = reading.request;
+    *ret = parser.request;
     return 0;
 }

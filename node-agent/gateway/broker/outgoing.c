@@ -15,7 +15,7 @@ void outgoing_set_ca_file(int fd) {
     ca_file = xasprintf("/proc/self/fd/%d", fd);
 }
 
-/* To libcurl, "NAME:" takes one of its own away, and "NAME;" is an empty one. */
+/* To libcurl, "NAME:" removes a header that it would add, and "NAME;" sends one with an empty value. */
 static struct curl_slist *build_headers(const Request *request, const Permit *permit, const Key *key) {
     static const char *const own[] = {"Accept-Encoding: identity", "Accept:", "Content-Type:", "Expect:"};
     struct curl_slist *headers = NULL;
@@ -46,7 +46,7 @@ static void set_body(CURL *easy, const Request *request, const Buffer *body) {
                          request->is_chunked ? (curl_off_t)-1 : (curl_off_t)request->body_size);
     } else if (body->size > 0 || name_lookup(with_content, request->method) >= 0) {
         curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)body->size);
-        curl_easy_setopt(easy, CURLOPT_POSTFIELDS, body->data ?: "");
+        curl_easy_setopt(easy, CURLOPT_POSTFIELDS, text_or(body->data, ""));
     }
 }
 
@@ -55,8 +55,9 @@ static void set_body(CURL *easy, const Request *request, const Buffer *body) {
 Outgoing outgoing_build(const Request *request, const char *origin, const Permit *permit, const Key *key,
                         const Buffer *body) {
     _cleanup_free_ char *url = xasprintf("https://%s/", origin);
-    Outgoing outgoing = {idle_handles.count > 0 ? idle_handles.items[--idle_handles.count] : must(curl_easy_init()),
-                         build_headers(request, permit, key)};
+    Outgoing outgoing = {.easy =
+                             idle_handles.count > 0 ? idle_handles.items[--idle_handles.count] : must(curl_easy_init()),
+                         .headers = build_headers(request, permit, key)};
     CURL *easy = outgoing.easy;
 
     curl_easy_setopt(easy, CURLOPT_URL, url);
@@ -71,7 +72,7 @@ Outgoing outgoing_build(const Request *request, const char *origin, const Permit
     curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
     curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT, CONNECT_TIMEOUT_SECONDS);
 
-    /* The folder holds what the file does, and would be read as well for each connection. */
+    /* The CA folder repeats the CA file, and libcurl would read it again for each connection. */
     curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
     if (ca_file)
         curl_easy_setopt(easy, CURLOPT_CAINFO, ca_file);

@@ -19,7 +19,7 @@ void outgoing_set_ca_file(int fd);
 Outgoing outgoing_build(const Request *request, const char *origin, const Permit *permit, const Key *key,
                         const Buffer *body);
 
-/* It is dialled there, and its name is never looked up again. */
+/* Makes libcurl connect to this address, so that it never looks the name up again. */
 void outgoing_route(Outgoing *outgoing, const Ip *address);
 
 void outgoing_done(Outgoing *outgoing);

@@ -86,16 +86,25 @@ static int take_token(Account *account, const char *origin, const char *header, 
 }
 
 int permit_issue(Account *account, const char *origin, const Request *request, Permit *ret, Error *error) {
-    int r = check_form(request, error);
     Credential credential;
     Permit permit = {0};
+    int r;
 
-    ARRAY_FOREACH(header, request->headers, request->header_count)
-        if (r >= 0 && credential_find(header->value, &credential))
-            r = take_token(account, origin, header->name, &credential.token, &permit, error);
-    if (r >= 0)
-        *ret = permit;
-    return r;
+    r = check_form(request, error);
+    if (r < 0)
+        return r;
+
+    ARRAY_FOREACH(header, request->headers, request->header_count) {
+        if (!credential_find(header->value, &credential))
+            continue;
+
+        r = take_token(account, origin, header->name, &credential.token, &permit, error);
+        if (r < 0)
+            return r;
+    }
+
+    *ret = permit;
+    return 0;
 }
 
 int permit_check(const Permit *permit, const Account *account, const char *origin, const Request *request, Key **ret,
@@ -115,7 +124,7 @@ int permit_check(const Permit *permit, const Account *account, const char *origi
         return error_set(error, -EACCES, "this sandbox no longer has secret %s for %s", permit->secret, origin);
     if (grant->revoked)
         return error_set(error, -EACCES, "secret %s has been revoked", permit->secret);
-    if (!account_find_spender(account, permit->token.task.hex))
+    if (!account_find_task_budget(account, permit->token.task.hex))
         return error_set(error, -ENOKEY, "this token's task has ended");
     if (!key)
         return error_set(error, -EBUSY,

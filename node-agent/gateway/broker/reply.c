@@ -23,10 +23,6 @@ static const struct {
     {0, "502 Bad Gateway", "refit_upstream_failed", true},
 };
 
-static void append_text(Buffer *buffer, const char *text) {
-    buffer_append(buffer, text, strlen(text));
-}
-
 /* The value, if the line is that header's. */
 static const char *value_of(const char *line, const char *name) {
     size_t length = strlen(name);
@@ -48,12 +44,12 @@ static void send_head(Reply *reply) {
     scrub(&reply->scrubber, reply->held.data, reply->held.size);
     buffer_append(reply->out, reply->held.data, TAKE_VALUE(reply->held.size, 0));
     if (has_length) {
-        append_text(reply->out, "Content-Length: ");
-        append_text(reply->out, reply->length);
-        append_text(reply->out, "\r\n");
+        buffer_append_text(reply->out, "Content-Length: ");
+        buffer_append_text(reply->out, reply->length);
+        buffer_append_text(reply->out, "\r\n");
     }
-    append_text(reply->out, reply->is_chunked ? "Transfer-Encoding: chunked\r\n" : "");
-    append_text(reply->out, reply->closes ? "Connection: close\r\n\r\n" : "\r\n");
+    buffer_append_text(reply->out, reply->is_chunked ? "Transfer-Encoding: chunked\r\n" : "");
+    buffer_append_text(reply->out, reply->closes ? "Connection: close\r\n\r\n" : "\r\n");
 }
 
 static int note_coding(Reply *reply, const char *value) {
@@ -66,7 +62,8 @@ static int note_coding(Reply *reply, const char *value) {
     return TAKE_VALUE(reply->is_compressed, true) || !list_contains("gzip,x-gzip,deflate", coding) ? -EBADMSG : 0;
 }
 
-/* 1 if it is to be passed on. libcurl undoes no transfer coding but chunks, and what is not undone is not scrubbed. */
+/* 1 if the header is to be passed on. Transfer codings other than chunks are refused: libcurl does not decode them, so
+ * the body could not be scrubbed. */
 static int note_header(Reply *reply, const char *line) {
     const char *value;
 
@@ -102,9 +99,9 @@ int reply_take_header(Reply *reply, const char *data, size_t size) {
         reply->status = status ? (unsigned)strtoul(status, NULL, 10) : 0;
         reply->held.limit = SSIZE_MAX;
         reply->held.size = 0;
-        append_text(&reply->held, "HTTP/1.1");
-        append_text(&reply->held, status ?: "");
-        append_text(&reply->held, "\r\n");
+        buffer_append_text(&reply->held, "HTTP/1.1");
+        buffer_append_text(&reply->held, text_or(status, ""));
+        buffer_append_text(&reply->held, "\r\n");
         return reply->status < 100 || reply->status == 101 ? -EBADMSG : 0;
     }
 
@@ -115,8 +112,8 @@ int reply_take_header(Reply *reply, const char *data, size_t size) {
     else if ((r = note_header(reply, line)) <= 0)
         return r;
     else {
-        append_text(&reply->held, line);
-        append_text(&reply->held, "\r\n");
+        buffer_append_text(&reply->held, line);
+        buffer_append_text(&reply->held, "\r\n");
     }
     return reply->held.size > REPLY_HEAD_SIZE_MAX ? -EFBIG : 0;
 }
@@ -130,7 +127,7 @@ static void send_held(Reply *reply, size_t size) {
     if (reply->is_chunked)
         buffer_append(reply->out, line, (size_t)snprintf(line, sizeof(line), "%zx\r\n", size));
     buffer_append(reply->out, reply->held.data, size);
-    append_text(reply->out, reply->is_chunked ? "\r\n" : "");
+    buffer_append_text(reply->out, reply->is_chunked ? "\r\n" : "");
     buffer_consume(&reply->held, size);
 }
 
@@ -141,7 +138,7 @@ void reply_take_body(Reply *reply, const char *data, size_t size) {
 
 void reply_end(Reply *reply) {
     send_held(reply, reply->held.size);
-    append_text(reply->out, reply->is_chunked ? "0\r\n\r\n" : "");
+    buffer_append_text(reply->out, reply->is_chunked ? "0\r\n\r\n" : "");
 }
 
 void reply_done(Reply *reply) {
@@ -163,5 +160,5 @@ void reply_refuse(Buffer *out, int code, const Error *error) {
     whole = xasprintf("HTTP/1.1 %s\r\nContent-Type: application/json\r\nContent-Length: %zu\r\nX-Should-Retry: %s\r\n"
                       "Cache-Control: no-store\r\nConnection: close\r\n\r\n%s\n",
                       refusals[i].status, strlen(text) + 1, refusals[i].may_retry ? "true" : "false", text);
-    append_text(out, whole);
+    buffer_append_text(out, whole);
 }

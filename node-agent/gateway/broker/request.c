@@ -6,8 +6,8 @@
 #include "lib/base/base64.h"
 #include "lib/base/text.h"
 
-/* Those of one hop, those that libcurl writes itself, and those that make a server act on another method, path or
- * host than was judged. */
+/* Hop-by-hop headers, those that libcurl writes itself, and those that make a server act on another method, path or
+ * host than was checked. */
 static const char *const dropped_headers[] = {
     "connection",
     "keep-alive",
@@ -35,7 +35,8 @@ static const char *const dropped_headers[] = {
     NULL,
 };
 
-/* A server that took the key for anything else might decode it, and echo what no scrubbing knows. */
+/* Only these schemes get a key. Under another, a server might decode the key and echo it in a form that is not
+ * scrubbed. */
 static const char *const plain_schemes[] = {"", "bearer ", "token ", "key ", "apikey ", "api-key ", "bot "};
 
 static void take_header(Request *request, const char *name, const char *value) {
@@ -54,12 +55,17 @@ static void take_header(Request *request, const char *name, const char *value) {
     request->is_encoded |= streq(plain, "content-encoding");
 
     if (name_lookup(dropped_headers, plain) < 0)
-        *ARRAY_APPEND(request->headers, request->header_count) = (Header){name, value};
+        *ARRAY_APPEND(request->headers, request->header_count) = (Header){.name = name, .value = value};
 }
 
 Request request_parse(const char *data, const HttpHead *head) {
-    Request request = {xstrndup(data, head->size), .port = 443, .is_chunked = head->is_chunked,
-                       .body_size = head->body_size, .body_left = head->body_size};
+    Request request = {
+        .text = xstrndup(data, head->size),
+        .port = 443,
+        .is_chunked = head->is_chunked,
+        .body_size = head->body_size,
+        .body_left = head->body_size,
+    };
     char *cursor = request.text, *line = text_next_line(&cursor);
 
     request.method = strsep(&line, " ");
@@ -162,7 +168,7 @@ bool credential_find(const char *value, Credential *ret) {
     return false;
 }
 
-/* Each is made at its full size, so that no growing leaves a copy behind. */
+/* Allocates the full size at once, because growing would leave a copy of the key in freed memory. */
 static char *concatenate(const char *a, const char *b, const char *c, const char *d) {
     char *text = xcalloc(1, strlen(a) + strlen(b) + strlen(c) + strlen(d) + 1);
 

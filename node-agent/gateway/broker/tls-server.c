@@ -28,7 +28,7 @@ static void close_client(Client *client) {
     free(client->origin);
 
     LIST_REMOVE(client, link);
-    poller_retire(&client->actor);
+    poller_retire(&client->handler);
     poller_free_later(client);
 }
 
@@ -69,7 +69,14 @@ static ssize_t pull(gnutls_transport_ptr_t pointer, void *target, size_t size) {
     Buffer *raw = &client->raw;
 
     if (raw->size == 0) {
-        ssize_t n = client->is_drained ? (errno = EAGAIN, -1) : recv(client->fd, chunk, sizeof(chunk), 0);
+        ssize_t n;
+
+        if (client->is_drained) {
+            errno = EAGAIN;
+            return -1;
+        }
+
+        n = recv(client->fd, chunk, sizeof(chunk), 0);
 
         client->is_drained = n < (ssize_t)sizeof(chunk) && (n < 0 || !client->has_hung_up);
         if (n <= 0)
@@ -85,7 +92,7 @@ static ssize_t pull(gnutls_transport_ptr_t pointer, void *target, size_t size) {
     return (ssize_t)size;
 }
 
-/* A guest that ends its side has gone, as servers commonly take it. GnuTLS also says "again" after a record that
+/* A guest that half-closes counts as gone, as it does for most servers. GnuTLS also says "again" after a record that
  * held no data, so only the socket's errno shows that it is drained. */
 static int receive(Client *client) {
     static char record[RECORD_SIZE];
@@ -125,7 +132,8 @@ static int flush(Client *client) {
     return n < 0 && n != GNUTLS_E_AGAIN ? -ECONNRESET : 0;
 }
 
-/* A host whose secret was taken away is no longer the broker's, and the guest's next connection goes straight there. */
+/* If the sandbox has lost its secret for this host, the connection is closed. The guest's next one bypasses the broker.
+ */
 static void read_request(Client *client) {
     const char *data = client->in.data + client->in_offset;
     static HttpHead head;
@@ -146,10 +154,20 @@ static void read_request(Client *client) {
 }
 
 static int serve(Client *client) {
-    int r = client->stage == CLIENT_SHAKING_HANDS ? shake_hands(client) : 0;
     bool was_full;
+    int r;
 
-    r = r ?: flush(client) ?: receive(client);
+    if (client->stage == CLIENT_SHAKING_HANDS) {
+        r = shake_hands(client);
+        if (r < 0)
+            return r;
+    }
+
+    r = flush(client);
+    if (r < 0)
+        return r;
+
+    r = receive(client);
     if (r < 0)
         return r;
 
@@ -162,7 +180,7 @@ static int serve(Client *client) {
     was_full = client->out.size - client->out_offset >= CLIENT_BACKLOG_MAX;
     r = flush(client);
     if (was_full && client->out.size - client->out_offset < CLIENT_BACKLOG_MAX)
-        poller_ask_turn(&client->actor, 0);
+        poller_ask_turn(&client->handler, 0);
     if (r < 0 || (client->stage == CLIENT_BREAKING && client->out.size == 0))
         return -ECONNRESET;
 
@@ -172,12 +190,12 @@ static int serve(Client *client) {
         client->stage = CLIENT_LINGERING;
     }
     if (client->may_read && (has_room(client) || client->stage != CLIENT_SERVING))
-        poller_ask_turn(&client->actor, 0);
+        poller_ask_turn(&client->handler, 0);
     return 0;
 }
 
-static void on_client(Actor *actor, uint32_t events) {
-    Client *client = ACTOR_OWNER(actor, Client, actor);
+static void on_client(Handler *handler, uint32_t events) {
+    Client *client = CONTAINER_OF(handler, Client, handler);
     int r;
 
     client->may_read |= !!(events & (EPOLLIN | EPOLLRDHUP));
@@ -188,21 +206,42 @@ static void on_client(Actor *actor, uint32_t events) {
         close_client(client);
 }
 
-static int start_tls(Client *client, Error *error) {
-    static const gnutls_datum_t protocols[] = {{(unsigned char *)"http/1.1", 8}};
+/* Returns GnuTLS's own codes. */
+static int set_up_tls(Client *client, gnutls_certificate_credentials_t credentials) {
+    static const gnutls_datum_t protocols[] = {{.data = (unsigned char *)"http/1.1", .size = 8}};
     static gnutls_priority_t priority;
-    gnutls_certificate_credentials_t credentials;
     int r;
 
-    r = authority_vouch(client->handoff.name, &credentials, error);
+    if (!priority) {
+        r = gnutls_priority_init(&priority, "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2", NULL);
+        if (r < 0)
+            return r;
+    }
+
+    r = gnutls_init(&client->tls, GNUTLS_SERVER | GNUTLS_NONBLOCK | GNUTLS_NO_TICKETS);
     if (r < 0)
         return r;
 
-    r = priority ? 0 : gnutls_priority_init(&priority, "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2", NULL);
-    r = r ?: gnutls_init(&client->tls, GNUTLS_SERVER | GNUTLS_NONBLOCK | GNUTLS_NO_TICKETS);
-    r = r ?: gnutls_priority_set(client->tls, priority);
-    r = r ?: gnutls_credentials_set(client->tls, GNUTLS_CRD_CERTIFICATE, credentials);
-    r = r ?: gnutls_alpn_set_protocols(client->tls, protocols, ELEMENTSOF(protocols), 0);
+    r = gnutls_priority_set(client->tls, priority);
+    if (r < 0)
+        return r;
+
+    r = gnutls_credentials_set(client->tls, GNUTLS_CRD_CERTIFICATE, credentials);
+    if (r < 0)
+        return r;
+
+    return gnutls_alpn_set_protocols(client->tls, protocols, ELEMENTSOF(protocols), 0);
+}
+
+static int start_tls(Client *client, Error *error) {
+    gnutls_certificate_credentials_t credentials;
+    int r;
+
+    r = authority_get_credentials(client->handoff.name, &credentials, error);
+    if (r < 0)
+        return r;
+
+    r = set_up_tls(client, credentials);
     if (r < 0)
         return error_set(error, -EIO, "cannot start TLS: %s", gnutls_strerror(r));
 
@@ -220,7 +259,7 @@ void client_open(Account *account, const Handoff *handoff, int fd) {
     Error error;
 
     *client = (Client){
-        .actor = {on_client},
+        .handler = {.act = on_client},
         .account = account,
         .handoff = *handoff,
         .origin = xasprintf("%s:%u", handoff->name, handoff->port),
@@ -239,7 +278,7 @@ void client_open(Account *account, const Handoff *handoff, int fd) {
         log_warning("%s", error.message);
         close_client(client);
     } else
-        poller_watch(fd, &client->actor);
+        poller_watch(fd, &client->handler);
 }
 
 void clients_review(Account *account) {

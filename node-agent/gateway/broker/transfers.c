@@ -5,11 +5,11 @@
 #define IDLE_CONNECTIONS_MAX 128L
 #define IDLE_USEC (2 * USEC_PER_MINUTE)
 
-/* A turn cannot be brought forward, so no wait is longer than this. */
+/* A turn that was asked for cannot be made earlier, so a long timeout is waited for in steps of this size. */
 #define TIMER_STEP_USEC (100 * USEC_PER_MSEC)
 
 typedef struct Socket {
-    Actor actor;
+    Handler handler;
     Transfers *transfers;
     curl_socket_t fd;
 } Socket;
@@ -29,8 +29,8 @@ static void drive(Transfers *transfers, curl_socket_t fd, int events) {
     }
 }
 
-static void on_socket(Actor *actor, uint32_t events) {
-    Socket *socket = ACTOR_OWNER(actor, Socket, actor);
+static void on_socket(Handler *handler, uint32_t events) {
+    Socket *socket = CONTAINER_OF(handler, Socket, handler);
 
     drive(socket->transfers, socket->fd,
           (events & (EPOLLIN | EPOLLHUP | EPOLLERR) ? CURL_CSELECT_IN : 0) |
@@ -39,17 +39,21 @@ static void on_socket(Actor *actor, uint32_t events) {
 
 static int watch_socket(CURL *easy, curl_socket_t fd, int what, void *userdata, void *known) {
     Transfers *transfers = userdata;
-    Socket *socket = known ?: xmemdup(&(Socket){{on_socket}, transfers, fd}, sizeof(Socket));
+    Socket *socket = known;
+
+    if (!socket)
+        socket = xmemdup(&(Socket){.handler = {.act = on_socket}, .transfers = transfers, .fd = fd}, sizeof(Socket));
 
     if (what == CURL_POLL_REMOVE) {
-        poller_watch_level(fd, &socket->actor, 0);
-        poller_retire(&socket->actor);
+        poller_watch_level(fd, &socket->handler, 0);
+        poller_retire(&socket->handler);
         poller_free_later(socket);
         return 0;
     }
 
     curl_multi_assign(transfers->multi, fd, socket);
-    poller_watch_level(fd, &socket->actor, (what & CURL_POLL_IN ? EPOLLIN : 0) | (what & CURL_POLL_OUT ? EPOLLOUT : 0));
+    poller_watch_level(fd, &socket->handler,
+                       (what & CURL_POLL_IN ? EPOLLIN : 0) | (what & CURL_POLL_OUT ? EPOLLOUT : 0));
     return 0;
 }
 
@@ -79,12 +83,12 @@ static void check_timer(Transfers *transfers) {
     set_timer(transfers->multi, milliseconds, transfers);
 }
 
-static void on_turn_at_once(Actor *actor, uint32_t events) {
-    check_timer(ACTOR_OWNER(actor, Transfers, at_once));
+static void on_turn_at_once(Handler *handler, uint32_t events) {
+    check_timer(CONTAINER_OF(handler, Transfers, at_once));
 }
 
-static void on_turn_later(Actor *actor, uint32_t events) {
-    check_timer(ACTOR_OWNER(actor, Transfers, later));
+static void on_turn_later(Handler *handler, uint32_t events) {
+    check_timer(CONTAINER_OF(handler, Transfers, later));
 }
 
 void transfer_start(Transfers *transfers, Transfer *transfer) {

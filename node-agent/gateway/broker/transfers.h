@@ -8,7 +8,7 @@
 /* Zeroed, it is ready. */
 typedef struct Transfers {
     CURLM *multi;
-    Actor at_once, later;
+    Handler at_once, later;
     usec_t due_usec, used_usec;
     size_t count;
 } Transfers;

@@ -30,15 +30,15 @@ typedef union Packet {
 } Packet;
 
 /* 0 if there is none to give. */
-static uint32_t choose_address(Tenant *tenant, const char *name) {
-    Ruling ruling = decoy_is_host(&tenant->id, name) ? (Ruling){OUTCOME_DENIED, DECOY_RULE}
-                                                     : policy_judge_name(&tenant->policy, name, ANY_PORT);
-    uint32_t address = ruling.outcome == OUTCOME_DENIED ? STAND_IN_DENIED : stand_in_for(tenant, name);
+static uint32_t choose_address(FilteredSandbox *sandbox, const char *name) {
+    Ruling ruling = decoy_is_host(&sandbox->id, name) ? (Ruling){.outcome = OUTCOME_DENIED, .rule = DECOY_RULE}
+                                                      : policy_judge_name(&sandbox->policy, name, ANY_PORT);
+    uint32_t address = ruling.outcome == OUTCOME_DENIED ? STAND_IN_DENIED : stand_in_for(sandbox, name);
 
     if (address == 0)
-        ruling = (Ruling){OUTCOME_DENIED, "the sandbox has no stand-in address left"};
+        ruling = (Ruling){.outcome = OUTCOME_DENIED, .rule = "the sandbox has no stand-in address left"};
     if (ruling.outcome == OUTCOME_DENIED)
-        tally_add(tenant, name, ANY_PORT, ruling, (Amounts){1});
+        tally_add(sandbox, name, ANY_PORT, ruling, (Amounts){.count = 1});
     return address;
 }
 
@@ -66,8 +66,8 @@ static size_t finish(Packet *packet, unsigned code, size_t size, uint32_t addres
     return size + (address != 0 ? sizeof(record) : 0);
 }
 
-/* Turns a query into its reply, in place. 0 if it deserves none. Every name has an address and nothing else. */
-static size_t answer(Tenant *tenant, Packet *packet, size_t size) {
+/* Turns a query into its reply, in place, and returns its size: 0 if there is none. Only A records are answered. */
+static size_t answer(FilteredSandbox *sandbox, Packet *packet, size_t size) {
     const uint8_t *question = packet->bytes + NS_HFIXEDSZ;
     char text[NS_MAXDNAME], name[HOST_NAME_SIZE];
     uint32_t address;
@@ -90,25 +90,25 @@ static size_t answer(Tenant *tenant, Packet *packet, size_t size) {
     if (memcmp(question + length, (const uint8_t[]){0, ns_t_a, 0, ns_c_in}, NS_QFIXEDSZ) != 0)
         return finish(packet, ns_r_noerror, size, 0);
 
-    address = choose_address(tenant, name);
+    address = choose_address(sandbox, name);
     return finish(packet, address != 0 ? ns_r_noerror : ns_r_servfail, size, address);
 }
 
-/* What is over the rate waits in the socket, and then the kernel drops it. */
-void dns_serve_udp(Actor *actor, uint32_t events) {
+/* Queries over the rate wait in the socket, and the kernel drops them once that is full. */
+void dns_serve_udp(Handler *handler, uint32_t events) {
     static Packet packets[BATCH_SIZE];
     static struct sockaddr_in senders[BATCH_SIZE];
     static struct iovec parts[BATCH_SIZE];
     static struct mmsghdr queries[BATCH_SIZE], replies[BATCH_SIZE];
-    const Listener *listener = ACTOR_OWNER(actor, Listener, actor);
-    Tenant *tenant = listener->tenant;
+    const Listener *listener = CONTAINER_OF(handler, Listener, handler);
+    FilteredSandbox *sandbox = listener->sandbox;
     unsigned room, reply_count = 0;
     int count;
 
-    if (actor->wants_turn || (events && !(events & EPOLLIN)))
+    if (handler->wants_turn || (events && !(events & EPOLLIN)))
         return;
 
-    room = (unsigned)MIN(bucket_available(&tenant->queries, poller_now()), BATCH_SIZE);
+    room = (unsigned)MIN(bucket_available(&sandbox->queries, poller_now()), BATCH_SIZE);
     for (unsigned i = 0; i < room; i++) {
         parts[i] = (struct iovec){&packets[i], QUERY_SIZE_MAX};
         queries[i].msg_hdr = (struct msghdr){&senders[i], sizeof(senders[i]), &parts[i], 1};
@@ -116,41 +116,41 @@ void dns_serve_udp(Actor *actor, uint32_t events) {
 
     count = room > 0 ? recvmmsg(listener->fd, queries, room, 0, NULL) : 0;
     for (int i = 0; i < count; i++) {
-        parts[i].iov_len = answer(tenant, &packets[i], queries[i].msg_len);
+        parts[i].iov_len = answer(sandbox, &packets[i], queries[i].msg_len);
         if (parts[i].iov_len > 0)
             replies[reply_count++] = queries[i];
     }
     if (reply_count > 0)
         sendmmsg(listener->fd, replies, reply_count, 0);
 
-    bucket_take(&tenant->queries, (size_t)MAX(count, 0));
+    bucket_take(&sandbox->queries, (size_t)MAX(count, 0));
     if (count == (int)room)
-        poller_ask_turn(actor, room == BATCH_SIZE ? 0 : RETRY_USEC);
+        poller_ask_turn(handler, room == BATCH_SIZE ? 0 : RETRY_USEC);
 }
 
 typedef struct DnsClient {
-    Actor actor;
+    Handler handler;
     LIST_ENTRY(DnsClient) link;
-    Tenant *tenant;
+    FilteredSandbox *sandbox;
     int fd;
     usec_t active_usec;
 } DnsClient;
 
 static void drop_client(DnsClient *client) {
     LIST_REMOVE(client, link);
-    client->tenant->connection_count--;
+    client->sandbox->connection_count--;
     closep(&client->fd);
-    poller_retire(&client->actor);
+    poller_retire(&client->handler);
     poller_free_later(client);
 }
 
 /* A query stays in the socket until it is whole. A client that does not read its replies is dropped. */
-static void serve_client(Actor *actor, uint32_t events) {
+static void serve_client(Handler *handler, uint32_t events) {
     static struct {
         uint16_t padding, size;
         Packet packet;
     } frame;
-    DnsClient *client = ACTOR_OWNER(actor, DnsClient, actor);
+    DnsClient *client = CONTAINER_OF(handler, DnsClient, handler);
     ssize_t n = recv(client->fd, &frame.size, sizeof(frame.size) + QUERY_SIZE_MAX, MSG_PEEK);
     size_t size = n >= (ssize_t)sizeof(frame.size) ? ntohs(frame.size) : 0;
 
@@ -160,47 +160,53 @@ static void serve_client(Actor *actor, uint32_t events) {
     }
     if (n < (ssize_t)(sizeof(frame.size) + size))
         return;
-    if (bucket_available(&client->tenant->queries, poller_now()) == 0) {
-        poller_ask_turn(actor, RETRY_USEC);
+    if (bucket_available(&client->sandbox->queries, poller_now()) == 0) {
+        poller_ask_turn(handler, RETRY_USEC);
         return;
     }
 
-    bucket_take(&client->tenant->queries, 1);
+    bucket_take(&client->sandbox->queries, 1);
     recv(client->fd, &frame.size, sizeof(frame.size) + size, 0);
-    size = answer(client->tenant, &frame.packet, size);
+    size = answer(client->sandbox, &frame.packet, size);
     frame.size = htons((uint16_t)size);
 
     client->active_usec = poller_now();
     if (size > 0 && write(client->fd, &frame.size, sizeof(frame.size) + size) == (ssize_t)(sizeof(frame.size) + size))
-        poller_ask_turn(actor, 0);
+        poller_ask_turn(handler, 0);
     else
         drop_client(client);
 }
 
-void dns_serve_tcp(Actor *actor, uint32_t events) {
-    Listener *listener = ACTOR_OWNER(actor, Listener, actor);
-    Tenant *tenant = listener->tenant;
+void dns_serve_tcp(Handler *handler, uint32_t events) {
+    Listener *listener = CONTAINER_OF(handler, Listener, handler);
+    FilteredSandbox *sandbox = listener->sandbox;
     int fd = listener_accept(listener);
     DnsClient *client;
 
     if (fd < 0)
         return;
 
-    poller_ask_turn(actor, 0);
-    if (tenant->connection_count >= tenant->policy.connections) {
+    poller_ask_turn(handler, 0);
+    if (sandbox->connection_count >= sandbox->policy.connections) {
         socket_reset(&fd);
         return;
     }
 
-    client = xmemdup(&(DnsClient){{serve_client}, .tenant = tenant, .fd = fd, .active_usec = poller_now()},
-                     sizeof(DnsClient));
-    LIST_INSERT_HEAD(&tenant->dns_clients, client, link);
-    tenant->connection_count++;
-    poller_watch(fd, &client->actor);
+    client = xmemdup(
+        &(DnsClient){
+            .handler = {.act = serve_client},
+            .sandbox = sandbox,
+            .fd = fd,
+            .active_usec = poller_now(),
+        },
+        sizeof(DnsClient));
+    LIST_INSERT_HEAD(&sandbox->dns_clients, client, link);
+    sandbox->connection_count++;
+    poller_watch(fd, &client->handler);
 }
 
-void dns_drop_clients(Tenant *tenant, usec_t time) {
-    for (DnsClient *client = LIST_FIRST(&tenant->dns_clients), *next; client; client = next) {
+void dns_drop_clients(FilteredSandbox *sandbox, usec_t time) {
+    for (DnsClient *client = LIST_FIRST(&sandbox->dns_clients), *next; client; client = next) {
         next = LIST_NEXT(client, link);
         if (client->active_usec <= time)
             drop_client(client);

@@ -5,9 +5,9 @@
 
 #define QUERY_SIZE_MAX 1232
 
-/* What the tenant's two DNS listeners do. */
-void dns_serve_udp(Actor *actor, uint32_t events);
-void dns_serve_tcp(Actor *actor, uint32_t events);
+/* What the sandbox's two DNS listeners do. */
+void dns_serve_udp(Handler *handler, uint32_t events);
+void dns_serve_tcp(Handler *handler, uint32_t events);
 
 /* Closes the TCP clients that have been idle since `time`. */
-void dns_drop_clients(Tenant *tenant, usec_t time);
+void dns_drop_clients(FilteredSandbox *sandbox, usec_t time);

@@ -55,7 +55,7 @@ void side_note_events(Side *side, uint32_t events) {
         setsockopt(side->fd, SOL_SOCKET, SO_OOBINLINE, &(int){1}, sizeof(int));
 }
 
-/* splice() stops for good at TCP's urgent mark. The byte there goes on as an ordinary one. */
+/* splice() cannot pass TCP's urgent mark, so the byte there is copied by hand, as an ordinary one. */
 static ssize_t step_over_mark(Flow *flow) {
     char byte;
     ssize_t n = recv(flow->from->fd, &byte, 1, 0);
@@ -106,24 +106,40 @@ static bool wants_to_read(const Flow *flow) {
     return flow->in_pipe == 0 && flow->from->may_read && flow->cleared > 0 && !flow->has_ended;
 }
 
+static int move_share(Flow *flow, size_t share) {
+    int r;
+
+    r = fill(flow, MIN(share, flow->cleared));
+    if (r < 0)
+        return r;
+
+    return drain(flow);
+}
+
 int flow_pump(Flow *flow) {
     size_t share = flow->bucket->rate > 0 ? MIN((size_t)flow->bucket->burst / BURST_SHARES, PIPE_SIZE) : PIPE_SIZE;
     int r = drain(flow);
 
-    if (r < 0 || !wants_to_read(flow) || flow->from->actor.wants_turn)
+    if (r < 0 || !wants_to_read(flow) || flow->from->handler.wants_turn)
         return r;
 
     if (bucket_available(flow->bucket, poller_now()) < share) {
-        poller_ask_turn(&flow->from->actor, THROTTLE_USEC);
+        poller_ask_turn(&flow->from->handler, THROTTLE_USEC);
         return 0;
     }
 
-    r = fill(flow, MIN(share, flow->cleared)) ?: drain(flow);
+    r = move_share(flow, share);
+    if (r < 0)
+        return r;
 
-    /* An end that has come already goes out right behind the last bytes, so that the same side closes first. */
-    if (r >= 0 && flow->from->has_hung_up && wants_to_read(flow))
-        r = fill(flow, MIN(share, flow->cleared)) ?: drain(flow);
-    if (r >= 0 && flow->in_pipe == 0 && flow->from->may_read)
-        poller_ask_turn(&flow->from->actor, 0);
-    return r;
+    /* If the sender has hung up, pass that on right behind its last bytes, so that the same side closes first. */
+    if (flow->from->has_hung_up && wants_to_read(flow)) {
+        r = move_share(flow, share);
+        if (r < 0)
+            return r;
+    }
+
+    if (flow->in_pipe == 0 && flow->from->may_read)
+        poller_ask_turn(&flow->from->handler, 0);
+    return 0;
 }

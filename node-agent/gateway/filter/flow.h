@@ -6,7 +6,7 @@
 #include "node-agent/gateway/poller.h"
 
 typedef struct Side {
-    Actor actor;
+    Handler handler;
     int fd;
     bool may_read, may_write; /* as far as is known */
     bool has_hung_up, has_sent_urgent;

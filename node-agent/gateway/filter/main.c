@@ -24,79 +24,86 @@ static const char *const allowed_calls[] = {
 static const char *const absent_calls[] = {"ioctl", "readlink", "sysinfo", NULL};
 /* clang-format on */
 
-static Map tenants;
+static Map sandboxs;
 
-static void start_listening(Tenant *tenant, Listener *listener, int *fd, void (*act)(Actor *, uint32_t)) {
-    *listener = (Listener){{act}, TAKE_FD(*fd), tenant};
-    poller_watch(listener->fd, &listener->actor);
+static void start_listening(FilteredSandbox *sandbox, Listener *listener, int *fd, void (*act)(Handler *, uint32_t)) {
+    *listener = (Listener){.handler = {.act = act}, .fd = TAKE_FD(*fd), .sandbox = sandbox};
+    poller_watch(listener->fd, &listener->handler);
 }
 
-/* The agent may still hold the socket for a moment, and then closing it would not end the watch. */
+/* The watch is removed explicitly: closing the socket would not end it while the agent still has a copy. */
 static void stop_listening(Listener *listener) {
-    poller_watch_level(listener->fd, &listener->actor, 0);
-    poller_retire(&listener->actor);
+    poller_watch_level(listener->fd, &listener->handler, 0);
+    poller_retire(&listener->handler);
     closep(&listener->fd);
 }
 
-static void detach(Tenant *tenant) {
-    stop_listening(&tenant->proxy);
-    stop_listening(&tenant->dns_udp);
-    stop_listening(&tenant->dns_tcp);
-    proxy_close_all(tenant);
-    dns_drop_clients(tenant, UINT64_MAX);
+static void detach(FilteredSandbox *sandbox) {
+    stop_listening(&sandbox->proxy);
+    stop_listening(&sandbox->dns_udp);
+    stop_listening(&sandbox->dns_tcp);
+    proxy_close_all(sandbox);
+    dns_drop_clients(sandbox, UINT64_MAX);
 
-    tally_send(tenant, GATEWAY_CONTROL_FD);
-    tally_done(tenant);
-    stand_ins_done(tenant);
-    policy_done(&tenant->policy);
-    strings_done(&tenant->brokered);
-    poller_free_later(map_remove(&tenants, tenant->id.hex));
+    tally_send(sandbox, GATEWAY_CONTROL_FD);
+    tally_done(sandbox);
+    stand_ins_done(sandbox);
+    policy_done(&sandbox->policy);
+    strings_done(&sandbox->brokered);
+    poller_free_later(map_remove(&sandboxs, sandbox->id.hex));
 }
 
-static void set_brokered(Tenant *tenant, const ToFilter *message) {
-    strings_done(&tenant->brokered);
+static void set_brokered(FilteredSandbox *sandbox, const ToFilter *message) {
+    strings_done(&sandbox->brokered);
     ARRAY_FOREACH(origin, message->brokered, message->n_brokered)
-        strings_add(&tenant->brokered, *origin);
+        strings_add(&sandbox->brokered, *origin);
 }
 
 static void attach(const ToFilter *message, Fds *fds) {
-    Tenant *tenant = new0(Tenant);
+    FilteredSandbox *sandbox = new0(FilteredSandbox);
 
-    STRING_COPY(tenant->id.hex, message->sandbox);
-    map_put(&tenants, tenant->id.hex, tenant);
-    tenant_set_policy(tenant, message->text);
-    set_brokered(tenant, message);
-    stand_ins_load(tenant, TAKE_FD(fds->items[ATTACH_NAMES]));
+    STRING_COPY(sandbox->id.hex, message->sandbox);
+    map_put(&sandboxs, sandbox->id.hex, sandbox);
+    filtered_sandbox_set_policy(sandbox, message->text);
+    set_brokered(sandbox, message);
+    stand_ins_load(sandbox, TAKE_FD(fds->items[ATTACH_NAMES]));
 
-    start_listening(tenant, &tenant->proxy, &fds->items[ATTACH_PROXY], proxy_accept);
-    start_listening(tenant, &tenant->dns_udp, &fds->items[ATTACH_DNS_UDP], dns_serve_udp);
-    start_listening(tenant, &tenant->dns_tcp, &fds->items[ATTACH_DNS_TCP], dns_serve_tcp);
+    start_listening(sandbox, &sandbox->proxy, &fds->items[ATTACH_PROXY], proxy_accept);
+    start_listening(sandbox, &sandbox->dns_udp, &fds->items[ATTACH_DNS_UDP], dns_serve_udp);
+    start_listening(sandbox, &sandbox->dns_tcp, &fds->items[ATTACH_DNS_TCP], dns_serve_tcp);
 }
 
-/* The agent's ping is the gateway's clock. The answer goes first, so that much traffic cannot crowd it out. */
+/* The filter has no timer, and does its periodic work on each ping. It answers first, so that traffic reports cannot
+ * fill the socket ahead of the answer. */
 static void tick(bool collects) {
     gateway_send(GATEWAY_CONTROL_FD, &(FromFilter)FROM_FILTER__INIT, NULL);
 
-    MAP_FOREACH(Tenant, tenant, &tenants) {
-        proxy_tick(tenant);
-        dns_drop_clients(tenant, poller_now() - MIN(poller_now(), DNS_IDLE_USEC));
+    MAP_FOREACH(FilteredSandbox, sandbox, &sandboxs) {
+        proxy_tick(sandbox);
+        dns_drop_clients(sandbox, poller_now() - MIN(poller_now(), DNS_IDLE_USEC));
         if (collects)
-            tally_send(tenant, GATEWAY_CONTROL_FD);
+            tally_send(sandbox, GATEWAY_CONTROL_FD);
     }
 }
 
-/* The first message. No guest's byte has been read before it. */
+/* Called for the first message, before any byte from a guest has been read. */
 static int confine(const char *resolvers, Error *error) {
+    int r;
+
     program_hide_memory();
-    return upstream_start(resolvers, error) ?: seccomp_allow_only(allowed_calls, absent_calls, error);
+    r = upstream_start(resolvers, error);
+    if (r < 0)
+        return r;
+
+    return seccomp_allow_only(allowed_calls, absent_calls, error);
 }
 
 static int handle_message(const void *received, Fds *fds, Error *error) {
     const ToFilter *message = received;
-    Tenant *tenant = map_get(&tenants, message->sandbox);
+    FilteredSandbox *sandbox = map_get(&sandboxs, message->sandbox);
 
-    if (tenant && (message->verb == TO_FILTER__VERB__ATTACH || message->verb == TO_FILTER__VERB__DETACH))
-        detach(tenant);
+    if (sandbox && (message->verb == TO_FILTER__VERB__ATTACH || message->verb == TO_FILTER__VERB__DETACH))
+        detach(sandbox);
 
     switch (message->verb) {
     case TO_FILTER__VERB__START:
@@ -108,9 +115,9 @@ static int handle_message(const void *received, Fds *fds, Error *error) {
         attach(message, fds);
         return 0;
     case TO_FILTER__VERB__SET_POLICY:
-        if (tenant) {
-            set_brokered(tenant, message);
-            proxy_set_policy(tenant, message->text);
+        if (sandbox) {
+            set_brokered(sandbox, message);
+            proxy_set_policy(sandbox, message->text);
         }
         return 0;
     case TO_FILTER__VERB__DETACH:
@@ -121,13 +128,13 @@ static int handle_message(const void *received, Fds *fds, Error *error) {
     }
 }
 
-static void on_control(Actor *actor, uint32_t events) {
+static void on_control(Handler *handler, uint32_t events) {
     if (control_handle_one(&to_filter__descriptor, handle_message))
-        poller_ask_turn(actor, 0);
+        poller_ask_turn(handler, 0);
 }
 
 int main(int argc, char **argv) {
-    static Actor control = {on_control};
+    static Handler control = {.act = on_control};
 
     control_start(argc, FILTER_PROGRAM, "filters the sandboxes' traffic");
     poller_watch(GATEWAY_CONTROL_FD, &control);

@@ -9,11 +9,11 @@
 #include "lib/base/text.h"
 #include "lib/machine/guest-network.h"
 #include "node-agent/gateway/filter/flow.h"
-#include "node-agent/gateway/greeting.h"
-#include "node-agent/gateway/handoff.h"
 #include "node-agent/gateway/filter/stand-ins.h"
 #include "node-agent/gateway/filter/tally.h"
 #include "node-agent/gateway/filter/upstream.h"
+#include "node-agent/gateway/greeting.h"
+#include "node-agent/gateway/handoff.h"
 
 #define HTTP_PORT 80
 #define HTTPS_PORT 443
@@ -41,7 +41,7 @@ typedef enum Expecting {
 
 typedef struct Connection {
     LIST_ENTRY(Connection) link;
-    Tenant *tenant;
+    FilteredSandbox *sandbox;
     Stage stage;
     usec_t deadline_usec;
 
@@ -65,14 +65,16 @@ static char peeked[GREETING_SIZE_MAX];
 
 static void tally(Connection *connection, const char *name) {
     Ip dialled = ip_from_v4(connection->dialled);
-    Amounts amounts = {!TAKE_VALUE(connection->is_tallied, true), TAKE_VALUE(connection->up.moved, 0),
-                       TAKE_VALUE(connection->down.moved, 0)};
+    Amounts amounts = {.count = !TAKE_VALUE(connection->is_tallied, true),
+                       .bytes_sent = TAKE_VALUE(connection->up.moved, 0),
+                       .bytes_received = TAKE_VALUE(connection->down.moved, 0)};
 
     if (amounts.count + amounts.bytes_sent + amounts.bytes_received > 0)
-        tally_add(connection->tenant, name ?: FORMAT_IP(&dialled), connection->port, connection->ruling, amounts);
+        tally_add(connection->sandbox, text_or(name, FORMAT_IP(&dialled)), connection->port, connection->ruling,
+                  amounts);
 }
 
-/* An end that was not orderly on one side is not made to look so on the other. */
+/* Unless the end was orderly, both sides are reset, so that neither takes a cut stream for a whole one. */
 static void close_connection(Connection *connection, bool is_orderly) {
     void (*close_socket)(int *) = is_orderly ? closep : socket_reset;
 
@@ -84,19 +86,19 @@ static void close_connection(Connection *connection, bool is_orderly) {
     close_socket(&connection->server.fd);
 
     LIST_REMOVE(connection, link);
-    connection->tenant->connection_count--;
-    poller_retire(&connection->guest.actor);
-    poller_retire(&connection->server.actor);
+    connection->sandbox->connection_count--;
+    poller_retire(&connection->guest.handler);
+    poller_retire(&connection->server.handler);
     poller_free_later(connection);
 }
 
 /* A plain HTTP client gets a page, unless a reply may be on its way. Its request is read first: closing a socket
  * with bytes unread resets it. */
-static void turn_away(Connection *connection, const char *status, const char *host, const char *reason) {
+static void refuse_connection(Connection *connection, const char *status, const char *host, const char *reason) {
     bool gets_page = connection->port == HTTP_PORT && connection->stage != RELAYING &&
                      recv(connection->guest.fd, peeked, sizeof(peeked), 0) > 0;
     _cleanup_free_ char *body = xasprintf("Refit did not connect this sandbox to %s, port %u.\nBecause: %s\n",
-                                          host ?: "that address", connection->port, reason);
+                                          text_or(host, "that address"), connection->port, reason);
 
     if (gets_page)
         dprintf(connection->guest.fd,
@@ -111,21 +113,21 @@ static void deny(Connection *connection, const char *host, const char *rule) {
     if (connection->stage == RELAYING)
         tally(connection, connection->name);
 
-    connection->ruling = (Ruling){OUTCOME_DENIED, rule};
+    connection->ruling = (Ruling){.outcome = OUTCOME_DENIED, .rule = rule};
     connection->is_tallied = !host && connection->dialled == STAND_IN_DENIED;
     tally(connection, host);
-    turn_away(connection, "403 Forbidden", host, rule);
+    refuse_connection(connection, "403 Forbidden", host, rule);
 }
 
-/* By all that is known of it so far. `address` may be NULL. */
+/* Judges the connection by all that is known of it so far. `address` may be NULL. */
 static Ruling judge(const Connection *connection, const Ip *address) {
-    const Policy *policy = &connection->tenant->policy;
+    const Policy *policy = &connection->sandbox->policy;
     Ip dialled = ip_from_v4(connection->dialled);
     Ruling ruling;
 
     if (!connection->name)
         return IS_STAND_IN_RANGE(connection->dialled)
-                   ? (Ruling){OUTCOME_DENIED, UNMAPPED}
+                   ? (Ruling){.outcome = OUTCOME_DENIED, .rule = UNMAPPED}
                    : policy_judge_address(policy, NULL, &dialled, upstream_is_own(&dialled), connection->port);
 
     ruling = policy_judge_name(policy, connection->name, connection->port);
@@ -152,7 +154,7 @@ static bool start_dialling(Connection *connection, const Ip *address) {
     connection->stage = DIALLING;
     connection->deadline_usec = poller_now() + STEP_TIMEOUT_USEC;
     connection->server.fd = TAKE_FD(fd);
-    poller_watch(connection->server.fd, &connection->server.actor);
+    poller_watch(connection->server.fd, &connection->server.handler);
     return true;
 }
 
@@ -179,23 +181,23 @@ static void dial_next(Connection *connection) {
     if (denial && !has_tried)
         deny(connection, connection->name, denial);
     else
-        turn_away(connection, "502 Bad Gateway", connection->name,
-                  has_tried ? "it did not answer" : "its name did not resolve");
+        refuse_connection(connection, "502 Bad Gateway", connection->name,
+                          has_tried ? "it did not answer" : "its name did not resolve");
 }
 
 static bool is_brokered(const Connection *connection) {
     char origin[HOST_NAME_SIZE + sizeof(":65535")];
 
-    if (!connection->name || connection->tenant->brokered.count == 0)
+    if (!connection->name || connection->sandbox->brokered.count == 0)
         return false;
 
     snprintf(origin, sizeof(origin), "%s:%u", connection->name, connection->port);
-    return strings_contain(&connection->tenant->brokered, origin);
+    return strings_contain(&connection->sandbox->brokered, origin);
 }
 
 /* False if the policy allows none of its addresses. */
 static bool hand_to_broker(Connection *connection) {
-    Handoff handoff = {connection->tenant->id, .port = connection->port};
+    Handoff handoff = {.sandbox = connection->sandbox->id, .port = connection->port};
     Addresses *allowed = &handoff.addresses;
     int fd;
 
@@ -217,12 +219,12 @@ static bool hand_to_broker(Connection *connection) {
 
     connection->stage = RELAYING;
     connection->server.fd = fd;
-    poller_watch(fd, &connection->server.actor);
+    poller_watch(fd, &connection->server.handler);
     return true;
 }
 
 static void on_resolved(Lookup *lookup, const Addresses *addresses) {
-    Connection *connection = ACTOR_OWNER(lookup, Connection, lookup);
+    Connection *connection = CONTAINER_OF(lookup, Connection, lookup);
 
     connection->addresses = *addresses;
     if (!is_brokered(connection) || !hand_to_broker(connection))
@@ -230,7 +232,7 @@ static void on_resolved(Lookup *lookup, const Addresses *addresses) {
 }
 
 static void admit(Connection *connection, const char *asked_for) {
-    const Policy *policy = &connection->tenant->policy;
+    const Policy *policy = &connection->sandbox->policy;
 
     connection->ruling = judge(connection, NULL);
     if (connection->dialled == STAND_IN_DENIED && asked_for) {
@@ -244,14 +246,16 @@ static void admit(Connection *connection, const char *asked_for) {
         connection->deadline_usec = poller_now() + STEP_TIMEOUT_USEC;
         upstream_look_up(connection->name, &connection->lookup);
     } else
-        on_resolved(&connection->lookup, &(Addresses){{ip_from_v4(connection->dialled)}, 1});
+        on_resolved(&connection->lookup, &(Addresses){.items = {ip_from_v4(connection->dialled)}, .count = 1});
 }
 
 /* What has come so far is only peeked at, so a greeting in many pieces waits in the kernel. */
 static int peek(Side *side) {
     ssize_t n = recv(side->fd, peeked, sizeof(peeked), MSG_PEEK);
 
-    return n < 0 ? -errno : (int)n;
+    if (n < 0)
+        return -errno;
+    return (int)n;
 }
 
 static int settle_wait(Side *side, int r) {
@@ -263,22 +267,31 @@ static void clear_head(Connection *connection, const HttpHead *head) {
     connection->up.cleared = head->size + head->body_size;
     connection->expecting = head->is_chunked ? EXPECT_CHUNK : EXPECT_HEAD;
 
-    /* Only to a first request is the first reply surely the answer. */
+    /* An upgrade is followed only in the first request, because only then is the first reply surely the answer to it.
+     */
     if (head->upgrades && !head->is_chunked && connection->stage == GREETING)
         connection->expecting = EXPECT_UPGRADE;
 }
 
-static void read_greeting(Connection *connection) {
-    int r = peek(&connection->guest);
-    static HttpHead head;
+/* For TLS, only the head's host is filled in. */
+static int parse_greeting(Connection *connection, HttpHead *head) {
+    int size = peek(&connection->guest);
 
-    if (r >= 0)
-        r = connection->port == HTTPS_PORT ? client_hello_read((const uint8_t *)peeked, (size_t)r, head.host)
-                                           : http_head_read(peeked, (size_t)r, &head);
+    if (size < 0)
+        return size;
+    if (connection->port == HTTPS_PORT)
+        return client_hello_read((const uint8_t *)peeked, (size_t)size, head->host);
+    return http_head_read(peeked, (size_t)size, head);
+}
+
+static void read_greeting(Connection *connection) {
+    static HttpHead head;
+    int r = parse_greeting(connection, &head);
+
     if (settle_wait(&connection->guest, r) == -EAGAIN)
         return;
 
-    connection->has_wrong_name = r < 0 || !streq(head.host, connection->name ?: "");
+    connection->has_wrong_name = r < 0 || !streq(head.host, text_or(connection->name, ""));
     if (connection->port == HTTP_PORT && !connection->has_wrong_name)
         clear_head(connection, &head);
     admit(connection, r < 0 ? NULL : head.host);
@@ -289,7 +302,8 @@ static void stop_inspecting(Connection *connection) {
     connection->up.cleared = UINT64_MAX;
 }
 
-/* A kept-alive connection to a shared address could otherwise ask for any site there. */
+/* Checks the Host of each later request. A kept-alive connection to a shared address could otherwise ask for any site
+ * there. */
 static int inspect_request(Connection *connection) {
     int size = peek(&connection->guest), r = size;
     static HttpHead head;
@@ -341,25 +355,26 @@ static void relay(Connection *connection) {
     if (connection->up.cleared == 0 && connection->guest.may_read && connection->expecting != EXPECT_UPGRADE)
         r = inspect_request(connection);
 
-    if (r == -EBADMSG && !connection->tenant->policy.audits) {
+    if (r == -EBADMSG && !connection->sandbox->policy.audits) {
         deny(connection, connection->name, WRONG_NAME);
         return;
     }
     if (r == -EBADMSG) {
         connection->has_wrong_name = true;
-        tally_add(connection->tenant, connection->name, connection->port, (Ruling){OUTCOME_AUDITED, WRONG_NAME},
-                  (Amounts){1});
+        tally_add(connection->sandbox, connection->name, connection->port,
+                  (Ruling){.outcome = OUTCOME_AUDITED, .rule = WRONG_NAME}, (Amounts){.count = 1});
         stop_inspecting(connection);
         r = 0;
     }
 
-    r = r ?: flow_pump(&connection->up) ?: flow_pump(&connection->down);
-    if (r < 0 || (connection->up.has_ended && connection->down.has_ended))
-        close_connection(connection, r >= 0);
+    if (r < 0 || flow_pump(&connection->up) < 0 || flow_pump(&connection->down) < 0)
+        close_connection(connection, false);
+    else if (connection->up.has_ended && connection->down.has_ended)
+        close_connection(connection, true);
 }
 
-static void on_guest(Actor *actor, uint32_t events) {
-    Connection *connection = ACTOR_OWNER(actor, Connection, guest.actor);
+static void on_guest(Handler *handler, uint32_t events) {
+    Connection *connection = CONTAINER_OF(handler, Connection, guest.handler);
 
     /* A guest that had finished sending is read no more, so only the event shows that it has gone. */
     side_note_events(&connection->guest, events);
@@ -373,8 +388,8 @@ static void on_guest(Actor *actor, uint32_t events) {
         read_greeting(connection);
 }
 
-static void on_server(Actor *actor, uint32_t events) {
-    Connection *connection = ACTOR_OWNER(actor, Connection, server.actor);
+static void on_server(Handler *handler, uint32_t events) {
+    Connection *connection = CONTAINER_OF(handler, Connection, server.handler);
 
     if (connection->stage == DIALLING && events & EPOLLERR) {
         dial_next(connection);
@@ -388,59 +403,71 @@ static void on_server(Actor *actor, uint32_t events) {
         relay(connection);
 }
 
-static void open_connection(Tenant *tenant, int fd) {
+static void open_connection(FilteredSandbox *sandbox, int fd) {
     Connection *connection = new0(Connection);
     struct sockaddr_in dialled = {0};
     bool is_web;
 
     getsockopt(fd, IPPROTO_IP, SO_ORIGINAL_DST, &dialled, &(socklen_t){sizeof(dialled)});
     *connection = (Connection){
-        .tenant = tenant,
+        .sandbox = sandbox,
         .deadline_usec = poller_now() + STEP_TIMEOUT_USEC,
         .dialled = dialled.sin_port != 0 ? ntohl(dialled.sin_addr.s_addr) : GATEWAY_ADDRESS,
-        .port = ntohs(dialled.sin_port) ?: GATEWAY_PROXY_PORT,
-        .ruling = {OUTCOME_DENIED, "it sent no SNI or Host"},
-        .lookup = {on_resolved},
-        .guest = {{on_guest}, fd},
-        .server = {{on_server}, -1},
-        .up = {&connection->guest, &connection->server, &tenant->upload, .cleared = UINT64_MAX},
-        .down = {&connection->server, &connection->guest, &tenant->download, .cleared = UINT64_MAX},
+        .port = dialled.sin_port != 0 ? ntohs(dialled.sin_port) : GATEWAY_PROXY_PORT,
+        .ruling = {.outcome = OUTCOME_DENIED, .rule = "it sent no SNI or Host"},
+        .lookup = {.done = on_resolved},
+        .guest = {.handler = {.act = on_guest}, .fd = fd},
+        .server = {.handler = {.act = on_server}, .fd = -1},
+        .up =
+            {
+                .from = &connection->guest,
+                .to = &connection->server,
+                .bucket = &sandbox->upload,
+                .cleared = UINT64_MAX,
+            },
+        .down =
+            {
+                .from = &connection->server,
+                .to = &connection->guest,
+                .bucket = &sandbox->download,
+                .cleared = UINT64_MAX,
+            },
     };
-    connection->name = stand_in_name(tenant, connection->dialled);
-    LIST_INSERT_HEAD(&tenant->connections, connection, link);
+    connection->name = stand_in_name(sandbox, connection->dialled);
+    LIST_INSERT_HEAD(&sandbox->connections, connection, link);
 
-    if (++tenant->connection_count > tenant->policy.connections) {
+    if (++sandbox->connection_count > sandbox->policy.connections) {
         deny(connection, connection->name, "the sandbox is at its limit of open connections");
         return;
     }
 
-    /* An allowed address needs no name. A denied one is listened to only so that it can be told why. */
-    poller_watch(fd, &connection->guest.actor);
+    /* A connection to an allowed address needs no greeting. For a denied one, the greeting is read only to say why. */
+    poller_watch(fd, &connection->guest.handler);
     is_web = connection->port == HTTP_PORT || connection->port == HTTPS_PORT;
     if (!is_web || (!IS_STAND_IN_RANGE(connection->dialled) &&
                     (connection->port == HTTPS_PORT || judge(connection, NULL).outcome != OUTCOME_DENIED)))
         admit(connection, NULL);
 }
 
-void proxy_accept(Actor *actor, uint32_t events) {
-    Listener *listener = ACTOR_OWNER(actor, Listener, actor);
+void proxy_accept(Handler *handler, uint32_t events) {
+    Listener *listener = CONTAINER_OF(handler, Listener, handler);
 
-    for (int count = 0; count < ACCEPTS_PER_TURN && !actor->wants_turn; count++) {
+    for (int count = 0; count < ACCEPTS_PER_TURN && !handler->wants_turn; count++) {
         int fd = listener_accept(listener);
 
         if (fd < 0)
             return;
-        open_connection(listener->tenant, fd);
+        open_connection(listener->sandbox, fd);
     }
-    poller_ask_turn(actor, 0);
+    poller_ask_turn(handler, 0);
 }
 
-#define CONNECTION_FOREACH(connection, tenant)                                   \
-    for (Connection *connection = LIST_FIRST(&(tenant)->connections), *next_one; \
+#define CONNECTION_FOREACH(connection, sandbox)                                   \
+    for (Connection *connection = LIST_FIRST(&(sandbox)->connections), *next_one; \
          connection && (next_one = LIST_NEXT(connection, link), true); connection = next_one)
 
-void proxy_tick(Tenant *tenant) {
-    CONNECTION_FOREACH(connection, tenant) {
+void proxy_tick(FilteredSandbox *sandbox) {
+    CONNECTION_FOREACH(connection, sandbox) {
         if (connection->stage == RELAYING)
             tally(connection, connection->name);
         else if (poller_now() > connection->deadline_usec && connection->stage == GREETING)
@@ -450,15 +477,16 @@ void proxy_tick(Tenant *tenant) {
     }
 }
 
-/* A ruling points into its policy, so each is tallied under the old one and then made again. */
-void proxy_set_policy(Tenant *tenant, const char *text) {
-    CONNECTION_FOREACH(connection, tenant) {
+/* A ruling points into its policy. So each connection is tallied under the old policy, and then judged under the new
+ * one. */
+void proxy_set_policy(FilteredSandbox *sandbox, const char *text) {
+    CONNECTION_FOREACH(connection, sandbox) {
         if (connection->stage != GREETING)
             tally(connection, connection->name);
     }
 
-    tenant_set_policy(tenant, text);
-    CONNECTION_FOREACH(connection, tenant) {
+    filtered_sandbox_set_policy(sandbox, text);
+    CONNECTION_FOREACH(connection, sandbox) {
         if (connection->stage == GREETING)
             continue;
 
@@ -471,8 +499,8 @@ void proxy_set_policy(Tenant *tenant, const char *text) {
     }
 }
 
-void proxy_close_all(Tenant *tenant) {
-    CONNECTION_FOREACH(connection, tenant) {
+void proxy_close_all(FilteredSandbox *sandbox) {
+    CONNECTION_FOREACH(connection, sandbox) {
         close_connection(connection, false);
     }
 }

@@ -8,13 +8,13 @@
 
 #include "node-agent/gateway/filter/sandbox.h"
 
-/* What the tenant's proxy listener does. */
-void proxy_accept(Actor *actor, uint32_t events);
+/* What the sandbox's proxy listener does. */
+void proxy_accept(Handler *handler, uint32_t events);
 
 /* About once a second: ends what is overdue, and tallies the bytes so far. */
-void proxy_tick(Tenant *tenant);
+void proxy_tick(FilteredSandbox *sandbox);
 
 /* Changes the policy, and resets the connections that it no longer allows. */
-void proxy_set_policy(Tenant *tenant, const char *text);
+void proxy_set_policy(FilteredSandbox *sandbox, const char *text);
 
-void proxy_close_all(Tenant *tenant);
+void proxy_close_all(FilteredSandbox *sandbox);

@@ -1,5 +1,5 @@
-/* One sandbox, as the gateway has it. It is known by the sockets that its traffic arrives on, and by nothing that
- * it sends. */
+/* One sandbox, as the filter has it. It is identified by the sockets that its traffic arrives on, never by what it
+ * sends. */
 #pragma once
 
 #include <sys/queue.h>
@@ -12,12 +12,12 @@
 #include "node-agent/protocol/gateway.h"
 
 typedef struct Listener {
-    Actor actor;
+    Handler handler;
     int fd;
-    struct Tenant *tenant;
+    struct FilteredSandbox *sandbox;
 } Listener;
 
-typedef struct Tenant {
+typedef struct FilteredSandbox {
     Id id;
     Policy policy;
     Vector brokered; /* each NAME:PORT whose connections go to the broker */
@@ -35,10 +35,10 @@ typedef struct Tenant {
     Map numbers;  /* by name */
 
     Map tallies; /* its traffic since that was last collected */
-} Tenant;
+} FilteredSandbox;
 
 /* A policy that cannot be read allows nothing. */
-void tenant_set_policy(Tenant *tenant, const char *text);
+void filtered_sandbox_set_policy(FilteredSandbox *sandbox, const char *text);
 
 /* The next connection, if the rate allows one. If the rate is what stops it, the listener gets another turn. */
 int listener_accept(Listener *listener);

@@ -5,12 +5,12 @@
 #include "node-agent/gateway/filter/sandbox.h"
 
 /* Takes `fd`. */
-void stand_ins_load(Tenant *tenant, int fd);
+void stand_ins_load(FilteredSandbox *sandbox, int fd);
 
 /* 0 if the sandbox has used them all up, or the disk is full. */
-uint32_t stand_in_for(Tenant *tenant, const char *name);
+uint32_t stand_in_for(FilteredSandbox *sandbox, const char *name);
 
 /* NULL if it stands for none. */
-const char *stand_in_name(const Tenant *tenant, uint32_t address);
+const char *stand_in_name(const FilteredSandbox *sandbox, uint32_t address);
 
-void stand_ins_done(Tenant *tenant);
+void stand_ins_done(FilteredSandbox *sandbox);

@@ -8,9 +8,9 @@ typedef struct Amounts {
 } Amounts;
 
 /* A port of ANY_PORT is a lookup. */
-void tally_add(Tenant *tenant, const char *host, uint16_t port, Ruling ruling, Amounts amounts);
+void tally_add(FilteredSandbox *sandbox, const char *host, uint16_t port, Ruling ruling, Amounts amounts);
 
 /* Keeps them if the agent has no room now. */
-void tally_send(Tenant *tenant, int fd);
+void tally_send(FilteredSandbox *sandbox, int fd);
 
-void tally_done(Tenant *tenant);
+void tally_done(FilteredSandbox *sandbox);

@@ -26,8 +26,8 @@ static ares_channel channel;
 static Map names;
 static size_t pending;
 
-/* It has a socket or two for each server, so they share one actor, which serves them all. */
-static void serve(Actor *actor, uint32_t events) {
+/* c-ares has a socket or two for each server. They share one handler, which serves them all. */
+static void serve(Handler *handler, uint32_t events) {
     ares_socket_t sockets[SOCKETS_MAX];
     int bits = ares_getsock(channel, sockets, SOCKETS_MAX);
 
@@ -39,10 +39,10 @@ static void serve(Actor *actor, uint32_t events) {
 
     ares_process_fd(channel, ARES_SOCKET_BAD, ARES_SOCKET_BAD);
     if (pending > 0)
-        poller_ask_turn(actor, TICK_USEC);
+        poller_ask_turn(handler, TICK_USEC);
 }
 
-static Actor resolver = {serve};
+static Handler resolver = {.act = serve};
 
 /* Level-triggered, because over TCP it reads only so much at a time. */
 static void on_socket_state(void *userdata, ares_socket_t fd, int readable, int writable) {
@@ -59,7 +59,9 @@ int upstream_start(const char *resolvers, Error *error) {
                               ARES_OPT_SOCK_STATE_CB);
     if (r == ARES_SUCCESS && !isempty(resolvers))
         r = ares_set_servers_ports_csv(channel, resolvers);
-    return r == ARES_SUCCESS ? 0 : error_set(error, -EIO, "cannot set up the resolver: %s", ares_strerror(r));
+    if (r != ARES_SUCCESS)
+        return error_set(error, -EIO, "cannot set up the resolver: %s", ares_strerror(r));
+    return 0;
 }
 
 static void add_family(Name *name, const struct ares_addrinfo *result, int family, size_t limit, int *ttl) {
@@ -70,7 +72,8 @@ static void add_family(Name *name, const struct ares_addrinfo *result, int famil
         }
 }
 
-/* Even a failure, or an answer with no time to live, is kept for a second, so that a busy guest is no flood. */
+/* Even a failure, or an answer with no time to live, is cached for a second, so that a busy guest cannot flood the
+ * resolvers. */
 static void on_answer(void *userdata, int status, int timeouts, struct ares_addrinfo *result) {
     Name *name = userdata;
     int ttl = TTL_MAX_SECONDS;
@@ -107,7 +110,7 @@ void upstream_look_up(const char *text, Lookup *lookup) {
     Name *name = map_get(&names, text);
 
     if (endswith(text, DRILL_DOMAIN)) {
-        lookup->done(lookup, &(Addresses){{ip_from_v4(INADDR_LOOPBACK)}, 1});
+        lookup->done(lookup, &(Addresses){.items = {ip_from_v4(INADDR_LOOPBACK)}, .count = 1});
         return;
     }
     if (name && !name->is_pending && poller_now() < name->expires_usec) {

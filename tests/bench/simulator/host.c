@@ -44,7 +44,8 @@ Worker *instant_worker(sd_event *event) {
 Worker *__wrap_worker_new(sd_event *event, size_t threads) {
     static Worker *shared;
 
-    shared = shared ?: __real_worker_new(event, 1);
+    if (!shared)
+        shared = __real_worker_new(event, 1);
     return shared;
 }
 
@@ -55,7 +56,7 @@ void __wrap_worker_submit(Worker *worker, Callback run, Callback done, void *job
     }
 
     run(job);
-    *ARRAY_APPEND(instant.jobs, instant.count) = (Job){done, job};
+    *ARRAY_APPEND(instant.jobs, instant.count) = (Job){.done = done, .userdata = job};
     watch_trigger(&instant.turn);
 }
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
@@ -88,34 +89,34 @@ bool path_exists(const char *path) {
     return true;
 }
 
-StockItem *stock_want(Stock *stock, StockKind kind, const char *digest) {
-    StockItem *item = map_get(&stock->items[kind], digest);
+CacheItem *cache_want(Cache *cache, CacheKind kind, const char *digest) {
+    CacheItem *item = map_get(&cache->items[kind], digest);
 
     if (!item) {
-        item = xmemdup(&(StockItem){.state = STOCK_READY, .path = ""}, sizeof(StockItem));
+        item = xmemdup(&(CacheItem){.state = CACHE_READY, .path = ""}, sizeof(CacheItem));
         STRING_COPY(item->digest.hex, digest);
-        map_put(&stock->items[kind], item->digest.hex, item);
+        map_put(&cache->items[kind], item->digest.hex, item);
     }
     return item;
 }
 
-void stock_sweep(Stock *stock) {
+void cache_sweep(Cache *cache) {
 }
 
-int network_start(Network *network, const Map *sandboxes, Error *error) {
+int filter_control_start(FilterControl *filter, const Map *sandboxes, Error *error) {
     return 0;
 }
 
-void network_set_policy(Network *network, const char *sandbox, const char *text) {
+void filter_control_set_policy(FilterControl *filter, const char *sandbox, const char *text) {
 }
-void network_follow(Network *network, const char *sandbox, const char *vm, const Vector *brokered) {
+void filter_control_follow(FilterControl *filter, const char *sandbox, const char *vm, const Vector *brokered) {
 }
-void network_forget(Network *network, const char *sandbox) {
+void filter_control_forget(FilterControl *filter, const char *sandbox) {
 }
-void network_tick(Network *network, bool traffic_is_wanted) {
+void filter_control_tick(FilterControl *filter, bool traffic_is_wanted) {
 }
 
-/* Its report comes first, so that the Brokerage's pointer to that finds the rest. */
+/* Its report comes first, so that the BrokerControl's pointer to that finds the rest. */
 typedef struct Broker {
     BrokerReport report;
     HeldKey key, *keys[1];
@@ -124,8 +125,8 @@ typedef struct Broker {
     Unsealer unsealer;
 } Broker;
 
-int brokerage_start(Brokerage *brokerage, const Map *sandboxes, Error *error) {
-    Broker *broker = xmemdup(&(Broker){BROKER_REPORT__INIT, HELD_KEY__INIT}, sizeof(Broker));
+int broker_control_start(BrokerControl *broker, const Map *sandboxes, Error *error) {
+    Broker *broker = xmemdup(&(Broker){.report = BROKER_REPORT__INIT, .key = HELD_KEY__INIT}, sizeof(Broker));
 
     unsealer_init(&broker->unsealer);
     broker->key.secret = broker->secret;
@@ -133,12 +134,12 @@ int brokerage_start(Brokerage *brokerage, const Map *sandboxes, Error *error) {
     broker->keys[0] = &broker->key;
     broker->report.keys = broker->keys;
     broker->report.public_key = (ProtobufCBinaryData){BROKER_KEY_BYTES, broker->unsealer.last.broker};
-    brokerage->report = &broker->report;
+    broker->report = &broker->report;
     return 0;
 }
 
-void brokerage_take_keys(Brokerage *brokerage, const SealedKeys *keys, usec_t lease_until) {
-    Broker *broker = (Broker *)brokerage->report;
+void broker_control_take_keys(BrokerControl *broker, const SealedKeys *keys, usec_t lease_until) {
+    Broker *broker = (Broker *)broker->report;
 
     if (!keys)
         return;
@@ -155,20 +156,20 @@ void brokerage_take_keys(Brokerage *brokerage, const SealedKeys *keys, usec_t le
 
     broker->report.n_keys = keys->n_keys;
     broker->report.delivery = keys->delivery;
-    brokerage->on_report(brokerage->userdata);
+    broker->on_report(broker->userdata);
 }
 
-const Wallet *brokerage_wallet(Brokerage *brokerage, const char *sandbox) {
-    static const Wallet unused;
+const StoredAccount *broker_control_account(BrokerControl *broker, const char *sandbox) {
+    static const StoredAccount unused;
 
     return &unused;
 }
 
-void brokerage_set_allowance(Brokerage *brokerage, const char *sandbox, const Allowance *allowance) {
+void broker_control_set_allowance(BrokerControl *broker, const char *sandbox, const Allowance *allowance) {
 }
-void brokerage_follow(Brokerage *brokerage, const char *sandbox, Vm *holder) {
+void broker_control_follow(BrokerControl *broker, const char *sandbox, Vm *holder) {
 }
-void brokerage_forget(Brokerage *brokerage, const char *sandbox) {
+void broker_control_forget(BrokerControl *broker, const char *sandbox) {
 }
-void brokerage_tick(Brokerage *brokerage) {
+void broker_control_tick(BrokerControl *broker) {
 }

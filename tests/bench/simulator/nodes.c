@@ -34,8 +34,11 @@ static int start_node(sd_event *event, const Identity *fleet, uint64_t number, E
     node->identity.keys.secret = simulated_key(number);
 
     r = uplink_start(&node->uplink, event, &node->identity, reconciler, error);
-    if (r >= 0)
-        r = reconciler_start(reconciler, event, &config, -1, &node->identity.keys.api, &(Buffer){"init", 4}, error);
+    if (r < 0)
+        return r;
+
+    r = reconciler_start(reconciler, event, &config, -1, &node->identity.keys.api, &(Buffer){.data = "init", .size = 4},
+                         error);
     if (r < 0)
         return r;
 
@@ -53,16 +56,23 @@ static int run(char **arguments, Error *error) {
     int r;
 
     r = api_client_init(&fleet.keys.api, arguments[0], arguments[1]);
-    if (r >= 0)
-        r = json_parse("the link", arguments[4], strlen(arguments[4]), &link, error);
-    STRING_COPY(fleet.fleet.hex, json_text_at(link, "fleet"));
-    if (r >= 0)
-        r = identity_read_link(&fleet, link, error);
-
-    for (uint64_t number = first; r >= 0 && number < first + count; number++)
-        r = start_node(event, &fleet, number, error);
     if (r < 0)
         return r;
+
+    r = json_parse("the link", arguments[4], strlen(arguments[4]), &link, error);
+    if (r < 0)
+        return r;
+
+    STRING_COPY(fleet.fleet.hex, json_text_at(link, "fleet"));
+    r = identity_read_link(&fleet, link, error);
+    if (r < 0)
+        return r;
+
+    for (uint64_t number = first; number < first + count; number++) {
+        r = start_node(event, &fleet, number, error);
+        if (r < 0)
+            return r;
+    }
     loop_run(event);
 }
 

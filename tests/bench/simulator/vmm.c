@@ -45,7 +45,7 @@ size_t vms_booting(const Vms *vms) {
 }
 
 Vm *vm_start(Vms *vms, const VmRequest *request) {
-    return xmemdup(&(Vm){vms, id_random(), VM_WAITING}, sizeof(Vm));
+    return xmemdup(&(Vm){.vms = vms, .id = id_random(), .state = VM_WAITING}, sizeof(Vm));
 }
 
 void vm_attach(Vm *vm, const char *image_path, const char *disk_path) {
@@ -108,7 +108,7 @@ bool vm_may_run(const Vm *vm) {
     return vm && vm->state != VM_DEAD;
 }
 
-bool vm_was_killed_by_filter(const Vm *vm) {
+bool vm_was_killed_by_seccomp(const Vm *vm) {
     return false;
 }
 

@@ -46,16 +46,18 @@ static void read_request(const char *data, size_t size) {
 }
 
 static uint64_t charge(const char *data, size_t size, size_t split) {
-    _cleanup_(meter_done) Meter meter = {STYLE_MESSAGES, .is_stream = true};
+    _cleanup_(meter_done) Meter meter = {.style = STYLE_MESSAGES, .is_stream = true};
 
     meter_feed(&meter, data, split);
     meter_feed(&meter, data + split, size - split);
-    return meter_charge(&meter, &terms, &(Estimate){terms.prices, 7, 9}, false);
+    return meter_charge(&meter, &terms, &(Estimate){.price = terms.prices, .input_money = 7, .output_money = 9}, false);
 }
 
 static void pass_reply(const char *data, size_t size, size_t split) {
     _cleanup_buffer_ Buffer out = BUFFER(SSIZE_MAX);
-    _cleanup_(reply_done) Reply reply = {&out, &(Request){.method = "GET", .is_old = true}, {{needles}, 1}};
+    _cleanup_(reply_done) Reply reply = {.out = &out,
+                                         .request = &(Request){.method = "GET", .is_old = true},
+                                         .scrubber = {.keys = {needles}, .count = 1}};
     size_t length;
 
     for (; !reply.has_begun; data += length, size -= length) {

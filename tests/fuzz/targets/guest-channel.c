@@ -23,7 +23,7 @@ static Digest read_split(const uint8_t *data, size_t size, size_t split) {
     _cleanup_(guest_channel_done) GuestChannel channel = GUEST_CHANNEL_INIT;
     GuestStatus status = GUEST_STATUS__INIT;
     FromGuest next = FROM_GUEST__INIT;
-    Reading reading = {hasher_start()};
+    Reading reading = {.hasher = hasher_start()};
     size_t before;
 
     guest_channel_feed(&channel, data, split, &from_guest__descriptor, take, &reading);

@@ -29,9 +29,13 @@ static void settings_done(Settings *settings) {
 }
 
 static int settings_read(const char *text, Settings *settings) {
-    int r = document_read(given_file("test.yaml", text), &settings->document, &failure);
+    int r;
 
-    return r < 0 ? r : schema_read(&settings->document, fields, settings, &failure);
+    r = document_read(given_file("test.yaml", text), &settings->document, &failure);
+    if (r < 0)
+        return r;
+
+    return schema_read(&settings->document, fields, settings, &failure);
 }
 
 TEST(a_document_fills_a_struct) {

@@ -16,7 +16,7 @@ static const char *const addresses[] = {"10.1.2.3",    "10.2.0.1",    "192.0.2.1
 static const uint16_t ports[] = {22, 80, 443, 450, 5432};
 
 static Policy given_policy(const char *text) {
-    _cleanup_(document_done) Document document = {"the policy", given_json(text)};
+    _cleanup_(document_done) Document document = {.name = "the policy", .root = given_json(text)};
     Policy policy = {0};
 
     assert_ok(policy_read(&document, &policy, &failure));
@@ -25,7 +25,7 @@ static Policy given_policy(const char *text) {
 
 /* `name` may be NULL. */
 static bool passes(const Policy *policy, const char *name, const char *address, uint16_t port) {
-    Ruling by_name = name ? policy_judge_name(policy, name, port) : (Ruling){OUTCOME_ALLOWED};
+    Ruling by_name = name ? policy_judge_name(policy, name, port) : (Ruling){.outcome = OUTCOME_ALLOWED};
     Ip ip;
 
     assert_ok(ip_parse(address, &ip));

@@ -8,7 +8,7 @@ typedef struct Signer {
     PublicKey public;
 } Signer;
 
-#define KEYRING_OF(signer) (&(Keyring){&(signer).public, 1})
+#define KEYRING_OF(signer) (&(Keyring){.keys = &(signer).public, .count = 1})
 
 static Signer given_signer(void) {
     Signer signer = {.secret = secret_key_generate()};
@@ -83,7 +83,7 @@ static bool opens(const Signer *signer, const Buffer *bytes, size_t size, const 
     PublicKey key = signer->public;
 
     require(file && fwrite(bytes->data, 1, size, file) == size && fclose(file) == 0);
-    if (bundle_open("changed.bundle", &(Keyring){&key, 1}, &bundle, &failure) < 0)
+    if (bundle_open("changed.bundle", &(Keyring){.keys = &key, .count = 1}, &bundle, &failure) < 0)
         return false;
 
     assert_string_equal(bundle->digest.hex, original->digest.hex);

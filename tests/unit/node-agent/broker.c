@@ -1,8 +1,8 @@
 #include "lib/base/base64.h"
-#include "node-agent/gateway/broker/meter.h"
-#include "node-agent/gateway/broker/budget.h"
-#include "node-agent/gateway/broker/scrub.h"
 #include "node-agent/agent/gateway/stored-account.h"
+#include "node-agent/gateway/broker/budget.h"
+#include "node-agent/gateway/broker/meter.h"
+#include "node-agent/gateway/broker/scrub.h"
 #include "proto/guest-channel.h"
 #include "tests/unit/test.h"
 
@@ -12,10 +12,11 @@
 /* A token in costs 1, and a token out 1000, in billionths. */
 static Terms given_terms(void) {
     _cleanup_(document_done) Document document = {
-        "terms",
-        given_json("{'variable': 'K', 'hosts': ['example.com'], 'paths': ['/repos/a'], 'prices': {"
-                   "'m-*': {'input': 0.001, 'output': 1, 'cache_write': 0.001, 'context': 5000, 'max_output': 70},"
-                   "'m-large*': {'input': 9, 'output': 9}}}")};
+        .name = "terms",
+        .root =
+            given_json("{'variable': 'K', 'hosts': ['example.com'], 'paths': ['/repos/a'], 'prices': {"
+                       "'m-*': {'input': 0.001, 'output': 1, 'cache_write': 0.001, 'context': 5000, 'max_output': 70},"
+                       "'m-large*': {'input': 9, 'output': 9}}}")};
     Terms terms;
 
     assert_ok(terms_read(&document, &terms, &failure));
@@ -46,9 +47,9 @@ TEST(a_path_is_refused_if_any_decoding_of_it_could_climb) {
 
 static char *scrub_in_two(const Needles *needles, const char *text, size_t split) {
     char *copy = xstrdup(text);
-    size_t sent = scrub(&(Scrubber){{needles}, 1}, copy, split);
+    size_t sent = scrub(&(Scrubber){.keys = {needles}, .count = 1}, copy, split);
 
-    scrub(&(Scrubber){{needles}, 1}, copy + sent, strlen(text) - sent);
+    scrub(&(Scrubber){.keys = {needles}, .count = 1}, copy + sent, strlen(text) - sent);
     return copy;
 }
 
@@ -71,7 +72,7 @@ TEST(a_key_is_scrubbed_wherever_the_reply_is_split) {
             require(strspn(result + 3, "*") >= 22);
         }
     }
-    assert_int_equal(scrub(&(Scrubber){{needles}, 1}, (char[]){"data: sk-a\n\n"}, 12), 12);
+    assert_int_equal(scrub(&(Scrubber){.keys = {needles}, .count = 1}, (char[]){"data: sk-a\n\n"}, 12), 12);
 }
 
 static int estimate(const Terms *terms, Style style, const char *json, Estimate *ret) {
@@ -114,12 +115,13 @@ TEST(the_worst_case_covers_all_that_a_request_can_ask_for) {
 }
 
 static uint64_t charge(const char *stream, size_t piece, bool is_whole) {
-    _cleanup_(meter_done) Meter meter = {STYLE_MESSAGES, .is_stream = true};
+    _cleanup_(meter_done) Meter meter = {.style = STYLE_MESSAGES, .is_stream = true};
     _cleanup_(terms_done) Terms terms = given_terms();
 
     for (size_t at = 0; at < strlen(stream); at += piece)
         meter_feed(&meter, stream + at, MIN(piece, strlen(stream) - at));
-    return meter_charge(&meter, &terms, &(Estimate){terms.prices, 500, 90000}, is_whole);
+    return meter_charge(&meter, &terms, &(Estimate){.price = terms.prices, .input_money = 500, .output_money = 90000},
+                        is_whole);
 }
 
 #define START "event: x\r\ndata: {\"message\": {\"usage\": {\"input_tokens\": 20, \"output_tokens\": 1}}}\r\n\r\n"
@@ -137,7 +139,7 @@ TEST(running_totals_replace_each_other_and_what_is_unreported_is_charged_in_full
 
 TEST(embeddings_cost_their_input_alone) {
     static const char reply[] = "{\"data\": [], \"usage\": {\"prompt_tokens\": 8, \"total_tokens\": 8}}";
-    _cleanup_(meter_done) Meter meter = {style_of("POST", "/v1/embeddings")};
+    _cleanup_(meter_done) Meter meter = {.style = style_of("POST", "/v1/embeddings")};
     _cleanup_(terms_done) Terms terms = given_terms();
     Estimate worst;
 
@@ -157,7 +159,7 @@ TEST(no_order_of_requests_saves_and_crashes_spends_more_than_the_limit) {
     for (unsigned seed = 0; seed < 300; seed++) {
         uint64_t billed = 0, flying[64];
         Cost disk = {0}, writing = {0};
-        Purse purse = {.limit = {{COST_MAX, COST_MAX, 5000}}};
+        Budget budget = {.limit = {{COST_MAX, COST_MAX, 5000}}};
         unsigned random_state = seed, count = 0;
         bool is_saving = false;
 
@@ -165,24 +167,25 @@ TEST(no_order_of_requests_saves_and_crashes_spends_more_than_the_limit) {
             unsigned choice = next_random(&random_state, 200);
             Cost cost = {.of[COST_MONEY] = 1 + next_random(&random_state, 40)};
 
-            if (choice < 80 && count < ELEMENTSOF(flying) && purse_check(&purse, &cost, &(CostKind){0}) == AFFORDABLE) {
-                purse_reserve(&purse, &cost);
+            if (choice < 80 && count < ELEMENTSOF(flying) &&
+                budget_check(&budget, &cost, &(CostKind){0}) == AFFORDABLE) {
+                budget_reserve(&budget, &cost);
                 billed += flying[count++] = cost.of[COST_MONEY];
             } else if (choice >= 80 && choice < 140 && count > 0) {
                 uint64_t reserved = flying[--count], spent = MIN(reserved, cost.of[COST_MONEY]);
 
-                purse_settle(&purse, &(Cost){.of[COST_MONEY] = reserved}, &(Cost){.of[COST_MONEY] = spent});
+                budget_settle(&budget, &(Cost){.of[COST_MONEY] = reserved}, &(Cost){.of[COST_MONEY] = spent});
                 billed -= reserved - spent;
             } else if (choice >= 140 && choice < 170 && !TAKE_VALUE(is_saving, true)) {
-                purse.wanted = choice < 150 ? (Cost){0} : purse.wanted;
-                writing = purse_start_saving(&purse);
+                budget.wanted = choice < 150 ? (Cost){0} : budget.wanted;
+                writing = budget_start_saving(&budget);
             } else if (choice >= 170 && choice < 199 && is_saving) {
                 disk = writing;
                 if (!(is_saving = choice < 180))
-                    purse_finish_saving(&purse);
+                    budget_finish_saving(&budget);
             } else if (choice == 199) {
-                purse = purse_resume(&disk);
-                purse.limit = (Cost){{COST_MAX, COST_MAX, 5000}};
+                budget = budget_resume(&disk);
+                budget.limit = (Cost){{COST_MAX, COST_MAX, 5000}};
                 is_saving = false;
                 count = 0;
             }
@@ -193,7 +196,7 @@ TEST(no_order_of_requests_saves_and_crashes_spends_more_than_the_limit) {
 }
 
 TEST(a_token_is_good_for_one_key_secret_task_and_time) {
-    TokenKey key = {{1}, UINT32_MAX - 5}, other = {{2}, UINT32_MAX - 5};
+    TokenKey key = {.mac = {1}, .time_offset = UINT32_MAX - 5}, other = {{2}, UINT32_MAX - 5};
     _cleanup_free_ char *text = task_token_make(&key, SANDBOX, "command", "model", 100 * USEC_PER_SEC);
     TaskToken token, changed;
 

@@ -4,31 +4,31 @@
 #include <unistd.h>
 
 #include "lib/machine/guest-network.h"
+#include "node-agent/agent/vmm/guest-link.h"
 #include "node-agent/gateway/broker/account.h"
 #include "node-agent/gateway/broker/reply.h"
 #include "node-agent/gateway/filter/dns.h"
-#include "node-agent/gateway/greeting.h"
 #include "node-agent/gateway/filter/stand-ins.h"
-#include "node-agent/agent/vmm/guest-link.h"
+#include "node-agent/gateway/greeting.h"
 #include "tests/unit/test.h"
 
 /* The gateway's loop does not run here, so its clock stands still and no rate's allowance is renewed. */
-static void given_tenant(Tenant *tenant) {
-    *tenant = (Tenant){.dns_udp = {.fd = -1, .tenant = tenant}, .dns_tcp = {.tenant = tenant}};
-    tenant_set_policy(tenant, "{}");
+static void given_sandbox(FilteredSandbox *sandbox) {
+    *sandbox = (FilteredSandbox){.dns_udp = {.fd = -1, .sandbox = sandbox}, .dns_tcp = {.sandbox = sandbox}};
+    filtered_sandbox_set_policy(sandbox, "{}");
 
-    tenant->dns_tcp.fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0);
-    require(bind(tenant->dns_tcp.fd, &(struct sockaddr){AF_UNIX, "dns"}, sizeof(struct sockaddr)) == 0);
-    require(listen(tenant->dns_tcp.fd, 8) == 0);
+    sandbox->dns_tcp.fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0);
+    require(bind(sandbox->dns_tcp.fd, &(struct sockaddr){AF_UNIX, "dns"}, sizeof(struct sockaddr)) == 0);
+    require(listen(sandbox->dns_tcp.fd, 8) == 0);
 }
 
-static void tenant_done(Tenant *tenant) {
-    poller_retire(&tenant->dns_udp.actor);
-    poller_retire(&tenant->dns_tcp.actor);
-    dns_drop_clients(tenant, UINT64_MAX);
-    closep(&tenant->dns_udp.fd);
-    closep(&tenant->dns_tcp.fd);
-    policy_done(&tenant->policy);
+static void sandbox_done(FilteredSandbox *sandbox) {
+    poller_retire(&sandbox->dns_udp.handler);
+    poller_retire(&sandbox->dns_tcp.handler);
+    dns_drop_clients(sandbox, UINT64_MAX);
+    closep(&sandbox->dns_udp.fd);
+    closep(&sandbox->dns_tcp.fd);
+    policy_done(&sandbox->policy);
 }
 
 static int dial(void) {
@@ -43,44 +43,44 @@ static bool is_open(int fd) {
 }
 
 TEST(connections_over_the_rate_wait) {
-    _cleanup_(tenant_done) Tenant tenant;
+    _cleanup_(sandbox_done) FilteredSandbox sandbox;
 
-    given_tenant(&tenant);
+    given_sandbox(&sandbox);
     for (int i = 0; i <= CONNECTION_RATE_DEFAULT; i++) {
-        _cleanup_close_ int guest = dial(), accepted = listener_accept(&tenant.dns_tcp);
+        _cleanup_close_ int guest = dial(), accepted = listener_accept(&sandbox.dns_tcp);
 
         require(is_open(guest) && (accepted >= 0) == (i < CONNECTION_RATE_DEFAULT));
     }
-    require(tenant.dns_tcp.actor.wants_turn);
+    require(sandbox.dns_tcp.handler.wants_turn);
 }
 
 TEST(one_connection_too_many_is_reset) {
-    _cleanup_(tenant_done) Tenant tenant;
+    _cleanup_(sandbox_done) FilteredSandbox sandbox;
     _cleanup_close_ int last = -1, extra = -1;
 
-    given_tenant(&tenant);
-    tenant.connection_count = CONNECTIONS_DEFAULT - 1;
+    given_sandbox(&sandbox);
+    sandbox.connection_count = CONNECTIONS_DEFAULT - 1;
     last = dial();
     extra = dial();
-    dns_serve_tcp(&tenant.dns_tcp.actor, 0);
-    dns_serve_tcp(&tenant.dns_tcp.actor, 0);
+    dns_serve_tcp(&sandbox.dns_tcp.handler, 0);
+    dns_serve_tcp(&sandbox.dns_tcp.handler, 0);
 
     require(is_open(last) && !is_open(extra));
 }
 
 TEST(queries_over_the_rate_wait) {
-    _cleanup_(tenant_done) Tenant tenant;
+    _cleanup_(sandbox_done) FilteredSandbox sandbox;
     uint8_t packet[12] = {0};
     int ends[2], answered = 0;
 
-    given_tenant(&tenant);
+    given_sandbox(&sandbox);
     require(socketpair(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK, 0, ends) == 0);
-    tenant.dns_udp.fd = ends[0];
+    sandbox.dns_udp.fd = ends[0];
     for (int i = 0; i <= QUERY_RATE_DEFAULT; i++) {
         require(write(ends[1], (uint8_t[sizeof(packet)]){0}, sizeof(packet)) == sizeof(packet));
-        dns_serve_udp(&tenant.dns_udp.actor, EPOLLIN);
-        poller_retire(&tenant.dns_udp.actor);
-        tenant.dns_udp.actor.wants_turn = false;
+        dns_serve_udp(&sandbox.dns_udp.handler, EPOLLIN);
+        poller_retire(&sandbox.dns_udp.handler);
+        sandbox.dns_udp.handler.wants_turn = false;
         answered += read(ends[1], packet, sizeof(packet)) > 0;
     }
 
@@ -89,34 +89,34 @@ TEST(queries_over_the_rate_wait) {
     close(ends[1]);
 }
 
-/* A client begins with its actor. */
-static Actor *first_client(Tenant *tenant) {
-    return (Actor *)LIST_FIRST(&tenant->dns_clients);
+/* A client begins with its handler. */
+static Handler *first_client(FilteredSandbox *sandbox) {
+    return (Handler *)LIST_FIRST(&sandbox->dns_clients);
 }
 
 TEST(a_query_that_announces_too_much_ends_its_connection) {
-    _cleanup_(tenant_done) Tenant tenant;
+    _cleanup_(sandbox_done) FilteredSandbox sandbox;
 
-    given_tenant(&tenant);
+    given_sandbox(&sandbox);
     for (int size = QUERY_SIZE_MAX; size <= QUERY_SIZE_MAX + 1; size++) {
         _cleanup_close_ int guest = dial();
 
         require(write(guest, &(uint16_t){htons(size)}, sizeof(uint16_t)) == sizeof(uint16_t));
-        dns_serve_tcp(&tenant.dns_tcp.actor, 0);
-        first_client(&tenant)->act(first_client(&tenant), EPOLLIN);
+        dns_serve_tcp(&sandbox.dns_tcp.handler, 0);
+        first_client(&sandbox)->act(first_client(&sandbox), EPOLLIN);
         require(is_open(guest) == (size == QUERY_SIZE_MAX));
     }
 }
 
 TEST(a_sandbox_out_of_stand_ins_keeps_those_that_it_has) {
-    _cleanup_(stand_ins_done) Tenant tenant = {0};
+    _cleanup_(stand_ins_done) FilteredSandbox sandbox = {0};
 
-    stand_ins_load(&tenant, open("names", O_RDWR | O_CREAT | O_APPEND, 0600));
-    require(stand_in_for(&tenant, "first") == STAND_IN_FIRST);
+    stand_ins_load(&sandbox, open("names", O_RDWR | O_CREAT | O_APPEND, 0600));
+    require(stand_in_for(&sandbox, "first") == STAND_IN_FIRST);
     for (int i = 1; i < STAND_INS_MAX; i++)
-        require(stand_in_for(&tenant, id_random().hex) != 0);
+        require(stand_in_for(&sandbox, id_random().hex) != 0);
 
-    require(stand_in_for(&tenant, "extra") == 0 && stand_in_for(&tenant, "first") == STAND_IN_FIRST);
+    require(stand_in_for(&sandbox, "extra") == 0 && stand_in_for(&sandbox, "first") == STAND_IN_FIRST);
 }
 
 TEST(a_greeting_that_does_not_end_is_refused) {
@@ -138,7 +138,7 @@ TEST(a_greeting_that_does_not_end_is_refused) {
 TEST(a_reply_with_an_endless_head_is_refused) {
     static const char status[] = "HTTP/1.1 200 OK\r\n", line[] = "Padding: 0123456789012345678901234567890\r\n";
     _cleanup_buffer_ Buffer out = BUFFER(MIB);
-    _cleanup_(reply_done) Reply reply = {&out, &(Request){0}};
+    _cleanup_(reply_done) Reply reply = {.out = &out, .request = &(Request){0}};
 
     assert_ok(reply_take_header(&reply, status, strlen(status)));
     for (size_t size = strlen(status) + strlen(line); size <= REPLY_HEAD_SIZE_MAX; size += strlen(line))

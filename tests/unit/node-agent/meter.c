@@ -4,14 +4,15 @@
 /* In billionths, a token of model m costs 10 in, 100 out, 12 to write to the cache and 1 to read from it. */
 static Terms given_terms(void) {
     _cleanup_(document_done) Document document = {
-        "terms",
-        given_json("{'variable': 'K', 'hosts': ['example.com'], 'free_fields': ['harmless'], 'prices': {"
-                   "'m': {'input': 0.01, 'output': 0.1, 'cache_write': 0.012, 'cache_read': 0.001, 'context': 5000,"
-                   "      'max_output': 70},"
-                   "'dear': {'input': 0.1, 'output': 1, 'cache_write': 0.1, 'context': 5000, 'max_output': 70},"
-                   "'wide': {'input': 0.01, 'output': 0.1, 'cache_write': 0.01, 'cache_read': 0.001},"
-                   "'tiered': {'input': 0.01, 'output': 0.1, 'cache_read': 0.001, 'long_context': 100,"
-                   "           'long_input': 0.03, 'long_output': 0.4}}}")};
+        .name = "terms",
+        .root =
+            given_json("{'variable': 'K', 'hosts': ['example.com'], 'free_fields': ['harmless'], 'prices': {"
+                       "'m': {'input': 0.01, 'output': 0.1, 'cache_write': 0.012, 'cache_read': 0.001, 'context': 5000,"
+                       "      'max_output': 70},"
+                       "'dear': {'input': 0.1, 'output': 1, 'cache_write': 0.1, 'context': 5000, 'max_output': 70},"
+                       "'wide': {'input': 0.01, 'output': 0.1, 'cache_write': 0.01, 'cache_read': 0.001},"
+                       "'tiered': {'input': 0.01, 'output': 0.1, 'cache_read': 0.001, 'long_context': 100,"
+                       "           'long_input': 0.03, 'long_output': 0.4}}}")};
     _cleanup_(terms_done) Terms given = {0};
     _cleanup_json_ json_t *stored = NULL;
     Terms terms;
@@ -19,7 +20,7 @@ static Terms given_terms(void) {
     /* As a broker gets them. */
     assert_ok(terms_read(&document, &given, &failure));
     stored = terms_describe(&given);
-    assert_ok(terms_read(&(Document){"terms", stored}, &terms, &failure));
+    assert_ok(terms_read(&(Document){.name = "terms", .root = stored}, &terms, &failure));
     return terms;
 }
 
@@ -170,7 +171,7 @@ static void check_charges(const Reply *replies, size_t count) {
         _cleanup_free_ char *text = with_quotes(reply->text);
         _cleanup_(meter_done)
             Meter meter = {.style = reply->style, .is_stream = startswith(text, "data:"), .request_bytes = 30};
-        Estimate worst = {.price = terms_find_price(&terms, reply->model ?: "m"),
+        Estimate worst = {.price = terms_find_price(&terms, text_or(reply->model, "m")),
                           .input_money = WORST / 2,
                           .output_money = WORST / 2};
         uint64_t money;

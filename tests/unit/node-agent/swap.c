@@ -72,7 +72,7 @@ static void act(Host *host) {
     if (step.action == ACTION_JOURNAL)
         write_journal(host, &step.next);
     else if (step.action == ACTION_BOOT_WAITING)
-        host->waiting = (FakeVm){VM_BOOTING, host->journal.next_kernel};
+        host->waiting = (FakeVm){.state = VM_BOOTING, .kernel = host->journal.next_kernel};
     else if (step.action == ACTION_DISCARD_WAITING)
         host->waiting = (FakeVm){0};
     else if (step.action == ACTION_ATTACH) {
