@@ -33,13 +33,16 @@ int fd_copy(int from, int to);
 /* -EINVAL for a file of more than `limit` bytes. */
 int file_read(const char *path, size_t limit, Buffer *ret, Error *error);
 
-/* As file_read(), for text: drops a byte order mark, converts UTF-16, and refuses binary data. */
+/* As file_read(), for UTF-8 text: drops a byte order mark, and refuses data with a NUL. */
 int file_read_text(const char *path, size_t limit, char **ret, Error *error);
 int fd_read_text(int fd, const char *name, size_t limit, char **ret, Error *error);
 
 /* Readers see the old contents or the new, never a mix. */
 int file_write(const char *path, const void *data, size_t size, mode_t mode, Error *error);
 int file_write_text(const char *path, const char *text, mode_t mode, Error *error);
+
+/* For a file in /proc or /sys, which takes a value in one write. */
+int file_write_setting(const char *path, const char *value, Error *error);
 
 /* Writes it unless it has these contents already, which then needs no room on the disk. */
 int file_ensure(const char *path, const void *data, size_t size, mode_t mode, Error *error);

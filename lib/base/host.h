@@ -3,17 +3,8 @@
 
 #include <stddef.h>
 
-/* That were online when it was first asked. */
+/* How many were online at the first call. */
 size_t host_cores(void);
 
 /* Changes each time the machine boots. */
 const char *host_boot_id(void);
-
-typedef struct HostKernel {
-    char release[65];
-    char version[65]; /* the upstream release behind it, where a distribution tells that */
-} HostKernel;
-
-/* From the release and version that uname() gives, and the text of Ubuntu's /proc/version_signature or "". */
-HostKernel host_kernel_identify(const char *release, const char *build, const char *signature);
-const HostKernel *host_kernel(void);

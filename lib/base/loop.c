@@ -1,11 +1,11 @@
 #include "lib/base/loop.h"
 
 #include <signal.h>
-#include <sys/resource.h>
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
 
 #include "lib/base/log.h"
+#include "lib/base/process.h"
 
 #define ACCURACY_USEC USEC_PER_MSEC
 
@@ -20,12 +20,9 @@ static void check(int r) {
 
 sd_event *loop_new(void) {
     sd_event *event = NULL;
-    struct rlimit files;
     sigset_t stops;
 
-    /* The usual soft limit of 1024 is for programs that use select(). */
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    process_raise_file_limit();
 
     sigemptyset(&stops);
     sigaddset(&stops, SIGTERM);
@@ -82,7 +79,7 @@ void watch_timer(Watch *watch, sd_event *event, Callback callback, void *userdat
 }
 
 void watch_arm(Watch *watch, usec_t delay) {
-    /* A time of "now" might be put off by up to the accuracy. One long past is not. */
+    /* With no delay, use a time long past: sd-event may put off a time of "now" by up to the accuracy. */
     check(sd_event_source_set_time(watch->source, delay > 0 ? now_monotonic() + delay : 0));
     watch_trigger(watch);
 }

@@ -8,7 +8,7 @@
 #include "lib/machine/workload.h"
 #include "lib/secret/secret.h"
 
-/* After a restart, ten thousand nodes queue for theirs. */
+/* Long, because after a coordinator's restart ten thousand nodes queue for their handshakes. */
 #define HANDSHAKE_MSEC 30000
 
 LinkKey link_key_generate(void) {
@@ -69,7 +69,7 @@ uint64_t link_hash_text(const char *text) {
     return hash(text, strlen(text));
 }
 
-/* It is among the kernels too, and must not cancel itself out. */
+/* The spares' kernel is in the list of kernels too, so its hash must differ or the two would cancel out in the XOR. */
 uint64_t link_hash_spare_kernel(const char *digest) {
     return digest[0] ? 3 * link_hash_text(digest) : 0;
 }
@@ -97,7 +97,7 @@ const char *link_find_bad_spec_field(const SandboxSpec *message) {
     } checks[] = {
         {"id", id_is_valid(message->id)},
         {"name", name_is_valid(message->name)},
-        {"goal", (unsigned)message->goal <= SANDBOX_SPEC__GOAL__REMOVED},
+        {"goal", protobuf_c_enum_descriptor_get_value(&sandbox_spec__goal__descriptor, (int)message->goal) != NULL},
         {"image", digest_is_valid(message->image)},
         {"kernel", digest_is_valid(message->kernel)},
         {"move", message->move >= 1 && message->move <= INT64_MAX},

@@ -3,7 +3,7 @@
 #include "lib/link/drill.h"
 #include "lib/policy/policy.h"
 #include "lib/secret/cost.h"
-#include "node-agent/broker/scrub.h"
+#include "node-agent/gateway/broker/scrub.h"
 
 #define WRAP(type, name, ...)                                  \
     type real_##name(__VA_ARGS__) __asm__("__real_" #name);    \
@@ -11,11 +11,12 @@
     type wrapped_##name(__VA_ARGS__)
 
 static bool weakens(const char *wall) {
-    return streq(getenv("WEAKEN") ?: "", wall);
+    return streq(text_or(getenv("WEAKEN"), ""), wall);
 }
 
 WRAP(Ruling, policy_judge_name, const Policy *policy, const char *name, uint16_t port) {
-    return weakens("network") ? (Ruling){OUTCOME_ALLOWED, "weakened"} : real_policy_judge_name(policy, name, port);
+    return weakens("network") ? (Ruling){.outcome = OUTCOME_ALLOWED, .rule = "weakened"}
+                              : real_policy_judge_name(policy, name, port);
 }
 
 WRAP(int, policy_parse, const char *text, Policy *ret, Error *error) {

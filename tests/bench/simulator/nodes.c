@@ -3,7 +3,7 @@
  * Runs that many agents' links and reconcilers on one event loop. What lies below the reconciler is replaced when the
  * program is linked: see vmm.c and host.c. LINK is the coordinator's reply to a node that joins. */
 #include "lib/base/program.h"
-#include "node-agent/uplink.h"
+#include "node-agent/agent/uplink.h"
 #include "tests/bench/simulator/host.h"
 #include "tests/bench/simulator/simulator.h"
 
@@ -17,11 +17,13 @@ typedef struct SimulatedNode {
 } SimulatedNode;
 
 static int start_node(sd_event *event, const Identity *fleet, uint64_t number, Error *error) {
-    static const AgentConfig config = {.cpus = SIMULATED_CPUS,
-                                       .memory_bytes = SIMULATED_MEMORY_MIB * MIB,
-                                       .accelerator = USE_EMULATION,
-                                       .boot_timeout_usec = USEC_PER_MINUTE,
-                                       .stop_timeout_usec = USEC_PER_MINUTE};
+    static const AgentConfig config = {
+        .cpus = SIMULATED_CPUS,
+        .host.memory_bytes = SIMULATED_MEMORY_MIB * MIB,
+        .host.accelerator = USE_EMULATION,
+        .host.boot_timeout_usec = USEC_PER_MINUTE,
+        .host.stop_timeout_usec = USEC_PER_MINUTE,
+    };
     static Vector nodes;
     SimulatedNode *node = new0(SimulatedNode);
     Reconciler *reconciler = &node->reconciler;
@@ -32,8 +34,11 @@ static int start_node(sd_event *event, const Identity *fleet, uint64_t number, E
     node->identity.keys.secret = simulated_key(number);
 
     r = uplink_start(&node->uplink, event, &node->identity, reconciler, error);
-    if (r >= 0)
-        r = reconciler_start(reconciler, event, &config, -1, &node->identity.keys.api, &(Buffer){"init", 4}, error);
+    if (r < 0)
+        return r;
+
+    r = reconciler_start(reconciler, event, &config, -1, &node->identity.keys.api, &(Buffer){.data = "init", .size = 4},
+                         error);
     if (r < 0)
         return r;
 
@@ -51,16 +56,23 @@ static int run(char **arguments, Error *error) {
     int r;
 
     r = api_client_init(&fleet.keys.api, arguments[0], arguments[1]);
-    if (r >= 0)
-        r = json_parse("the link", arguments[4], strlen(arguments[4]), &link, error);
-    STRING_COPY(fleet.fleet.hex, json_text_at(link, "fleet"));
-    if (r >= 0)
-        r = identity_read_link(&fleet, link, error);
-
-    for (uint64_t number = first; r >= 0 && number < first + count; number++)
-        r = start_node(event, &fleet, number, error);
     if (r < 0)
         return r;
+
+    r = json_parse("the link", arguments[4], strlen(arguments[4]), &link, error);
+    if (r < 0)
+        return r;
+
+    STRING_COPY(fleet.fleet.hex, json_text_at(link, "fleet"));
+    r = identity_read_link(&fleet, link, error);
+    if (r < 0)
+        return r;
+
+    for (uint64_t number = first; number < first + count; number++) {
+        r = start_node(event, &fleet, number, error);
+        if (r < 0)
+            return r;
+    }
     loop_run(event);
 }
 
