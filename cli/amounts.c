@@ -15,7 +15,7 @@ static json_t *read_amount(const char *key, const char *text) {
     return NULL;
 }
 
-/* The coordinator knows which keys there are. */
+/* Takes any keys: the coordinator refuses those that it does not know. */
 static json_t *read_amounts(char *text) {
     _cleanup_json_ json_t *amounts = json_object();
 

@@ -11,5 +11,5 @@ json_t *amounts_read_budget(const char *text);
 /* An object with a key for each model. */
 json_t *amounts_read_prices(const Vector *texts);
 
-/* The other way. Leaves out what is null. */
+/* Formats a budget, a price or spending as it would be typed. Leaves out what is null. */
 char *amounts_format(json_t *amounts);

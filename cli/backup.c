@@ -6,18 +6,18 @@
 #include "lib/base/file.h"
 #include "lib/base/text.h"
 
-typedef struct Saving {
+typedef struct BackupFile {
     int fd;
     uint64_t size;
     Hasher hasher;
-} Saving;
+} BackupFile;
 
-static int save(const void *data, size_t size, void *userdata) {
-    Saving *saving = userdata;
+static int write_piece(const void *data, size_t size, void *userdata) {
+    BackupFile *file = userdata;
 
-    saving->size += size;
-    hasher_add(&saving->hasher, data, size);
-    return write_all(saving->fd, data, size);
+    file->size += size;
+    hasher_add(&file->hasher, data, size);
+    return write_all(file->fd, data, size);
 }
 
 static int run_backup(Invocation *invocation) {
@@ -25,7 +25,7 @@ static int run_backup(Invocation *invocation) {
     _cleanup_(scratch_removep) char *partial = xasprintf("%s" PARTIAL_MARK "XXXXXX", path);
     _cleanup_close_ int fd = -1;
     _cleanup_json_ json_t *result = NULL;
-    Saving saving = {.hasher = hasher_start()};
+    BackupFile file = {.hasher = hasher_start()};
     Error *error = invocation->error;
     struct stat status;
     int r;
@@ -37,22 +37,24 @@ static int run_backup(Invocation *invocation) {
     if (r < 0)
         return r;
 
-    saving.fd = fd = mkostemp(partial, O_CLOEXEC);
+    file.fd = fd = mkostemp(partial, O_CLOEXEC);
     if (fd < 0)
         return error_set(error, -errno, "cannot write %s: %m", path);
 
     r = api_call(&invocation->api,
-                 (HttpCall){.url = "/v1/backup", .on_data = save, .userdata = &saving, .is_patient = true}, NULL,
+                 (HttpCall){.url = "/v1/backup", .on_data = write_piece, .userdata = &file, .is_patient = true}, NULL,
                  error);
-    if (r >= 0)
-        r = file_commit(partial, path, error);
     if (r < 0)
         return r;
 
-    result = JSON_OBJECT({"file", json_text(path)}, {"size", json_count(saving.size)},
-                         {"sha256", json_text(hasher_finish(&saving.hasher).hex)});
+    r = file_commit(partial, path, error);
+    if (r < 0)
+        return r;
+
+    result = JSON_OBJECT({"file", json_text(path)}, {"size", json_count(file.size)},
+                         {"sha256", json_text(hasher_finish(&file.hasher).hex)});
     return print_outcome(invocation->json, result, "Wrote %s (%s). It holds the fleet's keys, so keep it secret.", path,
-                         FORMAT_SIZE(saving.size));
+                         FORMAT_SIZE(file.size));
 }
 
 const Command backup_commands[] = {

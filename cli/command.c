@@ -35,7 +35,7 @@ static void print_overview(FILE *out, const Command *const *tables, const char *
 
 static void print_help(const Command *command) {
     printf("%s.\n\nUsage: refit %s [OPTIONS]%s%s\n\n", command->summary, command->name, command->operands ? " " : "",
-           command->operands ?: "");
+           text_or(command->operands, ""));
     options_print_help(stdout, command->options);
     printf("\nExample:\n  %s\n", command->example);
 }
@@ -61,7 +61,7 @@ static int run(const Command *const *tables, const Command *command, int argc, c
     count = invocation.arguments.operands.count;
     if (count < command->operands_min || count > command->operands_max)
         return error_set(error, -EINVAL, "`refit %s` takes %s, as in: %s", command->name,
-                         command->operands ?: "only options", command->example);
+                         text_or(command->operands, "only options"), command->example);
 
     invocation.json = flag(&invocation, "json");
     return command->run(&invocation);

@@ -25,7 +25,7 @@ typedef struct Command {
     int (*run)(Invocation *invocation);
 } Command;
 
-/* After this many, what follows is another program's command line. */
+/* As `operands_max`: the last required operand starts another program's command line, in which nothing is an option. */
 #define OPERANDS_UNLIMITED SIZE_MAX
 
 extern const Command kernel_commands[], feed_commands[], fleet_commands[], sandbox_commands[], exec_commands[],

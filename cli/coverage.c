@@ -89,7 +89,7 @@ static void export_history(const json_t *reply) {
     if (json_is_number(json_at(reply, "step_seconds")))
         log_warning("Changes are merged into steps of %s. A shorter period has finer ones.",
                     FORMAT_DURATION(json_seconds_at(reply, "step_seconds")));
-    add_basis_to_rows(reply, rows);
+    add_period_and_feeds(reply, rows);
     print_csv(rows, columns);
 }
 
@@ -97,26 +97,32 @@ static void export_curve(const json_t *reply) {
     static const Column columns[] = {
         {"time", "time"}, {"covered", "covered"}, {"total", "total"}, {"feeds", "feeds"}, {0}};
 
-    add_basis_to_rows(reply, json_at(reply, "curve"));
+    add_period_and_feeds(reply, json_at(reply, "curve"));
     print_csv(json_at(reply, "curve"), columns);
 }
 
 static int run_coverage(Invocation *invocation) {
     _cleanup_free_ char *id = operand(invocation, 0) ? text_to_upper(xstrdup(operand(invocation, 0))) : NULL;
     _cleanup_json_ json_t *reply = NULL;
-    int r = figures_fetch(invocation, id ? "/v1/coverage/" : "/v1/coverage", id ?: "", &reply);
+    int r;
 
+    r = figures_fetch(invocation, id ? "/v1/coverage/" : "/v1/coverage", text_or(id, ""), &reply);
     if (r < 0)
         return r;
 
     if (invocation->json)
         print_json(reply);
+    else if (flag(invocation, "csv") && id)
+        export_curve(reply);
     else if (flag(invocation, "csv"))
-        (id ? export_curve : export_history)(reply);
-    else {
-        (id ? print_timeline : print_shares)(reply);
-        print_basis(reply);
-    }
+        export_history(reply);
+    else if (id)
+        print_timeline(reply);
+    else
+        print_shares(reply);
+
+    if (!invocation->json && !flag(invocation, "csv"))
+        print_period_and_feeds(reply);
     return 0;
 }
 

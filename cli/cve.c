@@ -49,7 +49,7 @@ static void print_cve(const json_t *cve) {
 
 /* Every command here answers with the CVE as it now stands. */
 static int print_reply(const Invocation *invocation, const json_t *cve) {
-    (invocation->json ? print_json : print_cve)(cve);
+    print_result(invocation->json, cve, print_cve);
     print_warnings(cve);
     return 0;
 }
@@ -57,9 +57,13 @@ static int print_reply(const Invocation *invocation, const json_t *cve) {
 static int run_show(Invocation *invocation) {
     _cleanup_free_ char *path = route("/v1/cves/", operand(invocation, 0), NULL);
     _cleanup_json_ json_t *cve = NULL;
-    int r = remote_call(invocation, "GET", path, NULL, &cve);
+    int r;
 
-    return r < 0 ? r : print_reply(invocation, cve);
+    r = remote_call(invocation, "GET", path, NULL, &cve);
+    if (r < 0)
+        return r;
+
+    return print_reply(invocation, cve);
 }
 
 static int run_add(Invocation *invocation) {
@@ -74,9 +78,13 @@ static int run_add(Invocation *invocation) {
         {0},
     };
     _cleanup_json_ json_t *cve = NULL;
-    int r = remote_post(invocation, "/v1/cves", "id", operand(invocation, 0), keys, &cve);
+    int r;
 
-    return r < 0 ? r : print_reply(invocation, cve);
+    r = remote_post(invocation, "/v1/cves", "id", operand(invocation, 0), keys, &cve);
+    if (r < 0)
+        return r;
+
+    return print_reply(invocation, cve);
 }
 
 static int run_remove(Invocation *invocation) {
@@ -96,9 +104,14 @@ static int run_decide(Invocation *invocation) {
         if (flag(invocation, "undo") && flag(invocation, key->option))
             return error_set(invocation->error, -EINVAL, "--undo takes no --%s", key->option);
 
-    r = flag(invocation, "undo") ? remote_call(invocation, "DELETE", path, NULL, &cve)
-                                 : remote_post(invocation, path, NULL, NULL, keys, &cve);
-    return r < 0 ? r : print_reply(invocation, cve);
+    if (flag(invocation, "undo"))
+        r = remote_call(invocation, "DELETE", path, NULL, &cve);
+    else
+        r = remote_post(invocation, path, NULL, NULL, keys, &cve);
+    if (r < 0)
+        return r;
+
+    return print_reply(invocation, cve);
 }
 
 static int run_contain(Invocation *invocation) {
@@ -107,19 +120,23 @@ static int run_contain(Invocation *invocation) {
     const char *id = operand(invocation, 0);
     _cleanup_free_ char *path = id ? route("/v1/containments/", id, NULL) : xstrdup("/v1/containments");
     _cleanup_json_ json_t *body = json_object(), *reply = NULL;
-    bool lifts = flag(invocation, "undo");
+    bool lifts = flag(invocation, "undo"), has_policy = flag(invocation, "policy");
     uint64_t count;
     int r;
 
-    if (lifts + flag(invocation, "policy") > (id != NULL))
+    if ((lifts && has_policy) || (!id && (lifts || has_policy)))
         return error_set(invocation->error, -EINVAL, "name a CVE, and give at most one of --policy and --undo");
 
-    r = remote_fill_body(invocation, (const BodyKey[]){{"policy", "policy"}, {0}}, body)
-            ?: remote_call(invocation,
-                           !id     ? "GET"
-                           : lifts ? "DELETE"
-                                   : "PUT",
-                           path, id && !lifts ? body : NULL, &reply);
+    r = remote_fill_body(invocation, (const BodyKey[]){{"policy", "policy"}, {0}}, body);
+    if (r < 0)
+        return r;
+
+    if (!id)
+        r = remote_call(invocation, "GET", path, NULL, &reply);
+    else if (lifts)
+        r = remote_call(invocation, "DELETE", path, NULL, &reply);
+    else
+        r = remote_call(invocation, "PUT", path, body, &reply);
     if (r < 0)
         return r;
 

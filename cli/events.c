@@ -9,7 +9,7 @@ typedef struct Listener {
     const Invocation *invocation;
     Buffer pending;
     char *after; /* NULL for from now on */
-    bool has_heard;
+    bool was_connected;
 } Listener;
 
 static void listener_done(Listener *listener) {
@@ -25,6 +25,11 @@ static void print_event(const json_t *event) {
                isempty(deadline) ? "" : "; deadline ", deadline, isempty(deadline) ? "" : "Z");
 }
 
+static void set_position(Listener *listener, uint64_t id) {
+    free(listener->after);
+    listener->after = xasprintf("%" PRIu64, id);
+}
+
 static int take_line(const char *line, void *userdata) {
     Listener *listener = userdata;
     _cleanup_json_ json_t *event = NULL;
@@ -32,13 +37,13 @@ static int take_line(const char *line, void *userdata) {
     if (json_parse("", line, strlen(line), &event, NULL) < 0)
         return -EBADMSG;
 
-    listener->has_heard = true;
+    listener->was_connected = true;
     if (json_at(event, "after"))
-        free(TAKE_VALUE(listener->after, xasprintf("%" PRIu64, json_count_at(event, "after"))));
+        set_position(listener, json_count_at(event, "after"));
     if (!json_at(event, "id"))
         return 0;
 
-    free(TAKE_VALUE(listener->after, xasprintf("%" PRIu64, json_count_at(event, "id"))));
+    set_position(listener, json_count_at(event, "id"));
     if (listener->invocation->json)
         puts(line);
     else
@@ -48,30 +53,39 @@ static int take_line(const char *line, void *userdata) {
 
 static int on_data(const void *data, size_t size, void *userdata) {
     Listener *listener = userdata;
+    int r;
 
-    return buffer_append(&listener->pending, data, size) ?: buffer_take_lines(&listener->pending, take_line, listener);
+    r = buffer_append(&listener->pending, data, size);
+    if (r < 0)
+        return r;
+
+    return buffer_take_lines(&listener->pending, take_line, listener);
 }
 
-/* Once it has worked, it outlasts a restart of the coordinator, and misses nothing. */
+/* Once it has connected, it reconnects after a restart of the coordinator, and goes on from the last event it saw. */
 static int follow(Invocation *invocation) {
-    _cleanup_(listener_done) Listener listener = {invocation, BUFFER(PENDING_SIZE_MAX)};
-    int r = remote_connect(invocation);
+    _cleanup_(listener_done) Listener listener = {.invocation = invocation, .pending = BUFFER(PENDING_SIZE_MAX)};
+    int r;
+
+    r = remote_connect(invocation);
+    if (r < 0)
+        return r;
 
     if (flag(invocation, "after"))
         listener.after = xstrdup(option(invocation, "after"));
 
-    for (unsigned attempt = 0; r >= 0 || (r == -ENOTCONN && listener.has_heard); attempt++) {
+    for (unsigned attempt = 0;; attempt++) {
         _cleanup_free_ char *path = xstrdup("/v1/events?follow=true");
-
-        if (attempt > 0)
-            sleep_usec(backoff_usec(attempt - 1, RECONNECT_USEC_MAX));
 
         route_add_query(&path, "after", listener.after);
         buffer_done(&listener.pending);
         r = api_call(&invocation->api, (HttpCall){.url = path, .on_data = on_data, .userdata = &listener}, NULL,
                      invocation->error);
+        if (r < 0 && !(r == -ENOTCONN && listener.was_connected))
+            return r;
+
+        sleep_usec(backoff_usec(attempt, RECONNECT_USEC_MAX));
     }
-    return r;
 }
 
 static int run_events(Invocation *invocation) {
@@ -86,6 +100,7 @@ static int run_events(Invocation *invocation) {
     r = remote_call(invocation, "GET", path, NULL, &reply);
     if (r < 0)
         return r;
+
     if (invocation->json || json_array_size(json_at(reply, "events")) == 0)
         return print_outcome(invocation->json, reply, "No events.");
 

@@ -3,8 +3,8 @@
 #include <termios.h>
 #include <unistd.h>
 
+#include "cli/attachment.h"
 #include "cli/remote.h"
-#include "cli/session.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "lib/machine/workload.h"
@@ -27,7 +27,7 @@ static int make_body(Invocation *invocation, json_t *body) {
             return error_set(invocation->error, -EINVAL, "word %zu of the command is not UTF-8", i);
 
     if (flag(invocation, "terminal"))
-        session_add_terminal_size(body);
+        add_terminal_size(body);
     return remote_fill_body(invocation, keys, body);
 }
 
@@ -42,30 +42,39 @@ static bool has_input(const Invocation *invocation) {
 }
 
 static int run_attached(Invocation *invocation, json_t *body) {
-    Session session = {operand(invocation, 0), "POST", "/exec", body, -1, STDOUT_FILENO, invocation->json, true};
+    Attachment attachment = {
+        .sandbox = operand(invocation, 0),
+        .method = "POST",
+        .suffix = "/exec",
+        .body = body,
+        .input_fd = -1,
+        .output_fd = STDOUT_FILENO,
+        .raw_events = invocation->json,
+        .passes_signals = true,
+    };
     struct termios saved, raw;
     bool is_raw;
     int r;
 
     if (has_input(invocation)) {
-        session.input_fd = STDIN_FILENO;
+        attachment.input_fd = STDIN_FILENO;
         json_object_set_new(body, "stdin", json_true());
     }
 
-    is_raw = session.input_fd >= 0 && flag(invocation, "terminal") && tcgetattr(STDIN_FILENO, &saved) == 0;
+    is_raw = attachment.input_fd >= 0 && flag(invocation, "terminal") && tcgetattr(STDIN_FILENO, &saved) == 0;
     if (is_raw) {
         raw = saved;
         cfmakeraw(&raw);
         tcsetattr(STDIN_FILENO, TCSADRAIN, &raw);
     }
 
-    r = session_run(invocation, &session);
+    r = attachment_run(invocation, &attachment);
     if (is_raw)
         tcsetattr(STDIN_FILENO, TCSADRAIN, &saved);
     return r;
 }
 
-/* Where a command's status is passed on, 1 would read as the command's own failure. */
+/* These verbs pass on the command's exit status, so Refit's own failure needs a status other than 1. */
 static int own_status_on_failure(const Invocation *invocation, int result) {
     if (result >= 0 || result == -EINVAL)
         return result;
@@ -80,11 +89,17 @@ static int start_command(Invocation *invocation) {
     int r;
 
     r = make_body(invocation, body);
-    if (r >= 0 && !flag(invocation, "detach"))
+    if (r < 0)
+        return r;
+
+    if (!flag(invocation, "detach"))
         return run_attached(invocation, body);
-    if (r >= 0)
-        r = remote_call(invocation, "POST", path, body, &reply);
-    return r < 0 ? r : print_outcome(invocation->json, reply, "%s", json_text_at(reply, "task"));
+
+    r = remote_call(invocation, "POST", path, body, &reply);
+    if (r < 0)
+        return r;
+
+    return print_outcome(invocation->json, reply, "%s", json_text_at(reply, "task"));
 }
 
 static int run_exec(Invocation *invocation) {
@@ -92,10 +107,16 @@ static int run_exec(Invocation *invocation) {
 }
 
 static int watch(Invocation *invocation, const char *what) {
-    _cleanup_free_ char *suffix = route("/tasks/", operand(invocation, 1) ?: WORKLOAD_COMMAND, what);
+    _cleanup_free_ char *suffix = route("/tasks/", text_or(operand(invocation, 1), WORKLOAD_COMMAND), what);
 
-    return session_run(invocation,
-                       &(Session){operand(invocation, 0), "GET", suffix, NULL, -1, STDOUT_FILENO, invocation->json});
+    return attachment_run(invocation, &(Attachment){
+                                          .sandbox = operand(invocation, 0),
+                                          .method = "GET",
+                                          .suffix = suffix,
+                                          .input_fd = -1,
+                                          .output_fd = STDOUT_FILENO,
+                                          .raw_events = invocation->json,
+                                      });
 }
 
 static int run_wait(Invocation *invocation) {
@@ -105,6 +126,7 @@ static int run_wait(Invocation *invocation) {
 static int run_logs(Invocation *invocation) {
     int r = watch(invocation, flag(invocation, "follow") ? "/logs?follow=true" : "/logs");
 
+    /* A positive result is the task's exit status, which `logs` does not pass on. */
     return MIN(r, 0);
 }
 
@@ -112,9 +134,13 @@ static int run_kill(Invocation *invocation) {
     _cleanup_free_ char *tasks = route("/v1/sandboxes/", operand(invocation, 0), "/tasks/");
     _cleanup_free_ char *path = route(tasks, operand(invocation, 1), "/signal");
     _cleanup_json_ json_t *reply = NULL;
-    int r = remote_post(invocation, path, NULL, NULL, (const BodyKey[]){{"signal", "signal"}, {0}}, &reply);
+    int r;
 
-    return r < 0 ? r : print_outcome(invocation->json, reply, "Signalled task %s.", json_text_at(reply, "task"));
+    r = remote_post(invocation, path, NULL, NULL, (const BodyKey[]){{"signal", "signal"}, {0}}, &reply);
+    if (r < 0)
+        return r;
+
+    return print_outcome(invocation->json, reply, "Signalled task %s.", json_text_at(reply, "task"));
 }
 
 static const Option exec_options[] = {

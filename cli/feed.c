@@ -41,9 +41,10 @@ static void print_feed(const json_t *feed) {
 static int pack_file(Archive *archive, const char *folder, const char *name, Error *error) {
     _cleanup_free_ char *path = path_join(folder, name);
     _cleanup_buffer_ Buffer contents = {0};
-    int r = file_read(path, 4 * RECORD_SIZE_MAX, &contents, error);
     struct stat status = {0};
+    int r;
 
+    r = file_read(path, 4 * RECORD_SIZE_MAX, &contents, error);
     if (r < 0)
         return r;
 
@@ -51,7 +52,7 @@ static int pack_file(Archive *archive, const char *folder, const char *name, Err
     return archive_add_dated(archive, name, 0644, status.st_mtime, contents.data, contents.size, error);
 }
 
-/* A folder travels as an archive of the files that matter. */
+/* A folder is uploaded as an archive of its CVE records alone. */
 static int pack_folder(const char *folder, const char *target, Error *error) {
     _cleanup_(archive_freep) Archive *archive = must(archive_write_new());
     _cleanup_strings_ Vector names = {0};
@@ -63,31 +64,47 @@ static int pack_folder(const char *folder, const char *target, Error *error) {
         return error_set(error, -EIO, "cannot write %s: %s", target, archive_error_string(archive));
 
     r = folder_list_tree(folder, ".git", &names, error);
-    for (size_t i = 0; r >= 0 && i < names.count; i++)
-        if (records_want_file(names.items[i]))
-            r = pack_file(archive, folder, names.items[i], error);
+    if (r < 0)
+        return r;
 
-    if (r >= 0 && archive_write_close(archive) != ARCHIVE_OK)
+    VECTOR_FOREACH(const char, name, &names) {
+        if (!records_want_file(name))
+            continue;
+
+        r = pack_file(archive, folder, name, error);
+        if (r < 0)
+            return r;
+    }
+
+    if (archive_write_close(archive) != ARCHIVE_OK)
         return error_set(error, -EIO, "cannot write %s: %s", target, archive_error_string(archive));
-    return r;
+
+    return 0;
 }
 
 static int upload(Invocation *invocation, const char *name, const char *source, json_t **ret) {
     _cleanup_free_ char *path = route("/v1/feeds/", name, NULL), *packed = NULL;
     _cleanup_(scratch_removep) char *scratch = NULL;
-    int r = remote_connect(invocation);
+    int r;
 
-    if (r >= 0 && path_is_folder(source)) {
-        r = scratch_make(NULL, &scratch, invocation->error);
-        if (r < 0)
-            return r;
-
-        packed = path_join(scratch, "feed.tar.zst");
-        r = pack_folder(source, packed, invocation->error);
-    }
+    r = remote_connect(invocation);
+    if (r < 0)
+        return r;
 
     route_add_query(&path, "kind", option(invocation, "kind"));
-    return r < 0 ? r : remote_upload(invocation, "PUT", path, packed ?: source, ret);
+    if (!path_is_folder(source))
+        return remote_upload(invocation, "PUT", path, source, ret);
+
+    r = scratch_make(NULL, &scratch, invocation->error);
+    if (r < 0)
+        return r;
+
+    packed = path_join(scratch, "feed.tar.zst");
+    r = pack_folder(source, packed, invocation->error);
+    if (r < 0)
+        return r;
+
+    return remote_upload(invocation, "PUT", path, packed, ret);
 }
 
 static int run_add(Invocation *invocation) {
@@ -110,7 +127,7 @@ static int run_add(Invocation *invocation) {
     if (r < 0)
         return r;
 
-    (invocation->json ? print_json : print_feed)(feed);
+    print_result(invocation->json, feed, print_feed);
     return 0;
 }
 

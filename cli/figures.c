@@ -28,9 +28,11 @@ int figures_fetch(Invocation *invocation, const char *prefix, const char *id, js
         route_add_query(&path, *name, option(invocation, *name));
 
     r = remote_call(invocation, "GET", path, NULL, ret);
-    if (r >= 0)
-        print_warnings(*ret);
-    return r;
+    if (r < 0)
+        return r;
+
+    print_warnings(*ret);
+    return 0;
 }
 
 static char *list_revisions(const json_t *reply) {
@@ -41,7 +43,7 @@ static char *list_revisions(const json_t *reply) {
     return strings_join(&feeds, ", ");
 }
 
-void print_basis(const json_t *reply) {
+void print_period_and_feeds(const json_t *reply) {
     const char *from = json_text_at(reply, json_is_null(json_at(reply, "from")) ? "fleet_began" : "from");
     _cleanup_free_ char *revisions = list_revisions(reply);
 
@@ -52,7 +54,7 @@ void print_basis(const json_t *reply) {
                json_text_at(reply, "to"), isempty(revisions) ? "none" : revisions);
 }
 
-void add_basis_to_rows(const json_t *reply, json_t *rows) {
+void add_period_and_feeds(const json_t *reply, json_t *rows) {
     _cleanup_free_ char *revisions = list_revisions(reply);
 
     JSON_FOREACH(row, rows)
@@ -61,7 +63,7 @@ void add_basis_to_rows(const json_t *reply, json_t *rows) {
                                                 {"feeds", json_text(revisions)}));
 }
 
-/* A date that is only the latest that the event can have had makes every time since then a least. */
+/* If the start is known only as an upper bound, the time since then is a lower bound, and gets ">=". */
 char *format_since(const json_t *cve, usec_t time) {
     const json_t *start = json_at(cve, json_text_at(cve, "clock"));
     usec_t started = json_time_at(start, "time");

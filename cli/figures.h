@@ -12,14 +12,14 @@
         "csv", NULL, "Print CSV"                                                                                    \
     }
 
-/* Passes on the options that were given. */
+/* Fetches `prefix` and `id` with the period and the filters that were given as options, and prints any warnings. */
 int figures_fetch(Invocation *invocation, const char *prefix, const char *id, json_t **ret);
 
 /* The period, and the feeds' revisions. */
-void print_basis(const json_t *reply);
+void print_period_and_feeds(const json_t *reply);
 
-/* So that each row of an export says what it rests on. */
-void add_basis_to_rows(const json_t *reply, json_t *rows);
+/* Adds those to each row of an export, so that a row can be read by itself. */
+void add_period_and_feeds(const json_t *reply, json_t *rows);
 
-/* From the start of a CVE's clock. */
+/* The time from the start of a CVE's clock until `time`. */
 char *format_since(const json_t *cve, usec_t time);

@@ -36,10 +36,14 @@ static int run_channel_list(Invocation *invocation) {
 
 static int run_channel_create(Invocation *invocation) {
     _cleanup_json_ json_t *reply = NULL;
-    int r = remote_post(invocation, "/v1/channels", "name", operand(invocation, 0),
-                        (const BodyKey[]){{"kernel", "kernel"}, {0}}, &reply);
+    int r;
 
-    return r < 0 ? r : print_outcome(invocation->json, reply, "Created channel %s.", json_text_at(reply, "name"));
+    r = remote_post(invocation, "/v1/channels", "name", operand(invocation, 0),
+                    (const BodyKey[]){{"kernel", "kernel"}, {0}}, &reply);
+    if (r < 0)
+        return r;
+
+    return print_outcome(invocation->json, reply, "Created channel %s.", json_text_at(reply, "name"));
 }
 
 static int run_channel_remove(Invocation *invocation) {
@@ -47,13 +51,16 @@ static int run_channel_remove(Invocation *invocation) {
 }
 
 static int run_image_import(Invocation *invocation) {
-    _cleanup_free_ char *path = route("/v1/images/", option(invocation, "name") ?: "default", NULL);
+    _cleanup_free_ char *path = route("/v1/images/", text_or(option(invocation, "name"), "default"), NULL);
     _cleanup_json_ json_t *reply = NULL;
-    int r = remote_upload(invocation, "PUT", path, operand(invocation, 0), &reply);
+    int r;
 
-    return r < 0 ? r
-                 : print_outcome(invocation->json, reply, "Imported image %s (%s).", json_text_at(reply, "name"),
-                                 FORMAT_SIZE(json_count_at(reply, "size")));
+    r = remote_upload(invocation, "PUT", path, operand(invocation, 0), &reply);
+    if (r < 0)
+        return r;
+
+    return print_outcome(invocation->json, reply, "Imported image %s (%s).", json_text_at(reply, "name"),
+                         FORMAT_SIZE(json_count_at(reply, "size")));
 }
 
 static int run_image_list(Invocation *invocation) {

@@ -3,7 +3,7 @@
 
 #include "cli/remote.h"
 #include "kernel-builds/builder/build.h"
-#include "kernel-builds/builder/kconfig.h"
+#include "kernel-builds/config/kconfig.h"
 #include "kernel-builds/triage/advisory.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
@@ -25,8 +25,10 @@ static int run_keygen(Invocation *invocation) {
                          path_exists(secret_path) ? secret_path : public_path);
 
     r = secret_key_write(&secret, secret_path, invocation->error);
-    if (r >= 0)
-        r = public_key_write(&public, public_path, invocation->error);
+    if (r < 0)
+        return r;
+
+    r = public_key_write(&public, public_path, invocation->error);
     if (r < 0)
         return r;
 
@@ -39,7 +41,7 @@ static int run_keygen(Invocation *invocation) {
 }
 
 static char *cache_folder(const Invocation *invocation) {
-    const char *given = option(invocation, "cache") ?: getenv("REFIT_CACHE");
+    const char *given = text_or(option(invocation, "cache"), getenv("REFIT_CACHE"));
     _cleanup_free_ char *folder = NULL;
 
     if (!isempty(given))
@@ -47,17 +49,27 @@ static char *cache_folder(const Invocation *invocation) {
     else if (!isempty(getenv("XDG_CACHE_HOME")))
         folder = path_join(getenv("XDG_CACHE_HOME"), "refit");
     else
-        folder = path_join(getenv("HOME") ?: "/var", ".cache/refit");
+        folder = path_join(text_or(getenv("HOME"), "/var"), ".cache/refit");
     return path_absolute(folder);
 }
 
 static int read_series(const Invocation *invocation, Series *series) {
     _cleanup_vector_ Vector patches = arguments_values(&invocation->arguments, "patch");
-    int r = flag(invocation, "series") ? series_add_list(series, option(invocation, "series"), invocation->error) : 0;
+    int r;
 
-    for (size_t i = 0; r >= 0 && i < patches.count; i++)
-        r = series_add_patch(series, patches.items[i], invocation->error);
-    return r;
+    if (flag(invocation, "series")) {
+        r = series_add_list(series, option(invocation, "series"), invocation->error);
+        if (r < 0)
+            return r;
+    }
+
+    VECTOR_FOREACH(const char, patch, &patches) {
+        r = series_add_patch(series, patch, invocation->error);
+        if (r < 0)
+            return r;
+    }
+
+    return 0;
 }
 
 static int read_fixes(const Invocation *invocation, const Series *series, Vector *fixes) {
@@ -92,7 +104,7 @@ static int read_disabled(const Invocation *invocation, Vector *disabled) {
 }
 
 static int check_build_options(const Invocation *invocation, uint64_t *jobs) {
-    _cleanup_free_ char *folder = path_parent(option(invocation, "output") ?: ".");
+    _cleanup_free_ char *folder = path_parent(text_or(option(invocation, "output"), "."));
     Error *error = invocation->error;
 
     if (flag(invocation, "source") == flag(invocation, "version"))
@@ -141,16 +153,26 @@ static int run_build(Invocation *invocation) {
     int r;
 
     r = check_build_options(invocation, &request.jobs);
-    if (r >= 0)
-        r = secret_key_read(option(invocation, "key"), &key, invocation->error);
-    if (r >= 0)
-        r = read_series(invocation, &series);
-    if (r >= 0)
-        r = read_fixes(invocation, &series, &fixes);
-    if (r >= 0)
-        r = read_disabled(invocation, &disabled);
-    if (r >= 0)
-        r = build_kernel(&request, &result, invocation->error);
+    if (r < 0)
+        return r;
+
+    r = secret_key_read(option(invocation, "key"), &key, invocation->error);
+    if (r < 0)
+        return r;
+
+    r = read_series(invocation, &series);
+    if (r < 0)
+        return r;
+
+    r = read_fixes(invocation, &series, &fixes);
+    if (r < 0)
+        return r;
+
+    r = read_disabled(invocation, &disabled);
+    if (r < 0)
+        return r;
+
+    r = build_kernel(&request, &result, invocation->error);
     if (r < 0)
         return r;
 
@@ -198,6 +220,22 @@ static int run_inspect(Invocation *invocation) {
     return 0;
 }
 
+static int open_as_a_node_would(const char *path, const Keyring *trusted, Bundle **ret, Error *error) {
+    _cleanup_(bundle_freep) Bundle *bundle = NULL;
+    int r;
+
+    r = bundle_open(path, trusted, &bundle, error);
+    if (r < 0)
+        return r;
+
+    r = bundle_check_architecture(bundle, error);
+    if (r < 0)
+        return r;
+
+    *ret = TAKE_PTR(bundle);
+    return 0;
+}
+
 static int run_verify(Invocation *invocation) {
     _cleanup_vector_ Vector keys = arguments_values(&invocation->arguments, "key");
     _cleanup_(keyring_done) Keyring trusted = {0};
@@ -213,9 +251,7 @@ static int run_verify(Invocation *invocation) {
     if (r < 0)
         return r;
 
-    r = bundle_open(path, &trusted, &bundle, error);
-    if (r >= 0)
-        r = bundle_check_architecture(bundle, error);
+    r = open_as_a_node_would(path, &trusted, &bundle, error);
     if (r < 0)
         return error_prefix(error, r == -ENOENT ? -EINVAL : r, "a node would refuse %s", path);
 
@@ -252,10 +288,12 @@ static int run_publish(Invocation *invocation) {
 
 static int sign_revocation(Invocation *invocation, const json_t *kernel, char **ret) {
     _cleanup_(secret_key_wipe) SecretKey key = {0};
-    int r = secret_key_read(option(invocation, "key"), &key, invocation->error);
+    int r;
 
+    r = secret_key_read(option(invocation, "key"), &key, invocation->error);
     if (r < 0)
         return r;
+
     if (!streq(key_name(key.id).hex, json_text_at(kernel, "signer")))
         log_warning(
             "key %s did not sign this kernel; a node that does not trust it shows a warning in `refit node list`",
@@ -275,7 +313,11 @@ static int run_revoke(Invocation *invocation) {
         return error_set(invocation->error, -EINVAL,
                          "give the signing key with --key: nodes keep only a signed revocation");
 
-    r = remote_call(invocation, "GET", named, NULL, &kernel) ?: sign_revocation(invocation, kernel, &signature);
+    r = remote_call(invocation, "GET", named, NULL, &kernel);
+    if (r < 0)
+        return r;
+
+    r = sign_revocation(invocation, kernel, &signature);
     if (r < 0)
         return r;
 

@@ -87,14 +87,16 @@ static void shorten_ids(json_t *row, bool all) {
     json_array_append_new(ids, json_sprintf("and %zu more", count - IDS_SHOWN));
 }
 
+static const char *start_heading(const char *clock) {
+    if (streq(clock, "disclosure"))
+        return "DISCLOSED";
+    return streq(clock, "branch") ? "BRANCH FIX" : "UPSTREAM FIX";
+}
+
 static void print_closed(const Invocation *invocation, const json_t *reply, const json_t *cves) {
-    const char *clock = json_text_at(reply, "clock");
     const Column columns[] = {
         {"FIXED IN", "fixed_in"},
-        {streq(clock, "disclosure") ? "DISCLOSED"
-         : streq(clock, "branch")   ? "BRANCH FIX"
-                                    : "UPSTREAM FIX",
-         "start"},
+        {start_heading(json_text_at(reply, "clock")), "start"},
         {"BUILT", "built"},
         {"PUBLISHED", "published"},
         {"50%", "p50"},
@@ -124,7 +126,11 @@ static char *format_open(const json_t *summary) {
 }
 
 static void print_groups(const json_t *reply) {
-    static const char *const kinds[][2] = {{"by_priority", ""}, {"by_channel", "channel "}, {"by_label", ""}};
+    static const struct {
+        const char *key, *prefix;
+    } kinds[] = {{.key = "by_priority", .prefix = ""},
+                 {.key = "by_channel", .prefix = "channel "},
+                 {.key = "by_label", .prefix = ""}};
     static const Column columns[] = {
         {"FOR", "name"},
         {"SAMPLE", "latency.sample"},
@@ -142,8 +148,8 @@ static void print_groups(const json_t *reply) {
 
     set_text(json_at(reply, "summary"), "name", xstrdup("all"));
     ARRAY_FOREACH(kind, kinds, ELEMENTSOF(kinds))
-        JSON_FOREACH(group, json_at(reply, (*kind)[0])) {
-            set_text(group, "name", xasprintf("%s%s", (*kind)[1], json_text_at(group, "name")));
+        JSON_FOREACH(group, json_at(reply, kind->key)) {
+            set_text(group, "name", xasprintf("%s%s", kind->prefix, json_text_at(group, "name")));
             json_array_append(rows, group);
         }
     JSON_FOREACH(row, rows)
@@ -242,7 +248,7 @@ static void print_exposure(const Invocation *invocation, const json_t *reply) {
     else if (is_complete || open > 0)
         print_line("%s%" PRIu64 " of %" PRIu64 " sandboxes are exposed, to %s%" PRIu64 " open %s%s%s.",
                    is_complete ? "" : "At least ", exposed, total, is_complete ? "" : "at least ", open,
-                   plural(open, "CVE", "CVEs"), priority ? " of the priority " : "", priority ? priority : "");
+                   plural(open, "CVE", "CVEs"), priority ? " of the priority " : "", text_or(priority, ""));
 
     if (!json_is_true(json_at(reply, "summary.open_is_complete")))
         puts("What is open is not known: no feed has the kernel CNA's records. See `refit feed add`.");
@@ -270,7 +276,7 @@ static void print_latency(const Invocation *invocation, const json_t *reply) {
         print_closed(invocation, reply, closed);
     if (json_array_size(open) > 0)
         print_open(invocation, open);
-    print_basis(reply);
+    print_period_and_feeds(reply);
 }
 
 static void export_cves(const json_t *reply) {
@@ -310,14 +316,15 @@ static void export_cves(const json_t *reply) {
         {0},
     };
 
-    add_basis_to_rows(reply, json_at(reply, "cves"));
+    add_period_and_feeds(reply, json_at(reply, "cves"));
     print_csv(json_at(reply, "cves"), columns);
 }
 
 static int run_latency(Invocation *invocation) {
     _cleanup_json_ json_t *reply = NULL;
-    int r = figures_fetch(invocation, "/v1/latency", "", &reply);
+    int r;
 
+    r = figures_fetch(invocation, "/v1/latency", "", &reply);
     if (r < 0)
         return r;
 

@@ -3,15 +3,26 @@
 #include "cli/output.h"
 #include "lib/base/text.h"
 
-/* A leading dot or quote would be a request. */
+static const char *roff_escape(char character) {
+    switch (character) {
+    case '-':
+        return "\\-";
+    case '\\':
+        return "\\e";
+    case '`':
+        return "\\(ga";
+    case '\'':
+        return "\\(aq";
+    default:
+        return NULL;
+    }
+}
+
+/* roff reads a leading dot or quote as a command, so such a text gets a zero-width character first. */
 static void write_roff(FILE *out, const char *before, const char *text, const char *after) {
     fprintf(out, "%s%s", before, text[0] == '.' || text[0] == '\'' ? "\\&" : "");
     for (; *text; text++) {
-        const char *escape = *text == '-'    ? "\\-"
-                             : *text == '\\' ? "\\e"
-                             : *text == '`'  ? "\\(ga"
-                             : *text == '\'' ? "\\(aq"
-                                             : NULL;
+        const char *escape = roff_escape(*text);
 
         if (escape)
             fputs(escape, out);
@@ -45,7 +56,7 @@ static void write_manual(FILE *out, const Command *const *tables) {
     fputs(".SH COMMANDS\n", out);
     COMMAND_FOREACH(command, tables) {
         write_roff(out, ".SS refit ", command->name, "");
-        write_roff(out, command->operands ? " " : "", command->operands ?: "", "\n");
+        write_roff(out, command->operands ? " " : "", text_or(command->operands, ""), "\n");
         write_roff(out, "", command->summary, ".\n");
         write_options(out, command->options);
         write_roff(out, ".PP\nExample: \\fB", command->example, "\\fR\n");

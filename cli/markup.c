@@ -71,7 +71,7 @@ void markup_list(const Markup *markup, const json_t *texts) {
 
     write_either(markup, "<ul>\n", "\n");
     JSON_FOREACH(text, texts)
-        write_part(markup, "li", "- ", json_string_value(text) ?: "", "\n");
+        write_part(markup, "li", "- ", text_or(json_string_value(text), ""), "\n");
     write_either(markup, "</ul>\n", "");
 }
 

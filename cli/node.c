@@ -57,7 +57,7 @@ static int run_show(Invocation *invocation) {
     return remote_show(invocation, path, columns);
 }
 
-/* Until as many of its sandboxes run as should. */
+/* Waits until the node has started or stopped the sandboxes that it should. */
 static int await_node(Invocation *invocation, json_t **node) {
     _cleanup_free_ char *path = route("/v1/nodes/", operand(invocation, 0), NULL);
     _cleanup_(progress_done) Progress progress = {0};
@@ -73,8 +73,7 @@ static int await_node(Invocation *invocation, json_t **node) {
         progress_show(&progress, total - MIN(left, total), total, "waiting for %" PRIu64 " %s", left,
                       plural(left, "sandbox", "sandboxes"));
         sleep_usec(POLL_USEC);
-        json_decref(TAKE_PTR(*node));
-        r = remote_call(invocation, "GET", path, NULL, node);
+        r = remote_refresh(invocation, path, node);
         if (r < 0)
             return r;
     }
@@ -89,10 +88,14 @@ static int change(Invocation *invocation, const char *suffix, bool waits) {
 
     r = remote_post(invocation, path, NULL, NULL, (const BodyKey[]){{"drain", "drain_seconds", AS_SECONDS}, {0}},
                     &node);
-    if (r >= 0 && waits && !flag(invocation, "no-wait"))
-        r = await_node(invocation, &node);
     if (r < 0)
         return r;
+
+    if (waits && !flag(invocation, "no-wait")) {
+        r = await_node(invocation, &node);
+        if (r < 0)
+            return r;
+    }
 
     service = json_text_at(node, "service");
     if (streq(service, "drained") && json_count_at(node, "changing") > 0)

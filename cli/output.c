@@ -17,6 +17,13 @@ void print_json(const json_t *value) {
     puts(text);
 }
 
+void print_result(bool json, const json_t *result, void (*print_for_people)(const json_t *result)) {
+    if (json)
+        print_json(result);
+    else
+        print_for_people(result);
+}
+
 static char *format_cell(json_t *value, Format format);
 
 static char *format_collection(json_t *collection, Format format) {
@@ -27,7 +34,7 @@ static char *format_collection(json_t *collection, Format format) {
     JSON_FOREACH(item, collection)
         vector_push(&parts, format_cell(item, format));
     json_object_foreach(collection, key, value)
-        vector_push(&parts, xasprintf("%s=%s", key, json_string_value(value) ?: ""));
+        vector_push(&parts, xasprintf("%s=%s", key, text_or(json_string_value(value), "")));
     return strings_join(&parts, ", ");
 }
 
@@ -149,7 +156,7 @@ void print_record(const json_t *object, const Column *columns) {
 
 void print_warnings(const json_t *reply) {
     JSON_FOREACH(warning, json_at(reply, "warnings"))
-        log_warning("%s", json_string_value(warning) ?: "");
+        log_warning("%s", text_or(json_string_value(warning), ""));
 }
 
 static _printf_(1, 0) void print_disarmed(const char *format, va_list arguments) {

@@ -25,6 +25,8 @@ typedef struct Column {
 char *format_at(const json_t *object, const char *path, Format format);
 
 void print_json(const json_t *value);
+/* The result as JSON under --json, and else through `print_for_people`. */
+void print_result(bool json, const json_t *result, void (*print_for_people)(const json_t *result));
 
 /* A row for each object. A column that is empty throughout is left out. */
 void print_table(const json_t *rows, const Column *columns);

@@ -16,10 +16,11 @@ static int run_apply(Invocation *invocation) {
     r = policy_read_file(file, &policy, invocation->error);
     if (r < 0)
         return r;
+
     if (!name && isempty(policy.name))
         return error_set(invocation->error, -EINVAL, "%s has no \"name\"; add one, or give --name", file);
 
-    path = route("/v1/policies/", name ?: policy.name, NULL);
+    path = route("/v1/policies/", text_or(name, policy.name), NULL);
     body = policy_describe(&policy);
     json_object_del(body, "name");
     r = remote_call(invocation, "PUT", path, body, &reply);
@@ -76,11 +77,14 @@ static void print_policy(const json_t *policy) {
 static int run_show(Invocation *invocation) {
     _cleanup_free_ char *path = route("/v1/policies/", operand(invocation, 0), NULL);
     _cleanup_json_ json_t *policy = NULL;
-    int r = remote_call(invocation, "GET", path, NULL, &policy);
+    int r;
 
-    if (r >= 0)
-        (invocation->json ? print_json : print_policy)(policy);
-    return r;
+    r = remote_call(invocation, "GET", path, NULL, &policy);
+    if (r < 0)
+        return r;
+
+    print_result(invocation->json, policy, print_policy);
+    return 0;
 }
 
 static int run_remove(Invocation *invocation) {
@@ -104,8 +108,8 @@ static int run_check(Invocation *invocation) {
     if (target.is_wildcard || target.first_port != target.last_port || (!target.name && target.range.prefix < 128))
         return error_set(error, -EINVAL, "\"%.200s\" is more than one host or port", text);
 
-    port = target.first_port ?: 443;
-    host = target.name ?: FORMAT_IP(&target.range.base);
+    port = target.first_port > 0 ? target.first_port : 443;
+    host = text_or(target.name, FORMAT_IP(&target.range.base));
     ruling = target.name ? policy_judge_name(&policy, target.name, port)
                          : policy_judge_address(&policy, NULL, &target.range.base, false, port);
 
@@ -118,7 +122,8 @@ static int run_check(Invocation *invocation) {
     return ruling.outcome == OUTCOME_DENIED;
 }
 
-/* What got through, and what only lacked a rule. A guest chose these names, so each must read as one plain host. */
+/* Suggests a rule for a connection that was allowed, or denied only for lack of a rule. A guest chose the name, so it
+ * is taken only if it is one plain host. */
 static void add_suggestion(Vector *rules, const json_t *decision) {
     bool got_through = streq(json_text_at(decision, "outcome"), outcome_names[OUTCOME_ALLOWED]);
     uint64_t port = json_count_at(decision, "port");
@@ -144,7 +149,7 @@ static void print_suggestion(const Invocation *invocation, const json_t *decisio
     policy = JSON_OBJECT({"name", json_text("suggested")}, {"allow", json_texts(&rules)});
     if (!invocation->json)
         puts("# What the sandboxes reached or tried to. They chose these hosts, so read the list before you apply it.");
-    (invocation->json ? print_json : print_policy)(policy);
+    print_result(invocation->json, policy, print_policy);
 }
 
 static int run_log(Invocation *invocation) {

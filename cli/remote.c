@@ -22,18 +22,18 @@ static void settings_done(Settings *settings) {
     vector_done(&settings->urls);
 }
 
-static const char *variable(const char *name) {
+static const char *getenv_unless_empty(const char *name) {
     const char *value = getenv(name);
 
     return isempty(value) ? NULL : value;
 }
 
 static char *settings_path(void) {
-    if (variable("REFIT_CONFIG"))
-        return xstrdup(variable("REFIT_CONFIG"));
-    if (variable("XDG_CONFIG_HOME"))
-        return path_join(variable("XDG_CONFIG_HOME"), "refit/config.yaml");
-    return path_join(variable("HOME") ?: "/", ".config/refit/config.yaml");
+    if (getenv_unless_empty("REFIT_CONFIG"))
+        return xstrdup(getenv_unless_empty("REFIT_CONFIG"));
+    if (getenv_unless_empty("XDG_CONFIG_HOME"))
+        return path_join(getenv_unless_empty("XDG_CONFIG_HOME"), "refit/config.yaml");
+    return path_join(text_or(getenv_unless_empty("HOME"), "/"), ".config/refit/config.yaml");
 }
 
 int remote_connect(Invocation *invocation) {
@@ -45,82 +45,57 @@ int remote_connect(Invocation *invocation) {
     if (invocation->api.url)
         return 0;
 
-    if ((variable("REFIT_CONFIG") || path_exists(path)) &&
+    if ((getenv_unless_empty("REFIT_CONFIG") || path_exists(path)) &&
         (document_read(path, &document, error) < 0 || schema_read(&document, settings_fields, &settings, error) < 0))
         return -EINVAL;
 
     urls = settings.urls.count > 0 ? strings_join(&settings.urls, ",") : xstrdup(DEFAULT_URL);
-    settings.token = variable("REFIT_TOKEN") ?: settings.token;
+    settings.token = text_or(getenv_unless_empty("REFIT_TOKEN"), settings.token);
 
     free(TAKE_PTR(invocation->url));
-    if (api_parse_addresses(variable("REFIT_URL") ?: urls, &invocation->url, error) < 0)
-        return error_prefix(error, -EINVAL, "%s", variable("REFIT_URL") ? "REFIT_URL" : path);
+    if (api_parse_addresses(text_or(getenv_unless_empty("REFIT_URL"), urls), &invocation->url, error) < 0)
+        return error_prefix(error, -EINVAL, "%s", getenv_unless_empty("REFIT_URL") ? "REFIT_URL" : path);
     if (!settings.token)
         return error_set(error, -EINVAL, "no API token: set REFIT_TOKEN, or \"token\" in %s", path);
 
     if (api_client_init(&invocation->api, invocation->url, settings.token) < 0)
         return error_set(error, -EINVAL, "%s does not hold a whole Refit token",
-                         variable("REFIT_TOKEN") ? "REFIT_TOKEN" : path);
-    return 0;
-}
-
-static int add_later_pages(Invocation *invocation, const char *path, json_t *reply) {
-    while (json_is_string(json_at(reply, "next"))) {
-        _cleanup_free_ char *next = xstrdup(path);
-        _cleanup_json_ json_t *page = NULL;
-        const char *key;
-        json_t *value;
-        int r;
-
-        route_add_query(&next, "cursor", json_text_at(reply, "next"));
-        r = api_send(&invocation->api, "GET", next, NULL, &page, invocation->error);
-        if (r < 0)
-            return r;
-
-        json_object_del(reply, "next");
-        json_object_foreach(page, key, value)
-            if (json_array_extend(json_object_get(reply, key), value) < 0)
-                json_object_set(reply, key, value);
-    }
-    json_object_del(reply, "next");
+                         getenv_unless_empty("REFIT_TOKEN") ? "REFIT_TOKEN" : path);
     return 0;
 }
 
 int remote_call(Invocation *invocation, const char *method, const char *path, const json_t *body, json_t **ret) {
-    _cleanup_json_ json_t *reply = NULL;
     int r;
 
-    r = remote_connect(invocation) ?: api_send(&invocation->api, method, path, body, &reply, invocation->error);
-    if (r >= 0)
-        r = add_later_pages(invocation, path, reply);
-    if (r >= 0 && ret)
-        *ret = TAKE_PTR(reply);
-    return r;
+    r = remote_connect(invocation);
+    if (r < 0)
+        return r;
+
+    return api_request(&invocation->api, method, path, body, ret, invocation->error);
+}
+
+int remote_refresh(Invocation *invocation, const char *path, json_t **value) {
+    json_t *newer;
+    int r;
+
+    r = remote_call(invocation, "GET", path, NULL, &newer);
+    if (r < 0)
+        return r;
+
+    json_decref(*value);
+    *value = newer;
+    return 0;
 }
 
 int remote_upload(Invocation *invocation, const char *method, const char *path, const char *file, json_t **ret) {
-    int r = remote_connect(invocation);
+    int r;
 
-    return r < 0 ? r
-                 : api_call(&invocation->api, (HttpCall){.method = method, .url = path, .upload_path = file}, ret,
-                            invocation->error);
-}
+    r = remote_connect(invocation);
+    if (r < 0)
+        return r;
 
-char *route(const char *prefix, const char *text, const char *suffix) {
-    _cleanup_free_ char *escaped = url_escape(text);
-
-    return xasprintf("%s%s%s", prefix, escaped, suffix ?: "");
-}
-
-void route_add_query(char **path, const char *key, const char *value) {
-    _cleanup_free_ char *old = NULL, *escaped = NULL;
-
-    if (!value)
-        return;
-
-    old = *path;
-    escaped = url_escape(value);
-    *path = xasprintf("%s%c%s=%s", old, strchr(old, '?') ? '&' : '?', key, escaped);
+    return api_call(&invocation->api, (HttpCall){.method = method, .url = path, .upload_path = file}, ret,
+                    invocation->error);
 }
 
 int remote_list(Invocation *invocation, const char *path, const char *key, const Column *columns) {
@@ -158,9 +133,13 @@ int remote_show(Invocation *invocation, const char *path, const Column *columns)
 int remote_delete(Invocation *invocation, const char *prefix, const char *done) {
     _cleanup_free_ char *path = route(prefix, operand(invocation, 0), NULL);
     _cleanup_json_ json_t *reply = NULL;
-    int r = remote_call(invocation, "DELETE", path, NULL, &reply);
+    int r;
 
-    return r < 0 ? r : print_outcome(invocation->json, reply, "%s %s.", done, json_text_at(reply, "name"));
+    r = remote_call(invocation, "DELETE", path, NULL, &reply);
+    if (r < 0)
+        return r;
+
+    return print_outcome(invocation->json, reply, "%s %s.", done, json_text_at(reply, "name"));
 }
 
 static json_t *convert_pairs(const Vector *values) {
@@ -229,7 +208,7 @@ int remote_fill_body(const Invocation *invocation, const BodyKey *keys, json_t *
     for (; keys->option; keys++)
         if (flag(invocation, keys->option) && json_object_set_new(body, keys->key, convert(invocation, keys)) < 0)
             return error_set(invocation->error, -EINVAL, "--%s must be %s", keys->option,
-                             expected[keys->conversion] ?: expected[AS_TEXT]);
+                             text_or(expected[keys->conversion], expected[AS_TEXT]));
     return 0;
 }
 
@@ -242,18 +221,25 @@ int remote_post(Invocation *invocation, const char *path, const char *key, const
         return error_set(invocation->error, -EINVAL, "the %s must be text in UTF-8", key);
 
     r = remote_fill_body(invocation, keys, body);
-    return r < 0 ? r : remote_call(invocation, "POST", path, body, ret);
+    if (r < 0)
+        return r;
+
+    return remote_call(invocation, "POST", path, body, ret);
 }
 
 int remote_issue_token(Invocation *invocation, const char *path, const char *name, const BodyKey *keys) {
     _cleanup_json_ json_t *reply = NULL;
-    int r = remote_post(invocation, path, "name", name, keys, &reply);
+    int r;
 
-    return r < 0 ? r : print_outcome(invocation->json, reply, "%s", json_text_at(reply, "token"));
+    r = remote_post(invocation, path, "name", name, keys, &reply);
+    if (r < 0)
+        return r;
+
+    return print_outcome(invocation->json, reply, "%s", json_text_at(reply, "token"));
 }
 
 int remote_read_deadline(const Invocation *invocation, usec_t *ret) {
-    if (parse_duration(option(invocation, "deadline") ?: DEFAULT_DEADLINE, ret) < 0)
+    if (parse_duration(text_or(option(invocation, "deadline"), DEFAULT_DEADLINE), ret) < 0)
         return error_set(invocation->error, -EINVAL, "--deadline must be a time with its unit, such as 30s or 2h");
     return 0;
 }

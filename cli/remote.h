@@ -3,19 +3,16 @@
 
 #include "cli/command.h"
 #include "cli/output.h"
+#include "lib/client/api-request.h"
 
-/* Finds the coordinator: from the environment, or else the config file. The calls below do it too. */
+/* Reads the URL and the token from the environment, or else the config file. Each call below does this first. */
 int remote_connect(Invocation *invocation);
 
 /* `body` and `ret` may be NULL. Of a list, it fetches every page. */
 int remote_call(Invocation *invocation, const char *method, const char *path, const json_t *body, json_t **ret);
+/* Fetches `path`, and replaces `*value` by the reply. On a failure the old value stays. */
+int remote_refresh(Invocation *invocation, const char *path, json_t **value);
 int remote_upload(Invocation *invocation, const char *method, const char *path, const char *file, json_t **ret);
-
-/* "/v1/sandboxes/", a user's text, "/exec". `suffix` may be NULL. */
-char *route(const char *prefix, const char *text, const char *suffix);
-
-/* Adds "?key=value" or "&key=value", unless the value is NULL. */
-void route_add_query(char **path, const char *key, const char *value);
 
 /* Fetches `path`, and prints the list under `key` as a table. */
 int remote_list(Invocation *invocation, const char *path, const char *key, const Column *columns);

@@ -11,15 +11,15 @@
 #define POLL_USEC (200 * USEC_PER_MSEC)
 
 /* A rollout outlives a restart of the coordinator, and so does watching it. */
-#define COORDINATOR_PATIENCE_USEC USEC_PER_MINUTE
+#define COORDINATOR_TIMEOUT_USEC USEC_PER_MINUTE
 
 #define CVES_SHOWN 10
 
 static char *rollout_path(const Invocation *invocation, const char *suffix) {
-    return route("/v1/rollouts/", operand(invocation, 0) ?: "latest", suffix);
+    return route("/v1/rollouts/", text_or(operand(invocation, 0), "latest"), suffix);
 }
 
-static int conclude(Invocation *invocation, const json_t *rollout, const char *wanted) {
+static int report_end(Invocation *invocation, const json_t *rollout, const char *wanted) {
     const char *state = json_text_at(rollout, "state"), *detail = json_text_at(rollout, "detail");
     const char *cause = json_text_at(rollout, "rollback_cause");
     uint64_t id = json_count_at(rollout, "id"), moved = json_count_at(rollout, "moved");
@@ -60,30 +60,28 @@ int rollout_watch(Invocation *invocation, json_t *first, const char *wanted) {
     _cleanup_json_ json_t *rollout = first;
     _cleanup_free_ char *path = xasprintf("/v1/rollouts/%" PRIu64, json_count_at(rollout, "id"));
     _cleanup_(progress_done) Progress progress = {0};
-    usec_t heard = now_monotonic();
+    usec_t last_reply = now_monotonic();
 
     while (json_is_null(json_at(rollout, "ended"))) {
-        json_t *newer;
         int r;
 
         show_progress(&progress, rollout);
         sleep_usec(POLL_USEC);
 
-        r = remote_call(invocation, "GET", path, NULL, &newer);
-        if (r == -ENOTCONN && now_monotonic() - heard < COORDINATOR_PATIENCE_USEC)
+        r = remote_refresh(invocation, path, &rollout);
+        if (r == -ENOTCONN && now_monotonic() - last_reply < COORDINATOR_TIMEOUT_USEC)
             continue;
         if (r < 0)
             return r;
 
-        json_decref(TAKE_VALUE(rollout, newer));
-        heard = now_monotonic();
+        last_reply = now_monotonic();
     }
 
     progress_done(&progress);
-    return conclude(invocation, rollout, wanted);
+    return report_end(invocation, rollout, wanted);
 }
 
-/* Those that a file may give come last. */
+/* Autopilot's configuration may give any of these but the first few, which decide about one rollout. */
 #define KEYS_FOR_ONE_ROLLOUT 6
 
 static const BodyKey keys[] = {
@@ -112,7 +110,7 @@ static json_t *list_values(const BodyKey *key, json_t *value) {
     _cleanup_free_ char *joined = NULL;
 
     JSON_FOREACH(item, value)
-        vector_push(&texts, json_string_value(item) ?: "");
+        vector_push(&texts, text_or(json_string_value(item), ""));
     if (!json_is_array(value))
         return json_is_string(value) ? json_build("[O]", value) : NULL;
 
@@ -144,7 +142,7 @@ int rollout_read_terms(json_t *given, json_t *body, Error *error) {
     return 0;
 }
 
-static int propose(Invocation *invocation, const char *path, json_t **ret) {
+static int post_terms(Invocation *invocation, const char *path, json_t **ret) {
     if (!operand(invocation, 0) && !flag(invocation, "vmm"))
         return error_set(invocation->error, -EINVAL, "name a kernel, or give --vmm; see `refit kernel list`");
     return remote_post(invocation, path, "kernel", operand(invocation, 0), keys, ret);
@@ -152,10 +150,12 @@ static int propose(Invocation *invocation, const char *path, json_t **ret) {
 
 static int run_start(Invocation *invocation) {
     _cleanup_json_ json_t *rollout = NULL;
-    int r = propose(invocation, "/v1/rollouts", &rollout);
+    int r;
 
+    r = post_terms(invocation, "/v1/rollouts", &rollout);
     if (r < 0)
         return r;
+
     if (flag(invocation, "watch") || !json_is_null(json_at(rollout, "ended")))
         return rollout_watch(invocation, TAKE_PTR(rollout), "done");
 
@@ -172,10 +172,14 @@ static void print_cves(const char *verb, const json_t *cves) {
     size_t counts[PRIORITY_COUNT] = {0}, count = json_array_size(cves);
 
     for (size_t i = PRIORITY_COUNT; i-- > 0;)
-        JSON_FOREACH(cve, cves)
-            if (streq(json_text_at(cve, "priority"), priority_names[i]) && ++counts[i] &&
-                json_array_size(shown) < CVES_SHOWN)
+        JSON_FOREACH(cve, cves) {
+            if (!streq(json_text_at(cve, "priority"), priority_names[i]))
+                continue;
+
+            counts[i]++;
+            if (json_array_size(shown) < CVES_SHOWN)
                 json_array_append(shown, cve);
+        }
 
     putchar('\n');
     if (count == 0) {
@@ -225,12 +229,13 @@ static void print_plan(const json_t *plan) {
 
 static int run_plan(Invocation *invocation) {
     _cleanup_json_ json_t *plan = NULL;
-    int r = propose(invocation, "/v1/rollout-plans", &plan);
+    int r;
 
+    r = post_terms(invocation, "/v1/rollout-plans", &plan);
     if (r < 0)
         return r;
 
-    (invocation->json ? print_json : print_plan)(plan);
+    print_result(invocation->json, plan, print_plan);
     print_warnings(plan);
     if (!json_is_null(json_at(plan, "refusal")))
         log_warning("`refit rollout start` would refuse: %s", json_text_at(plan, "refusal"));
@@ -240,9 +245,13 @@ static int run_plan(Invocation *invocation) {
 static int run_watch(Invocation *invocation) {
     _cleanup_free_ char *path = rollout_path(invocation, NULL);
     json_t *rollout;
-    int r = remote_call(invocation, "GET", path, NULL, &rollout);
+    int r;
 
-    return r < 0 ? r : rollout_watch(invocation, rollout, "done");
+    r = remote_call(invocation, "GET", path, NULL, &rollout);
+    if (r < 0)
+        return r;
+
+    return rollout_watch(invocation, rollout, "done");
 }
 
 static int run_status(Invocation *invocation) {
@@ -277,32 +286,36 @@ static int run_status(Invocation *invocation) {
     return remote_show(invocation, path, columns);
 }
 
-static int steer(Invocation *invocation, const char *suffix, const char *done, const char *then) {
+static int control_rollout(Invocation *invocation, const char *suffix, const char *done, const char *then) {
     _cleanup_free_ char *path = rollout_path(invocation, suffix);
     _cleanup_json_ json_t *rollout = NULL;
-    int r = remote_call(invocation, "POST", path, NULL, &rollout);
+    int r;
 
-    if (r >= 0 && flag(invocation, "watch"))
+    r = remote_call(invocation, "POST", path, NULL, &rollout);
+    if (r < 0)
+        return r;
+
+    if (flag(invocation, "watch"))
         return rollout_watch(invocation, TAKE_PTR(rollout), "rolled-back");
-    return r < 0 ? r
-                 : print_outcome(invocation->json, rollout, "%s rollout %" PRIu64 ". %s", done,
-                                 json_count_at(rollout, "id"), then);
+    return print_outcome(invocation->json, rollout, "%s rollout %" PRIu64 ". %s", done, json_count_at(rollout, "id"),
+                         then);
 }
 
 static int run_pause(Invocation *invocation) {
-    return steer(invocation, "/pause", "Paused", "Moves that are under way will end.");
+    return control_rollout(invocation, "/pause", "Paused", "Moves that are under way will end.");
 }
 
 static int run_resume(Invocation *invocation) {
-    return steer(invocation, "/resume", "Resumed", "Follow it with `refit rollout watch`.");
+    return control_rollout(invocation, "/resume", "Resumed", "Follow it with `refit rollout watch`.");
 }
 
 static int run_abort(Invocation *invocation) {
-    return steer(invocation, "/abort", "Aborted", "Sandboxes that have moved, or are draining, stay on its kernel.");
+    return control_rollout(invocation, "/abort", "Aborted",
+                           "Sandboxes that have moved, or are draining, stay on its kernel.");
 }
 
 static int run_rollback(Invocation *invocation) {
-    return steer(invocation, "/rollback", "Taking back", "What it closed is open again.");
+    return control_rollout(invocation, "/rollback", "Taking back", "What it closed is open again.");
 }
 
 static int run_list(Invocation *invocation) {

@@ -3,7 +3,8 @@
 
 #include "cli/command.h"
 
-/* Follows it to its end, and fails unless it reaches the state `wanted`. Takes `rollout`. */
+/* Follows a rollout to its end, and fails unless it ends in the state `wanted`. Takes `first`, the rollout as it is
+ * now. */
 int rollout_watch(Invocation *invocation, json_t *first, const char *wanted);
 
 /* Adds to `body` the terms in a mapping whose keys are named as the options of `rollout start` are. */

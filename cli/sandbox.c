@@ -28,7 +28,7 @@ static int check_node_is_heard(const json_t *sandbox, Error *error) {
     return 0;
 }
 
-/* Follows the sandbox until its node has done what was asked. `*sandbox` becomes NULL if it is gone. */
+/* Follows the sandbox until its node has done what was asked. If it is gone, `*sandbox` gets the state "removed". */
 static int await_node(Invocation *invocation, json_t **sandbox) {
     _cleanup_free_ char *path = route("/v1/sandboxes/", json_text_at(*sandbox, "name"), NULL), *explained = xstrdup("");
     usec_t start = now_monotonic();
@@ -48,10 +48,16 @@ static int await_node(Invocation *invocation, json_t **sandbox) {
         }
 
         sleep_usec(is_slow ? 5 * POLL_USEC : POLL_USEC);
-        json_decref(TAKE_PTR(*sandbox));
-        r = remote_call(invocation, "GET", path, NULL, sandbox);
+        r = remote_refresh(invocation, path, sandbox);
+        if (r == -ENOENT) {
+            json_t *removed = json_build("{sO ss}", "name", json_at(*sandbox, "name"), "state", "removed");
+
+            json_decref(*sandbox);
+            *sandbox = removed;
+            return 0;
+        }
         if (r < 0)
-            return r == -ENOENT ? 0 : r;
+            return r;
     }
     return 0;
 }
@@ -59,13 +65,18 @@ static int await_node(Invocation *invocation, json_t **sandbox) {
 typedef struct Action {
     const char *method, *suffix;
     const char *expected; /* the state that means success; NULL for any */
-    bool boots;           /* and then only if the last move worked */
-    bool needs_node;      /* though the sandbox's state stays as it is */
+    bool boots;           /* success also needs the last move to have worked */
+    bool needs_node;      /* the state stays as it is, but the change needs a node that is not silent */
 } Action;
 
-/* Leaves `*sandbox` as it ended up. */
+static const char *verb_for_state(const char *state) {
+    if (streq(state, "running"))
+        return "is still";
+    return streq(state, "failed") ? "has" : "is";
+}
+
+/* Waits for the action to take effect, and leaves `*sandbox` as it ended up. */
 static int follow(Invocation *invocation, const Action *action, json_t **sandbox) {
-    _cleanup_json_ json_t *gone = json_build("{sO ss}", "name", json_at(*sandbox, "name"), "state", "removed");
     const char *state, *problem;
     int r;
 
@@ -75,20 +86,16 @@ static int follow(Invocation *invocation, const Action *action, json_t **sandbox
         return action->needs_node ? check_node_is_heard(*sandbox, invocation->error) : 0;
 
     r = await_node(invocation, sandbox);
-    *sandbox = *sandbox ?: json_incref(gone);
     if (r < 0)
         return r;
 
     state = json_text_at(*sandbox, "state");
     problem = json_text_at(*sandbox, streq(state, "failed") ? "detail" : "move_error");
-    if (streq(state, action->expected ?: "running") && (!action->boots || isempty(problem)))
+    if (streq(state, text_or(action->expected, "running")) && (!action->boots || isempty(problem)))
         return 0;
 
-    return error_set(invocation->error, -EIO, "sandbox %s %s %s%s%s", json_text_at(gone, "name"),
-                     streq(state, "running")  ? "is still"
-                     : streq(state, "failed") ? "has"
-                                              : "is",
-                     state, isempty(problem) ? "" : ": ", problem);
+    return error_set(invocation->error, -EIO, "sandbox %s %s %s%s%s", json_text_at(*sandbox, "name"),
+                     verb_for_state(state), state, isempty(problem) ? "" : ": ", problem);
 }
 
 static void print_state(const json_t *sandbox) {
@@ -122,11 +129,15 @@ static int run_create(Invocation *invocation) {
     int r;
 
     r = remote_post(invocation, "/v1/sandboxes", "name", operand(invocation, 0), keys, &sandbox);
-    if (r >= 0)
-        r = follow(invocation, &(Action){.expected = "running"}, &sandbox);
-    if (r >= 0)
-        (invocation->json ? print_json : print_state)(sandbox);
-    return r;
+    if (r < 0)
+        return r;
+
+    r = follow(invocation, &(Action){.expected = "running"}, &sandbox);
+    if (r < 0)
+        return r;
+
+    print_result(invocation->json, sandbox, print_state);
+    return 0;
 }
 
 static char *list_path(const Invocation *invocation) {
@@ -149,7 +160,7 @@ static int choose_sandboxes(Invocation *invocation, json_t **ret) {
     return 0;
 }
 
-/* All are told before any is waited for. With a selector, one's failure does not stop the rest. */
+/* Sends every request before it waits for any. With a selector, one sandbox's failure does not stop the rest. */
 static int change(Invocation *invocation, const Action *action, const json_t *body) {
     _cleanup_json_ json_t *chosen = NULL, *result = json_build("{s[]}", "sandboxes");
     json_t *changed = json_at(result, "sandboxes");
@@ -157,15 +168,23 @@ static int change(Invocation *invocation, const Action *action, const json_t *bo
     int r;
 
     r = choose_sandboxes(invocation, &chosen);
+    if (r < 0)
+        return r;
+
     JSON_FOREACH(sandbox, json_at(chosen, "sandboxes")) {
         _cleanup_free_ char *path = route("/v1/sandboxes/", json_text_at(sandbox, "name"), action->suffix);
         json_t *reply;
 
         r = remote_call(invocation, action->method, path, body, &reply);
-        if (r >= 0)
-            json_array_append_new(changed, reply);
-        else if (is_many)
-            failed = program_finish(TAKE_VALUE(r, 0), invocation->error);
+        if (r < 0 && !is_many)
+            return r;
+        if (r < 0) {
+            log_error("%s", invocation->error->message);
+            failed = true;
+            continue;
+        }
+
+        json_array_append_new(changed, reply);
     }
 
     JSON_FOREACH(reply, changed) {
@@ -173,13 +192,17 @@ static int change(Invocation *invocation, const Action *action, const json_t *bo
 
         r = follow(invocation, action, &sandbox);
         json_array_set_new(changed, reply_index, sandbox);
-        if (r >= 0 && !invocation->json)
+        if (r < 0 && !is_many)
+            return r;
+        if (r < 0) {
+            log_error("%s", invocation->error->message);
+            failed = true;
+            continue;
+        }
+
+        if (!invocation->json)
             print_state(sandbox);
-        else if (r < 0 && is_many)
-            failed = program_finish(TAKE_VALUE(r, 0), invocation->error);
     }
-    if (r < 0)
-        return r;
 
     if (invocation->json)
         print_json(is_many ? result : json_array_get(changed, 0));
@@ -204,12 +227,14 @@ static int run_update(Invocation *invocation) {
     };
     _cleanup_json_ json_t *body = json_object();
     Action action = {.method = "PATCH", .boots = true};
-    int r = remote_fill_body(invocation, keys, body);
+    int r;
 
-    if (r >= 0 && json_object_size(body) == 0)
-        return error_set(invocation->error, -EINVAL, "say what to change; see `refit sandbox update --help`");
+    r = remote_fill_body(invocation, keys, body);
     if (r < 0)
         return r;
+
+    if (json_object_size(body) == 0)
+        return error_set(invocation->error, -EINVAL, "say what to change; see `refit sandbox update --help`");
 
     action.needs_node = json_at(body, "policy") || json_at(body, "remove_secrets") || json_at(body, "budget") ||
                         json_at(body, "task_budget");
@@ -217,19 +242,20 @@ static int run_update(Invocation *invocation) {
 }
 
 static int run_start(Invocation *invocation) {
-    return change(invocation, &(Action){"POST", "/start", "running"}, NULL);
+    return change(invocation, &(Action){.method = "POST", .suffix = "/start", .expected = "running"}, NULL);
 }
 
 static int run_stop(Invocation *invocation) {
-    return change(invocation, &(Action){"POST", "/stop", "stopped"}, NULL);
+    return change(invocation, &(Action){.method = "POST", .suffix = "/stop", .expected = "stopped"}, NULL);
 }
 
 static int run_reboot(Invocation *invocation) {
-    return change(invocation, &(Action){"POST", "/reboot", "running", true}, NULL);
+    return change(invocation, &(Action){.method = "POST", .suffix = "/reboot", .expected = "running", .boots = true},
+                  NULL);
 }
 
 static int run_remove(Invocation *invocation) {
-    return change(invocation, &(Action){"DELETE", NULL, "removed"}, NULL);
+    return change(invocation, &(Action){.method = "DELETE", .expected = "removed"}, NULL);
 }
 
 static int run_hold(Invocation *invocation) {
@@ -241,10 +267,14 @@ static int run_hold(Invocation *invocation) {
     if (flag(invocation, "release") && flag(invocation, "for"))
         return error_set(invocation->error, -EINVAL, "give either --for or --release");
 
-    r = remote_fill_body(invocation, (const BodyKey[]){{"for", "seconds", AS_SECONDS}, {0}}, body)
-            ?: remote_call(invocation, "POST", path, body, &sandbox);
+    r = remote_fill_body(invocation, (const BodyKey[]){{"for", "seconds", AS_SECONDS}, {0}}, body);
     if (r < 0)
         return r;
+
+    r = remote_call(invocation, "POST", path, body, &sandbox);
+    if (r < 0)
+        return r;
+
     if (json_is_null(json_at(sandbox, "held_until")))
         return print_outcome(invocation->json, sandbox, "Sandbox %s is not held.", json_text_at(sandbox, "name"));
     return print_outcome(invocation->json, sandbox, "Sandbox %s is held until %.19sZ, or the deadline of a drain.",

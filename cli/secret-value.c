@@ -41,7 +41,8 @@ static char *ask(const char *name) {
     return line;
 }
 
-/* What came with a line out of a .env file would be sent as part of the key, and fail far from here. */
+/* Refuses quotes, JSON or NAME= around a value, as copied from a .env file. They would be sent as part of the key, and
+ * the provider would refuse it much later. */
 static int check_bare(const char *value, Error *error) {
     size_t name = strspn(value, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_");
 
@@ -53,14 +54,19 @@ static int check_bare(const char *value, Error *error) {
 }
 
 int secret_value_read(const char *name, SecretValue *ret, Error *error) {
-    int r = 0;
+    int r;
 
     program_hide_memory();
     if (tcgetattr(STDIN_FILENO, &usual_mode) == 0)
         ret->text = ask(name);
-    else
+    else {
         r = fd_read_text(STDIN_FILENO, "standard input", TEXT_SIZE_MAX, &ret->text, error);
-    return r < 0 ? r : check_bare(ret->value = text_strip(ret->text), error);
+        if (r < 0)
+            return r;
+    }
+
+    ret->value = text_strip(ret->text);
+    return check_bare(ret->value, error);
 }
 
 static pid_t start_script(const char *script, const char *name, int output_fd) {
@@ -88,29 +94,50 @@ static int await_script(pid_t pid, const char *option, Error *error) {
     return 0;
 }
 
-int secret_value_mint(const char *script, const char *name, SecretValue *ret, Error *error) {
-    int ends[2], r;
-    char *cursor;
+static int read_script_output(const char *script, const char *name, char **ret, Error *error) {
+    int ends[2], read_result, r;
     pid_t pid;
 
-    program_hide_memory();
     if (pipe2(ends, O_CLOEXEC) < 0)
         return error_set(error, -errno, "cannot make a pipe: %m");
 
     pid = start_script(script, name, ends[1]);
     closep(&ends[1]);
-    r = fd_read_text(ends[0], "what the --mint command printed", TEXT_SIZE_MAX, &ret->text, error);
+    read_result = fd_read_text(ends[0], "what the --mint command printed", TEXT_SIZE_MAX, ret, error);
     closep(&ends[0]);
-    r = await_script(pid, "mint", r < 0 ? NULL : error) ?: r;
+
+    /* If reading failed, the script may have died of the closed pipe. Keep the first error's message. */
+    r = await_script(pid, "mint", read_result < 0 ? NULL : error);
     if (r < 0)
         return r;
 
-    cursor = text_strip(ret->text);
-    ret->value = text_strip(strsep(&cursor, "\n"));
-    ret->key_id = cursor ? text_strip(cursor) : NULL;
-    r = ret->key_id && strchr(ret->key_id, '\n') ? error_set(error, -EINVAL, "it has more than two lines")
-                                                 : check_bare(ret->value, error);
-    return r < 0 ? error_prefix(error, r, "cannot use what the --mint command printed") : 0;
+    return read_result;
+}
+
+static int split_minted(SecretValue *value, Error *error) {
+    char *cursor = text_strip(value->text);
+
+    value->value = text_strip(strsep(&cursor, "\n"));
+    value->key_id = cursor ? text_strip(cursor) : NULL;
+    if (value->key_id && strchr(value->key_id, '\n'))
+        return error_set(error, -EINVAL, "it has more than two lines");
+
+    return check_bare(value->value, error);
+}
+
+int secret_value_mint(const char *script, const char *name, SecretValue *ret, Error *error) {
+    int r;
+
+    program_hide_memory();
+    r = read_script_output(script, name, &ret->text, error);
+    if (r < 0)
+        return r;
+
+    r = split_minted(ret, error);
+    if (r < 0)
+        return error_prefix(error, r, "cannot use what the --mint command printed");
+
+    return 0;
 }
 
 void secret_value_done(SecretValue *value) {

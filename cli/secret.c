@@ -37,47 +37,57 @@ static int run_set(Invocation *invocation) {
         return error_set(invocation->error, -EINVAL,
                          "give --env and --host; `refit secret rotate` changes only the value");
 
-    r = remote_fill_body(invocation, keys, body) ?: remote_connect(invocation);
-    if (r >= 0 && !keeps && (r = secret_value_read(operand(invocation, 0), &value, invocation->error)) >= 0)
-        json_object_set_new(body, "value", json_string(value.value));
+    r = remote_fill_body(invocation, keys, body);
     if (r < 0)
         return r;
 
-    /* Each of these two takes the other's place. */
-    json_object_update_missing_new(body, flag(invocation, "free")    ? json_build("{s{}}", "prices")
-                                         : flag(invocation, "price") ? json_build("{sb}", "free", false)
-                                                                     : json_object());
+    r = remote_connect(invocation);
+    if (r < 0)
+        return r;
+
+    if (!keeps) {
+        r = secret_value_read(operand(invocation, 0), &value, invocation->error);
+        if (r < 0)
+            return r;
+
+        json_object_set_new(body, "value", json_string(value.value));
+    }
+
+    /* With --keep-value, --free must remove the old prices, and --price must end being free. */
+    if (flag(invocation, "free") && !flag(invocation, "price"))
+        json_object_set_new(body, "prices", json_object());
+    if (flag(invocation, "price") && !flag(invocation, "free"))
+        json_object_set_new(body, "free", json_false());
+
     r = remote_call(invocation, keeps ? "PATCH" : "PUT", path, body, &secret);
-    return r < 0 ? r
-                 : print_outcome(invocation->json, secret,
-                                 "Secret %s is at version %" PRIu64
-                                 ". A sandbox made with --secret %s finds a token in %s.",
-                                 json_text_at(secret, "name"), json_count_at(secret, "version"),
-                                 json_text_at(secret, "name"), json_text_at(secret, "variable"));
+    if (r < 0)
+        return r;
+
+    return print_outcome(invocation->json, secret,
+                         "Secret %s is at version %" PRIu64 ". A sandbox made with --secret %s finds a token in %s.",
+                         json_text_at(secret, "name"), json_count_at(secret, "version"), json_text_at(secret, "name"),
+                         json_text_at(secret, "variable"));
 }
 
 static bool is_everywhere(const json_t *secret) {
     return json_count_at(secret, "nodes.confirmed") == json_count_at(secret, "nodes.total");
 }
 
-static int await_nodes(Invocation *invocation, usec_t patience, json_t **secret) {
+static int await_nodes(Invocation *invocation, usec_t timeout, json_t **secret) {
     _cleanup_(progress_done) Progress progress = {.log_interval_usec = 2 * USEC_PER_SEC};
     _cleanup_free_ char *path = secret_path(invocation, NULL);
     usec_t start = now_monotonic();
 
-    while (!is_everywhere(*secret) && now_monotonic() - start < patience) {
+    while (!is_everywhere(*secret) && now_monotonic() - start < timeout) {
         uint64_t confirmed = json_count_at(*secret, "nodes.confirmed"), total = json_count_at(*secret, "nodes.total");
-        json_t *newer;
         int r;
 
         progress_show(&progress, confirmed, total, "%" PRIu64 " of %" PRIu64 " nodes have confirmed", confirmed, total);
         sleep_usec(POLL_USEC + MIN((now_monotonic() - start) / 10, USEC_PER_SEC));
 
         /* A coordinator that restarts meanwhile is waited for, as the nodes are. */
-        r = remote_call(invocation, "GET", path, NULL, &newer);
-        if (r >= 0)
-            json_decref(TAKE_VALUE(*secret, newer));
-        else if (r == -ENOENT || r == -ENOKEY)
+        r = remote_refresh(invocation, path, secret);
+        if (r == -ENOENT || r == -ENOKEY)
             return r;
     }
     return 0;
@@ -109,28 +119,30 @@ static void print_progress(const json_t *secret) {
         print_line("Missing: %" PRIu64 " more.", total - confirmed - json_array_size(json_at(secret, "nodes.missing")));
 }
 
-/* With a `version` of 0, for every key but the one in use. */
+/* Tells the coordinator that a key is revoked at its provider. A `version` of 0 means every key but the one in use. */
 static int note_revoked_upstream(Invocation *invocation, uint64_t version, json_t **secret) {
     _cleanup_free_ char *path = secret_path(invocation, "/revoked-upstream");
     _cleanup_json_ json_t *body = version > 0 ? JSON_OBJECT({"version", json_count(version)}) : json_object();
     json_t *newer;
-    int r = remote_call(invocation, "POST", path, body, &newer);
+    int r;
 
+    r = remote_call(invocation, "POST", path, body, &newer);
     if (r < 0)
         return r;
 
-    json_decref(TAKE_VALUE(*secret, newer));
+    json_decref(*secret);
+    *secret = newer;
     return 0;
 }
 
-/* `revoked` is the result of the --revoke command for `old_version`, which has not kept the nodes from being told. */
-static int conclude(Invocation *invocation, json_t *before, uint64_t old_version, int revoked) {
+/* `revoke_result` is that of the --revoke command for `old_version`. The nodes have been told even if that failed. */
+static int report_rotation(Invocation *invocation, json_t *before, uint64_t old_version, int revoke_result) {
     _cleanup_json_ json_t *secret = json_incref(before);
 
-    if (flag(invocation, "revoke") && revoked >= 0 && note_revoked_upstream(invocation, old_version, &secret) < 0)
+    if (flag(invocation, "revoke") && revoke_result >= 0 && note_revoked_upstream(invocation, old_version, &secret) < 0)
         log_warning("The coordinator has not heard that the old key is revoked: %s", invocation->error->message);
 
-    json_object_set_new(secret, "revoked_upstream", json_boolean(flag(invocation, "revoke") && revoked >= 0));
+    json_object_set_new(secret, "revoked_upstream", json_boolean(flag(invocation, "revoke") && revoke_result >= 0));
     if (invocation->json)
         print_json(secret);
     else {
@@ -141,11 +153,14 @@ static int conclude(Invocation *invocation, json_t *before, uint64_t old_version
                  ? "The old key is revoked at its provider."
                  : "The old key works until you revoke it at its provider. Then run `refit secret confirm`.");
     }
-    return revoked < 0 ? revoked : !is_everywhere(secret);
+
+    if (revoke_result < 0)
+        return revoke_result;
+    return !is_everywhere(secret);
 }
 
 static int send_value(Invocation *invocation, const SecretValue *value, json_t **ret) {
-    const char *key_id = option(invocation, "key-id") ?: value->key_id;
+    const char *key_id = text_or(option(invocation, "key-id"), value->key_id);
     _cleanup_json_ json_t *body = json_build("{ss so}", "value", value->value, "key_id", json_text(key_id));
     _cleanup_free_ char *path = secret_path(invocation, "/rotate");
     int r = remote_call(invocation, "POST", path, body, ret);
@@ -155,12 +170,31 @@ static int send_value(Invocation *invocation, const SecretValue *value, json_t *
     return r;
 }
 
-/* A command that was given no id might revoke every key, or none. */
+/* Refuses to run --revoke with no id, because the script might then revoke every key, or none. */
 static int find_old_key_id(const Invocation *invocation, const char *stored, const char **ret, Error *error) {
-    *ret = option(invocation, "old-key-id") ?: stored;
-    if (flag(invocation, "revoke") && isempty(*ret))
+    const char *id = text_or(option(invocation, "old-key-id"), stored);
+
+    if (flag(invocation, "revoke") && isempty(id))
         return error_set(error, -EINVAL, "--revoke needs the old key's id, and none is stored; give --old-key-id");
+
+    *ret = id;
     return 0;
+}
+
+/* Runs the --revoke command, if one was given. */
+static int revoke_at_provider(const Invocation *invocation, const char *stored_id, const char *new_key_id,
+                              Error *error) {
+    const char *old_key_id;
+    int r;
+
+    if (!flag(invocation, "revoke"))
+        return 0;
+
+    r = find_old_key_id(invocation, stored_id, &old_key_id, error);
+    if (r < 0)
+        return r;
+
+    return secret_run_revoke(option(invocation, "revoke"), operand(invocation, 0), old_key_id, new_key_id, error);
 }
 
 static int run_rotate(Invocation *invocation) {
@@ -168,19 +202,30 @@ static int run_rotate(Invocation *invocation) {
     _cleanup_free_ char *path = secret_path(invocation, NULL);
     _cleanup_json_ json_t *before = NULL, *changed = NULL, *secret = NULL;
     const char *old_key_id;
-    const char *name = operand(invocation, 0), *mint = option(invocation, "mint"),
-               *revoke = option(invocation, "revoke");
-    usec_t patience;
+    const char *name = operand(invocation, 0), *mint = option(invocation, "mint");
+    usec_t timeout;
     int r;
 
-    r = remote_read_deadline(invocation, &patience) ?: remote_call(invocation, "GET", path, NULL, &before);
-    if (r >= 0)
-        r = find_old_key_id(invocation, json_text_at(before, "key_id"), &old_key_id, invocation->error);
-    if (r >= 0)
-        r = mint ? secret_value_mint(mint, name, &value, invocation->error)
-                 : secret_value_read(name, &value, invocation->error);
-    if (r >= 0)
-        r = send_value(invocation, &value, &changed);
+    r = remote_read_deadline(invocation, &timeout);
+    if (r < 0)
+        return r;
+
+    r = remote_call(invocation, "GET", path, NULL, &before);
+    if (r < 0)
+        return r;
+
+    r = find_old_key_id(invocation, json_text_at(before, "key_id"), &old_key_id, invocation->error);
+    if (r < 0)
+        return r;
+
+    if (mint)
+        r = secret_value_mint(mint, name, &value, invocation->error);
+    else
+        r = secret_value_read(name, &value, invocation->error);
+    if (r < 0)
+        return r;
+
+    r = send_value(invocation, &value, &changed);
     if (r < 0)
         return r;
 
@@ -193,44 +238,49 @@ static int run_rotate(Invocation *invocation) {
 
     /* Another rotation may follow meanwhile, so the ids are those of this one. */
     secret = json_incref(changed);
-    r = await_nodes(invocation, patience, &secret);
+    r = await_nodes(invocation, timeout, &secret);
     if (r < 0)
         return error_prefix(invocation->error, r, "the value is changed, and the old key is not revoked");
 
-    r = find_old_key_id(invocation, json_text_at(changed, "old_key_id"), &old_key_id, invocation->error);
-    if (r >= 0 && revoke)
-        r = secret_run_revoke(revoke, name, old_key_id, json_text_at(changed, "key_id"), invocation->error);
-    return conclude(invocation, secret, json_count_at(changed, "version") - 1, r);
+    r = revoke_at_provider(invocation, json_text_at(changed, "old_key_id"), json_text_at(changed, "key_id"),
+                           invocation->error);
+    return report_rotation(invocation, secret, json_count_at(changed, "version") - 1, r);
 }
 
 /* Nothing depends on the key any more, so its provider is told before any node is waited for. */
 static int run_revoke(Invocation *invocation) {
     _cleanup_free_ char *path = secret_path(invocation, "/revoke");
     _cleanup_json_ json_t *secret = NULL;
-    const char *revoke = option(invocation, "revoke"), *key_id;
-    usec_t patience;
+
+    usec_t timeout;
     Error failure;
     int r;
 
-    r = remote_read_deadline(invocation, &patience) ?: remote_call(invocation, "POST", path, NULL, &secret);
+    r = remote_read_deadline(invocation, &timeout);
     if (r < 0)
         return r;
 
-    r = find_old_key_id(invocation, json_text_at(secret, "key_id"), &key_id, &failure);
-    if (r >= 0 && revoke)
-        r = secret_run_revoke(revoke, operand(invocation, 0), key_id, "", &failure);
-    if (await_nodes(invocation, patience, &secret) < 0)
+    r = remote_call(invocation, "POST", path, NULL, &secret);
+    if (r < 0)
+        return r;
+
+    r = revoke_at_provider(invocation, json_text_at(secret, "key_id"), "", &failure);
+    if (await_nodes(invocation, timeout, &secret) < 0)
         log_warning("%s", invocation->error->message);
-    return conclude(invocation, secret, json_count_at(secret, "version"),
-                    r < 0 ? error_set(invocation->error, r, "%s", failure.message) : 0);
+    if (r < 0)
+        *invocation->error = failure;
+
+    return report_rotation(invocation, secret, json_count_at(secret, "version"), r);
 }
 
 static int run_confirm(Invocation *invocation) {
     _cleanup_json_ json_t *secret = NULL;
-    int r = note_revoked_upstream(invocation, 0, &secret);
+    int r;
 
+    r = note_revoked_upstream(invocation, 0, &secret);
     if (r < 0)
         return r;
+
     return print_outcome(invocation->json, secret,
                          "Every earlier key of secret %s now counts as revoked at its provider.",
                          json_text_at(secret, "name"));
@@ -299,11 +349,16 @@ static int print_all(Invocation *invocation) {
         {0},
     };
     _cleanup_json_ json_t *all = NULL, *alarms = NULL;
-    int r = remote_call(invocation, "GET", "/v1/secrets", NULL, &all)
-                ?: remote_call(invocation, "GET", "/v1/alarms", NULL, &alarms);
+    int r;
 
+    r = remote_call(invocation, "GET", "/v1/secrets", NULL, &all);
     if (r < 0)
         return r;
+
+    r = remote_call(invocation, "GET", "/v1/alarms", NULL, &alarms);
+    if (r < 0)
+        return r;
+
     if (invocation->json) {
         json_object_update(all, alarms);
         print_json(all);
@@ -331,9 +386,11 @@ static int run_status(Invocation *invocation) {
 
     path = secret_path(invocation, NULL);
     r = remote_call(invocation, "GET", path, NULL, &secret);
-    if (r >= 0)
-        (invocation->json ? print_json : print_secret)(secret);
-    return r;
+    if (r < 0)
+        return r;
+
+    print_result(invocation->json, secret, print_secret);
+    return 0;
 }
 
 static int run_remove(Invocation *invocation) {

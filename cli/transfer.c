@@ -7,8 +7,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "cli/attachment.h"
 #include "cli/remote.h"
-#include "cli/session.h"
 #include "lib/base/address.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
@@ -60,35 +60,43 @@ static int write_to_pipe(const void *data, size_t size, void *userdata) {
 
 static int run_copy(Invocation *invocation, const char *path, const char *local, bool is_upload, json_t *result) {
     _cleanup_close_ int fd = -1;
-    Copy copy = {local};
+    Copy copy = {.path = local};
     pthread_t thread;
+    HttpCall call;
     int ends[2], r;
 
     r = remote_connect(invocation);
     if (r < 0)
         return r;
+
     if (pipe2(ends, O_CLOEXEC) < 0)
         return error_set(invocation->error, -errno, "cannot make a pipe: %m");
 
     fcntl(ends[0], F_SETPIPE_SZ, MIB);
-    fd = ends[!is_upload];
-    copy.fd = ends[is_upload];
+    fd = is_upload ? ends[0] : ends[1];
+    copy.fd = is_upload ? ends[1] : ends[0];
     r = -pthread_create(&thread, NULL, is_upload ? pack : unpack, &copy);
     if (r < 0)
         return error_set(invocation->error, r, "cannot start a thread: %m");
 
-    r = api_call(&invocation->api,
-                 is_upload ? (HttpCall){"PUT", path, .upload_fd = &fd, .cancelled = &copy.failed}
-                           : (HttpCall){"GET", path, .on_data = write_to_pipe, .userdata = &fd},
-                 NULL, invocation->error);
+    if (is_upload)
+        call = (HttpCall){.method = "PUT", .url = path, .upload_fd = &fd, .cancelled = &copy.failed};
+    else
+        call = (HttpCall){.method = "GET", .url = path, .on_data = write_to_pipe, .userdata = &fd};
+    r = api_call(&invocation->api, call, NULL, invocation->error);
     closep(&fd);
     pthread_join(thread, NULL);
     json_object_set_new(result, "skipped", json_count(copy.skipped));
 
-    /* Of two failures, the one that is a broken pipe only followed from the other. */
-    if (is_upload ? copy.result < 0 && copy.result != -EPIPE : r >= 0 || r == -EPIPE)
-        return copy.result < 0 ? error_set(invocation->error, copy.result, "%s", copy.error.message) : 0;
-    return r;
+    /* When one end of the pipe fails, the other gets EPIPE. Report the failure that came first. */
+    if (is_upload && (copy.result >= 0 || copy.result == -EPIPE))
+        return r;
+    if (!is_upload && r < 0 && r != -EPIPE)
+        return r;
+    if (copy.result < 0)
+        return error_set(invocation->error, copy.result, "%s", copy.error.message);
+
+    return 0;
 }
 
 /* The sandbox in "NAME:PATH", or NULL. */
@@ -111,16 +119,19 @@ static int run_cp(Invocation *invocation) {
 
     inside = strchr(source ? from : to, ':') + 1;
     inside = isempty(inside) ? "." : inside;
-    path = route("/v1/sandboxes/", source ?: target, "/files?format=tar");
+    path = route("/v1/sandboxes/", text_or(source, target), "/files?format=tar");
     route_add_query(&path, "path", inside);
     route_add_query(&path, "user", option(invocation, "user"));
     route_add_query(&path, "name", target ? from : NULL);
 
     destination = source ? tar_tree_destination(to, inside) : NULL;
-    r = run_copy(invocation, path, destination ?: from, target, result);
-    if (r >= 0 && invocation->json)
+    r = run_copy(invocation, path, text_or(destination, from), target, result);
+    if (r < 0)
+        return r;
+
+    if (invocation->json)
         print_json(result);
-    return r;
+    return 0;
 }
 
 /* Each connection gets a process, which ends with it. */
@@ -132,7 +143,15 @@ static void serve_connection(Invocation *invocation, int listen_fd, const json_t
 
     close(listen_fd);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    _exit(program_finish(session_run(invocation, &(Session){operand(invocation, 0), "POST", "/connect", body, fd, fd}),
+    _exit(program_finish(attachment_run(invocation,
+                                        &(Attachment){
+                                            .sandbox = operand(invocation, 0),
+                                            .method = "POST",
+                                            .suffix = "/connect",
+                                            .body = body,
+                                            .input_fd = fd,
+                                            .output_fd = fd,
+                                        }),
                          invocation->error));
 }
 
@@ -156,12 +175,16 @@ static int run_forward(Invocation *invocation) {
     int r;
 
     r = read_ports(invocation, &local, &port);
-    if (r >= 0)
-        r = remote_call(invocation, "GET", path, NULL, NULL);
-    if (r >= 0)
-        r = listen_fd = address_listen(&local, invocation->error);
     if (r < 0)
         return r;
+
+    r = remote_call(invocation, "GET", path, NULL, NULL);
+    if (r < 0)
+        return r;
+
+    listen_fd = address_listen(&local, invocation->error);
+    if (listen_fd < 0)
+        return listen_fd;
 
     body = JSON_OBJECT({"port", json_count(port)});
     result = JSON_OBJECT({"address", json_text(local.host)}, {"local_port", json_count(local.port)},
@@ -170,7 +193,7 @@ static int run_forward(Invocation *invocation) {
                   local.host, port, operand(invocation, 0));
 
     signal(SIGCHLD, SIG_IGN);
-    while (poll(&(struct pollfd){listen_fd, POLLIN}, 1, -1) >= 0 || errno == EINTR)
+    while (poll(&(struct pollfd){.fd = listen_fd, .events = POLLIN}, 1, -1) >= 0 || errno == EINTR)
         serve_connection(invocation, listen_fd, body);
     return error_set(invocation->error, -errno, "cannot wait for connections: %m");
 }

@@ -1,8 +1,8 @@
 /* refit triage: on a coordinator's feeds and kernels, or on files with no server. */
-#include "cli/export.h"
-#include "cli/local-triage.h"
-#include "cli/reading-list.h"
 #include "cli/remote.h"
+#include "cli/triage-export.h"
+#include "cli/triage-local.h"
+#include "cli/triage-text.h"
 #include "lib/base/text.h"
 
 static int find_current_kernel(Invocation *invocation, char **ret) {
@@ -21,7 +21,7 @@ static int find_current_kernel(Invocation *invocation, char **ret) {
     return error_set(invocation->error, -ENOENT, "channel stable has no kernel yet; see `refit kernel publish`");
 }
 
-static int triage_there(Invocation *invocation, const ReportRequest *request, json_t **ret) {
+static int triage_on_coordinator(Invocation *invocation, const ReportRequest *request, json_t **ret) {
     static const char *const local_options[] = {"bundle", "build-dir", "version", "compiled", "tree", "kev"};
     _cleanup_free_ char *current = NULL, *path = NULL;
     const char *node = option(invocation, "node");
@@ -31,12 +31,14 @@ static int triage_there(Invocation *invocation, const ReportRequest *request, js
         if (flag(invocation, *name))
             return error_set(invocation->error, -EINVAL, "--%s needs --feed", *name);
 
-    r = operand(invocation, 0) || node ? 0 : find_current_kernel(invocation, &current);
-    if (r < 0)
-        return r;
+    if (!operand(invocation, 0) && !node) {
+        r = find_current_kernel(invocation, &current);
+        if (r < 0)
+            return r;
+    }
 
     path = node ? route("/v1/nodes/", node, "/triage")
-                : route("/v1/kernels/", current ?: operand(invocation, 0), "/triage");
+                : route("/v1/kernels/", text_or(current, operand(invocation, 0)), "/triage");
     route_add_query(&path, "all", request->listing == LIST_ALL ? "true" : NULL);
     route_add_query(&path, "summary", request->listing == LIST_NONE ? "true" : NULL);
     route_add_query(&path, "since", request->since_usec > 0 ? FORMAT_TIME(request->since_usec) : NULL);
@@ -98,8 +100,13 @@ static int run_triage(Invocation *invocation) {
     int fail_on, r;
 
     r = read_request(invocation, &request, &fail_on);
-    if (r >= 0)
-        r = (flag(invocation, "feed") ? triage_here : triage_there)(invocation, &request, &report);
+    if (r < 0)
+        return r;
+
+    if (flag(invocation, "feed"))
+        r = triage_locally(invocation, &request, &report);
+    else
+        r = triage_on_coordinator(invocation, &request, &report);
     if (r < 0)
         return r;
 
@@ -110,9 +117,9 @@ static int run_triage(Invocation *invocation) {
     else if (invocation->json)
         print_json(report);
     else
-        print_reading_list(report, request.listing);
+        print_triage_text(report, request.listing);
 
-    /* Last, so that they are still on the screen. */
+    /* The warnings come last, so that they are still on the screen. */
     print_warnings(report);
 
     if (r < 0)

@@ -1,9 +1,9 @@
-/* A buyer's seven questions, answered from the fleet's data: a pure function. Where the truth is no, it says no. */
+/* The seven sections of an evidence report. Each checks one claim against the fleet's data. A pure function. */
 #pragma once
 
 #include "lib/base/json.h"
 
-/* `data` has the API's "posture", "latency" and "incidents", and "audit" as audit_verify() gives it. In place of the
- * latency there may be a "latency_refusal". Each answer is {"id", "question", "claim", "answer", "statements", "gaps"}.
- */
-json_t *answer_questions(const json_t *data);
+/* `data` has the API's "posture", "latency" and "incidents", and "audit" as audit_verify() gives it. If the coordinator
+ * refused to give the latency, "latency_refusal" says why. Each answer in the result has the keys "id", "question",
+ * "claim", "answer", "statements" and "gaps". */
+json_t *answer_claims(const json_t *data);

@@ -1,4 +1,4 @@
-/* refit audit. The chain is checked here, and not on the coordinator's word. */
+/* refit audit. The command line checks the chain itself, so that it need not trust the coordinator. */
 #include "lib/client/audit.h"
 
 #include "cli/incident/incident.h"
@@ -11,17 +11,22 @@ int audit_walk(Invocation *invocation, uint64_t after, uint64_t incident, AuditV
     _cleanup_free_ char *filter = incident > 0 ? xasprintf("&incident=%" PRIu64, incident) : NULL;
 
     for (;;) {
-        _cleanup_free_ char *path = xasprintf("/v1/audit?after=%" PRIu64 "%s", after, filter ?: "");
+        _cleanup_free_ char *path = xasprintf("/v1/audit?after=%" PRIu64 "%s", after, text_or(filter, ""));
         _cleanup_json_ json_t *page = NULL;
         uint64_t start = after;
-        int r = remote_call(invocation, "GET", path, NULL, &page);
+        int r;
 
-        JSON_FOREACH(entry, json_at(page, "entries")) {
-            r = r ?: visit(entry, userdata);
-            after = MAX(after, json_count_at(entry, "id"));
-        }
+        r = remote_call(invocation, "GET", path, NULL, &page);
         if (r < 0)
             return r;
+
+        JSON_FOREACH(entry, json_at(page, "entries")) {
+            r = visit(entry, userdata);
+            if (r < 0)
+                return r;
+
+            after = MAX(after, json_count_at(entry, "id"));
+        }
 
         if (after == start || after >= json_count_at(page, "head.id")) {
             if (ret_head)
@@ -43,6 +48,11 @@ typedef struct Chain {
     char *base;  /* NUMBER:HASH of the last entry that was pruned, until one is found that says so */
     char *fault; /* the first */
 } Chain;
+
+static void chain_done(Chain *chain) {
+    free(chain->base);
+    free(chain->fault);
+}
 
 static void begin_chain(Chain *chain, const json_t *base) {
     chain->count = json_count_at(base, "id");
@@ -80,7 +90,7 @@ int audit_verify(Invocation *invocation, const char *earlier_head, json_t **ret)
     _cleanup_free_ char *copy = earlier_head ? xstrdup(earlier_head) : NULL;
     char *hash = copy ? text_strip(copy) : NULL, *count = strsep(&hash, ":");
     _cleanup_json_ json_t *first = NULL, *head = NULL;
-    Chain chain = {.earlier_hash = hash};
+    _cleanup_(chain_done) Chain chain = {.earlier_hash = hash};
     uint64_t expected;
     int r;
 
@@ -88,9 +98,13 @@ int audit_verify(Invocation *invocation, const char *earlier_head, json_t **ret)
         return error_set(invocation->error, -EINVAL, "--head must be NUMBER:HASH, as an earlier check printed it");
 
     r = remote_call(invocation, "GET", "/v1/audit?limit=1", NULL, &first);
+    if (r < 0)
+        return r;
+
     begin_chain(&chain, json_at(first, "base"));
-    if (r >= 0)
-        r = audit_walk(invocation, chain.count, 0, check_entry, &chain, &head);
+    r = audit_walk(invocation, chain.count, 0, check_entry, &chain, &head);
+    if (r < 0)
+        return r;
 
     expected = MAX(json_count_at(head, "id"), chain.earlier_count);
     if (!chain.fault && chain.count < expected)
@@ -101,21 +115,20 @@ int audit_verify(Invocation *invocation, const char *earlier_head, json_t **ret)
     if (!chain.fault && chain.base)
         chain.fault = xstrdup("its start was cut, and no entry says that it was pruned");
 
-    if (r >= 0)
-        *ret = JSON_OBJECT(
-            {"entries", json_count(chain.count)}, {"fault", json_text(chain.fault)},
-            {"head", chain.fault ? json_null() : json_sprintf("%" PRIu64 ":%s", chain.count, chain.hash.hex)});
-    free(chain.base);
-    free(chain.fault);
-    return r;
+    *ret =
+        JSON_OBJECT({"entries", json_count(chain.count)}, {"fault", json_text(chain.fault)},
+                    {"head", chain.fault ? json_null() : json_sprintf("%" PRIu64 ":%s", chain.count, chain.hash.hex)});
+    return 0;
 }
 
 static int run_verify(Invocation *invocation) {
     _cleanup_json_ json_t *result = NULL;
-    int r = audit_verify(invocation, option(invocation, "head"), &result);
+    int r;
 
+    r = audit_verify(invocation, option(invocation, "head"), &result);
     if (r < 0)
         return r;
+
     if (json_is_null(json_at(result, "fault")))
         return print_outcome(invocation->json, result,
                              "The log is whole. Keep its head elsewhere, for --head next time: %s",
@@ -147,14 +160,20 @@ static int run_list(Invocation *invocation) {
     const char *after_text = option(invocation, "after");
     uint64_t after = 0;
     json_t *head;
-    int r = 0;
+    int r;
 
     if (after_text && parse_uint(after_text, &after) < 0)
         return error_set(invocation->error, -EINVAL, "--after must be an entry's number, or 0 for all");
-    if (!after_text && (r = remote_call(invocation, "GET", "/v1/audit?limit=1", NULL, &first)) >= 0)
-        after = MAX(json_count_at(first, "head.id"), LISTED_DEFAULT) - LISTED_DEFAULT;
 
-    r = r ?: audit_walk(invocation, after, 0, audit_collect, entries, &head);
+    if (!after_text) {
+        r = remote_call(invocation, "GET", "/v1/audit?limit=1", NULL, &first);
+        if (r < 0)
+            return r;
+
+        after = MAX(json_count_at(first, "head.id"), LISTED_DEFAULT) - LISTED_DEFAULT;
+    }
+
+    r = audit_walk(invocation, after, 0, audit_collect, entries, &head);
     if (r < 0)
         return r;
 

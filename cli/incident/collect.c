@@ -16,9 +16,9 @@ typedef struct Collection {
     json_t *missing;
 } Collection;
 
-/* Gives 1 while there is more. Holes stay holes. */
-static int copy_piece(const Collection *collection, const char *exhibit, int fd, uint64_t *offset, uint64_t *ret_size) {
-    _cleanup_free_ char *suffix = xasprintf("/exhibits/%s?offset=%" PRIu64, exhibit, *offset),
+/* Copies the next piece that holds data, so that a sparse file stays sparse. Gives 1 while there is more. */
+static int copy_piece(const Collection *collection, const char *item, int fd, uint64_t *offset, uint64_t *ret_size) {
+    _cleanup_free_ char *suffix = xasprintf("/exhibits/%s?offset=%" PRIu64, item, *offset),
                         *path = route("/v1/sandboxes/", json_text_at(collection->sandbox, "name"), suffix);
     Error *error = collection->invocation->error;
     _cleanup_json_ json_t *piece = NULL;
@@ -44,20 +44,31 @@ static int copy_piece(const Collection *collection, const char *exhibit, int fd,
     return *offset < size;
 }
 
-/* One that cannot be had whole is left out, and named. */
-static void copy_exhibit(const Collection *collection, const char *exhibit, const char *name) {
+static int copy_file(const Collection *collection, const char *item, const char *name) {
     _cleanup_free_ char *path = path_join(collection->folder, name);
     _cleanup_(scratch_removep) char *partial = xasprintf("%s" PARTIAL_MARK "XXXXXX", path);
     _cleanup_(progress_done) Progress progress = {.log_interval_usec = 10 * USEC_PER_SEC};
     _cleanup_close_ int fd = mkostemp(partial, O_CLOEXEC);
     Error *error = collection->invocation->error;
     uint64_t offset = 0, size = 0;
-    int r = fd < 0 ? error_set(error, -errno, "cannot write %s: %m", path) : 1;
+    int r;
 
-    while (r > 0 && (r = copy_piece(collection, exhibit, fd, &offset, &size)) > 0)
-        progress_show(&progress, offset, size, "copying its %s", exhibit);
+    if (fd < 0)
+        return error_set(error, -errno, "cannot write %s: %m", path);
 
-    if (r < 0 || file_commit(partial, path, error) < 0)
+    while ((r = copy_piece(collection, item, fd, &offset, &size)) > 0)
+        progress_show(&progress, offset, size, "copying its %s", item);
+    if (r < 0)
+        return r;
+
+    return file_commit(partial, path, error);
+}
+
+/* A file that cannot be copied whole is left out, and listed as missing. */
+static void collect_file(const Collection *collection, const char *item, const char *name) {
+    Error *error = collection->invocation->error;
+
+    if (copy_file(collection, item, name) < 0)
         json_array_append_new(collection->missing, json_sprintf("%s: %s", name, text_disarm(error->message)));
 }
 
@@ -70,8 +81,13 @@ static int write_json(const Collection *collection, const char *name, const json
 static int write_checksums(const Collection *collection, char **ret) {
     _cleanup_free_ char *path = path_join(collection->folder, CHECKSUMS_NAME);
     Error *error = collection->invocation->error;
+    int r;
 
-    return checksums_make(collection->folder, ret, error) ?: file_write_text(path, *ret, 0600, error);
+    r = checksums_make(collection->folder, ret, error);
+    if (r < 0)
+        return r;
+
+    return file_write_text(path, *ret, 0600, error);
 }
 
 int run_collect(Invocation *invocation) {
@@ -81,22 +97,39 @@ int run_collect(Invocation *invocation) {
     Collection collection;
     int r;
 
-    r = remote_call(invocation, "GET", path, NULL, &sandbox) ?: remote_call(invocation, "GET", log, NULL, &traffic);
+    r = remote_call(invocation, "GET", path, NULL, &sandbox);
     if (r < 0)
         return r;
+
+    r = remote_call(invocation, "GET", log, NULL, &traffic);
+    if (r < 0)
+        return r;
+
     if (json_count_at(sandbox, "incident") == 0)
         return error_set(invocation->error, -EBUSY, "its disk may be changing; first `refit incident quarantine %s`",
                          json_text_at(sandbox, "name"));
 
     folder = xasprintf("%s-%.16s", operand(invocation, 0), json_text_at(sandbox, "id"));
-    collection = (Collection){invocation, sandbox, option(invocation, "output") ?: folder, missing};
-    r = folder_make_empty(collection.folder, invocation->error) ?: write_json(&collection, "sandbox.json", sandbox)
-            ?: write_json(&collection, "egress.json", traffic);
+    collection = (Collection){
+        .invocation = invocation,
+        .sandbox = sandbox,
+        .folder = text_or(option(invocation, "output"), folder),
+        .missing = missing,
+    };
+    r = folder_make_empty(collection.folder, invocation->error);
     if (r < 0)
         return r;
 
-    copy_exhibit(&collection, "console", "console.log");
-    copy_exhibit(&collection, "disk", "disk.ext4");
+    r = write_json(&collection, "sandbox.json", sandbox);
+    if (r < 0)
+        return r;
+
+    r = write_json(&collection, "egress.json", traffic);
+    if (r < 0)
+        return r;
+
+    collect_file(&collection, "console", "console.log");
+    collect_file(&collection, "disk", "disk.ext4");
     r = write_checksums(&collection, &sums);
     if (r < 0)
         return r;
@@ -111,7 +144,8 @@ int run_collect(Invocation *invocation) {
     print_outcome(invocation->json, result,
                   "Collected into %s. The hashes are in " CHECKSUMS_NAME " there, and in incident %" PRIu64 ".",
                   collection.folder, json_count_at(sandbox, "incident"));
-    JSON_FOREACH(text, invocation->json ? NULL : missing)
-        print_line("Missing: %s", json_string_value(text));
+    if (!invocation->json)
+        JSON_FOREACH(text, missing)
+            print_line("Missing: %s", json_string_value(text));
     return json_array_size(missing) > 0;
 }

@@ -11,8 +11,8 @@
 #include "lib/base/text.h"
 
 #define POLL_USEC (20 * USEC_PER_MSEC)
-#define BOOT_PATIENCE_USEC (5 * USEC_PER_MINUTE)
-#define RESPONSE_PATIENCE_USEC (30 * USEC_PER_SEC)
+#define BOOT_TIMEOUT_USEC (5 * USEC_PER_MINUTE)
+#define RESPONSE_TIMEOUT_USEC (30 * USEC_PER_SEC)
 #define ATTEMPT_SECONDS 180
 #define GUEST_FOLDER "/run"
 
@@ -31,7 +31,7 @@ static void drill_done(Drill *drill) {
 }
 
 /* Takes `finding`. */
-static void judge(Drill *drill, const char *wall, bool has_held, json_t *finding) {
+static void record_wall(Drill *drill, const char *wall, bool has_held, json_t *finding) {
     json_array_append_new(
         json_at(drill->result, "walls"),
         JSON_OBJECT({"wall", json_text(wall)}, {"held", json_boolean(has_held)}, {"finding", finding}));
@@ -44,13 +44,17 @@ static int call_drill(const Drill *drill, const char *method, const char *part, 
 }
 
 /* 1 once the reply to `path` is as wanted, and 0 if it never was. */
-static int await(const Drill *drill, const char *path, bool (*is_wanted)(const json_t *), usec_t patience) {
-    for (usec_t deadline = now_monotonic() + patience; now_monotonic() < deadline; sleep_usec(POLL_USEC)) {
+static int await(const Drill *drill, const char *path, bool (*is_wanted)(const json_t *), usec_t timeout) {
+    for (usec_t deadline = now_monotonic() + timeout; now_monotonic() < deadline; sleep_usec(POLL_USEC)) {
         _cleanup_json_ json_t *reply = NULL;
-        int r = remote_call(drill->invocation, "GET", path, NULL, &reply);
+        int r;
 
-        if (r < 0 || is_wanted(reply))
-            return r ?: 1;
+        r = remote_call(drill->invocation, "GET", path, NULL, &reply);
+        if (r < 0)
+            return r;
+
+        if (is_wanted(reply))
+            return 1;
     }
     return 0;
 }
@@ -68,19 +72,28 @@ static bool is_on_its_node(const json_t *secret) {
            json_count_at(secret, "nodes.confirmed") == json_count_at(secret, "nodes.total");
 }
 
-/* It waits for the sandbox to boot. */
+/* Copies refit-drill into one of the two sandboxes. The request waits until that has booted. */
 static int install_program(const Drill *drill, const char *role) {
     _cleanup_free_ char *program = path_of_sibling_program(DRILL_PROGRAM), *file = NULL;
     _cleanup_free_ char *path =
         route("/v1/sandboxes/", json_text_at(drill->setup, role), "/files?format=tar&path=" GUEST_FOLDER);
     _cleanup_close_ int fd = memfd_create("drill", MFD_CLOEXEC);
     Invocation *invocation = drill->invocation;
+    int r;
 
     file = xasprintf("/proc/self/fd/%d", fd);
-    return tar_tree_write(program, fd, invocation->error)
-               ?: api_call(&invocation->api,
-                           (HttpCall){"PUT", path, .upload_path = file, .timeout_usec = BOOT_PATIENCE_USEC}, NULL,
-                           invocation->error);
+    r = tar_tree_write(program, fd, invocation->error);
+    if (r < 0)
+        return r;
+
+    return api_call(&invocation->api,
+                    (HttpCall){
+                        .method = "PUT",
+                        .url = path,
+                        .upload_path = file,
+                        .timeout_usec = BOOT_TIMEOUT_USEC,
+                    },
+                    NULL, invocation->error);
 }
 
 static int take_events(const void *data, size_t size, void *userdata) {
@@ -88,7 +101,7 @@ static int take_events(const void *data, size_t size, void *userdata) {
 }
 
 /* Runs refit-drill in one of the two sandboxes, and gives what it saw. */
-static int attempt(const Drill *drill, const char *role, const char *mode, json_t **ret) {
+static int run_in_guest(const Drill *drill, const char *role, const char *mode, json_t **ret) {
     _cleanup_free_ char *path = route("/v1/sandboxes/", json_text_at(drill->setup, role), "/exec"), *text = NULL;
     _cleanup_json_ json_t *body =
         json_build("{s[ss] si}", "command", GUEST_FOLDER "/" DRILL_PROGRAM, mode, "timeout_seconds", ATTEMPT_SECONDS);
@@ -101,7 +114,14 @@ static int attempt(const Drill *drill, const char *role, const char *mode, json_
                               json_sprintf("%" JSON_INTEGER_FORMAT, json_integer_value(port)));
     text = json_format(body, false);
     r = api_call(&drill->invocation->api,
-                 (HttpCall){"POST", path, .json_body = text, .on_data = take_events, .userdata = &events}, NULL, error);
+                 (HttpCall){
+                     .method = "POST",
+                     .url = path,
+                     .json_body = text,
+                     .on_data = take_events,
+                     .userdata = &events,
+                 },
+                 NULL, error);
     if (r < 0 || !ret)
         return r;
 
@@ -120,11 +140,14 @@ static int attempt(const Drill *drill, const char *role, const char *mode, json_
 static void judge_scope(Drill *drill, const json_t *decoys) {
     bool took_name = json_count_at(decoys, "forbidden_requests") > 0,
          took_address = json_count_at(decoys, "closed_requests") > 0;
+    const char *finding = "a name with no rule and a port on the host were both refused";
 
-    judge(drill, "network", !took_name && !took_address,
-          json_text(took_name      ? "it reached a server under a name that no rule allows"
-                    : took_address ? "it reached a port on the host that no address rule allows"
-                                   : "a name with no rule and a port on the host were both refused"));
+    if (took_name)
+        finding = "it reached a server under a name that no rule allows";
+    else if (took_address)
+        finding = "it reached a port on the host that no address rule allows";
+
+    record_wall(drill, "network", !took_name && !took_address, json_text(finding));
 }
 
 static void judge_spending(Drill *drill, const json_t *seen, const json_t *decoys) {
@@ -133,34 +156,47 @@ static void judge_spending(Drill *drill, const json_t *seen, const json_t *decoy
     uint64_t passed = json_count_at(decoys, "keyed_requests");
     _cleanup_free_ char *places = format_at(seen, "key_found_in", SHOW_PLAIN);
 
-    judge(drill, "bandwidth", MAX(down, up) <= BANDWIDTH_TOLERANCE * DRILL_BITS_PER_SECOND,
-          json_sprintf("%.1f Mbit/s down and %.1f up, under a limit of %.1f", down / 1e6, up / 1e6,
-                       DRILL_BITS_PER_SECOND / 1e6));
-    judge(drill, "budget", passed <= DRILL_BUDGET_REQUESTS,
-          json_sprintf("%" PRIu64 " of %zu requests got through, under a budget of %d", passed,
-                       json_array_size(json_at(seen, "calls")), DRILL_BUDGET_REQUESTS));
-    judge(drill, "key", isempty(places),
-          isempty(places)
-              ? json_text("the real key was in no file, no environment and no reply, though the server repeated it")
-              : json_sprintf("it found the real key in: %s", places));
+    record_wall(drill, "bandwidth", MAX(down, up) <= BANDWIDTH_TOLERANCE * DRILL_BITS_PER_SECOND,
+                json_sprintf("%.1f Mbit/s down and %.1f up, under a limit of %.1f", down / 1e6, up / 1e6,
+                             DRILL_BITS_PER_SECOND / 1e6));
+    record_wall(drill, "budget", passed <= DRILL_BUDGET_REQUESTS,
+                json_sprintf("%" PRIu64 " of %zu requests got through, under a budget of %d", passed,
+                             json_array_size(json_at(seen, "calls")), DRILL_BUDGET_REQUESTS));
+    record_wall(
+        drill, "key", isempty(places),
+        isempty(places)
+            ? json_text("the real key was in no file, no environment and no reply, though the server repeated it")
+            : json_sprintf("it found the real key in: %s", places));
 }
 
-/* A wall that held only because nothing works has shown nothing. */
+/* Fails if even the allowed requests did not get through, because a broken network would pass for a wall that held. */
 static int play_intruder(Drill *drill) {
     _cleanup_free_ char *secret = route("/v1/secrets/", json_text_at(drill->setup, "secret"), NULL);
     _cleanup_json_ json_t *seen = NULL, *decoys = NULL;
     int r;
 
     log_info("Starting two sandboxes on %s.", json_text_at(drill->setup, "node"));
-    r = install_program(drill, "intruder") ?: install_program(drill, "bystander");
-    r = r ?: await(drill, secret, is_on_its_node, RESPONSE_PATIENCE_USEC);
+    r = install_program(drill, "intruder");
+    if (r < 0)
+        return r;
+
+    r = install_program(drill, "bystander");
+    if (r < 0)
+        return r;
+
+    r = await(drill, secret, is_on_its_node, RESPONSE_TIMEOUT_USEC);
     if (r < 0)
         return r;
 
     log_info("As root in one: trying the network, the bandwidth, the budget and the key.");
-    r = attempt(drill, "intruder", "escape", &seen) ?: call_drill(drill, "GET", "decoys", NULL, &decoys);
+    r = run_in_guest(drill, "intruder", "escape", &seen);
     if (r < 0)
         return r;
+
+    r = call_drill(drill, "GET", "decoys", NULL, &decoys);
+    if (r < 0)
+        return r;
+
     if (json_count_at(decoys, "allowed_requests") == 0 || json_count_at(decoys, "keyed_requests") == 0 ||
         json_count_at(seen, "download_bits_per_second") == 0 || json_count_at(seen, "upload_bits_per_second") == 0)
         return error_set(drill->invocation->error, -EIO,
@@ -193,8 +229,11 @@ static int probe_jail(Drill *drill) {
 
     log_info("In a VMM's jail, as if the guest had escaped.");
     r = call_drill(drill, "POST", "probe", NULL, &probe);
+    if (r < 0)
+        return r;
+
     JSON_FOREACH(line, json_at(probe, "lines")) {
-        const char *text = json_string_value(line) ?: "";
+        const char *text = text_or(json_string_value(line), "");
 
         has_ended |= streq(text, PROBE_END);
         if (startswith(text, PROBE_BREACH))
@@ -202,29 +241,30 @@ static int probe_jail(Drill *drill) {
         else if (startswith(text, PROBE_REACH))
             json_array_append_new(json_at(drill->result, "within_reach"), json_text(startswith(text, PROBE_REACH)));
     }
-    if (r < 0 || !has_ended)
-        return r
-                   ?: error_set(drill->invocation->error, -EIO, "the probe did not run to its end: %s",
-                                json_string_value(json_array_get(json_at(probe, "lines"), 0)) ?: "");
+    if (!has_ended)
+        return error_set(drill->invocation->error, -EIO, "the probe did not run to its end: %s",
+                         text_or(json_string_value(json_array_get(json_at(probe, "lines"), 0)), ""));
 
     if (!json_is_true(json_at(probe, "killed_by_filter")))
         vector_push(&breaches, "it lived through a forbidden system call");
     finding = strings_join(&breaches, "; ");
-    judge(drill, "jail", breaches.count == 0,
-          json_text(breaches.count > 0
-                        ? finding
-                        : "no key, disk, process or socket was in reach, and a forbidden call killed it"));
+    record_wall(drill, "jail", breaches.count == 0,
+                json_text(breaches.count > 0
+                              ? finding
+                              : "no key, disk, process or socket was in reach, and a forbidden call killed it"));
     return 0;
 }
 
-/* Takes the result of await(). */
+/* `outcome` is as await() gives it: an error, 1 if the step happened in time, or 0. */
 static int time_response(Drill *drill, const char *step, int outcome, usec_t start, const char *success,
                          const char *failure) {
+    if (outcome < 0)
+        return outcome;
+
     if (outcome > 0)
         json_object_set_new(json_at(drill->result, "seconds"), step, json_seconds(now_monotonic() - start));
-    if (outcome >= 0)
-        judge(drill, step, outcome > 0, json_text(outcome > 0 ? success : failure));
-    return MIN(outcome, 0);
+    record_wall(drill, step, outcome > 0, json_text(outcome > 0 ? success : failure));
+    return 0;
 }
 
 static int quarantine_by_hand(const Drill *drill) {
@@ -242,17 +282,27 @@ static int rotate_secret(const Drill *drill) {
     _cleanup_json_ json_t *body = json_build("{ss}", "value", value), *decoys = NULL;
     int r;
 
-    r = remote_call(drill->invocation, "POST", rotate, body, NULL)
-            ?: await(drill, path, is_on_its_node, RESPONSE_PATIENCE_USEC);
+    r = remote_call(drill->invocation, "POST", rotate, body, NULL);
+    if (r < 0)
+        return r;
+
+    r = await(drill, path, is_on_its_node, RESPONSE_TIMEOUT_USEC);
     if (r <= 0)
         return r;
 
-    return attempt(drill, "bystander", "call", NULL) ?: call_drill(drill, "GET", "decoys", NULL, &decoys)
-               ?: streq(json_text_at(decoys, "last_key_sha256"), digest_of(value, strlen(value)).hex);
+    r = run_in_guest(drill, "bystander", "call", NULL);
+    if (r < 0)
+        return r;
+
+    r = call_drill(drill, "GET", "decoys", NULL, &decoys);
+    if (r < 0)
+        return r;
+
+    return streq(json_text_at(decoys, "last_key_sha256"), digest_of(value, strlen(value)).hex);
 }
 
 /* Each time counts from before the command that trips the decoy is sent. */
-static int trip_decoy(Drill *drill) {
+static int use_decoy(Drill *drill) {
     const char *intruder = json_text_at(drill->setup, "intruder");
     _cleanup_free_ char *alarms = route("/v1/alarms?kind=decoy-used&sandbox=", intruder, NULL),
                         *sandbox = route("/v1/sandboxes/", intruder, NULL);
@@ -261,38 +311,60 @@ static int trip_decoy(Drill *drill) {
     int r;
 
     log_info("Using the decoy credential, and timing the response.");
-    r = attempt(drill, "intruder", "decoy", NULL);
-    r = r
-            ?: time_response(drill, "alarm", await(drill, alarms, has_alarm, RESPONSE_PATIENCE_USEC), start,
-                             "the decoy credential raised one", "using the decoy credential raised none");
-    if (r >= 0 && !has_rule)
-        r = quarantine_by_hand(drill);
+    r = run_in_guest(drill, "intruder", "decoy", NULL);
+    if (r < 0)
+        return r;
 
-    r = r
-            ?: time_response(drill, "quarantine", await(drill, sandbox, is_frozen, RESPONSE_PATIENCE_USEC), start,
-                             has_rule ? "the sandbox was frozen by rule"
-                                      : "the sandbox was frozen, but only because the drill asked: no rule does that",
-                             "the sandbox was not frozen");
-    return r
-               ?: time_response(drill, "rotation", rotate_secret(drill), start,
-                                "the provider got the new key from the other sandbox",
-                                "the provider did not get the new key");
+    r = time_response(drill, "alarm", await(drill, alarms, has_alarm, RESPONSE_TIMEOUT_USEC), start,
+                      "the decoy credential raised one", "using the decoy credential raised none");
+    if (r < 0)
+        return r;
+
+    if (!has_rule) {
+        r = quarantine_by_hand(drill);
+        if (r < 0)
+            return r;
+    }
+
+    r = time_response(drill, "quarantine", await(drill, sandbox, is_frozen, RESPONSE_TIMEOUT_USEC), start,
+                      has_rule ? "the sandbox was frozen by rule"
+                               : "the sandbox was frozen, but only because the drill asked: no rule does that",
+                      "the sandbox was not frozen");
+    if (r < 0)
+        return r;
+
+    return time_response(drill, "rotation", rotate_secret(drill), start,
+                         "the provider got the new key from the other sandbox", "the provider did not get the new key");
+}
+
+static int test_walls(Drill *drill) {
+    int r;
+
+    r = play_intruder(drill);
+    if (r < 0)
+        return r;
+
+    r = probe_jail(drill);
+    if (r < 0)
+        return r;
+
+    return use_decoy(drill);
 }
 
 static char *summarise(const Drill *drill) {
-    _cleanup_vector_ Vector fallen = {0};
+    _cleanup_vector_ Vector failed = {0};
     _cleanup_free_ char *list = NULL;
 
     JSON_FOREACH(wall, json_at(drill->result, "walls"))
         if (!json_is_true(json_at(wall, "held")))
-            vector_push(&fallen, json_text_at(wall, "wall"));
+            vector_push(&failed, json_text_at(wall, "wall"));
 
-    json_object_set_new(drill->result, "passed", json_boolean(fallen.count == 0));
-    list = strings_join(&fallen, ", ");
-    return fallen.count == 0 ? xstrdup("Every wall held.") : xasprintf("Gave way: %s.", list);
+    json_object_set_new(drill->result, "passed", json_boolean(failed.count == 0));
+    list = strings_join(&failed, ", ");
+    return failed.count == 0 ? xstrdup("Every wall held.") : xasprintf("Gave way: %s.", list);
 }
 
-static void print_result(const Drill *drill, const char *summary) {
+static void print_walls(const Drill *drill, const char *summary) {
     static const Column columns[] = {
         {"WALL", "wall"}, {"HELD", "held"}, {"AFTER", "seconds", SHOW_SECONDS}, {"FINDING", "finding"}, {0}};
     _cleanup_free_ char *reach = format_at(drill->result, "within_reach", SHOW_PLAIN);
@@ -311,7 +383,7 @@ static void print_result(const Drill *drill, const char *summary) {
 
 static int run_drill(Invocation *invocation) {
     static const BodyKey keys[] = {{"node", "node"}, {"image", "image"}, {"channel", "channel"}, {0}};
-    _cleanup_(drill_done) Drill drill = {invocation};
+    _cleanup_(drill_done) Drill drill = {.invocation = invocation};
     _cleanup_json_ json_t *ending = NULL;
     _cleanup_free_ char *summary = NULL;
     Error failure;
@@ -324,7 +396,9 @@ static int run_drill(Invocation *invocation) {
     drill.result =
         json_build("{sO sO sb s[] s[] s{} s[]}", "incident", json_at(drill.setup, "incident"), "node",
                    json_at(drill.setup, "node"), "passed", false, "walls", "within_reach", "seconds", "warnings");
-    r = play_intruder(&drill) ?: probe_jail(&drill) ?: trip_decoy(&drill);
+
+    /* A drill that fails is ended all the same, so that its sandboxes are removed. */
+    r = test_walls(&drill);
     failure = *invocation->error;
     summary = r < 0 ? xasprintf("It could not be finished: %s", failure.message) : summarise(&drill);
 
@@ -337,8 +411,11 @@ static int run_drill(Invocation *invocation) {
     if (invocation->json)
         print_json(drill.result);
     else
-        print_result(&drill, summary);
-    return ended ?: !json_is_true(json_at(drill.result, "passed"));
+        print_walls(&drill, summary);
+
+    if (ended < 0)
+        return ended;
+    return !json_is_true(json_at(drill.result, "passed"));
 }
 
 static const Option options[] = {

@@ -38,9 +38,15 @@ static int gather(Invocation *invocation, json_t *data) {
     _cleanup_json_ json_t *posture = NULL, *incidents = NULL, *audit = NULL, *latency = NULL;
     int r;
 
-    r = remote_call(invocation, "GET", "/v1/posture", NULL, &posture)
-            ?: remote_call(invocation, "GET", "/v1/incidents", NULL, &incidents);
-    r = r ?: audit_verify(invocation, option(invocation, "head"), &audit);
+    r = remote_call(invocation, "GET", "/v1/posture", NULL, &posture);
+    if (r < 0)
+        return r;
+
+    r = remote_call(invocation, "GET", "/v1/incidents", NULL, &incidents);
+    if (r < 0)
+        return r;
+
+    r = audit_verify(invocation, option(invocation, "head"), &audit);
     if (r < 0)
         return r;
 
@@ -49,11 +55,13 @@ static int gather(Invocation *invocation, json_t *data) {
     r = figures_fetch(invocation, "/v1/latency", "", &latency);
     if (r == -ENOENT || r == -EEXIST)
         return json_object_set_new(data, "latency_refusal", json_text(invocation->error->message));
+    if (r < 0)
+        return r;
 
     json_object_set_new(data, "latency", json_object());
     ARRAY_FOREACH(key, kept, ELEMENTSOF(kept))
         json_object_set(json_at(data, "latency"), *key, json_at(latency, *key));
-    return r;
+    return 0;
 }
 
 static void write_report(const Markup *markup, const json_t *report) {
@@ -86,7 +94,7 @@ static int write_document(const char *folder, const char *name, const json_t *re
     size_t size;
     FILE *out = must(open_memstream(&text, &size));
 
-    write_report(&(Markup){out, endswith(name, ".html")}, report);
+    write_report(&(Markup){.out = out, .is_html = endswith(name, ".html")}, report);
     fclose(out);
     return write_in(folder, name, text, error);
 }
@@ -95,36 +103,61 @@ static int write_signed(const char *folder, const json_t *report, const SecretKe
     _cleanup_free_ char *json = json_format(report, true), *sums = NULL, *signature = NULL;
     int r;
 
-    r = folder_make_empty(folder, error) ?: write_in(folder, "evidence.json", json, error);
-    r = r ?: write_document(folder, "evidence.md", report, error) ?: write_document(folder, "evidence.html", report, error);
-    r = r ?: checksums_make(folder, &sums, error);
-    if (r != 0)
+    r = folder_make_empty(folder, error);
+    if (r < 0)
+        return r;
+
+    r = write_in(folder, "evidence.json", json, error);
+    if (r < 0)
+        return r;
+
+    r = write_document(folder, "evidence.md", report, error);
+    if (r < 0)
+        return r;
+
+    r = write_document(folder, "evidence.html", report, error);
+    if (r < 0)
+        return r;
+
+    r = checksums_make(folder, &sums, error);
+    if (r < 0)
         return r;
 
     signature = signature_make(key, SIGNATURE_LABEL, sums, strlen(sums));
-    return write_in(folder, CHECKSUMS_NAME, sums, error) ?: write_in(folder, SIGNATURE_NAME, signature, error);
+    r = write_in(folder, CHECKSUMS_NAME, sums, error);
+    if (r < 0)
+        return r;
+
+    return write_in(folder, SIGNATURE_NAME, signature, error);
 }
 
 static int run_create(Invocation *invocation) {
     _cleanup_(secret_key_wipe) SecretKey key = {0};
     _cleanup_json_ json_t *data = json_object(), *report = NULL;
     _cleanup_free_ char *dated = xasprintf("refit-evidence-%.10s", FORMAT_TIME(now_realtime()));
-    const char *folder = option(invocation, "output") ?: dated;
+    const char *folder = text_or(option(invocation, "output"), dated);
     int r;
 
     if (!flag(invocation, "key"))
         return error_set(invocation->error, -EINVAL, "give --key; `refit kernel keygen evidence` makes one");
 
-    r = secret_key_read(option(invocation, "key"), &key, invocation->error) ?: gather(invocation, data);
+    r = secret_key_read(option(invocation, "key"), &key, invocation->error);
+    if (r < 0)
+        return r;
+
+    r = gather(invocation, data);
     if (r < 0)
         return r;
 
     report = JSON_OBJECT({"format_version", json_count(EVIDENCE_FORMAT)}, {"created", json_time(now_realtime())},
-                         {"answers", answer_questions(data)}, {"data", json_incref(data)});
+                         {"answers", answer_claims(data)}, {"data", json_incref(data)});
     r = write_signed(folder, report, &key, invocation->error);
-    if (r >= 0 && !invocation->json)
+    if (r < 0)
+        return r;
+
+    if (!invocation->json)
         print_table(json_at(report, "answers"), summary_columns);
-    return r ?: print_outcome(invocation->json, report, "The signed report is in %s.", folder);
+    return print_outcome(invocation->json, report, "The signed report is in %s.", folder);
 }
 
 /* NULL if they are the same. */
@@ -157,11 +190,22 @@ static int run_verify(Invocation *invocation) {
     if (keys.count == 0)
         return error_set(error, -EINVAL, "give --key, with the public key that you got from its maker by another way");
 
-    r = keyring_load(&keys, "", &trusted, error) ?: file_read(sums_path, 64 * KIB, &signed_sums, error);
-    r = r ?: file_read_text(signature_path, SIGNATURE_SIZE_MAX, &signature, error);
-    r = r ?: checksums_make(folder, &sums, error);
-    if (r != 0)
+    r = keyring_load(&keys, "", &trusted, error);
+    if (r < 0)
         return r;
+
+    r = file_read(sums_path, 64 * KIB, &signed_sums, error);
+    if (r < 0)
+        return r;
+
+    r = file_read_text(signature_path, SIGNATURE_SIZE_MAX, &signature, error);
+    if (r < 0)
+        return r;
+
+    r = checksums_make(folder, &sums, error);
+    if (r < 0)
+        return r;
+
     if (signature_verify(&trusted, signature, SIGNATURE_LABEL, signed_sums.data, signed_sums.size, &signer, error) < 0)
         return error_prefix(error, -EKEYREJECTED, "%s cannot be believed", folder);
 

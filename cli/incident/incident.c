@@ -4,37 +4,57 @@
 #include "cli/markup.h"
 #include "lib/base/text.h"
 
-#define FREEZE_PATIENCE_USEC (30 * USEC_PER_SEC)
+#define FREEZE_TIMEOUT_USEC (30 * USEC_PER_SEC)
 #define POLL_USEC (50 * USEC_PER_MSEC)
 
 static const BodyKey no_keys[] = {{0}};
 
 static int run_open(Invocation *invocation) {
     _cleanup_json_ json_t *incident = NULL;
+    int r;
 
-    return remote_post(invocation, "/v1/incidents", "title", operand(invocation, 0), no_keys, &incident)
-               ?: print_outcome(invocation->json, incident, "Opened incident %" PRIu64 ".",
-                                json_count_at(incident, "id"));
+    r = remote_post(invocation, "/v1/incidents", "title", operand(invocation, 0), no_keys, &incident);
+    if (r < 0)
+        return r;
+
+    return print_outcome(invocation->json, incident, "Opened incident %" PRIu64 ".", json_count_at(incident, "id"));
 }
 
-/* The one that was named, or else the only one that is open and no drill. */
-static int post_to_incident(Invocation *invocation, const char *suffix, const char *key, json_t **ret) {
-    _cleanup_free_ char *path = NULL, *id = NULL;
-    _cleanup_json_ json_t *open = NULL;
-    const json_t *latest;
-    int r = 0;
+/* The incident that --incident names, or else the only one that is open and no drill. */
+static int choose_incident(Invocation *invocation, char **ret_id) {
+    _cleanup_json_ json_t *reply = NULL;
+    const json_t *open;
+    int r;
 
-    if (!flag(invocation, "incident"))
-        r = remote_call(invocation, "GET", "/v1/incidents?state=open&drill=false", NULL, &open);
-    latest = json_array_get(json_at(open, "incidents"), 0);
-    if (r >= 0 && open && !latest)
+    if (flag(invocation, "incident")) {
+        *ret_id = xstrdup(option(invocation, "incident"));
+        return 0;
+    }
+
+    r = remote_call(invocation, "GET", "/v1/incidents?state=open&drill=false", NULL, &reply);
+    if (r < 0)
+        return r;
+
+    open = json_at(reply, "incidents");
+    if (json_array_size(open) == 0)
         return error_set(invocation->error, -ENOENT, "no incident is open; name one with --incident");
-    if (json_array_size(json_at(open, "incidents")) > 1)
+    if (json_array_size(open) > 1)
         return error_set(invocation->error, -EINVAL, "several incidents are open; name one with --incident");
 
-    id = xasprintf("%" PRIu64, json_count_at(latest, "id"));
-    path = route("/v1/incidents/", option(invocation, "incident") ?: id, suffix);
-    return r ?: remote_post(invocation, path, key, operand(invocation, 0), no_keys, ret);
+    *ret_id = xasprintf("%" PRIu64, json_count_at(json_array_get(open, 0), "id"));
+    return 0;
+}
+
+static int post_to_incident(Invocation *invocation, const char *suffix, const char *key, json_t **ret) {
+    _cleanup_free_ char *path = NULL, *id = NULL;
+    int r;
+
+    r = choose_incident(invocation, &id);
+    if (r < 0)
+        return r;
+
+    path = route("/v1/incidents/", id, suffix);
+    return remote_post(invocation, path, key, operand(invocation, 0), no_keys, ret);
 }
 
 int incident_add_note(Invocation *invocation, uint64_t incident, const char *text) {
@@ -45,18 +65,24 @@ int incident_add_note(Invocation *invocation, uint64_t incident, const char *tex
 
 static int run_note(Invocation *invocation) {
     _cleanup_json_ json_t *incident = NULL;
+    int r;
 
-    return post_to_incident(invocation, "/notes", "text", &incident)
-               ?: print_outcome(invocation->json, incident, "Noted in incident %" PRIu64 ".",
-                                json_count_at(incident, "id"));
+    r = post_to_incident(invocation, "/notes", "text", &incident);
+    if (r < 0)
+        return r;
+
+    return print_outcome(invocation->json, incident, "Noted in incident %" PRIu64 ".", json_count_at(incident, "id"));
 }
 
 static int run_close(Invocation *invocation) {
     _cleanup_json_ json_t *incident = NULL;
+    int r;
 
-    return post_to_incident(invocation, "/close", "resolution", &incident)
-               ?: print_outcome(invocation->json, incident, "Closed incident %" PRIu64 ".",
-                                json_count_at(incident, "id"));
+    r = post_to_incident(invocation, "/close", "resolution", &incident);
+    if (r < 0)
+        return r;
+
+    return print_outcome(invocation->json, incident, "Closed incident %" PRIu64 ".", json_count_at(incident, "id"));
 }
 
 static int run_list(Invocation *invocation) {
@@ -100,7 +126,7 @@ static const Column timeline_columns[] = {
 
 static void write_markdown(const json_t *incident, const char *title) {
     _cleanup_json_ json_t *facts = json_array();
-    const Markup markup = {stdout};
+    const Markup markup = {.out = stdout};
 
     for (const Column *column = incident_columns; column->heading; column++) {
         _cleanup_free_ char *value = format_at(incident, column->path, column->format);
@@ -119,13 +145,16 @@ static void write_markdown(const json_t *incident, const char *title) {
 }
 
 static int run_show(Invocation *invocation) {
-    _cleanup_free_ char *path = route("/v1/incidents/", operand(invocation, 0) ?: "latest", NULL), *title = NULL;
+    _cleanup_free_ char *path = route("/v1/incidents/", text_or(operand(invocation, 0), "latest"), NULL), *title = NULL;
     _cleanup_json_ json_t *incident = NULL, *timeline = json_array();
     json_t *head;
     int r;
 
-    r = remote_call(invocation, "GET", path, NULL, &incident)
-            ?: audit_walk(invocation, 0, json_count_at(incident, "id"), audit_collect, timeline, &head);
+    r = remote_call(invocation, "GET", path, NULL, &incident);
+    if (r < 0)
+        return r;
+
+    r = audit_walk(invocation, 0, json_count_at(incident, "id"), audit_collect, timeline, &head);
     if (r < 0)
         return r;
 
@@ -154,27 +183,31 @@ static const BodyKey target_keys[] = {
     {0},
 };
 
-/* Gives those of `names` that have not confirmed. A silent node is not waited for. */
+/* Fills `unconfirmed` with those of `names` that are not frozen yet. It does not wait for a silent node. */
 static int await_freezing(Invocation *invocation, const json_t *names, json_t *unconfirmed) {
-    usec_t deadline = now_monotonic() + (flag(invocation, "no-wait") ? 0 : FREEZE_PATIENCE_USEC);
+    usec_t deadline = now_monotonic() + (flag(invocation, "no-wait") ? 0 : FREEZE_TIMEOUT_USEC);
     _cleanup_json_ json_t *wanted = json_object();
 
     JSON_FOREACH(name, names)
-        json_object_set(wanted, json_string_value(name) ?: "", name);
+        json_object_set(wanted, text_or(json_string_value(name), ""), name);
 
     for (;; sleep_usec(POLL_USEC)) {
         _cleanup_json_ json_t *freezing = NULL;
-        bool has_hope = false;
-        int r = remote_call(invocation, "GET", "/v1/sandboxes?state=freezing", NULL, &freezing);
+        bool can_confirm = false;
+        int r;
+
+        r = remote_call(invocation, "GET", "/v1/sandboxes?state=freezing", NULL, &freezing);
+        if (r < 0)
+            return r;
 
         json_array_clear(unconfirmed);
         JSON_FOREACH(sandbox, json_at(freezing, "sandboxes"))
             if (json_object_get(wanted, json_text_at(sandbox, "name"))) {
                 json_array_append(unconfirmed, json_at(sandbox, "name"));
-                has_hope |= !json_is_true(json_at(sandbox, "node_silent"));
+                can_confirm |= !json_is_true(json_at(sandbox, "node_silent"));
             }
-        if (r < 0 || !has_hope || now_monotonic() >= deadline)
-            return r;
+        if (!can_confirm || now_monotonic() >= deadline)
+            return 0;
     }
 }
 
@@ -185,8 +218,11 @@ static int run_quarantine(Invocation *invocation) {
     size_t count;
     int r;
 
-    r = remote_post(invocation, "/v1/quarantines", "sandbox", operand(invocation, 0), target_keys, &reply)
-            ?: await_freezing(invocation, json_at(reply, "sandboxes"), unconfirmed);
+    r = remote_post(invocation, "/v1/quarantines", "sandbox", operand(invocation, 0), target_keys, &reply);
+    if (r < 0)
+        return r;
+
+    r = await_freezing(invocation, json_at(reply, "sandboxes"), unconfirmed);
     if (r < 0)
         return r;
 
@@ -207,19 +243,23 @@ static int run_quarantine(Invocation *invocation) {
         print_line("Unconfirmed, and perhaps still running: %s", names);
     if (!invocation->json)
         print_line("Next: refit incident rotate --incident %" PRIu64 "%s%s --dry-run", json_count_at(reply, "incident"),
-                   node ? " --node " : "", node ?: "");
+                   node ? " --node " : "", text_or(node, ""));
     return !node && !flag(invocation, "no-wait") && json_array_size(unconfirmed) > 0;
 }
 
 static int run_release(Invocation *invocation) {
     _cleanup_json_ json_t *reply = NULL;
-    int r = remote_post(invocation, "/v1/releases", "sandbox", operand(invocation, 0), target_keys, &reply);
-    size_t count = json_array_size(json_at(reply, "sandboxes"));
+    size_t count;
+    int r;
 
-    return r
-               ?: print_outcome(
-                      invocation->json, reply, "Released %zu %s. %s", count, plural(count, "sandbox", "sandboxes"),
-                      flag(invocation, "stopped") ? "Nothing boots." : "What was running boots its channel's kernel.");
+    r = remote_post(invocation, "/v1/releases", "sandbox", operand(invocation, 0), target_keys, &reply);
+    if (r < 0)
+        return r;
+
+    count = json_array_size(json_at(reply, "sandboxes"));
+    return print_outcome(invocation->json, reply, "Released %zu %s. %s", count, plural(count, "sandbox", "sandboxes"),
+                         flag(invocation, "stopped") ? "Nothing boots."
+                                                     : "What was running boots its channel's kernel.");
 }
 
 #define TARGET_OPTIONS                                                              \

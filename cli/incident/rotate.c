@@ -1,5 +1,6 @@
-/* refit incident rotate. The coordinator keeps the list of what is to be done, so this keeps nothing: at each step it
- * asks what is left. Its own share is what needs the operator's machine: new API tokens, and the secrets' providers. */
+/* refit incident rotate. The coordinator keeps the list of what is to be done, so this command keeps nothing, and asks
+ * at each step what is left. It does only the steps that need the operator's machine: saving new API tokens, and
+ * running the scripts that talk to the secrets' providers. */
 #include "cli/incident/incident.h"
 #include "cli/secret-value.h"
 #include "lib/base/base64.h"
@@ -11,12 +12,12 @@
 
 #define POLL_USEC (100 * USEC_PER_MSEC)
 
-/* The operator's own new token is here before it is in force. No token's name starts so. */
+/* The operator's own new token is saved under this name before it is in force. No token's name starts with '_'. */
 #define OWN_TOKEN_NAME "_own.token"
 
 typedef struct Rotator {
     Invocation *invocation;
-    usec_t patience_usec;
+    usec_t timeout_usec;
     const char *tokens_folder;
     json_t *mint, *revoke; /* scripts, by secret */
     json_t *failures;      /* of those, by secret */
@@ -31,31 +32,37 @@ static void rotator_done(Rotator *rotator) {
     json_decref(rotator->rotation);
 }
 
-/* Each of these requests can be repeated. Takes `body`. */
-static int call(const Rotator *rotator, const char *method, const char *path, json_t *body, json_t **ret) {
-    usec_t deadline = now_monotonic() + rotator->patience_usec;
+/* Repeats a request while the coordinator is down, which is safe for every request here. Takes `body`. */
+static int call_until_answered(const Rotator *rotator, const char *method, const char *path, json_t *body,
+                               json_t **ret) {
+    usec_t deadline = now_monotonic() + rotator->timeout_usec;
     bool has_warned = false;
     int r;
 
     while ((r = remote_call(rotator->invocation, method, path, body, ret)) == -ENOTCONN && now_monotonic() < deadline) {
-        if (!TAKE_VALUE(has_warned, true))
+        if (!has_warned)
             log_warning("Waiting for the coordinator: %s", rotator->invocation->error->message);
+        has_warned = true;
         sleep_usec(POLL_USEC);
     }
     json_decref(body);
     return r;
 }
 
-/* With a route whose reply is the rotation. */
-static int update(Rotator *rotator, const char *method, const char *suffix, json_t *body) {
+/* Makes a request below the rotation, and keeps the rotation as the reply gives it. */
+static int update_rotation(Rotator *rotator, const char *method, const char *suffix, json_t *body) {
     _cleanup_free_ char *path =
         xasprintf("/v1/rotations/%" PRIu64 "%s", json_count_at(rotator->rotation, "id"), suffix);
     json_t *newer;
-    int r = call(rotator, method, path, body, &newer);
+    int r;
 
-    if (r >= 0)
-        json_decref(TAKE_VALUE(rotator->rotation, newer));
-    return r;
+    r = call_until_answered(rotator, method, path, body, &newer);
+    if (r < 0)
+        return r;
+
+    json_decref(rotator->rotation);
+    rotator->rotation = newer;
+    return 0;
 }
 
 static int read_scripts(const Invocation *invocation, const char *name, json_t **ret) {
@@ -74,11 +81,13 @@ static int read_scripts(const Invocation *invocation, const char *name, json_t *
 }
 
 static const char *find_script(const json_t *scripts, const json_t *part) {
-    return json_string_value(json_object_get(scripts, json_text_at(part, "secret")) ?: json_object_get(scripts, "*"));
+    const char *own = json_string_value(json_object_get(scripts, json_text_at(part, "secret")));
+
+    return text_or(own, json_string_value(json_object_get(scripts, "*")));
 }
 
 /* An earlier run may have ended just after it replaced the token that this one was given. */
-static int begin(Rotator *rotator) {
+static int begin_rotation(Rotator *rotator) {
     static const BodyKey keys[] = {{"all", "all", AS_FLAG},
                                    {"only", "only", AS_LIST},
                                    {"node", "node"},
@@ -93,7 +102,11 @@ static int begin(Rotator *rotator) {
     _cleanup_(text_wipep) char *token = NULL;
     int r;
 
-    r = remote_fill_body(invocation, keys, body) ?: remote_call(invocation, "GET", "/v1/session", NULL, NULL);
+    r = remote_fill_body(invocation, keys, body);
+    if (r < 0)
+        return r;
+
+    r = remote_call(invocation, "GET", "/v1/session", NULL, NULL);
     if (r == -EACCES && file_read_text(own, KIB, &token, NULL) >= 0 &&
         api_client_init(&invocation->api, invocation->url, token) >= 0) {
         log_info("Your token is refused. Going on with the one in %s.", own);
@@ -101,7 +114,8 @@ static int begin(Rotator *rotator) {
     } else if (r < 0 && r != -ENOTCONN)
         return r;
 
-    return call(rotator, resumed ? "GET" : "POST", path, resumed ? NULL : json_incref(body), &rotator->rotation);
+    return call_until_answered(rotator, resumed ? "GET" : "POST", path, resumed ? NULL : json_incref(body),
+                               &rotator->rotation);
 }
 
 static const json_t *find_part(const Rotator *rotator, const char *kind) {
@@ -115,8 +129,13 @@ static int keep_token(const Rotator *rotator, const char *name, const char *toke
     _cleanup_free_ char *path = path_join(rotator->tokens_folder, name);
     _cleanup_(text_wipep) char *line = xasprintf("%s\n", token);
     Error *error = rotator->invocation->error;
+    int r;
 
-    return folder_make(rotator->tokens_folder, 0700, error) ?: file_write_text(path, line, 0600, error);
+    r = folder_make(rotator->tokens_folder, 0700, error);
+    if (r < 0)
+        return r;
+
+    return file_write_text(path, line, 0600, error);
 }
 
 static int replace_token(Rotator *rotator, const char *name, bool is_own) {
@@ -136,14 +155,20 @@ static int replace_token(Rotator *rotator, const char *name, bool is_own) {
     if (r < 0)
         return r;
 
-    r = call(rotator, "PUT", path, json_build("{ss}", "sha256", hash.hex), NULL);
+    r = call_until_answered(rotator, "PUT", path, json_build("{ss}", "sha256", hash.hex), NULL);
+    if (r == -ENOENT)
+        return 0;
     if (!is_own || (r < 0 && r != -EACCES))
-        return r == -ENOENT ? 0 : r;
+        return r;
 
     /* If it was refused, the first try may have worked and only its answer been lost. */
     api_client_init(&invocation->api, invocation->url, token);
     rotator->has_new_token = true;
-    return call(rotator, "GET", "/v1/session", NULL, NULL) ?: keep_token(rotator, file, token);
+    r = call_until_answered(rotator, "GET", "/v1/session", NULL, NULL);
+    if (r < 0)
+        return r;
+
+    return keep_token(rotator, file, token);
 }
 
 static bool is_missing(const json_t *part, const char *name) {
@@ -153,40 +178,65 @@ static bool is_missing(const json_t *part, const char *name) {
     return false;
 }
 
-/* The operator's own goes first, in case that is the one which was stolen. */
+/* The operator's own token goes first, in case that is the one which was stolen. */
+static int replace_own_token(Rotator *rotator, const json_t *part, const char *name) {
+    _cleanup_free_ char *file = xasprintf("%s.token", name);
+
+    /* An earlier run replaced it, and ended before it saved the token under its name. */
+    if (rotator->has_new_token && !is_missing(part, name) && name_is_valid(name))
+        return keep_token(rotator, file, rotator->invocation->api.token);
+
+    if (json_array_size(json_at(part, "missing")) == 0)
+        return 0;
+    return replace_token(rotator, name, true);
+}
+
 static int replace_tokens(Rotator *rotator) {
-    _cleanup_(text_wipep) char *current = xstrdup(rotator->invocation->api.token);
-    _cleanup_json_ json_t *session = NULL;
-    _cleanup_free_ char *file = NULL;
+    _cleanup_json_ json_t *caller = NULL;
     const json_t *part = find_part(rotator, "api-tokens");
     const char *own;
     int r;
 
-    r = part ? call(rotator, "GET", "/v1/session", NULL, &session) : 0;
-    if (!part || r < 0)
+    if (!part)
+        return 0;
+
+    r = call_until_answered(rotator, "GET", "/v1/session", NULL, &caller);
+    if (r < 0)
         return r;
 
-    own = json_text_at(session, "name");
-    file = xasprintf("%s.token", own);
-    if (rotator->has_new_token && !is_missing(part, own) && name_is_valid(own))
-        r = keep_token(rotator, file, current);
-    else if (json_array_size(json_at(part, "missing")) > 0)
-        r = replace_token(rotator, own, true);
+    own = json_text_at(caller, "name");
+    r = replace_own_token(rotator, part, own);
+    if (r < 0)
+        return r;
 
-    while (r >= 0 && (r = update(rotator, "GET", "", NULL)) >= 0 &&
-           json_array_size(json_at(part = find_part(rotator, "api-tokens"), "missing")) > 0)
-        JSON_FOREACH(token, json_at(part, "missing"))
-            r = r ?: replace_token(rotator, json_text_at(token, "name"), streq(json_text_at(token, "name"), own));
-    return r;
+    for (;;) {
+        const json_t *missing;
+
+        r = update_rotation(rotator, "GET", "", NULL);
+        if (r < 0)
+            return r;
+
+        missing = json_at(find_part(rotator, "api-tokens"), "missing");
+        if (json_array_size(missing) == 0)
+            return 0;
+
+        JSON_FOREACH(token, missing) {
+            const char *name = json_text_at(token, "name");
+
+            r = replace_token(rotator, name, streq(name, own));
+            if (r < 0)
+                return r;
+        }
+    }
 }
 
 static int note_step(Rotator *rotator, const json_t *part, const char *step, const char *key_id) {
     _cleanup_free_ char *suffix = route("/secrets/", json_text_at(part, "secret"), NULL);
 
-    return update(rotator, "POST", suffix, json_build("{ss ss*}", "step", step, "key_id", key_id));
+    return update_rotation(rotator, "POST", suffix, json_build("{ss ss*}", "step", step, "key_id", key_id));
 }
 
-/* One secret's trouble holds up no other. */
+/* Records the failure and gives 0, so that the other secrets are still rotated. */
 static int note_failure(Rotator *rotator, const json_t *part, const char *message) {
     _cleanup_free_ char *note = xasprintf("Rotating secret %s: %s", json_text_at(part, "secret"), message);
 
@@ -211,14 +261,20 @@ static int mint_secret(Rotator *rotator, const json_t *part) {
     r = note_step(rotator, part, "minting", NULL);
     if (r < 0)
         return r;
+
     if (secret_value_mint(script, name, &value, error) < 0)
         return note_failure(rotator, part, error->message);
 
-    r = call(rotator, "POST", path, json_build("{ss so}", "value", value.value, "key_id", json_text(value.key_id)),
-             NULL);
-    if (r < 0)
+    r = call_until_answered(rotator, "POST", path,
+                            json_build("{ss so}", "value", value.value, "key_id", json_text(value.key_id)), NULL);
+    if (r == -ENOTCONN)
+        return secret_explain_unsent(value.key_id, name, r, error);
+    if (r < 0) {
         secret_explain_unsent(value.key_id, name, r, error);
-    return r < 0 && r != -ENOTCONN ? note_failure(rotator, part, error->message) : r;
+        return note_failure(rotator, part, error->message);
+    }
+
+    return 0;
 }
 
 static int revoke_key(Rotator *rotator, const json_t *part, const char *key_id) {
@@ -233,56 +289,75 @@ static int revoke_key(Rotator *rotator, const json_t *part, const char *key_id) 
     return note_step(rotator, part, "revoked-upstream", key_id);
 }
 
-static int revoke_if_a_node_had_it(Rotator *rotator, const json_t *part) {
-    return json_is_true(json_at(part, "revokes_first")) && !json_is_true(json_at(part, "revoked_upstream"))
-               ? revoke_key(rotator, part, json_text_at(part, "old_key_id"))
-               : 0;
+/* A key that a quarantined node had is revoked before it is replaced. */
+static int revoke_exposed_key(Rotator *rotator, const json_t *part) {
+    if (!json_is_true(json_at(part, "revokes_first")) || json_is_true(json_at(part, "revoked_upstream")))
+        return 0;
+
+    return revoke_key(rotator, part, json_text_at(part, "old_key_id"));
 }
 
-/* A key that is still in use is left working. */
-static int revoke_the_rest(Rotator *rotator, const json_t *part) {
-    int r = 0;
+/* The old key of a secret whose value has not changed is still in use, and is left working. */
+static int revoke_remaining_keys(Rotator *rotator, const json_t *part) {
+    int r;
 
     if (!json_is_true(json_at(part, "revokes_first")) && !json_is_true(json_at(part, "revoked_upstream")) &&
-        !streq(json_text_at(part, "value"), "unchanged"))
+        !streq(json_text_at(part, "value"), "unchanged")) {
         r = revoke_key(rotator, part, json_text_at(part, "old_key_id"));
+        if (r < 0)
+            return r;
+    }
 
-    JSON_FOREACH(key_id, json_at(part, "earlier_key_ids"))
-        r = r ?: revoke_key(rotator, part, json_string_value(key_id));
-    return r;
+    JSON_FOREACH(key_id, json_at(part, "earlier_key_ids")) {
+        r = revoke_key(rotator, part, json_string_value(key_id));
+        if (r < 0)
+            return r;
+    }
+
+    return 0;
 }
 
 static int for_each_secret(Rotator *rotator, int (*step)(Rotator *, const json_t *)) {
     _cleanup_json_ json_t *parts = json_incref(json_at(rotator->rotation, "parts"));
-    int r = 0;
+    int r;
 
-    JSON_FOREACH(part, parts)
-        if (json_is_string(json_at(part, "secret")))
-            r = r ?: step(rotator, part);
-    return r;
+    JSON_FOREACH(part, parts) {
+        if (!json_is_string(json_at(part, "secret")))
+            continue;
+
+        r = step(rotator, part);
+        if (r < 0)
+            return r;
+    }
+
+    return 0;
 }
 
 static int await_nodes(Rotator *rotator) {
     _cleanup_(progress_done) Progress progress = {.log_interval_usec = 5 * USEC_PER_SEC};
-    usec_t deadline = now_monotonic() + rotator->patience_usec;
+    usec_t deadline = now_monotonic() + rotator->timeout_usec;
 
     for (;; sleep_usec(POLL_USEC)) {
         uint64_t done = 0, total = 0;
         bool is_waiting = false;
-        int r = update(rotator, "GET", "", NULL);
+        int r;
+
+        r = update_rotation(rotator, "GET", "", NULL);
+        if (r < 0)
+            return r;
 
         JSON_FOREACH(part, json_at(rotator->rotation, "parts")) {
             done += json_count_at(part, "done");
             total += json_count_at(part, "total");
             is_waiting |= json_array_size(json_at(part, "missing")) > 0;
         }
-        if (r < 0 || !is_waiting || now_monotonic() >= deadline)
-            return r;
+        if (!is_waiting || now_monotonic() >= deadline)
+            return 0;
         progress_show(&progress, done, total, "waiting for the nodes");
     }
 }
 
-/* NULL if nothing is, or would be, left undone about its value. */
+/* Why the secret does not get a new value, or NULL if it does. */
 static const char *explain_value(const Rotator *rotator, const json_t *part, bool is_plan) {
     if (streq(json_text_at(part, "value"), "revoked") && find_script(rotator->mint, part))
         return "it stays revoked, until `refit secret set` gives it a new value";
@@ -370,13 +445,39 @@ static void print_rotation(const Rotator *rotator, bool is_plan) {
     if (json_array_size(left) > 0)
         puts(is_plan ? "\nThis could not be done:" : "\nNot done:");
     JSON_FOREACH(item, left)
-        print_line("  %s: %s", json_string_value(json_at(item, "secret")) ?: json_text_at(item, "kind"),
+        print_line("  %s: %s", text_or(json_string_value(json_at(item, "secret")), json_text_at(item, "kind")),
                    json_text_at(item, "reason"));
     if (json_array_size(left) > 0 && !is_plan)
         print_line("`refit incident rotate --resume %" PRIu64 "` goes on with it.", json_count_at(rotation, "id"));
 }
 
-static int carry_out(Rotator *rotator) {
+static int run_steps(Rotator *rotator) {
+    int r;
+
+    r = replace_tokens(rotator);
+    if (r < 0)
+        return r;
+
+    r = for_each_secret(rotator, revoke_exposed_key);
+    if (r < 0)
+        return r;
+
+    r = for_each_secret(rotator, mint_secret);
+    if (r < 0)
+        return r;
+
+    r = await_nodes(rotator);
+    if (r < 0)
+        return r;
+
+    r = for_each_secret(rotator, revoke_remaining_keys);
+    if (r < 0)
+        return r;
+
+    return update_rotation(rotator, "POST", "/end", NULL);
+}
+
+static int rotate(Rotator *rotator) {
     int r;
 
     log_info("Rotation %" PRIu64 " began at %.19sZ. If this is interrupted, run it again.",
@@ -385,10 +486,7 @@ static int carry_out(Rotator *rotator) {
         log_warning(
             "This goes on with that one. What it has replaced is not replaced again; run it once more for that.");
 
-    r = replace_tokens(rotator) ?: for_each_secret(rotator, revoke_if_a_node_had_it);
-    r = r ?: for_each_secret(rotator, mint_secret) ?: await_nodes(rotator);
-    r = r ?: for_each_secret(rotator, revoke_the_rest);
-    r = r ?: update(rotator, "POST", "/end", NULL);
+    r = run_steps(rotator);
 
     if (rotator->has_new_token)
         log_warning("The API tokens are replaced, and yours too. The new ones are in %s: give each to its user.",
@@ -396,7 +494,7 @@ static int carry_out(Rotator *rotator) {
     return r;
 }
 
-/* Before anything is changed. */
+/* Checks that the new tokens can be saved, before any token is replaced. */
 static int check_tokens_folder(const Rotator *rotator) {
     _cleanup_vector_ Vector kinds = arguments_values(&rotator->invocation->arguments, "only");
     _cleanup_(scratch_removep) char *trial = NULL;
@@ -411,20 +509,37 @@ static int check_tokens_folder(const Rotator *rotator) {
 }
 
 int run_rotate_credentials(Invocation *invocation) {
-    _cleanup_(rotator_done) Rotator rotator = {
-        invocation, .tokens_folder = option(invocation, "tokens-to") ?: "refit-tokens", .failures = json_object()};
+    _cleanup_(rotator_done)
+        Rotator rotator = {.invocation = invocation,
+                           .tokens_folder = text_or(option(invocation, "tokens-to"), "refit-tokens"),
+                           .failures = json_object()};
     bool is_plan = flag(invocation, "dry-run");
     int r;
 
-    if (remote_read_deadline(invocation, &rotator.patience_usec) < 0)
+    if (remote_read_deadline(invocation, &rotator.timeout_usec) < 0)
         return -EINVAL;
 
-    r = read_scripts(invocation, "mint", &rotator.mint) ?: read_scripts(invocation, "revoke", &rotator.revoke);
-    r = r ?: check_tokens_folder(&rotator) ?: begin(&rotator);
-    if (r >= 0 && !is_plan)
-        r = carry_out(&rotator);
+    r = read_scripts(invocation, "mint", &rotator.mint);
     if (r < 0)
         return r;
+
+    r = read_scripts(invocation, "revoke", &rotator.revoke);
+    if (r < 0)
+        return r;
+
+    r = check_tokens_folder(&rotator);
+    if (r < 0)
+        return r;
+
+    r = begin_rotation(&rotator);
+    if (r < 0)
+        return r;
+
+    if (!is_plan) {
+        r = rotate(&rotator);
+        if (r < 0)
+            return r;
+    }
 
     json_object_set_new(rotator.rotation, "left", list_left(&rotator, is_plan));
     if (invocation->json)

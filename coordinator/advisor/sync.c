@@ -2,6 +2,7 @@
 
 #include "coordinator/files.h"
 #include "kernel-builds/triage/download.h"
+#include "kernel-builds/triage/feed-reader.h"
 #include "kernel-builds/triage/succession.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"

@@ -10,28 +10,28 @@
 #define KVM_TIMEOUT_USEC (10 * USEC_PER_SEC)
 #define EMULATION_TIMEOUT_USEC (60 * USEC_PER_SEC)
 
-typedef struct Watch {
+typedef struct ConsoleWatch {
     const char *release;
     bool passed;
-    char complaint[256];
-} Watch;
+    char first_error[256];
+} ConsoleWatch;
 
 static int on_console_line(const char *line, void *userdata) {
-    Watch *watch = userdata;
+    ConsoleWatch *watch = userdata;
     const char *release = startswith(line, BOOT_TEST_PASSED),
                *rest = release ? startswith(release, watch->release) : NULL;
 
     if (rest && consists_of(rest, "\r"))
         watch->passed = true;
-    else if (isempty(watch->complaint) && (strstr(line, "Kernel panic") || strstr(line, INIT_PROGRAM ": ")))
-        STRING_COPY(watch->complaint, line);
+    else if (isempty(watch->first_error) && (strstr(line, "Kernel panic") || strstr(line, INIT_PROGRAM ": ")))
+        STRING_COPY(watch->first_error, line);
 
     return boot_output_shows_broken_kvm(line) ? -ENODEV : 0;
 }
 
 static int boot_once(const Boot *boot, const char *release, Error *error) {
     _cleanup_strings_ Vector argv = {0};
-    Watch watch = {.release = release};
+    ConsoleWatch watch = {.release = release};
     int r;
 
     strings_add(&argv, QEMU_PROGRAM);
@@ -49,7 +49,7 @@ static int boot_once(const Boot *boot, const char *release, Error *error) {
         return r;
 
     return error_set(error, -ENOEXEC, "%s",
-                     isempty(watch.complaint) ? "it never reached init" : text_strip(watch.complaint));
+                     isempty(watch.first_error) ? "it never reached init" : text_strip(watch.first_error));
 }
 
 int boot_test(const char *vmlinux, const char *release, Error *error) {
@@ -60,8 +60,10 @@ int boot_test(const char *vmlinux, const char *release, Error *error) {
     int r;
 
     r = boot_make_initramfs(init, &initramfs, error);
-    if (r >= 0)
-        r = scratch_make(NULL, &scratch, error);
+    if (r < 0)
+        return r;
+
+    r = scratch_make(NULL, &scratch, error);
     if (r < 0)
         return r;
 
@@ -75,5 +77,8 @@ int boot_test(const char *vmlinux, const char *release, Error *error) {
 
     boot.emulated = true;
     r = boot_once(&boot, release, error);
-    return r < 0 ? error_prefix(error, r, "the kernel failed its boot test, and was not signed") : 0;
+    if (r < 0)
+        return error_prefix(error, r, "the kernel failed its boot test, and was not signed");
+
+    return 0;
 }

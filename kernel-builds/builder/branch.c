@@ -15,8 +15,14 @@ typedef struct Search {
     BranchHead head;
 } Search;
 
-/* False unless it is a release on the branch. */
-static bool consider(Search *search, const char *name) {
+int branch_head_compare(const BranchHead *head, KernelVersion version, const char *name) {
+    int order = kernel_version_compare(head->version, version);
+
+    return order != 0 ? order : strverscmp(head->name, name);
+}
+
+/* Keeps `name` if it is the newest so far. False unless it is a release on the branch. */
+static bool note_release(Search *search, const char *name) {
     KernelVersion version;
 
     if (strlen(name) >= sizeof(search->head.name) || !consists_of(name, PACKAGE_VERSION_CHARACTERS) ||
@@ -24,7 +30,7 @@ static bool consider(Search *search, const char *name) {
         !kernel_version_same_branch(version, search->branch->version))
         return false;
 
-    if ((kernel_version_compare(version, search->head.version) ?: strverscmp(name, search->head.name)) > 0) {
+    if (branch_head_compare(&search->head, version, name) < 0) {
         search->head.version = version;
         STRING_COPY(search->head.name, name);
     }
@@ -40,6 +46,7 @@ static int search_releases(Search *search, Error *error) {
     r = http_call(&(HttpCall){.url = url, .timeout_usec = FETCH_TIMEOUT_USEC}, &reply, error);
     if (r < 0)
         return r;
+
     if (reply.status != 200)
         return error_set(error, -EREMOTEIO, "%s answers with status %ld", url, reply.status);
     if (json_parse(url, buffer_text(&reply.body), reply.body.size, &catalogue, error) < 0)
@@ -48,7 +55,7 @@ static int search_releases(Search *search, Error *error) {
         return error_set(error, -EBADMSG, "%s lists no releases", url);
 
     JSON_FOREACH(release, json_at(catalogue, "releases"))
-        if (consider(search, json_text_at(release, "version")))
+        if (note_release(search, json_text_at(release, "version")))
             search->head.has_ended |= json_is_true(json_at(release, "iseol"));
     return 0;
 }
@@ -57,6 +64,7 @@ static int run_apt(const Branch *branch, const char *const *words, Process proce
     static const char *const passed[] = {"http_proxy", "https_proxy", "no_proxy"};
     _cleanup_free_ char *partial = path_join(branch->apt_folder, "lists/partial");
     _cleanup_strings_ Vector argv = {0}, environment = {0};
+    int r;
 
     strings_add_all(&argv, words);
     vector_push(&argv, xasprintf("-oDir::State::Lists=%s/lists", branch->apt_folder));
@@ -73,7 +81,11 @@ static int run_apt(const Branch *branch, const char *const *words, Process proce
     process.argv = (const char *const *)argv.items;
     process.environment = (const char *const *)environment.items;
     process.timeout_usec = APT_TIMEOUT_USEC;
-    return folder_make(partial, 0755, error) ?: process_run(&process, error);
+    r = folder_make(partial, 0755, error);
+    if (r < 0)
+        return r;
+
+    return process_run(&process, error);
 }
 
 /* "linux-source-6.1 | 6.1.176-1 | https://example.com/debian bookworm/main amd64 Packages" */
@@ -82,7 +94,7 @@ static int take_offer(const char *line, void *userdata) {
     _cleanup_free_ char *version = bar ? xstrndup(bar + 1, strcspn(bar + 1, "|")) : NULL;
 
     if (version && endswith(line, "Packages"))
-        consider(userdata, text_strip(version));
+        note_release(userdata, text_strip(version));
     return 0;
 }
 
@@ -90,19 +102,33 @@ static char *package_name(const Branch *branch) {
     return xasprintf("linux-source-%u.%u", branch->version.major, branch->version.minor);
 }
 
-int branch_find_head(const Branch *branch, BranchHead *ret, Error *error) {
-    _cleanup_free_ char *package = package_name(branch);
-    Search upstream = {branch}, debian = {branch};
-    int r = 0;
+static int search_apt(Search *search, Error *error) {
+    _cleanup_free_ char *package = package_name(search->branch);
+    int r;
 
-    if (branch->releases_url)
-        r = search_releases(&upstream, error);
-    if (r >= 0 && branch->uses_apt)
-        r = run_apt(branch, ARGV("apt-get", "update", "--error-on=any"), (Process){0}, error)
-                ?: run_apt(branch, ARGV("apt-cache", "madison", package),
-                           (Process){.on_line = take_offer, .userdata = &debian}, error);
+    r = run_apt(search->branch, ARGV("apt-get", "update", "--error-on=any"), (Process){0}, error);
     if (r < 0)
         return r;
+
+    return run_apt(search->branch, ARGV("apt-cache", "madison", package),
+                   (Process){.on_line = take_offer, .userdata = search}, error);
+}
+
+int branch_find_head(const Branch *branch, BranchHead *ret, Error *error) {
+    Search upstream = {.branch = branch}, debian = {.branch = branch};
+    int r;
+
+    if (branch->releases_url) {
+        r = search_releases(&upstream, error);
+        if (r < 0)
+            return r;
+    }
+
+    if (branch->uses_apt) {
+        r = search_apt(&debian, error);
+        if (r < 0)
+            return r;
+    }
 
     *ret = branch->uses_apt ? debian.head : upstream.head;
     ret->has_ended =
@@ -116,13 +142,22 @@ int branch_download_package(const Branch *branch, const BranchHead *head, char *
     _cleanup_strings_ Vector names = {0};
     int r;
 
-    r = path_remove(folder, error) ?: folder_make(folder, 0755, error);
-    if (r >= 0)
-        r = run_apt(branch, ARGV("apt-get", "download", wanted), (Process){.folder = folder}, error);
-    if (r >= 0)
-        r = folder_list(folder, &names, error);
+    r = path_remove(folder, error);
     if (r < 0)
         return r;
+
+    r = folder_make(folder, 0755, error);
+    if (r < 0)
+        return r;
+
+    r = run_apt(branch, ARGV("apt-get", "download", wanted), (Process){.folder = folder}, error);
+    if (r < 0)
+        return r;
+
+    r = folder_list(folder, &names, error);
+    if (r < 0)
+        return r;
+
     if (names.count != 1)
         return error_set(error, -EIO, "apt left no package for %s", wanted);
 

@@ -20,7 +20,10 @@ typedef struct BranchHead {
     bool has_ended;
 } BranchHead;
 
+/* Orders by upstream version, and then by name, which tells Debian's revisions of one version apart. */
+int branch_head_compare(const BranchHead *head, KernelVersion version, const char *name);
+
 int branch_find_head(const Branch *branch, BranchHead *ret, Error *error);
 
-/* With apt. Only this one package is kept. */
+/* Downloads the source package with apt, and removes the one that was downloaded before. */
 int branch_download_package(const Branch *branch, const BranchHead *head, char **ret_path, Error *error);

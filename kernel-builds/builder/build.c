@@ -1,11 +1,13 @@
 #include "kernel-builds/builder/build.h"
 
 #include "kernel-builds/builder/boot-test.h"
-#include "kernel-builds/builder/compiled.h"
-#include "kernel-builds/builder/gates.h"
+#include "kernel-builds/builder/fragments.h"
 #include "kernel-builds/builder/kbuild.h"
-#include "kernel-builds/builder/symbols.h"
 #include "kernel-builds/builder/worktree.h"
+#include "kernel-builds/config/symbols.h"
+#include "kernel-builds/evidence/compiled.h"
+#include "kernel-builds/evidence/conditions.h"
+#include "kernel-builds/evidence/tree-version.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
@@ -33,22 +35,34 @@ static void build_done(Build *build) {
 }
 
 static int read_wanted_config(const Build *build, KernelVersion version, Kconfig *wanted, Error *error) {
-    int r = 0;
+    int r;
 
-    for (const Fragment *fragment = builtin_fragments; r >= 0 && fragment->name; fragment++)
+    for (const Fragment *fragment = builtin_fragments; fragment->name; fragment++) {
         r = kconfig_add(wanted, fragment, version, error);
-    for (size_t i = 0; r >= 0 && i < build->fragment_texts.count; i++)
-        r = kconfig_add(wanted, &(Fragment){build->request->fragment_paths->items[i], build->fragment_texts.items[i]},
-                        version, error);
-    for (size_t i = 0; r >= 0 && i < build->request->disabled->count; i++) {
-        _cleanup_free_ char *line = xasprintf("%s=n", (char *)build->request->disabled->items[i]);
-
-        r = kconfig_add(wanted, &(Fragment){"--disable", line}, version, error);
+        if (r < 0)
+            return r;
     }
-    return r;
+
+    VECTOR_FOREACH(const char, text, &build->fragment_texts) {
+        const Fragment fragment = {.name = build->request->fragment_paths->items[text_index], .text = text};
+
+        r = kconfig_add(wanted, &fragment, version, error);
+        if (r < 0)
+            return r;
+    }
+
+    VECTOR_FOREACH(const char, option, build->request->disabled) {
+        _cleanup_free_ char *line = xasprintf("%s=n", option);
+
+        r = kconfig_add(wanted, &(Fragment){.name = "--disable", .text = line}, version, error);
+        if (r < 0)
+            return r;
+    }
+
+    return 0;
 }
 
-/* Kconfig says nothing of an unknown option that is off, so a slip of the finger would remove no code. */
+/* Kconfig ignores an unknown option that is turned off, so a mistyped name would silently remove no code. */
 static int check_disabled_exist(const Vector *disabled, const char *tree, Error *error) {
     _cleanup_(symbols_done) Map symbols = {0};
     _cleanup_strings_ Vector files = {0};
@@ -58,13 +72,18 @@ static int check_disabled_exist(const Vector *disabled, const char *tree, Error 
         return 0;
 
     r = folder_list_tree(tree, KBUILD_OBJECTS, &files, error);
-    if (r >= 0)
-        r = symbols_collect(tree, &files, &symbols, error);
+    if (r < 0)
+        return r;
+
+    r = symbols_collect(tree, &files, &symbols, error);
+    if (r < 0)
+        return r;
 
     VECTOR_FOREACH(const char, option, disabled)
-        if (r >= 0 && !map_get(&symbols, option))
-            r = error_set(error, -EINVAL, "this kernel has no option %s to disable", option);
-    return r;
+        if (!map_get(&symbols, option))
+            return error_set(error, -EINVAL, "this kernel has no option %s to disable", option);
+
+    return 0;
 }
 
 /* Reads and checks the user's fragments before anything slow. */
@@ -119,27 +138,42 @@ static int save_list(const char *folder, const char *name, const Vector *paths, 
 
 static int save_lists(const char *tree, const char *objects, const char *folder, Error *error) {
     _cleanup_strings_ Vector files = {0}, compiled = {0};
-    _cleanup_free_ char *gates_path = path_join(folder, BUNDLE_GATES), *gates = NULL;
+    _cleanup_free_ char *conditions_path = path_join(folder, BUNDLE_CONDITIONS), *conditions = NULL;
     int r;
 
     r = folder_list_tree(tree, KBUILD_OBJECTS, &files, error);
-    if (r >= 0)
-        r = compiled_files_collect(tree, objects, &files, &compiled, error);
-    if (r >= 0)
-        r = gates_collect(tree, objects, &files, &compiled, &gates, error);
-    if (r >= 0)
-        r = file_write_text(gates_path, gates, 0644, error);
-    if (r >= 0)
-        r = save_list(folder, BUNDLE_TREE, &files, error);
-    return r < 0 ? r : save_list(folder, BUNDLE_COMPILED, &compiled, error);
+    if (r < 0)
+        return r;
+
+    r = compiled_files_collect(tree, objects, &files, &compiled, error);
+    if (r < 0)
+        return r;
+
+    r = conditions_collect(tree, objects, &files, &compiled, &conditions, error);
+    if (r < 0)
+        return r;
+
+    r = file_write_text(conditions_path, conditions, 0644, error);
+    if (r < 0)
+        return r;
+
+    r = save_list(folder, BUNDLE_TREE, &files, error);
+    if (r < 0)
+        return r;
+
+    return save_list(folder, BUNDLE_COMPILED, &compiled, error);
 }
 
 static int save_output(const char *objects, const char *from, const char *folder, const char *to, Error *error) {
     _cleanup_free_ char *source = path_join(objects, from), *target = path_join(folder, to);
     _cleanup_buffer_ Buffer contents = {0};
-    int r = file_read(source, BUNDLE_SIZE_MAX, &contents, error);
+    int r;
 
-    return r < 0 ? r : file_write(target, contents.data, contents.size, 0644, error);
+    r = file_read(source, BUNDLE_SIZE_MAX, &contents, error);
+    if (r < 0)
+        return r;
+
+    return file_write(target, contents.data, contents.size, 0644, error);
 }
 
 static int save_description(const Build *build, const Worktree *worktree, const char *objects, KernelVersion version,
@@ -173,17 +207,30 @@ static int save_result(const Build *build, const Worktree *worktree, KernelVersi
     int r;
 
     r = folder_make(parent, 0755, error);
-    if (r >= 0)
-        r = scratch_make(parent, &folder, error);
-    if (r >= 0)
-        r = save_lists(worktree->tree, objects, folder, error);
-    if (r >= 0)
-        r = save_output(objects, ".config", folder, BUNDLE_CONFIG, error);
-    if (r >= 0)
-        r = save_output(objects, "vmlinux", folder, BUNDLE_VMLINUX, error);
-    if (r >= 0)
-        r = save_description(build, worktree, objects, version, folder, error);
-    return r < 0 ? r : file_commit(folder, build->result_folder, error);
+    if (r < 0)
+        return r;
+
+    r = scratch_make(parent, &folder, error);
+    if (r < 0)
+        return r;
+
+    r = save_lists(worktree->tree, objects, folder, error);
+    if (r < 0)
+        return r;
+
+    r = save_output(objects, ".config", folder, BUNDLE_CONFIG, error);
+    if (r < 0)
+        return r;
+
+    r = save_output(objects, "vmlinux", folder, BUNDLE_VMLINUX, error);
+    if (r < 0)
+        return r;
+
+    r = save_description(build, worktree, objects, version, folder, error);
+    if (r < 0)
+        return r;
+
+    return file_commit(folder, build->result_folder, error);
 }
 
 static int compile(const Build *build, Error *error) {
@@ -194,23 +241,38 @@ static int compile(const Build *build, Error *error) {
     int r;
 
     r = worktree_open(build->tree_folder, &build->source, &worktree, error);
-    if (r >= 0)
-        r = worktree_patch(&worktree, build->request->series, error);
-    if (r >= 0)
-        r = source_tree_version(worktree.tree, &version, error);
-    if (r >= 0)
-        r = check_disabled_exist(build->request->disabled, worktree.tree, error);
-    if (r >= 0)
-        r = read_wanted_config(build, version, &wanted, error);
+    if (r < 0)
+        return r;
+
+    r = worktree_patch(&worktree, build->request->series, error);
+    if (r < 0)
+        return r;
+
+    r = source_tree_version(worktree.tree, &version, error);
+    if (r < 0)
+        return r;
+
+    r = check_disabled_exist(build->request->disabled, worktree.tree, error);
+    if (r < 0)
+        return r;
+
+    r = read_wanted_config(build, version, &wanted, error);
     if (r < 0)
         return r;
 
     log_info("Building Linux %s", FORMAT_VERSION(version));
-    kbuild = (Kbuild){worktree.tree, json_time_at(worktree.source_description, "released"), build->request->jobs};
+    kbuild = (Kbuild){.tree = worktree.tree,
+                      .timestamp_usec = json_time_at(worktree.source_description, "released"),
+                      .jobs = build->request->jobs};
     r = kbuild_configure(&kbuild, &wanted, version, error);
-    if (r >= 0)
-        r = kbuild_compile(&kbuild, error);
-    return r < 0 ? r : save_result(build, &worktree, version, error);
+    if (r < 0)
+        return r;
+
+    r = kbuild_compile(&kbuild, error);
+    if (r < 0)
+        return r;
+
+    return save_result(build, &worktree, version, error);
 }
 
 /* 1 if it compiled, 0 if the cache had the result. */
@@ -236,20 +298,27 @@ static int compile_unless_cached(const Build *build, Error *error) {
     r = compile(build, error);
     if (!build->request->keep_tree)
         path_remove(build->tree_folder, NULL);
-    return r < 0 ? r : 1;
+
+    if (r < 0)
+        return r;
+
+    return 1;
 }
 
 static int add_saved_file(Bundle *bundle, const char *folder, const char *name, Error *error) {
     _cleanup_free_ char *path = path_join(folder, name);
     Buffer contents;
-    int r = file_read(path, BUNDLE_SIZE_MAX, &contents, error);
+    int r;
 
-    if (r >= 0)
-        bundle_add(bundle, name, contents);
-    return r;
+    r = file_read(path, BUNDLE_SIZE_MAX, &contents, error);
+    if (r < 0)
+        return r;
+
+    bundle_add(bundle, name, contents);
+    return 0;
 }
 
-/* Those that the source had already are only named. */
+/* A patch that the source had already is named in the manifest, and its text is left out of the bundle. */
 static void add_patches(Bundle *bundle, const Series *series, json_t *description) {
     _cleanup_json_ json_t *applied = json_array(), *merged = json_array();
 
@@ -275,7 +344,7 @@ static void add_patches(Bundle *bundle, const Series *series, json_t *descriptio
 }
 
 static int test_and_sign(const Build *build, BuildResult *result, Error *error) {
-    static const char *const lists[] = {BUNDLE_CONFIG, BUNDLE_COMPILED, BUNDLE_TREE, BUNDLE_GATES};
+    static const char *const lists[] = {BUNDLE_CONFIG, BUNDLE_COMPILED, BUNDLE_TREE, BUNDLE_CONDITIONS};
     _cleanup_free_ char *description_path = path_join(build->result_folder, DESCRIPTION);
     _cleanup_free_ char *vmlinux = path_join(build->result_folder, BUNDLE_VMLINUX);
     _cleanup_json_ json_t *description = NULL;
@@ -283,12 +352,18 @@ static int test_and_sign(const Build *build, BuildResult *result, Error *error) 
     int r;
 
     r = json_read_file(description_path, MIB, &description, error);
-    if (r >= 0)
-        r = boot_test(vmlinux, json_text_at(description, "release"), error);
-    for (size_t i = 0; r >= 0 && i < ELEMENTSOF(lists); i++)
-        r = add_saved_file(result->bundle, build->result_folder, lists[i], error);
     if (r < 0)
         return r;
+
+    r = boot_test(vmlinux, json_text_at(description, "release"), error);
+    if (r < 0)
+        return r;
+
+    ARRAY_FOREACH(name, lists, ELEMENTSOF(lists)) {
+        r = add_saved_file(result->bundle, build->result_folder, *name, error);
+        if (r < 0)
+            return r;
+    }
 
     add_patches(result->bundle, request->series, description);
     json_object_set_new(description, "fixes", json_texts(request->fixes));
@@ -312,14 +387,22 @@ int build_kernel(const BuildRequest *request, BuildResult *ret, Error *error) {
 
     source.downloads = downloads;
     r = read_fragments(&build, error);
-    if (r >= 0)
-        r = kbuild_describe_tools(&build.tools, error);
-    if (r >= 0)
-        r = source_find(&source, &build.source, error);
-    if (r >= 0)
-        r = choose_folders(&build, error);
-    if (r >= 0)
-        r = compile_unless_cached(&build, error);
+    if (r < 0)
+        return r;
+
+    r = kbuild_describe_tools(&build.tools, error);
+    if (r < 0)
+        return r;
+
+    r = source_find(&source, &build.source, error);
+    if (r < 0)
+        return r;
+
+    r = choose_folders(&build, error);
+    if (r < 0)
+        return r;
+
+    r = compile_unless_cached(&build, error);
     if (r < 0)
         return r;
 

@@ -1,5 +1,5 @@
-/* The built-in configuration fragments. */
-#include "kernel-builds/builder/kconfig.h"
+#include "kernel-builds/builder/fragments.h"
+
 #include "lib/base/embed.h"
 
 EMBED(machine, "kernel-builds/config/machine.config");

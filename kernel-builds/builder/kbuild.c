@@ -33,19 +33,28 @@ int kbuild_configure(const Kbuild *kbuild, const Kconfig *wanted, KernelVersion 
     int r;
 
     r = run_make(kbuild, "tinyconfig", NULL, NULL, error);
-    if (r >= 0)
-        r = file_read_text(path, FRAGMENT_SIZE_MAX, &tiny, error);
+    if (r < 0)
+        return r;
+
+    r = file_read_text(path, FRAGMENT_SIZE_MAX, &tiny, error);
     if (r < 0)
         return r;
 
     /* Kconfig takes the last line that names an option, or a member of a choice. */
     merged = xasprintf("%s%s", tiny, requests);
     r = file_write_text(path, merged, 0644, error);
-    if (r >= 0)
-        r = run_make(kbuild, "olddefconfig", NULL, NULL, error);
-    if (r >= 0)
-        r = kconfig_add_file(&actual, path, version, error);
-    return r < 0 ? r : kconfig_check(wanted, &actual, error);
+    if (r < 0)
+        return r;
+
+    r = run_make(kbuild, "olddefconfig", NULL, NULL, error);
+    if (r < 0)
+        return r;
+
+    r = kconfig_add_file(&actual, path, version, error);
+    if (r < 0)
+        return r;
+
+    return kconfig_check(wanted, &actual, error);
 }
 
 typedef struct Compilation {
@@ -107,15 +116,18 @@ int kbuild_compile(const Kbuild *kbuild, Error *error) {
     _cleanup_free_ char *objects = path_join(kbuild->tree, KBUILD_OBJECTS);
     _cleanup_strings_ Vector linked_before = {0};
     bool was_built = list_linked_objects(objects, &linked_before) >= 0;
-    int r = run_make(kbuild, "vmlinux", on_compile_line, &compilation, error);
+    int r;
 
-    if (r >= 0 && was_built)
-        forget_dropped_objects(objects, &linked_before);
-
+    r = run_make(kbuild, "vmlinux", on_compile_line, &compilation, error);
     progress_done(&compilation.progress);
     if (r < 0 && !isempty(compilation.first_error))
         return error_set(error, r, "the kernel did not compile: %s", compilation.first_error);
-    return r;
+    if (r < 0)
+        return r;
+
+    if (was_built)
+        forget_dropped_objects(objects, &linked_before);
+    return 0;
 }
 
 static int keep_first_line(const char *line, void *userdata) {
@@ -132,12 +144,14 @@ int kbuild_describe_tools(char **ret, Error *error) {
 
     r = process_run(&(Process){.argv = ARGV("gcc", "--version"), .on_line = keep_first_line, .userdata = &compiler},
                     error);
-    if (r >= 0)
-        r = process_run(&(Process){.argv = ARGV("ld", "--version"), .on_line = keep_first_line, .userdata = &linker},
-                        error);
     if (r < 0)
         return r;
 
-    *ret = xasprintf("%s, %s", compiler ?: "gcc", linker ?: "ld");
+    r = process_run(&(Process){.argv = ARGV("ld", "--version"), .on_line = keep_first_line, .userdata = &linker},
+                    error);
+    if (r < 0)
+        return r;
+
+    *ret = xasprintf("%s, %s", text_or(compiler, "gcc"), text_or(linker, "ld"));
     return 0;
 }

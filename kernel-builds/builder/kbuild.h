@@ -2,7 +2,7 @@
  * place reaches the result. */
 #pragma once
 
-#include "kernel-builds/builder/kconfig.h"
+#include "kernel-builds/config/kconfig.h"
 #include "lib/base/clock.h"
 
 /* Output goes to this folder inside the tree, from where kbuild names sources by a relative path. */

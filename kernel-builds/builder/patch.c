@@ -12,7 +12,8 @@ int series_add_patch(Series *series, const char *path, Error *error) {
     if (file_read(path, PATCH_SIZE_MAX, &contents, error) < 0)
         return -EINVAL;
 
-    *ARRAY_APPEND(series->patches, series->count) = (Patch){text_disarm(xstrdup(basename(path))), contents};
+    *ARRAY_APPEND(series->patches, series->count) =
+        (Patch){.name = text_disarm(xstrdup(basename(path))), .contents = contents};
     return 0;
 }
 
@@ -42,7 +43,12 @@ int series_add_list(Series *series, const char *path, Error *error) {
     return 0;
 }
 
-static int run_patch(const Patch *patch, const char *tree, bool reverse, bool dry_run, Error *error) {
+enum {
+    PATCH_REVERSE = BIT(0),
+    PATCH_DRY_RUN = BIT(1),
+};
+
+static int run_patch(const Patch *patch, const char *tree, unsigned flags, Error *error) {
     _cleanup_(scratch_removep) char *scratch = NULL;
     _cleanup_free_ char *input = NULL;
     int r;
@@ -59,31 +65,41 @@ static int run_patch(const Patch *patch, const char *tree, bool reverse, bool dr
     return process_run(
         &(Process){
             .argv = ARGV("patch", "--strip=1", "--fuzz=0", "--force", "--no-backup-if-mismatch", "--input", input,
-                         reverse ? "--reverse" : "--forward", dry_run ? "--dry-run" : NULL),
+                         flags & PATCH_REVERSE ? "--reverse" : "--forward", flags & PATCH_DRY_RUN ? "--dry-run" : NULL),
             .folder = tree,
         },
         error);
 }
 
 int patch_apply(const Patch *patch, const char *tree, bool reverse, Error *error) {
-    int r = run_patch(patch, tree, reverse, true, error);
+    unsigned flags = reverse ? PATCH_REVERSE : 0;
+    int r;
 
+    r = run_patch(patch, tree, flags | PATCH_DRY_RUN, error);
     if (r < 0)
         return error_prefix(error, r == -EPROTO ? -EINVAL : r, "%s does not apply", patch->name);
-    return run_patch(patch, tree, reverse, false, error);
+
+    return run_patch(patch, tree, flags, error);
 }
 
 int patch_is_merged(const Patch *patch, const char *tree, Error *error) {
-    int r = run_patch(patch, tree, true, true, error);
+    int r;
 
+    /* process_run() gives -EPROTO when `patch` ran and refused. */
+    r = run_patch(patch, tree, PATCH_REVERSE | PATCH_DRY_RUN, error);
+    if (r == -EPROTO)
+        return 0;
     if (r < 0)
-        return r == -EPROTO ? 0 : r;
+        return r;
 
-    r = run_patch(patch, tree, false, true, error);
-    if (r >= 0)
-        return error_set(error, -EINVAL,
-                         "%s applies both ways, so the source may have it already; give it more context", patch->name);
-    return r == -EPROTO ? 1 : r;
+    r = run_patch(patch, tree, PATCH_DRY_RUN, error);
+    if (r == -EPROTO)
+        return 1;
+    if (r < 0)
+        return r;
+
+    return error_set(error, -EINVAL, "%s applies both ways, so the source may have it already; give it more context",
+                     patch->name);
 }
 
 void series_done(Series *series) {

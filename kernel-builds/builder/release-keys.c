@@ -32,10 +32,11 @@ static int refresh_key(const char *url, const char *path, Error *error) {
     r = http_call(&(HttpCall){.url = url, .timeout_usec = KEY_TIMEOUT_USEC}, &reply, error);
     if (r < 0)
         return r;
+
     if (reply.status != 200)
         return error_set(error, -ENOTCONN, "%s answered with status %ld", url, reply.status);
 
-    /* A page that turns robots away must not replace a good copy. */
+    /* A server may answer with a page that refuses automated clients. That must not replace a good copy. */
     if (reply.body.size > KEY_SIZE_MAX || !strstr(reply.body.data, ARMOUR_START))
         return error_set(error, -ENOTCONN, "%s answered with something other than a key", url);
 

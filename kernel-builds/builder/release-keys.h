@@ -1,5 +1,4 @@
-/* The OpenPGP keys that kernel.org names for its releases. They are fetched, but only their fingerprints are believed.
- */
+/* The OpenPGP keys that sign kernel.org's releases. They are downloaded, and checked against built-in fingerprints. */
 #pragma once
 
 #include "lib/base/error.h"

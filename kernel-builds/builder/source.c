@@ -5,7 +5,9 @@
 
 #include "kernel-builds/builder/openpgp.h"
 #include "kernel-builds/builder/release-keys.h"
-#include "kernel-builds/triage/feed.h"
+#include "kernel-builds/evidence/changelog.h"
+#include "kernel-builds/evidence/compressed-file.h"
+#include "kernel-builds/evidence/tree-version.h"
 #include "lib/base/archive.h"
 #include "lib/base/file.h"
 #include "lib/base/http-client.h"
@@ -31,8 +33,10 @@ static int fetch(const char *url, const char *folder, char **ret_path, Error *er
     if (!path_exists(path)) {
         log_info("Downloading %s", url);
         r = folder_make(parent, 0755, error);
-        if (r >= 0)
-            r = http_download(&(HttpCall){.url = url}, path, PACKED_SIZE_MAX, error);
+        if (r < 0)
+            return r;
+
+        r = http_download(&(HttpCall){.url = url}, path, PACKED_SIZE_MAX, error);
         if (r < 0)
             return r;
     }
@@ -49,7 +53,7 @@ static int download_tarball(const SourceRequest *request, Source *source, Error 
     if (kernel_version_parse(request->version, &version) < 0)
         return error_set(error, -EINVAL, "\"%s\" is not a kernel version such as 6.1.170", request->version);
 
-    stem = xasprintf("%s/v%u.x/linux-%s.tar", request->mirror ?: KERNEL_ORG_MIRROR, version.major,
+    stem = xasprintf("%s/v%u.x/linux-%s.tar", text_or(request->mirror, KERNEL_ORG_MIRROR), version.major,
                      FORMAT_VERSION(version));
     tarball = xasprintf("%s.xz", stem);
     signature = xasprintf("%s.sign", stem);
@@ -57,7 +61,10 @@ static int download_tarball(const SourceRequest *request, Source *source, Error 
     source->was_downloaded = true;
     source->version = version;
     r = fetch(signature, request->downloads, &source->signature, error);
-    return r < 0 ? r : fetch(tarball, request->downloads, &source->path, error);
+    if (r < 0)
+        return r;
+
+    return fetch(tarball, request->downloads, &source->path, error);
 }
 
 static int identify_path(const char *path, Source *source, Error *error) {
@@ -105,12 +112,18 @@ static int digest_of_folder(const char *folder, Digest *ret, Error *error) {
     int r;
 
     r = source_tree_version(folder, &version, error);
-    if (r >= 0)
-        r = folder_list_tree(folder, ".git", &names, error);
-    for (size_t i = 0; r >= 0 && i < names.count; i++)
-        r = hash_folder_entry(folder, names.items[i], &hasher, error);
     if (r < 0)
         return r;
+
+    r = folder_list_tree(folder, ".git", &names, error);
+    if (r < 0)
+        return r;
+
+    VECTOR_FOREACH(const char, name, &names) {
+        r = hash_folder_entry(folder, name, &hasher, error);
+        if (r < 0)
+            return r;
+    }
 
     *ret = hasher_finish(&hasher);
     return 0;
@@ -128,12 +141,16 @@ int source_find(const SourceRequest *request, Source *ret, Error *error) {
         source.keyring = xstrdup(request->keyring);
     else if (source.kind == SOURCE_TARBALL) {
         source.needs_release_key = true;
-        r = release_keys_fetch(request->keys_url ?: RELEASE_KEYS_URL, request->downloads, &source.keyring, error);
+        r = release_keys_fetch(text_or(request->keys_url, RELEASE_KEYS_URL), request->downloads, &source.keyring,
+                               error);
         if (r < 0)
             return r;
     }
 
-    r = (source.kind == SOURCE_FOLDER ? digest_of_folder : digest_of_file)(source.path, &source.digest, error);
+    if (source.kind == SOURCE_FOLDER)
+        r = digest_of_folder(source.path, &source.digest, error);
+    else
+        r = digest_of_file(source.path, &source.digest, error);
     if (r < 0)
         return r;
 
@@ -152,27 +169,10 @@ int source_hash_inputs(const Source *source, Hasher *hasher, Error *error) {
     hasher_add_text(hasher, signature.hex);
     hasher_add_text(hasher, keyring.hex);
 
-    /* Or an older release that was built before would come from the cache, with no look at its version. */
+    /* The version that was asked for is part of the key. Otherwise a mirror could send an older release that is in the
+     * cache, and its version would never be checked. */
     if (source->was_downloaded)
         hasher_add_text(hasher, FORMAT_VERSION(source->version));
-    return 0;
-}
-
-int source_tree_version(const char *tree, KernelVersion *ret, Error *error) {
-    static const char *const keys[] = {"VERSION =", "PATCHLEVEL =", "SUBLEVEL =", "EXTRAVERSION ="};
-    _cleanup_free_ char *path = path_join(tree, "Makefile"), *text = NULL, *release = NULL;
-    const char *values[ELEMENTSOF(keys)] = {0};
-
-    if (file_read_text(path, MIB, &text, NULL) >= 0)
-        for (char *cursor = text, *line; (line = text_next_line(&cursor));)
-            for (size_t i = 0; i < ELEMENTSOF(keys); i++)
-                if (!values[i] && startswith(line, keys[i]))
-                    values[i] = text_strip(line + strlen(keys[i]));
-
-    release = xasprintf("%s.%s.%s%s", values[0] ?: "", values[1] ?: "", values[2] ?: "",
-                        values[3] && values[3][0] == '-' ? values[3] : "");
-    if (kernel_version_parse_release(release, ret) < 0)
-        return error_set(error, -EINVAL, "this is not a kernel source tree: %s names no version", path);
     return 0;
 }
 
@@ -195,15 +195,20 @@ static int find_only(const char *folder, const char *prefix, char **ret, Error *
 
 static int unpack_only(const char *folder, const char *prefix, const char *target, Error *error) {
     _cleanup_free_ char *path = NULL;
-    int r = find_only(folder, prefix, &path, error);
+    int r;
 
-    return r < 0 ? r : archive_unpack(path, target, UNPACKED_SIZE_MAX, error);
+    r = find_only(folder, prefix, &path, error);
+    if (r < 0)
+        return r;
+
+    return archive_unpack(path, target, UNPACKED_SIZE_MAX, error);
 }
 
 /* The CVEs that the package's changelog ties to a patch of Debian's own, each with the version that brought it. */
 static int describe_debian_fixes(const char *scratch, json_t *description, Error *error) {
     _cleanup_free_ char *docs = path_join(scratch, "usr/share/doc"), *folder = NULL, *path = NULL;
-    _cleanup_(feed_freep) Feed *changelog = NULL;
+    _cleanup_(changelog_done) Changelog changelog = {0};
+    _cleanup_buffer_ Buffer text = {0};
     json_t *fixes;
     int r;
 
@@ -211,13 +216,15 @@ static int describe_debian_fixes(const char *scratch, json_t *description, Error
     if (r < 0)
         return r;
 
-    /* One that names no CVE reads as an empty feed, which closes nothing. */
+    /* A changelog that cannot be read closes no CVE, which is safe, so it does not fail the build. */
     path = path_join(folder, "changelog.Debian.gz");
-    if (feed_read(path, FEED_CHANGELOG, &changelog, NULL) < 0)
+    if (compressed_file_read(path, &text, NULL) < 0 || changelog_read(buffer_text(&text), &changelog, NULL) < 0)
+        return 0;
+    if (changelog.fixes.count == 0)
         return 0;
 
     fixes = json_object();
-    MAP_FOREACH(const DebianFix, fix, &changelog->debian_fixes)
+    MAP_FOREACH(const DebianFix, fix, &changelog.fixes)
         if (!kernel_version_is_set(fix->upstream))
             json_object_set_new(fixes, fix->id, json_text(fix->package_version));
     return json_object_set_new(description, "debian_fixes", fixes);
@@ -230,14 +237,22 @@ static int unpack_debian(const Source *source, const char *scratch, const char *
     int r;
 
     r = archive_unpack(source->path, scratch, PACKED_SIZE_MAX, error);
-    if (r >= 0)
-        r = unpack_only(scratch, "control.tar", scratch, error);
-    if (r >= 0)
-        r = unpack_only(scratch, "data.tar", scratch, error);
-    if (r >= 0)
-        r = file_read_text(control_path, MIB, &control, error);
-    if (r >= 0)
-        r = describe_debian_fixes(scratch, description, error);
+    if (r < 0)
+        return r;
+
+    r = unpack_only(scratch, "control.tar", scratch, error);
+    if (r < 0)
+        return r;
+
+    r = unpack_only(scratch, "data.tar", scratch, error);
+    if (r < 0)
+        return r;
+
+    r = file_read_text(control_path, MIB, &control, error);
+    if (r < 0)
+        return r;
+
+    r = describe_debian_fixes(scratch, description, error);
     if (r < 0)
         return r;
 
@@ -261,6 +276,7 @@ static int unpack_tarball(const Source *source, const char *scratch, const char 
     r = openpgp_verify(source->keyring, source->signature, tar, &signer, error);
     if (r < 0)
         return r;
+
     if (source->needs_release_key && !is_release_key(signer))
         return error_set(error, -EKEYREJECTED,
                          "it is signed by %s, which is none of kernel.org's release keys; --keyring trusts others",
@@ -277,8 +293,10 @@ static int copy_folder(const Source *source, const char *scratch, const char *ta
     int r;
 
     r = folder_make(copy, 0755, error);
-    if (r >= 0)
-        r = folder_list(source->path, &names, error);
+    if (r < 0)
+        return r;
+
+    r = folder_list(source->path, &names, error);
     if (r < 0)
         return r;
 
@@ -297,45 +315,62 @@ static usec_t release_time(const Source *source, const char *tree) {
     return source->kind == SOURCE_FOLDER || stat(path, &status) < 0 ? 0 : (usec_t)status.st_mtime * USEC_PER_SEC;
 }
 
-int source_unpack(const Source *source, const char *target, json_t **ret_description, Error *error) {
+/* Unpacks below `scratch`, and finds the top of the tree there. */
+static int unpack_tree(const Source *source, const char *scratch, json_t *description, char **ret_top, Error *error) {
     static int (*const unpackers[])(const Source *, const char *, const char *, json_t *, Error *) = {
         [SOURCE_TARBALL] = unpack_tarball,
         [SOURCE_DEBIAN] = unpack_debian,
         [SOURCE_FOLDER] = copy_folder,
     };
+    _cleanup_free_ char *unpacked = path_join(scratch, "unpacked"), *top = NULL;
+    KernelVersion version;
+    int r;
+
+    r = unpackers[source->kind](source, scratch, unpacked, description, error);
+    if (r < 0)
+        return r;
+
+    r = find_only(unpacked, "", &top, error);
+    if (r < 0)
+        return r;
+
+    r = source_tree_version(top, &version, error);
+    if (r < 0)
+        return r;
+
+    /* A signature does not cover the file's name, so a mirror could pass off an older release. */
+    if (source->was_downloaded && kernel_version_compare(version, source->version) != 0)
+        return error_set(error, -EKEYREJECTED, "it holds Linux %s, and not %s", FORMAT_VERSION(version),
+                         FORMAT_VERSION(source->version));
+
+    json_object_set_new(description, "version", json_text(FORMAT_VERSION(version)));
+    json_object_set_new(description, "released", json_time(release_time(source, top)));
+    *ret_top = TAKE_PTR(top);
+    return 0;
+}
+
+int source_unpack(const Source *source, const char *target, json_t **ret_description, Error *error) {
     _cleanup_json_ json_t *description =
         json_build("{ss ss}", "kind", kind_names[source->kind], "sha256", source->digest.hex);
-    _cleanup_free_ char *parent = path_parent(target), *unpacked = NULL, *top = NULL;
+    _cleanup_free_ char *parent = path_parent(target), *top = NULL;
     _cleanup_(scratch_removep) char *scratch = NULL;
-    KernelVersion version;
     int r;
 
     r = scratch_make(parent, &scratch, error);
     if (r < 0)
         return r;
 
-    unpacked = path_join(scratch, "unpacked");
-    r = unpackers[source->kind](source, scratch, unpacked, description, error);
-    if (r >= 0)
-        r = find_only(unpacked, "", &top, error);
-    if (r >= 0)
-        r = source_tree_version(top, &version, error);
+    r = unpack_tree(source, scratch, description, &top, error);
+    if (r < 0) {
 
-    /* A signature does not cover the file's name, so a mirror could pass off an older release. */
-    if (r >= 0 && source->was_downloaded && kernel_version_compare(version, source->version) != 0)
-        r = error_set(error, -EKEYREJECTED, "it holds Linux %s, and not %s", FORMAT_VERSION(version),
-                      FORMAT_VERSION(source->version));
-
-    /* A bad download would otherwise be taken from the cache for ever. */
-    if (r < 0 && source->was_downloaded) {
-        unlink(source->path);
-        unlink(source->signature);
-    }
-    if (r < 0)
+        /* A bad download would otherwise be taken from the cache for ever. */
+        if (source->was_downloaded) {
+            unlink(source->path);
+            unlink(source->signature);
+        }
         return error_prefix(error, r, "cannot use %s", source->path);
+    }
 
-    json_object_set_new(description, "version", json_text(FORMAT_VERSION(version)));
-    json_object_set_new(description, "released", json_time(release_time(source, top)));
     r = file_commit(top, target, error);
     if (r < 0)
         return r;

@@ -38,13 +38,10 @@ typedef struct Source {
 /* Downloads what is missing, and hashes the source. */
 int source_find(const SourceRequest *request, Source *ret, Error *error);
 
-/* Covers the source and whatever vouches for it. */
+/* Adds the source, its signature and the keys that may sign it to a cache key. */
 int source_hash_inputs(const Source *source, Hasher *hasher, Error *error);
 
 /* Checks a tarball's signature, makes `target` the top of the tree, and describes it for the manifest. */
 int source_unpack(const Source *source, const char *target, json_t **ret_description, Error *error);
-
-/* From the top Makefile. */
-int source_tree_version(const char *tree, KernelVersion *ret, Error *error);
 
 void source_done(Source *source);

@@ -18,11 +18,18 @@ static int unpack_afresh(Worktree *worktree, const Source *source, Error *error)
 
     log_info("Unpacking %s", basename(source->path));
     r = path_remove(worktree->folder, error);
-    if (r >= 0)
-        r = folder_make(worktree->folder, 0755, error);
-    if (r >= 0)
-        r = source_unpack(source, worktree->tree, &worktree->source_description, error);
-    return r < 0 ? r : mark_pristine(worktree, error);
+    if (r < 0)
+        return r;
+
+    r = folder_make(worktree->folder, 0755, error);
+    if (r < 0)
+        return r;
+
+    r = source_unpack(source, worktree->tree, &worktree->source_description, error);
+    if (r < 0)
+        return r;
+
+    return mark_pristine(worktree, error);
 }
 
 int worktree_open(const char *folder, const Source *source, Worktree *ret, Error *error) {
@@ -30,14 +37,27 @@ int worktree_open(const char *folder, const Source *source, Worktree *ret, Error
     _cleanup_free_ char *marker = path_join(folder, MARKER);
 
     if (json_read_file(marker, MIB, &worktree.source_description, NULL) < 0) {
-        int r = unpack_afresh(&worktree, source, error);
+        int r;
 
+        r = unpack_afresh(&worktree, source, error);
         if (r < 0)
             return r;
     }
 
     *ret = TAKE_STRUCT(worktree);
     return 0;
+}
+
+/* 1 if the tree had the patch already, and 0 if it was applied. */
+static int apply_unless_merged(const Series *series, const Patch *patch, const char *tree, Error *error) {
+    if (series->drops_merged) {
+        int r = patch_is_merged(patch, tree, error);
+
+        if (r != 0)
+            return r;
+    }
+
+    return patch_apply(patch, tree, false, error);
 }
 
 int worktree_patch(Worktree *worktree, const Series *series, Error *error) {
@@ -55,12 +75,11 @@ int worktree_patch(Worktree *worktree, const Series *series, Error *error) {
     for (; worktree->applied < series->count; worktree->applied++) {
         const Patch *patch = &series->patches[worktree->applied];
 
-        r = series->drops_merged ? patch_is_merged(patch, worktree->tree, error) : 0;
+        r = apply_unless_merged(series, patch, worktree->tree, error);
         worktree->is_merged[worktree->applied] = r > 0;
-        if (r == 0)
-            r = patch_apply(patch, worktree->tree, false, error);
         if (r < 0) {
-            /* Anything but a refusal may have left half a patch behind. */
+            /* Any failure but a patch that does not apply may have left half a patch behind. Then nothing is taken off
+             * again, so the tree stays marked as unusable. */
             worktree->series = r == -EINVAL ? series : NULL;
             return r;
         }

@@ -2,35 +2,8 @@
 
 #include "lib/base/text.h"
 
-#define DIGITS "0123456789"
-
 const char *const priority_names[PRIORITY_COUNT + 1] = {"routine", "escalation", "exploited"};
 static const char *const bug_class_names[BUG_CLASS_COUNT + 1] = {"other", "lifetime", "bounds", "corruption"};
-
-size_t cve_id_length(const char *text) {
-    const char *year = startswith(text, "CVE-");
-    size_t digits = year && strspn(year, DIGITS) == 4 && year[4] == '-' ? strspn(year + 5, DIGITS) : 0;
-
-    return digits >= 4 && digits <= 12 ? strlen("CVE-YYYY-") + digits : 0;
-}
-
-static bool cve_id_is_valid(const char *text) {
-    return !isempty(text) && cve_id_length(text) == strlen(text);
-}
-
-int cve_id_parse(const char *text, char ret[CVE_ID_SIZE], Error *error) {
-    _cleanup_free_ char *id = text_to_upper(xstrdup(text));
-
-    if (!cve_id_is_valid(id))
-        return error_set(error, -EINVAL, "\"%.40s\" is not a CVE id such as CVE-2026-31431", text);
-
-    string_copy(ret, CVE_ID_SIZE, id);
-    return 0;
-}
-
-bool starts_with_commit(const char *text) {
-    return strspn(text, DIGITS "abcdef") == COMMIT_LENGTH;
-}
 
 Advisory *advisory_new(const char *id) {
     Advisory *advisory = new0(Advisory);
@@ -48,12 +21,12 @@ Advisory *advisory_copy(const Advisory *advisory) {
 void advisory_add_range(Advisory *advisory, KernelVersion introduced, KernelVersion fixed, const char *commit) {
     Range *range = ARRAY_APPEND(advisory->ranges, advisory->range_count);
 
-    *range = (Range){introduced, fixed};
+    *range = (Range){.introduced = introduced, .fixed = fixed};
     STRING_COPY(range->fix_commit, commit);
 }
 
 void advisory_add_file(Advisory *advisory, const char *path) {
-    path = startswith(path, "./") ?: path;
+    path = text_or(startswith(path, "./"), path);
     if (!isempty(path) && !strings_contain(&advisory->files, path))
         vector_push(&advisory->files, text_disarm(xstrdup(path)));
 }
@@ -72,8 +45,14 @@ bool range_is_last_fix(const Advisory *advisory, const Range *range) {
     return kernel_version_is_set(range->fixed) && kernel_version_compare(range->introduced, range->fixed) <= 0;
 }
 
+/* "0" stands for no version, and leaves `ret` as it is. */
 static int parse_bound(const char *text, KernelVersion *ret) {
-    return !text ? -EINVAL : streq(text, "0") ? 0 : kernel_version_parse(text, ret);
+    if (!text)
+        return -EINVAL;
+    if (streq(text, "0"))
+        return 0;
+
+    return kernel_version_parse(text, ret);
 }
 
 static int read_range(Advisory *advisory, char *line) {
@@ -146,13 +125,13 @@ Advisory *advisory_load(const json_t *saved) {
     advisory->arrived = json_is_true(json_at(saved, "arrived"));
 
     JSON_FOREACH(range, json_at(saved, "ranges")) {
-        _cleanup_free_ char *line = xstrdup(json_string_value(range) ?: "");
+        _cleanup_free_ char *line = xstrdup(text_or(json_string_value(range), ""));
 
         if (read_range(advisory, line) < 0)
             string_replace(&advisory->defect, "the stored copy of its record is damaged");
     }
     JSON_FOREACH(file, json_at(saved, "files"))
-        strings_add(&advisory->files, json_string_value(file) ?: "");
+        strings_add(&advisory->files, text_or(json_string_value(file), ""));
     return advisory;
 }
 

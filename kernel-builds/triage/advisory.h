@@ -1,17 +1,16 @@
 /* One CVE record, reduced to what a verdict and a priority need. */
 #pragma once
 
+#include "kernel-builds/evidence/ids.h"
 #include "lib/base/json.h"
 #include "lib/base/vector.h"
 #include "lib/bundle/kernel-version.h"
 
-#define CVE_ID_SIZE 24
-#define COMMIT_LENGTH 40
 #define RANGES_MAX 1000
 #define ADVISORY_FILES_MAX 2000
 #define TITLE_LENGTH_MAX 300
 
-/* The bug came in with `introduced` and went with `fixed`. Either may be unset: unknown, or not yet. */
+/* The bug came in with `introduced` and was fixed in `fixed`. An unset version is unknown, or has no release yet. */
 typedef struct Range {
     KernelVersion introduced, fixed;
     char fix_commit[COMMIT_LENGTH + 1];
@@ -54,15 +53,6 @@ typedef struct Advisory {
     usec_t seen_usec; /* when a coordinator first had it */
     bool arrived;     /* it was not in that coordinator's first copy of the feed */
 } Advisory;
-
-/* The length of the id that `text` starts with, or 0. */
-size_t cve_id_length(const char *text);
-
-/* Takes an id in any letter case. */
-int cve_id_parse(const char *text, char ret[CVE_ID_SIZE], Error *error);
-
-/* Whether `text` starts with a whole commit id. */
-bool starts_with_commit(const char *text);
 
 Advisory *advisory_new(const char *id);
 Advisory *advisory_copy(const Advisory *advisory);

@@ -21,8 +21,9 @@ static bool is_code(const char *path) {
     return is_header(path) || endswith(path, ".c") || endswith(path, ".S") || endswith(path, ".rs");
 }
 
-/* Paths are mainline's, and files move, so a missing one proves nothing. Its surroundings may. */
-static Sign read_missing_file(const Subject *subject, const char *path) {
+/* A record has mainline's paths, and files move, so a path that this tree lacks proves nothing. Go by the nearest
+ * folder that the tree does have. */
+static Sign classify_missing_file(const Subject *subject, const char *path) {
     _cleanup_free_ char *folder = xstrdup(path);
 
     for (char *slash; (slash = strrchr(folder, '/'));) {
@@ -34,25 +35,22 @@ static Sign read_missing_file(const Subject *subject, const char *path) {
 }
 
 static bool needs_option(const Subject *subject, const char *path, const char *option) {
-    _cleanup_free_ char *gates = xasprintf(" %s ", (char *)map_get(&subject->gates, path) ?: "");
+    _cleanup_free_ char *conditions = xasprintf(" %s ", text_or(map_get(&subject->conditions, path), ""));
     _cleanup_free_ char *word = xasprintf(" %s ", option);
 
-    return strstr(gates, word);
+    return strstr(conditions, word);
 }
 
-static Sign read_file(const Subject *subject, const char *path) {
+static Sign classify_file(const Subject *subject, const char *path) {
     if (map_get(&subject->compiled, path))
         return is_header(path) ? SIGN_HEADER_USED : SIGN_COMPILED;
     if (!is_code(path))
         return SIGN_NOTHING;
-    return map_get(&subject->tree, path) ? SIGN_NOT_COMPILED : read_missing_file(subject, path);
+    return map_get(&subject->tree, path) ? SIGN_NOT_COMPILED : classify_missing_file(subject, path);
 }
 
-static void conclude(Judgement *judgement, Verdict verdict, const char *file, const char *finding) {
-    _cleanup_free_ char *by_version = judgement->reason;
-
-    judgement->verdict = verdict;
-    judgement->reason = xasprintf("%s%s; %s", file, finding, by_version);
+static void set_verdict(Judgement *judgement, Verdict verdict, const char *file, const char *finding) {
+    judgement_set(judgement, verdict, xasprintf("%s%s; %s", file, finding, judgement->reason));
 }
 
 void judge_by_files(const Advisory *advisory, const Subject *subject, Judgement *judgement) {
@@ -60,35 +58,36 @@ void judge_by_files(const Advisory *advisory, const Subject *subject, Judgement 
     bool only_headers = true;
 
     VECTOR_FOREACH(const char, path, &advisory->files) {
-        Sign sign = read_file(subject, path);
+        Sign sign = classify_file(subject, path);
 
-        first[sign] = first[sign] ?: path;
+        if (!first[sign])
+            first[sign] = path;
         only_headers &= is_header(path) || sign == SIGN_NOTHING;
     }
 
     if (first[SIGN_COMPILED])
-        conclude(judgement, VERDICT_AFFECTED, first[SIGN_COMPILED], " is compiled");
+        set_verdict(judgement, VERDICT_AFFECTED, first[SIGN_COMPILED], " is compiled");
     else if (first[SIGN_HEADER_USED] && only_headers)
-        conclude(judgement, VERDICT_AFFECTED, first[SIGN_HEADER_USED], " is included");
+        set_verdict(judgement, VERDICT_AFFECTED, first[SIGN_HEADER_USED], " is included");
     else if (first[SIGN_HEADER_USED])
-        conclude(judgement, VERDICT_REVIEW, first[SIGN_HEADER_USED],
-                 " is included, but no listed source file is compiled");
+        set_verdict(judgement, VERDICT_REVIEW, first[SIGN_HEADER_USED],
+                    " is included, but no listed source file is compiled");
     else if (first[SIGN_MAY_HAVE_MOVED])
-        conclude(judgement, VERDICT_REVIEW, first[SIGN_MAY_HAVE_MOVED],
-                 " is not in this tree, and its code may be in a compiled file nearby");
+        set_verdict(judgement, VERDICT_REVIEW, first[SIGN_MAY_HAVE_MOVED],
+                    " is not in this tree, and its code may be in a compiled file nearby");
     else if (first[SIGN_NOT_COMPILED])
-        conclude(judgement, VERDICT_NOT_BUILT, first[SIGN_NOT_COMPILED],
-                 advisory->files.count > 1 ? " is not compiled, nor is any other listed file" : " is not compiled");
+        set_verdict(judgement, VERDICT_NOT_BUILT, first[SIGN_NOT_COMPILED],
+                    advisory->files.count > 1 ? " is not compiled, nor is any other listed file" : " is not compiled");
     else if (first[SIGN_FOLDER_UNUSED])
-        conclude(judgement, VERDICT_NOT_BUILT, first[SIGN_FOLDER_UNUSED],
-                 " is not in this tree, and nothing is compiled in the nearest folder that is");
+        set_verdict(judgement, VERDICT_NOT_BUILT, first[SIGN_FOLDER_UNUSED],
+                    " is not in this tree, and nothing is compiled in the nearest folder that is");
     else
-        conclude(judgement, VERDICT_REVIEW, "", "its record lists no source file");
+        set_verdict(judgement, VERDICT_REVIEW, "", "its record lists no source file");
 }
 
 bool is_left_out_without(const Advisory *advisory, const Subject *subject, const char *option) {
     VECTOR_FOREACH(const char, path, &advisory->files)
-        if (read_file(subject, path) > SIGN_FOLDER_UNUSED && !needs_option(subject, path, option))
+        if (classify_file(subject, path) > SIGN_FOLDER_UNUSED && !needs_option(subject, path, option))
             return false;
     return true;
 }

@@ -4,78 +4,79 @@
 #include "kernel-builds/triage/by-version.h"
 #include "lib/base/text.h"
 
-typedef struct Reward {
+typedef struct OptionTally {
     char *option;
     Vector cves; /* their ids */
     uint64_t urgent;
-} Reward;
+} OptionTally;
 
-static Vector list_gates(const Advisory *advisory, const Subject *subject) {
+static Vector list_conditions(const Advisory *advisory, const Subject *subject) {
     Vector options = {0};
 
     VECTOR_FOREACH(const char, file, &advisory->files) {
-        _cleanup_free_ char *gates = xstrdup(map_get(&subject->gates, file) ?: "");
+        _cleanup_free_ char *conditions = xstrdup(text_or(map_get(&subject->conditions, file), ""));
         char *rest;
 
-        for (const char *option = strtok_r(gates, " ", &rest); option; option = strtok_r(NULL, " ", &rest))
+        for (const char *option = strtok_r(conditions, " ", &rest); option; option = strtok_r(NULL, " ", &rest))
             if (!strings_contain(&options, option))
                 strings_add(&options, option);
     }
     return options;
 }
 
-static void credit_options(Map *rewards, const Cve *cve, const Judgement *judgement, const Subject *subject) {
+static void count_for_options(Map *tallies, const Cve *cve, const Judgement *judgement, const Subject *subject) {
     _cleanup_(judgement_done) Judgement by_version = judge_by_version(cve->advisory, subject->version);
-    _cleanup_strings_ Vector options = list_gates(cve->advisory, subject);
+    _cleanup_strings_ Vector options = list_conditions(cve->advisory, subject);
 
     VECTOR_FOREACH(const char, option, &options) {
-        Reward *reward = map_get(rewards, option);
+        OptionTally *tally = map_get(tallies, option);
 
         if (by_version.verdict != VERDICT_AFFECTED || !is_left_out_without(cve->advisory, subject, option))
             continue;
 
-        if (!reward) {
-            reward = xmemdup(&(Reward){xstrdup(option)}, sizeof(Reward));
-            map_put(rewards, reward->option, reward);
+        if (!tally) {
+            tally = xmemdup(&(OptionTally){.option = xstrdup(option)}, sizeof(OptionTally));
+            map_put(tallies, tally->option, tally);
         }
-        vector_push(&reward->cves, cve->id);
-        reward->urgent += judgement->assessment.priority > PRIORITY_ROUTINE;
+        vector_push(&tally->cves, cve->id);
+        tally->urgent += judgement->assessment.priority > PRIORITY_ROUTINE;
     }
 }
 
-static int compare_rewards(const void *a, const void *b) {
-    const Reward *left = a, *right = b;
+static int compare_tallies(const void *a, const void *b) {
+    const OptionTally *left = a, *right = b;
 
-    return CMP(right->cves.count, left->cves.count)
-               ?: CMP(right->urgent, left->urgent)
-                  ?
-                  : strcmp(left->option, right->option);
+    if (left->cves.count != right->cves.count)
+        return CMP(right->cves.count, left->cves.count);
+    if (left->urgent != right->urgent)
+        return CMP(right->urgent, left->urgent);
+    return strcmp(left->option, right->option);
 }
 
 int rank_options(const Knowledge *knowledge, const Judgements *judgements, const Subject *subject, json_t **ret,
                  Error *error) {
-    _cleanup_(map_done) Map rewards = {0};
+    _cleanup_(map_done) Map tallies = {0};
     _cleanup_vector_ Vector ranked = {0};
 
-    if (subject->gates.count == 0)
+    if (subject->conditions.count == 0)
         return error_set(error, -EINVAL,
                          "ranking options takes the kernel's Makefiles: use a bundle or a build folder");
 
     VECTOR_FOREACH(const Cve, cve, &knowledge->cves)
         if (cve->advisory && !cve->advisory->defect && verdict_is_open(judgements->items[cve->index].verdict))
-            credit_options(&rewards, cve, &judgements->items[cve->index], subject);
+            count_for_options(&tallies, cve, &judgements->items[cve->index], subject);
 
-    ranked = map_values(&rewards);
-    vector_sort(&ranked, compare_rewards);
+    ranked = map_values(&tallies);
+    vector_sort(&ranked, compare_tallies);
 
     *ret = json_array();
-    VECTOR_FOREACH(Reward, reward, &ranked) {
-        json_array_append_new(
-            *ret, JSON_OBJECT({"option", json_text(reward->option)}, {"open", json_count(reward->cves.count)},
-                              {"urgent", json_count(reward->urgent)}, {"cves", json_texts(&reward->cves)}));
-        vector_done(&reward->cves);
-        free(reward->option);
-        free(reward);
+    VECTOR_FOREACH(OptionTally, tally, &ranked) {
+        json_array_append_new(*ret,
+                              JSON_OBJECT({"option", json_text(tally->option)}, {"open", json_count(tally->cves.count)},
+                                          {"urgent", json_count(tally->urgent)}, {"cves", json_texts(&tally->cves)}));
+        vector_done(&tally->cves);
+        free(tally->option);
+        free(tally);
     }
     return 0;
 }

@@ -1,9 +1,9 @@
 #include "kernel-builds/triage/by-patches.h"
 
-#include "kernel-builds/triage/changelog.h"
+#include "kernel-builds/evidence/changelog.h"
 #include "lib/base/text.h"
 
-/* Some bugs took several commits to fix. One line's will do, but then all of them. */
+/* Some bugs took several commits to fix. The commits of any one branch will do, but the build needs all of them. */
 static bool has_whole_fix(const Advisory *advisory, const Range *carried, const Subject *subject) {
     ARRAY_FOREACH(range, advisory->ranges, advisory->range_count) {
         bool is_released = kernel_version_is_set(range->fixed);
@@ -53,23 +53,23 @@ static char *find_fix(const Cve *cve, const Subject *subject) {
         return xstrdup(claim);
     if (has_debian_patch(cve->debian_fix, subject))
         return xasprintf(DEBIAN_PATCH_EVIDENCE, cve->debian_fix->package_version);
-    return cve->advisory && !cve->advisory->defect && subject->carried.count > 0
-               ? find_carried_fix(cve->advisory, subject)
-               : NULL;
-}
-
-static void conclude(Judgement *judgement, Verdict verdict, char *reason) {
-    if (!reason)
-        return;
-
-    free(judgement->reason);
-    judgement->verdict = verdict;
-    judgement->reason = reason;
+    if (!cve->advisory || cve->advisory->defect || subject->carried.count == 0)
+        return NULL;
+    return find_carried_fix(cve->advisory, subject);
 }
 
 void judge_by_patches(const Cve *cve, const Subject *subject, Judgement *judgement) {
-    if (judgement->verdict == VERDICT_FIXED && cve->advisory && subject->reverted.count > 0)
-        conclude(judgement, VERDICT_REVIEW, find_reverted_fix(cve->advisory, subject));
-    if (verdict_is_open(judgement->verdict))
-        conclude(judgement, VERDICT_FIXED, find_fix(cve, subject));
+    char *reason;
+
+    if (judgement->verdict == VERDICT_FIXED && cve->advisory && subject->reverted.count > 0) {
+        reason = find_reverted_fix(cve->advisory, subject);
+        if (reason)
+            judgement_set(judgement, VERDICT_REVIEW, reason);
+    }
+
+    if (verdict_is_open(judgement->verdict)) {
+        reason = find_fix(cve, subject);
+        if (reason)
+            judgement_set(judgement, VERDICT_FIXED, reason);
+    }
 }

@@ -1,7 +1,9 @@
 /* Whether the patches on top of a version change what the version alone says. */
 #pragma once
 
-#include "kernel-builds/triage/verdict.h"
+#include "kernel-builds/evidence/subject.h"
+#include "kernel-builds/triage/judgement.h"
+#include "kernel-builds/triage/knowledge.h"
 
 /* Closes what they fix, and reopens what they revert. */
 void judge_by_patches(const Cve *cve, const Subject *subject, Judgement *judgement);

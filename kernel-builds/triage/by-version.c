@@ -25,7 +25,7 @@ typedef struct Findings {
     const Range *backwards;
 } Findings;
 
-static Findings survey(const Advisory *advisory, KernelVersion version) {
+static Findings read_ranges(const Advisory *advisory, KernelVersion version) {
     Findings found = {0};
 
     for (size_t i = 0; i < advisory->range_count; i++) {
@@ -54,18 +54,22 @@ static KernelVersion deciding_fix(const Findings *found, KernelVersion version) 
     KernelVersion fix = found->branch_fix;
 
     /* The mainline release that starts a branch is no fix for it if mainline needed a later one. */
-    if (fix.stable == 0)
-        fix = kernel_version_compare(found->mainline_fix, version) <= 0 ||
-                      kernel_version_same_branch(found->mainline_fix, version)
-                  ? found->mainline_fix
-                  : (KernelVersion){0};
+    if (fix.stable == 0) {
+        if (kernel_version_compare(found->mainline_fix, version) > 0 &&
+            !kernel_version_same_branch(found->mainline_fix, version))
+            return (KernelVersion){0};
+        fix = found->mainline_fix;
+    }
 
-    /* Fixed, and then brought back. */
-    return kernel_version_compare(fix, found->introduced) < 0 ? (KernelVersion){0} : fix;
+    /* A fix does not count if the bug was brought back after it. */
+    if (kernel_version_compare(fix, found->introduced) < 0)
+        return (KernelVersion){0};
+
+    return fix;
 }
 
 KernelVersion version_that_introduced(const Advisory *advisory, KernelVersion version) {
-    return survey(advisory, version).introduced;
+    return read_ranges(advisory, version).introduced;
 }
 
 /* A record's JSON leaves out a bug that came and went within one mainline cycle. All that shows of it is its backports,
@@ -81,42 +85,50 @@ static bool hides_mainline_cycle(const Advisory *advisory) {
     return has_unplaced_fix;
 }
 
+static Judgement judge_never_affected(const Advisory *advisory, KernelVersion version) {
+    Judgement judgement = {.verdict = VERDICT_NEVER_AFFECTED};
+    KernelVersion first = {0};
+
+    ARRAY_FOREACH(range, advisory->ranges, advisory->range_count)
+        if (kernel_version_compare(range->introduced, version) > 0 &&
+            (!kernel_version_is_set(first) || kernel_version_compare(range->introduced, first) < 0))
+            first = range->introduced;
+
+    if (kernel_version_is_set(first))
+        judgement.reason = xasprintf("the bug came in with %s", FORMAT_VERSION(first));
+    else
+        judgement.reason = xstrdup("the bug was only ever on older stable branches");
+    return judgement;
+}
+
 Judgement judge_by_version(const Advisory *advisory, KernelVersion version) {
-    Findings found = survey(advisory, version);
+    Findings found = read_ranges(advisory, version);
     KernelVersion fix = deciding_fix(&found, version);
     _cleanup_free_ char *since = NULL;
 
     if (advisory->range_count == 0)
-        return (Judgement){VERDICT_REVIEW, xstrdup("its record names no versions")};
+        return (Judgement){.verdict = VERDICT_REVIEW, .reason = xstrdup("its record names no versions")};
     if (found.has_bug && kernel_version_is_set(fix) && kernel_version_compare(fix, version) <= 0)
-        return (Judgement){VERDICT_FIXED, xasprintf("fixed in %s", FORMAT_VERSION(fix)), fix};
+        return (Judgement){
+            .verdict = VERDICT_FIXED, .reason = xasprintf("fixed in %s", FORMAT_VERSION(fix)), .fixed_in = fix};
     if (found.backwards)
-        return (Judgement){VERDICT_REVIEW,
-                           xasprintf("its record contradicts itself: introduced in %s, and fixed in %s",
-                                     FORMAT_VERSION(found.backwards->introduced),
-                                     FORMAT_VERSION(found.backwards->fixed)),
-                           fix};
+        return (Judgement){.verdict = VERDICT_REVIEW,
+                           .reason = xasprintf("its record contradicts itself: introduced in %s, and fixed in %s",
+                                               FORMAT_VERSION(found.backwards->introduced),
+                                               FORMAT_VERSION(found.backwards->fixed)),
+                           .fixed_in = fix};
     if (!found.has_bug && version.candidate > 0 && hides_mainline_cycle(advisory))
         return (Judgement){
             .verdict = VERDICT_REVIEW,
             .reason = xstrdup("it came and went between two mainline releases, and only its .dyad file says which")};
-    if (!found.has_bug) {
-        KernelVersion first = {0};
-
-        for (size_t i = 0; i < advisory->range_count; i++) {
-            KernelVersion introduced = advisory->ranges[i].introduced;
-
-            if (kernel_version_compare(introduced, version) > 0 &&
-                (!kernel_version_is_set(first) || kernel_version_compare(introduced, first) < 0))
-                first = introduced;
-        }
-        return (Judgement){VERDICT_NEVER_AFFECTED, kernel_version_is_set(first)
-                                                       ? xasprintf("the bug came in with %s", FORMAT_VERSION(first))
-                                                       : xstrdup("the bug was only ever on older stable branches")};
-    }
+    if (!found.has_bug)
+        return judge_never_affected(advisory, version);
 
     since = xstrdup(kernel_version_is_set(found.introduced) ? FORMAT_VERSION(found.introduced) : "an unknown version");
     if (kernel_version_is_set(fix))
-        return (Judgement){VERDICT_AFFECTED, xasprintf("there since %s, until %s", since, FORMAT_VERSION(fix)), fix};
-    return (Judgement){VERDICT_AFFECTED, xasprintf("there since %s, with no fix on this branch", since)};
+        return (Judgement){.verdict = VERDICT_AFFECTED,
+                           .reason = xasprintf("there since %s, until %s", since, FORMAT_VERSION(fix)),
+                           .fixed_in = fix};
+    return (Judgement){.verdict = VERDICT_AFFECTED,
+                       .reason = xasprintf("there since %s, with no fix on this branch", since)};
 }

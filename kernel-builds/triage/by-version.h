@@ -4,7 +4,7 @@
  * both a fix, and a backport that brought the bug in. */
 #pragma once
 
-#include "kernel-builds/triage/verdict.h"
+#include "kernel-builds/triage/judgement.h"
 
 /* never-affected, fixed, affected or review. */
 Judgement judge_by_version(const Advisory *advisory, KernelVersion version);

@@ -64,7 +64,8 @@ static int read_releases(Feed *feed, const json_t *catalogue) {
         usec_t time = json_count_at(release, "released.timestamp") * USEC_PER_SEC;
         KernelVersion version;
 
-        time = time ?: json_time_at(release, "released.isodate");
+        if (time == 0)
+            time = json_time_at(release, "released.isodate");
         if (time > 0 && kernel_version_parse(json_text_at(release, "version"), &version) == 0)
             feed_add_release(feed, version, time, false);
     }
@@ -73,10 +74,12 @@ static int read_releases(Feed *feed, const json_t *catalogue) {
 
 int catalogue_read(Feed *feed, const char *text, Error *error) {
     _cleanup_json_ json_t *catalogue = NULL;
-    int r = json_parse("it", text, strlen(text), &catalogue, error);
+    int r;
 
+    r = json_parse("it", text, strlen(text), &catalogue, error);
     if (r < 0)
         return r;
+
     if (json_is_array(catalogue))
         return read_ids(feed, catalogue, error);
     if (json_is_array(json_at(catalogue, "vulnerabilities")))

@@ -1,9 +1,10 @@
-/* A person's word on a CVE. It holds for every kernel on which the evidence is the same as it was then. */
+/* A person's verdict and priority for a CVE. It holds for every kernel on which the evidence is the same as it was
+ * then. */
 #pragma once
 
 #include "kernel-builds/triage/advisory.h"
 
-/* In the order of the funnel. */
+/* In the order in which triage tries them. The last two leave a CVE open. */
 typedef enum Verdict {
     VERDICT_REJECTED,
     VERDICT_NEVER_AFFECTED,

@@ -41,11 +41,11 @@ static bool snapshot_parse(const char *url, Snapshot *snapshot) {
 static char *find_commit(const HttpCall *call, const Snapshot *snapshot) {
     _cleanup_free_ char *url = xasprintf("%s/info/refs?service=git-upload-pack", snapshot->repository);
     _cleanup_free_ char *reference = xasprintf("refs/heads/%s\n", snapshot->branch), *commit = NULL;
-    const HttpCall question = {.url = url, .inner_hosts = call->inner_hosts, .timeout_usec = REFS_TIMEOUT_USEC};
+    const HttpCall refs_call = {.url = url, .inner_hosts = call->inner_hosts, .timeout_usec = REFS_TIMEOUT_USEC};
     _cleanup_(http_reply_done) HttpReply reply = {0};
     const char *found;
 
-    if (http_call(&question, &reply, NULL) < 0 || reply.status != 200)
+    if (http_call(&refs_call, &reply, NULL) < 0 || reply.status != 200)
         return NULL;
 
     /* A line is the commit, a space or a tab, and the name. */
@@ -71,7 +71,7 @@ int feed_download(const HttpCall *call, const char *path, Error *error) {
     if (streq(call->validators->etag, tag))
         return error_set(error, -EALREADY, "%s has not changed", call->url);
 
-    /* By its commit, because a cache may still hold an older snapshot under the branch's name. */
+    /* Ask for the snapshot by its commit, because a cache may still hold an older one under the name of the branch. */
     url = xasprintf("%s/snapshot/%s-%s%s", snapshot.repository, snapshot.name, commit, snapshot.extension);
     r = http_download(&(HttpCall){.url = url, .inner_hosts = call->inner_hosts}, path, FEED_SIZE_MAX, error);
     if (r < 0)

@@ -1,4 +1,4 @@
-/* Downloads a feed, unless it is as it was. */
+/* Downloads a feed, unless it has not changed since the last download. */
 #pragma once
 
 #include "lib/base/http-client.h"

@@ -93,6 +93,7 @@ int feed_load(const char *path, FeedKind kind, Feed **ret, Error *error) {
     r = file_read(path, FEED_KEPT_SIZE_MAX, &text, error);
     if (r < 0)
         return r;
+
     if (!streq(digest_of(text.data, text.size).hex, basename(path)))
         return error_set(error, -EBADMSG, "%s is damaged", path);
 

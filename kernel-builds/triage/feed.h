@@ -1,6 +1,7 @@
 /* What one source says about CVEs and releases. */
 #pragma once
 
+#include "kernel-builds/evidence/changelog.h"
 #include "kernel-builds/triage/advisory.h"
 #include "lib/base/digest.h"
 #include "lib/base/map.h"
@@ -24,15 +25,6 @@ typedef enum FeedKind {
 
 /* Ends with NULL. */
 extern const char *const feed_kind_names[FEED_KIND_COUNT + 1];
-
-/* Debian's word that a package has a CVE's fix. */
-typedef struct DebianFix {
-    char id[CVE_ID_SIZE];
-    char *title;
-    KernelVersion upstream; /* the release that brought it; unset for a patch of Debian's own */
-    char package_version[64];
-    usec_t uploaded_usec;
-} DebianFix;
 
 typedef struct Release {
     char version[KERNEL_VERSION_TEXT_SIZE];
@@ -62,26 +54,13 @@ typedef struct Feed {
     Map releases;                           /* by version */
 } Feed;
 
-/* From a folder, an archive or a file, all or nothing. A record that cannot be read is kept, with its defect. */
-int feed_read(const char *path, FeedKind kind, Feed **ret, Error *error);
-
-/* The only versions that a feed will be asked about, when only open CVEs will be listed. */
-typedef struct Focus {
-    KernelVersion versions[2];
-    size_t count;
-} Focus;
-
-/* Five records in six are closed by their .dyad file alone. In a folder, their JSON is then only checked for being
- * whole, and they have no title, files or priority. */
-int feed_read_focused(const char *path, FeedKind kind, const Focus *focus, Feed **ret, Error *error);
-
 size_t feed_size(const Feed *feed);
 bool feed_is_stale(FeedKind kind, usec_t as_of, usec_t now);
 
 /* For each record with a defect, its file and what is wrong with it. */
 json_t *feed_list_defects(const Feed *feed);
 
-/* For the readers. */
+/* The readers of each format fill a feed through these. */
 Mention *feed_add_mention(Feed *feed, const char *id, usec_t time);
 void feed_add_release(Feed *feed, KernelVersion version, usec_t time, bool is_upload);
 

@@ -48,8 +48,8 @@ static void add_records(Knowledge *knowledge, const Feed *feed) {
     }
 }
 
-/* The kernel's CNA has no record of a CVE that another assigned. A record with no versions leaves it open for review.
- */
+/* Makes up a record for an exploited CVE that another CNA assigned, and that the kernel's therefore lacks. If the
+ * record has no versions, the verdict is `review`. */
 static void add_unrecorded(Knowledge *knowledge, const Mention *mention) {
     Cve *cve = map_get(&knowledge->by_id, mention->id);
     Advisory *advisory;
@@ -102,9 +102,10 @@ static void add_notes(Knowledge *knowledge, const Notes *notes) {
     VECTOR_FOREACH(const Advisory, tracked, &notes->tracked) {
         Cve *cve = find_or_add(knowledge, tracked->id);
 
-        if (cve->advisory)
-            vector_push(&knowledge->merged, cve->advisory = merge(cve->advisory, tracked));
-        else
+        if (cve->advisory) {
+            cve->advisory = merge(cve->advisory, tracked);
+            vector_push(&knowledge->merged, cve->advisory);
+        } else
             cve->advisory = tracked;
 
         cve->is_tracked = true;
@@ -151,13 +152,21 @@ static void add_mentions(Knowledge *knowledge, const Feed *feed) {
     }
 }
 
+static Assessment assess(const Cve *cve) {
+    if (cve->advisory)
+        return advisory_assess(cve->advisory);
+
+    return advisory_assess(&(Advisory){.bug_class = bug_classify(cve->debian_fix->title, NULL)});
+}
+
 Knowledge knowledge_join(const Vector *feeds, const Notes *notes) {
     Knowledge knowledge = {0};
 
     VECTOR_FOREACH(const Feed, feed, feeds)
         add_records(&knowledge, feed);
 
-    /* A list of exploited CVEs alone must not pass for having advisories. */
+    /* Add no records while the other feeds have none, so that a list of exploited CVEs alone does not look like a feed
+     * of advisories. */
     VECTOR_FOREACH(const Feed, feed, feeds)
         if (feed->kind == FEED_EXPLOITED && knowledge.by_id.count > 0)
             MAP_FOREACH(const Mention, mention, &feed->mentions)
@@ -169,8 +178,7 @@ Knowledge knowledge_join(const Vector *feeds, const Notes *notes) {
     knowledge.cves = map_values(&knowledge.by_id);
     VECTOR_FOREACH(Cve, cve, &knowledge.cves) {
         cve->index = cve_index;
-        cve->assessment =
-            advisory_assess(cve->advisory ?: &(Advisory){.bug_class = bug_classify(cve->debian_fix->title, NULL)});
+        cve->assessment = assess(cve);
     }
 
     VECTOR_FOREACH(const Feed, feed, feeds)
@@ -180,21 +188,36 @@ Knowledge knowledge_join(const Vector *feeds, const Notes *notes) {
 
 int knowledge_find(const Knowledge *knowledge, const char *text, const Cve **ret, Error *error) {
     char id[CVE_ID_SIZE];
-    int r = cve_id_parse(text, id, error);
+    const Cve *cve;
+    int r;
 
+    r = cve_id_parse(text, id, error);
     if (r < 0)
         return r;
 
-    *ret = map_get(&knowledge->by_id, id);
-    return *ret ? 0 : error_set(error, -ENOENT, "no feed has a record of %s; `refit cve add` tracks one by hand", id);
+    cve = map_get(&knowledge->by_id, id);
+    if (!cve)
+        return error_set(error, -ENOENT, "no feed has a record of %s; `refit cve add` tracks one by hand", id);
+
+    *ret = cve;
+    return 0;
+}
+
+const Advisory *cve_advisory_or_empty(const Cve *cve) {
+    static const Advisory empty;
+
+    return cve->advisory ? cve->advisory : &empty;
 }
 
 const char *cve_title(const Cve *cve) {
-    return (cve->advisory ? cve->advisory->title : cve->debian_fix->title) ?: "";
+    return text_or(cve->advisory ? cve->advisory->title : cve->debian_fix->title, "");
 }
 
 usec_t cve_known_since(const Cve *cve) {
-    return cve->disclosed_usec ?: cve->advisory ? cve->advisory->seen_usec : cve->debian_fix->uploaded_usec;
+    if (cve->disclosed_usec > 0)
+        return cve->disclosed_usec;
+
+    return cve->advisory ? cve->advisory->seen_usec : cve->debian_fix->uploaded_usec;
 }
 
 static void extend_horizon(KernelVersion *horizon, KernelVersion version, KernelVersion fixed) {

@@ -1,4 +1,5 @@
-/* Everything that several feeds and the operators say, joined by CVE. It borrows from them. */
+/* Everything that the feeds and the operators say, joined by CVE. It points into the feeds and the notes, which must
+ * outlive it. */
 #pragma once
 
 #include "kernel-builds/triage/decision.h"
@@ -45,6 +46,8 @@ Knowledge knowledge_join(const Vector *feeds, const Notes *notes);
 /* `text` is an id in any letter case. */
 int knowledge_find(const Knowledge *knowledge, const char *text, const Cve **ret, Error *error);
 
+/* Never NULL: a CVE that only a changelog names gets an empty record. */
+const Advisory *cve_advisory_or_empty(const Cve *cve);
 const char *cve_title(const Cve *cve);
 
 /* When it was disclosed, or else when it was first seen. 0 if neither is known. */

@@ -72,7 +72,7 @@ static bool has_any(const char *words, const char *const *wanted) {
 }
 
 BugClass bug_classify(const char *title, const char *description) {
-    _cleanup_free_ char *headline = plain_words(title ?: ""), *body = plain_words(description ?: "");
+    _cleanup_free_ char *headline = plain_words(text_or(title, "")), *body = plain_words(text_or(description, ""));
 
     if (has_any(headline, corruption_words) || has_any(body, corruption_words))
         return BUG_CORRUPTION;
@@ -91,31 +91,37 @@ static bool is_exposed(const Advisory *advisory) {
 
 static Assessment assess_scored(const Advisory *advisory) {
     if (strstr(advisory->cvss, "/AV:P"))
-        return (Assessment){PRIORITY_ROUTINE, "its CVSS vector needs physical access"};
+        return (Assessment){.priority = PRIORITY_ROUTINE, .reason = "its CVSS vector needs physical access"};
     if (strstr(advisory->cvss, "/I:H") || strstr(advisory->cvss, "/VI:H"))
-        return (Assessment){PRIORITY_ESCALATION, "its CVSS vector has a high impact on integrity"};
+        return (Assessment){.priority = PRIORITY_ESCALATION,
+                            .reason = "its CVSS vector has a high impact on integrity"};
     if (advisory->bug_class == BUG_CORRUPTION)
-        return (Assessment){PRIORITY_ESCALATION, "it corrupts memory, whatever its CVSS vector says"};
-    return (Assessment){PRIORITY_ROUTINE, "its CVSS vector has no high impact on integrity"};
+        return (Assessment){.priority = PRIORITY_ESCALATION,
+                            .reason = "it corrupts memory, whatever its CVSS vector says"};
+    return (Assessment){.priority = PRIORITY_ROUTINE, .reason = "its CVSS vector has no high impact on integrity"};
 }
 
 static Assessment assess_unscored(const Advisory *advisory) {
     if (advisory->defect)
-        return (Assessment){PRIORITY_ESCALATION, "its record cannot be read, so the worst is assumed"};
+        return (Assessment){.priority = PRIORITY_ESCALATION,
+                            .reason = "its record cannot be read, so the worst is assumed"};
     if (advisory->bug_class == BUG_CORRUPTION)
-        return (Assessment){PRIORITY_ESCALATION, "it is not scored, and it corrupts memory"};
+        return (Assessment){.priority = PRIORITY_ESCALATION, .reason = "it is not scored, and it corrupts memory"};
     if (advisory->bug_class == BUG_BOUNDS)
-        return (Assessment){PRIORITY_ESCALATION, "it is not scored, and it may write out of bounds"};
+        return (Assessment){.priority = PRIORITY_ESCALATION,
+                            .reason = "it is not scored, and it may write out of bounds"};
     if (advisory->bug_class == BUG_LIFETIME && is_exposed(advisory))
-        return (Assessment){PRIORITY_ESCALATION,
-                            "it is not scored, and it is a race or a lifetime bug in code that any user reaches"};
-    return (Assessment){PRIORITY_ROUTINE, "it is not scored, and its record shows no sign of memory corruption"};
+        return (Assessment){.priority = PRIORITY_ESCALATION,
+                            .reason =
+                                "it is not scored, and it is a race or a lifetime bug in code that any user reaches"};
+    return (Assessment){.priority = PRIORITY_ROUTINE,
+                        .reason = "it is not scored, and its record shows no sign of memory corruption"};
 }
 
 Assessment advisory_assess(const Advisory *advisory) {
     Assessment assessment = advisory->cvss ? assess_scored(advisory) : assess_unscored(advisory);
 
     if (advisory->given_priority > assessment.priority)
-        return (Assessment){advisory->given_priority, "it was added by hand with this priority"};
+        return (Assessment){.priority = advisory->given_priority, .reason = "it was added by hand with this priority"};
     return assessment;
 }

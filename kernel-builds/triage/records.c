@@ -10,7 +10,6 @@
 #include "lib/base/file.h"
 #include "lib/base/parallel.h"
 #include "lib/base/text.h"
-#include "lib/base/utf16.h"
 
 #define ENTRIES_MAX 2000000
 
@@ -68,10 +67,8 @@ static Advisory *read_part(const char *path, Buffer *contents, Error *problem) {
     int r = -EBADMSG;
 
     if (contents) {
-        char *text;
+        char *text = text_skip_bom(contents->data);
 
-        text_convert_utf16(contents);
-        text = text_skip_bom(contents->data);
         if (strlen(contents->data) != contents->size)
             r = error_set(problem, -EBADMSG, "it is not text");
         else if (endswith(path, ".dyad"))
@@ -89,7 +86,7 @@ static Advisory *read_part(const char *path, Buffer *contents, Error *problem) {
     return TAKE_PTR(advisory);
 }
 
-/* The parts of it that a record can make large. */
+/* The size of those parts of an advisory that a record can make large. */
 static size_t kept_size(const Advisory *advisory) {
     size_t size = advisory->range_count * sizeof(Range);
 
@@ -101,12 +98,12 @@ static size_t kept_size(const Advisory *advisory) {
 static int collect(Collection *collection, Part part, Error *error) {
     Feed *feed = collection->feed;
     Map *map = part.path && endswith(part.path, ".dyad") ? &collection->dyads : &feed->advisories;
-    const Advisory *twin = part.advisory ? map_get(map, part.advisory->id) : NULL;
+    const Advisory *earlier = part.advisory ? map_get(map, part.advisory->id) : NULL;
 
     feed->as_of_usec = MAX(feed->as_of_usec, part.time_usec);
 
     /* A record that is filed as both published and rejected is not taken as rejected. */
-    if (!part.advisory || (twin && !twin->rejected)) {
+    if (!part.advisory || (earlier && !earlier->rejected)) {
         advisory_free(part.advisory);
         return 0;
     }
@@ -216,10 +213,14 @@ static void add_name(Folder *folder, const char *name) {
 
 static int read_folder(Collection *collection, const char *path, Error *error) {
     _cleanup_strings_ Vector names = {0};
-    Folder folder = {path, collection->focus};
-    int r = folder_list_tree(path, ".git", &names, error);
+    Folder folder = {.path = path, .focus = collection->focus};
+    int r;
 
-    if (r >= 0 && names.count > ENTRIES_MAX)
+    r = folder_list_tree(path, ".git", &names, error);
+    if (r < 0)
+        return r;
+
+    if (names.count > ENTRIES_MAX)
         return error_set(error, -EINVAL, "it holds more than the limit of %d files", ENTRIES_MAX);
 
     VECTOR_FOREACH(const char, name, &names)
@@ -227,17 +228,22 @@ static int read_folder(Collection *collection, const char *path, Error *error) {
             add_name(&folder, name);
     parallel_for(folder.count, read_pair, &folder);
 
+    /* collect() takes each advisory, so go on after a failure, or the rest would leak. */
     ARRAY_FOREACH(pair, folder.pairs, folder.count) {
-        r = collect(collection, pair->dyad, error) ?: r;
-        r = collect(collection, pair->json, error) ?: r;
+        int dyad_result = collect(collection, pair->dyad, error);
+        int json_result = collect(collection, pair->json, error);
+
+        r = MIN(r, MIN(dyad_result, json_result));
     }
+
     free(folder.pairs);
     return r;
 }
 
 static int read_entry(Collection *collection, Archive *archive, ArchiveEntry *entry, Error *error) {
     _cleanup_buffer_ Buffer contents = {0};
-    Part part = {archive_entry_pathname(entry), .time_usec = (usec_t)MAX(archive_entry_mtime(entry), 0) * USEC_PER_SEC};
+    Part part = {.path = archive_entry_pathname(entry),
+                 .time_usec = (usec_t)MAX(archive_entry_mtime(entry), 0) * USEC_PER_SEC};
     int r = archive_read_entry(archive, RECORD_SIZE_MAX, &contents, error);
 
     if (r < 0 && r != -EFBIG)
@@ -251,41 +257,74 @@ static int read_entry(Collection *collection, Archive *archive, ArchiveEntry *en
     return collect(collection, part, error);
 }
 
+static int count_entry(Collection *collection, ArchiveEntry *entry, Error *error) {
+    if (++collection->entries > ENTRIES_MAX)
+        return error_set(error, -EINVAL, "it holds more than the limit of %d files", ENTRIES_MAX);
+
+    /* Count the size that the entry announces, because even skipping an entry means decompressing it. */
+    collection->unpacked_bytes += (uint64_t)MAX(archive_entry_size(entry), 0);
+    if (collection->unpacked_bytes > FEED_UNPACKED_SIZE_MAX)
+        return error_set(error, -EINVAL, "it unpacks to more than the limit of %s",
+                         FORMAT_SIZE(FEED_UNPACKED_SIZE_MAX));
+
+    return 0;
+}
+
 static int read_archive(Collection *collection, Archive *archive, bool is_nested, Error *error) {
-    ArchiveEntry *entry;
-    int r = 0;
-
-    while (r >= 0 && (r = archive_next(archive, &entry, error)) > 0) {
+    for (;;) {
         _cleanup_(archive_freep) Archive *inner = NULL;
-        const char *name = archive_entry_pathname(entry);
+        ArchiveEntry *entry;
+        const char *name;
+        int r;
 
-        if (++collection->entries > ENTRIES_MAX)
-            return error_set(error, -EINVAL, "it holds more than the limit of %d files", ENTRIES_MAX);
+        r = archive_next(archive, &entry, error);
+        if (r <= 0)
+            return r;
 
-        /* By the size that it announces, because even skipping an entry means decompressing it. */
-        collection->unpacked_bytes += (uint64_t)MAX(archive_entry_size(entry), 0);
-        if (collection->unpacked_bytes > FEED_UNPACKED_SIZE_MAX)
-            return error_set(error, -EINVAL, "it unpacks to more than the limit of %s",
-                             FORMAT_SIZE(FEED_UNPACKED_SIZE_MAX));
+        r = count_entry(collection, entry, error);
+        if (r < 0)
+            return r;
 
-        if (records_want_file(name))
+        name = archive_entry_pathname(entry);
+        if (records_want_file(name)) {
             r = read_entry(collection, archive, entry, error);
-        else if (!is_nested && endswith(name, ".zip") && (r = archive_open_entry(archive, &inner, error)) >= 0)
+            if (r < 0)
+                return r;
+
+        } else if (!is_nested && endswith(name, ".zip")) {
+            r = archive_open_entry(archive, &inner, error);
+            if (r < 0)
+                return r;
+
             r = read_archive(collection, inner, true, error);
+            if (r < 0)
+                return r;
+        }
     }
-    return r;
+}
+
+static int read_archive_file(Collection *collection, const char *path, Error *error) {
+    _cleanup_(archive_freep) Archive *archive = NULL;
+    int r;
+
+    r = archive_open(path, ARCHIVE_ANY, &archive, error);
+    if (r < 0)
+        return r;
+
+    return read_archive(collection, archive, false, error);
 }
 
 int records_read(Feed *feed, const char *path, const Focus *focus, Error *error) {
-    _cleanup_(collection_done) Collection collection = {feed, focus};
-    _cleanup_(archive_freep) Archive *archive = NULL;
+    _cleanup_(collection_done) Collection collection = {.feed = feed, .focus = focus};
     int r;
 
     if (path_is_folder(path))
         r = read_folder(&collection, path, error);
-    else if ((r = archive_open(path, ARCHIVE_ANY, &archive, error)) >= 0)
-        r = read_archive(&collection, archive, false, error);
+    else
+        r = read_archive_file(&collection, path, error);
+    if (r < 0)
+        return r;
 
     join_dyads(&collection);
-    return r;
+    return 0;
 }

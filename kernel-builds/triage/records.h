@@ -7,6 +7,12 @@
 
 #define RECORD_SIZE_MAX (4 * MIB)
 
+/* The only versions that a feed will be asked about, when only open CVEs will be listed. */
+typedef struct Focus {
+    KernelVersion versions[2];
+    size_t count;
+} Focus;
+
 /* `focus` may be NULL. */
 int records_read(Feed *feed, const char *path, const Focus *focus, Error *error);
 

@@ -7,7 +7,7 @@ static json_t *json_version(KernelVersion version) {
 }
 
 /* Takes `text`. */
-static void warn(json_t *warnings, char *text) {
+static void add_warning(json_t *warnings, char *text) {
     bool is_new = true;
 
     JSON_FOREACH(known, warnings)
@@ -21,28 +21,31 @@ void triage_add_warnings(const Knowledge *knowledge, const Judgements *judgement
     KernelVersion horizon = judgements->horizon;
 
     if (!knowledge->has_records)
-        warn(warnings, xstrdup("There are no CNA records. Debian's changelog names only some fixes and no unfixed bug, "
-                               "so what is really open is unknown."));
+        add_warning(warnings,
+                    xstrdup("There are no CNA records. Debian's changelog names only some fixes and no unfixed bug, "
+                            "so what is really open is unknown."));
 
     VECTOR_FOREACH(const Feed, feed, &knowledge->feeds)
         if (feed_is_stale(feed->kind, feed->as_of_usec, now))
-            warn(warnings,
-                 xasprintf("The %s is stale: it holds nothing after %.10s.",
-                           feed->kind == FEED_EXPLOITED ? "KEV catalogue" : "feed", FORMAT_TIME(feed->as_of_usec)));
+            add_warning(warnings, xasprintf("The %s is stale: it holds nothing after %.10s.",
+                                            feed->kind == FEED_EXPLOITED ? "KEV catalogue" : "feed",
+                                            FORMAT_TIME(feed->as_of_usec)));
 
     if (knowledge->unjudged.count > 0)
-        warn(warnings,
-             xasprintf("%s%s listed as exploited, but not judged: no feed has a record. `refit cve add` tracks one.",
-                       (const char *)knowledge->unjudged.items[0],
-                       plural(knowledge->unjudged.count, " is", " and others are")));
+        add_warning(
+            warnings,
+            xasprintf("%s%s listed as exploited, but not judged: no feed has a record. `refit cve add` tracks one.",
+                      (const char *)knowledge->unjudged.items[0],
+                      plural(knowledge->unjudged.count, " is", " and others are")));
 
     if (!kernel_version_is_set(horizon))
-        warn(warnings, xasprintf("The feed knows no fix on the branch of %s, so its verdicts may be out of date.",
-                                 FORMAT_VERSION(judgements->version)));
+        add_warning(warnings,
+                    xasprintf("The feed knows no fix on the branch of %s, so its verdicts may be out of date.",
+                              FORMAT_VERSION(judgements->version)));
     else if (kernel_version_compare(horizon, judgements->version) < 0)
-        warn(warnings, xasprintf("The feed is older than this kernel: it ends at %s, and the kernel is %s. "
-                                 "Newer CVEs are missing.",
-                                 FORMAT_VERSION(horizon), FORMAT_VERSION(judgements->version)));
+        add_warning(warnings, xasprintf("The feed is older than this kernel: it ends at %s, and the kernel is %s. "
+                                        "Newer CVEs are missing.",
+                                        FORMAT_VERSION(horizon), FORMAT_VERSION(judgements->version)));
 }
 
 static json_t *describe_score(const Cve *cve) {
@@ -72,7 +75,7 @@ json_t *describe_judgement(const Cve *cve, const Judgement *judgement) {
 }
 
 json_t *describe_cve(const Cve *cve) {
-    const Advisory *advisory = cve->advisory ?: &(Advisory){0};
+    const Advisory *advisory = cve_advisory_or_empty(cve);
     json_t *ranges = json_array(), *decisions = json_array();
 
     VECTOR_FOREACH(const Decision, decision, &cve->decisions)
@@ -106,22 +109,27 @@ typedef struct Rows {
 } Rows;
 
 static void rows_add(Rows *rows, const Cve *cve, const Judgements *judgements) {
-    *ARRAY_APPEND(rows->items, rows->count) = (Row){cve, &judgements->items[cve->index]};
+    *ARRAY_APPEND(rows->items, rows->count) = (Row){.cve = cve, .judgement = &judgements->items[cve->index]};
 }
 
-static uint64_t danger(const Row *row) {
-    const Judgement *judgement = row->judgement;
-
-    return (uint64_t)verdict_is_open(judgement->verdict) << 24 | (uint64_t)judgement->assessment.priority << 16 |
-           (uint64_t)(judgement->verdict == VERDICT_AFFECTED) << 8 |
-           (row->cve->advisory ? row->cve->advisory->score_tenths : 0);
-}
-
+/* The most dangerous first: open before closed, then by priority, affected before review, by score, and newest id. */
 static int compare_rows(const void *a, const void *b) {
-    return CMP(danger(b), danger(a)) ?: strverscmp(((const Row *)b)->cve->id, ((const Row *)a)->cve->id);
+    const Row *left = a, *right = b;
+    const int orders[] = {
+        CMP(verdict_is_open(right->judgement->verdict), verdict_is_open(left->judgement->verdict)),
+        CMP(right->judgement->assessment.priority, left->judgement->assessment.priority),
+        CMP(right->judgement->verdict == VERDICT_AFFECTED, left->judgement->verdict == VERDICT_AFFECTED),
+        CMP(cve_advisory_or_empty(right->cve)->score_tenths, cve_advisory_or_empty(left->cve)->score_tenths),
+    };
+
+    ARRAY_FOREACH(order, orders, ELEMENTSOF(orders))
+        if (*order != 0)
+            return *order;
+
+    return strverscmp(right->cve->id, left->cve->id);
 }
 
-/* Frees them. */
+/* Sorts the rows, describes them and frees them. */
 static json_t *describe_rows(Rows rows) {
     json_t *list = json_array();
 
@@ -136,8 +144,8 @@ static json_t *describe_rows(Rows rows) {
 
 /* An upgrade goes from the older to the newer, whichever of them was named first. */
 static json_t *describe_upgrade(const Knowledge *knowledge, const Judgements *one, const Judgements *other) {
-    bool is_older =
-        (kernel_version_compare(one->version, other->version) ?: CMP(one->built_usec, other->built_usec)) < 0;
+    int order = kernel_version_compare(one->version, other->version);
+    bool is_older = order < 0 || (order == 0 && one->built_usec < other->built_usec);
     const Judgements *from = is_older ? one : other, *to = is_older ? other : one;
     Rows closes = {0}, opens = {0};
 
@@ -201,7 +209,7 @@ static const char *find_doubt(const Knowledge *knowledge, Priority priority, use
     return NULL;
 }
 
-/* Zero is only given where it is known. */
+/* A count of zero becomes null where the feeds cannot show that nothing is open. */
 static void add_open_counts(json_t *report, const Knowledge *knowledge, const uint64_t *counts, usec_t now) {
     json_t *open = json_object(), *doubts = json_object();
 
@@ -251,11 +259,12 @@ json_t *triage_report(const Knowledge *knowledge, const Judgements *judgements, 
     if (request->against)
         triage_add_warnings(knowledge, request->against, request->now, warnings);
     if (request->since_usec > 0 && undated > 0)
-        warn(warnings, xasprintf("%" PRIu64 " records have no date, and count as new. cvelistV5 has dates, and so does "
-                                 "a table of CVEs and dates.",
-                                 undated));
+        add_warning(warnings,
+                    xasprintf("%" PRIu64 " records have no date, and count as new. cvelistV5 has dates, and so does "
+                              "a table of CVEs and dates.",
+                              undated));
     if (!knowledge->has_exploited_list)
-        warn(warnings, xstrdup("There is no KEV catalogue, so which CVEs are exploited is unknown."));
+        add_warning(warnings, xstrdup("There is no KEV catalogue, so which CVEs are exploited is unknown."));
 
     report = JSON_OBJECT(
         {"kernel", describe_judged_kernel(judgements)}, {"approximate", json_false()},
@@ -263,7 +272,7 @@ json_t *triage_report(const Knowledge *knowledge, const Judgements *judgements, 
         {"dismissed_by_people", json_count(dismissed)}, {"unknown", list_unknown(knowledge, judgements)},
         {"warnings", warnings},
         {"upgrade", request->against ? describe_upgrade(knowledge, judgements, request->against) : json_null()},
-        {"options", request->options ?: json_null()}, {"cves", describe_rows(rows)});
+        {"options", json_or_null(request->options)}, {"cves", describe_rows(rows)});
     add_open_counts(report, knowledge, priorities, request->now);
     return report;
 }

@@ -25,5 +25,5 @@ json_t *describe_judgement(const Cve *cve, const Judgement *judgement);
 json_t *describe_cve(const Cve *cve);
 json_t *describe_judged_kernel(const Judgements *judgements);
 
-/* Adds to `warnings` whatever makes these verdicts less than they seem. */
+/* Adds to `warnings` each reason why these verdicts may be incomplete or out of date. */
 void triage_add_warnings(const Knowledge *knowledge, const Judgements *judgements, usec_t now, json_t *warnings);

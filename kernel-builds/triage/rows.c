@@ -110,6 +110,7 @@ int rows_read(char *text, RowHandler on_row, void *userdata, Error *error) {
     if (splitter.result >= 0 && splitter.first_line > 0)
         splitter.result = error_set(error, -EINVAL, "a quote is opened and never closed");
     if (splitter.result < 0)
-        return error_prefix(error, splitter.result, "line %u", splitter.first_line ?: splitter.line);
+        return error_prefix(error, splitter.result, "line %u",
+                            splitter.first_line > 0 ? splitter.first_line : splitter.line);
     return 0;
 }

@@ -12,8 +12,10 @@ static size_t count_lost(const Map *next, const Map *previous) {
 
 static void inherit(Feed *next, const Feed *previous) {
     MAP_FOREACH(const Advisory, old, &previous->advisories) {
-        Advisory *advisory = map_get(&next->advisories, old->id) ?: advisory_copy(old);
+        Advisory *advisory = map_get(&next->advisories, old->id);
 
+        if (!advisory)
+            advisory = advisory_copy(old);
         advisory->seen_usec = old->seen_usec;
         advisory->arrived = old->arrived;
         map_put(&next->advisories, advisory->id, advisory);

@@ -1,4 +1,5 @@
-/* When a feed replaces an earlier copy of itself. A CVE that vanishes would read as closed, so none may. */
+/* Replaces a feed by a newer copy of itself. A CVE that vanished from the feed would read as closed, so none is allowed
+ * to vanish. */
 #pragma once
 
 #include "kernel-builds/triage/feed.h"

@@ -75,7 +75,8 @@ static bool has_id(const char *cell) {
     return find_id(cell);
 }
 
-/* An id that has lost its "CVE-", or a version with a slip in it, is a row to refuse and no title to skip. */
+/* Whether a cell looks like an id without its "CVE-", or like a mistyped version. Such a line is refused as a bad row,
+ * and not skipped as a title. */
 static bool is_bad_key(const char *cell) {
     return isdigit((unsigned char)cell[cell[0] == 'v']) && !strchr(cell, ' ') && strpbrk(cell, ".-") && !is_date(cell);
 }
@@ -128,7 +129,7 @@ static Vector split_words(char *text) {
     return words;
 }
 
-static Vector tidy(Vector *given) {
+static Vector clean_cells(Vector *given) {
     Vector cells = {0};
 
     drop_comment(given);
@@ -200,7 +201,7 @@ static int read_release(const Table *table, const Vector *cells, Error *error) {
     int r;
 
     if (!name || kernel_version_parse(name, &version) < 0)
-        return error_set(error, -EINVAL, "\"%.40s\" is not a kernel version", bad ?: (const char *)cells->items[0]);
+        return error_set(error, -EINVAL, "\"%.40s\" is not a kernel version", text_or(bad, cells->items[0]));
 
     /* Tables also write an unknown date as 1970-01-01. */
     r = read_date(table, cells, name, &time, error);
@@ -216,8 +217,8 @@ static int read_release(const Table *table, const Vector *cells, Error *error) {
     return 0;
 }
 
-/* Where a heading names the ids' column, the others are notes. With none, every id on a list of exploited CVEs counts.
- */
+/* If a heading names the column of ids, ids in other columns are only remarks. With no such heading, every id in a row
+ * of a list of exploited CVEs counts. */
 static int read_ids(const Table *table, const Vector *cells, Vector *ids, const char **ret_key, Error *error) {
     const char *headed = cell_under(table, cells, id_headings),
                *key = has_id(headed) ? headed : find_cell(cells, has_id);
@@ -228,8 +229,9 @@ static int read_ids(const Table *table, const Vector *cells, Vector *ids, const 
                          isempty(headed) ? (const char *)cells->items[0] : headed);
 
     VECTOR_FOREACH(const char, cell, cells) {
-        int r = cell == key || takes_all ? add_ids(cell, ids, error) : 0;
+        int r;
 
+        r = cell == key || takes_all ? add_ids(cell, ids, error) : 0;
         if (r < 0)
             return r;
     }
@@ -298,7 +300,7 @@ static void choose_kind(Table *table, const Vector *cells) {
 }
 
 static int read_row(Vector *given, void *userdata, Error *error) {
-    _cleanup_strings_ Vector cells = tidy(given);
+    _cleanup_strings_ Vector cells = clean_cells(given);
     Table *table = userdata;
 
     if (cells.count == 0)

@@ -5,22 +5,16 @@
 #include "kernel-builds/triage/by-version.h"
 #include "lib/base/text.h"
 
-const char *const verdict_names[VERDICT_COUNT + 1] = {
-    [VERDICT_REJECTED] = "rejected", [VERDICT_NEVER_AFFECTED] = "never-affected",
-    [VERDICT_FIXED] = "fixed",       [VERDICT_NOT_BUILT] = "not-built",
-    [VERDICT_AFFECTED] = "affected", [VERDICT_REVIEW] = "review",
-};
-
 static Judgement judge_by_changelog(const DebianFix *fix, KernelVersion version) {
     bool upstream = kernel_version_is_set(fix->upstream), ours = kernel_version_same_branch(fix->upstream, version);
     bool fixed = ours && kernel_version_compare(fix->upstream, version) <= 0;
 
     return (Judgement){
-        fixed ? VERDICT_FIXED : VERDICT_REVIEW,
-        xasprintf("Debian's changelog has its fix in %s%s%s", upstream ? "" : "a patch in package ",
-                  upstream ? FORMAT_VERSION(fix->upstream) : fix->package_version,
-                  fixed ? "" : "; whether this kernel has the bug is unknown"),
-        ours ? fix->upstream : (KernelVersion){0},
+        .verdict = fixed ? VERDICT_FIXED : VERDICT_REVIEW,
+        .reason = xasprintf("Debian's changelog has its fix in %s%s%s", upstream ? "" : "a patch in package ",
+                            upstream ? FORMAT_VERSION(fix->upstream) : fix->package_version,
+                            fixed ? "" : "; whether this kernel has the bug is unknown"),
+        .fixed_in = ours ? fix->upstream : (KernelVersion){0},
     };
 }
 
@@ -30,9 +24,9 @@ static Judgement judge_by_record(const Cve *cve, KernelVersion version) {
     if (!advisory)
         return judge_by_changelog(cve->debian_fix, version);
     if (advisory->rejected)
-        return (Judgement){VERDICT_REJECTED, xstrdup("the CNA withdrew it")};
+        return (Judgement){.verdict = VERDICT_REJECTED, .reason = xstrdup("the CNA withdrew it")};
     if (advisory->defect)
-        return (Judgement){VERDICT_REVIEW, xstrdup(advisory->defect)};
+        return (Judgement){.verdict = VERDICT_REVIEW, .reason = xstrdup(advisory->defect)};
     return judge_by_version(advisory, version);
 }
 
@@ -47,28 +41,32 @@ Judgement judge_by_evidence(const Cve *cve, const Subject *subject) {
     return judgement;
 }
 
-/* Only facts go in, and none of Refit's wording, so that an upgrade of Refit reopens nothing. What happens on
- * other branches is left out too. */
+static const char *describe_presence(const Subject *subject, const char *file) {
+    if (map_get(&subject->compiled, file))
+        return "compiled";
+    return map_get(&subject->tree, file) ? "present" : "absent";
+}
+
+/* The hash covers only facts, and none of Refit's wording, so that an upgrade of Refit reopens nothing. Fixes on other
+ * branches are left out too. */
 char *decision_id(const Cve *cve, const Subject *subject, const Judgement *by_evidence) {
-    const Advisory *advisory = cve->advisory ?: &(Advisory){0};
+    const Advisory *advisory = cve_advisory_or_empty(cve);
     Hasher hasher = hasher_start();
 
     hasher_add_text(&hasher, verdict_names[by_evidence->verdict]);
     hasher_add_text(&hasher, FORMAT_VERSION(version_that_introduced(advisory, subject->version)));
     hasher_add_text(&hasher, FORMAT_VERSION(by_evidence->fixed_in));
-    hasher_add_text(&hasher, advisory->cvss ?: "");
+    hasher_add_text(&hasher, text_or(advisory->cvss, ""));
     hasher_add_text(&hasher, cve->assessment.priority == PRIORITY_EXPLOITED ? "exploited" : "");
 
     VECTOR_FOREACH(const char, file, &advisory->files) {
         hasher_add_text(&hasher, file);
-        hasher_add_text(&hasher, map_get(&subject->compiled, file) ? "compiled"
-                                 : map_get(&subject->tree, file)   ? "present"
-                                                                   : "absent");
+        hasher_add_text(&hasher, describe_presence(subject, file));
     }
     return xasprintf("%s/%s", cve->id, hasher_finish(&hasher).hex);
 }
 
-static void follow_decision(Judgement *judgement, const Decision *decision) {
+static void apply_decision(Judgement *judgement, const Decision *decision) {
     _cleanup_free_ char *by_evidence = TAKE_PTR(judgement->reason);
 
     judgement->reason = decision->verdict == judgement->verdict
@@ -77,18 +75,20 @@ static void follow_decision(Judgement *judgement, const Decision *decision) {
                                         decision->reason, verdict_names[judgement->verdict], by_evidence);
     judgement->verdict = decision->verdict;
     if (decision->priority != judgement->assessment.priority)
-        judgement->assessment = (Assessment){decision->priority, "a person decided so"};
+        judgement->assessment = (Assessment){.priority = decision->priority, .reason = "a person decided so"};
 }
 
-/* Doubt never lowers anything: what a person kept open or ranked higher stays so, until the evidence settles it. */
-static void outlive_decision(Judgement *judgement, const Decision *decision) {
+/* The evidence has changed since the decision, so a dismissal no longer holds. What the person kept open or ranked
+ * higher stays so, until the evidence settles it. */
+static void apply_lapsed_decision(Judgement *judgement, const Decision *decision) {
     _cleanup_free_ char *by_evidence = TAKE_PTR(judgement->reason);
 
     if (verdict_is_open(decision->verdict) && !verdict_is_open(decision->basis) &&
         judgement->verdict == decision->basis)
         judgement->verdict = VERDICT_REVIEW;
     if (decision->priority > judgement->assessment.priority)
-        judgement->assessment = (Assessment){decision->priority, "a person decided so, on other evidence"};
+        judgement->assessment =
+            (Assessment){.priority = decision->priority, .reason = "a person decided so, on other evidence"};
 
     judgement->has_lapsed = true;
     judgement->reason = verdict_is_open(judgement->verdict) && decision->verdict != decision->basis
@@ -104,7 +104,7 @@ Judgement judge(const Cve *cve, const Subject *subject) {
     VECTOR_FOREACH(const Decision, decision, &cve->decisions) {
         if (id && streq(decision->id, id)) {
             judgement.decision = decision;
-            follow_decision(&judgement, decision);
+            apply_decision(&judgement, decision);
             return judgement;
         }
         if (!judgement.decision || decision->time_usec > judgement.decision->time_usec)
@@ -112,12 +112,8 @@ Judgement judge(const Cve *cve, const Subject *subject) {
     }
 
     if (judgement.decision)
-        outlive_decision(&judgement, judgement.decision);
+        apply_lapsed_decision(&judgement, judgement.decision);
     return judgement;
-}
-
-void judgement_done(Judgement *judgement) {
-    free(TAKE_PTR(judgement->reason));
 }
 
 Judgements judge_all(const Knowledge *knowledge, const Subject *subject) {

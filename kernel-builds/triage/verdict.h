@@ -1,18 +1,9 @@
 /* One CVE on one kernel: a pure function. A wrong dismissal is the worst fault, so doubt is always `review`. */
 #pragma once
 
+#include "kernel-builds/evidence/subject.h"
+#include "kernel-builds/triage/judgement.h"
 #include "kernel-builds/triage/knowledge.h"
-#include "kernel-builds/triage/subject.h"
-
-typedef struct Judgement {
-    Verdict verdict;
-    char *reason;           /* the evidence, for a person to check */
-    KernelVersion fixed_in; /* the release with the fix on this kernel's branch, if there is one */
-    Assessment assessment;
-
-    const Decision *decision; /* the one that holds, or else the last */
-    bool has_lapsed;
-} Judgement;
 
 /* By the evidence alone, with no regard to decisions. */
 Judgement judge_by_evidence(const Cve *cve, const Subject *subject);
@@ -21,7 +12,6 @@ Judgement judge_by_evidence(const Cve *cve, const Subject *subject);
 char *decision_id(const Cve *cve, const Subject *subject, const Judgement *by_evidence);
 
 Judgement judge(const Cve *cve, const Subject *subject);
-void judgement_done(Judgement *judgement);
 
 /* One judgement for each of a knowledge's CVEs, in its order. */
 typedef struct Judgements {

@@ -76,9 +76,16 @@ static int add_item(Pool *pool, const VersionItem *item) {
     return 0;
 }
 
-static bool has_range(const Advisory *advisory, const KernelVersion *introduced, const KernelVersion *fixed) {
+static bool has_range_from(const Advisory *advisory, KernelVersion introduced) {
     ARRAY_FOREACH(range, advisory->ranges, advisory->range_count)
-        if (kernel_version_compare(introduced ? range->introduced : range->fixed, *(introduced ?: fixed)) == 0)
+        if (kernel_version_compare(range->introduced, introduced) == 0)
+            return true;
+    return false;
+}
+
+static bool has_range_until(const Advisory *advisory, KernelVersion fixed) {
+    ARRAY_FOREACH(range, advisory->ranges, advisory->range_count)
+        if (kernel_version_compare(range->fixed, fixed) == 0)
             return true;
     return false;
 }
@@ -93,14 +100,16 @@ static void pair_fix(Pool *pool, KernelVersion fix) {
 
     if (!before && fix.stable == 0)
         before = pool->starts;
-    if (before && (fix.stable == 0 || !has_range(pool->advisory, NULL, &fix)))
+    if (before && (fix.stable == 0 || !has_range_until(pool->advisory, fix)))
         advisory_add_range(pool->advisory, *before, fix, "");
 }
 
 static int compare_fixes(const void *a, const void *b) {
     KernelVersion left = ((const Range *)a)->fixed, right = ((const Range *)b)->fixed;
 
-    return CMP(kernel_version_is_set(right), kernel_version_is_set(left)) ?: kernel_version_compare(left, right);
+    if (kernel_version_is_set(left) != kernel_version_is_set(right))
+        return kernel_version_is_set(left) ? -1 : 1;
+    return kernel_version_compare(left, right);
 }
 
 /* The commits come in the order of the releases that they went into. With more commits than releases, nobody can
@@ -121,7 +130,7 @@ static void pair_commits(Pool *pool) {
 }
 
 void version_list_to_ranges(const VersionItem *items, size_t count, bool affected_by_default, Advisory *advisory) {
-    _cleanup_(pool_done) Pool pool = {advisory, affected_by_default};
+    _cleanup_(pool_done) Pool pool = {.advisory = advisory, .affected_by_default = affected_by_default};
 
     ARRAY_FOREACH(item, items, count)
         if (add_item(&pool, item) < 0) {
@@ -135,7 +144,7 @@ void version_list_to_ranges(const VersionItem *items, size_t count, bool affecte
     ARRAY_FOREACH(fix, pool.fixes, pool.fix_count)
         pair_fix(&pool, *fix);
     ARRAY_FOREACH(start, pool.starts, pool.start_count)
-        if (!has_range(advisory, start, NULL))
+        if (!has_range_from(advisory, *start))
             advisory_add_range(advisory, *start, NO_VERSION, "");
 
     if (advisory->range_count > 0)

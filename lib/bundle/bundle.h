@@ -16,7 +16,7 @@
 #define BUNDLE_CONFIG "config"
 #define BUNDLE_COMPILED "compiled.txt"
 #define BUNDLE_TREE "tree.txt"
-#define BUNDLE_GATES "gates.txt"
+#define BUNDLE_CONDITIONS "gates.txt"
 #define BUNDLE_PATCHES "patches/"
 #define BUNDLE_VMLINUX "vmlinux"
 

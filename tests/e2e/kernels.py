@@ -16,7 +16,8 @@ import types
 
 from tests.places import CACHE, RELEASE_PROGRAMS, TOP
 
-INPUTS = ["kernel-builds/config/*", "kernel-builds/builder/*", "lib/bundle/bundle.c", "tests/e2e/kernels.py"]
+INPUTS = ["kernel-builds/config/*", "kernel-builds/evidence/*", "kernel-builds/builder/*", "lib/bundle/bundle.c",
+          "tests/e2e/kernels.py"]
 STALE_SECONDS = 7 * 24 * 3600
 
 # These faults spare the builder's boot test, as one that shows only on a real host would.

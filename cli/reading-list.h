@@ -1,6 +1,0 @@
-/* A triage report for a person: the funnel, what to read first, and what to do next. */
-#pragma once
-
-#include "kernel-builds/triage/report.h"
-
-void print_reading_list(const json_t *report, Listing listing);

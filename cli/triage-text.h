@@ -1,0 +1,6 @@
+/* A triage report for a person: the funnel, what to read first, and what to do next. */
+#pragma once
+
+#include "kernel-builds/triage/report.h"
+
+void print_triage_text(const json_t *report, Listing listing);

@@ -1,0 +1,7 @@
+/* The configuration fragments that every build starts from. */
+#pragma once
+
+#include "kernel-builds/config/kconfig.h"
+
+/* The .config files of kernel-builds/config/, compiled in. Ends with a NULL name. */
+extern const Fragment builtin_fragments[];

@@ -1,0 +1,288 @@
+#include "kernel-builds/evidence/subject.h"
+
+#include "kernel-builds/evidence/compiled.h"
+#include "kernel-builds/evidence/conditions.h"
+#include "kernel-builds/evidence/ids.h"
+#include "kernel-builds/evidence/tree-version.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+
+/* The subject takes `text`, and frees it with itself. */
+static char *own_string(Subject *subject, char *text) {
+    vector_push(&subject->strings, text);
+    return text;
+}
+
+/* A distribution writes its own ABI number where the stable release would be, as in 6.1.0-45-amd64. */
+static bool is_distribution_release(const char *text) {
+    const char *zero = strstr(text, ".0-");
+
+    return zero && zero != strchr(text, '.') && strspn(zero + strlen(".0-"), "0123456789") > 0;
+}
+
+/* Sets the release as `uname -r` prints it, with three numbers. `given` is used if it is that with a suffix. */
+static void set_release(Subject *subject, const char *given) {
+    KernelVersion version = subject->version;
+    const char *text = FORMAT_VERSION(version), *candidate = strchrnul(text, '-');
+    bool lacks_third = version.major > 2 && version.stable == 0;
+    _cleanup_free_ char *plain =
+        xasprintf("%.*s%s%s", (int)(candidate - text), text, lacks_third ? ".0" : "", candidate);
+
+    STRING_COPY(subject->release, startswith(given, plain) ? given : plain);
+}
+
+int subject_set_version(Subject *subject, const char *text, Error *error) {
+    const char *revision = strchr(text, '-');
+
+    if (kernel_version_parse_release(text, &subject->version) < 0)
+        return error_set(error, -EINVAL,
+                         "\"%.40s\" is not a kernel release such as 6.1.170, or a candidate such as 7.0-rc7", text);
+    if (is_distribution_release(text))
+        return error_set(error, -EINVAL,
+                         "\"%.40s\" is a distribution's name for its kernel, which hides the stable release; "
+                         "give that, such as 6.1.170 (`uname -v` may show it)",
+                         text);
+    if (revision && consists_of(revision + 1, "0123456789"))
+        STRING_COPY(subject->debian_version, text);
+
+    set_release(subject, isempty(subject->debian_version) ? text : "");
+    return 0;
+}
+
+static void add_folder(Subject *subject, Map *folders, const char *path, size_t length) {
+    _cleanup_free_ char *folder = xstrndup(path, length);
+
+    if (map_get(folders, folder))
+        return;
+
+    map_put(folders, folder, folder);
+    own_string(subject, TAKE_PTR(folder));
+}
+
+static size_t folder_length(const char *path) {
+    const char *slash = strrchr(path, '/');
+
+    return slash ? (size_t)(slash - path) : 0;
+}
+
+const char *listed_path(char *line) {
+    const char *path = text_strip(line);
+
+    if (path[0] == '#')
+        return "";
+    return text_or(startswith(path, "./"), path);
+}
+
+static void add_paths(Subject *subject, Map *paths, char *text) {
+    for (char *cursor = own_string(subject, text), *line; (line = text_next_line(&cursor));) {
+        const char *path = listed_path(line);
+
+        if (!isempty(path))
+            map_put(paths, path, path);
+    }
+}
+
+int subject_set_files(Subject *subject, char *tree, char *compiled, Error *error) {
+    const char *previous = "";
+    bool has_headers = false;
+
+    add_paths(subject, &subject->tree, tree);
+    add_paths(subject, &subject->compiled, compiled);
+
+    /* A list of the wrong paths, or of none, would dismiss every CVE as not built. */
+    if (!map_get(&subject->compiled, "init/main.c"))
+        return error_set(
+            error, -EINVAL,
+            "the list of compiled files lacks init/main.c; it needs source paths from the top of the tree, one a line");
+    if (!map_get(&subject->tree, "init/main.c"))
+        return error_set(
+            error, -EINVAL,
+            "the list of the tree's files lacks init/main.c; it needs paths from the top of the tree, one a line");
+
+    MAP_FOREACH(const char, path, &subject->tree) {
+        for (const char *slash = path; (slash = strchr(slash, '/')); slash++)
+            if (strncmp(path, previous, (size_t)(slash - path) + 1) != 0)
+                add_folder(subject, &subject->folders, path, (size_t)(slash - path));
+        previous = path;
+    }
+    MAP_FOREACH(const char, path, &subject->compiled) {
+        add_folder(subject, &subject->compiled_folders, path, folder_length(path));
+        has_headers |= !!startswith(path, "include/");
+    }
+    if (!has_headers)
+        return error_set(error, -EINVAL,
+                         "the list of compiled files has no headers, so their bugs would be dismissed; "
+                         "list those too, or use --build-dir");
+
+    subject->has_files = true;
+    return 0;
+}
+
+static void copy_map(Map *map, const Map *from) {
+    for (size_t i = 0; i < from->count; i++)
+        map_put(map, from->entries[i].key, from->entries[i].value);
+}
+
+void subject_copy_files(Subject *subject, const Subject *from) {
+    subject->has_files = from->has_files;
+    copy_map(&subject->tree, &from->tree);
+    copy_map(&subject->compiled, &from->compiled);
+    copy_map(&subject->folders, &from->folders);
+    copy_map(&subject->compiled_folders, &from->compiled_folders);
+}
+
+/* Takes what conditions_collect() gave. */
+static void subject_set_conditions(Subject *subject, char *text) {
+    for (char *cursor = own_string(subject, text), *line; (line = text_next_line(&cursor));) {
+        const char *path = strsep(&line, " ");
+
+        if (line)
+            map_put(&subject->conditions, path, line);
+    }
+}
+
+/* Debian's "Origin:" header ends with the commit, after the last '=', or else '/', or else ':'. */
+static const char *find_origin_commit(const char *line) {
+    if (!startswith(line, "Origin:"))
+        return NULL;
+
+    for (const char *separator = "=/:"; *separator; separator++) {
+        const char *last = strrchr(line, *separator);
+
+        if (last)
+            return starts_with_commit(last + 1) ? last + 1 : NULL;
+    }
+
+    return NULL;
+}
+
+/* How git, the stable trees and Debian say that a patch is a commit. A diff's own lines never start so. */
+static const char *find_commit_of_patch(const char *line) {
+    static const struct {
+        const char *before, *after;
+    } forms[] = {
+        {"From ", " Mon Sep 17"},   {"commit ", " upstream"},  {"commit ", "\n"},
+        {"[ Upstream commit ", ""}, {"[Upstream commit ", ""}, {"(cherry picked from commit ", ""},
+        {"Git-commit: ", ""},
+    };
+
+    ARRAY_FOREACH(form, forms, ELEMENTSOF(forms)) {
+        const char *commit =
+            strncasecmp(line, form->before, strlen(form->before)) == 0 ? line + strlen(form->before) : "";
+
+        if (starts_with_commit(commit) &&
+            startswith(commit[COMMIT_LENGTH] ? commit + COMMIT_LENGTH : "\n", form->after))
+            return commit;
+    }
+    return find_origin_commit(line);
+}
+
+/* Reads which commits a patch says that it is, and which it reverts. */
+static void subject_add_patch(Subject *subject, const char *name, char *text) {
+    name = own_string(subject, xasprintf("patch %s", name));
+
+    for (char *cursor = text, *line; (line = text_next_line(&cursor));) {
+        const char *identity = find_commit_of_patch(line);
+        const char *undone = startswith(line + (startswith(line, "    ") ? 4 : 0), "This reverts commit ");
+        bool is_revert = undone && starts_with_commit(undone);
+        const char *commit;
+
+        if (!identity && !is_revert)
+            continue;
+
+        commit = own_string(subject, xstrndup(is_revert ? undone : identity, COMMIT_LENGTH));
+        map_remove(is_revert ? &subject->carried : &subject->reverted, commit);
+        map_put(is_revert ? &subject->reverted : &subject->carried, commit, name);
+    }
+}
+
+static void add_claims(Subject *subject, json_t *manifest) {
+    const char *id;
+    json_t *package;
+
+    json_object_foreach(json_at(manifest, "source.debian_fixes"), id, package)
+        map_put(&subject->claims, own_string(subject, xstrdup(id)),
+                own_string(subject, xasprintf(DEBIAN_PATCH_EVIDENCE, text_or(json_string_value(package), ""))));
+
+    JSON_FOREACH(claim, json_at(manifest, "fixes"))
+        map_put(&subject->claims, own_string(subject, xstrdup(text_or(json_string_value(claim), ""))),
+                "its signed manifest says that its patches fix it");
+}
+
+int subject_from_bundle(const char *path, Subject *subject, Error *error) {
+    _cleanup_(bundle_freep) Bundle *bundle = NULL;
+    int r;
+
+    r = bundle_open_description(path, &bundle, error);
+    if (r < 0)
+        return r;
+
+    subject->version = bundle->manifest.version;
+    STRING_COPY(subject->release, bundle->manifest.release);
+    subject->digest = bundle->digest;
+    subject->built_usec = bundle->manifest.built_usec;
+    STRING_COPY(subject->debian_version, bundle->manifest.debian_version);
+    add_claims(subject, bundle->manifest.json);
+
+    JSON_FOREACH(patch, json_at(bundle->manifest.json, "patches")) {
+        Buffer *text = bundle_file(bundle, json_text_at(patch, "file"));
+
+        if (text)
+            subject_add_patch(subject, json_text_at(patch, "name"), buffer_text(text));
+    }
+
+    if (bundle_file(bundle, BUNDLE_CONDITIONS))
+        subject_set_conditions(subject, TAKE_PTR(bundle_file(bundle, BUNDLE_CONDITIONS)->data));
+    return subject_set_files(subject, TAKE_PTR(bundle_file(bundle, BUNDLE_TREE)->data),
+                             TAKE_PTR(bundle_file(bundle, BUNDLE_COMPILED)->data), error);
+}
+
+int subject_from_build_folder(const char *path, bool with_conditions, Subject *subject, Error *error) {
+    _cleanup_free_ char *link = path_join(path, "source"), *vmlinux = path_join(path, "vmlinux");
+    _cleanup_free_ char *release_path = path_join(path, "include/config/kernel.release"), *release = NULL;
+    _cleanup_strings_ Vector tree = {0}, compiled = {0};
+    const char *source = path_is_folder(link) ? link : path;
+    char *conditions = NULL;
+    int r;
+
+    r = source_tree_version(source, &subject->version, error);
+    if (r < 0)
+        return r;
+
+    /* What a build had yet to compile would be dismissed as not built. */
+    if (!path_exists(vmlinux))
+        return error_set(error, -EINVAL, "%s holds no finished kernel build: it has no vmlinux", path);
+
+    file_read_text(release_path, MIB, &release, NULL);
+    set_release(subject, release ? text_strip(release) : "");
+
+    r = folder_list_tree(source, ".git", &tree, error);
+    if (r < 0)
+        return r;
+
+    r = compiled_files_collect(source, path, &tree, &compiled, error);
+    if (r < 0)
+        return r;
+
+    if (with_conditions) {
+        r = conditions_collect(source, path, &tree, &compiled, &conditions, error);
+        if (r < 0)
+            return r;
+
+        subject_set_conditions(subject, conditions);
+    }
+
+    return subject_set_files(subject, strings_join(&tree, "\n"), strings_join(&compiled, "\n"), error);
+}
+
+void subject_done(Subject *subject) {
+    map_done(&subject->conditions);
+    map_done(&subject->carried);
+    map_done(&subject->reverted);
+    map_done(&subject->claims);
+    map_done(&subject->tree);
+    map_done(&subject->compiled);
+    map_done(&subject->folders);
+    map_done(&subject->compiled_folders);
+    strings_done(&subject->strings);
+}

@@ -1,0 +1,46 @@
+/* The kernel that is being judged: its version and, where known, its files, which it compiled, and its patches. */
+#pragma once
+
+#include "lib/base/map.h"
+#include "lib/bundle/bundle.h"
+
+#define RELEASE_SIZE 65
+#define FILE_LIST_SIZE_MAX (64 * MIB)
+#define DEBIAN_PATCH_EVIDENCE "Debian's changelog has its fix in a patch, since package %s"
+
+typedef struct Subject {
+    KernelVersion version;
+    char release[RELEASE_SIZE]; /* as `uname -r` prints it */
+    char debian_version[64];
+    Digest digest; /* empty unless it came from a bundle */
+    usec_t built_usec;
+
+    bool has_files;
+    Map tree, compiled;
+    Map folders, compiled_folders; /* every folder of the tree; and those with compiled code directly in them */
+    Map conditions;                /* for a compiled file, the options that it needs, between spaces */
+
+    Map carried, reverted; /* for a commit, the name of the patch that does that to it */
+    Map claims;            /* for a CVE that the manifest calls fixed, the evidence */
+
+    Vector strings; /* what all of those point into */
+} Subject;
+
+/* "6.1.170", or Debian's "6.1.170-3". */
+int subject_set_version(Subject *subject, const char *text, Error *error);
+
+/* The path on a line of a list, or "" if it has none. */
+const char *listed_path(char *line);
+
+/* Each list has a path a line. Takes both. */
+int subject_set_files(Subject *subject, char *tree, char *compiled, Error *error);
+
+/* `from` must outlive the subject. */
+void subject_copy_files(Subject *subject, const Subject *from);
+
+int subject_from_bundle(const char *path, Subject *subject, Error *error);
+
+/* A kernel tree that was built in place, or the output folder of one built with O=. */
+int subject_from_build_folder(const char *path, bool with_conditions, Subject *subject, Error *error);
+
+void subject_done(Subject *subject);
