@@ -8,6 +8,7 @@
 #include "lib/base/log.h"
 #include "lib/base/options.h"
 #include "lib/base/program.h"
+#include "lib/base/text.h"
 #include "lib/machine/boot.h"
 #include "lib/machine/initramfs.h"
 #include "node-agent/agent/check.h"

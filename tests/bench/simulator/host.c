@@ -125,7 +125,7 @@ typedef struct Broker {
     Unsealer unsealer;
 } Broker;
 
-int broker_control_start(BrokerControl *broker, const Map *sandboxes, Error *error) {
+int broker_control_start(BrokerControl *control, const Map *sandboxes, Error *error) {
     Broker *broker = xmemdup(&(Broker){.report = BROKER_REPORT__INIT, .key = HELD_KEY__INIT}, sizeof(Broker));
 
     unsealer_init(&broker->unsealer);
@@ -134,12 +134,12 @@ int broker_control_start(BrokerControl *broker, const Map *sandboxes, Error *err
     broker->keys[0] = &broker->key;
     broker->report.keys = broker->keys;
     broker->report.public_key = (ProtobufCBinaryData){BROKER_KEY_BYTES, broker->unsealer.last.broker};
-    broker->report = &broker->report;
+    control->report = &broker->report;
     return 0;
 }
 
-void broker_control_take_keys(BrokerControl *broker, const SealedKeys *keys, usec_t lease_until) {
-    Broker *broker = (Broker *)broker->report;
+void broker_control_take_keys(BrokerControl *control, const SealedKeys *keys, usec_t lease_until) {
+    Broker *broker = (Broker *)control->report;
 
     if (!keys)
         return;
@@ -156,7 +156,7 @@ void broker_control_take_keys(BrokerControl *broker, const SealedKeys *keys, use
 
     broker->report.n_keys = keys->n_keys;
     broker->report.delivery = keys->delivery;
-    broker->on_report(broker->userdata);
+    control->on_report(control->userdata);
 }
 
 const StoredAccount *broker_control_account(BrokerControl *broker, const char *sandbox) {

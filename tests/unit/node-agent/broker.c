@@ -211,7 +211,7 @@ TEST(a_token_is_good_for_one_key_secret_task_and_time) {
     require(!task_token_is_for(&changed, &key, "model") && !task_token_is_for(&token, &key, "model"));
 }
 
-static bool start_task(Wallet *wallet, const char *id, TaskSpec__Kind kind, usec_t timeout) {
+static bool start_task(StoredAccount *account, const char *id, TaskSpec__Kind kind, usec_t timeout) {
     TaskRequest request = TASK_REQUEST__INIT;
     TaskSpec spec = TASK_SPEC__INIT;
 
@@ -219,26 +219,29 @@ static bool start_task(Wallet *wallet, const char *id, TaskSpec__Kind kind, usec
     spec.timeout_usec = timeout;
     request.id = (char *)id;
     request.start = &spec;
-    return wallet_take_request(wallet, &request, 0);
+    return stored_account_take_request(account, &request, 0);
 }
 
 TEST(the_host_ends_the_tokens_of_a_guest_that_says_nothing) {
     Id timed = id_random(), attached = id_random(), detached = id_random();
-    Wallet *wallet;
+    StoredAccount *account;
 
-    assert_ok(wallet_load(SANDBOX, &wallet, &failure));
-    wallet_set_allowance(wallet, &(Allowance)ALLOWANCE__INIT);
-    require(start_task(wallet, timed.hex, TASK_SPEC__KIND__DETACH, USEC_PER_SEC) &&
-            start_task(wallet, attached.hex, TASK_SPEC__KIND__COMMAND, 0));
-    require(start_task(wallet, detached.hex, TASK_SPEC__KIND__DETACH, 0) &&
-            !start_task(wallet, id_random().hex, TASK_SPEC__KIND__LOGS, 0));
+    assert_ok(stored_account_load(SANDBOX, &account, &failure));
+    stored_account_set_allowance(account, &(Allowance)ALLOWANCE__INIT);
+    require(start_task(account, timed.hex, TASK_SPEC__KIND__DETACH, USEC_PER_SEC) &&
+            start_task(account, attached.hex, TASK_SPEC__KIND__COMMAND, 0));
+    require(start_task(account, detached.hex, TASK_SPEC__KIND__DETACH, 0) &&
+            !start_task(account, id_random().hex, TASK_SPEC__KIND__LOGS, 0));
 
-    require(!wallet_end_overdue(wallet, USEC_PER_SEC) && wallet_end_overdue(wallet, USEC_PER_MINUTE));
-    require(!start_task(wallet, timed.hex, TASK_SPEC__KIND__DETACH, 0) && !wallet_end_task(wallet, timed.hex));
-    require(wallet_end_overdue(wallet, TASK_ABANDONED_USEC) && !wallet_end_task(wallet, attached.hex));
+    require(!stored_account_end_overdue(account, USEC_PER_SEC) && stored_account_end_overdue(account, USEC_PER_MINUTE));
+    require(!start_task(account, timed.hex, TASK_SPEC__KIND__DETACH, 0) &&
+            !stored_account_end_task(account, timed.hex));
+    require(stored_account_end_overdue(account, TASK_ABANDONED_USEC) &&
+            !stored_account_end_task(account, attached.hex));
 
     for (size_t running = 1; running < TOKEN_HOLDERS_MAX; running++)
-        require(start_task(wallet, id_random().hex, TASK_SPEC__KIND__COMMAND, 0));
-    require(!start_task(wallet, id_random().hex, TASK_SPEC__KIND__COMMAND, 0) && wallet_end_task(wallet, detached.hex));
-    wallet_free(wallet);
+        require(start_task(account, id_random().hex, TASK_SPEC__KIND__COMMAND, 0));
+    require(!start_task(account, id_random().hex, TASK_SPEC__KIND__COMMAND, 0) &&
+            stored_account_end_task(account, detached.hex));
+    stored_account_free(account);
 }
