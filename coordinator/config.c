@@ -67,7 +67,8 @@ static int read_deadlines(CoordinatorConfig *config, json_t *given, Error *error
     }
 
     for (Priority priority = PRIORITY_ESCALATION; priority < PRIORITY_COUNT; priority++)
-        limits[priority] = limits[priority] ?: limits[priority - 1];
+        if (limits[priority] == 0)
+            limits[priority] = limits[priority - 1];
     return 0;
 }
 
@@ -98,7 +99,7 @@ static int complete(CoordinatorConfig *config, const Settings *settings, const c
     if (config->database && !database_is_shared(config->database))
         return document_error(document, "database", error,
                               "must look like postgresql://refit@db.example.com/refit; leave it out for SQLite");
-    config->database = config->database ?: DATABASE_PATH;
+    config->database = text_or(config->database, DATABASE_PATH);
 
     if (address_parse(settings->api, &config->api) < 0)
         return document_error(document, "api_listen", error,
@@ -129,6 +130,16 @@ static int complete(CoordinatorConfig *config, const Settings *settings, const c
     return webhook_settings_read(document, settings->webhooks, &config->webhooks, error);
 }
 
+static int read_settings(const char *path, Settings *settings, Error *error) {
+    int r;
+
+    r = document_read(path, &settings->config.document, error);
+    if (r < 0)
+        return r;
+
+    return schema_read(&settings->config.document, fields, settings, error);
+}
+
 int coordinator_config_read(const char *path, CoordinatorConfig *config, Error *error) {
     _cleanup_(settings_done) Settings settings = {.state = "/var/lib/refit-coordinator",
                                                   .api = "127.0.0.1:7440",
@@ -141,12 +152,12 @@ int coordinator_config_read(const char *path, CoordinatorConfig *config, Error *
                                                   .config.denial_burst = 100};
     int r = 0;
 
-    if (path || path_exists(COORDINATOR_CONFIG_PATH)) {
-        r = document_read(path ?: COORDINATOR_CONFIG_PATH, &settings.config.document, error);
-        if (r >= 0)
-            r = schema_read(&settings.config.document, fields, &settings, error);
-    }
+    if (path || path_exists(COORDINATOR_CONFIG_PATH))
+        r = read_settings(text_or(path, COORDINATOR_CONFIG_PATH), &settings, error);
 
     *config = settings.config;
-    return r < 0 ? r : complete(config, &settings, path ?: COORDINATOR_CONFIG_PATH, error);
+    if (r < 0)
+        return r;
+
+    return complete(config, &settings, text_or(path, COORDINATOR_CONFIG_PATH), error);
 }

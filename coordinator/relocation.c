@@ -14,21 +14,36 @@
 #define MOVED_DATABASE_PATH DATABASE_PATH ".moved"
 
 /* The SQLite file is set aside, so that nobody serves from it by mistake. */
-static int move_database(const CoordinatorConfig *config, Error *error) {
+static int copy_database(const CoordinatorConfig *config, Error *error) {
     _cleanup_(database_freep) Database *from = NULL, *to = NULL;
     int r;
 
     r = database_open(DATABASE_PATH, ACCESS_WRITE, &from, error);
-    if (r >= 0)
-        r = migrations_apply(from, migrations, error) ?: database_check_files(from, ".", error);
-    if (r >= 0)
-        r = state_lead(config, TO_CREATE, &to, error);
-    if (r >= 0)
-        r = database_copy(from, to, error);
+    if (r < 0)
+        return r;
+
+    r = migrations_apply(from, migrations, error);
+    if (r < 0)
+        return r;
+
+    r = database_check_files(from, ".", error);
+    if (r < 0)
+        return r;
+
+    r = state_lead(config, TO_CREATE, &to, error);
+    if (r < 0)
+        return r;
+
+    return database_copy(from, to, error);
+}
+
+static int move_database(const CoordinatorConfig *config, Error *error) {
+    int r;
+
+    r = copy_database(config, error);
     if (r < 0)
         return error_prefix(error, r, "%s/" DATABASE_PATH " is not moved", config->state);
 
-    database_free(TAKE_PTR(from));
     return file_commit(DATABASE_PATH, MOVED_DATABASE_PATH, error);
 }
 
@@ -92,13 +107,27 @@ int relocate_from_backup(const CoordinatorConfig *config, const char *path, bool
     if (!full_path)
         return error_set(error, -EINVAL, "cannot open %s: %s", path, strerror(errno));
 
-    r = state_enter(config, true, error) ?: check_no_fleet(config, error);
-    if (r >= 0)
-        r = backup_restore(full_path, config->secrets_key_file, &report, error);
-    if (r >= 0 && database_is_shared(config->database))
-        r = move_database(config, error) ?: path_remove(MOVED_DATABASE_PATH, error);
+    r = state_enter(config, true, error);
     if (r < 0)
         return r;
+
+    r = check_no_fleet(config, error);
+    if (r < 0)
+        return r;
+
+    r = backup_restore(full_path, config->secrets_key_file, &report, error);
+    if (r < 0)
+        return r;
+
+    if (database_is_shared(config->database)) {
+        r = move_database(config, error);
+        if (r < 0)
+            return r;
+
+        r = path_remove(MOVED_DATABASE_PATH, error);
+        if (r < 0)
+            return r;
+    }
 
     if (json)
         print_report(report);

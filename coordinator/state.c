@@ -101,6 +101,16 @@ static void show_life(void *userdata) {
 }
 
 /* A file that the leader removes while it is being fetched is no fault. */
+static int follow_leader(Database *database, Error *error) {
+    int r;
+
+    r = migrations_check(database, migrations, error);
+    if (r < 0)
+        return r;
+
+    return shared_files_fetch(database, show_life, error);
+}
+
 static int stand_by(const CoordinatorConfig *config, Database *database, Error *error) {
     int r;
 
@@ -108,9 +118,7 @@ static int stand_by(const CoordinatorConfig *config, Database *database, Error *
     sd_notify(false, "READY=1\nSTATUS=Standing by");
 
     while ((r = database_try_lead(database, config->leader_timeout_usec, error)) == 0) {
-        r = migrations_check(database, migrations, error);
-        if (r >= 0)
-            r = shared_files_fetch(database, show_life, error);
+        r = follow_leader(database, error);
         if (r < 0 && r != -ESTALE)
             return error_prefix(error, r, "cannot stand by");
 
@@ -157,20 +165,34 @@ int state_lead(const CoordinatorConfig *config, Purpose purpose, Database **ret,
         return no_fleet(config, error);
 
     r = database_open(config->database, purpose == TO_CREATE ? ACCESS_CREATE : ACCESS_WRITE, &database, error);
-    if (r >= 0)
-        r = check_fleet(config, database, purpose, error);
-
-    /* Better to find this out now than at the moment of a failover. */
-    if (r >= 0 && is_shared && purpose == TO_SERVE)
-        r = state_check_key(database, config->secrets_key_file, error);
-    if (r >= 0)
-        r = take_lead(config, database, purpose, error);
-    if (r >= 0)
-        r = check_fleet(config, database, purpose, error);
-    if (r >= 0 && is_shared && purpose == TO_SERVE)
-        r = catch_up(database, error);
     if (r < 0)
         return r;
+
+    r = check_fleet(config, database, purpose, error);
+    if (r < 0)
+        return r;
+
+    /* Better to find a wrong key now than at the moment of a failover. */
+    if (is_shared && purpose == TO_SERVE) {
+        r = state_check_key(database, config->secrets_key_file, error);
+        if (r < 0)
+            return r;
+    }
+
+    r = take_lead(config, database, purpose, error);
+    if (r < 0)
+        return r;
+
+    /* The last leader may have changed it meanwhile. */
+    r = check_fleet(config, database, purpose, error);
+    if (r < 0)
+        return r;
+
+    if (is_shared && purpose == TO_SERVE) {
+        r = catch_up(database, error);
+        if (r < 0)
+            return r;
+    }
 
     *ret = TAKE_PTR(database);
     return 0;

@@ -28,7 +28,7 @@ static int make_certificate(const Keys *keys, char **ret_certificate, char **ret
 
 int keys_replace_certificate(Keys *keys, Error *error) {
     StoredKeys *stored = keys->fleet->keys;
-    _cleanup_json_ json_t *chain = json_loads(stored->succession, 0, NULL) ?: json_array();
+    _cleanup_json_ json_t *chain = isempty(stored->succession) ? json_array() : json_loads(stored->succession, 0, NULL);
     _cleanup_free_ char *certificate = NULL;
     _cleanup_(text_wipep) char *key = NULL;
     Pin pin;

@@ -80,14 +80,23 @@ int advisor_knowledge(Advisor *advisor, const Knowledge **ret, Error *error) {
     return 0;
 }
 
-int advisor_read_subject(const char *kernel_digest, Subject *subject, Error *error) {
+static int read_subject(const char *kernel_digest, Subject *subject, Error *error) {
     _cleanup_free_ char *path = path_join(KERNELS_FOLDER, kernel_digest);
-    int r = subject_from_bundle(path, subject, error);
+    int r;
 
-    if (r >= 0 && !streq(subject->digest.hex, kernel_digest))
-        r = error_set(error, -EIO, "its file holds another kernel");
-    return r < 0 ? error_prefix(error, -EIO, "cannot judge kernel " DIGEST_SHORT "; publish it again", kernel_digest)
-                 : 0;
+    r = subject_from_bundle(path, subject, error);
+    if (r < 0)
+        return r;
+
+    if (!streq(subject->digest.hex, kernel_digest))
+        return error_set(error, -EIO, "its file holds another kernel");
+    return 0;
+}
+
+int advisor_read_subject(const char *kernel_digest, Subject *subject, Error *error) {
+    if (read_subject(kernel_digest, subject, error) < 0)
+        return error_prefix(error, -EIO, "cannot judge kernel " DIGEST_SHORT "; publish it again", kernel_digest);
+    return 0;
 }
 
 int advisor_judgements(Advisor *advisor, const char *kernel_digest, const Judgements **ret, Error *error) {

@@ -1,13 +1,13 @@
 /* Holds the advisories and every kernel's verdicts, on a thread of its own.
  *
- * Questions are queued to it and answered in order, so one that is asked after a feed has changed sees the
+ * Jobs run on it in order, so one that is submitted after a feed has changed sees the
  * change, and nothing here needs a lock. */
 #pragma once
 
 #include "coordinator/model/fleet.h"
+#include "kernel-builds/evidence/subject.h"
 #include "kernel-builds/triage/feed.h"
 #include "kernel-builds/triage/knowledge.h"
-#include "kernel-builds/triage/subject.h"
 #include "kernel-builds/triage/verdict.h"
 #include "lib/base/loop.h"
 

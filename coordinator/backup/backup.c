@@ -121,12 +121,16 @@ int backup_pack(Database *snapshot, const char *folder, const char *target, cons
         archive_write_open_filename(archive, target) != ARCHIVE_OK)
         return cannot_pack(archive, error);
 
-    for (size_t i = 0; r >= 0 && i < names.count; i++)
-        r = add_file(archive, folder, names.items[i], json_at(manifest, "files"), cancelled, error);
-    if (r < 0)
-        return r;
+    VECTOR_FOREACH(const char, name, &names) {
+        r = add_file(archive, folder, name, json_at(manifest, "files"), cancelled, error);
+        if (r < 0)
+            return r;
+    }
 
     text = json_format(manifest, true);
     r = archive_add_dated(archive, BACKUP_MANIFEST_PATH, 0600, time(NULL), text, strlen(text), error);
-    return r >= 0 && archive_write_close(archive) != ARCHIVE_OK ? cannot_pack(archive, error) : r;
+    if (r < 0)
+        return r;
+
+    return archive_write_close(archive) == ARCHIVE_OK ? 0 : cannot_pack(archive, error);
 }

@@ -24,7 +24,7 @@ static int check_file(const char *folder, const char *name, const char *hash, Er
     if (!files_is_stored_path(name) && !streq(name, DATABASE_PATH) && !streq(name, SECRETS_KEY_PATH))
         return error_set(error, -EINVAL, "it lists %.100s, which is no part of a backup", name);
     if (lstat(path, &status) < 0 || !S_ISREG(status.st_mode) || digest_of_file(path, &digest, NULL) < 0 ||
-        !streq(digest.hex, hash ?: ""))
+        !streq(digest.hex, text_or(hash, "")))
         return error_set(error, -EINVAL, "its %s is missing or damaged", name);
     return 0;
 }
@@ -113,21 +113,37 @@ static int install_key(const char *source, const char *key_path, Error *error) {
 
 static int install(const char *folder, json_t *files, const char *key_path, Error *error) {
     _cleanup_free_ char *database = path_join(folder, DATABASE_PATH), *key = path_join(folder, SECRETS_KEY_PATH);
-    int r = json_object_get(files, SECRETS_KEY_PATH) ? install_key(key, key_path, error) : 0;
     const char *name;
     json_t *hash;
+    int r;
+
+    if (json_object_get(files, SECRETS_KEY_PATH)) {
+        r = install_key(key, key_path, error);
+        if (r < 0)
+            return r;
+    }
 
     json_object_foreach(files, name, hash) {
         _cleanup_free_ char *source = path_join(folder, name);
 
-        if (r >= 0 && files_is_stored_path(name))
-            r = file_commit(source, name, error);
+        if (!files_is_stored_path(name))
+            continue;
+
+        r = file_commit(source, name, error);
+        if (r < 0)
+            return r;
     }
 
     /* SQLite would apply a log that another database left behind. */
-    if (r >= 0)
-        r = path_remove(DATABASE_PATH "-wal", error) ?: path_remove(DATABASE_PATH "-shm", error);
-    return r < 0 ? r : file_commit(database, DATABASE_PATH, error);
+    r = path_remove(DATABASE_PATH "-wal", error);
+    if (r < 0)
+        return r;
+
+    r = path_remove(DATABASE_PATH "-shm", error);
+    if (r < 0)
+        return r;
+
+    return file_commit(database, DATABASE_PATH, error);
 }
 
 int backup_restore(const char *path, const char *key_path, json_t **ret, Error *error) {
@@ -144,7 +160,11 @@ int backup_restore(const char *path, const char *key_path, json_t **ret, Error *
     report = JSON_OBJECT({"created", json_text(json_text_at(manifest, "created"))},
                          {"has_key", json_boolean(json_object_get(files, SECRETS_KEY_PATH))},
                          {"paused_rollouts", json_array()});
-    r = hold_back(folder, report, error) ?: install(folder, files, key_path, error);
+    r = hold_back(folder, report, error);
+    if (r < 0)
+        return error_prefix(error, r, "cannot restore %s", path);
+
+    r = install(folder, files, key_path, error);
     if (r < 0)
         return error_prefix(error, r, "cannot restore %s", path);
 

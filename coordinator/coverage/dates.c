@@ -98,7 +98,8 @@ static const JudgedKernel *exposed_kernel(const History *history, const Cve *cve
 static const JudgedKernel *closing_kernel(const History *history, const Cve *cve, const JudgedKernel *exposed) {
     ARRAY_FOREACH(kernel, history->kernels, history->kernel_count) {
         KernelVersion version = kernel->judgements->version, old = exposed ? exposed->judgements->version : version;
-        bool is_newer = !exposed || (kernel_version_compare(version, old) ?: CMP(kernel, exposed)) > 0;
+        int order = kernel_version_compare(version, old);
+        bool is_newer = !exposed || order > 0 || (order == 0 && kernel > exposed);
 
         if (!verdict_is_open(judgement_of(kernel, cve)->verdict) && is_newer &&
             (kernel->was_run || kernel_version_same_branch(version, old)))

@@ -53,6 +53,12 @@ static void apply_orders(const Review *review, const Knowledge *knowledge, const
     }
 }
 
+static bool is_worse(const Finding *finding, Priority priority, usec_t deadline) {
+    if (priority != finding->worst_priority)
+        return priority > finding->worst_priority;
+    return deadline < finding->worst_deadline_usec;
+}
+
 static void count_overdue(const Review *review, const Knowledge *knowledge, const Judgements *judgements,
                           Finding *finding) {
     const DeadlineRules *rules = review->deadlines->rules;
@@ -64,8 +70,7 @@ static void count_overdue(const Review *review, const Knowledge *knowledge, cons
         if (!verdict_is_open(judgement->verdict) || deadline == 0 || deadline > review->now)
             continue;
 
-        if (finding->overdue++ == 0 || (CMP(judgement->assessment.priority, finding->worst_priority)
-                                            ?: CMP(finding->worst_deadline_usec, deadline)) > 0) {
+        if (finding->overdue++ == 0 || is_worse(finding, judgement->assessment.priority, deadline)) {
             STRING_COPY(finding->worst, cve->id);
             finding->worst_priority = judgement->assessment.priority;
             finding->worst_deadline_usec = deadline;
@@ -89,11 +94,12 @@ static void run_review(void *job) {
     Advisor *advisor = review->deadlines->advisor;
     bool has_deadlines = review->deadlines->rules->limits_usec[PRIORITY_EXPLOITED] > 0;
     const Knowledge *knowledge = NULL;
-    int r = advisor_knowledge(advisor, &knowledge, NULL);
+    bool has_knowledge = advisor_knowledge(advisor, &knowledge, NULL) >= 0;
 
     ARRAY_FOREACH(finding, review->findings, review->finding_count) {
         const Judgements *judgements = NULL;
-        bool is_judged = r >= 0 && advisor_judgements(advisor, finding->before->digest, &judgements, &(Error){0}) >= 0;
+        bool is_judged =
+            has_knowledge && advisor_judgements(advisor, finding->before->digest, &judgements, &(Error){0}) >= 0;
 
         apply_orders(review, is_judged ? knowledge : NULL, judgements, finding);
         if (is_judged)
@@ -110,7 +116,7 @@ static void sound_alarm(const Review *review, const Kernel *kernel, const Findin
         "%" PRIu64 " %s Linux %s, on which %" PRIu64 " %s past the deadline; %s (%s) was due at %.19sZ%s%s", sandboxes,
         plural(sandboxes, "sandbox runs", "sandboxes run"), kernel->release, finding->overdue,
         plural(finding->overdue, "CVE is", "CVEs are"), finding->worst, priority_names[finding->worst_priority],
-        FORMAT_TIME(finding->worst_deadline_usec), policy ? "; contained by policy " : "", policy ?: "");
+        FORMAT_TIME(finding->worst_deadline_usec), policy ? "; contained by policy " : "", text_or(policy, ""));
 
     alarm_raise(review->deadlines->census->fleet, ALARM_DEADLINE_MISSED, subject, detail, review->now);
 }

@@ -7,11 +7,11 @@ const char *const fix_state_names[] = {"unexposed", "open", "closed", "dismissed
 const char *const stage_names[STAGE_COUNT + 1] = {"backport", "building", "waiting", "rolling"};
 
 /* The CVEs that are open on the same kernels have the same curve, and there are few such sets. */
-typedef struct Kin {
+typedef struct CveGroup {
     char *key;
     bool *is_exposed;
     Vector cves;
-} Kin;
+} CveGroup;
 
 static const Judgement *judgement_on(const JudgedKernel *kernel, const Cve *cve) {
     return &kernel->judgements->items[cve->index];
@@ -115,18 +115,23 @@ usec_t fix_covered_usec(const Fix *fix) {
     return fix->state == FIX_CLOSED || fix->state == FIX_OPEN ? fix->milestones.reached_usec[MILESTONE_COUNT - 1] : 0;
 }
 
-static void add_kin(const Study *study, const Kin *kin, Fixes *fixes) {
+/* A time of 0 is not known. */
+static usec_t earliest_known(usec_t a, usec_t b) {
+    return a == 0 || b == 0 ? MAX(a, b) : MIN(a, b);
+}
+
+static void add_group(const Study *study, const CveGroup *group, Fixes *fixes) {
     const History *history = &study->history;
-    _cleanup_(curve_done) Curve curve = trace(history, kin->is_exposed);
+    _cleanup_(curve_done) Curve curve = trace(history, group->is_exposed);
     Milestones milestones = milestones_find(&curve);
     usec_t first_order = 0;
 
-    VECTOR_FOREACH(const Cve, cve, &kin->cves) {
+    VECTOR_FOREACH(const Cve, cve, &group->cves) {
         Fix fix = {.cve = cve, .dates = dates_of_cve(history, study->knowledge, cve), .milestones = milestones};
         usec_t start = fix.dates.starts[study->clock].time_usec, known = cve_known_since(cve);
         bool is_dismissed = judge_fix(study, &fix);
 
-        fix.since_usec = MIN(start ?: known, known ?: start);
+        fix.since_usec = earliest_known(start, known);
         fix.is_older_than_fleet = start > 0 && start < history->scope_began_usec;
         fix.exposure_seconds =
             curve_at(&curve, study->to_usec).exposure_seconds -
@@ -135,16 +140,17 @@ static void add_kin(const Study *study, const Kin *kin, Fixes *fixes) {
         fix.state = find_state(study, &fix, is_dismissed);
         fix.is_overdue = fix.state == FIX_OPEN && fix.deadline_usec > 0 && fix.deadline_usec < study->to_usec;
         if (fix_covered_usec(&fix) > 0) {
-            first_order = first_order ?: find_first_order(history, kin->is_exposed, fix.dates.published.time_usec);
+            if (first_order == 0)
+                first_order = find_first_order(history, group->is_exposed, fix.dates.published.time_usec);
             split_latency(study, &fix, first_order);
         }
         *ARRAY_APPEND(fixes->items, fixes->count) = fix;
     }
 }
 
-static void sort_into_kin(const History *history, const Cve *cve, bool is_wanted, Map *kins) {
+static void sort_into_group(const History *history, const Cve *cve, bool is_wanted, Map *groups) {
     _cleanup_free_ char *key = xcalloc(history->kernel_count + 1, 1);
-    Kin *kin;
+    CveGroup *group;
 
     for (size_t i = 0; i < history->kernel_count; i++) {
         bool is_open = verdict_is_open(judgement_on(&history->kernels[i], cve)->verdict);
@@ -155,12 +161,13 @@ static void sort_into_kin(const History *history, const Cve *cve, bool is_wanted
     if (!is_wanted)
         return;
 
-    kin = map_get(kins, key);
-    if (!kin) {
-        kin = xmemdup(&(Kin){.key = TAKE_PTR(key), .is_exposed = list_exposed_kernels(history, cve)}, sizeof(Kin));
-        map_put(kins, kin->key, kin);
+    group = map_get(groups, key);
+    if (!group) {
+        group = xmemdup(&(CveGroup){.key = TAKE_PTR(key), .is_exposed = list_exposed_kernels(history, cve)},
+                        sizeof(CveGroup));
+        map_put(groups, group->key, group);
     }
-    vector_push(&kin->cves, cve);
+    vector_push(&group->cves, cve);
 }
 
 static int compare_ids(const void *a, const void *b) {
@@ -168,19 +175,19 @@ static int compare_ids(const void *a, const void *b) {
 }
 
 Fixes fixes_find(const Study *study, const Cve *only) {
-    _cleanup_(map_done) Map kins = {0};
+    _cleanup_(map_done) Map groups = {0};
     Fixes fixes = {0};
 
     VECTOR_FOREACH(const Cve, cve, &study->knowledge->cves)
         if (!only || cve == only)
-            sort_into_kin(&study->history, cve, only, &kins);
+            sort_into_group(&study->history, cve, only, &groups);
 
-    MAP_FOREACH(Kin, kin, &kins) {
-        add_kin(study, kin, &fixes);
-        vector_done(&kin->cves);
-        free(kin->is_exposed);
-        free(kin->key);
-        free(kin);
+    MAP_FOREACH(CveGroup, group, &groups) {
+        add_group(study, group, &fixes);
+        vector_done(&group->cves);
+        free(group->is_exposed);
+        free(group->key);
+        free(group);
     }
 
     if (fixes.count > 0)
@@ -195,7 +202,9 @@ void fixes_done(Fixes *fixes) {
 bool fix_is_in_period(const Study *study, const Fix *fix) {
     if (fix->state == FIX_CLOSED)
         return fix->milestones.reached_usec[MILESTONE_COUNT - 1] >= study->from_usec;
-    return fix->state != FIX_UNEXPOSED && (fix->milestones.emptied_usec ?: study->to_usec) >= study->from_usec;
+    if (fix->state == FIX_UNEXPOSED)
+        return false;
+    return (fix->milestones.emptied_usec > 0 ? fix->milestones.emptied_usec : study->to_usec) >= study->from_usec;
 }
 
 json_t *describe_milestones(const Milestones *milestones, usec_t start) {

@@ -75,7 +75,8 @@ void history_narrow(History *history, const Scope *scope) {
         if (!past->is_counted || past->began_usec == 0)
             continue;
 
-        history->scope_began_usec = MIN(history->scope_began_usec ?: UINT64_MAX, past->began_usec);
+        if (history->scope_began_usec == 0 || past->began_usec < history->scope_began_usec)
+            history->scope_began_usec = past->began_usec;
         if (past->running)
             history->kernels[past->running - history->kernels].was_run = true;
         VECTOR_FOREACH(JudgedKernel, other, &past->others)

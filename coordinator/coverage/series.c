@@ -36,7 +36,7 @@ json_t *series_of_kernels(const History *history, usec_t from, usec_t to) {
     _cleanup_free_ uint64_t *by_kernel = xcalloc(history->kernel_count, sizeof(uint64_t));
     _cleanup_free_ uint64_t *by_cohort = xcalloc(history->cohort_count, sizeof(uint64_t));
     json_t *series = json_array();
-    usec_t width = series_merged_width(history, from, to) ?: 1;
+    usec_t width = MAX(series_merged_width(history, from, to), (usec_t)1);
 
     from = MAX(from, history->began_usec);
     for (size_t i = 0; i < history->sample_count; i++) {

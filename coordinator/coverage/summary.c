@@ -219,9 +219,9 @@ static Milestones find_release_milestones(const History *history, const Judgemen
 
     for (size_t i = 0; i < history->kernel_count; i++) {
         const Judgements *other = history->kernels[i].judgements;
+        int order = kernel_version_compare(other->version, release->version);
 
-        is_older[i] = (kernel_version_compare(other->version, release->version)
-                           ?: CMP(other->built_usec, release->built_usec)) < 0;
+        is_older[i] = order < 0 || (order == 0 && other->built_usec < release->built_usec);
     }
 
     exposures = history_exposures(history, is_older);

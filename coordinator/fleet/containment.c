@@ -73,5 +73,7 @@ const Kernel *sandbox_contained_kernel(const Fleet *fleet, const Sandbox *sandbo
 }
 
 const StoredPolicy *sandbox_policy_in_force(const Fleet *fleet, const Sandbox *sandbox) {
-    return sandbox->narrowed_policy ?: map_get(&fleet->policies, sandbox->settings.profile->policy);
+    if (sandbox->narrowed_policy)
+        return sandbox->narrowed_policy;
+    return map_get(&fleet->policies, sandbox->settings.profile->policy);
 }

@@ -67,25 +67,49 @@ static void take_node_report(Fleet *fleet, Node *node, const NodeReport *report)
     record_free(RECORD_NODE, before);
 }
 
-int node_take_report(Fleet *fleet, Node *node, const Report *report, usec_t now, Error *error) {
-    int r = report->node ? check_node_report(report->node, error) : 0;
-    _cleanup_vector_ Vector usable = {0};
+/* `usable` gets those of its reports on sandboxes that can be taken now. */
+static int check_report(Fleet *fleet, const Node *node, const Report *report, usec_t now, Vector *usable,
+                        Error *error) {
+    int r;
 
     if (MAX(report->n_sandboxes, report->n_strays) > NODE_SANDBOXES_MAX)
         return error_set(error, -EBADMSG, "it reports on more than %d sandboxes", NODE_SANDBOXES_MAX);
 
-    for (size_t i = 0; r >= 0 && i < report->n_sandboxes; i++) {
-        const Sandbox *sandbox = map_get(&node->sandboxes, report->sandboxes[i]->id);
-
-        if (sandbox && !sandbox_awaits_kernel(fleet, sandbox, report->sandboxes[i], now)) {
-            r = sandbox_check_report(fleet, report->sandboxes[i], error);
-            vector_push(&usable, report->sandboxes[i]);
-        }
+    if (report->node) {
+        r = check_node_report(report->node, error);
+        if (r < 0)
+            return r;
     }
-    for (size_t i = 0; r >= 0 && i < report->n_strays; i++)
-        r = sandbox_adopt(fleet, node, report->strays[i], now, error);
+
+    for (size_t i = 0; i < report->n_sandboxes; i++) {
+        const SandboxReport *one = report->sandboxes[i];
+        const Sandbox *sandbox = map_get(&node->sandboxes, one->id);
+
+        if (!sandbox || sandbox_awaits_kernel(fleet, sandbox, one, now))
+            continue;
+
+        r = sandbox_check_report(fleet, one, error);
+        if (r < 0)
+            return r;
+
+        vector_push(usable, one);
+    }
+    return 0;
+}
+
+int node_take_report(Fleet *fleet, Node *node, const Report *report, usec_t now, Error *error) {
+    _cleanup_vector_ Vector usable = {0};
+    int r;
+
+    r = check_report(fleet, node, report, now, &usable, error);
     if (r < 0)
         return r;
+
+    for (size_t i = 0; i < report->n_strays; i++) {
+        r = sandbox_adopt(fleet, node, report->strays[i], now, error);
+        if (r < 0)
+            return r;
+    }
 
     if (report->node)
         take_node_report(fleet, node, report->node);

@@ -54,7 +54,7 @@ static errcode_t find_parent(Folders *folders, char *path, TreeNode *ret_folder,
     }
 
     *ret_folder = folder;
-    *ret_name = name ?: ".";
+    *ret_name = text_or(name, ".");
     return 0;
 }
 
@@ -117,47 +117,73 @@ static errcode_t make_inode(Import *import, ArchiveEntry *entry, ext2_ino_t fold
     struct ext2_inode inode = {.i_mode = (uint16_t)archive_entry_filetype(entry), .i_links_count = 1};
     uint32_t major_number = (uint32_t)archive_entry_rdevmajor(entry),
              minor_number = (uint32_t)archive_entry_rdevminor(entry);
-    errcode_t code = ext2fs_new_inode(fs, folder, inode.i_mode, NULL, ret);
     ext2_extent_handle_t extents;
+    errcode_t code;
 
-    if (code || S_ISLNK(inode.i_mode))
-        return code ?: ext2fs_symlink(fs, folder, *ret, NULL, archive_entry_symlink(entry) ?: "");
+    code = ext2fs_new_inode(fs, folder, inode.i_mode, NULL, ret);
+    if (code)
+        return code;
+
+    if (S_ISLNK(inode.i_mode))
+        return ext2fs_symlink(fs, folder, *ret, NULL, text_or(archive_entry_symlink(entry), ""));
 
     if (S_ISCHR(inode.i_mode) || S_ISBLK(inode.i_mode))
         inode.i_block[1] = (minor_number & 0xff) | major_number << 8 | (minor_number & ~0xffU) << 12;
 
     /* Opening an empty inode's extents is what gives it some. */
-    if (S_ISREG(inode.i_mode) && (code = ext2fs_extent_open2(fs, *ret, &inode, &extents)) == 0)
+    if (S_ISREG(inode.i_mode)) {
+        code = ext2fs_extent_open2(fs, *ret, &inode, &extents);
+        if (code)
+            return code;
+
         ext2fs_extent_free(extents);
+    }
 
     ext2fs_inode_alloc_stats2(fs, *ret, +1, 0);
-    code = code ?: ext2fs_write_new_inode(fs, *ret, &inode);
-    return code || !S_ISREG(inode.i_mode) ? code : write_contents(import, *ret, (uint64_t)archive_entry_size(entry));
+    code = ext2fs_write_new_inode(fs, *ret, &inode);
+    if (code || !S_ISREG(inode.i_mode))
+        return code;
+
+    return write_contents(import, *ret, (uint64_t)archive_entry_size(entry));
+}
+
+static errcode_t set_attribute(ext2_filsys fs, ext2_ino_t number, const char *name, const void *value, size_t size) {
+    struct ext2_xattr_handle *attributes;
+    errcode_t code;
+
+    code = ext2fs_xattrs_open(fs, number, &attributes);
+    if (code)
+        return code;
+
+    code = ext2fs_xattrs_read(attributes);
+    if (!code)
+        code = ext2fs_xattr_set(attributes, name, value, size);
+
+    ext2fs_xattrs_close(&attributes);
+    return code;
 }
 
 /* Programs such as ping carry their capabilities in an attribute. */
 static errcode_t set_capabilities(ext2_filsys fs, ext2_ino_t number, ArchiveEntry *entry) {
-    struct ext2_xattr_handle *attributes = NULL;
-    errcode_t code = 0;
     const void *value;
     const char *name;
     size_t size;
 
     archive_entry_xattr_reset(entry);
-    while (!attributes && archive_entry_xattr_next(entry, &name, &value, &size) == ARCHIVE_OK)
-        if (streq(name, "security.capability") && size <= 64 &&
-            (code = ext2fs_xattrs_open(fs, number, &attributes)) == 0)
-            code = ext2fs_xattrs_read(attributes) ?: ext2fs_xattr_set(attributes, name, value, size);
-
-    if (attributes)
-        ext2fs_xattrs_close(&attributes);
-    return code;
+    while (archive_entry_xattr_next(entry, &name, &value, &size) == ARCHIVE_OK)
+        if (streq(name, "security.capability") && size <= 64)
+            return set_attribute(fs, number, name, value, size);
+    return 0;
 }
 
 static errcode_t set_properties(ext2_filsys fs, ext2_ino_t number, ArchiveEntry *entry) {
     uint32_t uid = (uint32_t)archive_entry_uid(entry), gid = (uint32_t)archive_entry_gid(entry);
     struct ext2_inode inode;
-    errcode_t code = ext2fs_read_inode(fs, number, &inode);
+    errcode_t code;
+
+    code = ext2fs_read_inode(fs, number, &inode);
+    if (code)
+        return code;
 
     inode.i_mode = (uint16_t)((inode.i_mode & S_IFMT) | (archive_entry_perm(entry) & 07777));
     inode.i_uid = (uint16_t)uid;
@@ -165,7 +191,11 @@ static errcode_t set_properties(ext2_filsys fs, ext2_ino_t number, ArchiveEntry 
     ext2fs_set_i_uid_high(inode, uid >> 16);
     ext2fs_set_i_gid_high(inode, gid >> 16);
     inode.i_mtime = inode.i_atime = inode.i_ctime = (uint32_t)archive_entry_mtime(entry);
-    return code ?: ext2fs_write_inode(fs, number, &inode) ?: set_capabilities(fs, number, entry);
+    code = ext2fs_write_inode(fs, number, &inode);
+    if (code)
+        return code;
+
+    return set_capabilities(fs, number, entry);
 }
 
 /* `old` is what has the name now, or NULL. It may be the very file that is linked to. */
@@ -250,7 +280,10 @@ static int fill(ext2_filsys fs, const char *tar, const atomic_bool *cancelled, E
         return cannot_write(code, error);
 
     r = archive_open(tar, ARCHIVE_TAR, &import.archive, error);
-    while (r >= 0 && (r = archive_next(import.archive, &entry, error)) > 0) {
+    if (r < 0)
+        return r;
+
+    while ((r = archive_next(import.archive, &entry, error)) > 0) {
         code = is_cancelled(&import) ? ECANCELED : add_entry(&import, entry);
         if (code == ECANCELED)
             return error_set(error, -ECANCELED, "the import was cancelled");
@@ -282,5 +315,8 @@ int image_from_tar(const char *tar, const char *image, const atomic_bool *cancel
 
     r = fill(fs, tar, cancelled, error);
     code = ext2fs_close_free(&fs);
-    return r >= 0 && code ? cannot_write(code, error) : r;
+    if (r < 0)
+        return r;
+
+    return code ? cannot_write(code, error) : 0;
 }

@@ -46,7 +46,8 @@ static bool marks_layers(Archive *archive, const char *name) {
 }
 
 static int check_for_layers(Survey *survey, Archive *archive, const char *name, Error *error) {
-    const char *plain = startswith(name, "./") ?: name + strspn(name, "/"), *slash = strchr(plain, '/');
+    const char *plain = text_or(startswith(name, "./"), name + strspn(name, "/"));
+    const char *slash = strchr(plain, '/');
     _cleanup_free_ char *top = xstrndup(plain, strcspn(plain, "/"));
 
     if (isempty(top) || streq(top, "."))
@@ -99,7 +100,7 @@ static int survey_entry(Survey *survey, Archive *archive, ArchiveEntry *entry, E
     const char *name = archive_entry_pathname(entry);
     int r;
 
-    if (climbs(name) || climbs(archive_entry_hardlink(entry) ?: ""))
+    if (climbs(name) || climbs(text_or(archive_entry_hardlink(entry), "")))
         return error_set(error, -EINVAL, "its entry \"%.200s\" climbs out with \"..\"", name);
 
     r = check_for_layers(survey, archive, name, error);

@@ -20,7 +20,7 @@ Incident *incident_add(Fleet *fleet, const char *title, const char *drill_name, 
     incident->opened_usec = now;
     string_replace_disarmed(&incident->title, title);
     string_replace(&incident->author, actor);
-    string_replace(&incident->drill_name, drill_name ?: "");
+    string_replace(&incident->drill_name, text_or(drill_name, ""));
     fleet_add(fleet, RECORD_INCIDENT, incident);
     audit_add(fleet,
               &(AuditEntry){

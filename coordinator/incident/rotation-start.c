@@ -31,7 +31,7 @@ static Rotation *make_draft(const Fleet *fleet, unsigned kinds, const Vector *se
 
     /* A round follows the clock where it can, so that it also grows past a restored backup's. */
     rotation->round = MAX(now, last ? last->round + 1 : 0);
-    string_replace(&rotation->node, node ?: "");
+    string_replace(&rotation->node, text_or(node, ""));
 
     for (CredentialKind kind = 0; kind < CREDENTIAL_KIND_COUNT; kind++)
         if (kinds & BIT(kind) && kind != CREDENTIAL_SECRETS)

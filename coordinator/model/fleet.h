@@ -34,7 +34,7 @@ typedef struct Fleet {
     bool has_containment;    /* some kernel has */
     uint64_t denial_burst;   /* how many denials raise an alarm; 0 for no number */
     usec_t next_expiry_usec; /* no sandbox's time to live or hold ends before this */
-    usec_t dark_usec;        /* monotonic: when most nodes were last silent */
+    usec_t outage_usec; /* monotonic: when most nodes were last silent at once; a node's silence counts from then */
 
     void (*observer)(Change change, RecordKind kind, void *record, void *userdata);
     Clock (*clock)(void *userdata); /* NULL for the real one */

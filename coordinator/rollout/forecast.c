@@ -5,11 +5,10 @@
 #include "coordinator/rollout/windows.h"
 
 /* How many moves, one after another, the tightest of the caps makes of the wave. */
-static uint64_t count_rounds(const Rollout *rollout, const Situation *situation, void *const *members,
-                             WaveForecast *wave) {
-    _cleanup_free_ uint64_t *on_node = xcalloc(situation->node_count, sizeof(uint64_t));
-    _cleanup_free_ uint64_t *in_group = xcalloc(situation->group_count, sizeof(uint64_t));
-    uint64_t rounds = howmany(wave->sandboxes, MAX(share_limit(rollout->max_unavailable, situation->running), 1));
+static uint64_t count_rounds(const Rollout *rollout, const FleetView *view, void *const *members, WaveForecast *wave) {
+    _cleanup_free_ uint64_t *on_node = xcalloc(view->node_count, sizeof(uint64_t));
+    _cleanup_free_ uint64_t *in_group = xcalloc(view->group_count, sizeof(uint64_t));
+    uint64_t rounds = howmany(wave->sandboxes, MAX(share_limit(rollout->max_unavailable, view->running), 1));
 
     for (size_t i = 0; i < wave->sandboxes; i++) {
         const Member *member = members[i];
@@ -32,19 +31,21 @@ static usec_t run_rounds(const Rollout *rollout, usec_t time, uint64_t rounds, u
 }
 
 Forecast rollout_forecast(const Fleet *fleet, const Rollout *rollout, Clock now) {
-    _cleanup_(situation_done) Situation situation = rollout_survey(fleet, rollout, now);
-    _cleanup_vector_ Vector order = rollout_order(&situation);
-    Forecast forecast = {.total = situation.total, .behind = order.count, .move_usec = ASSUMED_MOVE_USEC};
+    _cleanup_(fleet_view_done) FleetView view = rollout_survey(fleet, rollout, now);
+    _cleanup_vector_ Vector order = rollout_order(&view);
+    Forecast forecast = {.total = view.total, .behind = order.count, .move_usec = ASSUMED_MOVE_USEC};
     usec_t expected = now.realtime, longest = now.realtime, soak = 0;
     size_t moved = 0;
     Waves waves = {0};
 
     VECTOR_FOREACH(const Rollout, earlier, &fleet->rollouts) {
-        forecast.move_usec = earlier->move_usec ?: forecast.move_usec;
-        forecast.is_measured |= earlier->move_usec > 0;
+        if (earlier->move_usec > 0) {
+            forecast.move_usec = earlier->move_usec;
+            forecast.is_measured = true;
+        }
     }
     VECTOR_FOREACH(const Member, member, &order)
-        forecast.out_of_reach += situation.nodes[member->node].is_silent;
+        forecast.out_of_reach += view.nodes[member->node].is_silent;
 
     waves_parse(rollout->waves, &waves, NULL);
     for (size_t i = 0; i < waves.count; i++) {
@@ -56,7 +57,7 @@ Forecast rollout_forecast(const Fleet *fleet, const Rollout *rollout, Clock now)
 
         *wave = (WaveForecast){.sandboxes = size - there,
                                .starts_usec = windows_next_open(rollout->windows, expected + soak)};
-        rounds = count_rounds(rollout, &situation, order.items + moved, wave);
+        rounds = count_rounds(rollout, &view, order.items + moved, wave);
         wave->ends_usec = expected = run_rounds(rollout, expected + soak, rounds, forecast.move_usec);
         longest = run_rounds(rollout, longest + soak, rounds, forecast.move_usec + rollout->drain_usec);
 

@@ -17,15 +17,15 @@
 
 typedef struct Planner {
     const Rollout *rollout;
-    const Situation *situation;
+    const FleetView *view;
     Waves waves;
     Plan *plan;
 
-    uint64_t counts[STANDING_COUNT];
-    uint64_t within_reach[STANDING_COUNT];
+    uint64_t counts[MEMBER_STATE_COUNT];
+    uint64_t within_reach[MEMBER_STATE_COUNT];
 
     /* An example of each. The nodes are those with work left. */
-    const Member *members[STANDING_COUNT];
+    const Member *members[MEMBER_STATE_COUNT];
     const PlanNode *refusing, *fetching, *silent;
 } Planner;
 
@@ -43,39 +43,40 @@ static void note_node(Planner *planner, const PlanNode *node) {
 }
 
 static void count_members(Planner *planner) {
-    const Situation *situation = planner->situation;
+    const FleetView *view = planner->view;
 
-    ARRAY_FOREACH(member, situation->members, situation->member_count) {
-        const PlanNode *node = &situation->nodes[member->node];
+    ARRAY_FOREACH(member, view->members, view->member_count) {
+        const PlanNode *node = &view->nodes[member->node];
 
-        planner->counts[member->standing] += member->count;
-        planner->within_reach[member->standing] += is_within_reach(node) ? member->count : 0;
-        planner->members[member->standing] = planner->members[member->standing] ?: member;
-        if (BIT(member->standing) & MEMBERS_WAITING)
+        planner->counts[member->state] += member->count;
+        planner->within_reach[member->state] += is_within_reach(node) ? member->count : 0;
+        if (!planner->members[member->state])
+            planner->members[member->state] = member;
+        if (BIT(member->state) & MEMBERS_WAITING)
             note_node(planner, node);
     }
 }
 
 static unsigned rank_of(const Member *member) {
-    return member->standing == MEMBER_FAILED ? RANK_COUNT - 1 : 2U * member->is_busy + member->is_unhealthy;
+    return member->state == MEMBER_FAILED ? RANK_COUNT - 1 : 2U * member->is_busy + member->is_unhealthy;
 }
 
 /* Within a rank, one from each node in turn. A member's turn is how many on its node come before it. */
-static size_t *find_places(const Situation *situation, unsigned standings) {
-    _cleanup_free_ size_t *turns = xcalloc(situation->node_count, sizeof(size_t));
-    size_t *places = xcalloc(situation->member_count, sizeof(size_t));
+static size_t *find_places(const FleetView *view, unsigned states) {
+    _cleanup_free_ size_t *turns = xcalloc(view->node_count, sizeof(size_t));
+    size_t *places = xcalloc(view->member_count, sizeof(size_t));
     unsigned ranks = 0;
 
-    ARRAY_FOREACH(member, situation->members, situation->member_count) {
-        turns[member->node] += member->standing != MEMBER_BEHIND ? member->count : 0;
-        ranks |= BIT(member->standing) & standings ? BIT(rank_of(member)) : 0;
+    ARRAY_FOREACH(member, view->members, view->member_count) {
+        turns[member->node] += member->state != MEMBER_BEHIND ? member->count : 0;
+        ranks |= BIT(member->state) & states ? BIT(rank_of(member)) : 0;
     }
 
     for (unsigned rank = 0; rank < RANK_COUNT; rank++)
-        for (size_t i = 0; (ranks & BIT(rank)) && i < situation->member_count; i++) {
-            const Member *member = &situation->members[i];
+        for (size_t i = 0; (ranks & BIT(rank)) && i < view->member_count; i++) {
+            const Member *member = &view->members[i];
 
-            if ((BIT(member->standing) & standings) && rank_of(member) == rank) {
+            if ((BIT(member->state) & states) && rank_of(member) == rank) {
                 places[i] = 1 + rank * TURN_COUNT + MIN(turns[member->node], TURN_COUNT - 1);
                 turns[member->node] += member->count;
             }
@@ -84,12 +85,12 @@ static size_t *find_places(const Situation *situation, unsigned standings) {
 }
 
 /* A counting sort by place, in which 0 is for those that are no candidates. */
-static Vector list_candidates(const Situation *situation, unsigned standings) {
-    _cleanup_free_ size_t *places = find_places(situation, standings),
+static Vector list_candidates(const FleetView *view, unsigned states) {
+    _cleanup_free_ size_t *places = find_places(view, states),
                           *starts = xcalloc(1 + RANK_COUNT * TURN_COUNT, sizeof(size_t));
     Vector members = {0};
 
-    for (size_t i = 0; i < situation->member_count; i++)
+    for (size_t i = 0; i < view->member_count; i++)
         starts[places[i]]++;
     for (size_t place = 1; place <= RANK_COUNT * TURN_COUNT; place++) {
         size_t count = TAKE_VALUE(starts[place], members.count);
@@ -99,31 +100,31 @@ static Vector list_candidates(const Situation *situation, unsigned standings) {
 
     members.capacity = members.count + 1;
     members.items = xcalloc(members.capacity, sizeof(void *));
-    for (size_t i = 0; i < situation->member_count; i++)
+    for (size_t i = 0; i < view->member_count; i++)
         if (places[i] > 0)
-            members.items[starts[places[i]]++] = &situation->members[i];
+            members.items[starts[places[i]]++] = &view->members[i];
     return members;
 }
 
-Vector rollout_order(const Situation *situation) {
-    return list_candidates(situation, BIT(MEMBER_BEHIND));
+Vector rollout_order(const FleetView *view) {
+    return list_candidates(view, BIT(MEMBER_BEHIND));
 }
 
-static void choose_moves(Planner *planner, uint64_t wanted, unsigned standings) {
-    const Situation *situation = planner->situation;
+static void choose_moves(Planner *planner, uint64_t wanted, unsigned states) {
+    const FleetView *view = planner->view;
     const Rollout *rollout = planner->rollout;
-    uint64_t fleet_cap = share_limit(rollout->max_unavailable, situation->running);
-    _cleanup_free_ uint64_t *on_node = xcalloc(situation->node_count, sizeof(uint64_t));
-    _cleanup_free_ uint64_t *in_group = xmemdup(situation->group_slots, situation->group_count * sizeof(uint64_t));
+    uint64_t fleet_cap = share_limit(rollout->max_unavailable, view->running);
+    _cleanup_free_ uint64_t *on_node = xcalloc(view->node_count, sizeof(uint64_t));
+    _cleanup_free_ uint64_t *in_group = xmemdup(view->group_slots, view->group_count * sizeof(uint64_t));
     _cleanup_vector_ Vector candidates = {0};
     size_t nodes = 0;
 
-    wanted = MIN(wanted, fleet_cap - MIN(fleet_cap, situation->slots));
+    wanted = MIN(wanted, fleet_cap - MIN(fleet_cap, view->slots));
     if (wanted > 0)
-        candidates = list_candidates(situation, standings);
+        candidates = list_candidates(view, states);
 
     VECTOR_FOREACH(const Member, member, &candidates) {
-        const PlanNode *node = &situation->nodes[member->node];
+        const PlanNode *node = &view->nodes[member->node];
 
         if (planner->plan->moves.count == wanted)
             break;
@@ -142,9 +143,8 @@ static void choose_moves(Planner *planner, uint64_t wanted, unsigned standings) 
 }
 
 static void await_member(Planner *planner, const Member *member, uint64_t others) {
-    const PlanNode *node = &planner->situation->nodes[member->node];
-    const char *detail =
-        member->standing == MEMBER_MOVING || member->standing == MEMBER_ON_ITS_OWN ? member->detail : "";
+    const PlanNode *node = &planner->view->nodes[member->node];
+    const char *detail = member->state == MEMBER_MOVING || member->state == MEMBER_ON_ITS_OWN ? member->detail : "";
     char more[48] = "";
 
     if (others > 0)
@@ -187,24 +187,25 @@ static bool nothing_speaks_for_it(const Planner *planner) {
  * again only at the end, once others have shown that the kernel works. */
 static bool move_wave(Planner *planner, uint64_t size) {
     uint64_t moving = planner->counts[MEMBER_MOVING], wanted = planner->within_reach[MEMBER_BEHIND];
-    unsigned standings = BIT(MEMBER_BEHIND);
+    unsigned states = BIT(MEMBER_BEHIND);
     Plan *plan = planner->plan;
 
     if (plan->wave + 1 < planner->waves.count)
         wanted = MIN(wanted, size - MIN(size, planner->counts[MEMBER_ARRIVED] + moving));
     else if (!nothing_speaks_for_it(planner)) {
         wanted += planner->within_reach[MEMBER_FAILED];
-        standings |= BIT(MEMBER_FAILED);
+        states |= BIT(MEMBER_FAILED);
     }
 
-    if (planner->situation->window_usec == 0)
-        choose_moves(planner, wanted, standings);
+    if (planner->view->window_usec == 0)
+        choose_moves(planner, wanted, states);
 
     moving += plan->moves.count;
     if (moving > 0)
-        await_member(planner, planner->members[MEMBER_MOVING] ?: plan->moves.items[0], moving - 1);
-    else if (wanted > 0 && planner->situation->window_usec > 0)
-        explain(plan, "waiting for the maintenance window at %s", FORMAT_TIME(planner->situation->window_usec));
+        await_member(planner, planner->members[MEMBER_MOVING] ? planner->members[MEMBER_MOVING] : plan->moves.items[0],
+                     moving - 1);
+    else if (wanted > 0 && planner->view->window_usec > 0)
+        explain(plan, "waiting for the maintenance window at %s", FORMAT_TIME(planner->view->window_usec));
     else if (wanted > 0)
         explain(plan, "waiting for a slot: other rollouts have as many sandboxes moving as the caps allow");
     return moving == 0 && wanted == 0;
@@ -218,7 +219,7 @@ static void halt(Planner *planner, const char *why) {
 
 /* True once the wave's sandboxes have all arrived, or the rest are out of reach. */
 static bool fill_wave(Planner *planner) {
-    uint64_t size = wave_size(&planner->waves, planner->plan->wave, planner->situation->total);
+    uint64_t size = wave_size(&planner->waves, planner->plan->wave, planner->view->total);
     uint64_t arrived = planner->counts[MEMBER_ARRIVED];
     bool is_tail = planner->plan->wave == planner->waves.count;
 
@@ -233,7 +234,7 @@ static bool fill_wave(Planner *planner) {
 }
 
 static void finish(Planner *planner) {
-    const Member *left = planner->members[MEMBER_GIVEN_UP] ?: planner->members[MEMBER_FAILED];
+    const Member *left = planner->members[planner->members[MEMBER_GIVEN_UP] ? MEMBER_GIVEN_UP : MEMBER_FAILED];
     Plan *plan = planner->plan;
 
     plan->state = plan->state == ROLLOUT_ROLLING_BACK ? ROLLOUT_ROLLED_BACK : ROLLOUT_DONE;
@@ -248,7 +249,7 @@ static void finish(Planner *planner) {
 
 /* A soak runs its course while any sandbox vouches for it, so that others coming and going cannot hold it up. */
 static void run_waves(Planner *planner) {
-    const Situation *situation = planner->situation;
+    const FleetView *view = planner->view;
     Plan *plan = planner->plan;
 
     if (nothing_speaks_for_it(planner))
@@ -262,26 +263,25 @@ static void run_waves(Planner *planner) {
                 finish(planner);
                 return;
             }
-            plan->soak_ends_usec = situation->now + (planner->rollout->tried > 0 ? planner->rollout->soak_usec : 0);
+            plan->soak_ends_usec = view->now + (planner->rollout->tried > 0 ? planner->rollout->soak_usec : 0);
         }
-        if (situation->now < plan->soak_ends_usec)
+        if (view->now < plan->soak_ends_usec)
             return;
 
         /* A wave that would move nobody needs no soak of its own. */
         plan->soak_ends_usec = 0;
         do
             plan->wave++;
-        while (plan->wave < planner->waves.count &&
-               wave_size(&planner->waves, plan->wave, situation->total) <= plan->moved);
+        while (plan->wave < planner->waves.count && wave_size(&planner->waves, plan->wave, view->total) <= plan->moved);
     }
 }
 
 /* One node may be at fault itself. NULL unless most refuse. */
-static const PlanNode *find_refusal(const Situation *situation) {
+static const PlanNode *find_refusal(const FleetView *view) {
     const PlanNode *refusing = NULL;
     size_t refusals = 0, in_touch = 0;
 
-    ARRAY_FOREACH(node, situation->nodes, situation->node_count) {
+    ARRAY_FOREACH(node, view->nodes, view->node_count) {
         in_touch += !node->is_silent;
         if (!node->is_silent && node->staging == STAGING_REFUSED) {
             refusing = node;
@@ -293,22 +293,22 @@ static const PlanNode *find_refusal(const Situation *situation) {
 
 /* An owner's own probes and commands can fail on any kernel. So where there are other owners, all the failures of the
  * worst count as one, beside the others' and against the others' own budget. */
-static bool others_confirm_failures(const Rollout *rollout, const Situation *situation) {
+static bool others_confirm_failures(const Rollout *rollout, const FleetView *view) {
     uint64_t failures = rollout->failures - rollout->worst_owner_failures;
 
-    if (situation->others == 0 || rollout->worst_owner_failures == 0)
+    if (view->others == 0 || rollout->worst_owner_failures == 0)
         return true;
-    return failures > 0 && failures + 1 > share_limit(rollout->max_failures, situation->others_tried);
+    return failures > 0 && failures + 1 > share_limit(rollout->max_failures, view->others_tried);
 }
 
 /* False if it has halted. */
 static bool pass_gates(Planner *planner) {
     const Rollout *rollout = planner->rollout;
-    const PlanNode *refusing = find_refusal(planner->situation);
+    const PlanNode *refusing = find_refusal(planner->view);
     uint64_t budget = share_limit(rollout->max_failures, rollout->tried);
     char why[128];
 
-    if (rollout->failures > budget && others_confirm_failures(rollout, planner->situation)) {
+    if (rollout->failures > budget && others_confirm_failures(rollout, planner->view)) {
         snprintf(why, sizeof(why), "%" PRIu64 " %s, where the budget allows %" PRIu64, rollout->failures,
                  plural(rollout->failures, "failure", "failures"), budget);
         halt(planner, why);
@@ -321,11 +321,11 @@ static bool pass_gates(Planner *planner) {
 
 /* With no sandbox to try the kernel on, the nodes' verdict on it is all there is to go by. */
 static bool is_staging(Planner *planner) {
-    const Situation *situation = planner->situation;
-    usec_t age = situation->now - situation->began_usec;
+    const FleetView *view = planner->view;
+    usec_t age = view->now - view->began_usec;
 
-    for (size_t i = 0; situation->total == 0 && i < situation->node_count; i++)
-        note_node(planner, &situation->nodes[i]);
+    for (size_t i = 0; view->total == 0 && i < view->node_count; i++)
+        note_node(planner, &view->nodes[i]);
 
     if (planner->fetching && age < STAGING_PATIENCE_USEC)
         return await_the_rest(planner);
@@ -336,11 +336,11 @@ static bool is_staging(Planner *planner) {
     return true;
 }
 
-Plan rollout_plan(const Rollout *rollout, const Situation *situation) {
+Plan rollout_plan(const Rollout *rollout, const FleetView *view) {
     Plan plan = {.state = rollout->state, .wave = rollout->wave, .soak_ends_usec = rollout->soak_ends_usec};
     Planner planner = {
         .rollout = rollout,
-        .situation = situation,
+        .view = view,
         .waves = {.items = {{100, true}}, .count = 1},
         .plan = &plan,
     };

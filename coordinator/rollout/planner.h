@@ -29,7 +29,7 @@ typedef struct PlanNode {
     uint64_t slots; /* taken, by any rollout */
 } PlanNode;
 
-typedef enum Standing {
+typedef enum MemberState {
     MEMBER_BEHIND,
     MEMBER_MOVING,     /* it holds a slot */
     MEMBER_ON_ITS_OWN, /* its owner is stopping it, or rebooting it onto the target */
@@ -37,8 +37,8 @@ typedef enum Standing {
     MEMBER_AILING, /* arrived, and failed its probe */
     MEMBER_FAILED, /* and may be tried again */
     MEMBER_GIVEN_UP,
-    STANDING_COUNT,
-} Standing;
+    MEMBER_STATE_COUNT,
+} MemberState;
 
 #define MEMBERS_WAITING (BIT(MEMBER_BEHIND) | BIT(MEMBER_FAILED))
 #define NO_GROUP SIZE_MAX
@@ -47,14 +47,14 @@ typedef enum Standing {
 typedef struct Member {
     const char *name;
     size_t node, group;
-    Standing standing;
+    MemberState state;
     bool is_busy, is_unhealthy;
     uint16_t count; /* itself, and those like it on its node that are not listed */
     const char *detail;
     void *userdata;
 } Member;
 
-typedef struct Situation {
+typedef struct FleetView {
     PlanNode *nodes;
     size_t node_count;
     Member *members;
@@ -67,7 +67,7 @@ typedef struct Situation {
     uint64_t slots, running;       /* in the whole fleet */
     usec_t now, began_usec;        /* monotonic */
     usec_t window_usec;            /* when the next opens, by the calendar; 0 while one is open */
-} Situation;
+} FleetView;
 
 typedef struct Plan {
     RolloutState state; /* HALTED leaves it to the caller whether to roll back */
@@ -79,9 +79,9 @@ typedef struct Plan {
     Vector moves;                    /* of Member */
 } Plan;
 
-Plan rollout_plan(const Rollout *rollout, const Situation *situation);
+Plan rollout_plan(const Rollout *rollout, const FleetView *view);
 
 /* Those that are behind, in the order in which they would move if nothing stood in their way. */
-Vector rollout_order(const Situation *situation);
+Vector rollout_order(const FleetView *view);
 
 void plan_done(Plan *plan);

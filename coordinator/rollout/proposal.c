@@ -43,25 +43,29 @@ static void compare_cve(Comparison *comparison, const Cve *cve, const Judgement 
 }
 
 /* A feed that is missing or broken must not keep a fix from the fleet. */
-static void compare_kernels(void *userdata) {
-    Comparison *comparison = userdata;
+static int judge_kernels(Comparison *comparison, Error *error) {
     Advisor *advisor = comparison->advisor;
     _cleanup_vector_ Vector before = {0};
-    const Judgements *after, *judgements;
     const Knowledge *knowledge;
-    Error error;
+    const Judgements *after;
     int r;
 
-    r = advisor_knowledge(advisor, &knowledge, &error);
-    if (r >= 0)
-        r = advisor_judgements(advisor, comparison->proposal.rollout->to_kernel, &after, &error);
-    VECTOR_FOREACH(const char, digest, &comparison->leaving)
-        if (r >= 0 && (r = advisor_judgements(advisor, digest, &judgements, &error)) >= 0)
-            vector_push(&before, judgements);
-    if (r < 0) {
-        json_array_append_new(comparison->proposal.warnings,
-                              json_sprintf("Which CVEs it closes is unknown: %s", text_disarm(error.message)));
-        return;
+    r = advisor_knowledge(advisor, &knowledge, error);
+    if (r < 0)
+        return r;
+
+    r = advisor_judgements(advisor, comparison->proposal.rollout->to_kernel, &after, error);
+    if (r < 0)
+        return r;
+
+    VECTOR_FOREACH(const char, digest, &comparison->leaving) {
+        const Judgements *judgements;
+
+        r = advisor_judgements(advisor, digest, &judgements, error);
+        if (r < 0)
+            return r;
+
+        vector_push(&before, judgements);
     }
 
     comparison->proposal.closes = json_array();
@@ -69,6 +73,16 @@ static void compare_kernels(void *userdata) {
     VECTOR_FOREACH(const Cve, cve, &knowledge->cves)
         compare_cve(comparison, cve, &after->items[cve->index], &before);
     triage_add_warnings(knowledge, after, now_realtime(), comparison->proposal.warnings);
+    return 0;
+}
+
+static void compare_kernels(void *userdata) {
+    Comparison *comparison = userdata;
+    Error error;
+
+    if (judge_kernels(comparison, &error) < 0)
+        json_array_append_new(comparison->proposal.warnings,
+                              json_sprintf("Which CVEs it closes is unknown: %s", text_disarm(error.message)));
 }
 
 /* Most fixes have no CVE yet when they are released, so an older version is a way back whatever the feeds say. */

@@ -101,7 +101,8 @@ static void conclude(Fleet *fleet, Rollout *rollout, const Plan *plan, Clock now
 static void resume_clocks(Rollout *rollout, Clock now) {
     usec_t left = rollout->soak_until_usec - MIN(rollout->soak_until_usec, now.realtime);
 
-    rollout->began_usec = rollout->began_usec ?: now.monotonic;
+    if (rollout->began_usec == 0)
+        rollout->began_usec = now.monotonic;
     if (rollout->soak_until_usec > 0 && rollout->soak_ends_usec == 0)
         rollout->soak_ends_usec = now.monotonic + MIN(left, rollout->soak_usec);
 }
@@ -141,11 +142,11 @@ static bool take_progress(Rollout *rollout, Plan *plan, uint64_t total, Clock no
 }
 
 static void follow_plan(Fleet *fleet, Rollout *rollout, Clock now) {
-    _cleanup_(situation_done) Situation situation = rollout_review(fleet, rollout, now);
-    _cleanup_(plan_done) Plan plan = rollout_plan(rollout, &situation);
+    _cleanup_(fleet_view_done) FleetView view = rollout_review(fleet, rollout, now);
+    _cleanup_(plan_done) Plan plan = rollout_plan(rollout, &view);
     Waves waves = {0};
 
-    if (!take_progress(rollout, &plan, situation.total, now))
+    if (!take_progress(rollout, &plan, view.total, now))
         return;
 
     VECTOR_FOREACH(const Member, member, &plan.moves)

@@ -134,7 +134,8 @@ static void await_probe(Fleet *fleet, Sandbox *sandbox, Clock now) {
     bool is_undecided = sandbox->reported.state == SANDBOX_REPORT__STATE__RUNNING && gate_awaits_probe(sandbox) &&
                         sandbox->reported.health != HEALTH__UNHEALTHY;
 
-    sandbox->progress.probe_usec = sandbox->progress.probe_usec ?: now.monotonic;
+    if (sandbox->progress.probe_usec == 0)
+        sandbox->progress.probe_usec = now.monotonic;
     if (is_undecided && now.monotonic - sandbox->progress.probe_usec < rollout->health_timeout_usec)
         return;
 
@@ -150,7 +151,8 @@ static void tend(Fleet *fleet, Sandbox *sandbox, Clock now) {
     bool is_late = sandbox->progress.slot_usec > 0 &&
                    now.monotonic - sandbox->progress.slot_usec > sandbox->order.drain_usec + MOVE_PATIENCE_USEC;
 
-    sandbox->progress.slot_usec = sandbox->progress.slot_usec ?: now.monotonic;
+    if (sandbox->progress.slot_usec == 0)
+        sandbox->progress.slot_usec = now.monotonic;
     slot_check_gates(fleet, sandbox);
 
     /* An owner's own reboot keeps the slot only until the new kernel is reached, so that reboots cannot keep it for
@@ -178,7 +180,7 @@ static bool most_nodes_are_silent(const Fleet *fleet, Clock now) {
 }
 
 void slots_tend_node(Fleet *fleet, Node *node, Clock now) {
-    usec_t silence = now.monotonic - MIN(now.monotonic, MAX(node->heard_usec, fleet->dark_usec));
+    usec_t silence = now.monotonic - MIN(now.monotonic, MAX(node->heard_usec, fleet->outage_usec));
 
     if (node_is_silent(node, now)) {
         VECTOR_FOREACH(Sandbox, sandbox, &node->slots)
@@ -196,7 +198,7 @@ void slots_tend(Fleet *fleet, Clock now) {
         return;
 
     if (most_nodes_are_silent(fleet, now))
-        fleet->dark_usec = now.monotonic;
+        fleet->outage_usec = now.monotonic;
     MAP_FOREACH(Node, node, &fleet->nodes)
         slots_tend_node(fleet, node, now);
 }

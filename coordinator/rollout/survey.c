@@ -73,7 +73,8 @@ static bool is_member(const Sandbox *sandbox, const Rollout *rollout) {
     return is_ours || !isempty(sandbox->reported.kernel) || !streq(sandbox->order.kernel, rollout->to_kernel);
 }
 
-static Standing standing_of(const Sandbox *sandbox, const Node *node, const Rollout *rollout, const char *kernel) {
+static MemberState member_state_of(const Sandbox *sandbox, const Node *node, const Rollout *rollout,
+                                   const char *kernel) {
     bool is_ordered_there = streq(sandbox->order.kernel, kernel), is_ours = sandbox->progress.rollout == rollout->id;
     bool needs_vmm =
         rollout->is_for_vmm && rollout->state != ROLLOUT_ROLLING_BACK && !sandbox_has_newest_vmm(sandbox, node);
@@ -132,57 +133,57 @@ static size_t find_group(Map *groups, const Rollout *rollout, const Sandbox *san
 }
 
 /* The members that are in no group, and differ in nothing that the planner goes by. */
-typedef struct Likeness {
+typedef struct SimilarMembers {
     Member *last;
     uint64_t listed;
-} Likeness;
+} SimilarMembers;
 
 /* Lists at most `alike_max` of those that are alike and wait to move. The last then counts for the rest too. */
 static NodeSurvey *survey_node(const Fleet *fleet, const Rollout *rollout, Map *groups, const Node *node,
                                uint64_t alike_max) {
     _cleanup_free_ NodeSurvey *survey = must(malloc(sizeof(NodeSurvey) + node->sandboxes.count * sizeof(Member)));
-    Likeness likenesses[STANDING_COUNT][2][2] = {0};
+    SimilarMembers similar[MEMBER_STATE_COUNT][2][2] = {0};
     bool spares_worst_owner = gate_spares_worst_owner(rollout);
 
     *survey = (NodeSurvey){.revision = node->revision, .node = describe_node(node, rollout)};
     MAP_FOREACH(Sandbox, sandbox, &node->sandboxes) {
         Member member = {.name = sandbox->name, .count = is_member(sandbox, rollout), .userdata = sandbox};
-        Likeness *alike;
+        SimilarMembers *alike;
 
         survey->running += sandbox->order.goal == SANDBOX_SPEC__GOAL__RUNNING;
         member.group = member.count > 0 || sandbox->progress.has_slot ? find_group(groups, rollout, sandbox) : NO_GROUP;
         if (member.count == 0 && member.group == NO_GROUP)
             continue;
 
-        member.standing = standing_of(sandbox, node, rollout, rollout_kernel_for(fleet, rollout, sandbox));
+        member.state = member_state_of(sandbox, node, rollout, rollout_kernel_for(fleet, rollout, sandbox));
         member.is_busy = sandbox->reported.is_busy || sandbox->settings.held_until_usec > 0;
         member.is_unhealthy =
             sandbox->reported.health != HEALTH__HEALTHY && sandbox->reported.health != HEALTH__NO_PROBE;
         member.detail = describe_member(sandbox);
 
-        if ((BIT(member.standing) & MEMBERS_WAITING) && sandbox_find_unsupported(sandbox)) {
-            member.standing = MEMBER_GIVEN_UP;
+        if ((BIT(member.state) & MEMBERS_WAITING) && sandbox_find_unsupported(sandbox)) {
+            member.state = MEMBER_GIVEN_UP;
             member.detail = "its node's agent is too old for its order";
         }
 
         if (!streq(sandbox_owner(sandbox), rollout->worst_owner)) {
             survey->others += member.count;
             survey->others_tried += member.count > 0 && sandbox->progress.rollout == rollout->id;
-        } else if (spares_worst_owner && member.standing == MEMBER_BEHIND) {
-            member.standing = MEMBER_GIVEN_UP;
+        } else if (spares_worst_owner && member.state == MEMBER_BEHIND) {
+            member.state = MEMBER_GIVEN_UP;
             member.detail = "too many of its owner's sandboxes have failed on the new kernel; "
                             "a rollout with --max-failures 100% moves it anyway";
         }
 
-        alike = member.group == NO_GROUP ? &likenesses[member.standing][member.is_busy][member.is_unhealthy] : NULL;
-        if (alike && alike->last && (alike->listed >= alike_max || !(BIT(member.standing) & MEMBERS_WAITING))) {
+        alike = member.group == NO_GROUP ? &similar[member.state][member.is_busy][member.is_unhealthy] : NULL;
+        if (alike && alike->last && (alike->listed >= alike_max || !(BIT(member.state) & MEMBERS_WAITING))) {
             alike->last->count++;
             continue;
         }
 
         survey->members[survey->member_count++] = member;
         if (alike)
-            *alike = (Likeness){.last = &survey->members[survey->member_count - 1], .listed = alike->listed + 1};
+            *alike = (SimilarMembers){.last = &survey->members[survey->member_count - 1], .listed = alike->listed + 1};
     }
     return xmemdup(survey, sizeof(NodeSurvey) + survey->member_count * sizeof(Member));
 }
@@ -191,78 +192,78 @@ static bool is_broken(const Member *member) {
     const Sandbox *sandbox = member->userdata;
 
     return !sandbox->progress.has_slot &&
-           (member->standing == MEMBER_AILING || sandbox_state(sandbox) == SANDBOX_REPORT__STATE__FAILED);
+           (member->state == MEMBER_AILING || sandbox_state(sandbox) == SANDBOX_REPORT__STATE__FAILED);
 }
 
 /* One that the rollout has broken is as unavailable as one that is moving. Where those fill a group's cap, the rest of
  * the group is spared. */
-static void spare_broken_groups(Situation *situation, const Rollout *rollout) {
-    _cleanup_free_ uint64_t *broken = xcalloc(situation->group_count, sizeof(uint64_t));
+static void spare_broken_groups(FleetView *view, const Rollout *rollout) {
+    _cleanup_free_ uint64_t *broken = xcalloc(view->group_count, sizeof(uint64_t));
 
-    ARRAY_FOREACH(member, situation->members, situation->member_count)
+    ARRAY_FOREACH(member, view->members, view->member_count)
         if (member->group != NO_GROUP && is_broken(member)) {
             broken[member->group]++;
-            situation->group_slots[TAKE_VALUE(member->group, NO_GROUP)]++;
+            view->group_slots[TAKE_VALUE(member->group, NO_GROUP)]++;
         }
 
-    ARRAY_FOREACH(member, situation->members, situation->member_count)
+    ARRAY_FOREACH(member, view->members, view->member_count)
         if (member->group != NO_GROUP && broken[member->group] >= rollout->max_per_group &&
-            (BIT(member->standing) & MEMBERS_WAITING)) {
-            member->standing = MEMBER_GIVEN_UP;
+            (BIT(member->state) & MEMBERS_WAITING)) {
+            member->state = MEMBER_GIVEN_UP;
             member->detail = "another of its group has failed on the new kernel";
         }
 }
 
-static void add_node(Situation *situation, const NodeSurvey *survey, bool is_silent) {
-    size_t index = situation->node_count++;
+static void add_node(FleetView *view, const NodeSurvey *survey, bool is_silent) {
+    size_t index = view->node_count++;
 
-    situation->nodes[index] = survey->node;
-    situation->nodes[index].is_silent = is_silent;
-    situation->running += survey->running;
-    situation->others += survey->others;
-    situation->others_tried += survey->others_tried;
+    view->nodes[index] = survey->node;
+    view->nodes[index].is_silent = is_silent;
+    view->running += survey->running;
+    view->others += survey->others;
+    view->others_tried += survey->others_tried;
 
     ARRAY_FOREACH(member, survey->members, survey->member_count) {
         if (member->group != NO_GROUP)
-            situation->group_slots[member->group] += member->standing == MEMBER_MOVING;
+            view->group_slots[member->group] += member->state == MEMBER_MOVING;
         if (member->count == 0)
             continue;
 
-        situation->total += member->count;
-        situation->members[situation->member_count] = *member;
-        situation->members[situation->member_count++].node = index;
+        view->total += member->count;
+        view->members[view->member_count] = *member;
+        view->members[view->member_count++].node = index;
     }
 }
 
 /* `surveys` has one for each of the fleet's nodes. */
-static Situation assemble(const Fleet *fleet, const Rollout *rollout, const Vector *surveys, size_t groups, Clock now) {
+static FleetView assemble(const Fleet *fleet, const Rollout *rollout, const Vector *surveys, size_t groups, Clock now) {
     usec_t window = windows_next_open(rollout->state == ROLLOUT_ROLLING_BACK ? "" : rollout->windows, now.realtime);
-    Situation situation = {.nodes = xcalloc(surveys->count, sizeof(PlanNode)),
-                           .group_slots = xcalloc(groups, sizeof(uint64_t)),
-                           .group_count = groups,
-                           .slots = fleet->slots.count,
-                           .now = now.monotonic,
-                           .began_usec = rollout->began_usec,
-                           .window_usec = window > now.realtime ? window : 0};
+    FleetView view = {.nodes = xcalloc(surveys->count, sizeof(PlanNode)),
+                      .group_slots = xcalloc(groups, sizeof(uint64_t)),
+                      .group_count = groups,
+                      .slots = fleet->slots.count,
+                      .now = now.monotonic,
+                      .began_usec = rollout->began_usec,
+                      .window_usec = window > now.realtime ? window : 0};
     size_t members = 0;
 
     VECTOR_FOREACH(const NodeSurvey, survey, surveys)
         members += survey->member_count;
-    situation.members = xcalloc(members, sizeof(Member));
+    view.members = xcalloc(members, sizeof(Member));
 
     VECTOR_FOREACH(const NodeSurvey, survey, surveys) {
         const Node *node = fleet->nodes.entries[survey_index].value;
 
         if (node_is_enrolled(node))
-            add_node(&situation, survey, node_is_silent(node, now));
+            add_node(&view, survey, node_is_silent(node, now));
     }
 
     if (groups > 0 && rollout->state != ROLLOUT_ROLLING_BACK)
-        spare_broken_groups(&situation, rollout);
-    return situation;
+        spare_broken_groups(&view, rollout);
+    return view;
 }
 
-Situation rollout_survey(const Fleet *fleet, const Rollout *rollout, Clock now) {
+FleetView rollout_survey(const Fleet *fleet, const Rollout *rollout, Clock now) {
     _cleanup_(map_free_values) Map groups = {0};
     _cleanup_strings_ Vector surveys = {0};
 
@@ -318,7 +319,7 @@ static void review_nodes(Fleet *fleet, Rollout *rollout, uint64_t basis) {
     }
 }
 
-Situation rollout_review(Fleet *fleet, Rollout *rollout, Clock now) {
+FleetView rollout_review(Fleet *fleet, Rollout *rollout, Clock now) {
     uint64_t basis;
 
     /* A failure that the gates find on the way can change the basis of the nodes that came before. */
@@ -329,8 +330,8 @@ Situation rollout_review(Fleet *fleet, Rollout *rollout, Clock now) {
     return assemble(fleet, rollout, &rollout->surveys, rollout->groups.count, now);
 }
 
-void situation_done(Situation *situation) {
-    free(situation->nodes);
-    free(situation->members);
-    free(situation->group_slots);
+void fleet_view_done(FleetView *view) {
+    free(view->nodes);
+    free(view->members);
+    free(view->group_slots);
 }

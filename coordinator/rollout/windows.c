@@ -37,7 +37,7 @@ static int parse_days(char *text, unsigned *days) {
             continue;
 
         from = parse_day(first);
-        to = parse_day(last ?: first);
+        to = parse_day(text_or(last, first));
         if (from < 0 || to < 0)
             return -EINVAL;
 
@@ -83,13 +83,14 @@ static int window_parse(const char *text, Window *ret, Error *error) {
         word = strtok_r(NULL, " ", &rest);
 
     opens = strsep(&word, "-");
-    zone = strtok_r(NULL, " ", &rest) ?: "UTC";
+    zone = text_or(strtok_r(NULL, " ", &rest), "UTC");
     if (!word || parse_minute(opens, &window.opens) < 0 || parse_minute(word, &window.closes) < 0 ||
         strtok_r(NULL, " ", &rest) || strchr(text, ';'))
         return error_set(error, -EINVAL, "\"%.130s\" is not a window such as \"Mon-Fri 22:00-04:00 Europe/Berlin\"",
                          text);
 
-    window.days = window.days ?: EVERY_DAY;
+    if (window.days == 0)
+        window.days = EVERY_DAY;
     window.zone = find_zone(zone);
     if (!window.zone)
         return error_set(error, -EINVAL, "there is no time zone \"%.64s\"; write one such as Europe/Berlin or UTC",
@@ -115,7 +116,8 @@ static bool is_open(const Window *window, usec_t time) {
     int64_t second = (int64_t)(time / USEC_PER_SEC);
     int interval = g_time_zone_find_interval(window->zone, G_TIME_TYPE_UNIVERSAL, second);
     int64_t since_opening = (second + g_time_zone_get_offset(window->zone, interval)) / 60 - window->opens;
-    unsigned length = (window->closes + MINUTES_PER_DAY - window->opens) % MINUTES_PER_DAY ?: MINUTES_PER_DAY;
+    unsigned length = window->closes > window->opens ? window->closes - window->opens
+                                                     : window->closes + MINUTES_PER_DAY - window->opens;
 
     return since_opening % MINUTES_PER_DAY < length &&
            (window->days & BIT((since_opening / MINUTES_PER_DAY + WEEKDAY_OF_EPOCH) % 7));

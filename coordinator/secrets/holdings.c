@@ -100,11 +100,11 @@ static void note_sandbox(Fleet *fleet, Sandbox *sandbox, bool is_gone, usec_t no
                              ? sandbox->settings.profile->secrets
                              : "";
 
-    if (streq(needed, sandbox->counted_secrets ?: ""))
+    if (streq(needed, text_or(sandbox->counted_secrets, "")))
         return;
 
     count(fleet, node, needed, 1, now);
-    count(fleet, node, sandbox->counted_secrets ?: "", -1, now);
+    count(fleet, node, text_or(sandbox->counted_secrets, ""), -1, now);
     shared_text_replace(&sandbox->counted_secrets, needed);
 }
 

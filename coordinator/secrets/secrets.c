@@ -238,9 +238,16 @@ void secrets_reseal(Fleet *fleet, const Vault *vault) {
 }
 
 int secrets_change_key(Fleet *fleet, Vault *vault, Error *error) {
-    int r = vault_check_not_stale(vault, error) ?: vault_change_key(vault, error);
+    int r;
 
-    if (r >= 0)
-        secrets_reseal(fleet, vault);
-    return r;
+    r = vault_check_not_stale(vault, error);
+    if (r < 0)
+        return r;
+
+    r = vault_change_key(vault, error);
+    if (r < 0)
+        return r;
+
+    secrets_reseal(fleet, vault);
+    return 0;
 }

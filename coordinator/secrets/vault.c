@@ -13,7 +13,7 @@
 static int write_keys(const char *path, const uint8_t *key, const uint8_t *old_key, Error *error) {
     _cleanup_(text_wipep) char *first = base64_encode(key, KEY_BYTES),
                                *second = old_key ? base64_encode(old_key, KEY_BYTES) : NULL,
-                               *text = xasprintf("%s\n%s%s", first, second ?: "", second ? "\n" : "");
+                               *text = xasprintf("%s\n%s%s", first, text_or(second, ""), second ? "\n" : "");
 
     return file_write_text(path, text, 0600, error);
 }
@@ -33,16 +33,40 @@ int vault_change_key(Vault *vault, Error *error) {
 }
 
 int vault_drop_old_key(Vault *vault, Error *error) {
-    int r = vault->old_key ? write_keys(vault->path, vault->key, NULL, error) : 0;
+    int r;
 
-    if (r >= 0)
-        sodium_free(TAKE_PTR(vault->old_key));
-    return r;
+    if (!vault->old_key)
+        return 0;
+
+    r = write_keys(vault->path, vault->key, NULL, error);
+    if (r < 0)
+        return r;
+
+    sodium_free(TAKE_PTR(vault->old_key));
+    return 0;
+}
+
+static int read_keys(Vault *vault, Error *error) {
+    _cleanup_(text_wipep) char *text = NULL;
+    char *first, *second;
+    int r;
+
+    r = file_read_text(vault->path, KIB, &text, error);
+    if (r < 0)
+        return r;
+
+    second = text_strip(text);
+    first = text_strip(strsep(&second, "\n"));
+    if (second)
+        vault->old_key = must(sodium_malloc(KEY_BYTES));
+
+    if (base64_decode_exact(first, vault->key, KEY_BYTES) < 0 ||
+        (second && base64_decode_exact(text_strip(second), vault->old_key, KEY_BYTES) < 0))
+        return error_set(error, -EBADMSG, "%s is not %d bytes in base64", vault->path, KEY_BYTES);
+    return 0;
 }
 
 int vault_open(const char *path, bool may_create, Vault *ret, Error *error) {
-    _cleanup_(text_wipep) char *text = NULL;
-    char *second = NULL, *first = NULL;
     int r;
 
     *ret = (Vault){.path = path, .key = must(sodium_malloc(KEY_BYTES))};
@@ -51,18 +75,10 @@ int vault_open(const char *path, bool may_create, Vault *ret, Error *error) {
         return write_keys(path, ret->key, NULL, error);
     }
 
-    r = file_read_text(path, KIB, &text, error);
-    if (r >= 0) {
-        second = text_strip(text);
-        first = text_strip(strsep(&second, "\n"));
-        ret->old_key = second ? must(sodium_malloc(KEY_BYTES)) : NULL;
-    }
-    if (r >= 0 && (base64_decode_exact(first, ret->key, KEY_BYTES) < 0 ||
-                   (second && base64_decode_exact(text_strip(second), ret->old_key, KEY_BYTES) < 0)))
-        r = error_set(error, -EBADMSG, "%s is not %d bytes in base64", path, KEY_BYTES);
-    return r < 0
-               ? error_prefix(error, r, "the key to the secrets must be restored, or replaced as docs/secrets.md says")
-               : 0;
+    r = read_keys(ret, error);
+    if (r < 0)
+        return error_prefix(error, r, "the key to the secrets must be restored, or replaced as docs/secrets.md says");
+    return 0;
 }
 
 static char *describe_binding(const Secret *secret) {
@@ -96,7 +112,11 @@ static char *decrypt(const uint8_t *key, const Secret *secret) {
 }
 
 char *vault_decrypt(const Vault *vault, const Secret *secret) {
-    return decrypt(vault->key, secret) ?: vault->old_key ? decrypt(vault->old_key, secret) : NULL;
+    char *value = decrypt(vault->key, secret);
+
+    if (!value && vault->old_key)
+        return decrypt(vault->old_key, secret);
+    return value;
 }
 
 void vault_close(Vault *vault) {

@@ -18,10 +18,16 @@ typedef struct Copying {
 int database_has_fleet(Database *database, Error *error) {
     int version = migrations_check(database, migrations, error);
     int64_t count = 0;
+    int r;
 
     if (version <= 0)
         return version;
-    return database_read_number(database, "SELECT COUNT(*) FROM fleet", NULL, &count, error) ?: count > 0;
+
+    r = database_read_number(database, "SELECT COUNT(*) FROM fleet", NULL, &count, error);
+    if (r < 0)
+        return r;
+
+    return count > 0;
 }
 
 typedef struct Checking {
@@ -60,20 +66,25 @@ static int copy_row(const Value *values, size_t count, void *userdata) {
     return database_query(copying->to, copying->upsert, values, count, NULL, NULL, copying->error);
 }
 
-int database_copy(Database *from, Database *to, Error *error) {
-    int r = migrations_apply(to, migrations, error) ?: database_run(to, "BEGIN", error);
-
-    for (RecordKind kind = 0; r >= 0 && kind < RECORD_KIND_COUNT; kind++) {
+static int copy_all(Database *to, void *from, Error *error) {
+    for (RecordKind kind = 0; kind < RECORD_KIND_COUNT; kind++) {
         _cleanup_(statements_done) Statements statements = statements_make(record_types[kind]);
+        Copying copying = {.to = to, .upsert = statements.upsert, .error = error};
+        int r;
 
-        r = database_query(from, statements.select, NULL, 0, copy_row,
-                           &(Copying){.to = to, .upsert = statements.upsert, .error = error}, error);
+        r = database_query(from, statements.select, NULL, 0, copy_row, &copying, error);
+        if (r < 0)
+            return r;
     }
-    if (r >= 0 && database_is_shared(to->location))
-        r = shared_files_put_all(to, error);
-    if (r >= 0)
-        r = database_run(to, "COMMIT", error);
+    return database_is_shared(to->location) ? shared_files_put_all(to, error) : 0;
+}
+
+int database_copy(Database *from, Database *to, Error *error) {
+    int r;
+
+    r = migrations_apply(to, migrations, error);
     if (r < 0)
-        database_run(to, "ROLLBACK", NULL);
-    return r;
+        return r;
+
+    return database_transact(to, copy_all, from, error);
 }

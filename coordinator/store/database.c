@@ -34,12 +34,37 @@ int database_hold_snapshot(Database *database, Error *error) {
 
 int database_has_table(Database *database, const char *name, Error *error) {
     int64_t count = 0;
+    int r;
 
-    return database_read_number(database, database->driver->count_tables_sql, name, &count, error) ?: count > 0;
+    r = database_read_number(database, database->driver->count_tables_sql, name, &count, error);
+    if (r < 0)
+        return r;
+
+    return count > 0;
 }
 
 int database_run(Database *database, const char *sql, Error *error) {
     return database->driver->run(database, sql, error);
+}
+
+int database_transact(Database *database, int (*change)(Database *database, void *userdata, Error *error),
+                      void *userdata, Error *error) {
+    int r;
+
+    r = database_run(database, "BEGIN", error);
+    if (r < 0)
+        return r;
+
+    r = change(database, userdata, error);
+    if (r < 0) {
+        database_run(database, "ROLLBACK", NULL);
+        return r;
+    }
+
+    r = database_run(database, "COMMIT", error);
+    if (r < 0)
+        database_run(database, "ROLLBACK", NULL);
+    return r;
 }
 
 int database_query(Database *database, const char *sql, const Value *parameters, size_t count, RowCallback on_row,

@@ -26,6 +26,10 @@ int database_has_table(Database *database, const char *name, Error *error);
 /* Several statements, with no parameters and no rows. */
 int database_run(Database *database, const char *sql, Error *error);
 
+/* Calls `change` in a transaction, which is committed unless that fails. */
+int database_transact(Database *database, int (*change)(Database *database, void *userdata, Error *error),
+                      void *userdata, Error *error);
+
 /* `on_row` may be NULL. */
 int database_query(Database *database, const char *sql, const Value *parameters, size_t count, RowCallback on_row,
                    void *userdata, Error *error);

@@ -8,14 +8,20 @@ static const char *const stored_folders[] = {KERNELS_FOLDER, IMAGES_FOLDER, FEED
 
 int files_prepare_folders(const char *parent, Error *error) {
     _cleanup_free_ char *uploads = path_join(parent, UPLOADS_FOLDER);
-    int r = folder_prepare(uploads, error);
+    int r;
 
-    for (size_t i = 0; r >= 0 && i < ELEMENTSOF(stored_folders); i++) {
+    r = folder_prepare(uploads, error);
+    if (r < 0)
+        return r;
+
+    for (size_t i = 0; i < ELEMENTSOF(stored_folders); i++) {
         _cleanup_free_ char *folder = path_join(parent, stored_folders[i]);
 
         r = folder_prepare(folder, error);
+        if (r < 0)
+            return r;
     }
-    return r;
+    return 0;
 }
 
 bool files_is_stored_path(const char *path) {

@@ -163,23 +163,26 @@ static char *fit_to_driver(const char *step, const Driver *driver) {
     return buffer_text(&sql);
 }
 
-static int apply_step(Database *database, const char *step, int64_t new_version, Error *error) {
-    _cleanup_free_ char *sql = fit_to_driver(step, database->driver);
+typedef struct Step {
+    const char *sql;
+    int64_t new_version;
+} Step;
+
+static int apply_step(Database *database, void *userdata, Error *error) {
+    const Step *step = userdata;
+    _cleanup_free_ char *sql = fit_to_driver(step->sql, database->driver);
     int r;
 
-    r = database_run(database, "BEGIN; CREATE TABLE IF NOT EXISTS migrations (version" NUMBER " PRIMARY KEY)", error);
-    if (r >= 0)
-        r = database_run(database, sql, error);
-    if (r >= 0)
-        r = database_query(database, "INSERT INTO migrations (version) VALUES ($1)", &(Value){.number = new_version}, 1,
-                           NULL, NULL, error);
-    if (r >= 0)
-        r = database_run(database, "COMMIT", error);
-    if (r >= 0)
-        return 0;
+    r = database_run(database, "CREATE TABLE IF NOT EXISTS migrations (version" NUMBER " PRIMARY KEY)", error);
+    if (r < 0)
+        return r;
 
-    database_run(database, "ROLLBACK", NULL);
-    return error_prefix(error, r, "cannot upgrade the database to version %" PRId64, new_version);
+    r = database_run(database, sql, error);
+    if (r < 0)
+        return r;
+
+    return database_query(database, "INSERT INTO migrations (version) VALUES ($1)",
+                          &(Value){.number = step->new_version}, 1, NULL, NULL, error);
 }
 
 int migrations_check(Database *database, const char *const *steps, Error *error) {
@@ -202,10 +205,20 @@ int migrations_check(Database *database, const char *const *steps, Error *error)
 }
 
 int migrations_apply(Database *database, const char *const *steps, Error *error) {
-    int version = migrations_check(database, steps, error);
-    int r = version < 0 ? version : database_make_durable(database, error);
+    int version, r;
 
-    for (; r >= 0 && steps[version]; version++)
-        r = apply_step(database, steps[version], version + 1, error);
-    return r;
+    version = migrations_check(database, steps, error);
+    if (version < 0)
+        return version;
+
+    r = database_make_durable(database, error);
+    if (r < 0)
+        return r;
+
+    for (; steps[version]; version++) {
+        r = database_transact(database, apply_step, &(Step){.sql = steps[version], .new_version = version + 1}, error);
+        if (r < 0)
+            return error_prefix(error, r, "cannot upgrade the database to version %d", version + 1);
+    }
+    return 0;
 }

@@ -139,12 +139,12 @@ static int open_connection(Database *database, Access access, Error *error) {
     if (PQserverVersion(postgresql->connection) < SERVER_VERSION_MIN)
         return error_set(error, -EPROTO, "PostgreSQL is older than version 14");
 
-    encoding = PQparameterStatus(postgresql->connection, "server_encoding") ?: "";
+    encoding = text_or(PQparameterStatus(postgresql->connection, "server_encoding"), "");
     if (!streq(encoding, "UTF8") && !streq(encoding, "SQL_ASCII"))
         return error_set(error, -EPROTO, "the database has the encoding %s; make it with ENCODING 'UTF8'", encoding);
 
     /* A replica would grant the lock to a second leader. */
-    if (streq(PQparameterStatus(postgresql->connection, "in_hot_standby") ?: "", "on"))
+    if (streq(text_or(PQparameterStatus(postgresql->connection, "in_hot_standby"), ""), "on"))
         return error_set(error, -EROFS, "PostgreSQL is a replica; add target_session_attrs=primary to the URL");
     return run(database, "SET statement_timeout = 0", error);
 }
@@ -250,9 +250,12 @@ static int query(Database *database, const char *sql, const Value *parameters, s
 
     /* Every result must be taken before the connection can be used again. */
     for (PGresult *result; (result = PQgetResult(postgresql->connection)); PQclear(result)) {
-        if (r >= 0 && !has_worked(result))
+        if (r < 0)
+            continue;
+
+        if (!has_worked(result))
             r = fail(postgresql, error);
-        if (r >= 0 && on_row && PQntuples(result) > 0)
+        else if (on_row && PQntuples(result) > 0)
             r = pass_row(result, on_row, userdata);
     }
     return MIN(r, 0);

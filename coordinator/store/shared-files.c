@@ -47,34 +47,50 @@ static int put_parts(Database *database, const char *source, SharedFile *ret, Er
     return 0;
 }
 
+typedef struct Upload {
+    const char *source;
+    SharedFile *file;
+} Upload;
+
+static int upload(Database *database, void *userdata, Error *error) {
+    const Upload *job = userdata;
+
+    return put_parts(database, job->source, job->file, error);
+}
+
 int shared_file_put(const char *location, const char *source, SharedFile *ret, Error *error) {
     _cleanup_(database_freep) Database *database = NULL;
-    int r;
 
     if (!database_is_shared(location))
         return 0;
 
-    r = database_open(location, ACCESS_WRITE, &database, error);
-    if (r >= 0)
-        r = database_run(database, "BEGIN", error)
-                ?: put_parts(database, source, ret, error)
-                ?: database_run(database, "COMMIT", error);
-    return r < 0 ? error_prefix(error, -EIO, "cannot store a copy for the standbys") : 0;
+    if (database_open(location, ACCESS_WRITE, &database, error) < 0 ||
+        database_transact(database, upload, &(Upload){.source = source, .file = ret}, error) < 0)
+        return error_prefix(error, -EIO, "cannot store a copy for the standbys");
+    return 0;
 }
 
 int shared_files_put_all(Database *database, Error *error) {
     _cleanup_strings_ Vector paths = {0};
-    int r = files_list_stored(".", &paths, error);
+    int r;
 
-    for (size_t i = 0; r >= 0 && i < paths.count; i++) {
+    r = files_list_stored(".", &paths, error);
+    if (r < 0)
+        return r;
+
+    VECTOR_FOREACH(char, path, &paths) {
         SharedFile file = {0};
 
-        r = put_parts(database, paths.items[i], &file, error);
-        if (r >= 0)
-            r = database_query(database, NAME_FILE_SQL, NAME_FILE_VALUES(paths.items[i], &file), NAME_FILE_VALUE_COUNT,
-                               NULL, NULL, error);
+        r = put_parts(database, path, &file, error);
+        if (r < 0)
+            return r;
+
+        r = database_query(database, NAME_FILE_SQL, NAME_FILE_VALUES(path, &file), NAME_FILE_VALUE_COUNT, NULL, NULL,
+                           error);
+        if (r < 0)
+            return r;
     }
-    return r;
+    return 0;
 }
 
 static int take_name(const Value *values, size_t count, void *userdata) {
@@ -149,16 +165,31 @@ int shared_files_fetch(Database *database, Callback on_progress, Error *error) {
     int r;
 
     r = database_query(database, "SELECT path, id, size, modified_nsec FROM files", NULL, 0, take_name, &names, error);
-    if (r >= 0)
-        r = files_list_stored(".", &paths, error);
+    if (r < 0)
+        return r;
 
-    VECTOR_FOREACH(const char, path, &paths)
-        if (r >= 0 && !is_named(&names, path))
-            r = path_remove(path, error);
-    VECTOR_FOREACH(const NamedFile, named, &names)
-        if (r >= 0 && !is_here(named))
-            r = fetch_file(database, named, on_progress, error);
-    return r;
+    r = files_list_stored(".", &paths, error);
+    if (r < 0)
+        return r;
+
+    VECTOR_FOREACH(const char, path, &paths) {
+        if (is_named(&names, path))
+            continue;
+
+        r = path_remove(path, error);
+        if (r < 0)
+            return r;
+    }
+
+    VECTOR_FOREACH(const NamedFile, named, &names) {
+        if (is_here(named))
+            continue;
+
+        r = fetch_file(database, named, on_progress, error);
+        if (r < 0)
+            return r;
+    }
+    return 0;
 }
 
 int shared_files_drop_unnamed(Database *database, Error *error) {

@@ -60,11 +60,23 @@ static int pass_row(sqlite3_stmt *statement, RowCallback on_row, void *userdata)
     return on_row(values, (size_t)count, userdata);
 }
 
+static int pass_rows(Sqlite *sqlite, sqlite3_stmt *statement, RowCallback on_row, void *userdata, Error *error) {
+    int result;
+
+    while ((result = sqlite3_step(statement)) == SQLITE_ROW) {
+        int r = on_row ? pass_row(statement, on_row, userdata) : 0;
+
+        if (r < 0)
+            return r;
+    }
+    return result == SQLITE_DONE ? 0 : fail(sqlite, error);
+}
+
 static int query(Database *database, const char *sql, const Value *parameters, size_t count, RowCallback on_row,
                  void *userdata, Error *error) {
     Sqlite *sqlite = (Sqlite *)database;
     sqlite3_stmt *statement = prepare(sqlite, sql);
-    int r = 0, result = SQLITE_DONE;
+    int r;
 
     if (!statement)
         return fail(sqlite, error);
@@ -77,14 +89,10 @@ static int query(Database *database, const char *sql, const Value *parameters, s
             sqlite3_bind_int64(statement, i + 1, parameters[i].number);
     }
 
-    while (r >= 0 && (result = sqlite3_step(statement)) == SQLITE_ROW)
-        r = on_row ? pass_row(statement, on_row, userdata) : 0;
-    if (r >= 0 && result != SQLITE_DONE)
-        r = fail(sqlite, error);
-
+    r = pass_rows(sqlite, statement, on_row, userdata, error);
     sqlite3_reset(statement);
     sqlite3_clear_bindings(statement);
-    return MIN(r, 0);
+    return r;
 }
 
 static void close_file(Database *database) {

@@ -71,14 +71,16 @@ static int load_row(const Value *values, size_t count, void *userdata) {
     const Loading *loading = userdata;
     const RecordType *type = record_types[loading->kind];
     void *record = record_new(loading->kind);
-    int r = 0;
+    int r;
 
-    for (size_t i = 0; r >= 0 && i < count; i++)
-        if (!attribute_set(&type->attributes[i], record, values[i].text, (uint64_t)values[i].number))
-            r = error_set(loading->error, -EBADMSG, "a row of %s has a bad %s", type->table, type->attributes[i].name);
+    for (size_t i = 0; i < count; i++)
+        if (!attribute_set(&type->attributes[i], record, values[i].text, (uint64_t)values[i].number)) {
+            record_free(loading->kind, record);
+            return error_set(loading->error, -EBADMSG, "a row of %s has a bad %s", type->table,
+                             type->attributes[i].name);
+        }
 
-    if (r >= 0)
-        r = loading->take(loading->kind, record, loading->userdata, loading->error);
+    r = loading->take(loading->kind, record, loading->userdata, loading->error);
     if (r < 0)
         record_free(loading->kind, record);
     return r;
@@ -253,22 +255,29 @@ static void batch_done(Batch *batch) {
     *batch = (Batch){0};
 }
 
-static int commit_batch(Store *store, const Batch *batch, Error *error) {
-    Database *database = store->database;
-    int r = database_run(database, "BEGIN", error);
-    usec_t asked_usec;
+typedef struct Commit {
+    const Batch *batch;
+    usec_t asked_usec; /* monotonic: just before the database was asked to commit */
+} Commit;
 
-    if (r >= 0)
-        r = writes_run(&batch->writes, database, error);
+static int write_batch(Database *database, void *userdata, Error *error) {
+    Commit *commit = userdata;
+    int r = writes_run(&commit->batch->writes, database, error);
 
-    asked_usec = now_monotonic();
-    if (r >= 0)
-        r = database_run(database, "COMMIT", error);
-    if (r < 0)
-        database_run(database, "ROLLBACK", NULL);
-    else
-        store->led_usec = asked_usec;
+    commit->asked_usec = now_monotonic();
     return r;
+}
+
+static int commit_batch(Store *store, const Batch *batch, Error *error) {
+    Commit commit = {.batch = batch};
+    int r;
+
+    r = database_transact(store->database, write_batch, &commit, error);
+    if (r < 0)
+        return r;
+
+    store->led_usec = commit.asked_usec;
+    return 0;
 }
 
 int store_commit(Store *store, Error *error) {

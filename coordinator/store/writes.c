@@ -53,16 +53,18 @@ static char *take_values(char *cursor, Value *values, size_t count) {
 
 int writes_run(const Writes *writes, Database *database, Error *error) {
     Value values[COLUMNS_MAX];
-    int r = 0;
 
-    for (char *cursor = writes->bytes.data; r >= 0 && (size_t)(cursor - writes->bytes.data) < writes->bytes.size;) {
+    for (char *cursor = writes->bytes.data; (size_t)(cursor - writes->bytes.data) < writes->bytes.size;) {
         Head head;
+        int r;
 
         memcpy(&head, cursor, sizeof(head));
         cursor = take_values(cursor + sizeof(head), values, head.count);
         r = database_query(database, head.sql, values, head.count, NULL, NULL, error);
+        if (r < 0)
+            return r;
     }
-    return r;
+    return 0;
 }
 
 void writes_done(Writes *writes) {

@@ -39,7 +39,7 @@ static int read_key(const char *path, Buffer *ret, Error *error) {
         return -EINVAL;
 
     encoded = text_strip(text);
-    if (base64_decode(startswith(encoded, KEY_PREFIX) ?: encoded, ret) < 0 || ret->size < KEY_BYTES_MIN)
+    if (base64_decode(text_or(startswith(encoded, KEY_PREFIX), encoded), ret) < 0 || ret->size < KEY_BYTES_MIN)
         return error_set(error, -EINVAL,
                          "%s must hold at least %d bytes in base64; `openssl rand -base64 32` makes them", path,
                          KEY_BYTES_MIN);
@@ -77,7 +77,8 @@ static int read_one(const Document *document, const char *name, json_t *value, V
     }
 
     /* There are two of those for each sandbox in each rollout. */
-    settings->kinds = settings->kinds ?: ~(BIT(EVENT_DRAIN_STARTED) | BIT(EVENT_DRAIN_CANCELLED) | BIT(EVENT_REBOOTED));
+    if (settings->kinds == 0)
+        settings->kinds = ~(BIT(EVENT_DRAIN_STARTED) | BIT(EVENT_DRAIN_CANCELLED) | BIT(EVENT_REBOOTED));
     vector_push(all, xmemdup(settings, sizeof(*settings)));
     settings->key = (Buffer){0};
     return 0;

@@ -32,7 +32,7 @@ static json_t *describe_for_slack(const Event *event) {
     for (const char *c = line; *c; c++) {
         const char *entity = *c == '&' ? "&amp;" : *c == '<' ? "&lt;" : *c == '>' ? "&gt;" : NULL;
 
-        buffer_append(&text, entity ?: c, entity ? strlen(entity) : 1);
+        buffer_append(&text, text_or(entity, c), entity ? strlen(entity) : 1);
     }
     return JSON_OBJECT({"text", json_text(buffer_text(&text))}, {"mrkdwn", json_false()},
                        {"unfurl_links", json_false()});

@@ -10,8 +10,8 @@
 static bool counts_against_caps(const Leader *leader, const SimSandbox *simulated) {
     const Sandbox *sandbox = map_get(&leader->fleet.sandboxes, simulated->id.hex);
 
-    return simulated->is_disrupted && sandbox && sandbox->goal == SANDBOX_SPEC__GOAL__RUNNING &&
-           (sandbox->has_slot || (sandbox->needs_clearance && !simulated->was_stranded));
+    return simulated->is_disrupted && sandbox && sandbox->order.goal == SANDBOX_SPEC__GOAL__RUNNING &&
+           (sandbox->progress.has_slot || (sandbox->order.needs_clearance && !simulated->was_stranded));
 }
 
 void check_caps(const Leader *leader, const Rollout *terms) {

@@ -1,16 +1,19 @@
 #include "tests/sim/leader.h"
 
-#include "coordinator/kernels/channels.h"
-#include "coordinator/fleet/nodes.h"
+#include "coordinator/fleet/node-reports.h"
 #include "coordinator/fleet/sandboxes.h"
+#include "coordinator/fleet/spec.h"
+#include "coordinator/kernels/channels.h"
 #include "coordinator/rollout/rollouts.h"
 #include "coordinator/rollout/slots.h"
 #include "lib/base/text.h"
+#include "tests/shortcuts.h"
 
 #define CALENDAR_USEC (20000 * USEC_PER_DAY)
 
 Clock leader_clock(const Leader *leader) {
-    return (Clock){CALENDAR_USEC + leader->sim.now + (usec_t)leader->calendar_offset_usec, leader->sim.now};
+    return (Clock){.realtime = CALENDAR_USEC + leader->sim.now + (usec_t)leader->calendar_offset_usec,
+                   .monotonic = leader->sim.now};
 }
 
 bool leader_is_up(const Leader *leader) {
@@ -28,8 +31,12 @@ static void observe(Change change, RecordKind kind, void *record, void *userdata
                   rollout_state_names[rollout->state], rollout->failures, rollout->detail);
 }
 
+static Clock read_clock(void *userdata) {
+    return leader_clock(userdata);
+}
+
 static void empty_memory(Leader *leader) {
-    leader->fleet = (Fleet){.observer = observe, .userdata = leader};
+    leader->fleet = (Fleet){.observer = observe, .clock = read_clock, .userdata = leader};
     leader->census = (Census){.fleet = &leader->fleet, .reporting_labels = &leader->reporting_labels};
 }
 
@@ -37,6 +44,8 @@ void leader_start(Leader *leader) {
     Image *image = record_new(RECORD_IMAGE);
     Sim *sim = &leader->sim;
 
+    leader->admin = caller_system("operator");
+    leader->owner = (Caller){.role = ROLE_RUNNER, .name = "owner", .id = {.hex = "owner"}};
     empty_memory(leader);
     ARRAY_FOREACH(digest, sim->kernels, SIM_KERNELS) {
         Kernel *kernel = record_new(RECORD_KERNEL);
@@ -49,13 +58,12 @@ void leader_start(Leader *leader) {
     string_replace(&image->digest, sim->kernels[0].hex);
     fleet_add(&leader->fleet, RECORD_IMAGE, image);
     fleet_add(&leader->fleet, RECORD_IDENTITY, record_new(RECORD_IDENTITY));
-    channel_create(&leader->fleet, DEFAULT_CHANNEL, sim->kernels[0].hex, &(Channel *){NULL}, NULL);
+    channel_create(&leader->fleet, &leader->admin, DEFAULT_CHANNEL, sim->kernels[0].hex, &(Channel *){NULL}, NULL);
 
     for (size_t i = 0; i < sim->node_count; i++) {
         const char name[] = {(char)('0' + i), '\0'};
 
-        node_join(&leader->fleet, &(Token){"id", .uses_left = 1}, name, name, name, leader_clock(leader),
-                  &(Node *){NULL}, NULL);
+        add_joined_node(&leader->fleet, name, name, name);
     }
 }
 

@@ -1,6 +1,7 @@
 /* The coordinator's memory and decisions. A crash keeps only what the store would have. */
 #pragma once
 
+#include "coordinator/access/caller.h"
 #include "coordinator/coverage/census.h"
 #include "tests/sim/sim.h"
 
@@ -9,6 +10,7 @@ typedef struct Leader {
     Fleet fleet;
     Census census;
     Vector reporting_labels;
+    Caller admin, owner;
 
     usec_t down_until_usec;
     int64_t calendar_offset_usec;

@@ -2,12 +2,13 @@
  * With a count of 1 it tells all that happens. */
 #include <stdio.h>
 
-#include "coordinator/kernels/channels.h"
+#include "coordinator/fleet/creation.h"
 #include "coordinator/fleet/maintenance.h"
 #include "coordinator/fleet/sandboxes.h"
 #include "coordinator/rollout/rollouts.h"
 #include "lib/base/program.h"
 #include "lib/base/text.h"
+#include "tests/shortcuts.h"
 #include "tests/sim/checks.h"
 
 #define SETTLING_STEPS 3
@@ -30,16 +31,21 @@ static void step(Leader *leader, const Rollout *terms) {
 static void create_sandbox(Leader *leader, bool has_probe) {
     Sim *sim = &leader->sim;
     size_t group = sim_random(sim, SIM_GROUPS);
-    _cleanup_free_ char *name = xasprintf("s%zu", sim->sandbox_count), *labels = xasprintf("{\"team\":\"%zu\"}", group);
-    SandboxRequest request = {name, "owner", DEFAULT_IMAGE, DEFAULT_CHANNEL, labels, 1, 128, 64};
+    _cleanup_free_ char *name = xasprintf("s%zu", sim->sandbox_count);
+    _cleanup_json_ json_t *labels = JSON_OBJECT({"team", json_sprintf("%zu", group)});
+    SandboxRequest request = sandbox_request_defaults();
     SimSandbox *simulated = &sim->sandboxes[sim->sandbox_count];
     Sandbox *sandbox;
 
+    request.name = name;
+    request.labels = labels;
+    request.machine.memory_mib = 128;
     if (sim->sandbox_count == SIM_SANDBOXES_MAX ||
-        sandbox_create(&leader->fleet, &request, leader_clock(leader), &sandbox, NULL) < 0)
+        sandbox_create(&leader->fleet, &leader->owner, &request, &sandbox, NULL) < 0)
         return;
 
-    *simulated = (SimSandbox){.node = (size_t)(sandbox->node[0] - '0'), .group = group, .has_probe = has_probe};
+    *simulated =
+        (SimSandbox){.node = (size_t)(sandbox->placement.node_name[0] - '0'), .group = group, .has_probe = has_probe};
     simulated->is_busy = one_in(sim, 4);
     simulated->is_deaf = one_in(sim, 10);
     STRING_COPY(simulated->id.hex, sandbox->id);
@@ -66,8 +72,9 @@ static void start_rollout(Leader *leader, const Rollout *terms, size_t kernel) {
 
     string_replace(&draft->to_kernel, leader->sim.kernels[kernel].hex);
     draft->may_reopen = true;
-    if (rollout_prepare(&leader->fleet, draft, NULL) >= 0)
-        rollout_start(&leader->fleet, TAKE_PTR(draft), leader_clock(leader));
+    if (rollout_prepare(&leader->fleet, draft, NULL) >= 0 &&
+        rollout_start(&leader->fleet, &leader->admin, draft, NULL) >= 0)
+        TAKE_PTR(draft);
 }
 
 static Rollout *latest_rollout(const Leader *leader) {
@@ -102,8 +109,8 @@ static void cause_fault(Leader *leader) {
 }
 
 static void act_as_tenant(Leader *leader) {
-    static int (*const changes[])(Fleet *, Sandbox *, Error *) = {sandbox_stop, sandbox_start, sandbox_start,
-                                                                  sandbox_reboot, sandbox_remove};
+    static int (*const changes[])(Fleet *, const Caller *, Sandbox *, Error *) = {
+        sandbox_stop, sandbox_start, sandbox_start, sandbox_reboot, sandbox_remove};
     Sim *sim = &leader->sim;
     size_t index = sim_random(sim, sim->sandbox_count), choice = sim_random(sim, ELEMENTSOF(changes) + 2);
     Sandbox *sandbox = map_get(&leader->fleet.sandboxes, sim->sandboxes[index].id.hex);
@@ -112,14 +119,14 @@ static void act_as_tenant(Leader *leader) {
     if (!sandbox || choice == ELEMENTSOF(changes))
         create_sandbox(leader, one_in(sim, 2));
     else if (choice < ELEMENTSOF(changes))
-        changes[choice](&leader->fleet, sandbox, NULL);
+        changes[choice](&leader->fleet, &leader->owner, sandbox, NULL);
     else
-        sandbox_hold(&leader->fleet, sandbox, choose_outage(sim), leader_clock(leader).realtime);
+        sandbox_hold(&leader->fleet, &leader->owner, sandbox, choose_outage(sim), NULL);
 }
 
 static void act_as_operator(Leader *leader, const Rollout *terms) {
-    static const Steering steerings[] = {rollout_pause, rollout_resume, rollout_resume, rollout_abort,
-                                         rollout_roll_back};
+    static int (*const steerings[])(Fleet *, const Caller *, Rollout *, Error *) = {
+        rollout_pause, rollout_resume, rollout_resume, rollout_abort, rollout_roll_back};
     Sim *sim = &leader->sim;
     Fleet *fleet = &leader->fleet;
     size_t choice = sim_random(sim, ELEMENTSOF(steerings) + 5), kernel = sim_random(sim, SIM_KERNELS);
@@ -127,13 +134,13 @@ static void act_as_operator(Leader *leader, const Rollout *terms) {
 
     sim_trace(sim, "the operator does thing %zu", choice);
     if (choice < ELEMENTSOF(steerings))
-        steerings[choice](fleet, latest_rollout(leader), "operator", leader_clock(leader), NULL);
+        steerings[choice](fleet, &leader->admin, latest_rollout(leader), NULL);
     else if (choice == ELEMENTSOF(steerings))
-        kernel_revoke(fleet, fleet->kernels.entries[kernel].value, "", "", "operator", 1, NULL);
+        revoke_kernel(fleet, &leader->admin, fleet->kernels.entries[kernel].value, NULL);
     else if (choice == ELEMENTSOF(steerings) + 1 && node->service == NODE_IN_SERVICE)
-        node_drain(fleet, node, terms->drain_usec);
+        node_drain(fleet, &leader->admin, node, terms->drain_usec, NULL);
     else if (choice <= ELEMENTSOF(steerings) + 2)
-        node_uncordon(fleet, node, &(Error){0});
+        node_uncordon(fleet, &leader->admin, node, &(Error){0});
     else
         start_rollout(leader, terms, kernel);
 }
@@ -157,7 +164,7 @@ static void run_with_faults(Leader *leader, const Rollout *terms) {
 
 static bool is_at_rest(const Leader *leader) {
     MAP_FOREACH(const Sandbox, sandbox, &leader->fleet.sandboxes)
-        if (sandbox->has_slot || sandbox->move != sandbox->ended_move)
+        if (sandbox->progress.has_slot || sandbox->order.move != sandbox->reported.ended_move)
             return false;
     return leader->fleet.rollouts.count == 0 || rollout_state_is_final(latest_rollout(leader)->state);
 }
@@ -167,7 +174,7 @@ static void run_to_the_end(Leader *leader, const Rollout *terms) {
 
     while (!is_at_rest(leader)) {
         if (leader_is_up(leader) && latest_rollout(leader)->is_paused)
-            rollout_resume(&leader->fleet, latest_rollout(leader), "operator", leader_clock(leader), NULL);
+            rollout_resume(&leader->fleet, &leader->admin, latest_rollout(leader), NULL);
         if (leader->sim.now > deadline)
             sim_fail(&leader->sim, "it does not finish: %s", latest_rollout(leader)->detail);
         if (!rollout_state_is_final(latest_rollout(leader)->state) && isempty(latest_rollout(leader)->detail))
@@ -205,7 +212,8 @@ static void run(uint64_t seed, bool traces, uint64_t endings[]) {
     _cleanup_(rollout_freep) Rollout *terms = NULL;
     bool is_calm = seed % 4 == 0;
 
-    leader->sim = (Sim){seed, seed * UINT64_C(0x9e3779b97f4a7c15), USEC_PER_SEC, .traces = traces};
+    leader->sim =
+        (Sim){.seed = seed, .random = seed * UINT64_C(0x9e3779b97f4a7c15), .now = USEC_PER_SEC, .traces = traces};
     terms = choose_terms(&leader->sim);
     make_fleet(leader, terms, is_calm);
 

@@ -37,7 +37,7 @@ def test_it_is_clean_under_the_sanitizers():
 
 @pytest.mark.parametrize("right, wrong, finding", [
     ("node->slots + on_node[member->node] >=", "on_node[member->node] >=", "a node's cap is exceeded"),
-    ("fleet_cap - MIN(fleet_cap, situation->slots)", "fleet_cap", "the fleet's cap is exceeded"),
+    ("fleet_cap - MIN(fleet_cap, view->slots)", "fleet_cap", "the fleet's cap is exceeded"),
     ("planner->silent = node;", "planner->silent = NULL;", "on the wrong kernel"),
     ("rollout->failures > budget", "rollout->failures > budget + 100", "past the budget"),
     ("rollout->failures > budget", "rollout->failures > 0 * budget", "a good kernel is"),

@@ -2,13 +2,14 @@
  *
  * Enrols nodes in a stopped coordinator's fleet and places sandboxes on them, with the coordinator's own code. Through
  * the API, a million would take longer than the benchmark. */
-#include "coordinator/model/clock.h"
-#include "coordinator/fleet/nodes.h"
-#include "coordinator/fleet/sandboxes.h"
+#include "coordinator/fleet/creation.h"
+#include "coordinator/fleet/node-reports.h"
+#include "coordinator/store/database.h"
 #include "coordinator/store/store.h"
 #include "lib/base/base64.h"
 #include "lib/base/program.h"
 #include "tests/bench/simulator/simulator.h"
+#include "tests/shortcuts.h"
 
 #define TEAMS 50
 
@@ -20,70 +21,95 @@ static int take_record(RecordKind kind, void *record, void *fleet, Error *error)
     return fleet_index(fleet, kind, record, error);
 }
 
-static int enrol(Fleet *fleet, uint64_t number, Clock now, Vector *enrolled, Error *error) {
+static int enrol(Fleet *fleet, uint64_t number, Vector *enrolled, Error *error) {
     LinkKey secret = simulated_key(number), public = link_key_public(&secret);
     _cleanup_free_ char *name = xasprintf("node-%" PRIu64, number), *key = base64_encode(&public, sizeof(public));
+    Node *node = add_joined_node(fleet, name, key, digest_of(key, strlen(key)).hex);
     NodeReport about = NODE_REPORT__INIT;
     Report report = REPORT__INIT;
-    Node *node;
-    int r;
 
     about.cpus = SIMULATED_CPUS;
     about.memory_mib = SIMULATED_MEMORY_MIB;
     report.node = &about;
-    r = node_join(fleet, &(Token){"id", .uses_left = 1}, name, key, digest_of(key, strlen(key)).hex, now, &node, error);
-    if (r < 0)
-        return r;
-
     vector_push(enrolled, node);
-    return node_take_report(fleet, node, &report, now.realtime, error);
+    return node_take_report(fleet, node, &report, fleet_now(fleet).realtime, error);
 }
 
 /* Each team has a token of its own, and sandboxes of three sizes. */
-static int place(Fleet *fleet, const Node *node, const char *secret, Clock now, Error *error) {
+static int place(Fleet *fleet, const Node *node, char *secret, Error *error) {
     size_t number = fleet->sandboxes.count, team = number / 7 % TEAMS;
-    _cleanup_free_ char *name = xasprintf("agent-task-%zu", number), *owner = xasprintf("%016zx", team),
-                        *labels = xasprintf("{\"team\":\"team-%zu\"}", team);
-    SandboxRequest request = {name, owner, DEFAULT_IMAGE, DEFAULT_CHANNEL, labels, 1, 256 << (number % 3), 1024};
+    _cleanup_free_ char *name = xasprintf("agent-task-%zu", number);
+    _cleanup_json_ json_t *labels = JSON_OBJECT({"team", json_sprintf("team-%zu", team)});
+    SandboxRequest request = sandbox_request_defaults();
+    Caller owner = caller_system("team");
 
-    request.secrets = secret;
+    snprintf(owner.id.hex, sizeof(owner.id.hex), "%016zx", team);
+    request.name = name;
+    request.labels = labels;
+    request.machine.memory_mib = 256 << (number % 3);
+    request.machine.disk_mib = 1024;
+    request.secrets = (Vector){.items = (void **)&secret, .count = isempty(secret) ? 0 : 1};
     request.node = node->name;
-    return sandbox_create(fleet, &request, now, &(Sandbox *){NULL}, error);
+    return sandbox_create(fleet, &owner, &request, &(Sandbox *){NULL}, error);
+}
+
+/* One on each node, as placement does. */
+static int place_round(Fleet *fleet, Store *store, const Vector *enrolled, char *secret, Error *error) {
+    VECTOR_FOREACH(const Node, node, enrolled) {
+        int r = place(fleet, node, secret, error);
+
+        if (r < 0)
+            return r;
+    }
+    return store_commit(store, error);
+}
+
+/* It stands still, so that no node goes silent meanwhile. */
+static Clock read_clock(void *userdata) {
+    static Clock now;
+
+    if (now.realtime == 0)
+        now = clock_now();
+    return now;
 }
 
 static int populate(char **arguments, Error *error) {
-    static Fleet fleet;
+    static Fleet fleet = {.clock = read_clock};
+    _cleanup_(store_freep) Store *store = NULL;
     _cleanup_vector_ Vector enrolled = {0};
     uint64_t nodes = number_argument(arguments[1]), each = number_argument(arguments[2]);
-    Clock now = clock_now();
     Database *database;
-    Store *store = NULL;
     int r;
 
     r = database_open(arguments[0], ACCESS_WRITE, &database, error);
-    if (r >= 0)
-        r = store_open(database, &store, error);
-    if (r >= 0)
-        r = store_load(store, take_record, &fleet, error);
+    if (r < 0)
+        return r;
 
-    for (uint64_t number = 0; r >= 0 && number < nodes; number++)
-        r = enrol(&fleet, number, now, &enrolled, error);
+    r = store_open(database, &store, error);
+    if (r < 0)
+        return r;
+
+    r = store_load(store, take_record, &fleet, error);
+    if (r < 0)
+        return r;
+
+    for (uint64_t number = 0; number < nodes; number++) {
+        r = enrol(&fleet, number, &enrolled, error);
+        if (r < 0)
+            return r;
+    }
+
     fleet.observer = observe;
     fleet.userdata = store;
     VECTOR_FOREACH(Node, node, &enrolled)
         fleet_save(&fleet, RECORD_NODE, node);
-    if (r >= 0)
-        r = store_commit(store, error);
 
-    /* One on each node in turn, as placement does. */
-    for (uint64_t round = 0; r >= 0 && round < each; round++) {
-        for (size_t i = 0; r >= 0 && i < enrolled.count; i++)
-            r = place(&fleet, enrolled.items[i], arguments[3], now, error);
-        if (r >= 0)
-            r = store_commit(store, error);
+    for (uint64_t round = 0; round < each; round++) {
+        r = place_round(&fleet, store, &enrolled, arguments[3], error);
+        if (r < 0)
+            return r;
     }
-    store_free(store);
-    return r;
+    return store_commit(store, error);
 }
 
 int main(int argc, char **argv) {

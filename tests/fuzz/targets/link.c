@@ -4,20 +4,29 @@
 #include <glib.h>
 
 #include "coordinator/coverage/census.h"
-#include "coordinator/kernels/channels.h"
-#include "coordinator/fleet/nodes.h"
-#include "coordinator/fleet/policies.h"
-#include "coordinator/fleet/settings.h"
+#include "coordinator/fleet/node-reports.h"
+#include "coordinator/fleet/placement.h"
 #include "coordinator/fleet/sandboxes.h"
+#include "coordinator/fleet/settings.h"
+#include "coordinator/fleet/traffic.h"
+#include "coordinator/kernels/channels.h"
 #include "coordinator/rollout/rollouts.h"
+#include "lib/base/shared-text.h"
 #include "node-agent/agent/sandbox/journal.h"
 #include "tests/fuzz/target.h"
+#include "tests/shortcuts.h"
 
 /* seeds.py has these too. */
 #define OLD_KERNEL "1111111111111111111111111111111111111111111111111111111111111111"
 #define NEW_KERNEL "2222222222222222222222222222222222222222222222222222222222222222"
 #define OWN_SANDBOX "aaaaaaaaaaaaaaaa"
 #define OTHERS_SANDBOX "bbbbbbbbbbbbbbbb"
+
+static Clock simulated_now;
+
+static Clock read_clock(void *userdata) {
+    return simulated_now;
+}
 
 static void observe(Change change, RecordKind kind, void *record, void *census) {
     for (const Attribute *attribute = record_types[kind]->attributes; attribute->name; attribute++)
@@ -34,31 +43,33 @@ static void add_kernel(Fleet *fleet, const char *digest) {
     fleet_add(fleet, RECORD_KERNEL, kernel);
 }
 
-static Node *add_node(Fleet *fleet, const char *name, const char *sandbox_id, Clock now) {
+static Node *add_node(Fleet *fleet, const char *name, const char *sandbox_id) {
+    Node *node = add_joined_node(fleet, name, name, name);
     Sandbox *sandbox = record_new(RECORD_SANDBOX);
-    Node *node = NULL;
 
-    promise(node_join(fleet, &(Token){"id", "", .hash = "", .uses_left = 1}, name, name, name, now, &node, NULL) >= 0);
     STRING_COPY(sandbox->id, sandbox_id);
     string_replace(&sandbox->name, name);
-    shared_text_replace(&sandbox->node, name);
-    shared_text_replace(&sandbox->labels, "{}");
-    sandbox_set_profile(fleet, sandbox, &(Profile){"", "", DEFAULT_CHANNEL, "", "", "", ""});
-    shared_text_replace(&sandbox->kernel, OLD_KERNEL);
-    shared_text_replace(&sandbox->ordered_kernel, OLD_KERNEL);
-    sandbox->goal = SANDBOX_SPEC__GOAL__RUNNING;
-    sandbox->state = SANDBOX_REPORT__STATE__RUNNING;
-    sandbox->move = sandbox->ended_move = 1;
+    sandbox_place(sandbox, node);
+    sandbox_set_labels(sandbox, "{}");
+    sandbox_set_profile(
+        fleet, sandbox,
+        &(Profile){
+            .owner = "", .channel = DEFAULT_CHANNEL, .image = "", .image_digest = "", .policy = "", .secrets = ""});
+    shared_text_replace(&sandbox->reported.kernel, OLD_KERNEL);
+    shared_text_replace(&sandbox->order.kernel, OLD_KERNEL);
+    sandbox->order.goal = SANDBOX_SPEC__GOAL__RUNNING;
+    sandbox->reported.state = SANDBOX_REPORT__STATE__RUNNING;
+    sandbox->order.move = sandbox->reported.ended_move = 1;
     fleet_add(fleet, RECORD_SANDBOX, sandbox);
     return node;
 }
 
-static void start_rollout(Fleet *fleet, Clock now) {
+static void start_rollout(Fleet *fleet, const Caller *caller) {
     Rollout *rollout = rollout_draft();
 
     string_replace(&rollout->to_kernel, NEW_KERNEL);
     promise(rollout_prepare(fleet, rollout, NULL) >= 0);
-    rollout_start(fleet, rollout, now);
+    promise(rollout_start(fleet, caller, rollout, NULL) >= 0);
 }
 
 static void take_as_coordinator(Fleet *fleet, Node *node, const uint8_t *data, size_t size, Clock now) {
@@ -85,31 +96,35 @@ static void take_as_agent(const uint8_t *data, size_t size) {
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    _cleanup_(fleet_done) Fleet fleet = {.observer = observe, .denial_burst = 100};
-    _cleanup_(census_done) Census census = {&fleet, &(Vector){0}};
-    Clock now = {20000 * USEC_PER_DAY, USEC_PER_DAY};
+    _cleanup_(fleet_done) Fleet fleet = {.observer = observe, .clock = read_clock, .denial_burst = 100};
+    _cleanup_(census_done) Census census = {.fleet = &fleet, .reporting_labels = &(Vector){0}};
+    Caller admin = caller_system("operator");
     const Sandbox *others;
     Node *node;
 
+    simulated_now = (Clock){.realtime = 20000 * USEC_PER_DAY, .monotonic = USEC_PER_DAY};
     fleet.userdata = &census;
     fleet_add(&fleet, RECORD_IDENTITY, record_new(RECORD_IDENTITY));
     add_kernel(&fleet, OLD_KERNEL);
     add_kernel(&fleet, NEW_KERNEL);
-    promise(channel_create(&fleet, DEFAULT_CHANNEL, OLD_KERNEL, &(Channel *){NULL}, NULL) >= 0);
-    add_node(&fleet, "other", OTHERS_SANDBOX, now);
-    node = add_node(&fleet, "own", OWN_SANDBOX, now);
-    start_rollout(&fleet, now);
+    promise(channel_create(&fleet, &admin, DEFAULT_CHANNEL, OLD_KERNEL, &(Channel *){NULL}, NULL) >= 0);
+    add_node(&fleet, "other", OTHERS_SANDBOX);
+    node = add_node(&fleet, "own", OWN_SANDBOX);
+    start_rollout(&fleet, &admin);
 
     for (size_t length; size >= 2; data += 2 + length, size -= 2 + length) {
         length = MIN((size_t)(data[0] << 8 | data[1]), size - 2);
-        now = (Clock){now.realtime + USEC_PER_MINUTE, now.monotonic + USEC_PER_MINUTE};
-        take_as_coordinator(&fleet, node, data + 2, length, now);
+        simulated_now.realtime += USEC_PER_MINUTE;
+        simulated_now.monotonic += USEC_PER_MINUTE;
+        take_as_coordinator(&fleet, node, data + 2, length, simulated_now);
         take_as_agent(data + 2, length);
-        census_record(&census, now.realtime);
+        census_record(&census, simulated_now.realtime);
     }
 
     others = map_get(&fleet.sandboxes_by_name, "other");
-    promise(others && others == map_get(&fleet.sandboxes, OTHERS_SANDBOX) && streq(others->node, "other"));
-    promise(others->state == SANDBOX_REPORT__STATE__RUNNING && streq(others->kernel, OLD_KERNEL) && others->move == 1);
+    promise(others && others == map_get(&fleet.sandboxes, OTHERS_SANDBOX) &&
+            streq(others->placement.node_name, "other"));
+    promise(others->reported.state == SANDBOX_REPORT__STATE__RUNNING && streq(others->reported.kernel, OLD_KERNEL) &&
+            others->order.move == 1);
     return 0;
 }

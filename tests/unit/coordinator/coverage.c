@@ -1,4 +1,5 @@
 #include "coordinator/coverage/milestones.h"
+#include "coordinator/fleet/orders.h"
 #include "coordinator/fleet/sandboxes.h"
 #include "lib/base/digest.h"
 #include "tests/unit/coordinator/world.h"
@@ -74,7 +75,8 @@ TEST(history_follows_reports_and_never_runs_backwards) {
     world_end_move(world, sandbox, world->old->digest, "");
     census_record(&world->census, 1000);
 
-    sandbox_order_move(&world->fleet, sandbox, &(Order){.kernel = world->new->digest});
+    order_move(sandbox, &(Move){.kernel = world->new->digest});
+    fleet_save(&world->fleet, RECORD_SANDBOX, sandbox);
     assert_string_equal(sandbox->cohort->kernel, world->old->digest);
     world_end_move(world, sandbox, world->new->digest, "");
     census_record(&world->census, 500);

@@ -1,6 +1,7 @@
+#include "coordinator/access/tokens.h"
+#include "coordinator/fleet/node-reports.h"
 #include "coordinator/fleet/nodes.h"
 #include "coordinator/fleet/sandboxes.h"
-#include "coordinator/access/tokens.h"
 #include "tests/unit/coordinator/world.h"
 #include "tests/unit/test.h"
 
@@ -61,7 +62,7 @@ TEST(a_node_is_believed_only_about_its_own_sandboxes) {
     Sandbox *sandbox = NULL;
 
     assert_ok(world_create_sandbox(world, "a", 128, &sandbox));
-    assert_ok(sandbox_remove(&world->fleet, sandbox, &failure));
+    assert_ok(sandbox_remove(&world->fleet, &world->admin, sandbox, &failure));
 
     assert_ok(report_state(world, other, sandbox, SANDBOX_REPORT__STATE__REMOVED));
     assert_refused(report_state(world, home, sandbox, 99), -EBADMSG, "out of bounds");
@@ -75,22 +76,24 @@ TEST(a_node_is_believed_only_about_its_own_sandboxes) {
 
 TEST(a_join_can_be_repeated_but_not_shared) {
     _cleanup_(world_freep) World *world = world_new();
-    Token token = {"id", .uses_left = 2};
+    Caller joiner = world_add_join_token(world, 2);
     Node *node;
 
-    assert_ok(node_join(&world->fleet, &token, "a", "key", "hash", world->now, &node, &failure));
-    assert_ok(node_join(&world->fleet, &token, "a", "key", "hash", world->now, &node, &failure));
-    assert_refused(node_join(&world->fleet, &token, "a", "k2", "h2", world->now, &node, &failure), -EEXIST, "name");
-    assert_refused(node_join(&world->fleet, &token, "b", "key", "h2", world->now, &node, &failure), -EEXIST, "clone");
-    assert_ok(node_join(&world->fleet, &token, "b", "k2", "h2", world->now, &node, &failure));
-    assert_refused(node_join(&world->fleet, &token, "c", "k3", "h3", world->now, &node, &failure), -EACCES, "used up");
+    assert_ok(world_join(world, &joiner, "a", "key", "hash", &node));
+    assert_ok(world_join(world, &joiner, "a", "key", "hash", &node));
+    assert_refused(world_join(world, &joiner, "a", "k2", "h2", &node), -EEXIST, "name");
+    assert_refused(world_join(world, &joiner, "b", "key", "h2", &node), -EEXIST, "clone");
+    assert_ok(world_join(world, &joiner, "b", "k2", "h2", &node));
+    assert_refused(world_join(world, &joiner, "c", "k3", "h3", &node), -EACCES, "used up");
 }
 
 static Token *given_admin(World *world, const char *name, usec_t lifetime) {
     _cleanup_free_ char *text = NULL;
     Token *token = NULL;
 
-    assert_ok(token_issue(&world->fleet, &(Pin){0}, name, ROLE_ADMIN, lifetime, 1, &token, &text, &failure));
+    assert_ok(token_create(&world->fleet, &world->admin, &(Pin){0},
+                           &(TokenRequest){.name = name, .role = ROLE_ADMIN, .lifetime_usec = lifetime}, &token, &text,
+                           &failure));
     return token;
 }
 
@@ -98,10 +101,10 @@ TEST(the_last_lasting_admin_token_cannot_be_revoked) {
     _cleanup_(world_freep) World *world = world_new();
     Token *lasting = given_admin(world, "lasting", 0), *brief = given_admin(world, "brief", USEC_PER_HOUR);
 
-    assert_false(token_has_expired(brief, USEC_PER_MINUTE));
-    assert_true(token_has_expired(brief, USEC_PER_DAY));
-    assert_true(token_revoke(&world->fleet, lasting, &failure) < 0);
+    assert_false(token_has_expired(brief, world->now.realtime + USEC_PER_MINUTE));
+    assert_true(token_has_expired(brief, world->now.realtime + USEC_PER_DAY));
+    assert_true(token_revoke(&world->fleet, &world->admin, lasting, &failure) < 0);
 
     given_admin(world, "heir", 0);
-    assert_ok(token_revoke(&world->fleet, lasting, &failure));
+    assert_ok(token_revoke(&world->fleet, &world->admin, lasting, &failure));
 }

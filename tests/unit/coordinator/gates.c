@@ -1,7 +1,9 @@
 /* What counts against a kernel, and what follows. */
 #include "coordinator/fleet/maintenance.h"
 #include "coordinator/fleet/settings.h"
+#include "lib/base/shared-text.h"
 #include "lib/link/link.h"
+#include "tests/shortcuts.h"
 #include "tests/unit/coordinator/rolling.h"
 
 #define SLOT_USEC (CLEARANCE_USEC + USEC_PER_MINUTE + HANDOVER_USEC)
@@ -14,13 +16,13 @@ static void report_all(World *world, Health health) {
 static Sandbox *arrive(World *world, Health health) {
     Sandbox *sandbox = first_moving(world);
 
-    world_end_move(world, sandbox, sandbox->ordered_kernel, "");
+    world_end_move(world, sandbox, sandbox->order.kernel, "");
     world_report(world, sandbox, SANDBOX_REPORT__STATE__RUNNING, health);
     return sandbox;
 }
 
 static void forbid(World *world, const Kernel *kernel) {
-    assert_ok(kernel_revoke(&world->fleet, kernel, "signature", "", "me", world->now.realtime, &failure));
+    assert_ok(revoke_kernel(&world->fleet, &world->admin, kernel, &failure));
 }
 
 TEST(a_failed_canary_is_followed_by_another_and_two_end_the_rollout) {
@@ -43,14 +45,14 @@ TEST(one_hostile_guest_cannot_halt_the_patching_or_escape_it) {
 
     for (int i = 0; i < 5; i++) {
         world_report(world, hostile, SANDBOX_REPORT__STATE__FAILED, HEALTH__NO_PROBE);
-        assert_ok(sandbox_start(&world->fleet, hostile, &failure));
+        assert_ok(sandbox_start(&world->fleet, &world->admin, hostile, &failure));
         obey(world, "", NULL);
     }
     obey_to_the_end(world, NULL);
 
     assert_int_equal(rollout->state, ROLLOUT_DONE);
     assert_int_equal(rollout->failures, 1);
-    assert_string_equal(hostile->kernel, world->new->digest);
+    assert_string_equal(hostile->reported.kernel, world->new->digest);
 }
 
 TEST(a_probe_that_fails_after_the_move_rolls_the_fleet_back) {
@@ -136,8 +138,8 @@ TEST(a_rollout_halts_where_the_way_back_is_revoked) {
 
     assert_int_equal(rollout->state, ROLLOUT_HALTED);
     assert_contains(rollout->detail, "the kernel to go back to is revoked");
-    assert_refused(rollout_roll_back(&world->fleet, rollout, "me", world->now, &failure), -EBUSY, "revoked");
-    assert_refused(sandbox_reboot(&world->fleet, nth_sandbox(world, 0), &failure), -EBUSY, "revoked");
+    assert_refused(rollout_roll_back(&world->fleet, &world->admin, rollout, &failure), -EBUSY, "revoked");
+    assert_refused(sandbox_reboot(&world->fleet, &world->admin, nth_sandbox(world, 0), &failure), -EBUSY, "revoked");
     assert_refused(world_create_sandbox(world, NULL, 128, &(Sandbox *){NULL}), -EBUSY, "revoked");
 }
 
@@ -156,7 +158,7 @@ TEST(a_vanished_nodes_slot_is_reused_only_after_its_clearance_and_counts_as_a_fa
     _cleanup_(world_freep) World *world = given_fleet(3, 6);
     Rollout *rollout = start_rollout(world, world->new, "1");
     Sandbox *lost = first_moving(world);
-    const Node *silent = map_get(&world->fleet.nodes, lost->node);
+    const Node *silent = map_get(&world->fleet.nodes, lost->placement.node_name);
     _cleanup_vector_ Vector cleared = {0};
 
     world_pass_time(world, SLOT_USEC - 1, silent);
@@ -165,7 +167,7 @@ TEST(a_vanished_nodes_slot_is_reused_only_after_its_clearance_and_counts_as_a_fa
 
     world_pass_time(world, 1, silent);
     cleared = slots_list_cleared(silent);
-    assert_true(lost->is_withdrawn && cleared.count == 0);
+    assert_true(lost->order.is_withdrawn && cleared.count == 0);
     assert_ptr_not_equal(first_moving(world), lost);
     assert_int_equal(rollout->failures, 1);
 }
@@ -173,10 +175,10 @@ TEST(a_vanished_nodes_slot_is_reused_only_after_its_clearance_and_counts_as_a_fa
 TEST(an_update_that_takes_nodes_down_one_by_one_is_stopped) {
     _cleanup_(world_freep) World *world = given_fleet(5, 10);
     Rollout *rollout = start_rollout(world, world->new, "1");
-    Node *first = map_get(&world->fleet.nodes, first_moving(world)->node), *second;
+    Node *first = map_get(&world->fleet.nodes, first_moving(world)->placement.node_name), *second;
 
     world_pass_time(world, SLOT_USEC, first);
-    second = map_get(&world->fleet.nodes, first_moving(world)->node);
+    second = map_get(&world->fleet.nodes, first_moving(world)->placement.node_name);
     world_pass_time(world, SLOT_USEC, second);
 
     assert_int_equal(rollout->state, ROLLOUT_ROLLING_BACK);
@@ -186,14 +188,14 @@ TEST(an_update_that_takes_nodes_down_one_by_one_is_stopped) {
 TEST(a_coordinator_that_hears_nobody_moves_and_blames_nobody) {
     _cleanup_(world_freep) World *world = given_fleet(3, 9);
     Rollout *rollout = start_rollout(world, world->new, "3");
-    uint64_t moves = first_moving(world)->move;
+    uint64_t moves = first_moving(world)->order.move;
 
     world->now.monotonic += USEC_PER_DAY;
     rollouts_advance(&world->fleet, world->now);
     world_pass_time(world, USEC_PER_SEC, map_get(&world->fleet.nodes, "c"));
 
     assert_int_equal(count_moving(world), 3);
-    assert_int_equal(first_moving(world)->move, moves);
+    assert_int_equal(first_moving(world)->order.move, moves);
     assert_int_equal(rollout->failures, 0);
     assert_int_equal(census_count_on(&world->census, world->old->digest), 9);
 }
@@ -203,7 +205,7 @@ TEST(a_silent_node_holds_up_only_the_end_until_it_is_retired) {
     Node *silent = map_get(&world->fleet.nodes, "a");
     Rollout *rollout;
 
-    assert_refused(node_retire(&world->fleet, silent, world->now, &failure), -EBUSY, "in touch");
+    assert_refused(node_retire(&world->fleet, &world->admin, silent, &failure), -EBUSY, "in touch");
     world_pass_time(world, USEC_PER_MINUTE, silent);
     rollout = start_rollout(world, world->new, "1,50%");
     assert_int_equal(obey_to_the_end(world, silent), 5);
@@ -211,7 +213,7 @@ TEST(a_silent_node_holds_up_only_the_end_until_it_is_retired) {
     assert_contains(rollout->detail, "node a, which is silent");
     assert_string_equal(world->channel->kernel, world->new->digest);
 
-    assert_ok(node_retire(&world->fleet, silent, world->now, &failure));
+    assert_ok(node_retire(&world->fleet, &world->admin, silent, &failure));
     world_pass_time(world, USEC_PER_SEC, silent);
     assert_int_equal(rollout->state, ROLLOUT_DONE);
     assert_null(map_get(&world->fleet.nodes_by_key, "a"));
@@ -222,12 +224,12 @@ TEST(a_move_that_hangs_is_named_and_then_withdrawn) {
     Rollout *rollout = start_rollout(world, world->new, "1");
     Sandbox *hanging = first_moving(world);
 
-    shared_text_replace(&hanging->detail, "waiting for memory on the node");
+    shared_text_replace(&hanging->reported.detail, "waiting for memory on the node");
     world_pass_time(world, MOVE_PATIENCE_USEC, NULL);
     assert_contains(rollout->detail, "waiting for memory on the node");
 
     world_pass_time(world, 2 * USEC_PER_MINUTE, NULL);
-    assert_true(hanging->is_withdrawn);
+    assert_true(hanging->order.is_withdrawn);
     assert_contains(rollout->last_failure, "did not move in time: waiting for memory");
 }
 
@@ -253,11 +255,11 @@ TEST(an_owner_who_reboots_without_end_keeps_no_slot) {
     Sandbox *restless = first_moving(world);
 
     for (int i = 0; i < 10; i++) {
-        world_end_move(world, restless, restless->ordered_kernel, "");
-        assert_ok(sandbox_reboot(&world->fleet, restless, &failure));
+        world_end_move(world, restless, restless->order.kernel, "");
+        assert_ok(sandbox_reboot(&world->fleet, &world->admin, restless, &failure));
         MAP_FOREACH(Sandbox, other, &world->fleet.sandboxes)
             if (other != restless && sandbox_move_is_pending(other))
-                world_end_move(world, other, other->ordered_kernel, "");
+                world_end_move(world, other, other->order.kernel, "");
         world_pass_time(world, SOAK_USEC, NULL);
     }
 
@@ -276,7 +278,7 @@ TEST(sandboxes_that_are_made_on_the_new_kernel_count_once_for_each_owner) {
 
         assert_int_equal(rollout->state, ROLLOUT_MOVING);
         assert_ok(world_create_sandbox(world, NULL, 128, &sandbox));
-        profile = *sandbox->profile;
+        profile = *sandbox->settings.profile;
         profile.owner = i < 3 ? "one" : "another";
         sandbox_set_profile(&world->fleet, sandbox, &profile);
         world_report(world, sandbox, SANDBOX_REPORT__STATE__FAILED, HEALTH__NO_PROBE);
@@ -290,7 +292,7 @@ static World *given_owners(size_t count, size_t total) {
     World *world = given_fleet(2, total);
 
     for (size_t i = 0; i < total; i++) {
-        Profile profile = *nth_sandbox(world, i)->profile;
+        Profile profile = *nth_sandbox(world, i)->settings.profile;
 
         profile.owner = i < count ? "careless" : nth_sandbox(world, i)->name;
         sandbox_set_profile(&world->fleet, nth_sandbox(world, i), &profile);
@@ -306,7 +308,7 @@ static Rollout *roll_out_with_probes(World *world, bool is_bad) {
     for (int round = 0; round < 50 && rollout->state == ROLLOUT_MOVING; round++) {
         if (count_moving(world) == 0)
             world_pass_time(world, SOAK_USEC, NULL);
-        else if (is_bad || streq(first_moving(world)->profile->owner, "careless"))
+        else if (is_bad || streq(first_moving(world)->settings.profile->owner, "careless"))
             arrive(world, HEALTH__UNHEALTHY);
         else
             arrive(world, HEALTH__HEALTHY);
@@ -319,7 +321,7 @@ TEST(one_owners_failures_undo_no_fix_for_the_others) {
 
     assert_int_equal(roll_out_with_probes(world, false)->state, ROLLOUT_DONE);
     for (size_t i = 8; i < 12; i++)
-        assert_string_equal(nth_sandbox(world, i)->kernel, world->new->digest);
+        assert_string_equal(nth_sandbox(world, i)->reported.kernel, world->new->digest);
 }
 
 TEST(a_bad_kernel_is_rolled_back_however_the_fleet_is_shared) {
@@ -338,7 +340,7 @@ TEST(a_group_with_a_broken_member_is_spared_and_named) {
 
     report_all(world, HEALTH__HEALTHY);
     for (size_t i = 0; i < 2; i++)
-        shared_text_replace(&nth_sandbox(world, i)->labels, "{\"app\":\"db\"}");
+        shared_text_replace(&nth_sandbox(world, i)->settings.labels, "{\"app\":\"db\"}");
     string_replace(&rollout->group_label, "app");
     start_draft(world, rollout);
     assert_ptr_equal(arrive(world, HEALTH__UNHEALTHY), nth_sandbox(world, 0));
@@ -349,6 +351,6 @@ TEST(a_group_with_a_broken_member_is_spared_and_named) {
     }
 
     assert_int_equal(rollout->state, ROLLOUT_DONE);
-    assert_string_equal(nth_sandbox(world, 1)->kernel, world->old->digest);
+    assert_string_equal(nth_sandbox(world, 1)->reported.kernel, world->old->digest);
     assert_contains(rollout->detail, "another of its group has failed");
 }

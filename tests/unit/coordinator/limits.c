@@ -1,12 +1,13 @@
-#include "coordinator/journal/alarms.h"
-#include "coordinator/kernels/channels.h"
-#include "coordinator/journal/events.h"
-#include "coordinator/fleet/policies.h"
-#include "coordinator/fleet/reports.h"
 #include "coordinator/access/tokens.h"
+#include "coordinator/fleet/reports.h"
+#include "coordinator/fleet/traffic.h"
+#include "coordinator/journal/alarms.h"
+#include "coordinator/journal/events.h"
+#include "coordinator/kernels/kernels.h"
 #include "lib/base/digest.h"
 #include "lib/bundle/revocation.h"
 #include "lib/link/link.h"
+#include "tests/shortcuts.h"
 #include "tests/unit/coordinator/world.h"
 #include "tests/unit/test.h"
 
@@ -32,18 +33,20 @@ TEST(a_fleet_has_only_so_many_tokens) {
         fleet_add(&world->fleet, RECORD_TOKEN, token);
     }
 
-    assert_ok(token_issue(&world->fleet, &(Pin){0}, "last", ROLE_VIEWER, 0, 1, &token, &text, &failure));
-    assert_refused(token_issue(&world->fleet, &(Pin){0}, "extra", ROLE_VIEWER, 0, 1, &token, &text, &failure), -EBUSY,
-                   "tokens, which is the limit");
+    assert_ok(token_create(&world->fleet, &world->admin, &(Pin){0},
+                           &(TokenRequest){.name = "last", .role = ROLE_VIEWER}, &token, &text, &failure));
+    assert_refused(token_create(&world->fleet, &world->admin, &(Pin){0},
+                                &(TokenRequest){.name = "extra", .role = ROLE_VIEWER}, &token, &text, &failure),
+                   -EBUSY, "tokens, which is the limit");
 }
 
 TEST(only_so_many_kernels_are_revoked) {
     _cleanup_(world_freep) World *world = world_new();
 
     for (int i = 0; i < REVOCATIONS_MAX; i++)
-        assert_ok(kernel_revoke(&world->fleet, world_add_kernel(world, id_random().hex), "", "", "", 1, &failure));
+        assert_ok(revoke_kernel(&world->fleet, &world->admin, world_add_kernel(world, id_random().hex), &failure));
 
-    assert_refused(kernel_revoke(&world->fleet, world->new, "", "", "", 1, &failure), -EBUSY,
+    assert_refused(revoke_kernel(&world->fleet, &world->admin, world->new, &failure), -EBUSY,
                    "revoked, which is the limit");
 }
 

@@ -41,7 +41,7 @@ Rollout *given_draft(const Kernel *kernel, const char *waves) {
 
 Rollout *start_draft(World *world, Rollout *draft) {
     assert_ok(rollout_prepare(&world->fleet, draft, &failure));
-    rollout_start(&world->fleet, draft, world->now);
+    assert_ok(rollout_start(&world->fleet, &world->admin, draft, &failure));
     return draft;
 }
 
@@ -53,13 +53,13 @@ size_t obey(World *world, const char *move_error, const Node *silent) {
     size_t count = 0;
 
     MAP_FOREACH(Sandbox, sandbox, &world->fleet.sandboxes) {
-        bool moves = isempty(move_error) && !sandbox->is_withdrawn;
+        bool moves = isempty(move_error) && !sandbox->order.is_withdrawn;
 
-        if (!sandbox_move_is_pending(sandbox) || (silent && streq(sandbox->node, silent->name)))
+        if (!sandbox_move_is_pending(sandbox) || (silent && streq(sandbox->placement.node_name, silent->name)))
             continue;
 
-        count += !sandbox->is_withdrawn;
-        world_end_move(world, sandbox, moves ? sandbox->ordered_kernel : sandbox->kernel, move_error);
+        count += !sandbox->order.is_withdrawn;
+        world_end_move(world, sandbox, moves ? sandbox->order.kernel : sandbox->reported.kernel, move_error);
     }
     world_pass_time(world, USEC_PER_SEC, silent);
     return count;

@@ -1,6 +1,9 @@
 /* Waves, caps, windows, and steering. */
+#include "coordinator/fleet/amendment.h"
 #include "coordinator/rollout/forecast.h"
 #include "coordinator/rollout/windows.h"
+#include "lib/base/shared-text.h"
+#include "tests/shortcuts.h"
 #include "tests/unit/coordinator/rolling.h"
 
 #define WAVES "1,10%,50%,100%"
@@ -27,13 +30,13 @@ TEST(a_wave_is_spread_over_the_nodes_and_takes_the_idle_first) {
     _cleanup_(world_freep) World *world = given_fleet(3, 9);
 
     for (size_t i = 0; i < 3; i++)
-        nth_sandbox(world, i)->is_busy = true;
-    sandbox_hold(&world->fleet, nth_sandbox(world, 3), USEC_PER_DAY, world->now.realtime);
+        nth_sandbox(world, i)->reported.is_busy = true;
+    assert_ok(sandbox_hold(&world->fleet, &world->admin, nth_sandbox(world, 3), USEC_PER_DAY, &failure));
 
     start_rollout(world, world->new, "3");
 
     for (size_t i = 0; i < 9; i++)
-        assert_int_equal(nth_sandbox(world, i)->has_slot, i >= 4 && i <= 6);
+        assert_int_equal(nth_sandbox(world, i)->progress.has_slot, i >= 4 && i <= 6);
 }
 
 TEST(each_cap_limits_how_many_move_at_once) {
@@ -47,7 +50,8 @@ TEST(each_cap_limits_how_many_move_at_once) {
         Rollout *draft = given_draft(world->new, "100%");
 
         for (size_t i = 0; i < 9; i++)
-            shared_text_replace(&nth_sandbox(world, i)->labels, i < 5 ? "{\"team\":\"x\"}" : "{\"team\":\"y\"}");
+            shared_text_replace(&nth_sandbox(world, i)->settings.labels,
+                                i < 5 ? "{\"team\":\"x\"}" : "{\"team\":\"y\"}");
         string_replace(&draft->max_unavailable, each->fleet);
         string_replace(&draft->group_label, each->label);
         draft->max_per_node = each->node;
@@ -63,8 +67,9 @@ TEST(the_caps_count_the_moves_of_every_channel) {
     _cleanup_(world_freep) World *world = given_fleet(1, 4);
     Rollout *second = given_draft(world->new, "100%");
 
-    assert_ok(channel_create(&world->fleet, "other", world->old->digest, &(Channel *){NULL}, &failure));
-    assert_ok(sandbox_set_channel(&world->fleet, nth_sandbox(world, 0), "other", false, &failure));
+    assert_ok(channel_create(&world->fleet, &world->admin, "other", world->old->digest, &(Channel *){NULL}, &failure));
+    assert_ok(sandbox_amend(&world->fleet, &world->admin, nth_sandbox(world, 0),
+                            &(SandboxAmendment){.channel = "other", .lifetime_usec = LIFETIME_UNCHANGED}, &failure));
     start_rollout(world, world->new, "100%");
     string_replace(&second->channel, "other");
     second->max_per_node = 3;
@@ -119,7 +124,7 @@ TEST(moves_wait_for_the_window_unless_it_is_an_emergency) {
     string_replace(&urgent->windows, "03:00-03:30");
     urgent->is_emergency = true;
     start_draft(world, urgent);
-    assert_int_equal(first_moving(world)->drain_usec, EMERGENCY_DRAIN_USEC);
+    assert_int_equal(first_moving(world)->order.drain_usec, EMERGENCY_DRAIN_USEC);
     assert_int_equal(obey(world, "", NULL), 1);
     world_pass_time(world, EMERGENCY_SOAK_USEC, NULL);
     assert_int_equal(obey(world, "", NULL), 2);
@@ -171,11 +176,11 @@ TEST(new_sandboxes_boot_the_target_only_after_the_canary_has_passed) {
     start_rollout(world, world->new, "1");
     obey(world, "", NULL);
     assert_ok(world_create_sandbox(world, NULL, 128, &early));
-    assert_string_equal(early->ordered_kernel, world->old->digest);
+    assert_string_equal(early->order.kernel, world->old->digest);
 
     world_pass_time(world, SOAK_USEC, NULL);
     assert_ok(world_create_sandbox(world, NULL, 128, &late));
-    assert_string_equal(late->ordered_kernel, world->new->digest);
+    assert_string_equal(late->order.kernel, world->new->digest);
 }
 
 TEST(a_rollout_is_done_only_once_a_stop_is_seen_and_leaves_that_sandbox_to_its_next_boot) {
@@ -183,15 +188,15 @@ TEST(a_rollout_is_done_only_once_a_stop_is_seen_and_leaves_that_sandbox_to_its_n
     Sandbox *stopped = nth_sandbox(world, 0);
     Rollout *rollout;
 
-    assert_ok(sandbox_stop(&world->fleet, stopped, &failure));
+    assert_ok(sandbox_stop(&world->fleet, &world->admin, stopped, &failure));
     rollout = start_rollout(world, world->new, "100%");
     assert_int_equal(obey_to_the_end(world, NULL), 1);
     assert_contains(rollout->detail, "is being stopped");
 
     world_report(world, stopped, SANDBOX_REPORT__STATE__STOPPED, HEALTH__NO_PROBE);
     assert_int_equal(rollout->state, ROLLOUT_DONE);
-    assert_ok(sandbox_start(&world->fleet, stopped, &failure));
-    assert_string_equal(stopped->ordered_kernel, world->new->digest);
+    assert_ok(sandbox_start(&world->fleet, &world->admin, stopped, &failure));
+    assert_string_equal(stopped->order.kernel, world->new->digest);
 }
 
 TEST(a_later_rollout_takes_over_and_withdraws_what_has_not_begun) {
@@ -212,12 +217,12 @@ TEST(after_a_long_pause_a_rollout_goes_on_from_what_is_reported) {
     _cleanup_(world_freep) World *world = given_fleet(2, 6);
     Rollout *rollout = start_rollout(world, world->new, "2");
 
-    assert_ok(rollout_pause(&world->fleet, rollout, "me", world->now, &failure));
+    assert_ok(rollout_pause(&world->fleet, &world->admin, rollout, &failure));
     assert_int_equal(obey_to_the_end(world, NULL), 2);
     world_pass_time(world, 90 * USEC_PER_DAY, NULL);
     assert_contains(rollout->detail, "refit rollout resume");
 
-    assert_ok(rollout_resume(&world->fleet, rollout, "me", world->now, &failure));
+    assert_ok(rollout_resume(&world->fleet, &world->admin, rollout, &failure));
     assert_int_equal(obey_to_the_end(world, NULL), 4);
     assert_int_equal(rollout->state, ROLLOUT_DONE);
     assert_int_equal(rollout->failures, 0);
@@ -243,7 +248,7 @@ TEST(a_rollout_that_is_done_can_be_rolled_back_and_its_kernel_is_remembered) {
 
     obey_to_the_end(world, NULL);
     assert_null(rollout_that_condemned(&world->fleet, world->new->digest));
-    assert_ok(rollout_roll_back(&world->fleet, rollout, "me", world->now, &failure));
+    assert_ok(rollout_roll_back(&world->fleet, &world->admin, rollout, &failure));
 
     assert_string_equal(channel_boot_kernel(world->channel), world->old->digest);
     assert_int_equal(obey_to_the_end(world, NULL), 4);
@@ -269,15 +274,15 @@ TEST(after_an_abort_neither_a_reboot_nor_a_start_undoes_the_fix) {
     Sandbox *ahead = first_moving(world);
 
     obey(world, "", NULL);
-    assert_ok(rollout_abort(&world->fleet, rollout, "me", world->now, &failure));
-    assert_ok(sandbox_stop(&world->fleet, ahead, &failure));
+    assert_ok(rollout_abort(&world->fleet, &world->admin, rollout, &failure));
+    assert_ok(sandbox_stop(&world->fleet, &world->admin, ahead, &failure));
     world_report(world, ahead, SANDBOX_REPORT__STATE__STOPPED, HEALTH__NO_PROBE);
-    assert_ok(sandbox_start(&world->fleet, ahead, &failure));
-    assert_string_equal(ahead->ordered_kernel, world->new->digest);
+    assert_ok(sandbox_start(&world->fleet, &world->admin, ahead, &failure));
+    assert_string_equal(ahead->order.kernel, world->new->digest);
 
-    assert_ok(rollout_roll_back(&world->fleet, rollout, "me", world->now, &failure));
-    assert_ok(sandbox_reboot(&world->fleet, ahead, &failure));
-    assert_string_equal(ahead->ordered_kernel, world->old->digest);
+    assert_ok(rollout_roll_back(&world->fleet, &world->admin, rollout, &failure));
+    assert_ok(sandbox_reboot(&world->fleet, &world->admin, ahead, &failure));
+    assert_string_equal(ahead->order.kernel, world->old->digest);
 }
 
 TEST(a_rollback_takes_each_sandbox_to_the_kernel_that_it_came_from) {
@@ -291,7 +296,7 @@ TEST(a_rollback_takes_each_sandbox_to_the_kernel_that_it_came_from) {
     second = start_rollout(world, newest, "1");
     obey(world, "", NULL);
 
-    assert_ok(rollout_roll_back(&world->fleet, second, "me", world->now, &failure));
+    assert_ok(rollout_roll_back(&world->fleet, &world->admin, second, &failure));
 
     assert_int_equal(obey_to_the_end(world, NULL), 1);
     assert_int_equal(census_count_on(&world->census, world->new->digest), 2);
@@ -305,5 +310,5 @@ TEST(an_emergency_shortens_the_drains_that_it_inherits) {
     urgent->is_emergency = true;
     start_draft(world, urgent);
 
-    assert_int_equal(first_moving(world)->drain_usec, EMERGENCY_DRAIN_USEC);
+    assert_int_equal(first_moving(world)->order.drain_usec, EMERGENCY_DRAIN_USEC);
 }

@@ -1,7 +1,9 @@
 #include "coordinator/store/store.h"
 
 #include "coordinator/store/copy.h"
+#include "coordinator/store/database.h"
 #include "coordinator/store/migrations.h"
+#include "lib/base/text.h"
 #include "tests/unit/test.h"
 
 #define AWKWARD_TEXT "'); DROP TABLE nodes; -- \"caf\xc3\xa9\" $1"
@@ -49,7 +51,7 @@ static void note(Store *store, Change change, RecordKind kind) {
 static Database *given_database(void) {
     Database *database = NULL;
 
-    assert_ok(database_open(getenv("REFIT_TEST_DATABASE") ?: "refit.db", ACCESS_CREATE, &database, &failure));
+    assert_ok(database_open(text_or(getenv("REFIT_TEST_DATABASE"), "refit.db"), ACCESS_CREATE, &database, &failure));
     return database;
 }
 

@@ -1,6 +1,7 @@
 /* A coordinator's memory with no I/O around it, and nodes that do what the test says. */
 #pragma once
 
+#include "coordinator/access/caller.h"
 #include "coordinator/coverage/census.h"
 #include "coordinator/model/fleet.h"
 
@@ -9,6 +10,7 @@ typedef struct World {
     Census census;
     Vector reporting_labels;
     Clock now;
+    Caller admin, owner; /* the second is a runner */
     Channel *channel;
     const Kernel *old, *new;
 } World;
@@ -19,6 +21,9 @@ void world_free(World *world);
 DEFINE_CLEANUP(World *, world_free)
 
 Kernel *world_add_kernel(World *world, const char *version);
+/* A caller with a new join token. */
+Caller world_add_join_token(World *world, uint64_t uses);
+int world_join(World *world, const Caller *joiner, const char *name, const char *key, const char *hash, Node **ret);
 Node *world_add_node(World *world, const char *name, uint64_t cpus, uint64_t memory_mib);
 void world_report_kernel(World *world, Node *node, const Kernel *kernel, KernelReport__State state);
 
