@@ -2,6 +2,7 @@
 #pragma once
 
 #include "coordinator/kernels/kernels.h"
+#include "lib/base/text.h"
 #include "lib/bundle/revocation.h"
 
 /* As if it had just joined. */

@@ -88,6 +88,25 @@ static void keep_overdue(const Review *review, Finding *finding) {
         call_for(finding, rules->policy, finding->before->contained_for);
 }
 
+/* With no list of exploited CVEs, the one that a kernel was contained for may only seem to be less urgent now. */
+static bool may_be_exploited(const Review *review, const Knowledge *knowledge, const Judgements *judgements,
+                             const Kernel *kernel) {
+    const Cve *cve = map_get(&knowledge->by_id, kernel->contained_for);
+    Judgement as_exploited;
+    usec_t deadline;
+
+    if (knowledge->has_exploited_list || !cve)
+        return false;
+
+    as_exploited = judgements->items[cve->index];
+    if (!verdict_is_open(as_exploited.verdict) || (as_exploited.decision && !as_exploited.has_lapsed))
+        return false;
+
+    as_exploited.assessment.priority = PRIORITY_EXPLOITED;
+    deadline = deadline_of(review->deadlines->rules, cve, &as_exploited, review->fleet_began_usec);
+    return deadline > 0 && deadline <= review->now;
+}
+
 /* Losing the advisories fixes nothing, so it lifts nothing. An operator can still lift an order. */
 static void run_review(void *job) {
     Review *review = job;
@@ -104,7 +123,10 @@ static void run_review(void *job) {
         apply_orders(review, is_judged ? knowledge : NULL, judgements, finding);
         if (is_judged)
             count_overdue(review, knowledge, judgements, finding);
-        if (has_deadlines && finding->overdue == 0 && !(is_judged && knowledge->has_records))
+        if (!has_deadlines || finding->overdue > 0)
+            continue;
+
+        if (!is_judged || !knowledge->has_records || may_be_exploited(review, knowledge, judgements, finding->before))
             keep_overdue(review, finding);
     }
 }

@@ -12,10 +12,10 @@ int alarm_rules_read(const Document *document, json_t *given, AlarmRules *ret, E
     const char *name;
     json_t *value;
 
-    *ret = (AlarmRules){{[ALARM_DECOY_USED] = REACT_QUARANTINE,
-                         [ALARM_VMM_KILLED] = REACT_QUARANTINE,
-                         [ALARM_FOREIGN_TOKEN] = REACT_INCIDENT,
-                         [ALARM_DENIAL_BURST] = REACT_ALARM}};
+    *ret = (AlarmRules){.reactions = {[ALARM_DECOY_USED] = REACT_QUARANTINE,
+                                      [ALARM_VMM_KILLED] = REACT_QUARANTINE,
+                                      [ALARM_FOREIGN_TOKEN] = REACT_INCIDENT,
+                                      [ALARM_DENIAL_BURST] = REACT_ALARM}};
 
     json_object_foreach(given, name, value) {
         int kind = name_lookup(alarm_kind_names, name),

@@ -73,8 +73,8 @@ static void send_request(Task *task) {
     request.columns = task->columns;
 
     request.stdin_offset = task->input_offset + task->input_sent;
-    request.stdin_data =
-        (ProtobufCBinaryData){end - task->input_sent, (uint8_t *)buffer_text(&task->input) + task->input_sent};
+    request.stdin_data = (ProtobufCBinaryData){.len = end - task->input_sent,
+                                               .data = (uint8_t *)buffer_text(&task->input) + task->input_sent};
     request.stdin_ends = task->input_ends && end == task->input.size;
     task->input_sent = end;
 

@@ -39,7 +39,7 @@ static int check_file(const Value *values, size_t count, void *userdata) {
     const Checking *checking = userdata;
     _cleanup_free_ char *path = xasprintf("%s/%s/%s", checking->folder, values[0].text, values[1].text);
     _cleanup_(bundle_freep) Bundle *bundle = NULL;
-    Digest digest = {""};
+    Digest digest = {0};
 
     if (streq(values[0].text, IMAGES_FOLDER))
         digest_of_file(path, &digest, NULL);

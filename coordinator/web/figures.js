@@ -51,7 +51,7 @@ export function openCount(count, {open_is_complete: isComplete}) {
 function openTile({summary, by_priority: groups}) {
   const urgent = groups.filter(group => group.name !== "routine" && group.open > 0);
   const unknown = groups.filter(group => group.open === null);
-  const details = !summary.open_is_complete ? ["No feed has the kernel CNA's records"] : [
+  const details = !summary.open_is_complete ? ["The feeds are incomplete"] : [
     ...urgent.map(group => `${show.number(group.open)} ${group.name}`),
     ...unknown.map(group => `${group.name}: not known`),
     summary.overdue > 0 && `${show.number(summary.overdue)} overdue`,

@@ -194,6 +194,31 @@ def test_past_its_deadline_a_cve_alerts_and_contains_each_sandbox_until_it_is_pa
         assert fleet.json("cve", "contain", "CVE-2026-2000", "--undo")["sandboxes"] == 1
 
 
+def test_losing_the_list_of_exploited_cves_lifts_no_containment(fleet, kernels, folder):
+    def contained_for():
+        return fleet.sandbox("a")["contained_for"]
+
+    fleet.coordinator.configure(deadlines={"exploited": "1s"}, deadline_policy="lockdown")
+    fleet.coordinator.restart()
+    fleet.coordinator.call("PUT", "/v1/policies/lockdown", {"allow": []})
+    fleet.add_agent()
+    fleet.create("a")
+    add_feed(fleet.coordinator, folder, kernels)
+    assert b"\nrefit_exploited_known 0\n" in fleet.get("/metrics")
+    (folder / "list.txt").write_text("CVE-2026-1000\n")
+    fleet.refit("feed", "add", "ours", folder / "list.txt", "--kind=exploited")
+    until(lambda: contained_for() == "CVE-2026-1000")
+    assert b"\nrefit_exploited_known 1\n" in fleet.get("/metrics")
+
+    fleet.refit("feed", "rm", "ours")
+
+    # Lifting an order waits for a review of every deadline.
+    fleet.refit("cve", "contain", "CVE-2026-1001")
+    assert fleet.json("cve", "contain", "CVE-2026-1001", "--undo")["sandboxes"] == 1
+    fleet.refit("cve", "decide", "CVE-2026-1000", "--priority=routine", "--reason=it is not exploited")
+    until(lambda: not contained_for())
+
+
 @pytest.mark.parametrize("setting, words", [
     ({"deadlines": {"urgent": "1h"}}, "escalation: 72h"),
     ({"deadlines": {"escalation": "72"}}, "escalation: 72h"),

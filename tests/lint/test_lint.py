@@ -1,7 +1,7 @@
 """The project's own linters can fail."""
 import pytest
 
-from tests.lint import layers
+from tests.lint import layers, writers
 
 
 def write(top, files):
@@ -22,3 +22,16 @@ def test_includes_keep_to_the_table_and_form_no_circle(tmp_path, includes, fault
                      **{name: f'#include "{header}"\n' for name, header in includes.items()}})
 
     assert [found[:len(fault or "")] for found in layers.find_faults(tmp_path)] == ([fault] if fault else [])
+
+
+@pytest.mark.parametrize("name, line, is_fault", [
+    ("orders.c", "sandbox->order.move++;", False),
+    ("other.c", "if (sandbox->order.move == 1)", False),
+    ("other.c", "sandbox->order.move = 1;", True),
+    ("other.c", "shared_text_replace(&sandbox->order.kernel, kernel);", True),
+])
+def test_a_part_of_a_sandbox_has_one_writer(tmp_path, name, line, is_fault):
+    write(tmp_path, {"coordinator/model/sandbox-order.h": "/* Only fleet/orders.c writes it. */",
+                     f"coordinator/fleet/{name}": line})
+
+    assert len(writers.find_faults(tmp_path)) == is_fault

@@ -79,7 +79,7 @@ def live_a_while(fleet):
     guest.curl("/v1/messages", """-d '{"model": "model-1", "max_tokens": 50}'""")
     guest.shell(f"{CURL} https://denied.example.org", status=None)
     assert guest.await_spent(1)["money"] > 0
-    until(lambda: fleet.get("/v1/traffic?outcome=denied")["traffic"])
+    until(lambda: fleet.get("/v1/traffic?outcome=denied")["decisions"])
     return guest
 
 

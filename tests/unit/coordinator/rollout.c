@@ -1,5 +1,6 @@
 /* Waves, caps, windows, and steering. */
 #include "coordinator/fleet/amendment.h"
+#include "coordinator/fleet/spec.h"
 #include "coordinator/rollout/forecast.h"
 #include "coordinator/rollout/windows.h"
 #include "lib/base/shared-text.h"
@@ -311,4 +312,28 @@ TEST(an_emergency_shortens_the_drains_that_it_inherits) {
     start_draft(world, urgent);
 
     assert_int_equal(first_moving(world)->order.drain_usec, EMERGENCY_DRAIN_USEC);
+}
+
+TEST(an_order_that_its_node_would_not_understand_holds_up_one_sandbox) {
+    _cleanup_(world_freep) World *world = given_fleet(1, 2);
+    const ProtobufCFieldDescriptor *held =
+        protobuf_c_message_descriptor_get_field_by_name(&sandbox_spec__descriptor, "held");
+    Sandbox *plain = nth_sandbox(world, 0), *newer = nth_sandbox(world, 1);
+    Node *node = newer->placement.node;
+    Rollout *rollout;
+
+    node->known_fields = order_support_own().fields & ~(UINT64_C(1) << held->id);
+    node->known_goals = order_support_own().goals;
+    assert_ok(sandbox_hold(&world->fleet, &world->admin, newer, 365 * USEC_PER_DAY, &failure));
+    assert_null(sandbox_find_unsupported(plain));
+    assert_contains(sandbox_find_unsupported(newer), "held");
+    assert_false(sandbox_spec(newer).held);
+
+    rollout = start_rollout(world, world->new, "100%");
+    assert_int_equal(obey_to_the_end(world, NULL), 1);
+
+    assert_string_equal(plain->reported.kernel, world->new->digest);
+    assert_string_equal(sandbox_spec(newer).kernel, world->old->digest);
+    assert_int_equal(rollout->left_behind, 1);
+    assert_contains(rollout->detail, "too old");
 }
