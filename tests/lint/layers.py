@@ -15,7 +15,8 @@ def read_table(top):
 
 def read_includes(top, table):
     sources = [path for root in {folder.split("/")[0] for folder in table} for path in (top / root).rglob("*.[ch]")]
-    return {str(path.relative_to(top)): re.findall(r'^#include "(.+)"', path.read_text(), re.MULTILINE) for path in sorted(sources)}
+    return {str(path.relative_to(top)): re.findall(r'^#include "(.+)"', path.read_text(), re.MULTILINE)
+            for path in sorted(sources)}
 
 
 def folder_of(path):

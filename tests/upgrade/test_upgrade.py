@@ -2,11 +2,11 @@
 import contextlib
 import os
 import pathlib
+import shutil
 
 import pytest
 
 from tests.e2e.brokered import CURL, PRICE, Tenant, brokering_fleet
-from tests.e2e.conftest import debian, folder, kernels  # noqa: F401
 from tests.e2e.harness import Coordinator, Daemon, refit, until
 from tests.e2e.kernels import Bundle
 from tests.e2e.past import day, give_past
@@ -45,7 +45,8 @@ def upgrade(daemon):
 def differences(old, new, path=""):
     """A later release may add keys and rows at the end, and must keep all else."""
     if isinstance(old, dict) and isinstance(new, dict):
-        return [found for key in old.keys() - LIVE_KEYS for found in differences(old[key], new.get(key, "absent"), f"{path}.{key}")]
+        return [found for key in old.keys() - LIVE_KEYS
+                for found in differences(old[key], new.get(key, "absent"), f"{path}.{key}")]
     if isinstance(old, list) and isinstance(new, list) and len(old) <= len(new):
         return [found for index, item in enumerate(old) for found in differences(item, new[index], f"{path}[{index}]")]
     return [] if old == new else [f"{path}: {old!r} became {new!r}"]
@@ -88,7 +89,7 @@ def await_nodes(fleet):
 
 
 @pytest.mark.parametrize("on_postgresql", [False, True], ids=["sqlite", "postgresql"])
-def test_no_sandbox_stops_and_no_record_changes(release, debian, postgresql, folder, on_postgresql):  # noqa: F811
+def test_no_sandbox_stops_and_no_record_changes(release, debian, postgresql, folder, on_postgresql):
     def database():
         return {"database": postgresql.create_database()} if on_postgresql else {}
 
@@ -142,9 +143,9 @@ def test_no_sandbox_stops_and_no_record_changes(release, debian, postgresql, fol
         fresh.kill()
 
 
-def test_forty_days_of_history_give_the_same_figures(release, kernels, folder):  # noqa: F811
-    paths = [f"{question}?to={day(end)}" for end in (11, 13, 35)
-             for question in ["latency", "coverage", *(f"coverage/CVE-2025-100{number}" for number in range(1, 8))]]
+def test_forty_days_of_history_give_the_same_figures(release, kernels, folder):
+    paths = [f"{route}?to={day(end)}" for end in (11, 13, 35)
+             for route in ["latency", "coverage", *(f"coverage/CVE-2025-100{number}" for number in range(1, 8))]]
     (folder / "kev.txt").write_text("CVE-2025-1002\n")
 
     with released(release):
@@ -162,14 +163,33 @@ def test_forty_days_of_history_give_the_same_figures(release, kernels, folder): 
             coordinator.kill()
 
 
-def test_a_bundle_and_a_key_that_the_release_made_still_work(release, folder):  # noqa: F811
-    def build(name, programs):
-        refit("kernel", "build", os.environ["REFIT_TEST_SOURCE"], "--key=signing.key", f"--output={name}", cwd=folder,
-              programs=programs, timeout=3600)
-        return Bundle(folder / name)
+@pytest.fixture
+def released_kernel(release):
+    """Built and signed by the released programs, and kept beside them."""
+    kept = release.parent / "kernel"
+    if not (kept / "old.bundle").exists():
+        shutil.rmtree(kept, ignore_errors=True)
+        kept.mkdir()
+        refit("kernel", "keygen", "signing", cwd=kept, programs=release)
+        refit("kernel", "build", os.environ["REFIT_TEST_SOURCE"], "--key=signing.key", "--output=old.bundle", cwd=kept,
+              programs=release, timeout=3600)
+    return kept
 
-    refit("kernel", "keygen", "signing", cwd=folder, programs=release)
-    old = build("old.bundle", release)
 
-    refit("kernel", "verify", old, "--key", folder / "signing.pub")
-    assert old.digest in refit("kernel", "inspect", old, "--json").stdout
+def test_a_bundle_and_a_key_that_the_release_made_still_work(released_kernel, fleet, folder):
+    bundle, records = Bundle(released_kernel / "old.bundle"), Repository(folder / "records")
+    records.add("CVE-2026-1000")
+    records.add("CVE-2026-1001", files=["fs/ntfs/mft.c"])
+    fleet.refit("feed", "add", "cna", records)
+    fleet.add_agent(trusted_keys=[fleet.kernels.public_key, str(released_kernel / "signing.pub")])
+
+    refit("kernel", "verify", bundle, "--key", released_kernel / "signing.pub")
+    fleet.refit("kernel", "publish", bundle, "--channel=released")
+    fleet.create("a", channel="released")
+
+    assert fleet.sandbox("a")["kernel"] == bundle.digest and fleet.shell("a", "uname -r") == f"{bundle.release}\n"
+    for cve, verdict in [("CVE-2026-1000", "affected"), ("CVE-2026-1001", "not-built")]:
+        assert {row["verdict"] for row in fleet.get(f"/v1/cves/{cve}")["kernels"]} == {verdict}
+
+    fleet.refit("kernel", "revoke", bundle.digest, "--key", released_kernel / "signing.key")
+    until(lambda: any(fleet.agents[0].state.glob("agent/revoked/*")))
