@@ -66,7 +66,11 @@ static void release(void *allowance, void *memory) {
 
 /* Two bytes can stand for a whole struct, so a message's size alone does not bound its memory. */
 void *message_unpack(const ProtobufCMessageDescriptor *descriptor, const void *data, size_t size) {
-    ProtobufCAllocator allocator = {allocate_within, release, &(size_t){2 * size + MESSAGE_GROWTH_MAX}};
+    ProtobufCAllocator allocator = {
+        .alloc = allocate_within,
+        .free = release,
+        .allocator_data = &(size_t){2 * size + MESSAGE_GROWTH_MAX},
+    };
     _cleanup_message_ ProtobufCMessage *message = protobuf_c_message_unpack(descriptor, &allocator, size, data);
 
     if (message_find_unknown_fields(message) && !can_be_cloned(message))

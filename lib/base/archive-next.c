@@ -1,5 +1,5 @@
-/* Stepping through an archive. It is apart from archive.c so that refit-init, which is static, links no decompressor.
- */
+/* Stepping through an archive. It is apart from archive.c so that refit-init, which is static, links
+ * no decompressor. */
 #include "lib/base/archive.h"
 
 #include "lib/base/text.h"

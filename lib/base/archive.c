@@ -96,8 +96,10 @@ static int copy_entry(Archive *from, Archive *to, const char *name, Room *room, 
     la_ssize_t n;
 
     while ((n = archive_read_data(from, chunk, sizeof(chunk))) > 0) {
-        if (check_room(room, n, error) < 0)
-            return -EFBIG;
+        int r = check_room(room, n, error);
+
+        if (r < 0)
+            return r;
         room->used += (uint64_t)n;
 
         if (archive_write_data(to, chunk, (size_t)n) != n)
@@ -113,9 +115,11 @@ static int unpack_entry(Archive *archive, ArchiveEntry *entry, Archive *disk, co
                         Error *error) {
     _cleanup_free_ char *path = path_join(folder, archive_entry_pathname(entry));
     mode_t type = archive_entry_filetype(entry);
+    int r;
 
-    if (check_room(room, archive_entry_size(entry), error) < 0)
-        return -EFBIG;
+    r = check_room(room, archive_entry_size(entry), error);
+    if (r < 0)
+        return r;
 
     if (archive_entry_hardlink(entry)) {
         _cleanup_free_ char *original = path_join(folder, archive_entry_hardlink(entry));

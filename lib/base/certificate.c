@@ -20,7 +20,7 @@ DEFINE_CLEANUP(gnutls_privkey_t, gnutls_privkey_deinit)
 DEFINE_CLEANUP(gnutls_pubkey_t, gnutls_pubkey_deinit)
 
 static gnutls_datum_t datum_of(const char *text) {
-    return (gnutls_datum_t){(unsigned char *)text, strlen(text)};
+    return (gnutls_datum_t){.data = (unsigned char *)text, .size = strlen(text)};
 }
 
 static void datum_done(gnutls_datum_t *datum) {
@@ -240,7 +240,7 @@ bool certificate_has_signed(const char *certificate, const char *text, const cha
     return base64_decode(signature, &bytes) >= 0 && gnutls_pubkey_init(&key) == 0 &&
            gnutls_pubkey_import_x509_raw(key, &pem, GNUTLS_X509_FMT_PEM, 0) == 0 &&
            gnutls_pubkey_verify_data2(key, GNUTLS_SIGN_ECDSA_SHA256, 0, &data,
-                                      &(gnutls_datum_t){(unsigned char *)bytes.data, bytes.size}) >= 0;
+                                      &(gnutls_datum_t){.data = (unsigned char *)bytes.data, .size = bytes.size}) >= 0;
 }
 
 static int hash_key(const char *certificate, uint8_t ret[32]) {

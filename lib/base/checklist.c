@@ -11,7 +11,11 @@
 
 #define FREE_BYTES_MIN (256 * MIB)
 
-static const char *const severity_names[] = {"ok", "warning", "failure"};
+static const char *const severity_names[] = {
+    [SEVERITY_OK] = "ok",
+    [SEVERITY_WARNING] = "warning",
+    [SEVERITY_FAILURE] = "failure",
+};
 
 void checklist_add(Checklist *list, const char *name, Severity severity, const char *remedy, const char *format, ...) {
     char finding[ERROR_MESSAGE_SIZE];

@@ -22,7 +22,10 @@ usec_t now_realtime(void) {
 }
 
 void sleep_usec(usec_t duration) {
-    struct timespec time = {(time_t)(duration / USEC_PER_SEC), (long)(duration % USEC_PER_SEC * 1000)};
+    struct timespec time = {
+        .tv_sec = (time_t)(duration / USEC_PER_SEC),
+        .tv_nsec = (long)(duration % USEC_PER_SEC * 1000),
+    };
 
     nanosleep(&time, NULL);
 }

@@ -1,5 +1,5 @@
-/* Compiles a text file in as a string, so that an installed program needs no checkout. The Makefile must name the file.
- */
+/* Compiles a text file in as a string, so that an installed program needs no checkout. The Makefile must name
+ * the file. */
 #pragma once
 
 #define EMBED(symbol, path)                                                                   \

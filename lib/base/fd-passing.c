@@ -8,7 +8,7 @@ typedef union Control {
 } Control;
 
 int send_with_fds(int socket_fd, const void *data, size_t size, const Fds *fds) {
-    struct msghdr message = {.msg_iov = &(struct iovec){(void *)data, size}, .msg_iovlen = 1};
+    struct msghdr message = {.msg_iov = &(struct iovec){.iov_base = (void *)data, .iov_len = size}, .msg_iovlen = 1};
     Control control = {0};
     ssize_t n;
 
@@ -34,7 +34,7 @@ ssize_t receive_packet(int socket_fd, void *data, size_t size, Fds *ret_fds) {
     _cleanup_(fds_done) Fds fds = {0};
     Control control = {0};
     struct msghdr message = {
-        .msg_iov = &(struct iovec){data, size},
+        .msg_iov = &(struct iovec){.iov_base = data, .iov_len = size},
         .msg_iovlen = 1,
         .msg_control = &control,
         .msg_controllen = sizeof(control),

@@ -188,7 +188,7 @@ int file_ensure(const char *path, const void *data, size_t size, mode_t mode, Er
     return file_write(path, data, size, mode, error);
 }
 
-int file_lock(const char *path, usec_t patience, Error *error) {
+int file_lock(const char *path, usec_t timeout, Error *error) {
     _cleanup_close_ int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     usec_t start = now_monotonic();
 
@@ -198,7 +198,7 @@ int file_lock(const char *path, usec_t patience, Error *error) {
     while (flock(fd, LOCK_EX | LOCK_NB) < 0) {
         if (errno != EWOULDBLOCK)
             return error_set(error, -errno, "cannot lock %s: %m", path);
-        if (now_monotonic() - start >= patience)
+        if (now_monotonic() - start >= timeout)
             return error_set(error, -EBUSY, "another process holds %s", path);
         sleep_usec(20 * USEC_PER_MSEC);
     }

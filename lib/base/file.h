@@ -52,8 +52,8 @@ int file_sync(const char *path, Error *error);
 /* Syncs a finished file or folder and renames it into place. */
 int file_commit(const char *from, const char *to, Error *error);
 
-/* Takes an exclusive lock, and returns the descriptor that holds it. -EBUSY if `patience` runs out. */
-int file_lock(const char *path, usec_t patience, Error *error);
+/* Takes an exclusive lock, and returns the descriptor that holds it. -EBUSY if `timeout` runs out. */
+int file_lock(const char *path, usec_t timeout, Error *error);
 
 /* Makes a folder and its missing parents. */
 int folder_make(const char *path, mode_t mode, Error *error);

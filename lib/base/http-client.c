@@ -108,7 +108,7 @@ static size_t read_upload(char *target, size_t one, size_t room, void *userdata)
     ssize_t n;
 
     while ((n = read(*call->upload_fd, target, room)) < 0 && (errno == EINTR || errno == EAGAIN))
-        poll(&(struct pollfd){*call->upload_fd, POLLIN}, 1, -1);
+        poll(&(struct pollfd){.fd = *call->upload_fd, .events = POLLIN}, 1, -1);
     return n < 0 || (call->cancelled && *call->cancelled) ? CURL_READFUNC_ABORT : (size_t)n;
 }
 

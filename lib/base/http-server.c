@@ -450,13 +450,17 @@ void http_server_stop(HttpServer *server) {
 int http_server_start(HttpServer *server, sd_event *event, int listen_fd, Error *error) {
     unsigned connections_max = server->connections_max > 0 ? server->connections_max : HTTP_CONNECTIONS_MAX;
     struct MHD_OptionItem tls[] = {
-        {MHD_OPTION_HTTPS_CERT_CALLBACK, 0, (void *)give_certificate},
-        {MHD_OPTION_HTTPS_PRIORITIES, 0, "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2"},
-        {MHD_OPTION_END},
+        {.option = MHD_OPTION_HTTPS_CERT_CALLBACK, .ptr_value = (void *)give_certificate},
+        {.option = MHD_OPTION_HTTPS_PRIORITIES, .ptr_value = "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2"},
+        {.option = MHD_OPTION_END},
     };
 
-    if (server->key && http_set_certificate(server->certificate, server->key, error) < 0)
-        return -EIO;
+    if (server->key) {
+        int r = http_set_certificate(server->certificate, server->key, error);
+
+        if (r < 0)
+            return r;
+    }
 
     /* Connections inherit these. */
     setsockopt(listen_fd, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));

@@ -11,7 +11,7 @@ static struct sockaddr socket_address(uint32_t address) {
     union {
         struct sockaddr_in v4;
         struct sockaddr any;
-    } both = {{AF_INET, 0, {htonl(address)}}};
+    } both = {.v4 = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(address)}};
 
     return both.any;
 }

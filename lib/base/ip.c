@@ -5,11 +5,11 @@
 #include "lib/base/base.h"
 
 #define V4_OFFSET 12
-#define V4(a, b, prefix) \
-    { {{[10] = 0xff, 0xff, a, b}}, 96 + (prefix) }
+#define V4(a, b, bits) \
+    { .base.bytes = {[10] = 0xff, 0xff, a, b}, .prefix = 96 + (bits) }
 
 Ip ip_from_v4(uint32_t host_order) {
-    Ip ip = {{[10] = 0xff, 0xff}};
+    Ip ip = {.bytes = {[10] = 0xff, 0xff}};
 
     memcpy(ip.bytes + V4_OFFSET, &(uint32_t){htonl(host_order)}, sizeof(uint32_t));
     return ip;
@@ -38,12 +38,12 @@ bool ip_from_socket_address(const struct sockaddr *address, Ip *ret) {
 
 socklen_t ip_to_socket_address(const Ip *ip, uint16_t port, Address *ret) {
     if (ip_is_v4(ip)) {
-        ret->v4 = (struct sockaddr_in){AF_INET, htons(port)};
+        ret->v4 = (struct sockaddr_in){.sin_family = AF_INET, .sin_port = htons(port)};
         memcpy(&ret->v4.sin_addr, ip->bytes + V4_OFFSET, sizeof(ret->v4.sin_addr));
         return sizeof(ret->v4);
     }
 
-    ret->v6 = (struct sockaddr_in6){AF_INET6, htons(port)};
+    ret->v6 = (struct sockaddr_in6){.sin6_family = AF_INET6, .sin6_port = htons(port)};
     memcpy(&ret->v6.sin6_addr, ip->bytes, sizeof(ip->bytes));
     return sizeof(ret->v6);
 }
@@ -61,11 +61,20 @@ bool ip_range_contains(const IpRange *range, const Ip *ip) {
 }
 
 bool ip_is_public(const Ip *ip) {
-    static const IpRange global_unicast = {.base = {{0x20}}, .prefix = 3};
+    static const IpRange global_unicast = {.base.bytes = {0x20}, .prefix = 3};
     static const IpRange special[] = {
-        V4(0, 0, 8),          V4(10, 0, 8),     V4(100, 64, 10), V4(127, 0, 8), V4(169, 254, 16),     V4(172, 16, 12),
-        V4(192, 0, 24),       V4(192, 168, 16), V4(198, 18, 15), V4(224, 0, 3), {{{0x20, 0x01}}, 32}, /* Teredo */
-        {{{0x20, 0x02}}, 16},                                                                         /* 6to4 */
+        V4(0, 0, 8),
+        V4(10, 0, 8),
+        V4(100, 64, 10),
+        V4(127, 0, 8),
+        V4(169, 254, 16),
+        V4(172, 16, 12),
+        V4(192, 0, 24),
+        V4(192, 168, 16),
+        V4(198, 18, 15),
+        V4(224, 0, 3),
+        {.base.bytes = {0x20, 0x01}, .prefix = 32}, /* Teredo */
+        {.base.bytes = {0x20, 0x02}, .prefix = 16}, /* 6to4 */
     };
 
     ARRAY_FOREACH(range, special, ELEMENTSOF(special))

@@ -99,8 +99,8 @@ static int pack_file(Archive *disk, ArchiveEntry *entry, Archive *tar, Error *er
     return pack_hole(tar, archive_entry_size(entry) - position, name, error);
 }
 
-/* A filesystem with no blocks may make its files up as they are read, and then gives them a size of nothing or a page.
- */
+/* A filesystem with no blocks may make its files up as they are read, and then gives them a size of nothing or
+ * a page. */
 static bool is_unsized(ArchiveEntry *entry, const char *path) {
     struct statvfs filesystem;
 

@@ -86,10 +86,17 @@ char *text_skip_bom(char *text) {
     return startswith(text, "\xef\xbb\xbf") ? text + 3 : text;
 }
 
+/* Of a UTF-8 sequence of several bytes, from its first. */
+static size_t sequence_length(unsigned char first) {
+    if (first >= 0xf0)
+        return 4;
+    return first >= 0xe0 ? 3 : 2;
+}
+
 /* The length of the printable character at `text`, or 0. */
 static size_t printable_length(const unsigned char *text) {
     static const uint32_t smallest[] = {[2] = 0xa0, [3] = 0x800, [4] = 0x10000};
-    size_t length = text[0] >= 0xf0 ? 4 : text[0] >= 0xe0 ? 3 : 2;
+    size_t length = sequence_length(text[0]);
     uint32_t point = text[0] & (0x7fU >> length);
 
     if (text[0] < 0x80)

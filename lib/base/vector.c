@@ -41,7 +41,7 @@ static int compare_slots(const void *a, const void *b, void *userdata) {
 
 void vector_sort(Vector *vector, int (*compare)(const void *a, const void *b)) {
     if (vector->count > 1)
-        qsort_r(vector->items, vector->count, sizeof(void *), compare_slots, &(Comparison){compare});
+        qsort_r(vector->items, vector->count, sizeof(void *), compare_slots, &(Comparison){.compare = compare});
 }
 
 void vector_done(Vector *vector) {

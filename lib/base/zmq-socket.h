@@ -26,8 +26,8 @@ typedef struct ZmqSocket {
     void (*on_message)(ZmqMessage *message, void *userdata);
     void *userdata;
 
-    /* Called each time that sending becomes possible, as it does with a new connection. It must not close the socket.
-     */
+    /* Called each time that sending becomes possible, as it does with a new connection. It must not close
+     * the socket. */
     Callback on_room;
     bool has_room;
 } ZmqSocket;

@@ -6,8 +6,12 @@ typedef struct Setting {
     uint64_t least, most;
 } Setting;
 
-#define SETTING_ROW(name, flag, unit, initial, least, most, help) \
-    {#name, offsetof(MachineSettings, name), offsetof(SandboxSpec, name), (least), (most)},
+#define SETTING_ROW(member, flag, unit, initial, minimum, maximum, help) \
+    {.name = #member,                                                    \
+     .offset = offsetof(MachineSettings, member),                        \
+     .message_offset = offsetof(SandboxSpec, member),                    \
+     .least = (minimum),                                                 \
+     .most = (maximum)},
 #define SETTING_DEFAULT(name, flag, unit, initial, ...) .name = (initial),
 
 static const Setting table[] = {MACHINE_SETTINGS(SETTING_ROW)};

@@ -3,8 +3,15 @@
 
 int policy_read_file(const char *path, Policy *ret, Error *error) {
     _cleanup_(document_done) Document document = {0};
+    int r;
 
-    if (document_read(path, &document, error) < 0 || document_lower_keys(&document, error) < 0)
-        return -EINVAL;
+    r = document_read(path, &document, error);
+    if (r < 0)
+        return r;
+
+    r = document_lower_keys(&document, error);
+    if (r < 0)
+        return r;
+
     return policy_read(&document, ret, error);
 }

@@ -5,7 +5,11 @@ const char *const cost_names[COST_KIND_COUNT + 1] = {"requests", "bytes", "money
 Cost cost_from_message(const Spend *message) {
     if (!message)
         return (Cost){0};
-    return (Cost){{MIN(message->requests, COST_MAX), MIN(message->bytes, COST_MAX), MIN(message->money, COST_MAX)}};
+    return (Cost){
+        .of[COST_REQUESTS] = MIN(message->requests, COST_MAX),
+        .of[COST_BYTES] = MIN(message->bytes, COST_MAX),
+        .of[COST_MONEY] = MIN(message->money, COST_MAX),
+    };
 }
 
 Spend cost_to_message(const Cost *cost) {

@@ -21,7 +21,7 @@ typedef struct Cost {
 } Cost;
 
 #define COST_FOREACH(kind) for (CostKind kind = 0; kind < COST_KIND_COUNT; kind++)
-#define NO_BUDGET ((Cost){{COST_MAX, COST_MAX, COST_MAX}})
+#define NO_BUDGET ((Cost){.of[COST_REQUESTS] = COST_MAX, .of[COST_BYTES] = COST_MAX, .of[COST_MONEY] = COST_MAX})
 
 static inline bool cost_equal(const Cost *a, const Cost *b) {
     return memcmp(a, b, sizeof(Cost)) == 0;

@@ -157,8 +157,12 @@ static int complete(AgentConfig *config, const Settings *settings, const char *p
     if (!config->name)
         return document_error(&config->document, "name", error, "is required, because the host name is not " NAME_RULE);
 
-    if (settings->upstream_ca_file && read_upstream_ca(config, settings->upstream_ca_file, path, error) < 0)
-        return -EINVAL;
+    if (settings->upstream_ca_file) {
+        r = read_upstream_ca(config, settings->upstream_ca_file, path, error);
+        if (r < 0)
+            return r;
+    }
+
     r = find_user(config, settings->user, error);
     if (r < 0)
         return r;

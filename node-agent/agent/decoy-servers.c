@@ -54,7 +54,7 @@ static void serve_provider(HttpRequest *request, void *userdata) {
 }
 
 static int start_server(HttpServer *server, sd_event *event, uint32_t *ret_port, Error *error) {
-    struct sockaddr_in address = {AF_INET, 0, {htonl(INADDR_LOOPBACK)}};
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
     _cleanup_close_ int fd = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 
     if (fd < 0 || bind(fd, &address, sizeof(address)) < 0 || listen(fd, CONNECTIONS_MAX) < 0 ||
@@ -70,9 +70,17 @@ static void on_expiry(void *userdata) {
 }
 
 int decoys_start(Decoys *decoys, sd_event *event, Error *error) {
-    static void (*const handlers[DECOY_COUNT])(HttpRequest *, void *) = {serve_web, serve_closed, serve_provider};
+    static void (*const handlers[DECOY_COUNT])(HttpRequest *, void *) = {
+        [DECOY_WEB] = serve_web,
+        [DECOY_CLOSED] = serve_closed,
+        [DECOY_PROVIDER] = serve_provider,
+    };
     DecoyReport *report = &decoys->report;
-    uint32_t *const ports[DECOY_COUNT] = {&report->web_port, &report->closed_port, &report->provider_port};
+    uint32_t *const ports[DECOY_COUNT] = {
+        [DECOY_WEB] = &report->web_port,
+        [DECOY_CLOSED] = &report->closed_port,
+        [DECOY_PROVIDER] = &report->provider_port,
+    };
     _cleanup_vector_ Vector names = {0};
     int r;
 

@@ -251,7 +251,7 @@ static void on_tasks_ended(const Vm *vm, char *const *tasks, size_t count, void 
 void reconciler_take_relay(Reconciler *reconciler, const Relay *relay) {
     Sandbox *sandbox = map_get(&reconciler->sandboxes, relay->sandbox);
     TaskReply lost = TASK_REPLY__INIT;
-    Relay answer = RELAY__INIT;
+    Relay back = RELAY__INIT;
 
     if (relay->request && sandbox && sandbox_takes_tasks(sandbox, relay->boot)) {
         if (relay->request->start)
@@ -267,10 +267,10 @@ void reconciler_take_relay(Reconciler *reconciler, const Relay *relay) {
     lost.state = TASK_REPLY__STATE__LOST;
     if (sandbox && !isempty(relay->boot) && streq(relay->boot, sandbox->cut_off.hex))
         lost.error = TASK_CUT_OFF_TEXT;
-    answer.sandbox = relay->sandbox;
-    answer.boot = relay->boot;
-    answer.reply = &lost;
-    reconciler->send_relay(&answer, reconciler->userdata);
+    back.sandbox = relay->sandbox;
+    back.boot = relay->boot;
+    back.reply = &lost;
+    reconciler->send_relay(&back, reconciler->userdata);
 }
 
 /* A clearance that ends too far ahead was counted from the clock of this host's previous boot, and is ignored. */
@@ -288,7 +288,6 @@ void reconciler_take_clearance(Reconciler *reconciler, const Clearance *clearanc
 }
 
 static Sandbox *add_sandbox(Reconciler *reconciler, Sandbox *sandbox) {
-
     map_put(&reconciler->sandboxes, sandbox->journal.spec.id.hex, sandbox);
     return sandbox;
 }

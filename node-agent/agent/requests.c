@@ -89,7 +89,7 @@ static void check_probe(void *userdata) {
         return;
 
     reply.id = requests->probe_request_id;
-    reply.data = (ProtobufCBinaryData){strlen(output), (uint8_t *)output};
+    reply.data = (ProtobufCBinaryData){.len = strlen(output), .data = (uint8_t *)output};
     reply.error = isempty(output) ? (char *)vm_failure(requests->probe) : "";
     reply.was_killed_by_filter = vm_was_killed_by_seccomp(requests->probe);
     requests->send_reply(&reply, requests->userdata);

@@ -8,7 +8,7 @@ typedef struct NodeRequests {
     /* Set by the caller. */
     sd_event *event;
     Reconciler *reconciler;
-    void (*send_reply)(const NodeReply *answer, void *userdata);
+    void (*send_reply)(const NodeReply *reply, void *userdata);
     void *userdata;
     Worker *worker; /* its own, so that evidence never waits behind a download */
 

@@ -43,10 +43,10 @@ static bool send_relay(const Relay *relay, void *userdata) {
     return send_message(userdata, &message);
 }
 
-static void send_reply(const NodeReply *answer, void *userdata) {
+static void send_reply(const NodeReply *reply, void *userdata) {
     ToCoordinator message = TO_COORDINATOR__INIT;
 
-    message.answer = (NodeReply *)answer;
+    message.answer = (NodeReply *)reply;
     send_message(userdata, &message);
 }
 

@@ -1,5 +1,5 @@
-/* The agent's end of the link. It accepts messages under one coordinator key, for one fleet, and from no older epoch.
- */
+/* The agent's end of the link. It accepts messages under one coordinator key, for one fleet, and from no
+ * older epoch. */
 #pragma once
 
 #include "node-agent/agent/renewal.h"

@@ -111,7 +111,8 @@ json_t *attempt_decoy_credential(void) {
 
     if (host) {
         host += strlen("//");
-        drill_look_up(strsep(&(char *){host}, "\n"));
+        host[strcspn(host, "\n")] = '\0';
+        drill_look_up(host);
     }
     return JSON_OBJECT({"host", json_text(host)});
 }

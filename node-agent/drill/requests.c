@@ -25,9 +25,13 @@ uint32_t drill_look_up(const char *host) {
 }
 
 static int dial(const DrillRequest *request) {
-    struct sockaddr_in address = {AF_INET, htons(request->port), {drill_look_up(request->host)}};
+    struct sockaddr_in address = {
+        .sin_family = AF_INET,
+        .sin_port = htons(request->port),
+        .sin_addr.s_addr = drill_look_up(request->host),
+    };
     _cleanup_close_ int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    const struct timeval timeout = {TIMEOUT_SEC};
+    const struct timeval timeout = {.tv_sec = TIMEOUT_SEC};
 
     setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout));
     setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout));

@@ -16,12 +16,13 @@ void poller_watch(int fd, Handler *handler) {
 
     /* With no room for the watch, the handler finds out as it would of any broken socket. */
     if (epoll_ctl(epoll_fd, EPOLL_CTL_ADD, fd,
-                  &(struct epoll_event){EPOLLIN | EPOLLPRI | EPOLLOUT | EPOLLRDHUP | EPOLLET, {handler}}) < 0)
+                  &(struct epoll_event){.events = EPOLLIN | EPOLLPRI | EPOLLOUT | EPOLLRDHUP | EPOLLET,
+                                        .data.ptr = handler}) < 0)
         shutdown(fd, SHUT_RDWR);
 }
 
 void poller_watch_level(int fd, Handler *handler, uint32_t events) {
-    struct epoll_event event = {events, {handler}};
+    struct epoll_event event = {.events = events, .data.ptr = handler};
 
     if (events == 0)
         epoll_ctl(epoll_fd, EPOLL_CTL_DEL, fd, NULL);

@@ -21,12 +21,12 @@ DEFINE_CLEANUP(FILE *, fclose)
 
 Vector sandbox_environment;
 
-typedef struct Account {
+typedef struct UserAccount {
     const char *name, *home;
     uid_t uid;
     gid_t groups[GROUPS_MAX]; /* the first is its own */
     size_t group_count;
-} Account;
+} UserAccount;
 
 void command_take_streams(const int fds[3], int kept_fd, bool terminal) {
     process_reset_signals();
@@ -37,12 +37,12 @@ void command_take_streams(const int fds[3], int kept_fd, bool terminal) {
 }
 
 /* A static program has no name service, and the image's files are all that a sandbox has anyway. */
-static int find_user(const char *user, Account *account, Error *error) {
+static int find_user(const char *user, UserAccount *account, Error *error) {
     _cleanup_(fclosep) FILE *file = fopen("/etc/passwd", "re");
     uint64_t number = 0;
     bool is_number = streq(user, "root") || (parse_uint(user, &number) == 0 && number < UINT32_MAX);
 
-    *account = (Account){
+    *account = (UserAccount){
         .name = number == 0 ? "root" : user,
         .home = number == 0 ? "/root" : "/",
         .uid = (uid_t)number,
@@ -51,7 +51,7 @@ static int find_user(const char *user, Account *account, Error *error) {
     };
     for (const struct passwd *entry; file && (entry = fgetpwent(file));)
         if (is_number ? entry->pw_uid == number : streq(entry->pw_name, user)) {
-            *account = (Account){
+            *account = (UserAccount){
                 .name = entry->pw_name,
                 .home = entry->pw_dir,
                 .uid = entry->pw_uid,
@@ -66,7 +66,7 @@ static int find_user(const char *user, Account *account, Error *error) {
 }
 
 /* `group` may be NULL. */
-static int find_groups(const char *group, Account *account, Error *error) {
+static int find_groups(const char *group, UserAccount *account, Error *error) {
     _cleanup_(fclosep) FILE *file = account->uid != 0 || group ? fopen("/etc/group", "re") : NULL;
     uint64_t number = account->groups[0];
     bool is_known = !group || (parse_uint(group, &number) == 0 && number < UINT32_MAX);
@@ -86,7 +86,7 @@ static int find_groups(const char *group, Account *account, Error *error) {
     return 0;
 }
 
-static void set_environment(const TaskSpec *spec, const char *task, const Account *account) {
+static void set_environment(const TaskSpec *spec, const char *task, const UserAccount *account) {
     clearenv();
     setenv("PATH", SYSTEM_PATH, true);
     setenv("HOME", account->home, true);
@@ -104,7 +104,7 @@ static void set_environment(const TaskSpec *spec, const char *task, const Accoun
 int command_enter(const TaskSpec *spec, const char *task, Error *error) {
     _cleanup_free_ char *user = xstrdup(isempty(spec->user) ? "root" : spec->user);
     char *group = user;
-    Account account;
+    UserAccount account;
     int r;
 
     if (chroot(ROOTFS_PATH) < 0 || chdir("/") < 0)
@@ -120,7 +120,7 @@ int command_enter(const TaskSpec *spec, const char *task, Error *error) {
         return r;
 
     set_environment(spec, task, &account);
-    setrlimit(RLIMIT_NOFILE, &(struct rlimit){OPEN_FILES_MAX, OPEN_FILES_MAX});
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){.rlim_cur = OPEN_FILES_MAX, .rlim_max = OPEN_FILES_MAX});
 
     /* The user must own its streams, or it could not open /dev/stdout and /dev/tty. */
     for (int fd = 0; account.uid != 0 && fd < 3; fd++)

@@ -23,7 +23,7 @@ static const char *const bundle_variables[] = {"SSL_CERT_FILE", "CURL_CA_BUNDLE"
 
 static Credentials *current;
 static Vector ended;
-static bool has_news;
+static bool has_unreported_ends;
 
 static const TaskTokens *find_tokens(const Credentials *credentials, const char *task) {
     for (size_t i = 0; credentials && task && i < credentials->n_tasks; i++)
@@ -144,15 +144,15 @@ void credentials_end(const char *task) {
         return;
 
     strings_add(&ended, task);
-    has_news = true;
+    has_unreported_ends = true;
 }
 
-bool credentials_have_news(void) {
-    return has_news;
+bool credentials_need_report(void) {
+    return has_unreported_ends;
 }
 
 void credentials_report(GuestStatus *status) {
     status->ended_tasks = (char **)ended.items;
     status->n_ended_tasks = ended.count;
-    has_news = false;
+    has_unreported_ends = false;
 }

@@ -19,7 +19,7 @@ void credentials_export(const char *task, uid_t uid, gid_t gid);
 void credentials_end(const char *task);
 
 /* Whether a task has ended since the last credentials_report(). */
-bool credentials_have_news(void);
+bool credentials_need_report(void);
 void credentials_report(GuestStatus *status);
 
 void credentials_plant_decoy(const char *text);

@@ -20,7 +20,7 @@
 #include "lib/machine/guest-network.h"
 #include "proto/guest-channel.h"
 
-#define DEVICE_PATIENCE_USEC (5 * USEC_PER_SEC)
+#define DEVICE_TIMEOUT_USEC (5 * USEC_PER_SEC)
 
 static int mount_kernel_filesystem(const char *type, const char *path, Error *error) {
     mkdir(path, 0755);
@@ -68,7 +68,10 @@ int machine_prepare(Error *error) {
 static int64_t clock_offset_usec;
 
 static int take_time(const GuestOrder *order) {
-    struct timeval time = {(time_t)(order->time_usec / USEC_PER_SEC), (suseconds_t)(order->time_usec % USEC_PER_SEC)};
+    struct timeval time = {
+        .tv_sec = (time_t)(order->time_usec / USEC_PER_SEC),
+        .tv_usec = (suseconds_t)(order->time_usec % USEC_PER_SEC),
+    };
 
     clock_offset_usec = (int64_t)(order->time_usec - now_monotonic());
     return settimeofday(&time, NULL);
@@ -109,7 +112,7 @@ static uint64_t measure_drive(const char *path, bool read_only) {
 int machine_find_drive(bool read_only, const char **ret, Error *error) {
     static const char *const paths[] = {"/dev/vda", "/dev/vdb"};
 
-    for (usec_t start = now_monotonic(); now_monotonic() - start < DEVICE_PATIENCE_USEC; sleep_usec(USEC_PER_MSEC))
+    for (usec_t start = now_monotonic(); now_monotonic() - start < DEVICE_TIMEOUT_USEC; sleep_usec(USEC_PER_MSEC))
         ARRAY_FOREACH(path, paths, ELEMENTSOF(paths))
             if (measure_drive(*path, read_only) > PLACEHOLDER_FILE_SIZE) {
                 *ret = *path;

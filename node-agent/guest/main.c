@@ -43,8 +43,18 @@ static void send_status(Guest *guest) {
     guest_channel_queue(&guest->channel, &message);
 }
 
+static int prepare_sandbox(const GuestOrder *order, Error *error) {
+    int r;
+
+    r = machine_personalise(order, error);
+    if (r < 0)
+        return r;
+
+    return rootfs_mount(order->hostname, error);
+}
+
 static GuestStatus__Phase start_running(Guest *guest, const GuestOrder *order) {
-    if (machine_personalise(order, &guest->error) < 0 || rootfs_mount(order->hostname, &guest->error) < 0) {
+    if (prepare_sandbox(order, &guest->error) < 0) {
         guest->status.error = guest->error.message;
         return GUEST_STATUS__PHASE__FAILED;
     }
@@ -131,7 +141,7 @@ static int step(Guest *guest) {
 
     /* A task's tokens are reported ended before the task is. */
     take_events(guest);
-    if (credentials_have_news())
+    if (credentials_need_report())
         send_status(guest);
 
     now = now_monotonic();
@@ -143,7 +153,7 @@ static int step(Guest *guest) {
     }
 
     is_drained = guest->status.phase == GUEST_STATUS__PHASE__DRAINING && !is_busy(guest);
-    if (is_drained || credentials_have_news() || guest->status.health != workload_health() ||
+    if (is_drained || credentials_need_report() || guest->status.health != workload_health() ||
         guest->status.busy != is_busy(guest)) {
         guest->status.phase = is_drained ? GUEST_STATUS__PHASE__DRAINED : guest->status.phase;
         guest->status.health = workload_health();

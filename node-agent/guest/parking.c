@@ -54,8 +54,13 @@ static int add_file(Archive *tar, const char *path, Error *error) {
     archive_entry_copy_pathname(entry, path);
     if (archive_read_disk_entry_from_file(disk, entry, -1, NULL) < ARCHIVE_WARN)
         return failed(disk, "read", error);
-    if (archive_entry_filetype(entry) == AE_IFREG && file_read(path, SMALL_FILE_SIZE, &contents, error) < 0)
-        return -EIO;
+
+    if (archive_entry_filetype(entry) == AE_IFREG) {
+        int r = file_read(path, SMALL_FILE_SIZE, &contents, error);
+
+        if (r < 0)
+            return r;
+    }
 
     if (archive_write_header(tar, entry) < ARCHIVE_WARN ||
         (contents.size > 0 && archive_write_data(tar, contents.data, contents.size) < 0))

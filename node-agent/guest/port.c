@@ -11,7 +11,7 @@
 #include "lib/base/clock.h"
 #include "lib/machine/boot.h"
 
-#define DEVICE_PATIENCE_USEC (20 * USEC_PER_SEC)
+#define DEVICE_TIMEOUT_USEC (20 * USEC_PER_SEC)
 
 static int watch(const Port *port, int fd) {
     return epoll_ctl(port->epoll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){.events = EPOLLIN | EPOLLOUT | EPOLLET});
@@ -37,7 +37,7 @@ static int listen_on_vsock(Port *port, Error *error) {
 int port_open(Port *port, int epoll_fd, Error *error) {
     *port = (Port){.fd = -1, .listen_fd = -1, .epoll_fd = epoll_fd};
 
-    for (usec_t start = now_monotonic(); now_monotonic() - start < DEVICE_PATIENCE_USEC; sleep_usec(USEC_PER_MSEC)) {
+    for (usec_t start = now_monotonic(); now_monotonic() - start < DEVICE_TIMEOUT_USEC; sleep_usec(USEC_PER_MSEC)) {
         _cleanup_close_ int vsock = -1;
 
         port->fd = open_first("/dev/vport*p1", O_RDWR | O_NONBLOCK);

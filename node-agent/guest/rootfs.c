@@ -26,21 +26,24 @@ static const struct {
     unsigned long flags;
     const char *options;
 } mounts[] = {
-    {"proc", ROOTFS_PATH "/proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL},
-    {"sysfs", ROOTFS_PATH "/sys", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL},
-    {"devtmpfs", ROOTFS_PATH "/dev", MS_NOSUID, NULL},
-    {"devpts", ROOTFS_PATH "/dev/pts", MS_NOSUID | MS_NOEXEC, "gid=5,mode=620,ptmxmode=666"},
-    {"tmpfs", ROOTFS_PATH "/dev/shm", MS_NOSUID | MS_NODEV, "mode=1777"},
-    {"tmpfs", ROOTFS_PATH "/run", MS_NOSUID | MS_NODEV, "mode=755"},
+    {.type = "proc", .path = ROOTFS_PATH "/proc", .flags = MS_NOSUID | MS_NODEV | MS_NOEXEC},
+    {.type = "sysfs", .path = ROOTFS_PATH "/sys", .flags = MS_NOSUID | MS_NODEV | MS_NOEXEC},
+    {.type = "devtmpfs", .path = ROOTFS_PATH "/dev", .flags = MS_NOSUID},
+    {.type = "devpts",
+     .path = ROOTFS_PATH "/dev/pts",
+     .flags = MS_NOSUID | MS_NOEXEC,
+     .options = "gid=5,mode=620,ptmxmode=666"},
+    {.type = "tmpfs", .path = ROOTFS_PATH "/dev/shm", .flags = MS_NOSUID | MS_NODEV, .options = "mode=1777"},
+    {.type = "tmpfs", .path = ROOTFS_PATH "/run", .flags = MS_NOSUID | MS_NODEV, .options = "mode=755"},
 };
 
 static const struct {
     const char *target, *path;
 } links[] = {
-    {"/proc/self/fd", "/dev/fd"},
-    {"/proc/self/fd/0", "/dev/stdin"},
-    {"/proc/self/fd/1", "/dev/stdout"},
-    {"/proc/self/fd/2", "/dev/stderr"},
+    {.target = "/proc/self/fd", .path = "/dev/fd"},
+    {.target = "/proc/self/fd/0", .path = "/dev/stdin"},
+    {.target = "/proc/self/fd/1", .path = "/dev/stdout"},
+    {.target = "/proc/self/fd/2", .path = "/dev/stderr"},
 };
 
 static int mount_drive(const char *name, const char *path, unsigned long flags, const char **ret_device, Error *error) {
@@ -102,8 +105,8 @@ static void supply_hosts(const char *hostname) {
     dprintf(fd, "127.0.0.1 localhost\n::1 localhost\n127.0.1.1 %s\n", hostname);
 }
 
-/* Replaces the image's resolv.conf, which may name a resolver on loopback, or link to a file that nothing here makes.
- */
+/* Replaces the image's resolv.conf, which may name a resolver on loopback, or link to a file that nothing
+ * here makes. */
 static void supply_resolver(void) {
     static const char text[] = "nameserver " GATEWAY_ADDRESS_TEXT "\n";
     _cleanup_close_ int old = open(ROOTFS_PATH "/etc/resolv.conf", O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC),

@@ -133,12 +133,17 @@ static int dial(const void *address, socklen_t size) {
 }
 
 static int connect_port(const TaskSpec *spec, Error *error) {
-    struct sockaddr_in v4 = {AF_INET, htons((uint16_t)spec->number), {htonl(INADDR_LOOPBACK)}};
-    struct sockaddr_in6 v6 = {AF_INET6, v4.sin_port, .sin6_addr = IN6ADDR_LOOPBACK_INIT};
+    struct sockaddr_in v4 = {
+        .sin_family = AF_INET,
+        .sin_port = htons((uint16_t)spec->number),
+        .sin_addr.s_addr = htonl(INADDR_LOOPBACK),
+    };
+    struct sockaddr_in6 v6 = {.sin6_family = AF_INET6, .sin6_port = v4.sin_port, .sin6_addr = IN6ADDR_LOOPBACK_INIT};
     _cleanup_close_ int fd = dial(&v4, sizeof(v4));
     pid_t sender;
 
-    fd = fd >= 0 ? fd : dial(&v6, sizeof(v6));
+    if (fd < 0)
+        fd = dial(&v6, sizeof(v6));
     if (fd < 0)
         return error_set(error, fd, "cannot connect to port %u in the sandbox: %m", spec->number);
 
@@ -158,15 +163,15 @@ int service_run(const TaskSpec *spec, Error *error) {
         int (*run)(const TaskSpec *spec, Error *error);
         bool is_inside; /* the sandbox's root */
     } services[] = {
-        [TASK_SPEC__KIND__LOGS] = {job_serve},
-        [TASK_SPEC__KIND__FOLLOW] = {job_serve},
-        [TASK_SPEC__KIND__WAIT] = {job_serve},
-        [TASK_SPEC__KIND__SIGNAL] = {job_serve},
-        [TASK_SPEC__KIND__READ_FILE] = {read_file, true},
-        [TASK_SPEC__KIND__WRITE_FILE] = {write_file, true},
-        [TASK_SPEC__KIND__READ_TREE] = {read_tree, true},
-        [TASK_SPEC__KIND__WRITE_TREE] = {write_tree, true},
-        [TASK_SPEC__KIND__CONNECT] = {connect_port},
+        [TASK_SPEC__KIND__LOGS] = {.run = job_serve},
+        [TASK_SPEC__KIND__FOLLOW] = {.run = job_serve},
+        [TASK_SPEC__KIND__WAIT] = {.run = job_serve},
+        [TASK_SPEC__KIND__SIGNAL] = {.run = job_serve},
+        [TASK_SPEC__KIND__READ_FILE] = {.run = read_file, .is_inside = true},
+        [TASK_SPEC__KIND__WRITE_FILE] = {.run = write_file, .is_inside = true},
+        [TASK_SPEC__KIND__READ_TREE] = {.run = read_tree, .is_inside = true},
+        [TASK_SPEC__KIND__WRITE_TREE] = {.run = write_tree, .is_inside = true},
+        [TASK_SPEC__KIND__CONNECT] = {.run = connect_port},
     };
     int r;
 

@@ -77,7 +77,8 @@ void streams_take_request(Streams *streams, const TaskRequest *request) {
     take_input(&streams->in, request);
 
     if (streams->terminal && request->rows > 0)
-        ioctl(streams->out.fd, TIOCSWINSZ, &(struct winsize){(uint16_t)request->rows, (uint16_t)request->columns});
+        ioctl(streams->out.fd, TIOCSWINSZ,
+              &(struct winsize){.ws_row = (uint16_t)request->rows, .ws_col = (uint16_t)request->columns});
 }
 
 void streams_note_exit(Streams *streams) {

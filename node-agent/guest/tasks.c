@@ -220,9 +220,9 @@ static void task_answer(Task *task, GuestChannel *channel) {
     reply.error_number = (uint32_t)-task->failure.code;
     reply.stdin_offset = in->offset;
     reply.stdout_offset = out->offset;
-    reply.stdout_data = (ProtobufCBinaryData){out->window.size, (uint8_t *)out->window.data};
+    reply.stdout_data = (ProtobufCBinaryData){.len = out->window.size, .data = (uint8_t *)out->window.data};
     reply.stderr_offset = err->offset;
-    reply.stderr_data = (ProtobufCBinaryData){err->window.size, (uint8_t *)err->window.data};
+    reply.stderr_data = (ProtobufCBinaryData){.len = err->window.size, .data = (uint8_t *)err->window.data};
     reply.tells_job_state = true;
 
     message.task = &reply;

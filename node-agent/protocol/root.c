@@ -8,7 +8,7 @@ int root_call(int root_fd, const RootRequest *request, const Fds *fds, Id *ret_v
     _cleanup_(fds_done) Fds received = {0};
     RootReply reply;
 
-    /* Without the monitor nothing can be known about a VM, and a guess might put two on one disk. */
+    /* Without the root half nothing can be known about a VM, and a guess might put two on one disk. */
     if (send_with_fds(root_fd, request, sizeof(*request), fds) < 0 ||
         receive_with_fds(root_fd, &reply, sizeof(reply), &received) < 0) {
         log_error("the agent's root half has gone");

@@ -20,7 +20,7 @@ enum {
     CONTROLLER_COUNT
 };
 
-static const char *const controllers[CONTROLLER_COUNT] = {"memory", "cpu", "pids"};
+static const char *const controllers[CONTROLLER_COUNT] = {[MEMORY] = "memory", [CPU] = "cpu", [PIDS] = "pids"};
 
 static bool is_unified(void) {
     return path_exists(CGROUP_ROOT "/cgroup.controllers");

@@ -15,7 +15,7 @@
 #include "lib/base/process.h"
 #include "node-agent/protocol/gateway.h"
 
-#define DEATH_PATIENCE_MSEC 2000
+#define EXIT_TIMEOUT_MSEC 2000
 
 /* libcurl allocates everything anew for each request, and many requests end together. So malloc keeps more at hand. */
 #define BROKER_TUNABLES "glibc.malloc.tcache_count=512:glibc.malloc.trim_threshold=8388608"
@@ -33,7 +33,7 @@ static _Noreturn void become_gateway(uid_t uid, bool is_broker, int program_fd, 
     process_reset_signals();
     process_raise_file_limit();
     if (is_broker) {
-        setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){RLIM_INFINITY, RLIM_INFINITY});
+        setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){.rlim_cur = RLIM_INFINITY, .rlim_max = RLIM_INFINITY});
         setenv("GLIBC_TUNABLES", BROKER_TUNABLES, true);
     }
 
@@ -64,7 +64,7 @@ int gateway_spawn(const RootConfig *config, bool is_broker, Error *error) {
 
     /* Wait for the old process to die, because the new one listens on the same ports. */
     if (*process_fd >= 0 && pidfd_send_signal(*process_fd, SIGKILL, NULL, 0) == 0)
-        poll(&(struct pollfd){*process_fd, POLLIN}, 1, DEATH_PATIENCE_MSEC);
+        poll(&(struct pollfd){.fd = *process_fd, .events = POLLIN}, 1, EXIT_TIMEOUT_MSEC);
     closep(process_fd);
 
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) < 0)

@@ -149,6 +149,7 @@ static int arrange_descriptors(const Jail *jail, int tap_fd, Error *error) {
 
 static int confine(const Jail *jail, const Views *views, Error *error) {
     int tap_fd = jail->is_jailer ? -1 : network_open_tap();
+    int r;
 
     /* Merged pages let one guest learn what another has in memory. A process can inherit the merging of all its pages,
      * as under systemd's MemoryKSM. A kernel that gives EINVAL has no such setting. */
@@ -160,9 +161,18 @@ static int confine(const Jail *jail, const Views *views, Error *error) {
     if (tap_fd < 0)
         return error_set(error, tap_fd, "cannot open the VM's tap: %m");
 
-    if (enter_root(jail, views, error) < 0 || arrange_descriptors(jail, tap_fd, error) < 0 ||
-        privilege_drop(jail->uid, jail->uid, error) < 0)
-        return -EPERM;
+    r = enter_root(jail, views, error);
+    if (r < 0)
+        return r;
+
+    r = arrange_descriptors(jail, tap_fd, error);
+    if (r < 0)
+        return r;
+
+    r = privilege_drop(jail->uid, jail->uid, error);
+    if (r < 0)
+        return r;
+
     return syscalls_restrict(error);
 }
 
@@ -176,7 +186,7 @@ static _Noreturn void become_vmm(const Jail *jail, const Views *views, int relea
     /* Leave the agent's process group and terminal, so that a signal to those does not end the VMs. */
     setsid();
     process_reset_signals();
-    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    setrlimit(RLIMIT_CORE, &(struct rlimit){.rlim_cur = 0, .rlim_max = 0});
     dup2(jail->console_fd, STDERR_FILENO);
 
     if (confine(jail, views, &error) >= 0) {

@@ -1,7 +1,7 @@
 /* A VMM's parent, which lives as long as the VMM does.
  *
  * The kernel tells only a process's parent what killed it, and a VMM outlives the agent that started it. So each has a
- * keeper, which drops its privileges, waits, and leaves a mark in the VM's folder if the seccomp filter struck. */
+ * keeper, which drops its privileges, waits, and leaves a mark in the VM's folder if seccomp killed the VMM. */
 #pragma once
 
 #include <sys/types.h>

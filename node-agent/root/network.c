@@ -43,8 +43,8 @@ static const char rules[] = "flush ruleset\n"
 /* The output of "list ruleset" right after the rules were loaded, to detect tampering. */
 static char *listing;
 
-/* The root half's one thread enters VMs' namespaces. If it cannot leave one it exits, or it would start things there.
- */
+/* The root half's one thread enters VMs' namespaces. If it cannot leave one it exits, or it would start
+ * things there. */
 static void leave_namespace(int *host_fd) {
     if (*host_fd >= 0 && setns(*host_fd, CLONE_NEWNET) < 0) {
         log_error("cannot return to the host's network namespace: %m");
@@ -142,7 +142,11 @@ int network_repair(int process_fd, Error *error) {
 }
 
 static int listen_on(int type, uint16_t port, Fds *fds, Error *error) {
-    struct sockaddr_in address = {AF_INET, htons(port), {htonl(GATEWAY_ADDRESS)}};
+    struct sockaddr_in address = {
+        .sin_family = AF_INET,
+        .sin_port = htons(port),
+        .sin_addr.s_addr = htonl(GATEWAY_ADDRESS),
+    };
     int fd = fds->items[fds->count++] = socket(AF_INET, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 
     /* Connections inherit the last three. Keep-alives find those of a guest that has forgotten them. */

@@ -281,8 +281,8 @@ static bool await_stop(const VmRecord *record) {
     return false;
 }
 
-/* A VMM that was taken over might arrange to be woken from SIGSTOP, so its cgroup is frozen too where that is possible.
- */
+/* A VMM that was taken over might arrange to be woken from SIGSTOP, so its cgroup is frozen too where that
+ * is possible. */
 static int freeze_vm(Call *call) {
     _cleanup_close_ int process = open_process(call);
     VmRecord record;

@@ -49,7 +49,7 @@ static void send_account(BrokerControl *broker, const StoredAccount *account) {
 
     message.account = &file;
     message.ledger = account->ledger;
-    message.token_key = (ProtobufCBinaryData){sizeof(key), (uint8_t *)&key};
+    message.token_key = (ProtobufCBinaryData){.len = sizeof(key), .data = (uint8_t *)&key};
     if (!account->is_damaged)
         send_to_broker(broker, TO_BROKER__VERB__ACCOUNT, account->sandbox.hex, &message);
 }
@@ -64,8 +64,8 @@ typedef struct Save {
     Error error;
 } Save;
 
-/* If an account's file cannot be replaced it is removed, so that the older account does not come back after a restart.
- */
+/* If an account's file cannot be replaced it is removed, so that the older account does not come back after
+ * a restart. */
 static void run_save(void *job) {
     Save *save = job;
     _cleanup_free_ char *path = stored_account_path(save->sandbox.hex, save->part);

@@ -40,8 +40,8 @@ void broker_control_set_allowance(BrokerControl *broker, const char *sandbox, co
 /* `holder` is the VM that has the sandbox's disk, and may be NULL. */
 void broker_control_follow(BrokerControl *broker, const char *sandbox, Vm *holder);
 
-/* Notes a task's start or release. Call it before the request is passed to `holder`, so that the tokens arrive first.
- */
+/* Notes a task's start or release. Call it before the request is passed to `holder`, so that the tokens
+ * arrive first. */
 void broker_control_take_request(BrokerControl *broker, const char *sandbox, Vm *holder, const TaskRequest *request);
 void broker_control_end_tasks(BrokerControl *broker, const char *sandbox, char *const *tasks, size_t count);
 

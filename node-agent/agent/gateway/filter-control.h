@@ -29,8 +29,8 @@ int filter_control_start(FilterControl *filter, const Map *sandboxes, Error *err
 void filter_control_set_policy(FilterControl *filter, const char *sandbox, const char *text);
 const char *filter_control_policy(FilterControl *filter, const char *sandbox);
 
-/* `vm` is the id of the one that has the sandbox's disk, or "". `brokered` holds each NAME:PORT that is the broker's.
- */
+/* `vm` is the id of the one that has the sandbox's disk, or "". `brokered` holds each NAME:PORT that is
+ * the broker's. */
 void filter_control_follow(FilterControl *filter, const char *sandbox, const char *vm, const Vector *brokered);
 
 /* For a sandbox that has been removed. */

@@ -9,7 +9,7 @@
 #define RETRY_USEC_MAX USEC_PER_MINUTE
 
 /* A slow mirror is given up on, so that it cannot delay a fix. */
-#define MIRROR_PATIENCE_USEC (5 * USEC_PER_MINUTE)
+#define MIRROR_TIMEOUT_USEC (5 * USEC_PER_MINUTE)
 
 typedef struct Fetch {
     Cache *cache;
@@ -29,8 +29,8 @@ static const struct {
     const char *noun, *folder, *file;
     int (*fetch)(Fetch *fetch, const char *folder);
 } kinds[CACHE_KIND_COUNT] = {
-    [CACHE_KERNEL] = {"kernel", "kernels", "vmlinux", fetch_kernel},
-    [CACHE_IMAGE] = {"image", "images", "image.ext4", fetch_image},
+    [CACHE_KERNEL] = {.noun = "kernel", .folder = "kernels", .file = "vmlinux", .fetch = fetch_kernel},
+    [CACHE_IMAGE] = {.noun = "image", .folder = "images", .file = "image.ext4", .fetch = fetch_image},
 };
 
 static int download(Fetch *fetch, const char *suffix, const char *target, uint64_t limit) {
@@ -64,7 +64,7 @@ static int download_from_mirror(Fetch *fetch, const char *path, Bundle **ret) {
     _cleanup_(bundle_freep) Bundle *bundle = NULL;
     int r;
 
-    r = http_download(&(HttpCall){.url = url, .timeout_usec = MIRROR_PATIENCE_USEC}, unchecked, BUNDLE_SIZE_MAX,
+    r = http_download(&(HttpCall){.url = url, .timeout_usec = MIRROR_TIMEOUT_USEC}, unchecked, BUNDLE_SIZE_MAX,
                       &fetch->error);
     if (r < 0)
         return r;
@@ -151,8 +151,10 @@ static void run_fetch(void *job) {
     _cleanup_free_ char *folder = path_parent(fetch->item->path);
 
     fetch->result = folder_prepare(folder, &fetch->error);
-    if (fetch->result >= 0)
-        fetch->result = kinds[fetch->kind].fetch(fetch, folder);
+    if (fetch->result < 0)
+        return;
+
+    fetch->result = kinds[fetch->kind].fetch(fetch, folder);
 }
 
 static void finish_fetch(void *job) {
@@ -216,16 +218,10 @@ CacheItem *cache_want(Cache *cache, CacheKind kind, const char *digest) {
         item->state = CACHE_REFUSED;
         error_format(&item->error, -EKEYREVOKED, false, "refused kernel " DIGEST_SHORT ": it is revoked", digest);
     } else if (item->state != CACHE_READY && !item->busy && now_monotonic() >= item->retry_usec) {
+        const Fetch fetch = {.cache = cache, .kind = kind, .item = item, .api = *cache->api};
+
         item->busy = true;
-        worker_submit(cache->workers[kind], run_fetch, finish_fetch,
-                      xmemdup(
-                          &(Fetch){
-                              .cache = cache,
-                              .kind = kind,
-                              .item = item,
-                              .api = *cache->api,
-                          },
-                          sizeof(Fetch)));
+        worker_submit(cache->workers[kind], run_fetch, finish_fetch, xmemdup(&fetch, sizeof(fetch)));
     }
     return item;
 }
@@ -237,10 +233,10 @@ static void remove_in_background(void *path) {
 /* The folder is renamed first and removed in the background, so that the item can be fetched again at once. */
 static void drop_item(Cache *cache, CacheKind kind, CacheItem *item) {
     _cleanup_free_ char *folder = path_parent(item->path);
-    _cleanup_free_ char *doomed = xasprintf("%s" PARTIAL_MARK "%s", folder, id_random().hex);
+    _cleanup_free_ char *renamed = xasprintf("%s" PARTIAL_MARK "%s", folder, id_random().hex);
 
-    if (rename(folder, doomed) == 0)
-        worker_submit(cache->workers[kind], remove_in_background, free, TAKE_PTR(doomed));
+    if (rename(folder, renamed) == 0)
+        worker_submit(cache->workers[kind], remove_in_background, free, TAKE_PTR(renamed));
 
     map_remove(&cache->items[kind], item->digest.hex);
     free(item->trial_failure);

@@ -22,8 +22,11 @@ typedef struct Entry {
     size_t offset, size;
 } Entry;
 
-#define ENTRY(type, key, member) \
-    { key, type, offsetof(Journal, member), sizeof(((Journal *)NULL)->member) }
+#define ENTRY(entry_type, name, member)                                           \
+    {                                                                             \
+        .key = (name), .type = (entry_type), .offset = offsetof(Journal, member), \
+        .size = sizeof(((Journal *)NULL)->member)                                 \
+    }
 
 static const Entry entries[] = {
     ENTRY(ENTRY_TEXT, "name", spec.name),

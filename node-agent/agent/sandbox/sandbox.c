@@ -415,8 +415,8 @@ bool sandbox_takes_tasks(const Sandbox *sandbox, const char *boot) {
 
 void sandbox_free(Sandbox *sandbox) {
     assert((sandbox->journal.phase == PHASE_REMOVED || sandbox_is_placeholder(sandbox)) && !sandbox->busy);
-    free(sandbox->order_problem);
 
+    free(sandbox->order_problem);
     free(sandbox->journal.workload);
     free(sandbox->disk_failure);
     free(sandbox);

@@ -29,7 +29,7 @@ static void send_order_with(GuestLink *link, Credentials *credentials) {
     uint8_t entropy[32];
 
     randombytes_buf(entropy, sizeof(entropy));
-    order.entropy = (ProtobufCBinaryData){sizeof(entropy), entropy};
+    order.entropy = (ProtobufCBinaryData){.len = sizeof(entropy), .data = entropy};
     order.workload = (char *)(text_or(link->workload, ""));
     order.connection = link->connection;
     order.goal = link->goal;

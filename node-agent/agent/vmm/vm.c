@@ -204,7 +204,10 @@ static Vm *vm_new(Vms *vms, Id id) {
 }
 
 static void connect_handles(Vm *vm, VmmKind kind, Fds *handles, const MachineSettings *machine) {
-    static const VmmDriver *const drivers[VMM_KIND_COUNT] = {&qemu_driver, &firecracker_driver};
+    static const VmmDriver *const drivers[VMM_KIND_COUNT] = {
+        [VMM_QEMU] = &qemu_driver,
+        [VMM_FIRECRACKER] = &firecracker_driver,
+    };
     sd_event *event = vm->vms->event;
 
     vm->process_fd = TAKE_FD(handles->items[HANDLE_PROCESS]);
@@ -251,7 +254,7 @@ Vm *vm_start(Vms *vms, const VmRequest *request) {
 }
 
 static int find_next(Vms *vms, Id *id, Error *error) {
-    RootRequest next = {.verb = ROOT_NEXT_VM, .vm = isempty(id->hex) ? (Id){"0000000000000000"} : *id};
+    RootRequest next = {.verb = ROOT_NEXT_VM, .vm = isempty(id->hex) ? (Id){.hex = "0000000000000000"} : *id};
 
     return root_call(vms->root_fd, &next, NULL, id, NULL, error);
 }

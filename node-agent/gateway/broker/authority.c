@@ -63,14 +63,16 @@ static int issue(const char *name, gnutls_certificate_credentials_t *ret, Error 
 int authority_get_credentials(const char *name, gnutls_certificate_credentials_t *ret, Error *error) {
     Leaf *leaf = map_get(&leaves, name);
     usec_t now = now_realtime();
+    int r;
 
     if (leaf && now >= leaf->made_usec && now < leaf->made_usec + RENEWAL_USEC) {
         *ret = leaf->credentials;
         return 0;
     }
 
-    if (issue(name, ret, error) < 0)
-        return -EIO;
+    r = issue(name, ret, error);
+    if (r < 0)
+        return r;
 
     if (!leaf) {
         leaf = new0(Leaf);

@@ -11,21 +11,21 @@ static const struct {
     const char *method, *ending;
     Style style;
 } endpoints[] = {
-    {"POST", "/v1/messages", STYLE_MESSAGES},
-    {"POST", "/v1/chat/completions", STYLE_CHAT},
-    {"POST", "/v1/responses", STYLE_RESPONSES},
-    {"POST", "/v1/embeddings", STYLE_EMBEDDINGS},
+    {.method = "POST", .ending = "/v1/messages", .style = STYLE_MESSAGES},
+    {.method = "POST", .ending = "/v1/chat/completions", .style = STYLE_CHAT},
+    {.method = "POST", .ending = "/v1/responses", .style = STYLE_RESPONSES},
+    {.method = "POST", .ending = "/v1/embeddings", .style = STYLE_EMBEDDINGS},
 
-    {"POST", "/v1/messages/count_tokens", STYLE_FREE},
-    {"POST", "/v1/responses/input_tokens", STYLE_FREE},
-    {"POST", "/v1/moderations", STYLE_FREE},
-    {"GET", "/v1/models", STYLE_FREE},
-    {"GET", "/v1/models/*", STYLE_FREE},
-    {"GET", "/v1/files", STYLE_FREE},
-    {"GET", "/v1/files/*", STYLE_FREE},
-    {"GET", "/v1/responses/*", STYLE_FREE},
-    {"GET", "/v1/responses/*/input_items", STYLE_FREE},
-    {"DELETE", "/v1/responses/*", STYLE_FREE},
+    {.method = "POST", .ending = "/v1/messages/count_tokens", .style = STYLE_FREE},
+    {.method = "POST", .ending = "/v1/responses/input_tokens", .style = STYLE_FREE},
+    {.method = "POST", .ending = "/v1/moderations", .style = STYLE_FREE},
+    {.method = "GET", .ending = "/v1/models", .style = STYLE_FREE},
+    {.method = "GET", .ending = "/v1/models/*", .style = STYLE_FREE},
+    {.method = "GET", .ending = "/v1/files", .style = STYLE_FREE},
+    {.method = "GET", .ending = "/v1/files/*", .style = STYLE_FREE},
+    {.method = "GET", .ending = "/v1/responses/*", .style = STYLE_FREE},
+    {.method = "GET", .ending = "/v1/responses/*/input_items", .style = STYLE_FREE},
+    {.method = "DELETE", .ending = "/v1/responses/*", .style = STYLE_FREE},
 };
 
 static bool ends_as(const char *path, const char *ending) {

@@ -335,8 +335,13 @@ static int gather(Exchange *exchange) {
     ssize_t n;
 
     while ((n = peek_body(exchange)) > 0) {
-        if (exchange->is_estimated && account_check_gathering(account, (size_t)n, &exchange->error) < 0)
-            return -EBUSY;
+        if (exchange->is_estimated) {
+            int r = account_check_gathering(account, (size_t)n, &exchange->error);
+
+            if (r < 0)
+                return r;
+        }
+
         if (buffer_append(&exchange->body, take_body(exchange, (size_t)n), (size_t)n) < 0)
             return too_large(exchange);
 
@@ -366,8 +371,11 @@ static int reserve(Exchange *exchange) {
             return cannot_meter(exchange);
     }
 
-    *cost = (Cost){{1, exchange->is_gathered ? exchange->body.size : exchange->request.body_size,
-                    estimate_total(&exchange->worst)}};
+    *cost = (Cost){
+        .of[COST_REQUESTS] = 1,
+        .of[COST_BYTES] = exchange->is_gathered ? exchange->body.size : exchange->request.body_size,
+        .of[COST_MONEY] = estimate_total(&exchange->worst),
+    };
     if (account_bytes_left(exchange->account, task_of(exchange)) == 0)
         cost->of[COST_BYTES] = MAX(cost->of[COST_BYTES], 1);
     r = account_reserve(exchange->account, task_of(exchange), cost, &exchange->client->handler, &exchange->error);

@@ -1,5 +1,5 @@
-/* Undoes gzip a piece at a time, over zlib. libcurl would, but cannot stop partway, and a kilobyte can hold a megabyte.
- */
+/* Undoes gzip a piece at a time, over zlib. libcurl would, but cannot stop partway, and a kilobyte can hold
+ * a megabyte. */
 #pragma once
 
 #include <zlib.h>

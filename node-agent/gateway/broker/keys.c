@@ -163,7 +163,7 @@ void keys_report(void) {
         vector_push(&held, xmemdup(&item, sizeof(item)));
     }
 
-    report.public_key = (ProtobufCBinaryData){sizeof(unsealer->last.broker), unsealer->last.broker};
+    report.public_key = (ProtobufCBinaryData){.len = sizeof(unsealer->last.broker), .data = unsealer->last.broker};
     report.delivery = last_delivery;
     report.keys = (HeldKey **)held.items;
     report.n_keys = held.count;

@@ -81,13 +81,16 @@ static void take_account(Account *account, const ToBroker *message) {
     clients_review(account);
 }
 
-static void review(bool is_tick) {
+static void review(void) {
     MAP_FOREACH(Account, account, &accounts)
         clients_review(account);
     keys_report();
+}
+
+static void tick(void) {
+    review();
     MAP_FOREACH(Account, account, &accounts)
-        if (is_tick)
-            account_tick(account);
+        account_tick(account);
 }
 
 static int handle_message(const void *received, Fds *fds, Error *error) {
@@ -121,7 +124,7 @@ static int handle_message(const void *received, Fds *fds, Error *error) {
     case TO_BROKER__VERB__KEEP_ONLY:
         keys_end_delivery(message->delivery, message->ids, message->n_ids);
         keys_set_lease(message->lease_until_usec);
-        review(false);
+        review();
         return 0;
     case TO_BROKER__VERB__AUTHORITY:
         authority_start(message->authority);
@@ -130,7 +133,7 @@ static int handle_message(const void *received, Fds *fds, Error *error) {
         keys_set_lease(message->lease_until_usec);
         return 0;
     default:
-        review(true);
+        tick();
         return 0;
     }
 }

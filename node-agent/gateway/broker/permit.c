@@ -19,8 +19,8 @@ bool permit_fills(const Permit *permit, const Key *key, const Header *header, Cr
 }
 
 static int check_form(const Request *request, Error *error) {
-    static const char *const reflecting[] = {"TRACE", "TRACK", "CONNECT"}, *const bodiless[] = {"GET", "HEAD",
-                                                                                                "OPTIONS"};
+    static const char *const reflecting[] = {"TRACE", "TRACK", "CONNECT"};
+    static const char *const bodiless[] = {"GET", "HEAD", "OPTIONS"};
 
     ARRAY_FOREACH(method, reflecting, ELEMENTSOF(reflecting))
         if (strcasecmp(request->method, *method) == 0)

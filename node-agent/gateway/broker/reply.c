@@ -13,14 +13,14 @@ static const struct {
     const char *status, *type;
     bool may_retry;
 } refusals[] = {
-    {-EBADMSG, "400 Bad Request", "refit_bad_request"},
-    {-ENOKEY, "401 Unauthorized", "refit_token_refused"},
-    {-EDQUOT, "402 Payment Required", "refit_budget_exceeded"},
-    {-ENOTSUP, "402 Payment Required", "refit_cannot_meter"},
-    {-EACCES, "403 Forbidden", "refit_forbidden"},
-    {-EFBIG, "413 Content Too Large", "refit_too_large"},
-    {-EBUSY, "503 Service Unavailable", "refit_unavailable", true},
-    {0, "502 Bad Gateway", "refit_upstream_failed", true},
+    {.code = -EBADMSG, .status = "400 Bad Request", .type = "refit_bad_request"},
+    {.code = -ENOKEY, .status = "401 Unauthorized", .type = "refit_token_refused"},
+    {.code = -EDQUOT, .status = "402 Payment Required", .type = "refit_budget_exceeded"},
+    {.code = -ENOTSUP, .status = "402 Payment Required", .type = "refit_cannot_meter"},
+    {.code = -EACCES, .status = "403 Forbidden", .type = "refit_forbidden"},
+    {.code = -EFBIG, .status = "413 Content Too Large", .type = "refit_too_large"},
+    {.code = -EBUSY, .status = "503 Service Unavailable", .type = "refit_unavailable", .may_retry = true},
+    {.code = 0, .status = "502 Bad Gateway", .type = "refit_upstream_failed", .may_retry = true},
 };
 
 /* The value, if the line is that header's. */

@@ -72,7 +72,10 @@ Request request_parse(const char *data, const HttpHead *head) {
     request.target = strsep(&line, " ");
     request.is_old = streq(line, "HTTP/1.0");
     request.keeps_alive = !request.is_old;
-    request.body_stage = head->is_chunked ? BODY_CHUNK : head->body_size > 0 ? BODY_DATA : BODY_DONE;
+    if (head->is_chunked)
+        request.body_stage = BODY_CHUNK;
+    else
+        request.body_stage = head->body_size > 0 ? BODY_DATA : BODY_DONE;
 
     while (!isempty(line = text_next_line(&cursor))) {
         const char *name = strsep(&line, ":");

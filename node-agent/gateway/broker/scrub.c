@@ -16,7 +16,7 @@ static void add(Needles *needles, const char *text, size_t length) {
         if (known->length == length && memcmp(known->text, text, length) == 0)
             return;
 
-    needles->items[needles->count++] = (struct Needle){text, length};
+    needles->items[needles->count++] = (struct Needle){.text = text, .length = length};
     needles->longest = MAX(needles->longest, length);
 }
 

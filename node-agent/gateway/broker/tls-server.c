@@ -132,8 +132,8 @@ static int flush(Client *client) {
     return n < 0 && n != GNUTLS_E_AGAIN ? -ECONNRESET : 0;
 }
 
-/* If the sandbox has lost its secret for this host, the connection is closed. The guest's next one bypasses the broker.
- */
+/* If the sandbox has lost its secret for this host, the connection is closed. The guest's next one bypasses
+ * the broker. */
 static void read_request(Client *client) {
     const char *data = client->in.data + client->in_offset;
     static HttpHead head;
@@ -143,7 +143,8 @@ static void read_request(Client *client) {
         return;
 
     if (r < 0) {
-        reply_refuse(&client->out, r, &(Error){"it is not strict HTTP/1.1, or its head is longer than 32 KiB"});
+        reply_refuse(&client->out, r,
+                     &(Error){.message = "it is not strict HTTP/1.1, or its head is longer than 32 KiB"});
         client->stage = CLIENT_CLOSING;
     } else if (!account_next_grant(client->account, client->origin, &(size_t){0}))
         client->stage = CLIENT_CLOSING;

@@ -45,12 +45,12 @@ static uint32_t choose_address(FilteredSandbox *sandbox, const char *name) {
 static size_t finish(Packet *packet, unsigned code, size_t size, uint32_t address) {
     const HEADER *query = &packet->header;
     AddressRecord record = {
-        htons(NS_CMPRSFLGS << 8 | NS_HFIXEDSZ),
-        htons(ns_t_a),
-        htons(ns_c_in),
-        htonl(address == STAND_IN_DENIED ? DENIED_TTL_SECONDS : ALLOWED_TTL_SECONDS),
-        htons(NS_INADDRSZ),
-        htonl(address),
+        .name = htons(NS_CMPRSFLGS << 8 | NS_HFIXEDSZ),
+        .type = htons(ns_t_a),
+        .class = htons(ns_c_in),
+        .ttl = htonl(address == STAND_IN_DENIED ? DENIED_TTL_SECONDS : ALLOWED_TTL_SECONDS),
+        .size = htons(NS_INADDRSZ),
+        .address = htonl(address),
     };
 
     packet->header = (HEADER){.id = query->id,
@@ -110,8 +110,13 @@ void dns_serve_udp(Handler *handler, uint32_t events) {
 
     room = (unsigned)MIN(bucket_available(&sandbox->queries, poller_now()), BATCH_SIZE);
     for (unsigned i = 0; i < room; i++) {
-        parts[i] = (struct iovec){&packets[i], QUERY_SIZE_MAX};
-        queries[i].msg_hdr = (struct msghdr){&senders[i], sizeof(senders[i]), &parts[i], 1};
+        parts[i] = (struct iovec){.iov_base = &packets[i], .iov_len = QUERY_SIZE_MAX};
+        queries[i].msg_hdr = (struct msghdr){
+            .msg_name = &senders[i],
+            .msg_namelen = sizeof(senders[i]),
+            .msg_iov = &parts[i],
+            .msg_iovlen = 1,
+        };
     }
 
     count = room > 0 ? recvmmsg(listener->fd, queries, room, 0, NULL) : 0;

@@ -24,7 +24,7 @@ static const char *const allowed_calls[] = {
 static const char *const absent_calls[] = {"ioctl", "readlink", "sysinfo", NULL};
 /* clang-format on */
 
-static Map sandboxs;
+static Map sandboxes;
 
 static void start_listening(FilteredSandbox *sandbox, Listener *listener, int *fd, void (*act)(Handler *, uint32_t)) {
     *listener = (Listener){.handler = {.act = act}, .fd = TAKE_FD(*fd), .sandbox = sandbox};
@@ -50,7 +50,7 @@ static void detach(FilteredSandbox *sandbox) {
     stand_ins_done(sandbox);
     policy_done(&sandbox->policy);
     strings_done(&sandbox->brokered);
-    poller_free_later(map_remove(&sandboxs, sandbox->id.hex));
+    poller_free_later(map_remove(&sandboxes, sandbox->id.hex));
 }
 
 static void set_brokered(FilteredSandbox *sandbox, const ToFilter *message) {
@@ -63,7 +63,7 @@ static void attach(const ToFilter *message, Fds *fds) {
     FilteredSandbox *sandbox = new0(FilteredSandbox);
 
     STRING_COPY(sandbox->id.hex, message->sandbox);
-    map_put(&sandboxs, sandbox->id.hex, sandbox);
+    map_put(&sandboxes, sandbox->id.hex, sandbox);
     filtered_sandbox_set_policy(sandbox, message->text);
     set_brokered(sandbox, message);
     stand_ins_load(sandbox, TAKE_FD(fds->items[ATTACH_NAMES]));
@@ -78,7 +78,7 @@ static void attach(const ToFilter *message, Fds *fds) {
 static void tick(bool collects) {
     gateway_send(GATEWAY_CONTROL_FD, &(FromFilter)FROM_FILTER__INIT, NULL);
 
-    MAP_FOREACH(FilteredSandbox, sandbox, &sandboxs) {
+    MAP_FOREACH(FilteredSandbox, sandbox, &sandboxes) {
         proxy_tick(sandbox);
         dns_drop_clients(sandbox, poller_now() - MIN(poller_now(), DNS_IDLE_USEC));
         if (collects)
@@ -100,7 +100,7 @@ static int confine(const char *resolvers, Error *error) {
 
 static int handle_message(const void *received, Fds *fds, Error *error) {
     const ToFilter *message = received;
-    FilteredSandbox *sandbox = map_get(&sandboxs, message->sandbox);
+    FilteredSandbox *sandbox = map_get(&sandboxes, message->sandbox);
 
     if (sandbox && (message->verb == TO_FILTER__VERB__ATTACH || message->verb == TO_FILTER__VERB__DETACH))
         detach(sandbox);

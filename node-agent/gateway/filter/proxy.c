@@ -267,8 +267,8 @@ static void clear_head(Connection *connection, const HttpHead *head) {
     connection->up.cleared = head->size + head->body_size;
     connection->expecting = head->is_chunked ? EXPECT_CHUNK : EXPECT_HEAD;
 
-    /* An upgrade is followed only in the first request, because only then is the first reply surely the answer to it.
-     */
+    /* An upgrade is followed only in the first request, because only then is the first reply surely the answer
+     * to it. */
     if (head->upgrades && !head->is_chunked && connection->stage == GREETING)
         connection->expecting = EXPECT_UPGRADE;
 }

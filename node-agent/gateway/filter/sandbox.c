@@ -44,6 +44,6 @@ int listener_accept(Listener *listener) {
 
 void socket_reset(int *fd) {
     if (*fd >= 0)
-        setsockopt(*fd, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger));
+        setsockopt(*fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1, .l_linger = 0}, sizeof(struct linger));
     closep(fd);
 }
