@@ -65,9 +65,9 @@ program_in = $(call objects_of,$(call sources_in,$(1))) $(BUILD)/libshared.a
 STATIC := -static-pie -s -Wl,--gc-sections
 
 CLI_LIBRARIES := -lcurl -lgnutls -lnettle -lsodium -ljansson -lyaml -lyajl -lcsv -larchive -lidn2 -lprotobuf-c \
-	-lglib-2.0 -lsystemd -lzmq -lz -lm
+	-lsystemd -lm
 COORDINATOR_LIBRARIES := -lzmq -lprotobuf-c -lmicrohttpd -lcurl -lgnutls -lnettle -lsodium -lsqlite3 -lpq -lsystemd \
-	-ljansson -lyaml -lyajl -lcsv -larchive -lext2fs -lcom_err -lidn2 -lglib-2.0 -lz -lm
+	-ljansson -lyaml -lyajl -lcsv -larchive -lext2fs -lcom_err -lidn2 -lglib-2.0 -lm
 AGENT_LIBRARIES := -lzmq -lprotobuf-c -lmicrohttpd -lcurl -lgnutls -lnettle -lsodium -lsystemd -ljansson -lyaml \
 	-larchive -lidn2 -lm
 ROOT_LIBRARIES := -lnftables -lseccomp -lm

@@ -12,16 +12,15 @@ static char *read_text(const char *path) {
     return text;
 }
 
-TEST(text_reads_the_same_however_it_was_saved) {
+TEST(a_byte_order_mark_is_dropped_from_text) {
     assert_taken_string(read_text(given_file("bom", "\xef\xbb\xbfz\xc3\xa9")), "z\xc3\xa9");
-    assert_taken_string(read_text(given_bytes("little", "\xff\xfez\0\xe9\0", 6)), "z\xc3\xa9");
-    assert_taken_string(read_text(given_bytes("big", "\xfe\xff\0z\0\xe9", 6)), "z\xc3\xa9");
 }
 
 TEST(a_file_that_cannot_be_text_is_named) {
     _cleanup_free_ char *text = NULL;
 
     assert_refused(file_read_text(given_bytes("binary", "a\0b", 3), KIB, &text, &failure), -EINVAL, "binary");
+    assert_refused(file_read_text(given_bytes("utf-16", "\xff\xfez\0", 4), KIB, &text, &failure), -EINVAL, "in UTF-8");
     assert_refused(file_read_text(given_file("long", "12345"), 4, &text, &failure), -EINVAL, "long");
     assert_true(file_read_text("missing", KIB, &text, &failure) < 0);
     assert_contains(failure.message, "missing");
