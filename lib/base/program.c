@@ -19,7 +19,7 @@ void program_start(void) {
 
 void program_hide_memory(void) {
     prctl(PR_SET_DUMPABLE, 0);
-    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    setrlimit(RLIMIT_CORE, &(struct rlimit){.rlim_cur = 0, .rlim_max = 0});
 }
 
 int program_finish(int result, const Error *error) {

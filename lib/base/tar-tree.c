@@ -282,8 +282,9 @@ static int replace_file(Archive *tar, ArchiveEntry *entry, Archive *disk, const 
 static int read_entry(Archive *tar, ArchiveEntry *entry, Archive *disk, const char *root, bool is_one, Error *error) {
     _cleanup_free_ char *path = place(root, is_one, archive_entry_pathname(entry)), *original = NULL;
     bool is_link = archive_entry_hardlink(entry) || archive_entry_filetype(entry) == AE_IFLNK;
+    int r;
 
-    /* A link in the destination's own place would lead the next copy astray. */
+    /* A link in the destination's own place would send the next copy somewhere else. */
     if (!may_pass(entry) || (is_link && strspn(path + strlen(root), "/.") == strlen(path + strlen(root))))
         return error_set(error, -EBADMSG, "%s is not a file or a folder", path);
 
@@ -293,8 +294,10 @@ static int read_entry(Archive *tar, ArchiveEntry *entry, Archive *disk, const ch
     }
 
     archive_entry_set_perm(entry, archive_entry_perm(entry) & 0777);
-    if (check_place(path, !is_link && archive_entry_filetype(entry) == AE_IFDIR, error) < 0)
-        return -EEXIST;
+    r = check_place(path, !is_link && archive_entry_filetype(entry) == AE_IFDIR, error);
+    if (r < 0)
+        return r;
+
     if (!is_link && archive_entry_filetype(entry) == AE_IFREG)
         return replace_file(tar, entry, disk, path, error);
     return write_entry(tar, entry, disk, path, path, error);

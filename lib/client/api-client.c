@@ -22,9 +22,12 @@ int api_parse_addresses(const char *text, char **ret, Error *error) {
         return error_set(error, -EINVAL, "must be from 1 to %d addresses", API_ADDRESSES_MAX);
 
     VECTOR_FOREACH(char, address, &given) {
+        int r;
+
         strings_add(&addresses, text_strip(address));
-        if (url_parse_origin(addresses.items[address_index], NULL, error) < 0)
-            return -EINVAL;
+        r = url_parse_origin(addresses.items[address_index], NULL, error);
+        if (r < 0)
+            return r;
     }
 
     *ret = strings_join(&addresses, ",");
@@ -101,7 +104,7 @@ static int try_address(ApiClient client, const char *address, HttpCall call, Att
 static int try_addresses(const ApiClient *client, HttpCall call, Attempt attempt, void *userdata, Error *error) {
     _cleanup_strings_ Vector addresses = list_split(client->url);
     usec_t deadline = now_monotonic() + FAILOVER_USEC;
-    bool was_sent = false, is_stranger = false;
+    bool was_sent = false, saw_unknown_key = false;
     size_t first = leader_index;
     int r;
 
@@ -123,14 +126,14 @@ static int try_addresses(const ApiClient *client, HttpCall call, Attempt attempt
             return error_set(error, r, "%s", reason.message);
 
         /* An answer under an unknown key is the more useful error, so a later silent address does not replace it. */
-        if (!is_stranger)
+        if (!saw_unknown_key)
             error_set(error, r, "none of the %zu coordinators leads: %s", addresses.count, reason.message);
-        is_stranger |= r == -EKEYREJECTED;
+        saw_unknown_key |= r == -EKEYREJECTED;
 
         if (tries % addresses.count != 0)
             continue;
-        if (is_stranger || now_monotonic() > deadline || (call.cancelled && *call.cancelled))
-            return is_stranger ? -EKEYREJECTED : -ENOTCONN;
+        if (saw_unknown_key || now_monotonic() > deadline || (call.cancelled && *call.cancelled))
+            return saw_unknown_key ? -EKEYREJECTED : -ENOTCONN;
         sleep_usec(FAILOVER_POLL_USEC);
     }
 }

@@ -21,7 +21,7 @@
 #define LINK_TEXT_MAX 1024
 #define LINK_VERSION_MAX 127
 
-/* A large fleet's nodes are told to beat more slowly, and then it takes longer to call one silent. */
+/* A large fleet's nodes are told to send fewer heartbeats, and then it takes longer until one counts as silent. */
 #define HEARTBEAT_INTERVAL_USEC (2 * USEC_PER_SEC)
 #define HEARTBEAT_INTERVAL_USEC_MAX (10 * USEC_PER_SEC)
 #define SILENT_HEARTBEATS 5

@@ -2,7 +2,11 @@
 
 #include "lib/base/text.h"
 
-const char *const outcome_names[OUTCOME_COUNT + 1] = {"denied", "allowed", "audited"};
+const char *const outcome_names[OUTCOME_COUNT + 1] = {
+    [OUTCOME_DENIED] = "denied",
+    [OUTCOME_ALLOWED] = "allowed",
+    [OUTCOME_AUDITED] = "audited",
+};
 
 /* With no port, an allow rule is for the web, and a deny rule for everything. */
 static bool has_port(const Rule *rule, bool is_denial, uint16_t port) {

@@ -22,7 +22,7 @@ def test_each_unit_starts_a_program_under_the_prefix(prefix):
     for unit in units:
         program = prefix / re.search(r"^ExecStart=/opt/refit/(\S+)", unit.read_text(), re.MULTILINE)[1]
         assert "Usage:" in subprocess.run([program, "--help"], check=True, capture_output=True, text=True).stdout
-        assert all((program.resolve().parent / f"refit-{name}").is_file() for name in ("root", "gateway", "broker", "init", "drill"))
+        assert program.resolve().parent == prefix / "libexec/refit"
 
 
 def test_each_program_is_installed_and_is_in_one_package(prefix):
