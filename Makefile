@@ -50,7 +50,7 @@ $(BUILD)/objects/%.o: %.c Makefile | $(GENERATED)
 
 # protoc-c's headers are system headers to the compiler, so it does not track them.
 $(call objects_of,$(SOURCES) $(UNIT_TESTS) $(SIMULATION) $(SIMULATOR) $(FUZZING) $(GENERATED)): $(GENERATED)
-$(call objects_of,kernel-builds/builder/fragments.c): $(wildcard kernel-builds/config/*.config)
+$(call objects_of,kernel-builds/config/fragments.c): $(wildcard kernel-builds/config/*.config)
 $(call objects_of,coordinator/web/assets.c): $(wildcard coordinator/web/*)
 
 # From an archive, a program takes only the modules that it uses. The second is for tests, and has every program's.
@@ -64,7 +64,7 @@ $(BUILD)/libshared.a $(BUILD)/librefit.a:
 program_in = $(call objects_of,$(call sources_in,$(1))) $(BUILD)/libshared.a
 STATIC := -static-pie -s -Wl,--gc-sections
 
-CLI_LIBRARIES := -lcurl -lgnutls -lnettle -lsodium -ljansson -lyaml -lyajl -lcsv -larchive -lidn2 -lprotobuf-c \
+CLI_LIBRARIES := -ldw -lcurl -lgnutls -lnettle -lsodium -ljansson -lyaml -lyajl -lcsv -larchive -lidn2 -lprotobuf-c \
 	-lsystemd -lm
 COORDINATOR_LIBRARIES := -lzmq -lprotobuf-c -lmicrohttpd -lcurl -lgnutls -lnettle -lsodium -lsqlite3 -lpq -lsystemd \
 	-ljansson -lyaml -lyajl -lcsv -larchive -lext2fs -lcom_err -lidn2 -lglib-2.0 -lm

@@ -1,24 +1,27 @@
 #include "kernel-builds/builder/build.h"
 
 #include "kernel-builds/builder/boot-test.h"
-#include "kernel-builds/builder/fragments.h"
 #include "kernel-builds/builder/kbuild.h"
+#include "kernel-builds/builder/source-fixes.h"
 #include "kernel-builds/builder/worktree.h"
+#include "kernel-builds/config/fragments.h"
 #include "kernel-builds/config/symbols.h"
 #include "kernel-builds/evidence/compiled.h"
 #include "kernel-builds/evidence/conditions.h"
+#include "kernel-builds/evidence/lines.h"
 #include "kernel-builds/evidence/tree-version.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 
 /* Change this when the same inputs would give another result. */
-#define RECIPE "refit build 1"
+#define RECIPE "refit build 2"
 #define DESCRIPTION "description.json"
 #define MERGED_INDEXES "merged"
 
 typedef struct Build {
     const BuildRequest *request;
+    SourceRequest source_request;
     Source source;
     Vector fragment_texts; /* one for each of the request's paths */
     char *tools;
@@ -139,6 +142,7 @@ static int save_list(const char *folder, const char *name, const Vector *paths, 
 static int save_lists(const char *tree, const char *objects, const char *folder, Error *error) {
     _cleanup_strings_ Vector files = {0}, compiled = {0};
     _cleanup_free_ char *conditions_path = path_join(folder, BUNDLE_CONDITIONS), *conditions = NULL;
+    _cleanup_free_ char *lines_path = path_join(folder, BUNDLE_LINES), *lines = NULL;
     int r;
 
     r = folder_list_tree(tree, KBUILD_OBJECTS, &files, error);
@@ -154,6 +158,14 @@ static int save_lists(const char *tree, const char *objects, const char *folder,
         return r;
 
     r = file_write_text(conditions_path, conditions, 0644, error);
+    if (r < 0)
+        return r;
+
+    r = lines_collect(tree, objects, &compiled, &lines, error);
+    if (r < 0)
+        return r;
+
+    r = file_write_text(lines_path, lines, 0644, error);
     if (r < 0)
         return r;
 
@@ -222,7 +234,7 @@ static int save_result(const Build *build, const Worktree *worktree, KernelVersi
     if (r < 0)
         return r;
 
-    r = save_output(objects, "vmlinux", folder, BUNDLE_VMLINUX, error);
+    r = save_output(objects, KBUILD_STRIPPED_KERNEL, folder, BUNDLE_VMLINUX, error);
     if (r < 0)
         return r;
 
@@ -343,8 +355,26 @@ static void add_patches(Bundle *bundle, const Series *series, json_t *descriptio
     json_object_set(description, "merged_patches", merged);
 }
 
+static void add_source_fixes(const Build *build, Bundle *bundle, json_t *source) {
+    Buffer contents = BUFFER(BUNDLE_SIZE_MAX);
+    KernelVersion version;
+
+    buffer_append_text(&contents, json_text_at(source, SOURCE_FIXES_KEY));
+    json_object_del(source, SOURCE_FIXES_KEY);
+
+    if (build->source.kind == SOURCE_TARBALL && kernel_version_parse(json_text_at(source, "version"), &version) == 0) {
+        _cleanup_free_ char *listed = list_release_fixes(&build->source_request, version);
+
+        buffer_append_text(&contents, listed);
+    }
+
+    if (contents.size > 0)
+        bundle_add(bundle, BUNDLE_FIXES, TAKE_STRUCT(contents));
+    buffer_done(&contents);
+}
+
 static int test_and_sign(const Build *build, BuildResult *result, Error *error) {
-    static const char *const lists[] = {BUNDLE_CONFIG, BUNDLE_COMPILED, BUNDLE_TREE, BUNDLE_CONDITIONS};
+    static const char *const lists[] = {BUNDLE_CONFIG, BUNDLE_COMPILED, BUNDLE_TREE, BUNDLE_CONDITIONS, BUNDLE_LINES};
     _cleanup_free_ char *description_path = path_join(build->result_folder, DESCRIPTION);
     _cleanup_free_ char *vmlinux = path_join(build->result_folder, BUNDLE_VMLINUX);
     _cleanup_json_ json_t *description = NULL;
@@ -365,6 +395,7 @@ static int test_and_sign(const Build *build, BuildResult *result, Error *error) 
             return r;
     }
 
+    add_source_fixes(build, result->bundle, json_at(description, "source"));
     add_patches(result->bundle, request->series, description);
     json_object_set_new(description, "fixes", json_texts(request->fixes));
     json_object_set_new(description, "disabled", json_texts(request->disabled));
@@ -381,11 +412,10 @@ static int test_and_sign(const Build *build, BuildResult *result, Error *error) 
 int build_kernel(const BuildRequest *request, BuildResult *ret, Error *error) {
     _cleanup_(build_result_done) BuildResult result = {.bundle = new0(Bundle)};
     _cleanup_free_ char *downloads = path_join(request->cache, "downloads");
-    _cleanup_(build_done) Build build = {.request = request};
-    SourceRequest source = request->source;
+    _cleanup_(build_done) Build build = {.request = request, .source_request = request->source};
     int r;
 
-    source.downloads = downloads;
+    build.source_request.downloads = downloads;
     r = read_fragments(&build, error);
     if (r < 0)
         return r;
@@ -394,7 +424,7 @@ int build_kernel(const BuildRequest *request, BuildResult *ret, Error *error) {
     if (r < 0)
         return r;
 
-    r = source_find(&source, &build.source, error);
+    r = source_find(&build.source_request, &build.source, error);
     if (r < 0)
         return r;
 

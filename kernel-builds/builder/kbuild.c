@@ -8,6 +8,10 @@
 /* About what the built-in configuration compiles. It only steers the estimate. */
 #define EXPECTED_OBJECTS 900
 
+/* The least debug information that says which functions became code. It names no folder of this machine, because the
+ * kernel's build id covers it. */
+#define DEBUG_FLAGS "KCFLAGS=-g1 -fdebug-prefix-map=$(CURDIR)=."
+
 static int run_make(const Kbuild *kbuild, const char *target, int (*on_line)(const char *, void *), void *userdata,
                     Error *error) {
     _cleanup_free_ char *jobs = xasprintf("--jobs=%" PRIu64, kbuild->jobs);
@@ -16,7 +20,7 @@ static int run_make(const Kbuild *kbuild, const char *target, int (*on_line)(con
 
     return process_run(
         &(Process){
-            .argv = ARGV("make", jobs, output, "ARCH=x86_64", target),
+            .argv = ARGV("make", jobs, output, "ARCH=x86_64", DEBUG_FLAGS, target),
             .environment = ARGV(timestamp, "KBUILD_BUILD_USER=refit", "KBUILD_BUILD_HOST=refit",
                                 "KBUILD_BUILD_VERSION=1", "LOCALVERSION="),
             .folder = kbuild->tree,
@@ -127,7 +131,10 @@ int kbuild_compile(const Kbuild *kbuild, Error *error) {
 
     if (was_built)
         forget_dropped_objects(objects, &linked_before);
-    return 0;
+
+    return process_run(
+        &(Process){.argv = ARGV("objcopy", "--strip-debug", "vmlinux", KBUILD_STRIPPED_KERNEL), .folder = objects},
+        error);
 }
 
 static int keep_first_line(const char *line, void *userdata) {

@@ -8,6 +8,9 @@
 /* Output goes to this folder inside the tree, from where kbuild names sources by a relative path. */
 #define KBUILD_OBJECTS ".objects"
 
+/* Among the objects: vmlinux without its debug information. */
+#define KBUILD_STRIPPED_KERNEL "vmlinux.stripped"
+
 typedef struct Kbuild {
     const char *tree;
     usec_t timestamp_usec; /* what `uname -v` shows */

@@ -24,9 +24,12 @@ static const char *const kind_names[] = {
     [SOURCE_FOLDER] = "folder",
 };
 
-static int fetch(const char *url, const char *folder, char **ret_path, Error *error) {
+int source_download(const SourceRequest *request, KernelVersion version, const char *name, char **ret_path,
+                    Error *error) {
+    _cleanup_free_ char *url =
+        xasprintf("%s/v%u.x/%s", text_or(request->mirror, KERNEL_ORG_MIRROR), version.major, name);
     _cleanup_free_ char *path =
-        xasprintf("%s/" DIGEST_SHORT "/%s", folder, digest_of(url, strlen(url)).hex, strrchr(url, '/') + 1);
+        xasprintf("%s/" DIGEST_SHORT "/%s", request->downloads, digest_of(url, strlen(url)).hex, name);
     _cleanup_free_ char *parent = path_parent(path);
     int r;
 
@@ -46,25 +49,23 @@ static int fetch(const char *url, const char *folder, char **ret_path, Error *er
 }
 
 static int download_tarball(const SourceRequest *request, Source *source, Error *error) {
-    _cleanup_free_ char *stem = NULL, *tarball = NULL, *signature = NULL;
+    _cleanup_free_ char *tarball = NULL, *signature = NULL;
     KernelVersion version;
     int r;
 
     if (kernel_version_parse(request->version, &version) < 0)
         return error_set(error, -EINVAL, "\"%s\" is not a kernel version such as 6.1.170", request->version);
 
-    stem = xasprintf("%s/v%u.x/linux-%s.tar", text_or(request->mirror, KERNEL_ORG_MIRROR), version.major,
-                     FORMAT_VERSION(version));
-    tarball = xasprintf("%s.xz", stem);
-    signature = xasprintf("%s.sign", stem);
+    tarball = xasprintf("linux-%s.tar.xz", FORMAT_VERSION(version));
+    signature = xasprintf("linux-%s.tar.sign", FORMAT_VERSION(version));
 
     source->was_downloaded = true;
     source->version = version;
-    r = fetch(signature, request->downloads, &source->signature, error);
+    r = source_download(request, version, signature, &source->signature, error);
     if (r < 0)
         return r;
 
-    return fetch(tarball, request->downloads, &source->path, error);
+    return source_download(request, version, tarball, &source->path, error);
 }
 
 static int identify_path(const char *path, Source *source, Error *error) {
@@ -204,9 +205,10 @@ static int unpack_only(const char *folder, const char *prefix, const char *targe
     return archive_unpack(path, target, UNPACKED_SIZE_MAX, error);
 }
 
-/* The CVEs that the package's changelog ties to a patch of Debian's own, each with the version that brought it. */
+/* The CVEs that the package's changelog ties to an upstream release, and those that it ties to a patch of Debian's own,
+ * each with the version of the package that brought it. */
 static int describe_debian_fixes(const char *scratch, json_t *description, Error *error) {
-    _cleanup_free_ char *docs = path_join(scratch, "usr/share/doc"), *folder = NULL, *path = NULL;
+    _cleanup_free_ char *docs = path_join(scratch, "usr/share/doc"), *folder = NULL, *path = NULL, *listed = NULL;
     _cleanup_(changelog_done) Changelog changelog = {0};
     _cleanup_buffer_ Buffer text = {0};
     json_t *fixes;
@@ -223,9 +225,12 @@ static int describe_debian_fixes(const char *scratch, json_t *description, Error
     if (changelog.fixes.count == 0)
         return 0;
 
+    listed = changelog_format_fixes(&changelog);
+    json_object_set_new(description, SOURCE_FIXES_KEY, json_string(listed));
+
     fixes = json_object();
     MAP_FOREACH(const DebianFix, fix, &changelog.fixes)
-        if (!kernel_version_is_set(fix->upstream))
+        if (!kernel_version_is_set(fix->upstream) && !fix->is_reverted)
             json_object_set_new(fixes, fix->id, json_text(fix->package_version));
     return json_object_set_new(description, "debian_fixes", fixes);
 }

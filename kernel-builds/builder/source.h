@@ -35,6 +35,13 @@ typedef struct Source {
     KernelVersion version; /* that was asked for, if it was downloaded */
 } Source;
 
+/* In a description: the text of the bundle's list of fixes, if the source came with one. It is not for the manifest. */
+#define SOURCE_FIXES_KEY "listed_fixes"
+
+/* A file from the mirror's folder for this version, unless it was downloaded before. */
+int source_download(const SourceRequest *request, KernelVersion version, const char *name, char **ret_path,
+                    Error *error);
+
 /* Downloads what is missing, and hashes the source. */
 int source_find(const SourceRequest *request, Source *ret, Error *error);
 

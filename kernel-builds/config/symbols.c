@@ -36,11 +36,15 @@ static void read_kconfig(Map *symbols, char *text) {
     for (char *cursor = text, *line; (line = text_next_line(&cursor));) {
         char *stripped = text_strip(line);
         const char *name = startswith(text_or(startswith(stripped, "menu"), stripped), "config");
+        const char *selected =
+            strstr(stripped, " if ") || strstr(stripped, "\tif ") ? NULL : startswith(stripped, "select");
 
         if (name && (*name == ' ' || *name == '\t'))
             symbol = add_symbol(symbols, name + strspn(name, " \t"));
         else if (streq(stripped, "choice"))
             symbol = NULL;
+        else if (symbol && selected && (*selected == ' ' || *selected == '\t'))
+            vector_push(&add_symbol(symbols, selected + strspn(selected, " \t"))->selectors, symbol->name);
         else if (symbol && is_prompt(stripped))
             symbol->has_prompt = true;
     }
@@ -71,6 +75,6 @@ int symbols_collect(const char *source, const Vector *tree, Map *ret, Error *err
 
 void symbols_done(Map *symbols) {
     MAP_FOREACH(Symbol, symbol, symbols)
-        free(symbol);
-    map_done(symbols);
+        vector_done(&symbol->selectors);
+    map_free_values(symbols);
 }

@@ -5,8 +5,9 @@
 #include "lib/base/map.h"
 
 typedef struct Symbol {
-    bool has_prompt; /* a person can set it, and not only other options */
-    char name[];     /* with its CONFIG_ */
+    bool has_prompt;  /* a person can set it, and not only other options */
+    Vector selectors; /* the names of the options that turn it onunder no further condition */
+    char name[];      /* with its CONFIG_ */
 } Symbol;
 
 /* `tree` is every file of the source. The result is a map by name. */

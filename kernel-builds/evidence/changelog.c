@@ -18,12 +18,18 @@ typedef struct Reader {
     Vector fixes;
     size_t first_upload;
 
+    Vector reverts; /* the titles that it quotes so far */
+
     KernelVersion heading;
     Buffer item;
+
+    Vector later_reverts; /* those of the entries before it in the text */
 } Reader;
 
 static void reader_done(Reader *reader) {
     vector_done(&reader->fixes);
+    strings_done(&reader->reverts);
+    strings_done(&reader->later_reverts);
     changelog_done(&reader->changelog);
     buffer_done(&reader->item);
 }
@@ -49,6 +55,22 @@ static char *item_title(const char *item) {
     return title;
 }
 
+/* Debian shortens "x86/cpu: ..." to "[x86] cpu: ...", but not where a revert quotes it. */
+static bool is_title_of(const DebianFix *fix, const char *quoted) {
+    const char *bracket = fix->title[0] == '[' ? strstr(fix->title, "] ") : NULL;
+
+    return endswith(quoted, bracket ? bracket + strlen("] ") : fix->title);
+}
+
+/* Within an entry, items run from old to new. */
+static void add_revert(Reader *reader, const char *opening_quote, const char *closing_quote) {
+    char *quoted = xstrndup(opening_quote + 1, (size_t)MAX(closing_quote - opening_quote - 1, 0));
+
+    VECTOR_FOREACH(DebianFix, fix, &reader->fixes)
+        fix->is_reverted |= is_title_of(fix, quoted);
+    vector_push(&reader->reverts, quoted);
+}
+
 /* Entries run from new to old, and the last of several fixes is the one that counts. */
 static void add_fix(Reader *reader, const char *id) {
     DebianFix *fix = map_get(&reader->changelog.fixes, id);
@@ -67,14 +89,21 @@ static void add_fix(Reader *reader, const char *id) {
     free(fix->title);
     fix->title = item_title(reader->item.data);
     fix->upstream = reader->heading;
+    fix->is_reverted = false;
+    VECTOR_FOREACH(const char, quoted, &reader->later_reverts)
+        fix->is_reverted |= is_title_of(fix, quoted);
 }
 
 /* Debian tags a fix with ids in brackets. An id in running text is only talked about, and so is one in the
  * quoted title of a patch that is reverted. */
 static void finish_item(Reader *reader) {
     const char *item = buffer_text(&reader->item), *closing_quote = strrchr(item, '"');
+    const char *revert = strstr(item, "Revert \"");
 
-    for (const char *tag = strstr(item, "Revert \"") ? closing_quote : item; (tag = strstr(tag, "(CVE-"));) {
+    if (revert)
+        add_revert(reader, strchr(revert, '"'), closing_quote);
+
+    for (const char *tag = revert ? closing_quote : item; (tag = strstr(tag, "(CVE-"));) {
         size_t length;
 
         for (tag++; (length = cve_id_length(tag)) > 0; tag += length + strspn(tag + length, ", ")) {
@@ -104,6 +133,9 @@ static int finish_entry(Reader *reader, const char *line) {
     for (size_t i = reader->first_upload; i < reader->changelog.upload_count; i++)
         reader->changelog.uploads[i].time_usec = time;
 
+    VECTOR_FOREACH(char, quoted, &reader->reverts)
+        vector_push(&reader->later_reverts, quoted);
+    vector_done(&reader->reverts);
     vector_done(&reader->fixes);
     reader->first_upload = reader->changelog.upload_count;
     reader->in_entry = false;
@@ -170,6 +202,16 @@ int changelog_read(char *text, Changelog *ret, Error *error) {
 
     *ret = TAKE_STRUCT(reader.changelog);
     return 0;
+}
+
+char *changelog_format_fixes(const Changelog *changelog) {
+    _cleanup_vector_ Vector fixes = map_values(&changelog->fixes);
+    _cleanup_strings_ Vector lines = {0};
+
+    VECTOR_FOREACH(const DebianFix, fix, &fixes)
+        if (kernel_version_is_set(fix->upstream) && !fix->is_reverted)
+            vector_push(&lines, xasprintf("fixes %s %s\n", fix->id, FORMAT_VERSION(fix->upstream)));
+    return strings_join(&lines, "");
 }
 
 void debian_fixes_done(Map *fixes) {

@@ -16,6 +16,7 @@ typedef struct DebianFix {
     KernelVersion upstream; /* the release that brought it; unset for a patch of Debian's own */
     char package_version[64];
     usec_t uploaded_usec;
+    bool is_reverted; /* by a later item */
 } DebianFix;
 
 /* An upstream release that a package took in, and when Debian uploaded that package. */
@@ -34,6 +35,9 @@ bool is_changelog(const char *text);
 
 /* Only the newest entry's branch is read: what an older branch fixed says nothing of this one. */
 int changelog_read(char *text, Changelog *ret, Error *error);
+/* The fixes that came with upstream releases, as a bundle's list of them; see subject.h. */
+char *changelog_format_fixes(const Changelog *changelog);
+
 void changelog_done(Changelog *changelog);
 void debian_fixes_done(Map *fixes);
 

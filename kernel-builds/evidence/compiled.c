@@ -33,14 +33,20 @@ static void normalise(char *path) {
     *end = '\0';
 }
 
-static void note_file(Collector *collector, const char *word) {
-    _cleanup_free_ char *path = word[0] == '/' ? xstrdup(word) : path_join(collector->objects, word);
+char *path_in_source(const char *source, const char *objects, const char *named) {
+    _cleanup_free_ char *path = named[0] == '/' ? xstrdup(named) : path_join(objects, named);
     const char *relative;
 
     normalise(path);
-    relative = startswith(path, collector->source);
-    if (relative && relative[0] == '/' && map_remove(&collector->remaining, relative + 1))
-        strings_add(&collector->compiled, relative + 1);
+    relative = startswith(path, source);
+    return relative && relative[0] == '/' ? xstrdup(relative + 1) : NULL;
+}
+
+static void note_file(Collector *collector, const char *word) {
+    _cleanup_free_ char *path = path_in_source(collector->source, collector->objects, word);
+
+    if (path && map_remove(&collector->remaining, path))
+        vector_push(&collector->compiled, TAKE_PTR(path));
 }
 
 /* "source_X := FILE", then "deps_X := \" and an indented FILE a line, among $(wildcard) lines for options. */

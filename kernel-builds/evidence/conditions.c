@@ -175,12 +175,19 @@ static Vector find_conditions(const Graph *graph, const char *target, unsigned d
     return common;
 }
 
+static bool can_be_turned_off(const Graph *graph, const Symbol *symbol) {
+    VECTOR_FOREACH(const char, selector, &symbol->selectors)
+        if (!streq(kconfig_value(&graph->config, selector), "n"))
+            return false;
+    return symbol->has_prompt;
+}
+
 static void add_line(const Graph *graph, const char *file, Vector *lines) {
     _cleanup_free_ char *object = xasprintf("%.*so", (int)strlen(file) - 1, file), *joined = NULL;
     _cleanup_vector_ Vector conditions = find_conditions(graph, object, 0), settable = {0};
 
     VECTOR_FOREACH(const char, option, &conditions)
-        if (((const Symbol *)map_get(&graph->symbols, option))->has_prompt)
+        if (can_be_turned_off(graph, map_get(&graph->symbols, option)))
             vector_push(&settable, option);
 
     joined = strings_join(&settable, " ");

@@ -1,5 +1,6 @@
 #include "kernel-builds/evidence/subject.h"
 
+#include "kernel-builds/evidence/commits.h"
 #include "kernel-builds/evidence/compiled.h"
 #include "kernel-builds/evidence/conditions.h"
 #include "kernel-builds/evidence/ids.h"
@@ -125,6 +126,8 @@ static void copy_map(Map *map, const Map *from) {
 
 void subject_copy_files(Subject *subject, const Subject *from) {
     subject->has_files = from->has_files;
+    copy_map(&subject->options, &from->options);
+    copy_map(&subject->lines, &from->lines);
     copy_map(&subject->tree, &from->tree);
     copy_map(&subject->compiled, &from->compiled);
     copy_map(&subject->folders, &from->folders);
@@ -141,40 +144,42 @@ static void subject_set_conditions(Subject *subject, char *text) {
     }
 }
 
-/* Debian's "Origin:" header ends with the commit, after the last '=', or else '/', or else ':'. */
-static const char *find_origin_commit(const char *line) {
-    if (!startswith(line, "Origin:"))
-        return NULL;
-
-    for (const char *separator = "=/:"; *separator; separator++) {
-        const char *last = strrchr(line, *separator);
-
-        if (last)
-            return starts_with_commit(last + 1) ? last + 1 : NULL;
-    }
-
-    return NULL;
+static void note_commit(Subject *subject, const char *commit, bool is_reverted, const char *by) {
+    map_remove(is_reverted ? &subject->carried : &subject->reverted, commit);
+    map_put(is_reverted ? &subject->reverted : &subject->carried, commit, by);
 }
 
-/* How git, the stable trees and Debian say that a patch is a commit. A diff's own lines never start so. */
-static const char *find_commit_of_patch(const char *line) {
-    static const struct {
-        const char *before, *after;
-    } forms[] = {
-        {"From ", " Mon Sep 17"},   {"commit ", " upstream"},  {"commit ", "\n"},
-        {"[ Upstream commit ", ""}, {"[Upstream commit ", ""}, {"(cherry picked from commit ", ""},
-        {"Git-commit: ", ""},
-    };
+static void subject_set_fixes(Subject *subject, char *text) {
+    for (char *cursor = own_string(subject, text), *line; (line = text_next_line(&cursor));) {
+        const char *verb = strsep(&line, " "), *object = strsep(&line, " ");
 
-    ARRAY_FOREACH(form, forms, ELEMENTSOF(forms)) {
-        const char *commit =
-            strncasecmp(line, form->before, strlen(form->before)) == 0 ? line + strlen(form->before) : "";
+        if (!line)
+            continue;
 
-        if (starts_with_commit(commit) &&
-            startswith(commit[COMMIT_LENGTH] ? commit + COMMIT_LENGTH : "\n", form->after))
-            return commit;
+        if (streq(verb, "fixes"))
+            map_put(&subject->tagged, object, line);
+        else if (streq(verb, "carries") || streq(verb, "reverts"))
+            note_commit(subject, object, streq(verb, "reverts"),
+                        own_string(subject, xasprintf("by its ChangeLog, release %s", line)));
     }
-    return find_origin_commit(line);
+}
+
+static void subject_set_lines(Subject *subject, char *text) {
+    for (char *cursor = own_string(subject, text), *line; (line = text_next_line(&cursor));) {
+        const char *path = strsep(&line, "\t");
+
+        if (line)
+            map_put(&subject->lines, path, line);
+    }
+}
+
+static void subject_set_config(Subject *subject, char *text) {
+    for (char *cursor = own_string(subject, text), *line; (line = text_next_line(&cursor));) {
+        const char *option = startswith(line, "CONFIG_") ? strsep(&line, "=") : NULL;
+
+        if (option && line && !streq(line, "n"))
+            map_put(&subject->options, option, option);
+    }
 }
 
 /* Reads which commits a patch says that it is, and which it reverts. */
@@ -182,17 +187,10 @@ static void subject_add_patch(Subject *subject, const char *name, char *text) {
     name = own_string(subject, xasprintf("patch %s", name));
 
     for (char *cursor = text, *line; (line = text_next_line(&cursor));) {
-        const char *identity = find_commit_of_patch(line);
-        const char *undone = startswith(line + (startswith(line, "    ") ? 4 : 0), "This reverts commit ");
-        bool is_revert = undone && starts_with_commit(undone);
-        const char *commit;
+        const char *identity = line_names_own_commit(line), *undone = line_names_reverted_commit(line);
 
-        if (!identity && !is_revert)
-            continue;
-
-        commit = own_string(subject, xstrndup(is_revert ? undone : identity, COMMIT_LENGTH));
-        map_remove(is_revert ? &subject->carried : &subject->reverted, commit);
-        map_put(is_revert ? &subject->reverted : &subject->carried, commit, name);
+        if (identity || undone)
+            note_commit(subject, own_string(subject, xstrndup(text_or(undone, identity), COMMIT_LENGTH)), undone, name);
     }
 }
 
@@ -209,6 +207,14 @@ static void add_claims(Subject *subject, json_t *manifest) {
                 "its signed manifest says that its patches fix it");
 }
 
+/* An older builder wrote fewer files. */
+static void take_file(Subject *subject, const Bundle *bundle, const char *name, void (*set)(Subject *, char *)) {
+    Buffer *file = bundle_file(bundle, name);
+
+    if (file && file->data)
+        set(subject, TAKE_PTR(file->data));
+}
+
 int subject_from_bundle(const char *path, Subject *subject, Error *error) {
     _cleanup_(bundle_freep) Bundle *bundle = NULL;
     int r;
@@ -223,6 +229,10 @@ int subject_from_bundle(const char *path, Subject *subject, Error *error) {
     subject->built_usec = bundle->manifest.built_usec;
     STRING_COPY(subject->debian_version, bundle->manifest.debian_version);
     add_claims(subject, bundle->manifest.json);
+    take_file(subject, bundle, BUNDLE_FIXES, subject_set_fixes);
+    take_file(subject, bundle, BUNDLE_LINES, subject_set_lines);
+    take_file(subject, bundle, BUNDLE_CONFIG, subject_set_config);
+    take_file(subject, bundle, BUNDLE_CONDITIONS, subject_set_conditions);
 
     JSON_FOREACH(patch, json_at(bundle->manifest.json, "patches")) {
         Buffer *text = bundle_file(bundle, json_text_at(patch, "file"));
@@ -231,8 +241,6 @@ int subject_from_bundle(const char *path, Subject *subject, Error *error) {
             subject_add_patch(subject, json_text_at(patch, "name"), buffer_text(text));
     }
 
-    if (bundle_file(bundle, BUNDLE_CONDITIONS))
-        subject_set_conditions(subject, TAKE_PTR(bundle_file(bundle, BUNDLE_CONDITIONS)->data));
     return subject_set_files(subject, TAKE_PTR(bundle_file(bundle, BUNDLE_TREE)->data),
                              TAKE_PTR(bundle_file(bundle, BUNDLE_COMPILED)->data), error);
 }
@@ -240,9 +248,10 @@ int subject_from_bundle(const char *path, Subject *subject, Error *error) {
 int subject_from_build_folder(const char *path, bool with_conditions, Subject *subject, Error *error) {
     _cleanup_free_ char *link = path_join(path, "source"), *vmlinux = path_join(path, "vmlinux");
     _cleanup_free_ char *release_path = path_join(path, "include/config/kernel.release"), *release = NULL;
+    _cleanup_free_ char *config_path = path_join(path, ".config");
     _cleanup_strings_ Vector tree = {0}, compiled = {0};
     const char *source = path_is_folder(link) ? link : path;
-    char *conditions = NULL;
+    char *conditions = NULL, *config;
     int r;
 
     r = source_tree_version(source, &subject->version, error);
@@ -255,6 +264,9 @@ int subject_from_build_folder(const char *path, bool with_conditions, Subject *s
 
     file_read_text(release_path, MIB, &release, NULL);
     set_release(subject, release ? text_strip(release) : "");
+
+    if (file_read_text(config_path, MIB, &config, NULL) >= 0)
+        subject_set_config(subject, config);
 
     r = folder_list_tree(source, ".git", &tree, error);
     if (r < 0)
@@ -280,6 +292,9 @@ void subject_done(Subject *subject) {
     map_done(&subject->carried);
     map_done(&subject->reverted);
     map_done(&subject->claims);
+    map_done(&subject->tagged);
+    map_done(&subject->lines);
+    map_done(&subject->options);
     map_done(&subject->tree);
     map_done(&subject->compiled);
     map_done(&subject->folders);

@@ -1,4 +1,9 @@
-/* The kernel that is being judged: its version and, where known, its files, which it compiled, and its patches. */
+/* The kernel that is being judged: its version and, where known, its files, which it compiled, and its patches.
+ *
+ * A bundle lists what its source says of its own fixes, one a line:
+ *     fixes CVE-2026-31431 6.1.170
+ *     carries COMMIT 6.1.170
+ *     reverts COMMIT 6.1.171 */
 #pragma once
 
 #include "lib/base/map.h"
@@ -20,7 +25,11 @@ typedef struct Subject {
     Map folders, compiled_folders; /* every folder of the tree; and those with compiled code directly in them */
     Map conditions;                /* for a compiled file, the options that it needs, between spaces */
 
-    Map carried, reverted; /* for a commit, the name of the patch that does that to it */
+    Map lines;   /* for a file, the rest of its line in the form of lines.h; empty if that is not known */
+    Map options; /* those that are on; empty if that is not known */
+
+    Map carried, reverted; /* for a commit, the patch or the release that does that to it */
+    Map tagged;            /* for a CVE, the release under which the source's changelog names it */
     Map claims;            /* for a CVE that the manifest calls fixed, the evidence */
 
     Vector strings; /* what all of those point into */

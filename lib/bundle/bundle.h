@@ -17,6 +17,8 @@
 #define BUNDLE_COMPILED "compiled.txt"
 #define BUNDLE_TREE "tree.txt"
 #define BUNDLE_CONDITIONS "gates.txt"
+#define BUNDLE_LINES "lines.txt"
+#define BUNDLE_FIXES "fixes.txt"
 #define BUNDLE_PATCHES "patches/"
 #define BUNDLE_VMLINUX "vmlinux"
 

@@ -196,7 +196,9 @@ int main(int argc, char **argv) {
         fputs(INIT_PROGRAM " " REFIT_VERSION " is PID 1 in a sandbox; refit-agent puts it there.\n", stderr);
         return 2;
     }
-    guest.boot_test = argc > 1 && streq(argv[1], BOOT_TEST_ARGUMENT);
+    /* The kernel passes on every word of its command line that it does not know, and a newer one may know fewer. */
+    for (int i = 1; i < argc; i++)
+        guest.boot_test |= streq(argv[i], BOOT_TEST_ARGUMENT);
 
     if (machine_prepare(&guest.error) < 0 || serve(&guest) < 0)
         dprintf(STDERR_FILENO, INIT_PROGRAM ": %s\n", guest.error.message);
