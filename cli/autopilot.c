@@ -103,7 +103,12 @@ static const Option options[] = {
 };
 
 const Command autopilot_commands[] = {
-    {"autopilot", NULL, 0, 0, "Build, sign, publish and roll out each new release of a kernel branch",
-     "refit autopilot --config autopilot.yaml", options, run_autopilot},
+    {
+        .name = "autopilot",
+        .summary = "Build, sign, publish and roll out each new release of a kernel branch",
+        .example = "refit autopilot --config autopilot.yaml",
+        .options = options,
+        .run = run_autopilot,
+    },
     {0},
 };

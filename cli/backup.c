@@ -58,7 +58,14 @@ static int run_backup(Invocation *invocation) {
 }
 
 const Command backup_commands[] = {
-    {"backup", "FILE", 1, 1, "Save the coordinator's database, keys, kernels, images and feeds, while it runs",
-     "refit backup refit-backup.tar.zst", NULL, run_backup},
+    {
+        .name = "backup",
+        .operands = "FILE",
+        .operands_min = 1,
+        .operands_max = 1,
+        .summary = "Save the coordinator's database, keys, kernels, images and feeds, while it runs",
+        .example = "refit backup refit-backup.tar.zst",
+        .run = run_backup,
+    },
     {0},
 };

@@ -127,7 +127,14 @@ static int run_coverage(Invocation *invocation) {
 }
 
 const Command coverage_commands[] = {
-    {"coverage", "[CVE]", 0, 1, "Show which kernels run, or how far one fix has got", "refit coverage CVE-2026-31431",
-     (const Option[]){PERIOD_OPTIONS, {0}}, run_coverage},
+    {
+        .name = "coverage",
+        .operands = "[CVE]",
+        .operands_max = 1,
+        .summary = "Show which kernels run, or how far one fix has got",
+        .example = "refit coverage CVE-2026-31431",
+        .options = (const Option[]){PERIOD_OPTIONS, {0}},
+        .run = run_coverage,
+    },
     {0},
 };

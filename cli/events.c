@@ -137,9 +137,24 @@ static const Option events_options[] = {
 };
 
 const Command event_commands[] = {
-    {"events", NULL, 0, 0, "Show drains, reboots, rollouts and alarms", "refit events --follow", events_options,
-     run_events},
-    {"alarms", NULL, 0, 0, "List the alarms, the latest first", "refit alarms", NULL, run_alarms},
-    {"webhooks", NULL, 0, 0, "Show how the webhooks are faring", "refit webhooks", NULL, run_webhooks},
+    {
+        .name = "events",
+        .summary = "Show drains, reboots, rollouts and alarms",
+        .example = "refit events --follow",
+        .options = events_options,
+        .run = run_events,
+    },
+    {
+        .name = "alarms",
+        .summary = "List the alarms, the latest first",
+        .example = "refit alarms",
+        .run = run_alarms,
+    },
+    {
+        .name = "webhooks",
+        .summary = "Show how the webhooks are faring",
+        .example = "refit webhooks",
+        .run = run_webhooks,
+    },
     {0},
 };

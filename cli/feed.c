@@ -197,11 +197,38 @@ static const Option add_options[] = {
     {"kind", "KIND", "records, changelog, dates, exploited or disclosures (default: told from the contents)"}, {0}};
 
 const Command feed_commands[] = {
-    {"feed add", "NAME [PATH|URL]", 1, 2,
-     "Load advisories, exploited CVEs or dates; cna, kev and releases have a default URL", "refit feed add cna ./vulns",
-     add_options, run_add},
-    {"feed sync", "[NAME]", 0, 1, "Fetch the feeds that have a URL again", "refit feed sync", NULL, run_sync},
-    {"feed status", NULL, 0, 0, "List the feeds", "refit feed status", NULL, run_status},
-    {"feed rm", "NAME", 1, 1, "Remove a feed", "refit feed rm cna", NULL, run_remove},
+    {
+        .name = "feed add",
+        .operands = "NAME [PATH|URL]",
+        .operands_min = 1,
+        .operands_max = 2,
+        .summary = "Load advisories, exploited CVEs or dates; cna, kev and releases have a default URL",
+        .example = "refit feed add cna ./vulns",
+        .options = add_options,
+        .run = run_add,
+    },
+    {
+        .name = "feed sync",
+        .operands = "[NAME]",
+        .operands_max = 1,
+        .summary = "Fetch the feeds that have a URL again",
+        .example = "refit feed sync",
+        .run = run_sync,
+    },
+    {
+        .name = "feed status",
+        .summary = "List the feeds",
+        .example = "refit feed status",
+        .run = run_status,
+    },
+    {
+        .name = "feed rm",
+        .operands = "NAME",
+        .operands_min = 1,
+        .operands_max = 1,
+        .summary = "Remove a feed",
+        .example = "refit feed rm cna",
+        .run = run_remove,
+    },
     {0},
 };

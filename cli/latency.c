@@ -347,7 +347,12 @@ static const Option options[] = {
 };
 
 const Command latency_commands[] = {
-    {"latency", NULL, 0, 0, "Show how long fixes took to reach the fleet, and what is still open",
-     "refit latency --from 90d", options, run_latency},
+    {
+        .name = "latency",
+        .summary = "Show how long fixes took to reach the fleet, and what is still open",
+        .example = "refit latency --from 90d",
+        .options = options,
+        .run = run_latency,
+    },
     {0},
 };

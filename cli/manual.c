@@ -145,8 +145,17 @@ static int run_completion(Invocation *invocation) {
 }
 
 const Command manual_commands[] = {
-    {"manual", NULL, 0, 0, "Print the manual page", "refit manual | man -l -", NULL, run_manual},
-    {"completion", NULL, 0, 0, "Print the script that completes commands in bash and zsh", "source <(refit completion)",
-     NULL, run_completion},
+    {
+        .name = "manual",
+        .summary = "Print the manual page",
+        .example = "refit manual | man -l -",
+        .run = run_manual,
+    },
+    {
+        .name = "completion",
+        .summary = "Print the script that completes commands in bash and zsh",
+        .example = "source <(refit completion)",
+        .run = run_completion,
+    },
     {0},
 };

@@ -199,10 +199,24 @@ static int run_forward(Invocation *invocation) {
 }
 
 const Command transfer_commands[] = {
-    {"sandbox cp", "FROM TO", 2, 2, "Copy a file or a folder into or out of a sandbox, which is written NAME:PATH",
-     "refit sandbox cp ./project work:/root",
-     (const Option[]){{"user", "USER", "Whom to be in the sandbox", .letter = 'u'}, {0}}, run_cp},
-    {"sandbox forward", "NAME [[ADDRESS:]LOCAL:]PORT", 2, 2, "Reach a server in a sandbox through a local port",
-     "refit sandbox forward work 8080:80", NULL, run_forward},
+    {
+        .name = "sandbox cp",
+        .operands = "FROM TO",
+        .operands_min = 2,
+        .operands_max = 2,
+        .summary = "Copy a file or a folder into or out of a sandbox, which is written NAME:PATH",
+        .example = "refit sandbox cp ./project work:/root",
+        .options = (const Option[]){{"user", "USER", "Whom to be in the sandbox", .letter = 'u'}, {0}},
+        .run = run_cp,
+    },
+    {
+        .name = "sandbox forward",
+        .operands = "NAME [[ADDRESS:]LOCAL:]PORT",
+        .operands_min = 2,
+        .operands_max = 2,
+        .summary = "Reach a server in a sandbox through a local port",
+        .example = "refit sandbox forward work 8080:80",
+        .run = run_forward,
+    },
     {0},
 };

@@ -150,7 +150,14 @@ static const Option options[] = {
 };
 
 const Command triage_commands[] = {
-    {"triage", "[KERNEL]", 0, 1, "Show which CVEs are open on a kernel",
-     "refit triage --feed ./vulns --bundle linux.bundle", options, run_triage},
+    {
+        .name = "triage",
+        .operands = "[KERNEL]",
+        .operands_max = 1,
+        .summary = "Show which CVEs are open on a kernel",
+        .example = "refit triage --feed ./vulns --bundle linux.bundle",
+        .options = options,
+        .run = run_triage,
+    },
     {0},
 };

@@ -201,14 +201,48 @@ json_t *answer_claims(const json_t *data) {
         const char *id, *heading, *claim;
         void (*answer)(json_t *answer, const json_t *data);
     } sections[] = {
-        {"isolation", "What isolates each sandbox?", "Is each behind a hardware boundary, with limits?",
-         answer_isolation},
-        {"fixes", "How long did fixes take?", "Is that measured, and within the deadlines?", answer_latency},
-        {"filters", "Where are filters enforced?", "Is every sandbox filtered from outside?", answer_filters},
-        {"keys", "Where do keys live?", "Are they kept out of the sandboxes?", answer_keys},
-        {"caps", "What caps each task?", "Is every sandbox capped in spend, bandwidth and time?", answer_caps},
-        {"incidents", "What is the incident record?", "Is it whole, with nothing open?", answer_record},
-        {"drill", "When was the last drill?", "Did every wall hold?", answer_drill},
+        {
+            .id = "isolation",
+            .heading = "What isolates each sandbox?",
+            .claim = "Is each behind a hardware boundary, with limits?",
+            .answer = answer_isolation,
+        },
+        {
+            .id = "fixes",
+            .heading = "How long did fixes take?",
+            .claim = "Is that measured, and within the deadlines?",
+            .answer = answer_latency,
+        },
+        {
+            .id = "filters",
+            .heading = "Where are filters enforced?",
+            .claim = "Is every sandbox filtered from outside?",
+            .answer = answer_filters,
+        },
+        {
+            .id = "keys",
+            .heading = "Where do keys live?",
+            .claim = "Are they kept out of the sandboxes?",
+            .answer = answer_keys,
+        },
+        {
+            .id = "caps",
+            .heading = "What caps each task?",
+            .claim = "Is every sandbox capped in spend, bandwidth and time?",
+            .answer = answer_caps,
+        },
+        {
+            .id = "incidents",
+            .heading = "What is the incident record?",
+            .claim = "Is it whole, with nothing open?",
+            .answer = answer_record,
+        },
+        {
+            .id = "drill",
+            .heading = "When was the last drill?",
+            .claim = "Did every wall hold?",
+            .answer = answer_drill,
+        },
     };
     json_t *answers = json_array();
 

@@ -190,9 +190,19 @@ static const Option list_options[] = {
 static const Option verify_options[] = {{"head", "NUMBER:HASH", "An earlier head, which the log must still hold"}, {0}};
 
 const Command audit_commands[] = {
-    {"audit list", NULL, 0, 0, "Show who did what, and when", "refit audit list --after 0 --json", list_options,
-     run_list},
-    {"audit verify", NULL, 0, 0, "Check the audit log for an edit, a gap or a cut tail", "refit audit verify",
-     verify_options, run_verify},
+    {
+        .name = "audit list",
+        .summary = "Show who did what, and when",
+        .example = "refit audit list --after 0 --json",
+        .options = list_options,
+        .run = run_list,
+    },
+    {
+        .name = "audit verify",
+        .summary = "Check the audit log for an edit, a gap or a cut tail",
+        .example = "refit audit verify",
+        .options = verify_options,
+        .run = run_verify,
+    },
     {0},
 };

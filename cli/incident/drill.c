@@ -426,7 +426,12 @@ static const Option options[] = {
 };
 
 const Command drill_commands[] = {
-    {"drill", NULL, 0, 0, "Rehearse an escape against decoys, and time the response", "refit drill --node node-1",
-     options, run_drill},
+    {
+        .name = "drill",
+        .summary = "Rehearse an escape against decoys, and time the response",
+        .example = "refit drill --node node-1",
+        .options = options,
+        .run = run_drill,
+    },
     {0},
 };

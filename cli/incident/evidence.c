@@ -229,9 +229,22 @@ static const Option verify_options[] = {
     {"key", "KEY", "Its maker's public key: a file, or its one line", .repeats = true}, {0}};
 
 const Command evidence_commands[] = {
-    {"evidence create", NULL, 0, 0, "Write a signed report that answers a buyer's questions from live data",
-     "refit evidence create --key evidence.key --from 90d", create_options, run_create},
-    {"evidence verify", "FOLDER", 1, 1, "Check such a report, with no server",
-     "refit evidence verify refit-evidence-2026-09-01 --key evidence.pub", verify_options, run_verify},
+    {
+        .name = "evidence create",
+        .summary = "Write a signed report that answers a buyer's questions from live data",
+        .example = "refit evidence create --key evidence.key --from 90d",
+        .options = create_options,
+        .run = run_create,
+    },
+    {
+        .name = "evidence verify",
+        .operands = "FOLDER",
+        .operands_min = 1,
+        .operands_max = 1,
+        .summary = "Check such a report, with no server",
+        .example = "refit evidence verify refit-evidence-2026-09-01 --key evidence.pub",
+        .options = verify_options,
+        .run = run_verify,
+    },
     {0},
 };
