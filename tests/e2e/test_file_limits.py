@@ -82,7 +82,7 @@ def agent_with(**settings):
         "linux.deb", package("control.tar", 512) + header("control", n)))),
     ("JOBS_MAX", lambda n: build("--source=.", f"--jobs={n}")),
     ("FILE_LIST_SIZE_MAX", lambda n: triage("--feed=.", "--compiled", write("list", b"a" * n), "--tree=list")),
-    ("feed.c:TEXT_SIZE_MAX", lambda n: triage("--feed", write("table.gz", packed(b"a" * n)))),
+    ("compressed-file.c:TEXT_SIZE_MAX", lambda n: triage("--feed", write("table.gz", packed(b"a" * n)))),
     ("FEED_UNPACKED_SIZE_MAX", lambda n: triage("--feed", write("feed.tar", header("large", n)))),
 ], ids=lambda value: value if isinstance(value, str) else "")
 def test_a_file_past_a_limit_is_refused(constant, command):
