@@ -116,7 +116,8 @@ def test_a_long_list_of_sandboxes_is_filtered_and_paged_in_order(play, stocked):
 
     assert walk("node=played&channel=stable&incident=null") == ["ab", "cd", "ef", "gh"]
     assert walk("state=starting&selector=vowel=False") == ["bd", "fg", "h"]
-    assert walk("node=other") == walk("incident=1") == walk("health=healthy") == [""]
+    assert walk("incident=1") == walk("health=healthy") == [""]
+    assert stocked.request("GET", "/v1/sandboxes?node=other")[0] == 404
 
 
 def test_an_agent_refuses_an_older_epoch_and_a_message_that_is_too_large(fleet, link):

@@ -223,7 +223,7 @@ def test_only_what_a_quarantined_node_held_is_revoked_first(fleet, folder):
     assert "rotate --incident 1" in fleet.refit("incident", "quarantine", "one").stdout
     agent.kill()
     until(lambda: fleet.get("/v1/nodes/node-1")["state"] == "silent")
-    assert "could not be told" in fleet.refit("incident", "quarantine", "--node", "node-1", "--incident", 1).stdout
+    assert "is out of touch" in fleet.refit("incident", "quarantine", "--node", "node-1", "--incident", 1).stdout
 
     fleet.refit("incident", "rotate", "--incident", 1, "--only", "secrets", "--revoke",
                 f"*=echo $REFIT_SECRET >> {folder}/revoked", status=1)

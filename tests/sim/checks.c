@@ -93,7 +93,9 @@ void check_verdict(const Leader *leader, const Rollout *rollout) {
         sim_fail(sim, "a bad kernel is %s", rollout_state_names[rollout->state]);
     if (flaw == FLAW_CANNOT_BOOT && drains > 0)
         sim_fail(sim, "a kernel that cannot boot interrupted a tenant");
+    /* One owner's failures count only once another's confirm them. */
     if (flaw != FLAW_CRASHES && hurt > share_limit(rollout->max_failures, sim->sandbox_count) +
-                                           share_limit(rollout->max_unavailable, sim->sandbox_count))
+                                           share_limit(rollout->max_unavailable, sim->sandbox_count) +
+                                           leader->has_many_owners)
         sim_fail(sim, "a bad kernel hurt %" PRIu64 " tenants, which is past the budget", hurt);
 }

@@ -45,7 +45,7 @@ void leader_start(Leader *leader) {
     Sim *sim = &leader->sim;
 
     leader->admin = caller_system("operator");
-    leader->owner = (Caller){.role = ROLE_RUNNER, .name = "owner", .id = {.hex = "owner"}};
+
     empty_memory(leader);
     ARRAY_FOREACH(digest, sim->kernels, SIM_KERNELS) {
         Kernel *kernel = record_new(RECORD_KERNEL);

@@ -10,7 +10,8 @@ typedef struct Leader {
     Fleet fleet;
     Census census;
     Vector reporting_labels;
-    Caller admin, owner;
+    Caller admin;
+    bool has_many_owners; /* one for each sandbox */
 
     usec_t down_until_usec;
     int64_t calendar_offset_usec;

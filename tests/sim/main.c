@@ -35,13 +35,14 @@ static void create_sandbox(Leader *leader, bool has_probe) {
     _cleanup_json_ json_t *labels = JSON_OBJECT({"team", json_sprintf("%zu", group)});
     SandboxRequest request = sandbox_request_defaults();
     SimSandbox *simulated = &sim->sandboxes[sim->sandbox_count];
+    Caller owner = leader->admin;
     Sandbox *sandbox;
 
+    snprintf(owner.id.hex, sizeof(owner.id.hex), "%zu", leader->has_many_owners ? sim->sandbox_count : 0);
     request.name = name;
     request.labels = labels;
     request.machine.memory_mib = 128;
-    if (sim->sandbox_count == SIM_SANDBOXES_MAX ||
-        sandbox_create(&leader->fleet, &leader->owner, &request, &sandbox, NULL) < 0)
+    if (sim->sandbox_count == SIM_SANDBOXES_MAX || sandbox_create(&leader->fleet, &owner, &request, &sandbox, NULL) < 0)
         return;
 
     *simulated =
@@ -119,9 +120,9 @@ static void act_as_tenant(Leader *leader) {
     if (!sandbox || choice == ELEMENTSOF(changes))
         create_sandbox(leader, one_in(sim, 2));
     else if (choice < ELEMENTSOF(changes))
-        changes[choice](&leader->fleet, &leader->owner, sandbox, NULL);
+        changes[choice](&leader->fleet, &leader->admin, sandbox, NULL);
     else
-        sandbox_hold(&leader->fleet, &leader->owner, sandbox, choose_outage(sim), NULL);
+        sandbox_hold(&leader->fleet, &leader->admin, sandbox, choose_outage(sim), NULL);
 }
 
 static void act_as_operator(Leader *leader, const Rollout *terms) {
@@ -214,6 +215,7 @@ static void run(uint64_t seed, bool traces, uint64_t endings[]) {
 
     leader->sim =
         (Sim){.seed = seed, .random = seed * UINT64_C(0x9e3779b97f4a7c15), .now = USEC_PER_SEC, .traces = traces};
+    leader->has_many_owners = seed / 4 % 2 == 1;
     terms = choose_terms(&leader->sim);
     make_fleet(leader, terms, is_calm);
 

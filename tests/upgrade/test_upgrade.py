@@ -136,8 +136,8 @@ def test_no_sandbox_stops_and_no_record_changes(release, debian, postgresql, fol
     try:
         stored = [path for path in RECORDS if path not in ("sandboxes", "secrets")]
         assert differences({path: before[path] for path in stored}, read_all(fresh, stored)) == []
-        assert [(row["name"], row["spent"]) for row in fresh.get("/v1/sandboxes")["sandboxes"]] == [
-            (row["name"], row["spent"]) for row in before["sandboxes"]["sandboxes"]]
+        assert differences(*({row["name"]: row["spent"] for row in listed["sandboxes"]}
+                             for listed in (before["sandboxes"], fresh.get("/v1/sandboxes")))) == []
         assert fresh.get(f"/v1/secrets/{guest.name}")["state"] == "active"
     finally:
         fresh.kill()
