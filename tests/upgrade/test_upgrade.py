@@ -184,7 +184,8 @@ def test_a_bundle_and_a_key_that_the_release_made_still_work(released_kernel, fl
     fleet.add_agent(trusted_keys=[fleet.kernels.public_key, str(released_kernel / "signing.pub")])
 
     refit("kernel", "verify", bundle, "--key", released_kernel / "signing.pub")
-    fleet.refit("kernel", "publish", bundle, "--channel=released")
+    fleet.refit("kernel", "publish", bundle)
+    fleet.refit("channel", "create", "released", "--kernel", bundle.digest)
     fleet.create("a", channel="released")
 
     assert fleet.sandbox("a")["kernel"] == bundle.digest and fleet.shell("a", "uname -r") == f"{bundle.release}\n"
