@@ -46,8 +46,7 @@ static int run_once(Invocation *invocation, Autopilot *autopilot) {
         return rollout_watch(invocation, json_incref(autopilot->rollout), "done");
 
     result = JSON_OBJECT({"outcome", json_text(round_outcome_names[autopilot->outcome])},
-                         {"release", json_text(autopilot->state.release)},
-                         {"kernel", json_text(autopilot->state.kernel.hex)},
+                         {"release", json_text(autopilot->release)}, {"kernel", json_text(autopilot->kernel.hex)},
                          {"rollout", json_or_null(json_incref(json_at(autopilot->rollout, "id")))},
                          {"end_of_life", json_boolean(autopilot->head.has_ended)});
     return print_outcome(invocation->json, result, "%s",

@@ -1,5 +1,6 @@
 #include "cli/command.h"
 
+#include "lib/base/file.h"
 #include "lib/base/text.h"
 
 static bool is_help(const char *word) {
@@ -94,4 +95,16 @@ int command_dispatch(const Command *const *tables, int argc, char **argv, Error 
 
     print_overview(argc > 2 ? stdout : stderr, tables, argv[1]);
     return argc > 2 ? 0 : 2;
+}
+
+char *default_cache_folder(void) {
+    _cleanup_free_ char *folder = NULL;
+
+    if (!isempty(getenv("REFIT_CACHE")))
+        folder = xstrdup(getenv("REFIT_CACHE"));
+    else if (!isempty(getenv("XDG_CACHE_HOME")))
+        folder = path_join(getenv("XDG_CACHE_HOME"), "refit");
+    else
+        folder = path_join(text_or(getenv("HOME"), "/var"), ".cache/refit");
+    return path_absolute(folder);
 }

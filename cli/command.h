@@ -31,13 +31,16 @@ typedef struct Command {
 extern const Command kernel_commands[], feed_commands[], fleet_commands[], sandbox_commands[], exec_commands[],
     transfer_commands[], rollout_commands[], triage_commands[], cve_commands[], policy_commands[], secret_commands[],
     coverage_commands[], node_commands[], event_commands[], autopilot_commands[], latency_commands[], manual_commands[],
-    incident_commands[], drill_commands[], audit_commands[], evidence_commands[], backup_commands[];
+    incident_commands[], drill_commands[], audit_commands[], evidence_commands[], backup_commands[], advise_commands[];
 
 #define COMMAND_FOREACH(command, tables)                             \
     for (const Command *const *table_ = (tables); *table_; table_++) \
         for (const Command *command = *table_; command->name; command++)
 
 int command_dispatch(const Command *const *tables, int argc, char **argv, Error *error);
+
+/* $REFIT_CACHE, or refit/ in the user's cache folder. It is absolute. */
+char *default_cache_folder(void);
 
 static inline const char *option(const Invocation *invocation, const char *name) {
     return arguments_value(&invocation->arguments, name);

@@ -44,6 +44,8 @@ static void print_timeline(const json_t *cve) {
     print_line("It is %s%s, with %g sandbox-hours of exposure.", json_text_at(cve, "state"),
                json_is_true(json_at(cve, "older_than_fleet")) ? " and its fix is older than the fleet" : "",
                json_number_value(json_at(cve, "exposure_sandbox_hours")));
+    if (!isempty(json_text_at(cve, "remedy")))
+        print_line("Its remedy is %s.", json_text_at(cve, "remedy"));
 }
 
 static void print_shares(const json_t *reply) {
@@ -64,6 +66,12 @@ static void print_shares(const json_t *reply) {
     }
 
     print_table(json_at(reply, "kernels"), columns);
+    putchar('\n');
+    JSON_FOREACH(kernel, json_at(reply, "kernels")) {
+        _cleanup_free_ char *heading = xasprintf("Known open on %s", json_text_at(kernel, "release"));
+
+        print_remedy_counts(heading, json_at(kernel, "open_by_remedy"));
+    }
     putchar('\n');
     print_table(json_at(reply, "vmms"), vmm_columns);
 }

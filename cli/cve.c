@@ -1,5 +1,6 @@
 /* refit cve: one CVE's evidence, CVEs that no feed has yet, and people's decisions. */
 #include "cli/remote.h"
+#include "cli/triage-local.h"
 #include "lib/base/text.h"
 
 static void print_decisions(const json_t *cve) {
@@ -15,11 +16,13 @@ static void print_cve(const json_t *cve) {
         {"Title", "title"},
         {"Priority", "priority"},
         {"Because", "priority_reason"},
+        {"Reach", "reach"},
         {"CVSS", "cvss"},
         {"Score", "score"},
         {"Disclosed", "disclosed", SHOW_TIME},
         {"Added by hand", "added_by_hand"},
         {"Files", "files"},
+        {"Record of", "records_as_of", SHOW_TIME},
         {0},
     };
     static const Column ranges[] = {{"INTRODUCED", "introduced"}, {"FIXED", "fixed"}, {"FIXING COMMIT", "commit"}, {0}};
@@ -28,6 +31,7 @@ static void print_cve(const json_t *cve) {
         {"VERSION", "kernel.version"},
         {"VERDICT", "verdict"},
         {"PRIORITY", "priority"},
+        {"REMEDY", "remedy"},
         {"EVIDENCE", "reason"},
         {0},
     };
@@ -54,16 +58,65 @@ static int print_reply(const Invocation *invocation, const json_t *cve) {
     return 0;
 }
 
-static int run_show(Invocation *invocation) {
+static int show_locally(Invocation *invocation, json_t **ret) {
+    _cleanup_(local_triage_done)
+        LocalTriage triage = {.needs_closed_records = true, .only_cve = operand(invocation, 0)};
+    const Cve *cve;
+    int r;
+
+    r = local_triage_run(invocation, &triage);
+    if (r < 0)
+        return r;
+
+    r = knowledge_find(&triage.knowledge, triage.only_cve, &cve, invocation->error);
+    if (r < 0)
+        return r;
+
+    *ret = describe_cve(cve);
+    if (triage.judgements.count > 0)
+        describe_cve_on_kernel(*ret, &triage.knowledge, cve, &triage.judgements, now_realtime());
+    return 0;
+}
+
+static int show_on_coordinator(Invocation *invocation, json_t **ret) {
     _cleanup_free_ char *path = route("/v1/cves/", operand(invocation, 0), NULL);
+    int r;
+
+    r = refuse_local_options(invocation);
+    if (r < 0)
+        return r;
+
+    return remote_call(invocation, "GET", path, NULL, ret);
+}
+
+static int run_show(Invocation *invocation) {
     _cleanup_json_ json_t *cve = NULL;
     int r;
 
-    r = remote_call(invocation, "GET", path, NULL, &cve);
+    r = (flag(invocation, "feed") ? show_locally : show_on_coordinator)(invocation, &cve);
     if (r < 0)
         return r;
 
     return print_reply(invocation, cve);
+}
+
+static int run_import(Invocation *invocation) {
+    _cleanup_json_ json_t *reply = NULL;
+    _cleanup_free_ char *path = NULL;
+    size_t count;
+    int r;
+
+    r = remote_kernel_route(invocation, option(invocation, "kernel"), "/decisions", &path);
+    if (r < 0)
+        return r;
+
+    r = remote_upload(invocation, "POST", path, operand(invocation, 0), &reply);
+    if (r < 0)
+        return r;
+
+    count = json_array_size(json_at(reply, "decided"));
+    print_warnings(reply);
+    return print_outcome(invocation->json, reply, "Imported %zu %s.", count, plural(count, "decision", "decisions"));
 }
 
 static int run_add(Invocation *invocation) {
@@ -175,6 +228,9 @@ static const Option decide_options[] = {
     {0},
 };
 
+static const Option import_options[] = {
+    {"kernel", "KERNEL", "The kernel that they are about (default: the stable channel's)"}, {0}};
+
 const Command cve_commands[] = {
     {
         .name = "cve show",
@@ -183,7 +239,18 @@ const Command cve_commands[] = {
         .operands_max = 1,
         .summary = "Show a CVE, and its verdict on each kernel",
         .example = "refit cve show CVE-2026-31431",
+        .options = (const Option[]){LOCAL_TRIAGE_OPTIONS, {0}},
         .run = run_show,
+    },
+    {
+        .name = "cve import",
+        .operands = "FILE",
+        .operands_min = 1,
+        .operands_max = 1,
+        .summary = "Record the decisions in an OpenVEX document",
+        .example = "refit cve import decisions.vex.json",
+        .options = import_options,
+        .run = run_import,
     },
     {
         .name = "cve add",

@@ -2,6 +2,7 @@
 #include <sys/stat.h>
 
 #include "cli/remote.h"
+#include "kernel-builds/triage/diff-source.h"
 #include "kernel-builds/triage/records.h"
 #include "lib/base/archive.h"
 #include "lib/base/file.h"
@@ -14,6 +15,7 @@ static const struct {
     {"cna", "https://git.kernel.org/pub/scm/linux/security/vulns.git/snapshot/vulns-master.tar.gz"},
     {"kev", "https://raw.githubusercontent.com/cisagov/kev-data/develop/known_exploited_vulnerabilities.json"},
     {"releases", "https://www.kernel.org/releases.json"},
+    {"diffs", KERNEL_ORG_DIFFS},
 };
 
 static void print_feed(const json_t *feed) {
@@ -24,6 +26,7 @@ static void print_feed(const json_t *feed) {
         [FEED_DATES] = "release dates",
         [FEED_EXPLOITED] = "exploited CVEs",
         [FEED_DISCLOSURES] = "dates of disclosure",
+        [FEED_DIFFS] = "diffs",
     };
 
     JSON_FOREACH(defect, json_at(feed, "defects"))
@@ -52,8 +55,8 @@ static int pack_file(Archive *archive, const char *folder, const char *name, Err
     return archive_add_dated(archive, name, 0644, status.st_mtime, contents.data, contents.size, error);
 }
 
-/* A folder is uploaded as an archive of its CVE records alone. */
-static int pack_folder(const char *folder, const char *target, Error *error) {
+/* A folder is uploaded as an archive of its CVE records alone, or of its patches. */
+static int pack_folder(const char *folder, bool (*is_wanted)(const char *name), const char *target, Error *error) {
     _cleanup_(archive_freep) Archive *archive = must(archive_write_new());
     _cleanup_strings_ Vector names = {0};
     int r;
@@ -68,7 +71,7 @@ static int pack_folder(const char *folder, const char *target, Error *error) {
         return r;
 
     VECTOR_FOREACH(const char, name, &names) {
-        if (!records_want_file(name))
+        if (!is_wanted(name))
             continue;
 
         r = pack_file(archive, folder, name, error);
@@ -82,8 +85,35 @@ static int pack_folder(const char *folder, const char *target, Error *error) {
     return 0;
 }
 
+/* Diffs cannot be told from their contents, since a clone may hold records too. */
+static const char *wanted_kind(const Invocation *invocation) {
+    return streq(operand(invocation, 0), "diffs") && !flag(invocation, "kind") ? "diffs" : option(invocation, "kind");
+}
+
+/* Only the commits that the coordinator asks for leave a clone. */
+static int export_from_clone(Invocation *invocation, const char *clone, const char *folder) {
+    _cleanup_(feed_freep) Feed *feed = new0(Feed);
+    _cleanup_json_ json_t *reply = NULL;
+    int r;
+
+    r = remote_call(invocation, "GET", "/v1/wanted-diffs", NULL, &reply);
+    if (r < 0)
+        return r;
+
+    r = diffs_fetch(feed, &(DiffSource){.location = clone, .kept_folder = folder}, json_at(reply, "wanted"),
+                    invocation->error);
+    if (r < 0)
+        return r;
+
+    if (feed->diffs.count == 0)
+        return error_set(invocation->error, -ENOENT, "%s has the fix of none of the %zu open CVEs that lack a diff",
+                         clone, json_object_size(json_at(reply, "wanted")));
+    return 0;
+}
+
 static int upload(Invocation *invocation, const char *name, const char *source, json_t **ret) {
     _cleanup_free_ char *path = route("/v1/feeds/", name, NULL), *packed = NULL;
+    bool has_diffs = streq(text_or(wanted_kind(invocation), ""), feed_kind_names[FEED_DIFFS]);
     _cleanup_(scratch_removep) char *scratch = NULL;
     int r;
 
@@ -91,7 +121,7 @@ static int upload(Invocation *invocation, const char *name, const char *source, 
     if (r < 0)
         return r;
 
-    route_add_query(&path, "kind", option(invocation, "kind"));
+    route_add_query(&path, "kind", wanted_kind(invocation));
     if (!path_is_folder(source))
         return remote_upload(invocation, "PUT", path, source, ret);
 
@@ -99,8 +129,16 @@ static int upload(Invocation *invocation, const char *name, const char *source, 
     if (r < 0)
         return r;
 
+    if (has_diffs && is_git_clone(source)) {
+        r = export_from_clone(invocation, source, scratch);
+        if (r < 0)
+            return r;
+
+        source = scratch;
+    }
+
     packed = path_join(scratch, "feed.tar.zst");
-    r = pack_folder(source, packed, invocation->error);
+    r = pack_folder(source, has_diffs ? is_patch_name : records_want_file, packed, invocation->error);
     if (r < 0)
         return r;
 
@@ -116,11 +154,12 @@ static int run_add(Invocation *invocation) {
         if (!source && streq(public->name, name))
             source = public->url;
     if (!source)
-        return error_set(invocation->error, -EINVAL, "give a path or a URL; only cna, kev and releases need none");
+        return error_set(invocation->error, -EINVAL,
+                         "give a path or a URL; only cna, kev, releases and diffs need none");
 
     if (is_http_url(source)) {
         body = json_build("{so so so}", "name", json_text(name), "url", json_text(source), "kind",
-                          json_text(option(invocation, "kind")));
+                          json_text(wanted_kind(invocation)));
         r = remote_call(invocation, "POST", "/v1/feeds", body, &feed);
     } else
         r = upload(invocation, name, source, &feed);
@@ -194,7 +233,8 @@ static int run_remove(Invocation *invocation) {
 }
 
 static const Option add_options[] = {
-    {"kind", "KIND", "records, changelog, dates, exploited or disclosures (default: told from the contents)"}, {0}};
+    {"kind", "KIND", "records, changelog, dates, exploited, disclosures or diffs (default: told from the contents)"},
+    {0}};
 
 const Command feed_commands[] = {
     {
@@ -202,7 +242,7 @@ const Command feed_commands[] = {
         .operands = "NAME [PATH|URL]",
         .operands_min = 1,
         .operands_max = 2,
-        .summary = "Load advisories, exploited CVEs or dates; cna, kev and releases have a default URL",
+        .summary = "Load advisories, exploited CVEs, dates or diffs; cna, kev, releases and diffs have a default URL",
         .example = "refit feed add cna ./vulns",
         .options = add_options,
         .run = run_add,

@@ -1,5 +1,6 @@
 #include "cli/figures.h"
 
+#include "kernel-builds/triage/judgement.h"
 #include "lib/base/digest.h"
 #include "lib/base/text.h"
 
@@ -39,7 +40,9 @@ static char *list_revisions(const json_t *reply) {
     _cleanup_strings_ Vector feeds = {0};
 
     JSON_FOREACH(feed, json_at(reply, "feeds"))
-        vector_push(&feeds, xasprintf("%s " DIGEST_SHORT, json_text_at(feed, "name"), json_text_at(feed, "revision")));
+        vector_push(&feeds,
+                    xasprintf("%s " DIGEST_SHORT "%s%.10s", json_text_at(feed, "name"), json_text_at(feed, "revision"),
+                              json_time_at(feed, "as_of") > 0 ? " of " : "", json_text_at(feed, "as_of")));
     return strings_join(&feeds, ", ");
 }
 
@@ -75,4 +78,38 @@ char *format_since(const json_t *cve, usec_t time) {
     if (time < started)
         return xstrdup("ahead");
     return xasprintf("%s%s", json_is_true(json_at(start, "at_latest")) ? ">=" : "", FORMAT_DURATION(time - started));
+}
+
+static char *format_count(const json_t *count) {
+    return json_is_integer(count) ? xasprintf("%" PRIu64, (uint64_t)json_integer_value(count)) : xstrdup("unknown");
+}
+
+void print_remedy_counts(const char *heading, const json_t *by_remedy) {
+    _cleanup_free_ char *update = format_count(json_at(by_remedy, "update")),
+                        *branch = format_count(json_at(by_remedy, "branch")),
+                        *none = format_count(json_at(by_remedy, "none"));
+
+    print_line("%s: %s by an update, %s only on a newer branch, %s with no fix.", heading, update, branch, none);
+}
+
+void print_exposure_by_remedy(const json_t *summary) {
+    static const char *const steps[REMEDY_COUNT] = {
+        [REMEDY_UPDATE] = "roll out a newer release",
+        [REMEDY_BRANCH] = "move to a newer branch, or carry the patch",
+        [REMEDY_NONE] = "leave the code out, contain it, or wait",
+    };
+    static const Column columns[] = {
+        {"REMEDY", "remedy"}, {"KNOWN OPEN", "open"}, {"SANDBOXES", "sandboxes"}, {"WHAT TO DO", "step"}, {0}};
+    _cleanup_json_ json_t *rows = json_array();
+
+    for (Remedy remedy = 0; remedy < REMEDY_COUNT; remedy++) {
+        const json_t *figures = json_at(json_at(summary, "by_remedy"), remedy_names[remedy]);
+        _cleanup_free_ char *open = format_count(json_at(figures, "open")),
+                            *sandboxes = format_count(json_at(figures, "sandboxes"));
+
+        json_array_append_new(rows,
+                              JSON_OBJECT({"remedy", json_text(remedy_names[remedy])}, {"open", json_text(open)},
+                                          {"sandboxes", json_text(sandboxes)}, {"step", json_text(steps[remedy])}));
+    }
+    print_table(rows, columns);
 }

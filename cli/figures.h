@@ -23,3 +23,9 @@ void add_period_and_feeds(const json_t *reply, json_t *rows);
 
 /* The time from the start of a CVE's clock until `time`. */
 char *format_since(const json_t *cve, usec_t time);
+
+/* One line, from an object with a count for each remedy. */
+void print_remedy_counts(const char *heading, const json_t *by_remedy);
+
+/* The CVEs and the sandboxes of a latency summary, by remedy. `summary` may be NULL. */
+void print_exposure_by_remedy(const json_t *summary);

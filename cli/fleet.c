@@ -1,5 +1,5 @@
 /* refit status, channel, image and token. */
-#include "cli/remote.h"
+#include "cli/figures.h"
 #include "lib/base/text.h"
 
 static int run_status(Invocation *invocation) {
@@ -17,8 +17,27 @@ static int run_status(Invocation *invocation) {
         {"Rollouts under way", "rollouts_under_way"},
         {0},
     };
+    _cleanup_json_ json_t *status = NULL, *latency = NULL;
+    int r;
 
-    return remote_show(invocation, "/v1/status", columns);
+    r = remote_call(invocation, "GET", "/v1/status", NULL, &status);
+    if (r < 0)
+        return r;
+
+    /* With no advisories there is still a fleet to show, and what is open reads as unknown. */
+    if (remote_call(invocation, "GET", "/v1/latency?limit=0&groups=false", NULL, &latency) < 0)
+        *invocation->error = (Error){0};
+    json_object_set_new(status, "by_remedy", json_or_null(json_incref(json_at(latency, "summary.by_remedy"))));
+    if (invocation->json) {
+        print_json(status);
+        return 0;
+    }
+
+    print_record(status, columns);
+    putchar('\n');
+    print_exposure_by_remedy(status);
+    print_warnings(latency);
+    return 0;
 }
 
 static int run_channel_list(Invocation *invocation) {

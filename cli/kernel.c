@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "cli/remote.h"
+#include "kernel-builds/builder/branch.h"
 #include "kernel-builds/builder/build.h"
 #include "kernel-builds/config/kconfig.h"
 #include "kernel-builds/triage/advisory.h"
@@ -41,16 +42,27 @@ static int run_keygen(Invocation *invocation) {
 }
 
 static char *cache_folder(const Invocation *invocation) {
-    const char *given = text_or(option(invocation, "cache"), getenv("REFIT_CACHE"));
-    _cleanup_free_ char *folder = NULL;
+    return isempty(option(invocation, "cache")) ? default_cache_folder() : path_absolute(option(invocation, "cache"));
+}
 
-    if (!isempty(given))
-        folder = xstrdup(given);
-    else if (!isempty(getenv("XDG_CACHE_HOME")))
-        folder = path_join(getenv("XDG_CACHE_HOME"), "refit");
-    else
-        folder = path_join(text_or(getenv("HOME"), "/var"), ".cache/refit");
-    return path_absolute(folder);
+/* "longterm" stands for the newest release of the newest long-term branch. `head` holds its name. */
+static int resolve_version(const Invocation *invocation, SourceRequest *source, BranchHead *head) {
+    Branch branch = {.releases_url = text_or(option(invocation, "releases-url"), KERNEL_ORG_RELEASES)};
+    int r;
+
+    if (!streq(text_or(source->version, ""), "longterm"))
+        return 0;
+
+    r = branch_find_long_term(&branch, &branch.version, invocation->error);
+    if (r < 0)
+        return r;
+
+    r = branch_find_head(&branch, head, invocation->error);
+    if (r < 0)
+        return r;
+
+    source->version = head->name;
+    return 0;
 }
 
 static int read_series(const Invocation *invocation, Series *series) {
@@ -150,6 +162,7 @@ static int run_build(Invocation *invocation) {
         .jobs = (uint64_t)sysconf(_SC_NPROCESSORS_ONLN),
         .keep_tree = flag(invocation, "keep-tree"),
     };
+    BranchHead head;
     int r;
 
     r = check_build_options(invocation, &request.jobs);
@@ -169,6 +182,10 @@ static int run_build(Invocation *invocation) {
         return r;
 
     r = read_disabled(invocation, &disabled);
+    if (r < 0)
+        return r;
+
+    r = resolve_version(invocation, &request.source, &head);
     if (r < 0)
         return r;
 
@@ -353,7 +370,8 @@ static int run_list(Invocation *invocation) {
 
 static const Option build_options[] = {
     {"source", "PATH", "A kernel.org tarball with its .tar.sign, a linux-source .deb, or a folder"},
-    {"version", "VERSION", "Download this release instead"},
+    {"version", "VERSION", "Download this release instead; \"longterm\" is the newest long-term one"},
+    {"releases-url", "URL", "Where to look that up (default: kernel.org's releases.json)"},
     {"mirror", "URL", "Where to download from (default: kernel.org)"},
     {"keyring", "FILE", "OpenPGP keys that may sign the tarball (default: kernel.org's release keys)"},
     {"keys-url", "URL", "Where to download kernel.org's release keys from; their fingerprints are built in"},
@@ -383,7 +401,7 @@ const Command kernel_commands[] = {
     {
         .name = "kernel build",
         .summary = "Build, boot-test and sign a guest kernel",
-        .example = "refit kernel build --version 6.1.176 --key signing.key",
+        .example = "refit kernel build --version longterm --key signing.key",
         .options = build_options,
         .run = run_build,
     },

@@ -214,6 +214,7 @@ static void print_open(const Invocation *invocation, json_t *open) {
     static const Column columns[] = {
         {"OPEN", "id"},
         {"PRIORITY", "priority"},
+        {"REMEDY", "remedy"},
         {"AGE", "age_seconds", SHOW_SECONDS},
         {"COVERED", "percent", SHOW_PERCENT},
         {"DEADLINE", "deadline", SHOW_TIME},
@@ -250,7 +251,9 @@ static void print_exposure(const Invocation *invocation, const json_t *reply) {
                    is_complete ? "" : "At least ", exposed, total, is_complete ? "" : "at least ", open,
                    plural(open, "CVE", "CVEs"), priority ? " of the priority " : "", text_or(priority, ""));
 
-    if (!json_is_true(json_at(reply, "summary.open_is_complete")))
+    if (json_is_true(json_at(summary, "feeds_are_stale")))
+        puts("More may be open: a feed is stale. See `refit feed status`.");
+    else if (!json_is_true(json_at(reply, "summary.open_is_complete")))
         puts("What is open is not known: no feed has the kernel CNA's records. See `refit feed add`.");
     else if (!is_complete)
         puts("What is exploited is not known: no feed has a catalogue of that. See `refit feed add`.");
@@ -266,6 +269,10 @@ static void print_latency(const Invocation *invocation, const json_t *reply) {
             json_array_append(streq(state, "open") ? open : closed, cve);
     }
 
+    if (!flag(invocation, "rollout")) {
+        print_exposure_by_remedy(json_at(reply, "summary"));
+        putchar('\n');
+    }
     print_exposure(invocation, reply);
     putchar('\n');
     print_groups(reply);
@@ -313,6 +320,7 @@ static void export_cves(const json_t *reply) {
         {"feeds", "feeds"},
         {"exposed_again_from", "exposed_again.from"},
         {"exposed_again_to", "exposed_again.to"},
+        {"remedy", "remedy"},
         {0},
     };
 

@@ -243,3 +243,23 @@ int remote_read_deadline(const Invocation *invocation, usec_t *ret) {
         return error_set(invocation->error, -EINVAL, "--deadline must be a time with its unit, such as 30s or 2h");
     return 0;
 }
+
+int remote_kernel_route(Invocation *invocation, const char *reference, const char *suffix, char **ret) {
+    _cleanup_json_ json_t *reply = NULL;
+    int r;
+
+    if (!reference) {
+        r = remote_call(invocation, "GET", "/v1/channels", NULL, &reply);
+        if (r < 0)
+            return r;
+    }
+
+    JSON_FOREACH(channel, json_at(reply, "channels"))
+        if (streq(json_text_at(channel, "name"), "stable") && json_is_object(json_at(channel, "kernel")))
+            reference = json_text_at(channel, "kernel.digest");
+    if (!reference)
+        return error_set(invocation->error, -ENOENT, "channel stable has no kernel yet; see `refit kernel publish`");
+
+    *ret = route("/v1/kernels/", reference, suffix);
+    return 0;
+}

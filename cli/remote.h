@@ -60,3 +60,6 @@ int remote_read_deadline(const Invocation *invocation, usec_t *ret);
 
 #define NO_WAIT_OPTION \
     { "no-wait", NULL, "Return once the coordinator has stored the request" }
+
+/* The route of the kernel that `reference` names, or with NULL of the stable channel's, followed by `suffix`. */
+int remote_kernel_route(Invocation *invocation, const char *reference, const char *suffix, char **ret);

@@ -183,13 +183,13 @@ static void print_cves(const char *verb, const json_t *cves) {
 
     putchar('\n');
     if (count == 0) {
-        print_line("It %s no CVE.", verb);
+        print_line("It %s no CVE that the feeds know.", verb);
         return;
     }
 
-    print_line("It %s %zu %s: %zu exploited, %zu escalation, %zu routine.%s", verb, count, plural(count, "CVE", "CVEs"),
-               counts[PRIORITY_EXPLOITED], counts[PRIORITY_ESCALATION], counts[PRIORITY_ROUTINE],
-               count > CVES_SHOWN ? " --json lists them all." : "");
+    print_line("It %s %zu %s: %zu known to be exploited, %zu escalation, %zu routine.%s", verb, count,
+               plural(count, "CVE", "CVEs"), counts[PRIORITY_EXPLOITED], counts[PRIORITY_ESCALATION],
+               counts[PRIORITY_ROUTINE], count > CVES_SHOWN ? " --json lists them all." : "");
     print_table(shown, columns);
 }
 

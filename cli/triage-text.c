@@ -2,10 +2,22 @@
 
 #include <stdio.h>
 
+#include "cli/figures.h"
 #include "cli/output.h"
 #include "lib/base/text.h"
 
 #define OPTIONS_SHOWN 25
+
+/* Without the evidence, a row fits on a line. */
+static const Column brief_columns[] = {
+    {"CVE", "id"},
+    {"PRIORITY", "priority"},
+    {"BUILT IN", "built_in"},
+    {"REACH", "reach"},
+    {"FIXED IN", "remedy_release"},
+    {"TITLE", "title", SHOW_BRIEF},
+    {0},
+};
 
 static const Column cve_columns[] = {
     {"CVE", "id"},
@@ -77,17 +89,20 @@ static void print_funnel(const json_t *report) {
     }
 
     print_open_counts(report);
+    print_remedy_counts("Of those known", json_at(report, "open_by_remedy"));
+    if (json_time_at(report, "records_as_of") > 0)
+        print_line("The records are of %.10s.", json_text_at(report, "records_as_of"));
     if (json_count_at(report, "dismissed_by_people") > 0)
         print_line("People dismissed %" PRIu64 " of the rest.", json_count_at(report, "dismissed_by_people"));
 }
 
-static void print_group(const char *heading, const json_t *cves) {
+static void print_group(const char *heading, const json_t *cves, const Column *columns) {
     if (json_array_size(cves) == 0)
         return;
 
     putchar('\n');
     print_line("%s (%zu)", heading, json_array_size(cves));
-    print_table(cves, cve_columns);
+    print_table(cves, columns);
 }
 
 static void print_upgrade(const json_t *upgrade) {
@@ -96,11 +111,11 @@ static void print_upgrade(const json_t *upgrade) {
     putchar('\n');
     print_line("An upgrade from %s to %s closes %zu and opens %zu.", from, to,
                json_array_size(json_at(upgrade, "closes")), json_array_size(json_at(upgrade, "opens")));
-    print_group("Closes", json_at(upgrade, "closes"));
-    print_group("Opens", json_at(upgrade, "opens"));
+    print_group("Closes", json_at(upgrade, "closes"), cve_columns);
+    print_group("Opens", json_at(upgrade, "opens"), cve_columns);
 }
 
-static void print_options(const json_t *options) {
+void print_options(const json_t *options) {
     static const Column columns[] = {{"OPTION", "option"}, {"WOULD DISMISS", "open"}, {"NOT ROUTINE", "urgent"}, {0}};
     _cleanup_json_ json_t *shown = json_array();
 
@@ -120,52 +135,50 @@ static void print_options(const json_t *options) {
     puts("\nNext: drop one that your sandboxes do not need, with `refit kernel build --disable OPTION`.");
 }
 
-typedef struct Groups {
-    json_t *fixable, *unfixed, *closed;
-    KernelVersion newest_fix;
-} Groups;
+/* With no remedy, the closed ones. */
+static json_t *pick_by_remedy(const json_t *report, const char *remedy) {
+    json_t *picked = json_array();
 
-static void groups_done(Groups *groups) {
-    json_decref(groups->fixable);
-    json_decref(groups->unfixed);
-    json_decref(groups->closed);
-}
-
-static Groups split_into_groups(const json_t *report) {
-    Groups groups = {.fixable = json_array(), .unfixed = json_array(), .closed = json_array()};
-    KernelVersion running = {0}, fix;
-
-    kernel_version_parse(json_text_at(report, "kernel.version"), &running);
     JSON_FOREACH(cve, json_at(report, "cves"))
-        if (name_lookup(verdict_names, json_text_at(cve, "verdict")) < VERDICT_AFFECTED)
-            json_array_append(groups.closed, cve);
-        else if (kernel_version_parse(json_text_at(cve, "fixed_in"), &fix) < 0 ||
-                 kernel_version_compare(fix, running) <= 0)
-            json_array_append(groups.unfixed, cve);
-        else {
-            json_array_append(groups.fixable, cve);
-            if (kernel_version_compare(fix, groups.newest_fix) > 0)
-                groups.newest_fix = fix;
-        }
-    return groups;
+        if (streq(json_text_at(cve, "remedy"), remedy))
+            json_array_append(picked, cve);
+    return picked;
 }
 
-static void print_cves(const json_t *report) {
-    _cleanup_(groups_done) Groups groups = split_into_groups(report);
-    _cleanup_free_ char *heading = xasprintf("Fixed in %s: ship it", FORMAT_VERSION(groups.newest_fix));
+static KernelVersion find_newest_fix(const json_t *cves) {
+    KernelVersion newest = {0}, fix;
 
-    print_group(heading, groups.fixable);
-    print_group("No fix on this branch yet", groups.unfixed);
-    print_group("Closed", groups.closed);
+    JSON_FOREACH(cve, cves)
+        if (kernel_version_parse(json_text_at(cve, "remedy_release"), &fix) == 0 &&
+            kernel_version_compare(fix, newest) > 0)
+            newest = fix;
+    return newest;
+}
+
+static void print_cves(const json_t *report, const ReportRequest *request) {
+    _cleanup_json_ json_t *update = pick_by_remedy(report, "update"), *branch = pick_by_remedy(report, "branch");
+    _cleanup_json_ json_t *none = pick_by_remedy(report, "none"), *closed = pick_by_remedy(report, "");
+    _cleanup_free_ char *heading = xasprintf("Fixed in %s: ship it", FORMAT_VERSION(find_newest_fix(update)));
+    const Column *columns = request->listing == LIST_ALL || request->verdicts != 0 ? cve_columns : brief_columns;
+
+    print_group(heading, update, columns);
+    print_group("No fix on this branch yet, but a newer branch is free of it", branch, columns);
+    print_group("No fix in any maintained release", none, columns);
+    print_group("Closed", closed, cve_columns);
 
     putchar('\n');
-    if (json_array_size(groups.fixable) > 0)
+    if (json_array_size(update) > 0)
         print_line("Next: `refit kernel build --version %s --key KEY` closes %zu. Then publish it and start a rollout.",
-                   FORMAT_VERSION(groups.newest_fix), json_array_size(groups.fixable));
-    else if (json_array_size(groups.unfixed) > 0)
+                   FORMAT_VERSION(find_newest_fix(update)), json_array_size(update));
+    else if (json_array_size(branch) > 0)
+        print_line("Next: `refit cve show %s` gives the evidence, and `refit kernel advise` compares the branches.",
+                   json_text_at(json_array_get(branch, 0), "id"));
+    else if (json_array_size(none) > 0)
         print_line("Next: read `refit cve show %s`. Then carry a patch (`refit kernel build --patch`), leave the code "
                    "out (`refit triage --by-option`) or record a verdict (`refit cve decide`).",
-                   json_text_at(json_array_get(groups.unfixed, 0), "id"));
+                   json_text_at(json_array_get(none, 0), "id"));
+    else if (request->verdicts != 0 || request->priorities != 0 || request->remedies != 0)
+        puts("No open CVE matches the filters.");
     else if (is_unknown(report, VERDICT_AFFECTED))
         puts("Next: `refit feed add cna`, or give its records with --feed. Until then, what is open is unknown.");
     else if (json_object_size(json_at(report, "unknown_priorities")) > 0)
@@ -174,7 +187,7 @@ static void print_cves(const json_t *report) {
         puts("Next: nothing. No CVE here is open on this kernel.");
 }
 
-void print_triage_text(const json_t *report, Listing listing) {
+void print_triage_text(const json_t *report, const ReportRequest *request) {
     bool has_upgrade = json_is_object(json_at(report, "upgrade")),
          has_options = json_is_array(json_at(report, "options"));
 
@@ -183,6 +196,6 @@ void print_triage_text(const json_t *report, Listing listing) {
         print_upgrade(json_at(report, "upgrade"));
     if (has_options)
         print_options(json_at(report, "options"));
-    if (!has_upgrade && !has_options && listing != LIST_NONE)
-        print_cves(report);
+    if (!has_upgrade && !has_options && request->listing != LIST_NONE)
+        print_cves(report, request);
 }

@@ -3,4 +3,7 @@
 
 #include "kernel-builds/triage/report.h"
 
-void print_triage_text(const json_t *report, Listing listing);
+void print_triage_text(const json_t *report, const ReportRequest *request);
+
+/* What rank_options() gave. */
+void print_options(const json_t *options);

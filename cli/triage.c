@@ -3,48 +3,73 @@
 #include "cli/triage-export.h"
 #include "cli/triage-local.h"
 #include "cli/triage-text.h"
+#include "kernel-builds/triage/by-option.h"
 #include "lib/base/text.h"
 
-static int find_current_kernel(Invocation *invocation, char **ret) {
-    _cleanup_json_ json_t *reply = NULL;
+static const char *const filters[] = {"verdict", "priority", "remedy"};
+
+static char *join_values(const Invocation *invocation, const char *name) {
+    _cleanup_vector_ Vector values = arguments_values(&invocation->arguments, name);
+
+    return values.count > 0 ? strings_join(&values, ",") : NULL;
+}
+
+static int triage_locally(Invocation *invocation, ReportRequest request, json_t **ret) {
+    _cleanup_(local_triage_done) LocalTriage triage = {
+        .needs_closed_records = request.listing == LIST_ALL || request.since_usec > 0 || request.verdicts != 0,
+        .needs_options = flag(invocation, "by-option"),
+    };
     int r;
 
-    r = remote_call(invocation, "GET", "/v1/channels", NULL, &reply);
+    r = local_triage_run(invocation, &triage);
     if (r < 0)
         return r;
 
-    JSON_FOREACH(channel, json_at(reply, "channels"))
-        if (streq(json_text_at(channel, "name"), "stable") && json_is_object(json_at(channel, "kernel"))) {
-            *ret = xstrdup(json_text_at(channel, "kernel.digest"));
-            return 0;
-        }
-    return error_set(invocation->error, -ENOENT, "channel stable has no kernel yet; see `refit kernel publish`");
-}
-
-static int triage_on_coordinator(Invocation *invocation, const ReportRequest *request, json_t **ret) {
-    static const char *const local_options[] = {"bundle", "build-dir", "version", "compiled", "tree", "kev"};
-    _cleanup_free_ char *current = NULL, *path = NULL;
-    const char *node = option(invocation, "node");
-    int r;
-
-    ARRAY_FOREACH(name, local_options, ELEMENTSOF(local_options))
-        if (flag(invocation, *name))
-            return error_set(invocation->error, -EINVAL, "--%s needs --feed", *name);
-
-    if (!operand(invocation, 0) && !node) {
-        r = find_current_kernel(invocation, &current);
+    if (triage.needs_options) {
+        r = rank_options(&triage.knowledge, &triage.judgements, &triage.subject, &request.options, invocation->error);
         if (r < 0)
             return r;
     }
 
-    path = node ? route("/v1/nodes/", node, "/triage")
-                : route("/v1/kernels/", text_or(current, operand(invocation, 0)), "/triage");
+    request.against = flag(invocation, "against") ? &triage.against : NULL;
+    *ret = triage_report(&triage.knowledge, &triage.judgements, &request);
+    return 0;
+}
+
+static int triage_on_coordinator(Invocation *invocation, const ReportRequest *request, json_t **ret) {
+    const char *node = option(invocation, "node");
+    _cleanup_free_ char *path = node ? route("/v1/nodes/", node, "/triage") : NULL;
+    int r;
+
+    r = refuse_local_options(invocation);
+    if (r < 0)
+        return r;
+
+    if (!node) {
+        r = remote_kernel_route(invocation, operand(invocation, 0), "/triage", &path);
+        if (r < 0)
+            return r;
+    }
+
+    ARRAY_FOREACH(name, filters, ELEMENTSOF(filters)) {
+        _cleanup_free_ char *values = join_values(invocation, *name);
+
+        route_add_query(&path, *name, values);
+    }
     route_add_query(&path, "all", request->listing == LIST_ALL ? "true" : NULL);
     route_add_query(&path, "summary", request->listing == LIST_NONE ? "true" : NULL);
     route_add_query(&path, "since", request->since_usec > 0 ? FORMAT_TIME(request->since_usec) : NULL);
     route_add_query(&path, "against", option(invocation, "against"));
     route_add_query(&path, "by_option", flag(invocation, "by-option") ? "true" : NULL);
     return remote_call(invocation, "GET", path, NULL, ret);
+}
+
+static int read_filters(const Invocation *invocation, ReportRequest *request) {
+    _cleanup_free_ char *verdicts = join_values(invocation, "verdict"),
+                        *priorities = join_values(invocation, "priority");
+    _cleanup_free_ char *remedies = join_values(invocation, "remedy");
+
+    return report_read_filters(verdicts, priorities, remedies, request, invocation->error);
 }
 
 static int read_request(const Invocation *invocation, ReportRequest *request, int *ret_fail_on) {
@@ -75,7 +100,7 @@ static int read_request(const Invocation *invocation, ReportRequest *request, in
         request->listing = LIST_NONE;
     else if (flag(invocation, "all") || flag(invocation, "openvex"))
         request->listing = LIST_ALL;
-    return 0;
+    return read_filters(invocation, request);
 }
 
 /* 1 if a CVE of this priority or a higher one is open. An error if none was found, but some may be. */
@@ -104,7 +129,7 @@ static int run_triage(Invocation *invocation) {
         return r;
 
     if (flag(invocation, "feed"))
-        r = triage_locally(invocation, &request, &report);
+        r = triage_locally(invocation, request, &report);
     else
         r = triage_on_coordinator(invocation, &request, &report);
     if (r < 0)
@@ -117,7 +142,7 @@ static int run_triage(Invocation *invocation) {
     else if (invocation->json)
         print_json(report);
     else
-        print_triage_text(report, request.listing);
+        print_triage_text(report, &request);
 
     /* The warnings come last, so that they are still on the screen. */
     print_warnings(report);
@@ -130,6 +155,9 @@ static int run_triage(Invocation *invocation) {
 
 static const Option options[] = {
     {"all", NULL, "List every CVE, and not only the open ones"},
+    {"verdict", "VERDICTS", "List only those with one of these verdicts, with commas between", .repeats = true},
+    {"priority", "PRIORITIES", "List only those that are exploited, escalation or routine", .repeats = true},
+    {"remedy", "REMEDIES", "List only the open ones whose remedy is update, branch or none", .repeats = true},
     {"summary", NULL, "Print only the funnel"},
     {"since", "DATE", "Only the records that are new since then; also a time ago, such as 7d"},
     {"against", "KERNEL", "Show what an upgrade between the two kernels closes and opens"},
@@ -139,13 +167,7 @@ static const Option options[] = {
     {"csv", NULL, "Print the list as CSV"},
     {"openvex", NULL, "Print every verdict as an OpenVEX document"},
     {"node", "NAME", "Judge this node's own kernel, by its version alone"},
-    {"feed", "PATH|URL", "Use this feed, and no coordinator", .repeats = true},
-    {"kev", "FILE", "With --feed: the KEV catalogue, or your own list of exploited CVEs", .repeats = true},
-    {"bundle", "FILE", "With --feed: judge this bundle"},
-    {"build-dir", "FOLDER", "With --feed: judge the kernel that was built here"},
-    {"version", "VERSION", "With --feed: judge this version"},
-    {"compiled", "FILE", "With --version: the files that were compiled, a path a line"},
-    {"tree", "FILE", "With --version: every file of the source tree"},
+    LOCAL_TRIAGE_OPTIONS,
     {0},
 };
 

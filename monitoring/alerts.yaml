@@ -9,6 +9,21 @@ groups:
           summary: "{{ $value }} open CVEs of priority {{ $labels.priority }} are past their deadline"
           description: "`refit latency` lists them. Roll out a kernel that closes them, or contain them."
 
+      - alert: RefitUpdateWaiting
+        expr: refit_remedy_cves{remedy="update", priority=~"exploited|escalation"} > 0
+        for: 1d
+        labels: {severity: warning}
+        annotations:
+          summary: "An update would close {{ $value }} open CVEs of priority {{ $labels.priority }}"
+          description: "`refit triage` names the release. Build it, and roll it out."
+
+      - alert: RefitExploitedWithoutUpdate
+        expr: refit_remedy_cves{remedy!="update", priority="exploited"} > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "No update closes {{ $value }} exploited CVEs, whose remedy is {{ $labels.remedy }}"
+          description: "`refit triage --priority exploited` lists them. Change branch, carry a patch, or contain them."
+
       - alert: RefitRolloutStuck
         expr: |
           refit_rollout_active == 1

@@ -176,6 +176,9 @@ paths:
         - &all {name: all, in: query, description: List closed CVEs too, schema: {type: boolean}}
         - &summary {name: summary, in: query, description: List no CVE, schema: {type: boolean}}
         - &since {name: since, in: query, description: Only the records that are new since then, schema: {type: string}}
+        - &verdicts {name: verdict, in: query, description: "List only these, with commas between", schema: {type: string}}
+        - &priorities {name: priority, in: query, description: "List only these, with commas between", schema: {type: string}}
+        - &remedies {name: remedy, in: query, description: "List only these, with commas between", schema: {type: string}}
       responses: {"200": {$ref: "#/components/responses/Triage"}, default: *error}
 
   /v1/kernels:
@@ -236,9 +239,30 @@ paths:
         - *all
         - *summary
         - *since
+        - *verdicts
+        - *priorities
+        - *remedies
         - {name: against, in: query, description: Another kernel to compare with, schema: {type: string}}
         - {name: by_option, in: query, description: Rank config options, schema: {type: boolean}}
       responses: {"200": {$ref: "#/components/responses/Triage"}, default: *error}
+  /v1/kernels/{kernel}/advice:
+    parameters: *kernel
+    get:
+      summary: Compare the maintained branches for this kernel's configuration
+      x-roles: *viewers
+      responses: {"200": {$ref: "#/components/responses/Advice"}, default: *error}
+  /v1/kernels/{kernel}/decisions:
+    parameters: *kernel
+    post:
+      summary: Record the decisions in an OpenVEX document of up to 64 MiB, on this kernel's evidence
+      x-roles: *operators
+      requestBody: *file
+      responses: {"200": {$ref: "#/components/responses/Imported"}, default: *error}
+  /v1/wanted-diffs:
+    get:
+      summary: The commits whose diffs could settle a CVE that is open on a channel's kernel, or on the last one published
+      x-roles: *viewers
+      responses: {"200": {$ref: "#/components/responses/WantedDiffs"}, default: *error}
 
   /v1/cves:
     post:
@@ -803,7 +827,7 @@ paths:
               properties:
                 name: *name
                 url: {type: string}
-                kind: &kind {enum: [auto, records, changelog, dates, exploited, disclosures]}
+                kind: &kind {enum: [auto, records, changelog, dates, exploited, disclosures, diffs]}
       responses: &feed {"200": {$ref: "#/components/responses/Feed"}, default: *error}
   /v1/feeds/{name}:
     parameters: *named
@@ -1267,9 +1291,24 @@ components:
         error: *maybe
         defects: *texts
     Verdict: &verdict {enum: [rejected, never-affected, fixed, not-built, affected, review]}
+    Remedy: &remedy
+      description: What can be done about an open CVE; null for a closed one
+      enum: [update, branch, none, null]
+    RemedyCounts: &RemedyCounts
+      type: [object, "null"]
+      description: The CVEs that are known to be open. With no records, a count of none is null.
+      properties: {update: *figure, branch: *figure, none: *figure}
+    Reach: &reach {enum: [user, network, root, hardware, unknown]}
     Decision: &Decision
       type: [object, "null"]
-      properties: {verdict: *verdict, priority: *priority, reason: *text, author: *text, token: *text, time: *time}
+      properties:
+        verdict: *verdict
+        priority: *priority
+        reason: *text
+        author: *text
+        token: *maybe
+        time: *time
+        evidence: {type: string, description: A hash of the facts that it was made on}
     JudgedKernel: &JudgedKernel {type: object, properties: {version: *text, release: *maybe, digest: *maybe}}
     Judgement: &Judgement
       type: object
@@ -1279,6 +1318,10 @@ components:
         priority: *priority
         reason: *text
         priority_reason: *text
+        remedy: *remedy
+        remedy_release: {type: [string, "null"], description: A release that is free of the bug}
+        built_in: {enum: [confirmed, likely, doubtful, null]}
+        reach: *reach
         fixed_in: *maybe
         title: *maybe
         score: &score {type: [number, "null"]}
@@ -1291,6 +1334,8 @@ components:
         kernel: *JudgedKernel
         approximate: {type: boolean, description: It is a host's kernel}
         since: *time
+        records_as_of: *time
+        open_by_remedy: *RemedyCounts
         summary: {type: object, propertyNames: *verdict, additionalProperties: *count}
         open_by_priority:
           type: object
@@ -1313,7 +1358,7 @@ components:
             to: *JudgedKernel
             closes: &judgements {type: array, items: *Judgement, description: The most dangerous first}
             opens: *judgements
-        options:
+        options: &options
           type: [array, "null"]
           items: {type: object, properties: {option: *text, open: *count, urgent: *count, cves: *texts}}
         cves: *judgements
@@ -1328,6 +1373,8 @@ components:
         score: *score
         disclosed: *time
         added_by_hand: {type: boolean}
+        reach: *reach
+        records_as_of: *time
         files: *texts
         ranges: {type: array, items: {type: object, properties: {introduced: *maybe, fixed: *maybe, commit: *maybe}}}
         decisions: {type: array, items: *Decision}
@@ -1363,6 +1410,7 @@ components:
         coverage: &milestones {type: object, properties: {p50: *Milestone, p95: *Milestone, p100: *Milestone}}
         priority: *priority
         state: *fix-state
+        remedy: *remedy
         older_than_fleet: {type: boolean}
         age_seconds: *figure
         deadline: *time
@@ -1393,8 +1441,18 @@ components:
         open_is_complete:
           type: boolean
           description: If false the feeds are incomplete, so counts of what is open are lower bounds, or null in place of 0
+        feeds_are_stale: {type: boolean, description: "The feeds are there, and that is why they are incomplete"}
         open: &bound {type: [integer, "null"]}
         overdue: *bound
+        by_remedy:
+          type: object
+          description: >
+            Of the CVEs that the feeds know. A CVE counts under its easiest remedy, and a sandbox under each that some
+            CVE on its kernel has.
+          properties:
+            update: &remedied {type: object, properties: {open: *bound, sandboxes: *bound}}
+            branch: *remedied
+            none: *remedied
         oldest_open: *maybe
         oldest_open_seconds: *figure
         before_disclosure: &part {type: object, properties: {count: *count, of: *count, percent: *figure}}
@@ -1467,6 +1525,43 @@ components:
       content:
         application/json:
           schema: {type: object, properties: {error: {type: object, properties: {code: *text, message: *text}}}}
+    Advice:
+      description: Estimates, as if each branch compiled the same code
+      content:
+        application/json:
+          schema:
+            type: object
+            properties:
+              kernel: *JudgedKernel
+              records_as_of: *time
+              branches:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    branch: *text
+                    release: *text
+                    current: {type: boolean}
+                    maintained: {type: boolean}
+                    long_term: {type: boolean}
+                    end_of_life: {type: [string, "null"], description: "A month, such as 2028-12"}
+                    open: *count
+                    urgent: *count
+                    awaiting_backport: *count
+                    backport_wait:
+                      type: [object, "null"]
+                      properties: {sample: *count, median_seconds: *figure, p90_seconds: *figure}
+              recommended: *maybe
+              options: *options
+              warnings: *texts
+    Imported:
+      description: The CVEs that got a decision, and what was passed over
+      content: {application/json: {schema: {type: object, properties: {decided: *texts, warnings: *texts}}}}
+    WantedDiffs:
+      description: For each CVE, sets of commits of which any one will do
+      content:
+        application/json:
+          schema: {type: object, properties: {wanted: {type: object, additionalProperties: {type: array, items: *texts}}}}
     Named:
       description: Its name
       content: {application/json: {schema: {type: object, properties: {name: *text}}}}
@@ -1513,7 +1608,10 @@ components:
               total: *count
               kernels:
                 type: array
-                items: {type: object, properties: {digest: *digest, release: *text, sandboxes: *count, percent: *figure}}
+                items:
+                  type: object
+                  properties:
+                    {digest: *digest, release: *text, sandboxes: *count, percent: *figure, open_by_remedy: *RemedyCounts}
               <<: *basis
               releases: {type: object, additionalProperties: *text, description: Of each digest}
               step_seconds: {type: [number, "null"], description: How long a step is if they are merged}

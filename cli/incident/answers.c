@@ -51,6 +51,26 @@ static void add_spread(json_t *answer, const json_t *spread, const char *from, c
                  FORMAT_DURATION(json_seconds_at(spread, "worst_seconds")));
 }
 
+static void add_remedies(json_t *answer, const json_t *summary) {
+    static const struct {
+        const char *path, *words;
+    } remedies[] = {
+        {.path = "by_remedy.update", .words = "an update would close"},
+        {.path = "by_remedy.branch", .words = "only a newer branch or a carried patch would close"},
+        {.path = "by_remedy.none", .words = "no maintained release has fixed"},
+    };
+
+    ARRAY_FOREACH(remedy, remedies, ELEMENTSOF(remedies)) {
+        const json_t *figures = json_at(summary, remedy->path);
+        bool could_be_patched = remedy == remedies && json_count_at(figures, "open") > 0;
+
+        if (json_is_integer(json_at(figures, "open")))
+            add_sentence(answer, could_be_patched ? "gaps" : "statements",
+                         "Known open CVEs that %s: %" PRIu64 ", on %" PRIu64 " sandboxes.", remedy->words,
+                         json_count_at(figures, "open"), json_count_at(figures, "sandboxes"));
+    }
+}
+
 static void answer_latency(json_t *answer, const json_t *data) {
     const json_t *summary = json_at(data, "latency.summary"), *met = json_at(summary, "within_deadline");
 
@@ -74,6 +94,7 @@ static void answer_latency(json_t *answer, const json_t *data) {
         add_sentence(answer, "statements", "%" PRIu64 " are open.", json_count_at(summary, "open"));
     else
         add_sentence(answer, "gaps", "How many are open is not known.");
+    add_remedies(answer, summary);
     if (json_count_at(summary, "exposed_again") > 0)
         add_sentence(answer, "statements", "%" PRIu64 " were brought back by a channel that never had the fix.",
                      json_count_at(summary, "exposed_again"));
@@ -92,6 +113,10 @@ static void answer_latency(json_t *answer, const json_t *data) {
         add_sentence(answer, json_count_at(met, "count") < json_count_at(met, "of") ? "gaps" : "statements",
                      "%" PRIu64 " of %" PRIu64 " CVEs met their deadline.", json_count_at(met, "count"),
                      json_count_at(met, "of"));
+    JSON_FOREACH(feed, json_at(data, "latency.feeds"))
+        if (json_time_at(feed, "as_of") > 0)
+            add_sentence(answer, "statements", "The feed %s is of %.10s.", json_text_at(feed, "name"),
+                         json_text_at(feed, "as_of"));
     json_array_extend(json_at(answer, "gaps"), json_at(data, "latency.warnings"));
 }
 

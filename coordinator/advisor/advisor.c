@@ -1,6 +1,8 @@
 #include "coordinator/advisor/advisor.h"
 
+#include "coordinator/kernels/channels.h"
 #include "coordinator/model/paths.h"
+#include "kernel-builds/triage/wanted-diffs.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
@@ -12,32 +14,50 @@ typedef struct Slot {
     Error error;
 } Slot;
 
+typedef struct Published {
+    Digest digest;
+    KernelVersion version;
+    usec_t built_usec;
+    bool is_revoked;
+} Published;
+
 struct Advisor {
     Worker *worker;
 
     /* The thread's. */
     Map slots;              /* by name */
     Map tracked, decisions; /* by id */
+    Map kernels;            /* of Published, by digest */
     Knowledge knowledge;
+    bool is_joined;
     Map judgements; /* by kernel digest */
 };
 
-static void rejoin(Advisor *advisor) {
-    _cleanup_vector_ Vector slots = map_values(&advisor->slots), feeds = {0};
-    _cleanup_vector_ Vector tracked = map_values(&advisor->tracked), decisions = map_values(&advisor->decisions);
-
-    MAP_FOREACH(Judgements, judgements, &advisor->judgements) {
+/* What was worked out is worked out again when it is next asked for. */
+static void forget(Advisor *advisor) {
+    MAP_FOREACH(Judgements, judgements, &advisor->judgements)
         judgements_done(judgements);
-        free(judgements);
-    }
-    map_done(&advisor->judgements);
+    map_free_values(&advisor->judgements);
 
+    knowledge_done(&advisor->knowledge);
+    advisor->is_joined = false;
+}
+
+static const Knowledge *join(Advisor *advisor) {
+    _cleanup_vector_ Vector slots = {0}, feeds = {0}, tracked = {0}, decisions = {0};
+
+    if (TAKE_VALUE(advisor->is_joined, true))
+        return &advisor->knowledge;
+
+    slots = map_values(&advisor->slots);
+    tracked = map_values(&advisor->tracked);
+    decisions = map_values(&advisor->decisions);
     VECTOR_FOREACH(const Slot, slot, &slots)
         if (slot->feed)
             vector_push(&feeds, slot->feed);
 
-    knowledge_done(&advisor->knowledge);
     advisor->knowledge = knowledge_join(&feeds, &(Notes){.tracked = tracked, .decisions = decisions});
+    return &advisor->knowledge;
 }
 
 static Slot *add_slot(Advisor *advisor, const char *name, Feed *feed) {
@@ -54,7 +74,7 @@ void advisor_set_feed(Advisor *advisor, const char *name, Feed *feed) {
 
     if (feed)
         add_slot(advisor, name, feed);
-    rejoin(advisor);
+    forget(advisor);
 
     if (old) {
         feed_free(old->feed);
@@ -73,7 +93,7 @@ int advisor_knowledge(Advisor *advisor, const Knowledge **ret, Error *error) {
         if (!slot->feed)
             return error_set(error, -EIO, "feed %s must be added or synced again: %s", slot->name, slot->error.message);
 
-    if (advisor->knowledge.cves.count == 0)
+    if (join(advisor)->cves.count == 0)
         return error_set(error, -EBUSY, "there are no advisories yet; see `refit feed add`");
 
     *ret = &advisor->knowledge;
@@ -99,6 +119,28 @@ int advisor_read_subject(const char *kernel_digest, Subject *subject, Error *err
     return 0;
 }
 
+static bool is_newer(const Published *kernel, const Published *other) {
+    int order = kernel_version_compare(kernel->version, other->version);
+
+    return order > 0 || (order == 0 && kernel->built_usec > other->built_usec);
+}
+
+/* What the newest kernel on the same branch has fixed is only a rollout away. */
+static void note_newest_build(Advisor *advisor, Judgements *judgements) {
+    const Published *own = map_get(&advisor->kernels, judgements->digest.hex), *newest = own;
+    const Judgements *newer;
+
+    if (!own)
+        return;
+
+    MAP_FOREACH(const Published, kernel, &advisor->kernels)
+        if (!kernel->is_revoked && kernel_version_same_branch(kernel->version, own->version) &&
+            is_newer(kernel, newest))
+            newest = kernel;
+    if (newest != own && advisor_judgements(advisor, newest->digest.hex, &newer, &(Error){0}) >= 0)
+        judgements_note_newer(judgements, newer);
+}
+
 int advisor_judgements(Advisor *advisor, const char *kernel_digest, const Judgements **ret, Error *error) {
     Judgements *judgements = map_get(&advisor->judgements, kernel_digest);
 
@@ -110,11 +152,45 @@ int advisor_judgements(Advisor *advisor, const char *kernel_digest, const Judgem
             return r;
 
         judgements = new0(Judgements);
-        *judgements = judge_all(&advisor->knowledge, &subject);
+        *judgements = judge_all(join(advisor), &subject);
+        note_newest_build(advisor, judgements);
         map_put(&advisor->judgements, judgements->digest.hex, judgements);
     }
 
     *ret = judgements;
+    return 0;
+}
+
+Vector advisor_list_current_kernels(const Fleet *fleet) {
+    _cleanup_vector_ Vector staged = channels_kernels_to_stage(fleet);
+    const Kernel *last = NULL;
+    Vector digests = {0};
+
+    VECTOR_FOREACH(const char, digest, &staged)
+        strings_add(&digests, digest);
+    MAP_FOREACH(const Kernel, kernel, &fleet->kernels)
+        if (!last || kernel->published_usec > last->published_usec)
+            last = kernel;
+    if (last && !strings_contain(&digests, last->digest))
+        strings_add(&digests, last->digest);
+    return digests;
+}
+
+int advisor_list_wanted_diffs(Advisor *advisor, const Vector *kernel_digests, json_t **ret, Error *error) {
+    _cleanup_json_ json_t *wanted = json_object();
+
+    VECTOR_FOREACH(const char, digest, kernel_digests) {
+        const Judgements *judgements;
+        int r;
+
+        r = advisor_judgements(advisor, digest, &judgements, error);
+        if (r < 0)
+            return r;
+
+        list_wanted_diffs(join(advisor), judgements, wanted);
+    }
+
+    *ret = TAKE_PTR(wanted);
     return 0;
 }
 
@@ -139,6 +215,35 @@ static void add_tracked(Advisor *advisor, const TrackedCve *tracked) {
     map_put(&advisor->tracked, advisory->id, advisory);
 }
 
+/* False if it was known. */
+static bool add_kernel(Advisor *advisor, const Kernel *kernel) {
+    Published *published;
+
+    if (map_get(&advisor->kernels, kernel->digest))
+        return false;
+
+    published = xmemdup(&(Published){.built_usec = kernel->built_usec}, sizeof(Published));
+    STRING_COPY(published->digest.hex, kernel->digest);
+    kernel_version_parse(kernel->version, &published->version);
+    map_put(&advisor->kernels, published->digest.hex, published);
+    return true;
+}
+
+static bool add_revocation(Advisor *advisor, const Revocation *revocation) {
+    Published *published = map_get(&advisor->kernels, revocation->kernel);
+
+    return published && !TAKE_VALUE(published->is_revoked, true);
+}
+
+static void apply_kernel_note(void *job) {
+    Note *note = job;
+
+    if (note->kind == RECORD_KERNEL ? add_kernel(note->advisor, note->record)
+                                    : add_revocation(note->advisor, note->record))
+        forget(note->advisor);
+    record_free(note->kind, note->record);
+}
+
 static void apply_note(void *job) {
     Note *note = job;
     Advisor *advisor = note->advisor;
@@ -158,20 +263,19 @@ static void apply_note(void *job) {
     }
 
     record_free(note->kind, note->record);
-    rejoin(advisor);
+    forget(advisor);
 }
 
 void advisor_note(Advisor *advisor, Change change, RecordKind kind, const void *record) {
-    if (kind == RECORD_TRACKED || kind == RECORD_DECISION)
-        advisor_submit(advisor, apply_note, free,
-                       xmemdup(
-                           &(Note){
-                               .advisor = advisor,
-                               .change = change,
-                               .kind = kind,
-                               .record = record_copy(kind, record),
-                           },
-                           sizeof(Note)));
+    bool is_about_kernel = kind == RECORD_KERNEL || kind == RECORD_REVOCATION;
+    Note *note;
+
+    if (!is_about_kernel && kind != RECORD_TRACKED && kind != RECORD_DECISION)
+        return;
+
+    note = new0(Note);
+    *note = (Note){.advisor = advisor, .change = change, .kind = kind, .record = record_copy(kind, record)};
+    advisor_submit(advisor, is_about_kernel ? apply_kernel_note : apply_note, free, note);
 }
 
 typedef struct Loading {
@@ -192,7 +296,7 @@ static void load_feeds(void *job) {
     }
 
     vector_done(&loading->sources);
-    rejoin(loading->advisor);
+    forget(loading->advisor);
 }
 
 Advisor *advisor_new(sd_event *event, const Fleet *fleet) {
@@ -203,6 +307,10 @@ Advisor *advisor_new(sd_event *event, const Fleet *fleet) {
     MAP_FOREACH(const FeedSource, source, &fleet->feeds)
         vector_push(&loading->sources, record_copy(RECORD_FEED, source));
 
+    MAP_FOREACH(const Kernel, kernel, &fleet->kernels)
+        add_kernel(advisor, kernel);
+    MAP_FOREACH(const Revocation, revocation, &fleet->revocations)
+        add_revocation(advisor, revocation);
     MAP_FOREACH(const TrackedCve, tracked, &fleet->tracked)
         add_tracked(advisor, tracked);
     MAP_FOREACH(const Decision, decision, &fleet->decisions) {

@@ -16,11 +16,14 @@ typedef struct Advisor Advisor;
 /* Begins to load the fleet's stored feeds. */
 Advisor *advisor_new(sd_event *event, const Fleet *fleet);
 
-/* For the fleet's observer: passes on what operators enter. */
+/* For the fleet's observer: passes on what operators enter, and which kernels there are. */
 void advisor_note(Advisor *advisor, Change change, RecordKind kind, const void *record);
 
 /* `run` is called on the advisor's thread, and then `done` on the loop. */
 void advisor_submit(Advisor *advisor, Callback run, Callback done, void *job);
+
+/* The digests of the kernels whose open CVEs are worth their diffs: those of the channels, and the last published. */
+Vector advisor_list_current_kernels(const Fleet *fleet);
 
 /* The rest is for `run`. */
 
@@ -29,8 +32,11 @@ int advisor_knowledge(Advisor *advisor, const Knowledge **ret, Error *error);
 
 int advisor_read_subject(const char *kernel_digest, Subject *subject, Error *error);
 
-/* They last until a feed or a note changes. */
+/* They last until a feed, a note or the list of kernels changes. */
 int advisor_judgements(Advisor *advisor, const char *kernel_digest, const Judgements **ret, Error *error);
+
+/* As list_wanted_diffs() gives them, for the kernels with these digests. */
+int advisor_list_wanted_diffs(Advisor *advisor, const Vector *kernel_digests, json_t **ret, Error *error);
 
 /* NULL if there is none. */
 const Feed *advisor_feed(const Advisor *advisor, const char *name);

@@ -46,8 +46,8 @@ static int make_decision(DecisionJob *job, Error *error) {
     if (r < 0)
         return r;
 
-    by_evidence = judge_by_evidence(cve, &subject);
-    current = judge(cve, &subject);
+    by_evidence = judge_by_evidence(knowledge, cve, &subject);
+    current = judge(knowledge, cve, &subject);
     job->decision = new0(Decision);
     *job->decision = (Decision){
         .id = decision_id(cve, &subject, &by_evidence),
@@ -57,7 +57,7 @@ static int make_decision(DecisionJob *job, Error *error) {
         .priority = request->priority < 0 ? current.assessment.priority : (Priority)request->priority,
         .reason = text_disarm(join_reasons(request, &current, &by_evidence)),
         .author = text_disarm(xstrdup(isempty(request->author) ? token : request->author)),
-        .token = xstrdup(token),
+
     };
     return 0;
 }
@@ -68,18 +68,21 @@ static void run_decision(void *userdata) {
     job->result = make_decision(job, job->call->error);
 }
 
+void decision_enter(Fleet *fleet, const Caller *caller, Decision *decision) {
+    Decision *old = map_get(&fleet->decisions, decision->id);
+
+    string_replace(&decision->token, caller->name);
+    decision->time_usec = fleet_now(fleet).realtime;
+    fleet_add(fleet, RECORD_DECISION, decision);
+    decision_free(old);
+    caller_audit(fleet, caller, decision->cve);
+}
+
 static void finish_decision(void *userdata) {
     _cleanup_free_ DecisionJob *job = userdata;
-    Decision *decision = job->decision;
 
-    if (job->result >= 0) {
-        Decision *old = map_get(&job->fleet->decisions, decision->id);
-
-        decision->time_usec = fleet_now(job->fleet).realtime;
-        fleet_add(job->fleet, RECORD_DECISION, decision);
-        record_free(RECORD_DECISION, old);
-        caller_audit(job->fleet, job->call->caller, decision->cve);
-    }
+    if (job->result >= 0)
+        decision_enter(job->fleet, job->call->caller, job->decision);
     call_finish(job->call, job->result, NULL);
 }
 

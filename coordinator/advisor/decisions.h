@@ -17,4 +17,7 @@ typedef struct DecisionRequest {
 /* It has no outcome. The request's texts must outlast the call, but not the request itself. */
 int cve_decide(Fleet *fleet, Advisor *advisor, const DecisionRequest *request, PendingCall *call);
 
+/* Takes a finished one, in place of any on the same evidence. The caller's permission has been checked. */
+void decision_enter(Fleet *fleet, const Caller *caller, Decision *decision);
+
 int cve_withdraw_decisions(Fleet *fleet, const Caller *caller, const char *cve, Error *error);

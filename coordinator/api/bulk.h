@@ -31,10 +31,10 @@ typedef struct BulkQueue {
 
 /* The caller has filled in `begin`. */
 void bulk_queue_start(BulkQueue *queue, sd_event *event);
-void bulk_queue_add(BulkQueue *queue, const char *caller, void *request);
+void bulk_queue_add(BulkQueue *queue, const char *name, void *request);
 
 /* The work is done, and a reply of this size is on its way. */
 void bulk_turn_reply(BulkTurn *turn, uint64_t size);
 
-/* Frees it. Takes NULL. */
-void bulk_turn_end(void *turn);
+/* Frees a BulkTurn. Takes NULL. */
+void bulk_turn_end(void *userdata);

@@ -2,6 +2,7 @@
 #include "coordinator/api/routes.h"
 #include "coordinator/api/study.h"
 #include "coordinator/coverage/series.h"
+#include "kernel-builds/triage/report.h"
 #include "lib/base/text.h"
 
 static void add_share(json_t *shares, const char *digest, const char *key, const char *name, uint64_t count) {
@@ -18,6 +19,20 @@ static json_t *add_percents(json_t *shares, uint64_t total) {
     JSON_FOREACH(share, shares)
         json_object_set_new(share, "percent", json_percent(json_count_at(share, "sandboxes"), total));
     return shares;
+}
+
+/* With no verdicts there are still shares to show. */
+static void add_open_counts(Advisor *advisor, json_t *kernels) {
+    const Knowledge *knowledge;
+    const Judgements *judgements;
+
+    JSON_FOREACH(share, kernels) {
+        bool is_judged = advisor_knowledge(advisor, &knowledge, NULL) >= 0 &&
+                         advisor_judgements(advisor, json_text_at(share, "digest"), &judgements, &(Error){0}) >= 0;
+
+        json_object_set_new(share, "open_by_remedy",
+                            is_judged ? describe_remedies(knowledge, judgements->open_by_remedy) : json_null());
+    }
 }
 
 static int answer_with_shares(BackgroundJob *job) {
@@ -41,6 +56,7 @@ static int answer_with_shares(BackgroundJob *job) {
             }
     }
 
+    add_open_counts(job->request->api->advisor, kernels);
     job->reply = JSON_OBJECT({"total", json_count(total)}, {"kernels", add_percents(kernels, total)},
                              {"vmms", add_percents(vmms, total)}, {"releases", releases},
                              {"step_seconds", width > 0 ? json_seconds(width) : json_null()},

@@ -1,13 +1,16 @@
 /* One CVE: its evidence, what is added by hand, and people's decisions. A change is answered with the CVE as it
  * then stands. */
 #include "coordinator/advisor/decisions.h"
+#include "coordinator/advisor/import.h"
 #include "coordinator/advisor/tracking.h"
 #include "coordinator/api/arguments.h"
 #include "coordinator/api/job.h"
 #include "coordinator/api/reply.h"
 #include "coordinator/api/routes.h"
 #include "coordinator/coverage/history.h"
+#include "coordinator/kernels/kernels.h"
 #include "kernel-builds/triage/report.h"
+#include "kernel-builds/triage/vex.h"
 #include "lib/base/text.h"
 
 #define AUTHOR_LENGTH_MAX 200
@@ -24,7 +27,7 @@ static void release_history(BackgroundJob *job) {
 }
 
 static int run_show(BackgroundJob *job) {
-    _cleanup_json_ json_t *kernels = json_array(), *warnings = json_array();
+    _cleanup_json_ json_t *described = NULL;
     Advisor *advisor = job->request->api->advisor;
     const CveJob *asked = (CveJob *)job;
     Error *error = &job->request->error;
@@ -40,23 +43,18 @@ static int run_show(BackgroundJob *job) {
     if (r < 0)
         return r;
 
+    described = describe_cve(cve);
     ARRAY_FOREACH(kernel, asked->history.kernels, asked->history.kernel_count) {
         const Judgements *judgements;
-        json_t *verdict;
 
         r = advisor_judgements(advisor, kernel->kernel->digest, &judgements, error);
         if (r < 0)
             return r;
 
-        verdict = describe_judgement(cve, &judgements->items[cve->index]);
-        json_object_set_new(verdict, "kernel", describe_judged_kernel(judgements));
-        json_array_append_new(kernels, verdict);
-        triage_add_warnings(knowledge, judgements, now_realtime(), warnings);
+        describe_cve_on_kernel(described, knowledge, cve, judgements, now_realtime());
     }
 
-    job->reply = describe_cve(cve);
-    json_object_set(job->reply, "kernels", kernels);
-    json_object_set(job->reply, "warnings", warnings);
+    job->reply = TAKE_PTR(described);
     return 0;
 }
 
@@ -151,7 +149,24 @@ static int withdraw_decisions(Request *request) {
     return show_cve(request);
 }
 
+static int render_imported(Request *request, int result, const void *outcome) {
+    return request_reply(request, 200, json_deep_copy(outcome));
+}
+
+static int import_decisions(Request *request) {
+    Kernel *kernel;
+    int r;
+
+    r = kernel_find(request->api->fleet, request->parameter, &kernel, &request->error);
+    if (r < 0)
+        return r;
+
+    return decisions_import(request->api->fleet, request->api->advisor, http_body_path(request->http), kernel,
+                            request_await(request, render_imported));
+}
+
 const Route cve_routes[] = {
+    {"POST", "/v1/kernels/*/decisions", MAY_OPERATE, import_decisions, .upload_limit = VEX_SIZE_MAX},
     {"POST", "/v1/cves", MAY_OPERATE, add_cve},
     {"GET", "/v1/cves/*", MAY_READ_FLEET, show_cve, .is_bulk = true},
     {"DELETE", "/v1/cves/*", MAY_OPERATE, remove_cve},

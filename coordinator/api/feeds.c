@@ -1,5 +1,6 @@
 /* Feeds. */
 #include "coordinator/api/arguments.h"
+#include "coordinator/api/job.h"
 #include "coordinator/api/lists.h"
 #include "coordinator/api/reply.h"
 #include "coordinator/api/routes.h"
@@ -84,7 +85,37 @@ static int remove_feed(Request *request) {
     return request_reply_removed(request);
 }
 
+typedef struct WantedJob {
+    BackgroundJob job;
+    Vector kernels;
+} WantedJob;
+
+static int run_wanted(BackgroundJob *job) {
+    json_t *wanted;
+    int r;
+
+    r = advisor_list_wanted_diffs(job->request->api->advisor, &((WantedJob *)job)->kernels, &wanted,
+                                  &job->request->error);
+    if (r < 0)
+        return r;
+
+    job->reply = JSON_OBJECT({"wanted", wanted});
+    return 0;
+}
+
+static void release_kernels(BackgroundJob *job) {
+    strings_done(&((WantedJob *)job)->kernels);
+}
+
+static int list_wanted(Request *request) {
+    WantedJob asked = {.job = {.request = request, .run = run_wanted, .release = release_kernels},
+                       .kernels = advisor_list_current_kernels(request->api->fleet)};
+
+    return job_submit(xmemdup(&asked, sizeof(asked)));
+}
+
 const Route feed_routes[] = {
+    {"GET", "/v1/wanted-diffs", MAY_READ_FLEET, list_wanted, .is_bulk = true},
     {"GET", "/v1/feeds", MAY_READ_FLEET, list_feeds, QUERY(PAGING, "kind")},
     {"POST", "/v1/feeds", MAY_OPERATE, add_feed},
     {"PUT", "/v1/feeds/*", MAY_OPERATE, upload_feed, QUERY("kind"), .upload_limit = FEED_SIZE_MAX},

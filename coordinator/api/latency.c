@@ -106,7 +106,8 @@ static usec_t closed_usec(const Fix *fix) {
     return fix->state == FIX_OPEN ? 0 : fix->milestones.reached_usec[MILESTONE_COUNT - 1];
 }
 
-/* What is open comes first: the overdue, the most dangerous, the oldest. Then what was closed last. */
+/* What is open comes first: the overdue, the exploited, the easiest to remedy, the most dangerous, the oldest. Then
+ * what was closed last. */
 static int compare_urgency(const void *left, const void *right) {
     const Fix *a = left, *b = right;
 
@@ -116,6 +117,8 @@ static int compare_urgency(const void *left, const void *right) {
         return CMP(closed_usec(b), closed_usec(a));
     if (a->is_overdue != b->is_overdue)
         return a->is_overdue ? -1 : 1;
+    if (a->state == FIX_OPEN && a->remedy != b->remedy && MAX(a->priority, b->priority) < PRIORITY_EXPLOITED)
+        return CMP(a->remedy, b->remedy);
     if (a->priority != b->priority)
         return CMP(b->priority, a->priority);
 

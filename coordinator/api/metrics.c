@@ -44,6 +44,20 @@ static const struct Figure {
     {.path = "closed", .label = "state", .value = "closed"},
     {.path = "dismissed", .label = "state", .value = "dismissed"},
     {.path = "vacated", .label = "state", .value = "vacated"},
+    {.name = "refit_remedy_cves",
+     .help = "Open CVEs, by what can be done about them.",
+     .path = "by_remedy.update.open",
+     .label = "remedy",
+     .value = "update"},
+    {.path = "by_remedy.branch.open", .label = "remedy", .value = "branch"},
+    {.path = "by_remedy.none.open", .label = "remedy", .value = "none"},
+    {.name = "refit_remedy_sandboxes",
+     .help = "Sandboxes that may be running with an open CVE that has this remedy.",
+     .path = "by_remedy.update.sandboxes",
+     .label = "remedy",
+     .value = "update"},
+    {.path = "by_remedy.branch.sandboxes", .label = "remedy", .value = "branch"},
+    {.path = "by_remedy.none.sandboxes", .label = "remedy", .value = "none"},
     {.name = "refit_exposed_again_cves",
      .help = "CVEs that a channel without the fix brought back after it had covered the fleet.",
      .path = "exposed_again"},
@@ -68,11 +82,16 @@ static const struct Figure {
      .factor = 3600},
 };
 
+/* A stale feed has a metric of its own. */
+static bool has_feeds(const json_t *summary) {
+    return json_is_true(json_at(summary, "open_is_complete")) || json_is_true(json_at(summary, "feeds_are_stale"));
+}
+
 static void write_figures(Metrics *metrics, json_t *const *summaries) {
     metrics_single(metrics, "refit_verdicts_known", "Whether there are CNA records, and every kernel can be judged.",
-                   json_is_true(json_at(summaries[ANY_PRIORITY], "open_is_complete")));
+                   has_feeds(summaries[ANY_PRIORITY]));
     metrics_single(metrics, "refit_exploited_known", "Whether there is also a list of the CVEs that are exploited.",
-                   json_is_true(json_at(summaries[PRIORITY_EXPLOITED], "open_is_complete")));
+                   has_feeds(summaries[PRIORITY_EXPLOITED]));
 
     ARRAY_FOREACH(figure, figures, ELEMENTSOF(figures)) {
         if (figure->name)

@@ -4,9 +4,12 @@
 #include "coordinator/api/routes.h"
 #include "coordinator/fleet/nodes.h"
 #include "coordinator/kernels/kernels.h"
+#include "kernel-builds/triage/advice.h"
 #include "kernel-builds/triage/by-option.h"
 #include "kernel-builds/triage/report.h"
 #include "lib/base/text.h"
+
+#define LISTING_PARAMETERS "all", "summary", "since", "verdict", "priority", "remedy"
 
 typedef struct Triage {
     BackgroundJob job;
@@ -94,6 +97,12 @@ static int read_listing(Request *request, ReportRequest *report) {
     else
         report->listing = all ? LIST_ALL : LIST_OPEN;
     report->now = now_realtime();
+
+    r = report_read_filters(http_query(request->http, "verdict"), http_query(request->http, "priority"),
+                            http_query(request->http, "remedy"), report, &request->error);
+    if (r < 0)
+        return r;
+
     return request_query_time(request, "since", &report->since_usec);
 }
 
@@ -152,9 +161,45 @@ static int show_triage(Request *request) {
     return job_submit(xmemdup(&triage, sizeof(triage)));
 }
 
+static int run_advice(BackgroundJob *job) {
+    _cleanup_(subject_done) Subject subject = {0};
+    const char *digest = ((Triage *)job)->kernel.hex;
+    Advisor *advisor = job->request->api->advisor;
+    Error *error = &job->request->error;
+    const Judgements *judgements;
+    const Knowledge *knowledge;
+    int r;
+
+    r = advisor_knowledge(advisor, &knowledge, error);
+    if (r < 0)
+        return r;
+
+    r = advisor_judgements(advisor, digest, &judgements, error);
+    if (r < 0)
+        return r;
+
+    r = advisor_read_subject(digest, &subject, error);
+    if (r < 0)
+        return r;
+
+    return advise(knowledge, &subject, judgements, now_realtime(), &job->reply, error);
+}
+
+static int show_advice(Request *request) {
+    Triage triage = {.job = {.request = request, .run = run_advice}};
+    int r;
+
+    r = find_digest(request, request->parameter, &triage.kernel);
+    if (r < 0)
+        return r;
+
+    return job_submit(xmemdup(&triage, sizeof(triage)));
+}
+
 const Route triage_routes[] = {
-    {"GET", "/v1/kernels/*/triage", MAY_READ_FLEET, show_triage,
-     QUERY("all", "summary", "since", "against", "by_option"), .is_bulk = true},
-    {"GET", "/v1/nodes/*/triage", MAY_READ_FLEET, show_host_triage, QUERY("all", "summary", "since"), .is_bulk = true},
+    {"GET", "/v1/kernels/*/advice", MAY_READ_FLEET, show_advice, .is_bulk = true},
+    {"GET", "/v1/kernels/*/triage", MAY_READ_FLEET, show_triage, QUERY(LISTING_PARAMETERS, "against", "by_option"),
+     .is_bulk = true},
+    {"GET", "/v1/nodes/*/triage", MAY_READ_FLEET, show_host_triage, QUERY(LISTING_PARAMETERS), .is_bulk = true},
     {0},
 };

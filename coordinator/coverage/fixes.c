@@ -21,6 +21,10 @@ bool fix_is_open_on(const Fix *fix, const JudgedKernel *kernel) {
     return kernel && verdict_is_open(judgement_on(kernel, fix->cve)->verdict);
 }
 
+Remedy fix_remedy_on(const Fix *fix, const JudgedKernel *kernel) {
+    return judgement_on(kernel, fix->cve)->remedy;
+}
+
 static bool is_dismissed_on(const JudgedKernel *kernel, const Cve *cve) {
     const Judgement *judgement = judgement_on(kernel, cve);
 
@@ -170,6 +174,34 @@ static void sort_into_group(const History *history, const Cve *cve, bool is_want
     vector_push(&group->cves, cve);
 }
 
+/* For each kernel, whether a sandbox that counts may be on it at the history's end. */
+static bool *list_kernels_in_use(const History *history) {
+    _cleanup_free_ uint64_t *counts = history_last_counts(history);
+    bool *is_in_use = xcalloc(history->kernel_count, sizeof(bool));
+
+    ARRAY_FOREACH(past, history->cohorts, history->cohort_count) {
+        if (counts[past - history->cohorts] == 0)
+            continue;
+
+        if (past->running)
+            is_in_use[past->running - history->kernels] = true;
+        VECTOR_FOREACH(const JudgedKernel, other, &past->others)
+            is_in_use[other - history->kernels] = true;
+    }
+    return is_in_use;
+}
+
+static void find_remedies(const History *history, Fixes *fixes) {
+    _cleanup_free_ bool *is_in_use = list_kernels_in_use(history);
+
+    ARRAY_FOREACH(fix, fixes->items, fixes->count) {
+        fix->remedy = REMEDY_NONE;
+        for (size_t i = 0; i < history->kernel_count; i++)
+            if (is_in_use[i] && fix_is_open_on(fix, &history->kernels[i]))
+                fix->remedy = MIN(fix->remedy, fix_remedy_on(fix, &history->kernels[i]));
+    }
+}
+
 static int compare_ids(const void *a, const void *b) {
     return CMP(((const Fix *)a)->cve->index, ((const Fix *)b)->cve->index);
 }
@@ -190,6 +222,7 @@ Fixes fixes_find(const Study *study, const Cve *only) {
         free(group);
     }
 
+    find_remedies(&study->history, &fixes);
     if (fixes.count > 0)
         qsort(fixes.items, fixes.count, sizeof(Fix), compare_ids);
     return fixes;
@@ -247,6 +280,7 @@ json_t *describe_fix(const Study *study, const Fix *fix) {
     return JSON_OBJECT(
         {"id", json_text(fix->cve->id)}, {"title", json_text(cve_title(fix->cve))},
         {"priority", json_text(priority_names[fix->priority])}, {"state", json_text(fix_state_names[fix->state])},
+        {"remedy", json_text(fix->state == FIX_OPEN ? remedy_names[fix->remedy] : NULL)},
         {"older_than_fleet", json_boolean(fix->is_older_than_fleet)},
         {"age_seconds",
          fix->state == FIX_OPEN && fix->since_usec > 0 ? json_seconds(study->to_usec - fix->since_usec) : json_null()},

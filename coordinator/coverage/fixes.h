@@ -39,6 +39,7 @@ typedef struct Fix {
     const Cve *cve;
     FixState state;
     Priority priority;
+    Remedy remedy; /* of an open one: the easiest on any kernel that has sandboxes */
     CveDates dates;
     Milestones milestones;
 
@@ -67,6 +68,7 @@ bool fix_is_in_period(const Study *study, const Fix *fix);
 usec_t fix_covered_usec(const Fix *fix);
 
 bool fix_is_open_on(const Fix *fix, const JudgedKernel *kernel);
+Remedy fix_remedy_on(const Fix *fix, const JudgedKernel *kernel);
 Curve fix_curve(const Study *study, const Fix *fix);
 
 json_t *describe_fix(const Study *study, const Fix *fix);

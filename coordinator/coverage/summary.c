@@ -16,12 +16,15 @@ typedef struct Summary {
     Part before_disclosure, within_deadline;
     const Fix *oldest;
     usec_t *exposed_since; /* for each kernel; UINT64_MAX if it has nothing open */
+    unsigned *remedies;    /* for each kernel, a bit for each that some open CVE has there */
+    uint64_t open_by_remedy[REMEDY_COUNT];
 } Summary;
 
 static void summary_done(Summary *summary) {
     free(summary->latencies.items);
     free(summary->since_published.items);
     free(summary->exposed_since);
+    free(summary->remedies);
 }
 
 static void add_duration(Durations *durations, usec_t start, usec_t end) {
@@ -60,6 +63,7 @@ static void count_covered(const Study *study, const Fix *fix, Summary *summary) 
 
 static void count_open(const Fix *fix, Summary *summary) {
     summary->open++;
+    summary->open_by_remedy[fix->remedy]++;
     if (fix->since_usec > 0 && (!summary->oldest || fix->since_usec < summary->oldest->since_usec))
         summary->oldest = fix;
 
@@ -75,9 +79,16 @@ static void count_vacated(const Fix *fix, Summary *summary) {
 }
 
 static void count_fix(const Study *study, const Fix *fix, Summary *summary) {
-    for (size_t i = 0; i < study->history.kernel_count; i++)
-        if (fix_is_open_on(fix, &study->history.kernels[i]))
-            summary->exposed_since[i] = MIN(summary->exposed_since[i], fix->since_usec);
+    for (size_t i = 0; i < study->history.kernel_count; i++) {
+        const JudgedKernel *kernel = &study->history.kernels[i];
+
+        if (!fix_is_open_on(fix, kernel))
+            continue;
+
+        summary->exposed_since[i] = MIN(summary->exposed_since[i], fix->since_usec);
+        if (fix->since_usec <= study->to_usec)
+            summary->remedies[i] |= BIT(fix_remedy_on(fix, kernel));
+    }
 
     if (fix->milestones.exposed_again_usec > 0)
         summary->exposed_again += fix->state == FIX_OPEN || fix->milestones.covered_again_usec >= study->from_usec;
@@ -98,10 +109,18 @@ static void count_fix(const Study *study, const Fix *fix, Summary *summary) {
 }
 
 /* Only the CNA's records name the bugs that have no fix yet, and only a catalogue says which are exploited. */
-static bool knows_all_open(const Study *study, Priority priority) {
+static bool has_feeds_for(const Study *study, Priority priority) {
     const Knowledge *knowledge = study->knowledge;
 
     return knowledge->has_records && (priority != PRIORITY_EXPLOITED || knowledge->has_exploited_list);
+}
+
+static bool is_stale(const Study *study, FeedKind kind) {
+    return feed_is_stale(kind, knowledge_as_of(study->knowledge, kind), study->to_usec);
+}
+
+static bool has_stale_feed_for(const Study *study, Priority priority) {
+    return is_stale(study, FEED_RECORDS) || (priority == PRIORITY_EXPLOITED && is_stale(study, FEED_EXPLOITED));
 }
 
 /* Where the feeds are incomplete, a count is a lower bound, and a count of none says nothing. */
@@ -158,6 +177,28 @@ static json_t *describe_exposure(const Study *study, const usec_t *exposed_since
                        {"sandbox_hours", usec > 0 || is_complete ? describe_hours(usec / USEC_PER_SEC) : json_null()});
 }
 
+/* Of the CVEs that the feeds know. A sandbox counts under each remedy that some CVE on its kernel has. */
+static json_t *describe_by_remedy(const History *history, const Summary *summary, bool has_feeds) {
+    _cleanup_free_ uint64_t *counts = history_last_counts(history);
+    uint64_t sandboxes[REMEDY_COUNT] = {0};
+    json_t *described = json_object();
+
+    ARRAY_FOREACH(past, history->cohorts, history->cohort_count) {
+        unsigned remedies = past->running ? summary->remedies[past->running - history->kernels] : 0;
+
+        VECTOR_FOREACH(const JudgedKernel, other, &past->others)
+            remedies |= summary->remedies[other - history->kernels];
+        for (Remedy remedy = 0; remedy < REMEDY_COUNT; remedy++)
+            sandboxes[remedy] += remedies & BIT(remedy) ? counts[past - history->cohorts] : 0;
+    }
+
+    for (Remedy remedy = 0; remedy < REMEDY_COUNT; remedy++)
+        json_object_set_new(described, remedy_names[remedy],
+                            JSON_OBJECT({"open", describe_count(summary->open_by_remedy[remedy], has_feeds)},
+                                        {"sandboxes", describe_count(sandboxes[remedy], has_feeds)}));
+    return described;
+}
+
 static int compare_durations(const void *a, const void *b) {
     return CMP(*(const usec_t *)a, *(const usec_t *)b);
 }
@@ -181,8 +222,10 @@ static json_t *describe_part(Part part) {
 }
 
 json_t *summary_describe(const Study *study, const Fixes *fixes, Priority priority) {
-    _cleanup_(summary_done) Summary summary = {.exposed_since = xcalloc(study->history.kernel_count, sizeof(usec_t))};
-    bool is_complete = knows_all_open(study, priority);
+    _cleanup_(summary_done) Summary summary = {.exposed_since = xcalloc(study->history.kernel_count, sizeof(usec_t)),
+                                               .remedies = xcalloc(study->history.kernel_count, sizeof(unsigned))};
+    bool has_feeds = has_feeds_for(study, priority), has_stale_feed = has_stale_feed_for(study, priority);
+    bool is_complete = has_feeds && !has_stale_feed;
     json_t *stages;
 
     memset(summary.exposed_since, 0xff, study->history.kernel_count * sizeof(usec_t));
@@ -200,8 +243,10 @@ json_t *summary_describe(const Study *study, const Fixes *fixes, Priority priori
                        {"closed", json_count(summary.closed)}, {"older_than_fleet", json_count(summary.older)},
                        {"undated", json_count(summary.undated)}, {"dismissed", json_count(summary.dismissed)},
                        {"vacated", json_count(summary.vacated)}, {"exposed_again", json_count(summary.exposed_again)},
+                       {"feeds_are_stale", json_boolean(has_feeds && has_stale_feed)},
                        {"open_is_complete", json_boolean(is_complete)},
                        {"open", describe_count(summary.open, is_complete)},
+                       {"by_remedy", describe_by_remedy(&study->history, &summary, has_feeds)},
                        {"overdue", describe_count(summary.overdue, is_complete)},
                        {"oldest_open", json_text(summary.oldest ? summary.oldest->cve->id : "")},
                        {"oldest_open_seconds",

@@ -147,7 +147,7 @@ void quarantine_note_collection(Fleet *fleet, const Caller *caller, Sandbox *san
         .actor = caller->name,
         .action = "collect",
         .subject = subject,
-        .incident = sandbox_incident(sandbox),
+        .incident = sandbox->quarantine->incident,
     };
 
     if (offset == 0 || !streq(sandbox->quarantine->collector.hex, caller->id.hex))

@@ -1,6 +1,7 @@
 #include "coordinator/jobs/sync.h"
 
 #include "coordinator/model/paths.h"
+#include "kernel-builds/triage/diff-source.h"
 #include "kernel-builds/triage/download.h"
 #include "kernel-builds/triage/feed-reader.h"
 #include "kernel-builds/triage/succession.h"
@@ -16,6 +17,9 @@ typedef struct Sync {
     PendingCall *call;  /* NULL if it was due */
     FeedSource *source; /* what the record will be */
 
+    Vector kernels; /* for diffs: whose open CVEs they are for */
+    json_t *wanted; /* and which commits that makes */
+
     HttpValidators validators;
     Feed *feed; /* NULL if the source has not changed */
     char *path; /* where it has been saved */
@@ -23,6 +27,22 @@ typedef struct Sync {
     int result;
     Error error;
 } Sync;
+
+static int refuse_host(Sync *sync) {
+    return error_prefix(&sync->error, -EINVAL, "the coordinator's feed_hosts do not name this feed's host");
+}
+
+/* What came before a failure is kept, so that a server which limits its callers is still got through in the end. */
+static int fetch_diffs(Sync *sync) {
+    const DiffSource source = {.location = sync->source->url, .inner_hosts = sync->syncer->hosts};
+    int r;
+
+    sync->feed = new0(Feed);
+    r = diffs_fetch(sync->feed, &source, sync->wanted, &sync->error);
+    if (r == -EPERM)
+        return refuse_host(sync);
+    return sync->feed->diffs.count > 0 ? 0 : r;
+}
 
 static int fetch_and_read(Sync *sync) {
     _cleanup_(scratch_removep) char *download = NULL;
@@ -35,7 +55,7 @@ static int fetch_and_read(Sync *sync) {
         download = xasprintf(UPLOADS_FOLDER "/feed" PARTIAL_MARK "%s", id_random().hex);
         r = feed_download(&call, download, &sync->error);
         if (r == -EPERM)
-            return error_prefix(&sync->error, -EINVAL, "the coordinator's feed_hosts do not name this feed's host");
+            return refuse_host(sync);
         if (r < 0)
             return r == -EALREADY ? 0 : r;
     }
@@ -47,7 +67,7 @@ static int fetch_and_read(Sync *sync) {
 static void run_fetch(void *job) {
     Sync *sync = job;
 
-    sync->result = fetch_and_read(sync);
+    sync->result = sync->wanted ? fetch_diffs(sync) : fetch_and_read(sync);
 }
 
 static int install(Sync *sync, const Feed *previous) {
@@ -163,6 +183,8 @@ static void finish(void *job) {
 
     feed_free(sync->feed);
     free(sync->path);
+    strings_done(&sync->kernels);
+    json_decref(sync->wanted);
     store_when_settled(sync->syncer->store, remove_unused_files, sync->syncer);
     if (!sync->call)
         return;
@@ -180,6 +202,21 @@ static void finish_fetch(void *job) {
         finish(sync);
     else
         advisor_submit(sync->syncer->advisor, run_install, finish, sync);
+}
+
+static void run_wanted(void *job) {
+    Sync *sync = job;
+
+    sync->result = advisor_list_wanted_diffs(sync->syncer->advisor, &sync->kernels, &sync->wanted, &sync->error);
+}
+
+static void finish_wanted(void *job) {
+    Sync *sync = job;
+
+    if (sync->result < 0)
+        finish(sync);
+    else
+        worker_submit(sync->syncer->worker, run_fetch, finish_fetch, sync);
 }
 
 static int check_idle(const Syncer *syncer, const char *name, Error *error) {
@@ -208,7 +245,11 @@ static int begin(Syncer *syncer, const SyncRequest *request, PendingCall *call, 
     string_replace(&sync->source->url, text_or(request->url, ""));
 
     map_put(&syncer->busy, sync->source->name, sync);
-    worker_submit(syncer->worker, run_fetch, finish_fetch, sync);
+    if (request->url && (request->kind == FEED_DIFFS || strstr(request->url, DIFF_URL_MARK))) {
+        sync->kernels = advisor_list_current_kernels(syncer->fleet);
+        advisor_submit(syncer->advisor, run_wanted, finish_wanted, sync);
+    } else
+        worker_submit(syncer->worker, run_fetch, finish_fetch, sync);
     return 0;
 }
 

@@ -134,6 +134,9 @@ const char *const migrations[] = {
     "ALTER TABLE rollouts ADD COLUMN worst_owner" TEXT " DEFAULT '';"
     "ALTER TABLE rollouts ADD COLUMN worst_owner_failures" NUMBER " DEFAULT 0;"
 
+    /* Version 1 kept less of each record, so every feed with a URL is fetched once more. */
+    "UPDATE feeds SET etag = '', last_modified = '';"
+
     /* Version 1 did not store this. A rollout to a kernel that was published earlier is taken to have had it. */
     "ALTER TABLE rollouts ADD COLUMN may_reopen" NUMBER " DEFAULT 0;"
     "UPDATE rollouts SET may_reopen = 1 WHERE"

@@ -3,8 +3,8 @@ import {withQuery} from "./api.js";
 
 const TONES = {
   good: "online running healthy done closed active fixed kvm allowed held",
-  warn: "escalation review open paused rolling-back rolled-back aborted emulation cordoned drained audited contained freezing " +
-        "unfinished",
+  warn: "escalation review open paused rolling-back rolled-back aborted emulation cordoned drained audited contained " +
+        "freezing unfinished",
   bad: "exploited affected silent failed unhealthy halted revoked unreadable unusable denied overdue frozen quarantined " +
        "not-answering old-key-works",
 };

@@ -1,4 +1,4 @@
-/* What the pages about latency share: the question's filters, and the ways to show its answer. */
+/* What the pages about latency share: the filters, and the ways to show the figures. */
 import {get} from "./api.js";
 import {stepChart} from "./charts.js";
 import {badge, bars, card, empty, h, link, note, table, tile} from "./dom.js";
@@ -7,6 +7,8 @@ import * as show from "./format.js";
 const DAY_MS = 86400000;
 const STAGES = {backport: "Waiting for a backport", building: "Building", waiting: "Waiting to start", rolling: "Rolling"};
 const STARTS = {upstream: "upstream fix", branch: "branch fix", disclosure: "disclosure"};
+
+export const REMEDIES = {update: "an update fixes it", branch: "only a newer branch", none: "no fix yet"};
 
 export const FILTERS = {
   days: {label: "Period", choices: {"": "All time", 1: "24 hours", 7: "7 days", 30: "30 days", 90: "90 days"}},
@@ -51,7 +53,8 @@ export function openCount(count, {open_is_complete: isComplete}) {
 function openTile({summary, by_priority: groups}) {
   const urgent = groups.filter(group => group.name !== "routine" && group.open > 0);
   const unknown = groups.filter(group => group.open === null);
-  const details = !summary.open_is_complete ? ["The feeds are incomplete"] : [
+  const details = !summary.open_is_complete && !summary.feeds_are_stale ? ["The feeds are incomplete"] : [
+    summary.feeds_are_stale && "A feed is stale",
     ...urgent.map(group => `${show.number(group.open)} ${group.name}`),
     ...unknown.map(group => `${group.name}: not known`),
     summary.overdue > 0 && `${show.number(summary.overdue)} overdue`,
@@ -73,16 +76,29 @@ function exposureTile({summary, frozen}) {
               sandboxes === null ? "warn" : "");
 }
 
+/* What a rollout can bring to zero comes first. */
+function remedyTiles({summary}) {
+  const titles = {update: "An update fixes", branch: "Only a newer branch fixes", none: "No release fixes"};
+
+  return h("div.tiles", Object.entries(titles).map(([remedy, title]) => {
+    const {open, sandboxes} = summary.by_remedy[remedy];
+
+    return tile(title, open === null ? "Not known" : show.counted(open, "known CVE"),
+                sandboxes === null ? "" : `on ${show.counted(sandboxes, "sandbox", "sandboxes")}`,
+                open === null || (remedy === "update" && open > 0) ? "warn" : "");
+  }));
+}
+
 export function headline(latency) {
   const {within_deadline: met, before_disclosure: early} = latency.summary;
 
-  return h("div.tiles",
+  return [remedyTiles(latency), h("div.tiles",
     latencyTile(latency),
     openTile(latency),
     exposureTile(latency),
     tile("Fixed within the deadline", show.percent(met.percent),
          [met.of > 0 ? `${show.number(met.count)} of ${show.number(met.of)}` : "No deadline has been met or missed",
-          early.of > 0 && ` · ${show.percent(early.percent)} fixed before disclosure`]));
+          early.of > 0 && ` · ${show.percent(early.percent)} fixed before disclosure`]))];
 }
 
 export function stageBars(seconds, ifEmpty) {
@@ -106,12 +122,13 @@ export function openTable({cves, summary}, query) {
   return table([
     ["CVE", cve => cveLink(cve.id, query)],
     ["Priority", cve => [badge(cve.priority), cve.overdue && badge("overdue")]],
+    ["Remedy", cve => REMEDIES[cve.remedy]],
     ["Age", cve => show.duration(cve.age_seconds)],
     ["Covered", cve => show.percent(cve.percent)],
     ["Fixed in", cve => cve.branch.version || "no fix yet"],
     ["Title", cve => cve.title, "prose"],
   ], cves, summary.open_is_complete ? "No sandbox runs with a known open CVE."
-                                    : "What is open is not known. `refit feed add` gives Refit the kernel CNA's records.");
+                                    : "What is open is not known. `refit feed add` gives Refit fresh records.");
 }
 
 export function sinceStart(milestone, start) {
@@ -124,5 +141,6 @@ export function sinceStart(milestone, start) {
 
 export function basis({from, to, fleet_began: began, feeds}) {
   return note(`${show.time(from || began || to)} to ${show.time(to)}. All times are UTC. Feeds: `,
-              feeds.map(feed => `${feed.name} ${show.digest(feed.revision)}`).join(", ") || "none", ".");
+              feeds.map(feed => `${feed.name} ${show.digest(feed.revision)}` +
+                                (feed.as_of ? ` of ${feed.as_of.slice(0, 10)}` : "")).join(", ") || "none", ".");
 }

@@ -17,7 +17,8 @@ function awaited(part) {
   const keys = [!part.revoked_upstream && (part.old_key_id || "with no id"), ...part.earlier_key_ids].filter(Boolean);
 
   return [part.problem || part.missing.map(({name}) => name).join(", "),
-          part.secret && keys.length > 0 && note(`The old key (${keys.join(", ")}) still works, until it is revoked at its provider.`)];
+          part.secret && keys.length > 0 &&
+            note(`The old key (${keys.join(", ")}) still works, until it is revoked at its provider.`)];
 }
 
 const rotationCard = rotation => card(

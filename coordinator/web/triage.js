@@ -1,7 +1,7 @@
 /* From every advisory down to the few that are worth reading. */
 import {attempt, gather, get} from "./api.js";
 import {badge, bars, card, empty, link, note, notices, table} from "./dom.js";
-import {FILTERS, cveLink} from "./figures.js";
+import {FILTERS, REMEDIES, cveLink} from "./figures.js";
 import * as show from "./format.js";
 
 const PAGE_SIZE = 100;
@@ -29,10 +29,11 @@ function funnel({summary, open_by_priority: open, unknown}) {
   }), total);
 }
 
-function matches(cve, {search = "", priority}) {
+function matches(cve, {search = "", priority, remedy}) {
   const words = `${cve.id} ${cve.title || ""} ${cve.reason} ${cve.fixed_in || ""}`.toLowerCase();
 
-  return (!priority || cve.priority === priority) && search.toLowerCase().split(/\s+/).every(word => words.includes(word));
+  return (!priority || cve.priority === priority) && (!remedy || cve.remedy === remedy) &&
+         search.toLowerCase().split(/\s+/).every(word => words.includes(word));
 }
 
 const wholeId = search => (/^\s*(CVE-\d{4}-\d{4,})\s*$/i.exec(search || "") || [])[1];
@@ -67,7 +68,7 @@ function lookupCard({id, record, kernels}) {
 }
 
 function explainEmptyList(verdicts, query) {
-  if (query.search || query.priority)
+  if (query.search || query.priority || query.remedy)
     return `Nothing in this list matches. It holds ${query.all ? "every advisory" : "only what is open"} for ` +
            `${verdicts.kernel.version}; a whole CVE id is looked up on every kernel.`;
   if (verdicts.unknown.includes("affected"))
@@ -82,6 +83,7 @@ export const triage = {
   filters: {
     search: {label: "Search", type: "search", hint: "id, title or file", isLocal: value => !wholeId(value)},
     priority: {...FILTERS.priority, isLocal: () => true},
+    remedy: {label: "Remedy", choices: {"": "any", ...REMEDIES}, isLocal: () => true},
     all: {label: "List", choices: {"": "what is open", true: "every advisory"}},
     kernel: {label: "Kernel", choices: listKernels},
   },
@@ -107,7 +109,8 @@ export const triage = {
              ["CVE", cve => cveLink(cve.id)],
              ["Priority", cve => badge(cve.priority)],
              ["Verdict", cve => badge(cve.verdict)],
-             ["Fixed in", cve => show.text(cve.fixed_in)],
+             ["Remedy", cve => show.text(REMEDIES[cve.remedy])],
+             ["Fixed in", cve => show.text(cve.remedy_release || cve.fixed_in)],
              ["Title and evidence", cve => [cve.title, note(cve.reason)], "prose"],
            ], found.slice(first, next), explainEmptyList(verdicts, query)),
            next < found.length && note(link("Next page", "triage", {...query, cursor: next}))),

@@ -333,6 +333,100 @@ static int follow_branch(Autopilot *autopilot, Error *error) {
     return roll_out(autopilot, error);
 }
 
+/* The one that the file names, unless the channel has followed to a later one. With none named it is the channel's, and
+ * for a new fleet the newest long-term one. */
+static int choose_branch(Autopilot *autopilot, Error *error) {
+    AutopilotSettings *settings = &autopilot->settings;
+    KernelVersion current;
+    int r;
+
+    if (kernel_version_is_set(settings->named_branch) && !settings->follows_long_term)
+        return 0;
+
+    r = channel_find_version(autopilot->api, settings->channel, &current, error);
+    if (r < 0)
+        return r;
+
+    current.stable = current.candidate = 0;
+    settings->branch.version =
+        kernel_version_compare(current, settings->named_branch) > 0 ? current : settings->named_branch;
+    if (kernel_version_is_set(settings->branch.version))
+        return 0;
+
+    return branch_find_long_term(&settings->branch, &settings->branch.version, error);
+}
+
+static void next_branch_done(Autopilot *next) {
+    autopilot_state_done(&next->state);
+}
+
+/* It has a state of its own. So while the next branch fails to build or to roll out, this one still gets its fixes. */
+static int try_next_branch(Autopilot *autopilot, Error *error) {
+    _cleanup_free_ char *folder = path_join(autopilot->settings.state, "next-branch");
+    _cleanup_(next_branch_done) Autopilot next = {.api = autopilot->api,
+                                                  .settings = autopilot->settings,
+                                                  .state.lock_fd = -1,
+                                                  .rollout_terms = autopilot->rollout_terms};
+    int result, r;
+
+    r = branch_find_long_term(&autopilot->settings.branch, &next.settings.branch.version, error);
+    if (r < 0)
+        return r;
+
+    if (kernel_version_compare(next.settings.branch.version, autopilot->settings.branch.version) <= 0)
+        return 0;
+
+    r = autopilot_state_open(folder, &next.state, error);
+    if (r < 0)
+        return r;
+
+    if (TAKE_VALUE(autopilot->is_retrying, false))
+        autopilot_retry(&next);
+
+    /* A new branch is too large a change to skip the soak for. */
+    ARRAY_FOREACH(response, next.settings.responses, ELEMENTSOF(next.settings.responses))
+        *response = MIN(*response, RESPONSE_NORMAL);
+    next.settings.response_to_none = MIN(next.settings.response_to_none, RESPONSE_NORMAL);
+
+    result = follow_branch(&next, error);
+    if (next.outcome != ROUND_NOTHING_NEW) {
+        autopilot->outcome = next.outcome;
+        autopilot->rollout = next.rollout;
+        autopilot->kernel = next.state.kernel;
+        STRING_COPY(autopilot->release, next.state.release);
+    }
+
+    r = autopilot_state_save(&next.state, error);
+    if (r < 0)
+        return r;
+
+    return result;
+}
+
+static int follow_branches(Autopilot *autopilot, Error *error) {
+    int r;
+
+    r = choose_branch(autopilot, error);
+    if (r < 0)
+        return error_prefix(error, -EIO, "cannot choose a branch");
+
+    r = follow_branch(autopilot, error);
+    autopilot->kernel = autopilot->state.kernel;
+    STRING_COPY(autopilot->release, autopilot->state.release);
+    if (r < 0) {
+        Error later = {0};
+
+        if (autopilot->settings.follows_long_term && try_next_branch(autopilot, &later) < 0)
+            log_warning("%s", later.message);
+        return r;
+    }
+
+    if (!autopilot->settings.follows_long_term || autopilot->outcome == ROUND_STARTED_ROLLOUT ||
+        (!autopilot->state.is_done && autopilot->outcome == ROUND_NOTHING_NEW && !isempty(autopilot->head.name)))
+        return 0;
+    return try_next_branch(autopilot, error);
+}
+
 /* `failure` is "" after a round that went well. */
 static void report_failure_once(Autopilot *autopilot, const char *failure) {
     AutopilotState *state = &autopilot->state;
@@ -352,7 +446,7 @@ int autopilot_run_round(Autopilot *autopilot, Error *error) {
     json_decref(TAKE_PTR(autopilot->rollout));
     autopilot->outcome = ROUND_NOTHING_NEW;
 
-    result = follow_branch(autopilot, error);
+    result = follow_branches(autopilot, error);
     report_failure_once(autopilot, result < 0 ? text_disarm(error->message) : "");
 
     r = autopilot_state_save(&autopilot->state, error);
@@ -365,6 +459,7 @@ int autopilot_run_round(Autopilot *autopilot, Error *error) {
 void autopilot_retry(Autopilot *autopilot) {
     AutopilotState *state = &autopilot->state;
 
+    autopilot->is_retrying = true;
     state->failed_inputs = (Digest){0};
 
     /* A release that is done and has no kernel was skipped. Forget it, so that the next round decides again. */

@@ -21,9 +21,13 @@ typedef struct Autopilot {
     AutopilotState state;
     json_t *rollout_terms; /* the body of a request for a rollout, but for its kernel */
 
+    bool is_retrying;
+
     /* What the last round found and did. */
     BranchHead head;
     RoundOutcome outcome;
+    char release[64];
+    Digest kernel;
     json_t *rollout; /* the one that it started, or NULL */
 } Autopilot;
 

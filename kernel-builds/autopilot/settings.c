@@ -18,7 +18,8 @@ typedef struct Given {
 static const char *const response_names[] = {"publish", "normal", "emergency", NULL};
 
 static const Field fields[] = {
-    {"branch", FIELD_TEXT, offsetof(Given, branch), .required = true},
+    {"branch", FIELD_TEXT, offsetof(Given, branch)},
+    {"follow_long_term", FIELD_BOOL, offsetof(Given, settings.follows_long_term)},
     {"key", FIELD_TEXT, offsetof(Given, settings.key), .required = true},
     {"source", FIELD_CHOICE, offsetof(Given, source), .choices = (const char *const[]){"kernel.org", "apt", NULL}},
     {"releases_url", FIELD_TEXT, offsetof(Given, settings.branch.releases_url)},
@@ -84,10 +85,11 @@ static int check_sources(AutopilotSettings *settings, const Given *given, Error 
     const Document *document = &settings->document;
     Branch *branch = &settings->branch;
 
-    if (kernel_version_parse(given->branch, &branch->version) < 0 || branch->version.stable > 0 ||
-        branch->version.candidate > 0)
-        return document_error(document, "branch", error, "must be a stable branch, such as 6.1");
+    if (given->branch && (kernel_version_parse(given->branch, &branch->version) < 0 || branch->version.stable > 0 ||
+                          branch->version.candidate > 0))
+        return document_error(document, "branch", error, "must be a stable branch, such as 6.12");
 
+    settings->named_branch = branch->version;
     branch->uses_apt = given->source;
     if (!branch->uses_apt && !branch->releases_url)
         branch->releases_url = KERNEL_ORG_RELEASES;

@@ -15,7 +15,9 @@ typedef enum Response {
 } Response;
 
 typedef struct AutopilotSettings {
-    Branch branch;
+    Branch branch;              /* its version is that of the round */
+    KernelVersion named_branch; /* unset if the file names none */
+    bool follows_long_term;
     const char *mirror, *keys_url, *channel;
     const char *state, *key, *keyring, *series, *cache;
     Vector fragments, disabled;

@@ -5,6 +5,7 @@
 #include "lib/base/json.h"
 #include "lib/base/process.h"
 #include "lib/base/text.h"
+#include "lib/bundle/long-term.h"
 
 #define FETCH_TIMEOUT_USEC USEC_PER_MINUTE
 #define APT_TIMEOUT_USEC USEC_PER_HOUR
@@ -37,8 +38,7 @@ static bool note_release(Search *search, const char *name) {
     return true;
 }
 
-static int search_releases(Search *search, Error *error) {
-    const char *url = search->branch->releases_url;
+static int fetch_releases(const char *url, json_t **ret, Error *error) {
     _cleanup_(http_reply_done) HttpReply reply = {0};
     _cleanup_json_ json_t *catalogue = NULL;
     int r;
@@ -53,6 +53,18 @@ static int search_releases(Search *search, Error *error) {
         return -EBADMSG;
     if (json_array_size(json_at(catalogue, "releases")) == 0)
         return error_set(error, -EBADMSG, "%s lists no releases", url);
+
+    *ret = TAKE_PTR(catalogue);
+    return 0;
+}
+
+static int search_releases(Search *search, Error *error) {
+    _cleanup_json_ json_t *catalogue = NULL;
+    int r;
+
+    r = fetch_releases(search->branch->releases_url, &catalogue, error);
+    if (r < 0)
+        return r;
 
     JSON_FOREACH(release, json_at(catalogue, "releases"))
         if (note_release(search, json_text_at(release, "version")))
@@ -162,5 +174,75 @@ int branch_download_package(const Branch *branch, const BranchHead *head, char *
         return error_set(error, -EIO, "apt left no package for %s", wanted);
 
     *ret_path = path_join(folder, names.items[0]);
+    return 0;
+}
+
+typedef struct LongTermSearch {
+    json_t *catalogue; /* may be NULL */
+    KernelVersion newest;
+} LongTermSearch;
+
+/* kernel.org's word is newer than what is built in. */
+static bool is_long_term(const json_t *catalogue, KernelVersion branch) {
+    JSON_FOREACH(release, json_at(catalogue, "releases")) {
+        KernelVersion version;
+
+        if (kernel_version_parse(json_text_at(release, "version"), &version) == 0 &&
+            kernel_version_same_branch(version, branch))
+            return streq(json_text_at(release, "moniker"), "longterm") && !json_is_true(json_at(release, "iseol"));
+    }
+    return !catalogue && long_term_end(branch);
+}
+
+/* From a release, or from a package's name. */
+static int take_branch(const char *line, void *userdata) {
+    LongTermSearch *search = userdata;
+    KernelVersion version;
+
+    if (kernel_version_parse(text_or(startswith(line, "linux-source-"), line), &version) < 0)
+        return 0;
+
+    version.stable = 0;
+    if (is_long_term(search->catalogue, version) && kernel_version_compare(version, search->newest) > 0)
+        search->newest = version;
+    return 0;
+}
+
+static int list_apt_branches(const Branch *source, LongTermSearch *search, Error *error) {
+    int r;
+
+    r = run_apt(source, ARGV("apt-get", "update", "--error-on=any"), (Process){0}, error);
+    if (r < 0)
+        return r;
+
+    return run_apt(source, ARGV("apt-cache", "pkgnames", "linux-source-"),
+                   (Process){.on_line = take_branch, .userdata = search}, error);
+}
+
+int branch_find_long_term(const Branch *source, KernelVersion *ret, Error *error) {
+    _cleanup_json_ json_t *catalogue = NULL;
+    LongTermSearch search = {0};
+    int r;
+
+    if (source->releases_url) {
+        r = fetch_releases(source->releases_url, &catalogue, error);
+        if (r < 0)
+            return r;
+    }
+
+    search.catalogue = catalogue;
+    if (source->uses_apt) {
+        r = list_apt_branches(source, &search, error);
+        if (r < 0)
+            return r;
+    } else
+        JSON_FOREACH(release, json_at(catalogue, "releases"))
+            take_branch(json_text_at(release, "version"), &search);
+
+    if (!kernel_version_is_set(search.newest))
+        return error_set(error, -ENOENT, "%s offers no long-term branch",
+                         source->uses_apt ? "apt" : source->releases_url);
+
+    *ret = search.newest;
     return 0;
 }

@@ -27,3 +27,6 @@ int branch_find_head(const Branch *branch, BranchHead *ret, Error *error);
 
 /* Downloads the source package with apt, and removes the one that was downloaded before. */
 int branch_download_package(const Branch *branch, const BranchHead *head, char **ret_path, Error *error);
+
+/* The newest long-term branch that this source offers. `source->version` is not looked at. */
+int branch_find_long_term(const Branch *source, KernelVersion *ret, Error *error);

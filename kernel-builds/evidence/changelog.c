@@ -55,11 +55,26 @@ static char *item_title(const char *item) {
     return title;
 }
 
-/* Debian shortens "x86/cpu: ..." to "[x86] cpu: ...", but not where a revert quotes it. */
-static bool is_title_of(const DebianFix *fix, const char *quoted) {
-    const char *bracket = fix->title[0] == '[' ? strstr(fix->title, "] ") : NULL;
+/* Debian rewrites the start of a title, as in "[x86] cpu: ..." for "x86/cpu: ...", and adds remarks in brackets to its
+ * end. A revert quotes it with neither. */
+static char *title_without_edits(const char *title) {
+    const char *start = title;
+    char *text;
 
-    return endswith(quoted, bracket ? bracket + strlen("] ") : fix->title);
+    for (const char *mark = title; (mark = strpbrk(mark, ":]")); mark++)
+        if (mark[1] == ' ' && !memmem(title, (size_t)(mark - title), " (", strlen(" (")))
+            start = mark + strlen(": ");
+
+    text = xstrdup(start);
+    if (strstr(text, " ("))
+        *strstr(text, " (") = '\0';
+    return text;
+}
+
+static bool is_title_of(const DebianFix *fix, const char *quoted) {
+    _cleanup_free_ char *ours = title_without_edits(fix->title), *theirs = title_without_edits(quoted);
+
+    return strcasecmp(ours, theirs) == 0;
 }
 
 /* Within an entry, items run from old to new. */
@@ -98,7 +113,7 @@ static void add_fix(Reader *reader, const char *id) {
  * quoted title of a patch that is reverted. */
 static void finish_item(Reader *reader) {
     const char *item = buffer_text(&reader->item), *closing_quote = strrchr(item, '"');
-    const char *revert = strstr(item, "Revert \"");
+    const char *revert = strcasestr(item, "revert \"");
 
     if (revert)
         add_revert(reader, strchr(revert, '"'), closing_quote);
@@ -209,8 +224,9 @@ char *changelog_format_fixes(const Changelog *changelog) {
     _cleanup_strings_ Vector lines = {0};
 
     VECTOR_FOREACH(const DebianFix, fix, &fixes)
-        if (kernel_version_is_set(fix->upstream) && !fix->is_reverted)
-            vector_push(&lines, xasprintf("fixes %s %s\n", fix->id, FORMAT_VERSION(fix->upstream)));
+        if (kernel_version_is_set(fix->upstream))
+            vector_push(&lines, xasprintf("%s %s %s\n", fix->is_reverted ? "reverts" : "fixes", fix->id,
+                                          FORMAT_VERSION(fix->upstream)));
     return strings_join(&lines, "");
 }
 

@@ -41,5 +41,5 @@ const char *line_names_own_commit(const char *line) {
 const char *line_names_reverted_commit(const char *line) {
     const char *commit = startswith(text_or(startswith(line, "    "), line), "This reverts commit ");
 
-    return commit && starts_with_commit(commit) ? commit : NULL;
+    return commit && strspn(commit, "0123456789abcdef") >= SHORT_COMMIT_LENGTH ? commit : NULL;
 }

@@ -8,6 +8,7 @@
 
 #define CVE_ID_SIZE 24
 #define COMMIT_LENGTH 40
+#define SHORT_COMMIT_LENGTH 12 /* the least that the kernel's rules let a message quote */
 
 /* The length of the id that `text` starts with, or 0. */
 size_t cve_id_length(const char *text);

@@ -127,6 +127,9 @@ static int read_program(const Collector *collector, const char *name, Error *err
     Dwarf_Die unit;
     int r;
 
+    /* kbuild compiles the C for real mode with -g of its own accord, so with none there is only assembly. */
+    if (!dwarf && fd >= 0 && endswith(name, "/realmode.elf"))
+        return 0;
     if (!dwarf)
         return error_set(error, -EINVAL, "%s has no debug information, so what it holds is not known", name);
 

@@ -7,8 +7,8 @@
 #define MESSAGE_INDENT "    "
 
 typedef struct LoggedCommit {
-    char id[COMMIT_LENGTH + 1];
-    char upstream[COMMIT_LENGTH + 1]; /* "" unless it is a backport */
+    char id[SHORT_COMMIT_LENGTH + 1];
+    char upstream[SHORT_COMMIT_LENGTH + 1]; /* "" unless it is a backport */
     KernelVersion release;
     bool is_reverted;
 } LoggedCommit;

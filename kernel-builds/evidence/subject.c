@@ -50,14 +50,25 @@ int subject_set_version(Subject *subject, const char *text, Error *error) {
     return 0;
 }
 
-static void add_folder(Subject *subject, Map *folders, const char *path, size_t length) {
-    _cleanup_free_ char *folder = xstrndup(path, length);
+static void add_part(Subject *subject, Map *parts, const char *text, size_t length) {
+    _cleanup_free_ char *part = xstrndup(text, length);
 
-    if (map_get(folders, folder))
+    if (map_get(parts, part))
         return;
 
-    map_put(folders, folder, folder);
-    own_string(subject, TAKE_PTR(folder));
+    map_put(parts, part, part);
+    own_string(subject, TAKE_PTR(part));
+}
+
+/* "mm/slab_common.c" gives "mm", "slab_common", "slab" and "common". */
+static void add_compiled_names(Subject *subject, const char *path) {
+    static const char *const separators[] = {"/.", "/._-"};
+
+    ARRAY_FOREACH(separator, separators, ELEMENTSOF(separators))
+        for (const char *word = path; *word; word += strspn(word, *separator)) {
+            add_part(subject, &subject->compiled_names, word, strcspn(word, *separator));
+            word += strcspn(word, *separator);
+        }
 }
 
 static size_t folder_length(const char *path) {
@@ -103,13 +114,17 @@ int subject_set_files(Subject *subject, char *tree, char *compiled, Error *error
     MAP_FOREACH(const char, path, &subject->tree) {
         for (const char *slash = path; (slash = strchr(slash, '/')); slash++)
             if (strncmp(path, previous, (size_t)(slash - path) + 1) != 0)
-                add_folder(subject, &subject->folders, path, (size_t)(slash - path));
+                add_part(subject, &subject->folders, path, (size_t)(slash - path));
         previous = path;
     }
     MAP_FOREACH(const char, path, &subject->compiled) {
-        add_folder(subject, &subject->compiled_folders, path, folder_length(path));
+        add_part(subject, &subject->compiled_folders, path, folder_length(path));
         has_headers |= !!startswith(path, "include/");
+        if (!endswith(path, ".h"))
+            add_compiled_names(subject, path);
     }
+    MAP_FOREACH(const char, folder, &subject->folders)
+        map_put(&subject->folder_names, basename(folder), folder);
     if (!has_headers)
         return error_set(error, -EINVAL,
                          "the list of compiled files has no headers, so their bugs would be dismissed; "
@@ -127,6 +142,9 @@ static void copy_map(Map *map, const Map *from) {
 void subject_copy_files(Subject *subject, const Subject *from) {
     subject->has_files = from->has_files;
     copy_map(&subject->options, &from->options);
+    copy_map(&subject->unset_options, &from->unset_options);
+    copy_map(&subject->folder_names, &from->folder_names);
+    copy_map(&subject->compiled_names, &from->compiled_names);
     copy_map(&subject->lines, &from->lines);
     copy_map(&subject->tree, &from->tree);
     copy_map(&subject->compiled, &from->compiled);
@@ -144,7 +162,8 @@ static void subject_set_conditions(Subject *subject, char *text) {
     }
 }
 
-static void note_commit(Subject *subject, const char *commit, bool is_reverted, const char *by) {
+static void note_commit(Subject *subject, const char *id, bool is_reverted, const char *by) {
+    const char *commit = own_string(subject, xstrndup(id, SHORT_COMMIT_LENGTH));
     map_remove(is_reverted ? &subject->carried : &subject->reverted, commit);
     map_put(is_reverted ? &subject->reverted : &subject->carried, commit, by);
 }
@@ -156,8 +175,8 @@ static void subject_set_fixes(Subject *subject, char *text) {
         if (!line)
             continue;
 
-        if (streq(verb, "fixes"))
-            map_put(&subject->tagged, object, line);
+        if (cve_id_length(object) > 0)
+            map_put(&subject->tagged, object, streq(verb, "fixes") ? line : "");
         else if (streq(verb, "carries") || streq(verb, "reverts"))
             note_commit(subject, object, streq(verb, "reverts"),
                         own_string(subject, xasprintf("by its ChangeLog, release %s", line)));
@@ -175,22 +194,27 @@ static void subject_set_lines(Subject *subject, char *text) {
 
 static void subject_set_config(Subject *subject, char *text) {
     for (char *cursor = own_string(subject, text), *line; (line = text_next_line(&cursor));) {
-        const char *option = startswith(line, "CONFIG_") ? strsep(&line, "=") : NULL;
+        bool is_unset = startswith(line, "# CONFIG_");
+        char *rest = line + (is_unset ? strlen("# ") : 0);
+        const char *option = strsep(&rest, "= ");
 
-        if (option && line && !streq(line, "n"))
-            map_put(&subject->options, option, option);
+        if (rest && startswith(option, "CONFIG_"))
+            map_put(is_unset || streq(rest, "n") ? &subject->unset_options : &subject->options, option, option);
     }
 }
 
 /* Reads which commits a patch says that it is, and which it reverts. */
 static void subject_add_patch(Subject *subject, const char *name, char *text) {
-    name = own_string(subject, xasprintf("patch %s", name));
+    bool follows_revert = false;
 
+    name = own_string(subject, xasprintf("patch %s", name));
     for (char *cursor = text, *line; (line = text_next_line(&cursor));) {
         const char *identity = line_names_own_commit(line), *undone = line_names_reverted_commit(line);
 
+        /* A stable tree's revert goes on in its next line: "which is commit ID upstream". */
         if (identity || undone)
-            note_commit(subject, own_string(subject, xstrndup(text_or(undone, identity), COMMIT_LENGTH)), undone, name);
+            note_commit(subject, text_or(undone, identity), undone || follows_revert, name);
+        follows_revert = undone && endswith(line, "which is");
     }
 }
 
@@ -295,6 +319,9 @@ void subject_done(Subject *subject) {
     map_done(&subject->tagged);
     map_done(&subject->lines);
     map_done(&subject->options);
+    map_done(&subject->unset_options);
+    map_done(&subject->folder_names);
+    map_done(&subject->compiled_names);
     map_done(&subject->tree);
     map_done(&subject->compiled);
     map_done(&subject->folders);

@@ -2,6 +2,7 @@
  *
  * A bundle lists what its source says of its own fixes, one a line:
  *     fixes CVE-2026-31431 6.1.170
+ *     reverts CVE-2024-50228 6.1.116
  *     carries COMMIT 6.1.170
  *     reverts COMMIT 6.1.171 */
 #pragma once
@@ -23,13 +24,15 @@ typedef struct Subject {
     bool has_files;
     Map tree, compiled;
     Map folders, compiled_folders; /* every folder of the tree; and those with compiled code directly in them */
+    Map folder_names;              /* the last part of each folder of the tree */
+    Map compiled_names;            /* each folder, name and word of a name in the path of a compiled source file */
     Map conditions;                /* for a compiled file, the options that it needs, between spaces */
 
-    Map lines;   /* for a file, the rest of its line in the form of lines.h; empty if that is not known */
-    Map options; /* those that are on; empty if that is not known */
+    Map lines; /* for a file, the rest of its line in the form of lines.h; empty if that is not known */
+    Map options, unset_options; /* those that are on, and those that are offered and off; empty if not known */
 
-    Map carried, reverted; /* for a commit, the patch or the release that does that to it */
-    Map tagged;            /* for a CVE, the release under which the source's changelog names it */
+    Map carried, reverted; /* for a short commit id, the patch or the release that does that to it */
+    Map tagged;            /* for a CVE, the release under which the source's changelog names it; "" once reverted */
     Map claims;            /* for a CVE that the manifest calls fixed, the evidence */
 
     Vector strings; /* what all of those point into */

@@ -3,6 +3,7 @@
 #include "lib/base/text.h"
 
 const char *const priority_names[PRIORITY_COUNT + 1] = {"routine", "escalation", "exploited"};
+const char *const reach_names[REACH_COUNT + 1] = {"unknown", "user", "network", "root", "hardware"};
 static const char *const bug_class_names[BUG_CLASS_COUNT + 1] = {"other", "lifetime", "bounds", "corruption"};
 
 Advisory *advisory_new(const char *id) {
@@ -101,6 +102,8 @@ json_t *advisory_save(const Advisory *advisory) {
                        {"ranges", ranges}, {"files", json_texts(&advisory->files)}, {"cvss", json_text(advisory->cvss)},
                        {"score_tenths", json_count(advisory->score_tenths)},
                        {"bug_class", json_text(bug_class_names[advisory->bug_class])},
+                       {"reach", json_text(reach_names[advisory->reach])}, {"names", json_text(advisory->names)},
+                       {"features", json_text(advisory->features)},
                        {"priority", json_text(priority_names[advisory->given_priority])},
                        {"published", json_time(advisory->published_usec)}, {"seen", json_time(advisory->seen_usec)},
                        {"arrived", json_boolean(advisory->arrived)});
@@ -119,6 +122,9 @@ Advisory *advisory_load(const json_t *saved) {
     advisory->cvss = copy_unless_empty(json_text_at(saved, "cvss"));
     advisory->score_tenths = (unsigned)json_count_at(saved, "score_tenths");
     advisory->bug_class = (BugClass)MAX(name_lookup(bug_class_names, json_text_at(saved, "bug_class")), 0);
+    advisory->reach = (Reach)MAX(name_lookup(reach_names, json_text_at(saved, "reach")), 0);
+    advisory->names = copy_unless_empty(json_text_at(saved, "names"));
+    advisory->features = copy_unless_empty(json_text_at(saved, "features"));
     advisory->given_priority = (Priority)MAX(name_lookup(priority_names, json_text_at(saved, "priority")), 0);
     advisory->published_usec = json_time_at(saved, "published");
     advisory->seen_usec = json_time_at(saved, "seen");
@@ -142,6 +148,8 @@ void advisory_free(Advisory *advisory) {
     free(advisory->title);
     free(advisory->defect);
     free(advisory->cvss);
+    free(advisory->names);
+    free(advisory->features);
     free(advisory->ranges);
     strings_done(&advisory->files);
     free(advisory);

@@ -25,6 +25,18 @@ typedef enum BugClass {
     BUG_CLASS_COUNT,
 } BugClass;
 
+/* What it takes to reach a bug. */
+typedef enum Reach {
+    REACH_UNKNOWN,
+    REACH_USER,
+    REACH_NETWORK,
+    REACH_ROOT,
+    REACH_HARDWARE, /* a hostile device, firmware or disk image */
+    REACH_COUNT,
+} Reach;
+
+extern const char *const reach_names[REACH_COUNT + 1];
+
 typedef enum Priority {
     PRIORITY_ROUTINE,
     PRIORITY_ESCALATION,
@@ -43,10 +55,14 @@ typedef struct Advisory {
     Range *ranges;
     size_t range_count;
     Vector files; /* as mainline names them */
+    char *names;  /* the functions and options in its text, with commas between; NULL if there are too many */
+
+    char *features; /* as features_in_text() gives them */
 
     char *cvss; /* its vector, or NULL */
     unsigned score_tenths;
     BugClass bug_class;
+    Reach reach;
     Priority given_priority; /* by whoever added it by hand */
 
     usec_t published_usec;

@@ -1,17 +1,7 @@
 #include "kernel-builds/triage/by-files.h"
 
+#include "lib/base/file.h"
 #include "lib/base/text.h"
-
-/* What one listed file shows, from the least alarming to the most. */
-typedef enum Sign {
-    SIGN_NOTHING,        /* documentation, tests and the like */
-    SIGN_NOT_COMPILED,   /* code that this tree has, and this build left out */
-    SIGN_FOLDER_UNUSED,  /* not in this tree, and nothing is compiled where it would be */
-    SIGN_MAY_HAVE_MOVED, /* not in this tree, and its code may be in a compiled file */
-    SIGN_HEADER_USED,
-    SIGN_COMPILED,
-    SIGN_COUNT,
-} Sign;
 
 static bool is_header(const char *path) {
     return endswith(path, ".h");
@@ -21,17 +11,26 @@ static bool is_code(const char *path) {
     return is_header(path) || endswith(path, ".c") || endswith(path, ".S") || endswith(path, ".rs");
 }
 
+bool is_in_new_folder_of_our_processor(const Subject *subject, const char *path) {
+    _cleanup_free_ char *folder = path_parent(path);
+
+    return startswith(path, "arch/x86/") && !startswith(path, "arch/x86/kvm/") && !map_get(&subject->folders, folder);
+}
+
 /* A record has mainline's paths, and files move, so a path that this tree lacks proves nothing. Go by the nearest
  * folder that the tree does have. */
-static Sign classify_missing_file(const Subject *subject, const char *path) {
+static FileState classify_missing_file(const Subject *subject, const char *path) {
     _cleanup_free_ char *folder = xstrdup(path);
+
+    if (is_in_new_folder_of_our_processor(subject, path))
+        return FILE_MAY_HAVE_MOVED;
 
     for (char *slash; (slash = strrchr(folder, '/'));) {
         *slash = '\0';
         if (map_get(&subject->folders, folder))
-            return map_get(&subject->compiled_folders, folder) ? SIGN_MAY_HAVE_MOVED : SIGN_FOLDER_UNUSED;
+            return map_get(&subject->compiled_folders, folder) ? FILE_MAY_HAVE_MOVED : FILE_FOLDER_UNUSED;
     }
-    return SIGN_MAY_HAVE_MOVED;
+    return FILE_MAY_HAVE_MOVED;
 }
 
 static bool needs_option(const Subject *subject, const char *path, const char *option) {
@@ -41,12 +40,12 @@ static bool needs_option(const Subject *subject, const char *path, const char *o
     return strstr(conditions, word);
 }
 
-static Sign classify_file(const Subject *subject, const char *path) {
+FileState file_state(const Subject *subject, const char *path) {
     if (map_get(&subject->compiled, path))
-        return is_header(path) ? SIGN_HEADER_USED : SIGN_COMPILED;
+        return is_header(path) ? FILE_HEADER_USED : FILE_COMPILED;
     if (!is_code(path))
-        return SIGN_NOTHING;
-    return map_get(&subject->tree, path) ? SIGN_NOT_COMPILED : classify_missing_file(subject, path);
+        return FILE_NO_CODE;
+    return map_get(&subject->tree, path) ? FILE_NOT_COMPILED : classify_missing_file(subject, path);
 }
 
 static void set_verdict(Judgement *judgement, Verdict verdict, const char *file, const char *finding) {
@@ -54,32 +53,32 @@ static void set_verdict(Judgement *judgement, Verdict verdict, const char *file,
 }
 
 void judge_by_files(const Advisory *advisory, const Subject *subject, Judgement *judgement) {
-    const char *first[SIGN_COUNT] = {0};
+    const char *first[FILE_STATE_COUNT] = {0};
     bool only_headers = true;
 
     VECTOR_FOREACH(const char, path, &advisory->files) {
-        Sign sign = classify_file(subject, path);
+        FileState state = file_state(subject, path);
 
-        if (!first[sign])
-            first[sign] = path;
-        only_headers &= is_header(path) || sign == SIGN_NOTHING;
+        if (!first[state])
+            first[state] = path;
+        only_headers &= is_header(path) || state == FILE_NO_CODE;
     }
 
-    if (first[SIGN_COMPILED])
-        set_verdict(judgement, VERDICT_AFFECTED, first[SIGN_COMPILED], " is compiled");
-    else if (first[SIGN_HEADER_USED] && only_headers)
-        set_verdict(judgement, VERDICT_AFFECTED, first[SIGN_HEADER_USED], " is included");
-    else if (first[SIGN_HEADER_USED])
-        set_verdict(judgement, VERDICT_REVIEW, first[SIGN_HEADER_USED],
+    if (first[FILE_COMPILED])
+        set_verdict(judgement, VERDICT_AFFECTED, first[FILE_COMPILED], " is compiled");
+    else if (first[FILE_HEADER_USED] && only_headers)
+        set_verdict(judgement, VERDICT_AFFECTED, first[FILE_HEADER_USED], " is included");
+    else if (first[FILE_HEADER_USED])
+        set_verdict(judgement, VERDICT_REVIEW, first[FILE_HEADER_USED],
                     " is included, but no listed source file is compiled");
-    else if (first[SIGN_MAY_HAVE_MOVED])
-        set_verdict(judgement, VERDICT_REVIEW, first[SIGN_MAY_HAVE_MOVED],
+    else if (first[FILE_MAY_HAVE_MOVED])
+        set_verdict(judgement, VERDICT_REVIEW, first[FILE_MAY_HAVE_MOVED],
                     " is not in this tree, and its code may be in a compiled file nearby");
-    else if (first[SIGN_NOT_COMPILED])
-        set_verdict(judgement, VERDICT_NOT_BUILT, first[SIGN_NOT_COMPILED],
+    else if (first[FILE_NOT_COMPILED])
+        set_verdict(judgement, VERDICT_NOT_BUILT, first[FILE_NOT_COMPILED],
                     advisory->files.count > 1 ? " is not compiled, nor is any other listed file" : " is not compiled");
-    else if (first[SIGN_FOLDER_UNUSED])
-        set_verdict(judgement, VERDICT_NOT_BUILT, first[SIGN_FOLDER_UNUSED],
+    else if (first[FILE_FOLDER_UNUSED])
+        set_verdict(judgement, VERDICT_NOT_BUILT, first[FILE_FOLDER_UNUSED],
                     " is not in this tree, and nothing is compiled in the nearest folder that is");
     else
         set_verdict(judgement, VERDICT_REVIEW, "", "its record lists no source file");
@@ -87,7 +86,7 @@ void judge_by_files(const Advisory *advisory, const Subject *subject, Judgement 
 
 bool is_left_out_without(const Advisory *advisory, const Subject *subject, const char *option) {
     VECTOR_FOREACH(const char, path, &advisory->files)
-        if (classify_file(subject, path) > SIGN_FOLDER_UNUSED && !needs_option(subject, path, option))
+        if (file_state(subject, path) > FILE_FOLDER_UNUSED && !needs_option(subject, path, option))
             return false;
     return true;
 }

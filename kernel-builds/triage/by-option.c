@@ -1,5 +1,6 @@
 #include "kernel-builds/triage/by-option.h"
 
+#include "kernel-builds/config/fragments.h"
 #include "kernel-builds/triage/by-files.h"
 #include "kernel-builds/triage/by-version.h"
 #include "lib/base/text.h"
@@ -18,7 +19,7 @@ static Vector list_conditions(const Advisory *advisory, const Subject *subject) 
         char *rest;
 
         for (const char *option = strtok_r(conditions, " ", &rest); option; option = strtok_r(NULL, " ", &rest))
-            if (!strings_contain(&options, option))
+            if (!strings_contain(&options, option) && !option_is_required(option))
                 strings_add(&options, option);
     }
     return options;

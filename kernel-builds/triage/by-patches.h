@@ -1,4 +1,4 @@
-/* Whether the patches on top of a version change what the version alone says. */
+/* Whether the source's own changelog, and the patches on top of it, change what the version alone says. */
 #pragma once
 
 #include "kernel-builds/evidence/subject.h"
@@ -6,4 +6,4 @@
 #include "kernel-builds/triage/knowledge.h"
 
 /* Closes what they fix, and reopens what they revert. */
-void judge_by_patches(const Cve *cve, const Subject *subject, Judgement *judgement);
+void judge_by_patches(const Knowledge *knowledge, const Cve *cve, const Subject *subject, Judgement *judgement);

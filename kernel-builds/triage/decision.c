@@ -5,3 +5,15 @@ const char *const verdict_names[VERDICT_COUNT + 1] = {
     [VERDICT_FIXED] = "fixed",       [VERDICT_NOT_BUILT] = "not-built",
     [VERDICT_AFFECTED] = "affected", [VERDICT_REVIEW] = "review",
 };
+
+void decision_free(Decision *decision) {
+    if (!decision)
+        return;
+
+    free(decision->id);
+    free(decision->cve);
+    free(decision->reason);
+    free(decision->author);
+    free(decision->token);
+    free(decision);
+}

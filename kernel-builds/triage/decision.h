@@ -31,3 +31,6 @@ typedef struct Decision {
     char *token; /* the name of the one that recorded it */
     usec_t time_usec;
 } Decision;
+
+/* Takes NULL. */
+void decision_free(Decision *decision);

@@ -16,7 +16,8 @@ static void add_line(Buffer *text, const char *type, json_t *value) {
 }
 
 static json_t *save_debian_fix(const DebianFix *fix) {
-    return json_build("{ss so so so so}", "id", fix->id, "title", json_text(fix->title), "upstream",
+    return json_build("{ss sb so so so so}", "id", fix->id, "reverted", fix->is_reverted, "title",
+                      json_text(fix->title), "upstream",
                       json_text(kernel_version_is_set(fix->upstream) ? FORMAT_VERSION(fix->upstream) : NULL),
                       "package_version", json_text(fix->package_version), "uploaded", json_time(fix->uploaded_usec));
 }
@@ -29,6 +30,7 @@ static void load_debian_fix(Feed *feed, const json_t *saved) {
     kernel_version_parse(json_text_at(saved, "upstream"), &fix->upstream);
     fix->title = xstrdup(json_text_at(saved, "title"));
     fix->uploaded_usec = json_time_at(saved, "uploaded");
+    fix->is_reverted = json_is_true(json_at(saved, "reverted"));
     map_put(&feed->debian_fixes, fix->id, fix);
 }
 
@@ -41,6 +43,7 @@ static void load_mention(Feed *feed, const json_t *saved) {
 int feed_save(const Feed *feed, const char *folder, Digest *ret_revision, Error *error) {
     _cleanup_vector_ Vector advisories = map_values(&feed->advisories), fixes = map_values(&feed->debian_fixes);
     _cleanup_vector_ Vector releases = map_values(&feed->releases), mentions = map_values(&feed->mentions);
+    _cleanup_vector_ Vector diffs = map_values(&feed->diffs);
     _cleanup_buffer_ Buffer text = BUFFER(SIZE_MAX / 2);
     _cleanup_free_ char *path = NULL;
 
@@ -53,6 +56,8 @@ int feed_save(const Feed *feed, const char *folder, Digest *ret_revision, Error 
         add_line(&text, "advisory", advisory_save(advisory));
     VECTOR_FOREACH(const DebianFix, fix, &fixes)
         add_line(&text, "debian_fix", save_debian_fix(fix));
+    VECTOR_FOREACH(const Diff, diff, &diffs)
+        add_line(&text, "diff", diff_save(diff));
     VECTOR_FOREACH(const Release, release, &releases)
         add_line(&text, "release",
                  json_build("{ss so sb}", "version", release->version, "time", json_time(release->time_usec),
@@ -79,6 +84,8 @@ static void load_line(Feed *feed, const json_t *line) {
 
         map_put(&feed->advisories, advisory->id, advisory);
     }
+    if (json_at(line, "diff"))
+        diff_load(&feed->diffs, json_at(line, "diff"));
     if (json_at(line, "debian_fix"))
         load_debian_fix(feed, json_at(line, "debian_fix"));
     if (kernel_version_parse(json_text_at(release, "version"), &version) == 0)

@@ -5,6 +5,7 @@
 
 #include "kernel-builds/evidence/compressed-file.h"
 #include "kernel-builds/triage/catalogues.h"
+#include "kernel-builds/triage/diff-source.h"
 #include "kernel-builds/triage/tables.h"
 #include "lib/base/archive.h"
 #include "lib/base/file.h"
@@ -75,7 +76,9 @@ int feed_read_focused(const char *path, FeedKind kind, const Focus *focus, Feed 
     if (stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size == 0)
         return error_set(error, -EINVAL, "it is empty");
 
-    if (path_is_folder(path) || is_archive(path)) {
+    if (kind == FEED_DIFFS)
+        r = diffs_read_path(feed, path, error);
+    else if (path_is_folder(path) || is_archive(path)) {
         feed->kind = FEED_RECORDS;
         r = records_read(feed, path, focus, error);
     } else
@@ -83,6 +86,9 @@ int feed_read_focused(const char *path, FeedKind kind, const Focus *focus, Feed 
     if (r < 0)
         return r == -ENOMEM || r == -EIO ? r : -EINVAL;
 
+    if (feed_size(feed) == 0 && kind == FEED_DIFFS)
+        return error_set(error, -EINVAL,
+                         "it holds no patch that says which commit it is, by its header or by its name");
     if (feed_size(feed) == 0)
         return error_set(error, -EINVAL, "it holds no kernel CVE records, no list of CVEs and no release dates");
     if (kind != FEED_ANY && kind != feed->kind)

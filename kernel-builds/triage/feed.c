@@ -13,6 +13,7 @@
 const char *const feed_kind_names[FEED_KIND_COUNT + 1] = {
     [FEED_ANY] = "auto",    [FEED_RECORDS] = "records",     [FEED_CHANGELOG] = "changelog",
     [FEED_DATES] = "dates", [FEED_EXPLOITED] = "exploited", [FEED_DISCLOSURES] = "disclosures",
+    [FEED_DIFFS] = "diffs",
 };
 
 Mention *feed_add_mention(Feed *feed, const char *id, usec_t time) {
@@ -36,8 +37,9 @@ void feed_add_release(Feed *feed, KernelVersion version, usec_t time, bool is_up
 }
 
 size_t feed_size(const Feed *feed) {
-    return feed->kind == FEED_DATES ? feed->releases.count
-                                    : feed->advisories.count + feed->debian_fixes.count + feed->mentions.count;
+    return feed->kind == FEED_DATES
+               ? feed->releases.count
+               : feed->advisories.count + feed->debian_fixes.count + feed->mentions.count + feed->diffs.count;
 }
 
 bool feed_is_stale(FeedKind kind, usec_t as_of, usec_t now) {
@@ -62,6 +64,7 @@ void feed_free(Feed *feed) {
     map_done(&feed->advisories);
 
     debian_fixes_done(&feed->debian_fixes);
+    diffs_done(&feed->diffs);
     map_free_values(&feed->mentions);
     map_free_values(&feed->releases);
     free(feed);

@@ -3,6 +3,7 @@
 
 #include "kernel-builds/evidence/changelog.h"
 #include "kernel-builds/triage/advisory.h"
+#include "kernel-builds/triage/diff.h"
 #include "lib/base/digest.h"
 #include "lib/base/map.h"
 
@@ -20,6 +21,7 @@ typedef enum FeedKind {
     FEED_DATES,       /* release dates: a table, releases.json, or only the dates of such a changelog */
     FEED_EXPLOITED,   /* the KEV catalogue, or an operator's list */
     FEED_DISCLOSURES, /* a table of CVEs and when they became public */
+    FEED_DIFFS,       /* the commits that fix CVEs */
     FEED_KIND_COUNT,
 } FeedKind;
 
@@ -52,6 +54,7 @@ typedef struct Feed {
     usec_t as_of_usec;                      /* the date of its newest file, or its own; 0 if it has none */
     Map advisories, debian_fixes, mentions; /* by CVE id */
     Map releases;                           /* by version */
+    Map diffs;                              /* by commit */
 } Feed;
 
 size_t feed_size(const Feed *feed);

@@ -2,6 +2,9 @@
 
 #include "lib/base/base.h"
 
+const char *const certainty_names[CERTAINTY_COUNT + 1] = {"likely", "confirmed", "doubtful"};
+const char *const remedy_names[REMEDY_COUNT + 1] = {"update", "branch", "none"};
+
 void judgement_set(Judgement *judgement, Verdict verdict, char *reason) {
     free(judgement->reason);
     judgement->verdict = verdict;

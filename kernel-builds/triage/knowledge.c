@@ -1,6 +1,7 @@
 #include "kernel-builds/triage/knowledge.h"
 
 #include "kernel-builds/triage/early-cves.h"
+#include "kernel-builds/triage/record-text.h"
 #include "lib/base/text.h"
 
 static Cve *find_or_add(Knowledge *knowledge, const char *id) {
@@ -39,6 +40,9 @@ static void add_records(Knowledge *knowledge, const Feed *feed) {
     }
     MAP_FOREACH(const DebianFix, fix, &feed->debian_fixes)
         find_or_add(knowledge, fix->id)->debian_fix = fix;
+
+    MAP_FOREACH(const Diff, diff, &feed->diffs)
+        map_put(&knowledge->diffs, diff->commit, diff);
 
     MAP_FOREACH(const Release, release, &feed->releases) {
         const Release *known = map_get(&knowledge->releases, release->version);
@@ -160,7 +164,7 @@ static Assessment assess(const Cve *cve) {
 }
 
 Knowledge knowledge_join(const Vector *feeds, const Notes *notes) {
-    Knowledge knowledge = {0};
+    Knowledge knowledge = {.branches = branches_find(feeds)};
 
     VECTOR_FOREACH(const Feed, feed, feeds)
         add_records(&knowledge, feed);
@@ -220,25 +224,35 @@ usec_t cve_known_since(const Cve *cve) {
     return cve->advisory ? cve->advisory->seen_usec : cve->debian_fix->uploaded_usec;
 }
 
-static void extend_horizon(KernelVersion *horizon, KernelVersion version, KernelVersion fixed) {
-    if (kernel_version_same_branch(fixed, version) && kernel_version_compare(fixed, *horizon) > 0)
-        *horizon = fixed;
-}
-
 /* Neither a changelog, which names only some fixes, nor a CVE added by hand makes stale records fresh. */
 KernelVersion knowledge_horizon(const Knowledge *knowledge, KernelVersion version) {
+    const KnownBranch *branch = branch_of(&knowledge->branches, version);
     KernelVersion horizon = {0};
 
-    VECTOR_FOREACH(const Feed, feed, &knowledge->feeds) {
-        MAP_FOREACH(const Advisory, advisory, &feed->advisories)
-            ARRAY_FOREACH(range, advisory->ranges, advisory->range_count)
-                extend_horizon(&horizon, version, range->fixed);
+    if (knowledge->has_records)
+        return branch ? branch->head : horizon;
 
+    VECTOR_FOREACH(const Feed, feed, &knowledge->feeds)
         MAP_FOREACH(const DebianFix, fix, &feed->debian_fixes)
-            if (!knowledge->has_records)
-                extend_horizon(&horizon, version, fix->upstream);
-    }
+            if (kernel_version_same_branch(fix->upstream, version) &&
+                kernel_version_compare(fix->upstream, horizon) > 0)
+                horizon = fix->upstream;
     return horizon;
+}
+
+bool knowledge_reaches(const Knowledge *knowledge, KernelVersion release) {
+    const KnownBranch *branch = branch_of(&knowledge->branches, release);
+
+    return branch && kernel_version_compare(release, branch->head) <= 0;
+}
+
+usec_t knowledge_as_of(const Knowledge *knowledge, FeedKind kind) {
+    usec_t newest = 0;
+
+    VECTOR_FOREACH(const Feed, feed, &knowledge->feeds)
+        if (feed->kind == kind)
+            newest = MAX(newest, feed->as_of_usec);
+    return newest;
 }
 
 void knowledge_done(Knowledge *knowledge) {
@@ -255,5 +269,7 @@ void knowledge_done(Knowledge *knowledge) {
     vector_done(&knowledge->cves);
     map_done(&knowledge->by_id);
     map_done(&knowledge->releases);
+    map_done(&knowledge->diffs);
+    branches_done(&knowledge->branches);
     *knowledge = (Knowledge){0};
 }

@@ -2,6 +2,7 @@
  * outlive it. */
 #pragma once
 
+#include "kernel-builds/triage/branches.h"
 #include "kernel-builds/triage/decision.h"
 #include "kernel-builds/triage/feed.h"
 #include "kernel-builds/triage/priority.h"
@@ -33,6 +34,8 @@ typedef struct Knowledge {
     Map by_id;
     Vector cves; /* in order of id */
     Map releases;
+    Map diffs; /* by commit */
+    Branches branches;
     Vector feeds;
     bool has_records, has_exploited_list;
     Vector unjudged; /* the ids on an operator's list of exploited CVEs that have no record */
@@ -55,5 +58,11 @@ usec_t cve_known_since(const Cve *cve);
 
 /* The newest release on this version's branch that is known to fix anything. Unset if there is none. */
 KernelVersion knowledge_horizon(const Knowledge *knowledge, KernelVersion version);
+
+/* Whether the records have heard of this release. What they say of it then counts for more than a changelog. */
+bool knowledge_reaches(const Knowledge *knowledge, KernelVersion release);
+
+/* The date of the freshest feed of this kind, or 0. */
+usec_t knowledge_as_of(const Knowledge *knowledge, FeedKind kind);
 
 void knowledge_done(Knowledge *knowledge);

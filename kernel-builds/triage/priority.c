@@ -1,23 +1,7 @@
 #include "kernel-builds/triage/priority.h"
 
-#include <ctype.h>
-
+#include "kernel-builds/triage/record-text.h"
 #include "lib/base/text.h"
-
-/* Words are matched in lower case, with a space for all that is not a letter. */
-static const char *const corruption_words[] = {
-    "use after free",  "used after free", " uaf",       "double free",          "memory corruption",
-    "bounds write",    "bound write",     " oob write", "write of size",        "buffer overflow",
-    "heap overflow",   "type confusion",  " dangling ", "privilege escalation", "escalate privilege",
-    "arbitrary write", "arbitrary code",  NULL,
-};
-static const char *const bounds_words[] = {
-    "out of bound", " oob ", "overflow", "overrun", "overwrit", " freed ", "after free", NULL,
-};
-static const char *const mere_read_words[] = {"bounds read", "bound read", " oob read", NULL};
-static const char *const lifetime_words[] = {
-    " race", "refcount", "reference count", "underflow", " shared ", " in place ", "page cache", NULL,
-};
 
 /* Code that any local user reaches, if need be through a user namespace, and that exploits keep coming back to. */
 static const char *const exposed_subsystems[] = {
@@ -51,76 +35,73 @@ static const char *const exposed_subsystems[] = {
     NULL,
 };
 
-static char *plain_words(const char *text) {
-    char *words = xcalloc(strlen(text) + 3, 1), *end = words;
+/* Where kernelCTF's exploits have turned bugs that read as mere slips of logic or accounting into corruption. */
+static const char *const exploited_subsystems[] = {
+    "crypto/",
+    "io_uring/",
+    "kernel/bpf/verifier",
+    "net/netfilter/nf_tables",
+    "net/netfilter/nft_",
+    "net/packet/",
+    "net/sched/",
+    "net/tls/",
+    "net/unix/",
+    "net/vmw_vsock/",
+    NULL,
+};
 
-    *end++ = ' ';
-    for (; *text; text++)
-        if (isalpha((unsigned char)*text))
-            *end++ = (char)(*text | 0x20);
-        else if (end[-1] != ' ')
-            *end++ = ' ';
-    *end = ' ';
-    return words;
-}
-
-static bool has_any(const char *words, const char *const *wanted) {
-    for (; *wanted; wanted++)
-        if (strstr(words, *wanted))
-            return true;
-    return false;
-}
-
-BugClass bug_classify(const char *title, const char *description) {
-    _cleanup_free_ char *headline = plain_words(text_or(title, "")), *body = plain_words(text_or(description, ""));
-
-    if (has_any(headline, corruption_words) || has_any(body, corruption_words))
-        return BUG_CORRUPTION;
-    if (has_any(headline, bounds_words) && !has_any(headline, mere_read_words))
-        return BUG_BOUNDS;
-    return has_any(headline, lifetime_words) ? BUG_LIFETIME : BUG_OTHER;
-}
-
-static bool is_exposed(const Advisory *advisory) {
+static bool lists_file_in(const Advisory *advisory, const char *const *subsystems) {
     VECTOR_FOREACH(const char, file, &advisory->files)
-        for (const char *const *prefix = exposed_subsystems; *prefix; prefix++)
+        for (const char *const *prefix = subsystems; *prefix; prefix++)
             if (startswith(file, *prefix))
                 return true;
     return false;
 }
 
+static Assessment escalation(const char *reason) {
+    return (Assessment){.priority = PRIORITY_ESCALATION, .reason = reason};
+}
+
+static Assessment routine(const char *reason) {
+    return (Assessment){.priority = PRIORITY_ROUTINE, .reason = reason};
+}
+
 static Assessment assess_scored(const Advisory *advisory) {
+    bool is_exposed = lists_file_in(advisory, exposed_subsystems);
+
     if (strstr(advisory->cvss, "/AV:P"))
-        return (Assessment){.priority = PRIORITY_ROUTINE, .reason = "its CVSS vector needs physical access"};
+        return routine("its CVSS vector needs physical access");
+    if (advisory->reach == REACH_HARDWARE && !is_exposed)
+        return routine("by the CNA's reasons for its score, it needs a hostile device, firmware or disk image");
+    if (advisory->reach == REACH_ROOT && !is_exposed && advisory->bug_class != BUG_CORRUPTION)
+        return routine("by the CNA's reasons for its score, only root can reach it");
     if (strstr(advisory->cvss, "/I:H") || strstr(advisory->cvss, "/VI:H"))
-        return (Assessment){.priority = PRIORITY_ESCALATION,
-                            .reason = "its CVSS vector has a high impact on integrity"};
+        return escalation("its CVSS vector has a high impact on integrity");
     if (advisory->bug_class == BUG_CORRUPTION)
-        return (Assessment){.priority = PRIORITY_ESCALATION,
-                            .reason = "it corrupts memory, whatever its CVSS vector says"};
-    return (Assessment){.priority = PRIORITY_ROUTINE, .reason = "its CVSS vector has no high impact on integrity"};
+        return escalation("it corrupts memory, whatever its CVSS vector says");
+    if (strstr(advisory->cvss, "/I:L") && strstr(advisory->cvss, "/C:H"))
+        return escalation("its CVSS vector lets it read the kernel's memory, and write some");
+    return routine("its CVSS vector has no high impact on integrity");
 }
 
 static Assessment assess_unscored(const Advisory *advisory) {
     if (advisory->defect)
-        return (Assessment){.priority = PRIORITY_ESCALATION,
-                            .reason = "its record cannot be read, so the worst is assumed"};
+        return escalation("its record cannot be read, so the worst is assumed");
     if (advisory->bug_class == BUG_CORRUPTION)
-        return (Assessment){.priority = PRIORITY_ESCALATION, .reason = "it is not scored, and it corrupts memory"};
+        return escalation("it is not scored, and it corrupts memory");
     if (advisory->bug_class == BUG_BOUNDS)
-        return (Assessment){.priority = PRIORITY_ESCALATION,
-                            .reason = "it is not scored, and it may write out of bounds"};
-    if (advisory->bug_class == BUG_LIFETIME && is_exposed(advisory))
-        return (Assessment){.priority = PRIORITY_ESCALATION,
-                            .reason =
-                                "it is not scored, and it is a race or a lifetime bug in code that any user reaches"};
-    return (Assessment){.priority = PRIORITY_ROUTINE,
-                        .reason = "it is not scored, and its record shows no sign of memory corruption"};
+        return escalation("it is not scored, and it may write out of bounds");
+    if (advisory->bug_class == BUG_LIFETIME && lists_file_in(advisory, exposed_subsystems))
+        return escalation("it is not scored, and it is a race or a lifetime bug in code that any user reaches");
+    return routine("it is not scored, and its record shows no sign of memory corruption");
 }
 
 Assessment advisory_assess(const Advisory *advisory) {
     Assessment assessment = advisory->cvss ? assess_scored(advisory) : assess_unscored(advisory);
 
+    if (assessment.priority == PRIORITY_ROUTINE && lists_file_in(advisory, exploited_subsystems) &&
+        !title_is_harmless(advisory->title) && !strstr(text_or(advisory->cvss, ""), "/I:N"))
+        assessment = escalation("it is in code where exploits have often made corruption of a slip in logic");
     if (advisory->given_priority > assessment.priority)
         return (Assessment){.priority = advisory->given_priority, .reason = "it was added by hand with this priority"};
     return assessment;

@@ -1,11 +1,8 @@
-/* How dangerous a CVE is, whatever the kernel: by general rules, from its CVSS vector, its class of bug and its
- * subsystem. The rules lean towards `escalation`, because two in three records have no score. */
+/* How dangerous a CVE is, whatever the kernel: by general rules, from its CVSS vector, who can reach it, its class and
+ * its subsystem. The rules lean towards `escalation`, because two in three records have no score. */
 #pragma once
 
 #include "kernel-builds/triage/advisory.h"
-
-/* Either may be NULL. */
-BugClass bug_classify(const char *title, const char *description);
 
 typedef struct Assessment {
     Priority priority;

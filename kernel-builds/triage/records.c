@@ -88,7 +88,7 @@ static Advisory *read_part(const char *path, Buffer *contents, Error *problem) {
 
 /* The size of those parts of an advisory that a record can make large. */
 static size_t kept_size(const Advisory *advisory) {
-    size_t size = advisory->range_count * sizeof(Range);
+    size_t size = advisory->range_count * sizeof(Range) + strlen(text_or(advisory->names, ""));
 
     VECTOR_FOREACH(const char, file, &advisory->files)
         size += sizeof(file) + strlen(file);

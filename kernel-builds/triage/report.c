@@ -1,5 +1,6 @@
 #include "kernel-builds/triage/report.h"
 
+#include "kernel-builds/triage/record-text.h"
 #include "lib/base/text.h"
 
 static json_t *json_version(KernelVersion version) {
@@ -53,25 +54,36 @@ static json_t *describe_score(const Cve *cve) {
                                                             : json_null();
 }
 
+/* A record that was stored without its scenarios still has its vector. */
+static Reach reach_of(const Cve *cve) {
+    const Advisory *advisory = cve_advisory_or_empty(cve);
+
+    return advisory->reach != REACH_UNKNOWN || !advisory->cvss ? advisory->reach : reach_classify(advisory->cvss, NULL);
+}
+
 static json_t *describe_decision(const Decision *decision) {
     return JSON_OBJECT({"verdict", json_text(verdict_names[decision->verdict])},
                        {"priority", json_text(priority_names[decision->priority])},
                        {"reason", json_text(decision->reason)}, {"author", json_text(decision->author)},
-                       {"token", json_text(decision->token)}, {"time", json_time(decision->time_usec)});
+                       {"evidence", json_text(basename(decision->id))}, {"token", json_text(decision->token)},
+                       {"time", json_time(decision->time_usec)});
 }
 
 json_t *describe_judgement(const Cve *cve, const Judgement *judgement) {
     const Decision *decision = judgement->decision;
-    bool holds = decision && !judgement->has_lapsed;
+    bool holds = decision && !judgement->has_lapsed, is_open = verdict_is_open(judgement->verdict);
 
-    return JSON_OBJECT({"id", json_text(cve->id)}, {"verdict", json_text(verdict_names[judgement->verdict])},
-                       {"priority", json_text(priority_names[judgement->assessment.priority])},
-                       {"reason", json_text(judgement->reason)},
-                       {"priority_reason", json_text(judgement->assessment.reason)},
-                       {"fixed_in", json_version(judgement->fixed_in)}, {"title", json_text(cve_title(cve))},
-                       {"score", describe_score(cve)}, {"disclosed", json_time(cve->disclosed_usec)},
-                       {"decision", holds ? describe_decision(decision) : json_null()},
-                       {"lapsed_decision", decision && !holds ? describe_decision(decision) : json_null()});
+    return JSON_OBJECT(
+        {"id", json_text(cve->id)}, {"verdict", json_text(verdict_names[judgement->verdict])},
+        {"priority", json_text(priority_names[judgement->assessment.priority])},
+        {"reason", json_text(judgement->reason)}, {"priority_reason", json_text(judgement->assessment.reason)},
+        {"remedy", json_text(is_open ? remedy_names[judgement->remedy] : NULL)},
+        {"remedy_release", json_version(judgement->remedy_release)},
+        {"built_in", json_text(is_open ? certainty_names[judgement->certainty] : NULL)},
+        {"reach", json_text(reach_names[reach_of(cve)])}, {"fixed_in", json_version(judgement->fixed_in)},
+        {"title", json_text(cve_title(cve))}, {"score", describe_score(cve)},
+        {"disclosed", json_time(cve->disclosed_usec)}, {"decision", holds ? describe_decision(decision) : json_null()},
+        {"lapsed_decision", decision && !holds ? describe_decision(decision) : json_null()});
 }
 
 json_t *describe_cve(const Cve *cve) {
@@ -90,7 +102,18 @@ json_t *describe_cve(const Cve *cve) {
                        {"priority_reason", json_text(cve->assessment.reason)}, {"cvss", json_text(advisory->cvss)},
                        {"score", describe_score(cve)}, {"disclosed", json_time(cve->disclosed_usec)},
                        {"added_by_hand", json_boolean(cve->is_tracked)}, {"files", json_texts(&advisory->files)},
-                       {"ranges", ranges}, {"decisions", decisions});
+                       {"reach", json_text(reach_names[reach_of(cve)])}, {"records_as_of", json_time(cve->as_of_usec)},
+                       {"ranges", ranges}, {"decisions", decisions}, {"kernels", json_array()},
+                       {"warnings", json_array()});
+}
+
+void describe_cve_on_kernel(json_t *described, const Knowledge *knowledge, const Cve *cve, const Judgements *judgements,
+                            usec_t now) {
+    json_t *verdict = describe_judgement(cve, &judgements->items[cve->index]);
+
+    json_object_set_new(verdict, "kernel", describe_judged_kernel(judgements));
+    json_array_append_new(json_at(described, "kernels"), verdict);
+    triage_add_warnings(knowledge, judgements, now, json_at(described, "warnings"));
 }
 
 json_t *describe_judged_kernel(const Judgements *judgements) {
@@ -112,14 +135,27 @@ static void rows_add(Rows *rows, const Cve *cve, const Judgements *judgements) {
     *ARRAY_APPEND(rows->items, rows->count) = (Row){.cve = cve, .judgement = &judgements->items[cve->index]};
 }
 
-/* The most dangerous first: open before closed, then by priority, affected before review, by score, and newest id. */
+static int rank_certainty(const Judgement *judgement) {
+    if (judgement->certainty != CERTAINTY_LIKELY)
+        return judgement->certainty == CERTAINTY_CONFIRMED ? 0 : 3;
+    return judgement->verdict == VERDICT_AFFECTED ? 1 : 2;
+}
+
+static int rank_reach(const Cve *cve) {
+    static const int ranks[REACH_COUNT] = {
+        [REACH_USER] = 0, [REACH_NETWORK] = 1, [REACH_UNKNOWN] = 2, [REACH_ROOT] = 3, [REACH_HARDWARE] = 4};
+
+    return ranks[reach_of(cve)];
+}
+
+/* Open before closed, then by priority, by how surely the bug is built in, by who can reach it, and the newest id. */
 static int compare_rows(const void *a, const void *b) {
     const Row *left = a, *right = b;
     const int orders[] = {
         CMP(verdict_is_open(right->judgement->verdict), verdict_is_open(left->judgement->verdict)),
         CMP(right->judgement->assessment.priority, left->judgement->assessment.priority),
-        CMP(right->judgement->verdict == VERDICT_AFFECTED, left->judgement->verdict == VERDICT_AFFECTED),
-        CMP(cve_advisory_or_empty(right->cve)->score_tenths, cve_advisory_or_empty(left->cve)->score_tenths),
+        CMP(rank_certainty(left->judgement), rank_certainty(right->judgement)),
+        CMP(rank_reach(left->cve), rank_reach(right->cve)),
     };
 
     ARRAY_FOREACH(order, orders, ELEMENTSOF(orders))
@@ -184,12 +220,7 @@ static json_t *describe_counts(const char *const *names, const uint64_t *counts)
 
 /* Whether the freshest feed of this kind is too old. */
 static bool is_stale(const Knowledge *knowledge, FeedKind kind, usec_t now) {
-    usec_t newest = 0;
-
-    VECTOR_FOREACH(const Feed, feed, &knowledge->feeds)
-        if (feed->kind == kind)
-            newest = MAX(newest, feed->as_of_usec);
-    return feed_is_stale(kind, newest, now);
+    return feed_is_stale(kind, knowledge_as_of(knowledge, kind), now);
 }
 
 /* Why more CVEs of this priority may be open than are counted, or NULL. */
@@ -234,8 +265,67 @@ static bool is_new_since(const Cve *cve, usec_t since) {
     return known == 0 || known >= since;
 }
 
+static int read_filter(const char *what, const char *list, const char *const *names, unsigned *ret, Error *error) {
+    _cleanup_strings_ Vector words = list_split(text_or(list, "")), known = {0};
+    _cleanup_free_ char *choices = NULL;
+    unsigned filter = 0;
+
+    strings_add_all(&known, names);
+    choices = strings_join(&known, ", ");
+    VECTOR_FOREACH(char, word, &words) {
+        int index = name_lookup(names, text_strip(word));
+
+        if (index < 0)
+            return error_set(error, -EINVAL, "%s must be one or more of %s, with commas between", what, choices);
+        filter |= BIT(index);
+    }
+
+    *ret = filter;
+    return 0;
+}
+
+int report_read_filters(const char *verdicts, const char *priorities, const char *remedies, ReportRequest *request,
+                        Error *error) {
+    int r;
+
+    r = read_filter("the verdict", verdicts, verdict_names, &request->verdicts, error);
+    if (r < 0)
+        return r;
+
+    r = read_filter("the priority", priorities, priority_names, &request->priorities, error);
+    if (r < 0)
+        return r;
+
+    return read_filter("the remedy", remedies, remedy_names, &request->remedies, error);
+}
+
+static bool passes(unsigned filter, unsigned value) {
+    return filter == 0 || (filter & BIT(value));
+}
+
+/* Asking for a verdict lists it, even if it is a closed one. */
+static bool is_listed(const ReportRequest *request, const Judgement *judgement) {
+    bool is_open = verdict_is_open(judgement->verdict);
+
+    if (request->listing == LIST_NONE || (!is_open && request->remedies != 0) ||
+        (!is_open && request->listing == LIST_OPEN && request->verdicts == 0))
+        return false;
+    return passes(request->verdicts, judgement->verdict) &&
+           passes(request->priorities, judgement->assessment.priority) && passes(request->remedies, judgement->remedy);
+}
+
+json_t *describe_remedies(const Knowledge *knowledge, const uint64_t *counts) {
+    json_t *described = describe_counts(remedy_names, counts);
+
+    for (Remedy remedy = 0; remedy < REMEDY_COUNT; remedy++)
+        if (counts[remedy] == 0 && !knowledge->has_records)
+            json_object_set_new(described, remedy_names[remedy], json_null());
+    return described;
+}
+
 json_t *triage_report(const Knowledge *knowledge, const Judgements *judgements, const ReportRequest *request) {
-    uint64_t verdicts[VERDICT_COUNT] = {0}, priorities[PRIORITY_COUNT] = {0}, dismissed = 0, undated = 0;
+    uint64_t verdicts[VERDICT_COUNT] = {0}, priorities[PRIORITY_COUNT] = {0}, remedies[REMEDY_COUNT] = {0},
+             dismissed = 0, undated = 0;
     json_t *warnings = json_array(), *report;
     Rows rows = {0};
 
@@ -248,10 +338,11 @@ json_t *triage_report(const Knowledge *knowledge, const Judgements *judgements, 
 
         verdicts[judgement->verdict]++;
         priorities[judgement->assessment.priority] += is_open;
+        remedies[judgement->remedy] += is_open;
         dismissed +=
             !is_open && judgement->decision && !judgement->has_lapsed && verdict_is_open(judgement->decision->basis);
         undated += cve_known_since(cve) == 0;
-        if (request->listing == LIST_ALL || (request->listing == LIST_OPEN && is_open))
+        if (is_listed(request, judgement))
             rows_add(&rows, cve, judgements);
     }
 
@@ -268,9 +359,10 @@ json_t *triage_report(const Knowledge *knowledge, const Judgements *judgements, 
 
     report = JSON_OBJECT(
         {"kernel", describe_judged_kernel(judgements)}, {"approximate", json_false()},
-        {"since", json_time(request->since_usec)}, {"summary", describe_counts(verdict_names, verdicts)},
-        {"dismissed_by_people", json_count(dismissed)}, {"unknown", list_unknown(knowledge, judgements)},
-        {"warnings", warnings},
+        {"records_as_of", json_time(knowledge_as_of(knowledge, FEED_RECORDS))},
+        {"open_by_remedy", describe_remedies(knowledge, remedies)}, {"since", json_time(request->since_usec)},
+        {"summary", describe_counts(verdict_names, verdicts)}, {"dismissed_by_people", json_count(dismissed)},
+        {"unknown", list_unknown(knowledge, judgements)}, {"warnings", warnings},
         {"upgrade", request->against ? describe_upgrade(knowledge, judgements, request->against) : json_null()},
         {"options", json_or_null(request->options)}, {"cves", describe_rows(rows)});
     add_open_counts(report, knowledge, priorities, request->now);

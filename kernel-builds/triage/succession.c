@@ -29,6 +29,14 @@ static void inherit(Feed *next, const Feed *previous) {
             map_put(&next->debian_fixes, fix->id, fix);
         }
 
+    /* A commit never changes, and is fetched only once. */
+    MAP_FOREACH(const Diff, old, &previous->diffs) {
+        _cleanup_json_ json_t *saved = diff_save(old);
+
+        if (!map_get(&next->diffs, old->commit))
+            diff_load(&next->diffs, saved);
+    }
+
     /* releases.json has only each branch's newest release, so dates build up over time. */
     MAP_FOREACH(const Release, old, &previous->releases)
         if (!map_get(&next->releases, old->version)) {

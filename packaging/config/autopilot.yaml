@@ -1,9 +1,14 @@
 # `refit autopilot`, on the build machine. A relative path starts at this folder. Its unit reads the coordinator's `url`
 # and an operator's `token` from /var/lib/refit-autopilot/.config/refit/config.yaml.
 
-# The kernel branch to follow, and the secret key from `refit kernel keygen`.
-branch: "6.1"
+# The secret key from `refit kernel keygen`.
 key: /var/lib/refit-autopilot/signing.key
+
+# The kernel branch. With none named, it is the one that the channel is on, or else the newest long-term one.
+#branch: "6.12"
+
+# Whether to move the channel to each newer long-term branch.
+#follow_long_term: false
 
 # Or apt, for Debian's linux-source package.
 #source: kernel.org

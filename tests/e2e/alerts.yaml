@@ -87,3 +87,26 @@ tests:
             exp_annotations:
               summary: The webhook ops is not getting its events
               description: "`refit webhooks` shows its backlog and its last error."
+
+  - interval: 5m
+    input_series:
+      - {series: 'refit_remedy_cves{priority="escalation",remedy="update"}', values: 3x320}
+      - {series: 'refit_remedy_cves{priority="escalation",remedy="none"}', values: 5x320}
+      - {series: 'refit_remedy_cves{priority="exploited",remedy="branch"}', values: 0 1x320}
+    alert_rule_test:
+      - {eval_time: 23h, alertname: RefitUpdateWaiting}
+      - eval_time: 25h
+        alertname: RefitUpdateWaiting
+        exp_alerts:
+          - exp_labels: {severity: warning, priority: escalation, remedy: update}
+            exp_annotations:
+              summary: An update would close 3 open CVEs of priority escalation
+              description: "`refit triage` names the release. Build it, and roll it out."
+      - {eval_time: 0h, alertname: RefitExploitedWithoutUpdate}
+      - eval_time: 1h
+        alertname: RefitExploitedWithoutUpdate
+        exp_alerts:
+          - exp_labels: {severity: critical, priority: exploited, remedy: branch}
+            exp_annotations:
+              summary: No update closes 1 exploited CVEs, whose remedy is branch
+              description: "`refit triage --priority exploited` lists them. Change branch, carry a patch, or contain them."

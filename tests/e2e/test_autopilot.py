@@ -206,3 +206,32 @@ def test_a_signed_tarball_from_releases_json_reaches_every_sandbox(fleet, mirror
 
     assert f"2 sandboxes run Linux {version}" in mirror.fly().stdout
     assert fleet.shell("b", "uname -r") == version + "\n"
+
+
+def list_branches(mirror, *releases):
+    (mirror.folder / "releases.json").write_text(json.dumps({"releases": [
+        {"version": version, "moniker": moniker} for version, moniker in [("7.3.1", "stable"), *releases]]}))
+    mirror.settings |= {"mirror": mirror.url, "keyring": "none"}
+
+
+def test_a_new_fleet_starts_on_the_newest_long_term_branch(mirror, kernels, folder):
+    del mirror.settings["branch"]
+    list_branches(mirror, ("6.18.9", "longterm"), ("6.12.50", "longterm"))
+
+    assert "Linux 6.18.9 is new" in mirror.fly(status=None).stderr
+    assert "linux-6.18.9.tar.sign" in mirror.coordinator.refit(
+        "kernel", "build", "--version=longterm", "--key", kernels.key, "--mirror", mirror.url, "--cache", folder / "cache",
+        "--releases-url", mirror.settings["releases_url"], status=None).stderr
+
+
+def test_it_leaves_its_branch_only_if_told_to_follow_and_keeps_patching_it_meanwhile(stocked, mirror, kernels):
+    del mirror.settings["branch"]
+    list_branches(mirror, ("6.12.50", "longterm"), (kernels.old.version, "longterm"))
+    assert "nothing new" in mirror.fly().stdout
+
+    mirror.settings["follow_long_term"] = True
+    assert "Linux 6.12.50 is held up" in mirror.fly(status=1).stderr
+
+    list_branches(mirror, ("6.12.50", "longterm"), (kernels.new.version, "longterm"))
+    said = mirror.fly(status=None).stderr
+    assert f"Linux {kernels.new.version} is new" in said and "Linux 6.12.50 is held up" in said

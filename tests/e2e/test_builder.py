@@ -90,7 +90,8 @@ def test_a_disabled_option_takes_its_code_out(build, source, kernels, folder):
     assert "no option CONFIG_VIRTIO_NTE" in build(source, "--disable=VIRTIO_NTE", "--keep-tree", status=2).stderr
     build(source, "--disable=VIRTIO_NET", "--keep-tree")
 
-    assert "CONFIG_VIRTIO_NET" in options and summary(folder, folder / "out.bundle")["not-built"] == 1
+    assert "CONFIG_VIRTIO_NET" not in options, "a guest needs it, so it is never advised"
+    assert summary(folder, folder / "out.bundle")["not-built"] == 1
 
 
 @contextlib.contextmanager

@@ -152,7 +152,8 @@ def test_a_cve_added_by_hand_merges_with_its_record(stocked, kernels, feed):
     feed.add(CVE, f"5.0:{kernels.new.version}", files=["fs/btrfs/inode.c"], title="the record")
     stocked.refit("feed", "add", "cna", feed)
     merged = judged(stocked, kernels.old)
-    assert merged == early | {"fixed_in": kernels.new.version, "title": "the record", "reason": merged["reason"]}
+    assert merged == early | {"fixed_in": kernels.new.version, "title": "the record", "reason": merged["reason"],
+                              "remedy": "update", "remedy_release": kernels.new.version}
 
     stocked.refit("cve", "rm", CVE)
     assert judged(stocked, kernels.old)["verdict"] == "not-built"

@@ -38,6 +38,8 @@ def test_the_metrics_give_the_figures(past):
            for name in ["median", "p95", "worst"]},
         **{f'refit_fix_stage_seconds{{*,stage="{name}"}}': value for name, value in FIGURES["mean_stage_seconds"].items()},
         **{f'refit_cves{{*,state="{name}"}}': FIGURES[name] for name in ["open", "closed", "dismissed", "vacated"]},
+        **{f'refit_remedy_{what}{{*,remedy="{name}"}}': 0
+           for what in ["cves", "sandboxes"] for name in ["update", "branch", "none"]},
         "refit_exposed_again_cves{*}": 0,
         "refit_fix_latency_sample_cves{*}": 3, "refit_overdue_cves{*}": 0, "refit_fixed_before_disclosure_ratio{*}": 0.25,
         "refit_fixed_within_deadline_ratio{*}": 0.5, "refit_exposed_sandboxes{*}": 0,
@@ -147,7 +149,8 @@ def test_without_the_records_of_the_cna_what_is_open_is_not_known(coordinator, k
     assert [group["open"] for group in coordinator.json("latency", "--to", day(28))["by_priority"]] == [None, 0, 0]
     coordinator.refit("feed", "rm", "cna")
 
-    summary, text = coordinator.json("latency", "--to", day(28))["summary"], coordinator.refit("latency", "--to", day(28)).stdout
+    summary = coordinator.json("latency", "--to", day(28))["summary"]
+    text = coordinator.refit("latency", "--to", day(28)).stdout
 
     assert (summary["open"], summary["overdue"], summary["exposure"]["sandboxes"]) == (None, None, None)
     assert "What is open is not known: no feed has" in text and "exposed" not in text

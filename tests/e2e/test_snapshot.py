@@ -87,6 +87,7 @@ def test_few_stay_open_on_the_reference_build_and_none_is_dismissed_wrongly(data
     compiled, tree = (set((lists / name).read_text().split()) for name in ["compiled.txt", "tree.txt"])
     compiled_folders = {path.rpartition("/")[0] for path in compiled}
     options = ["--version=6.1.170", "--compiled", lists / "compiled.txt", "--tree", lists / "tree.txt"]
+    labels = dict(line.split("\t")[:2] for line in (data / "cve/build-labels.tsv").read_text().splitlines())
 
     found = triage(snapshot, *options, "--all")
 
@@ -96,6 +97,9 @@ def test_few_stay_open_on_the_reference_build_and_none_is_dismissed_wrongly(data
         cna = json.loads((snapshot / f"cve/published/{name.split('-')[1]}/{name}.json").read_text())["containers"]["cna"]
         files = {path for product in cna["affected"] for path in product["programFiles"]}
         missing_code = {path for path in files - tree if path.endswith((".c", ".h", ".S"))}
+        if found[name]["reason"].startswith("two signs agree"):
+            assert labels.get(name) not in ("reachable", "unsure"), name
+            continue
         assert not files & compiled, name
         assert not {path.rpartition("/")[0] for path in missing_code} & compiled_folders, name
 
@@ -107,4 +111,15 @@ def test_escalation_catches_most_of_what_an_assessor_would(data):
         names = [row["cve"] for row in table(data / "cve/escalation-labels.tsv") if row["escalation"] == label]
         return sum(found[name]["priority"] == "escalation" for name in names) / len(names)
 
-    assert share("yes") >= 0.9 and share("no") <= 0.4
+    assert share("yes") >= 0.9 and share("no") <= 0.35
+
+
+def test_no_bug_that_is_labelled_reachable_is_closed_and_half_of_the_absent_are(data, snapshot, kernels):
+    if kernels.old.version != "6.1.170":
+        pytest.skip("the labels are for 6.1.170")
+    found, labels = triage(snapshot, "--bundle", kernels.old), table(data / "cve/build-labels.tsv")
+
+    absent = [row["id"] for row in labels if row["label"] == "absent"]
+
+    assert [row["id"] for row in labels if row["label"] in ("reachable", "unsure") and row["id"] not in found] == []
+    assert sum(name not in found for name in absent) >= len(absent) / 2

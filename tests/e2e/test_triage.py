@@ -433,8 +433,7 @@ def test_options_are_ranked_by_what_each_alone_would_dismiss(tmp_path, kernels, 
 
     options = triage(feed, "--bundle", kernels.old, "--by-option")["options"]
 
-    assert (options[0]["option"], options[0]["open"], options[0]["urgent"]) == ("CONFIG_NET", 2, 1)
-    assert {option["option"]: option["cves"] for option in options[1:]} == {"CONFIG_IPV6": ["CVE-2026-1001"]}
+    assert options == [{"option": "CONFIG_IPV6", "open": 1, "urgent": 1, "cves": ["CVE-2026-1001"]}]
     assert "Makefiles" in refit("triage", "--feed", feed, *build, "--by-option", status=2).stderr
 
 

@@ -63,7 +63,8 @@ def test_a_fix_and_a_backup_pass_imports_and_an_import_ends_with_its_client(coor
 
     tar = tar_of_empty_files(200_000)
     with contextlib.ExitStack() as stack:
-        imports = [stack.enter_context(send(coordinator, "PUT", f"/v1/images/{name}", coordinator.token, tar)) for name in "abc"]
+        imports = [stack.enter_context(send(coordinator, "PUT", f"/v1/images/{name}", coordinator.token, tar))
+                   for name in "abc"]
         until(lambda: len(uploads()) >= len(imports))
 
         coordinator.refit("kernel", "publish", kernels.old)

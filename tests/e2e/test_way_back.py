@@ -241,4 +241,4 @@ def test_a_release_that_deletes_code_which_was_never_built_undoes_no_fix(stocked
 
     plan = stocked.json("rollout", "plan", bundle.digest)
 
-    assert [cve["verdict"] for cve in plan["opens"]] == ["review"] and plan["refusal"] is None
+    assert plan["opens"] == [] and plan["refusal"] is None

@@ -83,6 +83,15 @@ def cve_record():
             f"# a comment\n5.10:{commit('a')}:6.1.9:{commit('b')}\n0:0:6.3-rc1:{commit('c')}\n".encode()]
 
 
+def diff():
+    source = "static int a(void)\n{\n\treturn 1;\n}\n#define B \\\n\t2\n"
+    return [source.encode(),
+            (f"From {commit('a')} Mon Sep 17 00:00:00 2001\n\n--- a/a.c\n+++ b/a.c\n@@ -1,1 +1,7 @@ int c(void)\n }}\n"
+             + "".join(f"+{line}\n" for line in source.splitlines())).encode(),
+            (f"commit {commit('a')}\n\n    Linux 6.1.1\n\ncommit {commit('b')}\n\n    a\n\n"
+             f"    This reverts commit {commit('c')} which is\n    commit {commit('d')} upstream.\n").encode()]
+
+
 def policy():
     text = ('name: a\nallow:\n  - api.example.com\n  - "*.example.org:22-25"\n  - 192.0.2.0/24:5432\n  - "[2001:db8::/32]:*"\n'
             '  - b\u00fccher.example\ndeny: &d [a.b.example.org]\nbandwidth: 50Mbit\nconnections: 5\n')
@@ -97,7 +106,7 @@ def api_body():
 
 
 TARGETS = {make.__name__.replace("_", "-"): make
-           for make in (api_body, broker, bundle, cve_record, greeting, guest_channel, link, policy)}
+           for make in (api_body, broker, bundle, cve_record, diff, greeting, guest_channel, link, policy)}
 
 
 def write_seeds(target, folder):

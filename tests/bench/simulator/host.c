@@ -125,21 +125,21 @@ typedef struct Broker {
     Unsealer unsealer;
 } Broker;
 
-int broker_control_start(BrokerControl *control, const Map *sandboxes, Error *error) {
-    Broker *broker = xmemdup(&(Broker){.report = BROKER_REPORT__INIT, .key = HELD_KEY__INIT}, sizeof(Broker));
+int broker_control_start(BrokerControl *broker, const Map *sandboxes, Error *error) {
+    Broker *simulated = xmemdup(&(Broker){.report = BROKER_REPORT__INIT, .key = HELD_KEY__INIT}, sizeof(Broker));
 
-    unsealer_init(&broker->unsealer);
-    broker->key.secret = broker->secret;
-    broker->key.id = broker->id.hex;
-    broker->keys[0] = &broker->key;
-    broker->report.keys = broker->keys;
-    broker->report.public_key = (ProtobufCBinaryData){BROKER_KEY_BYTES, broker->unsealer.last.broker};
-    control->report = &broker->report;
+    unsealer_init(&simulated->unsealer);
+    simulated->key.secret = simulated->secret;
+    simulated->key.id = simulated->id.hex;
+    simulated->keys[0] = &simulated->key;
+    simulated->report.keys = simulated->keys;
+    simulated->report.public_key = (ProtobufCBinaryData){BROKER_KEY_BYTES, simulated->unsealer.last.broker};
+    broker->report = &simulated->report;
     return 0;
 }
 
-void broker_control_take_keys(BrokerControl *control, const SealedKeys *keys, usec_t lease_until) {
-    Broker *broker = (Broker *)control->report;
+void broker_control_take_keys(BrokerControl *broker, const SealedKeys *keys, usec_t lease_until) {
+    Broker *simulated = (Broker *)broker->report;
 
     if (!keys)
         return;
@@ -148,15 +148,15 @@ void broker_control_take_keys(BrokerControl *control, const SealedKeys *keys, us
         const SealedKey *key = keys->keys[i];
         _cleanup_free_ uint8_t *value = xcalloc(1, key->value.len);
 
-        if (i > 0 || unseal(&broker->unsealer, key->value.data, key->value.len, value) < 0)
+        if (i > 0 || unseal(&simulated->unsealer, key->value.data, key->value.len, value) < 0)
             give_up("a simulated broker takes one key, which must be sealed for it");
-        STRING_COPY(broker->secret, key->secret);
-        STRING_COPY(broker->id.hex, key->id);
+        STRING_COPY(simulated->secret, key->secret);
+        STRING_COPY(simulated->id.hex, key->id);
     }
 
-    broker->report.n_keys = keys->n_keys;
-    broker->report.delivery = keys->delivery;
-    control->on_report(control->userdata);
+    simulated->report.n_keys = keys->n_keys;
+    simulated->report.delivery = keys->delivery;
+    broker->on_report(broker->userdata);
 }
 
 const StoredAccount *broker_control_account(BrokerControl *broker, const char *sandbox) {

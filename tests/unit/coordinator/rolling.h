@@ -1,9 +1,9 @@
 /* A world in which rollouts run. */
 #pragma once
 
-#include "coordinator/kernels/channels.h"
 #include "coordinator/fleet/reports.h"
 #include "coordinator/fleet/sandboxes.h"
+#include "coordinator/kernels/channels.h"
 #include "coordinator/rollout/rollouts.h"
 #include "coordinator/rollout/slots.h"
 #include "tests/unit/coordinator/world.h"

@@ -1,6 +1,6 @@
 #include "kernel-builds/config/kconfig.h"
 
-#include "kernel-builds/builder/fragments.h"
+#include "kernel-builds/config/fragments.h"
 #include "tests/unit/test.h"
 
 #define _cleanup_kconfig_ _cleanup_(kconfig_done)

@@ -6,7 +6,6 @@
     mode: "0644"
   vars:
     base:
-      branch: "6.1"
       source: apt
       key: "{{ refit_builder_state }}/signing.key"
   notify: Restart autopilot
