@@ -109,6 +109,9 @@ def test_no_sandbox_stops_and_no_record_changes(release, debian, postgresql, fol
 
         for daemon in [fleet.coordinator, *fleet.agents]:
             upgrade(daemon)
+
+            # Only a command shows that the node is back. Until then the coordinator may tell of its last connection.
+            until(lambda: fleet.refit("sandbox", "exec", guest.name, "true", status=None).returncode == 0)
             await_nodes(fleet)
             guest.await_key()
 
@@ -188,7 +191,7 @@ def test_a_bundle_and_a_key_that_the_release_made_still_work(released_kernel, fl
     fleet.refit("channel", "create", "released", "--kernel", bundle.digest)
     fleet.create("a", channel="released")
 
-    assert fleet.sandbox("a")["kernel"] == bundle.digest and fleet.shell("a", "uname -r") == f"{bundle.release}\n"
+    assert fleet.sandbox("a")["kernel"]["digest"] == bundle.digest and fleet.shell("a", "uname -r") == f"{bundle.release}\n"
     for cve, verdict in [("CVE-2026-1000", "affected"), ("CVE-2026-1001", "not-built")]:
         assert {row["verdict"] for row in fleet.get(f"/v1/cves/{cve}")["kernels"]} == {verdict}
 
