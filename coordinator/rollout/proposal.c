@@ -23,7 +23,8 @@ static void add_leaving(Comparison *comparison, const char *digest) {
         strings_add(&comparison->leaving, digest);
 }
 
-/* A verdict of not-built that becomes review undoes no fix: upstream has only moved or deleted the code. */
+/* A verdict of not-built that becomes review undoes no fix: upstream has only moved or deleted the code. And a fix that
+ * upstream has reverted is missing from every later release, so to refuse would end all updates. */
 static void compare_cve(Comparison *comparison, const Cve *cve, const Judgement *after, const Vector *before) {
     bool is_open = verdict_is_open(after->verdict), changes = false, undoes_fix = false;
 
@@ -31,7 +32,7 @@ static void compare_cve(Comparison *comparison, const Cve *cve, const Judgement 
         Verdict verdict = judgements->items[cve->index].verdict;
 
         changes |= verdict_is_open(verdict) != is_open;
-        undoes_fix |= (verdict == VERDICT_FIXED && is_open) ||
+        undoes_fix |= (verdict == VERDICT_FIXED && is_open && !after->is_reverted_upstream) ||
                       (verdict == VERDICT_NOT_BUILT && after->verdict == VERDICT_AFFECTED);
     }
 

@@ -179,7 +179,7 @@ static void subject_set_fixes(Subject *subject, char *text) {
             map_put(&subject->tagged, object, streq(verb, "fixes") ? line : "");
         else if (streq(verb, "carries") || streq(verb, "reverts"))
             note_commit(subject, object, streq(verb, "reverts"),
-                        own_string(subject, xasprintf("by its ChangeLog, release %s", line)));
+                        own_string(subject, xasprintf(RELEASE_LOG_EVIDENCE "%s", line)));
     }
 }
 

@@ -12,6 +12,7 @@
 
 #define RELEASE_SIZE 65
 #define FILE_LIST_SIZE_MAX (64 * MIB)
+#define RELEASE_LOG_EVIDENCE "by its ChangeLog, release "
 #define DEBIAN_PATCH_EVIDENCE "Debian's changelog has its fix in a patch, since package %s"
 
 typedef struct Subject {

@@ -95,6 +95,20 @@ static void judge_by_tag(const Knowledge *knowledge, const Cve *cve, const Subje
                             FORMAT_VERSION(release)));
 }
 
+static bool is_reverted_upstream(const Cve *cve, const Subject *subject) {
+    const char *tagged = map_get(&subject->tagged, cve->id);
+
+    if (tagged ? isempty(tagged) : cve->debian_fix && cve->debian_fix->is_reverted)
+        return true;
+    if (!cve->advisory)
+        return false;
+
+    ARRAY_FOREACH(range, cve->advisory->ranges, cve->advisory->range_count)
+        if (startswith(text_or(find_commit(&subject->reverted, range), ""), RELEASE_LOG_EVIDENCE))
+            return true;
+    return false;
+}
+
 void judge_by_patches(const Knowledge *knowledge, const Cve *cve, const Subject *subject, Judgement *judgement) {
     char *reason;
 
@@ -112,4 +126,6 @@ void judge_by_patches(const Knowledge *knowledge, const Cve *cve, const Subject 
         if (reason)
             judgement_set(judgement, VERDICT_FIXED, reason);
     }
+
+    judgement->is_reverted_upstream = verdict_is_open(judgement->verdict) && is_reverted_upstream(cve, subject);
 }

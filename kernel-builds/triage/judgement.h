@@ -36,6 +36,7 @@ typedef struct Judgement {
 
     const Decision *decision; /* the one that holds, or else the last */
     bool has_lapsed;
+    bool is_reverted_upstream; /* a release had the fix, and a later one took it out */
 } Judgement;
 
 /* Replaces the verdict and its reason. Takes `reason`. */

@@ -7,7 +7,7 @@ import pytest
 from tests.e2e.harness import Coordinator, refit, run, until
 from tests.e2e.kernels import sign_again
 from tests.e2e.outside import SERVER, Outside
-from tests.e2e.records import Repository
+from tests.e2e.records import Repository, commit
 from tests.e2e.test_rollout import assert_on, write_notes
 
 
@@ -242,3 +242,16 @@ def test_a_release_that_deletes_code_which_was_never_built_undoes_no_fix(stocked
     plan = stocked.json("rollout", "plan", bundle.digest)
 
     assert plan["opens"] == [] and plan["refusal"] is None
+
+
+def test_a_fix_that_upstream_reverted_holds_up_no_update(stocked, kernels, folder):
+    records = Repository(folder / "records")
+    records.add("CVE-2026-1000", "5.10:6.1.150")
+    stocked.refit("feed", "add", "cna", records)
+    revert = f"reverts {commit('CVE-2026-10006.1.150')} {kernels.new.version}\n"
+    bundle = sign_again(kernels.new.files() | {"fixes.txt": revert.encode()}, kernels.key, folder / "reverted.bundle")
+    stocked.refit("kernel", "publish", bundle)
+
+    plan = stocked.json("rollout", "plan", bundle.digest)
+
+    assert [cve["id"] for cve in plan["opens"]] == ["CVE-2026-1000"] and plan["refusal"] is None
