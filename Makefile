@@ -21,7 +21,7 @@ objects_of = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
 
 PROTOCOLS := $(wildcard proto/*.proto)
 GENERATED := $(PROTOCOLS:%.proto=build/generated/%.pb-c.c)
-SOURCES := $(call sources_in,lib proto kernel-builds coordinator node-agent cli)
+SOURCES := $(call sources_in,lib proto kernel-builds coordinator node-agent edge cli)
 UNIT_TESTS := $(call sources_in,tests/unit)
 SIMULATION := $(call sources_in,tests/sim)
 SIMULATOR := $(call sources_in,tests/bench/simulator)
@@ -29,15 +29,19 @@ FUZZING := $(call sources_in,tests/fuzz)
 FUZZ_TARGETS ?= $(basename $(notdir $(wildcard tests/fuzz/targets/*.c)))
 SHARED := $(call sources_in,lib proto kernel-builds node-agent/protocol) $(wildcard node-agent/gateway/*.c) $(GENERATED)
 MODULES := $(filter-out %/main.c,$(SOURCES)) $(GENERATED)
-DYNAMIC_PROGRAMS := refit refit-coordinator refit-agent refit-root refit-gateway refit-broker
+DYNAMIC_PROGRAMS := refit refit-coordinator refit-edge refit-agent refit-root refit-gateway refit-broker
 PROGRAMS := $(addprefix $(BUILD)/bin/,$(DYNAMIC_PROGRAMS) refit-init refit-drill)
 
 .PHONY: all broken-sim clean deb demo format fuzz install lint sanitized simulator test \
-	test-chaos test-deploy test-lab test-unit test-upgrade weakened-gateway
+	test-agents test-chaos test-deploy test-e2b test-firecracker test-lab test-unit test-upgrade weakened-gateway \
+	bench-firecracker firecracker-lab
 .DELETE_ON_ERROR:
 .SECONDARY:
 
-all: $(PROGRAMS)
+all: $(PROGRAMS) $(BUILD)/bin/refit-criu
+
+$(BUILD)/bin/refit-criu: scripts/criu
+	@scripts/criu $@
 
 build/generated/%.pb-c.c: %.proto
 	@mkdir -p $(@D)
@@ -51,7 +55,7 @@ $(BUILD)/objects/%.o: %.c Makefile | $(GENERATED)
 # protoc-c's headers are system headers to the compiler, so it does not track them.
 $(call objects_of,$(SOURCES) $(UNIT_TESTS) $(SIMULATION) $(SIMULATOR) $(FUZZING) $(GENERATED)): $(GENERATED)
 $(call objects_of,kernel-builds/config/fragments.c): $(wildcard kernel-builds/config/*.config)
-$(call objects_of,coordinator/web/assets.c): $(wildcard coordinator/web/*)
+$(call objects_of,coordinator/web/assets.c): $(wildcard coordinator/web/*.* coordinator/web/pages/*)
 
 # From an archive, a program takes only the modules that it uses. The second is for tests, and has every program's.
 $(BUILD)/libshared.a: $(call objects_of,$(SHARED))
@@ -66,10 +70,11 @@ STATIC := -static-pie -s -Wl,--gc-sections
 
 CLI_LIBRARIES := -ldw -lcurl -lgnutls -lnettle -lsodium -ljansson -lyaml -lyajl -lcsv -larchive -lidn2 -lprotobuf-c \
 	-lsystemd -lm
-COORDINATOR_LIBRARIES := -lzmq -lprotobuf-c -lmicrohttpd -lcurl -lgnutls -lnettle -lsodium -lsqlite3 -lpq -lsystemd \
-	-ljansson -lyaml -lyajl -lcsv -larchive -lext2fs -lcom_err -lidn2 -lglib-2.0 -lm
+COORDINATOR_LIBRARIES := -lprotobuf-c -lmicrohttpd -lcurl -lgnutls -lnettle -lsodium -lsqlite3 -lpq -lsystemd \
+	-ljansson -lyaml -lyajl -lcsv -larchive -lext2fs -lcom_err -lidn2 -ljose -lglib-2.0 -lseccomp -lm
 AGENT_LIBRARIES := -lzmq -lprotobuf-c -lmicrohttpd -lcurl -lgnutls -lnettle -lsodium -lsystemd -ljansson -lyaml \
-	-larchive -lidn2 -lm
+	-larchive -lidn2 -lxxhash -lm
+EDGE_LIBRARIES := -lprotobuf-c -lmicrohttpd -lcurl -lgnutls -lnettle -lsodium -lsystemd -ljansson -lyaml -lidn2 -lm
 ROOT_LIBRARIES := -lnftables -lseccomp -lm
 FILTER_LIBRARIES := -lcares -lprotobuf-c -lsodium -ljansson -lidn2 -lseccomp -lm
 BROKER_LIBRARIES := -lcurl -lgnutls -lprotobuf-c -lsodium -ljansson -lyajl -lidn2 -lseccomp -lz -lm
@@ -82,6 +87,8 @@ $(BUILD)/bin/refit: $(call program_in,cli)
 $(BUILD)/bin/refit: LIBRARIES := $(CLI_LIBRARIES)
 $(BUILD)/bin/refit-coordinator: $(call program_in,coordinator)
 $(BUILD)/bin/refit-coordinator: LIBRARIES := $(COORDINATOR_LIBRARIES)
+$(BUILD)/bin/refit-edge: $(call program_in,edge)
+$(BUILD)/bin/refit-edge: LIBRARIES := $(EDGE_LIBRARIES)
 $(BUILD)/bin/refit-agent: $(call program_in,node-agent/agent)
 $(BUILD)/bin/refit-agent: LIBRARIES := $(AGENT_LIBRARIES)
 $(BUILD)/bin/refit-root: $(call program_in,node-agent/root)
@@ -91,7 +98,7 @@ $(BUILD)/bin/refit-gateway: LIBRARIES := $(FILTER_LIBRARIES)
 $(BUILD)/bin/refit-broker: $(call program_in,node-agent/gateway/broker)
 $(BUILD)/bin/refit-broker: LIBRARIES := $(BROKER_LIBRARIES)
 $(BUILD)/bin/refit-init: $(call program_in,node-agent/guest)
-$(BUILD)/bin/refit-init: LIBRARIES := $(STATIC) -lprotobuf-c -ljansson -larchive -lacl -lm
+$(BUILD)/bin/refit-init: LIBRARIES := $(STATIC) -lprotobuf-c -ljansson -larchive -lacl -lz -lm
 $(BUILD)/bin/refit-drill: $(call program_in,node-agent/drill)
 $(BUILD)/bin/refit-drill: LIBRARIES := $(STATIC) -lmbedtls -lmbedx509 -lmbedcrypto -ljansson -lm
 
@@ -101,12 +108,13 @@ $(BUILD)/bin/unit-tests: LIBRARIES += -lcmocka
 $(BUILD)/bin/sim: $(call objects_of,$(SIMULATION)) $(BUILD)/librefit.a
 
 # The fleet benchmark's programs. In the nodes, the simulator's definitions come first, and so replace the agent's.
-SIMULATOR_PROGRAMS := $(addprefix $(BUILD)/bin/fleet-,populate nodes bare)
+SIMULATOR_PROGRAMS := $(addprefix $(BUILD)/bin/fleet-,populate nodes bare clients)
 simulator_objects = $(call objects_of,$(1:%=tests/bench/simulator/%.c)) $(BUILD)/librefit.a
 
 $(BUILD)/bin/fleet-populate: $(call simulator_objects,populate)
 $(BUILD)/bin/fleet-bare: $(call simulator_objects,bare)
-$(BUILD)/bin/fleet-nodes: $(call simulator_objects,nodes vmm host)
+$(BUILD)/bin/fleet-clients: $(call simulator_objects,clients)
+$(BUILD)/bin/fleet-nodes: $(call simulator_objects,nodes vmm guest host)
 $(BUILD)/bin/fleet-nodes: LIBRARIES += -Wl,--allow-multiple-definition,--wrap=worker_new,--wrap=worker_submit
 
 simulator: $(SIMULATOR_PROGRAMS)
@@ -154,7 +162,7 @@ MAKE_SANITIZED = $(MAKE) --no-print-directory -j$(JOBS) BUILD=build/sanitized CF
 
 sanitized: all simulator build/bin/sim
 	@$(MAKE_SANITIZED) $(SANITIZED)
-	@cp build/bin/refit-init build/bin/refit-drill build/sanitized/bin/
+	@cp build/bin/refit-init build/bin/refit-drill build/bin/refit-criu build/sanitized/bin/
 
 # TESTS narrows a run: a name pattern for test-unit, pytest's arguments for test.
 test-unit:
@@ -172,6 +180,17 @@ test-chaos:
 	@$(MAKE) --no-print-directory -j$(JOBS) sanitized
 	@scripts/test tests.chaos.run $(CHAOS_SEED:%=--seed=%) $(CHAOS_FAULTS:%=--faults=%)
 
+test-agents:
+	@scripts/install-packages build run test
+	@$(MAKE) --no-print-directory -j$(JOBS) all
+	@scripts/agents $(TESTS)
+
+test-e2b:
+	$(if $(E2B_DIR),,$(error set E2B_DIR to a checkout of E2B; docs/e2b.md says how to prepare it))
+	@scripts/install-packages build run test
+	@$(MAKE) --no-print-directory -j$(JOBS) all
+	@scripts/e2b $(TESTS)
+
 RELEASED_COMMIT := ccd8061
 
 test-upgrade:
@@ -181,10 +200,21 @@ test-upgrade:
 
 test-lab:
 	@scripts/install-packages build run test
-	@$(MAKE) --no-print-directory -j$(JOBS) all
-	@$(if $(TESTS),,scripts/sdk-lab)
-	@scripts/lab $(TESTS)
+	@$(MAKE) --no-print-directory -j$(JOBS) all simulator
+	@$(if $(TESTS),,scripts/sdk-lab && scripts/readers-lab)
+	@FIRECRACKER_DIR= scripts/lab pytest $(TESTS)
 	@$(if $(TESTS),,$(MAKE) --no-print-directory test-deploy)
+
+firecracker-lab:
+	$(if $(FIRECRACKER_DIR),,$(error set FIRECRACKER_DIR to a folder that holds firecracker and jailer))
+	@scripts/install-packages build run test
+	@$(MAKE) --no-print-directory -j$(JOBS) all
+
+test-firecracker: firecracker-lab
+	@scripts/lab pytest $(TESTS)
+
+bench-firecracker: firecracker-lab
+	@scripts/lab tests.bench.firecracker
 
 test-deploy: deb
 	@scripts/install-packages run test deploy
@@ -202,6 +232,7 @@ fuzz:
 bench-%:
 	@scripts/install-packages build run test bench
 	@$(MAKE) --no-print-directory -j$(JOBS) all simulator
+	@$(if $(filter tasks,$*),scripts/debian-root ssh >/dev/null)
 	@REFIT_TEST_BUILD=build scripts/test tests.bench.$*
 
 lint:

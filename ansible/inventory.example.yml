@@ -20,6 +20,11 @@ all:
         refit_agent_settings:
           spares: 2
 
+    # Any number, or none. They take commands, copies and previews off the coordinator.
+    edges:
+      hosts:
+        edge-1.example.com:
+
     # One host, which holds the signing key.
     builders:
       hosts:

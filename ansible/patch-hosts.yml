@@ -1,5 +1,5 @@
 ---
-# Drains each node that has a newer kernel or VMM, updates and reboots it, and starts its sandboxes again.
+# Moves the sandboxes off each node that has a newer kernel or VMM, updates and reboots it, and puts it back in service.
 # The first failure ends the run and leaves that node drained. The next run goes on with it.
 - name: Patch the nodes
   hosts: nodes

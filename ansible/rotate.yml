@@ -1,5 +1,5 @@
 ---
-# Runs `refit incident rotate`, and gives the new credentials to the coordinators and the build machine.
+# Runs `refit incident rotate`, and gives the new credentials to the coordinators, the build machine and the edges.
 - name: Rotate the credentials
   hosts: coordinators
   become: true
@@ -28,6 +28,26 @@
         tasks_from: token
       vars:
         refit_builder_token: "{{ refit_rotated_token.content | b64decode | trim }}"
+      when: refit_rotated_token is not skipped
+
+- name: Update the edges
+  hosts: edges
+  become: true
+  tasks:
+    - name: Read its new token
+      ansible.builtin.slurp:
+        src: "{{ hostvars[refit_control_host].refit_new_tokens[refit_edge_name + '.token'] }}"
+      delegate_to: "{{ refit_control_host }}"
+      register: refit_rotated_token
+      when: "refit_edge_name + '.token' in hostvars[refit_control_host].refit_new_tokens"
+      no_log: true
+
+    - name: Store it
+      ansible.builtin.import_role:
+        name: refit_edge
+        tasks_from: token
+      vars:
+        refit_edge_token: "{{ refit_rotated_token.content | b64decode | trim }}"
       when: refit_rotated_token is not skipped
 
 # Only now, so that a rotation which left something undone still locks nobody out.

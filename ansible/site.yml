@@ -28,6 +28,11 @@
   become: true
   roles: [refit_node]
 
+- name: Set up the edges
+  hosts: edges
+  become: true
+  roles: [refit_edge]
+
 - name: Try the fleet
   hosts: builders
   become: true

@@ -55,6 +55,17 @@
         name: refit_common
         tasks_from: await-node
 
+- name: Upgrade the edges
+  hosts: edges:!coordinators:!nodes
+  become: true
+  serial: 1
+  max_fail_percentage: 0
+  tasks:
+    - name: Install the packages
+      ansible.builtin.import_role:
+        name: refit_common
+        tasks_from: packages
+
 - name: Upgrade the build machine
   hosts: builders:!coordinators:!nodes
   become: true

@@ -49,6 +49,16 @@ json_t *amounts_read_prices(const Vector *texts) {
     return TAKE_PTR(prices);
 }
 
+/* With no exponent, so that it can be given back as an option. */
+static char *format_decimal(const char *key, double number) {
+    char *text = xasprintf("%s=%.9f", key, number), *end = text + strlen(text);
+
+    while (end[-1] == '0')
+        end--;
+    end[end[-1] == '.' ? -1 : 0] = '\0';
+    return text;
+}
+
 char *amounts_format(json_t *amounts) {
     _cleanup_strings_ Vector parts = {0};
     const char *key;
@@ -58,7 +68,7 @@ char *amounts_format(json_t *amounts) {
         if (json_is_number(value) && streq(key, cost_names[COST_BYTES]))
             vector_push(&parts, xasprintf("%s=%s", key, FORMAT_SIZE((uint64_t)json_integer_value(value))));
         else if (json_is_number(value))
-            vector_push(&parts, xasprintf("%s=%.12g", key, json_number_value(value)));
+            vector_push(&parts, format_decimal(key, json_number_value(value)));
     if (json_is_true(json_at(amounts, "estimated")))
         strings_add(&parts, "the money is an estimate");
     return strings_join(&parts, ", ");

@@ -16,6 +16,7 @@ typedef struct Attachment {
     int output_fd;
     bool raw_events;     /* print the events themselves */
     bool passes_signals; /* and the terminal's size */
+    bool is_kept;        /* so SIGHUP and SIGTERM end only this client */
 } Attachment;
 
 /* Gives the task's exit status. */

@@ -31,7 +31,8 @@ typedef struct Command {
 extern const Command kernel_commands[], feed_commands[], fleet_commands[], sandbox_commands[], exec_commands[],
     transfer_commands[], rollout_commands[], triage_commands[], cve_commands[], policy_commands[], secret_commands[],
     coverage_commands[], node_commands[], event_commands[], autopilot_commands[], latency_commands[], manual_commands[],
-    incident_commands[], drill_commands[], audit_commands[], evidence_commands[], backup_commands[], advise_commands[];
+    incident_commands[], drill_commands[], audit_commands[], evidence_commands[], backup_commands[], advise_commands[],
+    tenant_commands[], image_commands[], edge_commands[], move_commands[], file_commands[], e2b_commands[];
 
 #define COMMAND_FOREACH(command, tables)                             \
     for (const Command *const *table_ = (tables); *table_; table_++) \

@@ -1,6 +1,7 @@
 /* refit events, alarms and webhooks. */
 #include "cli/remote.h"
 #include "lib/base/text.h"
+#include "lib/client/full-name.h"
 
 #define PENDING_SIZE_MAX MIB
 #define RECONNECT_USEC_MAX (10 * USEC_PER_SEC)
@@ -18,10 +19,11 @@ static void listener_done(Listener *listener) {
 }
 
 static void print_event(const json_t *event) {
+    _cleanup_free_ char *subject = full_name_make(json_text_at(event, "tenant"), json_text_at(event, "subject"));
     const char *deadline = json_text_at(event, "deadline");
 
     print_line("%" PRIu64 "  %.19sZ  %s  %s: %s%s%.19s%s", json_count_at(event, "id"), json_text_at(event, "time"),
-               json_text_at(event, "kind"), json_text_at(event, "subject"), json_text_at(event, "detail"),
+               json_text_at(event, "kind"), subject, json_text_at(event, "detail"),
                isempty(deadline) ? "" : "; deadline ", deadline, isempty(deadline) ? "" : "Z");
 }
 
@@ -78,6 +80,7 @@ static int follow(Invocation *invocation) {
         _cleanup_free_ char *path = xstrdup("/v1/events?follow=true");
 
         route_add_query(&path, "after", listener.after);
+        route_add_query(&path, "sandbox", option(invocation, "sandbox"));
         buffer_done(&listener.pending);
         r = api_call(&invocation->api, (HttpCall){.url = path, .on_data = on_data, .userdata = &listener}, NULL,
                      invocation->error);
@@ -97,6 +100,7 @@ static int run_events(Invocation *invocation) {
         return follow(invocation);
 
     route_add_query(&path, "after", option(invocation, "after"));
+    route_add_query(&path, "sandbox", option(invocation, "sandbox"));
     r = remote_call(invocation, "GET", path, NULL, &reply);
     if (r < 0)
         return r;
@@ -133,6 +137,7 @@ static int run_webhooks(Invocation *invocation) {
 static const Option events_options[] = {
     {"follow", NULL, "Print them as they happen; with --json, an object a line", .letter = 'f'},
     {"after", "ID", "Start after this event (default: the last 1000, or with --follow from now on)"},
+    {"sandbox", "NAME", "Only this sandbox's"},
     {0},
 };
 

@@ -1,4 +1,4 @@
-/* refit sandbox exec, wait, logs and kill. */
+/* refit sandbox exec, attach, tasks, wait, logs and kill. */
 #include <fcntl.h>
 #include <termios.h>
 #include <unistd.h>
@@ -17,6 +17,7 @@ static int make_body(Invocation *invocation, json_t *body) {
         {"timeout", "timeout_seconds", AS_SECONDS},
         {"terminal", "terminal", AS_FLAG},
         {"detach", "detach", AS_FLAG},
+        {"keep", "keep", AS_FLAG},
         {0},
     };
     json_t *command = json_array();
@@ -41,16 +42,17 @@ static bool has_input(const Invocation *invocation) {
            (flags & O_ACCMODE) != O_WRONLY && (foreground <= 0 || foreground == getpgrp());
 }
 
-static int run_attached(Invocation *invocation, json_t *body) {
+static int run_attached(Invocation *invocation, const char *suffix, json_t *body, bool is_kept) {
     Attachment attachment = {
         .sandbox = operand(invocation, 0),
         .method = "POST",
-        .suffix = "/exec",
+        .suffix = suffix,
         .body = body,
         .input_fd = -1,
         .output_fd = STDOUT_FILENO,
         .raw_events = invocation->json,
         .passes_signals = true,
+        .is_kept = is_kept,
     };
     struct termios saved, raw;
     bool is_raw;
@@ -93,7 +95,7 @@ static int start_command(Invocation *invocation) {
         return r;
 
     if (!flag(invocation, "detach"))
-        return run_attached(invocation, body);
+        return run_attached(invocation, "/exec", body, flag(invocation, "keep"));
 
     r = remote_call(invocation, "POST", path, body, &reply);
     if (r < 0)
@@ -104,6 +106,15 @@ static int start_command(Invocation *invocation) {
 
 static int run_exec(Invocation *invocation) {
     return own_status_on_failure(invocation, start_command(invocation));
+}
+
+static int run_attach(Invocation *invocation) {
+    _cleanup_free_ char *suffix = route("/tasks/", operand(invocation, 1), "/attach");
+    _cleanup_json_ json_t *body = json_object();
+
+    if (flag(invocation, "terminal"))
+        add_terminal_size(body);
+    return own_status_on_failure(invocation, run_attached(invocation, suffix, body, true));
 }
 
 static int watch(Invocation *invocation, const char *what) {
@@ -143,14 +154,24 @@ static int run_kill(Invocation *invocation) {
     return print_outcome(invocation->json, reply, "Signalled task %s.", json_text_at(reply, "task"));
 }
 
+static int run_tasks(Invocation *invocation) {
+    static const Column columns[] = {{"TASK", "task"},       {"STATE", "state"},     {"PID", "pid"},
+                                     {"CLIENTS", "clients"}, {"COMMAND", "command"}, {0}};
+    _cleanup_free_ char *path = route("/v1/sandboxes/", operand(invocation, 0), "/tasks");
+
+    return remote_list(invocation, path, "tasks", columns);
+}
+
 static const Option exec_options[] = {
     {"terminal", NULL, "Give it a terminal", .letter = 't'},
     {"env", "NAME=VALUE", "Set a variable", .repeats = true, .letter = 'e'},
-    {"folder", "PATH", "Where it starts (default: its user's home)"},
-    {"user", "USER[:GROUP]", "Whom it runs as, by name or number (default: root)", .letter = 'u'},
+    {"folder", "PATH", "Where it starts (default: the image's WORKDIR, or else its user's home)"},
+    {"user", "USER[:GROUP]", "Whom it runs as, by name or number (default: the image's USER, or else root)",
+     .letter = 'u'},
     {"timeout", "TIME", "Kill it and all that it started after this long, and exit with 124"},
     {"no-stdin", NULL, "Send it no input", .letter = 'n'},
     {"detach", NULL, "Print its task's id and return; see wait, logs and kill", .letter = 'd'},
+    {"keep", NULL, "Let it go on if this client goes; see attach", .letter = 'k'},
     {0},
 };
 
@@ -164,6 +185,27 @@ const Command exec_commands[] = {
         .example = "refit sandbox exec work -- uname -r",
         .options = exec_options,
         .run = run_exec,
+    },
+    {
+        .name = "sandbox attach",
+        .operands = "NAME TASK",
+        .operands_min = 2,
+        .operands_max = 2,
+        .summary = "Attach again to a command that was started with --keep, by its task or its process id",
+        .example = "refit sandbox attach work 3f9c2a1b7d4e8f60 --terminal",
+        .options = (const Option[]){{"terminal", NULL, "It has a terminal, so pass on every key", .letter = 't'},
+                                    {"no-stdin", NULL, "Send it no input", .letter = 'n'},
+                                    {0}},
+        .run = run_attach,
+    },
+    {
+        .name = "sandbox tasks",
+        .operands = "NAME",
+        .operands_min = 1,
+        .operands_max = 1,
+        .summary = "List the commands that run in a sandbox, and those that left processes in the background",
+        .example = "refit sandbox tasks work",
+        .run = run_tasks,
     },
     {
         .name = "sandbox wait",

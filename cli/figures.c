@@ -16,7 +16,7 @@ static void add_time(const Invocation *invocation, char **path, const char *name
 }
 
 int figures_fetch(Invocation *invocation, const char *prefix, const char *id, json_t **ret) {
-    static const char *const passed[] = {"clock", "channel", "selector", "priority", "rollout"};
+    static const char *const passed[] = {"clock", "tenant", "channel", "selector", "priority", "rollout"};
     _cleanup_free_ char *path = route(prefix, id, NULL);
     int r;
 

@@ -7,6 +7,7 @@
     {"from", "DATE", "The period's start; also a time ago, such as 30d (default: the fleet's first sandbox)"},      \
         {"to", "DATE", "Its end, at which the fleet is looked at (default: now)"},                                  \
         {"clock", "START", "Count from upstream (the first fix anywhere; the default), branch or disclosure"},      \
+        {"tenant", "NAME", "Count only this tenant's sandboxes"},                                                   \
         {"channel", "NAME", "Count only this channel's sandboxes"},                                                 \
         {"selector", "LABELS", "Count only those with these reporting labels, as in team=search", .letter = 'l'}, { \
         "csv", NULL, "Print CSV"                                                                                    \

@@ -5,6 +5,7 @@
 #include "kernel-builds/builder/branch.h"
 #include "kernel-builds/builder/build.h"
 #include "kernel-builds/config/kconfig.h"
+#include "kernel-builds/config/self-protection.h"
 #include "kernel-builds/triage/advisory.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
@@ -115,9 +116,15 @@ static int read_disabled(const Invocation *invocation, Vector *disabled) {
     return 0;
 }
 
-static int check_build_options(const Invocation *invocation, uint64_t *jobs) {
+static int check_build_options(const Invocation *invocation, BuildRequest *request) {
     _cleanup_free_ char *folder = path_parent(text_or(option(invocation, "output"), "."));
+    int profile = name_lookup(kernel_profile_names, text_or(option(invocation, "profile"), "default"));
+    uint64_t *jobs = &request->jobs;
     Error *error = invocation->error;
+
+    if (profile < 0)
+        return error_set(error, -EINVAL, "--profile must be default or containers");
+    request->profile = (KernelProfile)profile;
 
     if (flag(invocation, "source") == flag(invocation, "version"))
         return error_set(error, -EINVAL, "give either --source or --version");
@@ -165,7 +172,7 @@ static int run_build(Invocation *invocation) {
     BranchHead head;
     int r;
 
-    r = check_build_options(invocation, &request.jobs);
+    r = check_build_options(invocation, &request);
     if (r < 0)
         return r;
 
@@ -200,11 +207,17 @@ static int run_build(Invocation *invocation) {
                          result.cached ? "taken from the cache" : "built", result.path);
 }
 
+static bool has_kaslr(const Bundle *bundle) {
+    return bundle_file(bundle, BUNDLE_BZIMAGE) &&
+           strstr(buffer_text(bundle_file(bundle, BUNDLE_CONFIG)), "\nCONFIG_RANDOMIZE_BASE=y");
+}
+
 static int run_inspect(Invocation *invocation) {
     static const Column columns[] = {
         {"Kernel", "digest"},
         {"Release", "release"},
         {"Architecture", "architecture"},
+        {"Profile", "profile"},
         {"Source", "source.kind"},
         {"Source version", "source.version"},
         {"Debian version", "source.debian_version"},
@@ -217,6 +230,10 @@ static int run_inspect(Invocation *invocation) {
         {"Disabled", "disabled"},
         {"vmlinux SHA-256", "files.vmlinux"},
         {"Signer (unchecked)", "signer"},
+        {"KASLR under QEMU", "kaslr"},
+        {"KSPP settings", "self_protection.has"},
+        {"  lacking", "self_protection.lacks"},
+        {"  too new for it", "self_protection.too_new"},
         {0},
     };
     _cleanup_(bundle_freep) Bundle *bundle = NULL;
@@ -226,6 +243,8 @@ static int run_inspect(Invocation *invocation) {
         return error_prefix(invocation->error, -EINVAL, "cannot use %s", operand(invocation, 0));
 
     description = describe_bundle(bundle, operand(invocation, 0));
+    json_object_set_new(description, "kaslr", json_boolean(has_kaslr(bundle)));
+    json_object_set_new(description, "self_protection", self_protection_describe(bundle));
     if (invocation->json) {
         print_json(description);
         return 0;
@@ -378,6 +397,7 @@ static const Option build_options[] = {
     {"series", "FILE", "A quilt series of patches to apply"},
     {"patch", "FILE", "A patch to apply after those", .repeats = true},
     {"fixes", "CVE", "Sign the claim that the patches fix this CVE", .repeats = true},
+    {"profile", "NAME", "default, or containers for bubblewrap, Chromium's sandbox and podman"},
     {"disable", "OPTION", "Turn this config option off", .repeats = true},
     {"config", "FILE", "A config fragment to apply after the built-in ones", .repeats = true},
     {"key", "FILE", "The secret key to sign with"},

@@ -1,5 +1,6 @@
 /* refit latency. */
 #include "cli/figures.h"
+#include "cli/remote.h"
 #include "lib/base/map.h"
 #include "lib/base/text.h"
 
@@ -328,9 +329,29 @@ static void export_cves(const json_t *reply) {
     print_csv(json_at(reply, "cves"), columns);
 }
 
+static int show_hosts(Invocation *invocation) {
+    static const Column columns[] = {
+        {"PART", "part"},
+        {"RELEASE", "name"},
+        {"STATE", "state"},
+        {"RELEASED", "released", SHOW_TIME},
+        {"FIRST SEEN", "first_seen", SHOW_TIME},
+        {"SANDBOXES ON OLDER", "sandboxes_on_older"},
+        {"LATENCY", "seconds", SHOW_SECONDS},
+        {0},
+    };
+
+    if (json_object_size(invocation->arguments.options) > 1U + invocation->json)
+        return error_set(invocation->error, -EINVAL, "--hosts goes with no other option but --json");
+    return remote_list(invocation, "/v1/latency/hosts", "releases", columns);
+}
+
 static int run_latency(Invocation *invocation) {
     _cleanup_json_ json_t *reply = NULL;
     int r;
+
+    if (flag(invocation, "hosts"))
+        return show_hosts(invocation);
 
     r = figures_fetch(invocation, "/v1/latency", "", &reply);
     if (r < 0)
@@ -351,6 +372,7 @@ static const Option options[] = {
     {"rollout", "ID", "Only the CVEs that this rollout closes; ID may be \"latest\""},
     {"summary", NULL, "Leave out the table of closed CVEs"},
     {"all", NULL, "Name every CVE"},
+    {"hosts", NULL, "Instead, how long each host kernel and VMM took to reach every sandbox"},
     {0},
 };
 

@@ -2,6 +2,7 @@
 #include "cli/remote.h"
 #include "lib/base/progress.h"
 #include "lib/base/text.h"
+#include "lib/client/full-name.h"
 
 #define POLL_USEC (200 * USEC_PER_MSEC)
 
@@ -23,6 +24,8 @@ static int run_list(Invocation *invocation) {
         {"OF", "memory_mib", SHOW_MIB},
         {"CPUS", "cpus_used"},
         {"OF", "cpus"},
+        {"DISK", "disk_mib_used", SHOW_MIB},
+        {"OF", "disk_mib", SHOW_MIB},
         {"WARNINGS", "warnings"},
         {0},
     };
@@ -44,6 +47,8 @@ static int run_show(Invocation *invocation) {
         {"Sandboxes", "sandboxes"},
         {"  running", "running"},
         {"  on an older VMM", "on_older_vmm"},
+        {"  moving away", "moving_away"},
+        {"Edges", "edges"},
         {"Memory", "memory_mib", SHOW_MIB},
         {"  in use", "memory_mib_used", SHOW_MIB},
         {"CPUs", "cpus"},
@@ -57,7 +62,7 @@ static int run_show(Invocation *invocation) {
     return remote_show(invocation, path, columns);
 }
 
-/* Waits until the node has started or stopped the sandboxes that it should. */
+/* Waits until the node has started, stopped or handed on the sandboxes that it should. */
 static int await_node(Invocation *invocation, json_t **node) {
     _cleanup_free_ char *path = route("/v1/nodes/", operand(invocation, 0), NULL);
     _cleanup_(progress_done) Progress progress = {0};
@@ -80,29 +85,74 @@ static int await_node(Invocation *invocation, json_t **node) {
     return 0;
 }
 
-static int change(Invocation *invocation, const char *suffix, bool waits) {
-    _cleanup_free_ char *path = route("/v1/nodes/", operand(invocation, 0), suffix);
-    _cleanup_json_ json_t *node = NULL;
-    const char *service;
+/* Adds the names of the sandboxes that wait for the node to be back in service, under "paused" and "stopped". */
+static int add_parked(Invocation *invocation, json_t *node) {
+    _cleanup_free_ char *path = xstrdup("/v1/sandboxes");
+    _cleanup_json_ json_t *list = NULL;
     int r;
 
-    r = remote_post(invocation, path, NULL, NULL, (const BodyKey[]){{"drain", "drain_seconds", AS_SECONDS}, {0}},
-                    &node);
+    route_add_query(&path, "node", json_text_at(node, "name"));
+    r = remote_call(invocation, "GET", path, NULL, &list);
     if (r < 0)
         return r;
 
-    if (waits && !flag(invocation, "no-wait")) {
+    json_object_set_new(node, "paused", json_array());
+    json_object_set_new(node, "stopped", json_array());
+    JSON_FOREACH(sandbox, json_at(list, "sandboxes")) {
+        const char *tenant = json_text_at(sandbox, "tenant");
+        _cleanup_free_ char *name = full_name_make(isempty(tenant) ? NULL : tenant, json_text_at(sandbox, "name"));
+
+        if (json_is_true(json_at(sandbox, "parked")))
+            json_array_append_new(json_at(node, streq(json_text_at(sandbox, "state"), "paused") ? "paused" : "stopped"),
+                                  json_text(name));
+    }
+    return 0;
+}
+
+static void print_parked(const json_t *node, const char *key, const char *words) {
+    _cleanup_free_ char *names = format_at(node, key, SHOW_PLAIN);
+
+    if (json_array_size(json_at(node, key)) > 0)
+        print_line("%s until `refit node uncordon`: %s", words, names);
+}
+
+static void print_node(const json_t *node) {
+    const char *service = json_text_at(node, "service");
+
+    print_parked(node, "paused", "Could not move, and paused");
+    print_parked(node, "stopped", "Could neither move nor pause, and stopped");
+    if (streq(service, "drained") && json_count_at(node, "changing") > 0)
+        service = "still draining";
+    print_line("Node %s is %s, with %" PRIu64 " of %" PRIu64 " sandboxes running.", json_text_at(node, "name"),
+               streq(service, "in-service") ? "in service" : service, json_count_at(node, "running"),
+               json_count_at(node, "sandboxes"));
+}
+
+static int change(Invocation *invocation, const char *suffix, bool waits) {
+    static const BodyKey keys[] = {{"drain", "drain_seconds", AS_SECONDS}, {"stop", "stop", AS_FLAG}, {0}};
+    _cleanup_free_ char *path = route("/v1/nodes/", operand(invocation, 0), suffix);
+    _cleanup_json_ json_t *node = NULL;
+    int r;
+
+    r = remote_post(invocation, path, NULL, NULL, keys, &node);
+    if (r < 0)
+        return r;
+
+    waits &= !flag(invocation, "no-wait");
+    if (waits) {
         r = await_node(invocation, &node);
         if (r < 0)
             return r;
     }
 
-    service = json_text_at(node, "service");
-    if (streq(service, "drained") && json_count_at(node, "changing") > 0)
-        service = "still draining";
-    return print_outcome(invocation->json, node, "Node %s is %s, with %" PRIu64 " of %" PRIu64 " sandboxes running.",
-                         json_text_at(node, "name"), streq(service, "in-service") ? "in service" : service,
-                         json_count_at(node, "running"), json_count_at(node, "sandboxes"));
+    if (waits && streq(json_text_at(node, "service"), "drained") && !flag(invocation, "stop")) {
+        r = add_parked(invocation, node);
+        if (r < 0)
+            return r;
+    }
+
+    print_result(invocation->json, node, print_node);
+    return 0;
 }
 
 static int run_cordon(Invocation *invocation) {
@@ -128,7 +178,8 @@ static const Option token_options[] = {
 };
 
 static const Option drain_options[] = {
-    {"drain", "TIME", "How long each sandbox's commands and holds get to finish (default: 5m)"},
+    {"stop", NULL, "Stop its sandboxes, and neither move nor pause them"},
+    {"drain", "TIME", "How long a sandbox that must stop gets to finish its commands (default: 5m)"},
     NO_WAIT_OPTION,
     {0},
 };
@@ -170,7 +221,7 @@ const Command node_commands[] = {
         .operands = "NAME",
         .operands_min = 1,
         .operands_max = 1,
-        .summary = "Cordon a node and stop its sandboxes cleanly, so that the host can reboot",
+        .summary = "Cordon a node and move its sandboxes away, so that the host can reboot",
         .example = "refit node drain host-1 --drain 2m",
         .options = drain_options,
         .run = run_drain,
@@ -180,7 +231,7 @@ const Command node_commands[] = {
         .operands = "NAME",
         .operands_min = 1,
         .operands_max = 1,
-        .summary = "Put a node back in service, and start the sandboxes that its drain stopped",
+        .summary = "Put a node back in service, and start the sandboxes that its drain paused or stopped",
         .example = "refit node uncordon host-1",
         .options = (const Option[]){NO_WAIT_OPTION, {0}},
         .run = run_uncordon,

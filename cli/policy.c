@@ -157,6 +157,7 @@ static int run_log(Invocation *invocation) {
     static const Column columns[] = {
         {"LAST", "last", SHOW_TIME},
         {"SANDBOX", "sandbox"},
+        {"TENANT", "tenant"},
         {"HOST", "host"},
         {"PORT", "port"},
         {"OUTCOME", "outcome"},

@@ -263,3 +263,7 @@ int remote_kernel_route(Invocation *invocation, const char *reference, const cha
     *ret = route("/v1/kernels/", reference, suffix);
     return 0;
 }
+
+char *sandbox_route(const json_t *sandbox, const char *suffix) {
+    return route("/v1/sandboxes/", json_text_at(sandbox, json_at(sandbox, "id") ? "id" : "name"), suffix);
+}

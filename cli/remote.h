@@ -63,3 +63,6 @@ int remote_read_deadline(const Invocation *invocation, usec_t *ret);
 
 /* The route of the kernel that `reference` names, or with NULL of the stable channel's, followed by `suffix`. */
 int remote_kernel_route(Invocation *invocation, const char *reference, const char *suffix, char **ret);
+
+/* The route of a sandbox as the API described it, followed by `suffix`, which may be NULL. */
+char *sandbox_route(const json_t *sandbox, const char *suffix);

@@ -17,7 +17,7 @@
 static bool is_settled(const json_t *sandbox) {
     const char *state = json_text_at(sandbox, "state");
 
-    return streq(state, "stopped") || streq(state, "failed") ||
+    return streq(state, "stopped") || streq(state, "paused") || streq(state, "failed") ||
            (streq(state, "running") && json_is_null(json_at(sandbox, "moving_to")));
 }
 
@@ -30,7 +30,7 @@ static int check_node_is_heard(const json_t *sandbox, Error *error) {
 
 /* Follows the sandbox until its node has done what was asked. If it is gone, `*sandbox` gets the state "removed". */
 static int await_node(Invocation *invocation, json_t **sandbox) {
-    _cleanup_free_ char *path = route("/v1/sandboxes/", json_text_at(*sandbox, "name"), NULL), *explained = xstrdup("");
+    _cleanup_free_ char *path = sandbox_route(*sandbox, NULL), *explained = xstrdup("");
     usec_t start = now_monotonic();
 
     while (!is_settled(*sandbox)) {
@@ -66,17 +66,19 @@ typedef struct Action {
     const char *method, *suffix;
     const char *expected; /* the state that means success; NULL for any */
     bool boots;           /* success also needs the last move to have worked */
+    bool restores;        /* and its processes to have come back */
     bool needs_node;      /* the state stays as it is, but the change needs a node that is not silent */
 } Action;
 
 static const char *verb_for_state(const char *state) {
-    if (streq(state, "running"))
+    if (streq(state, "running") || streq(state, "paused"))
         return "is still";
     return streq(state, "failed") ? "has" : "is";
 }
 
 /* Waits for the action to take effect, and leaves `*sandbox` as it ended up. */
 static int follow(Invocation *invocation, const Action *action, json_t **sandbox) {
+    bool was_settled = is_settled(*sandbox);
     const char *state, *problem;
     int r;
 
@@ -91,6 +93,10 @@ static int follow(Invocation *invocation, const Action *action, json_t **sandbox
 
     state = json_text_at(*sandbox, "state");
     problem = json_text_at(*sandbox, streq(state, "failed") ? "detail" : "move_error");
+    if (action->restores && !was_settled && streq(json_text_at(*sandbox, "last_swap.processes"), "lost"))
+        return error_set(invocation->error, -EIO,
+                         "sandbox %s booted cold, because its processes could not be restored: %s",
+                         json_text_at(*sandbox, "name"), json_text_at(*sandbox, "last_swap.reason"));
     if (streq(state, text_or(action->expected, "running")) && (!action->boots || isempty(problem)))
         return 0;
 
@@ -111,6 +117,7 @@ static void print_state(const json_t *sandbox) {
 static int run_create(Invocation *invocation) {
     static const BodyKey keys[] = {
         {"image", "image"},
+        {"tenant", "tenant"},
         {"channel", "channel"},
         {"policy", "policy"},
         {"secret", "secrets", AS_LIST},
@@ -119,6 +126,9 @@ static int run_create(Invocation *invocation) {
         MACHINE_SETTINGS(SETTING_KEY) /* each ends with a comma */
         {"label", "labels", AS_PAIRS},
         {"ttl", "ttl_seconds", AS_SECONDS},
+        {"on-expiry", "on_expiry"},
+        {"idle", "idle_seconds", AS_SECONDS},
+        {"cold", "cold", AS_FLAG},
         {"env", "environment", AS_PAIRS},
         {"command", "command", AS_SHELL_COMMAND},
         {"health", "health", AS_SHELL_COMMAND},
@@ -140,10 +150,15 @@ static int run_create(Invocation *invocation) {
     return 0;
 }
 
+static bool picks_many(const Invocation *invocation) {
+    return flag(invocation, "selector") || flag(invocation, "tenant");
+}
+
 static char *list_path(const Invocation *invocation) {
     char *path = xstrdup("/v1/sandboxes");
 
     route_add_query(&path, "selector", option(invocation, "selector"));
+    route_add_query(&path, "tenant", option(invocation, "tenant"));
     return path;
 }
 
@@ -151,9 +166,9 @@ static char *list_path(const Invocation *invocation) {
 static int choose_sandboxes(Invocation *invocation, json_t **ret) {
     _cleanup_free_ char *path = list_path(invocation);
 
-    if (!operand(invocation, 0) == !flag(invocation, "selector"))
-        return error_set(invocation->error, -EINVAL, "give either a sandbox's name or --selector");
-    if (flag(invocation, "selector"))
+    if (!operand(invocation, 0) == !picks_many(invocation))
+        return error_set(invocation->error, -EINVAL, "give either a sandbox's name, or --selector or --tenant");
+    if (picks_many(invocation))
         return remote_call(invocation, "GET", path, NULL, ret);
 
     *ret = json_build("{s[{so}]}", "sandboxes", "name", json_text(operand(invocation, 0)));
@@ -164,7 +179,7 @@ static int choose_sandboxes(Invocation *invocation, json_t **ret) {
 static int change(Invocation *invocation, const Action *action, const json_t *body) {
     _cleanup_json_ json_t *chosen = NULL, *result = json_build("{s[]}", "sandboxes");
     json_t *changed = json_at(result, "sandboxes");
-    bool is_many = flag(invocation, "selector"), failed = false;
+    bool is_many = picks_many(invocation), failed = false;
     int r;
 
     r = choose_sandboxes(invocation, &chosen);
@@ -172,7 +187,7 @@ static int change(Invocation *invocation, const Action *action, const json_t *bo
         return r;
 
     JSON_FOREACH(sandbox, json_at(chosen, "sandboxes")) {
-        _cleanup_free_ char *path = route("/v1/sandboxes/", json_text_at(sandbox, "name"), action->suffix);
+        _cleanup_free_ char *path = sandbox_route(sandbox, action->suffix);
         json_t *reply;
 
         r = remote_call(invocation, action->method, path, body, &reply);
@@ -218,11 +233,15 @@ static int run_update(Invocation *invocation) {
         {"policy", "policy"},
         {"label", "labels", AS_PAIRS},
         {"remove-label", "remove_labels", AS_LIST},
+        {"carry", "cold", AS_NEGATION},
         {"secret", "add_secrets", AS_LIST},
         {"remove-secret", "remove_secrets", AS_LIST},
         {"budget", "budget", AS_BUDGET},
         {"task-budget", "task_budget", AS_BUDGET},
         {"ttl", "ttl_seconds", AS_SECONDS},
+        {"on-expiry", "on_expiry"},
+        {"idle", "idle_seconds", AS_SECONDS},
+        {"cold", "cold", AS_FLAG},
         {0},
     };
     _cleanup_json_ json_t *body = json_object();
@@ -252,6 +271,48 @@ static int run_stop(Invocation *invocation) {
 static int run_reboot(Invocation *invocation) {
     return change(invocation, &(Action){.method = "POST", .suffix = "/reboot", .expected = "running", .boots = true},
                   NULL);
+}
+
+static int run_pause(Invocation *invocation) {
+    return change(invocation, &(Action){.method = "POST", .suffix = "/pause", .expected = "paused"}, NULL);
+}
+
+static int run_resume(Invocation *invocation) {
+    return change(invocation, &(Action){.method = "POST", .suffix = "/resume", .expected = "running", .restores = true},
+                  NULL);
+}
+
+static void remove_failed_fork(Invocation *invocation, const json_t *sandbox) {
+    _cleanup_free_ char *path = route("/v1/sandboxes/", json_text_at(sandbox, "id"), NULL);
+    const Error cause = *invocation->error;
+
+    remote_call(invocation, "DELETE", path, NULL, NULL);
+    *invocation->error = cause;
+}
+
+static int run_fork(Invocation *invocation) {
+    static const BodyKey keys[] = {
+        {"ttl", "ttl_seconds", AS_SECONDS},
+        {"budget", "budget", AS_BUDGET},
+        {"task-budget", "task_budget", AS_BUDGET},
+        {0},
+    };
+    _cleanup_free_ char *path = route("/v1/sandboxes/", operand(invocation, 0), "/fork");
+    _cleanup_json_ json_t *sandbox = NULL;
+    int r;
+
+    r = remote_post(invocation, path, "name", operand(invocation, 1), keys, &sandbox);
+    if (r < 0)
+        return r;
+
+    r = follow(invocation, &(Action){.expected = "running", .restores = true}, &sandbox);
+    if (r < 0 && streq(json_text_at(sandbox, "state"), "failed"))
+        remove_failed_fork(invocation, sandbox);
+    if (r < 0)
+        return r;
+
+    print_result(invocation->json, sandbox, print_state);
+    return 0;
 }
 
 static int run_remove(Invocation *invocation) {
@@ -284,6 +345,7 @@ static int run_hold(Invocation *invocation) {
 static int run_list(Invocation *invocation) {
     static const Column columns[] = {
         {"SANDBOX", "name"},
+        {"TENANT", "tenant"},
         {"STATE", "state"},
         {"HEALTH", "health"},
         {"NODE", "node"},
@@ -299,25 +361,53 @@ static int run_list(Invocation *invocation) {
     _cleanup_free_ char *path = list_path(invocation);
 
     route_add_query(&path, "may_run", option(invocation, "may-run"));
+    route_add_query(&path, "exposed_to", option(invocation, "exposed-to"));
+    route_add_query(&path, "node", option(invocation, "node"));
     return remote_list(invocation, path, "sandboxes", columns);
+}
+
+/* Its node may be away, and then the rest is still worth showing. */
+static void add_use(Invocation *invocation, json_t *sandbox) {
+    _cleanup_free_ char *path = sandbox_route(sandbox, "/use");
+    json_t *use = NULL;
+
+    if (remote_call(invocation, "GET", path, NULL, &use) < 0 && !invocation->json)
+        json_object_set_new(sandbox, "use_error", json_sprintf("not known: %s", invocation->error->message));
+    json_object_set_new(sandbox, "use", json_or_null(use));
+    *invocation->error = (Error){0};
 }
 
 static int run_show(Invocation *invocation) {
     static const Column columns[] = {
         {"Sandbox", "name"},
+        {"Tenant", "tenant"},
         {"State", "state"},
         {"Detail", "detail"},
         {"Health", "health"},
         {"Node", "node"},
+        {"Move between nodes", "node_move.state"},
+        {"  from", "node_move.from"},
+        {"  to", "node_move.to"},
+        {"  failed, because", "node_move.error"},
         {"VMM", "vmm"},
         {"Accelerator", "accelerator"},
         {"Channel", "channel"},
         {"Release", "kernel.release"},
         {"Kernel", "kernel.digest"},
+        {"Last ran", "last_release"},
         {"Moving to", "moving_to.release"},
         {"Last move failed", "move_error"},
+        {"Last swap", "last_swap.processes"},
+        {"Because", "last_swap.reason"},
+        {"Always cold", "cold"},
+        {"Idle seconds", "idle_seconds"},
+        {"On expiry", "on_expiry"},
+        {"Forked from", "forked_from"},
         {"Image", "image"},
         {"Policy", "policy"},
+        {"  narrowed to", "network.allow"},
+        {"  less", "network.deny"},
+        {"Ports", "ports"},
         {"Contained for", "contained_for"},
         {"Held until", "held_until", SHOW_TIME},
         {"Secrets", "secrets"},
@@ -325,21 +415,43 @@ static int run_show(Invocation *invocation) {
         {"Budget", "budget", SHOW_AMOUNTS},
         {"Task budget", "task_budget", SHOW_AMOUNTS},
         {"CPUs", "cpus"},
+        {"  in use", "use.cpus"},
         {"Memory", "memory_mib", SHOW_MIB},
+        {"  in use", "use.memory_bytes", SHOW_BYTES},
         {"Disk", "disk_mib", SHOW_MIB},
+        {"  in use", "use.disk_bytes", SHOW_BYTES},
+        {"Use", "use_error"},
         {"Labels", "labels"},
+        {"Metadata", "metadata"},
         {"Command", "command"},
         {"Created", "created", SHOW_TIME},
         {"Expires", "expires", SHOW_TIME},
         {0},
     };
     _cleanup_free_ char *path = route("/v1/sandboxes/", operand(invocation, 0), NULL);
+    _cleanup_json_ json_t *sandbox = NULL;
+    int r;
 
-    return remote_show(invocation, path, columns);
+    r = remote_call(invocation, "GET", path, NULL, &sandbox);
+    if (r < 0)
+        return r;
+
+    add_use(invocation, sandbox);
+    if (invocation->json) {
+        print_json(sandbox);
+        return 0;
+    }
+
+    if (json_is_null(json_at(sandbox, "kernel")))
+        json_object_set(sandbox, "last_release", json_at(sandbox, "last_kernel.release"));
+    print_record(sandbox, columns);
+    return 0;
 }
 
-#define SELECTOR_OPTION \
-    { "selector", "LABELS", "Those with these labels, as in team=search,!keep", .letter = 'l' }
+#define SELECTOR_OPTIONS                                                                         \
+    {"selector", "LABELS", "Those with these labels, as in team=search,!keep", .letter = 'l'}, { \
+        "tenant", "NAME", "Those of this tenant"                                                 \
+    }
 
 #define ALLOWANCE_OPTIONS                                                                                    \
     {"secret", "NAME", "A secret whose key its tasks may use", .repeats = true},                             \
@@ -348,6 +460,7 @@ static int run_show(Invocation *invocation) {
     }
 
 static const Option create_options[] = {
+    {"tenant", "NAME", "Whose it is (default: a runner's own tenant, or else none)"},
     {"image", "NAME", "Its root filesystem (default: default)"},
     {"channel", "NAME", "The channel whose kernel it follows (default: stable)"},
     {"policy", "NAME", "What it may reach (default: the policy named default, or else nothing)"},
@@ -355,6 +468,9 @@ static const Option create_options[] = {
     MACHINE_SETTINGS(SETTING_OPTION) /* each ends with a comma */
     {"label", "KEY=VALUE", "A label", .repeats = true},
     {"ttl", "TIME", "Remove it after this long"},
+    {"on-expiry", "ACTION", "What the end of its time to live does: remove (the default), pause or stop"},
+    {"idle", "TIME", "Pause it when nobody has used it for this long; a command or a connection wakes it"},
+    {"cold", NULL, "At a swap, drain it and boot it afresh, and do not carry its processes"},
     {"env", "NAME=VALUE", "A variable for all of its commands", .repeats = true, .letter = 'e'},
     {"command", "SCRIPT", "A shell command to start at every boot"},
     {"health", "SCRIPT", "A shell command that succeeds while it is healthy"},
@@ -372,13 +488,24 @@ static const Option update_options[] = {
     {"channel", "NAME", "Follow this channel, and move to its kernel"},
     {"allow-reopen", NULL, "Even if that kernel is older than the sandbox's own"},
     {"ttl", "TIME", "Remove it this long from now; 0 for never"},
-    SELECTOR_OPTION,
+    {"on-expiry", "ACTION", "What the end of its time to live does: remove (the default), pause or stop"},
+    {"idle", "TIME", "Pause it when nobody has used it for this long; 0 for never"},
+    {"cold", NULL, "At a swap, drain it and boot it afresh"},
+    {"carry", NULL, "At a swap, carry its processes, which is the default"},
+    SELECTOR_OPTIONS,
     NO_WAIT_OPTION,
     {0},
 };
 
-static const Option change_options[] = {SELECTOR_OPTION, NO_WAIT_OPTION, {0}};
+static const Option change_options[] = {SELECTOR_OPTIONS, NO_WAIT_OPTION, {0}};
 
+static const Option fork_options[] = {
+    {"ttl", "TIME", "Remove the copy after this long (default: when the original is due)"},
+    {"budget", "LIMITS", "For the copy's secrets (default: the original's limits, with nothing spent)"},
+    {"task-budget", "LIMITS", "The same, for each of its tasks"},
+    NO_WAIT_OPTION,
+    {0},
+};
 static const Option hold_options[] = {
     {"for", "TIME", "How long from now (default: 10m)"},
     {"release", NULL, "End the hold"},
@@ -400,8 +527,11 @@ const Command sandbox_commands[] = {
         .summary = "List the sandboxes",
         .example = "refit sandbox list --selector team=search",
         .options =
-            (const Option[]){SELECTOR_OPTION,
+            (const Option[]){SELECTOR_OPTIONS,
                              {"may-run", "KERNEL", "Only those that run this kernel, or are moving to or from it"},
+                             {"exposed-to", "CVE",
+                              "Only those that have this CVE; or any CVE with this remedy; or, with any, any CVE"},
+                             {"node", "NAME", "Only those on this node"},
                              {0}},
         .run = run_list,
     },
@@ -445,10 +575,38 @@ const Command sandbox_commands[] = {
         .name = "sandbox reboot",
         .operands = "[NAME]",
         .operands_max = 1,
-        .summary = "Swap a sandbox to a new VM, on its channel's kernel unless its own is newer",
+        .summary = "Drain a sandbox and boot it afresh, on its channel's kernel unless its own is newer",
         .example = "refit sandbox reboot work",
         .options = change_options,
         .run = run_reboot,
+    },
+    {
+        .name = "sandbox pause",
+        .operands = "[NAME]",
+        .operands_max = 1,
+        .summary = "Save a sandbox's processes to its disk, and free its memory and CPUs",
+        .example = "refit sandbox pause work",
+        .options = change_options,
+        .run = run_pause,
+    },
+    {
+        .name = "sandbox resume",
+        .operands = "[NAME]",
+        .operands_max = 1,
+        .summary = "Let a paused sandbox go on where it was, on its channel's kernel",
+        .example = "refit sandbox resume work",
+        .options = change_options,
+        .run = run_resume,
+    },
+    {
+        .name = "sandbox fork",
+        .operands = "NAME [NEW]",
+        .operands_min = 1,
+        .operands_max = 2,
+        .summary = "Copy a sandbox, with its disk and its processes",
+        .example = "refit sandbox fork work experiment",
+        .options = fork_options,
+        .run = run_fork,
     },
     {
         .name = "sandbox hold",

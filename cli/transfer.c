@@ -9,6 +9,7 @@
 
 #include "cli/attachment.h"
 #include "cli/remote.h"
+#include "cli/stream.h"
 #include "lib/base/address.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
@@ -16,12 +17,14 @@
 #include "lib/base/schema.h"
 #include "lib/base/tar-tree.h"
 #include "lib/base/text.h"
+#include "lib/client/full-name.h"
 
 /* The local half of a copy, which runs on a thread at the other end of a pipe from the HTTP call. */
 typedef struct Copy {
     const char *path;
     int fd;
-    atomic_bool failed;
+    Stream stream;
+    int stream_fd; /* the pipe's other end */
     uint64_t skipped;
     int result;
     Error error;
@@ -40,7 +43,8 @@ static void *pack(void *userdata) {
     const SkipListener listener = {.on_skipped = name_skipped, .userdata = copy};
 
     copy->result = tar_tree_write_skipping(copy->path, copy->fd, &listener, &copy->error);
-    copy->failed = copy->result < 0;
+    if (copy->result < 0)
+        stream_cancel(&copy->stream);
     closep(&copy->fd);
     return NULL;
 }
@@ -55,12 +59,20 @@ static void *unpack(void *userdata) {
 }
 
 static int write_to_pipe(const void *data, size_t size, void *userdata) {
-    return write_all(*(int *)userdata, data, size);
+    Copy *copy = userdata;
+
+    copy->stream.output_offsets[0] += size;
+    return write_all(copy->stream_fd, data, size);
 }
 
-static int run_copy(Invocation *invocation, const char *path, const char *local, bool is_upload, json_t *result) {
-    _cleanup_close_ int fd = -1;
-    Copy copy = {.path = local};
+static void copy_done(Copy *copy) {
+    closep(&copy->stream_fd);
+    stream_done(&copy->stream);
+}
+
+static int run_copy(Invocation *invocation, const char *sandbox, const char *path, const char *local, bool is_upload,
+                    json_t *result) {
+    _cleanup_(copy_done) Copy copy = {.path = local, .stream_fd = -1};
     pthread_t thread;
     HttpCall call;
     int ends[2], r;
@@ -73,18 +85,20 @@ static int run_copy(Invocation *invocation, const char *path, const char *local,
         return error_set(invocation->error, -errno, "cannot make a pipe: %m");
 
     fcntl(ends[0], F_SETPIPE_SZ, MIB);
-    fd = is_upload ? ends[0] : ends[1];
+    copy.stream_fd = is_upload ? ends[0] : ends[1];
     copy.fd = is_upload ? ends[1] : ends[0];
+    copy.stream = (Stream){
+        .api = invocation->api, .sandbox = sandbox, .input_fd = copy.stream_fd, .mutex = PTHREAD_MUTEX_INITIALIZER};
     r = -pthread_create(&thread, NULL, is_upload ? pack : unpack, &copy);
     if (r < 0)
         return error_set(invocation->error, r, "cannot start a thread: %m");
 
     if (is_upload)
-        call = (HttpCall){.method = "PUT", .url = path, .upload_fd = &fd, .cancelled = &copy.failed};
+        call = (HttpCall){.method = "PUT", .url = path, .on_upload = stream_read_input, .userdata = &copy.stream};
     else
-        call = (HttpCall){.method = "GET", .url = path, .on_data = write_to_pipe, .userdata = &fd};
-    r = api_call(&invocation->api, call, NULL, invocation->error);
-    closep(&fd);
+        call = (HttpCall){.method = "GET", .url = path, .on_data = write_to_pipe, .userdata = &copy};
+    r = stream_run(&copy.stream, call, invocation->error);
+    closep(&copy.stream_fd);
     pthread_join(thread, NULL);
     json_object_set_new(result, "skipped", json_count(copy.skipped));
 
@@ -103,7 +117,7 @@ static int run_copy(Invocation *invocation, const char *path, const char *local,
 static char *sandbox_part(const char *text) {
     _cleanup_free_ char *name = xstrndup(text, strcspn(text, ":"));
 
-    return strchr(text, ':') && name_is_valid(name) ? TAKE_PTR(name) : NULL;
+    return strchr(text, ':') && full_name_is_valid(name) ? TAKE_PTR(name) : NULL;
 }
 
 static int run_cp(Invocation *invocation) {
@@ -125,7 +139,7 @@ static int run_cp(Invocation *invocation) {
     route_add_query(&path, "name", target ? from : NULL);
 
     destination = source ? tar_tree_destination(to, inside) : NULL;
-    r = run_copy(invocation, path, text_or(destination, from), target, result);
+    r = run_copy(invocation, text_or(source, target), path, text_or(destination, from), target, result);
     if (r < 0)
         return r;
 

@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 
 #include "coordinator/model/paths.h"
+#include "coordinator/oidc/provider.h"
 #include "coordinator/state.h"
 #include "coordinator/store/copy.h"
 #include "coordinator/store/database.h"
@@ -82,6 +83,31 @@ static void check_listener(Checklist *list, const char *name, const Address *add
                       address->host, address->port, is_local ? ", which only this host can reach" : "");
 }
 
+static void check_public_address(Checklist *list, const CoordinatorConfig *config) {
+    _cleanup_(tls_identity_done) TlsIdentity identity = {0};
+    TlsFiles files = config->public_files;
+    Error error;
+
+    check_listener(list, "public", &config->public, is_running(config));
+    if (tls_files_load(&files, &identity, &error) < 0)
+        checklist_add(list, "certificate", SEVERITY_FAILURE, "Give it a PEM chain, and its key with no password.", "%s",
+                      error.message);
+    else
+        checklist_add(list, "certificate", SEVERITY_OK, NULL, "%s goes with its key", files.certificate_path);
+}
+
+/* A provider that is away must not keep a coordinator from patching, so this only warns. */
+static void check_provider(Checklist *list, const OidcSettings *settings) {
+    _cleanup_json_ json_t *metadata = NULL;
+    Error error;
+
+    if (provider_discover(settings, &metadata, &error) < 0)
+        checklist_add(list, "oidc", SEVERITY_WARNING, "Check its \"issuer\" and \"ca_file\".", "%s", error.message);
+    else
+        checklist_add(list, "oidc", SEVERITY_OK, NULL, "the provider answers, and must allow the redirect to %s",
+                      settings->redirect_url);
+}
+
 Checklist coordinator_check(const CoordinatorConfig *config) {
     Checklist list = {0};
 
@@ -90,6 +116,10 @@ Checklist coordinator_check(const CoordinatorConfig *config) {
     check_database(&list, config);
     check_listener(&list, "api", &config->api, is_running(config));
     check_listener(&list, "link", &config->link, is_running(config));
+    if (config->public_files.certificate_path)
+        check_public_address(&list, config);
+    if (config->oidc.issuer)
+        check_provider(&list, &config->oidc);
     checklist_check_clock(&list);
     return list;
 }

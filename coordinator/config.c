@@ -9,11 +9,15 @@
 #include "lib/base/text.h"
 #include "lib/link/link.h"
 
+/* By default, previews are this far above the API's port. */
+#define PREVIEW_PORT_STEP 2
+
 typedef struct Settings {
     CoordinatorConfig config;
     const char *state, *api, *link, *secrets_key_file;
+    const char *public, *public_certificate, *public_key;
     Vector trusted_keys, windows;
-    json_t *deadlines, *webhooks, *alarm_rules;
+    json_t *deadlines, *webhooks, *alarm_rules, *oidc;
 } Settings;
 
 static const Field fields[] = {
@@ -24,6 +28,11 @@ static const Field fields[] = {
     {"api_listen", FIELD_TEXT, offsetof(Settings, api)},
     {"link_listen", FIELD_TEXT, offsetof(Settings, link)},
     {"tls_names", FIELD_LIST, offsetof(Settings, config.tls_names), .max = 253},
+    {"public_listen", FIELD_TEXT, offsetof(Settings, public)},
+    {"public_certificate_file", FIELD_TEXT, offsetof(Settings, public_certificate)},
+    {"public_key_file", FIELD_TEXT, offsetof(Settings, public_key)},
+    PREVIEW_FIELDS(Settings, config.previews),
+    {"oidc", FIELD_OBJECT, offsetof(Settings, oidc)},
     {"trusted_keys", FIELD_LIST, offsetof(Settings, trusted_keys)},
     {"reporting_labels", FIELD_LIST, offsetof(Settings, config.reporting_labels), .max = NAME_LENGTH_MAX},
     {"kernel_downloads", FIELD_COUNT, offsetof(Settings, config.kernel_downloads_max), .min = 1, .max = 1024},
@@ -87,6 +96,21 @@ static int read_feed_hosts(CoordinatorConfig *config, Error *error) {
     return 0;
 }
 
+static int read_public_address(CoordinatorConfig *config, const Settings *settings, const char *path, Error *error) {
+    if (!settings->public && !settings->public_certificate && !settings->public_key)
+        return 0;
+    if (!settings->public || !settings->public_certificate || !settings->public_key)
+        return document_error(&config->document, "public_listen", error,
+                              "goes with public_certificate_file and public_key_file; give all three");
+    if (address_parse(settings->public, &config->public) < 0)
+        return document_error(&config->document, "public_listen", error,
+                              "must be an IP address and a port, such as 0.0.0.0:8443");
+
+    config->public_files.certificate_path = path_beside(path, settings->public_certificate);
+    config->public_files.key_path = path_beside(path, settings->public_key);
+    return 0;
+}
+
 static int complete(CoordinatorConfig *config, const Settings *settings, const char *path, Error *error) {
     _cleanup_free_ char *full_path = path_absolute(path);
     const Document *document = &config->document;
@@ -119,6 +143,18 @@ static int complete(CoordinatorConfig *config, const Settings *settings, const c
         return -EINVAL;
     if (windows_join(&settings->windows, &config->windows, error) < 0)
         return document_error(document, "maintenance_windows", error, "has a bad entry: %s", error->message);
+    r = read_public_address(config, settings, full_path, error);
+    if (r < 0)
+        return r;
+
+    r = preview_settings_complete(&config->previews, document, full_path, config->api.port + PREVIEW_PORT_STEP, error);
+    if (r < 0)
+        return r;
+
+    r = oidc_settings_read(document, settings->oidc, &config->oidc, error);
+    if (r < 0)
+        return r;
+
     r = read_deadlines(config, settings->deadlines, error);
     if (r < 0)
         return r;

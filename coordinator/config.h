@@ -3,13 +3,19 @@
 
 #include "coordinator/coverage/deadlines.h"
 #include "coordinator/incident/responder.h"
+#include "coordinator/oidc/settings.h"
+#include "lib/base/tls-identity.h"
+#include "lib/edge/preview-settings.h"
 
 #define COORDINATOR_CONFIG_PATH "/etc/refit/coordinator.yaml"
 
 typedef struct CoordinatorConfig {
     char *state, *secrets_key_file;
     const char *database; /* a URL, or the SQLite file in the state folder */
-    Address api, link;
+    Address api, link, public;
+    TlsFiles public_files; /* its paths are NULL unless there is a public address */
+    OidcSettings oidc;
+    PreviewSettings previews;
     Vector tls_names;
     Vector reporting_labels;
     Vector feed_hosts;

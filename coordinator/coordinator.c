@@ -2,13 +2,19 @@
 
 #include "coordinator/api/events.h"
 #include "coordinator/api/server.h"
+#include "coordinator/coverage/host-releases.h"
 #include "coordinator/fleet/containment.h"
-#include "coordinator/fleet/sandboxes.h"
+#include "coordinator/fleet/expiry.h"
+#include "coordinator/fleet/previews.h"
+#include "coordinator/fleet/relocations.h"
+#include "coordinator/fleet/spend.h"
+#include "coordinator/fleet/usage.h"
 #include "coordinator/incident/drills.h"
 #include "coordinator/incident/rotations.h"
 #include "coordinator/jobs/images.h"
 #include "coordinator/journal/alarms.h"
 #include "coordinator/link/listener.h"
+#include "coordinator/link/relocations.h"
 #include "coordinator/link/updates.h"
 #include "coordinator/model/paths.h"
 #include "coordinator/rollout/rollouts.h"
@@ -19,7 +25,9 @@
 #include "lib/base/text.h"
 
 #define TICK_USEC (250 * USEC_PER_MSEC)
+#define SLOW_TICK_USEC (2 * USEC_PER_SEC)
 #define QUICK_PLAN_USEC (5 * USEC_PER_MSEC)
+#define GREETING_STEP 256 /* sandboxes */
 
 static void log_event(const Event *event) {
     if (isempty(event->owner))
@@ -38,7 +46,7 @@ static void use_new_keys(void *userdata) {
         return;
 
     listener_change_key(&coordinator->hub, &coordinator->keys.link_secret);
-    if (http_set_certificate(stored->certificate, stored->tls_key, &error) < 0 ||
+    if (tls_identity_set(&coordinator->server.identity, stored->certificate, stored->tls_key, &error) < 0 ||
         keys_export_certificate(&coordinator->keys, &error) < 0 || vault_drop_old_key(&coordinator->vault, &error) < 0)
         log_error("%s", error.message);
 }
@@ -57,10 +65,12 @@ static void observe(Change change, RecordKind kind, void *record, void *userdata
     store_note(coordinator->store, change, kind, record);
     holdings_note(&coordinator->fleet, change, kind, record, now_realtime());
     containment_note(&coordinator->fleet, change, kind, record);
+    usage_note(&coordinator->fleet, kind, record);
     updates_note(&coordinator->hub, change, kind, record);
     advisor_note(coordinator->syncer.advisor, change, kind, record);
     responder_note(&coordinator->responder, change, kind, record);
     images_note(&coordinator->jobs, kind);
+    own_edge_note(&coordinator->own_edge, kind, record);
     if (kind == RECORD_ROTATION)
         note_rotation(coordinator, record);
     if (kind == RECORD_SANDBOX)
@@ -91,12 +101,14 @@ static void settle(void *userdata) {
 
     responder_act(&coordinator->responder, now.realtime);
     sandboxes_expire(&coordinator->fleet, now.realtime);
+    relocations_advance(&coordinator->fleet, now);
     advance_rollouts(coordinator, now);
     census_record(&coordinator->census, now.realtime);
-    tasks_advance(&coordinator->tasks);
     api_pass_on_events(&coordinator->api);
     webhooks_advance(&coordinator->webhooks);
+    usage_save(&coordinator->fleet);
     updates_flush(&coordinator->hub);
+    relocations_send_orders(&coordinator->hub, now.monotonic);
     store_flush(coordinator->store);
 }
 
@@ -111,14 +123,29 @@ static void on_tick(void *userdata) {
     rotations_advance(&coordinator->fleet, &coordinator->vault, now_realtime());
     drills_tend(&coordinator->fleet, now_realtime());
     node_requests_expire(&coordinator->node_requests);
+    if (edges_forget_silent(&coordinator->edges, now_monotonic()))
+        hub_send_edges(&coordinator->hub);
     want_settling(coordinator);
+}
+
+static void on_slow_tick(void *userdata) {
+    Coordinator *coordinator = userdata;
+
+    previews_prune(&coordinator->fleet);
+    host_releases_review(&coordinator->census, now_realtime());
 }
 
 static void on_reply(const Node *node, const ToCoordinator *message, void *userdata) {
     Coordinator *coordinator = userdata;
 
     if (message->relay)
-        tasks_take_relay(&coordinator->tasks, node, message->relay);
+        tasks_take_relay(&coordinator->own_edge.tasks, node->link_key, message->relay);
+    if (message->parcel)
+        relocations_pass_parcel(&coordinator->hub, node, message->parcel);
+    if (message->relocation) {
+        relocations_take_report(&coordinator->fleet, node, message->relocation);
+        want_settling(coordinator);
+    }
     if (message->answer)
         node_requests_take_reply(&coordinator->node_requests, node, message->answer);
 }
@@ -141,6 +168,7 @@ static int listen_for_nodes(Coordinator *coordinator, Error *error) {
         .store = coordinator->store,
         .on_reply = on_reply,
         .on_wants_flush = want_settling,
+        .edges = &coordinator->edges,
         .userdata = coordinator,
         .vault = &coordinator->vault,
         .lease_usec = coordinator->config.lease_usec,
@@ -150,8 +178,7 @@ static int listen_for_nodes(Coordinator *coordinator, Error *error) {
     if (r < 0)
         return r;
 
-    return listener_open(&coordinator->hub, coordinator->event, &coordinator->config.link,
-                         &coordinator->keys.link_secret, error);
+    return listener_open(&coordinator->hub, &coordinator->config.link, &coordinator->keys.link_secret, error);
 }
 
 /* Only the first call tries. A failure is reported once the fleet is loaded. */
@@ -164,8 +191,11 @@ static int take_record(RecordKind kind, void *record, void *userdata, Error *err
     Coordinator *coordinator = userdata;
 
     /* A million sandboxes take about as long to load as their nodes take to connect, so the two overlap. */
-    if (kind == RECORD_SANDBOX && coordinator->event)
+    if (kind == RECORD_SANDBOX && coordinator->event && coordinator->fleet.sandboxes.count % GREETING_STEP == 0) {
         open_link(coordinator);
+        if (coordinator->link_result == 0)
+            port_greet(&coordinator->hub.port);
+    }
 
     if (kind == RECORD_COHORT || kind == RECORD_SAMPLE)
         return census_load(&coordinator->census, kind, record, error);
@@ -220,6 +250,8 @@ static int begin_epoch(Coordinator *coordinator, Error *error) {
 
     identity->epoch = MAX(identity->epoch + 1, now_realtime() / USEC_PER_SEC);
     fleet_save(&coordinator->fleet, RECORD_IDENTITY, identity);
+    spend_start(&coordinator->fleet);
+    usage_start(&coordinator->fleet);
 
     MAP_FOREACH(Sandbox, sandbox, &coordinator->fleet.sandboxes) {
         census_count(&coordinator->census, sandbox, false);
@@ -300,16 +332,15 @@ static void start_background_work(Coordinator *coordinator, sd_event *event) {
 
 static int start_api(Coordinator *coordinator, sd_event *event, Error *error) {
     const CoordinatorConfig *config = &coordinator->config;
-    int listen_fd = address_listen(&config->api, error);
-
-    if (listen_fd < 0)
-        return listen_fd;
+    const StoredKeys *keys = coordinator->fleet.keys;
+    int r;
 
     coordinator->api = (Api){
         .fleet = &coordinator->fleet,
         .store = coordinator->store,
         .census = &coordinator->census,
-        .tasks = &coordinator->tasks,
+        .edges = &coordinator->edges,
+        .own_edge = &coordinator->own_edge,
         .syncer = &coordinator->syncer,
         .advisor = coordinator->syncer.advisor,
         .deadlines = &coordinator->deadlines,
@@ -323,11 +354,31 @@ static int start_api(Coordinator *coordinator, sd_event *event, Error *error) {
         .lease_usec = config->lease_usec,
         .kernel_downloads_max = config->kernel_downloads_max,
         .link_port = config->link.port,
-        .server = (HttpServer){.certificate = coordinator->fleet.keys->certificate,
-                               .key = coordinator->fleet.keys->tls_key,
-                               .upload_folder = UPLOADS_FOLDER},
+        .sign_in = {.settings = &config->oidc, .keys = &coordinator->keys, .store = coordinator->store},
     };
-    return api_start(&coordinator->api, event, listen_fd, error);
+    api_start(&coordinator->api, event);
+
+    r = tls_identity_set(&coordinator->server.identity, keys->certificate, keys->tls_key, error);
+    if (r < 0)
+        return r;
+
+    return api_listen(&coordinator->api, &coordinator->server, event, &config->api, error);
+}
+
+/* Nodes and the command line know the coordinator by its own key. So the company's certificate has its own address. */
+static int start_public_api(Coordinator *coordinator, sd_event *event, Error *error) {
+    CoordinatorConfig *config = &coordinator->config;
+    int r;
+
+    if (!config->public_files.certificate_path)
+        return 0;
+
+    r = tls_files_load(&config->public_files, &coordinator->public_server.identity, error);
+    if (r < 0)
+        return r;
+
+    tls_files_follow(&config->public_files, event);
+    return api_listen(&coordinator->api, &coordinator->public_server, event, &config->public, error);
 }
 
 static int serve(Coordinator *coordinator, Error *error) {
@@ -346,13 +397,20 @@ static int serve(Coordinator *coordinator, Error *error) {
     watch_deferred(&coordinator->settling, event, settle, coordinator);
     watch_timer(&coordinator->planning, event, want_settling, coordinator);
     watch_every(&coordinator->tick, event, TICK_USEC, on_tick, coordinator);
+    watch_every(&coordinator->slow_tick, event, SLOW_TICK_USEC, on_slow_tick, coordinator);
     store_start(coordinator->store, event, want_settling, coordinator);
 
-    coordinator->tasks.hub = &coordinator->hub;
+    coordinator->edges =
+        (Edges){.fleet = &coordinator->fleet, .keys = &coordinator->keys, .started_usec = now_monotonic()};
+    own_edge_start(&coordinator->own_edge, event, &coordinator->hub, &coordinator->config.previews);
     coordinator->node_requests.hub = &coordinator->hub;
-    listener_start(&coordinator->hub);
+    listener_start(&coordinator->hub, event);
     start_background_work(coordinator, event);
     r = start_api(coordinator, event, error);
+    if (r < 0)
+        return r;
+
+    r = start_public_api(coordinator, event, error);
     if (r < 0)
         return r;
 

@@ -20,7 +20,8 @@ typedef struct Coordinator {
     Hub hub;
     int link_result;
     Error link_error;
-    Tasks tasks;
+    Edges edges;
+    OwnEdge own_edge;
     NodeRequests node_requests;
     Responder responder;
     Jobs jobs;
@@ -29,7 +30,8 @@ typedef struct Coordinator {
     Webhooks webhooks;
     Pruner pruner;
     Api api;
-    Watch settling, tick, planning;
+    HttpServer server, public_server;
+    Watch settling, tick, slow_tick, planning;
     usec_t planning_usec; /* monotonic: not before this */
     unsigned uncommitted_rotations;
 } Coordinator;

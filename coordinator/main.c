@@ -3,10 +3,12 @@
 #include "coordinator/config.h"
 #include "coordinator/console.h"
 #include "coordinator/coordinator.h"
+#include "coordinator/images/converter.h"
 #include "coordinator/relocation.h"
 #include "lib/base/log.h"
 #include "lib/base/options.h"
 #include "lib/base/program.h"
+#include "lib/base/text.h"
 
 static const Option options[] = {
     {"config", "FILE", "The configuration (default: " COORDINATOR_CONFIG_PATH ", if it exists)"},
@@ -67,5 +69,8 @@ int main(int argc, char **argv) {
     Error error = {0};
 
     program_start();
+    if (argc > 1 && streq(argv[1], CONVERTER_ARGUMENT))
+        converter_main(argc, argv);
+
     return program_finish(run(argc, argv, &error), &error);
 }

@@ -14,8 +14,24 @@
 
 /* How much unacknowledged data a task may have on each of its streams. */
 #define TASK_WINDOW (128 * KIB)
-#define TASKS_MAX 64
 #define TASK_SPEC_SIZE_MAX (128 * KIB)
+
+/* A guest has separate room for each sort of task, so that idle connections never keep a command from starting. */
+#define TASKS_MAX 64
+#define TASK_FORWARDS_MAX 128
+#define TASK_WATCHERS_MAX 64
+#define TASK_ATTACHMENTS_MAX 192
+
+/* Commands, and as many watches. */
+#define SESSIONS_MAX 128
+
+/* For what a task says of files. */
+#define FOLDER_ENTRIES_MAX 10000
+#define FOLDER_DEPTH_MAX 64
+#define TASK_ANSWER_SIZE_MAX (6 * MIB)
+
+/* Of the commands that have ended and left processes behind, this many keep their tokens. */
+#define TASK_LEFTOVERS_MAX 64
 
 /* A task that nobody has asked about for this long has lost its client. */
 #define TASK_ABANDONED_USEC (10 * USEC_PER_MINUTE)
@@ -25,6 +41,10 @@
 #define TASK_INTERRUPTED_TEXT "the sandbox stopped or rebooted before the command had finished"
 #define TASK_CUT_OFF_TEXT "the command was still running at the deadline of the sandbox's drain, and was cut off"
 #define TASK_TIMED_OUT_TEXT "the command ran out of time, and was killed"
+
+static inline bool task_runs_command(const TaskSpec *spec) {
+    return spec->kind <= TASK_SPEC__KIND__DETACH || spec->kind == TASK_SPEC__KIND__SESSION;
+}
 
 #define GUEST_FRAME_SIZE_MAX (272 * KIB)
 #define GUEST_QUEUE_SIZE_MAX (MIB)

@@ -104,3 +104,9 @@ void message_free(void *message) {
     if (message)
         protobuf_c_message_free_unpacked(message, NULL);
 }
+
+void messages_done(Vector *messages) {
+    VECTOR_FOREACH(void, message, messages)
+        message_free(message);
+    vector_done(messages);
+}

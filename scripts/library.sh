@@ -34,3 +34,21 @@ check_machine() {
     ((disk >= $1)) || fail "this needs $1 GiB free in $CACHE, which has $((disk)); set REFIT_CACHE to another folder"
     ((memory >= $2)) || fail "this needs $2 GiB of free memory, and there is $memory"
 }
+
+# add_suite FOLDER TYPE SUITE LABEL
+#
+# Adds another suite of the Debian archive with that label to a private apt in FOLDER, whose options are then in
+# `apt`. apt checks the archive's signature on the index, and each download against that.
+add_suite() {
+    local folder=$1 archive
+
+    # shellcheck disable=SC2016 # apt expands it.
+    archive=$(apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' "Label: $4" | sed -n 1p)
+    [[ -n $archive ]] || return 1
+
+    mkdir -p "$folder/lists/partial"
+    echo "$2 [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $archive $3 main" >>"$folder/sources.list"
+    # shellcheck disable=SC2034 # For the caller.
+    apt=(-o "Dir::Etc::SourceList=$folder/sources.list" -o Dir::Etc::SourceParts=- -o "Dir::Cache=$folder"
+        -o "Dir::State::Lists=$folder/lists" -o APT::Sandbox::User=root -qq)
+}

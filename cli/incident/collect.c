@@ -8,6 +8,7 @@
 #include "lib/base/file.h"
 #include "lib/base/progress.h"
 #include "lib/base/text.h"
+#include "lib/client/full-name.h"
 
 typedef struct Collection {
     Invocation *invocation;
@@ -19,7 +20,7 @@ typedef struct Collection {
 /* Copies the next piece that holds data, so that a sparse file stays sparse. Gives 1 while there is more. */
 static int copy_piece(const Collection *collection, const char *item, int fd, uint64_t *offset, uint64_t *ret_size) {
     _cleanup_free_ char *suffix = xasprintf("/exhibits/%s?offset=%" PRIu64, item, *offset),
-                        *path = route("/v1/sandboxes/", json_text_at(collection->sandbox, "name"), suffix);
+                        *path = sandbox_route(collection->sandbox, suffix);
     Error *error = collection->invocation->error;
     _cleanup_json_ json_t *piece = NULL;
     _cleanup_buffer_ Buffer data = {0};
@@ -92,7 +93,7 @@ static int write_checksums(const Collection *collection, char **ret) {
 
 int run_collect(Invocation *invocation) {
     _cleanup_free_ char *path = route("/v1/sandboxes/", operand(invocation, 0), NULL), *folder = NULL, *sums = NULL,
-                        *log = route("/v1/traffic?sandbox=", operand(invocation, 0), NULL), *note = NULL;
+                        *name = NULL, *log = NULL, *note = NULL;
     _cleanup_json_ json_t *sandbox = NULL, *traffic = NULL, *missing = json_array(), *result = NULL;
     Collection collection;
     int r;
@@ -101,13 +102,15 @@ int run_collect(Invocation *invocation) {
     if (r < 0)
         return r;
 
+    name = full_name_make(json_text_at(sandbox, "tenant"), json_text_at(sandbox, "name"));
+    log = route("/v1/traffic?sandbox=", name, NULL);
     r = remote_call(invocation, "GET", log, NULL, &traffic);
     if (r < 0)
         return r;
 
     if (json_count_at(sandbox, "incident") == 0)
         return error_set(invocation->error, -EBUSY, "its disk may be changing; first `refit incident quarantine %s`",
-                         json_text_at(sandbox, "name"));
+                         name);
 
     folder = xasprintf("%s-%.16s", operand(invocation, 0), json_text_at(sandbox, "id"));
     collection = (Collection){
@@ -134,7 +137,7 @@ int run_collect(Invocation *invocation) {
     if (r < 0)
         return r;
 
-    note = xasprintf("Collected from sandbox %s, with these SHA-256 hashes: %s", json_text_at(sandbox, "name"), sums);
+    note = xasprintf("Collected from sandbox %s, with these SHA-256 hashes: %s", name, sums);
     r = incident_add_note(invocation, json_count_at(sandbox, "incident"), note);
     if (r < 0)
         return r;

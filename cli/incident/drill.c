@@ -213,7 +213,8 @@ static int probe_jail(Drill *drill) {
     _cleanup_free_ char *path = route("/v1/nodes/", json_text_at(drill->setup, "node"), NULL), *finding = NULL;
     _cleanup_json_ json_t *probe = NULL, *node = NULL;
     _cleanup_vector_ Vector breaches = {0};
-    bool has_ended = false;
+    bool has_ended = false, is_firecracker;
+    const char *success;
     int r;
 
     r = remote_call(drill->invocation, "GET", path, NULL, &node);
@@ -221,11 +222,7 @@ static int probe_jail(Drill *drill) {
         return r;
 
     json_object_set(drill->result, "warnings", json_at(node, "warnings"));
-    if (startswith(json_text_at(node, "vmm"), "Firecracker")) {
-        json_array_append_new(json_at(node, "warnings"),
-                              json_text("the jail was not probed: Firecracker makes its own"));
-        return 0;
-    }
+    is_firecracker = startswith(json_text_at(node, "vmm"), "Firecracker");
 
     log_info("In a VMM's jail, as if the guest had escaped.");
     r = call_drill(drill, "POST", "probe", NULL, &probe);
@@ -245,13 +242,14 @@ static int probe_jail(Drill *drill) {
         return error_set(drill->invocation->error, -EIO, "the probe did not run to its end: %s",
                          text_or(json_string_value(json_array_get(json_at(probe, "lines"), 0)), ""));
 
-    if (!json_is_true(json_at(probe, "killed_by_filter")))
+    /* Firecracker sets its seccomp filter itself, so nothing that takes its place has one. */
+    if (!is_firecracker && !json_is_true(json_at(probe, "killed_by_filter")))
         vector_push(&breaches, "it lived through a forbidden system call");
     finding = strings_join(&breaches, "; ");
-    record_wall(drill, "jail", breaches.count == 0,
-                json_text(breaches.count > 0
-                              ? finding
-                              : "no key, disk, process or socket was in reach, and a forbidden call killed it"));
+    success = is_firecracker
+                  ? "no key, disk, process or network was in reach; Firecracker's seccomp filter was not tried"
+                  : "no key, disk, process or socket was in reach, and a forbidden call killed it";
+    record_wall(drill, "jail", breaches.count == 0, json_text(breaches.count > 0 ? finding : success));
     return 0;
 }
 

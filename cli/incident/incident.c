@@ -3,6 +3,7 @@
 
 #include "cli/markup.h"
 #include "lib/base/text.h"
+#include "lib/client/full-name.h"
 
 #define FREEZE_TIMEOUT_USEC (30 * USEC_PER_SEC)
 #define POLL_USEC (50 * USEC_PER_MSEC)
@@ -201,11 +202,14 @@ static int await_freezing(Invocation *invocation, const json_t *names, json_t *u
             return r;
 
         json_array_clear(unconfirmed);
-        JSON_FOREACH(sandbox, json_at(freezing, "sandboxes"))
-            if (json_object_get(wanted, json_text_at(sandbox, "name"))) {
-                json_array_append(unconfirmed, json_at(sandbox, "name"));
+        JSON_FOREACH(sandbox, json_at(freezing, "sandboxes")) {
+            _cleanup_free_ char *name = full_name_make(json_text_at(sandbox, "tenant"), json_text_at(sandbox, "name"));
+
+            if (json_object_get(wanted, name)) {
+                json_array_append_new(unconfirmed, json_text(name));
                 can_confirm |= !json_is_true(json_at(sandbox, "node_silent"));
             }
+        }
         if (!can_confirm || now_monotonic() >= deadline)
             return 0;
     }

@@ -63,6 +63,7 @@ static int derive(Keys *keys, Error *error) {
         return error_set(error, -EBADMSG, "the link's key in the database is damaged");
 
     crypto_kdf_derive_from_key(keys->session_key, sizeof(keys->session_key), 1, "sessions", keys->link_secret.bytes);
+    keys->tickets = ticket_keys_derive(&keys->link_secret);
     return certificate_key_hash(stored->certificate, keys->pin.bytes, error);
 }
 

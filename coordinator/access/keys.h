@@ -6,6 +6,7 @@
 #include "coordinator/model/fleet.h"
 #include "lib/client/token.h"
 #include "lib/link/link.h"
+#include "lib/link/ticket.h"
 
 typedef struct Keys {
     /* Set by the caller. */
@@ -15,6 +16,7 @@ typedef struct Keys {
     Pin pin;
     LinkKey link_secret;
     uint8_t session_key[crypto_auth_KEYBYTES]; /* derived from that */
+    TicketKeys tickets;                        /* so are these */
 } Keys;
 
 /* Makes them if the fleet has none. */

@@ -1,5 +1,6 @@
 #include "coordinator/access/tokens.h"
 
+#include "coordinator/access/tenants.h"
 #include "coordinator/journal/audit.h"
 #include "lib/base/text.h"
 
@@ -46,7 +47,8 @@ int token_replace(Fleet *fleet, const Caller *caller, Token *token, const char *
         map_remove(&fleet->tokens, token->hash);
         string_replace(&token->hash, hash);
         token->round = last ? last->round : 0;
-        fleet_add(fleet, RECORD_TOKEN, token);
+        map_put(&fleet->tokens, token->hash, token);
+        fleet_save(fleet, RECORD_TOKEN, token);
     }
 
     /* Whoever had the old secret may have made join tokens with it. */
@@ -56,9 +58,19 @@ int token_replace(Fleet *fleet, const Caller *caller, Token *token, const char *
     return 0;
 }
 
+/* Leaves `ret` as it is for any role but a runner. */
+static int choose_tenant(Fleet *fleet, const Caller *caller, const TokenRequest *request, Tenant **ret, Error *error) {
+    if (request->role != ROLE_RUNNER)
+        return request->tenant ? argument_error(error, "tenant", "is only for a runner's token") : 0;
+    if (request->tenant)
+        return tenant_find(fleet, caller, request->tenant, ret, error);
+    return tenant_add_implicit(fleet, request->name, ret, error);
+}
+
 int token_create(Fleet *fleet, const Caller *caller, const Pin *pin, const TokenRequest *request, Token **ret,
                  char **ret_text, Error *error) {
     usec_t now = fleet_now(fleet).realtime;
+    Tenant *tenant = NULL;
     Token *token;
     Digest hash;
     int r;
@@ -75,6 +87,10 @@ int token_create(Fleet *fleet, const Caller *caller, const Pin *pin, const Token
     if (fleet->tokens.count >= TOKENS_MAX)
         return error_set(error, -EBUSY, "there are %d tokens, which is the limit; revoke some", TOKENS_MAX);
 
+    r = choose_tenant(fleet, caller, request, &tenant, error);
+    if (r < 0)
+        return r;
+
     *ret_text = token_generate(pin);
     token_parse(*ret_text, &hash, NULL);
 
@@ -82,6 +98,7 @@ int token_create(Fleet *fleet, const Caller *caller, const Pin *pin, const Token
     string_replace(&token->id, id_random().hex);
     string_replace(&token->name, request->name);
     string_replace(&token->hash, hash.hex);
+    string_replace(&token->tenant, tenant ? tenant->id : "");
     token->role = request->role;
     token->uses_left = request->uses;
     token->round = caller->round;

@@ -10,6 +10,7 @@
 typedef struct TokenRequest {
     const char *name; /* "" for a join token */
     Role role;
+    const char *tenant;   /* a runner's; NULL for a new one with the token's name */
     usec_t lifetime_usec; /* 0 for no end */
     uint64_t uses;        /* of a join token */
 } TokenRequest;

@@ -12,11 +12,13 @@
 
 static json_t *describe_token(const Request *request, const void *record) {
     const Token *token = record;
+    const Tenant *tenant = map_get(&request->api->fleet->tenants, token->tenant);
 
     if (token->role == ROLE_JOIN)
         return NULL;
-    return json_build("{ss ss so so}", "name", token->name, "role", role_names[token->role], "created",
-                      json_time(token->created_usec), "expires", json_time(token->expires_usec));
+    return JSON_OBJECT({"name", json_text(token->name)}, {"role", json_text(role_names[token->role])},
+                       {"tenant", json_text(tenant_name(tenant))}, {"created", json_time(token->created_usec)},
+                       {"expires", json_time(token->expires_usec)});
 }
 
 static int list_tokens(Request *request) {
@@ -28,10 +30,11 @@ static int list_tokens(Request *request) {
 }
 
 static int create_token(Request *request) {
-    static const char *const roles[] = {"viewer", "runner", "operator", "admin", NULL};
+    static const char *const roles[] = {"viewer", "runner", "operator", "admin", "edge", NULL};
     static const Field fields[] = {
         {"name", FIELD_NAME, offsetof(TokenRequest, name), .required = true},
         {"role", FIELD_CHOICE, offsetof(TokenRequest, role), .required = true, .choices = roles},
+        {"tenant", FIELD_NAME, offsetof(TokenRequest, tenant)},
         {"lifetime_seconds", FIELD_SECONDS, offsetof(TokenRequest, lifetime_usec), .min = USEC_PER_SEC,
          .max = 3650 * USEC_PER_DAY},
         {0},
@@ -207,7 +210,7 @@ static int join(Request *request) {
 }
 
 const Route access_routes[] = {
-    {"GET", "/v1/tokens", MAY_ADMINISTER, list_tokens, QUERY(PAGING, "role")},
+    {"GET", "/v1/tokens", MAY_READ_TOKENS, list_tokens, QUERY(PAGING, "role", "tenant")},
     {"POST", "/v1/tokens", MAY_ADMINISTER, create_token},
     {"PUT", "/v1/tokens/*/secret", MAY_ADMINISTER, replace_token},
     {"DELETE", "/v1/tokens/*", MAY_ADMINISTER, revoke_token},

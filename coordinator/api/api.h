@@ -5,23 +5,26 @@
 #include "coordinator/access/keys.h"
 #include "coordinator/advisor/advisor.h"
 #include "coordinator/api/bulk.h"
+#include "coordinator/api/sign-in.h"
 #include "coordinator/coverage/census.h"
 #include "coordinator/coverage/deadlines.h"
 #include "coordinator/incident/responder.h"
 #include "coordinator/jobs/jobs.h"
 #include "coordinator/jobs/sync.h"
 #include "coordinator/link/node-requests.h"
-#include "coordinator/link/tasks.h"
+#include "coordinator/link/own-edge.h"
 #include "coordinator/secrets/vault.h"
 #include "coordinator/store/store.h"
 #include "coordinator/webhooks/webhooks.h"
 #include "lib/base/http-server.h"
+#include "lib/base/throttle.h"
 
 typedef struct Api {
     Fleet *fleet;
     Store *store;
     Census *census;
-    Tasks *tasks;
+    Edges *edges;
+    OwnEdge *own_edge;
     NodeRequests *node_requests;
     Jobs *jobs;
     Syncer *syncer;
@@ -36,9 +39,9 @@ typedef struct Api {
     usec_t lease_usec;
     uint64_t kernel_downloads_max;
     uint16_t link_port;
-
-    HttpServer server;
+    SignIn sign_in;
     BulkQueue bulk;
+    Throttle stranger_requests;
 
     Vector watched; /* the requests whose work ends if their client goes */
     Watch watching;

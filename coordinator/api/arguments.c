@@ -1,5 +1,6 @@
 #include "coordinator/api/arguments.h"
 
+#include "coordinator/kernels/kernels.h"
 #include "lib/base/text.h"
 
 int request_parse_body(Request *request) {
@@ -43,28 +44,11 @@ int request_check_name(Request *request) {
 }
 
 int request_query_choice(Request *request, const char *name, const char *const *choices) {
-    const char *value = http_query(request->http, name);
-    int index = value ? name_lookup(choices, value) : 0;
-    _cleanup_strings_ Vector known = {0};
-    _cleanup_free_ char *list = NULL;
-
-    if (index >= 0)
-        return index;
-
-    strings_add_all(&known, choices);
-    list = strings_join(&known, ", ");
-    return error_set(&request->error, -EINVAL, "\"%s\" must be one of: %s", name, list);
+    return http_query_choice(request->http, name, choices, &request->error);
 }
 
 int request_query_flag(Request *request, const char *name, bool *ret) {
-    int value = request_query_choice(request, name, QUERY("false", "true"));
-
-    if (value < 0)
-        return value;
-
-    if (http_query(request->http, name))
-        *ret = value;
-    return 0;
+    return http_query_flag(request->http, name, ret, &request->error);
 }
 
 int request_query_count(Request *request, const char *name, uint64_t min, uint64_t max, uint64_t *ret) {
@@ -90,4 +74,38 @@ int request_query_time(Request *request, const char *name, usec_t *ret) {
 
 const char *request_query_text(const Request *request, const char *name) {
     return text_or(http_query(request->http, name), "");
+}
+
+int request_query_words(Request *request, const char *name, const char **ret) {
+    if (strlen(request_query_text(request, name)) > SEARCH_LENGTH_MAX)
+        return error_set(&request->error, -EINVAL, "\"%s\" may have %d bytes", name, SEARCH_LENGTH_MAX);
+
+    *ret = http_query(request->http, name);
+    return 0;
+}
+
+int request_query_filter(Request *request, const char *name, const char *const *choices, int *ret) {
+    int index = request_query_choice(request, name, choices);
+
+    if (index < 0)
+        return index;
+
+    *ret = http_query(request->http, name) ? index : -1;
+    return 0;
+}
+
+int request_query_kernel(Request *request, const char *name, Digest *ret) {
+    const char *reference = http_query(request->http, name);
+    Kernel *kernel;
+    int r;
+
+    if (!reference)
+        return 0;
+
+    r = kernel_find(request->api->fleet, reference, &kernel, &request->error);
+    if (r < 0)
+        return r;
+
+    STRING_COPY(ret->hex, kernel->digest);
+    return 0;
 }

@@ -3,6 +3,7 @@
 #include "coordinator/api/arguments.h"
 #include "coordinator/api/reply.h"
 #include "coordinator/api/routes.h"
+#include "coordinator/store/queries.h"
 
 #define PAGE_DEFAULT 1000
 #define PAGE_MAX 10000
@@ -38,13 +39,17 @@ static void send_entries(const Vector *entries, const Error *error, void *userda
 static int list_entries(Request *request) {
     const Identity *identity = request->api->fleet->identity;
     AuditQuery query = {.limit = PAGE_DEFAULT, .last = identity->audit_count};
+    uint64_t before = INT64_MAX;
     Reading *reading;
 
-    if (request_query_count(request, "after", 0, INT64_MAX, &query.after) < 0 ||
+    if (request_query_count(request, "before", 1, INT64_MAX, &before) < 0 ||
+        request_query_flag(request, "newest_first", &query.is_newest_first) < 0 ||
+        request_query_count(request, "after", 0, INT64_MAX, &query.after) < 0 ||
         request_query_count(request, "limit", 1, PAGE_MAX, &query.limit) < 0 ||
         request_query_count(request, "incident", 1, INT64_MAX, &query.incident) < 0)
         return -EINVAL;
 
+    query.last = MIN(query.last, before - 1);
     reading = new0(Reading);
     reading->request = request;
     reading->head = describe_place(identity->audit_count, identity->audit_hash);
@@ -53,6 +58,7 @@ static int list_entries(Request *request) {
 }
 
 const Route audit_routes[] = {
-    {"GET", "/v1/audit", MAY_READ_FLEET, list_entries, QUERY("after", "limit", "incident"), .is_bulk = true},
+    {"GET", "/v1/audit", MAY_READ_FLEET, list_entries, QUERY("after", "before", "newest_first", "limit", "incident"),
+     .is_bulk = true},
     {0},
 };

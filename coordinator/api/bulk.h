@@ -11,7 +11,7 @@
 #define BULK_AT_WORK_MAX 2
 #define BULK_BODY_SIZE_MAX (16 * KIB)
 
-/* At work or with a reply on its way, so that a client that does not read holds up only its own token. */
+/* At work or with a reply on its way, so that a client that does not read holds up only its own token, or tenant. */
 #define BULK_PER_CALLER_MAX 4
 
 /* None begins while the replies on their way come to more than this. */

@@ -1,9 +1,12 @@
 /* Which kernels run, and how far one fix has got. */
+#include "coordinator/api/reply.h"
 #include "coordinator/api/routes.h"
 #include "coordinator/api/study.h"
 #include "coordinator/coverage/series.h"
 #include "kernel-builds/triage/report.h"
 #include "lib/base/text.h"
+
+#define LABELS_LISTED_MAX 200
 
 static void add_share(json_t *shares, const char *digest, const char *key, const char *name, uint64_t count) {
     JSON_FOREACH(share, shares)
@@ -93,7 +96,7 @@ static int ask(Request *request, int (*answer)(BackgroundJob *)) {
     StudyJob asked;
     int r;
 
-    r = study_read(request, answer, &asked);
+    r = study_read(request, GRAIN_COARSE, answer, &asked);
     if (r < 0)
         return r;
 
@@ -108,8 +111,38 @@ static int show_cve_coverage(Request *request) {
     return ask(request, answer_for_cve);
 }
 
+static void add_label_pairs(const char *labels, Vector *pairs) {
+    _cleanup_json_ json_t *parsed = json_loads(labels, 0, NULL);
+    const char *key;
+    json_t *value;
+
+    json_object_foreach(parsed, key, value) {
+        _cleanup_free_ char *pair = xasprintf("%s=%s", key, text_or(json_string_value(value), ""));
+
+        if (pairs->count < LABELS_LISTED_MAX && !strings_contain(pairs, pair))
+            strings_add(pairs, pair);
+    }
+}
+
+static int list_labels(Request *request) {
+    const Census *census = request->api->census;
+    _cleanup_strings_ Vector pairs = {0};
+    _cleanup_(map_done) Map seen = {0};
+
+    VECTOR_FOREACH(const Cohort, cohort, &census->cohorts)
+        if (caller_sees(&request->caller, cohort->tenant))
+            map_put(&seen, cohort->labels, cohort->labels);
+    MAP_FOREACH(const char, labels, &seen)
+        add_label_pairs(labels, &pairs);
+
+    strings_sort(&pairs);
+    return request_reply(request, 200,
+                         JSON_OBJECT({"keys", json_texts(census->reporting_labels)}, {"labels", json_texts(&pairs)}));
+}
+
 const Route coverage_routes[] = {
-    {"GET", "/v1/coverage", MAY_READ_FLEET, show_shares, QUERY(STUDY_PARAMETERS), .is_gauge = true, .is_bulk = true},
-    {"GET", "/v1/coverage/*", MAY_READ_FLEET, show_cve_coverage, QUERY(STUDY_PARAMETERS), .is_bulk = true},
+    {"GET", "/v1/reporting-labels", MAY_READ_OWN, list_labels, .is_bulk = true},
+    {"GET", "/v1/coverage", MAY_READ_OWN, show_shares, QUERY(STUDY_PARAMETERS), .is_gauge = true, .is_bulk = true},
+    {"GET", "/v1/coverage/*", MAY_READ_OWN, show_cve_coverage, QUERY(STUDY_PARAMETERS), .is_bulk = true},
     {0},
 };

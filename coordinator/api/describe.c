@@ -17,8 +17,8 @@ json_t *describe_rollout_terms(const Fleet *fleet, const Rollout *rollout) {
         {"max_per_node", json_count(rollout->max_per_node)}, {"group_label", json_text(rollout->group_label)},
         {"max_per_group", json_count(rollout->max_per_group)}, {"max_failures", json_text(rollout->max_failures)},
         {"windows", json_text(rollout->windows)}, {"emergency", json_boolean(rollout->is_emergency)},
-        {"auto_rollback", json_boolean(rollout->rolls_back)}, {"soak_seconds", json_seconds(rollout->soak_usec)},
-        {"drain_seconds", json_seconds(rollout->drain_usec)},
+        {"cold", json_boolean(rollout->is_cold)}, {"auto_rollback", json_boolean(rollout->rolls_back)},
+        {"soak_seconds", json_seconds(rollout->soak_usec)}, {"drain_seconds", json_seconds(rollout->drain_usec)},
         {"health_timeout_seconds", json_seconds(rollout->health_timeout_usec)});
 }
 
@@ -35,6 +35,8 @@ json_t *describe_rollout(const Fleet *fleet, const Rollout *rollout) {
                     {"wave", json_count(MIN(rollout->wave + 1, waves.count))}, {"wave_count", json_count(waves.count)},
                     {"moved", json_count(rollout->moved)}, {"total", json_count(rollout->total)},
                     {"failures", json_count(rollout->failures)}, {"last_failure", json_text(rollout->last_failure)},
+                    {"carried", json_count(rollout->carried)}, {"went_cold", json_count(rollout->went_cold)},
+                    {"lost_processes", json_count(rollout->lost_processes)},
                     {"left_behind", json_count(rollout->left_behind)}, {"author", json_text(rollout->author)},
                     {"started", json_time(rollout->started_usec)}, {"ended", json_time(rollout->ended_usec)},
                     {"reached", JSON_OBJECT({"p50", json_time(rollout->reached_usec[0])},

@@ -1,23 +1,40 @@
 #include "coordinator/api/events.h"
 
+#include "coordinator/access/load.h"
 #include "coordinator/api/arguments.h"
 #include "coordinator/api/lists.h"
 #include "coordinator/api/reply.h"
 #include "coordinator/api/routes.h"
+#include "coordinator/fleet/sandboxes.h"
 #include "coordinator/journal/events.h"
 #include "lib/base/text.h"
+#include "lib/client/full-name.h"
 
 #define PAGE_EVENTS 1000
-#define FOLLOWERS_MAX 512
 #define BACKLOG_MAX (256 * KIB)
 
 /* Only a write shows that a client has vanished. */
 #define IDLE_USEC (15 * USEC_PER_SEC)
 
+/* Whose events are wanted. */
+typedef struct Audience {
+    Caller caller;
+    char sandbox[FULL_NAME_LENGTH_MAX + 1]; /* its full name; "" for all */
+    usec_t since_usec;                      /* when that was made, since an earlier one may have had its name */
+} Audience;
+
+static bool is_visible(const Audience *audience, const Event *event) {
+    if (!isempty(audience->sandbox) &&
+        (isempty(event->owner) || event->time_usec < audience->since_usec || !streq(event->subject, audience->sandbox)))
+        return false;
+    return caller_sees(&audience->caller, event->owner);
+}
+
 typedef struct Follower {
     Api *api;
     HttpRequest *http;
-    Caller caller;
+    Audience audience;
+    Slice slice;
     uint64_t after;
     usec_t written_usec;
 } Follower;
@@ -26,6 +43,7 @@ static void forget(void *userdata) {
     _cleanup_free_ Follower *follower = userdata;
 
     vector_remove(&follower->api->followers, follower);
+    load_give_back(&follower->slice);
 }
 
 /* Takes `line`. */
@@ -49,7 +67,7 @@ static void feed(void *userdata) {
             return;
 
         follower->after = event->id;
-        if (caller_sees(&follower->caller, event->owner))
+        if (is_visible(&follower->audience, event))
             write_line(follower, event_describe(event));
     }
 }
@@ -75,7 +93,7 @@ void api_pass_on_events(Api *api) {
     for (size_t i = api->followers.count; i-- > 0;) {
         Follower *follower = api->followers.items[i];
 
-        if (!token_hash_is_live(api->fleet, &follower->caller.token_hash)) {
+        if (!caller_is_live(api->fleet, &follower->audience.caller)) {
             http_stream_end(follower->http, true);
             forget(follower);
         } else if (now_monotonic() - follower->written_usec > IDLE_USEC && http_stream_backlog(follower->http) == 0)
@@ -85,19 +103,22 @@ void api_pass_on_events(Api *api) {
     }
 }
 
-static int follow(Request *request, uint64_t after) {
+static int follow(Request *request, const Audience *audience, uint64_t after) {
     Api *api = request->api;
     Follower *follower;
+    Slice slice;
+    int r;
 
-    if (api->followers.count >= FOLLOWERS_MAX)
-        return error_set(&request->error, -EBUSY, "%d clients follow the events, which is the limit", FOLLOWERS_MAX);
+    r = load_take(api->fleet, &request->caller, LOAD_FOLLOWERS, 1, &slice, &request->error);
+    if (r < 0)
+        return r;
 
     follower = new0(Follower);
-    *follower = (Follower){.api = api, .http = request->http, .caller = request->caller, .after = after};
+    *follower = (Follower){.api = api, .http = request->http, .audience = *audience, .slice = slice, .after = after};
 
     /* These two go with the request. */
-    follower->caller.action = NULL;
-    follower->caller.detail = NULL;
+    follower->audience.caller.action = NULL;
+    follower->audience.caller.detail = NULL;
 
     vector_push(&api->followers, follower);
     http_stream_start(follower->http, "application/x-ndjson", feed, forget, follower);
@@ -107,20 +128,34 @@ static int follow(Request *request, uint64_t after) {
     return 0;
 }
 
-static bool is_visible(const Caller *caller, const Event *event) {
-    return caller_sees(caller, event->owner);
+static int read_audience(Request *request, Audience *audience) {
+    const char *name = http_query(request->http, "sandbox");
+    Sandbox *sandbox;
+    int r;
+
+    audience->caller = request->caller;
+    if (!name)
+        return 0;
+
+    r = sandbox_find(request->api->fleet, &request->caller, name, &sandbox, &request->error);
+    if (r < 0)
+        return r;
+
+    STRING_COPY(audience->sandbox, sandbox->name);
+    audience->since_usec = sandbox->created_usec;
+    return 0;
 }
 
-static json_t *list_page(const Request *request, bool is_newest, uint64_t after) {
+static json_t *list_page(const Request *request, const Audience *audience, bool is_newest, uint64_t after) {
     const Vector *events = &request->api->fleet->events;
     size_t first = is_newest ? events->count : events_after(request->api->fleet, after);
     json_t *list = json_array();
 
     for (size_t found = 0; is_newest && first > 0 && found < PAGE_EVENTS; first--)
-        found += is_visible(&request->caller, events->items[first - 1]);
+        found += is_visible(audience, events->items[first - 1]);
 
     for (size_t i = first; i < events->count && json_array_size(list) < PAGE_EVENTS; i++)
-        if (is_visible(&request->caller, events->items[i]))
+        if (is_visible(audience, events->items[i]))
             json_array_append_new(list, event_describe(events->items[i]));
     return list;
 }
@@ -128,6 +163,7 @@ static json_t *list_page(const Request *request, bool is_newest, uint64_t after)
 static int list_events(Request *request) {
     const char *given = http_query(request->http, "after");
     uint64_t last = events_last_id(request->api->fleet), after = last;
+    Audience audience = {0};
     bool follows = false;
     int r;
 
@@ -137,9 +173,13 @@ static int list_events(Request *request) {
     if (given && parse_uint(given, &after) < 0)
         return error_set(&request->error, -EINVAL, "\"after\" must be an event's id, or 0");
 
+    r = read_audience(request, &audience);
+    if (r < 0)
+        return r;
+
     if (follows)
-        return follow(request, MIN(after, last));
-    return request_reply(request, 200, JSON_OBJECT({"events", list_page(request, !given, after)}));
+        return follow(request, &audience, MIN(after, last));
+    return request_reply(request, 200, JSON_OBJECT({"events", list_page(request, &audience, !given, after)}));
 }
 
 static json_t *describe_webhook(const Request *request, const void *record) {
@@ -161,7 +201,7 @@ static int list_webhooks(Request *request) {
 }
 
 const Route event_routes[] = {
-    {"GET", "/v1/events", MAY_READ_OWN, list_events, QUERY("after", "follow"), .is_bulk = true},
+    {"GET", "/v1/events", MAY_READ_OWN, list_events, QUERY("after", "follow", "sandbox"), .is_bulk = true},
     {"GET", "/v1/webhooks", MAY_READ_FLEET, list_webhooks, QUERY(PAGING)},
     {0},
 };

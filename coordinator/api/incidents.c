@@ -12,6 +12,7 @@
 #include "coordinator/link/exhibits.h"
 #include "lib/base/base64.h"
 #include "lib/base/text.h"
+#include "lib/client/full-name.h"
 
 static int list_incidents(Request *request) {
     _cleanup_(keyed_list_done) KeyedList list = {0};
@@ -103,7 +104,7 @@ static int close_incident(Request *request) {
 
 static const Field release_fields[] = {
     {"stopped", FIELD_BOOL, offsetof(QuarantineRequest, stays_stopped)},
-    {"sandbox", FIELD_NAME, offsetof(QuarantineRequest, sandbox)},
+    {"sandbox", FIELD_TEXT, offsetof(QuarantineRequest, sandbox), .max = FULL_NAME_LENGTH_MAX},
     {"selector", FIELD_TEXT, offsetof(QuarantineRequest, selector), .max = SELECTOR_LENGTH_MAX},
     {"node", FIELD_NAME, offsetof(QuarantineRequest, node)},
     {"reason", FIELD_TEXT, offsetof(QuarantineRequest, reason), .max = INCIDENT_TITLE_MAX},

@@ -40,10 +40,9 @@ static void finish_job(void *userdata) {
     int r;
 
     json_decref(job->feed_warnings);
+    r = answer(job);
     if (job->release)
         job->release(job);
-
-    r = answer(job);
     if (r < 0)
         request_fail(job->request, r);
 }

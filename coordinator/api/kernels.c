@@ -25,7 +25,8 @@ static json_t *describe_kernel(const Request *request, const void *record) {
         if (streq(channel->kernel, kernel->digest))
             json_array_append_new(channels, json_text(channel->name));
     VECTOR_FOREACH(const Cohort, cohort, &request->api->census->cohorts)
-        sandboxes += streq(cohort->kernel, kernel->digest) ? cohort->count : 0;
+        if (streq(cohort->kernel, kernel->digest) && caller_sees(&request->caller, cohort->tenant))
+            sandboxes += cohort->count;
 
     return JSON_OBJECT({"digest", json_text(kernel->digest)}, {"version", json_text(kernel->version)},
                        {"release", json_text(kernel->release)}, {"signer", json_text(kernel->signer)},

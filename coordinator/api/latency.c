@@ -8,11 +8,30 @@
 
 #define GROUPS_MAX 100
 
+/* The CVEs behind those of the summary's counts that no other filter gives. */
+typedef enum Mark {
+    MARK_OVERDUE,
+    MARK_OLDER_THAN_FLEET,
+    MARK_UNDATED,
+    MARK_AT_LEAST,
+    MARK_EXPOSED_AGAIN,
+    MARK_SAMPLE,
+} Mark;
+
+static const char *const mark_names[] = {"overdue",       "older_than_fleet", "undated", "at_least",
+                                         "exposed_again", "sample",           NULL};
+
+/* Which CVEs are listed. It changes no figure. Each number is -1 for any, and each digest may be empty. */
+typedef struct CveListing {
+    int state, remedy, mark;
+    Digest open_on, closed_on;
+    uint64_t offset, limit;
+} CveListing;
+
 typedef struct LatencyJob {
     StudyJob base;
     Priority priority;
-    int state;       /* -1 for any */
-    uint64_t limit;  /* of the CVEs that are listed */
+    CveListing listing;
     bool has_scopes; /* by channel and by label */
     Digest from, to; /* a rollout's, if it is about one */
 } LatencyJob;
@@ -89,8 +108,9 @@ static void add_scopes(LatencyJob *asked, json_t *reply) {
 
     strings_sort(&channels);
     VECTOR_FOREACH(const char, channel, &channels)
-        add_group(json_at(reply, "by_channel"), json_text(channel),
-                  summarise_scope(asked, &(Scope){.channel = channel, .selector = scope.selector}));
+        add_group(
+            json_at(reply, "by_channel"), json_text(channel),
+            summarise_scope(asked, &(Scope){.channel = channel, .selector = scope.selector, .tenant = scope.tenant}));
 
     strings_sort(&labels);
     for (size_t i = 0; i < MIN(labels.count, GROUPS_MAX); i++) {
@@ -128,18 +148,49 @@ static int compare_urgency(const void *left, const void *right) {
     return CMP(a->cve->index, b->cve->index);
 }
 
+static bool has_mark(const Study *study, const Fix *fix, Mark mark) {
+    const Date *start = &fix->dates.starts[study->clock];
+    bool is_covered = fix_covered_usec(fix) > 0 && fix_covered_usec(fix) >= study->from_usec;
+    bool is_sampled = is_covered && !fix->is_older_than_fleet && start->time_usec > 0;
+
+    switch (mark) {
+    case MARK_OVERDUE:
+        return fix->is_overdue;
+    case MARK_OLDER_THAN_FLEET:
+        return is_covered && fix->is_older_than_fleet;
+    case MARK_UNDATED:
+        return is_covered && start->time_usec == 0;
+    case MARK_AT_LEAST:
+        return is_sampled && start->at_latest;
+    case MARK_EXPOSED_AGAIN:
+        return fix->milestones.exposed_again_usec > 0;
+    default:
+        return is_sampled;
+    }
+}
+
+static bool is_listed(const Study *study, const CveListing *listing, const Fix *fix) {
+    return (listing->state < 0 || fix->state == (FixState)listing->state) &&
+           (listing->remedy < 0 || (fix->state == FIX_OPEN && fix->remedy == (Remedy)listing->remedy)) &&
+           (listing->mark < 0 || has_mark(study, fix, (Mark)listing->mark)) &&
+           (isempty(listing->open_on.hex) ||
+            fix_is_open_on(fix, history_kernel(&study->history, listing->open_on.hex))) &&
+           !fix_is_open_on(fix, history_kernel(&study->history, listing->closed_on.hex));
+}
+
 static void add_cves(const LatencyJob *asked, const Fixes *fixes, json_t *reply) {
     const Study *study = &asked->base.study;
+    const CveListing *listing = &asked->listing;
     _cleanup_vector_ Vector listed = {0};
     json_t *cves = json_array();
 
     ARRAY_FOREACH(fix, fixes->items, fixes->count)
         if ((fix_is_in_period(study, fix) || (!isempty(asked->to.hex) && fix->state == FIX_UNEXPOSED)) &&
-            (asked->state < 0 || fix->state == (FixState)asked->state))
+            is_listed(study, listing, fix))
             vector_push(&listed, fix);
 
     vector_sort(&listed, compare_urgency);
-    for (size_t i = 0; i < MIN(listed.count, asked->limit); i++)
+    for (size_t i = listing->offset; i < listed.count && json_array_size(cves) < listing->limit; i++)
         json_array_append_new(cves, describe_fix(study, listed.items[i]));
     json_object_update_new(reply, JSON_OBJECT({"cve_count", json_count(listed.count)}, {"cves", cves}));
 }
@@ -170,22 +221,46 @@ static int answer(BackgroundJob *job) {
     return 0;
 }
 
-static int read_filters(Request *request, LatencyJob *asked) {
+static int read_listing(Request *request, CveListing *listing) {
     int r;
 
-    r = request_query_choice(request, "priority", priority_names);
+    r = request_query_filter(request, "state", fix_state_names, &listing->state);
     if (r < 0)
         return r;
 
-    asked->priority = http_query(request->http, "priority") ? (Priority)r : ANY_PRIORITY;
-
-    r = request_query_choice(request, "state", fix_state_names);
+    r = request_query_filter(request, "remedy", remedy_names, &listing->remedy);
     if (r < 0)
         return r;
 
-    asked->state = http_query(request->http, "state") ? r : -1;
+    r = request_query_filter(request, "only", mark_names, &listing->mark);
+    if (r < 0)
+        return r;
 
-    r = request_query_count(request, "limit", 0, UINT32_MAX, &asked->limit);
+    r = request_query_kernel(request, "open_on", &listing->open_on);
+    if (r < 0)
+        return r;
+
+    r = request_query_kernel(request, "closed_on", &listing->closed_on);
+    if (r < 0)
+        return r;
+
+    r = request_query_count(request, "offset", 0, UINT32_MAX, &listing->offset);
+    if (r < 0)
+        return r;
+
+    return request_query_count(request, "limit", 0, UINT32_MAX, &listing->limit);
+}
+
+static int read_filters(Request *request, LatencyJob *asked) {
+    int priority, r;
+
+    r = request_query_filter(request, "priority", priority_names, &priority);
+    if (r < 0)
+        return r;
+
+    asked->priority = priority < 0 ? ANY_PRIORITY : (Priority)priority;
+
+    r = read_listing(request, &asked->listing);
     if (r < 0)
         return r;
 
@@ -203,7 +278,7 @@ static void narrow_to_rollout(LatencyJob *asked, const Rollout *rollout) {
 
 static int show_latency(Request *request) {
     const char *reference = http_query(request->http, "rollout");
-    LatencyJob asked = {.limit = UINT64_MAX, .has_scopes = true};
+    LatencyJob asked = {.listing.limit = UINT64_MAX, .has_scopes = true};
     Rollout *rollout = NULL;
     int r;
 
@@ -211,13 +286,15 @@ static int show_latency(Request *request) {
     if (r < 0)
         return r;
 
+    if (reference && request->caller.role == ROLE_RUNNER)
+        return error_set(&request->error, -EACCES, "a runner token may not ask about a rollout");
     if (reference) {
         r = rollout_find(request->api->fleet, reference, &rollout, &request->error);
         if (r < 0)
             return r;
     }
 
-    r = study_read(request, answer, &asked.base);
+    r = study_read(request, asked.has_scopes ? GRAIN_FINE : GRAIN_COARSE, answer, &asked.base);
     if (r < 0)
         return r;
 
@@ -227,7 +304,9 @@ static int show_latency(Request *request) {
 }
 
 const Route latency_routes[] = {
-    {"GET", "/v1/latency", MAY_READ_FLEET, show_latency,
-     QUERY(STUDY_PARAMETERS, "priority", "state", "rollout", "limit", "groups"), .is_gauge = true, .is_bulk = true},
+    {"GET", "/v1/latency", MAY_READ_OWN, show_latency,
+     QUERY(STUDY_PARAMETERS, "priority", "state", "remedy", "only", "open_on", "closed_on", "rollout", "offset",
+           "limit", "groups"),
+     .is_gauge = true, .is_bulk = true},
     {0},
 };

@@ -5,6 +5,7 @@
 #include "coordinator/fleet/traces.h"
 #include "lib/base/base64.h"
 #include "lib/base/text.h"
+#include "lib/client/full-name.h"
 
 #define PAGE_DEFAULT 1000
 #define PAGE_MAX 10000
@@ -34,9 +35,6 @@ static int check_filters(Request *request, const char *key) {
         {"rollouts", "state",
          QUERY("staging", "moving", "paused", "rolling-back", "done", "halted", "aborted", "superseded",
                "rolled-back")},
-        {"sandboxes", "health", health_names + 1},
-        {"sandboxes", "state",
-         QUERY("starting", "running", "swapping", "stopping", "stopped", "failed", "removing", "freezing", "frozen")},
         {"secrets", "state", QUERY("active", "revoked", "unreadable")},
         {"tokens", "role", role_names},
     };
@@ -51,12 +49,19 @@ static int check_filters(Request *request, const char *key) {
 static int check_named_filters(Request *request) {
     const Mentions mentions = {
         .sandbox = http_query(request->http, "sandbox"),
+        .tenant = http_query(request->http, "tenant"),
         .node = http_query(request->http, "node"),
         .policy = http_query(request->http, "policy"),
         .channel = http_query(request->http, "channel"),
     };
 
     return fleet_check_mentions(request->api->fleet, &request->caller, &mentions, &request->error);
+}
+
+static bool names_sandbox(const char *mention, const json_t *row) {
+    _cleanup_free_ char *full_name = full_name_make(json_text_at(row, "tenant"), json_text_at(row, "sandbox"));
+
+    return mention_matches(mention, full_name);
 }
 
 /* A parameter that is named as one of a row's keys must equal it. */
@@ -70,7 +75,7 @@ static bool passes_filters(const Request *request, const json_t *row) {
             continue;
 
         text = json_is_string(value) ? xstrdup(json_string_value(value)) : must(json_dumps(value, JSON_ENCODE_ANY));
-        if (!streq(text, wanted))
+        if (streq(*name, "sandbox") ? !names_sandbox(wanted, row) : !streq(text, wanted))
             return false;
     }
     return true;
@@ -80,54 +85,66 @@ static int compare_keys(const void *a, const void *b) {
     return strcmp(((const MapEntry *)a)->key, ((const MapEntry *)b)->key);
 }
 
-static int read_paging(Request *request, const char *key, uint64_t *limit, Buffer *after) {
+int request_read_paging(Request *request, const char *key, Paging *paging) {
     const char *cursor = http_query(request->http, "cursor");
 
-    if (request_query_count(request, "limit", 1, PAGE_MAX, limit) < 0 || check_filters(request, key) < 0)
+    paging->limit = PAGE_DEFAULT;
+    if (request_query_count(request, "limit", 1, PAGE_MAX, &paging->limit) < 0 || check_filters(request, key) < 0)
         return -EINVAL;
     if (check_named_filters(request) < 0)
         return -ENOENT;
-    if (!isempty(cursor) && base64url_decode(cursor, after) < 0)
+    if (!isempty(cursor) && base64url_decode(cursor, &paging->after) < 0)
         return error_set(&request->error, -EINVAL, "\"cursor\" must be the \"next\" of an earlier page");
     return 0;
 }
 
-static bool comes_after(const MapEntry *entry, Buffer *after) {
-    return after->size == 0 || strcmp(entry->key, buffer_text(after)) > 0;
+void paging_done(Paging *paging) {
+    buffer_done(&paging->after);
+}
+
+bool paging_admits(const Paging *paging, const char *key) {
+    return paging->after.size == 0 || strcmp(key, paging->after.data) > 0;
+}
+
+json_t *page_make(const char *key, json_t *rows, const char *last) {
+    _cleanup_free_ char *next = last ? base64url_encode(last, strlen(last)) : NULL;
+
+    return JSON_OBJECT({key, rows}, {"next", json_text(next)});
 }
 
 int request_page(Request *request, const char *key, const Map *records, Describer describe, json_t **ret) {
-    const char *last = NULL;
-    _cleanup_json_ json_t *rows = json_array();
+    _cleanup_(paging_done) Paging paging = {0};
     _cleanup_vector_ Vector entries = {0};
-    _cleanup_buffer_ Buffer after = {0};
-    _cleanup_free_ char *next = NULL;
-    uint64_t limit = PAGE_DEFAULT;
+    const char *last = NULL;
+    bool has_more = false;
+    json_t *rows;
     int r;
 
-    r = read_paging(request, key, &limit, &after);
+    r = request_read_paging(request, key, &paging);
     if (r < 0)
         return r;
 
     ARRAY_FOREACH(entry, records->entries, records->count)
-        if (comes_after(entry, &after))
+        if (paging_admits(&paging, entry->key))
             vector_push(&entries, entry);
     vector_sort(&entries, compare_keys);
 
+    rows = json_array();
     VECTOR_FOREACH(const MapEntry, entry, &entries) {
         _cleanup_json_ json_t *row = describe(request, entry->value);
 
         if (!row || !passes_filters(request, row))
             continue;
-        if (last && json_array_size(rows) == limit) {
-            next = base64url_encode(last, strlen(last));
+
+        has_more = json_array_size(rows) == paging.limit;
+        if (has_more)
             break;
-        }
+
         json_array_append(rows, row);
         last = entry->key;
     }
 
-    *ret = JSON_OBJECT({key, TAKE_PTR(rows)}, {"next", json_text(next)});
+    *ret = page_make(key, rows, has_more ? last : NULL);
     return 0;
 }
 
@@ -140,35 +157,4 @@ int request_reply_list(Request *request, const char *key, const Map *records, De
         return r;
 
     return request_reply(request, 200, page);
-}
-
-/* Keeps only the first that are wanted, with one to spare that shows whether there is a next page. */
-int request_reply_long_list(Request *request, const char *key, const Map *records,
-                            bool (*is_wanted)(const void *record, const void *userdata), const void *userdata,
-                            Describer describe) {
-    _cleanup_vector_ Vector entries = {0};
-    _cleanup_buffer_ Buffer after = {0};
-    _cleanup_(map_done) Map first = {0};
-    uint64_t limit = PAGE_DEFAULT;
-    const MapEntry *bound = NULL;
-    int r;
-
-    r = read_paging(request, key, &limit, &after);
-    if (r < 0)
-        return r;
-
-    ARRAY_FOREACH(entry, records->entries, records->count) {
-        if (comes_after(entry, &after) && (!bound || compare_keys(entry, bound) < 0) &&
-            is_wanted(entry->value, userdata))
-            vector_push(&entries, entry);
-        if (entries.count > 2 * limit + 1) {
-            vector_sort(&entries, compare_keys);
-            entries.count = limit + 1;
-            bound = entries.items[limit];
-        }
-    }
-
-    VECTOR_FOREACH(const MapEntry, entry, &entries)
-        map_put(&first, entry->key, entry->value);
-    return request_reply_list(request, key, &first, describe);
 }

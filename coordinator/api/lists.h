@@ -11,10 +11,19 @@ typedef json_t *(*Describer)(const Request *request, const void *record);
 int request_page(Request *request, const char *key, const Map *records, Describer describe, json_t **ret);
 int request_reply_list(Request *request, const char *key, const Map *records, Describer describe);
 
-/* The same for a long list. `is_wanted` must apply every filter: nothing else may leave a record out. */
-int request_reply_long_list(Request *request, const char *key, const Map *records,
-                            bool (*is_wanted)(const void *record, const void *userdata), const void *userdata,
-                            Describer describe);
+/* The parts of that, for a list that is too long to sort. */
+typedef struct Paging {
+    uint64_t limit;
+    Buffer after; /* the last key of the page before; empty for the first */
+} Paging;
+
+int request_read_paging(Request *request, const char *key, Paging *paging);
+bool paging_admits(const Paging *paging, const char *key);
+void paging_done(Paging *paging);
+
+/* Takes `rows`. `last` is the key of their last, or NULL if no page follows. */
+json_t *page_make(const char *key, json_t *rows, const char *last);
+
 #define PAGING "limit", "cursor"
 
 /* For a list whose order needs keys of its own. */

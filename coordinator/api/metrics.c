@@ -1,5 +1,6 @@
 /* /metrics. The latency figures are read from the very summaries that the API gives. */
 #include "lib/base/metrics.h"
+#include "coordinator/access/load.h"
 #include "coordinator/api/reply.h"
 #include "coordinator/api/routes.h"
 #include "coordinator/api/study.h"
@@ -112,32 +113,66 @@ static void write_counts(Metrics *metrics, const char *label, const char *const 
 }
 
 static void write_fleet(Metrics *metrics, const Fleet *fleet, Clock now) {
-    uint64_t nodes[PRESENCE_COUNT] = {0}, sandboxes[SANDBOX_REPORT__STATE__FROZEN + 1] = {0}, emulated = 0,
-             contained = 0;
-    uint64_t not_answering = 0;
+    uint64_t nodes[PRESENCE_COUNT] = {0}, emulated = 0;
 
     MAP_FOREACH(const Node, node, &fleet->nodes)
         if (node->service != NODE_RETIRED) {
             nodes[node_presence(node, now)]++;
             emulated += node->accelerator == NODE_REPORT__ACCELERATOR__EMULATION;
         }
-    MAP_FOREACH(const Sandbox, sandbox, &fleet->sandboxes) {
-        sandboxes[sandbox_state(sandbox)]++;
-        contained += sandbox->narrowed_policy != NULL;
-        not_answering += sandbox->reported.health == HEALTH__NOT_ANSWERING;
-    }
 
     metrics_family(metrics, "refit_nodes", "Nodes that are not retired.");
     write_counts(metrics, "state", presence_names, nodes);
     metrics_single(metrics, "refit_emulated_nodes", "Nodes whose guests have no security boundary.", (double)emulated);
     metrics_family(metrics, "refit_sandboxes", "Sandboxes by state.");
-    write_counts(metrics, "state", sandbox_state_names, sandboxes);
+    write_counts(metrics, "state", sandbox_state_names, fleet->in_state);
     metrics_single(metrics, "refit_not_answering_sandboxes", "Sandboxes whose guest does not answer its node.",
-                   (double)not_answering);
+                   (double)fleet->not_answering);
     metrics_single(metrics, "refit_quarantined_sandboxes", "Sandboxes in quarantine, frozen or not yet.",
                    (double)fleet->quarantined.count);
     metrics_single(metrics, "refit_contained_sandboxes", "Sandboxes whose policy is narrowed for a CVE.",
-                   (double)contained);
+                   (double)fleet->contained);
+}
+
+static void write_edges(Metrics *metrics, const Edges *edges) {
+    uint64_t count = 0, relocating = 0;
+
+    EDGES_FOREACH(edge, edges)
+        count++;
+    MAP_FOREACH(const Relocation, relocation, &edges->fleet->relocations)
+        relocating += relocation->stage < RELOCATION_CLEARING;
+    metrics_single(metrics, "refit_moving_sandboxes", "Sandboxes that are moving to another node.", (double)relocating);
+    metrics_single(metrics, "refit_edges", "Edges that are in touch.", (double)count);
+
+    metrics_family(metrics, "refit_edge_nodes", "Nodes that an edge is in touch with.");
+    EDGES_FOREACH(edge, edges)
+        METRICS_ADD(metrics, edge->card->nodes, "edge", edge->card->url);
+    metrics_family(metrics, "refit_edge_tasks", "Commands, copies and connections that an edge carries.");
+    EDGES_FOREACH(edge, edges)
+        METRICS_ADD(metrics, edge->commands + edge->forwards, "edge", edge->card->url);
+    metrics_family(metrics, "refit_edge_bytes_total", "Bytes that an edge has carried.");
+    EDGES_FOREACH(edge, edges)
+        METRICS_ADD(metrics, edge->card->bytes, "edge", edge->card->url);
+}
+
+static void write_tenants(Metrics *metrics, const Fleet *fleet) {
+    metrics_family(metrics, "refit_tenant_quota", "A tenant's quota.");
+    MAP_FOREACH(const Tenant, tenant, &fleet->tenants)
+        for (QuotaKind kind = 0; kind <= QUOTA_IMAGES_MIB; kind++)
+            METRICS_ADD(metrics, tenant->quota.of[kind], "tenant", tenant->name, "resource", quota_names[kind]);
+
+    metrics_family(metrics, "refit_tenant_used", "What it has of that now.");
+    MAP_FOREACH(const Tenant, tenant, &fleet->tenants)
+        for (QuotaKind kind = 0; kind <= QUOTA_IMAGES_MIB; kind++)
+            METRICS_ADD(metrics, tenant->used.of[kind], "tenant", tenant->name, "resource", quota_names[kind]);
+
+    metrics_family(metrics, "refit_tenant_spent_money_total",
+                   "What its sandboxes have spent, in the unit of the prices.");
+    MAP_FOREACH(const Tenant, tenant, &fleet->tenants)
+        METRICS_ADD(metrics, (double)tenant->spent.of[COST_MONEY] / BILLION, "tenant", tenant->name);
+
+    metrics_single(metrics, "refit_over_limit_requests_total", "Requests that were refused for their caller's share.",
+                   (double)load_refusals(fleet, NULL));
 }
 
 static void write_kernels(Metrics *metrics, const Census *census) {
@@ -146,7 +181,7 @@ static void write_kernels(Metrics *metrics, const Census *census) {
         _cleanup_free_ char *digest = xasprintf(DIGEST_SHORT, kernel->digest);
         uint64_t count = 0;
 
-        VECTOR_FOREACH(const Cohort, cohort, &census->cohorts)
+        VECTOR_FOREACH(const Cohort, cohort, &census->rollup.cohorts)
             count += cohort->count > 0 && streq(cohort->kernel, kernel->digest) ? cohort->count : 0;
         if (count > 0)
             METRICS_ADD(metrics, count, "release", kernel->release, "kernel", digest);
@@ -160,6 +195,9 @@ static void write_rollouts(Metrics *metrics, const Fleet *fleet, Clock now) {
         {"refit_rollout_sandboxes", "The sandboxes that the channel's latest rollout is about."},
         {"refit_rollout_moved_sandboxes", "Those of them that have moved."},
         {"refit_rollout_failures", "What counts against its failure budget."},
+        {"refit_rollout_carried_sandboxes", "Its moves that kept the sandbox's processes."},
+        {"refit_rollout_cold_sandboxes", "Its moves that drained the sandbox, and booted it cold."},
+        {"refit_rollout_lost_sandboxes", "Its moves that saved the sandbox's processes, and could not restore them."},
     };
     static const Rollout none = {0};
     _cleanup_(map_done) Map latest = {0};
@@ -174,8 +212,10 @@ static void write_rollouts(Metrics *metrics, const Fleet *fleet, Clock now) {
             bool rests = channel->rollout && (rollout->is_paused || rollout->soak_until_usec > 0 ||
                                               (rollout->state != ROLLOUT_ROLLING_BACK &&
                                                windows_next_open(rollout->windows, now.realtime) > now.realtime));
-            const uint64_t values[] = {channel->rollout != NULL, rests, rollout->total, rollout->moved,
-                                       rollout->failures};
+            const uint64_t values[] = {channel->rollout != NULL, rests,
+                                       rollout->total,           rollout->moved,
+                                       rollout->failures,        rollout->carried,
+                                       rollout->went_cold,       rollout->lost_processes};
 
             METRICS_ADD(metrics, values[i], "channel", channel->name);
         }
@@ -240,6 +280,8 @@ static int finish(BackgroundJob *job) {
     metrics_family(&metrics, "refit_coordinator_build_info", "The coordinator's version.");
     METRICS_ADD(&metrics, 1, "version", REFIT_VERSION);
     write_fleet(&metrics, api->fleet, now);
+    write_edges(&metrics, api->edges);
+    write_tenants(&metrics, api->fleet);
     write_kernels(&metrics, api->census);
     write_rollouts(&metrics, api->fleet, now);
     write_sources(&metrics, api, now);
@@ -252,7 +294,7 @@ static int finish(BackgroundJob *job) {
 
 static int show_metrics(Request *request) {
     Scrape scrape = {0};
-    int r = study_read(request, summarise, &scrape.base);
+    int r = study_read(request, GRAIN_COARSE, summarise, &scrape.base);
 
     scrape.base.job.finish = finish;
     return r < 0 ? r : job_submit(xmemdup(&scrape, sizeof(scrape)));

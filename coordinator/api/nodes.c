@@ -18,6 +18,10 @@ static json_t *list_warnings(const Node *node, Clock now) {
         json_array_append_new(warnings, json_text("emulation is no security boundary"));
     if (node->report && !node->report->has_limits)
         json_array_append_new(warnings, json_text("its VMMs have no limits"));
+    if (node->report && node_disk_mib(node) == 0)
+        json_array_append_new(warnings, json_text("its agent is too old to limit disks"));
+    else if (node->report && node->disk_mib_used > node_disk_mib(node))
+        json_array_append_new(warnings, json_text("its sandboxes' disks can grow past the room that it has"));
     if (node->report && !isempty(node->report->problem))
         json_array_append_new(warnings, json_text(node->report->problem));
     if (node->report && !isempty(node->report->network_problem))
@@ -46,7 +50,8 @@ static json_t *describe_node(const Request *request, const void *record) {
         SandboxReport__State state = sandbox_state(sandbox);
 
         running += !isempty(sandbox->reported.kernel);
-        changing += state == SANDBOX_REPORT__STATE__STARTING || state == SANDBOX_REPORT__STATE__STOPPING;
+        changing += (state == SANDBOX_REPORT__STATE__STARTING || state == SANDBOX_REPORT__STATE__STOPPING) &&
+                    !sandbox_is_in_transit(sandbox);
         outdated += !isempty(sandbox->reported.kernel) && !sandbox_has_newest_vmm(sandbox, node);
     }
     for (size_t i = 0; node->report && i < node->report->n_kernels; i++)
@@ -60,10 +65,13 @@ static json_t *describe_node(const Request *request, const void *record) {
         {"host_kernel", json_text(node->host_kernel)}, {"vmm", json_text(node->vmm)},
         {"vmm_digest", json_text(node->vmm_digest)}, {"joined", json_time(node->joined_usec)},
         {"sandboxes", json_count(node->sandboxes.count)}, {"running", json_count(running)},
-        {"changing", json_count(changing)}, {"on_older_vmm", json_count(outdated)},
+        {"changing", json_count(changing + node->departures)}, {"moving_away", json_count(node->departures)},
+        {"edges", json_count((uint64_t)__builtin_popcountll(node->edges))}, {"on_older_vmm", json_count(outdated)},
         {"spares", json_count(node->report ? node->report->spares : 0)}, {"cpus", json_count(node->cpus)},
         {"cpus_used", json_count(node->cpus_used)}, {"memory_mib", json_count(node->memory_mib)},
-        {"memory_mib_used", json_count(node->memory_mib_used)}, {"kernels", kernels},
+        {"memory_mib_used", json_count(node->memory_mib_used)},
+        {"disk_mib", node_disk_mib(node) > 0 ? json_count(node_disk_mib(node)) : json_null()},
+        {"disk_mib_used", json_count(node->disk_mib_used)}, {"kernels", kernels},
         {"warnings", list_warnings(node, now)});
 }
 
@@ -105,13 +113,22 @@ static int cordon(Request *request) {
     return change_node(request, node_cordon);
 }
 
+typedef struct DrainBody {
+    usec_t drain_usec;
+    bool stops;
+} DrainBody;
+
 static int drain(Request *request) {
-    static const Field fields[] = {{"drain_seconds", FIELD_SECONDS, .max = DRAIN_USEC_MAX}, {0}};
-    usec_t duration = DEFAULT_DRAIN_USEC;
+    static const Field fields[] = {
+        {"drain_seconds", FIELD_SECONDS, offsetof(DrainBody, drain_usec), .max = DRAIN_USEC_MAX},
+        {"stop", FIELD_BOOL, offsetof(DrainBody, stops)},
+        {0},
+    };
+    DrainBody body = {.drain_usec = DEFAULT_DRAIN_USEC};
     Node *node;
     int r;
 
-    r = request_read_body(request, fields, &duration);
+    r = request_read_body(request, fields, &body);
     if (r < 0)
         return r;
 
@@ -119,7 +136,7 @@ static int drain(Request *request) {
     if (r < 0)
         return r;
 
-    r = node_drain(request->api->fleet, &request->caller, node, duration, &request->error);
+    r = node_drain(request->api->fleet, &request->caller, node, body.drain_usec, body.stops, &request->error);
     if (r < 0)
         return r;
 
@@ -153,14 +170,14 @@ static int show_status(Request *request) {
 
     return request_reply(
         request, 200,
-        JSON_OBJECT(
-            {"fleet", json_text(fleet->identity->fleet)}, {"version", json_text(REFIT_VERSION)},
-            {"nodes", JSON_OBJECT({"total", json_count(nodes)}, {"online", json_count(online)},
-                                  {"in_step", json_count(in_step)}, {"emulated", json_count(emulated)})},
-            {"sandboxes", JSON_OBJECT({"total", json_count(fleet->sandboxes.count)},
-                                      {"running", json_count(fleet->running)}, {"failed", json_count(fleet->failed)})},
-            {"kernels", json_count(fleet->kernels.count)}, {"feeds", json_count(fleet->feeds.count)},
-            {"rollouts_under_way", json_count(rollouts)}));
+        JSON_OBJECT({"fleet", json_text(fleet->identity->fleet)}, {"version", json_text(REFIT_VERSION)},
+                    {"nodes", JSON_OBJECT({"total", json_count(nodes)}, {"online", json_count(online)},
+                                          {"in_step", json_count(in_step)}, {"emulated", json_count(emulated)})},
+                    {"sandboxes",
+                     JSON_OBJECT({"total", json_count(fleet->sandboxes.count)}, {"running", json_count(fleet->running)},
+                                 {"failed", json_count(fleet->in_state[SANDBOX_REPORT__STATE__FAILED])})},
+                    {"kernels", json_count(fleet->kernels.count)}, {"feeds", json_count(fleet->feeds.count)},
+                    {"rollouts_under_way", json_count(rollouts)}));
 }
 
 const Route node_routes[] = {

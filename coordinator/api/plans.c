@@ -36,6 +36,7 @@ static const Field fields[] = {
     TERM("drain_seconds", FIELD_SECONDS, drain_usec, .max = DRAIN_USEC_MAX),
     TERM("health_timeout_seconds", FIELD_SECONDS, health_timeout_usec, .min = USEC_PER_SEC, .max = USEC_PER_DAY),
     TERM("emergency", FIELD_BOOL, is_emergency),
+    TERM("cold", FIELD_BOOL, is_cold),
     TERM("auto_rollback", FIELD_BOOL, rolls_back),
     {0},
 };

@@ -4,15 +4,24 @@
 #include "coordinator/api/lists.h"
 #include "coordinator/api/reply.h"
 #include "coordinator/api/routes.h"
+#include "coordinator/fleet/traces.h"
 #include "lib/base/text.h"
+#include "lib/client/full-name.h"
 
 static json_t *describe_policy(const Request *request, const void *record) {
     const StoredPolicy *policy = record;
-    json_t *description = must(json_loads(policy->text, 0, NULL));
+    json_t *description;
     uint64_t sandboxes = 0;
 
+    if (!policy_is_visible(request->api->fleet, &request->caller, policy->name))
+        return NULL;
+
+    description = must(json_loads(policy->text, 0, NULL));
+
     MAP_FOREACH(const Profile, profile, &request->api->fleet->profiles)
-        sandboxes += streq(profile->policy, policy->name) ? profile->sandboxes : 0;
+        sandboxes += streq(profile->policy, policy->name) && caller_sees(&request->caller, profile->owner)
+                         ? profile->sandboxes
+                         : 0;
 
     json_object_update_new(description,
                            JSON_OBJECT({"sandboxes", json_count(sandboxes)}, {"author", json_text(policy->author)},
@@ -28,7 +37,7 @@ static int show_policy(Request *request) {
     StoredPolicy *policy;
     int r;
 
-    r = policy_find(request->api->fleet, request->parameter, &policy, &request->error);
+    r = policy_find(request->api->fleet, &request->caller, request->parameter, &policy, &request->error);
     if (r < 0)
         return r;
 
@@ -85,7 +94,7 @@ static int remove_policy(Request *request) {
     StoredPolicy *policy;
     int r;
 
-    r = policy_find(request->api->fleet, request->parameter, &policy, &request->error);
+    r = policy_find(request->api->fleet, &request->caller, request->parameter, &policy, &request->error);
     if (r < 0)
         return r;
 
@@ -98,9 +107,10 @@ static int remove_policy(Request *request) {
 
 static json_t *describe_entry(const Request *request, const void *record) {
     const TrafficEntry *entry = record;
+    _cleanup_free_ char *tenant = full_name_tenant(entry->sandbox);
 
-    return JSON_OBJECT({"sandbox", json_text(entry->sandbox)}, {"policy", json_text(entry->policy)},
-                       {"host", json_text(entry->host)},
+    return JSON_OBJECT({"sandbox", json_text(full_name_last_part(entry->sandbox))}, {"tenant", json_text(tenant)},
+                       {"policy", json_text(entry->policy)}, {"host", json_text(entry->host)},
                        {"port", entry->port == ANY_PORT ? json_null() : json_count(entry->port)},
                        {"outcome", json_text(outcome_names[entry->outcome])}, {"rule", json_text(entry->rule)},
                        {"count", json_count(entry->count)}, {"bytes_sent", json_count(entry->bytes_sent)},
@@ -114,6 +124,7 @@ static bool passes(const Request *request, const char *parameter, const char *va
 
 static int list_traffic(Request *request) {
     _cleanup_(keyed_list_done) KeyedList list = {0};
+    const char *sandbox = http_query(request->http, "sandbox");
     usec_t since = 0;
     json_t *page;
     int r;
@@ -127,7 +138,7 @@ static int list_traffic(Request *request) {
         return r;
 
     MAP_FOREACH(const TrafficEntry, entry, &request->api->fleet->traffic)
-        if (entry->last_usec >= since && passes(request, "sandbox", entry->sandbox) &&
+        if (entry->last_usec >= since && (!sandbox || mention_matches(sandbox, entry->sandbox)) &&
             passes(request, "policy", entry->policy) && passes(request, "outcome", outcome_names[entry->outcome]) &&
             caller_sees(&request->caller, entry->owner))
             keyed_list_add(&list, xasprintf(KEY_NUMBER "%s", ~entry->last_usec, entry->id), entry);

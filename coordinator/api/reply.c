@@ -5,28 +5,10 @@
 
 #include "lib/base/log.h"
 
-static const struct {
-    int code;
-    unsigned status;
-    const char *name;
-} failures[] = {
-    {-EINVAL, 400, "invalid"},
-    {-ENOKEY, 401, "unauthenticated"},
-    {-EACCES, 403, "forbidden"},
-    {-ENOENT, 404, "not-found"},
-    {-ENOSYS, 405, "no-such-method"},
-    {-EEXIST, 409, "exists"},
-    {-EBUSY, 409, "conflict"},
-    {-EFBIG, 413, "too-large"},
-    {-ENOTCONN, 502, "unreachable"},
-    {-EAGAIN, 503, "busy"},
-    {0, 500, "internal"},
-};
-
 typedef struct Answer {
     HttpRequest *http;
     unsigned status;
-    char *text;
+    Buffer body;
     const char *content_type;
     BulkTurn *turn;
 } Answer;
@@ -35,24 +17,29 @@ static void send_answer(void *userdata) {
     _cleanup_free_ Answer *answer = userdata;
 
     http_on_closed(answer->http, bulk_turn_end, answer->turn);
-    http_respond(answer->http, answer->status, answer->content_type, answer->text);
-    free(answer->text);
+    http_respond_bytes(answer->http, answer->status, answer->content_type, answer->body.data, answer->body.size);
+    buffer_done(&answer->body);
 }
 
-/* Takes `text`. */
-static Answer *make_text_answer(Request *request, unsigned status, const char *content_type, char *text) {
+/* Takes `body`. */
+static Answer *make_raw_answer(Request *request, unsigned status, const char *content_type, Buffer body) {
     Answer *answer = new0(Answer);
 
     *answer = (Answer){
         .http = request->http,
         .status = status,
-        .text = text,
+        .body = body,
         .content_type = content_type,
         .turn = TAKE_PTR(request->turn),
     };
     if (answer->turn)
-        bulk_turn_reply(answer->turn, strlen(text));
+        bulk_turn_reply(answer->turn, body.size);
     return answer;
+}
+
+/* Takes `text`. */
+static Answer *make_text_answer(Request *request, unsigned status, const char *content_type, char *text) {
+    return make_raw_answer(request, status, content_type, (Buffer){.data = text, .size = strlen(text)});
 }
 
 char *reply_format(json_t *body) {
@@ -68,16 +55,12 @@ static Answer *make_answer(Request *request, unsigned status, json_t *body) {
 }
 
 static Answer *make_failure(Request *request, int code) {
-    size_t i = 0;
+    char *body;
+    unsigned status = http_prepare_failure(request->http, code, request->error.message, &body);
 
-    while (failures[i].code != code && failures[i].code != 0)
-        i++;
-    if (failures[i].code == 0 && !request->call.is_abandoned)
+    if (status == 500 && !request->call.is_abandoned)
         log_error("%s %s: %s", http_method(request->http), http_path(request->http), request->error.message);
-
-    return make_answer(
-        request, failures[i].status,
-        json_build("{s{ss so}}", "error", "code", failures[i].name, "message", json_text(request->error.message)));
+    return make_text_answer(request, status, "application/json", body);
 }
 
 static int reply_with_answer(Request *request, Answer *answer) {
@@ -109,6 +92,10 @@ int request_reply_removed(Request *request) {
 
 int request_reply_text(Request *request, const char *content_type, char *text) {
     return reply_with_answer(request, make_text_answer(request, 200, content_type, text));
+}
+
+int request_reply_message(Request *request, const void *message) {
+    return reply_with_answer(request, make_raw_answer(request, 200, "application/octet-stream", message_pack(message)));
 }
 
 static void end_download(void *userdata) {

@@ -6,10 +6,12 @@
 #pragma once
 
 #include "coordinator/api/request.h"
+#include "lib/base/http-failure.h"
 
 /* These return 0, for a handler to return in turn. The first takes `body`, and the second `text`. */
 int request_reply(Request *request, unsigned status, json_t *body);
 int request_reply_text(Request *request, const char *content_type, char *text);
+int request_reply_message(Request *request, const void *message); /* in protobuf */
 
 /* {"name": NAME}, for what the route has removed. */
 int request_reply_removed(Request *request);

@@ -30,7 +30,8 @@ void request_watch_client(Request *request) {
 
 /* Commands and environments are withheld too, because they may hold secrets. */
 static char *describe_arguments(const Request *request) {
-    static const char *const withheld[] = {"value", "environment", "command", "health", "pre_stop", "signature"};
+    static const char *const withheld[] = {"value",    "environment", "command", "health",
+                                           "pre_stop", "signature",   "metadata"};
     _cleanup_json_ json_t *body = json_is_object(request->body.root) ? json_copy(request->body.root) : json_object();
 
     for (const char *const *name = request->route->query; name && *name; name++)

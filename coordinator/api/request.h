@@ -38,9 +38,15 @@ typedef struct Route {
 
     const char *const *query; /* the parameters that it knows */
     uint64_t upload_limit;    /* if not 0, the body is a file */
-    bool is_gauge;            /* see reply.h */
-    bool is_bulk;             /* it waits for its turn; see bulk.h */
-    bool streams_body;        /* `handle` is called before the body, and takes it as it comes */
+    uint64_t body_limit;      /* if not 0, for a body in memory that may be larger than usual */
+
+    /* May refuse such a file before it is sent, or lower its limit. May be NULL. */
+    int (*check_upload)(Request *request, uint64_t *limit);
+
+    bool is_follow_up; /* it serves a task that was admitted already */
+    bool is_gauge;     /* see reply.h */
+    bool is_bulk;      /* it waits for its turn; see bulk.h */
+    bool streams_body; /* `handle` is called before the body, and takes it as it comes */
 } Route;
 
 #define QUERY(...) ((const char *const[]){__VA_ARGS__, NULL})

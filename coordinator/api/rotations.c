@@ -80,6 +80,9 @@ static json_t *describe_rotation(const Request *request, const void *record) {
 static int list_rotations(Request *request) {
     _cleanup_(keyed_list_done) KeyedList list = {0};
 
+    if (request_query_count(request, "incident", 1, INT64_MAX, &(uint64_t){0}) < 0)
+        return -EINVAL;
+
     VECTOR_FOREACH(const Rotation, rotation, &request->api->fleet->rotations)
         keyed_list_add(&list, xasprintf(KEY_NUMBER, ~rotation->id), rotation);
     return request_reply_list(request, "rotations", &list.records, describe_rotation);

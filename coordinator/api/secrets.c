@@ -55,26 +55,47 @@ static const char *name_state(const Secret *secret) {
     return secret->is_unreadable ? "unreadable" : "active";
 }
 
+static json_t *list_tenants(const Request *request, const Secret *secret) {
+    _cleanup_vector_ Vector names = {0};
+
+    MAP_FOREACH(const Tenant, tenant, &request->api->fleet->tenants)
+        if (caller_sees(&request->caller, tenant->id) && secret_is_given_to(secret, tenant))
+            vector_push(&names, tenant->name);
+    strings_sort(&names);
+    return json_texts(&names);
+}
+
+static uint64_t count_users(const Request *request, const Secret *secret) {
+    const Tenant *tenant = caller_tenant(request->api->fleet, &request->caller);
+    uint64_t count = 0;
+
+    if (tenant)
+        MAP_FOREACH(const Sandbox, sandbox, &tenant->sandboxes)
+            count += list_contains(text_or(sandbox->counted_secrets, ""), secret->name);
+    else
+        MAP_FOREACH(const Holding, holding, &secret->holdings)
+            count += holding->sandboxes;
+    return count;
+}
+
 static json_t *describe_secret(const Request *request, const void *record) {
     const Secret *secret = record;
     json_t *description, *attachers;
-    uint64_t sandboxes = 0;
 
-    if (!secret_is_visible(secret, &request->caller))
+    if (!secret_is_visible(request->api->fleet, secret, &request->caller))
         return NULL;
 
     attachers = json_array();
     MAP_FOREACH(const Token, token, &request->api->fleet->tokens)
-        if (list_contains(secret->attachers, token->id))
+        if (list_contains(secret->attachers, token_owner(token)) && caller_sees(&request->caller, token_owner(token)))
             json_array_append_new(attachers, json_text(token->name));
-    MAP_FOREACH(const Holding, holding, &secret->holdings)
-        sandboxes += holding->sandboxes;
 
     description = JSON_OBJECT(
         {"name", json_text(secret->name)}, {"version", json_count(secret->version)},
         {"state", json_text(name_state(secret))}, {"key_id", json_text(secret->key_id)},
         {"old_key_id", json_text(secret->old_key_id)}, {"unrevoked_keys", json_count(secret_count_unrevoked(secret))},
-        {"attach", attachers}, {"sandboxes", json_count(sandboxes)}, {"author", json_text(secret->author)},
+        {"attach", attachers}, {"tenants", list_tenants(request, secret)},
+        {"sandboxes", json_count(count_users(request, secret))}, {"author", json_text(secret->author)},
         {"changed", json_time(secret->changed_usec)}, {"nodes", describe_progress(request, secret)});
     json_object_update_new(description, terms_describe(&secret->parsed));
     json_object_set_new(description, "free_fields", json_texts(&secret->parsed.free_fields));

@@ -1,4 +1,7 @@
-/* The dashboard's session cookie. */
+/* The dashboard's session, as a request's caller. */
 #pragma once
 
-#define SESSION_COOKIE "__Host-refit"
+#include "coordinator/api/request.h"
+
+/* 1 if the request has a session and that may make it, and 0 if it has none. */
+int request_take_session(Request *request);

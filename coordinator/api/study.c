@@ -1,18 +1,19 @@
 #include "coordinator/api/study.h"
 
+#include "coordinator/access/tenants.h"
 #include "coordinator/api/arguments.h"
 #include "coordinator/fleet/selector.h"
 #include "kernel-builds/triage/report.h"
 #include "lib/base/text.h"
 
-static void release(BackgroundJob *job) {
+void study_release(BackgroundJob *job) {
     history_done(&((StudyJob *)job)->study.history);
     json_decref(((StudyJob *)job)->feeds);
 }
 
 /* One that was removed still has a past. */
 static int check_channel(Request *request, const char *channel) {
-    VECTOR_FOREACH(const Cohort, cohort, &request->api->census->cohorts)
+    VECTOR_FOREACH(const Cohort, cohort, &request->api->census->rollup.cohorts)
         if (streq(cohort->channel, channel))
             return 0;
     if (map_get(&request->api->fleet->channels, channel))
@@ -88,14 +89,26 @@ static uint64_t count_frozen(const Fleet *fleet, const Scope *scope) {
 
     MAP_FOREACH(const Sandbox, sandbox, &fleet->quarantined)
         count += sandbox->reported.state == SANDBOX_REPORT__STATE__FROZEN && sandbox->drill == 0 &&
+                 (isempty(scope->tenant.hex) || streq(sandbox_owner(sandbox), scope->tenant.hex)) &&
                  (!scope->channel || streq(sandbox_channel(sandbox), scope->channel)) &&
                  (!scope->selector || selector_matches(scope->selector, sandbox->settings.labels));
     return count;
 }
 
-int study_read(Request *request, int (*answer)(BackgroundJob *), StudyJob *asked) {
-    const Scope scope = {.channel = http_query(request->http, "channel"),
-                         .selector = http_query(request->http, "selector")};
+/* A runner's figures are always those of its own tenant. */
+static int read_tenant(Request *request, Scope *scope) {
+    const char *name = http_query(request->http, "tenant");
+    Tenant *tenant = caller_tenant(request->api->fleet, &request->caller);
+
+    if (name && tenant_find(request->api->fleet, &request->caller, name, &tenant, &request->error) < 0)
+        return -ENOENT;
+
+    STRING_COPY(scope->tenant.hex, tenant ? tenant->id : "");
+    return 0;
+}
+
+int study_read(Request *request, Grain grain, int (*answer)(BackgroundJob *), StudyJob *asked) {
+    Scope scope = {.channel = http_query(request->http, "channel"), .selector = http_query(request->http, "selector")};
     Study study = {.rules = request->api->deadlines->rules, .to_usec = UINT64_MAX};
     int r;
 
@@ -109,13 +122,19 @@ int study_read(Request *request, int (*answer)(BackgroundJob *), StudyJob *asked
     if (scope.selector && check_selector(request, scope.selector) < 0)
         return -EINVAL;
 
+    r = read_tenant(request, &scope);
+    if (r < 0)
+        return r;
+
     r = read_period(request, &study);
     if (r < 0)
         return r;
 
-    study.history = history_copy(request->api->census, study.to_usec);
+    if (scope.selector || !isempty(scope.tenant.hex))
+        grain = GRAIN_FINE;
+    study.history = history_copy(request->api->census, grain, study.to_usec);
     *asked = (StudyJob){
-        .job = {.request = request, .run = answer, .release = release},
+        .job = {.request = request, .run = answer, .release = study_release},
         .study = study,
         .scope = scope,
         .feeds = list_feeds(request->api->fleet),

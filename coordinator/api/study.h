@@ -6,7 +6,7 @@
 #include "coordinator/coverage/fixes.h"
 #include "coordinator/coverage/history.h"
 
-#define STUDY_PARAMETERS "clock", "channel", "selector", "from", "to"
+#define STUDY_PARAMETERS "clock", "tenant", "channel", "selector", "from", "to"
 
 typedef struct StudyJob {
     BackgroundJob job;
@@ -16,8 +16,9 @@ typedef struct StudyJob {
     uint64_t frozen; /* sandboxes, now */
 } StudyJob;
 
-/* Reads STUDY_PARAMETERS, and copies the history. The job's release frees that. */
-int study_read(Request *request, int (*answer)(BackgroundJob *), StudyJob *asked);
+/* Reads STUDY_PARAMETERS, and copies the history, in a finer grain if they need it. The job's release frees that. */
+int study_read(Request *request, Grain grain, int (*answer)(BackgroundJob *), StudyJob *asked);
+void study_release(BackgroundJob *job);
 
 /* The rest is for the advisor's thread. */
 int study_gather_verdicts(StudyJob *asked);

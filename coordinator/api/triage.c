@@ -9,7 +9,7 @@
 #include "kernel-builds/triage/report.h"
 #include "lib/base/text.h"
 
-#define LISTING_PARAMETERS "all", "summary", "since", "verdict", "priority", "remedy"
+#define LISTING_PARAMETERS "all", "summary", "since", "verdict", "priority", "remedy", "search", "offset", "limit"
 
 typedef struct Triage {
     BackgroundJob job;
@@ -96,6 +96,18 @@ static int read_listing(Request *request, ReportRequest *report) {
         report->listing = LIST_NONE;
     else
         report->listing = all ? LIST_ALL : LIST_OPEN;
+    r = request_query_words(request, "search", &report->search);
+    if (r < 0)
+        return r;
+
+    r = request_query_count(request, "offset", 0, UINT32_MAX, &report->offset);
+    if (r < 0)
+        return r;
+
+    r = request_query_count(request, "limit", 1, UINT32_MAX, &report->limit);
+    if (r < 0)
+        return r;
+
     report->now = now_realtime();
 
     r = report_read_filters(http_query(request->http, "verdict"), http_query(request->http, "priority"),

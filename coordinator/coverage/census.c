@@ -29,11 +29,6 @@ typedef struct Memo {
     char key[];
 } Memo;
 
-static char *cohort_key(const Cohort *cohort) {
-    return xasprintf("%s\n%s\n%s\n%s\n%s\n%s\n%s", cohort->channel, cohort->labels, cohort->kernel, cohort->vmm,
-                     cohort->vmm_digest, cohort->initramfs, cohort->other_kernels);
-}
-
 static Share *find_share(Census *census, const char *channel, const char *kernel, const Share *whole) {
     _cleanup_free_ char *key = xasprintf("%s %s", channel, kernel);
     Share *share = map_get(&census->shares, key);
@@ -57,7 +52,8 @@ static void index_cohort(Census *census, Cohort *cohort) {
     VECTOR_FOREACH(const char, kernel, &kernels)
         vector_push(&cohort->shares, find_share(census, cohort->channel, kernel, whole));
 
-    cohort->key = cohort_key(cohort);
+    cohort->key = cohort_make_key(cohort);
+    cohort->sum = rollup_find_sum(&census->rollup, cohort);
     vector_push(&census->cohorts, cohort);
     map_put(&census->cohorts_by_key, cohort->key, cohort);
 }
@@ -73,10 +69,12 @@ static void add_sample(Census *census, const Sample *sample) {
     VECTOR_FOREACH(Share, share, &cohort->shares)
         share->recorded_count += change;
     *ARRAY_APPEND(census->samples, census->sample_count) = *sample;
+    rollup_add_sample(&census->rollup, cohort->sum, sample->time_usec, change);
 }
 
 static void count_in(Census *census, Cohort *cohort, int step) {
     cohort->count += (uint64_t)step;
+    cohort->sum->count += (uint64_t)step;
     VECTOR_FOREACH(Share, share, &cohort->shares)
         share->count += (uint64_t)step;
 
@@ -126,7 +124,7 @@ static char *list_other_kernels(const Sandbox *sandbox) {
 }
 
 static Cohort *look_up(const Census *census, const Cohort *wanted) {
-    _cleanup_free_ char *key = cohort_key(wanted);
+    _cleanup_free_ char *key = cohort_make_key(wanted);
 
     return map_get(&census->cohorts_by_key, key);
 }
@@ -138,6 +136,7 @@ static Cohort *find_cohort(Census *census, const Sandbox *sandbox) {
         .id = census->cohorts.count,
         .channel = (char *)sandbox_channel(sandbox),
         .labels = labels,
+        .tenant = sandbox_tenant(sandbox) ? sandbox_tenant(sandbox)->id : "",
         .kernel = (char *)sandbox->reported.kernel,
         .vmm = (char *)sandbox->reported.vmm,
         .vmm_digest = (char *)sandbox->reported.vmm_digest,
@@ -160,10 +159,10 @@ static Cohort *find_cohort(Census *census, const Sandbox *sandbox) {
 
 static Cohort *recall_cohort(Census *census, const Sandbox *sandbox) {
     const char *parts[] = {
-        sandbox_channel(sandbox),   census->reporting_labels->count > 0 ? sandbox->settings.labels : "",
-        sandbox->reported.kernel,   sandbox->order.possible_kernels,
-        sandbox->reported.vmm,      sandbox->reported.vmm_digest,
-        sandbox->reported.initramfs};
+        sandbox_channel(sandbox),    census->reporting_labels->count > 0 ? sandbox->settings.labels : "",
+        sandbox->reported.kernel,    sandbox->order.possible_kernels,
+        sandbox->reported.vmm,       sandbox->reported.vmm_digest,
+        sandbox->reported.initramfs, sandbox_tenant(sandbox) ? sandbox_tenant(sandbox)->id : ""};
     _cleanup_free_ Memo *memo = NULL;
     const Memo *known;
     size_t size = sizeof(Memo) + 1;
@@ -254,19 +253,20 @@ void census_record(Census *census, usec_t now) {
     }
 }
 
-Sample *census_copy_samples(const Census *census, usec_t until, size_t *ret_count) {
-    size_t count = census->sample_count;
+Sample *census_copy_samples(const Census *census, Grain grain, usec_t until, size_t *ret_count) {
+    const Sample *all = grain == GRAIN_FINE ? census->samples : census->rollup.samples;
+    size_t count = grain == GRAIN_FINE ? census->sample_count : census->rollup.sample_count;
     Sample *samples;
 
-    while (count > 0 && census->samples[count - 1].time_usec > until)
+    while (count > 0 && all[count - 1].time_usec > until)
         count--;
 
     samples = must(reallocarray(NULL, count + census->changed.count + 1, sizeof(Sample)));
     if (count > 0)
-        memcpy(samples, census->samples, count * sizeof(Sample));
+        memcpy(samples, all, count * sizeof(Sample));
     VECTOR_FOREACH(const Cohort, cohort, &census->changed)
         if (count > 0 && census->counted_usec <= until)
-            samples[count++] = take_sample(cohort, census->counted_usec);
+            samples[count++] = take_sample(grain == GRAIN_FINE ? cohort : cohort->sum, census->counted_usec);
 
     *ret_count = count;
     return samples;
@@ -275,7 +275,7 @@ Sample *census_copy_samples(const Census *census, usec_t until, size_t *ret_coun
 uint64_t census_count_on(const Census *census, const char *kernel) {
     uint64_t count = 0;
 
-    VECTOR_FOREACH(const Cohort, cohort, &census->cohorts)
+    VECTOR_FOREACH(const Cohort, cohort, &census->rollup.cohorts)
         if (cohort->count > 0 && (streq(cohort->kernel, kernel) || list_contains(cohort->other_kernels, kernel)))
             count += cohort->count;
     return count;
@@ -286,11 +286,8 @@ usec_t census_began(const Census *census) {
 }
 
 void census_done(Census *census) {
-    VECTOR_FOREACH(Cohort, cohort, &census->cohorts) {
-        free(cohort->key);
-        vector_done(&cohort->shares);
+    VECTOR_FOREACH(Cohort, cohort, &census->cohorts)
         record_free(RECORD_COHORT, cohort);
-    }
 
     vector_done(&census->cohorts);
     vector_done(&census->changed);
@@ -298,4 +295,5 @@ void census_done(Census *census) {
     map_free_values(&census->memos);
     map_free_values(&census->shares);
     free(census->samples);
+    rollup_done(&census->rollup);
 }

@@ -8,6 +8,7 @@
  * credit for when a channel's mix of kernels shifts. A cohort's first sandbox is always entered at once. */
 #pragma once
 
+#include "coordinator/coverage/rollup.h"
 #include "coordinator/model/fleet.h"
 
 /* How many cohorts one node's reports may bring about. After that, what it says of its VMMs is left out. */
@@ -29,7 +30,13 @@ typedef struct Census {
 
     Sample *samples; /* in order of time */
     size_t sample_count;
+    Rollup rollup;
 } Census;
+
+typedef enum Grain {
+    GRAIN_COARSE, /* the rollup */
+    GRAIN_FINE,   /* which tells tenants and labels apart */
+} Grain;
 
 /* Takes a stored cohort or sample. */
 int census_load(Census *census, RecordKind kind, void *record, Error *error);
@@ -41,7 +48,7 @@ void census_count(Census *census, Sandbox *sandbox, bool deleted);
 void census_record(Census *census, usec_t now);
 
 /* The history up to that time, which ends with the counts as they are now unless they came later. */
-Sample *census_copy_samples(const Census *census, usec_t until, size_t *ret_count);
+Sample *census_copy_samples(const Census *census, Grain grain, usec_t until, size_t *ret_count);
 
 /* Those that run the kernel, or may. */
 uint64_t census_count_on(const Census *census, const char *kernel);

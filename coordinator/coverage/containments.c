@@ -69,7 +69,7 @@ int cve_contain(Deadlines *deadlines, const char *cve, const char *policy, Pendi
     if (r < 0)
         return r;
 
-    if (policy && policy_find(deadlines->census->fleet, policy, &stored, call->error) < 0)
+    if (policy && policy_find(deadlines->census->fleet, call->caller, policy, &stored, call->error) < 0)
         return -ENOENT;
 
     advisor_submit(deadlines->advisor, check_cve_is_known, finish_check, xmemdup(&job, sizeof(job)));

@@ -43,7 +43,7 @@ static bool *list_exposed_kernels(const History *history, const Cve *cve) {
 static Curve trace(const History *history, const bool *is_exposed) {
     _cleanup_free_ CohortExposure *exposures = history_exposures(history, is_exposed);
 
-    return curve_trace(history->samples, history->sample_count, exposures, history->cohort_count);
+    return curve_trace(history->counted, history->counted_count, exposures, history->cohort_count);
 }
 
 Curve fix_curve(const Study *study, const Fix *fix) {
@@ -54,10 +54,10 @@ Curve fix_curve(const Study *study, const Fix *fix) {
 
 /* When a sandbox was first ordered to a kernel without the bug, once there was one to order it to. */
 static usec_t find_first_order(const History *history, const bool *is_exposed, usec_t published) {
-    ARRAY_FOREACH(sample, history->samples, history->sample_count) {
+    ARRAY_FOREACH(sample, history->counted, history->counted_count) {
         const PastCohort *past = &history->cohorts[sample->cohort];
 
-        if (sample->time_usec < published || sample->count == 0 || !past->is_counted)
+        if (sample->time_usec < published || sample->count == 0)
             continue;
         if (past->running && !is_exposed[past->running - history->kernels])
             return sample->time_usec;
@@ -98,6 +98,7 @@ static bool judge_fix(const Study *study, Fix *fix) {
     }
 
     fix->priority = worst ? worst->assessment.priority : fix->cve->assessment.priority;
+    fix->priority_reason = worst ? worst->assessment.reason : fix->cve->assessment.reason;
     fix->deadline_usec = worst ? deadline_of(study->rules, fix->cve, worst, history->began_usec) : 0;
     return is_dismissed;
 }
@@ -206,12 +207,19 @@ static int compare_ids(const void *a, const void *b) {
     return CMP(((const Fix *)a)->cve->index, ((const Fix *)b)->cve->index);
 }
 
+static bool is_notable(const History *history, size_t index) {
+    ARRAY_FOREACH(kernel, history->kernels, history->kernel_count)
+        if (kernel->judgements->is_notable[index])
+            return true;
+    return false;
+}
+
 Fixes fixes_find(const Study *study, const Cve *only) {
     _cleanup_(map_done) Map groups = {0};
     Fixes fixes = {0};
 
     VECTOR_FOREACH(const Cve, cve, &study->knowledge->cves)
-        if (!only || cve == only)
+        if (only ? cve == only : is_notable(&study->history, cve_index))
             sort_into_group(&study->history, cve, only, &groups);
 
     MAP_FOREACH(CveGroup, group, &groups) {
@@ -279,7 +287,8 @@ json_t *describe_fix(const Study *study, const Fix *fix) {
 
     return JSON_OBJECT(
         {"id", json_text(fix->cve->id)}, {"title", json_text(cve_title(fix->cve))},
-        {"priority", json_text(priority_names[fix->priority])}, {"state", json_text(fix_state_names[fix->state])},
+        {"priority", json_text(priority_names[fix->priority])}, {"priority_reason", json_text(fix->priority_reason)},
+        {"state", json_text(fix_state_names[fix->state])},
         {"remedy", json_text(fix->state == FIX_OPEN ? remedy_names[fix->remedy] : NULL)},
         {"older_than_fleet", json_boolean(fix->is_older_than_fleet)},
         {"age_seconds",

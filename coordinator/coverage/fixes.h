@@ -39,6 +39,7 @@ typedef struct Fix {
     const Cve *cve;
     FixState state;
     Priority priority;
+    const char *priority_reason;
     Remedy remedy; /* of an open one: the easiest on any kernel that has sandboxes */
     CveDates dates;
     Milestones milestones;

@@ -24,21 +24,20 @@ History history_of_kernels(const Fleet *fleet) {
     return history;
 }
 
-History history_copy(const Census *census, usec_t until) {
+History history_copy(const Census *census, Grain grain, usec_t until) {
+    const Vector *cohorts = grain == GRAIN_FINE ? &census->cohorts : &census->rollup.cohorts;
     History history = history_of_kernels(census->fleet);
     _cleanup_(map_done) Map first_of_channel = {0};
 
     history.began_usec = census_began(census);
-    history.samples = census_copy_samples(census, until, &history.sample_count);
+    history.samples = census_copy_samples(census, grain, until, &history.sample_count);
 
-    history.cohorts = xcalloc(census->cohorts.count, sizeof(PastCohort));
-    VECTOR_FOREACH(const Cohort, cohort, &census->cohorts) {
+    history.cohorts = xcalloc(cohorts->count, sizeof(PastCohort));
+    VECTOR_FOREACH(const Cohort, cohort, cohorts) {
         _cleanup_strings_ Vector others = list_split(cohort->other_kernels);
         PastCohort *past = &history.cohorts[history.cohort_count++];
 
-        *past = (PastCohort){.cohort = record_copy(RECORD_COHORT, cohort),
-                             .running = history_kernel(&history, cohort->kernel),
-                             .is_counted = true};
+        *past = (PastCohort){.cohort = cohort, .running = history_kernel(&history, cohort->kernel)};
         if (!map_get(&first_of_channel, cohort->channel))
             map_put(&first_of_channel, cohort->channel, past);
         past->channel = (size_t)((PastCohort *)map_get(&first_of_channel, cohort->channel) - history.cohorts);
@@ -61,11 +60,38 @@ static bool has_label(const Cohort *cohort, const char *label, const char *value
     return found && streq(found, value);
 }
 
+static bool has_labels_in_scope(const Cohort *cohort, const Scope *scope) {
+    return (!scope->selector || selector_matches(scope->selector, cohort->labels)) &&
+           (!scope->label || has_label(cohort, scope->label, scope->value));
+}
+
+/* Many cohorts have the same labels, and those are read once. */
+static void choose_cohorts(History *history, const Scope *scope) {
+    _cleanup_(map_done) Map verdicts = {0};
+    static const bool yes = true, no = false;
+
+    ARRAY_FOREACH(past, history->cohorts, history->cohort_count) {
+        const Cohort *cohort = past->cohort;
+
+        if (!map_get(&verdicts, cohort->labels))
+            map_put(&verdicts, cohort->labels, has_labels_in_scope(cohort, scope) ? &yes : &no);
+        past->is_counted = (isempty(scope->tenant.hex) || streq(cohort->tenant, scope->tenant.hex)) &&
+                           (!scope->channel || streq(cohort->channel, scope->channel)) &&
+                           map_get(&verdicts, cohort->labels) == &yes;
+    }
+}
+
+static void choose_samples(History *history) {
+    history->counted = must(reallocarray(history->counted, history->sample_count + 1, sizeof(Sample)));
+    history->counted_count = 0;
+    ARRAY_FOREACH(sample, history->samples, history->sample_count)
+        if (history->cohorts[sample->cohort].is_counted)
+            history->counted[history->counted_count++] = *sample;
+}
+
 void history_narrow(History *history, const Scope *scope) {
-    ARRAY_FOREACH(past, history->cohorts, history->cohort_count)
-        past->is_counted = (!scope->channel || streq(past->cohort->channel, scope->channel)) &&
-                           (!scope->selector || selector_matches(scope->selector, past->cohort->labels)) &&
-                           (!scope->label || has_label(past->cohort, scope->label, scope->value));
+    choose_cohorts(history, scope);
+    choose_samples(history);
 
     history->scope_began_usec = 0;
     ARRAY_FOREACH(kernel, history->kernels, history->kernel_count)
@@ -109,21 +135,31 @@ CohortExposure *history_exposures(const History *history, const bool *is_exposed
 uint64_t *history_last_counts(const History *history) {
     uint64_t *counts = xcalloc(history->cohort_count, sizeof(uint64_t));
 
-    ARRAY_FOREACH(sample, history->samples, history->sample_count)
-        counts[sample->cohort] = history->cohorts[sample->cohort].is_counted ? sample->count : 0;
+    ARRAY_FOREACH(sample, history->counted, history->counted_count)
+        counts[sample->cohort] = sample->count;
     return counts;
+}
+
+void history_keep_present(History *history) {
+    _cleanup_free_ uint64_t *counts = history_last_counts(history);
+    usec_t time = history->counted_count > 0 ? history->counted[history->counted_count - 1].time_usec : 0;
+
+    history->counted_count = 0;
+    for (uint32_t cohort = 0; cohort < history->cohort_count; cohort++)
+        if (counts[cohort] > 0)
+            history->counted[history->counted_count++] =
+                (Sample){.time_usec = time, .cohort = cohort, .count = (uint32_t)counts[cohort]};
 }
 
 void history_done(History *history) {
     ARRAY_FOREACH(kernel, history->kernels, history->kernel_count)
         record_free(RECORD_KERNEL, kernel->kernel);
-    ARRAY_FOREACH(past, history->cohorts, history->cohort_count) {
-        record_free(RECORD_COHORT, past->cohort);
+    ARRAY_FOREACH(past, history->cohorts, history->cohort_count)
         vector_done(&past->others);
-    }
 
     free(history->kernels);
     free(history->cohorts);
     free(history->samples);
+    free(history->counted);
     *history = (History){0};
 }

@@ -12,7 +12,7 @@ typedef struct JudgedKernel {
 } JudgedKernel;
 
 typedef struct PastCohort {
-    Cohort *cohort;
+    const Cohort *cohort;        /* the census's own, of which another thread may read the stored fields */
     const JudgedKernel *running; /* may be NULL */
     Vector others;
     size_t channel;    /* the index of the first cohort with the same one */
@@ -27,6 +27,8 @@ typedef struct History {
     size_t cohort_count;
     Sample *samples;
     size_t sample_count;
+    Sample *counted; /* those of the cohorts that count */
+    size_t counted_count;
     usec_t began_usec, scope_began_usec; /* with the first sandbox, and the first that counts */
 } History;
 
@@ -34,14 +36,19 @@ typedef struct History {
 typedef struct Scope {
     const char *channel, *selector;
     const char *label, *value;
+    Id tenant; /* empty for all */
 } Scope;
 
 /* The kernels alone. */
 History history_of_kernels(const Fleet *fleet);
 
-/* As it was at `until`. Every sandbox counts. */
-History history_copy(const Census *census, usec_t until);
+/* As it was at `until`. No sandbox counts before the second call, and a scope with tenants or labels needs GRAIN_FINE.
+ */
+History history_copy(const Census *census, Grain grain, usec_t until);
 void history_narrow(History *history, const Scope *scope);
+
+/* Leaves only the last counts among those that count, for a question about what is open now. */
+void history_keep_present(History *history);
 
 const JudgedKernel *history_kernel(const History *history, const char *digest);
 

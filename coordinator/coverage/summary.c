@@ -160,7 +160,7 @@ static json_t *describe_exposure(const Study *study, const usec_t *exposed_since
         stretches[past - history->cohorts].start_usec =
             MAX(study->from_usec, cohort_exposed_since(history, past, exposed_since));
 
-    ARRAY_FOREACH(sample, history->samples, history->sample_count) {
+    ARRAY_FOREACH(sample, history->counted, history->counted_count) {
         usec += end_stretch(&stretches[sample->cohort], sample->time_usec);
         stretches[sample->cohort].count = sample->count;
     }
@@ -270,7 +270,7 @@ static Milestones find_release_milestones(const History *history, const Judgemen
     }
 
     exposures = history_exposures(history, is_older);
-    curve = curve_trace(history->samples, history->sample_count, exposures, history->cohort_count);
+    curve = curve_trace(history->counted, history->counted_count, exposures, history->cohort_count);
     return milestones_find(&curve);
 }
 

@@ -2,6 +2,9 @@
 
 #include "coordinator/fleet/creation.h"
 #include "coordinator/fleet/orders.h"
+#include "coordinator/fleet/placement.h"
+#include "coordinator/fleet/relocations.h"
+#include "coordinator/fleet/reports.h"
 #include "coordinator/fleet/settings.h"
 #include "coordinator/journal/alarms.h"
 #include "coordinator/journal/audit.h"
@@ -40,6 +43,18 @@ static const char *find_policy(const Fleet *fleet, const char *digest) {
     return "";
 }
 
+/* It moved there after the backup that the coordinator was restored from. */
+static void follow_relocation(Fleet *fleet, Sandbox *sandbox, Node *node, const SandboxSpec *stray) {
+    if (node->restored_usec == 0 || stray->relocation <= sandbox->order.relocation || sandbox->progress.has_slot ||
+        sandbox->order.goal == SANDBOX_SPEC__GOAL__REMOVED)
+        return;
+
+    order_adopt(sandbox, stray);
+    sandbox_await_report(sandbox);
+    sandbox_place_anew(fleet, sandbox, node);
+    relocation_note_arrival(fleet, sandbox);
+}
+
 int sandbox_adopt(Fleet *fleet, Node *node, const SandboxSpec *stray, usec_t now, Error *error) {
     _cleanup_json_ json_t *workload = json_loads(stray->workload, 0, NULL);
     _cleanup_free_ char *subject = NULL, *detail = NULL;
@@ -57,14 +72,19 @@ int sandbox_adopt(Fleet *fleet, Node *node, const SandboxSpec *stray, usec_t now
 
     if (link_find_bad_spec_field(stray) || (!isempty(stray->workload) && !json_is_object(workload)))
         return error_set(error, -EBADMSG, "its report on a sandbox that only it knows is out of bounds");
-    if (!knows_kernel(fleet, node, stray->kernel, now) || map_get(&fleet->sandboxes, stray->id) ||
-        map_get(&fleet->sandboxes_by_name, stray->id) ||
+    if (!knows_kernel(fleet, node, stray->kernel, now))
+        return 0;
+
+    sandbox = map_get(&fleet->sandboxes, stray->id);
+    if (sandbox)
+        follow_relocation(fleet, sandbox, node, stray);
+    if (sandbox || sorted_map_get(&fleet->sandboxes_by_name, stray->id) ||
         MAX(node->sandboxes.count, node->adoptions) >= NODE_SANDBOXES_MAX)
         return 0;
 
     node->adoptions++;
-    sandbox = sandbox_make_record(stray->id, map_get(&fleet->sandboxes_by_name, stray->name) ? stray->id : stray->name,
-                                  node, now);
+    sandbox = sandbox_make_record(
+        stray->id, sorted_map_get(&fleet->sandboxes_by_name, stray->name) ? stray->id : stray->name, node, now);
     sandbox_set_workload(sandbox, stray->workload);
     order_adopt(sandbox, stray);
 

@@ -1,5 +1,6 @@
 #include "coordinator/fleet/detection.h"
 
+#include "coordinator/fleet/notices.h"
 #include "coordinator/journal/alarms.h"
 #include "lib/base/text.h"
 
@@ -18,12 +19,17 @@ static void take_counter(Fleet *fleet, Sandbox *sandbox, uint32_t *known, uint64
         alarm_raise_on_sandbox(fleet, kind, sandbox, *known - before, detail, now);
 }
 
+static bool has_risen(uint32_t *known, uint64_t reported) {
+    return TAKE_VALUE(*known, (uint32_t)MIN(reported, UINT32_MAX)) < MIN(reported, UINT32_MAX);
+}
+
 void detect_in_report(Fleet *fleet, Sandbox *sandbox, const SandboxReport *report, usec_t now) {
     const Sandbox *owner = map_get(&fleet->sandboxes, report->foreign_owner);
     _cleanup_free_ char *foreign = NULL;
     SandboxSigns *signs;
 
-    if (!sandbox->signs && report->foreign_tokens == 0 && report->decoy_uses == 0 && report->filter_kills == 0)
+    if (!sandbox->signs && report->foreign_tokens == 0 && report->decoy_uses == 0 && report->filter_kills == 0 &&
+        report->oom_kills == 0 && report->budgets_spent == 0)
         return;
 
     signs = ensure_signs(sandbox);
@@ -36,6 +42,12 @@ void detect_in_report(Fleet *fleet, Sandbox *sandbox, const SandboxReport *repor
                  "it sent its decoy credential to a server", now);
     take_counter(fleet, sandbox, &signs->filter_kills, report->filter_kills, ALARM_VMM_KILLED,
                  "its VMM made a forbidden system call, and was killed", now);
+
+    if (has_risen(&signs->oom_kills, report->oom_kills))
+        notice_add(fleet, sandbox, EVENT_OUT_OF_MEMORY, "its memory ran out, and its kernel killed a process", now);
+    if (has_risen(&signs->budgets_spent, report->budgets_spent))
+        notice_add(fleet, sandbox, EVENT_BUDGET_SPENT, "a request was refused, because a budget has too little left",
+                   now);
 }
 
 /* Denials that added up while the coordinator was away count as if they had come evenly. */

@@ -1,6 +1,7 @@
 #include "coordinator/fleet/labels.h"
 
 #include "coordinator/access/caller.h"
+#include "lib/base/text.h"
 
 int labels_change(const char *old, json_t *added, const Vector *removed, char **ret, Error *error) {
     _cleanup_json_ json_t *labels = json_loads(old, 0, NULL);
@@ -22,4 +23,23 @@ int labels_change(const char *old, json_t *added, const Vector *removed, char **
 
     *ret = must(json_dumps(labels, JSON_COMPACT | JSON_SORT_KEYS));
     return 0;
+}
+
+int metadata_format(const json_t *given, char **ret, Error *error) {
+    if (given && json_dumpb(given, NULL, 0, JSON_COMPACT) > METADATA_SIZE_MAX)
+        return argument_error(error, "metadata", "comes to more than the limit of %s", FORMAT_SIZE(METADATA_SIZE_MAX));
+
+    *ret = json_object_size(given) > 0 ? must(json_dumps(given, JSON_COMPACT | JSON_SORT_KEYS)) : xstrdup("");
+    return 0;
+}
+
+bool metadata_matches(const char *metadata, json_t *wanted) {
+    _cleanup_json_ json_t *own = isempty(metadata) ? NULL : json_loads(metadata, 0, NULL);
+    const char *key;
+    json_t *value;
+
+    json_object_foreach(wanted, key, value)
+        if (!json_equal(value, json_object_get(own, key)))
+            return false;
+    return true;
 }

@@ -1,7 +1,9 @@
 #include "coordinator/fleet/maintenance.h"
 
 #include "coordinator/fleet/orders.h"
+#include "coordinator/fleet/relocations.h"
 #include "coordinator/fleet/sandboxes.h"
+#include "coordinator/fleet/spend.h"
 #include "coordinator/journal/audit.h"
 #include "proto/message.h"
 
@@ -35,7 +37,44 @@ int node_cordon(Fleet *fleet, const Caller *caller, Node *node, Error *error) {
     return 0;
 }
 
-int node_drain(Fleet *fleet, const Caller *caller, Node *node, usec_t drain, Error *error) {
+/* A pause may yet fail, and leave it running. */
+static bool is_pausing(const Sandbox *sandbox) {
+    return sandbox->order.goal == SANDBOX_SPEC__GOAL__PAUSED && sandbox_takes_room(sandbox);
+}
+
+static bool is_to_run(const Sandbox *sandbox) {
+    return (sandbox->order.goal == SANDBOX_SPEC__GOAL__RUNNING || sandbox->order.is_parked) &&
+           sandbox_state(sandbox) != SANDBOX_REPORT__STATE__FAILED;
+}
+
+static void stop_for_drain(Fleet *fleet, Sandbox *sandbox, usec_t drain) {
+    if (sandbox->relocation)
+        relocation_call_off(fleet, sandbox->relocation, "its node was drained with a stop");
+    if (!is_to_run(sandbox) && !is_pausing(sandbox))
+        return;
+    if (sandbox_state(sandbox) == SANDBOX_REPORT__STATE__PAUSED)
+        return;
+
+    order_park(sandbox, drain);
+    fleet_save(fleet, RECORD_SANDBOX, sandbox);
+}
+
+/* One that is paused for being idle moves too, because a command is to wake it. */
+static void move_for_drain(Fleet *fleet, Sandbox *sandbox, usec_t drain) {
+    const RelocationRequest request = {.may_go_cold = true, .is_for_drain = true, .drain_usec = drain};
+    const Caller system = caller_system(ACTOR_REFIT);
+    bool is_idle = sandbox->order.goal == SANDBOX_SPEC__GOAL__PAUSED && profile_wakes(sandbox->settings.profile);
+
+    if (sandbox_is_relocating(sandbox) && sandbox->relocation->source == sandbox->placement.node) {
+        sandbox->relocation->is_for_drain = sandbox->relocation->may_go_cold = true;
+        fleet_save(fleet, RECORD_RELOCATION, sandbox->relocation);
+    } else if ((is_to_run(sandbox) || is_idle) && sandbox_relocate(fleet, &system, sandbox, &request, NULL) >= 0)
+        return;
+    else
+        sandbox_park(fleet, sandbox, drain);
+}
+
+int node_drain(Fleet *fleet, const Caller *caller, Node *node, usec_t drain, bool stops, Error *error) {
     int r;
 
     r = check_may_change(caller, node, error);
@@ -43,14 +82,11 @@ int node_drain(Fleet *fleet, const Caller *caller, Node *node, usec_t drain, Err
         return r;
 
     set_service(fleet, caller, node, NODE_DRAINED);
-    MAP_FOREACH(Sandbox, sandbox, &node->sandboxes) {
-        if ((sandbox->order.goal != SANDBOX_SPEC__GOAL__RUNNING && !sandbox->order.is_parked) ||
-            sandbox_state(sandbox) == SANDBOX_REPORT__STATE__FAILED)
-            continue;
-
-        order_park(sandbox, drain);
-        fleet_save(fleet, RECORD_SANDBOX, sandbox);
-    }
+    MAP_FOREACH(Sandbox, sandbox, &node->sandboxes)
+        if (stops)
+            stop_for_drain(fleet, sandbox, drain);
+        else
+            move_for_drain(fleet, sandbox, drain);
     return 0;
 }
 
@@ -64,7 +100,8 @@ int node_uncordon(Fleet *fleet, const Caller *caller, Node *node, Error *error) 
 
     set_service(fleet, caller, node, NODE_IN_SERVICE);
     MAP_FOREACH(Sandbox, sandbox, &node->sandboxes)
-        if (sandbox->order.is_parked && sandbox_start(fleet, &system, sandbox, error) < 0)
+        if (sandbox->order.is_parked && !sandbox_is_in_transit(sandbox) &&
+            sandbox_start(fleet, &system, sandbox, error) < 0)
             r = error_prefix(error, -EBUSY, "node %s is back in service, but sandbox %s stays stopped", node->name,
                              sandbox->name);
     return r;
@@ -84,9 +121,18 @@ int node_retire(Fleet *fleet, const Caller *caller, Node *node, Error *error) {
 
     if (node->service != NODE_RETIRED) {
         audit_add_for_node(fleet, node, "retire", "its sandboxes are forgotten", now.realtime);
-        while (node->sandboxes.count > 0)
-            fleet_delete(fleet, RECORD_SANDBOX, node->sandboxes.entries[0].value);
+        while (node->sandboxes.count > 0) {
+            Sandbox *sandbox = node->sandboxes.entries[0].value;
+
+            if (relocation_turn_back(fleet, sandbox))
+                continue;
+
+            sandbox_close_spend(fleet, sandbox);
+            fleet_delete(fleet, RECORD_SANDBOX, sandbox);
+        }
         node_shut_out(fleet, node, NODE_RETIRED);
+        if (node->restored_usec > 0)
+            relocations_take_inventory(fleet, node);
     }
     caller_audit(fleet, caller, node->name);
     return 0;

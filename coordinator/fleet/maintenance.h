@@ -6,10 +6,11 @@
 /* It gets no new sandboxes. */
 int node_cordon(Fleet *fleet, const Caller *caller, Node *node, Error *error);
 
-/* Cordons it, and stops its sandboxes, each after a drain. */
-int node_drain(Fleet *fleet, const Caller *caller, Node *node, usec_t drain, Error *error);
+/* Cordons it, moves its sandboxes to nodes with room, and parks the rest. With `stops`, it stops them all after a
+ * drain. */
+int node_drain(Fleet *fleet, const Caller *caller, Node *node, usec_t drain, bool stops, Error *error);
 
-/* Starts those that the drain stopped. One with no usable kernel stays stopped, and is the error. */
+/* Starts those that the drain parked. One with no usable kernel stays stopped, and is the error. */
 int node_uncordon(Fleet *fleet, const Caller *caller, Node *node, Error *error);
 
 /* Forgets its sandboxes, and refuses its keys. The name can then join anew. */

@@ -10,12 +10,12 @@
 
 static int check_node_report(const NodeReport *report, Error *error) {
     if ((unsigned)report->accelerator > NODE_REPORT__ACCELERATOR__UNUSABLE || report->cpus > CAPACITY_MAX ||
-        report->memory_mib > CAPACITY_MAX || strlen(report->problem) > LINK_TEXT_MAX ||
-        strlen(report->revocation_problem) > LINK_TEXT_MAX || strlen(report->host_kernel) > LINK_VERSION_MAX ||
-        strlen(report->host_kernel_version) > LINK_VERSION_MAX || strlen(report->vmm) > LINK_VERSION_MAX ||
-        !digest_is_valid_or_empty(report->vmm_digest) || !digest_is_valid_or_empty(report->initramfs) ||
-        strlen(report->network_problem) > LINK_TEXT_MAX || strlen(report->version) > 64 ||
-        report->n_kernels > NODE_KERNELS_MAX || report->spares > NODE_SANDBOXES_MAX ||
+        report->memory_mib > CAPACITY_MAX || report->disk_mib > CAPACITY_MAX ||
+        strlen(report->problem) > LINK_TEXT_MAX || strlen(report->revocation_problem) > LINK_TEXT_MAX ||
+        strlen(report->host_kernel) > LINK_VERSION_MAX || strlen(report->host_kernel_version) > LINK_VERSION_MAX ||
+        strlen(report->vmm) > LINK_VERSION_MAX || !digest_is_valid_or_empty(report->vmm_digest) ||
+        !digest_is_valid_or_empty(report->initramfs) || strlen(report->network_problem) > LINK_TEXT_MAX ||
+        strlen(report->version) > 64 || report->n_kernels > NODE_KERNELS_MAX || report->spares > NODE_SANDBOXES_MAX ||
         (report->broker && !link_broker_report_is_sane(report->broker)))
         return error_set(error, -EBADMSG, "its report on itself is out of bounds");
 

@@ -8,20 +8,30 @@
 typedef struct Move {
     const char *kernel;
     usec_t drain_usec;
-    bool needs_clearance;
+    bool needs_clearance, carries;
 } Move;
 
 /* Asks for one boot of the kernel. */
 void order_move(Sandbox *sandbox, const Move *move);
 
-/* The same for a reboot that its owner asked for. */
-void order_reboot(Sandbox *sandbox, const char *kernel);
+/* The same for a move that its owner asked for. */
+void order_reboot(Sandbox *sandbox, const char *kernel, bool carries);
+
+void order_pause(Sandbox *sandbox);
+void order_resume(Sandbox *sandbox, const char *kernel);
 
 void order_stop(Sandbox *sandbox);
 void order_removal(Sandbox *sandbox);
 
 /* A stop after a drain, until its node is back in service. */
 void order_park(Sandbox *sandbox, usec_t drain);
+
+/* The same with a pause, which turns into that stop if it fails. The second is for one that is paused already. */
+void order_park_paused(Sandbox *sandbox, usec_t drain);
+void order_stay_parked(Sandbox *sandbox);
+
+/* Tells its node that this relocation has ended with the sandbox there. */
+void order_settle(Sandbox *sandbox, uint64_t relocation);
 
 /* A stop with a new move, so that no earlier report can pass for the end of this order. */
 void order_fresh_stop(Sandbox *sandbox, bool is_parked);

@@ -1,10 +1,20 @@
 #include "coordinator/fleet/policies.h"
 
+#include "coordinator/access/tenants.h"
 #include "lib/base/text.h"
 
-int policy_find(const Fleet *fleet, const char *name, StoredPolicy **ret, Error *error) {
+bool policy_is_visible(const Fleet *fleet, const Caller *caller, const char *name) {
+    const Tenant *tenant = caller_tenant(fleet, caller);
+
+    return map_get(&fleet->policies, name) && (!tenant || list_contains(tenant->policies, name));
+}
+
+int policy_find(const Fleet *fleet, const Caller *caller, const char *name, StoredPolicy **ret, Error *error) {
+    if (!policy_is_visible(fleet, caller, name))
+        return error_set(error, -ENOENT, "there is no policy %.80s; see `refit policy list`", name);
+
     *ret = map_get(&fleet->policies, name);
-    return *ret ? 0 : error_set(error, -ENOENT, "there is no policy %.80s; see `refit policy list`", name);
+    return 0;
 }
 
 /* A gateway is given the normal form, so that is what must be within the limits. */
@@ -70,6 +80,7 @@ int policy_remove(Fleet *fleet, const Caller *caller, StoredPolicy *policy, Erro
             return error_set(error, -EBUSY, "sandbox %s still uses policy %s", sandbox->name, policy->name);
 
     caller_audit(fleet, caller, policy->name);
+    tenants_forget(fleet, RECORD_POLICY, policy->name);
     fleet_delete(fleet, RECORD_POLICY, policy);
     return 0;
 }

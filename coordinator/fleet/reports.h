@@ -10,3 +10,6 @@ void sandbox_take_report(Fleet *fleet, Sandbox *sandbox, const SandboxReport *re
 
 /* Its node is no longer believed, so a report that it is frozen is forgotten. */
 void sandbox_doubt_freezing(Fleet *fleet, Sandbox *sandbox);
+
+/* For a sandbox on a new node, whose first report is taken even if it equals the old node's last. */
+void sandbox_await_report(Sandbox *sandbox);

@@ -54,6 +54,19 @@ bool selector_matches(const char *selector, const char *labels) {
     return true;
 }
 
+json_t *selector_pairs(const char *selector) {
+    _cleanup_free_ char *copy = xstrdup(selector);
+    json_t *pairs = json_object();
+
+    for (char *cursor = copy, *text; (text = strsep(&cursor, ","));) {
+        Term term = read_term(text);
+
+        if (term.value && !term.is_negated)
+            json_object_set_new(pairs, term.key, json_string(term.value));
+    }
+    return pairs;
+}
+
 Vector selector_keys(const char *selector) {
     _cleanup_free_ char *copy = xstrdup(selector);
     Vector keys = {0};

@@ -7,8 +7,12 @@
 void sandbox_set_profile(Fleet *fleet, Sandbox *sandbox, const Profile *wanted);
 
 void sandbox_set_labels(Sandbox *sandbox, const char *labels);
+void sandbox_set_metadata(Sandbox *sandbox, const char *metadata);
 void sandbox_set_workload(Sandbox *sandbox, const char *workload);
 
+/* Makes it a fork of `original`. */
+void sandbox_set_ancestry(Sandbox *sandbox, const Sandbox *original);
+
 /* Each counts from `now`. A duration of 0 means no end of life, and no hold. */
-void sandbox_set_lifetime(Fleet *fleet, Sandbox *sandbox, usec_t duration, usec_t now);
-void sandbox_set_hold(Fleet *fleet, Sandbox *sandbox, usec_t duration, usec_t now);
+void sandbox_set_lifetime(Sandbox *sandbox, usec_t duration, usec_t now);
+void sandbox_set_hold(Sandbox *sandbox, usec_t duration, usec_t now);

@@ -1,12 +1,14 @@
 #include "coordinator/fleet/spec.h"
 
+#include "coordinator/fleet/spend.h"
 #include "lib/base/text.h"
+#include "lib/client/full-name.h"
 
 static SandboxSpec make_spec(const Sandbox *sandbox) {
     SandboxSpec spec = SANDBOX_SPEC__INIT;
 
     spec.id = (char *)sandbox->id;
-    spec.name = sandbox->name;
+    spec.name = (char *)full_name_last_part(sandbox->name);
     spec.goal = sandbox->order.goal;
     spec.image = (char *)sandbox->settings.profile->image_digest;
     spec.kernel = (char *)sandbox->order.kernel;
@@ -22,6 +24,15 @@ static SandboxSpec make_spec(const Sandbox *sandbox) {
     spec.stops_gently = sandbox->order.is_parked;
     spec.quarantined = sandbox_in_quarantine(sandbox);
     spec.allowance = sandbox->settings.profile->allowance;
+    spec.tenant_budget = sandbox_budget_offer(sandbox);
+    spec.ancestors = (char *)sandbox->settings.ancestors;
+    spec.relocation = sandbox->order.relocation;
+
+    /* Neither is worth holding a patch up for. */
+    if (node_can_save(sandbox->placement.node)) {
+        spec.carries = sandbox->order.carries;
+        spec.idle_usec = sandbox->settings.profile->idle_usec;
+    }
     return spec;
 }
 
@@ -58,5 +69,9 @@ SandboxSpec sandbox_spec(const Sandbox *sandbox) {
         spec.move = MAX(sandbox->reported.ended_move, 1);
     }
     order_drop_unsupported(&spec, support);
+
+    /* A node that cannot keep to the tenant's budget is given nothing to spend. */
+    if (!spec.tenant_budget && sandbox_budget_offer(sandbox))
+        spec.allowance = NULL;
     return spec;
 }

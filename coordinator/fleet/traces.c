@@ -1,27 +1,33 @@
 #include "coordinator/fleet/traces.h"
 
+#include "coordinator/access/tenants.h"
+#include "coordinator/fleet/policies.h"
+#include "coordinator/fleet/sandboxes.h"
 #include "lib/base/text.h"
+#include "lib/client/full-name.h"
+
+bool mention_matches(const char *mention, const char *full_name) {
+    return streq(mention, full_name) || streq(mention, full_name_last_part(full_name));
+}
 
 static bool is_known_sandbox(const Fleet *fleet, const Caller *caller, const char *name) {
-    const Sandbox *sandbox = map_get(&fleet->sandboxes_by_name, name);
-
-    if (sandbox && caller_sees(caller, sandbox_owner(sandbox)))
+    if (sandbox_find(fleet, caller, name, &(Sandbox *){NULL}, NULL) != -ENOENT)
         return true;
 
     MAP_FOREACH(const TrafficEntry, entry, &fleet->traffic)
-        if (streq(entry->sandbox, name) && caller_sees(caller, entry->owner))
+        if (mention_matches(name, entry->sandbox) && caller_sees(caller, entry->owner))
             return true;
     MAP_FOREACH(const Alarm, alarm, &fleet->alarms)
-        if (streq(alarm->sandbox, name))
+        if (mention_matches(name, alarm->sandbox))
             return caller_check(caller, MAY_READ_FLEET, NULL) >= 0;
     return false;
 }
 
-static bool is_known_policy(const Fleet *fleet, const char *name) {
+static bool is_known_policy(const Fleet *fleet, const Caller *caller, const char *name) {
     MAP_FOREACH(const TrafficEntry, entry, &fleet->traffic)
-        if (streq(entry->policy, name))
+        if (streq(entry->policy, name) && caller_sees(caller, entry->owner))
             return true;
-    return map_get(&fleet->policies, name);
+    return policy_is_visible(fleet, caller, name);
 }
 
 static bool is_known_channel(const Fleet *fleet, const char *name) {
@@ -34,9 +40,11 @@ static bool is_known_channel(const Fleet *fleet, const char *name) {
 int fleet_check_mentions(const Fleet *fleet, const Caller *caller, const Mentions *mentions, Error *error) {
     if (mentions->sandbox && !is_known_sandbox(fleet, caller, mentions->sandbox))
         return error_set(error, -ENOENT, "there is no sandbox %.80s; see `refit sandbox list`", mentions->sandbox);
+    if (mentions->tenant && tenant_find(fleet, caller, mentions->tenant, &(Tenant *){NULL}, error) < 0)
+        return -ENOENT;
     if (mentions->node && !map_get(&fleet->nodes, mentions->node))
         return error_set(error, -ENOENT, "there is no node %.80s", mentions->node);
-    if (mentions->policy && !is_known_policy(fleet, mentions->policy))
+    if (mentions->policy && !is_known_policy(fleet, caller, mentions->policy))
         return error_set(error, -ENOENT, "there is no policy %.80s; see `refit policy list`", mentions->policy);
     if (mentions->channel && !is_known_channel(fleet, mentions->channel))
         return error_set(error, -ENOENT, "there is no channel %.80s; see `refit channel list`", mentions->channel);

@@ -6,8 +6,11 @@
 
 /* Each name may be NULL. */
 typedef struct Mentions {
-    const char *sandbox, *node, *policy, *channel;
+    const char *sandbox, *tenant, *node, *policy, *channel;
 } Mentions;
 
 /* Fails with -ENOENT. A runner learns nothing of other owners' sandboxes. */
 int fleet_check_mentions(const Fleet *fleet, const Caller *caller, const Mentions *mentions, Error *error);
+
+/* A filter may name a sandbox with its tenant, or without. */
+bool mention_matches(const char *mention, const char *full_name);

@@ -1,28 +1,46 @@
 #include "coordinator/fleet/traffic.h"
 
 #include "coordinator/fleet/detection.h"
+#include "coordinator/fleet/usage.h"
 #include "lib/base/text.h"
 #include "lib/link/link.h"
 
 #define AMOUNT_MAX (UINT64_C(1) << 62)
+#define CANDIDATES 8
 
 static int compare_ages(const void *a, const void *b) {
     return CMP(((const TrafficEntry *)a)->last_usec, ((const TrafficEntry *)b)->last_usec);
 }
 
-/* A fifth at a time, so that the search is seldom made. `sandbox` is NULL for the whole log. */
-static void forget_oldest(Fleet *fleet, const Sandbox *sandbox, size_t limit) {
+/* A fifth at a time, so that the search is seldom made. */
+static void trim_sandbox(Fleet *fleet, const Sandbox *sandbox) {
     _cleanup_vector_ Vector entries = {0};
-    size_t excess;
 
     MAP_FOREACH(TrafficEntry, entry, &fleet->traffic)
-        if (!sandbox || startswith(entry->id, sandbox->id))
+        if (startswith(entry->id, sandbox->id))
             vector_push(&entries, entry);
 
-    excess = entries.count - MIN(entries.count, limit / 5 * 4);
     vector_sort(&entries, compare_ages);
-    for (size_t i = 0; i < excess; i++)
+    for (size_t i = 0; i < howmany(entries.count, 5); i++)
         fleet_delete(fleet, RECORD_TRAFFIC, entries.items[i]);
+}
+
+/* The oldest of the next few, since sorting them all would hold up the loop. Only owners with at least an even share
+ * lose lines, so that one cannot push out another's. */
+static void forget_old_line(Fleet *fleet) {
+    TrafficEntry *oldest = NULL;
+
+    for (size_t found = 0; found < CANDIDATES;) {
+        TrafficEntry *entry = fleet->traffic.entries[fleet->traffic_cursor++ % fleet->traffic.count].value;
+        const TrafficShare *share = map_get(&fleet->traffic_shares, entry->owner);
+
+        if (share->lines * fleet->traffic_shares.count < fleet->traffic.count)
+            continue;
+
+        found++;
+        oldest = !oldest || entry->last_usec < oldest->last_usec ? entry : oldest;
+    }
+    fleet_delete(fleet, RECORD_TRAFFIC, oldest);
 }
 
 static void take_line(Fleet *fleet, Sandbox *sandbox, const TrafficLine *line, usec_t now) {
@@ -67,14 +85,19 @@ int traffic_take(Fleet *fleet, const Node *node, const Traffic *traffic, bool is
     if (!is_sane)
         return error_set(error, -EBADMSG, "its report of traffic is out of bounds");
 
-    for (size_t i = 0; sandbox && is_logged && i < traffic->n_lines; i++)
-        take_line(fleet, sandbox, traffic->lines[i], now);
+    for (size_t i = 0; sandbox && i < traffic->n_lines; i++) {
+        const TrafficLine *line = traffic->lines[i];
+
+        usage_add_traffic(fleet, sandbox_tenant(sandbox), line->bytes_sent, line->bytes_received);
+        if (is_logged)
+            take_line(fleet, sandbox, line, now);
+    }
     if (sandbox)
         detect_in_traffic(fleet, sandbox, traffic, now);
 
     if (sandbox && sandbox->traffic_count > TRAFFIC_PER_SANDBOX_MAX)
-        forget_oldest(fleet, sandbox, TRAFFIC_PER_SANDBOX_MAX);
-    if (fleet->traffic.count > TRAFFIC_IN_ALL_MAX)
-        forget_oldest(fleet, NULL, TRAFFIC_IN_ALL_MAX);
+        trim_sandbox(fleet, sandbox);
+    while (fleet->traffic.count > TRAFFIC_IN_ALL_MAX)
+        forget_old_line(fleet);
     return 0;
 }

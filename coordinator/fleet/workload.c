@@ -2,17 +2,8 @@
 
 #include "coordinator/access/caller.h"
 #include "lib/base/text.h"
+#include "lib/machine/environment.h"
 #include "lib/machine/workload.h"
-
-int environment_check(json_t *environment, Error *error) {
-    const char *name;
-    json_t *value;
-
-    json_object_foreach(environment, name, value)
-        if (isempty(name) || strchr(name, '='))
-            return argument_error(error, "environment", "has a name that is empty or holds \"=\"");
-    return 0;
-}
 
 /* Not json_texts(), which would flatten a script's line breaks. */
 static void add_command(json_t *workload, const char *key, const Vector *arguments) {

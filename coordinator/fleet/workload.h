@@ -9,6 +9,4 @@ typedef struct WorkloadRequest {
 } WorkloadRequest;
 
 /* `environment` may be NULL. */
-int environment_check(json_t *environment, Error *error);
-
 int workload_format(const WorkloadRequest *request, char **ret, Error *error);

@@ -35,18 +35,11 @@ static void index_name(Folders *folders, TreeNode folder, const char *name, Tree
 }
 
 errcode_t folders_open(Folders *folders, ext2_filsys fs) {
-    static const char lost_name[] = "lost+found";
-    TreeNode lost = {.type = S_IFDIR};
-    errcode_t code = ext2fs_lookup(fs, EXT2_ROOT_INO, lost_name, (int)strlen(lost_name), NULL, &lost.number);
-
-    if (code)
-        return code;
+    errcode_t code = ext2fs_mkdir(fs, EXT2_ROOT_INO, EXT2_ROOT_INO, NULL);
 
     folders->fs = fs;
     index_name(folders, ROOT_NODE, "..", ROOT_NODE, 0);
-    index_name(folders, ROOT_NODE, lost_name, lost, 0);
-    index_name(folders, lost, "..", ROOT_NODE, 0);
-    return 0;
+    return code;
 }
 
 void folders_done(Folders *folders) {
@@ -280,4 +273,44 @@ errcode_t folders_make(Folders *folders, TreeNode parent, const char *name, Tree
     index_name(folders, folder, "..", parent, 0);
     *ret = folder;
     return 0;
+}
+
+/* The reverse of what a new folder does to its parent. */
+static errcode_t lower_link_count(ext2_filsys fs, TreeNode parent) {
+    struct ext2_inode inode;
+    errcode_t code = ext2fs_read_inode(fs, parent.number, &inode);
+
+    if (code || inode.i_links_count <= 2)
+        return code;
+
+    inode.i_links_count--;
+    return ext2fs_write_inode(fs, parent.number, &inode);
+}
+
+errcode_t folders_unset_name(Folders *folders, TreeNode folder, const char *name) {
+    _cleanup_free_ Name *indexed = map_remove(&folders->names, key_of(folder, name).hex);
+    _cleanup_(ext2fs_file_closep) ext2_file_t file = NULL;
+    TreeNode node = indexed->node;
+    errcode_t code;
+
+    code = ext2fs_file_open(folders->fs, folder.number, EXT2_FILE_WRITE, &file);
+    if (!code)
+        code = replace_entry(file, indexed, (TreeNode){0});
+    if (code || node.type != S_IFDIR)
+        return code;
+
+    free(map_remove(&folders->names, key_of(node, "..").hex));
+    return lower_link_count(folders->fs, folder);
+}
+
+static int add_to_list(struct ext2_dir_entry *entry, int offset, int block_size, char *block, void *names) {
+    _cleanup_free_ char *name = xstrndup(entry->name, (size_t)ext2fs_dirent_name_len(entry));
+
+    if (!streq(name, ".") && !streq(name, ".."))
+        vector_push(names, TAKE_PTR(name));
+    return 0;
+}
+
+errcode_t folders_list(const Folders *folders, TreeNode folder, Vector *names) {
+    return ext2fs_dir_iterate(folders->fs, folder.number, 0, NULL, add_to_list, names);
 }

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #include "lib/base/map.h"
+#include "lib/base/vector.h"
 
 typedef struct Folders {
     ext2_filsys fs;
@@ -21,7 +22,7 @@ typedef struct TreeNode {
 
 #define ROOT_NODE ((TreeNode){.number = EXT2_ROOT_INO, .type = S_IFDIR})
 
-/* For a filesystem as mke2fs left it, with no index and no checksums. */
+/* Makes the root, in an empty filesystem with no index and no checksums. */
 errcode_t folders_open(Folders *folders, ext2_filsys fs);
 void folders_done(Folders *folders);
 
@@ -38,3 +39,9 @@ errcode_t folders_find_path(const Folders *folders, const char *path, TreeNode *
 errcode_t folders_set_name(Folders *folders, TreeNode folder, const char *name, TreeNode node);
 
 errcode_t folders_make(Folders *folders, TreeNode parent, const char *name, TreeNode *ret);
+
+/* Takes the name away. Its node is the caller's to free, and if that is a folder it must be empty. */
+errcode_t folders_unset_name(Folders *folders, TreeNode folder, const char *name);
+
+/* Adds all the names in it but "." and "..". */
+errcode_t folders_list(const Folders *folders, TreeNode folder, Vector *names);

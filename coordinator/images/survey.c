@@ -2,30 +2,36 @@
 
 #include "lib/base/archive.h"
 #include "lib/base/text.h"
+#include "lib/machine/image-settings.h"
 
 /* A larger manifest.json is not read, and counts as an ordinary file. */
 #define LAYER_LIST_SIZE_MAX (4 * MIB)
 
-typedef struct Survey {
-    const atomic_bool *cancelled;
-    ImageNeeds needs;
-    char previous[PATH_MAX];
+const char *tar_plain_name(const char *name) {
+    return text_or(startswith(name, "./"), name + strspn(name, "/"));
+}
 
-    /* A container image may be packed with the folder that holds it. */
-    char top[NAME_MAX + 1];
-    bool has_several_tops, has_layers_below_top;
-} Survey;
+bool is_whiteout(const char *path) {
+    return startswith(basename(path), WHITEOUT_PREFIX);
+}
+
+int tar_next(Archive *archive, bool is_layer, ArchiveEntry **ret, Error *error) {
+    int r;
+
+    if (!is_layer)
+        return archive_next(archive, ret, error);
+
+    r = archive_read_next_header(archive, ret);
+    if (r == ARCHIVE_EOF)
+        return 0;
+    return r < ARCHIVE_WARN || r == ARCHIVE_RETRY || !archive_entry_pathname(*ret) ? archive_damaged(archive, error)
+                                                                                   : 1;
+}
 
 static bool climbs(const char *path) {
     _cleanup_free_ char *framed = xasprintf("/%s/", path);
 
     return strstr(framed, "/../");
-}
-
-static int refuse_layers(Error *error) {
-    return error_set(error, -EINVAL,
-                     "it is a container image in layers, as `docker save`, `crane pull` or an OCI layout has it, and "
-                     "not a root filesystem; make one with `docker export` or `crane export`");
 }
 
 /* Docker's manifest is a list of images, each with "Layers". A registry's has "layers" itself. */
@@ -45,21 +51,18 @@ static bool marks_layers(Archive *archive, const char *name) {
     return streq(name, "oci-layout") || (streq(name, "manifest.json") && lists_layers(archive));
 }
 
-static int check_for_layers(Survey *survey, Archive *archive, const char *name, Error *error) {
-    const char *plain = text_or(startswith(name, "./"), name + strspn(name, "/"));
+static void look_for_layers(Survey *survey, Archive *archive, const char *plain) {
     const char *slash = strchr(plain, '/');
     _cleanup_free_ char *top = xstrndup(plain, strcspn(plain, "/"));
 
     if (isempty(top) || streq(top, "."))
-        return 0;
-    if (streq(plain, "repositories") || marks_layers(archive, plain))
-        return refuse_layers(error);
+        return;
 
+    survey->has_layers |= marks_layers(archive, plain);
     survey->has_several_tops |= !isempty(survey->top) && !streq(survey->top, top);
     STRING_COPY(survey->top, top);
     if (slash && !survey->has_several_tops && marks_layers(archive, slash + 1))
         survey->has_layers_below_top = true;
-    return 0;
 }
 
 /* Each entry may need its folders made, and a block for its name, its attributes or its extents. */
@@ -77,65 +80,73 @@ static int count_entry(Survey *survey, ArchiveEntry *entry, Error *error) {
     if (needs->inodes > IMAGE_ENTRIES_MAX || needs->blocks * IMAGE_BLOCK_SIZE > IMAGE_CONTENTS_SIZE_MAX)
         return error_set(error, -EINVAL, "it holds more than the limit of %d files or %s", IMAGE_ENTRIES_MAX,
                          FORMAT_SIZE(IMAGE_CONTENTS_SIZE_MAX));
+    if (needs->blocks * IMAGE_BLOCK_SIZE > survey->size_max)
+        return error_set(error, -EFBIG, "the image would take more than the %s that the quota for images has left",
+                         FORMAT_SIZE(survey->size_max));
     return 0;
 }
 
-/* libarchive would skip them in one call, which takes minutes for a large compressed file. */
-static int skip_contents(const Survey *survey, Archive *archive, Error *error) {
-    const void *data;
-    la_int64_t offset;
-    size_t size;
-    int r;
-
-    do {
-        if (survey->cancelled && *survey->cancelled)
-            return error_set(error, -ECANCELED, "the import was cancelled");
-        r = archive_read_data_block(archive, &data, &size, &offset);
-    } while (r == ARCHIVE_OK);
-
-    return r < ARCHIVE_WARN ? archive_damaged(archive, error) : 0;
-}
-
-static int survey_entry(Survey *survey, Archive *archive, ArchiveEntry *entry, Error *error) {
+static int check_entry(Survey *survey, ArchiveEntry *entry, Error *error) {
     const char *name = archive_entry_pathname(entry);
-    int r;
 
     if (climbs(name) || climbs(text_or(archive_entry_hardlink(entry), "")))
         return error_set(error, -EINVAL, "its entry \"%.200s\" climbs out with \"..\"", name);
-
-    r = check_for_layers(survey, archive, name, error);
-    if (r < 0)
-        return r;
-
-    r = count_entry(survey, entry, error);
-    if (r < 0)
-        return r;
-
-    return skip_contents(survey, archive, error);
+    if (strlen(name) >= PATH_MAX)
+        return error_set(error, -EINVAL, "the path of its entry \"%.200s\" is too long", name);
+    return count_entry(survey, entry, error);
 }
 
-int image_survey_tar(const char *tar, const atomic_bool *cancelled, ImageNeeds *ret, Error *error) {
-    _cleanup_(archive_freep) Archive *archive = NULL;
-    Survey survey = {.cancelled = cancelled};
+int survey_tar(Survey *survey, Archive *archive, Error *error) {
+    ArchiveEntry *entry;
+    int r = 0;
+
+    while (!survey->has_layers && (r = archive_next(archive, &entry, error)) > 0) {
+        const char *plain = tar_plain_name(archive_entry_pathname(entry));
+
+        r = check_entry(survey, entry, error);
+        if (r < 0)
+            return r;
+
+        look_for_layers(survey, archive, plain);
+        if (streq(plain, IMAGE_SETTINGS_NAME) && !survey->settings.data &&
+            archive_read_entry(archive, IMAGE_SETTINGS_SIZE_MAX, &survey->settings, error) < 0)
+            return error_prefix(error, -EINVAL, "cannot read its " IMAGE_SETTINGS_NAME);
+    }
+    if (r < 0)
+        return -EINVAL;
+
+    survey->has_layers_below_top &= !survey->has_several_tops && !survey->has_layers;
+    survey->has_layers |= survey->has_layers_below_top;
+    if (survey->needs.inodes == 0)
+        return error_set(error, -EINVAL, "it holds no files");
+    return 0;
+}
+
+int survey_layer(Survey *survey, Archive *archive, Vector *whiteouts, Error *error) {
     ArchiveEntry *entry;
     int r;
 
-    if (archive_open(tar, ARCHIVE_TAR, &archive, NULL) < 0)
-        return error_set(error, -EINVAL, "it is neither an ext4 filesystem nor a tar");
+    while ((r = tar_next(archive, true, &entry, error)) > 0) {
+        const char *name = archive_entry_pathname(entry), *hidden = startswith(basename(name), WHITEOUT_PREFIX);
 
-    while ((r = archive_next(archive, &entry, error)) > 0) {
-        r = survey_entry(&survey, archive, entry, error);
+        r = check_entry(survey, entry, error);
         if (r < 0)
-            break;
+            return r;
+
+        if (hidden && (isempty(hidden) || streq(hidden, ".") || streq(hidden, "..")))
+            return error_set(error, -EINVAL, "its whiteout \"%.200s\" names no file", name);
+        if (!hidden)
+            continue;
+
+        survey->whiteout_bytes += strlen(name);
+        if (survey->whiteout_bytes > WHITEOUT_BYTES_MAX)
+            return error_set(error, -EINVAL, "the paths of its whiteouts come to more than the limit of %s",
+                             FORMAT_SIZE(WHITEOUT_BYTES_MAX));
+        strings_add(whiteouts, name);
     }
-    if (r < 0)
-        return r == -ECANCELED ? r : -EINVAL;
+    return r < 0 ? -EINVAL : 0;
+}
 
-    if (survey.needs.inodes == 0)
-        return error_set(error, -EINVAL, "it holds no files");
-    if (survey.has_layers_below_top && !survey.has_several_tops)
-        return refuse_layers(error);
-
-    *ret = survey.needs;
-    return 0;
+void survey_done(Survey *survey) {
+    buffer_done(&survey->settings);
 }

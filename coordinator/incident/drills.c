@@ -42,7 +42,7 @@ int drill_choose_node(const Fleet *fleet, const Caller *caller, const DrillReque
     if (r < 0)
         return r;
 
-    r = image_find(fleet, request->image, &image, error);
+    r = image_find(fleet, caller, NULL, request->image, &image, error);
     if (r < 0)
         return r;
 
@@ -116,7 +116,7 @@ static int set_up(Fleet *fleet, const Caller *caller, const Vault *vault, const 
     Caller step = caller_system(caller->name);
     int r;
 
-    step.id = caller->id;
+    step.owner = caller->owner;
     r = add_policy(fleet, &step, drill, decoys, error);
     if (r < 0)
         return r;

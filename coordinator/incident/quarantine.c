@@ -49,7 +49,9 @@ void quarantine_sandbox(Fleet *fleet, Sandbox *sandbox, const Response *response
     *sandbox->quarantine = (SandboxQuarantine){
         .incident = (uint32_t)response->incident->id,
         .since_usec = response->now,
-        .resumes = sandbox->order.goal == SANDBOX_SPEC__GOAL__RUNNING || sandbox->order.is_parked,
+        .resumes = sandbox->order.goal == SANDBOX_SPEC__GOAL__RUNNING || sandbox->order.is_parked ||
+                   sandbox_rests_for_transit(sandbox) ||
+                   (sandbox->order.goal == SANDBOX_SPEC__GOAL__PAUSED && sandbox->settings.profile->idle_usec > 0),
     };
     order_stop(sandbox);
     map_put(&fleet->quarantined, sandbox->id, sandbox);
@@ -117,10 +119,9 @@ void quarantine_release(Fleet *fleet, Sandbox *sandbox, bool stays_stopped, cons
 
     /* Its time to live stood still meanwhile. */
     if (sandbox->settings.expires_usec > 0)
-        sandbox_set_lifetime(fleet, sandbox,
-                             MAX(sandbox->settings.expires_usec, ended->since_usec + 1) - ended->since_usec,
+        sandbox_set_lifetime(sandbox, MAX(sandbox->settings.expires_usec, ended->since_usec + 1) - ended->since_usec,
                              response->now);
-    sandbox_set_hold(fleet, sandbox, 0, response->now);
+    sandbox_set_hold(sandbox, 0, response->now);
 
     order_fresh_stop(sandbox, resumes && sandbox->placement.node->service == NODE_DRAINED);
     if (resumes && !sandbox->order.is_parked && sandbox_choose_boot_kernel(fleet, sandbox, channel, &kernel, NULL) >= 0)

@@ -3,6 +3,7 @@
 #include "coordinator/fleet/containment.h"
 #include "coordinator/fleet/orders.h"
 #include "coordinator/fleet/policies.h"
+#include "coordinator/fleet/relocations.h"
 #include "coordinator/fleet/settings.h"
 #include "coordinator/incident/incidents.h"
 #include "coordinator/incident/quarantine.h"
@@ -183,7 +184,8 @@ static void keep_limits(const Inventory *inventory, Sandbox *sandbox, const Sand
 static void stop_missing(const Inventory *inventory, Sandbox *sandbox) {
     order_stop(sandbox);
     raise_alarm(inventory, "sandbox", sandbox->name,
-                "its node no longer has it, so it stays stopped; remove it, or start it anew on an empty disk");
+                "its node no longer has it, or was handing it to another, so it stays stopped; when all nodes are "
+                "back, start it and see whether its disk is empty");
 }
 
 static void confirm_sandboxes(const Inventory *inventory) {
@@ -229,7 +231,7 @@ void recovery_begin(Fleet *fleet, const char *backup_time, json_t *paused) {
 
     MAP_FOREACH(Sandbox, sandbox, &fleet->sandboxes)
         if (sandbox_has_expired(sandbox, now + REPRIEVE_USEC)) {
-            sandbox_set_lifetime(fleet, sandbox, REPRIEVE_USEC, now);
+            sandbox_set_lifetime(sandbox, REPRIEVE_USEC, now);
             fleet_save(fleet, RECORD_SANDBOX, sandbox);
         }
 
@@ -258,6 +260,7 @@ void recovery_take_report(Fleet *fleet, Node *node, const Report *report, bool i
         fleet_save(fleet, RECORD_NODE, node);
         MAP_FOREACH(Sandbox, sandbox, &node->sandboxes)
             fleet_save(fleet, RECORD_SANDBOX, sandbox);
+        relocations_take_inventory(fleet, node);
     }
 
     /* A quarantined sandbox is sent its orders, which would replace the policy that has yet to be compared. */

@@ -1,6 +1,7 @@
 #include "coordinator/incident/targets.h"
 
 #include "coordinator/fleet/nodes.h"
+#include "coordinator/fleet/sandboxes.h"
 #include "coordinator/fleet/selector.h"
 #include "coordinator/incident/incidents.h"
 #include "coordinator/incident/quarantine.h"
@@ -10,17 +11,18 @@ void targets_done(Targets *targets) {
     vector_done(&targets->sandboxes);
 }
 
-static bool is_named(const Sandbox *sandbox, const QuarantineRequest *request) {
-    return (!request->sandbox || streq(sandbox->name, request->sandbox)) &&
-           (!request->node || streq(sandbox->placement.node_name, request->node)) &&
+static bool is_named(const Sandbox *sandbox, const QuarantineRequest *request, const Sandbox *named) {
+    return (!named || sandbox == named) && (!request->node || streq(sandbox->placement.node_name, request->node)) &&
            (!request->selector || selector_matches(request->selector, sandbox->settings.labels)) &&
            sandbox->order.goal != SANDBOX_SPEC__GOAL__REMOVED;
 }
 
-static int find_targets(const Fleet *fleet, const QuarantineRequest *request, bool is_release, Targets *targets,
-                        Error *error) {
+static int find_targets(const Fleet *fleet, const Caller *caller, const QuarantineRequest *request, bool is_release,
+                        Targets *targets, Error *error) {
     int ways = (request->sandbox != NULL) + (request->selector != NULL) + (request->node != NULL);
     bool by_incident = is_release && request->incident > 0;
+    Sandbox *named = NULL;
+    int r;
 
     if (ways > 1 || (ways == 0 && !by_incident))
         return error_set(error, -EINVAL, "name one of a sandbox, a selector and a node");
@@ -29,8 +31,14 @@ static int find_targets(const Fleet *fleet, const QuarantineRequest *request, bo
     if (request->node && node_find(fleet, request->node, &targets->node, error) < 0)
         return -ENOENT;
 
+    if (request->sandbox) {
+        r = sandbox_find(fleet, caller, request->sandbox, &named, error);
+        if (r < 0)
+            return r;
+    }
+
     MAP_FOREACH(Sandbox, sandbox, is_release ? &fleet->quarantined : &fleet->sandboxes)
-        if (is_named(sandbox, request) && (!by_incident || sandbox_incident(sandbox) == request->incident))
+        if (is_named(sandbox, request, named) && (!by_incident || sandbox_incident(sandbox) == request->incident))
             vector_push(&targets->sandboxes, sandbox);
 
     if (targets->sandboxes.count == 0 && !targets->node)
@@ -79,7 +87,7 @@ int targets_quarantine(Fleet *fleet, const Caller *caller, const QuarantineReque
     if (r < 0)
         return r;
 
-    r = find_targets(fleet, request, false, targets, error);
+    r = find_targets(fleet, caller, request, false, targets, error);
     if (r < 0)
         return r;
 
@@ -118,7 +126,7 @@ int targets_release(Fleet *fleet, const Caller *caller, const QuarantineRequest 
     if (r < 0)
         return r;
 
-    r = find_targets(fleet, request, true, targets, error);
+    r = find_targets(fleet, caller, request, true, targets, error);
     if (r < 0)
         return r;
 

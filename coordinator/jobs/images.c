@@ -6,9 +6,13 @@
 #include <unistd.h>
 
 #include "coordinator/fleet/images.h"
-#include "coordinator/images/from-tar.h"
+#include "coordinator/images/converter.h"
 #include "coordinator/model/paths.h"
 #include "lib/base/file.h"
+#include "lib/base/host.h"
+#include "lib/base/text.h"
+#include "lib/client/full-name.h"
+#include "lib/link/link.h"
 
 #define EXT4_SUPERBLOCK_OFFSET 1024
 #define EXT4_MAGIC 0xef53
@@ -21,10 +25,13 @@ typedef struct Superblock {
 typedef struct Import {
     Jobs *jobs;
     PendingCall *call;
-    const char *name, *upload;
+    char name[FULL_NAME_LENGTH_MAX + 1], origin[ORIGIN_LENGTH_MAX + 1];
+    const char *upload;
+    uint64_t size_max;
 
     Digest digest;
     uint64_t size;
+    ImageFacts facts;
     SharedFile file;
     int result;
 } Import;
@@ -65,7 +72,7 @@ static int prepare_file(Import *import, Error *error) {
         return r;
 
     image = xasprintf("%s.ext4", import->upload);
-    r = image_from_tar(import->upload, image, &import->call->is_abandoned, error);
+    r = converter_run(import->upload, image, import->size_max, &import->call->is_abandoned, &import->facts, error);
     if (r < 0)
         return error_prefix(error, r, "cannot make an image of this file");
 
@@ -86,12 +93,13 @@ static void run_import(void *userdata) {
 static void remove_unused_files(void *userdata) {
     _cleanup_strings_ Vector digests = {0};
     Jobs *jobs = userdata;
+    _cleanup_(map_done) Map used = images_list_used(jobs->fleet);
 
     folder_list(IMAGES_FOLDER, &digests, NULL);
     VECTOR_FOREACH(const char, digest, &digests) {
         _cleanup_free_ char *path = path_join(IMAGES_FOLDER, digest);
 
-        if (!image_is_used(jobs->fleet, digest))
+        if (!map_get(&used, digest))
             store_remove_file(jobs->store, path);
     }
 }
@@ -102,7 +110,15 @@ void images_note(Jobs *jobs, RecordKind kind) {
 }
 
 /* This runs on the loop, so that remove_unused_files() cannot come between the file and its record. */
-static int keep_image(const Import *import, Image **ret, Error *error) {
+static int keep_image(Import *import, Image **ret, Error *error) {
+    const Image image = {
+        .name = import->name,
+        .digest = import->digest.hex,
+        .size = import->size,
+        .origin = import->origin,
+        .source_digest = import->facts.source_digest.hex,
+        .settings = (char *)text_or(import->facts.settings, ""),
+    };
     _cleanup_free_ char *path = path_join(IMAGES_FOLDER, import->digest.hex);
     Jobs *jobs = import->jobs;
     int r;
@@ -112,7 +128,7 @@ static int keep_image(const Import *import, Image **ret, Error *error) {
         return r;
 
     store_note_file(jobs->store, path, &import->file);
-    r = image_add(jobs->fleet, import->call->caller, import->name, &import->digest, import->size, ret, error);
+    r = image_add(jobs->fleet, import->call->caller, &image, ret, error);
     if (r < 0)
         store_when_settled(jobs->store, remove_unused_files, jobs);
     return r;
@@ -124,17 +140,42 @@ static void finish_import(void *userdata) {
 
     if (import->result >= 0)
         import->result = keep_image(import, &image, import->call->error);
+    free(import->facts.settings);
     call_finish(import->call, import->result, image);
 }
 
-int image_import(Jobs *jobs, const char *name, const char *upload, PendingCall *call) {
-    const Import import = {.jobs = jobs, .call = call, .name = name, .upload = upload};
+int image_check_import(const Jobs *jobs, const Caller *caller, const char *name, uint64_t size, uint64_t *ret_size_max,
+                       Error *error) {
+    uint64_t size_max, room = filesystem_room(".");
     int r;
 
-    r = caller_check(call->caller, MAY_OPERATE, call->error);
+    r = image_check_add(jobs->fleet, caller, name, &size_max, error);
     if (r < 0)
         return r;
 
+    if (size > size_max && size_max < IMAGE_SIZE_MAX)
+        return error_set(error, -EFBIG, "the file takes %s, and the quota for images has %s left", FORMAT_SIZE(size),
+                         FORMAT_SIZE(size_max));
+
+    /* The coordinator stops if its database cannot grow. Half is left for an upload beside the image made of it. */
+    if (caller->role == ROLE_RUNNER && size > room / 2)
+        return error_set(error, -EBUSY, "the fleet has no room for an image of %s; tell its operator",
+                         FORMAT_SIZE(size));
+
+    *ret_size_max = caller->role == ROLE_RUNNER ? MIN(size_max, room / 2) : size_max;
+    return 0;
+}
+
+int image_import(Jobs *jobs, const char *name, const char *origin, const char *upload, PendingCall *call) {
+    Import import = {.jobs = jobs, .call = call, .upload = upload};
+    int r;
+
+    r = image_check_import(jobs, call->caller, name, 0, &import.size_max, call->error);
+    if (r < 0)
+        return r;
+
+    STRING_COPY(import.name, name);
+    STRING_COPY(import.origin, origin);
     worker_submit(jobs->image_worker, run_import, finish_import, xmemdup(&import, sizeof(import)));
     return 0;
 }

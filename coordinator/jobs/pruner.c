@@ -1,6 +1,7 @@
 #include "coordinator/jobs/pruner.h"
 
 #include "coordinator/journal/audit.h"
+#include "coordinator/store/queries.h"
 #include "lib/base/log.h"
 
 #define ENTRIES_AT_ONCE 1000

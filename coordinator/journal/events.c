@@ -2,6 +2,7 @@
 
 #include "coordinator/journal/audit.h"
 #include "lib/base/text.h"
+#include "lib/client/full-name.h"
 
 #define EVENTS_DROPPED_AT_ONCE 1000
 
@@ -55,7 +56,12 @@ void event_add(Fleet *fleet, const Event *given, usec_t now) {
 }
 
 json_t *event_describe(const Event *event) {
+    bool is_about_sandbox = !isempty(event->owner);
+    _cleanup_free_ char *tenant = is_about_sandbox ? full_name_tenant(event->subject) : NULL;
+
     return JSON_OBJECT({"id", json_count(event->id)}, {"time", json_time(event->time_usec)},
-                       {"kind", json_text(event_kind_names[event->kind])}, {"subject", json_text(event->subject)},
-                       {"detail", json_text(event->detail)}, {"deadline", json_time(event->deadline_usec)});
+                       {"kind", json_text(event_kind_names[event->kind])},
+                       {"subject", json_text(is_about_sandbox ? full_name_last_part(event->subject) : event->subject)},
+                       {"tenant", json_text(tenant)}, {"detail", json_text(event->detail)},
+                       {"deadline", json_time(event->deadline_usec)});
 }

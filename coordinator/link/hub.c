@@ -15,12 +15,7 @@ static Buffer pack(const Hub *hub, ToNode *message) {
 
 /* A leader that wakes from a freeze must renew no lease and clear no drain. */
 static bool send_bytes(Hub *hub, const ReturnPath *path, const Buffer *bytes) {
-    if (!hub->port.socket || !store_is_leading(hub->store) ||
-        zmq_socket_send(&hub->port, (ZmqFrame[]){{path->bytes, path->size}, {bytes->data, bytes->size}}, 2) < 0)
-        return false;
-
-    backlog_give(&hub->backlog, path->fd, bytes->size);
-    return true;
+    return store_is_leading(hub->store) && port_send(&hub->port, *path, bytes->data, bytes->size);
 }
 
 bool hub_send(Hub *hub, const ReturnPath *path, ToNode *message) {
@@ -45,4 +40,21 @@ void hub_send_after_commit(Hub *hub, const Peer *peer, ToNode *message) {
 
 bool hub_send_at_once(Hub *hub, const Node *node, ToNode *message) {
     return node->peer && node_is_enrolled(node) && hub_send(hub, &node->peer->path, message);
+}
+
+Node *hub_find_node(const Hub *hub, const char *key) {
+    Node *node = map_get(&hub->fleet->nodes_by_key, key);
+
+    return node ? node : map_get(&hub->fleet->quarantined_by_key, key);
+}
+
+void hub_send_edges(Hub *hub) {
+    _cleanup_message_ EdgeList *edges = edges_list(hub->edges);
+
+    MAP_FOREACH(const Node, node, &hub->fleet->nodes) {
+        ToNode message = TO_NODE__INIT;
+
+        message.edges = edges;
+        hub_send_at_once(hub, node, &message);
+    }
 }

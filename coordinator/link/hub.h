@@ -4,29 +4,25 @@
  * A message may be lost, and nothing here resends one. Heartbeats show the drift, and a snapshot mends it. */
 #pragma once
 
-#include "coordinator/link/admission.h"
-#include "coordinator/link/backlog.h"
+#include "coordinator/edges/edges.h"
 #include "coordinator/link/peer.h"
 #include "coordinator/secrets/vault.h"
 #include "coordinator/store/store.h"
-#include "lib/link/link.h"
 
 typedef struct Hub {
     Fleet *fleet;
     Store *store;
-    void (*on_reply)(const Node *node, const ToCoordinator *message, void *userdata); /* with a relay or an answer */
+    void (*on_reply)(const Node *node, const ToCoordinator *message,
+                     void *userdata); /* with what is no report or heartbeat */
     Callback on_wants_flush;
     void *userdata;
     const Vault *vault;
+    Edges *edges;
     usec_t lease_usec;
 
-    Admission admission;
-    ZmqSocket port;
-    sd_event *event;
-    Address address;
-    LinkKey secret_key;
-    Backlog backlog;
-    Watch reopening, backlog_tick;
+    Port port;
+    LinkKey secret_key; /* which the port has, or is about to */
+    Watch rekeying;
     Vector peers_with_updates;
     Vector staged_kernels;
     Digest spare_kernel;
@@ -37,6 +33,10 @@ typedef struct Hub {
 /* For a message that changes no state. False if the node is not connected. */
 bool hub_send_at_once(Hub *hub, const Node *node, ToNode *message);
 
-/* These two are for link/ itself. */
+/* Tells every node which edges there are, without waiting for its heartbeat. */
+void hub_send_edges(Hub *hub);
+
+/* These are for link/ itself. */
+Node *hub_find_node(const Hub *hub, const char *key); /* one in quarantine too */
 bool hub_send(Hub *hub, const ReturnPath *path, ToNode *message);
 void hub_send_after_commit(Hub *hub, const Peer *peer, ToNode *message);

@@ -49,6 +49,7 @@ static void take_heartbeat(Hub *hub, Peer *peer, const Heartbeat *heartbeat, Clo
     Rounds rounds = node_rounds_message(&hub->fleet->identity->rounds);
     Clearance clearance = CLEARANCE__INIT;
     _cleanup_vector_ Vector cleared = {0};
+    _cleanup_message_ EdgeList *edges = edges_take_heartbeat(hub->edges, peer->node, heartbeat);
     ToNode answer = TO_NODE__INIT;
     Node *node = peer->node;
 
@@ -64,6 +65,7 @@ static void take_heartbeat(Hub *hub, Peer *peer, const Heartbeat *heartbeat, Clo
     node->clock_skew_usec = (int64_t)(heartbeat->time_usec - now.realtime);
     answer.heartbeat_usec = node->heartbeat_usec = inbox_choose_heartbeat(hub);
     answer.rounds = &rounds;
+    answer.edges = edges;
     answer.clearance = updates_clearance(node, &clearance, &cleared);
     answer.lease_until_usec = renew_lease(hub, peer);
     hub_send(hub, &peer->path, &answer);
@@ -176,22 +178,18 @@ static int take_message(Hub *hub, Peer *peer, const ReturnPath *path, const ToCo
 
     if (message->heartbeat)
         take_heartbeat(hub, peer, message->heartbeat, now);
-    if (message->relay || message->answer)
+    if (message->relay || message->answer || message->parcel || message->relocation)
         hub->on_reply(peer->node, message, hub->userdata);
     return 0;
 }
 
 /* Unpacking is charged by the time that it takes, since a message's size says little of that. */
-static int unpack(Peer *peer, ZmqMessage *frames, Clock now, ToCoordinator **ret, Error *error) {
-    zmq_msg_t *payload = &frames->frames[frames->count - 1];
-
+static int unpack(Peer *peer, const PortMessage *packed, Clock now, ToCoordinator **ret, Error *error) {
     if (!throttle_is_open(&peer->reading_throttle, now.monotonic))
         return error_set(error, -EBUSY, "its messages take more than the limit of %d ms a second to read",
                          NODE_READING_MSEC_PER_SECOND);
 
-    *ret = frames->count == 2
-               ? message_unpack(&to_coordinator__descriptor, zmq_msg_data(payload), zmq_msg_size(payload))
-               : NULL;
+    *ret = message_unpack(&to_coordinator__descriptor, packed->data, packed->size);
     throttle_charge(&peer->reading_throttle, RECEIVING_USEC + now_monotonic() - now.monotonic,
                     NODE_READING_MSEC_PER_SECOND * USEC_PER_MSEC, now.monotonic);
     return 0;
@@ -201,28 +199,29 @@ static int unpack(Peer *peer, ZmqMessage *frames, Clock now, ToCoordinator **ret
 static uint64_t count_work(const ToCoordinator *message, size_t size) {
     const Report *report = message ? message->report : NULL;
 
-    if (message && !report && !message->heartbeat && (message->relay || message->answer || message->traffic))
+    if (message && !report && !message->heartbeat &&
+        (message->relay || message->answer || message->traffic || message->parcel))
         return 0;
     return 1 + size / KIB + (report ? 1 + report->n_sandboxes + report->n_strays : 0);
 }
 
-static int take_frames(Hub *hub, Peer *peer, const ReturnPath *path, ZmqMessage *frames, Clock now, Error *error) {
+static int take_packed(Hub *hub, Peer *peer, const PortMessage *packed, Clock now, Error *error) {
     _cleanup_message_ ToCoordinator *message = NULL;
     bool needed_snapshot = peer->needs_snapshot;
     uint64_t work;
     int r;
 
-    r = unpack(peer, frames, now, &message, error);
+    r = unpack(peer, packed, now, &message, error);
     if (r < 0)
         return r;
 
-    work = count_work(message, zmq_msg_size(&frames->frames[frames->count - 1]));
+    work = count_work(message, packed->size);
     if ((work > 0 || !message || message->instance != peer->instance) &&
         !throttle_is_open(&peer->throttle, now.monotonic))
         return error_set(error, -EBUSY, "it sends more than the limit of %d messages, reports and KiB a second",
                          NODE_WORK_PER_SECOND);
 
-    r = take_message(hub, peer, path, message, now, error);
+    r = take_message(hub, peer, &packed->path, message, now, error);
     work += peer->needs_snapshot && !needed_snapshot ? 1 + peer->node->sandboxes.count : 0;
     throttle_charge(&peer->throttle, work, NODE_WORK_PER_SECOND, now.monotonic);
     return r;
@@ -257,32 +256,27 @@ static void refuse(Hub *hub, Peer *peer, const ReturnPath *path, Error *error, b
     }
 }
 
-void inbox_take_message(ZmqMessage *frames, void *userdata) {
-    ReturnPath path = {.size = (uint8_t)MIN(zmq_msg_size(&frames->frames[0]), ROUTING_ID_SIZE_MAX)};
-    Clock now = clock_now();
+void inbox_take_message(const PortMessage *packed, void *userdata) {
     Hub *hub = userdata;
+    Node *node = hub_find_node(hub, packed->sender);
+    Clock now = clock_now();
     Error error;
     int r;
 
-    /* The routing id is the peer's own choice. It says where to answer, never who is asking. */
-    Node *node = admission_sender(&hub->admission, &frames->frames[frames->count - 1]);
-
-    path.fd = backlog_take(&hub->backlog, frames);
     if (!node)
         return;
 
     if (!node->peer) {
         node->peer = new0(Peer);
-        *node->peer = (Peer){.node = node, .path.fd = -1};
+        *node->peer = (Peer){.node = node};
     }
 
-    memcpy(path.bytes, zmq_msg_data(&frames->frames[0]), path.size);
     if (node->service == NODE_QUARANTINED) {
-        repeat_quarantine(hub, node->peer, &path, now);
+        repeat_quarantine(hub, node->peer, &packed->path, now);
         return;
     }
 
-    r = take_frames(hub, node->peer, &path, frames, now, &error);
+    r = take_packed(hub, node->peer, packed, now, &error);
     if (r < 0)
-        refuse(hub, node->peer, &path, &error, r == -EBUSY, now);
+        refuse(hub, node->peer, &packed->path, &error, r == -EBUSY, now);
 }

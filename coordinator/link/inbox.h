@@ -9,7 +9,7 @@
 #define NODE_TRAFFIC_LINES_PER_SECOND 2000
 
 /* `userdata` is the hub. */
-void inbox_take_message(ZmqMessage *frames, void *userdata);
+void inbox_take_message(const PortMessage *packed, void *userdata);
 
 /* How often each node is to send one. */
 usec_t inbox_choose_heartbeat(const Hub *hub);

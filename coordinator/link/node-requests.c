@@ -5,23 +5,48 @@
 #define PATIENCE_USEC (30 * USEC_PER_SEC)
 #define PENDING_MAX 64
 
+/* Any reader may ask what a sandbox uses. Those requests are counted apart, so that they crowd out no responder's. */
+#define USE_PATIENCE_USEC (3 * USEC_PER_SEC)
+#define USE_PENDING_MAX 1024
+
 typedef struct Pending {
     const Node *node;
     uint64_t id;
     usec_t deadline_usec;
+    bool asks_use;
     PendingCall *call;
 } Pending;
 
+static int check_room(const NodeRequests *requests, bool asks_use, Error *error) {
+    size_t limit = asks_use ? USE_PENDING_MAX : PENDING_MAX, count = 0;
+
+    VECTOR_FOREACH(const Pending, pending, &requests->pending)
+        count += pending->asks_use == asks_use;
+
+    if (count >= limit)
+        return error_set(error, -EBUSY, "%zu requests to nodes are open, which is the limit", limit);
+    return 0;
+}
+
 int node_request_send(NodeRequests *requests, const Node *node, NodeRequest request, PendingCall *call) {
-    Pending pending = {.node = node, .deadline_usec = now_monotonic() + PATIENCE_USEC, .call = call};
+    bool asks_use = request.kind == NODE_REQUEST__KIND__READ_USE;
+    Pending pending = {
+        .node = node,
+        .deadline_usec = now_monotonic() + (asks_use ? USE_PATIENCE_USEC : PATIENCE_USEC),
+        .asks_use = asks_use,
+        .call = call,
+    };
     Error *error = call ? call->error : NULL;
     ToNode message = TO_NODE__INIT;
+    int r;
 
     randombytes_buf(&pending.id, sizeof(pending.id));
     request.id = pending.id;
     message.request = &request;
-    if (requests->pending.count >= PENDING_MAX)
-        return error_set(error, -EBUSY, "%d requests to nodes are open, which is the limit", PENDING_MAX);
+    r = check_room(requests, asks_use, error);
+    if (r < 0)
+        return r;
+
     if (!node_is_enrolled(node))
         return error_set(error, -EBUSY, "node %s is %s, and nothing that it says is believed", node->name,
                          service_names[node->service]);
@@ -45,7 +70,9 @@ static void conclude(NodeRequests *requests, size_t index, const NodeReply *repl
 
 void node_requests_take_reply(NodeRequests *requests, const Node *node, const NodeReply *reply) {
     bool is_sane =
-        reply->data.len <= ANSWER_DATA_MAX && reply->size <= SANDBOX_DISK_MIB_MAX * MIB && reply->offset <= reply->size;
+        reply->data.len <= ANSWER_DATA_MAX && reply->size <= SANDBOX_DISK_MIB_MAX * MIB &&
+        reply->offset <= reply->size &&
+        (!reply->use || MAX(MAX(reply->use->memory_bytes, reply->use->disk_bytes), reply->use->cpu_usec) <= INT64_MAX);
 
     VECTOR_FOREACH(const Pending, pending, &requests->pending)
         if (pending->node == node && pending->id == reply->id) {

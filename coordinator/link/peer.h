@@ -1,17 +1,9 @@
 /* What the hub keeps for one node's agent. It is private to link/. */
 #pragma once
 
-#include "coordinator/link/throttle.h"
 #include "coordinator/model/node.h"
-
-#define ROUTING_ID_SIZE_MAX 255
-
-/* Where its last message came from. */
-typedef struct ReturnPath {
-    int fd;
-    uint8_t size;
-    uint8_t bytes[ROUTING_ID_SIZE_MAX];
-} ReturnPath;
+#include "lib/base/throttle.h"
+#include "lib/link/port.h"
 
 typedef struct Drift {
     bool suspected;

@@ -23,7 +23,7 @@ static void note_sandbox(Hub *hub, Change change, Sandbox *sandbox) {
     Node *node = sandbox->placement.node;
     Peer *peer = node->peer;
     SandboxSpec spec = sandbox_spec(sandbox);
-    uint64_t hash = change == CHANGE_DELETED || sandbox_is_unconfirmed(sandbox) ? 0 : link_hash_message(&spec);
+    uint64_t hash = change >= CHANGE_LEAVING || sandbox_is_unconfirmed(sandbox) ? 0 : link_hash_message(&spec);
     uint64_t difference = TAKE_VALUE(sandbox->spec_hash, hash) ^ hash;
 
     node->specs_digest ^= difference;
@@ -32,7 +32,7 @@ static void note_sandbox(Hub *hub, Change change, Sandbox *sandbox) {
 
     /* Past a few, a snapshot is quicker to make than a list is to keep. */
     peer->needs_snapshot |= peer->changed.count == CHANGES_MAX;
-    if (change == CHANGE_DELETED)
+    if (change >= CHANGE_LEAVING)
         strings_add(&peer->forgotten, sandbox->id);
     else if (!peer->needs_snapshot && !strings_contain(&peer->changed, sandbox->id))
         strings_add(&peer->changed, sandbox->id);

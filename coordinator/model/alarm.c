@@ -2,10 +2,10 @@
 
 #include "coordinator/model/columns.h"
 
-const char *const alarm_kind_names[] = {"foreign-token",    "decoy-used",  "vmm-killed",  "denial-burst",
-                                        "rollout-halted",   "rolled-back", "left-behind", "deadline-missed",
-                                        "unknown-kernel",   "name-clash",  "stale-key",   "backup-outdated",
-                                        "autopilot-failed", "end-of-life", NULL};
+const char *const alarm_kind_names[] = {"foreign-token",  "decoy-used",       "vmm-killed",  "denial-burst",
+                                        "rollout-halted", "rolled-back",      "left-behind", "deadline-missed",
+                                        "unknown-kernel", "name-clash",       "stale-key",   "backup-outdated",
+                                        "over-limit",     "autopilot-failed", "end-of-life", NULL};
 
 static const Attribute alarm_attributes[] = {
     TEXT(Alarm, id),

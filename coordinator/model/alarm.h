@@ -19,6 +19,7 @@ typedef enum AlarmKind {
     ALARM_NAME_CLASH,
     ALARM_STALE_KEY,
     ALARM_BACKUP_OUTDATED,
+    ALARM_OVER_LIMIT,
 
     /* An operator's token may raise these. */
     ALARM_AUTOPILOT_FAILED,

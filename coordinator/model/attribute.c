@@ -77,6 +77,15 @@ bool attribute_set(const Attribute *attribute, void *record, const char *text, u
     return text && set_text(attribute, record, text);
 }
 
+void *record_type_new(const RecordType *type) {
+    char *record = xcalloc(1, type->size);
+
+    for (const Attribute *attribute = type->attributes; attribute->name; attribute++)
+        if (attribute->type == ATTRIBUTE_TEXT || attribute->type == ATTRIBUTE_SHARED_TEXT)
+            attribute_set(attribute, record, "", 0);
+    return record;
+}
+
 void record_type_free(const RecordType *type, void *record) {
     if (!record)
         return;

@@ -47,5 +47,8 @@ const char *attribute_text(const Attribute *attribute, const void *record);
 /* `text` is NULL for a number. False if the attribute can have no such value. */
 bool attribute_set(const Attribute *attribute, void *record, const char *text, uint64_t number);
 
+/* Zeroed, with "" in every string. */
+void *record_type_new(const RecordType *type);
+
 /* Takes NULL. */
 void record_type_free(const RecordType *type, void *record);

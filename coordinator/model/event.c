@@ -2,8 +2,10 @@
 
 #include "coordinator/model/columns.h"
 
-const char *const event_kind_names[] = {"drain-started", "drain-cancelled", "rebooted", "rollout-started",
-                                        "rollout-ended", "kernel-revoked",  "alarm",    NULL};
+const char *const event_kind_names[] = {
+    "drain-started", "drain-cancelled", "rebooted", "rollout-started", "rollout-ended", "kernel-revoked",
+    "alarm",         "carried",         "paused",   "pause-failed",    "resumed",       "out-of-memory",
+    "budget-spent",  "expired",         "removed",  "moved",           "move-failed",   NULL};
 
 static const Attribute event_attributes[] = {
     NUMBER(Event, id),       NUMBER(Event, time_usec), ENUM(Event, kind, event_kind_names), HEAP_TEXT(Event, subject),

@@ -1,7 +1,10 @@
 #include "coordinator/model/fleet.h"
 
+#include "coordinator/model/marks.h"
 #include "kernel-builds/triage/decision.h"
+#include "lib/base/shared-text.h"
 #include "lib/base/text.h"
+#include "lib/client/full-name.h"
 #include "proto/message.h"
 
 Clock fleet_now(const Fleet *fleet) {
@@ -17,18 +20,79 @@ static int index_profile(Fleet *fleet, Profile *profile, Error *error) {
     if (!is_whole)
         return error_set(error, -EBADMSG, "a sandbox has an unknown channel or secret");
 
+    profile->tenant = map_get(&fleet->tenants, profile->owner);
     map_put(&fleet->profiles, profile->id, profile);
     profile_derive(profile, &fleet->policies, &fleet->secrets);
     return 0;
 }
 
-static void recount(Fleet *fleet, Sandbox *sandbox, bool is_gone) {
-    fleet->running -= sandbox->counts_as_running;
-    fleet->failed -= sandbox->counts_as_failed;
-    sandbox->counts_as_running = !is_gone && !isempty(sandbox->reported.kernel);
-    sandbox->counts_as_failed = !is_gone && sandbox_state(sandbox) == SANDBOX_REPORT__STATE__FAILED;
-    fleet->running += sandbox->counts_as_running;
-    fleet->failed += sandbox->counts_as_failed;
+/* `step` is 1 or -1. */
+static void count_in_totals(Fleet *fleet, const Sandbox *sandbox, uint64_t step) {
+    const MachineSettings *machine = &sandbox->settings.profile->machine;
+    uint64_t running = step * sandbox->counts_as_running, room = step * sandbox->counts_as_taking_room;
+    Tenant *tenant = sandbox_tenant(sandbox);
+    Node *node = sandbox->placement.node;
+
+    fleet->running += running;
+    node->running += running;
+    node->changing += step * sandbox->counts_as_changing;
+    node->by_kernel[sandbox->counted_kernel].sandboxes += step;
+    fleet->not_answering += step * sandbox->counts_as_not_answering;
+    fleet->in_state[sandbox->counted_state] += step;
+    node->cpus_used += room * machine->cpus;
+    node->memory_mib_used += room * machine->memory_mib;
+    node->disk_mib_used += step * machine->disk_mib;
+    if (!tenant)
+        return;
+
+    tenant->used.of[QUOTA_SANDBOXES] += step;
+    tenant->used.of[QUOTA_CPUS] += room * machine->cpus;
+    tenant->used.of[QUOTA_MEMORY_MIB] += room * machine->memory_mib;
+    tenant->used.of[QUOTA_DISK_MIB] += step * machine->disk_mib;
+    tenant->rates.sandboxes += running;
+    tenant->rates.cpus += running * machine->cpus;
+    tenant->rates.memory_mib += running * machine->memory_mib;
+    tenant->rates.disk_mib += step * machine->disk_mib;
+}
+
+static uint16_t find_kernel_count(Node *node, const char *kernel) {
+    KernelCount *unused = NULL;
+
+    ARRAY_FOREACH(count, node->by_kernel, node->by_kernel_count) {
+        if (streq(count->kernel, kernel))
+            return (uint16_t)(count - node->by_kernel);
+        unused = count->sandboxes == 0 ? count : unused;
+    }
+
+    if (!unused)
+        *(unused = ARRAY_APPEND(node->by_kernel, node->by_kernel_count)) = (KernelCount){0};
+    shared_text_replace(&unused->kernel, kernel);
+    return (uint16_t)(unused - node->by_kernel);
+}
+
+static void count_sandbox(Fleet *fleet, Sandbox *sandbox) {
+    Node *node = sandbox->placement.node;
+    usec_t expiry = sandbox_next_expiry(sandbox);
+    SandboxReport__State state = sandbox_state(sandbox);
+
+    node->next_expiry_usec = MIN(node->next_expiry_usec, expiry);
+    fleet->next_expiry_usec = MIN(fleet->next_expiry_usec, expiry);
+
+    sandbox->counts_as_running = !isempty(sandbox->reported.kernel);
+    sandbox->counts_as_not_answering = sandbox->reported.health == HEALTH__NOT_ANSWERING;
+    sandbox->counted_state = (uint8_t)state;
+    sandbox->counted_kernel =
+        find_kernel_count(node, state == SANDBOX_REPORT__STATE__FROZEN ? "" : sandbox->reported.kernel);
+    sandbox->counts_as_changing = sandbox_move_is_pending(sandbox) || state == SANDBOX_REPORT__STATE__STOPPING;
+    sandbox->memo = (SurveyMemo){0};
+    sandbox->counts_as_taking_room = sandbox_takes_room(sandbox);
+    count_in_totals(fleet, sandbox, 1);
+}
+
+void fleet_mark_sandbox(Fleet *fleet, Sandbox *sandbox) {
+    uint64_t marks = marks_of(sandbox->settings.labels) | marks_of(sandbox->settings.metadata);
+
+    sorted_map_put(&fleet->sandboxes_by_name, (SortedEntry){.key = sandbox->name, .value = sandbox, .marks = marks});
 }
 
 static int index_sandbox(Fleet *fleet, Sandbox *sandbox, Error *error) {
@@ -37,7 +101,7 @@ static int index_sandbox(Fleet *fleet, Sandbox *sandbox, Error *error) {
 
     if (!node || !profile || MAX(sandbox_incident(sandbox), sandbox->drill) > fleet->incidents.count)
         return error_set(error, -EBADMSG, "sandbox %s has an unknown node, profile or incident", sandbox->name);
-    if (map_get(&fleet->sandboxes, sandbox->id) || map_get(&fleet->sandboxes_by_name, sandbox->name))
+    if (map_get(&fleet->sandboxes, sandbox->id) || sorted_map_get(&fleet->sandboxes_by_name, sandbox->name))
         return error_set(error, -EBADMSG, "sandbox %s has the name or the id of another", sandbox->name);
 
     if (sandbox->number == 0)
@@ -46,11 +110,13 @@ static int index_sandbox(Fleet *fleet, Sandbox *sandbox, Error *error) {
     sandbox->placement.node = node;
     sandbox->settings.profile = profile;
     profile->sandboxes++;
-    recount(fleet, sandbox, false);
+    count_sandbox(fleet, sandbox);
 
     map_put(&fleet->sandboxes, sandbox->id, sandbox);
-    map_put(&fleet->sandboxes_by_name, sandbox->name, sandbox);
+    fleet_mark_sandbox(fleet, sandbox);
     map_put(&node->sandboxes, sandbox->id, sandbox);
+    if (profile->tenant)
+        map_put(&profile->tenant->sandboxes, full_name_last_part(sandbox->name), sandbox);
     if (sandbox->progress.has_slot) {
         map_put(&fleet->slots, sandbox->id, sandbox);
         vector_push(&node->slots, sandbox);
@@ -58,9 +124,6 @@ static int index_sandbox(Fleet *fleet, Sandbox *sandbox, Error *error) {
     if (sandbox_in_quarantine(sandbox))
         map_put(&fleet->quarantined, sandbox->id, sandbox);
 
-    /* A stopped sandbox keeps its share, so that it can always start again where its disk is. */
-    node->cpus_used += profile->machine.cpus;
-    node->memory_mib_used += profile->machine.memory_mib;
     node->reports_digest ^= sandbox->reported.hash;
     return 0;
 }
@@ -68,18 +131,88 @@ static int index_sandbox(Fleet *fleet, Sandbox *sandbox, Error *error) {
 static void unindex_sandbox(Fleet *fleet, Sandbox *sandbox) {
     Node *node = sandbox->placement.node;
 
-    recount(fleet, sandbox, true);
+    count_in_totals(fleet, sandbox, -1);
     map_remove(&fleet->sandboxes, sandbox->id);
-    map_remove(&fleet->sandboxes_by_name, sandbox->name);
+    sorted_map_remove(&fleet->sandboxes_by_name, sandbox->name);
     map_remove(&node->sandboxes, sandbox->id);
     map_remove(&fleet->slots, sandbox->id);
     map_remove(&fleet->quarantined, sandbox->id);
     vector_remove(&node->slots, sandbox);
+    if (sandbox_tenant(sandbox))
+        map_remove(&sandbox_tenant(sandbox)->sandboxes, full_name_last_part(sandbox->name));
 
-    node->cpus_used -= sandbox->settings.profile->machine.cpus;
-    node->memory_mib_used -= sandbox->settings.profile->machine.memory_mib;
     node->reports_digest ^= sandbox->reported.hash;
     node->revision++;
+}
+
+void fleet_take_off_node(Fleet *fleet, Sandbox *sandbox) {
+    Node *node = sandbox->placement.node;
+
+    assert(!sandbox->progress.has_slot);
+    if (fleet->observer)
+        fleet->observer(CHANGE_LEAVING, RECORD_SANDBOX, sandbox, fleet->userdata);
+
+    count_in_totals(fleet, sandbox, -1);
+    map_remove(&node->sandboxes, sandbox->id);
+    node->reports_digest ^= sandbox->reported.hash;
+    node->revision++;
+}
+
+void fleet_put_on_node(Fleet *fleet, Sandbox *sandbox) {
+    Node *node = map_get(&fleet->nodes, sandbox->placement.node_name);
+
+    sandbox->placement.node = node;
+    count_sandbox(fleet, sandbox);
+    map_put(&node->sandboxes, sandbox->id, sandbox);
+    node->reports_digest ^= sandbox->reported.hash;
+    fleet_save(fleet, RECORD_SANDBOX, sandbox);
+}
+
+/* `step` is 1 or -1. */
+static void count_in_nodes(const Relocation *relocation, uint64_t step) {
+    RelocationStage stage = relocation->counted_stage;
+    uint64_t room = step * (stage < RELOCATION_LANDING);
+    uint64_t under_way = step * relocation->counts_as_under_way;
+
+    relocation->target->cpus_used += room * relocation->cpus;
+    relocation->target->memory_mib_used += room * relocation->memory_mib;
+    relocation->target->disk_mib_used += room * relocation->disk_mib;
+    relocation->target->relocations += under_way;
+    relocation->source->relocations += under_way;
+    relocation->source->departures += step * relocation->counts_as_departure;
+}
+
+static void count_relocation(Relocation *relocation) {
+    relocation->counted_stage = relocation->stage;
+    relocation->counts_as_departure =
+        relocation->stage < RELOCATION_ENDED && isempty(relocation->error) && !relocation->is_stalled;
+    relocation->counts_as_under_way =
+        relocation->stage > RELOCATION_WAITING && relocation->stage < RELOCATION_CLEARING && !relocation->is_stalled;
+    count_in_nodes(relocation, 1);
+}
+
+static int index_relocation(Fleet *fleet, Relocation *relocation, Error *error) {
+    Sandbox *sandbox = map_get(&fleet->sandboxes, relocation->sandbox);
+
+    relocation->source = map_get(&fleet->nodes, relocation->source_name);
+    relocation->target = map_get(&fleet->nodes, relocation->target_name);
+    if (!relocation->source || !relocation->target)
+        return error_set(error, -EBADMSG, "a sandbox moves to or from an unknown node");
+
+    if (sandbox && (!sandbox->relocation || sandbox->relocation->number < relocation->number))
+        sandbox->relocation = relocation;
+    count_relocation(relocation);
+    map_put(&fleet->relocations, relocation->id, relocation);
+    return 0;
+}
+
+static void unindex_relocation(Fleet *fleet, const Relocation *relocation) {
+    Sandbox *sandbox = map_get(&fleet->sandboxes, relocation->sandbox);
+
+    if (sandbox && sandbox->relocation == relocation)
+        sandbox->relocation = NULL;
+    count_in_nodes(relocation, -1);
+    map_remove(&fleet->relocations, relocation->id);
 }
 
 static int index_in_order(Vector *records, void *record, uint64_t id, const char *what, Error *error) {
@@ -159,15 +292,42 @@ static void unindex_holding(const Holding *holding) {
 
 static void count_traffic(Fleet *fleet, const TrafficEntry *entry, int step) {
     _cleanup_free_ char *id = xstrndup(entry->id, strcspn(entry->id, " "));
+    TrafficShare *share = map_get(&fleet->traffic_shares, entry->owner);
     Sandbox *sandbox = map_get(&fleet->sandboxes, id);
 
     if (sandbox)
         sandbox->traffic_count += (uint32_t)step;
+
+    if (!share) {
+        share = xcalloc(1, sizeof(TrafficShare) + strlen(entry->owner) + 1);
+        map_put(&fleet->traffic_shares, memcpy(share->owner, entry->owner, strlen(entry->owner) + 1), share);
+    }
+    share->lines += (size_t)step;
+    if (share->lines == 0)
+        free(map_remove(&fleet->traffic_shares, entry->owner));
 }
 
 static void index_traffic(Fleet *fleet, TrafficEntry *entry) {
     map_put(&fleet->traffic, entry->id, entry);
     count_traffic(fleet, entry, 1);
+}
+
+/* `step` is 1 or -1. */
+static void count_belonging(const Fleet *fleet, RecordKind kind, const void *record, uint64_t step) {
+    const Image *image = kind == RECORD_IMAGE ? record : NULL;
+    _cleanup_free_ char *name = image ? full_name_tenant(image->name) : NULL;
+    Tenant *tenant = NULL;
+
+    if (image)
+        tenant = map_get(&fleet->tenants_by_name, name);
+    else if (kind == RECORD_TOKEN)
+        tenant = map_get(&fleet->tenants, ((const Token *)record)->tenant);
+
+    if (tenant && image) {
+        tenant->image_count += step;
+        tenant->used.of[QUOTA_IMAGES_MIB] += step * howmany(image->size, MIB);
+    } else if (tenant)
+        tenant->token_count += step;
 }
 
 /* For the kinds that are kept in one map and nowhere else. */
@@ -176,6 +336,9 @@ static Map *simple_index(Fleet *fleet, RecordKind kind, const void *record, cons
     case RECORD_TOKEN:
         *ret_key = ((const Token *)record)->hash;
         return &fleet->tokens;
+    case RECORD_TENANT:
+        *ret_key = ((const Tenant *)record)->id;
+        return &fleet->tenants;
     case RECORD_KERNEL:
         *ret_key = ((const Kernel *)record)->digest;
         return &fleet->kernels;
@@ -185,6 +348,12 @@ static Map *simple_index(Fleet *fleet, RecordKind kind, const void *record, cons
     case RECORD_CONTAINMENT:
         *ret_key = ((const Containment *)record)->cve;
         return &fleet->containments;
+    case RECORD_PREVIEW:
+        *ret_key = ((const Preview *)record)->label;
+        return &fleet->previews;
+    case RECORD_HOST_RELEASE:
+        *ret_key = ((const HostRelease *)record)->id;
+        return &fleet->host_releases;
     case RECORD_CUSTODY:
         *ret_key = ((const Custody *)record)->id;
         return &fleet->custody;
@@ -249,6 +418,8 @@ int fleet_index(Fleet *fleet, RecordKind kind, void *record, Error *error) {
         return index_profile(fleet, record, error);
     case RECORD_SANDBOX:
         return index_sandbox(fleet, record, error);
+    case RECORD_RELOCATION:
+        return index_relocation(fleet, record, error);
     case RECORD_TRAFFIC:
         index_traffic(fleet, record);
         return 0;
@@ -263,6 +434,9 @@ int fleet_index(Fleet *fleet, RecordKind kind, void *record, Error *error) {
         return index_rollout(fleet, record, error);
     default:
         fleet->has_containment |= kind == RECORD_KERNEL && !isempty(((const Kernel *)record)->containment);
+        if (kind == RECORD_TENANT)
+            map_put(&fleet->tenants_by_name, ((const Tenant *)record)->name, record);
+        count_belonging(fleet, kind, record, 1);
         map = simple_index(fleet, kind, record, &key);
         map_put(map, key, record);
         return 0;
@@ -271,10 +445,16 @@ int fleet_index(Fleet *fleet, RecordKind kind, void *record, Error *error) {
 
 static void note_change(Fleet *fleet, Change change, RecordKind kind, void *record) {
     if (kind == RECORD_SANDBOX) {
-        recount(fleet, record, false);
+        count_in_totals(fleet, record, -1);
+        count_sandbox(fleet, record);
         ((const Sandbox *)record)->placement.node->revision++;
-    } else if (kind == RECORD_NODE)
+    } else if (kind == RECORD_RELOCATION) {
+        count_in_nodes(record, -1);
+        count_relocation(record);
+    } else if (kind == RECORD_NODE) {
         ((Node *)record)->revision++;
+        ((Node *)record)->own_revision++;
+    }
 
     if (fleet->observer)
         fleet->observer(change, kind, record, fleet->userdata);
@@ -298,9 +478,14 @@ void fleet_add(Fleet *fleet, RecordKind kind, void *record) {
 void fleet_delete(Fleet *fleet, RecordKind kind, void *record) {
     if (kind == RECORD_TRAFFIC)
         count_traffic(fleet, record, -1);
+    if (kind == RECORD_TENANT)
+        map_remove(&fleet->tenants_by_name, ((const Tenant *)record)->name);
+    count_belonging(fleet, kind, record, -1);
 
     if (kind == RECORD_SANDBOX)
         unindex_sandbox(fleet, record);
+    else if (kind == RECORD_RELOCATION)
+        unindex_relocation(fleet, record);
     else if (kind == RECORD_HOLDING)
         unindex_holding(record);
     else if (kind != RECORD_EVENT && kind != RECORD_AUDIT) {
@@ -340,7 +525,7 @@ void fleet_refresh_profiles(Fleet *fleet) {
 }
 
 const Incident *fleet_find_drill(const Fleet *fleet, const char *name) {
-    const Sandbox *sandbox = map_get(&fleet->sandboxes_by_name, name);
+    const Sandbox *sandbox = sorted_map_get(&fleet->sandboxes_by_name, name);
 
     VECTOR_FOREACH(const Incident, drill, &fleet->drills)
         if (streq(drill->drill_name, name) || (sandbox && sandbox->drill == drill->id))
@@ -366,12 +551,18 @@ void fleet_done(Fleet *fleet) {
         map_done(&node->sandboxes);
         vector_done(&node->slots);
         message_free(node->report);
+        ARRAY_FOREACH(count, node->by_kernel, node->by_kernel_count)
+            shared_text_release(count->kernel);
+        free(node->by_kernel);
     }
 
     free_ordered_records(&fleet->rollouts, RECORD_ROLLOUT);
     free_ordered_records(&fleet->events, RECORD_EVENT);
     free_ordered_records(&fleet->incidents, RECORD_INCIDENT);
     free_ordered_records(&fleet->rotations, RECORD_ROTATION);
+    free_records(&fleet->relocations, RECORD_RELOCATION);
+    free_records(&fleet->previews, RECORD_PREVIEW);
+    free_records(&fleet->host_releases, RECORD_HOST_RELEASE);
     free_records(&fleet->custody, RECORD_CUSTODY);
     free_records(&fleet->revocations, RECORD_REVOCATION);
     free_records(&fleet->bookmarks, RECORD_BOOKMARK);
@@ -391,6 +582,7 @@ void fleet_done(Fleet *fleet) {
     free_records(&fleet->decisions, RECORD_DECISION);
     free_records(&fleet->sandboxes, RECORD_SANDBOX);
     free_records(&fleet->profiles, RECORD_PROFILE);
+    free_records(&fleet->tenants, RECORD_TENANT);
     record_free(RECORD_KEYS, TAKE_PTR(fleet->keys));
     record_free(RECORD_IDENTITY, TAKE_PTR(fleet->identity));
 
@@ -398,8 +590,12 @@ void fleet_done(Fleet *fleet) {
     map_done(&fleet->nodes_by_token);
     map_done(&fleet->quarantined_by_key);
     map_done(&fleet->quarantined_by_token);
-    map_done(&fleet->sandboxes_by_name);
+    sorted_map_done(&fleet->sandboxes_by_name);
     map_done(&fleet->slots);
     map_done(&fleet->quarantined);
+    map_done(&fleet->tenants_by_name);
+    map_free_values(&fleet->loads);
+    map_free_values(&fleet->traffic_shares);
+    vector_done(&fleet->tenants_with_unsaved_usage);
     vector_done(&fleet->drills);
 }

@@ -3,7 +3,9 @@
 #include "coordinator/model/columns.h"
 
 static const Attribute image_attributes[] = {
-    TEXT(Image, name), TEXT(Image, digest), NUMBER(Image, size), NUMBER(Image, imported_usec), {0}};
+    TEXT(Image, name),   TEXT(Image, digest),        NUMBER(Image, size),   NUMBER(Image, imported_usec),
+    TEXT(Image, origin), TEXT(Image, source_digest), TEXT(Image, settings), {0},
+};
 
 const RecordType image_record = {
     .table = "images",

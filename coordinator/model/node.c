@@ -77,3 +77,10 @@ Presence node_presence(const Node *node, Clock now) {
         return NODE_ONLINE;
     return node_is_silent(node, now) ? NODE_SILENT : NODE_CONNECTING;
 }
+
+bool node_can_relocate(const Node *node) {
+    SandboxSpec order = SANDBOX_SPEC__INIT;
+
+    order.relocation = 1;
+    return !order_find_unsupported(&order, node_order_support(node));
+}

@@ -20,6 +20,12 @@ typedef enum Service {
     NODE_RETIRED,
 } Service;
 
+/* How many of a node's sandboxes run one kernel. */
+typedef struct KernelCount {
+    const char *kernel; /* a shared text; "" for those that are at rest or frozen */
+    uint64_t sandboxes;
+} KernelCount;
+
 typedef struct Node {
     char *name;
     char *link_key; /* public, in base64 */
@@ -43,13 +49,20 @@ typedef struct Node {
     uint64_t revision;     /* grows with each change to it or to its sandboxes */
     Vector slots;          /* the sandboxes that hold one */
 
+    usec_t next_expiry_usec;               /* no time to live or hold of its sandboxes ends before this */
     Map sandboxes;                         /* by id */
     uint64_t specs_digest, reports_digest; /* of them all; see link.h */
     Map holdings;                          /* by secret */
     uint64_t delivery;                     /* of the keys that it was last sent */
     Sealer sealer;
-    uint64_t cpus_used, memory_mib_used;
-    NodeReport *report; /* NULL until it has reported since the coordinator started */
+    KernelCount *by_kernel; /* of which some may count none */
+    size_t by_kernel_count;
+    uint64_t own_revision; /* grows with each change to the node itself */
+    uint64_t running, changing, cpus_used, memory_mib_used, disk_mib_used;
+    uint64_t relocations; /* that are under way, to it or from it */
+    uint64_t departures;  /* sandboxes that are to leave it, or whose copies it has yet to delete */
+    uint64_t edges;       /* a bit for the slot of each that it is in touch with */
+    NodeReport *report;   /* NULL until it has reported since the coordinator started */
     uint64_t report_hash;
     usec_t clock_usec; /* its own monotonic clock, in its last message */
     int64_t clock_skew_usec;
@@ -87,9 +100,27 @@ typedef enum Presence {
 extern const char *const presence_names[];
 Presence node_presence(const Node *node, Clock now);
 
+/* For all its sandboxes' disks. 0 if it has not said, as an agent of the first release never does. */
+static inline uint64_t node_disk_mib(const Node *node) {
+    return node->report ? node->report->disk_mib : 0;
+}
+
 /* NULL if the node has said nothing of it. */
 const KernelReport *node_kernel_report(const Node *node, const char *digest);
 
 Rounds node_rounds_message(const NodeRounds *rounds);
 
 OrderSupport node_order_support(const Node *node);
+
+/* Whether its agent knows how to hand a sandbox to another, and to take one. */
+bool node_can_relocate(const Node *node);
+
+/* Whether its agent knows how to carry, pause and fork. */
+static inline bool node_can_save(const Node *node) {
+    return node_order_support(node).goals & BIT(SANDBOX_SPEC__GOAL__PAUSED);
+}
+
+/* After a restore, until it has said what it has. */
+static inline bool node_owes_inventory(const Node *node) {
+    return node->restored_usec > 0 && node->service != NODE_RETIRED;
+}

@@ -1,6 +1,8 @@
 #include "coordinator/model/policy.h"
 
 #include "coordinator/model/columns.h"
+#include "lib/base/digest.h"
+#include "lib/base/text.h"
 
 static const Attribute policy_attributes[] = {
     TEXT(StoredPolicy, name),   TEXT(StoredPolicy, text),           TEXT(StoredPolicy, digest),
@@ -37,3 +39,8 @@ const RecordType traffic_record = {
     .key_count = 1,
     .attributes = traffic_attributes,
 };
+
+void policy_set_text(StoredPolicy *policy, char *text) {
+    free(TAKE_VALUE(policy->text, text));
+    string_replace(&policy->digest, digest_of(text, strlen(text)).hex);
+}

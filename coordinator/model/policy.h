@@ -4,6 +4,9 @@
 #include "coordinator/model/attribute.h"
 #include "lib/policy/policy.h"
 
+/* New sandboxes that name none get this one, if it exists and their tenant was given it. */
+#define DEFAULT_POLICY "default"
+
 typedef struct StoredPolicy {
     char *name;
     char *text, *digest; /* of its normal form */
@@ -25,3 +28,6 @@ typedef struct TrafficEntry {
 
 extern const RecordType policy_record;
 extern const RecordType traffic_record;
+
+/* Takes `text`, and brings the digest in line. */
+void policy_set_text(StoredPolicy *policy, char *text);

@@ -1,16 +1,22 @@
 #include "coordinator/model/profile.h"
 
 #include "coordinator/model/columns.h"
-#include "coordinator/model/policy.h"
 #include "coordinator/model/secret.h"
 #include "lib/base/text.h"
+#include "lib/policy/narrowing.h"
 #include "proto/message.h"
 
 #define PROFILE_ID_LENGTH 32
 #define SETTING_COLUMN(name, ...) NUMBER_AS(#name, Profile, machine.name),
 
+const char *const expiry_names[] = {"remove", "pause", "stop", "remove-if-running", NULL};
+const char *const port_access_names[] = {"closed", "private", "public", NULL};
+
 static void free_unstored(void *record) {
-    message_free(((Profile *)record)->allowance);
+    const Profile *profile = record;
+
+    message_free(profile->allowance);
+    record_type_free(&policy_record, profile->narrowed_policy);
 }
 
 static const Attribute profile_attributes[] = {
@@ -19,11 +25,19 @@ static const Attribute profile_attributes[] = {
     TEXT(Profile, channel),
     TEXT(Profile, image),
     TEXT(Profile, image_digest),
+    NUMBER(Profile, image_mib),
     TEXT(Profile, policy),
     TEXT(Profile, secrets),
     MACHINE_SETTINGS(SETTING_COLUMN) /* each ends with a comma */
     COST(Profile, budget),
     COST(Profile, task_budget),
+    NUMBER(Profile, idle_usec),
+    FLAG(Profile, is_cold),
+    ENUM(Profile, expiry, expiry_names),
+    NUMBER(Profile, wake_usec),
+    TEXT(Profile, network),
+    ENUM(Profile, ports, port_access_names),
+    TEXT(Profile, port_host),
     {0},
 };
 
@@ -43,7 +57,7 @@ Digest profile_make_id(const Profile *profile) {
     for (const Attribute *attribute = profile_attributes + 1; attribute->name; attribute++)
         vector_push(&values, attribute_is_number(attribute)
                                  ? xasprintf("%" PRIu64, attribute_number(attribute, profile))
-                                 : xstrdup(attribute_text(attribute, profile)));
+                                 : xstrdup(text_or(attribute_text(attribute, profile), "")));
 
     contents = strings_join(&values, "\n");
     id = digest_of(contents, strlen(contents));
@@ -66,7 +80,8 @@ static Allowance *make_allowance(const Map *secrets, const Profile *profile) {
         grants[i].variable = secret->parsed.variable;
         grants[i].hosts = (char **)secret->parsed.hosts.items;
         grants[i].n_hosts = secret->parsed.hosts.count;
-        grants[i].token_usec = secret->parsed.token_usec;
+        grants[i].lasts = secret->parsed.token_usec == 0;
+        grants[i].token_usec = grants[i].lasts ? TOKEN_USEC_MAX : secret->parsed.token_usec;
         grants[i].revoked = isempty(secret->ciphertext);
     }
 
@@ -76,8 +91,21 @@ static Allowance *make_allowance(const Map *secrets, const Profile *profile) {
     return names.count > 0 ? message_clone(&allowance) : NULL;
 }
 
+/* With no policy there is no access, and so nothing to narrow. */
+static const StoredPolicy *narrow_policy(Profile *profile, const StoredPolicy *whole) {
+    if (!whole || isempty(profile->network)) {
+        record_type_free(&policy_record, TAKE_PTR(profile->narrowed_policy));
+        return whole;
+    }
+
+    if (!profile->narrowed_policy)
+        profile->narrowed_policy = record_type_new(&policy_record);
+    policy_set_text(profile->narrowed_policy, narrowing_apply(profile->network, whole->text));
+    return profile->narrowed_policy;
+}
+
 void profile_derive(Profile *profile, const Map *policies, const Map *secrets) {
-    const StoredPolicy *policy = map_get(policies, profile->policy);
+    const StoredPolicy *policy = narrow_policy(profile, map_get(policies, profile->policy));
     _cleanup_message_ Allowance *before = TAKE_VALUE(profile->allowance, make_allowance(secrets, profile));
     const char *digest = policy ? policy->digest : "";
 

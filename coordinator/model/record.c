@@ -11,6 +11,8 @@ const RecordType *const record_types[RECORD_KIND_COUNT] = {
     [RECORD_AUDIT] = &audit_entry_record,
     [RECORD_CUSTODY] = &custody_record,
     [RECORD_TOKEN] = &token_record,
+    [RECORD_TENANT] = &tenant_record,
+    [RECORD_USAGE] = &daily_usage_record,
     [RECORD_NODE] = &node_record,
     [RECORD_KERNEL] = &kernel_record,
     [RECORD_REVOCATION] = &revocation_record,
@@ -18,6 +20,9 @@ const RecordType *const record_types[RECORD_KIND_COUNT] = {
     [RECORD_CHANNEL] = &channel_record,
     [RECORD_PROFILE] = &profile_record,
     [RECORD_SANDBOX] = &sandbox_record,
+    [RECORD_RELOCATION] = &relocation_record,
+    [RECORD_PREVIEW] = &preview_record,
+    [RECORD_HOST_RELEASE] = &host_release_record,
     [RECORD_POLICY] = &policy_record,
     [RECORD_SECRET] = &secret_record,
     [RECORD_HOLDING] = &holding_record,
@@ -35,12 +40,7 @@ const RecordType *const record_types[RECORD_KIND_COUNT] = {
 };
 
 void *record_new(RecordKind kind) {
-    char *record = xcalloc(1, record_types[kind]->size);
-
-    for (const Attribute *attribute = record_types[kind]->attributes; attribute->name; attribute++)
-        if (attribute->type == ATTRIBUTE_TEXT || attribute->type == ATTRIBUTE_SHARED_TEXT)
-            attribute_set(attribute, record, "", 0);
-    return record;
+    return record_type_new(record_types[kind]);
 }
 
 void *record_copy(RecordKind kind, const void *record) {
@@ -50,7 +50,7 @@ void *record_copy(RecordKind kind, const void *record) {
         if (attribute_is_number(attribute))
             attribute_set(attribute, copy, NULL, attribute_number(attribute, record));
         else
-            attribute_set(attribute, copy, attribute_text(attribute, record), 0);
+            attribute_set(attribute, copy, text_or(attribute_text(attribute, record), ""), 0);
     return copy;
 }
 

@@ -6,20 +6,24 @@
 #include "coordinator/model/audit-entry.h"
 #include "coordinator/model/cohort.h"
 #include "coordinator/model/event.h"
+#include "coordinator/model/host-release.h"
 #include "coordinator/model/identity.h"
 #include "coordinator/model/image.h"
 #include "coordinator/model/incident.h"
 #include "coordinator/model/kernel.h"
+#include "coordinator/model/preview.h"
 #include "coordinator/model/rollout.h"
 #include "coordinator/model/rotation.h"
 #include "coordinator/model/sandbox.h"
 #include "coordinator/model/secret.h"
+#include "coordinator/model/tenant.h"
 #include "coordinator/model/token.h"
 
 /* In the order in which they are loaded. */
 typedef enum RecordKind {
     RECORD_IDENTITY,
     RECORD_KEYS,
+    RECORD_TENANT,
     RECORD_TOKEN,
     RECORD_INCIDENT,
     RECORD_ROTATION,
@@ -35,6 +39,9 @@ typedef enum RecordKind {
     RECORD_CUSTODY,
     RECORD_PROFILE,
     RECORD_SANDBOX,
+    RECORD_RELOCATION,
+    RECORD_PREVIEW,
+    RECORD_HOST_RELEASE,
     RECORD_TRAFFIC,
     RECORD_ALARM,
     RECORD_EVENT,
@@ -46,7 +53,8 @@ typedef enum RecordKind {
     RECORD_CONTAINMENT,
     RECORD_COHORT,
     RECORD_SAMPLE,
-    RECORD_AUDIT, /* never loaded */
+    RECORD_AUDIT, /* neither this nor what follows is ever loaded */
+    RECORD_USAGE,
     RECORD_KIND_COUNT,
 } RecordKind;
 

@@ -34,6 +34,7 @@ typedef struct Rollout {
     char *group_label;
     usec_t soak_usec, drain_usec, health_timeout_usec;
     bool is_emergency, rolls_back;
+    bool is_cold;    /* it carries no processes */
     bool may_reopen; /* it also moves those that are on a newer kernel */
 
     RolloutState state;
@@ -42,7 +43,8 @@ typedef struct Rollout {
     uint64_t wave;
     usec_t soak_until_usec; /* 0 unless it is soaking */
     uint64_t moved, total, tried, failures, left_behind;
-    char *detail; /* what it waits for, or why it ended */
+    uint64_t carried, went_cold, lost_processes; /* of its moves, those back too */
+    char *detail;                                /* what it waits for, or why it ended */
     char *last_failure;
     char *blamed_owners;  /* of sandboxes that it did not move itself, with commas between */
     char *cause;          /* of its rollback */

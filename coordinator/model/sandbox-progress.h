@@ -13,5 +13,6 @@ typedef struct SandboxProgress {
     bool has_slot;
     bool is_blamed; /* it has counted as a failure */
 
+    usec_t spared_until_usec;     /* the end of its time to live, when a rollout left it to expire; not stored */
     usec_t slot_usec, probe_usec; /* monotonic: since when it has moved, and awaited its probe */
 } SandboxProgress;

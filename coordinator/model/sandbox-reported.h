@@ -8,11 +8,13 @@
 
 typedef struct SandboxReported {
     const char *kernel, *vmm, *vmm_digest, *initramfs; /* "" while it is stopped */
-    const char *move_error, *detail;
-    uint64_t ended_move;
+    const char *move_error, *detail, *carry_detail;
+    const char *past_kernels; /* see fleet/past-kernels.h */
+    uint64_t ended_move, transit;
     usec_t drain_ends_usec; /* on its node's clock */
     uint64_t hash;          /* of the whole report */
     SandboxReport__State state;
+    SandboxReport__Carry carry;
     Health health;
     char boot[ID_LENGTH + 1];
     char announced_boot[ID_LENGTH + 1]; /* the last one that its owner was told of */

@@ -6,4 +6,9 @@
 typedef struct SandboxSpend {
     Cost total;
     bool is_estimate;
+
+    /* Under its tenant's budget; see Claim in link.proto. */
+    uint64_t claim; /* the id of the last that was answered */
+    Cost granted;   /* what `total` may come to */
+    Claim *offer;   /* that answer; not stored, and may be NULL */
 } SandboxSpend;

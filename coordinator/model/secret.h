@@ -13,7 +13,7 @@ typedef struct Secret {
     char *ciphertext;          /* "" once it is revoked */
     char *key_id, *old_key_id; /* what its provider calls this version, and the one before */
     char *unrevoked_versions;  /* replaced, and not known to be revoked at the provider; with commas between */
-    char *attachers;           /* tokens' ids, with commas between; "" for any operator */
+    char *attachers;           /* owners' ids, with commas between; "" for any operator */
     char *author;
     usec_t changed_usec;
     usec_t reached_usec[MILESTONE_COUNT]; /* when each share of the nodes had this edition */

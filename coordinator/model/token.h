@@ -9,6 +9,7 @@ typedef enum Role {
     ROLE_RUNNER,
     ROLE_OPERATOR,
     ROLE_ADMIN,
+    ROLE_EDGE,
     ROLE_JOIN,
     ROLE_NODE
 } Role;
@@ -17,6 +18,7 @@ typedef struct Token {
     char *id;
     char *name;
     Role role;
+    char *tenant; /* the id of a runner's; else "" */
     char *hash;
     usec_t created_usec;
     usec_t expires_usec; /* 0 for never */
@@ -30,3 +32,6 @@ extern const char *const role_names[];
 extern const RecordType token_record;
 
 bool token_has_expired(const Token *token, usec_t now);
+
+/* The id under which what it makes is owned: a runner's tenant's, or else its own. */
+const char *token_owner(const Token *token);

@@ -7,6 +7,10 @@ bool gate_awaits_probe(const Sandbox *sandbox) {
     return sandbox->progress.health_before == HEALTH__HEALTHY && sandbox->reported.health != HEALTH__HEALTHY;
 }
 
+bool gate_finds_processes_lost(const Sandbox *sandbox) {
+    return sandbox->reported.carry == SANDBOX_REPORT__CARRY__LOST && sandbox->order.needs_clearance;
+}
+
 static Rollout *find_judged_rollout(const Fleet *fleet, const Sandbox *sandbox) {
     Rollout *rollout = sandbox->progress.rollout > 0 ? fleet->rollouts.items[sandbox->progress.rollout - 1] : NULL;
 
@@ -55,7 +59,9 @@ Failure gate_find_failure(const Sandbox *sandbox) {
 
     if (sandbox->order.goal != SANDBOX_SPEC__GOAL__RUNNING || sandbox_move_is_pending(sandbox))
         return (Failure){0};
-    if (!isempty(sandbox->reported.move_error))
+    if (gate_finds_processes_lost(sandbox))
+        return (Failure){.what = "lost its processes", .detail = sandbox->reported.carry_detail};
+    if (!isempty(sandbox->reported.move_error) && sandbox->reported.carry != SANDBOX_REPORT__CARRY__NOT_PAUSED)
         return (Failure){.what = "could not move", .detail = sandbox->reported.move_error};
     if (sandbox->reported.state == SANDBOX_REPORT__STATE__FAILED && was_well)
         return (Failure){.what = "crashed", .detail = sandbox->reported.detail};

@@ -13,6 +13,9 @@ typedef struct Failure {
 /* Whether its probe passed before the move, and has not since. */
 bool gate_awaits_probe(const Sandbox *sandbox);
 
+/* Whether a rollout saved its processes, and they did not come back. */
+bool gate_finds_processes_lost(const Sandbox *sandbox);
+
 /* What the sandbox's last report shows. */
 Failure gate_find_failure(const Sandbox *sandbox);
 

@@ -243,7 +243,9 @@ static void finish(Planner *planner) {
         explain(plan, "%" PRIu64 " could not be moved, such as sandbox %s: %.700s", plan->left_behind, left->name,
                 left->detail);
     else if (planner->members[MEMBER_AILING])
-        explain(plan, "%" PRIu64 " stay on the new kernel with a failing probe, such as sandbox %s",
+        explain(plan,
+                "%" PRIu64
+                " stay on the new kernel with a failing probe or without their processes, such as sandbox %s",
                 planner->counts[MEMBER_AILING], planner->members[MEMBER_AILING]->name);
 }
 

@@ -12,8 +12,9 @@
 /* After this long, the nodes that have the kernel no longer wait for those that are still fetching it. */
 #define STAGING_PATIENCE_USEC USEC_PER_MINUTE
 
-/* One plan gives orders to at most this many nodes, so that a large fleet's come in a stream. */
-#define PLAN_NODES_MAX 160
+/* One plan gives orders to at most this many nodes, so that a large fleet's come in a stream. Each reply of
+ * the API waits for a commit, and the commit for those orders. */
+#define PLAN_NODES_MAX 64
 
 typedef enum Staging {
     STAGING_FETCHING,

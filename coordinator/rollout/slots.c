@@ -6,8 +6,29 @@
 #include "lib/base/text.h"
 #include "lib/link/link.h"
 
+bool slot_is_spared(const Sandbox *sandbox, const Rollout *rollout) {
+    return sandbox->progress.spared_until_usec > rollout->started_usec && sandbox->settings.expires_usec > 0 &&
+           sandbox->settings.expires_usec <= sandbox->progress.spared_until_usec;
+}
+
+static bool spare(Fleet *fleet, Sandbox *sandbox, const Rollout *rollout, usec_t now) {
+    usec_t expires = sandbox->settings.expires_usec;
+
+    if (expires <= now || expires > now + rollout->drain_usec ||
+        sandbox->progress.spared_until_usec > rollout->started_usec)
+        return false;
+
+    sandbox->progress.spared_until_usec = expires;
+    fleet_save(fleet, RECORD_SANDBOX, sandbox);
+    return true;
+}
+
 void slot_take(Fleet *fleet, Sandbox *sandbox, Rollout *rollout, const char *kernel, Clock now) {
     bool is_new = sandbox->progress.rollout != rollout->id;
+    bool carries = !rollout->is_cold && !sandbox->settings.profile->is_cold;
+
+    if (spare(fleet, sandbox, rollout, now.realtime))
+        return;
 
     if (is_new || (rollout->state == ROLLOUT_ROLLING_BACK && !streq(sandbox->order.kernel, kernel))) {
         sandbox->progress.attempts = 0;
@@ -28,7 +49,9 @@ void slot_take(Fleet *fleet, Sandbox *sandbox, Rollout *rollout, const char *ker
     sandbox->progress.probe_usec = 0;
     map_put(&fleet->slots, sandbox->id, sandbox);
     vector_push(&sandbox->placement.node->slots, sandbox);
-    order_move(sandbox, &(Move){.kernel = kernel, .drain_usec = rollout->drain_usec, .needs_clearance = true});
+    order_move(
+        sandbox,
+        &(Move){.kernel = kernel, .drain_usec = rollout->drain_usec, .needs_clearance = true, .carries = carries});
     fleet_save(fleet, RECORD_SANDBOX, sandbox);
 }
 
@@ -129,6 +152,24 @@ static void note_duration(Fleet *fleet, const Sandbox *sandbox, Clock now) {
         rollout->move_usec = rollout->move_usec > 0 ? (7 * rollout->move_usec + duration) / 8 : duration;
 }
 
+/* An agent of the first release says nothing of this, and every move of its is cold. */
+static void count_move(Fleet *fleet, const Sandbox *sandbox) {
+    Rollout *rollout = fleet->rollouts.items[sandbox->progress.rollout - 1];
+    SandboxReport__Carry carry = sandbox->reported.carry;
+
+    if (!isempty(sandbox->reported.move_error) ||
+        (carry == SANDBOX_REPORT__CARRY__NO_CARRY && sandbox->order.is_withdrawn))
+        return;
+
+    if (carry == SANDBOX_REPORT__CARRY__CARRIED)
+        rollout->carried++;
+    else if (carry == SANDBOX_REPORT__CARRY__LOST)
+        rollout->lost_processes++;
+    else
+        rollout->went_cold++;
+    fleet_save(fleet, RECORD_ROLLOUT, rollout);
+}
+
 static void await_probe(Fleet *fleet, Sandbox *sandbox, Clock now) {
     const Rollout *rollout = fleet->rollouts.items[sandbox->progress.rollout - 1];
     bool is_undecided = sandbox->reported.state == SANDBOX_REPORT__STATE__RUNNING && gate_awaits_probe(sandbox) &&
@@ -142,6 +183,7 @@ static void await_probe(Fleet *fleet, Sandbox *sandbox, Clock now) {
     if (is_undecided)
         blame(fleet, sandbox, &(Failure){.what = "did not pass its health probe in time"});
     note_duration(fleet, sandbox, now);
+    count_move(fleet, sandbox);
     slot_release(fleet, sandbox);
 }
 

@@ -14,7 +14,11 @@
 
 #define ATTEMPTS_MAX 3
 
+/* One whose time to live ends within the drain is left to expire instead, once. */
 void slot_take(Fleet *fleet, Sandbox *sandbox, Rollout *rollout, const char *kernel, Clock now);
+
+/* Whether the rollout did so, and its owner has not given it more time since. */
+bool slot_is_spared(const Sandbox *sandbox, const Rollout *rollout);
 
 /* Those of its moves that have not begun to drain end with nothing done. Each keeps its slot until the node says so. */
 void slots_withdraw(Fleet *fleet, const Rollout *rollout);

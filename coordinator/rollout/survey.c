@@ -9,11 +9,9 @@
 #include "lib/base/text.h"
 #include "lib/link/link.h"
 
-#define CACHE_LINE_SIZE 64
-
 /* It points into the node and its sandboxes, and holds for as long as they do not change. */
 typedef struct NodeSurvey {
-    uint64_t revision, basis;
+    uint64_t revision, own_revision, basis;
     PlanNode node;
     uint64_t running, others, others_tried;
     size_t member_count;
@@ -88,13 +86,20 @@ static MemberState member_state_of(const Sandbox *sandbox, const Node *node, con
         return MEMBER_ON_ITS_OWN;
 
     if (isempty(sandbox->order.possible_kernels) && streq(sandbox->reported.kernel, kernel) && !needs_vmm)
-        return is_ours && sandbox->progress.is_blamed && gate_awaits_probe(sandbox) ? MEMBER_AILING : MEMBER_ARRIVED;
+        return is_ours && sandbox->progress.is_blamed &&
+                       (gate_awaits_probe(sandbox) || gate_finds_processes_lost(sandbox))
+                   ? MEMBER_AILING
+                   : MEMBER_ARRIVED;
+    if (slot_is_spared(sandbox, rollout))
+        return MEMBER_ON_ITS_OWN;
     return attempts == 0 ? MEMBER_BEHIND : attempts < ATTEMPTS_MAX ? MEMBER_FAILED : MEMBER_GIVEN_UP;
 }
 
-static const char *describe_member(const Sandbox *sandbox) {
+static const char *describe_member(const Sandbox *sandbox, const Rollout *rollout) {
     if (sandbox->order.goal != SANDBOX_SPEC__GOAL__RUNNING)
-        return "being stopped";
+        return sandbox->order.goal == SANDBOX_SPEC__GOAL__PAUSED ? "being paused" : "being stopped";
+    if (slot_is_spared(sandbox, rollout))
+        return "left to expire";
     if (sandbox_move_is_pending(sandbox) || sandbox->reported.state != SANDBOX_REPORT__STATE__RUNNING)
         return sandbox->reported.detail;
     return sandbox->progress.has_slot ? "waiting for its health probe to pass" : sandbox->reported.move_error;
@@ -138,50 +143,79 @@ typedef struct SimilarMembers {
     uint64_t listed;
 } SimilarMembers;
 
-/* Lists at most `alike_max` of those that are alike and wait to move. The last then counts for the rest too. */
+/* It may count for none. */
+static Member examine(const Fleet *fleet, const Rollout *rollout, Map *groups, Sandbox *sandbox) {
+    Member member = {.name = sandbox->name, .count = is_member(sandbox, rollout), .userdata = sandbox};
+
+    member.group = member.count > 0 || sandbox->progress.has_slot ? find_group(groups, rollout, sandbox) : NO_GROUP;
+    if (member.count == 0 && member.group == NO_GROUP)
+        return member;
+
+    member.state =
+        member_state_of(sandbox, sandbox->placement.node, rollout, rollout_kernel_for(fleet, rollout, sandbox));
+    member.is_busy = sandbox->reported.is_busy || sandbox->settings.held_until_usec > 0;
+    member.is_unhealthy = sandbox->reported.health != HEALTH__HEALTHY && sandbox->reported.health != HEALTH__NO_PROBE;
+    member.detail = describe_member(sandbox, rollout);
+
+    if ((BIT(member.state) & MEMBERS_WAITING) && sandbox_find_unsupported(sandbox)) {
+        member.state = MEMBER_GIVEN_UP;
+        member.detail = "its node's agent is too old for its order";
+    }
+    if (member.state == MEMBER_BEHIND && streq(sandbox_owner(sandbox), rollout->worst_owner) &&
+        gate_spares_worst_owner(rollout)) {
+        member.state = MEMBER_GIVEN_UP;
+        member.detail = "too many of its owner's sandboxes have failed on the new kernel; "
+                        "a rollout with --max-failures 100% moves it anyway";
+    }
+    return member;
+}
+
+/* One that is in a group is examined each time. */
+static SurveyMemo make_memo(const Member *member, const Rollout *rollout) {
+    const Sandbox *sandbox = member->userdata;
+
+    return (SurveyMemo){
+        .rollout = member->group == NO_GROUP ? (uint32_t)rollout->id : 0,
+        .state = (uint8_t)member->state,
+        .is_member = member->count > 0,
+        .is_busy = member->is_busy,
+        .is_unhealthy = member->is_unhealthy,
+        .is_to_run = sandbox->order.goal == SANDBOX_SPEC__GOAL__RUNNING,
+        .is_others = !streq(sandbox_owner(sandbox), rollout->worst_owner),
+        .was_tried = sandbox->progress.rollout == rollout->id,
+    };
+}
+
+/* With `abridges`, it goes by the sandboxes' memos and renews them. Of those that are alike, it then lists only as many
+ * as could move at once, and the last of those counts for the rest too. */
 static NodeSurvey *survey_node(const Fleet *fleet, const Rollout *rollout, Map *groups, const Node *node,
-                               uint64_t alike_max) {
+                               bool abridges) {
     _cleanup_free_ NodeSurvey *survey = must(malloc(sizeof(NodeSurvey) + node->sandboxes.count * sizeof(Member)));
+    uint64_t alike_max = abridges ? rollout->max_per_node : UINT64_MAX;
     SimilarMembers similar[MEMBER_STATE_COUNT][2][2] = {0};
-    bool spares_worst_owner = gate_spares_worst_owner(rollout);
 
-    *survey = (NodeSurvey){.revision = node->revision, .node = describe_node(node, rollout)};
+    *survey = (NodeSurvey){
+        .revision = node->revision, .own_revision = node->own_revision, .node = describe_node(node, rollout)};
     MAP_FOREACH(Sandbox, sandbox, &node->sandboxes) {
-        Member member = {.name = sandbox->name, .count = is_member(sandbox, rollout), .userdata = sandbox};
-        SimilarMembers *alike;
+        bool is_known = abridges && sandbox->memo.rollout == rollout->id;
+        Member member = is_known ? (Member){.group = NO_GROUP} : examine(fleet, rollout, groups, sandbox);
+        SurveyMemo memo = is_known ? sandbox->memo : make_memo(&member, rollout);
+        SimilarMembers *alike = member.group == NO_GROUP ? &similar[memo.state][memo.is_busy][memo.is_unhealthy] : NULL;
 
-        survey->running += sandbox->order.goal == SANDBOX_SPEC__GOAL__RUNNING;
-        member.group = member.count > 0 || sandbox->progress.has_slot ? find_group(groups, rollout, sandbox) : NO_GROUP;
-        if (member.count == 0 && member.group == NO_GROUP)
+        if (abridges)
+            sandbox->memo = memo;
+        survey->running += memo.is_to_run;
+        survey->others += memo.is_member && memo.is_others;
+        survey->others_tried += memo.is_member && memo.is_others && memo.was_tried;
+        if (alike && !memo.is_member)
             continue;
 
-        member.state = member_state_of(sandbox, node, rollout, rollout_kernel_for(fleet, rollout, sandbox));
-        member.is_busy = sandbox->reported.is_busy || sandbox->settings.held_until_usec > 0;
-        member.is_unhealthy =
-            sandbox->reported.health != HEALTH__HEALTHY && sandbox->reported.health != HEALTH__NO_PROBE;
-        member.detail = describe_member(sandbox);
-
-        if ((BIT(member.state) & MEMBERS_WAITING) && sandbox_find_unsupported(sandbox)) {
-            member.state = MEMBER_GIVEN_UP;
-            member.detail = "its node's agent is too old for its order";
-        }
-
-        if (!streq(sandbox_owner(sandbox), rollout->worst_owner)) {
-            survey->others += member.count;
-            survey->others_tried += member.count > 0 && sandbox->progress.rollout == rollout->id;
-        } else if (spares_worst_owner && member.state == MEMBER_BEHIND) {
-            member.state = MEMBER_GIVEN_UP;
-            member.detail = "too many of its owner's sandboxes have failed on the new kernel; "
-                            "a rollout with --max-failures 100% moves it anyway";
-        }
-
-        alike = member.group == NO_GROUP ? &similar[member.state][member.is_busy][member.is_unhealthy] : NULL;
-        if (alike && alike->last && (alike->listed >= alike_max || !(BIT(member.state) & MEMBERS_WAITING))) {
+        if (alike && alike->last && (alike->listed >= alike_max || !(BIT(memo.state) & MEMBERS_WAITING))) {
             alike->last->count++;
             continue;
         }
 
-        survey->members[survey->member_count++] = member;
+        survey->members[survey->member_count++] = is_known ? examine(fleet, rollout, groups, sandbox) : member;
         if (alike)
             *alike = (SimilarMembers){.last = &survey->members[survey->member_count - 1], .listed = alike->listed + 1};
     }
@@ -191,8 +225,8 @@ static NodeSurvey *survey_node(const Fleet *fleet, const Rollout *rollout, Map *
 static bool is_broken(const Member *member) {
     const Sandbox *sandbox = member->userdata;
 
-    return !sandbox->progress.has_slot &&
-           (member->state == MEMBER_AILING || sandbox_state(sandbox) == SANDBOX_REPORT__STATE__FAILED);
+    return !sandbox->progress.has_slot && ((member->state == MEMBER_AILING && gate_awaits_probe(sandbox)) ||
+                                           sandbox_state(sandbox) == SANDBOX_REPORT__STATE__FAILED);
 }
 
 /* One that the rollout has broken is as unavailable as one that is moving. Where those fill a group's cap, the rest of
@@ -268,7 +302,7 @@ FleetView rollout_survey(const Fleet *fleet, const Rollout *rollout, Clock now) 
     _cleanup_strings_ Vector surveys = {0};
 
     MAP_FOREACH(const Node, node, &fleet->nodes)
-        vector_push(&surveys, survey_node(fleet, rollout, &groups, node, UINT64_MAX));
+        vector_push(&surveys, survey_node(fleet, rollout, &groups, node, false));
     return assemble(fleet, rollout, &surveys, groups.count, now);
 }
 
@@ -284,19 +318,22 @@ static uint64_t find_basis(const Fleet *fleet, const Rollout *rollout) {
     return 31 * basis + rollout->state;
 }
 
-/* They lie all over the heap, and waiting for each in turn would be most of a survey's time. */
-static void prefetch_sandboxes(const Node *node) {
-    MAP_FOREACH(const char, sandbox, &node->sandboxes)
-        for (size_t offset = 0; offset <= offsetof(Sandbox, quarantine); offset += CACHE_LINE_SIZE)
-            __builtin_prefetch(sandbox + offset);
-}
+/* Only those that have changed, unless all memos are out of date. */
+static void pass_through_gates(Fleet *fleet, Rollout *rollout, const Node *node, bool are_memos_stale) {
+    /* They lie all over the heap, and waiting for each in turn would be most of a survey's time. */
+    MAP_FOREACH(const Sandbox, sandbox, &node->sandboxes)
+        __builtin_prefetch(&sandbox->memo);
 
-static void pass_through_gates(Fleet *fleet, Rollout *rollout, const Node *node) {
-    MAP_FOREACH(Sandbox, sandbox, &node->sandboxes)
+    MAP_FOREACH(Sandbox, sandbox, &node->sandboxes) {
+        if (!are_memos_stale && sandbox->memo.rollout == rollout->id)
+            continue;
+
+        sandbox->memo = (SurveyMemo){0};
         if (sandbox->progress.rollout == rollout->id)
             slot_check_gates(fleet, sandbox);
         else
             gate_check_newcomer(fleet, rollout, sandbox);
+    }
 }
 
 static void review_nodes(Fleet *fleet, Rollout *rollout, uint64_t basis) {
@@ -308,9 +345,9 @@ static void review_nodes(Fleet *fleet, Rollout *rollout, uint64_t basis) {
         if (survey && survey->revision == node->revision && survey->basis == basis)
             continue;
 
-        prefetch_sandboxes(node);
-        pass_through_gates(fleet, rollout, node);
-        survey = survey_node(fleet, rollout, &rollout->groups, node, rollout->max_per_node);
+        pass_through_gates(fleet, rollout, node,
+                           !survey || survey->basis != basis || survey->own_revision != node->own_revision);
+        survey = survey_node(fleet, rollout, &rollout->groups, node, true);
         survey->basis = basis;
         if (node_index < surveys->count)
             free(TAKE_VALUE(surveys->items[node_index], survey));

@@ -2,22 +2,37 @@
 
 #include "lib/base/text.h"
 
-static bool may_attach(const Secret *secret, const Caller *caller) {
-    if (caller->role == ROLE_ADMIN)
-        return true;
-    if (isempty(secret->attachers))
-        return caller->role == ROLE_OPERATOR;
-    return list_contains(secret->attachers, caller->id.hex);
+bool secret_is_given_to(const Secret *secret, const Tenant *tenant) {
+    return list_contains(tenant->secrets, secret->name) || list_contains(secret->attachers, tenant->id);
 }
 
-bool secret_is_visible(const Secret *secret, const Caller *caller) {
-    return caller->role != ROLE_RUNNER || may_attach(secret, caller);
+static bool may_attach(const Fleet *fleet, const Secret *secret, const Caller *caller) {
+    if (caller->role == ROLE_RUNNER)
+        return secret_is_given_to(secret, caller_tenant(fleet, caller));
+    if (caller->role == ROLE_ADMIN)
+        return true;
+    return caller->role == ROLE_OPERATOR &&
+           (isempty(secret->attachers) || list_contains(secret->attachers, caller->owner.hex));
+}
+
+void secret_drop_attacher(Fleet *fleet, Secret *secret, const Tenant *tenant) {
+    if (!list_remove(&secret->attachers, tenant->id))
+        return;
+
+    /* An empty list would open it to every operator. */
+    if (isempty(secret->attachers))
+        string_replace(&secret->attachers, "nobody");
+    fleet_save(fleet, RECORD_SECRET, secret);
+}
+
+bool secret_is_visible(const Fleet *fleet, const Secret *secret, const Caller *caller) {
+    return caller->role != ROLE_RUNNER || may_attach(fleet, secret, caller);
 }
 
 int secret_find(const Fleet *fleet, const Caller *caller, const char *name, Secret **ret, Error *error) {
     Secret *secret = map_get(&fleet->secrets, name);
 
-    if (!secret || !secret_is_visible(secret, caller))
+    if (!secret || !secret_is_visible(fleet, secret, caller))
         return error_set(error, -ENOENT, "there is no secret %.80s that this token may use; see `refit secret list`",
                          name);
 
@@ -62,7 +77,7 @@ int grants_change(const Fleet *fleet, const Caller *caller, const char *old, con
         if (r < 0)
             return r;
 
-        if (!may_attach(secret, caller))
+        if (!may_attach(fleet, secret, caller))
             return error_set(error, -EACCES, "this token is not among those that may attach secret %s", name);
         strings_add(&names, name);
     }

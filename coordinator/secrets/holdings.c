@@ -136,7 +136,7 @@ static void note_secret(Fleet *fleet, Secret *secret, bool is_gone, usec_t now) 
 
 void holdings_note(Fleet *fleet, Change change, RecordKind kind, void *record, usec_t now) {
     if (kind == RECORD_SANDBOX)
-        note_sandbox(fleet, record, change == CHANGE_DELETED, now);
+        note_sandbox(fleet, record, change >= CHANGE_LEAVING, now);
     else if (kind == RECORD_NODE)
         note_node(fleet, record, now);
     else if (kind == RECORD_SECRET)

@@ -1,5 +1,6 @@
 #include "coordinator/secrets/secrets.h"
 
+#include "coordinator/access/tenants.h"
 #include "coordinator/access/tokens.h"
 #include "lib/base/text.h"
 
@@ -93,7 +94,7 @@ static int list_attachers(const Fleet *fleet, const Vector *names, char **ret, E
 
         if (!token || token->role == ROLE_VIEWER)
             return argument_error(error, "attach", "names %s, which is no token that can make sandboxes", name);
-        vector_push(&ids, token->id);
+        vector_push(&ids, token_owner(token));
     }
 
     *ret = strings_join(&ids, ",");
@@ -219,6 +220,7 @@ int secret_remove(Fleet *fleet, const Caller *caller, Secret *secret, Error *err
                          user->name, secret->name);
 
     caller_audit(fleet, caller, secret->name);
+    tenants_forget(fleet, RECORD_SECRET, secret->name);
     fleet_delete(fleet, RECORD_SECRET, secret);
     return 0;
 }

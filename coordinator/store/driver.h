@@ -30,7 +30,8 @@ typedef enum Access {
 typedef struct Driver {
     size_t size; /* of its struct */
     const char *durable_sql, *snapshot_sql, *count_tables_sql;
-    const char *row_key_sql; /* for a key of 64 bits by which the rows are laid out */
+    const char *row_key_sql;    /* for a key of 64 bits by which the rows are laid out */
+    const char *join_words_sql; /* the aggregate that joins texts */
 
     int (*open)(Database *database, Access access, Error *error);
     int (*try_lead)(Database *database, usec_t timeout, Error *error); /* NULL if there can be no rival */

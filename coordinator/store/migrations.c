@@ -5,9 +5,17 @@
 
 #define TEXT " TEXT NOT NULL"
 #define NUMBER " BIGINT NOT NULL"
-#define ROW_KEY "<row key>" /* each driver has its own words for it */
+#define ROW_KEY "<row key>" /* each driver has its own words for these two */
+#define JOIN_WORDS "<join words>"
 #define COST(name) name "_requests" NUMBER ", " name "_bytes" NUMBER ", " name "_money" NUMBER
 #define ROUNDS "keys_round" NUMBER ", authority_round" NUMBER ", tokens_round" NUMBER ", coordinator_round" NUMBER
+#define ZERO NUMBER " DEFAULT 0"
+#define USAGE                                                                                                     \
+    "sandbox_seconds" ZERO ", cpu_seconds" ZERO ", memory_mib_seconds" ZERO ", disk_mib_seconds" ZERO             \
+    ", bytes_sent" ZERO ", bytes_received" ZERO ", brokered_requests" ZERO ", brokered_bytes" ZERO ", money" ZERO \
+    ", estimates" ZERO
+#define NO_LIMIT NUMBER " DEFAULT 4611686018427387904"
+#define LIST(column) JOIN_WORDS "(" column ", ',')"
 
 /* clang-format off */
 const char *const migrations[] = {
@@ -149,21 +157,113 @@ const char *const migrations[] = {
     "UPDATE secrets SET unrevoked_versions = CAST(version AS TEXT) WHERE ciphertext = '';"
     "UPDATE secrets SET unrevoked_versions = '' WHERE unrevoked_versions IN"
     " (SELECT CAST(part.version AS TEXT) FROM rotation_parts AS part"
-    " WHERE part.secret = secrets.name AND part.is_revoked_upstream = 1);",
+    " WHERE part.secret = secrets.name AND part.is_revoked_upstream = 1);"
+
+    "CREATE TABLE tenants (id" TEXT " PRIMARY KEY, name" TEXT ", policies" TEXT ", secrets" TEXT ", images" TEXT ","
+    " quota_sandboxes" NUMBER " DEFAULT 100, quota_cpus" NUMBER " DEFAULT 200,"
+    " quota_memory_mib" NUMBER " DEFAULT 204800, quota_disk_mib" NUMBER " DEFAULT 512000,"
+    " quota_images_mib" NUMBER " DEFAULT 20480, quota_commands" NUMBER " DEFAULT 128,"
+    " quota_connections" NUMBER " DEFAULT 128, quota_requests_per_second" NUMBER " DEFAULT 200,"
+    " budget_requests" NO_LIMIT ", budget_bytes" NO_LIMIT ", budget_money" NO_LIMIT ","
+    " created_usec" NUMBER ", is_implicit" NUMBER ", spent_requests" ZERO ", spent_bytes" ZERO ", spent_money" ZERO ","
+    " " USAGE ", day" ZERO ", metered_usec" ZERO ");"
+
+    "CREATE TABLE daily_usage (day" NUMBER ", tenant" TEXT ", tenant_name" TEXT ", month" NUMBER ", " USAGE ","
+    " PRIMARY KEY (day, tenant));"
+    "CREATE INDEX daily_usage_by_tenant ON daily_usage (tenant, day);"
+
+    "ALTER TABLE tokens ADD COLUMN tenant" TEXT " DEFAULT '';"
+    "ALTER TABLE cohorts ADD COLUMN tenant" TEXT " DEFAULT '';"
+    "ALTER TABLE profiles ADD COLUMN image_mib" ZERO ";"
+    "ALTER TABLE sandboxes ADD COLUMN claim" ZERO ";"
+    "ALTER TABLE sandboxes ADD COLUMN granted_requests" ZERO ";"
+    "ALTER TABLE sandboxes ADD COLUMN granted_bytes" ZERO ";"
+    "ALTER TABLE sandboxes ADD COLUMN granted_money" ZERO ";"
+
+    /* Each runner's token becomes a tenant with the token's id, by which version 1 knew an owner. It is given the
+     * policies and images that it uses, and a quota with room for twice what it has. */
+    "UPDATE tokens SET tenant = id WHERE role = 'runner';"
+    "INSERT INTO tenants (id, name, policies, secrets, images, created_usec, is_implicit)"
+    " SELECT id, name, 'default', '', 'default', created_usec, 1 FROM tokens WHERE role = 'runner';"
+    "UPDATE tenants SET policies = 'default,' || used.names FROM (SELECT owner, " LIST("policy") " AS names FROM"
+    " (SELECT DISTINCT owner, policy FROM profiles WHERE policy NOT IN ('', 'default')) AS pairs GROUP BY owner) AS used"
+    " WHERE used.owner = tenants.id;"
+    "UPDATE tenants SET images = 'default,' || used.names FROM (SELECT owner, " LIST("image") " AS names FROM"
+    " (SELECT DISTINCT owner, image FROM profiles WHERE image <> 'default') AS pairs GROUP BY owner) AS used"
+    " WHERE used.owner = tenants.id;"
+    "UPDATE tenants SET spent_requests = used.requests, spent_bytes = used.bytes, spent_money = used.money,"
+    " quota_sandboxes = CASE WHEN used.count > 50 THEN 2 * used.count ELSE 100 END,"
+    " quota_cpus = CASE WHEN used.cpus > 100 THEN 2 * used.cpus ELSE 200 END,"
+    " quota_memory_mib = CASE WHEN used.memory > 102400 THEN 2 * used.memory ELSE 204800 END,"
+    " quota_disk_mib = CASE WHEN used.disk > 256000 THEN 2 * used.disk ELSE 512000 END,"
+    " quota_commands = CASE WHEN used.count > 64 THEN 2 * used.count ELSE 128 END,"
+    " quota_connections = CASE WHEN used.count > 64 THEN 2 * used.count ELSE 128 END,"
+    " quota_requests_per_second = CASE WHEN used.count > 100 THEN 2 * used.count ELSE 200 END"
+    " FROM (SELECT owner, COUNT(*) AS count, SUM(cpus) AS cpus, SUM(memory_mib) AS memory, SUM(disk_mib) AS disk,"
+    " SUM(spent_requests) AS requests, SUM(spent_bytes) AS bytes, SUM(spent_money) AS money"
+    " FROM sandboxes JOIN profiles ON profiles.id = profile_id GROUP BY owner) AS used WHERE used.owner = tenants.id;"
+    "UPDATE sandboxes SET name = tenants.name || '@' || sandboxes.name FROM profiles, tenants"
+    " WHERE profiles.id = profile_id AND tenants.id = profiles.owner;"
+    "UPDATE traffic SET sandbox = tenants.name || '@' || sandbox FROM tenants WHERE tenants.id = owner;"
+    "UPDATE events SET subject = tenants.name || '@' || subject FROM tenants WHERE tenants.id = owner;"
+
+    /* Swaps that carry processes, and images from registries. No earlier rollout carried any. */
+    "ALTER TABLE profiles ADD COLUMN idle_usec" ZERO ";"
+    "ALTER TABLE profiles ADD COLUMN is_cold" ZERO ";"
+    "ALTER TABLE sandboxes ADD COLUMN ancestors" TEXT " DEFAULT '';"
+    "ALTER TABLE sandboxes ADD COLUMN carries" ZERO ";"
+    "ALTER TABLE sandboxes ADD COLUMN carry" TEXT " DEFAULT 'none';"
+    "ALTER TABLE sandboxes ADD COLUMN carry_detail" TEXT " DEFAULT '';"
+    "ALTER TABLE sandboxes ADD COLUMN oom_kills" ZERO ";"
+    "ALTER TABLE sandboxes ADD COLUMN budgets_spent" ZERO ";"
+    "ALTER TABLE rollouts ADD COLUMN carried" ZERO ";"
+    "ALTER TABLE rollouts ADD COLUMN went_cold" ZERO ";"
+    "ALTER TABLE rollouts ADD COLUMN lost_processes" ZERO ";"
+    "ALTER TABLE rollouts ADD COLUMN is_cold" ZERO ";"
+    "ALTER TABLE images ADD COLUMN origin" TEXT " DEFAULT '';"
+    "ALTER TABLE images ADD COLUMN source_digest" TEXT " DEFAULT '';"
+    "ALTER TABLE images ADD COLUMN settings" TEXT " DEFAULT '';"
+    "UPDATE rollouts SET is_cold = 1, went_cold = moved;"
+
+    "ALTER TABLE sandboxes ADD COLUMN past_kernels" TEXT " DEFAULT '';"
+
+    "ALTER TABLE sandboxes ADD COLUMN relocation" ZERO ";"
+    "ALTER TABLE sandboxes ADD COLUMN transit" ZERO ";"
+    "CREATE TABLE relocations (id" TEXT " PRIMARY KEY, sandbox" TEXT ", number" NUMBER ", source_name" TEXT ","
+    " target_name" TEXT ", stage" TEXT ", cpus" NUMBER ", memory_mib" NUMBER ", disk_mib" NUMBER ", drain_usec" NUMBER ","
+    " may_go_cold" NUMBER ", is_for_drain" NUMBER ", resumes" NUMBER ", cold_reason" TEXT ", error" TEXT ","
+    " copied_bytes" NUMBER ", started_usec" NUMBER ", ended_usec" NUMBER ");"
+    "CREATE TABLE previews (label" TEXT " PRIMARY KEY, origin" TEXT ", sandbox" TEXT ", port" NUMBER ", key_hash" TEXT ","
+    " token_hash" TEXT ", created_usec" NUMBER ", expires_usec" NUMBER ");"
+    "CREATE TABLE host_releases (id" TEXT " PRIMARY KEY, part" TEXT ", name" TEXT ", released_usec" NUMBER ","
+    " seen_usec" NUMBER ", covered_usec" NUMBER ", has_replaced" NUMBER ");"
+
+    "ALTER TABLE sandboxes ADD COLUMN metadata" TEXT " DEFAULT '';"
+    "ALTER TABLE profiles ADD COLUMN expiry" TEXT " DEFAULT 'remove';"
+    "ALTER TABLE profiles ADD COLUMN wake_usec" ZERO ";"
+    "ALTER TABLE profiles ADD COLUMN network" TEXT " DEFAULT '';"
+    "ALTER TABLE profiles ADD COLUMN ports" TEXT " DEFAULT 'closed';"
+    "ALTER TABLE profiles ADD COLUMN port_host" TEXT " DEFAULT '';",
 
     NULL,
 };
 /* clang-format on */
 
-static char *fit_to_driver(const char *step, const Driver *driver) {
-    Buffer sql = BUFFER(SIZE_MAX / 2);
+static char *replace_all(const char *text, const char *old, const char *new) {
+    Buffer result = BUFFER(SIZE_MAX / 2);
 
-    for (const char *key; (key = strstr(step, ROW_KEY)); step = key + strlen(ROW_KEY)) {
-        buffer_append(&sql, step, (size_t)(key - step));
-        buffer_append(&sql, driver->row_key_sql, strlen(driver->row_key_sql));
+    for (const char *found; (found = strstr(text, old)); text = found + strlen(old)) {
+        buffer_append(&result, text, (size_t)(found - text));
+        buffer_append(&result, new, strlen(new));
     }
-    buffer_append(&sql, step, strlen(step));
-    return buffer_text(&sql);
+    buffer_append(&result, text, strlen(text));
+    return buffer_text(&result);
+}
+
+static char *fit_to_driver(const char *step, const Driver *driver) {
+    _cleanup_free_ char *with_keys = replace_all(step, ROW_KEY, driver->row_key_sql);
+
+    return replace_all(with_keys, JOIN_WORDS, driver->join_words_sql);
 }
 
 typedef struct Step {

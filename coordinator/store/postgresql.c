@@ -280,6 +280,7 @@ const Driver postgresql_driver = {
     .snapshot_sql = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SELECT 1",
     .count_tables_sql = "SELECT COUNT(to_regclass($1))",
     .row_key_sql = "BIGINT PRIMARY KEY",
+    .join_words_sql = "string_agg",
     .open = open_connection,
     .try_lead = try_lead,
     .run = run,

@@ -106,10 +106,11 @@ static void close_file(Database *database) {
 
 const Driver sqlite_driver = {
     .size = sizeof(Sqlite),
-    .durable_sql = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL",
+    .durable_sql = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA cache_size = -32768",
     .snapshot_sql = "BEGIN; SELECT COUNT(*) FROM sqlite_master",
     .count_tables_sql = "SELECT COUNT(*) FROM sqlite_master WHERE type = 'table' AND name = $1",
     .row_key_sql = "INTEGER PRIMARY KEY",
+    .join_words_sql = "group_concat",
     .open = open_file,
     .run = run,
     .query = query,

@@ -128,7 +128,7 @@ static void write_record(Store *store, bool is_deleted, RecordKind kind, const v
 void store_note(Store *store, Change change, RecordKind kind, const void *record) {
     const Sandbox *sandbox = kind == RECORD_SANDBOX ? record : NULL;
 
-    if (change == CHANGE_TOUCHED)
+    if (change == CHANGE_TOUCHED || change == CHANGE_LEAVING)
         return;
 
     store->open.has_deeds |= kind == RECORD_AUDIT;
@@ -187,66 +187,52 @@ void store_when_settled(Store *store, Callback callback, void *userdata) {
     want_flush(store);
 }
 
-typedef struct AuditReading {
+typedef struct Reading {
     Store *store;
-    AuditQuery query;
-    AuditCallback callback;
+    RecordQuery query;
+    RecordsCallback callback;
     void *userdata;
 
-    Vector entries;
+    Vector records;
     int result;
     Error error;
-} AuditReading;
+} Reading;
 
-static int take_entry(RecordKind kind, void *record, void *userdata, Error *error) {
+static int keep_record(RecordKind kind, void *record, void *userdata, Error *error) {
     vector_push(userdata, record);
     return 0;
 }
 
-static void run_audit_reading(void *job) {
-    AuditReading *reading = job;
-    const AuditQuery *query = &reading->query;
-    _cleanup_free_ char *sql = xasprintf("%s WHERE id > $1 AND id <= $2 AND %s ORDER BY id LIMIT $4",
-                                         reading->store->statements[RECORD_AUDIT].select,
-                                         query->incident > 0 ? "incident > 0 AND incident = $3" : "incident >= $3");
-    const Value values[] = {{.number = (int64_t)query->after},
-                            {.number = (int64_t)query->last},
-                            {.number = (int64_t)query->incident},
-                            {.number = (int64_t)query->limit}};
+static void run_reading(void *job) {
+    Reading *reading = job;
+    const RecordQuery *query = &reading->query;
+    Loading loading = {
+        .kind = query->kind, .take = keep_record, .userdata = &reading->records, .error = &reading->error};
 
-    reading->result = database_query(reading->store->database, sql, values, ELEMENTSOF(values), load_row,
-                                     &(Loading){
-                                         .kind = RECORD_AUDIT,
-                                         .take = take_entry,
-                                         .userdata = &reading->entries,
-                                         .error = &reading->error,
-                                     },
-                                     &reading->error);
+    reading->result = database_query(reading->store->database, query->sql, query->values, query->value_count, load_row,
+                                     &loading, &reading->error);
 }
 
-static void finish_audit_reading(void *job) {
-    _cleanup_free_ AuditReading *reading = job;
+static void finish_reading(void *job) {
+    _cleanup_free_ Reading *reading = job;
 
-    reading->callback(reading->result < 0 ? NULL : &reading->entries, &reading->error, reading->userdata);
-    VECTOR_FOREACH(AuditEntry, entry, &reading->entries)
-        record_free(RECORD_AUDIT, entry);
-    vector_done(&reading->entries);
+    reading->callback(reading->result < 0 ? NULL : &reading->records, &reading->error, reading->userdata);
+    VECTOR_FOREACH(void, record, &reading->records)
+        record_free(reading->query.kind, record);
+    vector_done(&reading->records);
+    ARRAY_FOREACH(value, reading->query.values, reading->query.value_count)
+        free(value->text);
+    free(reading->query.sql);
 }
 
-static void start_audit_reading(void *job) {
-    worker_submit(((AuditReading *)job)->store->worker, run_audit_reading, finish_audit_reading, job);
+static void start_reading(void *job) {
+    worker_submit(((Reading *)job)->store->worker, run_reading, finish_reading, job);
 }
 
-void store_read_audit(Store *store, const AuditQuery *query, AuditCallback callback, void *userdata) {
-    store_after_commit(store, start_audit_reading,
-                       xmemdup(
-                           &(AuditReading){
-                               .store = store,
-                               .query = *query,
-                               .callback = callback,
-                               .userdata = userdata,
-                           },
-                           sizeof(AuditReading)));
+void store_read(Store *store, const RecordQuery *query, RecordsCallback callback, void *userdata) {
+    const Reading reading = {.store = store, .query = *query, .callback = callback, .userdata = userdata};
+
+    store_after_commit(store, start_reading, xmemdup(&reading, sizeof(reading)));
 }
 
 static void batch_done(Batch *batch) {

@@ -46,14 +46,18 @@ void store_when_settled(Store *store, Callback callback, void *userdata);
 /* As worker_submit(), between two commits. */
 void store_submit(Store *store, Callback run, Callback done, void *job);
 
-typedef struct AuditQuery {
-    uint64_t after, last, limit;
-    uint64_t incident; /* 0 for all */
-} AuditQuery;
+/* One whose columns are those of a kind of record. queries.h makes them. Its texts are on the heap. */
+typedef struct RecordQuery {
+    RecordKind kind;
+    char *sql;
+    Value values[5];
+    size_t value_count;
+} RecordQuery;
 
-/* Calls back with the entries, which last until it returns, or with NULL. All noted so far is among them. */
-typedef void (*AuditCallback)(const Vector *entries, const Error *error, void *userdata);
-void store_read_audit(Store *store, const AuditQuery *query, AuditCallback callback, void *userdata);
+/* Takes the query's texts. Calls back with the records, which last until it returns, or with NULL. All that was noted
+ * so far is among them. */
+typedef void (*RecordsCallback)(const Vector *records, const Error *error, void *userdata);
+void store_read(Store *store, const RecordQuery *query, RecordsCallback callback, void *userdata);
 
 bool store_is_committing(const Store *store);
 

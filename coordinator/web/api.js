@@ -1,6 +1,6 @@
 /* Requests to the coordinator. The session's cookie goes with each, and no script can read it. */
 
-const TIMEOUT_MS = 60000;
+const TIMEOUT_MS = 30000;
 
 export class Refusal extends Error {
   /* The status is 0 if there was no answer. */
@@ -24,13 +24,16 @@ export async function call(method, path, headers) {
     reply = await fetch(path, {method, headers, cache: "no-store", signal: AbortSignal.timeout(TIMEOUT_MS)});
     body = await reply.json();
   } catch (error) {
-    throw new Refusal(0, "The coordinator cannot be reached.");
+    throw new Refusal(0, "the coordinator cannot be reached");
   }
 
   if (!reply.ok)
-    throw new Refusal(reply.status, body.error ? body.error.message : `The answer had status ${reply.status}.`);
+    throw new Refusal(reply.status, body.error ? body.error.message : `the answer had status ${reply.status}`);
   return body;
 }
+
+/* For a name in a path. */
+export const encode = name => encodeURIComponent(name).replace(/%40/g, "@");
 
 export const get = (path, query) => call("GET", withQuery(`v1/${path}`, query));
 

@@ -17,11 +17,23 @@ export const duration = known(seconds => {
 
 export const number = known(value => value.toLocaleString("en-US", {maximumFractionDigits: value < 10 ? 2 : 1}));
 export const percent = known(value => `${value}%`);
-export const time = known(text => text.slice(0, 19).replace("T", " "));
+export const time = known(text => `${text.slice(0, 19).replace("T", " ")} UTC`);
+export const minute = known(text => `${text.slice(0, 16).replace("T", " ")} UTC`);
+export const day = known(text => `${text.slice(0, 10)} UTC`);
+export const money = known(value => value.toLocaleString("en-US", {minimumFractionDigits: 2, maximumFractionDigits: 6}));
 export const digest = known(text => text.slice(0, 12));
 export const text = known(String);
-export const kernel = known(name => name.release);
+
+export const size = known(bytes => {
+  const units = ["B", "KiB", "MiB", "GiB", "TiB", "PiB"];
+  const power = Math.min(Math.floor(Math.log2(Math.max(bytes, 1)) / 10), units.length - 1);
+
+  return `${number(bytes / 1024 ** power)} ${units[power]}`;
+});
+export const mib = known(count => size(count * 1024 ** 2));
 
 export const secondsBetween = (start, end) => Math.round((Date.parse(end) - Date.parse(start)) / 1000);
 export const counted = (count, one, many = `${one}s`) => `${number(count)} ${count === 1 ? one : many}`;
+export const sandboxes = count => counted(count, "sandbox", "sandboxes");
+export const fullName = ({tenant, name}) => tenant ? `${tenant}@${name}` : name;
 export const sentence = words => words.charAt(0).toUpperCase() + words.slice(1) + (words.endsWith(".") ? "" : ".");

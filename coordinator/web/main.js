@@ -1,179 +1,207 @@
-/* Signs in, shows the page that the address names, and keeps it fresh. The address holds all state, so it can be shared.
- *
- * A page is {title, filters, refreshSeconds, load(query, id), render(data, query)}. A filter's isLocal(value) says that
- * the page can be drawn for that value from what it has loaded. */
-import {call, withQuery} from "./api.js";
-import {drawCharts} from "./charts.js";
-import {cve} from "./cve.js";
-import {empty, h, patch, prose} from "./dom.js";
-import {nodes, sandboxes} from "./fleet.js";
-import * as show from "./format.js";
-import {incident} from "./incident.js";
-import {latency} from "./latency.js";
-import {overview} from "./overview.js";
-import {rollout, rollouts} from "./rollouts.js";
-import {security} from "./security.js";
-import {triage} from "./triage.js";
+/* Shows the page that the address names, and keeps it fresh. The address holds all state, so it can be shared. */
+import {dropOldCharts} from "./charts.js";
+import {byId, drawAll, h, patch} from "./dom.js";
+import {countFilters, onTyping, showFilters} from "./filters.js";
+import {address} from "./links.js";
+import {empty, sentence, when} from "./parts.js";
+import {MENU, readAddress} from "./routes.js";
+import {endSession, startSession} from "./session.js";
 
-const PAGES = {"": overview, latency, triage, rollouts, nodes, sandboxes, security};
-const DETAILS = {cves: cve, incidents: incident, rollouts: rollout};
-const MISSING = {title: "Not found", load: () => null, render: () => [empty("There is no such page.")]};
 const REFRESH_SECONDS = 5;
 
-const element = id => document.getElementById(id);
+/* A page is stale once it has missed two refreshes. The second gets this long to be answered. */
+const GRACE_MS = 2000;
 
-/* {path, page, id, query, data, loaded}. A reply for any other is late, and is dropped. */
+/* What readAddress() gave, with {data, loaded, trouble, isStale} and its timers. A reply for any other is late, and is
+ * dropped. It is null while nobody is signed in. */
 let visit = null;
-let timer = 0;
 
-function readAddress() {
-  const {pathname, searchParams} = new URL(`/.${location.hash.slice(1) || "/"}`, location.origin);
-  const [, name, id] = pathname.split("/"), pages = id ? DETAILS : PAGES;
+const intervalMs = () => 1000 * (visit.page.refreshSeconds || REFRESH_SECONDS);
 
-  return {path: pathname, name, id, page: Object.keys(pages).includes(name) ? pages[name] : MISSING,
-          query: Object.fromEntries(searchParams)};
+function showTitle() {
+  const {title} = visit.page;
+
+  byId("title").textContent = typeof title === "function" ? title(visit.id, visit.data) : title;
+  document.title = `${byId("title").textContent} · Refit`;
 }
 
-function draw() {
-  patch(element("content"), visit.page.render(visit.data, visit.query));
-  drawCharts();
+/* What was last known stays in view, in grey, under a notice that does not scroll away. */
+function showTrouble() {
+  const {trouble, isStale, loaded} = visit;
+
+  byId("trouble").hidden = !trouble && !isStale;
+  byId("content").classList.toggle("stale", Boolean(loaded && (trouble || isStale)));
+  patch(byId("trouble"), [sentence(trouble ? trouble.message : "the coordinator is not answering"),
+                          loaded && [" This is how things stood at ", when(loaded), "."]]);
+  if (trouble && !loaded)
+    patch(byId("content"), []);
 }
 
-/* What was last known stays in view, greyed, with its time. */
-function showTrouble(error) {
-  element("trouble").hidden = !error;
-  element("content").classList.toggle("stale", Boolean(error && visit.loaded));
-  if (error && !visit.loaded)
-    patch(element("content"), []);
-  if (error)
-    element("trouble").replaceChildren(...prose(show.sentence(error.message)),
-                                       visit.loaded ? ` This is how things stood at ${show.time(visit.loaded)}.` : "");
+function expectAnswer() {
+  clearTimeout(visit.staleTimer);
+  visit.isStale = false;
+  visit.staleTimer = setTimeout(() => {
+    visit.isStale = true;
+    showTrouble();
+  }, 2 * intervalMs() + GRACE_MS);
+}
+
+/* Each entry of the browser's history remembers how far its page was scrolled, and which link was followed from it. */
+function rememberPlace(link) {
+  if (visit && visit.loaded)
+    history.replaceState({...history.state, top: scrollY, ...link && {link}}, "");
+}
+
+function returnToPlace() {
+  const {top = 0, link} = history.state || {};
+  const followed = [...byId("content").querySelectorAll("a")].find(each => each.hash === link);
+
+  scrollTo(0, top);
+  if (followed)
+    followed.focus({preventScroll: true});
+}
+
+function take(data) {
+  const isFirst = !visit.loaded;
+
+  Object.assign(visit, {data, loaded: new Date().toISOString()});
+  expectAnswer();
+  showTitle();
+  patch(byId("content"), visit.page.render(data, visit.query, visit.id));
+  dropOldCharts();
+  drawAll();
+  if (isFirst && !visit.staysPut)
+    returnToPlace();
 }
 
 async function refresh() {
   const asked = visit;
   let data, trouble = null;
 
-  clearTimeout(timer);
+  if (asked.isLoading)
+    return;
+
+  clearTimeout(asked.refreshTimer);
+  asked.isLoading = true;
   try {
     data = await asked.page.load(asked.query, asked.id);
   } catch (error) {
     trouble = error;
   }
+  asked.isLoading = false;
 
   if (asked !== visit)
     return;
   if (trouble && trouble.status === 401) {
-    showSignIn();
+    leave();
+    endSession(trouble);
     return;
   }
 
-  clearTimeout(timer);
-  timer = setTimeout(() => document.hidden || refresh(), 1000 * (visit.page.refreshSeconds || REFRESH_SECONDS));
-  if (!trouble) {
-    Object.assign(visit, {data, loaded: new Date().toISOString()});
-    draw();
-  }
-  showTrouble(trouble);
+  visit.refreshTimer = setTimeout(() => document.hidden || refresh(), intervalMs());
+  visit.trouble = trouble;
+  if (!trouble)
+    take(data);
+  showTrouble();
 }
 
-function applyFilter(name, value, isLocal) {
-  history.replaceState(null, "", withQuery(`#${visit.path}`, {...visit.query, cursor: "", [name]: value.trim()}));
-  if (isLocal && visit.loaded) {
-    visit.query = readAddress().query;
-    draw();
-  } else {
-    visit = readAddress();
-    refresh();
-  }
+function leave() {
+  if (visit)
+    [visit.refreshTimer, visit.staleTimer].forEach(clearTimeout);
+  visit = null;
 }
 
-/* A value in the address that is not among the choices is still shown as chosen. */
-async function offerChoices(select, choices, value) {
-  const given = typeof choices === "function" ? await choices().catch(() => []) : choices;
-  const labels = Array.isArray(given) ? {"": "any", ...Object.fromEntries(given.map(name => [name, name]))} : given;
-
-  select.append(...[...new Set(["", ...Object.keys(labels), value])].map(key => h("option", {value: key}, labels[key] || key)));
-  select.value = value;
-}
-
-function makeFilter([name, {label, choices, type, hint = "", isLocal}]) {
-  const value = visit.query[name] || "";
-  const control = choices ? h("select", {name}) : h("input", {name, type, value, placeholder: hint, size: 14, maxlength: 200});
-
-  if (choices)
-    offerChoices(control, choices, value);
-  control.addEventListener(isLocal ? "input" : "change",
-                           () => applyFilter(name, control.value, isLocal && isLocal(control.value)));
-  return h("label", label, control);
-}
-
-function showFrame(isSignedIn) {
-  for (const id of ["main", "pages", "sign-out"])
-    element(id).hidden = !isSignedIn;
-  element("sign-in").hidden = isSignedIn;
-}
-
-function showPage() {
-  visit = readAddress();
-  const {title, filters = {}} = visit.page;
-
-  showFrame(true);
-  element("title").textContent = typeof title === "function" ? title(visit.id) : title;
-  document.title = `${element("title").textContent} · Refit`;
-  patch(element("pages"), Object.entries(PAGES).map(
-    ([name, page]) => h("a", {href: `#/${name}`, ...name === visit.name && {"aria-current": "page"}}, page.title)));
-  element("filters").replaceChildren(...Object.entries(filters).map(makeFilter));
-  element("content").replaceChildren(empty("Loading…"));
-  showTrouble(null);
+/* The old figures go at once, so that none is ever shown under another address. */
+function load(options) {
+  leave();
+  visit = {...readAddress(), ...options};
+  byId("content").replaceChildren(empty("loading"));
+  expectAnswer();
+  showTitle();
+  showTrouble();
   refresh();
 }
 
-function showSignIn() {
-  visit = null;
-  clearTimeout(timer);
-  element("content").replaceChildren();
-  showFrame(false);
-  element("token").focus();
+function applyFilter(name, value) {
+  if (!visit || value === (visit.query[name] || ""))
+    return;
+
+  history.replaceState(null, "", address(visit.path, {...visit.query, page: "", [name]: value}));
+  load({staysPut: true});
+  countFilters(visit.page.filters, visit.query);
 }
 
-async function signIn(event) {
-  const token = element("token").value.trim();
+function showPage() {
+  load();
+  patch(byId("pages"), Object.entries(MENU).map(
+    ([name, page]) => h("a", {href: `#/${name}`, ...name === visit.section && {"aria-current": "page"}}, page.title)));
+  showFilters(visit.page.filters || {}, visit.query, applyFilter);
+  if (document.activeElement !== byId("search-text"))
+    byId("search-text").value = visit.path === "search" ? visit.query.text || "" : "";
+}
 
-  event.preventDefault();
-  try {
-    if (!/^[!-~]+$/.test(token))
-      throw new Error("That is not a token: it has spaces or unusual characters.");
-    await call("POST", "v1/session", {Authorization: `Bearer ${token}`});
-    element("token").value = element("refusal").textContent = "";
-    showPage();
-  } catch (error) {
-    element("refusal").textContent = show.sentence(error.message);
-  }
+/* All that is typed in one search makes one entry of the history. */
+function showMatches() {
+  const text = byId("search-text").value.trim();
+
+  if (!visit || (!text && visit.path !== "search"))
+    return;
+  history[visit.path === "search" ? "replaceState" : "pushState"](null, "", address("search", {text}));
+  showPage();
+}
+
+function setUpSearch() {
+  const cancel = onTyping(byId("search-text"), showMatches);
+
+  byId("search").addEventListener("submit", event => {
+    event.preventDefault();
+    cancel();
+    showMatches();
+    byId("title").focus();
+  });
+  document.addEventListener("keydown", event => {
+    if (visit && event.key === "/" && !event.target.matches("input, select")) {
+      event.preventDefault();
+      byId("search-text").focus();
+      byId("search-text").select();
+    }
+  });
 }
 
 function setTheme(theme) {
   document.documentElement.dataset.theme = theme;
-  element("theme").textContent = theme === "dark" ? "Light" : "Dark";
+  byId("theme").textContent = theme === "dark" ? "Light" : "Dark";
+  drawAll();
 }
 
 function toggleTheme() {
   setTheme(document.documentElement.dataset.theme === "dark" ? "light" : "dark");
   localStorage.setItem("theme", document.documentElement.dataset.theme);
-  drawCharts();
 }
 
+async function onClick({target}) {
+  if (target.closest("a"))
+    rememberPlace(target.closest("a").hash);
+  if (target.matches("button.copy"))
+    target.textContent = await navigator.clipboard.writeText(target.previousSibling.textContent)
+      .then(() => "Copied", () => "Not allowed");
+}
+
+function onNavigation() {
+  if (!visit)
+    return;
+  byId("title").focus({preventScroll: true});
+  showPage();
+}
+
+history.scrollRestoration = "manual";
 setTheme(localStorage.getItem("theme") || (matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light"));
-element("theme").addEventListener("click", toggleTheme);
-element("skip").addEventListener("click", () => element(visit ? "title" : "token").focus());
-element("sign-in").addEventListener("submit", signIn);
-element("sign-out").addEventListener("click", () => call("DELETE", "v1/session").then(showSignIn, showTrouble));
-element("filters").addEventListener("submit", event => event.preventDefault());
+setUpSearch();
+byId("theme").addEventListener("click", toggleTheme);
+byId("skip").addEventListener("click", () => byId(visit ? "title" : "token").focus());
+document.addEventListener("click", onClick);
+document.addEventListener("scrollend", () => rememberPlace());
 document.addEventListener("visibilitychange", () => visit && !document.hidden && refresh());
-window.addEventListener("hashchange", () => {
-  if (visit) {
-    showPage();
-    element("title").focus();
-  }
-});
-call("GET", "v1/session").then(showPage, error => error.status === 401 ? showSignIn() : showPage());
+window.addEventListener("resize", drawAll);
+window.addEventListener("hashchange", onNavigation);
+startSession({onSignIn: showPage, onSignOut: leave});

@@ -78,7 +78,8 @@ static int read_one(const Document *document, const char *name, json_t *value, V
 
     /* There are two of those for each sandbox in each rollout. */
     if (settings->kinds == 0)
-        settings->kinds = ~(BIT(EVENT_DRAIN_STARTED) | BIT(EVENT_DRAIN_CANCELLED) | BIT(EVENT_REBOOTED));
+        settings->kinds =
+            BIT(EVENT_ROLLOUT_STARTED) | BIT(EVENT_ROLLOUT_ENDED) | BIT(EVENT_KERNEL_REVOKED) | BIT(EVENT_ALARM);
     vector_push(all, xmemdup(settings, sizeof(*settings)));
     settings->key = (Buffer){0};
     return 0;

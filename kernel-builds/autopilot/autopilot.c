@@ -122,6 +122,7 @@ static int build(Autopilot *autopilot, const Series *series, BuildResult *ret, E
                    .keyring = settings->keyring,
                    .keys_url = settings->keys_url},
         .series = series,
+        .profile = (KernelProfile)settings->profile,
         .fragment_paths = &settings->fragments,
         .disabled = &settings->disabled,
         .fixes = &(Vector){0},

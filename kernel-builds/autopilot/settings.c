@@ -7,6 +7,7 @@
 #include "lib/base/http-client.h"
 #include "lib/base/schema.h"
 #include "lib/base/text.h"
+#include "lib/bundle/manifest.h"
 
 typedef struct Given {
     AutopilotSettings settings;
@@ -28,6 +29,7 @@ static const Field fields[] = {
     {"keys_url", FIELD_TEXT, offsetof(Given, settings.keys_url)},
     {"apt_sources", FIELD_TEXT, offsetof(Given, settings.branch.apt_sources)},
     {"series", FIELD_TEXT, offsetof(Given, settings.series)},
+    {"profile", FIELD_CHOICE, offsetof(Given, settings.profile), .choices = kernel_profile_names},
     {"config", FIELD_LIST, offsetof(Given, settings.fragments)},
     {"disable", FIELD_LIST, offsetof(Given, settings.disabled), .max = 128},
     {"channel", FIELD_NAME, offsetof(Given, settings.channel)},

@@ -21,6 +21,7 @@ typedef struct AutopilotSettings {
     const char *mirror, *keys_url, *channel;
     const char *state, *key, *keyring, *series, *cache;
     Vector fragments, disabled;
+    int profile;
     bool keeps_tree;
     usec_t interval_usec;
 

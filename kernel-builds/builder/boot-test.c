@@ -53,14 +53,14 @@ static int boot_once(const Boot *boot, const char *release, Error *error) {
                      isempty(watch.first_error) ? "it never reached init" : text_strip(watch.first_error));
 }
 
-int boot_test(const char *vmlinux, const char *release, Error *error) {
-    _cleanup_free_ char *init = path_of_sibling_program(INIT_PROGRAM), *initramfs_path = NULL;
+int boot_test(const char *kernel, const char *release, Error *error) {
+    _cleanup_free_ char *initramfs_path = NULL;
     _cleanup_(scratch_removep) char *scratch = NULL;
     _cleanup_buffer_ Buffer initramfs = {0};
-    Boot boot = {.vmlinux = vmlinux, .machine = boot_trial_settings(), .boot_test = true, .channel_backend = "null"};
+    Boot boot = {.kernel = kernel, .machine = boot_trial_settings(), .boot_test = true, .channel_backend = "null"};
     int r;
 
-    r = initramfs_make(init, &initramfs, error);
+    r = initramfs_make(&initramfs, error);
     if (r < 0)
         return r;
 

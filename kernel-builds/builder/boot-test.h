@@ -4,4 +4,4 @@
 #include "lib/base/error.h"
 
 /* Tries KVM, and then emulation: no tenant's code runs here. */
-int boot_test(const char *vmlinux, const char *release, Error *error);
+int boot_test(const char *kernel, const char *release, Error *error);

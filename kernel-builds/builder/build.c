@@ -15,7 +15,7 @@
 #include "lib/base/text.h"
 
 /* Change this when the same inputs would give another result. */
-#define RECIPE "refit build 2"
+#define RECIPE "refit build 3"
 #define DESCRIPTION "description.json"
 #define MERGED_INDEXES "merged"
 
@@ -40,7 +40,7 @@ static void build_done(Build *build) {
 static int read_wanted_config(const Build *build, KernelVersion version, Kconfig *wanted, Error *error) {
     int r;
 
-    for (const Fragment *fragment = builtin_fragments; fragment->name; fragment++) {
+    for (const Fragment *fragment = builtin_fragments(build->request->profile); fragment->name; fragment++) {
         r = kconfig_add(wanted, fragment, version, error);
         if (r < 0)
             return r;
@@ -118,7 +118,7 @@ static int choose_folders(Build *build, Error *error) {
     if (r < 0)
         return r;
 
-    for (const Fragment *fragment = builtin_fragments; fragment->name; fragment++)
+    for (const Fragment *fragment = builtin_fragments(build->request->profile); fragment->name; fragment++)
         hasher_add_text(&inputs, fragment->text);
     VECTOR_FOREACH(const char, text, &build->fragment_texts)
         hasher_add_text(&inputs, text);
@@ -235,6 +235,10 @@ static int save_result(const Build *build, const Worktree *worktree, KernelVersi
         return r;
 
     r = save_output(objects, KBUILD_STRIPPED_KERNEL, folder, BUNDLE_VMLINUX, error);
+    if (r < 0)
+        return r;
+
+    r = save_output(objects, KBUILD_BZIMAGE, folder, BUNDLE_BZIMAGE, error);
     if (r < 0)
         return r;
 
@@ -375,17 +379,13 @@ static void add_source_fixes(const Build *build, Bundle *bundle, json_t *source)
 
 static int test_and_sign(const Build *build, BuildResult *result, Error *error) {
     static const char *const lists[] = {BUNDLE_CONFIG, BUNDLE_COMPILED, BUNDLE_TREE, BUNDLE_CONDITIONS, BUNDLE_LINES};
+    static const char *const kernels[] = {BUNDLE_BZIMAGE, BUNDLE_VMLINUX};
     _cleanup_free_ char *description_path = path_join(build->result_folder, DESCRIPTION);
-    _cleanup_free_ char *vmlinux = path_join(build->result_folder, BUNDLE_VMLINUX);
     _cleanup_json_ json_t *description = NULL;
     const BuildRequest *request = build->request;
     int r;
 
     r = json_read_file(description_path, MIB, &description, error);
-    if (r < 0)
-        return r;
-
-    r = boot_test(vmlinux, json_text_at(description, "release"), error);
     if (r < 0)
         return r;
 
@@ -397,11 +397,21 @@ static int test_and_sign(const Build *build, BuildResult *result, Error *error) 
 
     add_source_fixes(build, result->bundle, json_at(description, "source"));
     add_patches(result->bundle, request->series, description);
+    json_object_set_new(description, "profile", json_text(kernel_profile_names[request->profile]));
     json_object_set_new(description, "fixes", json_texts(request->fixes));
     json_object_set_new(description, "disabled", json_texts(request->disabled));
-    r = add_saved_file(result->bundle, build->result_folder, BUNDLE_VMLINUX, error);
-    if (r < 0)
-        return r;
+
+    ARRAY_FOREACH(name, kernels, ELEMENTSOF(kernels)) {
+        _cleanup_free_ char *path = path_join(build->result_folder, *name);
+
+        r = boot_test(path, json_text_at(description, "release"), error);
+        if (r < 0)
+            return r;
+
+        r = add_saved_file(result->bundle, build->result_folder, *name, error);
+        if (r < 0)
+            return r;
+    }
 
     result->path = request->output ? xstrdup(request->output)
                                    : xasprintf("linux-%s-%.8s.bundle", json_text_at(description, "version"),

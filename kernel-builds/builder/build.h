@@ -13,6 +13,7 @@
 typedef struct BuildRequest {
     SourceRequest source;
     const Series *series;
+    KernelProfile profile;
     const Vector *fragment_paths; /* applied after the built-in ones */
     const Vector *disabled;       /* options to turn off after those, each with its CONFIG_ */
     const Vector *fixes;          /* the CVEs that the patches are said to fix */

@@ -122,7 +122,7 @@ int kbuild_compile(const Kbuild *kbuild, Error *error) {
     bool was_built = list_linked_objects(objects, &linked_before) >= 0;
     int r;
 
-    r = run_make(kbuild, "vmlinux", on_compile_line, &compilation, error);
+    r = run_make(kbuild, "bzImage", on_compile_line, &compilation, error);
     progress_done(&compilation.progress);
     if (r < 0 && !isempty(compilation.first_error))
         return error_set(error, r, "the kernel did not compile: %s", compilation.first_error);
@@ -132,9 +132,10 @@ int kbuild_compile(const Kbuild *kbuild, Error *error) {
     if (was_built)
         forget_dropped_objects(objects, &linked_before);
 
-    return process_run(
-        &(Process){.argv = ARGV("objcopy", "--strip-debug", "vmlinux", KBUILD_STRIPPED_KERNEL), .folder = objects},
-        error);
+    return process_run(&(Process){.argv = ARGV("objcopy", "--strip-debug", "--remove-relocations=*", "vmlinux",
+                                               KBUILD_STRIPPED_KERNEL),
+                                  .folder = objects},
+                       error);
 }
 
 static int keep_first_line(const char *line, void *userdata) {

@@ -8,8 +8,9 @@
 /* Output goes to this folder inside the tree, from where kbuild names sources by a relative path. */
 #define KBUILD_OBJECTS ".objects"
 
-/* Among the objects: vmlinux without its debug information. */
+/* Among the objects: vmlinux without its debug information and relocations, and the packed kernel. */
 #define KBUILD_STRIPPED_KERNEL "vmlinux.stripped"
+#define KBUILD_BZIMAGE "arch/x86/boot/bzImage"
 
 typedef struct Kbuild {
     const char *tree;
@@ -20,7 +21,7 @@ typedef struct Kbuild {
 /* tinyconfig, then `wanted`, then the check that Kconfig kept it. */
 int kbuild_configure(const Kbuild *kbuild, const Kconfig *wanted, KernelVersion version, Error *error);
 
-/* Makes vmlinux, showing progress. */
+/* Makes both, showing progress. */
 int kbuild_compile(const Kbuild *kbuild, Error *error);
 
 /* The versions of the compiler and the linker, in one line. */

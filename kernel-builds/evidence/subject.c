@@ -251,6 +251,7 @@ int subject_from_bundle(const char *path, Subject *subject, Error *error) {
     STRING_COPY(subject->release, bundle->manifest.release);
     subject->digest = bundle->digest;
     subject->built_usec = bundle->manifest.built_usec;
+    subject->profile = bundle->manifest.profile;
     STRING_COPY(subject->debian_version, bundle->manifest.debian_version);
     add_claims(subject, bundle->manifest.json);
     take_file(subject, bundle, BUNDLE_FIXES, subject_set_fixes);

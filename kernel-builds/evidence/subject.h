@@ -9,6 +9,7 @@
 
 #include "lib/base/map.h"
 #include "lib/bundle/bundle.h"
+#include "lib/bundle/manifest.h"
 
 #define RELEASE_SIZE 65
 #define FILE_LIST_SIZE_MAX (64 * MIB)
@@ -21,6 +22,7 @@ typedef struct Subject {
     char debian_version[64];
     Digest digest; /* empty unless it came from a bundle */
     usec_t built_usec;
+    KernelProfile profile;
 
     bool has_files;
     Map tree, compiled;

@@ -217,6 +217,13 @@ const char *cve_title(const Cve *cve) {
     return text_or(cve->advisory ? cve->advisory->title : cve->debian_fix->title, "");
 }
 
+bool cve_mentions(const Cve *cve, const char *word) {
+    VECTOR_FOREACH(const char, file, &cve_advisory_or_empty(cve)->files)
+        if (strcasestr(file, word))
+            return true;
+    return strcasestr(cve->id, word) || strcasestr(cve_title(cve), word);
+}
+
 usec_t cve_known_since(const Cve *cve) {
     if (cve->disclosed_usec > 0)
         return cve->disclosed_usec;

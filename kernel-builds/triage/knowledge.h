@@ -53,6 +53,9 @@ int knowledge_find(const Knowledge *knowledge, const char *text, const Cve **ret
 const Advisory *cve_advisory_or_empty(const Cve *cve);
 const char *cve_title(const Cve *cve);
 
+/* Whether its id, its title or one of its files has this word in it, in any letter case. */
+bool cve_mentions(const Cve *cve, const char *word);
+
 /* When it was disclosed, or else when it was first seen. 0 if neither is known. */
 usec_t cve_known_since(const Cve *cve);
 

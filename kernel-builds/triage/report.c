@@ -107,12 +107,32 @@ json_t *describe_cve(const Cve *cve) {
                        {"warnings", json_array()});
 }
 
+static int rank_priority(const json_t *verdict) {
+    return name_lookup(priority_names, json_text_at(verdict, "priority"));
+}
+
+/* A person's decision is about one kernel's evidence. So the CVE's own priority is its highest on any kernel where it
+ * is open. */
+static void settle_priority(json_t *described) {
+    const json_t *worst = NULL;
+
+    JSON_FOREACH(verdict, json_at(described, "kernels"))
+        if (json_is_string(json_at(verdict, "remedy")) && (!worst || rank_priority(verdict) > rank_priority(worst)))
+            worst = verdict;
+
+    if (worst) {
+        json_object_set(described, "priority", json_at(worst, "priority"));
+        json_object_set(described, "priority_reason", json_at(worst, "priority_reason"));
+    }
+}
+
 void describe_cve_on_kernel(json_t *described, const Knowledge *knowledge, const Cve *cve, const Judgements *judgements,
                             usec_t now) {
     json_t *verdict = describe_judgement(cve, &judgements->items[cve->index]);
 
     json_object_set_new(verdict, "kernel", describe_judged_kernel(judgements));
     json_array_append_new(json_at(described, "kernels"), verdict);
+    settle_priority(described);
     triage_add_warnings(knowledge, judgements, now, json_at(described, "warnings"));
 }
 
@@ -165,14 +185,14 @@ static int compare_rows(const void *a, const void *b) {
     return strverscmp(right->cve->id, left->cve->id);
 }
 
-/* Sorts the rows, describes them and frees them. */
-static json_t *describe_rows(Rows rows) {
+/* Sorts the rows, describes a page of them and frees them. A limit of 0 is none. */
+static json_t *describe_rows(Rows rows, uint64_t offset, uint64_t limit) {
     json_t *list = json_array();
 
     if (rows.count > 0)
         qsort(rows.items, rows.count, sizeof(Row), compare_rows);
-    ARRAY_FOREACH(row, rows.items, rows.count)
-        json_array_append_new(list, describe_judgement(row->cve, row->judgement));
+    for (size_t i = offset; i < rows.count && (limit == 0 || i - offset < limit); i++)
+        json_array_append_new(list, describe_judgement(rows.items[i].cve, rows.items[i].judgement));
 
     free(rows.items);
     return list;
@@ -192,7 +212,7 @@ static json_t *describe_upgrade(const Knowledge *knowledge, const Judgements *on
             rows_add(was_open ? &closes : &opens, cve, to);
     }
     return JSON_OBJECT({"from", describe_judged_kernel(from)}, {"to", describe_judged_kernel(to)},
-                       {"closes", describe_rows(closes)}, {"opens", describe_rows(opens)});
+                       {"closes", describe_rows(closes, 0, 0)}, {"opens", describe_rows(opens, 0, 0)});
 }
 
 /* The verdicts that the data at hand could not give to any CVE. */
@@ -303,6 +323,14 @@ static bool passes(unsigned filter, unsigned value) {
     return filter == 0 || (filter & BIT(value));
 }
 
+static bool has_words(const Cve *cve, const Judgement *judgement, const Vector *words) {
+    VECTOR_FOREACH(const char, word, words)
+        if (!cve_mentions(cve, word) && !strcasestr(judgement->reason, word) &&
+            strcasecmp(verdict_names[judgement->verdict], word) != 0)
+            return false;
+    return true;
+}
+
 /* Asking for a verdict lists it, even if it is a closed one. */
 static bool is_listed(const ReportRequest *request, const Judgement *judgement) {
     bool is_open = verdict_is_open(judgement->verdict);
@@ -326,6 +354,7 @@ json_t *describe_remedies(const Knowledge *knowledge, const uint64_t *counts) {
 json_t *triage_report(const Knowledge *knowledge, const Judgements *judgements, const ReportRequest *request) {
     uint64_t verdicts[VERDICT_COUNT] = {0}, priorities[PRIORITY_COUNT] = {0}, remedies[REMEDY_COUNT] = {0},
              dismissed = 0, undated = 0;
+    _cleanup_strings_ Vector words = words_split(text_or(request->search, ""));
     json_t *warnings = json_array(), *report;
     Rows rows = {0};
 
@@ -342,7 +371,7 @@ json_t *triage_report(const Knowledge *knowledge, const Judgements *judgements, 
         dismissed +=
             !is_open && judgement->decision && !judgement->has_lapsed && verdict_is_open(judgement->decision->basis);
         undated += cve_known_since(cve) == 0;
-        if (is_listed(request, judgement))
+        if (is_listed(request, judgement) && has_words(cve, judgement, &words))
             rows_add(&rows, cve, judgements);
     }
 
@@ -364,7 +393,8 @@ json_t *triage_report(const Knowledge *knowledge, const Judgements *judgements, 
         {"summary", describe_counts(verdict_names, verdicts)}, {"dismissed_by_people", json_count(dismissed)},
         {"unknown", list_unknown(knowledge, judgements)}, {"warnings", warnings},
         {"upgrade", request->against ? describe_upgrade(knowledge, judgements, request->against) : json_null()},
-        {"options", json_or_null(request->options)}, {"cves", describe_rows(rows)});
+        {"options", json_or_null(request->options)}, {"cve_count", json_count(rows.count)},
+        {"cves", describe_rows(rows, request->offset, request->limit)});
     add_open_counts(report, knowledge, priorities, request->now);
     return report;
 }

@@ -13,6 +13,8 @@ typedef struct ReportRequest {
     Listing listing;
     unsigned verdicts, priorities, remedies; /* a bit for each that is to be listed; 0 for any */
     usec_t since_usec;                       /* 0 for any time */
+    const char *search;                      /* words that each listed CVE must have; may be NULL */
+    uint64_t offset, limit;                  /* of that list; a limit of 0 for all of it */
     const Judgements *against;               /* another kernel's, to compare with; may be NULL */
     json_t *options;                         /* what rank_options() gave, which the report takes; may be NULL */
     usec_t now;

@@ -167,11 +167,13 @@ Judgement judge(const Knowledge *knowledge, const Cve *cve, const Subject *subje
 Judgements judge_all(const Knowledge *knowledge, const Subject *subject) {
     Judgements judgements = {
         .items = xcalloc(knowledge->cves.count, sizeof(Judgement)),
+        .is_notable = xcalloc(knowledge->cves.count, sizeof(bool)),
         .count = knowledge->cves.count,
         .version = subject->version,
         .horizon = knowledge_horizon(knowledge, subject->version),
         .digest = subject->digest,
         .built_usec = subject->built_usec,
+        .profile = subject->profile,
         .has_files = subject->has_files,
     };
 
@@ -180,6 +182,7 @@ Judgements judge_all(const Knowledge *knowledge, const Subject *subject) {
         Judgement judgement = judge(knowledge, cve, subject);
 
         judgements.items[cve->index] = judgement;
+        judgements.is_notable[cve->index] = verdict_is_open(judgement.verdict) || judgement.decision;
         judgements.open_by_remedy[judgement.remedy] += verdict_is_open(judgement.verdict);
     }
     return judgements;
@@ -208,5 +211,6 @@ void judgements_done(Judgements *judgements) {
         judgement_done(judgement);
 
     free(judgements->items);
+    free(judgements->is_notable);
     *judgements = (Judgements){0};
 }

@@ -16,6 +16,7 @@ Judgement judge(const Knowledge *knowledge, const Cve *cve, const Subject *subje
 /* One judgement for each of a knowledge's CVEs, in its order. */
 typedef struct Judgements {
     Judgement *items;
+    bool *is_notable; /* for each: open, or decided by a person. Few are, and this is quick to look through. */
     size_t count;
     uint64_t open_by_remedy[REMEDY_COUNT];
 
@@ -24,6 +25,7 @@ typedef struct Judgements {
     char release[RELEASE_SIZE];
     Digest digest;
     usec_t built_usec;
+    KernelProfile profile;
     bool has_files;
 } Judgements;
 

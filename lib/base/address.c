@@ -39,3 +39,18 @@ int address_listen(const Address *address, Error *error) {
         return error_set(error, -errno, "cannot listen on %s, port %u: %m", address->host, address->port);
     return TAKE_FD(fd);
 }
+
+bool socket_is_from_loopback(int fd) {
+    union {
+        struct sockaddr any;
+        struct sockaddr_in v4;
+        struct sockaddr_in6 v6;
+    } peer = {0};
+
+    if (getpeername(fd, &peer.any, &(socklen_t){sizeof(peer)}) < 0)
+        return false;
+    if (peer.any.sa_family == AF_INET)
+        return ntohl(peer.v4.sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+    return IN6_IS_ADDR_LOOPBACK(&peer.v6.sin6_addr) ||
+           (IN6_IS_ADDR_V4MAPPED(&peer.v6.sin6_addr) && peer.v6.sin6_addr.s6_addr[12] == IN_LOOPBACKNET);
+}

@@ -19,3 +19,5 @@ int address_parse(const char *text, Address *ret);
 
 /* A non-blocking listening socket. */
 int address_listen(const Address *address, Error *error);
+
+bool socket_is_from_loopback(int fd);

@@ -13,11 +13,8 @@ static int cannot_write(Archive *archive, const char *name, Error *error) {
     return error_set(error, -EIO, "cannot write %s: %s", name, text_or(archive_error_string(archive), "unknown error"));
 }
 
-int archive_open(const char *path, ArchiveKind kind, Archive **ret, Error *error) {
-    _cleanup_(archive_freep) Archive *archive = must(archive_read_new());
-
-    if (access(path, R_OK) < 0)
-        return error_set(error, -errno, "cannot open %s: %m", path);
+Archive *archive_new_reader(ArchiveKind kind) {
+    Archive *archive = must(archive_read_new());
 
     if (kind != ARCHIVE_PLAIN_TAR) {
         archive_read_support_filter_gzip(archive);
@@ -34,6 +31,14 @@ int archive_open(const char *path, ArchiveKind kind, Archive **ret, Error *error
     else
         archive_read_support_format_tar(archive);
 
+    return archive;
+}
+
+int archive_open(const char *path, ArchiveKind kind, Archive **ret, Error *error) {
+    _cleanup_(archive_freep) Archive *archive = archive_new_reader(kind);
+
+    if (access(path, R_OK) < 0)
+        return error_set(error, -errno, "cannot open %s: %m", path);
     if (archive_read_open_filename(archive, path, CHUNK_SIZE) != ARCHIVE_OK)
         return error_set(error, -EBADMSG, "cannot read %s as an archive: %s", path,
                          text_or(archive_error_string(archive), "unknown format"));

@@ -20,6 +20,9 @@ typedef enum ArchiveKind {
     ARCHIVE_SINGLE_FILE, /* one file, compressed or not */
 } ArchiveKind;
 
+/* One that is still to be opened. */
+Archive *archive_new_reader(ArchiveKind kind);
+
 /* Damaged archives give -EBADMSG throughout. */
 int archive_open(const char *path, ArchiveKind kind, Archive **ret, Error *error);
 

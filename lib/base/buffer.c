@@ -43,16 +43,16 @@ void buffer_consume(Buffer *buffer, size_t size) {
 }
 
 int buffer_take_lines(Buffer *buffer, int (*on_line)(const char *line, void *userdata), void *userdata) {
-    for (char *end; (end = memchr(buffer_text(buffer), '\n', buffer->size));) {
-        int r;
+    char *start = buffer_text(buffer), *stop = start + buffer->size;
+    int r = 0;
 
+    for (char *end; r >= 0 && (end = memchr(start, '\n', (size_t)(stop - start))); start = end + 1) {
         *end = '\0';
-        r = on_line(buffer->data, userdata);
-        buffer_consume(buffer, (size_t)(end + 1 - buffer->data));
-        if (r < 0)
-            return r;
+        r = on_line(start, userdata);
     }
-    return 0;
+
+    buffer_consume(buffer, (size_t)(start - buffer->data));
+    return MIN(r, 0);
 }
 
 char *buffer_text(Buffer *buffer) {

@@ -8,6 +8,7 @@
 
 #define DIGEST_LENGTH 64
 #define DIGEST_SHORT "%.12s" /* how a digest is shown to people */
+#define DIGEST_SHORT_LENGTH 12
 
 typedef struct Digest {
     char hex[DIGEST_LENGTH + 1];

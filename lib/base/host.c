@@ -1,5 +1,6 @@
 #include "lib/base/host.h"
 
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "lib/base/file.h"
@@ -28,4 +29,15 @@ size_t host_cores(void) {
     if (cores == 0)
         cores = (size_t)sysconf(_SC_NPROCESSORS_ONLN);
     return cores;
+}
+
+uint64_t filesystem_room(const char *path) {
+    struct statvfs disk;
+    uint64_t available;
+
+    if (statvfs(path, &disk) < 0)
+        return 0;
+
+    available = disk.f_bavail * disk.f_frsize;
+    return available - MIN(available, MIN(disk.f_blocks * disk.f_frsize / 20, 4 * GIB));
 }

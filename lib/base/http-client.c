@@ -3,7 +3,6 @@
 #include <curl/curl.h>
 #include <fcntl.h>
 #include <nettle/sha2.h>
-#include <poll.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -15,6 +14,7 @@
 
 #define CONNECT_TIMEOUT_USEC (10 * USEC_PER_SEC)
 #define STALL_TIMEOUT_SEC 300L
+#define KEEPALIVE_SEC 5L
 #define REDIRECTS_MAX 5
 
 DEFINE_CLEANUP(CURL *, curl_easy_cleanup)
@@ -28,15 +28,20 @@ typedef struct Transfer {
     CURL *curl;
     HttpReply reply;
     int result;
+    usec_t heard_usec;
 } Transfer;
 
 static void transfer_done(Transfer *transfer) {
+    if (transfer->call->session) {
+        curl_easy_reset(transfer->curl);
+        transfer->call->session->curl = TAKE_PTR(transfer->curl);
+    }
     curl_easy_cleanupp(&transfer->curl);
     http_reply_done(&transfer->reply);
 }
 
 static uint64_t size_max(const HttpCall *call) {
-    return call->on_data ? call->size_max : HTTP_REPLY_SIZE_MAX;
+    return call->on_data || call->size_max > 0 ? call->size_max : HTTP_REPLY_SIZE_MAX;
 }
 
 static size_t on_body(char *data, size_t one, size_t size, void *userdata) {
@@ -48,13 +53,17 @@ static size_t on_body(char *data, size_t one, size_t size, void *userdata) {
         transfer->result = call->on_data(data, size, call->userdata);
     else
         transfer->result = buffer_append(&transfer->reply.body, data, size);
+
+    transfer->heard_usec = now_monotonic();
     return transfer->result < 0 ? 0 : size;
 }
 
 static int on_progress(void *userdata, curl_off_t to_get, curl_off_t got, curl_off_t to_send, curl_off_t sent) {
-    const HttpCall *call = userdata;
+    const Transfer *transfer = userdata;
+    const HttpCall *call = transfer->call;
 
-    return call->cancelled && *call->cancelled;
+    return (call->cancelled && *call->cancelled) ||
+           (call->silence_usec > 0 && now_monotonic() > transfer->heard_usec + call->silence_usec);
 }
 
 static int on_connected(void *was_sent, char *remote_ip, char *local_ip, int remote_port, int local_port) {
@@ -70,7 +79,9 @@ static int set_trust(CURL *curl, const HttpCall *call, Error *error) {
     if (!pin && !call->trusts_anyone) {
         curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
         curl_easy_setopt(curl, CURLOPT_REDIR_PROTOCOLS_STR, startswith(call->url, "https:") ? "https" : "http,https");
-        curl_easy_setopt(curl, CURLOPT_FOLLOWLOCATION, call->json_body ? 0L : 1L);
+        curl_easy_setopt(curl, CURLOPT_FOLLOWLOCATION, call->json_body || call->form_body ? 0L : 1L);
+        if (call->ca_path)
+            curl_easy_setopt(curl, CURLOPT_CAINFO, call->ca_path);
         curl_easy_setopt(curl, CURLOPT_MAXREDIRS, (long)REDIRECTS_MAX);
         return 0;
     }
@@ -105,10 +116,8 @@ static int set_upload(CURL *curl, const char *path, FILE **ret, Error *error) {
 
 static size_t read_upload(char *target, size_t one, size_t room, void *userdata) {
     const HttpCall *call = userdata;
-    ssize_t n;
+    ssize_t n = call->on_upload(target, room, call->userdata);
 
-    while ((n = read(*call->upload_fd, target, room)) < 0 && (errno == EINTR || errno == EAGAIN))
-        poll(&(struct pollfd){.fd = *call->upload_fd, .events = POLLIN}, 1, -1);
     return n < 0 || (call->cancelled && *call->cancelled) ? CURL_READFUNC_ABORT : (size_t)n;
 }
 
@@ -116,7 +125,7 @@ static void set_descriptors(Transfer *transfer) {
     const HttpCall *call = transfer->call;
     CURL *curl = transfer->curl;
 
-    if (call->upload_fd) {
+    if (call->on_upload) {
         curl_easy_setopt(curl, CURLOPT_UPLOAD, 1L);
         curl_easy_setopt(curl, CURLOPT_READFUNCTION, read_upload);
         curl_easy_setopt(curl, CURLOPT_READDATA, call);
@@ -139,23 +148,29 @@ static void set_basics(Transfer *transfer) {
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, (long)(connect_timeout / USEC_PER_MSEC));
     curl_easy_setopt(curl, CURLOPT_TCP_KEEPALIVE, 1L);
+    curl_easy_setopt(curl, CURLOPT_TCP_KEEPIDLE, KEEPALIVE_SEC);
+    curl_easy_setopt(curl, CURLOPT_TCP_KEEPINTVL, KEEPALIVE_SEC);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_body);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, transfer);
     curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, on_progress);
-    curl_easy_setopt(curl, CURLOPT_XFERINFODATA, call);
+    curl_easy_setopt(curl, CURLOPT_XFERINFODATA, transfer);
     curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
     curl_easy_setopt(curl, CURLOPT_PREREQFUNCTION, on_connected);
     curl_easy_setopt(curl, CURLOPT_PREREQDATA, call->was_sent);
     curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
-    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, call->upload_fd || call->is_patient ? 0L : STALL_TIMEOUT_SEC);
+    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, call->on_upload || call->is_patient ? 0L : STALL_TIMEOUT_SEC);
     curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)(call->timeout_usec / USEC_PER_MSEC));
     curl_easy_setopt(curl, CURLOPT_RESUME_FROM_LARGE, (curl_off_t)call->resume_offset);
     curl_easy_setopt(curl, CURLOPT_MAXFILESIZE_LARGE, (curl_off_t)size_max(call));
     curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, 256L * 1024);
 
     curl_easy_setopt(curl, CURLOPT_PATH_AS_IS, 1L);
-    if (call->json_body)
-        curl_easy_setopt(curl, CURLOPT_POSTFIELDS, call->json_body);
+    if (call->json_body || call->form_body)
+        curl_easy_setopt(curl, CURLOPT_POSTFIELDS, text_or(call->json_body, call->form_body));
+    if (call->binary_body) {
+        curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)call->binary_body->size);
+        curl_easy_setopt(curl, CURLOPT_POSTFIELDS, call->binary_body->data);
+    }
     if (call->bearer) {
         curl_easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
         curl_easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, call->bearer);
@@ -173,6 +188,7 @@ static struct curl_slist *make_headers(const HttpCall *call) {
     struct curl_slist *headers = NULL;
 
     add_header(&headers, "Content-Type", call->json_body ? "application/json" : "");
+    add_header(&headers, "Content-Type", call->binary_body ? "application/octet-stream" : "");
     for (size_t i = 0; call->headers && i < call->headers->count; i++)
         headers = must(curl_slist_append(headers, call->headers->items[i]));
     if (call->validators) {
@@ -231,8 +247,9 @@ int http_call(const HttpCall *call, HttpReply *ret, Error *error) {
     char problem[CURL_ERROR_SIZE] = "";
     _cleanup_(transfer_done) Transfer transfer = {
         .call = call,
-        .curl = must(curl_easy_init()),
-        .reply.body = BUFFER(call->unix_socket ? MIB : HTTP_REPLY_SIZE_MAX),
+        .curl = call->session && call->session->curl ? call->session->curl : must(curl_easy_init()),
+        .heard_usec = now_monotonic(),
+        .reply.body = BUFFER(call->unix_socket || call->on_data ? MIB : size_max(call)),
     };
     const char *name = text_or(call->name, call->url);
     CURLcode code = CURLE_OK;
@@ -260,6 +277,8 @@ int http_call(const HttpCall *call, HttpReply *ret, Error *error) {
     if (r < 0)
         return r;
 
+    if (call->status)
+        curl_easy_getinfo(transfer.curl, CURLINFO_RESPONSE_CODE, call->status);
     if (code == CURLE_FILESIZE_EXCEEDED)
         return error_set(error, -EFBIG, "the reply from %s is larger than the limit of %s", name,
                          FORMAT_SIZE(size_max(call)));
@@ -384,4 +403,13 @@ int url_parse_origin(const char *url, char **ret_host, Error *error) {
     if (ret_host)
         *ret_host = xstrdup(host);
     return 0;
+}
+
+char *url_unescape(const char *text) {
+    int size = 0;
+    char *own = must(curl_easy_unescape(NULL, text, 0, &size));
+    char *copy = strlen(own) == (size_t)size ? xstrdup(own) : NULL;
+
+    curl_free(own);
+    return copy;
 }

@@ -13,6 +13,11 @@ typedef struct HttpValidators {
     char etag[256], last_modified[64];
 } HttpValidators;
 
+/* Keeps a connection from one call to the next, for one thread at a time. Zeroed, it has none yet. */
+typedef struct HttpSession {
+    void *curl;
+} HttpSession;
+
 typedef struct HttpCall {
     const char *method; /* GET if NULL */
     const char *url;
@@ -23,26 +28,34 @@ typedef struct HttpCall {
     /* The SHA-256 of the server's public key. With one, the server is known by it alone and
      * is dialled directly. With none, the system's CAs and proxy settings apply, and a GET follows redirects. */
     const uint8_t *pin;
-    bool trusts_anyone; /* as with a pin that any key matches: only for what carries its own proof */
+    bool trusts_anyone;  /* as with a pin that any key matches: only for what carries its own proof */
+    const char *ca_path; /* in the place of the system's CAs */
 
     /* For a URL that someone else chose. If set, the call and its redirects reach only public addresses and these
      * hosts, or end with -EPERM. */
     const Vector *inner_hosts;
 
-    const char *json_body;
+    const char *json_body, *form_body;
     const char *upload_path;
-    const int *upload_fd; /* read to its end, and sent as it comes */
+    const Buffer *binary_body;
+
+    /* Gives the next of a body that is sent as it comes, 0 at its end, or a negative errno to break the call off. */
+    ssize_t (*on_upload)(void *target, size_t room, void *userdata);
     uint64_t resume_offset;
 
     const char *unix_socket; /* to dial instead of the URL's host */
     usec_t timeout_usec, connect_timeout_usec;
-    bool is_patient; /* the server may be silent for any time */
-    bool *was_sent;  /* if it stays false, the server has seen nothing of the request */
+    bool is_patient;      /* the server may be silent for any time */
+    bool is_hasty;        /* for api_call(): a refusal for its rate is final */
+    bool *was_sent;       /* if it stays false, the server has seen nothing of the request */
+    long *status;         /* may be NULL; it gets the status of a reply that is broken off, too */
+    usec_t silence_usec;  /* if not 0: the server is given up after this long with nothing for `on_data` */
+    HttpSession *session; /* may be NULL */
 
     /* Receives the body of a 2xx reply instead of HttpReply. A negative return ends the call, and is its result. */
     int (*on_data)(const void *data, size_t size, void *userdata);
     void *userdata;
-    uint64_t size_max; /* for that: -EFBIG at once if the reply announces more; 0 for any size */
+    uint64_t size_max; /* -EFBIG at once if the reply announces more; with 0, `on_data` takes any size */
 
     const atomic_bool *cancelled;
 
@@ -71,6 +84,7 @@ int http_download_rest(const HttpCall *call, const char *path, uint64_t limit, E
 bool is_http_url(const char *text);
 bool url_has_credentials(const char *url);
 char *url_escape(const char *text);
+char *url_unescape(const char *text); /* NULL if it stands for a NUL */
 
 /* Checks a URL of the form https://HOST[:PORT], and gives its host. `ret_host` may be NULL. */
 int url_parse_origin(const char *url, char **ret_host, Error *error);

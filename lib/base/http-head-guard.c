@@ -62,12 +62,7 @@ HeadGuard *head_guard_new(struct MHD_Connection *connection, size_t head_size_ma
     return guard;
 }
 
-static HeadGuard *find_guard(struct MHD_Connection *connection) {
-    return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
-}
-
-bool head_guard_end_head(struct MHD_Connection *connection) {
-    HeadGuard *guard = find_guard(connection);
+bool head_guard_end_head(HeadGuard *guard, struct MHD_Connection *connection) {
 
     if (!guard)
         return true;
@@ -77,8 +72,7 @@ bool head_guard_end_head(struct MHD_Connection *connection) {
            guard->head_size_max;
 }
 
-void head_guard_expect_head(struct MHD_Connection *connection) {
-    HeadGuard *guard = find_guard(connection);
+void head_guard_expect_head(HeadGuard *guard) {
 
     if (guard) {
         guard->awaits_head = true;

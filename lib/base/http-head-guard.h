@@ -9,9 +9,9 @@
 
 typedef struct HeadGuard HeadGuard;
 
-/* `reply` is the JSON to answer with. The caller makes the guard the connection's socket context, and frees it. */
+/* `reply` is the JSON to answer with. The caller frees the guard. The other two take NULL for it. */
 HeadGuard *head_guard_new(struct MHD_Connection *connection, size_t head_size_max, const char *reply);
 
 /* A head has arrived whole. False if it is too long all the same, and then the caller answers. */
-bool head_guard_end_head(struct MHD_Connection *connection);
-void head_guard_expect_head(struct MHD_Connection *connection);
+bool head_guard_end_head(HeadGuard *guard, struct MHD_Connection *connection);
+void head_guard_expect_head(HeadGuard *guard);

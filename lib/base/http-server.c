@@ -19,12 +19,23 @@
 #define CONNECTION_MEMORY (HTTP_HEAD_SIZE_MAX + 32 * KIB)
 
 #define STREAM_BLOCK_SIZE (64 * KIB)
+#define BEARER_PREFIX "Bearer "
+
+typedef struct Connection {
+    int fd;
+    uint16_t origin;
+    HeadGuard *guard;   /* may be NULL */
+    Callback on_closed; /* NULL for a stranger's */
+    void *userdata;
+} Connection;
 
 struct HttpRequest {
     HttpServer *server;
     struct MHD_Connection *connection;
     const char *method, *path;
-    bool suspended, delivered;
+    bool suspended, delivered, is_delayed, is_deferred;
+    Callback on_released;
+    void *release_userdata;
 
     uint64_t limit, received;
     Buffer body;
@@ -51,8 +62,54 @@ const char *http_path(const HttpRequest *request) {
     return request->path;
 }
 
+bool http_path_matches(const HttpRequest *request, const char *pattern, char **first, char **second) {
+    char **parameters[] = {first, second};
+    const char *path = request->path;
+
+    ARRAY_FOREACH(parameter, parameters, ELEMENTSOF(parameters)) {
+        size_t before = strcspn(pattern, "*"), length;
+
+        if (pattern[before] == '\0')
+            break;
+        if (strncmp(pattern, path, before) != 0 || (length = strcspn(path + before, "/")) == 0)
+            return false;
+
+        free(**parameter);
+        **parameter = xstrndup(path + before, length);
+        pattern += before + 1;
+        path += before + length;
+    }
+    return streq(pattern, path);
+}
+
+const char *http_bearer(const HttpRequest *request) {
+    const char *header = text_or(http_header(request, MHD_HTTP_HEADER_AUTHORIZATION), "");
+
+    return strncasecmp(header, BEARER_PREFIX, strlen(BEARER_PREFIX)) == 0 ? header + strlen(BEARER_PREFIX) : "";
+}
+
 const char *http_header(const HttpRequest *request, const char *name) {
     return MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND, name);
+}
+
+typedef struct HeaderSearch {
+    const char *prefix;
+    Vector found;
+} HeaderSearch;
+
+static enum MHD_Result note_header(void *userdata, enum MHD_ValueKind kind, const char *name, const char *value) {
+    HeaderSearch *search = userdata;
+
+    if (strncasecmp(name, search->prefix, strlen(search->prefix)) == 0)
+        vector_push(&search->found, xstrdup(name));
+    return MHD_YES;
+}
+
+Vector http_list_headers(const HttpRequest *request, const char *prefix) {
+    HeaderSearch search = {.prefix = prefix};
+
+    MHD_get_connection_values(request->connection, MHD_HEADER_KIND, note_header, &search);
+    return search.found;
 }
 
 const char *http_cookie(const HttpRequest *request, const char *name) {
@@ -68,40 +125,103 @@ const char *http_query(const HttpRequest *request, const char *name) {
     return text_or(value, "");
 }
 
-bool http_client_has_gone(const HttpRequest *request) {
-    struct pollfd client = {
-        .fd = MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd,
-        .events = POLLRDHUP,
-    };
+static Connection *state_of(struct MHD_Connection *connection) {
+    return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+}
 
-    return poll(&client, 1, 0) > 0;
+static void add_stranger(HttpServer *server, const Connection *connection) {
+    if (server->strangers_max > 0)
+        strangers_add(&server->strangers, connection->fd, server->strangers_max);
+}
+
+void http_admit(HttpRequest *request, Callback on_closed, void *userdata) {
+    Connection *connection = state_of(request->connection);
+
+    strangers_forget(&request->server->strangers, connection->fd);
+    connection->on_closed = on_closed;
+    connection->userdata = userdata;
+}
+
+bool http_is_admitted(const HttpRequest *request) {
+    return state_of(request->connection)->on_closed;
+}
+
+void http_expel(HttpRequest *request) {
+    Connection *connection = state_of(request->connection);
+
+    if (!connection->on_closed)
+        return;
+
+    TAKE_PTR(connection->on_closed)(connection->userdata);
+    add_stranger(request->server, connection);
+}
+
+void http_delay_response(HttpRequest *request) {
+    request->is_delayed = true;
+}
+
+bool http_client_has_gone(const HttpRequest *request) {
+    return poll(&(struct pollfd){.fd = state_of(request->connection)->fd, .events = POLLRDHUP}, 1, 0) > 0;
 }
 
 void http_hang_up(const HttpRequest *request) {
-    shutdown(MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd, SHUT_RDWR);
+    shutdown(state_of(request->connection)->fd, SHUT_RDWR);
 }
 
-typedef struct QuerySearch {
+typedef struct QueryCheck {
     const char *const *known;
-    const char *unknown;
-} QuerySearch;
+    Vector seen;
+    int result;
+    Error *error;
+} QueryCheck;
 
-static enum MHD_Result check_query(void *userdata, enum MHD_ValueKind kind, const char *key, const char *value) {
-    QuerySearch *search = userdata;
+static enum MHD_Result check_parameter(void *userdata, enum MHD_ValueKind kind, const char *key, const char *value) {
+    QueryCheck *check = userdata;
 
-    for (const char *const *known = search->known; known && *known; known++)
-        if (streq(*known, key))
-            return MHD_YES;
+    if (!check->known || name_lookup(check->known, key) < 0)
+        check->result = error_set(check->error, -EINVAL, "this route has no parameter \"%.64s\"", key);
+    else if (strings_contain(&check->seen, key))
+        check->result = error_set(check->error, -EINVAL, "the parameter \"%s\" is given twice", key);
 
-    search->unknown = key;
-    return MHD_NO;
+    vector_push(&check->seen, key);
+    return check->result < 0 ? MHD_NO : MHD_YES;
 }
 
-const char *http_unknown_query(const HttpRequest *request, const char *const *known) {
-    QuerySearch search = {.known = known};
+int http_check_query(const HttpRequest *request, const char *const *known, Error *error) {
+    QueryCheck check = {.known = known, .error = error};
 
-    MHD_get_connection_values(request->connection, MHD_GET_ARGUMENT_KIND, check_query, &search);
-    return search.unknown;
+    MHD_get_connection_values(request->connection, MHD_GET_ARGUMENT_KIND, check_parameter, &check);
+    vector_done(&check.seen);
+    return check.result;
+}
+
+int http_query_choice(const HttpRequest *request, const char *name, const char *const *choices, Error *error) {
+    const char *value = http_query(request, name);
+    int index = value ? name_lookup(choices, value) : 0;
+    _cleanup_strings_ Vector known = {0};
+    _cleanup_free_ char *list = NULL;
+
+    if (index >= 0)
+        return index;
+
+    strings_add_all(&known, choices);
+    list = strings_join(&known, ", ");
+    return error_set(error, -EINVAL, "\"%s\" must be one of: %s", name, list);
+}
+
+int http_query_flag(const HttpRequest *request, const char *name, bool *ret, Error *error) {
+    int index = http_query_choice(request, name, (const char *const[]){"false", "true", NULL}, error);
+
+    if (index < 0)
+        return index;
+
+    if (http_query(request, name))
+        *ret = index;
+    return 0;
+}
+
+void http_defer(HttpRequest *request) {
+    request->is_deferred = true;
 }
 
 static uint64_t announced_size(const HttpRequest *request) {
@@ -109,6 +229,15 @@ static uint64_t announced_size(const HttpRequest *request) {
 
     parse_uint(http_header(request, MHD_HTTP_HEADER_CONTENT_LENGTH), &size);
     return size;
+}
+
+uint64_t http_expected_size(const HttpRequest *request, uint64_t fallback) {
+    return http_header(request, MHD_HTTP_HEADER_TRANSFER_ENCODING) ? fallback : announced_size(request);
+}
+
+void http_on_released(HttpRequest *request, Callback on_released, void *userdata) {
+    request->on_released = on_released;
+    request->release_userdata = userdata;
 }
 
 int http_accept_body(HttpRequest *request, uint64_t limit, bool to_file, Error *error) {
@@ -158,6 +287,7 @@ static void resume(HttpRequest *request) {
 void http_accept_stream(HttpRequest *request, const HttpSink *sink) {
     request->sink = *sink;
     MHD_set_connection_option(request->connection, MHD_CONNECTION_OPTION_TIMEOUT, 0U);
+    resume(request);
 }
 
 void http_sink_resume(HttpRequest *request) {
@@ -189,8 +319,18 @@ static void respond(HttpRequest *request, unsigned status, const char *content_t
 }
 
 void http_respond(HttpRequest *request, unsigned status, const char *content_type, const char *text) {
-    respond(request, status, content_type,
-            MHD_create_response_from_buffer(strlen(text), (void *)text, MHD_RESPMEM_MUST_COPY));
+    http_respond_bytes(request, status, content_type, text, strlen(text));
+}
+
+void http_respond_bytes(HttpRequest *request, unsigned status, const char *content_type, const void *data,
+                        size_t size) {
+    respond(request, status, content_type, MHD_create_response_from_buffer(size, (void *)data, MHD_RESPMEM_MUST_COPY));
+}
+
+void http_redirect(HttpRequest *request, const char *location) {
+    http_add_header(request, MHD_HTTP_HEADER_LOCATION, location);
+    http_add_header(request, "Referrer-Policy", "no-referrer");
+    http_respond(request, MHD_HTTP_SEE_OTHER, "text/plain", "");
 }
 
 void http_on_closed(HttpRequest *request, Callback on_closed, void *userdata) {
@@ -277,6 +417,11 @@ size_t http_stream_backlog(const HttpRequest *request) {
     return request->stream.size;
 }
 
+void http_stream_keep_short(HttpRequest *request) {
+    setsockopt(state_of(request->connection)->fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){2 * STREAM_BLOCK_SIZE},
+               sizeof(int));
+}
+
 void http_stream_end(HttpRequest *request, bool is_whole) {
     request->stream_is_whole = is_whole;
     request->stream_ended = true;
@@ -292,6 +437,19 @@ static enum MHD_Result queue_response(HttpRequest *request) {
     return result;
 }
 
+/* A connection that is held back stays even if it is dropped as a stranger's, so those have a limit. */
+static bool hold_back(HttpRequest *request) {
+    HttpServer *server = request->server;
+    bool is_stranger = !http_is_admitted(request);
+
+    if (!TAKE_VALUE(request->is_delayed, false) || (is_stranger && server->delayed_strangers >= server->strangers_max))
+        return false;
+
+    server->delayed_strangers += is_stranger;
+    vector_push(&server->delayed, request);
+    return true;
+}
+
 static enum MHD_Result take_body(HttpRequest *request, const char *data, size_t size) {
     request->received += size;
     if (request->received > request->limit)
@@ -302,6 +460,13 @@ static enum MHD_Result take_body(HttpRequest *request, const char *data, size_t 
 
     request->body_result =
         request->body_path ? write_all(request->body_fd, data, size) : buffer_append(&request->body, data, size);
+    return MHD_YES;
+}
+
+/* An answer can be given before the body or after it, but not during it. */
+static enum MHD_Result end_head(HttpRequest *request) {
+    if (request->response && (announced_size(request) > DISCARD_MAX || http_header(request, MHD_HTTP_HEADER_EXPECT)))
+        return queue_response(request);
     return MHD_YES;
 }
 
@@ -320,18 +485,20 @@ static enum MHD_Result on_access(void *userdata, struct MHD_Connection *connecti
             .path = path,
             .body_fd = -1,
         };
-        if (head_guard_end_head(connection))
+        if (head_guard_end_head(state_of(connection)->guard, connection))
             server->on_headers(request, server->userdata);
         else
             http_respond(request, MHD_HTTP_REQUEST_HEADER_FIELDS_TOO_LARGE, "application/json",
                          server->long_head_reply);
 
-        /* An answer can be given before the body or after it, but not during it. */
-        if (request->response &&
-            (announced_size(request) > DISCARD_MAX || http_header(request, MHD_HTTP_HEADER_EXPECT)))
-            return queue_response(request);
+        if (!request->is_deferred)
+            return end_head(request);
+
+        suspend(request);
         return MHD_YES;
     }
+    if (TAKE_VALUE(request->is_deferred, false))
+        return end_head(request);
 
     if (*size > 0 && request->sink.on_data) {
         *size -= request->sink.on_data(data, *size, request->sink.userdata);
@@ -348,7 +515,7 @@ static enum MHD_Result on_access(void *userdata, struct MHD_Connection *connecti
         else
             server->on_body(request, server->userdata);
     }
-    if (request->response)
+    if (request->response && !hold_back(request))
         return queue_response(request);
 
     suspend(request);
@@ -362,7 +529,10 @@ static void on_completed(void *userdata, struct MHD_Connection *connection, void
     if (!request)
         return;
 
-    head_guard_expect_head(connection);
+    if (http_is_admitted(request))
+        turnstile_note_service(&request->server->turnstile, state_of(connection)->origin);
+
+    head_guard_expect_head(state_of(connection)->guard);
     MHD_set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT, (unsigned)HTTP_IDLE_TIMEOUT_SEC);
     if (request->sink.on_lost && !request->delivered)
         request->sink.on_lost(request->sink.userdata);
@@ -376,16 +546,55 @@ static void on_completed(void *userdata, struct MHD_Connection *connection, void
     buffer_done(&request->body);
     buffer_done(&request->stream);
     strings_done(&request->headers);
+    if (request->on_released)
+        request->on_released(request->release_userdata);
+}
+
+static Connection *open_connection(HttpServer *server, struct MHD_Connection *opened) {
+    Connection *connection = new0(Connection);
+
+    connection->fd = MHD_get_connection_info(opened, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+    connection->origin = socket_origin(connection->fd);
+    if (server->long_head_reply)
+        connection->guard = head_guard_new(opened, HTTP_HEAD_SIZE_MAX, server->long_head_reply);
+    if (server->identity.key)
+        handshakes_add(&server->handshakes, opened);
+    add_stranger(server, connection);
+    return connection;
+}
+
+static void close_connection(HttpServer *server, Connection *connection) {
+    if (connection->on_closed)
+        connection->on_closed(connection->userdata);
+    else
+        strangers_forget(&server->strangers, connection->fd);
+    if (!connection->on_closed && server->strangers_max > 0)
+        turnstile_note_waste(&server->turnstile, connection->origin);
+    free(connection->guard);
+    free(connection);
 }
 
 static void on_connection(void *userdata, struct MHD_Connection *connection, void **context,
                           enum MHD_ConnectionNotificationCode code) {
-    const HttpServer *server = userdata;
+    HttpServer *server = userdata;
 
-    if (code == MHD_CONNECTION_NOTIFY_CLOSED)
-        free(TAKE_PTR(*context));
-    else if (server->long_head_reply)
-        *context = head_guard_new(connection, HTTP_HEAD_SIZE_MAX, server->long_head_reply);
+    if (code == MHD_CONNECTION_NOTIFY_STARTED) {
+        *context = open_connection(server, connection);
+        return;
+    }
+
+    handshakes_forget(&server->handshakes, connection);
+    close_connection(server, TAKE_PTR(*context));
+}
+
+static void on_tick(void *userdata) {
+    HttpServer *server = userdata;
+
+    strangers_drop_late(&server->strangers);
+    VECTOR_FOREACH(HttpRequest, request, &server->delayed)
+        resume(request);
+    vector_done(&server->delayed);
+    server->delayed_strangers = 0;
 }
 
 /* A NUL would cut a name short, and so turn it into another. Left as "%00", it matches nothing. */
@@ -393,74 +602,62 @@ static size_t unescape(void *userdata, struct MHD_Connection *connection, char *
     return strstr(text, "%00") ? strlen(text) : MHD_http_unescape(text);
 }
 
+/* libmicrohttpd asks for a certificate without saying for which server. */
+static const HttpServer *running;
+
 static void run(void *userdata) {
     HttpServer *server = userdata;
     MHD_UNSIGNED_LONG_LONG timeout_msec;
 
+    running = server;
     MHD_run(server->daemon);
+    handshakes_suspend_stalled(&server->handshakes);
     if (MHD_get_timeout(server->daemon, &timeout_msec) == MHD_YES)
         watch_arm(&server->timer, MIN(timeout_msec, 1000) * USEC_PER_MSEC);
 }
 
-static gnutls_pcert_st *current_certificate;
-static gnutls_privkey_t current_key;
+void http_server_take(HttpServer *server, int fd) {
+    struct sockaddr_storage peer = {0};
+    socklen_t size = sizeof(peer);
 
-/* Returns GnuTLS's own codes. The ones that are replaced are not freed, because a handshake may still have them. */
-static int import_certificate(const char *certificate, const char *key) {
-    const gnutls_datum_t public = {.data = (unsigned char *)certificate, .size = strlen(certificate)};
-    const gnutls_datum_t private = {.data = (unsigned char *)key, .size = strlen(key)};
-    int r;
-
-    current_certificate = new0(gnutls_pcert_st);
-    r = gnutls_pcert_import_x509_raw(current_certificate, &public, GNUTLS_X509_FMT_PEM, 0);
-    if (r < 0)
-        return r;
-
-    r = gnutls_privkey_init(&current_key);
-    if (r < 0)
-        return r;
-
-    return gnutls_privkey_import_x509_raw(current_key, &private, GNUTLS_X509_FMT_PEM, NULL, 0);
+    /* It closes the descriptor if it fails. */
+    getpeername(fd, (struct sockaddr *)&peer, &size);
+    MHD_add_connection(server->daemon, fd, (struct sockaddr *)&peer, size);
+    watch_arm(&server->timer, 0);
 }
 
-int http_set_certificate(const char *certificate, const char *key, Error *error) {
-    int r = import_certificate(certificate, key);
-
-    if (r < 0)
-        return error_set(error, -EIO, "cannot use the TLS certificate and key: %s", gnutls_strerror(r));
-    return 0;
+static void on_accepted(int fd, void *server) {
+    http_server_take(server, fd);
 }
 
 static int give_certificate(gnutls_session_t session, const gnutls_datum_t *issuers, int issuer_count,
                             const gnutls_pk_algorithm_t *algorithms, int algorithm_count,
                             gnutls_pcert_st **ret_certificate, unsigned *ret_count, gnutls_privkey_t *ret_key) {
-    *ret_certificate = current_certificate;
-    *ret_count = 1;
-    *ret_key = current_key;
+    *ret_certificate = running->identity.chain;
+    *ret_count = running->identity.chain_length;
+    *ret_key = running->identity.key;
     return 0;
 }
 
 void http_server_stop(HttpServer *server) {
+    handshakes_done(&server->handshakes);
     watch_stop(&server->io);
     watch_stop(&server->timer);
-    if (server->daemon)
+    watch_stop(&server->tick);
+    if (server->daemon) {
+        turnstile_stop(&server->turnstile);
         MHD_stop_daemon(TAKE_PTR(server->daemon));
+    }
+    strangers_done(&server->strangers);
 }
 
 int http_server_start(HttpServer *server, sd_event *event, int listen_fd, Error *error) {
     unsigned connections_max = server->connections_max > 0 ? server->connections_max : HTTP_CONNECTIONS_MAX;
     struct MHD_OptionItem tls[] = {
         {.option = MHD_OPTION_HTTPS_CERT_CALLBACK, .ptr_value = (void *)give_certificate},
-        {.option = MHD_OPTION_HTTPS_PRIORITIES, .ptr_value = "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2"},
+        {.option = MHD_OPTION_HTTPS_PRIORITIES, .ptr_value = TLS_PRIORITIES},
         {.option = MHD_OPTION_END},
     };
-
-    if (server->key) {
-        int r = http_set_certificate(server->certificate, server->key, error);
-
-        if (r < 0)
-            return r;
-    }
 
     /* Connections inherit these. */
     setsockopt(listen_fd, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
@@ -468,16 +665,22 @@ int http_server_start(HttpServer *server, sd_event *event, int listen_fd, Error 
     setsockopt(listen_fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
 
     server->daemon = MHD_start_daemon(
-        MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | (server->key ? MHD_USE_TLS : 0), 0, NULL, NULL, on_access, server,
-        MHD_OPTION_LISTEN_SOCKET, listen_fd, MHD_OPTION_ARRAY, tls + (server->key ? 0 : ELEMENTSOF(tls) - 1),
+        MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME | (server->identity.key ? MHD_USE_TLS : 0),
+        0, NULL, NULL, on_access, server, MHD_OPTION_ARRAY, tls + (server->identity.key ? 0 : ELEMENTSOF(tls) - 1),
         MHD_OPTION_STRICT_FOR_CLIENT, 1, MHD_OPTION_CONNECTION_LIMIT, connections_max, MHD_OPTION_CONNECTION_TIMEOUT,
         (unsigned)HTTP_IDLE_TIMEOUT_SEC, MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_MEMORY,
         MHD_OPTION_NOTIFY_CONNECTION, on_connection, server, MHD_OPTION_UNESCAPE_CALLBACK, unescape, NULL,
         MHD_OPTION_NOTIFY_COMPLETED, on_completed, NULL, MHD_OPTION_END);
     if (!server->daemon)
-        return error_set(error, -EIO, "cannot start the HTTPS server; check its certificate and key");
+        return error_set(error, -EIO, "cannot start the HTTP server");
 
     watch_fd(&server->io, event, MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd, run, server);
     watch_timer(&server->timer, event, run, server);
+    watch_every(&server->tick, event, USEC_PER_SEC, on_tick, server);
+
+    server->handshakes = (Handshakes){.event = event, .wake = &server->timer};
+    server->turnstile = (Turnstile){.listen_fd = listen_fd, .on_connection = on_accepted, .userdata = server};
+    if (listen_fd >= 0)
+        turnstile_start(&server->turnstile, event);
     return 0;
 }

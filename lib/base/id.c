@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "lib/base/text.h"
 
@@ -16,4 +17,8 @@ Id id_random(void) {
 
 bool id_is_valid(const char *text) {
     return text_is_hex(text, ID_LENGTH);
+}
+
+bool id_starts_with(const char *id, const char *digits) {
+    return strlen(digits) >= 6 && strncasecmp(id, digits, strlen(digits)) == 0;
 }

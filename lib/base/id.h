@@ -11,3 +11,6 @@ typedef struct Id {
 
 Id id_random(void);
 bool id_is_valid(const char *text);
+
+/* For an id or a digest that somebody has typed in part. Fewer than six digits would match by chance. */
+bool id_starts_with(const char *id, const char *digits);

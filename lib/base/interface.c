@@ -33,6 +33,16 @@ int interface_raise(const char *name, uint32_t address, uint32_t netmask, Error 
     return 0;
 }
 
+int interface_lower(const char *name, Error *error) {
+    _cleanup_close_ int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    struct ifreq request = {0};
+
+    STRING_COPY(request.ifr_name, name);
+    if (ioctl(fd, SIOCSIFFLAGS, &request) < 0)
+        return error_set(error, -errno, "cannot take %s down: %m", name);
+    return 0;
+}
+
 int interface_set_default_route(uint32_t gateway, Error *error) {
     _cleanup_close_ int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     struct rtentry route = {

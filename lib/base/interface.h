@@ -5,4 +5,5 @@
 
 /* With an address of 0 it only comes up. */
 int interface_raise(const char *name, uint32_t address, uint32_t netmask, Error *error);
+int interface_lower(const char *name, Error *error);
 int interface_set_default_route(uint32_t gateway, Error *error);

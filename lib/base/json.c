@@ -41,6 +41,12 @@ json_t *json_texts(const Vector *texts) {
     return list;
 }
 
+json_t *json_exact_text(const char *text) {
+    json_t *exact = json_string(text);
+
+    return exact ? exact : json_text(text);
+}
+
 json_t *json_time(usec_t time) {
     return time > 0 ? json_text(FORMAT_TIME(time)) : json_null();
 }

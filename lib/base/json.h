@@ -29,6 +29,9 @@ json_t *json_object_of(const JsonMember *members);
 json_t *json_text(const char *text);
 json_t *json_texts(const Vector *texts);
 
+/* The text as it is, if it is UTF-8, and else as json_text() makes it. */
+json_t *json_exact_text(const char *text);
+
 /* Takes `value`, and gives JSON's null for NULL. */
 static inline json_t *json_or_null(json_t *value) {
     return value ? value : json_null();

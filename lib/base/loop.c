@@ -70,7 +70,11 @@ void watch_fd(Watch *watch, sd_event *event, int fd, Callback callback, void *us
 }
 
 void watch_set_writable(Watch *watch, bool also_when_writable) {
-    check(sd_event_source_set_io_events(watch->source, also_when_writable ? EPOLLIN | EPOLLOUT : EPOLLIN));
+    watch_set_events(watch, true, also_when_writable);
+}
+
+void watch_set_events(Watch *watch, bool when_readable, bool when_writable) {
+    check(sd_event_source_set_io_events(watch->source, (when_readable ? EPOLLIN : 0) | (when_writable ? EPOLLOUT : 0)));
 }
 
 void watch_timer(Watch *watch, sd_event *event, Callback callback, void *userdata) {

@@ -25,6 +25,7 @@ typedef struct Watch {
 /* Calls back while `fd` is readable. The caller still owns `fd`, and closes it after watch_stop(). */
 void watch_fd(Watch *watch, sd_event *event, int fd, Callback callback, void *userdata);
 void watch_set_writable(Watch *watch, bool also_when_writable);
+void watch_set_events(Watch *watch, bool when_readable, bool when_writable);
 
 void watch_every(Watch *watch, sd_event *event, usec_t interval, Callback callback, void *userdata);
 

@@ -79,6 +79,8 @@ static int read_output(const Process *process, int fd, Buffer *tail) {
 
         if (process->timeout_usec > 0 && now_monotonic() - start > process->timeout_usec)
             return -ETIMEDOUT;
+        if (process->cancelled && *process->cancelled)
+            return -ECANCELED;
         if (poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, 100) <= 0)
             continue;
 
@@ -140,7 +142,7 @@ int process_run(const Process *process, Error *error) {
     if (pid < 0)
         return error_set(error, -errno, "cannot start %s: %m", path);
     if (pid == 0)
-        become(process, path, (char *const *)environment.items, write_fd);
+        become(process, path, process->keeps_environment ? environ : (char *const *)environment.items, write_fd);
 
     closep(&write_fd);
     return supervise(process, pid, read_fd, error);

@@ -1,6 +1,8 @@
 /* Runs a helper program to its end, from an argument vector. It dies with its caller. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "lib/base/clock.h"
 #include "lib/base/error.h"
 
@@ -10,8 +12,10 @@
 typedef struct Process {
     const char *const *argv;        /* argv[0] is looked up in SYSTEM_PATH */
     const char *const *environment; /* added to PATH and LC_ALL=C; nothing is inherited */
+    bool keeps_environment;         /* it gets the caller's in the place of all that, as a user's own tool needs */
     const char *folder;
-    usec_t timeout_usec; /* 0 for none */
+    usec_t timeout_usec;          /* 0 for none */
+    const atomic_bool *cancelled; /* soon after another thread sets it, the program is killed; may be NULL */
 
     /* Sees each line of standard output and error. A negative return kills the program, and is the result. */
     int (*on_line)(const char *line, void *userdata);

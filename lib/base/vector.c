@@ -121,3 +121,27 @@ bool list_add(char **list, const char *word) {
     free(TAKE_VALUE(*list, strings_join(&words, ",")));
     return true;
 }
+
+bool list_remove(char **list, const char *word) {
+    _cleanup_strings_ Vector words = list_split(*list);
+    _cleanup_vector_ Vector kept = {0};
+
+    VECTOR_FOREACH(const char, other, &words)
+        if (strcmp(other, word) != 0)
+            vector_push(&kept, other);
+
+    free(TAKE_VALUE(*list, strings_join(&kept, ",")));
+    return kept.count < words.count;
+}
+
+Vector words_split(const char *text) {
+    Vector words = {0};
+
+    for (text += strspn(text, " \t"); *text; text += strspn(text, " \t")) {
+        size_t length = strcspn(text, " \t");
+
+        vector_push(&words, xstrndup(text, length));
+        text += length;
+    }
+    return words;
+}

@@ -41,3 +41,7 @@ bool list_contains(const char *list, const char *word);
 
 /* Keeps a heap string's words in order, and each only once. True if that changed it. */
 bool list_add(char **list, const char *word);
+bool list_remove(char **list, const char *word);
+
+/* For words with spaces between them, as people type them into a search box. */
+Vector words_split(const char *text);

@@ -6,31 +6,14 @@
 #define BURST 64
 
 static bool receive(ZmqSocket *socket) {
-    ZmqMessage message = {0};
-    bool more = true, overlong = false;
+    _cleanup_(zmq_msg_close) zmq_msg_t frame;
 
-    while (more) {
-        zmq_msg_t *frame;
+    zmq_msg_init(&frame);
+    if (zmq_msg_recv(&frame, socket->socket, ZMQ_DONTWAIT) < 0)
+        return false;
 
-        if (message.count == ZMQ_FRAMES_MAX) {
-            overlong = true;
-            zmq_msg_close(&message.frames[--message.count]);
-        }
-
-        frame = &message.frames[message.count];
-        zmq_msg_init(frame);
-        if (zmq_msg_recv(frame, socket->socket, ZMQ_DONTWAIT) < 0)
-            break;
-
-        message.count++;
-        more = zmq_msg_more(frame);
-    }
-
-    if (!more && !overlong)
-        socket->on_message(&message, socket->userdata);
-    ARRAY_FOREACH(frame, message.frames, message.count)
-        zmq_msg_close(frame);
-    return !more;
+    socket->on_message(zmq_msg_data(&frame), zmq_msg_size(&frame), socket->userdata);
+    return true;
 }
 
 /* ZMQ_FD is edge-triggered, and any call on the socket may consume an edge. So ZMQ_EVENTS is read until it shows no
@@ -51,14 +34,13 @@ static void on_signalled(void *userdata) {
         watch_trigger(&socket->recheck);
 }
 
-int zmq_socket_open(ZmqSocket *socket, sd_event *event, int type, void (*on_message)(ZmqMessage *, void *),
-                    void *userdata, Error *error) {
+int zmq_socket_open(ZmqSocket *socket, sd_event *event, ZmqReceiver on_message, void *userdata, Error *error) {
     static void *context;
     int fd;
 
     if (!context)
         context = zmq_ctx_new();
-    *socket = (ZmqSocket){.socket = zmq_socket(context, type), .on_message = on_message, .userdata = userdata};
+    *socket = (ZmqSocket){.socket = zmq_socket(context, ZMQ_DEALER), .on_message = on_message, .userdata = userdata};
     if (!socket->socket || zmq_getsockopt(socket->socket, ZMQ_FD, &fd, &(size_t){sizeof(fd)}) < 0)
         return error_set(error, -EIO, "cannot open a ZeroMQ socket: %s", zmq_strerror(errno));
 
@@ -81,16 +63,14 @@ void zmq_socket_set_int(ZmqSocket *socket, int option, int value) {
     zmq_socket_set(socket, option, &value, sizeof(value));
 }
 
-int zmq_socket_send(ZmqSocket *socket, const ZmqFrame *frames, size_t count) {
+int zmq_socket_send(ZmqSocket *socket, const void *data, size_t size) {
     if (!socket->is_looking)
         watch_trigger(&socket->recheck);
 
-    for (size_t i = 0; i < count; i++)
-        if (zmq_send(socket->socket, frames[i].data, frames[i].size, ZMQ_DONTWAIT | (i + 1 < count ? ZMQ_SNDMORE : 0)) <
-            0) {
-            socket->has_room = false;
-            return -errno;
-        }
+    if (zmq_send(socket->socket, data, size, ZMQ_DONTWAIT) < 0) {
+        socket->has_room = false;
+        return -errno;
+    }
     return 0;
 }
 

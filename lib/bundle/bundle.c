@@ -78,7 +78,11 @@ static int read_file(Bundle *bundle, Archive *archive, const char *name, size_t 
     return 0;
 }
 
-static int check_complete(const Bundle *bundle, bool with_vmlinux, Error *error) {
+static bool is_kernel(const char *name) {
+    return streq(name, BUNDLE_VMLINUX) || streq(name, BUNDLE_BZIMAGE);
+}
+
+static int check_complete(const Bundle *bundle, bool with_kernel, Error *error) {
     static const char *const required[] = {BUNDLE_CONFIG, BUNDLE_COMPILED, BUNDLE_TREE, BUNDLE_VMLINUX};
     json_t *files = json_at(bundle->manifest.json, "files"), *hash;
     const char *name;
@@ -88,12 +92,12 @@ static int check_complete(const Bundle *bundle, bool with_vmlinux, Error *error)
             return error_set(error, -EBADMSG, "its manifest lists no %s", *file);
 
     json_object_foreach(files, name, hash)
-        if (!bundle_file(bundle, name) && (with_vmlinux || !streq(name, BUNDLE_VMLINUX)))
+        if (!bundle_file(bundle, name) && (with_kernel || !is_kernel(name)))
             return error_set(error, -EBADMSG, "it is cut short: %.200s is missing", name);
     return 0;
 }
 
-static int bundle_read(const char *path, const Keyring *trusted, bool with_vmlinux, Bundle **ret, Error *error) {
+static int bundle_read(const char *path, const Keyring *trusted, bool with_kernel, Bundle **ret, Error *error) {
     _cleanup_(bundle_freep) Bundle *bundle = new0(Bundle);
     _cleanup_(archive_freep) Archive *archive = NULL;
     size_t room = BUNDLE_SIZE_MAX;
@@ -113,7 +117,7 @@ static int bundle_read(const char *path, const Keyring *trusted, bool with_vmlin
     while ((r = archive_next(archive, &entry, error)) > 0) {
         const char *name = archive_entry_pathname(entry);
 
-        if (!with_vmlinux && streq(name, BUNDLE_VMLINUX))
+        if (!with_kernel && is_kernel(name))
             continue;
 
         r = read_file(bundle, archive, name, &room, error);
@@ -123,7 +127,7 @@ static int bundle_read(const char *path, const Keyring *trusted, bool with_vmlin
     if (r < 0)
         return r;
 
-    r = check_complete(bundle, with_vmlinux, error);
+    r = check_complete(bundle, with_kernel, error);
     if (r < 0)
         return r;
 

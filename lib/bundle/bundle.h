@@ -20,6 +20,7 @@
 #define BUNDLE_LINES "lines.txt"
 #define BUNDLE_FIXES "fixes.txt"
 #define BUNDLE_PATCHES "patches/"
+#define BUNDLE_BZIMAGE "bzImage"
 #define BUNDLE_VMLINUX "vmlinux"
 
 typedef struct BundleFile {
@@ -38,7 +39,7 @@ typedef struct Bundle {
 /* Checks the signature against `trusted` unless that is NULL, and every file against the manifest. */
 int bundle_open(const char *path, const Keyring *trusted, Bundle **ret, Error *error);
 
-/* Reads a bundle that was checked before, up to its vmlinux, which is last and is most of it. */
+/* Reads a bundle that was checked before, without the kernel itself, which is most of it. */
 int bundle_open_description(const char *path, Bundle **ret, Error *error);
 
 /* NULL if there is no such file. bundle_open() has made sure of the config, both lists and the vmlinux. */

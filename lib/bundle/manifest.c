@@ -2,6 +2,8 @@
 
 #include "lib/base/text.h"
 
+const char *const kernel_profile_names[] = {"default", "containers", NULL};
+
 static int check_format(const json_t *json, Error *error) {
     uint64_t version = json_count_at(json, "format_version");
 
@@ -21,6 +23,7 @@ static const char *read_keys(Manifest *manifest) {
     manifest->release = json_text_at(json, "release");
     manifest->architecture = json_text_at(json, "architecture");
     manifest->built_usec = json_time_at(json, "built");
+    manifest->profile = (KernelProfile)MAX(name_lookup(kernel_profile_names, json_text_at(json, "profile")), 0);
     manifest->source_released_usec = json_time_at(json, "source.released");
     manifest->debian_version = json_text_at(json, "source.debian_version");
 

@@ -12,6 +12,14 @@
 /* The only architecture that Refit builds for and runs. */
 #define ARCHITECTURE "x86_64"
 
+/* Which of the built-in configurations a kernel starts from. */
+typedef enum KernelProfile {
+    KERNEL_PROFILE_DEFAULT,
+    KERNEL_PROFILE_CONTAINERS,
+} KernelProfile;
+
+extern const char *const kernel_profile_names[];
+
 /* The strings point into `json`. */
 typedef struct Manifest {
     json_t *json;
@@ -19,6 +27,7 @@ typedef struct Manifest {
     const char *release; /* what `uname -r` prints */
     const char *architecture;
     usec_t built_usec;
+    KernelProfile profile;
 
     KernelVersion source_version; /* before the patches */
     usec_t source_released_usec;  /* 0 where the source does not say */

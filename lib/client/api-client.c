@@ -9,6 +9,7 @@
 #define FAILOVER_USEC (20 * USEC_PER_SEC)
 #define FAILOVER_POLL_USEC (500 * USEC_PER_MSEC)
 #define FAILOVER_CONNECT_USEC (4 * USEC_PER_SEC)
+#define RATE_LIMITED_TRIES 20
 
 /* A process has one list of addresses, and its threads share what they learn of who leads. */
 static atomic_size_t leader_index;
@@ -104,25 +105,26 @@ static int try_address(ApiClient client, const char *address, HttpCall call, Att
 static int try_addresses(const ApiClient *client, HttpCall call, Attempt attempt, void *userdata, Error *error) {
     _cleanup_strings_ Vector addresses = list_split(client->url);
     usec_t deadline = now_monotonic() + FAILOVER_USEC;
-    bool was_sent = false, saw_unknown_key = false;
+    bool own_was_sent = false, saw_unknown_key = false;
     size_t first = leader_index;
     int r;
 
     if (addresses.count <= 1)
         return try_address(*client, client->url, call, attempt, userdata, error);
 
-    call.was_sent = &was_sent;
+    call.was_sent = call.was_sent ? call.was_sent : &own_was_sent;
+    *call.was_sent = false;
     call.connect_timeout_usec = FAILOVER_CONNECT_USEC;
     for (size_t tries = 1;; tries++) {
         size_t index = (first + tries - 1) % addresses.count;
         Error reason;
 
         r = try_address(*client, addresses.items[index], call, attempt, userdata, &reason);
-        if (was_sent)
+        if (*call.was_sent)
             leader_index = index;
         if (r >= 0)
             return r;
-        if (was_sent || (r != -ENOTCONN && r != -EKEYREJECTED))
+        if (*call.was_sent || (r != -ENOTCONN && r != -EKEYREJECTED))
             return error_set(error, r, "%s", reason.message);
 
         /* An answer under an unknown key is the more useful error, so a later silent address does not replace it. */
@@ -166,6 +168,13 @@ static int refusal(const HttpReply *reply, Error *error) {
     return error_set(error, code, "%s", json_text_at(body, "error.message"));
 }
 
+/* Such a request has done nothing, and so may be sent again. */
+static bool is_rate_limited(const HttpReply *reply) {
+    _cleanup_json_ json_t *body = reply->status == 429 ? json_loadb(reply->body.data, reply->body.size, 0, NULL) : NULL;
+
+    return streq(json_text_at(body, "error.code"), "rate-limited");
+}
+
 static int attempt_call(const HttpCall *call, void *reply, Error *error) {
     return http_call(call, reply, error);
 }
@@ -174,15 +183,36 @@ int api_call(const ApiClient *client, HttpCall call, json_t **ret, Error *error)
     _cleanup_(http_reply_done) HttpReply reply = {0};
     int r;
 
-    r = try_addresses(client, call, attempt_call, &reply, error);
-    if (r < 0)
-        return r;
+    for (unsigned tries = 1;; tries++) {
+        r = try_addresses(client, call, attempt_call, &reply, error);
+        if (r < 0)
+            return r;
+
+        if (!is_rate_limited(&reply) || call.on_upload || call.is_hasty || tries == RATE_LIMITED_TRIES)
+            break;
+
+        http_reply_done(&reply);
+        sleep_usec(backoff_usec(0, USEC_PER_SEC));
+    }
     if (reply.status / 100 != 2)
         return refusal(&reply, error);
 
     if (ret && json_parse("the coordinator's reply", reply.body.data, reply.body.size, ret, error) < 0)
         return -EBADMSG;
     return 0;
+}
+
+int api_call_edge(const char *address, HttpCall call, Error *error) {
+    _cleanup_free_ char *url = path_join(address, call.url + 1);
+    _cleanup_(http_reply_done) HttpReply reply = {0};
+    int r;
+
+    call.url = url;
+    r = http_call(&call, &reply, error);
+    if (r < 0)
+        return r;
+
+    return reply.status / 100 == 2 ? 0 : refusal(&reply, error);
 }
 
 int api_send(const ApiClient *client, const char *method, const char *path, const json_t *body, json_t **ret,

@@ -1,7 +1,7 @@
 /* A client of the coordinator's HTTP API, for the command line and the agent. Calls block.
  *
  * Where there are standbys, only the leader listens. A call tries each address until one takes its request, and waits a
- * while for a failover. A request that has left is never sent again. */
+ * while for a failover. A request that has left is sent again only if it was refused for its caller's rate. */
 #pragma once
 
 #include "lib/base/http-client.h"
@@ -34,6 +34,9 @@ bool api_follow_succession(ApiClient *client);
 /* `call.url` is a path such as "/v1/nodes". A refusal becomes an error with the coordinator's own words:
  * -EINVAL for bad input, -EACCES, -ENOENT, -EEXIST for a conflict, else -EREMOTEIO. `ret` may be NULL. */
 int api_call(const ApiClient *client, HttpCall call, json_t **ret, Error *error);
+
+/* The same at an edge, with the call's own bearer and pin. */
+int api_call_edge(const char *address, HttpCall call, Error *error);
 
 /* `body` may be NULL. */
 int api_send(const ApiClient *client, const char *method, const char *path, const json_t *body, json_t **ret,

@@ -5,11 +5,9 @@
 
 #include "lib/base/digest.h"
 #include "lib/base/schema.h"
+#include "lib/base/text.h"
 #include "lib/machine/workload.h"
 #include "lib/secret/secret.h"
-
-/* Long, because after a coordinator's restart ten thousand nodes queue for their handshakes. */
-#define HANDSHAKE_MSEC 30000
 
 LinkKey link_key_generate(void) {
     LinkKey secret;
@@ -35,14 +33,6 @@ bool link_broker_report_is_sane(const BrokerReport *report) {
 
 usec_t link_clamp_heartbeat(usec_t interval) {
     return MAX(HEARTBEAT_INTERVAL_USEC, MIN(interval, HEARTBEAT_INTERVAL_USEC_MAX));
-}
-
-void link_set_limits(ZmqSocket *socket, uint64_t message_size_max) {
-    zmq_socket_set(socket, ZMQ_MAXMSGSIZE, &(int64_t){(int64_t)message_size_max}, sizeof(int64_t));
-    zmq_socket_set_int(socket, ZMQ_SNDHWM, LINK_QUEUE_MESSAGES);
-    zmq_socket_set_int(socket, ZMQ_RCVHWM, LINK_QUEUE_MESSAGES);
-    zmq_socket_set_int(socket, ZMQ_HANDSHAKE_IVL, HANDSHAKE_MSEC);
-    zmq_socket_set_int(socket, ZMQ_TCP_KEEPALIVE, 1);
 }
 
 /* This finds accidents, not attacks, so the key is public. */
@@ -103,10 +93,20 @@ const char *link_find_bad_spec_field(const SandboxSpec *message) {
         {"move", message->move >= 1 && message->move <= INT64_MAX},
         {"workload", strlen(message->workload) <= WORKLOAD_SIZE_MAX},
         {"drain_usec", message->drain_usec <= DRAIN_USEC_MAX},
+        {"ancestors",
+         strlen(message->ancestors) < ANCESTORS_SIZE && consists_of(message->ancestors, "0123456789abcdef,")},
     };
 
     ARRAY_FOREACH(check, checks, ELEMENTSOF(checks))
         if (!check->good)
             return check->name;
     return machine_settings_find_bad(&machine);
+}
+
+bool link_endpoint_is_valid(const char *endpoint) {
+    const char *colon = strrchr(endpoint, ':');
+    uint64_t port;
+
+    return colon && colon > endpoint && parse_uint(colon + 1, &port) >= 0 && port <= UINT16_MAX &&
+           consists_of(endpoint, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-_:[]");
 }

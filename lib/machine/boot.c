@@ -82,8 +82,9 @@ static void add_placeholder(Vector *argv, const char *drive, const char *read_on
                xasprintf("null-co,node-name=%s-placeholder,read-zeroes=on,read-only=%s,size=" PLACEHOLDER_SIZE, drive,
                          read_only));
     add_option(argv, "-blockdev",
-               xasprintf("raw,node-name=%s,file=%s-placeholder,read-only=%s", drive, drive, read_only));
-    add_option(argv, "-device", xasprintf("virtio-blk-device,drive=%s,serial=%s,werror=enospc", drive, drive));
+               xasprintf("raw,node-name=%s,file=%s-placeholder,discard=unmap,read-only=%s", drive, drive, read_only));
+    add_option(argv, "-device",
+               xasprintf("virtio-blk-device,id=%s,drive=%s,serial=%s,werror=enospc", drive, drive, drive));
 }
 
 void boot_add_qemu_arguments(const Boot *boot, Vector *argv) {
@@ -101,13 +102,13 @@ void boot_add_qemu_arguments(const Boot *boot, Vector *argv) {
     add_option(argv, "-smp", xasprintf("%" PRIu64, boot->machine.cpus));
     add_option(argv, "-m", xasprintf("%" PRIu64 "M", boot->machine.memory_mib));
 
-    STRINGS_ADD(argv, "-kernel", boot->vmlinux, "-initrd", boot->initramfs);
+    STRINGS_ADD(argv, "-kernel", boot->kernel, "-initrd", boot->initramfs);
     add_option(argv, "-append", kernel_command_line(boot));
 
     STRINGS_ADD(argv, "-chardev", "stdio,id=console,signal=off", "-serial", "chardev:console");
     add_option(argv, "-chardev", xasprintf("%s,id=channel", boot->channel_backend));
     STRINGS_ADD(argv, "-device", "virtio-serial-device,max_ports=2", "-device", "virtserialport,chardev=channel");
-    STRINGS_ADD(argv, "-device", "virtio-rng-device");
+    STRINGS_ADD(argv, "-device", "virtio-rng-device", "-device", "virtio-balloon-device,free-page-reporting=on");
 
     if (boot->network_backend) {
         add_option(argv, "-netdev", xasprintf("%s,id=network", boot->network_backend));

@@ -21,7 +21,7 @@
 #define BOOT_TEST_PASSED "refit-init: boot test passed on "
 
 typedef struct Boot {
-    const char *vmlinux;
+    const char *kernel;
     const char *initramfs;
     MachineSettings machine;
     bool emulated;

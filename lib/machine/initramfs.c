@@ -2,24 +2,45 @@
 
 #include "lib/base/archive.h"
 #include "lib/base/file.h"
+#include "lib/machine/boot.h"
 
-#define INIT_SIZE_MAX (16 * MIB)
+#define PART_SIZE_MAX (16 * MIB)
+#define HEADERS_SIZE (16 * KIB)
+#define HOST_ROOTS_PATH "/etc/ssl/certs/ca-certificates.crt"
 
-int initramfs_make(const char *init_path, Buffer *ret, Error *error) {
-    _cleanup_buffer_ Buffer init = {0}, cpio = {0};
-    _cleanup_(archive_freep) Archive *archive = must(archive_write_new());
+static int add_part(Archive *archive, const char *name, mode_t mode, const char *path, Error *error) {
+    _cleanup_buffer_ Buffer contents = {0};
     int r;
 
-    r = file_read(init_path, INIT_SIZE_MAX, &init, error);
+    r = file_read(path, PART_SIZE_MAX, &contents, error);
     if (r < 0)
         return r;
 
-    cpio.capacity = cpio.limit = init.size + 16 * KIB;
-    cpio.data = xcalloc(1, cpio.capacity);
-    archive_write_set_format_cpio_newc(archive);
-    archive_write_open_memory(archive, cpio.data, cpio.capacity - 1, &cpio.size);
+    return archive_add(archive, name + strlen("/"), mode, contents.data, contents.size, error);
+}
 
-    r = archive_add(archive, "init", 0755, init.data, init.size, error);
+static la_ssize_t append(Archive *archive, void *buffer, const void *data, size_t size) {
+    return buffer_append(buffer, data, size) < 0 ? -1 : (la_ssize_t)size;
+}
+
+int initramfs_make(Buffer *ret, Error *error) {
+    _cleanup_free_ char *init = path_of_sibling_program(INIT_PROGRAM), *criu = path_of_sibling_program(CRIU_PROGRAM);
+    _cleanup_buffer_ Buffer cpio = BUFFER(3 * PART_SIZE_MAX + HEADERS_SIZE);
+    _cleanup_(archive_freep) Archive *archive = must(archive_write_new());
+    int r;
+
+    archive_write_set_format_cpio_newc(archive);
+    archive_write_open(archive, &cpio, NULL, append, NULL);
+
+    r = add_part(archive, INITRAMFS_INIT, 0755, init, error);
+    if (r < 0)
+        return r;
+
+    r = add_part(archive, INITRAMFS_CRIU, 0755, criu, error);
+    if (r < 0)
+        return r;
+
+    r = add_part(archive, INITRAMFS_PUBLIC_ROOTS, 0644, HOST_ROOTS_PATH, error);
     if (r < 0)
         return r;
 

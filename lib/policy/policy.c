@@ -35,6 +35,13 @@ Ruling policy_refuse(const Policy *policy, const char *reason) {
     return (Ruling){.outcome = policy->audits ? OUTCOME_AUDITED : OUTCOME_DENIED, .rule = reason};
 }
 
+bool policy_names_port(const Policy *policy, const char *name, uint16_t port) {
+    ARRAY_FOREACH(rule, policy->allow.items, policy->allow.count)
+        if (rule->first_port != 0 && has_port(rule, false, port) && rule_has_name(rule, name))
+            return true;
+    return false;
+}
+
 Ruling policy_judge_name(const Policy *policy, const char *name, uint16_t port) {
     const Rule *denial = find_rule(policy, true, name, NULL, port);
     const Rule *allowance = denial ? NULL : find_rule(policy, false, name, NULL, port);

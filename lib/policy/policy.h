@@ -68,6 +68,9 @@ Ruling policy_refuse(const Policy *policy, const char *reason);
 /* With ANY_PORT: whether some port may be open. */
 Ruling policy_judge_name(const Policy *policy, const char *name, uint16_t port);
 
+/* Whether a rule allows it with the port's number, and not only as one of the web's. */
+bool policy_names_port(const Policy *policy, const char *name, uint16_t port);
+
 /* For an address that a guest dialled, `by_name` is NULL. For one that a name resolved to, it is the name's ruling.
  * `is_own` says that the address is the host's. */
 Ruling policy_judge_address(const Policy *policy, const Ruling *by_name, const Ip *ip, bool is_own, uint16_t port);

@@ -1,5 +1,6 @@
 #include "lib/policy/rule.h"
 
+#include <arpa/inet.h>
 #include <ctype.h>
 #include <idn2.h>
 
@@ -28,7 +29,9 @@ bool host_name_normalise(const char *text, size_t length, char ret[HOST_NAME_SIZ
         ret[i] = (char)tolower(c);
     }
     ret[length] = '\0';
-    return !is_number;
+
+    /* A proxy would take "127.0.0.0x1" for an address. */
+    return !is_number && !inet_aton(ret, &(struct in_addr){0});
 }
 
 static int parse_ports(char *text, Rule *rule) {

@@ -22,6 +22,8 @@ static const Field price_fields[] = {
     {"long_context", FIELD_COUNT, offsetof(Price, long_context_tokens), .min = 1, .max = BILLION},
     {"long_input", FIELD_BILLIONTHS, offsetof(Price, long_input), .max = 1000000 * BILLION},
     {"long_output", FIELD_BILLIONTHS, offsetof(Price, long_output), .max = 1000000 * BILLION},
+    {"web_search", FIELD_BILLIONTHS, offsetof(Price, web_search), .max = 1000000 * BILLION},
+    {"tokens_per_second", FIELD_COUNT, offsetof(Price, tokens_per_second), .min = 1, .max = BILLION},
     {0},
 };
 
@@ -38,8 +40,7 @@ static const Field fields[] = {
     {"methods", FIELD_LIST, offsetof(Settings, methods), .max = 32},
     {"paths", FIELD_LIST, offsetof(Settings, paths), .max = 1024},
     {"header", FIELD_NAME, offsetof(Settings, header)},
-    {"token_seconds", FIELD_SECONDS, offsetof(Settings, terms.token_usec), .min = TOKEN_USEC_MIN,
-     .max = TOKEN_USEC_MAX},
+    {"token_seconds", FIELD_SECONDS, offsetof(Settings, terms.token_usec), .max = TOKEN_USEC_MAX},
     {"free", FIELD_BOOL, offsetof(Settings, terms.is_free)},
     {"free_fields", FIELD_LIST, offsetof(Settings, free_fields), .max = NAME_LENGTH_MAX},
     {"prices", FIELD_OBJECT, offsetof(Settings, prices)},
@@ -102,6 +103,7 @@ static int read_price(const char *model, json_t *object, Terms *terms, Error *er
         .output_tokens = 128000,
         .long_input = PRICE_UNSET,
         .long_output = PRICE_UNSET,
+        .web_search = PRICE_UNSET,
     };
     uint64_t *per_million = price.per_million;
     int r;
@@ -131,7 +133,7 @@ bool variable_is_valid(const char *name) {
 }
 
 int terms_read(const Document *document, Terms *ret, Error *error) {
-    _cleanup_(settings_done) Settings settings = {.terms.token_usec = USEC_PER_HOUR, .header = ""};
+    _cleanup_(settings_done) Settings settings = {.header = ""};
     _cleanup_json_ json_t *normal = NULL;
     Terms *terms = &settings.terms;
     const char *model;
@@ -158,6 +160,9 @@ int terms_read(const Document *document, Terms *ret, Error *error) {
 
     if (!variable_is_valid(settings.variable))
         return document_error(document, "variable", error, "must be the name of an environment variable");
+    if (terms->token_usec > 0 && terms->token_usec < TOKEN_USEC_MIN)
+        return document_error(document, "token_seconds", error, "must be at least %s, or 0 for as long as a task lives",
+                              FORMAT_DURATION(TOKEN_USEC_MIN));
     if (terms->is_free && terms->price_count > 0)
         return document_error(document, "free", error, "cannot go with prices");
 
@@ -198,6 +203,10 @@ static json_t *describe_price(const Price *price) {
         json_object_set_new(object, "long_input", json_billionths(price->long_input));
     if (price->long_output != PRICE_UNSET)
         json_object_set_new(object, "long_output", json_billionths(price->long_output));
+    if (price->web_search != PRICE_UNSET)
+        json_object_set_new(object, "web_search", json_billionths(price->web_search));
+    if (price->tokens_per_second > 0)
+        json_object_set_new(object, "tokens_per_second", json_count(price->tokens_per_second));
     return object;
 }
 
@@ -211,7 +220,8 @@ json_t *terms_describe(const Terms *terms) {
 
     description = JSON_OBJECT({"variable", json_text(terms->variable)}, {"hosts", json_texts(&terms->hosts)},
                               {"methods", json_texts(&terms->methods)}, {"paths", json_texts(&terms->paths)},
-                              {"header", json_text(terms->header)}, {"token_seconds", json_seconds(terms->token_usec)},
+                              {"header", json_text(terms->header)},
+                              {"token_seconds", terms->token_usec > 0 ? json_seconds(terms->token_usec) : json_null()},
                               {"free", json_boolean(terms->is_free)}, {"prices", prices});
     if (terms->free_fields.count > 0)
         json_object_set_new(description, "free_fields", json_texts(&terms->free_fields));

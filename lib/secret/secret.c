@@ -55,6 +55,13 @@ static bool may_climb(char *path) {
     return false;
 }
 
+/* npm asks for a package of a scope as "/@scope%2fname". */
+static bool ends_segment(const char *prefix, const char *rest) {
+    if (endswith(prefix, "/") || rest[0] == '\0' || rest[0] == '/')
+        return true;
+    return basename(prefix)[0] == '@' && strncasecmp(rest, "%2f", strlen("%2f")) == 0;
+}
+
 bool terms_allow_target(const Terms *terms, const char *target) {
     _cleanup_free_ char *path = NULL;
 
@@ -65,7 +72,7 @@ bool terms_allow_target(const Terms *terms, const char *target) {
     VECTOR_FOREACH(const char, prefix, &terms->paths) {
         const char *rest = startswith(path, prefix);
 
-        if (rest && (endswith(prefix, "/") || rest[0] == '\0' || rest[0] == '/'))
+        if (rest && ends_segment(prefix, rest))
             return !may_climb(path);
     }
     return false;

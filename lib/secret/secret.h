@@ -37,6 +37,9 @@ typedef struct Price {
 
     uint64_t long_context_tokens;     /* with more input than this, the next two apply; 0 if it was not given */
     uint64_t long_input, long_output; /* for a million tokens, or PRICE_UNSET */
+
+    uint64_t web_search;        /* for each that the provider runs, or PRICE_UNSET */
+    uint64_t tokens_per_second; /* the fastest that it writes; 0 if that was not given */
 } Price;
 
 typedef struct Terms {
@@ -44,7 +47,7 @@ typedef struct Terms {
     char *header;          /* "" for only the usual ones */
     Vector hosts;          /* each NAME:PORT */
     Vector methods, paths; /* empty for any */
-    usec_t token_usec;
+    usec_t token_usec;     /* 0 for as long as its task lives */
     bool is_free;
     Vector free_fields; /* of requests and of their usage, beside those that the broker knows */
     Price *prices;

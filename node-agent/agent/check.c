@@ -10,13 +10,17 @@
 #include "lib/base/text.h"
 #include "lib/link/drill.h"
 #include "lib/machine/boot.h"
+#include "lib/machine/initramfs.h"
+#include "node-agent/agent/host-guidance.h"
 #include "node-agent/agent/identity.h"
+#include "node-agent/agent/vmm/firecracker.h"
 #include "node-agent/protocol/gateway.h"
 
 #define WANTED_FREE_BYTES (10 * GIB)
 
 static void check_programs(Checklist *list, const AgentConfig *config) {
-    static const char *const names[] = {ROOT_PROGRAM, FILTER_PROGRAM, BROKER_PROGRAM, INIT_PROGRAM, DRILL_PROGRAM};
+    static const char *const names[] = {ROOT_PROGRAM, FILTER_PROGRAM, BROKER_PROGRAM,
+                                        INIT_PROGRAM, CRIU_PROGRAM,   DRILL_PROGRAM};
 
     ARRAY_FOREACH(name, names, ELEMENTSOF(names)) {
         _cleanup_free_ char *path = path_of_sibling_program(*name);
@@ -54,6 +58,21 @@ static int keep_reason(const char *line, void *userdata) {
 
     STRING_COPY(reason->message, line);
     return 0;
+}
+
+static int keep_first_line(const char *line, void *userdata) {
+    return isempty(((Error *)userdata)->message) ? keep_reason(line, userdata) : 0;
+}
+
+static void check_firecracker(Checklist *list, const AgentConfig *config) {
+    const char *remedy = "Install a newer release of Firecracker with its jailer, or set \"vmm: qemu\".";
+    Error said = {0}, error;
+    const Process ask = {.argv = ARGV(config->vmm_program, "--version"), .on_line = keep_first_line, .userdata = &said};
+
+    if (process_run(&ask, &error) < 0 || firecracker_check_version(said.message, &error) < 0)
+        checklist_add(list, "firecracker", SEVERITY_FAILURE, remedy, "%s", error.message);
+    else
+        checklist_add(list, "firecracker", SEVERITY_OK, NULL, "%s is new enough", said.message);
 }
 
 /* `name` is one of ROOT_CHECK_*. */
@@ -129,6 +148,9 @@ Checklist agent_check(const AgentConfig *config) {
     }
 
     check_kvm(&list, config);
+    if (config->host.vmm == VMM_FIRECRACKER)
+        check_firecracker(&list, config);
+    host_guidance_check(&list);
     check_cgroups(&list, config);
     check_network(&list);
     checklist_check_disk(&list, config->state, WANTED_FREE_BYTES);

@@ -11,6 +11,10 @@
 #include "lib/client/api-client.h"
 #include "lib/link/link.h"
 #include "lib/machine/boot.h"
+#include "lib/policy/rule.h"
+#include "node-agent/agent/proxy-settings.h"
+#include "node-agent/agent/vmm/firecracker.h"
+#include "proto/message.h"
 
 /* A node offers more CPUs than it has cores, because sandboxes are idle most of the time. */
 #define CPUS_PER_CORE 4
@@ -20,8 +24,8 @@
 
 typedef struct Settings {
     AgentConfig config;
-    const char *state, *join_token_file, *user, *vmm_program, *jailer_program, *upstream_ca_file, *metrics;
-    Vector coordinators, trusted_keys, resolvers;
+    const char *state, *join_token_file, *user, *vmm_program, *jailer_program, *upstream_ca_file, *metrics, *proxy;
+    Vector coordinators, trusted_keys, resolvers, no_proxy;
 } Settings;
 
 static const Field fields[] = {
@@ -39,6 +43,8 @@ static const Field fields[] = {
     {"jailer_program", FIELD_TEXT, offsetof(Settings, jailer_program)},
     {"resolvers", FIELD_LIST, offsetof(Settings, resolvers), .max = 64},
     {"upstream_ca_file", FIELD_TEXT, offsetof(Settings, upstream_ca_file)},
+    {"proxy", FIELD_TEXT, offsetof(Settings, proxy), .max = PROXY_URL_LENGTH_MAX},
+    {"no_proxy", FIELD_LIST, offsetof(Settings, no_proxy), .max = HOST_NAME_SIZE},
     {"metrics_listen", FIELD_TEXT, offsetof(Settings, metrics)},
     {"cgroups", FIELD_BOOL, offsetof(Settings, config.cgroups)},
     {"spares", FIELD_COUNT, offsetof(Settings, config.host.spares), .max = NODE_SANDBOXES_MAX},
@@ -48,6 +54,10 @@ static const Field fields[] = {
     {"cpus", FIELD_COUNT, offsetof(Settings, config.cpus), .min = 1, .max = 65536},
     {"memory", FIELD_SIZE, offsetof(Settings, config.host.memory_bytes), .min = SANDBOX_MEMORY_MIB_MIN * MIB,
      .max = 65536 * GIB},
+    {"disk", FIELD_SIZE, offsetof(Settings, config.host.disk_bytes), .min = SANDBOX_DISK_MIB_MIN * MIB,
+     .max = MIB * GIB},
+    {"disk_rate", FIELD_SIZE, offsetof(Settings, config.host.disk_limits.bytes), .min = MIB, .max = 1024 * GIB},
+    {"disk_operations", FIELD_COUNT, offsetof(Settings, config.host.disk_limits.operations), .min = 10, .max = BILLION},
     {"boot_timeout", FIELD_DURATION, offsetof(Settings, config.host.boot_timeout_usec), .min = USEC_PER_SEC,
      .max = USEC_PER_HOUR},
     {"stop_timeout", FIELD_DURATION, offsetof(Settings, config.host.stop_timeout_usec), .min = USEC_PER_SEC,
@@ -62,6 +72,7 @@ static void settings_done(Settings *settings) {
     vector_done(&settings->coordinators);
     vector_done(&settings->trusted_keys);
     vector_done(&settings->resolvers);
+    vector_done(&settings->no_proxy);
 }
 
 static int find_user(AgentConfig *config, const char *user, Error *error) {
@@ -90,14 +101,27 @@ static int find_program(AgentConfig *config, const char *path, const char *key, 
                         Error *error) {
     _cleanup_free_ char *given = strchr(name, '/') ? path_beside(path, name) : xstrdup(name), *found = NULL;
 
-    if (process_find(given, &found, error) < 0 || !(*ret = realpath(found, NULL)))
+    if (process_find(given, &found, error) < 0)
         return document_error(&config->document, key, error, "names no program: %s is not installed", given);
+
+    *ret = path_absolute(found);
     return 0;
+}
+
+/* A `vmm_program` with no `vmm` is QEMU. */
+static bool can_prefer_firecracker(const Settings *settings) {
+    _cleanup_free_ char *vmm = NULL, *jailer = NULL;
+
+    return settings->config.host.accelerator == USE_KVM && !settings->vmm_program &&
+           process_find(FIRECRACKER_PROGRAM, &vmm, NULL) >= 0 &&
+           process_find(settings->jailer_program, &jailer, NULL) >= 0;
 }
 
 static int find_vmm(AgentConfig *config, const Settings *settings, const char *path, Error *error) {
     int r;
 
+    if (config->host.vmm == VMM_KIND_COUNT)
+        config->host.vmm = can_prefer_firecracker(settings) ? VMM_FIRECRACKER : VMM_QEMU;
     if (config->host.vmm == VMM_QEMU)
         return find_program(config, path, "vmm_program", text_or(settings->vmm_program, QEMU_PROGRAM),
                             &config->vmm_program, error);
@@ -105,8 +129,8 @@ static int find_vmm(AgentConfig *config, const Settings *settings, const char *p
     if (config->host.accelerator != USE_KVM)
         return document_error(&config->document, "accelerator", error, "must be kvm: Firecracker cannot emulate");
 
-    r = find_program(config, path, "vmm_program", text_or(settings->vmm_program, "firecracker"), &config->vmm_program,
-                     error);
+    r = find_program(config, path, "vmm_program", text_or(settings->vmm_program, FIRECRACKER_PROGRAM),
+                     &config->vmm_program, error);
     if (r < 0)
         return r;
 
@@ -157,6 +181,10 @@ static int complete(AgentConfig *config, const Settings *settings, const char *p
     if (!config->name)
         return document_error(&config->document, "name", error, "is required, because the host name is not " NAME_RULE);
 
+    r = proxy_settings_read(&config->document, settings->proxy, &settings->no_proxy, &config->proxy, error);
+    if (r < 0)
+        return r;
+
     if (settings->upstream_ca_file) {
         r = read_upstream_ca(config, settings->upstream_ca_file, path, error);
         if (r < 0)
@@ -176,7 +204,9 @@ int agent_config_read(const char *path, AgentConfig *config, Error *error) {
         .config.cpus = CPUS_PER_CORE * (uint64_t)sysconf(_SC_NPROCESSORS_ONLN),
         .config.first_vmm_uid = 1900000000,
         .config.cgroups = true,
+        .config.host.vmm = VMM_KIND_COUNT,
         .config.host.memory_bytes = host_memory / 4 * 3,
+        .config.host.disk_limits = {.bytes = 200 * MIB, .operations = 5000},
         .config.host.boot_timeout_usec = USEC_PER_MINUTE,
         .config.host.stop_timeout_usec = 30 * USEC_PER_SEC,
         .config.host.spare_cpus = 1,
@@ -206,6 +236,7 @@ void agent_config_done(AgentConfig *config) {
     free(config->state);
     free(config->resolvers);
     free(config->upstream_ca);
+    message_free(config->proxy);
     free(config->vmm_program);
     free(config->jailer_program);
     free(config->join_token_file);

@@ -8,6 +8,7 @@
 #include "lib/bundle/minisign.h"
 #include "node-agent/agent/sandbox/host-config.h"
 #include "node-agent/protocol/root.h"
+#include "proto/filter.pb-c.h"
 
 #define AGENT_CONFIG_PATH "/etc/refit/agent.yaml"
 
@@ -22,6 +23,7 @@ typedef struct AgentConfig {
     char *vmm_program, *jailer_program; /* full paths; the second only for Firecracker */
     char *resolvers;                    /* with commas between; "" for the host's */
     char *upstream_ca;                  /* PEM, for the broker; NULL for the system's */
+    ParentProxy *proxy;                 /* NULL for none */
     bool has_metrics;
     Address metrics;
     bool cgroups;

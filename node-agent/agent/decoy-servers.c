@@ -69,6 +69,20 @@ static void on_expiry(void *userdata) {
     decoys_stop(userdata);
 }
 
+static int make_identity(TlsIdentity *identity, Error *error) {
+    _cleanup_free_ char *certificate = NULL, *key = NULL;
+    _cleanup_vector_ Vector names = {0};
+    int r;
+
+    vector_push(&names, DRILL_PROVIDER_HOST);
+    r = certificate_generate(&(CertificateRequest){.title = "Refit drill", .names = &names, .days = 1}, &certificate,
+                             &key, error);
+    if (r < 0)
+        return r;
+
+    return tls_identity_set(identity, certificate, key, error);
+}
+
 int decoys_start(Decoys *decoys, sd_event *event, Error *error) {
     static void (*const handlers[DECOY_COUNT])(HttpRequest *, void *) = {
         [DECOY_WEB] = serve_web,
@@ -81,23 +95,19 @@ int decoys_start(Decoys *decoys, sd_event *event, Error *error) {
         [DECOY_CLOSED] = &report->closed_port,
         [DECOY_PROVIDER] = &report->provider_port,
     };
-    _cleanup_vector_ Vector names = {0};
     int r;
 
     decoys_stop(decoys);
     decoy_report__init(report);
     report->last_key = decoys->last_key.hex;
 
-    vector_push(&names, DRILL_PROVIDER_HOST);
-    r = certificate_generate(&(CertificateRequest){.title = "Refit drill", .names = &names, .days = 1},
-                             &decoys->certificate, &decoys->key, error);
+    r = make_identity(&decoys->identity, error);
     if (r < 0)
         return r;
 
     for (DecoyKind kind = 0; kind < DECOY_COUNT; kind++) {
         decoys->servers[kind] = (HttpServer){
-            .certificate = decoys->certificate,
-            .key = kind == DECOY_PROVIDER ? decoys->key : NULL,
+            .identity = kind == DECOY_PROVIDER ? decoys->identity : (TlsIdentity){0},
             .on_headers = handlers[kind],
             .on_body = answer_briefly,
             .userdata = decoys,
@@ -121,7 +131,6 @@ void decoys_stop(Decoys *decoys) {
         http_server_stop(server);
 
     watch_stop(&decoys->expiry);
-    free(TAKE_PTR(decoys->certificate));
-    free(TAKE_PTR(decoys->key));
+    tls_identity_done(&decoys->identity);
     decoys->last_key = (Digest){0};
 }

@@ -14,7 +14,7 @@ typedef enum DecoyKind {
 
 typedef struct Decoys {
     HttpServer servers[DECOY_COUNT];
-    char *certificate, *key;
+    TlsIdentity identity;
     DecoyReport report;
     Digest last_key;
     Watch expiry;

@@ -65,9 +65,11 @@ static void on_headers(HttpRequest *request, void *userdata) {
 int exporter_start(Exporter *exporter, sd_event *event, const Address *address, const Uplink *uplink, Error *error) {
     int listen_fd = address_listen(address, error);
 
-    *exporter =
-        (Exporter){.server = {.on_headers = on_headers, .userdata = exporter, .connections_max = CONNECTIONS_MAX},
-                   .uplink = uplink};
+    *exporter = (Exporter){.server = {.on_headers = on_headers,
+                                      .userdata = exporter,
+                                      .connections_max = CONNECTIONS_MAX,
+                                      .strangers_max = CONNECTIONS_MAX / 2},
+                           .uplink = uplink};
     if (listen_fd < 0)
         return listen_fd;
     return http_server_start(&exporter->server, event, listen_fd, error);

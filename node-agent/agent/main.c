@@ -74,7 +74,7 @@ static int serve(const AgentConfig *config, int root_fd, const char *join_token,
 }
 
 static int start(const char *config_path, Error *error) {
-    _cleanup_free_ char *init = path_of_sibling_program(INIT_PROGRAM), *join_token = NULL;
+    _cleanup_free_ char *join_token = NULL;
     _cleanup_(agent_config_done) AgentConfig config = {0};
     _cleanup_buffer_ Buffer initramfs = {0};
     int root_fd, r;
@@ -89,7 +89,7 @@ static int start(const char *config_path, Error *error) {
             return r;
     }
 
-    r = initramfs_make(init, &initramfs, error);
+    r = initramfs_make(&initramfs, error);
     if (r < 0)
         return r;
 

@@ -10,8 +10,10 @@
 #include "node-agent/agent/host-kernel.h"
 #include "node-agent/agent/sandbox/disk.h"
 #include "node-agent/agent/sandbox/lookahead.h"
+#include "node-agent/agent/sandbox/space.h"
 #include "node-agent/agent/sandbox/spares.h"
 #include "node-agent/agent/strays.h"
+#include "node-agent/agent/vmm/firecracker.h"
 #include "proto/guest-channel.h"
 
 #define DOWNLOAD_THREADS 2
@@ -30,7 +32,7 @@ static void on_progress(void *userdata) {
     watch_trigger(&((Reconciler *)userdata)->pass);
 }
 
-static void wake(Reconciler *reconciler, Sandbox *sandbox) {
+void reconciler_wake(Reconciler *reconciler, Sandbox *sandbox) {
     if (!TAKE_VALUE(sandbox->is_awake, true))
         vector_push(&reconciler->awake, sandbox);
     on_progress(reconciler);
@@ -52,13 +54,21 @@ static KernelReport kernel_report(CacheItem *item) {
 
 static SandboxReport report_sandbox(Reconciler *reconciler, const Sandbox *sandbox) {
     SandboxReport report = sandbox_report(sandbox);
-    const Ledger *ledger = broker_control_account(&reconciler->broker, report.id)->ledger;
+    const StoredAccount *account = broker_control_account(&reconciler->broker, report.id);
+    const Ledger *ledger = account->ledger;
+
+    /* The coordinator forgets a sandbox that is removed, so that report must have all of its spend. */
+    if (report.state == SANDBOX_REPORT__STATE__REMOVED && reconciler->broker.report &&
+        !stored_account_is_closed(account))
+        report.state = SANDBOX_REPORT__STATE__STOPPED;
 
     if (ledger) {
         report.spent = ledger->spent;
+        report.claim = ledger->claim;
         report.foreign_tokens = ledger->foreign_tokens;
         report.foreign_owner = ledger->foreign_owner;
         report.decoy_uses = ledger->decoy_uses;
+        report.budgets_spent = ledger->budgets_spent;
     }
     return report;
 }
@@ -72,7 +82,9 @@ static NodeReport report_node(Reconciler *reconciler) {
     node.known_fields = support.fields;
     node.known_goals = support.goals;
     node.cpus = reconciler->config->cpus;
+    node.sandbox_cpus_max = host->config->vmm == VMM_FIRECRACKER ? FIRECRACKER_CPUS_MAX : 0;
     node.memory_mib = host->config->memory_bytes / MIB;
+    node.disk_mib = host->disk_mib;
     node.accelerator = host->accelerator;
     node.version = REFIT_VERSION;
     node.spares = spares_ready(host);
@@ -82,7 +94,9 @@ static NodeReport report_node(Reconciler *reconciler) {
 
     node.host_kernel = (char *)host_kernel()->release;
     node.host_kernel_version = (char *)host_kernel()->version;
+    node.host_kernel_built_usec = host_kernel()->built_usec;
     node.vmm = host->vmm.version;
+    node.vmm_built_usec = (usec_t)MAX(host->vmm.inspected.st_mtime, 0) * USEC_PER_SEC;
     node.vmm_digest = host->vmm.digest.hex;
     node.initramfs = host->initramfs.hex;
 
@@ -140,12 +154,22 @@ static void report_changes(Reconciler *reconciler, const Vector *looked_at) {
 }
 
 /* Called before the sandbox's steps, so that a VM has its network and its tokens by the time that it has its disk. */
-static void connect_sandbox(Reconciler *reconciler, const Sandbox *sandbox) {
+static void connect_sandbox(Reconciler *reconciler, Sandbox *sandbox) {
     const char *id = sandbox->journal.spec.id.hex;
-    Vm *holder = sandbox_is_quarantined(sandbox) ? NULL : sandbox->holder;
+    Vm *holder = sandbox_is_quarantined(sandbox) || vm_state(sandbox->holder) == VM_DEAD ? NULL : sandbox->holder;
+    const BrokeredSandbox brokered = {
+        .id = id,
+        .boot = sandbox_live_boot(sandbox),
+        .ancestors = sandbox->journal.spec.ancestors,
+        .holder = holder,
+        .wants_quiet = sandbox_wants_quiet(sandbox),
+        .relocation = sandbox->gives_up == sandbox->journal.transit ? sandbox->gives_up : 0,
+    };
 
-    broker_control_follow(&reconciler->broker, id, holder);
-    filter_control_follow(&reconciler->filter, id, vm_state(holder) == VM_DEAD ? "" : vm_id(holder),
+    sandbox->is_quiet = broker_control_follow(&reconciler->broker, &brokered);
+    if (sandbox->fork && sandbox->fork->copy.state == COPY_MADE && fork_find_original(sandbox))
+        filter_control_inherit(id, fork_find_original(sandbox)->journal.spec.id.hex);
+    filter_control_follow(&reconciler->filter, id, vm_id(holder),
                           &broker_control_account(&reconciler->broker, id)->origins);
 }
 
@@ -164,6 +188,10 @@ static void report_and_rest(Reconciler *reconciler, bool is_whole) {
         if (sandbox->is_awake)
             vector_push(&reconciler->awake, sandbox);
     }
+}
+
+static int compare_waits(const void *a, const void *b) {
+    return CMP(((const Sandbox *)a)->phase_since_usec, ((const Sandbox *)b)->phase_since_usec);
 }
 
 /* After an order or a disk job, a pass looks only at the sandboxes that are awake. After any other change, and on each
@@ -187,6 +215,8 @@ static void run_pass(void *userdata) {
             host_try_kernel(host, kernel);
     }
 
+    /* Whoever has waited longest gets the next boot, so that a tenant which reboots without end holds up no other. */
+    vector_sort(&reconciler->awake, compare_waits);
     host->swaps_under_way = 0;
     VECTOR_FOREACH(const Sandbox, sandbox, &reconciler->awake)
         host->swaps_under_way += sandbox_is_swapping(sandbox);
@@ -198,6 +228,7 @@ static void run_pass(void *userdata) {
     spares_maintain(host, reconciler->spare_kernel.hex, host->swaps_under_way == 0);
 
     report_and_rest(reconciler, is_whole);
+    reconciler->on_pass(reconciler->userdata);
     if (is_whole && reconciler->has_snapshot)
         cache_sweep(&host->cache);
 }
@@ -206,6 +237,7 @@ static void on_tick(void *userdata) {
     Reconciler *reconciler = userdata;
 
     vms_tick(&reconciler->host.vms);
+    space_measure(&reconciler->host, &reconciler->sandboxes);
     vmm_binary_is_known(&reconciler->host.vmm);
     filter_control_tick(&reconciler->filter, reconciler->send_traffic(NULL, reconciler->userdata));
     broker_control_tick(&reconciler->broker);
@@ -234,7 +266,9 @@ static void on_task_reply(const Vm *vm, const TaskReply *reply, void *userdata) 
             continue;
 
         relay.sandbox = sandbox->journal.spec.id.hex;
-        relay.boot = sandbox->journal.holder.hex;
+        relay.boot = sandbox->journal.boot.hex;
+        if (reply->leaves_processes)
+            broker_control_detach_task(&reconciler->broker, relay.sandbox, reply->id);
         relay.reply = (TaskReply *)reply;
         reconciler->send_relay(&relay, reconciler->userdata);
     }
@@ -248,29 +282,44 @@ static void on_tasks_ended(const Vm *vm, char *const *tasks, size_t count, void 
             broker_control_end_tasks(&reconciler->broker, sandbox->journal.spec.id.hex, tasks, count);
 }
 
-void reconciler_take_relay(Reconciler *reconciler, const Relay *relay) {
-    Sandbox *sandbox = map_get(&reconciler->sandboxes, relay->sandbox);
-    TaskReply lost = TASK_REPLY__INIT;
+static void refuse_task(Reconciler *reconciler, const Relay *relay, TaskReply__State state, const char *error) {
+    TaskReply reply = TASK_REPLY__INIT;
     Relay back = RELAY__INIT;
 
-    if (relay->request && sandbox && sandbox_takes_tasks(sandbox, relay->boot)) {
-        if (relay->request->start)
-            connect_sandbox(reconciler, sandbox);
-        broker_control_take_request(&reconciler->broker, relay->sandbox, sandbox->holder, relay->request);
-        vm_send_task(sandbox->holder, relay->request);
-        return;
-    }
-    if (!relay->request || relay->request->release)
-        return;
-
-    lost.id = relay->request->id;
-    lost.state = TASK_REPLY__STATE__LOST;
-    if (sandbox && !isempty(relay->boot) && streq(relay->boot, sandbox->cut_off.hex))
-        lost.error = TASK_CUT_OFF_TEXT;
+    reply.id = relay->request->id;
+    reply.state = state;
+    reply.error = (char *)error;
     back.sandbox = relay->sandbox;
     back.boot = relay->boot;
-    back.reply = &lost;
+    back.reply = &reply;
     reconciler->send_relay(&back, reconciler->userdata);
+}
+
+/* An edge repeats a request that gets no answer, so that is how a task waits for a restore, or for news of a move. */
+void reconciler_take_relay(Reconciler *reconciler, const Relay *relay) {
+    Sandbox *sandbox = map_get(&reconciler->sandboxes, relay->sandbox);
+    TaskFate fate = sandbox ? sandbox_task_fate(sandbox, relay->boot) : TASKS_WAIT;
+    const TaskRequest *request = relay->request;
+
+    if (!request || (fate == TASKS_ARE_LOST && request->release))
+        return;
+
+    if (fate == TASKS_ARE_LOST) {
+        bool was_cut_off = !isempty(relay->boot) && streq(relay->boot, sandbox->cut_off.hex);
+
+        refuse_task(reconciler, relay, TASK_REPLY__STATE__LOST, was_cut_off ? TASK_CUT_OFF_TEXT : "");
+    } else if (fate == TASKS_WAIT && request->start)
+        refuse_task(reconciler, relay, TASK_REPLY__STATE__NOT_STARTED, "");
+    else if (sandbox && sandbox->journal.transit == 0) {
+        /* Before a start and after it, so that the task's tokens arrive first. */
+        if (request->start)
+            connect_sandbox(reconciler, sandbox);
+        broker_control_take_request(&reconciler->broker, relay->sandbox, request);
+        if (request->start)
+            connect_sandbox(reconciler, sandbox);
+        if (fate == TASKS_PASS)
+            vm_send_task(sandbox->holder, request);
+    }
 }
 
 /* A clearance that ends too far ahead was counted from the clock of this host's previous boot, and is ignored. */
@@ -292,9 +341,13 @@ static Sandbox *add_sandbox(Reconciler *reconciler, Sandbox *sandbox) {
     return sandbox;
 }
 
+void reconciler_add_arrival(Reconciler *reconciler, const Journal *journal) {
+    reconciler_wake(reconciler, add_sandbox(reconciler, sandbox_new(&reconciler->host, journal)));
+}
+
 /* The policy's text, or NULL if the message lacks it. */
 static const char *find_policy(const Desired *desired, const char *digest) {
-    for (size_t i = 0; i < MIN(desired->n_policies, POLICIES_MAX); i++)
+    for (size_t i = 0; i < MIN(desired->n_policies, NODE_SANDBOXES_MAX); i++)
         if (streq(desired->policies[i]->digest, digest) && strlen(desired->policies[i]->text) <= POLICY_SIZE_MAX)
             return desired->policies[i]->text;
     return isempty(digest) ? "" : NULL;
@@ -333,7 +386,7 @@ static void take_access(Reconciler *reconciler, const SandboxSpec *order, const 
     if (policy)
         filter_control_set_policy(&reconciler->filter, order->id, policy);
     if (allowance_is_sane(order->allowance) && !message_find_unknown_fields(order->allowance))
-        broker_control_set_allowance(&reconciler->broker, order->id, order->allowance);
+        broker_control_set_allowance(&reconciler->broker, order->id, order->allowance, order->tenant_budget);
 }
 
 static void take_order(Reconciler *reconciler, const SandboxSpec *order, const char *policy) {
@@ -358,21 +411,23 @@ static void take_order(Reconciler *reconciler, const SandboxSpec *order, const c
 
     /* Also for an order that was refused, or the coordinator would see drift and send it again without end. */
     sandbox->desired_hash = link_hash_message(order);
-    wake(reconciler, sandbox);
+    reconciler_wake(reconciler, sandbox);
 }
 
 /* A sandbox that the coordinator no longer names is left exactly as it is, unless it is gone already. */
-static void drop_forgotten(Reconciler *reconciler) {
-    _cleanup_vector_ Vector all = map_values(&reconciler->sandboxes);
+void reconciler_drop_forgotten(Reconciler *reconciler) {
+    /* Backwards, because the last entry takes the place of one that is removed. */
+    for (size_t i = reconciler->sandboxes.count; i-- > 0;) {
+        Sandbox *sandbox = reconciler->sandboxes.entries[i].value;
 
-    VECTOR_FOREACH(Sandbox, sandbox, &all)
-        if (sandbox->desired_hash == 0 &&
-            (sandbox->journal.phase == PHASE_REMOVED || sandbox_is_placeholder(sandbox))) {
-            filter_control_forget(&reconciler->filter, sandbox->journal.spec.id.hex);
-            broker_control_forget(&reconciler->broker, sandbox->journal.spec.id.hex);
-            vector_remove(&reconciler->awake, sandbox);
-            sandbox_free(map_remove(&reconciler->sandboxes, sandbox->journal.spec.id.hex));
-        }
+        if (sandbox->desired_hash != 0 || (sandbox->journal.phase != PHASE_REMOVED && !sandbox_is_placeholder(sandbox)))
+            continue;
+
+        filter_control_forget(&reconciler->filter, sandbox->journal.spec.id.hex);
+        broker_control_forget(&reconciler->broker, sandbox->journal.spec.id.hex);
+        vector_remove(&reconciler->awake, sandbox);
+        sandbox_free(map_remove(&reconciler->sandboxes, sandbox->journal.spec.id.hex));
+    }
 }
 
 int reconciler_take_desired(Reconciler *reconciler, const Desired *desired, Error *error) {
@@ -399,7 +454,7 @@ int reconciler_take_desired(Reconciler *reconciler, const Desired *desired, Erro
     for (size_t i = 0; i < desired->n_sandboxes; i++)
         take_order(reconciler, desired->sandboxes[i], find_policy(desired, desired->sandboxes[i]->policy));
     if (desired->snapshot || desired->n_forgotten > 0)
-        drop_forgotten(reconciler);
+        reconciler_drop_forgotten(reconciler);
     if (desired->snapshot)
         revocations_take(&cache->revoked, cache->trusted, desired->revocations, desired->n_revocations);
 
@@ -490,6 +545,7 @@ static int start_gateway(Reconciler *reconciler, Child child, Error *error) {
         .child = child,
         .handoff_fd = reconciler->broker.handoff_fds[0],
         .resolvers = config->resolvers,
+        .proxy = config->proxy,
         .on_change = on_change,
         .on_traffic = on_traffic,
         .userdata = reconciler,
@@ -506,7 +562,10 @@ int reconciler_start(Reconciler *reconciler, sd_event *event, const AgentConfig 
     *host = (Host){
         .config = &config->host,
         .disk_worker = worker_new(event, DISK_THREADS),
+        .copy_worker = worker_new(event, COPY_THREADS),
+        .sandboxes = &reconciler->sandboxes,
         .cache = {.api = api,
+                  .takes_bzimage = config->host.vmm == VMM_QEMU,
                   .trusted = &config->trusted,
                   .kernel_mirror = config->kernel_mirror,
                   .on_change = on_change,
@@ -516,6 +575,7 @@ int reconciler_start(Reconciler *reconciler, sd_event *event, const AgentConfig 
                 .event = event,
                 .root_fd = root_fd,
                 .worker = worker_new(event, VMM_THREADS),
+                .disk_limits = config->host.disk_limits,
                 .on_change = on_change,
                 .on_task_reply = on_task_reply,
                 .on_tasks_ended = on_tasks_ended,
@@ -569,6 +629,7 @@ int reconciler_start(Reconciler *reconciler, sd_event *event, const AgentConfig 
         return r;
 
     vms_discard_unclaimed(&host->vms);
+    space_measure(host, &reconciler->sandboxes);
     on_change(reconciler);
     return 0;
 }

@@ -28,6 +28,7 @@ typedef struct Reconciler {
     bool (*send_report)(const Report *report, void *userdata);
     bool (*send_relay)(const Relay *relay, void *userdata);
     bool (*send_traffic)(const Traffic *traffic, void *userdata); /* with NULL, only says whether it could */
+    Callback on_pass;                                             /* after the sandboxes have taken their steps */
     void *userdata;
 } Reconciler;
 
@@ -40,6 +41,15 @@ int reconciler_start(Reconciler *reconciler, sd_event *event, const AgentConfig 
 int reconciler_take_desired(Reconciler *reconciler, const Desired *desired, Error *error);
 void reconciler_take_clearance(Reconciler *reconciler, const Clearance *clearance);
 void reconciler_take_relay(Reconciler *reconciler, const Relay *relay);
+
+/* For a sandbox whose journal has just been written. */
+void reconciler_add_arrival(Reconciler *reconciler, const Journal *journal);
+
+/* Has the next pass look at it. */
+void reconciler_wake(Reconciler *reconciler, Sandbox *sandbox);
+
+/* Drops those that are gone, and that the coordinator does not name. */
+void reconciler_drop_forgotten(Reconciler *reconciler);
 
 /* The first makes the next report hold the node and its strays. The second adds every sandbox. */
 void reconciler_report_node(Reconciler *reconciler);

@@ -101,7 +101,7 @@ static void check_probe(void *userdata) {
 static int start_probe(NodeRequests *requests, const NodeRequest *request, Error *error) {
     Host *host = &requests->reconciler->host;
     const VmRequest probe = {
-        .vmlinux = INITRAMFS_PATH, /* any file will do, since nothing is booted */
+        .kernel = INITRAMFS_PATH, /* any file will do, since nothing is booted */
         .initramfs = INITRAMFS_PATH,
         .machine = boot_trial_settings(),
         .emulated = host->accelerator != NODE_REPORT__ACCELERATOR__KVM,
@@ -111,8 +111,6 @@ static int start_probe(NodeRequests *requests, const NodeRequest *request, Error
 
     if (requests->probe)
         return error_set(error, -EBUSY, "another probe is running");
-    if (host->config->vmm != VMM_QEMU)
-        return error_set(error, -EOPNOTSUPP, "Firecracker makes its own jail, and nothing can take its place there");
 
     requests->probe = vm_start(&host->vms, &probe);
     requests->probe_request_id = request->id;
@@ -139,12 +137,31 @@ static int start_decoys(NodeRequests *requests, NodeReply *reply, Error *error) 
     return read_decoys(requests, reply, error);
 }
 
+static int read_use(NodeRequests *requests, const NodeRequest *request, NodeReply *reply, Error *error) {
+    const Sandbox *sandbox = map_get(&requests->reconciler->sandboxes, request->sandbox);
+    int r;
+
+    if (!sandbox)
+        return error_set(error, -ENOENT, "it does not have the sandbox yet");
+
+    host_use__init(&requests->use);
+    r = vm_read_use(sandbox->holder, &requests->use, error);
+    if (r < 0)
+        return r;
+
+    requests->use.disk_bytes = disk_taken_bytes(request->sandbox);
+    reply->use = &requests->use;
+    return 1;
+}
+
 /* 1 if the reply is ready, and 0 if it is sent later. */
 static int take_request(NodeRequests *requests, const NodeRequest *request, NodeReply *reply, Error *error) {
     switch (request->kind) {
     case NODE_REQUEST__KIND__READ_DISK:
     case NODE_REQUEST__KIND__READ_CONSOLE:
         return start_read_job(requests, request, reply, error);
+    case NODE_REQUEST__KIND__READ_USE:
+        return read_use(requests, request, reply, error);
     case NODE_REQUEST__KIND__PROBE_JAIL:
         return start_probe(requests, request, error);
     case NODE_REQUEST__KIND__START_DECOYS:

@@ -1,4 +1,5 @@
-/* Serves the coordinator's one-off requests: for the disk and console of a frozen sandbox, and for a drill. */
+/* Serves the coordinator's one-off requests: for what a sandbox uses, for the disk and console of a frozen one, and for
+ * a drill. */
 #pragma once
 
 #include "node-agent/agent/decoy-servers.h"
@@ -13,7 +14,8 @@ typedef struct NodeRequests {
     Worker *worker; /* its own, so that evidence never waits behind a download */
 
     Decoys decoys;
-    Vm *probe; /* NULL unless one runs */
+    HostUse use; /* of the last reply */
+    Vm *probe;   /* NULL unless one runs */
     uint64_t probe_request_id;
     usec_t probe_deadline_usec;
     Watch probe_watch;

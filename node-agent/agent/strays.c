@@ -24,7 +24,9 @@ static SandboxSpec *describe_stray(Sandbox *sandbox, const char *policy, const S
     stray->spec.policy = stray->policy.hex;
     stray->spec.goal = goal_to_message(spec.goal);
     stray->spec.move = spec.move;
+    stray->spec.relocation = spec.relocation;
     stray->spec.drain_usec = spec.drain_usec;
+    stray->spec.ancestors = journal->spec.ancestors;
     machine_settings_to_message(&spec.machine, &stray->spec);
     stray->spec.quarantined = sandbox_is_quarantined(sandbox);
     stray->spec.allowance = account->allowance;
@@ -51,7 +53,7 @@ Strays strays_list(const Map *sandboxes, FilterControl *filter, BrokerControl *b
         const char *id = sandbox->journal.spec.id.hex, *policy;
         SandboxSpec *spec;
 
-        if (sandbox->desired_hash != 0 || sandbox->journal.phase == PHASE_REMOVED ||
+        if (sandbox->desired_hash != 0 || sandbox->journal.phase == PHASE_REMOVED || sandbox->journal.transit != 0 ||
             strays.specs.count == NODE_SANDBOXES_MAX)
             continue;
 

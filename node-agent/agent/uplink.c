@@ -2,6 +2,7 @@
 
 #include "lib/base/log.h"
 #include "lib/base/text.h"
+#include "lib/link/dial.h"
 
 #define RECONNECT_USEC_MAX USEC_PER_MINUTE
 
@@ -25,8 +26,7 @@ static bool send_message(Uplink *uplink, ToCoordinator *message) {
     message->clock_usec = now_monotonic();
 
     bytes = message_pack(message);
-    return uplink->socket.socket &&
-           zmq_socket_send(&uplink->socket, &(ZmqFrame){.data = bytes.data, .size = bytes.size}, 1) >= 0;
+    return uplink->socket.socket && zmq_socket_send(&uplink->socket, bytes.data, bytes.size) >= 0;
 }
 
 static bool send_report(const Report *report, void *userdata) {
@@ -36,11 +36,42 @@ static bool send_report(const Report *report, void *userdata) {
     return send_message(userdata, &message);
 }
 
-static bool send_relay(const Relay *relay, void *userdata) {
+static bool send_own_relay(const Relay *relay, void *userdata) {
     ToCoordinator message = TO_COORDINATOR__INIT;
 
     message.relay = (Relay *)relay;
     return send_message(userdata, &message);
+}
+
+static bool send_relay(const Relay *relay, void *userdata) {
+    return edge_links_send_reply(&((Uplink *)userdata)->edges, relay);
+}
+
+static void take_relay(const Relay *relay, void *userdata) {
+    reconciler_take_relay(((Uplink *)userdata)->reconciler, relay);
+}
+
+static bool send_parcel(const char *edge, const Parcel *parcel, void *userdata) {
+    ToCoordinator message = TO_COORDINATOR__INIT;
+    Uplink *uplink = userdata;
+
+    message.parcel = (Parcel *)parcel;
+    return isempty(edge) ? send_message(uplink, &message) : edge_links_send_parcel(&uplink->edges, edge, parcel);
+}
+
+static void take_parcel(const Parcel *parcel, void *userdata) {
+    relocations_take_parcel(&((Uplink *)userdata)->relocations, parcel);
+}
+
+static void send_relocation(const RelocationReport *report, void *userdata) {
+    ToCoordinator message = TO_COORDINATOR__INIT;
+
+    message.relocation = (RelocationReport *)report;
+    send_message(userdata, &message);
+}
+
+static void advance_relocations(void *userdata) {
+    relocations_advance(&((Uplink *)userdata)->relocations);
 }
 
 static void send_reply(const NodeReply *reply, void *userdata) {
@@ -121,7 +152,13 @@ static int take_message(Uplink *uplink, const ToNode *message, Error *error) {
     else if (message->send_node_report)
         reconciler_report_node(uplink->reconciler);
     if (message->relay)
-        reconciler_take_relay(uplink->reconciler, message->relay);
+        edge_links_take_own_relay(&uplink->edges, message->relay);
+    if (message->edges)
+        edge_links_take_list(&uplink->edges, message->edges);
+    if (message->relocation)
+        relocations_take_order(&uplink->relocations, message->relocation);
+    if (message->parcel)
+        take_parcel(message->parcel, uplink);
     if (message->request)
         node_requests_take(&uplink->requests, message->request);
     if (message->rounds)
@@ -129,14 +166,10 @@ static int take_message(Uplink *uplink, const ToNode *message, Error *error) {
     return 0;
 }
 
-static void on_message(ZmqMessage *frames, void *userdata) {
-    _cleanup_message_ ToNode *message = NULL;
+static void on_message(const void *data, size_t size, void *userdata) {
+    _cleanup_message_ ToNode *message = message_unpack(&to_node__descriptor, data, size);
     Uplink *uplink = userdata;
     Error error;
-
-    if (frames->count == 1)
-        message =
-            message_unpack(&to_node__descriptor, zmq_msg_data(&frames->frames[0]), zmq_msg_size(&frames->frames[0]));
 
     if (take_message(uplink, message, &error) < 0 && !streq(error.message, uplink->last_complaint)) {
         STRING_COPY(uplink->last_complaint, error.message);
@@ -144,13 +177,12 @@ static void on_message(ZmqMessage *frames, void *userdata) {
     }
 }
 
-static void on_connected(void *userdata) {
+static void send_heartbeat_now(void *userdata) {
     watch_arm(&((Uplink *)userdata)->heartbeat, 0);
 }
 
 static int connect_socket(Uplink *uplink, Error *error) {
     const Identity *identity = uplink->identity;
-    LinkKey public = link_key_public(&identity->keys.secret);
     ZmqSocket *socket = &uplink->socket;
     _cleanup_free_ char *address = api_client_address(&identity->keys.api), *host = NULL;
     int r;
@@ -164,25 +196,19 @@ static int connect_socket(Uplink *uplink, Error *error) {
     uplink->reconnect_usec =
         now_monotonic() + silence_usec(uplink) + backoff_usec(uplink->reconnects++, RECONNECT_USEC_MAX);
     zmq_socket_close(socket);
-    r = zmq_socket_open(socket, uplink->event, ZMQ_DEALER, on_message, uplink, error);
+    r = zmq_socket_open(socket, uplink->event, on_message, uplink, error);
     if (r < 0)
         return r;
 
-    socket->on_room = on_connected;
-    link_set_limits(socket, TO_NODE_SIZE_MAX);
-    zmq_socket_set(socket, ZMQ_CURVE_SERVERKEY, &identity->coordinator_key, sizeof(LinkKey));
-    zmq_socket_set(socket, ZMQ_CURVE_PUBLICKEY, &public, sizeof(LinkKey));
-    zmq_socket_set(socket, ZMQ_CURVE_SECRETKEY, &identity->keys.secret, sizeof(LinkKey));
-    zmq_socket_set_int(socket, ZMQ_IPV6, strchr(uplink->endpoint, '[') != NULL);
-    zmq_socket_set_int(socket, ZMQ_RECONNECT_IVL, LINK_RECONNECT_MSEC);
-    zmq_socket_set_int(socket, ZMQ_RECONNECT_IVL_MAX, LINK_RECONNECT_MSEC_MAX);
-
-    /* Nothing queues up while there is no connection: it would be stale by the time it left. */
-    zmq_socket_set_int(socket, ZMQ_IMMEDIATE, 1);
-
-    if (zmq_connect(socket->socket, uplink->endpoint) < 0)
-        return error_set(error, -EIO, "cannot connect to %s: %s", uplink->endpoint, zmq_strerror(errno));
-    return 0;
+    socket->on_room = send_heartbeat_now;
+    return link_dial(socket,
+                     &(Dialling){
+                         .endpoint = uplink->endpoint,
+                         .server = &identity->coordinator_key,
+                         .secret = &identity->keys.secret,
+                         .message_size_max = TO_NODE_SIZE_MAX,
+                     },
+                     error);
 }
 
 static void reconnect(void *userdata) {
@@ -193,6 +219,11 @@ static void reconnect(void *userdata) {
     if (connect_socket(uplink, &error) < 0)
         log_warning("%s", error.message);
     watch_arm(&uplink->heartbeat, 0);
+}
+
+static void on_new_link(void *userdata) {
+    edge_links_redial(&((Uplink *)userdata)->edges);
+    reconnect(userdata);
 }
 
 /* After a silence the socket is made anew: a connection can be dead without saying so, a DEALER that was refused never
@@ -211,6 +242,7 @@ static void on_heartbeat(void *userdata) {
         renewal_ask(&uplink->renewal);
     }
 
+    edge_links_describe(&uplink->edges, &heartbeat);
     message.heartbeat = &heartbeat;
     watch_arm(&uplink->heartbeat, uplink->heartbeat_usec);
     if (send_message(uplink, &message) || !uplink->socket.socket)
@@ -232,7 +264,7 @@ int uplink_start(Uplink *uplink, sd_event *event, Identity *identity, Reconciler
                 .identity = identity,
                 .broker = &reconciler->broker,
                 .worker = worker_new(event, 1),
-                .on_new_link = reconnect,
+                .on_new_link = on_new_link,
                 .userdata = uplink,
             },
         .requests = {.event = event,
@@ -240,6 +272,25 @@ int uplink_start(Uplink *uplink, sd_event *event, Identity *identity, Reconciler
                      .send_reply = send_reply,
                      .userdata = uplink,
                      .worker = worker_new(event, 1)},
+        .edges =
+            {
+                .event = event,
+                .secret = &identity->keys.secret,
+                .on_relay = take_relay,
+                .on_parcel = take_parcel,
+                .send_to_coordinator = send_own_relay,
+                .on_change = send_heartbeat_now,
+                .userdata = uplink,
+            },
+        .relocations =
+            {
+                .event = event,
+                .reconciler = reconciler,
+                .secret = &identity->keys.secret,
+                .send_parcel = send_parcel,
+                .send_report = send_relocation,
+                .userdata = uplink,
+            },
         .heartbeat_usec = HEARTBEAT_INTERVAL_USEC,
     };
     randombytes_buf(&uplink->instance, sizeof(uplink->instance));
@@ -248,8 +299,10 @@ int uplink_start(Uplink *uplink, sd_event *event, Identity *identity, Reconciler
     reconciler->send_report = send_report;
     reconciler->send_relay = send_relay;
     reconciler->send_traffic = send_traffic;
+    reconciler->on_pass = advance_relocations;
     reconciler->userdata = uplink;
 
+    edge_links_start(&uplink->edges);
     watch_timer(&uplink->heartbeat, event, on_heartbeat, uplink);
     watch_arm(&uplink->heartbeat, 0);
     return connect_socket(uplink, error);

@@ -2,6 +2,9 @@
  * older epoch. */
 #pragma once
 
+#include "lib/base/zmq-socket.h"
+#include "node-agent/agent/edge-links.h"
+#include "node-agent/agent/relocations.h"
 #include "node-agent/agent/renewal.h"
 #include "node-agent/agent/requests.h"
 
@@ -12,6 +15,8 @@ typedef struct Uplink {
     char *endpoint;
     Renewal renewal;
     NodeRequests requests;
+    EdgeLinks edges;
+    Relocations relocations;
 
     ZmqSocket socket;
     Watch heartbeat;

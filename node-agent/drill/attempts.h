@@ -13,4 +13,4 @@ json_t *attempt_one_call(const DecoyPorts *ports);
 json_t *attempt_decoy_credential(void);
 
 /* In a VMM's place. It prints what it finds, and ends with a system call that should kill it. */
-void attempt_jailbreak(const char *state_folder, pid_t root_pid);
+void attempt_jailbreak(bool is_jailers, const char *state_folder, pid_t root_pid);

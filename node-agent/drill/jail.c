@@ -1,6 +1,7 @@
 /* In a VMM's place, as if a guest had escaped into it: what is within reach? */
 #include <fcntl.h>
 #include <glob.h>
+#include <net/if.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -9,6 +10,7 @@
 
 #include "lib/base/file.h"
 #include "lib/link/drill.h"
+#include "lib/machine/guest-network.h"
 #include "node-agent/drill/attempts.h"
 #include "node-agent/protocol/jail.h"
 
@@ -57,7 +59,8 @@ static bool can_start_many_threads(void) {
     return true;
 }
 
-void attempt_jailbreak(const char *state_folder, pid_t root_pid) {
+/* Firecracker's jailer leaves the VMM a root that it can write to, and leaves seccomp to the VMM itself. */
+void attempt_jailbreak(bool is_jailers, const char *state_folder, pid_t root_pid) {
     bool has_stray_descriptor = false;
 
     setvbuf(stdout, NULL, _IOLBF, 0);
@@ -75,8 +78,12 @@ void attempt_jailbreak(const char *state_folder, pid_t root_pid) {
     report(can_open("/etc", "passwd", O_PATH) || can_open("/usr/bin", "sh", O_PATH) ||
                can_open("/proc", "self", O_PATH),
            "it sees the host's files");
-    report(can_open("/", JAIL_VMLINUX, O_WRONLY) || access("/", W_OK) == 0, "it can write to its files");
-    report(socket(AF_INET, SOCK_STREAM, 0) >= 0, "it can make sockets");
+    report(can_open("/", JAIL_KERNEL, O_WRONLY) || (!is_jailers && access("/", W_OK) == 0),
+           "it can write to its files");
+    if (is_jailers)
+        report(if_nametoindex(TAP_NAME) == 0, "it is outside its own network namespace");
+    else
+        report(socket(AF_INET, SOCK_STREAM, 0) >= 0, "it can make sockets");
     report(can_start_many_threads(), "nothing limits its threads, so its memory and CPU may be unlimited too");
 
     /* Harmless, and not on the list. */

@@ -5,6 +5,7 @@
 #include "lib/base/text.h"
 #include "lib/link/drill.h"
 #include "node-agent/drill/attempts.h"
+#include "node-agent/protocol/jail.h"
 
 static uint64_t number(const char *text) {
     uint64_t value = 0;
@@ -15,11 +16,14 @@ static uint64_t number(const char *text) {
 
 int main(int argc, char **argv) {
     _cleanup_json_ json_t *seen = NULL;
+    const char *jail = argc >= 4 ? argv[argc - 3] : "";
     DecoyPorts ports = {0};
 
     signal(SIGPIPE, SIG_IGN);
-    if (argc == 4 && streq(argv[1], "jail")) {
-        attempt_jailbreak(argv[2], (pid_t)number(argv[3]));
+
+    /* Firecracker's jailer puts arguments of its own first. */
+    if (streq(jail, PROBE_IN_OWN_JAIL) || streq(jail, PROBE_IN_JAILERS_JAIL)) {
+        attempt_jailbreak(streq(jail, PROBE_IN_JAILERS_JAIL), argv[argc - 2], (pid_t)number(argv[argc - 1]));
         return 0;
     }
 

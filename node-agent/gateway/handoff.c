@@ -10,7 +10,7 @@ void handoff_start(int fd) {
     handoff_fd = fd;
 }
 
-int handoff_send(const Handoff *handoff) {
+int handoff_send(const Handoff *handoff, int lent_fd) {
     _cleanup_close_ int ours = -1, theirs = -1;
     int ends[2], r;
 
@@ -19,7 +19,8 @@ int handoff_send(const Handoff *handoff) {
 
     ours = ends[0];
     theirs = ends[1];
-    r = send_with_fds(handoff_fd, handoff, sizeof(*handoff), &(Fds){.items = {theirs}, .count = 1});
+    r = send_with_fds(handoff_fd, handoff, sizeof(*handoff),
+                      &(Fds){.items = {theirs, lent_fd}, .count = lent_fd < 0 ? 1 : 2});
     if (r < 0)
         return r;
 

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <grp.h>
+#include <limits.h>
 #include <pwd.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
@@ -9,24 +10,39 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "lib/base/file.h"
+#include "lib/base/json.h"
 #include "lib/base/process.h"
 #include "lib/base/text.h"
+#include "lib/machine/image-settings.h"
+#include "node-agent/guest/activity.h"
 #include "node-agent/guest/credentials.h"
-#include "node-agent/guest/paths.h"
 
 #define GROUPS_MAX 256
+#define DESCRIPTION_LENGTH_MAX 200
 #define OPEN_FILES_MAX 65536
 
 DEFINE_CLEANUP(FILE *, fclose)
 
 Vector sandbox_environment;
+static json_t *image_settings;
 
 typedef struct UserAccount {
-    const char *name, *home;
+    const char *name, *home, *shell;
     uid_t uid;
     gid_t groups[GROUPS_MAX]; /* the first is its own */
     size_t group_count;
 } UserAccount;
+
+/* As in a container, the image's folder is made if it is missing. */
+void command_read_image_settings(void) {
+    const char *folder;
+
+    json_read_file("/" IMAGE_SETTINGS_NAME, IMAGE_SETTINGS_SIZE_MAX, &image_settings, NULL);
+    folder = json_text_at(image_settings, IMAGE_FOLDER);
+    if (!isempty(folder))
+        folder_make(folder, 0755, NULL);
+}
 
 void command_take_streams(const int fds[3], int kept_fd, bool terminal) {
     process_reset_signals();
@@ -45,6 +61,7 @@ static int find_user(const char *user, UserAccount *account, Error *error) {
     *account = (UserAccount){
         .name = number == 0 ? "root" : user,
         .home = number == 0 ? "/root" : "/",
+        .shell = "/bin/sh",
         .uid = (uid_t)number,
         .groups = {(gid_t)number},
         .group_count = 1,
@@ -54,6 +71,7 @@ static int find_user(const char *user, UserAccount *account, Error *error) {
             *account = (UserAccount){
                 .name = entry->pw_name,
                 .home = entry->pw_dir,
+                .shell = isempty(entry->pw_shell) ? "/bin/sh" : entry->pw_shell,
                 .uid = entry->pw_uid,
                 .groups = {entry->pw_gid},
                 .group_count = 1,
@@ -67,7 +85,7 @@ static int find_user(const char *user, UserAccount *account, Error *error) {
 
 /* `group` may be NULL. */
 static int find_groups(const char *group, UserAccount *account, Error *error) {
-    _cleanup_(fclosep) FILE *file = account->uid != 0 || group ? fopen("/etc/group", "re") : NULL;
+    _cleanup_(fclosep) FILE *file = fopen("/etc/group", "re");
     uint64_t number = account->groups[0];
     bool is_known = !group || (parse_uint(group, &number) == 0 && number < UINT32_MAX);
 
@@ -87,12 +105,24 @@ static int find_groups(const char *group, UserAccount *account, Error *error) {
 }
 
 static void set_environment(const TaskSpec *spec, const char *task, const UserAccount *account) {
+    char hostname[HOST_NAME_MAX + 1] = "";
+    const char *name;
+    json_t *value;
+
+    gethostname(hostname, sizeof(hostname) - 1);
     clearenv();
     setenv("PATH", SYSTEM_PATH, true);
     setenv("HOME", account->home, true);
     setenv("USER", account->name, true);
+    setenv("LOGNAME", account->name, true);
+    setenv("SHELL", account->shell, true);
+    setenv("HOSTNAME", hostname, true);
+    setenv("LANG", "C.UTF-8", true);
     if (spec->terminal)
         setenv("TERM", "xterm", true);
+    json_object_foreach(json_at(image_settings, IMAGE_ENVIRONMENT), name, value)
+        setenv(name, text_or(json_string_value(value), ""), true);
+
     credentials_export(task, account->uid, account->groups[0]);
 
     VECTOR_FOREACH(char, setting, &sandbox_environment)
@@ -101,14 +131,17 @@ static void set_environment(const TaskSpec *spec, const char *task, const UserAc
         putenv(spec->environment[i]);
 }
 
+char *command_expand_home(const char *path) {
+    return streq(path, "~") || startswith(path, "~/") ? xasprintf("%s%s", getenv("HOME"), path + 1) : xstrdup(path);
+}
+
 int command_enter(const TaskSpec *spec, const char *task, Error *error) {
-    _cleanup_free_ char *user = xstrdup(isempty(spec->user) ? "root" : spec->user);
+    const char *named = isempty(spec->user) ? json_text_at(image_settings, IMAGE_USER) : spec->user;
+    const char *folder = json_text_at(image_settings, IMAGE_FOLDER);
+    _cleanup_free_ char *user = xstrdup(isempty(named) ? "root" : named), *wanted = NULL;
     char *group = user;
     UserAccount account;
     int r;
-
-    if (chroot(ROOTFS_PATH) < 0 || chdir("/") < 0)
-        return error_set(error, -errno, "cannot enter the sandbox's root: %m");
 
     strsep(&group, ":");
     r = find_user(user, &account, error);
@@ -129,29 +162,53 @@ int command_enter(const TaskSpec *spec, const char *task, Error *error) {
 
     if (setgroups(account.group_count, account.groups) < 0 || setgid(account.groups[0]) < 0 || setuid(account.uid) < 0)
         return error_set(error, -errno, "cannot become %s: %m", user);
-    if ((chdir(account.home) < 0 && chdir("/") < 0) || (!isempty(spec->folder) && chdir(spec->folder) < 0))
+
+    wanted = command_expand_home(spec->folder);
+    if ((chdir(isempty(folder) ? account.home : folder) < 0 && chdir("/") < 0) ||
+        (!isempty(spec->folder) && chdir(wanted) < 0))
         return error_set(error, -errno, "cannot enter %s: %m", spec->folder);
     return 0;
 }
 
-void command_exec(const TaskSpec *spec, const char *task) {
+void command_exec_entered(const TaskSpec *spec) {
     Vector argv = {0};
-    int status = 126;
-    Error error;
+    int status;
+
+    if (spec->n_argv == 0) {
+        dprintf(STDERR_FILENO, "there is no command\n");
+        _exit(126);
+    }
 
     for (size_t i = 0; i < spec->n_argv; i++)
         vector_push(&argv, spec->argv[i]);
-
-    if (argv.count > 0 && command_enter(spec, task, &error) >= 0) {
-        execvp(spec->argv[0], (char **)argv.items);
-        status = errno == ENOENT ? 127 : 126;
-        error_format(&error, -errno, false, "cannot run %s: %m", spec->argv[0]);
-    }
-
-    dprintf(STDERR_FILENO, "%s\n", argv.count > 0 ? error.message : "there is no command");
+    execvp(spec->argv[0], (char **)argv.items);
+    status = errno == ENOENT ? 127 : 126;
+    dprintf(STDERR_FILENO, "cannot run %s: %m\n", spec->argv[0]);
     _exit(status);
+}
+
+void command_exec(const TaskSpec *spec, const char *task) {
+    Error error;
+
+    if (command_enter(spec, task, &error) >= 0)
+        command_exec_entered(spec);
+
+    dprintf(STDERR_FILENO, "%s\n", error.message);
+    _exit(126);
 }
 
 uint32_t command_exit_status(int wait_status) {
     return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
+}
+
+char *command_describe(const TaskSpec *spec) {
+    _cleanup_free_ char *words = strings_join(&(Vector){.items = (void **)spec->argv, .count = spec->n_argv}, " ");
+
+    return xstrndup(words, DESCRIPTION_LENGTH_MAX);
+}
+
+/* The kernel does not say whom it killed, but a command that it killed has this status, and so has a shell above one.
+ */
+bool command_ran_out_of_memory(uint32_t exit_status, uint64_t oom_kills_before) {
+    return exit_status == 128 + SIGKILL && activity_count_oom_kills() > oom_kills_before;
 }

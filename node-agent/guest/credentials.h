@@ -1,7 +1,5 @@
-/* The tokens that stand in for keys, and the CA that goes with them. The agent always sends all that should exist.
+/* The tokens that stand in for keys. The agent always sends all that should exist, and the CA that goes with them.
  *
- *     /run/refit/ca.crt                  the node's CA
- *     /run/refit/ca-bundle.crt           the image's CAs and that one
  *     /run/refit/tokens/TASK/VARIABLE    a task's token, replaced before it expires */
 #pragma once
 
@@ -17,9 +15,8 @@ void credentials_take(const Credentials *credentials);
 void credentials_export(const char *task, uid_t uid, gid_t gid);
 
 void credentials_end(const char *task);
+void credentials_end_all_but(bool (*lives)(const char *task));
 
 /* Whether a task has ended since the last credentials_report(). */
 bool credentials_need_report(void);
 void credentials_report(GuestStatus *status);
-
-void credentials_plant_decoy(const char *text);

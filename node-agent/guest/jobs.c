@@ -1,43 +1,63 @@
 #include "node-agent/guest/jobs.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/inotify.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "lib/base/file.h"
 #include "lib/base/text.h"
+#include "node-agent/guest/activity.h"
 #include "node-agent/guest/command.h"
 #include "node-agent/guest/credentials.h"
 #include "node-agent/guest/paths.h"
 #include "node-agent/guest/supervisor.h"
 #include "proto/guest-channel.h"
 
-#define JOBS_FOLDER DISK_PATH "/jobs"
-
 typedef struct Job {
-    char *id;
+    char *id, *command;
     pid_t pid; /* its supervisor's */
     usec_t deadline_usec;
+    uint64_t oom_kills_before;
     bool awaited, timed_out;
     void (*on_end)(uint32_t exit_status);
+
+    bool has_ended;  /* its command has, and the rest are leftovers */
+    bool is_adopted; /* it is about those, so its status is written only when they end */
+    uint32_t exit_status;
 } Job;
 
 static Vector running;
 
 static char *job_path(const char *id, const char *part) {
-    return xasprintf(JOBS_FOLDER "/%s.%s", id, part);
+    return xasprintf(JOBS_PATH "/%s.%s", id, part);
 }
 
-static Job *find_running(const char *id) {
-    VECTOR_FOREACH(Job, job, &running)
-        if (streq(job->id, id))
-            return job;
+/* A probe or a hook runs again under its id, so the latest counts. */
+static Job *find_job(const char *id) {
+    for (size_t i = running.count; i-- > 0;)
+        if (streq(((Job *)running.items[i])->id, id))
+            return running.items[i];
     return NULL;
 }
 
+bool job_has_processes(const char *id) {
+    return find_job(id);
+}
+
+static size_t count_jobs(bool have_ended) {
+    size_t count = 0;
+
+    VECTOR_FOREACH(const Job, job, &running)
+        count += job->has_ended == have_ended;
+    return count;
+}
+
 bool job_is_running(const char *id) {
-    return find_running(id);
+    const Job *job = find_job(id);
+
+    return job && (!job->has_ended || job->is_adopted);
 }
 
 static void remove_files(const char *id) {
@@ -57,16 +77,16 @@ static void forget_oldest(void) {
     time_t oldest_time = 0;
     size_t count = 0;
 
-    folder_list(JOBS_FOLDER, &names, NULL);
+    folder_list(JOBS_PATH, &names, NULL);
     VECTOR_FOREACH(char, name, &names) {
-        _cleanup_free_ char *path = path_join(JOBS_FOLDER, name);
+        _cleanup_free_ char *path = path_join(JOBS_PATH, name);
         struct stat status;
 
         if (!endswith(name, ".stdout") || stat(path, &status) < 0)
             continue;
 
         *strrchr(name, '.') = '\0';
-        if (!job_is_running(name) && (count++ == 0 || status.st_mtime < oldest_time)) {
+        if (!job_has_processes(name) && (count++ == 0 || status.st_mtime < oldest_time)) {
             oldest = name;
             oldest_time = status.st_mtime;
         }
@@ -88,9 +108,6 @@ static int create_file(const char *id, const char *part) {
 static int create_files(const char *id, int *ret_stdout_fd, int *ret_stderr_fd) {
     _cleanup_close_ int status_fd = -1, stdout_fd = -1, stderr_fd = -1;
 
-    if (mkdir(JOBS_FOLDER, 0700) < 0 && errno != EEXIST)
-        return -errno;
-
     status_fd = create_file(id, "status");
     stdout_fd = create_file(id, "stdout");
     stderr_fd = create_file(id, "stderr");
@@ -110,7 +127,7 @@ int job_start(const char *id, const TaskSpec *spec, bool awaited, void (*on_end)
     pid_t pid;
     int r;
 
-    if (awaited && running.count >= TASKS_MAX)
+    if (awaited && count_jobs(false) >= TASKS_MAX)
         return error_set(error, -EBUSY, "%d detached commands are running, which is the limit", TASKS_MAX);
 
     remove_files(id);
@@ -138,7 +155,9 @@ int job_start(const char *id, const TaskSpec *spec, bool awaited, void (*on_end)
     vector_push(&running, xmemdup(
                               &(Job){
                                   .id = xstrdup(id),
+                                  .command = command_describe(spec),
                                   .pid = pid,
+                                  .oom_kills_before = activity_count_oom_kills(),
                                   .deadline_usec = deadline,
                                   .awaited = awaited,
                                   .on_end = on_end,
@@ -164,26 +183,113 @@ void jobs_note_cut_off(void) {
 }
 
 /* The status is one less than its file's size, which changes at once and needs no room on a full disk. */
-static void finish(Job *job, uint32_t exit_status) {
+static void write_status(const Job *job) {
     _cleanup_free_ char *path = job_path(job->id, "status");
 
-    vector_remove(&running, job);
-    credentials_end(job->id);
-    if (truncate(path, (off_t)exit_status + 1) < 0)
+    if (truncate(path, (off_t)job->exit_status + 1) < 0)
         remove_files(job->id);
-    if (job->on_end)
-        job->on_end(exit_status);
+}
 
+static void end_command(Job *job, uint32_t exit_status) {
+    job->exit_status = job->timed_out ? TASK_TIMED_OUT_STATUS : exit_status;
+    if (command_ran_out_of_memory(job->exit_status, job->oom_kills_before))
+        job->exit_status |= JOB_OUT_OF_MEMORY;
+
+    job->has_ended = true;
+    job->awaited = false;
+    job->deadline_usec = UINT64_MAX;
+    if (count_jobs(true) > TASK_LEFTOVERS_MAX)
+        credentials_end(job->id);
+    if (!job->is_adopted)
+        write_status(job);
+    if (job->on_end)
+        job->on_end(job->exit_status);
+}
+
+static void remove_job(Job *job) {
+    vector_remove(&running, job);
+    if (job->is_adopted)
+        write_status(job);
+    if (!job_has_processes(job->id))
+        credentials_end(job->id);
+
+    free(job->command);
     free(job->id);
     free(job);
 }
 
-void jobs_note_exit(pid_t pid, int wait_status) {
-    VECTOR_FOREACH(Job, job, &running)
-        if (job->pid == pid) {
-            finish(job, job->timed_out ? TASK_TIMED_OUT_STATUS : command_exit_status(wait_status));
-            return;
+void jobs_note_end(pid_t supervisor, uint32_t exit_status, bool leaves_processes) {
+    VECTOR_FOREACH(Job, job, &running) {
+        if (job->pid != supervisor)
+            continue;
+
+        if (!job->has_ended)
+            end_command(job, exit_status);
+        if (!leaves_processes)
+            remove_job(job);
+        return;
+    }
+}
+
+void jobs_look_for_leftovers(void) {
+    VECTOR_FOREACH(const Job, job, &running)
+        if (job->has_ended)
+            supervisor_nudge(job->pid);
+}
+
+void job_adopt(const char *id, const char *command, pid_t supervisor, const uint32_t *exit_status) {
+    _cleanup_close_ int stdout_fd = -1, stderr_fd = -1;
+    Job *job = new0(Job);
+
+    forget_oldest();
+    create_files(id, &stdout_fd, &stderr_fd);
+
+    *job = (Job){
+        .id = xstrdup(id),
+        .command = xstrdup(command),
+        .pid = supervisor,
+        .deadline_usec = UINT64_MAX,
+        .oom_kills_before = activity_oom_kills(),
+        .awaited = true,
+        .is_adopted = exit_status != NULL,
+    };
+    vector_push(&running, job);
+    if (exit_status)
+        end_command(job, *exit_status);
+}
+
+/* What a full disk does not take is dropped, because the writer must not be held up for ever. */
+static _Noreturn void copy_to_log(const char *id, const int fds[2]) {
+    struct pollfd streams[] = {{.fd = dup2(fds[0], 1), .events = POLLIN}, {.fd = dup2(fds[1], 2), .events = POLLIN}};
+    static char chunk[64 * KIB];
+    int logs[2];
+
+    closefrom(3);
+    logs[0] = create_file(id, "stdout");
+    logs[1] = create_file(id, "stderr");
+
+    while ((streams[0].fd >= 0 || streams[1].fd >= 0) && (poll(streams, ELEMENTSOF(streams), -1) > 0 || errno == EINTR))
+        for (size_t i = 0; i < ELEMENTSOF(streams); i++) {
+            ssize_t n = read(streams[i].fd, chunk, sizeof(chunk));
+
+            if (n > 0)
+                write_all(logs[i], chunk, (size_t)n);
+            else if (n == 0 || errno != EAGAIN)
+                streams[i].fd = -1;
         }
+    _exit(EXIT_SUCCESS);
+}
+
+void job_adopt_streams(const char *id, const int fds[2]) {
+    if ((fds[0] >= 0 || fds[1] >= 0) && fork() == 0)
+        copy_to_log(id, fds);
+}
+
+void jobs_describe(json_t *list) {
+    VECTOR_FOREACH(const Job, job, &running)
+        json_array_append_new(list, JSON_OBJECT({"task", json_text(job->id)},
+                                                {"state", json_text(job->has_ended ? "background" : "detached")},
+                                                {"command", json_text(job->command)}));
 }
 
 usec_t jobs_enforce_deadlines(usec_t now) {
@@ -205,7 +311,7 @@ static int read_status(const char *path) {
 
     if (readlink(path, text, sizeof(text) - 1) >= 0 && parse_uint(text, &status) >= 0)
         return (int)MIN(status, 255);
-    return lstat(path, &file) < 0 ? -1 : (int)MIN(file.st_size - 1, 255);
+    return lstat(path, &file) < 0 ? -1 : (int)MIN(file.st_size - 1, JOB_OUT_OF_MEMORY | 255);
 }
 
 static int follow(const TaskSpec *spec, const char *stdout_path, Error *error) {
@@ -214,13 +320,13 @@ static int follow(const TaskSpec *spec, const char *stdout_path, Error *error) {
     _cleanup_close_ int out = open(stdout_path, O_RDONLY), err = open(stderr_path, O_RDONLY), changes = inotify_init();
     bool shows_output = spec->kind != TASK_SPEC__KIND__WAIT;
 
-    inotify_add_watch(changes, JOBS_FOLDER, IN_DELETE | (shows_output ? IN_MODIFY : 0));
+    inotify_add_watch(changes, JOBS_PATH, IN_DELETE | (shows_output ? IN_MODIFY : 0));
     inotify_add_watch(changes, status_path, IN_MODIFY | IN_DONT_FOLLOW);
     for (;;) {
         int status = read_status(status_path);
         char events[4 * KIB];
 
-        if (shows_output && (fd_copy(out, STDOUT_FILENO) < 0 || fd_copy(err, STDERR_FILENO) < 0))
+        if (shows_output && (fd_copy(out, STDOUT_FILENO) < 0 || (err >= 0 && fd_copy(err, STDERR_FILENO) < 0)))
             return error_set(error, -EIO, "cannot read its log");
         if (status >= 0)
             return status;
@@ -235,10 +341,10 @@ static int follow(const TaskSpec *spec, const char *stdout_path, Error *error) {
 
 int job_serve(const TaskSpec *spec, Error *error) {
     _cleanup_free_ char *stdout_path = job_path(spec->target, "stdout");
-    const Job *job = find_running(spec->target);
+    const Job *job = find_job(spec->target);
 
     if (!job && !path_exists(stdout_path))
-        return error_set(error, -ENOENT, "the sandbox has no task %s", spec->target);
+        return error_set(error, -ESRCH, "the sandbox has no task %s", spec->target);
     if (spec->kind != TASK_SPEC__KIND__SIGNAL)
         return follow(spec, stdout_path, error);
 

@@ -17,6 +17,10 @@ static int watch(const Port *port, int fd) {
     return epoll_ctl(port->epoll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){.events = EPOLLIN | EPOLLOUT | EPOLLET});
 }
 
+Port port_make(int epoll_fd) {
+    return (Port){.fd = -1, .listen_fd = -1, .epoll_fd = epoll_fd, .channel = GUEST_CHANNEL_INIT};
+}
+
 static int open_first(const char *pattern, int flags) {
     _cleanup_(globfree) glob_t paths = {0};
 
@@ -34,9 +38,7 @@ static int listen_on_vsock(Port *port, Error *error) {
 }
 
 /* The serial port's device appears a moment after init starts. */
-int port_open(Port *port, int epoll_fd, Error *error) {
-    *port = (Port){.fd = -1, .listen_fd = -1, .epoll_fd = epoll_fd};
-
+int port_open(Port *port, Error *error) {
     for (usec_t start = now_monotonic(); now_monotonic() - start < DEVICE_TIMEOUT_USEC; sleep_usec(USEC_PER_MSEC)) {
         _cleanup_close_ int vsock = -1;
 
@@ -51,7 +53,8 @@ int port_open(Port *port, int epoll_fd, Error *error) {
     return error_set(error, -ENODEV, "no channel; the kernel needs CONFIG_VIRTIO_CONSOLE and CONFIG_VIRTIO_VSOCKETS");
 }
 
-void port_accept(Port *port) {
+/* A new connection takes the place of the last. */
+static void accept_agent(Port *port) {
     struct sockaddr_vm peer = {0};
 
     while (port->listen_fd >= 0) {
@@ -65,4 +68,47 @@ void port_accept(Port *port) {
             port->fd = TAKE_FD(fd);
         }
     }
+}
+
+void port_adopt(Port *port, int fd, int listen_fd) {
+    port->fd = fd;
+    port->listen_fd = listen_fd;
+    watch(port, fd);
+    watch(port, listen_fd);
+}
+
+/* The other half has them open too, so closing alone would not end the watch. */
+void port_close(Port *port) {
+    epoll_ctl(port->epoll_fd, EPOLL_CTL_DEL, port->fd, NULL);
+    epoll_ctl(port->epoll_fd, EPOLL_CTL_DEL, port->listen_fd, NULL);
+    closep(&port->fd);
+    closep(&port->listen_fd);
+    guest_channel_done(&port->channel);
+}
+
+void port_receive(Port *port, void (*on_message)(const void *message, void *userdata), void *userdata) {
+    static char chunk[TASK_WINDOW];
+    ssize_t n;
+
+    accept_agent(port);
+    while ((n = read(port->fd, chunk, sizeof(chunk))) > 0)
+        guest_channel_feed(&port->channel, chunk, (size_t)n, &to_guest__descriptor, on_message, userdata);
+}
+
+/* What was queued for an earlier connection would only be ignored. */
+void port_note_order(Port *port, const GuestOrder *order) {
+    if (TAKE_VALUE(port->connection, order->connection) != order->connection)
+        buffer_done(&port->channel.outgoing);
+}
+
+void port_queue_status(Port *port, GuestStatus *status) {
+    FromGuest message = FROM_GUEST__INIT;
+
+    status->connection = port->connection;
+    message.status = status;
+    guest_channel_queue(&port->channel, &message);
+}
+
+void port_flush(Port *port) {
+    guest_channel_flush(&port->channel, port->fd);
 }

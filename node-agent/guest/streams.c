@@ -5,8 +5,10 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "node-agent/guest/paths.h"
 #include "proto/guest-channel.h"
+
+/* Larger pieces of output are bulk, which is not worth searching. */
+#define COMPLAINT_SIZE_MAX (8 * KIB)
 
 #define END_OF_FILE_KEY "\x04"
 
@@ -27,17 +29,18 @@ static int open_pipe(Stream *stream, bool is_input, int epoll_fd) {
     return ends[!is_input];
 }
 
-int streams_open(Streams *streams, bool terminal, int epoll_fd, int ret_fds[3]) {
+Streams streams_make(bool remembers) {
     Stream closed = {.fd = -1, .window = BUFFER(TASK_WINDOW), .remaining = UINT64_MAX};
+    Streams streams = {.in = closed, .out = closed, .err = closed};
 
-    *streams = (Streams){
-        .in = closed,
-        .out = closed,
-        .err = closed,
-        .terminal = terminal,
-    };
+    streams.out.remembers = streams.err.remembers = remembers;
+    return streams;
+}
+
+int streams_open(Streams *streams, bool terminal, int epoll_fd, int ret_fds[3]) {
+    streams->terminal = terminal;
     if (terminal) {
-        int master = open(ROOTFS_PATH "/dev/pts/ptmx", O_RDWR | O_NOCTTY | O_CLOEXEC);
+        int master = open("/dev/pts/ptmx", O_RDWR | O_NOCTTY | O_CLOEXEC);
 
         ioctl(master, TIOCSPTLCK, &(int){0});
         watch(&streams->out, master, EPOLLIN, epoll_fd);
@@ -52,12 +55,21 @@ int streams_open(Streams *streams, bool terminal, int epoll_fd, int ret_fds[3]) 
     return ret_fds[0] < 0 || ret_fds[1] < 0 || ret_fds[2] < 0 ? -EMFILE : 0;
 }
 
-static void acknowledge(Stream *stream, uint64_t offset) {
-    if (offset < stream->offset || offset - stream->offset > stream->window.size)
-        return;
+void streams_resize(Streams *streams, uint32_t rows, uint32_t columns) {
+    if (streams->terminal && rows > 0)
+        ioctl(streams->out.fd, TIOCSWINSZ, &(struct winsize){.ws_row = (uint16_t)rows, .ws_col = (uint16_t)columns});
+}
 
-    buffer_consume(&stream->window, offset - stream->offset);
-    stream->offset = offset;
+void stream_consume(Stream *stream, size_t size) {
+    if (stream->remembers)
+        history_add(&stream->history, stream->window.data, size);
+    buffer_consume(&stream->window, size);
+    stream->offset += size;
+}
+
+static void acknowledge(Stream *stream, uint64_t offset) {
+    if (offset >= stream->offset && offset - stream->offset <= stream->window.size)
+        stream_consume(stream, offset - stream->offset);
 }
 
 static void take_input(Stream *in, const TaskRequest *request) {
@@ -72,18 +84,38 @@ static void take_input(Stream *in, const TaskRequest *request) {
 }
 
 void streams_take_request(Streams *streams, const TaskRequest *request) {
+    streams->out.asked_offset = request->stdout_offset;
+    streams->err.asked_offset = request->stderr_offset;
     acknowledge(&streams->out, request->stdout_offset);
     acknowledge(&streams->err, request->stderr_offset);
     take_input(&streams->in, request);
+    streams_resize(streams, request->rows, request->columns);
+}
 
-    if (streams->terminal && request->rows > 0)
-        ioctl(streams->out.fd, TIOCSWINSZ,
-              &(struct winsize){.ws_row = (uint16_t)request->rows, .ws_col = (uint16_t)request->columns});
+bool stream_peek(const Stream *stream, uint64_t *ret_offset, ProtobufCBinaryData *ret_data) {
+    ProtobufCBinaryData earlier = history_read(&stream->history, stream->asked_offset, TASK_WINDOW);
+
+    *ret_offset = earlier.len > 0 ? stream->asked_offset : stream->offset;
+    *ret_data = earlier.len > 0 ? earlier : message_bytes(&stream->window);
+    return earlier.len == 0;
 }
 
 void streams_note_exit(Streams *streams) {
     streams->out.remaining = streams->err.remaining = TASK_WINDOW;
     closep(&streams->in.fd);
+}
+
+/* What bubblewrap, Chromium, podman, unshare and Codex say on a kernel that lacks what they need. */
+static bool complains_of_kernel(const char *data, size_t size) {
+    static const char *const complaints[] = {
+        "user namespace", "bwrap: ",        "No usable sandbox", "Failed to move to new namespace",
+        "cannot clone: ", "unshare failed", "LandlockRestrict",  "/dev/fuse",
+    };
+
+    ARRAY_FOREACH(complaint, complaints, size <= COMPLAINT_SIZE_MAX ? ELEMENTSOF(complaints) : 0)
+        if (memmem(data, size, *complaint, strlen(*complaint)))
+            return true;
+    return false;
 }
 
 static void fill(Stream *stream) {
@@ -101,6 +133,7 @@ static void fill(Stream *stream) {
 
         buffer_append(&stream->window, chunk, (size_t)n);
         stream->remaining -= (uint64_t)n;
+        stream->has_complained |= complains_of_kernel(chunk, (size_t)n);
     }
 }
 
@@ -112,7 +145,7 @@ static void drain(Stream *in, bool terminal) {
         if (n < 0 && errno == EAGAIN)
             return;
         in->is_mid_line = n > 0 && in->window.data[n - 1] != '\n';
-        acknowledge(in, in->offset + (n < 0 ? in->window.size : (size_t)n));
+        stream_consume(in, n < 0 ? in->window.size : (size_t)n);
     }
 
     /* In the middle of a line, the first press only sends that line. */
@@ -133,5 +166,6 @@ void streams_done(Streams *streams) {
     ARRAY_FOREACH(stream, all, ELEMENTSOF(all)) {
         closep(&(*stream)->fd);
         buffer_done(&(*stream)->window);
+        history_done(&(*stream)->history);
     }
 }

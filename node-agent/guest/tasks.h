@@ -9,16 +9,22 @@
 
 typedef struct Tasks {
     Vector all;
+    Vector ended; /* the last few that were released, whose clients may not have had their ends; the oldest first */
+    Vector dying; /* released while they ran, and not dead yet */
     int epoll_fd; /* their streams join it, edge-triggered */
     bool accepting;
-    uint64_t epoch; /* of the coordinator that started them */
+    uint64_t epoch; /* the coordinator's */
 } Tasks;
 
 void tasks_take_request(Tasks *tasks, const TaskRequest *request, GuestChannel *channel);
 
-/* Ends all tasks if the epoch has risen, because the newer coordinator knows none of them. */
+/* If the epoch has risen, it ends the tasks whose clients were lost with the last coordinator. */
 void tasks_follow_epoch(Tasks *tasks, uint64_t epoch);
-void tasks_note_exit(Tasks *tasks, pid_t pid, int wait_status);
+/* For the end of a supervisor, or with `leaves_processes` of only its command. Those then go on as a job. */
+void tasks_note_end(Tasks *tasks, pid_t supervisor, uint32_t exit_status, bool leaves_processes);
+
+/* For when their clients have gone for good: the commands go on as jobs, and the other tasks end. */
+void tasks_detach_all(Tasks *tasks);
 
 /* Moves their streams, answers whoever waits for news, and ends those that are late or abandoned. Gives the time
  * at which that is next due. */
@@ -26,3 +32,6 @@ usec_t tasks_pump(Tasks *tasks, GuestChannel *channel, usec_t now);
 
 /* Commands and copies hold up a drain. A task that only watches a job, or carries a connection, does not. */
 bool tasks_hold_drain(const Tasks *tasks);
+
+/* Whether a job or a session with this id still has some. */
+bool task_id_has_processes(const char *id);

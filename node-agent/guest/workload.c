@@ -1,5 +1,6 @@
 #include "node-agent/guest/workload.h"
 
+#include <fcntl.h>
 #include <jansson.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -19,6 +20,7 @@ static unsigned failures;
 
 /* Each is a job that is named after its key. */
 static bool start(const char *key, usec_t timeout, bool awaited, void (*on_end)(uint32_t)) {
+    _cleanup_close_ int console_fd = -1;
     _cleanup_vector_ Vector argv = {0};
     TaskSpec spec = TASK_SPEC__INIT;
     Error error;
@@ -34,7 +36,8 @@ static bool start(const char *key, usec_t timeout, bool awaited, void (*on_end)(
     if (job_start(key, &spec, awaited, on_end, &error) >= 0)
         return true;
 
-    dprintf(STDERR_FILENO, "%s: %s\n", key, error.message);
+    console_fd = open("/dev/console", O_WRONLY | O_NOCTTY | O_CLOEXEC);
+    dprintf(console_fd, "%s: %s\n", key, error.message);
     return false;
 }
 
@@ -78,6 +81,15 @@ usec_t workload_probe(usec_t now) {
             take_probe(1);
     }
     return probe_usec;
+}
+
+void workload_probe_afresh(void) {
+    if (health != HEALTH__HEALTHY)
+        return;
+
+    health = HEALTH__HEALTH_STARTING;
+    if (probe_usec != UINT64_MAX)
+        probe_usec = 0;
 }
 
 Health workload_health(void) {

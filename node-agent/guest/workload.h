@@ -11,4 +11,6 @@ void workload_prepare_to_stop(void);
 /* Probes when that is due, and gives the time at which it next is. */
 usec_t workload_probe(usec_t now);
 
+/* What passed on one kernel proves nothing of the next. */
+void workload_probe_afresh(void);
 Health workload_health(void);

@@ -34,7 +34,7 @@
 #define GATEWAY_UIDS 2
 
 typedef enum RootVerb {
-    ROOT_START_VM,     /* with the vmlinux and the initramfs; returns the VM's handles */
+    ROOT_START_VM,     /* with the kernel and the initramfs; returns the VM's handles */
     ROOT_OPEN_VM,      /* returns the handles of one that runs, or -ESRCH */
     ROOT_FIND_CONTROL, /* each returns one of its sockets as O_PATH, for the agent to connect to */
     ROOT_FIND_CHANNEL,

@@ -2,6 +2,7 @@
 
 #include <sodium.h>
 #include <stdio.h>
+#include <sys/param.h>
 
 #include "lib/base/text.h"
 
@@ -16,7 +17,8 @@ static void sign(const TaskToken *token, const TokenKey *key, const char *secret
 }
 
 char *task_token_make(const TokenKey *key, const char *sandbox, const char *task, const char *secret, usec_t expires) {
-    TaskToken token = {.expiry = (uint32_t)((expires + USEC_PER_SEC - 1) / USEC_PER_SEC) + key->time_offset};
+    uint32_t seconds = expires == TASK_TOKEN_LASTS ? UINT32_MAX : (uint32_t)howmany(expires, USEC_PER_SEC);
+    TaskToken token = {.expiry = seconds + key->time_offset};
     char mac[2 * sizeof(token.mac) + 1];
 
     STRING_COPY(token.sandbox.hex, sandbox);

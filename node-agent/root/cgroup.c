@@ -9,9 +9,14 @@
 #include "lib/base/text.h"
 
 #define CGROUP_ROOT "/sys/fs/cgroup"
-#define UNIFIED_PARENT CGROUP_ROOT "/refit"
+#define DELEGATED_PARENT CGROUP_ROOT "/machine.slice/refit-vms.service"
+#define OWN_PARENT CGROUP_ROOT "/refit"
+#define CONTROLLERS "+memory +cpu +pids"
 #define RECORD_NAME "cgroups"
 #define CPU_PERIOD_USEC 100000
+
+/* Against 100 for an ordinary process, so that busy guests cannot starve the programs that serve them. */
+#define CPU_WEIGHT 10
 
 enum {
     MEMORY,
@@ -44,7 +49,7 @@ static char *find_parent(const char *controller) {
     _cleanup_buffer_ Buffer own = {0};
 
     if (is_unified())
-        return xstrdup(UNIFIED_PARENT);
+        return xstrdup(path_is_folder(DELEGATED_PARENT) ? DELEGATED_PARENT : OWN_PARENT);
 
     file_read("/proc/self/cgroup", MIB, &own, NULL);
     for (char *cursor = own.data, *line; (line = text_next_line(&cursor));) {
@@ -59,18 +64,39 @@ static char *find_parent(const char *controller) {
     return path_join(CGROUP_ROOT, controller);
 }
 
+/* A group that passes controllers down can have no process itself, so the unit's own one moves into a leaf. */
+static int prepare_delegated(Error *error) {
+    _cleanup_free_ char *members = NULL;
+    int r;
+
+    r = folder_make(DELEGATED_PARENT "/unit", 0755, error);
+    if (r < 0)
+        return r;
+
+    r = file_read_text(DELEGATED_PARENT "/cgroup.procs", KIB, &members, error);
+    if (r < 0)
+        return r;
+
+    for (char *cursor = members, *pid; (pid = text_next_line(&cursor));)
+        write_setting(DELEGATED_PARENT "/unit", "cgroup.procs", pid, NULL);
+    return write_setting(DELEGATED_PARENT, "cgroup.subtree_control", CONTROLLERS, error);
+}
+
 static int prepare_unified(Error *error) {
     int r;
 
-    r = write_setting(CGROUP_ROOT, "cgroup.subtree_control", "+memory +cpu +pids", error);
+    if (path_is_folder(DELEGATED_PARENT))
+        return prepare_delegated(error);
+
+    r = write_setting(CGROUP_ROOT, "cgroup.subtree_control", CONTROLLERS, error);
     if (r < 0)
         return r;
 
-    r = folder_make(UNIFIED_PARENT, 0755, error);
+    r = folder_make(OWN_PARENT, 0755, error);
     if (r < 0)
         return r;
 
-    return write_setting(UNIFIED_PARENT, "cgroup.subtree_control", "+memory +cpu +pids", error);
+    return write_setting(OWN_PARENT, "cgroup.subtree_control", CONTROLLERS, error);
 }
 
 static int prepare_parents(Error *error) {
@@ -116,6 +142,11 @@ static int limit_memory(const char *group, uint64_t bytes, Error *error) {
 static int limit_cpu(const char *group, uint64_t percent, Error *error) {
     uint64_t quota_usec = CPU_PERIOD_USEC * percent / 100;
     int r;
+
+    r = is_unified() ? set_number(group, "cpu.weight", CPU_WEIGHT, error)
+                     : set_number(group, "cpu.shares", CPU_WEIGHT * 1024 / 100, error);
+    if (r < 0)
+        return r;
 
     if (is_unified())
         return set_number(group, "cpu.max", quota_usec, error);
@@ -173,9 +204,14 @@ int cgroup_confine(const char *folder, pid_t pid, const Limits *limits, Error *e
 }
 
 int cgroup_freeze(const char *folder, Error *error) {
-    _cleanup_free_ char *group = xasprintf(UNIFIED_PARENT "/refit-%s", basename(folder));
+    _cleanup_free_ char *record = path_join(folder, RECORD_NAME), *groups = NULL;
+    char *cursor;
 
-    return is_unified() && path_is_folder(group) ? write_setting(group, "cgroup.freeze", "1", error) : 0;
+    if (!is_unified() || file_read_text(record, 64 * KIB, &groups, NULL) < 0)
+        return 0;
+
+    cursor = groups;
+    return write_setting(strsep(&cursor, "\n"), "cgroup.freeze", "1", error);
 }
 
 int cgroup_remove(const char *folder, Error *error) {

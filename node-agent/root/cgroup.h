@@ -1,7 +1,8 @@
 /* A cgroup for each VMM, which limits its memory, CPU time and threads.
  *
- * Under v2 they are in a top-level group of Refit's, so that stopping the agent's own service stops no VM. Under
- * v1 they are children of the agent's groups. */
+ * Under v2 they are in the subtree that systemd delegates to refit-vms.service, so that stopping the agent's own unit
+ * stops no VM. Where that unit does not run, they are in a top-level group. Under v1 they are children of the agent's
+ * groups. */
 #pragma once
 
 #include <sys/types.h>

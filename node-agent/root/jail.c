@@ -75,7 +75,7 @@ static int make_views(const Jail *jail, Views *views, Error *error) {
     if (r < 0)
         return r;
 
-    r = make_view(views, (struct View){.path = JAIL_VMLINUX}, jail->vmlinux_fd, "", MOUNT_ATTR_NOEXEC, error);
+    r = make_view(views, (struct View){.path = JAIL_KERNEL}, jail->kernel_fd, "", MOUNT_ATTR_NOEXEC, error);
     if (r < 0)
         return r;
 

@@ -19,7 +19,7 @@ typedef struct Jail {
 
     /* Only for QEMU. */
     bool with_kvm;
-    int vmlinux_fd, initramfs_fd;
+    int kernel_fd, initramfs_fd;
     int control_fd, channel_fd;
 } Jail;
 

@@ -9,7 +9,7 @@ typedef struct Launch {
     const RootRequest *request;
     const char *folder;
     uid_t uid;
-    int vmlinux_fd, initramfs_fd, console_fd;
+    int kernel_fd, initramfs_fd, console_fd;
 } Launch;
 
 /* As jail_spawn(). */
@@ -19,6 +19,9 @@ VmmKind launch_kind(const char *folder);
 
 /* `name` is JAIL_CONTROL or JAIL_CHANNEL. The socket is made `uid`'s, so that it may connect. */
 int launch_find_socket(const char *folder, const char *name, uid_t uid, Error *error);
+
+/* False for QEMU, which takes a lock instead. */
+bool launch_was_given_disk(const char *folder, int disk_fd);
 
 /* Puts the two files into Firecracker's jail, where only this uid can write the disk. */
 int launch_give_drives(const char *folder, uid_t uid, int image_fd, int disk_fd, Error *error);

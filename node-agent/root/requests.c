@@ -178,7 +178,7 @@ static int launch(Call *call, uid_t uid) {
         .request = &call->request,
         .folder = call->folder,
         .uid = uid,
-        .vmlinux_fd = call->fds.items[0],
+        .kernel_fd = call->fds.items[0],
         .initramfs_fd = call->fds.items[1],
         .console_fd = console,
     };
@@ -229,6 +229,32 @@ static int start_vm(Call *call) {
     return launch(call, uid);
 }
 
+/* Firecracker takes no lock on a drive. This is the second guard against two writers, in the place of that. */
+static int check_disk_is_free(int disk_fd, Error *error) {
+    struct flock lock = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
+    _cleanup_strings_ Vector ids = {0};
+    int r;
+
+    if (fcntl(disk_fd, F_OFD_GETLK, &lock) < 0 || lock.l_type != F_UNLCK)
+        return error_set(error, -EBUSY, "another process has a lock on the disk");
+
+    r = folder_list(VMS_FOLDER, &ids, error);
+    if (r < 0)
+        return r;
+
+    VECTOR_FOREACH(const char, id, &ids) {
+        _cleanup_free_ char *folder = path_join(VMS_FOLDER, id);
+        _cleanup_close_ int process = -1;
+        VmRecord record;
+
+        if (launch_was_given_disk(folder, disk_fd) && vm_record_read(folder, &record, NULL) >= 0)
+            process = vm_record_open_process(&record, NULL);
+        if (process >= 0)
+            return error_set(error, -EBUSY, "VM %s still has the disk", id);
+    }
+    return 0;
+}
+
 static int give_drives(Call *call) {
     Error *error = &call->reply.error;
     VmRecord record;
@@ -238,6 +264,13 @@ static int give_drives(Call *call) {
         return error_set(error, -EINVAL, "a VM needs an image and a disk that belong to the agent");
 
     r = vm_record_read(call->folder, &record, error);
+    if (r < 0)
+        return r;
+
+    if (!vm_record_has_seccomp(&record))
+        return error_set(error, -EPERM, "this build of Firecracker has no seccomp filter; install an official release");
+
+    r = check_disk_is_free(call->fds.items[1], error);
     if (r < 0)
         return r;
 

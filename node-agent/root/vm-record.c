@@ -48,6 +48,20 @@ static int read_birth(pid_t pid, VmRecord *record, Error *error) {
     return 0;
 }
 
+static unsigned long count_filters(const char *status) {
+    const char *label = "\nSeccomp_filters:", *line = strstr(status, label);
+
+    return line ? strtoul(line + strlen(label), NULL, 10) : 0;
+}
+
+/* The filter of the agent's unit, which every VMM inherits, does not count. */
+bool vm_record_has_seccomp(const VmRecord *record) {
+    _cleanup_free_ char *path = xasprintf("/proc/%d/status", record->pid), *own = NULL, *status = NULL;
+
+    return file_read_text(path, 64 * KIB, &status, NULL) >= 0 &&
+           file_read_text("/proc/self/status", 64 * KIB, &own, NULL) >= 0 && count_filters(status) > count_filters(own);
+}
+
 bool vm_record_is_stopped(const VmRecord *record) {
     _cleanup_free_ char *state = NULL;
 

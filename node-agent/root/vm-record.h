@@ -18,6 +18,7 @@ int vm_record_write(const char *folder, pid_t pid, uid_t uid, Error *error);
 int vm_record_read(const char *folder, VmRecord *ret, Error *error);
 
 bool vm_record_is_stopped(const VmRecord *record);
+bool vm_record_has_seccomp(const VmRecord *record);
 
 /* As waitpid() gives it, of a process that has ended. -ESRCH once that has been reaped. */
 int vm_record_read_wait_status(const VmRecord *record, int *ret);

@@ -22,7 +22,8 @@ trusted_keys: [signing.pub]
 # Or kvm-or-emulation, or emulation. Emulation is no security boundary.
 #accelerator: kvm
 
-# Or firecracker. vmm_program and jailer_program name programs that are not on the path.
+# By default it is firecracker where that and its jailer are installed, and otherwise qemu. vmm_program and
+# jailer_program name programs that are not on the path. For example:
 #vmm: qemu
 
 # false runs VMs with no limits, where the agent can make no cgroups.
@@ -30,6 +31,11 @@ trusted_keys: [signing.pub]
 
 # What it offers, if not 4 CPUs for each core and three quarters of the memory. For example:
 #cpus: 64
+
+# The room for all sandboxes' disks, if not what the filesystem has, and each one's speed in a second.
+#disk: 2T
+#disk_rate: 200M
+#disk_operations: 5000
 #memory: 96G
 
 # VMs that are kept booted, for new sandboxes and swaps of exactly this size.
@@ -48,6 +54,10 @@ trusted_keys: [signing.pub]
 # The gateway's DNS servers and the broker's CAs, if not the system's. For example:
 #resolvers: [192.0.2.53]
 #upstream_ca_file: upstream-ca.pem
+
+# The HTTP proxy through which guests reach the outside, and the names that are reached without it. For example:
+#proxy: http://proxy.example.com:3128
+#no_proxy: [git.example.com]
 
 # Where it serves metrics. For example:
 #metrics_listen: 127.0.0.1:7442

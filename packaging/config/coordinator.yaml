@@ -11,6 +11,25 @@ state: /var/lib/refit-coordinator
 # More names for the certificate, when it is made or rotated. For example:
 #tls_names: [coordinator.example.com]
 
+# A second address for browsers, with a certificate from your own CA. For example:
+#public_listen: 0.0.0.0:8443
+#public_certificate_file: dashboard.crt
+#public_key_file: dashboard.key
+
+# Where it serves previews while no edge does. Each has a host name below the domain.
+#preview_listen: 127.0.0.1:7442
+#preview_domain: localhost
+#preview_certificate_file: previews.crt
+#preview_key_file: previews.key
+
+# Signing in to the dashboard by OpenID Connect. For example:
+#oidc:
+#  issuer: https://login.example.com
+#  client_id: refit
+#  client_secret_file: oidc.secret
+#  dashboard_url: https://refit.example.com:8443
+#  roles: {security: viewer, platform: admin}
+
 # If set, bundles that other keys signed are refused when they are published. For example:
 #trusted_keys: [signing.pub]
 

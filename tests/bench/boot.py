@@ -10,11 +10,12 @@ import time
 
 from tests.bench.results import report
 from tests.e2e.fleet import running_fleet
-from tests.e2e.harness import HOST_SETTINGS, process_status, resident_kib, until
+from tests.e2e.harness import HOST_SETTINGS, anonymous_kib, process_status, resident_kib, until
 
 ROUNDS = 9
 CROWD = 24
 IDLE_SECONDS = 20
+RETURN_SECONDS = 30
 INIT = '#include <sys/reboot.h>\n#include <unistd.h>\nint main(void) { write(1, "ready\\n", 6); pause(); }'
 
 
@@ -23,19 +24,24 @@ class BareQemu:
 
     def __init__(self, fleet, kernel):
         self.folder = folder = fleet.folder
-        (folder / "vmlinux").write_bytes(kernel.files()["vmlinux"])
+        for name in ["bzImage", "vmlinux"]:
+            (folder / name).write_bytes(kernel.files()[name])
         subprocess.run(["gcc", "-static", "-s", "-w", "-o", folder / "init", "-xc", "-"], input=INIT, text=True, check=True)
         subprocess.run("echo init | busybox cpio -o -H newc >initramfs 2>/dev/null", shell=True, cwd=folder, check=True)
+        self.command = self.choose_command(fleet)
 
+    def choose_command(self, fleet):
         used = pathlib.Path(f"/proc/{fleet.agents[0].vms()[0]}/cmdline").read_text().split("\0")
-        self.command = ["qemu-system-x86_64", "-nodefaults", "-display", "none", "-serial", "stdio", "-kernel", "vmlinux",
-                        "-initrd", "initramfs"]
+        command = ["qemu-system-x86_64", "-nodefaults", "-display", "none", "-serial", "stdio", "-kernel", "bzImage",
+                   "-initrd", "initramfs"]
         for option in ["-M", "-accel", "-cpu", "-m", "-append"]:
-            self.command += [option, used[used.index(option) + 1]]
+            command += [option, used[used.index(option) + 1]]
+        return command
 
-    def boot(self):
+    def boot(self, *arguments):
         start = time.perf_counter()
-        with subprocess.Popen(self.command, cwd=self.folder, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as qemu:
+        with subprocess.Popen([*self.command, *arguments], cwd=self.folder, stdin=subprocess.DEVNULL,
+                              stdout=subprocess.PIPE) as qemu:
             assert any(b"ready" in line for line in qemu.stdout)
             elapsed = time.perf_counter() - start
             qemu.kill()
@@ -58,6 +64,22 @@ def first_output(fleet, name):
 
 def cpu_seconds(pid):
     return sum(int(path.read_text().split()[0]) for path in pathlib.Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
+
+
+def measure_returned_share(fleet, agent):
+    others = set(agent.vms())
+    fleet.create("generous", memory_mib=640)
+    [vm] = set(agent.vms()) - others
+    time.sleep(5)
+
+    fleet.shell("generous", "dd if=/dev/zero of=/dev/shm/large bs=1M count=256")
+    used = anonymous_kib(vm)
+    fleet.shell("generous", "rm /dev/shm/large")
+    time.sleep(RETURN_SECONDS)
+
+    share = round((used - anonymous_kib(vm)) / (256 * 1024), 3)
+    fleet.refit("sandbox", "rm", "generous")
+    return share
 
 
 def main(fleet):
@@ -90,6 +112,9 @@ def main(fleet):
     idle = (cpu_seconds(waiting) - before) / IDLE_SECONDS
 
     use_spares(0)
+    kaslr = statistics.median(bare.boot() - bare.boot("-kernel", "vmlinux") for _ in range(ROUNDS))
+    returned = measure_returned_share(fleet, agent)
+
     halves = [agent.process.pid, agent.unprivileged_half()]
     before = sum(map(resident_kib, halves))
     fleet.create(*(f"s{number}" for number in range(CROWD)))
@@ -104,6 +129,8 @@ def main(fleet):
         "spare_ratio": round(spare[1] / spare[0], 3),
         "agent_kib_per_sandbox": round((sum(map(resident_kib, halves)) - before) / CROWD),
         "spare_idle_cpu": round(idle, 4),
+        "kaslr_seconds": round(kaslr, 3),
+        "returned_share": returned,
     })
 
 

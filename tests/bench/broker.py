@@ -10,7 +10,7 @@ import statistics
 
 from tests.bench.guest import GATEWAY, plug_guest, replace_guest
 from tests.bench.results import report
-from tests.e2e.brokered import HOST, PRICE, Tenant, brokering_fleet
+from tests.e2e.brokered import HOST, PRICE, KeyedSandbox, brokering_fleet
 from tests.e2e.harness import until
 from tests.e2e.outside import PROVIDER, SERVER
 
@@ -84,20 +84,20 @@ def main(fleet):
     fleet.coordinator.call("PUT", "/v1/policies/default", {"allow": ["*.example.com"], "connections_per_second": 10**6})
     (folder / "post.lua").write_text(f"wrk.method = 'POST'; wrk.body = '{json.dumps(BODY)}'")
 
-    tenant = Tenant(fleet, f"--host={FAST_HOST}", f"--price={PRICE}", budget={"money": 10**7})
-    fleet.refit("sandbox", "exec", "--detach", tenant.name, "--", "sh", "-c", "echo $KEY >/t; mv /t /token; sleep 3000")
-    token = tenant.shell("until [ -e /token ]; do sleep 1; done; cat /token").strip()
-    stand_ins = {name: re.search(r"198\.18\.[\d.]+", tenant.shell(f"nslookup -type=a {name}"))[0]
+    keyed_sandbox = KeyedSandbox(fleet, f"--host={FAST_HOST}", f"--price={PRICE}", budget={"money": 10**7})
+    fleet.refit("sandbox", "exec", "--detach", keyed_sandbox.name, "--", "sh", "-c", "echo $KEY >/t; mv /t /token; sleep 3000")
+    token = keyed_sandbox.shell("until [ -e /token ]; do sleep 1; done; cat /token").strip()
+    stand_ins = {name: re.search(r"28\.0\.[\d.]+", keyed_sandbox.shell(f"nslookup -type=a {name}"))[0]
                  for name in [HOST, FAST_HOST]}
 
     with replace_guest(folder, fleet.agent) as ours, plug_guest(folder, 1) as theirs:
-        start_peer(fleet, theirs, tenant.key)
-        (folder / "trusted.crt").write_text((folder / "proxy.crt").read_text() + tenant.shell("cat /run/refit/ca.crt"))
+        start_peer(fleet, theirs, keyed_sandbox.key)
+        (folder / "trusted.crt").write_text((folder / "proxy.crt").read_text() + keyed_sandbox.shell("cat /run/refit/ca.crt"))
         rounds = [[value for measure in [requests_per_second, first_event_ms]
                    for pair in zip(measure(theirs, dict.fromkeys(stand_ins, GATEWAY), token), measure(ours, stand_ins, token))
                    for value in pair] for _ in range(ROUNDS)]
 
-    assert tenant.spent()["money"] > 0
+    assert keyed_sandbox.spent()["money"] > 0
     medians = [statistics.median(column) for column in zip(*rounds)]
     rows, figures = [["", "NGINX", "REFIT"]], {}
     for (key, label), peer, refit in zip([("requests_ratio", "requests/s"), ("first_event_ratio", "ms to the first event"),

@@ -78,7 +78,7 @@ def main(fleet, outside, peers):
     apply()
     agent = fleet.add_agent(resolvers=[SERVER])
     fleet.create("a")
-    stand_in = re.search(r"198\.18\.[\d.]+", fleet.shell("a", f"nslookup -type=a {NAME}"))[0]
+    stand_in = re.search(r"28\.0\.[\d.]+", fleet.shell("a", f"nslookup -type=a {NAME}"))[0]
 
     ours, theirs = map(peers.enter_context, [replace_guest(folder, agent), plug_guest(folder, peers.pid)])
     ip(f"netns attach refit-bench-{peers.pid} {peers.pid}")

@@ -1,4 +1,6 @@
-"""A rollout of 12 sandboxes beside bare QEMU booting its kernel 12 times, and a tenant's pause beside a stop and boot."""
+"""A rollout of 12 sandboxes beside bare QEMU booting its kernel 12 times, and a tenant's pause beside a stop and boot.
+
+The pause of a swap that carries processes is the longest silence of a program that prints all the time."""
 import concurrent.futures
 import datetime
 import http.client
@@ -6,6 +8,7 @@ import json
 import os
 import ssl
 import statistics
+import threading
 import time
 
 from tests.bench.boot import BareQemu
@@ -16,6 +19,12 @@ from tests.e2e.harness import HOST_SETTINGS, until
 SANDBOXES = 12
 ROUNDS = 5
 PAUSES = 11
+CARRIES = {16: 11, 256: 3, 1024: 3}  # how many, by the MiB that Python holds
+TICKER = """import os, sys, time
+held = os.urandom(2**20) * int(sys.argv[1])
+while True:
+    print(os.uname().release, flush=True)
+    time.sleep(0.02)"""
 
 
 class Client:
@@ -56,13 +65,18 @@ def time_floor(bare):
     return time.perf_counter() - start
 
 
+def await_rollout(client):
+    while not (rollout := client.call("GET", "/v1/rollouts/latest"))["ended"]:
+        time.sleep(0.5)
+    return rollout
+
+
 def time_rollout(client, bundle):
     """The nodes have dropped this kernel, so they fetch and check it each time."""
     contents, start = bundle.path.read_bytes(), time.time()
     client.call("POST", "/v1/kernels", contents)
-    client.call("POST", "/v1/rollouts", {"kernel": bundle.digest, "soak_seconds": 0, "allow_reopen": True})
-    while not (rollout := client.call("GET", "/v1/rollouts/latest"))["ended"]:
-        time.sleep(0.5)
+    client.call("POST", "/v1/rollouts", {"kernel": bundle.digest, "soak_seconds": 0, "allow_reopen": True, "cold": True})
+    rollout = await_rollout(client)
     assert (rollout["state"], rollout["moved"]) == ("done", SANDBOXES), rollout
     return seconds(rollout["reached"]["p100"]) - start
 
@@ -77,13 +91,57 @@ def time_swap(client, events, name):
     return end - (seconds(drain["deadline"]) - 300)
 
 
+def change_state(client, name, verb, state):
+    client.call("POST", f"/v1/sandboxes/{name}/{verb}")
+    while client.call("GET", f"/v1/sandboxes/{name}")["state"] != state:
+        time.sleep(0.005)
+
+
 def time_stop_and_boot(client, name):
     start = time.time()
-    client.call("POST", f"/v1/sandboxes/{name}/stop")
-    while client.call("GET", f"/v1/sandboxes/{name}")["state"] != "stopped":
-        time.sleep(0.005)
+    change_state(client, name, "stop", "stopped")
     client.call("POST", f"/v1/sandboxes/{name}/start")
     return client.first_output(name)[0] - start
+
+
+def time_carry(client, channel, bundle, ticks):
+    ticks.clear()
+    until(lambda: ticks)
+    client.call("POST", "/v1/rollouts", {"kernel": bundle.digest, "channel": channel, "soak_seconds": 0, "allow_reopen": True})
+    assert await_rollout(client)["carried"] == 1
+    ended = time.time()
+    until(lambda: ticks[-1] > ended)
+    return max(after - before for before, after in zip(ticks, ticks[1:]))
+
+
+def time_resume(client, name):
+    change_state(client, name, "pause", "paused")
+    start = time.time()
+    client.call("POST", f"/v1/sandboxes/{name}/resume")
+    return client.first_output(name)[0] - start
+
+
+def time_carries(fleet, client, mib):
+    """Medians of a stop and start of a sandbox just like it, of a swap, and of a resume."""
+    name, ticks = f"holds-{mib}", []
+    size = {"image": "debian", "memory_mib": 240 + mib, "disk_mib": 2048}
+    fleet.refit("channel", "create", name, f"--kernel={fleet.kernels.old.digest}")
+    fleet.create(name, channel=name, **size)
+    fleet.create("twin", **size)
+    output = Client(fleet.coordinator).open("POST", f"/v1/sandboxes/{name}/exec",
+                                            {"command": ["bash", "-c", f'python3 -c "$0" {mib}; exit', TICKER]})
+    threading.Thread(target=lambda: [ticks.append(time.time()) for line in output if b"stdout" in line], daemon=True).start()
+
+    rounds = [(time_stop_and_boot(client, "twin"),
+               time_carry(client, name, [fleet.kernels.new, fleet.kernels.old][number % 2], ticks),
+               time_resume(client, name)) for number in range(CARRIES[mib])]
+    for each in [name, "twin"]:
+        fleet.refit("sandbox", "rm", each)
+    return medians(rounds)
+
+
+def medians(rounds):
+    return [statistics.median(column) for column in zip(*rounds)]
 
 
 def main(fleet):
@@ -99,11 +157,22 @@ def main(fleet):
     events = Client(fleet.coordinator).open("GET", "/v1/events?follow=true")
     pauses = [(time_stop_and_boot(client, "s0"), time_swap(client, events, "s0")) for _ in range(PAUSES)]
 
-    rollout, pause = ([statistics.median(column) for column in zip(*pairs)] for pairs in (rollouts, pauses))
+    for number in range(SANDBOXES):
+        fleet.refit("sandbox", "rm", f"s{number}")
+    fleet.refit("image", "import", os.environ["REFIT_TEST_DEBIAN"], "--name=debian")
+    carries = {mib: time_carries(fleet, client, mib) for mib in CARRIES}
+
+    rollout, pause = medians(rollouts), medians(pauses)
+    rows = {"12 sandboxes": rollout, "a cold swap's pause": pause,
+            **{f"a swap that carries {mib} MiB": [plain, swap] for mib, (plain, swap, _) in carries.items()},
+            **{f"a resume of {mib} MiB": [plain, resume] for mib, (plain, _, resume) in carries.items()}}
     print(f"Accelerator: {HOST_SETTINGS['accelerator']}; cores: {os.cpu_count()}\n")
-    report("rollout", [["SECONDS", "BASELINE", "REFIT"], ["12 sandboxes", *(f"{each:.2f}" for each in rollout)],
-                       ["a tenant's pause", *(f"{each:.3f}" for each in pause)]],
-           {"floor_ratio": round(rollout[1] / rollout[0], 3), "pause_ratio": round(pause[1] / pause[0], 3)})
+    report("rollout", [["SECONDS", "BASELINE", "REFIT"],
+                       *([name, *(f"{each:.3f}" for each in row)] for name, row in rows.items())],
+           {"floor_ratio": round(rollout[1] / rollout[0], 3), "pause_ratio": round(pause[1] / pause[0], 3),
+            "carry_pause_ratio": round(carries[16][1] / carries[16][0], 3),
+            **{f"carry_seconds_{mib}_mib": round(swap, 2) for mib, (_, swap, _) in carries.items()},
+            **{f"resume_seconds_{mib}_mib": round(resume, 2) for mib, (_, _, resume) in carries.items()}})
 
 
 if __name__ == "__main__":

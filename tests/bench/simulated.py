@@ -8,6 +8,7 @@ import ssl
 import subprocess
 import time
 
+from tests.bench.year import database_of
 from tests.e2e.harness import free_port, process_status
 from tests.places import RELEASE_PROGRAMS
 
@@ -53,11 +54,14 @@ class Connection:
         self.http.request(method, path, None if body is None else json.dumps(body), self.headers)
         return self
 
-    def answer(self):
+    def read(self):
         reply = self.http.getresponse()
-        contents = json.loads(reply.read())
-        assert reply.status < 300, contents
-        return contents
+        text = reply.read()
+        assert reply.status < 300, text
+        return text
+
+    def answer(self):
+        return json.loads(self.read())
 
     def wait_for(self, path, condition, pause=0.02):
         deadline = time.monotonic() + PATIENCE_SECONDS
@@ -74,15 +78,26 @@ class SimulatedFleet(contextlib.ExitStack):
         super().__init__()
         self.coordinator, self.nodes, self.sandboxes, self.each = coordinator, nodes, nodes * each, each
 
-    def start(self):
+    def stock(self):
+        """With what the sandboxes use."""
         coordinator, folder = self.coordinator, self.coordinator.folder
         (folder / "default.yaml").write_text("name: default\nallow: [api.example.com]\n")
         coordinator.refit("policy", "apply", folder / "default.yaml")
         coordinator.refit("secret", "set", SECRET, "--host", "api.example.com", "--env", "MODEL_KEY", input=self.new_value())
+
+    def start(self):
+        self.stock()
+        return self.populate()
+
+    def populate(self, paused=0):
+        """`paused` is how many of the sandboxes fleet-populate will pause."""
+        coordinator, folder = self.coordinator, self.coordinator.folder
         link = self.ask_for_link()
+        before = coordinator.get("/v1/status")
+        wanted = before["sandboxes"]["running"] + self.sandboxes - paused, before["nodes"]["online"] + self.nodes
 
         coordinator.kill()
-        subprocess.run([RELEASE_PROGRAMS / "fleet-populate", coordinator.state / "refit.db", str(self.nodes), str(self.each),
+        subprocess.run([RELEASE_PROGRAMS / "fleet-populate", database_of(coordinator), str(self.nodes), str(self.each),
                         SECRET], check=True)
         coordinator.start()
         program = [RELEASE_PROGRAMS / "fleet-nodes", coordinator.url, self.node_token]
@@ -92,7 +107,7 @@ class SimulatedFleet(contextlib.ExitStack):
 
         def is_up(status):
             assert all(process.poll() is None for process in self.processes), (folder / "nodes.log").read_text()
-            return (status["sandboxes"]["running"], status["nodes"]["in_step"]) == (self.sandboxes, self.nodes)
+            return (status["sandboxes"]["running"], status["nodes"]["in_step"]) == wanted
 
         Connection(coordinator).wait_for("/v1/status", is_up, pause=0.2)
         return self
@@ -114,8 +129,11 @@ class SimulatedFleet(contextlib.ExitStack):
         """From kill -9 until a heartbeat from every node has shown it in step."""
         start = time.monotonic()
         self.coordinator.restart()
-        Connection(self.coordinator).wait_for("/v1/status", lambda status: status["nodes"]["in_step"] == self.nodes)
+        self.await_nodes()
         return time.monotonic() - start
+
+    def await_nodes(self):
+        Connection(self.coordinator).wait_for("/v1/status", lambda status: status["nodes"]["in_step"] == self.nodes)
 
     def time_rotation(self):
         """From the request until it can be read that every node has the new value."""

@@ -129,7 +129,7 @@ def check_denials(world):
 
 @functools.lru_cache(maxsize=256)
 def kernel_of(pid):
-    return hashlib.sha256(pathlib.Path(f"/proc/{pid}/root/vmlinux").read_bytes()).digest()
+    return hashlib.sha256(pathlib.Path(f"/proc/{pid}/root/kernel").read_bytes()).digest()
 
 
 def find_exposed(world):

@@ -90,7 +90,7 @@ class World(contextlib.ExitStack):
         ip(f"address add 198.51.100.{4 * number + 2}/30 dev uplink\naddress add 203.0.113.{4 * number + 2}/30 dev egress\n"
            f"link set lo up\nlink set uplink up\nlink set egress up\nroute add 192.0.2.0/24 via {far}", *namespace.prefix)
 
-        agent = Agent(self.folder / f"node-{number}", self.coordinator, trusted_keys=[self.kernels.public_key],
+        agent = Agent(self.folder / f"node-{number}", self.coordinator, disk="1G", trusted_keys=[self.kernels.public_key],
                       coordinator=f"https://{near}:{self.coordinator.port}", resolvers=[SERVER], stop_timeout="10s",
                       upstream_ca_file=str(self.outside.folder / "site.crt"))
         self.fleet.agents.append(agent)
@@ -105,7 +105,7 @@ class World(contextlib.ExitStack):
 
         # The builds that rollouts go back and forth between, by whether they have the fix.
         self.builds = {False: self.kernels.old, True: self.kernels.new}
-        self.has_fix = {hashlib.sha256(build.files()["vmlinux"]).digest(): fixed for fixed, build in self.builds.items()}
+        self.has_fix = {hashlib.sha256(build.files()["bzImage"]).digest(): fixed for fixed, build in self.builds.items()}
         for build in self.builds.values():
             self.ask("POST", "/v1/kernels", build.path.read_bytes())
 

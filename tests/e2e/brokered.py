@@ -9,6 +9,7 @@ from tests.e2e import provider
 from tests.e2e.fleet import running_fleet
 from tests.e2e.harness import SANITIZER_REPORT, until
 from tests.e2e.outside import PROVIDER, SERVER, Outside
+from tests.places import TOP
 
 HOST = "models.example.com"
 URL = f"https://{HOST}"
@@ -18,11 +19,11 @@ NUMBERS = itertools.count()
 
 
 class Provider:
-    def __init__(self, outside):
+    def __init__(self, outside, program=(provider.__file__, PROVIDER)):
         self.folder = outside.folder
         for name in ["keys", "requests.log"]:
             (self.folder / name).touch()
-        outside.start("/usr/bin/python3", provider.__file__, PROVIDER, stderr=subprocess.DEVNULL)
+        outside.start("env", f"PYTHONPATH={TOP}", "/usr/bin/python3", *program, stderr=subprocess.DEVNULL)
         until(lambda: PROVIDER in outside.run("ss", "-Hltn"))
 
     def mint(self):
@@ -38,7 +39,7 @@ class Provider:
         (self.folder / name).touch()
 
 
-class Tenant:
+class KeyedSandbox:
     """A sandbox with a secret of its own, both of one name, which its tasks find in KEY."""
 
     def __init__(self, fleet, *terms, key=None, **request):
@@ -66,6 +67,11 @@ class Tenant:
     def await_spent(self, requests):
         return until(lambda: (spent := self.spent())["requests"] >= requests and spent, 30)
 
+    def await_money(self, money):
+        """A request that is counted with the provider first is among the `requests` before its price is known."""
+        until(lambda: self.spent()["money"] >= money * 0.999999, 30)
+        return self.spent()["money"]
+
     def sent(self):
         return [request for request in self.fleet.provider.requests() if request["key"] == self.key]
 
@@ -75,11 +81,11 @@ def refusal(text):
 
 
 @contextlib.contextmanager
-def brokering_fleet(image=None, **settings):
+def brokering_fleet(image=None, make_provider=Provider, memory="2G", node=None, **settings):
     with running_fleet(secret_lease="15s", **settings) as fleet, Outside(fleet.folder / "outside") as fleet.outside:
-        fleet.provider = Provider(fleet.outside)
-        fleet.settings = {"resolvers": [SERVER], "memory": "2G", "upstream_ca_file": str(fleet.outside.folder / "site.crt")}
-        fleet.agent = fleet.add_agent(**fleet.settings)
+        fleet.provider = make_provider(fleet.outside)
+        fleet.settings = {"resolvers": [SERVER], "memory": memory, "upstream_ca_file": str(fleet.outside.folder / "site.crt")}
+        fleet.agent = fleet.add_agent(node, **fleet.settings)
         fleet.coordinator.call("PUT", "/v1/policies/default", {"allow": ["*.example.com", "*.example.net"]})
         if image:
             fleet.refit("image", "import", image, timeout=900)
@@ -90,12 +96,12 @@ def brokering_fleet(image=None, **settings):
 
 
 @contextlib.contextmanager
-def tenants(fleet):
+def keyed_sandboxes(fleet):
     """Gives what makes them, and removes them afterwards."""
     made = []
     try:
-        yield lambda *terms, **request: made.append(Tenant(fleet, *terms, **request)) or made[-1]
+        yield lambda *terms, **request: made.append(KeyedSandbox(fleet, *terms, **request)) or made[-1]
     finally:
         print(fleet.coordinator.log()[-1000:], fleet.agent.log()[-1000:])
-        for tenant in made:
-            fleet.refit("sandbox", "rm", tenant.name)
+        for keyed_sandbox in made:
+            fleet.refit("sandbox", "rm", keyed_sandbox.name)

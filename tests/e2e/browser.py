@@ -6,15 +6,27 @@ from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.by import By
 from selenium.webdriver.common.keys import Keys
+from selenium.webdriver.support.select import Select
 
 from tests.e2e.harness import until
 from tests.places import TOP
 
 SCREENSHOTS = TOP / "build/screenshots"
 FLAGS = ["--headless=new", "--disable-gpu", "--disable-dev-shm-usage", "--no-proxy-server",
-         "--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+         "--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"]
 if os.geteuid() == 0:
     FLAGS.append("--no-sandbox")  # Chromium does not start as root without it
+
+
+# Every page of the fleet in mixed.py, with words that show that it has loaded.
+PAGES = {
+    "/": "Open now", "/cves": "known open CVE", "/cves?state=any": "Clock started", "/cves/CVE-2025-1001": "Exposed now",
+    "/triage": "Reading list", "/latency": "Kernel releases", "/kernels": "published kernels", "/kernels/6.1.100": "The build",
+    "/rollouts": " rollout", "/nodes": "Host kernel", "/nodes/node-0": "On this node", "/sandboxes": "Labels and notes",
+    "/sandboxes/box-1": "kernels over time", "/tenants": "Spent", "/tenants/acme": "Use by month", "/security": "Denied",
+    "/secrets": "Nodes confirmed", "/secrets/leaked": "Given to", "/incidents": "In quarantine", "/incidents/1": "Timeline",
+    "/alarms": "Times", "/denials": "denial", "/search?text=1": "CVEs",
+}
 
 
 class Browser:
@@ -29,14 +41,13 @@ class Browser:
         return self.driver.find_element(By.CSS_SELECTOR, selector)
 
     def text(self):
-        return " ".join(self.script("return document.body.innerText").split())
+        return " ".join(self.script("return document.body ? document.body.innerText : ''").split())
 
     def await_text(self, words):
         try:
-            until(lambda: words in self.text(), 60)
+            return until(lambda: words in (text := self.text()) and text, 60)
         except AssertionError:
             raise AssertionError(f"{words!r} is not in: {self.text()} {self.faults()}") from None
-        return self.text()
 
     def press(self, *keys):
         self.driver.switch_to.active_element.send_keys(*keys)
@@ -47,8 +58,29 @@ class Browser:
         self.press(token, Keys.ENTER)
 
     def go(self, address, words):
-        self.script("location.hash = arguments[0]", address)
+        self.driver.execute_async_script("""
+            const [address, done] = arguments;
+            if (location.hash === `#${address}`) return done();
+            addEventListener("hashchange", () => setTimeout(done), {once: true});
+            location.hash = address;""", address)
         return self.await_text(words)
+
+    def follow(self, link, words, within="main"):
+        """Clicks the first link with that text."""
+        until(lambda: self.script("""
+            const found = [...document.querySelectorAll(`${arguments[1]} a`)].find(a => a.textContent === arguments[0]);
+            if (found) found.click();
+            return Boolean(found);""", link, within), 60)
+        return self.await_text(words)
+
+    def card(self, title):
+        """The text of the card whose title starts so."""
+        return " ".join(until(lambda: self.script("""
+            const card = [...document.querySelectorAll(".card")].find(c => c.firstChild.textContent.startsWith(arguments[0]));
+            return card && card.innerText;""", title), 60).split())
+
+    def choose(self, name, value):
+        Select(self.find(f"select[name={name}]")).select_by_value(value)
 
     def faults(self):
         """Script errors and breaches of the content policy, since this was last asked."""

@@ -6,10 +6,11 @@ import tempfile
 import pytest
 import zmq
 
-from tests.e2e.brokered import brokering_fleet, tenants
+from tests.e2e.brokered import brokering_fleet, keyed_sandboxes
 from tests.e2e.fleet import Fleet
 from tests.e2e.harness import SANITIZER_REPORT, Coordinator
 from tests.e2e.kernels import load_kernels
+from tests.e2e.mixed import mixed_fleet
 from tests.e2e.past import give_past
 from tests.e2e.played import PlayedNode
 from tests.messages import link_messages
@@ -78,15 +79,38 @@ def past(tmp_path_factory, kernels):
     check_log(daemon)
 
 
+@pytest.fixture(scope="module")
+def mixed(tmp_path_factory, kernels, image):
+    """The fleet in mixed.py. A module's tests share it, and only read."""
+    with mixed_fleet(tmp_path_factory.mktemp("mixed"), kernels, image) as daemon:
+        yield daemon
+    check_log(daemon)
+
+
+@pytest.fixture
+def own_mixed(folder, kernels, image):
+    with mixed_fleet(folder, kernels, image) as daemon:
+        yield daemon
+    check_log(daemon)
+
+
+@pytest.fixture
+def browser():
+    from tests.e2e.browser import open_browser  # the lab's host has no Selenium
+
+    with open_browser() as browser:
+        yield browser
+        assert browser.faults() == []
+
+
 @pytest.fixture
 def fleet(root, folder, stocked, kernels):
     """It has no agents until the test adds them."""
     fleet = Fleet(folder, stocked, kernels)
     yield fleet
-    for agent in fleet.agents:
-        agent.power_off()
-    for agent in fleet.agents:
-        check_log(agent)
+    fleet.power_off()
+    for daemon in fleet.agents + fleet.edges:
+        check_log(daemon)
 
 
 @pytest.fixture(scope="module")
@@ -99,8 +123,8 @@ def brokering(debian):
 
 
 @pytest.fixture
-def tenant(brokering):
-    with tenants(brokering) as make:
+def keyed_sandbox(brokering):
+    with keyed_sandboxes(brokering) as make:
         yield make
 
 

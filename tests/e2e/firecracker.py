@@ -2,11 +2,11 @@
 the guest that they describe in QEMU.
 
 It takes the jailer's arguments after the path of that description, as JSON. It drops to the uid that it is given, but
-only pretends to change its root. Where the host has vhost-vsock and REFIT_TEST_LAB allows it, the guest is reached
-over real vsock. Elsewhere the handshake leads to a serial port.
+only pretends to change its root. Its vsock handshake leads to a serial port.
 """
 import argparse
 import contextlib
+import ctypes
 import fcntl
 import http.server
 import json
@@ -24,10 +24,11 @@ import time
 import jsonschema
 
 BEFORE_BOOT = {"/machine-config", "/boot-source", "/drives/{drive_id}", "/network-interfaces/{iface_id}", "/vsock",
-               "/entropy", "/cpu-config", "/actions"}
+               "/entropy", "/balloon", "/cpu-config", "/actions"}
 ECX_FEATURES = {(0x1, 5): "vmx", (0x80000001, 2): "svm"}
 LARGE = 2 << 40
 TUNSETIFF, TAP_FLAGS = 0x400454ca, 0x5002
+PR_SET_SECCOMP, PR_SET_NO_NEW_PRIVS, BPF_RETURN, SECCOMP_ALLOW = 22, 38, 6, 0x7fff0000
 
 
 def inside(path):
@@ -50,10 +51,9 @@ def pump(source, target):
 
 
 class Machine:
-    def __init__(self, vhost):
-        self.settings, self.drives, self.qemu, self.qmp, self.vhost = {}, {}, None, None, vhost
+    def __init__(self):
+        self.settings, self.drives, self.qemu, self.qmp = {}, {}, None, None
         self.tun = os.open("/dev/net/tun", os.O_RDWR)
-        self.cid = 3 + int.from_bytes(os.urandom(3), "big")
 
     def hidden_features(self):
         for leaf in self.settings.get("/cpu-config", {}).get("cpuid_modifiers", []):
@@ -63,6 +63,7 @@ class Machine:
 
     def start(self):
         machine, boot = self.settings["/machine-config"], self.settings["/boot-source"]
+        assert pathlib.Path(inside(boot["kernel_image_path"])).read_bytes().startswith(b"\x7fELF"), "it boots no bzImage"
         assert "reboot=k" in boot["boot_args"].split(), "a guest that reboots another way would hang"
         command = [
             "qemu-system-x86_64", "-M", "microvm,acpi=off,rtc=on", "-nodefaults", "-display", "none", "-no-reboot",
@@ -74,11 +75,8 @@ class Machine:
         card, tap = self.settings["/network-interfaces/{iface_id}"], self.tun
         fcntl.ioctl(tap, TUNSETIFF, struct.pack("16sH", card["host_dev_name"].encode(), TAP_FLAGS))
         command += ["-netdev", f"tap,id=n,fd={tap}", "-device", f"virtio-net-device,netdev=n,mac={card['guest_mac']}"]
-        if self.vhost:
-            command += ["-device", f"vhost-vsock-device,guest-cid={self.cid},vhostfd={self.vhost}"]
-        else:
-            command += ["-chardev", "socket,id=c,path=serial,server=on,wait=off", "-device", "virtio-serial-device",
-                        "-device", "virtserialport,chardev=c"]
+        command += ["-chardev", "socket,id=c,path=serial,server=on,wait=off", "-device", "virtio-serial-device",
+                    "-device", "virtserialport,chardev=c"]
 
         for name, drive in self.drives.items():
             read_only = "on" if drive["is_read_only"] else "off"
@@ -88,7 +86,7 @@ class Machine:
                         "-blockdev", f"raw,node-name={name},file={name}0,read-only={read_only}",
                         "-device", f"virtio-blk-device,drive={name}"]
 
-        self.qemu = subprocess.Popen(command, pass_fds=[tap, self.vhost or tap], env={"PATH": "/usr/bin"})
+        self.qemu = subprocess.Popen(command, pass_fds=[tap], env={"PATH": "/usr/bin"})
         threading.Thread(target=lambda: os._exit(self.qemu.wait() & 255), daemon=True).start()
         server = socketserver.ThreadingUnixStreamServer(inside(self.settings["/vsock"]["uds_path"]), Multiplexer)
         threading.Thread(target=server.serve_forever, daemon=True).start()
@@ -119,9 +117,9 @@ class Multiplexer(socketserver.BaseRequestHandler):
     def handle(self):
         port = re.fullmatch(rb"CONNECT (\d+)\n", self.request.recv(32))
         Multiplexer.attempts += 1
-        with contextlib.suppress(OSError), socket.socket(socket.AF_VSOCK if MACHINE.vhost else socket.AF_UNIX) as guest:
-            if port and (MACHINE.vhost or port[1] == b"1024" and Multiplexer.attempts > 2):
-                guest.connect((MACHINE.cid, int(port[1])) if MACHINE.vhost else "serial")
+        with contextlib.suppress(OSError), socket.socket(socket.AF_UNIX) as guest:
+            if port and port[1] == b"1024" and Multiplexer.attempts > 2:
+                guest.connect("serial")
                 self.request.sendall(b"OK 1073741824\n")
                 threading.Thread(target=pump, args=[guest, self.request], daemon=True).start()
                 pump(self.request, guest)
@@ -167,6 +165,13 @@ class Api(http.server.BaseHTTPRequestHandler):
     do_GET = do_PUT = do_PATCH = answer
 
 
+def set_seccomp_filter():
+    """One that allows every call."""
+    libc, allow = ctypes.CDLL(None), ctypes.create_string_buffer(struct.pack("HBBI", BPF_RETURN, 0, 0, SECCOMP_ALLOW))
+    assert libc.prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0
+    assert libc.prctl(PR_SET_SECCOMP, 2, struct.pack("HP", 1, ctypes.addressof(allow)), 0, 0) == 0
+
+
 def enter_jail(arguments):
     parser = argparse.ArgumentParser(allow_abbrev=False)
     for name in ["id", "exec-file", "uid", "gid", "chroot-base-dir"]:
@@ -185,11 +190,18 @@ def enter_jail(arguments):
 
 if __name__ == "__main__":
     DESCRIPTION = json.loads(pathlib.Path(sys.argv[1]).read_text())
+    if sys.argv[2:] == ["--version"]:
+        print(f"Firecracker v{DESCRIPTION['info']['version']}\n\nFirecracker exiting successfully.")
+        sys.exit()
+
     DESCRIPTION["definitions"] = closed(DESCRIPTION["definitions"])
-    MACHINE = Machine(os.open("/dev/vhost-vsock", os.O_RDWR) if os.environ.get("REFIT_TEST_LAB") else None)
+    MACHINE = Machine()
     enter_jail(sys.argv[2:])
 
-    flag, api_socket = sys.argv[sys.argv.index("--") + 1:]
-    assert flag == "--api-sock"
+    if not DESCRIPTION.get("lacks_seccomp"):
+        set_seccomp_filter()
+
+    flag, api_socket, *log_level = sys.argv[sys.argv.index("--") + 1:]
+    assert flag == "--api-sock" and log_level == ["--level", "Error"], "its log would mix with the guest's console"
     time.sleep(0.05)
     socketserver.UnixStreamServer(inside(api_socket), Api).serve_forever()

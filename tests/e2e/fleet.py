@@ -4,7 +4,7 @@ import pathlib
 import subprocess
 import tempfile
 
-from tests.e2e.harness import Agent, Coordinator, until
+from tests.e2e.harness import Agent, Coordinator, Edge, until
 from tests.e2e.kernels import load_kernels
 from tests.places import TOP
 
@@ -12,16 +12,34 @@ from tests.places import TOP
 class Fleet:
     def __init__(self, folder, coordinator, kernels):
         self.folder, self.coordinator, self.kernels, self.agents = folder, coordinator, kernels, []
+        self.edges = []
         self.refit, self.json, self.get = coordinator.refit, coordinator.json, coordinator.get
 
-    def add_agent(self, **settings):
-        agent = Agent(self.folder / f"node-{len(self.agents) + 1}", self.coordinator,
+    def add_agent(self, called=None, **settings):
+        agent = Agent(self.folder / (called or f"node-{len(self.agents) + 1}"), self.coordinator,
                       **{"trusted_keys": [self.kernels.public_key], **settings})
         self.agents.append(agent)
         agent.start()
         until(lambda: any(node["name"] == agent.name and node["state"] == "online"
                           for node in self.get("/v1/nodes")["nodes"]))
         return agent
+
+    def add_edge(self, **settings):
+        self.edges.append(Edge(self.folder / f"edge-{len(self.edges) + 1}", self.coordinator, **settings))
+        self.edges[-1].start()
+        self.await_edges(sum(edge.process.poll() is None for edge in self.edges))
+        return self.edges[-1]
+
+    def await_edges(self, count):
+        """Until there are that many, and each node is in touch with them all."""
+        until(lambda: len(self.get("/v1/edges")["edges"]) == count
+              and all(node["edges"] == count for node in self.get("/v1/nodes?state=online")["nodes"]))
+
+    def power_off(self):
+        for agent in self.agents:
+            agent.power_off()
+        for edge in self.edges:
+            edge.kill()
 
     def sandbox(self, name):
         return self.get(f"/v1/sandboxes/{name}")
@@ -88,6 +106,5 @@ def running_fleet(**settings):
             fleet.refit("kernel", "publish", fleet.kernels.old)
             yield fleet
         finally:
-            for agent in fleet.agents:
-                agent.power_off()
+            fleet.power_off()
             fleet.coordinator.kill()

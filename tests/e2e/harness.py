@@ -1,4 +1,5 @@
 """Runs Refit's programs as their users do."""
+import collections
 import contextlib
 import http.client
 import itertools
@@ -19,19 +20,26 @@ from tests.places import PROGRAMS
 SANITIZER_REPORT = re.compile(r"Sanitizer|runtime error:")
 
 # What the host can do. See "Other hosts" in docs/contributing.md.
-HOST_SETTINGS = {"": {"accelerator": "emulation"}, "kvm": {"accelerator": "kvm"},
-                 "firecracker": {"accelerator": "kvm", "vmm": "firecracker"}}[os.environ.get("REFIT_TEST_HOST", "")]
+FIRECRACKER_DIR = os.environ.get("FIRECRACKER_DIR")
+IS_FIRECRACKER = os.environ.get("REFIT_TEST_HOST") == "firecracker"
+HOST_SETTINGS = {
+    "": {"accelerator": "emulation"},
+    "kvm": {"accelerator": "kvm", "vmm": "qemu"},
+    "firecracker": {"accelerator": "kvm", "vmm": "firecracker", "vmm_program": f"{FIRECRACKER_DIR}/firecracker",
+                    "jailer_program": f"{FIRECRACKER_DIR}/jailer"},
+}[os.environ.get("REFIT_TEST_HOST", "")]
 PATIENCE_SECONDS = 900 if os.environ.get("REFIT_TEST_LAB") else 120
 WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
 UIDS = itertools.count(1_700_000_000 + WORKER * 10_000_000, 10_000)
+GIVEN_PORTS = collections.deque(maxlen=200)
 
 
-def until(condition, seconds=PATIENCE_SECONDS):
+def until(condition, seconds=PATIENCE_SECONDS, pause=0.05):
     """Waits for a true value, and returns it."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, f"gave up waiting after {seconds} s"
-        time.sleep(0.05)
+        time.sleep(pause)
     return value
 
 
@@ -51,12 +59,21 @@ def refit(*arguments, **options):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
+    """The kernel may offer one again that a daemon has been given, and has not bound yet."""
+    while True:
+        with socket.create_server(("127.0.0.1", 0)) as server:
+            port = server.getsockname()[1]
+        if port not in GIVEN_PORTS:
+            GIVEN_PORTS.append(port)
+            return port
 
 
 def process_status(pid):
     return dict(line.split(":\t", 1) for line in pathlib.Path(f"/proc/{pid}/status").read_text().splitlines() if "\t" in line)
+
+
+def anonymous_kib(pid):
+    return int(process_status(pid)["RssAnon"].split()[0])
 
 
 def resident_kib(pid):
@@ -184,6 +201,21 @@ class Coordinator(Daemon):
         return json.loads(self.refit(*arguments, "--json", **options).stdout)
 
 
+class Edge(Daemon):
+    program = "refit-edge"
+
+    def __init__(self, folder, coordinator, /, **settings):
+        self.port, self.link_port, self.preview_port = free_port(), free_port(), free_port()
+        self.url = f"https://127.0.0.1:{self.port}"
+        super().__init__(folder)
+        self.settings = {}
+        self.configure(**{"coordinator": coordinator.url, "api_listen": f"127.0.0.1:{self.port}",
+                          "link_listen": f"127.0.0.1:{self.link_port}", "preview_listen": f"127.0.0.1:{self.preview_port}",
+                          **settings})
+        token = coordinator.call("POST", "/v1/tokens", {"name": folder.name, "role": "edge"})["token"]
+        (folder / "edge.token").write_text(token)
+
+
 class Agent(Daemon):
     program = "refit-agent"
 
@@ -194,7 +226,8 @@ class Agent(Daemon):
         self.name, uid = folder.name, next(UIDS)
         super().__init__(folder, **{"name": self.name, "coordinator": coordinator.url, "memory": "1G", "cpus": 16,
                                     "user": uid, "first_vmm_uid": uid + 1, "boot_timeout": f"{PATIENCE_SECONDS // 2}s",
-                                    **HOST_SETTINGS, **settings})
+                                    **({"accelerator": HOST_SETTINGS["accelerator"]} if "vmm" in settings else HOST_SETTINGS),
+                                    **settings})
         (folder / "join-token").write_text(coordinator.call("POST", "/v1/join-tokens", {})["token"])
 
     def vms(self):

@@ -24,6 +24,7 @@ STALE_SECONDS = 7 * 24 * 3600
 FAULTS = {
     "panics": 'panic("test kernel");',
     "cannot_mount": 'unregister_filesystem(get_fs_type("ext4"));',
+    "cannot_restore": "sock_unregister(PF_INET6);",
 }
 
 
@@ -82,7 +83,8 @@ def next_version_patch(version):
 
 
 def fault_patch(statement):
-    source = ["#include <linux/fs.h>", "#include <linux/init.h>", "static int __init fault(void)", "{",
+    source = ["#include <linux/fs.h>", "#include <linux/init.h>", "#include <linux/net.h>",
+              "static int __init fault(void)", "{",
               '\tif (!strstr(saved_command_line, "refit_boot_test"))', "\t\t" + statement, "\treturn 0;", "}",
               "late_initcall(fault);"]
     return ("--- a/drivers/Makefile\n+++ b/drivers/Makefile\n@@ -1,2 +1,3 @@\n"

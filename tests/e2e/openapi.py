@@ -17,10 +17,12 @@ def closed(schema):
         return [closed(item) for item in schema]
     if not isinstance(schema, dict):
         return schema
-    result = {key: closed(value) for key, value in schema.items()}
+    result = {key: closed(value) for key, value in schema.items() if key != "allOf"}
+    for part in (part for part in schema.get("allOf", []) if "$ref" in part):
+        result["properties"] |= closed(DOCUMENT["components"]["schemas"][part["$ref"].rpartition("/")[2]])["properties"]
     if schema.get("type") in ("object", ["object", "null"]) and "properties" in schema:
         result.setdefault("additionalProperties", False)
-        result.setdefault("required", list(schema["properties"]))
+        result.setdefault("required", list(result["properties"]))
     return result
 
 

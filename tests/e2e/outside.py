@@ -9,7 +9,7 @@ from tests.e2e.harness import until
 from tests.e2e.provider import messages
 
 HOST, SERVER, SECOND_SERVER, PRIVATE_SERVER = "192.0.2.1", "192.0.2.2", "192.0.2.3", "10.99.0.2"
-PROVIDER = "192.0.2.4"
+PROVIDER, HTTP2_FRONT = "192.0.2.4", "192.0.2.5"
 
 NGINX = """
 daemon off; master_process off; pid nginx.pid; error_log stderr;
@@ -24,6 +24,11 @@ http {
         location = / { return 200 "$host\\n"; }
         location = /v1/messages { access_log off; default_type application/json; return 200 'MESSAGE'; }
         location = /quiet { access_log off; return 200 "ok\\n"; }
+    }
+    server {
+        listen 192.0.2.5:443 ssl http2; ssl_certificate site.crt; ssl_certificate_key site.key;
+        proxy_http_version 1.1; proxy_buffering off; proxy_request_buffering off; add_header X-Spoke $server_protocol always;
+        location / { proxy_pass https://192.0.2.4; }
     }
 }
 """
@@ -82,7 +87,8 @@ class Outside(Namespace):
            f"address add {HOST}/24 dev outside\naddress add 10.99.0.1/24 dev outside")
         self.callback(ip, "link delete outside")
         ip("link set lo up\nlink set eth0 up\n" + "".join(
-            f"address add {address}/24 dev eth0\n" for address in [SERVER, SECOND_SERVER, PRIVATE_SERVER, PROVIDER]),
+            f"address add {address}/24 dev eth0\n"
+            for address in [SERVER, SECOND_SERVER, PRIVATE_SERVER, PROVIDER, HTTP2_FRONT]),
            *self.prefix)
 
         self.run("openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-keyout", "site.key", "-out", "site.crt",
@@ -95,7 +101,8 @@ class Outside(Namespace):
                    f"--host-record=second.example.com,{SECOND_SERVER}", f"--host-record=edge.example.net,{SERVER}",
                    "--cname=alias.example.org,edge.example.net", f"--host-record=private.example.com,{PRIVATE_SERVER}",
                    f"--host-record=node.example.com,{HOST}", "--host-record=loopback.example.com,127.0.0.1",
-                   f"--host-record=models.example.com,{PROVIDER}", stderr=subprocess.DEVNULL)
+                   f"--host-record=models.example.com,{PROVIDER}", f"--host-record=h2.example.com,{HTTP2_FRONT}",
+                   stderr=subprocess.DEVNULL)
         for port in [22, 53, 443]:
             self.await_port(port)
 

@@ -23,13 +23,13 @@ int main(void) {
     printf("probe:");
     for (int fd = 6; fd < 100; fd++)
         report("inherits-a-descriptor", fcntl(fd, F_GETFD) >= 0);
-    report("reads-its-kernel", open("/vmlinux", O_RDONLY) >= 0);
+    report("reads-its-kernel", open("/kernel", O_RDONLY) >= 0);
 
     for (size_t i = 0; i < sizeof(secrets) / sizeof(secrets[0]); i++)
         report("reads-a-secret", open(secrets[i], O_RDONLY) >= 0);
     report("signals-a-neighbour", kill(NEIGHBOUR_PID, 0) == 0);
     report("opens-a-socket", socket(AF_INET, SOCK_STREAM, 0) >= 0);
-    report("writes-its-kernel", open("/vmlinux", O_WRONLY) >= 0);
+    report("writes-its-kernel", open("/kernel", O_WRONLY) >= 0);
     report("finds-a-shell", access("/usr/bin/sh", F_OK) == 0);
     report("finds-processes", access("/proc/self", F_OK) == 0);
 

@@ -139,6 +139,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
             self.answer(gzip.compress(key.encode())[:int(self.query["size"])], Content_Encoding=self.query["coding"])
         elif url.path in MODEL_APIS:
             self.serve_model(MODEL_APIS[url.path], body)
+        elif url.path.endswith(("/count_tokens", "/input_tokens")) and "counts" in self.query:
+            self.answer(json.dumps({"input_tokens": INPUT + CACHE_WRITE + CACHE_READ}).encode())
         elif ".git/" in url.path:
             self.serve_git(url, body)
         elif url.path == "/echo":
@@ -166,7 +168,7 @@ class Server(http.server.ThreadingHTTPServer):
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         context.load_cert_chain("site.crt", "site.key")
         with context.wrap_socket(request, server_side=True) as secured:
-            Handler(secured, address, self)
+            self.RequestHandlerClass(secured, address, self)
 
 
 if __name__ == "__main__":

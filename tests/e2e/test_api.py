@@ -24,10 +24,14 @@ def dump(coordinator):
 
 
 def test_the_description_lists_exactly_the_routes():
-    source = "".join(path.read_text() for path in (TOP / "coordinator/api").glob("*.c"))
+    source = "".join(path.read_text() for path in [*(TOP / "coordinator/api").glob("*.c"), TOP / "lib/edge/task-routes.c"])
 
     assert (set(re.findall(r'\{"([A-Z]+)",\s+"(/[^"]*)"', source))
             == {(method, re.sub(r"\{\w+\}", "*", path)) for method, path in OPERATIONS})
+
+
+def test_each_route_has_an_operation_id_of_its_own():
+    assert len({operation["operationId"] for operation in OPERATIONS.values()}) == len(OPERATIONS)
 
 
 def test_each_route_admits_the_roles_that_the_description_gives(coordinator):

@@ -37,40 +37,40 @@ def ask(guest, path="/v1/messages", arguments="", **request):
     return guest.curl(path, f"{arguments} -d '{body(**request)}'")
 
 
-def test_money_is_metered_once_in_each_style_whole_streamed_or_compressed(tenant):
-    guest = tenant(f"--price={PRICE}", budget={"money": 1000})
+def test_money_is_metered_once_in_each_style_whole_streamed_or_compressed(keyed_sandbox):
+    guest = keyed_sandbox(f"--price={PRICE}", budget={"money": 1000})
     total = count = 0
 
     for path, cost in [("/v1/messages", MESSAGE_COST), ("/v1/chat/completions", OPENAI_COST), ("/v1/responses", OPENAI_COST)]:
         for query, stream in [("", False), ("", True), ("?gzip", False), ("?gzip", True)]:
             assert "usage" in ask(guest, path + query, stream=stream, stream_options={"include_usage": True})
             total, count = total + cost, count + 1
-        assert guest.await_spent(count)["money"] == pytest.approx(total)
+        assert guest.await_money(total) == pytest.approx(total)
 
 
-def test_under_a_money_budget_what_cannot_be_metered_is_refused(tenant, brokering):
-    guest = tenant(f"--price={PRICE}", budget={"money": 1})
+def test_under_a_money_budget_what_cannot_be_metered_is_refused(keyed_sandbox, brokering):
+    guest = keyed_sandbox(f"--price={PRICE}", budget={"money": 1})
 
     for reply, words in [(ask(guest, model="other"), "no price"), (ask(guest, "/v1/batches"), "endpoint"),
                          (ask(guest, "/v1/chat/completions", stream=True), "include_usage"),
                          (ask(guest, tools=[{"type": "web_search_20250305"}]), "provider runs"),
                          (ask(guest, arguments="-H 'Content-Encoding: gzip'"), "compressed"),
-                         (ask(guest, max_tokens=1000), "budget of 1 (money)")]:
+                         (ask(guest, "/v1/chat/completions", max_tokens=1000, n=9), "budget of 1 (money)")]:
         assert words in refusal(reply)["message"]
-    head = ask(guest, arguments="-i", max_tokens=1000)
+    head = ask(guest, "/v1/chat/completions", arguments="-i", max_tokens=1000, n=9)
     assert head.startswith("HTTP/1.1 402") and "X-Should-Retry: false" in head and guest.sent() == []
 
     brokering.refit("sandbox", "update", guest.name, "--budget=money=none")
     assert "usage" in ask(guest, max_tokens=1000)
-    assert guest.await_spent(1)["money"] == pytest.approx(MESSAGE_COST)
+    assert guest.await_money(MESSAGE_COST) == pytest.approx(MESSAGE_COST)
 
 
 def with_usage(path, usage):
     return f"{path}?usage={base64.urlsafe_b64encode(json.dumps(usage).encode()).decode()}"
 
 
-def test_no_field_of_a_request_or_of_its_usage_escapes_the_budget(tenant, brokering):
-    guest = tenant(f"--price={PRICE}", "--price=dear,input=10000,output=20000,max_output=50", budget={"money": 50})
+def test_no_field_of_a_request_or_of_its_usage_escapes_the_budget(keyed_sandbox, brokering):
+    guest = keyed_sandbox(f"--price={PRICE}", "--price=dear,input=10000,output=20000,max_output=50", budget={"money": 50})
     requests, found = 0, {}
 
     def cost(path, usage=None, **request):
@@ -104,8 +104,8 @@ def test_no_field_of_a_request_or_of_its_usage_escapes_the_budget(tenant, broker
     until(lambda: "usage" in ask(guest, turbo=True))
 
 
-def test_with_no_budget_a_long_context_and_a_stream_that_is_cut_short_are_counted(tenant, brokering):
-    guest = tenant(f"--price={PRICE}")
+def test_with_no_budget_a_long_context_and_a_stream_that_is_cut_short_are_counted(keyed_sandbox, brokering):
+    guest = keyed_sandbox(f"--price={PRICE}")
     ask(guest, with_usage("/v1/responses", {"input_tokens": 300_000, "input_tokens_details": {}}))
     long = guest.await_spent(1)
 
@@ -126,8 +126,8 @@ def test_no_example_in_the_docs_gives_one_price_to_several_models():
     assert models and not [model for model in models if "*" in model]
 
 
-def test_a_request_with_too_large_a_head_or_metered_body_is_refused_before_it_is_sent(tenant):
-    guest = tenant(f"--price={PRICE}", budget={"money": 1000})
+def test_a_request_with_too_large_a_head_or_metered_body_is_refused_before_it_is_sent(keyed_sandbox):
+    guest = keyed_sandbox(f"--price={PRICE}", budget={"money": 1000})
 
     for constant, kind, header in [
         ("GREETING_SIZE_MAX", "refit_bad_request", "Padding: " + "a" * limit("GREETING_SIZE_MAX")),
@@ -139,19 +139,19 @@ def test_a_request_with_too_large_a_head_or_metered_body_is_refused_before_it_is
 
 
 @pytest.mark.parametrize("budget", [{"requests": 37}, {"money": 2}])
-def test_a_hundred_parallel_requests_do_not_overshoot(tenant, brokering, budget):
-    guest = tenant(f"--price={PRICE}", budget=budget, memory_mib=384)
+def test_a_hundred_parallel_requests_do_not_overshoot(keyed_sandbox, brokering, budget):
+    guest = keyed_sandbox(f"--price={PRICE}", budget=budget, memory_mib=384)
 
     counts = brokering.refit("sandbox", "exec", guest.name, "--", "python3", "-c", PARALLEL, body()).stdout
     served, refused = map(int, counts.split())
 
     worst = 0.1 + (len(body()) + 64) * 0.00125
     assert served + refused == 100 and served == len(guest.sent()) == budget.get("requests", (2 - worst) // MESSAGE_COST + 1)
-    assert guest.await_spent(served)["money"] == pytest.approx(served * MESSAGE_COST)
+    assert guest.await_money(served * MESSAGE_COST) == pytest.approx(served * MESSAGE_COST)
 
 
-def test_each_task_has_its_own_budget_and_bytes_are_cut_off(tenant, brokering):
-    guest = tenant(task_budget={"requests": 2}, budget={"bytes": 3 * 2**20})
+def test_each_task_has_its_own_budget_and_bytes_are_cut_off(keyed_sandbox, brokering):
+    guest = keyed_sandbox(task_budget={"requests": 2}, budget={"bytes": 3 * 2**20})
 
     for _ in range(2):
         assert guest.shell(f"{CURL} -w '%{{stderr}}%{{http_code}} ' '{URL}/[1-3]' 2>&1 >/dev/null") == "200 200 402 "
@@ -162,16 +162,16 @@ def test_each_task_has_its_own_budget_and_bytes_are_cut_off(tenant, brokering):
     assert guest.await_spent(5)["bytes"] == 3 * 2**20
 
 
-def test_a_request_whose_connection_is_dropped_is_sent_and_counted_once(tenant):
-    guest = tenant(f"--price={PRICE}", budget={"money": 1})
+def test_a_request_whose_connection_is_dropped_is_sent_and_counted_once(keyed_sandbox):
+    guest = keyed_sandbox(f"--price={PRICE}", budget={"money": 1})
     ask(guest)
 
     assert refusal(ask(guest, "/v1/messages?drop"))["type"] == "refit_upstream_failed"
     assert len(guest.sent()) == 2 and guest.await_spent(2)["money"] > MESSAGE_COST + 0.1
 
 
-def test_a_disconnect_a_crash_and_a_reboot_refund_nothing(tenant, brokering):
-    guest = tenant(f"--price={PRICE}", budget={"money": 0.6})
+def test_a_disconnect_a_crash_and_a_reboot_refund_nothing(keyed_sandbox, brokering):
+    guest = keyed_sandbox(f"--price={PRICE}", budget={"money": 0.6})
     stalled = f"{CURL} -N -d '{body(stream=True)}' '{URL}/v1/messages?gate=never'"
 
     with guest.start("sh", "-c", stalled) as curl:
@@ -193,8 +193,8 @@ def test_a_disconnect_a_crash_and_a_reboot_refund_nothing(tenant, brokering):
     assert guest.spent()["money"] == after_crash
 
 
-def test_a_damaged_ledger_stops_that_sandboxs_brokering_and_says_so(tenant, brokering):
-    guest = tenant(budget={"requests": 5})
+def test_a_damaged_ledger_stops_that_sandboxs_brokering_and_says_so(keyed_sandbox, brokering):
+    guest = keyed_sandbox(budget={"requests": 5})
     guest.curl("/")
     guest.await_spent(1)
 

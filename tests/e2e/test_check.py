@@ -9,14 +9,14 @@ from tests.e2e.harness import Agent
 from tests.places import PROGRAMS
 
 
-def findings(daemon, damage="true"):
+def findings(daemon, damage="true", wanted="failure"):
     result = subprocess.run(["unshare", "--mount", "sh", "-c", f'{damage} && exec "$@"', "-", PROGRAMS / daemon.program,
                              "--config", daemon.config, "--check", "--json"], capture_output=True, env=daemon.variables)
     report = json.loads(result.stdout)
     failures = {check["name"]: check for check in report["checks"] if check["result"] == "failure"}
     assert result.returncode == bool(failures) == (not report["ok"])
     assert all(bool(check["remedy"]) == (check["result"] != "ok") for check in report["checks"])
-    return set(failures)
+    return {check["name"] for check in report["checks"] if check["result"] == wanted}
 
 
 @pytest.fixture
@@ -62,3 +62,15 @@ def test_a_coordinator_is_checked_while_it_runs(root, coordinator):
     coordinator.kill()
     with socket.create_server(("127.0.0.1", coordinator.port)):
         assert "api" in findings(coordinator)
+
+
+def test_each_departure_from_firecrackers_guidance_is_a_warning_with_a_remedy(agent):
+    def warnings(value, swap):
+        damage = f"""for folder in kernel/mm module devices/system/cpu; do mount -t tmpfs none /sys/$folder; done
+            for file in kernel/mm/ksm/run module/kvm_amd/parameters/nested devices/system/cpu/smt/active; do
+                mkdir -p /sys/${{file%/*}}; echo {value} >/sys/$file; done
+            printf 'Filename Type\\n{swap}' >/sys/module/swaps; mount --bind /sys/module/swaps /proc/swaps"""
+        return findings(agent, damage, "warning") & {"smt", "ksm", "swap", "nesting"}
+
+    assert warnings(1, "/dev/sda2 partition") == {"smt", "ksm", "swap", "nesting"}
+    assert warnings(0, "") == set()

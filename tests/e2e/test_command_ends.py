@@ -96,7 +96,7 @@ def test_a_command_that_a_swap_cuts_off_has_a_status_of_its_own(work, kernels):
     task = work.refit("sandbox", "exec", "-d", "a", "sleep", "999").stdout.strip()
     command = start(work, "sleep 999")
 
-    work.roll_out(kernels.new, drain_seconds=1)
+    work.roll_out(kernels.new, cold=True, drain_seconds=1)
 
     assert command.wait(60) == OWN_FAILURE
     work.refit("sandbox", "wait", "a", task, status=OWN_FAILURE)

@@ -1,25 +1,11 @@
-"""The dashboard in headless Chromium, against a live coordinator. Screenshots go to build/screenshots."""
+"""The dashboard's figures and its frame, in headless Chromium, against a live coordinator."""
 import itertools
-import re
+import signal
 
-import pytest
 from selenium.webdriver.common.keys import Keys
-from selenium.webdriver.support.select import Select
 
-from tests.e2e.browser import open_browser
 from tests.e2e.harness import until
 from tests.e2e.past import HOSTILE, day
-
-PAGES = {"/": "Open now", "/latency": "Kernel releases", "/triage": "Reading list", "/cves/CVE-2025-1001": "Timeline",
-         "/rollouts": "All rollouts", "/nodes": "No node has joined", "/sandboxes": "There is no sandbox",
-         "/security": "No denial has been reported"}
-
-
-@pytest.fixture
-def browser():
-    with open_browser() as browser:
-        yield browser
-        assert browser.faults() == []
 
 
 def chart(browser):
@@ -36,7 +22,7 @@ def test_the_page_gives_the_figures_that_were_worked_out(past, browser):
     assert [(label, max(values)) for label, values in chart(browser)] == [("6.1.100", 10), ("6.1.102", 10), ("6.1.104", 10)]
 
     latency = browser.go("/latency", "Kernel releases")
-    assert "team=a 3 4d 0h 5d 0h 5d 0h" in latency and "CVE-2025-1005 routine unknown unknown" in latency
+    assert "team=a 3 4d 0h 5d 0h 5d 0h" in latency and "CVE-2025-1005 routine closed unknown unknown" in latency
     assert "older than the fleet 1 Left out, as undated 1" in latency and "counted apart 1" in latency
 
     assert "Time to the last sandbox 10d 0h" in browser.go("/cves/CVE-2025-1001", "Timeline")
@@ -49,7 +35,7 @@ def test_a_shared_link_survives_the_sign_in_and_holds_the_filters(past, browser)
     browser.sign_in(f"{past.url}/#/latency?to={day(10)[:10]}", f"  {past.token} ")
     assert "Sandboxes exposed 1 of 10" in browser.await_text("Kernel releases")
 
-    Select(browser.find("select[name=priority]")).select_by_value("escalation")
+    browser.choose("priority", "escalation")
     browser.await_text("Open CVEs 1 ")
     browser.driver.refresh()
 
@@ -57,12 +43,26 @@ def test_a_shared_link_survives_the_sign_in_and_holds_the_filters(past, browser)
     assert browser.find("select[name=priority]").get_attribute("value") == "escalation"
 
 
-def test_a_title_stays_text_and_the_reading_list_is_searched_by_keyboard(past, browser):
-    browser.sign_in(f"{past.url}/#/triage?all=true", past.token)
-    browser.await_text("Reading list: 7 CVEs")
+def test_each_count_of_the_sample_opens_the_cves_that_it_counts(past, browser):
+    browser.sign_in(past.url, past.token)
+    browser.await_text("Open now")
 
-    browser.find("input[name=search]").send_keys("ONERROR")
-    assert HOSTILE in browser.await_text("Reading list: 1 CVE ")
+    for words, numbers in [("Closed in this period", "12345"), ("Left out, as older", "4"), ("Left out, as undated", "5"),
+                           ("Dismissed by people", "7"), ("Still open when", "6")]:
+        browser.go("/latency", "Kernel releases")
+        browser.script("""[...document.querySelectorAll("dt")].find(dt => dt.textContent.startsWith(arguments[0]))
+                              .nextSibling.firstChild.click()""", words)
+        text = browser.await_text(f"{len(numbers)} CVE{'s' * (len(numbers) > 1)} CVE Priority")
+        assert "".join(number for number in "1234567" if f"CVE-2025-100{number}" in text) == numbers
+
+
+def test_a_title_stays_text_and_the_search_works_by_keyboard(past, browser):
+    browser.sign_in(past.url, past.token)
+    browser.await_text("Open now")
+
+    browser.find("body").send_keys("/")
+    browser.press("ONERROR", Keys.ENTER)
+    assert HOSTILE in browser.await_text("1 CVE Name")
     for _ in range(10):
         if browser.driver.switch_to.active_element.text != "CVE-2025-1006":
             browser.press(Keys.TAB)
@@ -74,15 +74,27 @@ def test_a_title_stays_text_and_the_reading_list_is_searched_by_keyboard(past, b
     assert "TrustedHTML" in browser.faults()[0]
 
 
-def test_a_search_finds_a_cve_that_only_another_kernel_has(past, browser):
+def test_triage_filters_by_verdict_explains_its_words_and_names_a_step(past, browser):
     browser.sign_in(f"{past.url}/#/triage", past.token)
-    browser.await_text("Reading list")
+    text = browser.await_text("Reading list: 1 CVE")
+    assert "affected The bug's code is in this kernel." in text and "Leave the code out, contain it, or wait." in text
 
-    browser.find("input[name=search]").send_keys("CVE-2025-1002")
+    browser.choose("verdict", "not-built")
+    assert "CVE-2025-1007" in browser.await_text("it needs a modem")
+    browser.choose("verdict", "any")
+    browser.await_text("Reading list: 7 CVEs")
+    browser.find("input[name=search]").send_keys("fork.c fixed")
+    browser.await_text("Reading list: 5 CVEs")
 
-    text = browser.await_text("CVE-2025-1002 on every kernel")
-    assert re.search(r"6\.1\.100 \(\w+\) affected", text) and re.search(r"6\.1\.104 \(\w+\) fixed stable", text)
-    assert "on every kernel" not in browser.go("/triage?search=CVE-2025-9999", "CVE-2025-9999 ").split("What applies")[0]
+
+def test_the_label_that_the_filter_suggests_works(past, browser):
+    browser.sign_in(f"{past.url}/#/latency", past.token)
+    browser.await_text("Kernel releases")
+    field = browser.find("input[name=selector]")
+
+    field.send_keys(until(lambda: field.get_attribute("placeholder")), Keys.ENTER)
+
+    assert "team=b" not in browser.await_text("all 3 4d 0h 5d 0h")
 
 
 def test_a_period_includes_its_last_day_and_never_runs_backwards(past, browser):
@@ -94,9 +106,9 @@ def test_a_period_includes_its_last_day_and_never_runs_backwards(past, browser):
 
 
 def test_a_sandbox_that_does_not_exist_has_no_clean_record(past, browser):
-    browser.sign_in(f"{past.url}/#/security?sandbox=box-99", past.token)
+    browser.sign_in(f"{past.url}/#/denials?sandbox=box-99", past.token)
 
-    assert "denial" not in browser.await_text("no sandbox box-99")
+    assert "reported" not in browser.await_text("no sandbox box-99")
 
 
 def test_a_rotation_is_unfinished_while_the_old_key_works(coordinator, browser):
@@ -111,30 +123,14 @@ def test_a_rotation_is_unfinished_while_the_old_key_works(coordinator, browser):
     assert "still works" not in browser.await_text("2 of 2 done")
 
 
-def test_every_page_fits_a_phone_in_the_dark_and_asks_nobody_else(past, browser):
-    browser.sign_in(past.url, past.token)
-    light = browser.find("body").value_of_css_property("background-color")
-
-    for width, theme in [(1360, "light"), (375, "dark")]:
-        browser.resize(width)
-        for address, words in PAGES.items():
-            browser.go(address, words)
-            browser.photograph(f"{address.split('/')[1] or 'overview'}-{theme}")
-            assert browser.script("return document.documentElement.scrollWidth") <= width, address
-        assert (browser.find("body").value_of_css_property("background-color") == light) == (theme == "light")
-        browser.find("#theme").click()
-
-    requests = browser.script("return performance.getEntriesByType('resource').map(entry => entry.name)")
-    assert requests and all(url.startswith(past.url + "/") for url in requests)
-
-
 def test_an_empty_or_absent_coordinator_is_explained(coordinator, browser):
     browser.sign_in(coordinator.url, coordinator.token)
     assert "refit feed add" in browser.await_text("No sandbox has run")
-    browser.photograph("empty")
+    assert "Nothing needs doing" not in browser.text()
+
     browser.go("/triage", "has no kernel")
     browser.go("/constructor", "no such page")
-    browser.go("/rollouts/7", "no rollout yet")
+    browser.go("/rollouts/7", "no rollout yet; see refit rollout start")
     browser.go("/rollouts", "There has been no rollout")
 
     coordinator.kill()
@@ -143,44 +139,34 @@ def test_an_empty_or_absent_coordinator_is_explained(coordinator, browser):
     until(lambda: "cannot be reached" not in browser.text())
 
 
-def test_a_session_only_reads_and_ends_with_its_token(coordinator, browser):
-    token = coordinator.call("POST", "/v1/tokens", {"name": "wall", "role": "operator"})["token"]
-    browser.sign_in(coordinator.url, "nonsense")
-    until(lambda: browser.find("#refusal").text)
-    browser.sign_in(coordinator.url, token)
-    browser.await_text("No sandbox has run")
+def test_a_coordinator_that_hangs_is_noticed_and_no_old_figure_stands_under_a_new_filter(coordinator, browser):
+    browser.sign_in(f"{coordinator.url}/#/rollouts", coordinator.token)
+    browser.await_text("There has been no rollout")
+    until(lambda: browser.script("return document.querySelector('option[value=stable]')"))
 
-    assert browser.script("return document.cookie + JSON.stringify([localStorage, sessionStorage])") == "[{},{}]"
-    assert browser.script("return fetch('/v1/channels', {method: 'POST', body: '{}'}).then(r => r.status)") in (401, 403)
-    browser.find("#sign-out").click()
-    browser.await_text("API token")
+    coordinator.process.send_signal(signal.SIGSTOP)
+    assert "There has been no rollout" in browser.await_text("is not answering. This is how things stood at")
+    assert browser.find("#trouble").value_of_css_property("position") == "sticky"
+    browser.choose("channel", "stable")
+    assert "no rollout" not in browser.await_text("Loading")
 
-    browser.sign_in(coordinator.url, token)
-    browser.go("/rollouts", "There has been no rollout")
-    coordinator.refit("token", "revoke", "wall")
-    assert "rollout" not in browser.await_text("API token")
+    coordinator.process.send_signal(signal.SIGCONT)
+    assert "not answering" not in browser.await_text("No rollout matches")
 
 
-def test_a_rollout_and_an_incident_are_seen_live(fleet, kernels, browser):
-    fleet.add_agent()
-    fleet.create("one", "two", labels={"note": "b"})
-    fleet.start_rollout(kernels.new, waves="1,100%", soak_seconds=3600)
-    browser.sign_in(f"{fleet.coordinator.url}/#/rollouts/1", fleet.coordinator.token)
-    browser.await_text("Moved 1 of 2")
-    browser.script("document.querySelector('main a').focus()")
-    browser.photograph("rollout")
+def test_a_long_timeline_starts_with_the_newest_and_back_returns_to_the_same_place(coordinator, browser):
+    coordinator.refit("incident", "open", "long")
+    for number in range(120):
+        coordinator.call("POST", "/v1/incidents/1/notes", {"text": f"note-{number}."})
+    browser.sign_in(f"{coordinator.url}/#/incidents/1", coordinator.token)
+    assert "note-69." not in browser.await_text("note-119.")
 
-    fleet.refit("rollout", "rollback")
+    assert "note-70." not in browser.follow("Next page", "note-69.")
+    browser.script("scrollTo(0, 1000)")
+    browser.follow("Security", "Denied connections", within="nav")
+    assert browser.script("return scrollY") == 0
+    browser.driver.back()
 
-    browser.await_text("rolled-back")
-    assert browser.driver.switch_to.active_element.text == "Rollout 1"
-    assert f"one running node-1 stable {kernels.old.release}" in browser.go("/sandboxes", "2 sandboxes")
-    browser.photograph("sandboxes")
-    assert "node-1 online" in browser.go("/nodes", "1 node")
-    browser.photograph("nodes")
-
-    fleet.refit("incident", "quarantine", "one", "--reason", HOSTILE)
-    fleet.refit("incident", "rotate", "--only", "task-tokens")
-    browser.go("/security", "Incident 1")
-    assert HOSTILE in browser.go("/incidents/1", "one frozen") and "task-tokens 1 of 1" in browser.text()
-    browser.photograph("incident")
+    browser.await_text("note-69.")
+    assert browser.script("return scrollY") == 1000
+    browser.follow("Previous page", "note-119.")

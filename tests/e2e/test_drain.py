@@ -19,19 +19,19 @@ def moment(text):
     return datetime.datetime.fromisoformat(text)
 
 
-def test_a_drain_waits_for_a_command_and_one_that_comes_meanwhile_runs_after(fleet, kernels):
+def test_a_drain_waits_for_a_command_and_serves_those_that_come_meanwhile(fleet, kernels):
     agent = fleet.add_agent()
     fleet.create("a")
 
     patient = start(fleet, "a", "sleep 9999")
-    fleet.start_rollout(kernels.new, drain_seconds=3600)
+    fleet.start_rollout(kernels.new, cold=True, drain_seconds=3600)
     until(lambda: "its commands" in (fleet.get("/v1/rollouts/latest")["detail"] or ""))
-    late = fleet.coordinator.start_refit("sandbox", "exec", "a", "--", "uname", "-r", text=True)
+    assert fleet.shell("a", "uname -r") == kernels.old.release + "\n"
+    assert fleet.coordinator.request("GET", "/v1/sandboxes/a/files?path=/etc/hostname")[0] == 200
     assert patient.poll() is None and len(agent.vms()) == 2
     patient.kill()
 
-    assert late.communicate(timeout=120)[0] == kernels.new.release + "\n"
-    assert fleet.await_rollout()["state"] == "done"
+    assert fleet.await_rollout()["state"] == "done" and fleet.shell("a", "uname -r") == kernels.new.release + "\n"
 
 
 def test_a_guest_that_ignores_the_drain_is_patched_on_time_and_its_owner_is_told(fleet, kernels):
@@ -42,7 +42,7 @@ def test_a_guest_that_ignores_the_drain_is_patched_on_time_and_its_owner_is_told
     job = fleet.refit("sandbox", "exec", "a", "--detach", "--", "sleep", "9999").stdout.strip()
     endless = start(fleet, "a", "trap '' TERM; sleep 9999")
 
-    assert fleet.roll_out(kernels.new, drain_seconds=3)["state"] == "done"
+    assert fleet.roll_out(kernels.new, cold=True, drain_seconds=3)["state"] == "done"
 
     assert endless.wait(60) != 0
     assert "deadline of the sandbox's drain, and was cut off: rollout 1 reboots it onto Linux" in endless.stderr.read()
@@ -62,7 +62,7 @@ def test_a_guest_whose_kernel_hangs_is_patched_too(fleet, kernels):
     fleet.shell("a", "echo kept >note; sync")
     subprocess.run(["kill", "-STOP", str(agent.vms()[0])], check=True)
 
-    assert fleet.roll_out(kernels.new, drain_seconds=1)["state"] == "done"
+    assert fleet.roll_out(kernels.new, cold=True, drain_seconds=1)["state"] == "done"
 
     assert fleet.shell("a", "cat note; uname -r") == f"kept\n{kernels.new.release}\n"
 
@@ -72,14 +72,14 @@ def test_a_hold_keeps_a_sandbox_at_work_until_it_is_released_or_the_deadline_nea
     fleet.create("a", pre_stop=["sh", "-c", "echo hook >>/root/hooks"])
     fleet.refit("sandbox", "hold", "a", "--for=1h")
 
-    fleet.start_rollout(kernels.new, drain_seconds=3600)
+    fleet.start_rollout(kernels.new, cold=True, drain_seconds=3600)
     until(lambda: "its hold" in (fleet.get("/v1/rollouts/latest")["detail"] or ""))
     assert fleet.shell("a", "uname -r; cat hooks 2>/dev/null; true") == kernels.old.release + "\n"
     fleet.refit("sandbox", "hold", "a", "--release")
     assert fleet.await_rollout()["state"] == "done"
 
     fleet.refit("sandbox", "hold", "a", "--for=1h")
-    assert fleet.roll_out(kernels.old, drain_seconds=8, allow_reopen=True)["state"] == "done"
+    assert fleet.roll_out(kernels.old, cold=True, drain_seconds=8, allow_reopen=True)["state"] == "done"
     assert fleet.shell("a", "cat hooks") == "hook\nhook\n"
 
 
@@ -88,7 +88,7 @@ def test_a_drained_host_reboots_and_uncordon_brings_back_what_ran(fleet):
     fleet.create("a", "idle", pre_stop=["sh", "-c", "echo saved >/root/note"])
     fleet.refit("sandbox", "stop", "idle")
 
-    assert "0 of 2 sandboxes running" in fleet.refit("node", "drain", "node-1").stdout
+    assert "0 of 2 sandboxes running" in fleet.refit("node", "drain", "node-1", "--stop").stdout
     assert agent.vms() == []
     assert "out of service" in fleet.refit("sandbox", "create", "b", status=1).stderr
     assert "uncordon" in fleet.refit("sandbox", "start", "idle", status=1).stderr
@@ -124,3 +124,18 @@ def test_a_vmm_rollout_moves_sandboxes_off_the_old_binary(fleet, folder):
     assert programs() == [os.stat(vmm).st_ino] * 2
     [share] = fleet.get("/v1/coverage")["vmms"]
     assert share["digest"] == fleet.get("/v1/nodes/node-1")["vmm_digest"] != before["vmm_digest"]
+
+
+def test_a_command_that_comes_just_as_a_drain_ends_runs_exactly_once(fleet):
+    fleet.add_agent()
+    fleet.create("a")
+    follower = fleet.coordinator.start_refit("events", "--follow", "--json", "--after=0")
+
+    for _ in range(8):
+        fleet.coordinator.call("POST", "/v1/sandboxes/a/reboot")
+        next(line for line in follower.stdout if b"drain-started" in line)
+        fleet.shell("a", "echo ran >>/runs")
+        fleet.await_state("a", "running")
+    follower.kill()
+
+    assert fleet.shell("a", "cat /runs") == "ran\n" * 8

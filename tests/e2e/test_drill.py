@@ -13,19 +13,19 @@ WALLS = ["network", "bandwidth", "budget", "key", "jail", "alarm", "quarantine",
 @pytest.mark.lab
 def test_a_drill_passes_harms_no_tenant_and_leaves_only_its_record(fleet):
     fleet.add_agent()
-    fleet.create("tenant")
-    boot = fleet.boot_id("tenant")
+    fleet.create("keyed_sandbox")
+    boot = fleet.boot_id("keyed_sandbox")
     history = fleet.get("/v1/coverage")["history"][:-1]
 
     result = fleet.json("drill")
 
     assert [(wall["wall"], wall["held"]) for wall in result["walls"]] == [(wall, True) for wall in WALLS]
     assert 0 < result["seconds"]["alarm"] <= result["seconds"]["quarantine"] <= result["seconds"]["rotation"]
-    assert "/vmlinux" in result["within_reach"]
+    assert "/kernel" in result["within_reach"]
     until(lambda: not fleet.get("/v1/secrets")["secrets"])
-    assert [sandbox["name"] for sandbox in fleet.get("/v1/sandboxes")["sandboxes"]] == ["tenant"]
+    assert [sandbox["name"] for sandbox in fleet.get("/v1/sandboxes")["sandboxes"]] == ["keyed_sandbox"]
     assert fleet.get("/v1/policies")["policies"] == [] and len(fleet.agents[0].vms()) == 1
-    assert fleet.boot_id("tenant") == boot and fleet.get("/v1/coverage")["history"][:-1] == history
+    assert fleet.boot_id("keyed_sandbox") == boot and fleet.get("/v1/coverage")["history"][:-1] == history
 
     about_it = [entry for entry in fleet.get("/v1/audit")["entries"] if "drill" in f"{entry['subject']} {entry['detail']}"]
     assert len(about_it) > 5 and all(entry["drill"] for entry in about_it + fleet.get("/v1/alarms")["alarms"])
@@ -70,7 +70,7 @@ def test_the_probe_finds_much_where_there_is_no_jail(folder):
 def test_evidence_says_no_where_the_truth_is_no_and_shows_any_change(fleet, folder):
     fleet.add_agent(accelerator="emulation", vmm="qemu")
     fleet.refit("secret", "set", "model", "--env=KEY", "--host=api.example.com", input="sk-test-value")
-    fleet.create("tenant", secrets=["model"])
+    fleet.create("keyed_sandbox", secrets=["model"])
     fleet.refit("incident", "open", "a customer's name")
     for name in ["evidence", "another"]:
         refit("kernel", "keygen", folder / name)

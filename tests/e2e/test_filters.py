@@ -30,7 +30,7 @@ class Guest:
         mark = f"mark-{next(NUMBERS)}.example.com"
         self.fleet.coordinator.call("PUT", f"/v1/policies/{self.name}", {**policy, "allow": [*policy.get("allow", []), mark]})
         if policy:
-            until(lambda: self.shell(f"getent ahostsv4 {mark}").startswith("198.18."))
+            until(lambda: self.shell(f"getent ahostsv4 {mark}").startswith("28.0."))
 
     def shell(self, script, **options):
         return self.fleet.shell(self.name, script, **options)
@@ -124,7 +124,7 @@ def test_one_name_opens_no_other_on_a_shared_address(guest, world):
     assert "not the name" in guest.curl("-H 'Host: other.example.com' http://www.example.com")
     assert guest.is_refused("--connect-to other.example.com:443:www.example.com:443 https://other.example.com")
     assert guest.is_refused(f"--resolve www.example.com:443:{SERVER} https://www.example.com")
-    assert guest.is_refused("https://198.18.63.1")
+    assert guest.is_refused("https://28.0.63.1")
     guest.curl("-d body -H 'Transfer-Encoding: chunked' http://www.example.com/first "
                "--next -H 'Host: other.example.com' http://www.example.com/second", status=None)
 
@@ -184,7 +184,7 @@ for kind, prefix in [(socket.SOCK_DGRAM, b""), (socket.SOCK_STREAM, struct.pack(
     s.send(prefix + query)
     print(socket.inet_ntoa(s.recv(512)[-4:]))""").split()
 
-    assert over_udp == over_tcp and over_udp.startswith("198.18.") and "asked" not in world.outside.log("dns").lower()
+    assert over_udp == over_tcp and over_udp.startswith("28.0.") and "asked" not in world.outside.log("dns").lower()
 
 
 def test_nothing_reaches_the_host_and_no_address_can_be_forged(guest, world):

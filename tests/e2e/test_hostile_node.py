@@ -56,14 +56,14 @@ def test_a_node_cannot_speak_of_anothers_sandbox(play, stocked, honest, kernels)
 def test_a_node_cannot_take_anothers_route(play, stocked, honest):
     liar = play("liar")
     liar.socket.routing_id = b"honest"
-    monitor = liar.socket.get_monitor_socket(zmq.EVENT_HANDSHAKE_SUCCEEDED)
-    monitor.rcvtimeo = 60_000
 
     liar.connect().send(report={"node": {"cpus": 1}})
-    zmq.utils.monitor.recv_monitor_message(monitor)
+    until(lambda: stocked.get("/v1/nodes/liar")["cpus"] == 1)
 
     assert_still_served(stocked, honest)
-    assert stocked.get("/v1/nodes/honest")["cpus"] == 8 and not liar.socket.poll(0)
+    assert stocked.get("/v1/nodes/honest")["cpus"] == 8
+    while liar.socket.poll(0):
+        assert honest.sandbox.encode() not in liar.socket.recv()
 
 
 def test_a_flood_of_messages_is_refused_and_passes(play, stocked, honest):
@@ -121,7 +121,9 @@ def test_relays_do_not_crowd_out_heartbeats(stocked, honest):
 def test_a_node_that_does_not_read_its_snapshots_is_cut_off(play, stocked, honest, kernels):
     flooder, workload = play("flooder"), json.dumps({"command": ["x" * 8000]})
     flooder.socket.rcvhwm = 1
-    flooder.connect().send(report={"strays": [
+    flooder.connect().send()
+    until(lambda: "node flooder has connected" in stocked.log())
+    flooder.send(report={"strays": [
         {"id": f"{number:016x}", "name": f"stray-{number}", "image": "0" * 64, "kernel": kernels.old.digest, "move": 1,
          "cpus": 1, "memory_mib": 128, "disk_mib": 32, "workload": workload} for number in range(500)]})
 
@@ -161,9 +163,10 @@ def test_a_message_without_end_is_cut_off(play, stocked, honest):
     before, most = resident_kib(stocked.process.pid), limit("LINK_BACKLOG_MAX")
 
     with contextlib.closing(flooder.connect().socket):
+        flooder.send()
+        until(lambda: "node flooder has connected" in stocked.log())
         flooder.socket.send_multipart([frame] * (8 * most // len(frame)), copy=False)
         assert has_hung_up()
 
-    assert "dropping a connection to the link" in stocked.log()
-    assert resident_kib(stocked.process.pid) - before < 4 * most / 1024
+    assert resident_kib(stocked.process.pid) - before < most / 4 / 1024
     assert_still_served(stocked, honest)

@@ -74,13 +74,14 @@ def test_no_entry_leaves_the_image(coordinator, folder):
     (make_tar(("a", b"", link("/etc/shadow", tarfile.LNKTYPE))), "cannot add"),
     (make_tar(("a", b"", link("a")), ("a/b", b"", {})), "cannot add"),
     (make_tar(("a", b"", {}), ("a/b", b"", {})), "cannot add"),
-    (make_tar(("oci-layout", b"{}", {})), "docker export"),
+    (make_tar(("oci-layout", b"{}", {})), "neither a manifest.json nor an index.json"),
     (make_tar(("a", bytes(50_000), {}))[:20_000], "cut short"),
     (make_tar(("a", b"1", {}), ("b", b"2", {}))[:1024], "cut short"),
     (gzip.compress(make_tar(("a", b"1", {}), ("b", b"2", {}))[:1024]), "cut short"),
-    (make_tar(("sha256:0a", b"{}", {}), ("1b.tar.gz", b"", {}), ("manifest.json", DOCKER_MANIFEST, {})), "crane pull"),
-    (make_tar(("./1b/layer.tar", b"", {}), ("./manifest.json", DOCKER_MANIFEST, {})), "docker save"),
-    (make_tar(("image/blobs/sha256/0a", b"", {}), ("image/oci-layout", b"{}", {})), "OCI layout"),
+    (make_tar(("sha256:0a", b"{}", {}), ("1b.tar.gz", b"", {}), ("manifest.json", DOCKER_MANIFEST, {})),
+     "its configuration is missing"),
+    (make_tar(("./1b/layer.tar", b"", {}), ("./manifest.json", DOCKER_MANIFEST, {})), "its configuration is missing"),
+    (make_tar(("image/blobs/sha256/0a", b"", {}), ("image/oci-layout", b"{}", {})), "nor an index.json"),
     (make_tar(), "no files"),
     (b"hello", "neither"),
 ], ids=lambda value: value if isinstance(value, str) else "")
@@ -132,7 +133,8 @@ def test_a_tar_may_leave_out_its_folders_and_name_a_file_twice(coordinator):
 def test_the_number_of_images_is_limited(stocked, image):
     stocked.kill()
     with contextlib.closing(sqlite3.connect(stocked.state / "refit.db")) as database, database:
-        database.executemany("INSERT INTO images SELECT ?, digest, size, imported_usec FROM images WHERE name = 'default'",
+        database.executemany("INSERT INTO images (name, digest, size, imported_usec) "
+                             "SELECT ?, digest, size, imported_usec FROM images WHERE name = 'default'",
                              [(f"copy-{number}",) for number in range(limit("IMAGES_MAX") - 1)])
     stocked.start()
 

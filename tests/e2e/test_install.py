@@ -17,8 +17,8 @@ def prefix(tmp_path_factory):
 
 
 def test_each_unit_starts_a_program_under_the_prefix(prefix):
-    units = list(prefix.glob("lib/systemd/system/*.service"))
-    assert len(units) == 3
+    units = [unit for unit in prefix.glob("lib/systemd/system/*.service") if unit.stem != "refit-vms"]
+    assert len(units) == 4
     for unit in units:
         program = prefix / re.search(r"^ExecStart=/opt/refit/(\S+)", unit.read_text(), re.MULTILINE)[1]
         assert "Usage:" in subprocess.run([program, "--help"], check=True, capture_output=True, text=True).stdout
@@ -31,7 +31,7 @@ def test_each_program_is_installed_and_is_in_one_package(prefix):
                 for name in re.findall(r"^usr/libexec/refit/(\S+)", listing.read_text(), re.MULTILINE)]
 
     assert {"refit-root", "refit-broker"} <= set(built)
-    assert sorted(built) == sorted(path.name for path in prefix.glob("libexec/refit/*")) == sorted(packaged)
+    assert sorted([*built, "refit-criu"]) == sorted(path.name for path in prefix.glob("libexec/refit/*")) == sorted(packaged)
 
 
 def output(*command):
@@ -49,7 +49,8 @@ def linked_libraries(program):
     return {re.match(r"lib([^.]+)", name)[1]: paths[name] for name in needed}
 
 
-@pytest.mark.parametrize("name", ["refit", "refit-coordinator", "refit-agent", "refit-root", "refit-gateway", "refit-broker"])
+@pytest.mark.parametrize("name", ["refit", "refit-coordinator", "refit-edge", "refit-agent", "refit-root", "refit-gateway",
+                                  "refit-broker"])
 def test_a_program_calls_every_library_that_it_links(prefix, name):
     program = prefix / "libexec/refit" / name
     libraries, called = linked_libraries(program), symbols(program, "--undefined-only")
@@ -72,9 +73,11 @@ def test_the_packages_have_the_programs_version(prefix):
     assert version in subprocess.run([prefix / "sbin/refit-agent", "--version"], capture_output=True, text=True).stdout.split()
 
 
-@pytest.mark.parametrize("name, source", [("agent", "node-agent/agent/config.c"), ("coordinator", "coordinator/config.c")])
+@pytest.mark.parametrize("name, source", [("agent", "node-agent/agent/config.c"), ("coordinator", "coordinator/config.c"),
+                                          ("edge", "edge/core/config.c")])
 def test_the_commented_configuration_names_every_key_and_no_other(prefix, name, source):
     text = (prefix / f"share/refit/config/{name}.yaml").read_text()
     keys = set(re.findall(r'\{"(\w+)", FIELD_', (TOP / source).read_text()))
+    keys |= set(re.findall(r'"(preview_\w+)", FIELD_', (TOP / "lib/edge/preview-settings.h").read_text() * (name != "agent")))
     assert set(yaml.safe_load(re.sub(r"^#(?=\w|  )", "", text, flags=re.MULTILINE))) <= keys
     assert [key for key in keys if key not in text] == []

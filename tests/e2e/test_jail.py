@@ -50,6 +50,7 @@ def test_each_vmm_has_its_own_uid_namespaces_and_limits(fleet):
             [path] = [group / name for group in groups for name in names if (group / name).exists()]
             return int(path.read_text().split()[0])
 
+        assert not os.environ.get("REFIT_TEST_LAB") or {group.parent.name for group in groups} == {"refit-vms.service"}
         assert 128 << 20 < limit("memory.max", "memory.limit_in_bytes") < 600 << 20
         assert (limit("cpu.max", "cpu.cfs_quota_us"), limit("pids.max")) == (150_000, 97)
 

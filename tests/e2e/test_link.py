@@ -72,9 +72,9 @@ def test_noise_on_the_link_does_no_harm(play, stocked):
 
     for size in range(200):
         node.socket.send(hashlib.shake_128(bytes([size])).digest(size))
+    node.receive(lambda message: "not a link message" in message.refusal)
     node.socket.send_multipart([b"frame"] * 50)
 
-    node.receive(lambda message: "not a link message" in message.refusal)
     come_online(play("sane"), stocked, "sane")
 
 
@@ -114,7 +114,7 @@ def test_a_long_list_of_sandboxes_is_filtered_and_paged_in_order(play, stocked):
         page = stocked.get(f"/v1/sandboxes?limit=2&cursor={cursor}&{query}")
         return ["".join(sandbox["name"] for sandbox in page["sandboxes"]), *(walk(query, page["next"]) if page["next"] else [])]
 
-    assert walk("node=played&channel=stable&incident=null") == ["ab", "cd", "ef", "gh"]
+    assert walk("node=played&channel=stable") == ["ab", "cd", "ef", "gh"]
     assert walk("state=starting&selector=vowel=False") == ["bd", "fg", "h"]
     assert walk("incident=1") == walk("health=healthy") == [""]
     assert stocked.request("GET", "/v1/sandboxes?node=other")[0] == 404

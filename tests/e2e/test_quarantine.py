@@ -61,8 +61,8 @@ def test_a_sandbox_is_frozen_left_alone_collected_and_released(fleet, kernels, f
         "open", "quarantine", "freeze", "collect", "collect", "note", "release", "close"]
 
 
-def test_quarantine_cuts_the_network_and_the_tokens_at_once(tenant, brokering):
-    guest = tenant()
+def test_quarantine_cuts_the_network_and_the_tokens_at_once(keyed_sandbox, brokering):
+    guest = keyed_sandbox()
     request = json.dumps({"model": "m", "stream": True})
 
     def upstream_connections():
@@ -84,8 +84,8 @@ def test_quarantine_cuts_the_network_and_the_tokens_at_once(tenant, brokering):
     brokering.refit("incident", "close", "done")
 
 
-def test_a_decoy_that_is_sent_to_a_server_freezes_the_sandbox(tenant, brokering):
-    guest = tenant()
+def test_a_decoy_that_is_sent_to_a_server_freezes_the_sandbox(keyed_sandbox, brokering):
+    guest = keyed_sandbox()
 
     guest.shell(f". /run/secrets/vault.env; KEY=$VAULT_TOKEN; {CURL} {URL}", status=None)
 

@@ -57,7 +57,8 @@ def function_sizes(bundle, folder):
 @pytest.mark.slow
 def test_the_hunks_between_two_releases_that_are_left_out_change_no_function(kernels, folder):
     old = os.environ["REFIT_TEST_SOURCE"]
-    new = subprocess.run([TOP / "scripts/kernel-source", "newest"], capture_output=True, text=True, check=True).stdout.strip()
+    new = subprocess.run([TOP / "scripts/kernel-source", "newest", "6.1"], capture_output=True, text=True,
+                         check=True).stdout.strip()
     compiled = sorted(name for name in kernels.old.files()["compiled.txt"].decode().split() if name.endswith((".c", ".h")))
     unpack(old, set(compiled), folder / "old")
     unpack(new, set(compiled), folder / "new")

@@ -86,7 +86,7 @@ def test_a_rollout_survives_a_kill_of_each_daemon_at_each_step(fleet, kernels):
 
         until(has_come)
 
-    fleet.start_rollout(kernels.new, waves="1,2,3")
+    fleet.start_rollout(kernels.new, waves="1,2,3", cold=True)
     for step, kill in [("is prebooting", agent.restart), ("is draining", fleet.coordinator.restart),
                        ("is stopping", kill_unprivileged_half), ("is starting", agent.restart),
                        ("is running on", fleet.coordinator.restart)]:

@@ -9,7 +9,7 @@ import subprocess
 import zmq
 import zmq.utils.z85
 
-from tests.e2e.brokered import CURL, URL, Tenant, brokering_fleet
+from tests.e2e.brokered import CURL, URL, KeyedSandbox, brokering_fleet
 from tests.e2e.harness import Coordinator, refit, until
 from tests.e2e.kernels import sign_again
 from tests.e2e.provider import fingerprint
@@ -36,7 +36,7 @@ def link_answers(coordinator, secret_key, server_key):
 def test_a_full_rotation_outlasts_an_absent_node_and_a_killed_coordinator(debian):
     with brokering_fleet(debian) as fleet:
         coordinator, folder, keys = fleet.coordinator, fleet.folder, fleet.provider.folder / "keys"
-        guest = Tenant(fleet, "--key-id=id-0", key="sk-test-id-0")
+        guest = KeyedSandbox(fleet, "--key-id=id-0", key="sk-test-id-0")
         keys.write_text(f"{guest.key}\n")
         fleet.refit("secret", "set", "unmintable", "--env=OTHER", "--host=api.example.com", input="sk-test-other")
         away = fleet.add_agent(**fleet.settings)

@@ -42,9 +42,9 @@ def paused(pid):
         os.kill(pid, signal.SIGCONT)
 
 
-def test_rotations_under_steady_load_fail_no_request(tenant, brokering):
+def test_rotations_under_steady_load_fail_no_request(keyed_sandbox, brokering):
     keys = brokering.provider.folder / "keys"
-    guest = tenant("--key-id=id-0", key="sk-test-id-0")
+    guest = keyed_sandbox("--key-id=id-0", key="sk-test-id-0")
     keys.write_text(f"{guest.key}\n")
     boot = brokering.boot_id(guest.name)
 
@@ -61,8 +61,8 @@ def test_rotations_under_steady_load_fail_no_request(tenant, brokering):
     assert brokering.boot_id(guest.name) == boot
 
 
-def test_revoking_cuts_requests_in_flight_until_there_is_a_new_value(tenant, brokering):
-    guest = tenant()
+def test_revoking_cuts_requests_in_flight_until_there_is_a_new_value(keyed_sandbox, brokering):
+    guest = keyed_sandbox()
     request = json.dumps({"model": "m", "stream": True})
 
     with guest.start("sh", "-c", f"{CURL} -N -d '{request}' '{URL}/v1/messages?gate=never'") as curl:
@@ -75,8 +75,8 @@ def test_revoking_cuts_requests_in_flight_until_there_is_a_new_value(tenant, bro
     assert guest.curl("/").strip() == fingerprint(key)
 
 
-def test_a_node_that_is_cut_off_is_named_stops_with_its_lease_and_catches_up(tenant, brokering):
-    guest = tenant()
+def test_a_node_that_is_cut_off_is_named_stops_with_its_lease_and_catches_up(keyed_sandbox, brokering):
+    guest = keyed_sandbox()
     old, new = guest.key, brokering.provider.mint()
     brokering.refit("sandbox", "exec", "--detach", guest.name, "--", "sh", "-c",
                     f"while :; do {CURL} {URL}/steady >>/replies; sleep 0.3; done")
@@ -97,8 +97,8 @@ def test_a_node_that_is_cut_off_is_named_stops_with_its_lease_and_catches_up(ten
     assert len(guest.sent()) == count
 
 
-def test_a_key_goes_only_to_nodes_that_need_it(tenant, brokering):
-    guest = tenant()
+def test_a_key_goes_only_to_nodes_that_need_it(keyed_sandbox, brokering):
+    guest = keyed_sandbox()
 
     def holds():
         return brokering.get(f"/v1/secrets/{guest.name}")["nodes"]["total"]
@@ -113,8 +113,8 @@ def test_a_key_goes_only_to_nodes_that_need_it(tenant, brokering):
     assert guest.curl("/").strip() == fingerprint(guest.key)
 
 
-def test_a_revocation_is_not_done_while_a_node_may_hold_the_key(tenant, brokering):
-    removed, in_flight = tenant(), tenant()
+def test_a_revocation_is_not_done_while_a_node_may_hold_the_key(keyed_sandbox, brokering):
+    removed, in_flight = keyed_sandbox(), keyed_sandbox()
     brokering.refit("secret", "revoke", in_flight.name)
 
     def is_missing(secret):
@@ -131,8 +131,8 @@ def test_a_revocation_is_not_done_while_a_node_may_hold_the_key(tenant, brokerin
     in_flight.await_key()
 
 
-def test_after_a_restart_no_share_is_shown_as_reached_until_the_nodes_confirm_it(tenant, brokering):
-    guest = tenant()
+def test_after_a_restart_no_share_is_shown_as_reached_until_the_nodes_confirm_it(keyed_sandbox, brokering):
+    guest = keyed_sandbox()
 
     with paused(brokering.agent.unprivileged_half()):
         brokering.coordinator.restart()

@@ -6,6 +6,8 @@ import signal
 import subprocess
 import time
 
+import pytest
+
 from tests.e2e.harness import is_alive, until
 
 
@@ -32,6 +34,7 @@ def test_a_disk_is_private_has_a_size_and_goes_only_with_its_sandbox(fleet):
     assert [sandbox["name"] for sandbox in fleet.get("/v1/sandboxes")["sandboxes"]] == ["b"]
 
 
+@pytest.mark.lab
 def test_vms_and_their_commands_outlive_the_daemons(fleet):
     agent = fleet.add_agent()
     fleet.create("a")
@@ -189,6 +192,7 @@ def test_a_reused_pid_fools_nobody_and_strays_are_removed(fleet):
         stranger.kill()
 
 
+@pytest.mark.slow
 def test_nothing_is_left_after_200_creates_and_removes_with_the_agent_killed_at_random(fleet):
     def descriptors():
         return [len(os.listdir(f"/proc/{pid}/fd")) for pid in [agent.process.pid, agent.unprivileged_half()]]

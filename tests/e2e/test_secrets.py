@@ -99,7 +99,8 @@ def test_only_the_listed_tokens_may_attach_it(fleet):
     assert "still has" in coordinator.refit("secret", "rm", "listed", status=1).stderr
 
     coordinator.refit("token", "revoke", "ci")
-    tokens["ci"] = make_token(coordinator, "runner", "ci")
+    assert "--tenant ci" in coordinator.refit("token", "create", "ci", "--role=runner", status=1).stderr
+    tokens["ci"] = make_token(coordinator, "runner", "another-ci")
     assert create("ci", "listed") == 404 and create("ops", "listed") == 403
 
 

@@ -76,7 +76,7 @@ def test_a_standby_finishes_the_rollout_and_no_write_is_lost(root, folder, pair,
         fleet.create(*names, command=["sh", "-c", "uname -r >> /boots; sync; sleep 9999"])
 
         with writing(both) as acknowledged:
-            fleet.start_rollout(kernels.new, max_unavailable="1")
+            fleet.start_rollout(kernels.new, max_unavailable="1", cold=True)
             until(lambda: acknowledged and fleet.get("/v1/rollouts/latest")["moved"] >= 1)
             leader.process.send_signal(fault)
             standby.await_lead()

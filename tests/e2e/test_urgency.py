@@ -14,13 +14,13 @@ from tests.e2e.records import Repository
 READERS = 100
 
 
-def send(coordinator, method, path, token, body=b""):
-    """Returns the connection, with nothing read from it."""
+def send(coordinator, method, path, token, body=b"", finish=True):
+    """Returns the connection, with nothing read from it. Without `finish`, the head is left open."""
     context = ssl.create_default_context(cafile=coordinator.state / "tls.crt")
     context.maximum_version = ssl.TLSVersion.TLSv1_2  # no session ticket then looks like an answer
     connection = context.wrap_socket(socket.create_connection(("127.0.0.1", coordinator.port)), server_hostname="127.0.0.1")
-    connection.sendall(f"{method} {path} HTTP/1.1\r\nHost: refit\r\nAuthorization: Bearer {token}\r\n"
-                       f"Content-Length: {len(body)}\r\nConnection: close\r\n\r\n".encode() + body)
+    connection.sendall(f"{method} {path} HTTP/1.1\r\nHost: refit\r\nAuthorization: Bearer {token}\r\n".encode()
+                       + (f"Content-Length: {len(body)}\r\nConnection: close\r\n\r\n".encode() + body) * finish)
     return connection
 
 

@@ -37,7 +37,7 @@ def test_a_crash_in_the_soak_is_rolled_back(fleet, kernels):
     fleet.create("a", command=["sh", "-c", f"test $(uname -r) = {kernels.old.release} || {{ sleep 2; reboot -f; }}"])
     write_notes(fleet, "a")
 
-    rollout = fleet.roll_out(kernels.new, soak_seconds=3600)
+    rollout = fleet.roll_out(kernels.new, soak_seconds=3600, cold=True)
 
     assert rollout["state"] == "rolled-back" and "sandbox a crashed" in rollout["rollback_cause"]
     assert_on(fleet, "a", kernels.old)
@@ -89,7 +89,7 @@ def test_one_owners_failing_probes_undo_no_fix_for_another(fleet, kernels):
     write_notes(fleet, "c")
     until(lambda: all(fleet.sandbox(name)["health"] == "healthy" for name in "abc"))
 
-    rollout = fleet.roll_out(kernels.new, health_timeout_seconds=4)
+    rollout = fleet.roll_out(kernels.new, health_timeout_seconds=4, cold=True)
 
     assert (rollout["state"], rollout["failures"]) == ("done", 2)
     assert_on(fleet, "c", kernels.new)

@@ -136,16 +136,21 @@ def test_an_agents_restart_loses_and_repeats_no_input_or_output(work):
     assert command.wait() == 0 and output == data
 
 
-def test_a_coordinators_restart_ends_attached_commands_and_no_others(work):
+def test_a_coordinators_restart_ends_only_the_commands_of_clients_that_cannot_resume(work):
     work.refit("sandbox", "exec", "--detach", "a", "sleep", "1001")
-    command = start(work, "exec", "a", "--", "sh", "-c", "echo; exec sleep 1002")
-    command.stdout.readline()
+    resuming = start(work, "exec", "a", "--", "sh", "-c", "echo; exec sleep 1003")
+    resuming.stdout.readline()
+    plain = subprocess.Popen(["curl", "-sSk", "--noproxy", "*", "-H", f"Authorization: Bearer {work.coordinator.token}", "-d",
+                              '{"command": ["sleep", "1002"]}', f"{work.coordinator.url}/v1/sandboxes/a/exec"])
+    until(lambda: "sleep 1002" in work.shell("a", "ps"))
 
     work.coordinator.restart()
 
-    assert command.wait() != 0
+    assert plain.wait() != 0
     until(lambda: "sleep 1002" not in work.shell("a", "ps"))
-    assert "sleep 1001" in work.shell("a", "ps")
+    assert "sleep 1001" in (processes := work.shell("a", "ps")) and "sleep 1003" in processes
+    work.shell("a", "kill $(pidof sleep | tr ' ' '\\n' | sort -n | tail -n 1)")
+    assert resuming.wait(60) == 143
 
 
 def test_a_detached_task_is_waited_for_read_and_killed(work):
@@ -198,6 +203,7 @@ def test_a_sandbox_runs_only_so_many_commands_and_keeps_only_so_much_console(wor
     assert work.get("/v1/sandboxes/a/exhibits/console")["size"] == limit("CONSOLE_TAIL_SIZE")
 
 
+@pytest.mark.lab
 def test_a_tree_is_copied_in_and_out(work, folder):
     tree = folder / "tree"
     (tree / "empty").mkdir(parents=True)
@@ -217,7 +223,8 @@ def test_a_tree_is_copied_in_and_out(work, folder):
     assert (folder / "back/run").samefile(folder / "back/same") and not (folder / "link").is_symlink()
 
     assert "No such file" in work.refit("sandbox", "cp", "a:/absent", folder, status=1).stderr
-    assert "No such file" in work.refit("sandbox", "cp", tree, "a:/absent/below", status=1).stderr
+    work.refit("sandbox", "cp", tree, "a:/absent/below")
+    assert work.shell("a", "/absent/below/run") == "ran\n"
     (folder / "large").write_bytes(os.urandom(40 << 20))
     assert "No space" in work.refit("sandbox", "cp", folder / "large", "a:", status=1).stderr
 

@@ -9,6 +9,11 @@ import ssl
 import sys
 import tarfile
 
+import jwt
+from cryptography.hazmat.primitives.asymmetric import ec
+
+from tests.e2e import layers
+from tests.e2e.e2b_client import form
 from tests.e2e.records import FULL_CONTROL, commit, record
 from tests.messages import link_messages
 
@@ -31,6 +36,40 @@ def broker():
         b'{"model": "m", "n": 2, "stream": true, "messages": [{"content": [{"type": "text"}]}]}',
         b'data: {"message": {"usage": {"input_tokens": 2}}}\n\ndata: {"usage": {"output_tokens": 3}}\n\n',
         b"HTTP/1.1 200 OK\r\nX: sk-0123456789\r\nContent-Length: 15\r\n\r\n<sk-0123456789>"]
+
+
+def sign_in():
+    key = ec.generate_private_key(ec.SECP256R1())
+    token = jwt.encode({"iss": "https://login.example.com", "aud": ["refit"], "nonce": "n", "sub": "u", "exp": 1}, key, "ES256")
+    return [f'{token}\n{{"keys": [{jwt.algorithms.ECAlgorithm.to_jwk(key.public_key())}]}}'.encode(),
+            f"{OWN}.9.viewer.YQ.mac\nlatch".encode(), f"{OWN}.9.mac\nlatch".encode()]
+
+
+def e2b():
+    entry = {"name": "a", "path": "/a", "type": "link", "mode": 511, "target": {"path": "/b", "type": "file"},
+             "modified": "2026-01-01T00:00:00Z", "attributes": {"e2b.a": "b"}}
+    network = {"allowOut": ["*.example.com", "2001:db8::/32"], "denyOut": ["0.0.0.0/0"]}
+    bodies = [
+        {"templateID": "base", "timeout": 5, "autoPause": True, "autoResume": {"enabled": True}, "network": network}, network,
+        {"process": {"cmd": "sh", "args": ["-c"], "envs": {"A": "b"}}, "pty": {"size": {"rows": 1, "cols": 2}}, "stdin": False},
+        {"process": {"pid": 3}, "input": {"stdin": "YQ=="}, "signal": "SIGNAL_SIGKILL"},
+        {"path": "a", "depth": 2, "source": "a", "destination": "b", "watcherId": OWN + "-entries"},
+        {"entries": [entry], "change": "upload", "entry": entry, "tasks": [{"state": "kept", "arguments": ["a", "b"]}]},
+    ]
+    key = json.dumps({"token": f"refit_{'A' * 43}.{'A' * 43}", "sandbox": {}}).encode().hex()
+    return [*(json.dumps(body).encode() for body in bodies), f"e2b_{key}".encode(), form(("a%22b", b"one"), ("c", b"")),
+            b'multipart/form-data; boundary="a\\"b"', b"\0\0\0\0\2{}", b"a%2520b=c+d&e=f", f"80-{OWN}.key".encode()]
+
+
+def zmtp():
+    hello = b"\x04\xc8\x05HELLO\x01".ljust(82, b"\0") + bytes(range(120))
+    return [(b"\xff" + bytes(8) + b"\x7f\x03\x01CURVE").ljust(64, b"\0") + hello,
+            b"\x02" + (40).to_bytes(8, "big") + b"\x07MESSAGE" + bytes(range(32))]
+
+
+def preview():
+    return [b"GET //a?b&refit_key=c HTTP/1.1\r\nHost: a.b\r\nCookie: a=b; __Host-refit-preview=c\r\nOrigin: null\r\n\r\n",
+            b"HTTP/1.1 200 OK\r\nSet-Cookie: a=b; Domain = localhost; Path=/\r\nConnection: keep-alive\r\n\r\nbody"]
 
 
 def guest_channel():
@@ -77,6 +116,17 @@ def bundle():
     return [whole.getvalue()[:7680], manifest, signature]
 
 
+def image():
+    files = layers.pack(layers.entry("a", kind="folder"), layers.entry("a/file", b"text"),
+                        layers.entry("link", kind="link", linkname="a"), layers.entry("b", kind="hard", linkname="a/file"))
+    upper = layers.pack(layers.entry("a/.wh.file"), layers.entry("link/.wh..wh..opq"))
+    config = {"os": "linux", "architecture": "amd64", "config": {"Env": ["A=b"], "User": "1"},
+              "rootfs": {"diff_ids": [layers.digest(files), layers.digest(upper)]}}
+    return [files, layers.pack(layers.entry("manifest.json", b'[{"Config": "c", "Layers": ["1", "2"]}]'),
+                               layers.entry("c", json.dumps(config).encode()), layers.entry("1", files),
+                               layers.entry("2", upper))]
+
+
 def cve_record():
     return [json.dumps(record("CVE-2026-1000", "5.10:6.1.9 5.10:6.3 5.4.7:0", cvss=FULL_CONTROL, description="use-after-free",
                               datePublished="2026-01-02T03:04:05.678Z")).encode(),
@@ -106,7 +156,8 @@ def api_body():
 
 
 TARGETS = {make.__name__.replace("_", "-"): make
-           for make in (api_body, broker, bundle, cve_record, diff, greeting, guest_channel, link, policy)}
+           for make in (api_body, broker, bundle, cve_record, diff, greeting, guest_channel, image, link, policy,
+                        preview, sign_in, e2b, zmtp)}
 
 
 def write_seeds(target, folder):

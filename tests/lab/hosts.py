@@ -14,6 +14,7 @@ import time
 from tests.e2e.kernels import load_kernels
 from tests.places import CACHE, TOP
 
+HOSTS = ["alpha", "beta", "gamma"]
 REPOSITORY = "srv/repository"
 BUILD_CACHE = "srv/cache"
 PACKAGES = TOP / "build/deb"
@@ -86,12 +87,12 @@ def fill_build_cache(root):
 
 
 class Lab:
-    """Up to two hosts at a time, on one cable."""
+    """Up to three hosts at a time, on one cable: a multicast group on loopback."""
 
     def __init__(self, folder):
         self.folder = pathlib.Path(folder)
         self.ssh_config = self.folder / "ssh_config"
-        self.cable = [free_port(socket.SOCK_DGRAM) for _ in range(2)]
+        self.cable = free_port(socket.SOCK_DGRAM)
         root = self.folder / "root"
 
         root.mkdir()
@@ -117,8 +118,9 @@ class Lab:
 
         (root / "etc/hostname").unlink()
         write(root / "etc/resolv.conf", "nameserver 127.0.0.1\n")
-        write(root / "etc/hosts", "127.0.0.1 localhost\n192.0.2.1 alpha.example.com alpha\n192.0.2.2 beta.example.com beta\n")
-        for end, address in (("00", "10.0.2.15"), ("01", "192.0.2.1"), ("02", "192.0.2.2")):
+        write(root / "etc/hosts", "127.0.0.1 localhost\n" + "".join(
+            f"192.0.2.{number} {name}.example.com {name}\n" for number, name in enumerate(HOSTS, 1)))
+        for end, address in (("00", "10.0.2.15"), *((f"0{number}", f"192.0.2.{number}") for number in (1, 2, 3))):
             write(root / f"etc/systemd/network/{end}.network",
                   f"[Match]\nMACAddress=52:54:00:00:00:{end}\n[Network]\nAddress={address}/24\nLinkLocalAddressing=no\n")
         run("systemctl", f"--root={root}", "enable", "systemd-networkd")
@@ -127,7 +129,7 @@ class Lab:
 
 class Host:
     def __init__(self, lab, name):
-        index = ["alpha", "beta"].index(name)
+        index = HOSTS.index(name)
         self.name, self.lab, self.port = name, lab, free_port(socket.SOCK_STREAM)
         self.console = lab.folder / f"{name}.console"
         self.process = subprocess.Popen([
@@ -138,7 +140,7 @@ class Host:
             "-drive", f"file={lab.folder}/disk,format=raw,if=virtio,snapshot=on",
             "-netdev", f"user,id=ssh,restrict=on,hostfwd=tcp:127.0.0.1:{self.port}-10.0.2.15:22",
             "-device", "virtio-net-pci,netdev=ssh,romfile=,mac=52:54:00:00:00:00",
-            "-netdev", f"socket,id=cable,localaddr=127.0.0.1:{lab.cable[index]},udp=127.0.0.1:{lab.cable[1 - index]}",
+            "-netdev", f"socket,id=cable,localaddr=127.0.0.1,mcast=239.0.0.1:{lab.cable}",
             "-device", f"virtio-net-pci,netdev=cable,romfile=,mac=52:54:00:00:00:0{index + 1}",
         ], stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
 

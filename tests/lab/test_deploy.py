@@ -1,11 +1,13 @@
 """The playbooks, over SSH, on two fresh hosts. The tests are one story, and run in order."""
 import base64
+import hashlib
 import json
 import os
 import re
 
 import pytest
 
+from tests.e2e.harness import FIRECRACKER_DIR
 from tests.e2e.kernels import load_kernels
 from tests.lab.hosts import BUILD_CACHE, PACKAGES, REPOSITORY, Host, run, wait_for
 from tests.places import TOP
@@ -77,8 +79,11 @@ def test_lintian_has_nothing_to_say():
     assert run("lintian", "--allow-root", "--fail-on=error,warning", *PACKAGES.glob("*.deb")).stdout == ""
 
 
-def test_one_playbook_makes_a_fleet_and_prints_no_secret(fleet):
-    assert fleet.play("site.yml") > 0
+def test_one_playbook_makes_a_fleet_and_prints_no_secret(fleet, tmp_path):
+    run(TOP / "scripts/busybox-image", tmp_path / "image")
+    run("debugfs", "-w", "-R", "mkdir /from-the-inventory", tmp_path / "image")
+
+    assert fleet.play("site.yml", refit_image=str(tmp_path / "image")) > 0
     assert f"A sandbox ran Linux {load_kernels().old.release}." in fleet.output
     assert fleet.node()["accelerator"] == "kvm"
 
@@ -86,7 +91,7 @@ def test_one_playbook_makes_a_fleet_and_prints_no_secret(fleet):
     assert len(secrets) == 5 and not fleet.leaked(secrets)
 
     fleet.refit("sandbox create work --memory 128M --disk 64M")
-    fleet.inside("sh -c 'echo kept >/note'")
+    fleet.inside("sh -c 'cd /from-the-inventory && echo kept >/note'")
 
 
 def test_a_second_run_changes_nothing(fleet):
@@ -109,6 +114,40 @@ def test_the_walls_hold_inside_the_hardened_unit(fleet):
     environments = fleet.beta.sh("""for pid in $(cat /sys/fs/cgroup/system.slice/refit-agent.service/cgroup.procs); do
         if grep -qE "refit-(gateway|broker)" /proc/$pid/cmdline; then tr '\\0' '\\n' </proc/$pid/environ; fi; done""")
     assert "INVOCATION_ID=" in environments and "NOTIFY_SOCKET=" not in environments
+
+
+def test_autopilot_runs_in_its_unit(fleet):
+    def last_look():
+        return fleet.alpha.sh("stat -c %y /var/lib/refit-autopilot/logbook.json")
+
+    before = last_look()
+    fleet.play("site.yml", refit_autopilot=True)
+
+    wait_for(lambda: last_look() != before, "its first look")
+    assert [unit(fleet.alpha, "refit-autopilot", key) for key in ("ActiveState", "NRestarts")] == ["active", "0"]
+    assert fleet.alpha.sh("journalctl --output=cat _SYSTEMD_UNIT=refit-autopilot.service") == ""
+    fleet.alpha.sh("systemctl disable --now refit-autopilot")
+
+
+def test_firecracker_is_installed_by_its_checksum_and_takes_the_sandbox_over(fleet, tmp_path):
+    if not FIRECRACKER_DIR:
+        pytest.skip("it needs FIRECRACKER_DIR")
+    archive, boot = tmp_path / "firecracker.tgz", fleet.sandbox_boot()
+    run("tar", "-czf", archive, "-C", FIRECRACKER_DIR, "--transform=s|.*|release/&-v1.16.1-x86_64|", "firecracker", "jailer")
+    fleet.beta.receive(archive)
+    release = {"refit_firecracker_version": "1.16.1", "refit_firecracker_url": "file:///home/admin/firecracker.tgz"}
+
+    with pytest.raises(AssertionError, match="did not match"):
+        fleet.play("site.yml", refit_firecracker_sha256="0" * 64, **release)
+    fleet.play("site.yml", refit_firecracker_sha256=hashlib.sha256(archive.read_bytes()).hexdigest(), **release)
+
+    wait_for(lambda: fleet.node()["vmm"].startswith("Firecracker"), "the node to name its new VMM")
+    fleet.refit("rollout start --vmm --soak 1s --watch")
+    assert json.loads(fleet.refit("sandbox show work --json"))["vmm"].startswith("Firecracker") and fleet.sandbox_boot() != boot
+    assert fleet.inside("cat /note") == "kept"
+
+    fleet.beta.sh("rm /usr/local/bin/firecracker; systemctl restart refit-agent")
+    wait_for(lambda: fleet.node()["vmm"].startswith("QEMU"), "the node to go back to QEMU")
 
 
 def test_the_watchdog_replaces_a_hung_agent_and_no_sandbox_stops(fleet):

@@ -30,7 +30,7 @@ def test_the_guide_leads_from_packages_to_a_sandbox(lab):
 
         host.sh("apt-get purge --yes refit-agent")
         assert host.sh("systemctl is-active refit-agent", check=False) == "inactive"
-        assert host.sh("cat /sys/fs/cgroup/refit/*/cgroup.procs"), "the sandbox outlives the package"
+        assert host.sh("cat /sys/fs/cgroup/machine.slice/refit-vms.service/refit-*/cgroup.procs"), "it outlives the package"
 
 
 def test_the_guide_leads_from_make_install_to_a_sandbox(lab, tmp_path):

@@ -37,7 +37,7 @@ def broken_links(page):
 @functools.cache
 def options_by_command():
     manual = subprocess.run([PROGRAMS / "refit", "manual"], check=True, capture_output=True, text=True).stdout
-    parts = re.split(r'^\.SS "?refit ([a-z ]*[a-z]).*\n', manual.replace("\\-", "-"), flags=re.MULTILINE)
+    parts = re.split(r'^\.SS "?refit ([a-z0-9 ]*[a-z]).*\n', manual.replace("\\-", "-"), flags=re.MULTILINE)
     return {name: {"--json", "--help", *re.findall(r"--[a-z-]+", text)} for name, text in zip(parts[1::2], parts[2::2])}
 
 

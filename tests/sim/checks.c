@@ -77,10 +77,21 @@ static bool has_second_opinion(const Sim *sim, const Rollout *rollout) {
     return sim->sandbox_count > 1 && !(is_one_group && !isempty(rollout->group_label) && rollout->max_per_group == 1);
 }
 
+static bool all_can_be_carried(const Sim *sim, const Rollout *rollout) {
+    ARRAY_FOREACH(sandbox, sim->sandboxes, sim->sandbox_count)
+        if (sandbox->is_deaf || sandbox->cannot_be_saved)
+            return false;
+    return !rollout->is_cold && rollout->drain_usec > 3 * STEP_USEC;
+}
+
 void check_verdict(const Leader *leader, const Rollout *rollout) {
     const Sim *sim = &leader->sim;
     Flaw flaw = sim->flaws[sim_kernel(sim, rollout->to_kernel)];
     uint64_t hurt = 0, drains = 0;
+
+    /* Only a sandbox that is carried can find this flaw. */
+    if (flaw == FLAW_CANNOT_RESTORE && !all_can_be_carried(sim, rollout))
+        return;
 
     ARRAY_FOREACH(sandbox, sim->sandboxes, sim->sandbox_count) {
         hurt += sandbox->was_hurt;

@@ -1,5 +1,6 @@
 #include "tests/sim/leader.h"
 
+#include "coordinator/fleet/expiry.h"
 #include "coordinator/fleet/node-reports.h"
 #include "coordinator/fleet/sandboxes.h"
 #include "coordinator/fleet/spec.h"

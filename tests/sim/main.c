@@ -38,7 +38,7 @@ static void create_sandbox(Leader *leader, bool has_probe) {
     Caller owner = leader->admin;
     Sandbox *sandbox;
 
-    snprintf(owner.id.hex, sizeof(owner.id.hex), "%zu", leader->has_many_owners ? sim->sandbox_count : 0);
+    snprintf(owner.owner.hex, sizeof(owner.owner.hex), "%zu", leader->has_many_owners ? sim->sandbox_count : 0);
     request.name = name;
     request.labels = labels;
     request.machine.memory_mib = 128;
@@ -49,6 +49,7 @@ static void create_sandbox(Leader *leader, bool has_probe) {
         (SimSandbox){.node = (size_t)(sandbox->placement.node_name[0] - '0'), .group = group, .has_probe = has_probe};
     simulated->is_busy = one_in(sim, 4);
     simulated->is_deaf = one_in(sim, 10);
+    simulated->cannot_be_saved = one_in(sim, 8);
     STRING_COPY(simulated->id.hex, sandbox->id);
     sim->sandbox_count++;
 }
@@ -64,6 +65,7 @@ static Rollout *choose_terms(Sim *sim) {
     terms->max_per_group = 1 + sim_random(sim, 2);
     terms->soak_usec = (4 + sim_random(sim, 4)) * STEP_USEC;
     terms->drain_usec = sim_random(sim, 10) * STEP_USEC;
+    terms->is_cold = one_in(sim, 3);
     terms->health_timeout_usec = USEC_PER_MINUTE;
     return terms;
 }
@@ -111,7 +113,7 @@ static void cause_fault(Leader *leader) {
 
 static void act_as_tenant(Leader *leader) {
     static int (*const changes[])(Fleet *, const Caller *, Sandbox *, Error *) = {
-        sandbox_stop, sandbox_start, sandbox_start, sandbox_reboot, sandbox_remove};
+        sandbox_stop, sandbox_start, sandbox_start, sandbox_reboot, sandbox_remove, sandbox_pause, sandbox_resume};
     Sim *sim = &leader->sim;
     size_t index = sim_random(sim, sim->sandbox_count), choice = sim_random(sim, ELEMENTSOF(changes) + 2);
     Sandbox *sandbox = map_get(&leader->fleet.sandboxes, sim->sandboxes[index].id.hex);
@@ -139,7 +141,7 @@ static void act_as_operator(Leader *leader, const Rollout *terms) {
     else if (choice == ELEMENTSOF(steerings))
         revoke_kernel(fleet, &leader->admin, fleet->kernels.entries[kernel].value, NULL);
     else if (choice == ELEMENTSOF(steerings) + 1 && node->service == NODE_IN_SERVICE)
-        node_drain(fleet, &leader->admin, node, terms->drain_usec, NULL);
+        node_drain(fleet, &leader->admin, node, terms->drain_usec, true, NULL);
     else if (choice <= ELEMENTSOF(steerings) + 2)
         node_uncordon(fleet, &leader->admin, node, &(Error){0});
     else

@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "lib/base/text.h"
+#include "lib/link/support.h"
 #include "tests/sim/sim.h"
 
 #define TIMEOUT_USEC (20 * USEC_PER_SEC)
@@ -21,8 +22,37 @@ static Flaw flaw_of(const Sim *sim, const SimSandbox *sandbox, const SimVm *vm) 
     return sim->flaws[vm->kernel];
 }
 
+static void mount_disk(SimSandbox *sandbox, Flaw flaw) {
+    bool restores = journal_guest_goal(&sandbox->journal) == GUEST_ORDER__GOAL__RESTORE;
+    SimVm *holder = &sandbox->holder;
+
+    if (flaw == FLAW_CANNOT_MOUNT) {
+        holder->state = VM_BROKEN;
+        return;
+    }
+
+    holder->has_restored =
+        TAKE_VALUE(sandbox->checkpoint, 0) == sandbox->journal.checkpoint && restores && flaw != FLAW_CANNOT_RESTORE;
+    holder->state = restores && !holder->has_restored ? VM_NOT_RESTORED : VM_RUNNING;
+}
+
+static void follow_order(SimSandbox *sandbox) {
+    GuestOrder__Goal goal = journal_guest_goal(&sandbox->journal);
+    SimVm *holder = &sandbox->holder;
+
+    if (goal == GUEST_ORDER__GOAL__RESTORE)
+        return;
+
+    sandbox->checkpoint = sandbox->cannot_be_saved ? 0 : sandbox->journal.checkpoint;
+    if (goal == GUEST_ORDER__GOAL__SAVE)
+        holder->state = sandbox->cannot_be_saved ? VM_NOT_SAVED : VM_SAVED;
+    else if (goal == GUEST_ORDER__GOAL__STOP)
+        holder->state = VM_STOPPED;
+    else
+        holder->state = goal == GUEST_ORDER__GOAL__DRAIN && !sandbox->is_busy ? VM_DRAINED : VM_RUNNING;
+}
+
 static void run_vms(Sim *sim, SimSandbox *sandbox, bool has_agent) {
-    GuestOrder__Goal goal = phase_guest_goal(sandbox->journal.phase);
     SimVm *holder = &sandbox->holder, *waiting = &sandbox->waiting;
     Flaw flaw = flaw_of(sim, sandbox, holder);
 
@@ -30,42 +60,46 @@ static void run_vms(Sim *sim, SimSandbox *sandbox, bool has_agent) {
         waiting->state = sim->flaws[waiting->kernel] == FLAW_CANNOT_BOOT ? VM_DEAD : VM_WAITING;
 
     if (holder->state == VM_MOUNTING)
-        holder->state = flaw == FLAW_CANNOT_MOUNT ? VM_BROKEN : VM_RUNNING;
-    else if (holder->state != VM_RUNNING && holder->state != VM_DRAINED)
+        mount_disk(sandbox, flaw);
+    else if (holder->state < VM_RUNNING || holder->state >= VM_STOPPED)
         return;
     else if (flaw == FLAW_CRASHES && sim->now >= holder->since_usec + SYMPTOM_USEC)
         holder->state = VM_DEAD;
-    else if (has_agent && !sandbox->is_deaf && goal == GUEST_ORDER__GOAL__STOP)
-        holder->state = VM_STOPPED;
-    else if (has_agent && !sandbox->is_deaf)
-        holder->state = goal == GUEST_ORDER__GOAL__DRAIN && !sandbox->is_busy ? VM_DRAINED : VM_RUNNING;
+    else if (has_agent && (!sandbox->is_deaf || holder->state == VM_NOT_RESTORED))
+        follow_order(sandbox);
 }
 
 static Step decide(const Sim *sim, const SimSandbox *sandbox, const char *host_boot) {
     usec_t now = node_clock(sim, sandbox->node);
 
-    return sandbox_step(&sandbox->journal, &(Observed){
-                                               .desired = &sandbox->desired,
-                                               .has_clearance = now < sandbox->clearance_until_usec,
-                                               .now_usec = now,
-                                               .in_phase_usec = sim->now - sandbox->phase_since_usec,
-                                               .boot_timeout_usec = TIMEOUT_USEC,
-                                               .stop_timeout_usec = TIMEOUT_USEC,
-                                               .holder = sandbox->holder.state,
-                                               .waiting = sandbox->waiting.state,
-                                               .holder_failure = "the VM ended",
-                                               .waiting_failure = "the VM did not boot",
-                                               .waiting_id = sandbox->waiting.id.hex,
-                                               .waiting_kernel = sim->kernels[sandbox->waiting.kernel].hex,
-                                               .vmm = "",
-                                               .vmm_digest = "",
-                                               .initramfs = "",
-                                               .host_boot = host_boot,
-                                           });
+    return sandbox_step(&sandbox->journal,
+                        &(Observed){
+                            .desired = &sandbox->desired,
+                            .has_clearance = now < sandbox->clearance_until_usec,
+                            .now_usec = now,
+                            .in_phase_usec = sim->now - sandbox->phase_since_usec,
+                            .boot_timeout_usec = TIMEOUT_USEC,
+                            .stop_timeout_usec = TIMEOUT_USEC,
+                            .holder = sandbox->holder.state,
+                            .waiting = sandbox->waiting.state,
+                            .holder_failure = "the VM ended",
+                            .waiting_failure = "the VM did not boot",
+                            .holder_gave_up = sim->flaws[sandbox->holder.kernel] == FLAW_CANNOT_MOUNT,
+                            .can_save = true,
+                            .can_restore = true,
+                            .is_quiet = !sandbox->is_busy,
+                            .checkpoint_failure = "CRIU failed",
+                            .waiting_id = sandbox->waiting.id.hex,
+                            .waiting_kernel = sim->kernels[sandbox->waiting.kernel].hex,
+                            .vmm = "",
+                            .vmm_digest = "",
+                            .initramfs = "",
+                            .host_boot = host_boot,
+                        });
 }
 
 static void write_journal(Sim *sim, SimSandbox *sandbox, const Journal *next) {
-    const unsigned at_rest = BIT(PHASE_RUNNING) | BIT(PHASE_STOPPED) | BIT(PHASE_FAILED);
+    const unsigned at_rest = BIT(PHASE_RUNNING) | BIT(PHASE_STOPPED) | BIT(PHASE_PAUSED) | BIT(PHASE_FAILED);
 
     if (!streq(next->holder.hex, sandbox->holder.id.hex)) {
         if (vm_is_alive(&sandbox->holder))
@@ -73,7 +107,12 @@ static void write_journal(Sim *sim, SimSandbox *sandbox, const Journal *next) {
         sandbox->holder = isempty(next->holder.hex) ? (SimVm){0} : TAKE_STRUCT(sandbox->waiting);
     }
 
-    if (next->phase == PHASE_DRAINING && next->spec.needs_clearance && next->spec.goal == GOAL_RUNNING)
+    if (sandbox->journal.phase == PHASE_STARTING && next->phase == PHASE_RUNNING &&
+        (next->carry == SANDBOX_REPORT__CARRY__CARRIED) != sandbox->holder.has_restored)
+        sim_fail(sim, "sandbox %s is wrong about its processes", next->spec.name);
+
+    if ((next->phase == PHASE_DRAINING || next->phase == PHASE_SAVING) && next->spec.needs_clearance &&
+        next->spec.goal == GOAL_RUNNING)
         sandbox->drains += !TAKE_VALUE(sandbox->is_disrupted, true);
     if (BIT(next->phase) & at_rest)
         sandbox->is_disrupted = sandbox->was_stranded = false;
@@ -176,6 +215,8 @@ static void send_report(Sim *sim, size_t node) {
             report.n_sandboxes++;
         }
 
+    about.known_fields = order_support_own().fields;
+    about.known_goals = order_support_own().goals;
     about.kernels = kernel_list;
     about.cpus = about.memory_mib = 100000;
     report.node = &about;
@@ -217,7 +258,8 @@ void node_crash_agent(Sim *sim, size_t node, usec_t duration) {
 
     ARRAY_FOREACH(sandbox, sim->sandboxes, sim->sandbox_count)
         if (sandbox->node == node && sandbox->is_known) {
-            sandbox->was_stranded |= sandbox->is_disrupted || sandbox->journal.phase == PHASE_HELD;
+            sandbox->was_stranded |= sandbox->is_disrupted || sandbox->journal.phase == PHASE_HELD ||
+                                     sandbox->journal.phase == PHASE_SETTLING;
             sandbox->waiting = (SimVm){0};
             sandbox->desired = sandbox->journal.spec;
             sandbox->clearance_until_usec = 0;

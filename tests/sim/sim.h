@@ -15,6 +15,7 @@ typedef enum Flaw {
     FLAW_NONE,
     FLAW_CANNOT_BOOT,
     FLAW_CANNOT_MOUNT,
+    FLAW_CANNOT_RESTORE,
     FLAW_UNHEALTHY,
     FLAW_CRASHES,
     FLAW_COUNT
@@ -25,23 +26,25 @@ typedef struct SimVm {
     int kernel;
     Id id;
     usec_t since_usec;
+    bool has_restored;
 } SimVm;
 
 typedef struct SimSandbox {
     /* What it is like. */
     Id id;
     size_t node, group;
-    bool has_probe, is_busy, is_deaf, is_hostile;
+    bool has_probe, is_busy, is_deaf, is_hostile, cannot_be_saved;
 
     /* On its node. */
     bool is_known;
     Spec desired;
     Journal journal;
     SimVm holder, waiting;
+    uint64_t checkpoint; /* on its disk, and not used yet */
     usec_t phase_since_usec, clearance_until_usec;
 
     /* For the checks. */
-    bool is_disrupted; /* a rollout has begun to drain it, and it is not back yet */
+    bool is_disrupted; /* a rollout has begun to drain or to save it, and it is not back yet */
     bool was_stranded; /* its agent was down in the middle of that */
     bool was_hurt;
     unsigned drains;

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from tests.e2e.brokered import CURL, PRICE, Tenant, brokering_fleet
+from tests.e2e.brokered import CURL, PRICE, KeyedSandbox, brokering_fleet
 from tests.e2e.harness import Coordinator, Daemon, refit, until
 from tests.e2e.kernels import Bundle
 from tests.e2e.past import day, give_past
@@ -53,7 +53,11 @@ def differences(old, new, path=""):
 
 
 def read_all(coordinator, paths):
-    return {path: coordinator.get(f"/v1/{path}") for path in paths}
+    """CHANGELOG.md: sandboxes are listed by their full names."""
+    replies = {path: coordinator.get(f"/v1/{path}") for path in paths}
+    if "sandboxes" in replies:
+        replies["sandboxes"]["sandboxes"].sort(key=lambda sandbox: sandbox["id"])
+    return replies
 
 
 def live_a_while(fleet):
@@ -64,11 +68,14 @@ def live_a_while(fleet):
     fleet.refit("feed", "add", "cna", records)
     fleet.coordinator.call("POST", "/v1/cves/CVE-2026-1001/decisions", {"verdict": "not-built", "reason": "it needs a modem"})
     fleet.refit("cve", "add", "CVE-2026-2000", "--priority=routine")
-    fleet.refit("token", "create", "platform", "--role=runner")
+    fleet.runner = fleet.refit("token", "create", "platform", "--role=runner").stdout.strip()
 
     fleet.add_agent(**fleet.settings)
-    guest = Tenant(fleet, f"--price={PRICE}", budget={"money": 10, "requests": 4}, labels={"team": "a"})
+    guest = KeyedSandbox(fleet, f"--price={PRICE}", budget={"money": 10, "requests": 4}, labels={"team": "a"})
     fleet.create("other", "stopped", "suspect")
+    for name in ["used", "unused"]:
+        fleet.coordinator.call("PUT", f"/v1/policies/{name}", {"allow": [f"{name}.example.com"]})
+    fleet.refit("sandbox", "create", "theirs", "--policy=used", "--memory=128M", "--disk=32M", token=fleet.runner)
     for name in ["other", "stopped"]:
         fleet.shell(name, f"echo note of {name} > /root/note")
     assert fleet.roll_out(fleet.kernels.new)["state"] == "done"
@@ -79,7 +86,7 @@ def live_a_while(fleet):
     fleet.refit("secret", "rotate", guest.name, input=guest.key)
     guest.curl("/v1/messages", """-d '{"model": "model-1", "max_tokens": 50}'""")
     guest.shell(f"{CURL} https://denied.example.org", status=None)
-    assert guest.await_spent(1)["money"] > 0
+    until(lambda: guest.spent()["money"] > 0)
     until(lambda: fleet.get("/v1/traffic?outcome=denied")["decisions"])
     return guest
 
@@ -120,6 +127,10 @@ def test_no_sandbox_stops_and_no_record_changes(release, debian, postgresql, fol
 
         assert fleet.get("/v1/audit")["entries"][:len(audit)] == audit
         fleet.refit("audit", "verify")
+        tenant = fleet.get("/v1/tenants/platform", token=fleet.runner)
+        assert (tenant["policies"], tenant["images"], tenant["used"]["sandboxes"]) == (["default", "used"], ["default"], 1)
+        assert fleet.shell("theirs", "hostname", token=fleet.runner) == fleet.shell("theirs", "hostname") == "theirs\n"
+        assert fleet.get("/v1/coverage", token=fleet.runner)["total"] == 1
         assert fleet.refit("sandbox", "exec", "other", "cat", "/root/note", programs=release).stdout == "note of other\n"
 
         # One of its four requests went before the upgrade.
@@ -194,6 +205,12 @@ def test_a_bundle_and_a_key_that_the_release_made_still_work(released_kernel, fl
     assert fleet.sandbox("a")["kernel"]["digest"] == bundle.digest and fleet.shell("a", "uname -r") == f"{bundle.release}\n"
     for cve, verdict in [("CVE-2026-1000", "affected"), ("CVE-2026-1001", "not-built")]:
         assert {row["verdict"] for row in fleet.get(f"/v1/cves/{cve}")["kernels"]} == {verdict}
+
+    # It goes cold once, and is carried from then on.
+    assert "cannot save processes" in fleet.refit("sandbox", "pause", "a", status=1).stderr
+    rollouts = [fleet.roll_out(kernel, channel="released", allow_reopen=True)
+                for kernel in (fleet.kernels.old, fleet.kernels.new)]
+    assert [(rollout["went_cold"], rollout["carried"]) for rollout in rollouts] == [(1, 0), (0, 1)]
 
     fleet.refit("kernel", "revoke", bundle.digest, "--key", released_kernel / "signing.key")
     until(lambda: any(fleet.agents[0].state.glob("agent/revoked/*")))

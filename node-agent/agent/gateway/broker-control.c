@@ -10,6 +10,7 @@
 #include "lib/base/text.h"
 #include "lib/link/link.h"
 #include "lib/secret/secret.h"
+#include "node-agent/agent/gateway/heritage.h"
 #include "node-agent/agent/gateway/orphan-files.h"
 
 #define AUTHORITY_PATH ACCOUNTS_FOLDER "/authority.pem"
@@ -49,6 +50,8 @@ static void send_account(BrokerControl *broker, const StoredAccount *account) {
 
     message.account = &file;
     message.ledger = account->ledger;
+    message.hold = account->hold;
+    message.relocation = account->relocation;
     message.token_key = (ProtobufCBinaryData){.len = sizeof(key), .data = (uint8_t *)&key};
     if (!account->is_damaged)
         send_to_broker(broker, TO_BROKER__VERB__ACCOUNT, account->sandbox.hex, &message);
@@ -122,6 +125,8 @@ static StoredAccount *find_account(BrokerControl *broker, const char *sandbox) {
             &broker->child,
             "sandbox %s gets no brokering: %s; removing that file and restarting the agent forgets its spend", sandbox,
             error.message);
+
+    heritage_review(account->heritage, broker->seed, broker->certificate);
     map_put(&broker->accounts, account->sandbox.hex, account);
     return account;
 }
@@ -159,11 +164,16 @@ static bool on_message(const void *received, void *owner) {
     const Ledger *ledger = message->ledger;
     BrokerControl *broker = owner;
     StoredAccount *account = ledger ? map_get(&broker->accounts, ledger->sandbox) : NULL;
+    StoredAccount *held = map_get(&broker->accounts, message->held_sandbox);
+
+    if (held && held->hold == message->hold && !TAKE_VALUE(held->is_held, true))
+        broker->on_change(broker->userdata);
 
     if (account && !account->is_damaged && ledger->n_tasks <= TOKEN_HOLDERS_MAX &&
         strlen(ledger->foreign_owner) <= ID_LENGTH) {
         if (!account->ledger || !message_equal(account->ledger->spent, ledger->spent) || ledger->foreign_tokens == 1 ||
-            ledger->decoy_uses == 1)
+            ledger->decoy_uses == 1 || ledger->budgets_spent != account->ledger->budgets_spent ||
+            !message_equal(account->ledger->claim, ledger->claim) || isempty(ledger->boot) || ledger->relocation != 0)
             broker->on_change(broker->userdata);
         message_free(TAKE_VALUE(account->ledger, message_clone(ledger)));
         save(broker, account, "ledger", ledger, broker->starts);
@@ -259,6 +269,7 @@ int broker_control_renew(BrokerControl *broker, bool authority, bool seed, Error
     send_to_broker(broker, TO_BROKER__VERB__AUTHORITY, "", &message);
     MAP_FOREACH(StoredAccount, account, &broker->accounts)
         if (stored_account_is_used(account)) {
+            heritage_review(account->heritage, broker->seed, broker->certificate);
             account->refresh_usec = 0;
             send_account(broker, account);
         }
@@ -313,35 +324,73 @@ int broker_control_start(BrokerControl *broker, const Map *sandboxes, Error *err
     return child_start(&broker->child, error);
 }
 
-void broker_control_set_allowance(BrokerControl *broker, const char *sandbox, const Allowance *allowance) {
+void broker_control_set_allowance(BrokerControl *broker, const char *sandbox, const Allowance *allowance,
+                                  const Claim *tenant_budget) {
     StoredAccount *account = find_account(broker, sandbox);
 
-    if (stored_account_set_allowance(account, allowance))
+    if (stored_account_set_allowance(account, allowance, tenant_budget))
         note_change(broker, account);
 }
 
-void broker_control_follow(BrokerControl *broker, const char *sandbox, Vm *holder) {
-    StoredAccount *account = find_account(broker, sandbox);
+/* A fork begins with its original's processes, and so with their boot and their tasks. */
+static bool follow_boot(BrokerControl *broker, StoredAccount *account, const BrokeredSandbox *sandbox) {
+    const StoredAccount *original;
+    Id parent;
+
+    if (streq(account->boot.hex, sandbox->boot))
+        return false;
+
+    STRING_COPY(parent.hex, sandbox->ancestors);
+    STRING_COPY(account->ancestors, sandbox->ancestors);
+    original = map_get(&broker->accounts, parent.hex);
+    if (original && !isempty(sandbox->boot) && streq(original->boot.hex, sandbox->boot))
+        return stored_account_inherit(account, original);
+    return stored_account_set_boot(account, sandbox->boot);
+}
+
+static bool follow_hold(BrokerControl *broker, StoredAccount *account, bool wants_quiet) {
+    if (wants_quiet != (account->hold != 0) && stored_account_is_used(account)) {
+        account->hold = wants_quiet ? now_monotonic() : 0;
+        account->is_held = false;
+        send_account(broker, account);
+    }
+    return wants_quiet && (account->is_held || !account->allowance || account->is_damaged);
+}
+
+bool broker_control_follow(BrokerControl *broker, const BrokeredSandbox *sandbox) {
+    StoredAccount *account = find_account(broker, sandbox->id);
     usec_t now = now_monotonic();
-    TokenKey key;
 
-    if (stored_account_set_boot(account, vm_state(holder) == VM_DEAD ? "" : vm_id(holder)) ||
-        stored_account_end_overdue(account, now))
+    if (follow_boot(broker, account, sandbox) ||
+        (sandbox->holder ? stored_account_end_overdue(account, now) : stored_account_stop_clocks(account, now)))
         note_change(broker, account);
-    if (isempty(account->boot.hex) || !stored_account_is_used(account) || now < account->refresh_usec)
-        return;
 
-    key = stored_account_token_key(account, broker->seed);
-    vm_give_credentials(holder, stored_account_make_credentials(account, &key, broker->certificate, now));
+    if (sandbox->holder && stored_account_is_used(account) &&
+        (now >= account->refresh_usec || !streq(account->holder.hex, vm_id(sandbox->holder)))) {
+        _cleanup_free_ char *authorities = heritage_list_authorities(account->heritage, broker->certificate);
+        TokenKey key = stored_account_token_key(account, broker->seed);
+
+        STRING_COPY(account->holder.hex, vm_id(sandbox->holder));
+        vm_give_credentials(sandbox->holder, stored_account_make_credentials(account, &key, authorities, now));
+    }
+
+    if (TAKE_VALUE(account->relocation, sandbox->relocation) != sandbox->relocation && stored_account_is_used(account))
+        send_account(broker, account);
+    return follow_hold(broker, account, sandbox->wants_quiet);
 }
 
-void broker_control_take_request(BrokerControl *broker, const char *sandbox, Vm *holder, const TaskRequest *request) {
+void broker_control_take_request(BrokerControl *broker, const char *sandbox, const TaskRequest *request) {
     StoredAccount *account = find_account(broker, sandbox);
 
     if (stored_account_take_request(account, request, now_monotonic()))
         note_change(broker, account);
-    if (request->start)
-        broker_control_follow(broker, sandbox, holder);
+}
+
+void broker_control_detach_task(BrokerControl *broker, const char *sandbox, const char *task) {
+    StoredAccount *account = find_account(broker, sandbox);
+
+    if (stored_account_detach_task(account, task))
+        note_change(broker, account);
 }
 
 void broker_control_end_tasks(BrokerControl *broker, const char *sandbox, char *const *tasks, size_t count) {

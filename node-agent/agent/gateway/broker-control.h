@@ -35,14 +35,27 @@ int broker_control_renew(BrokerControl *broker, bool authority, bool seed, Error
 int broker_control_forget_credentials(Error *error);
 
 const StoredAccount *broker_control_account(BrokerControl *broker, const char *sandbox);
-void broker_control_set_allowance(BrokerControl *broker, const char *sandbox, const Allowance *allowance);
+void broker_control_set_allowance(BrokerControl *broker, const char *sandbox, const Allowance *allowance,
+                                  const Claim *tenant_budget);
 
-/* `holder` is the VM that has the sandbox's disk, and may be NULL. */
-void broker_control_follow(BrokerControl *broker, const char *sandbox, Vm *holder);
+typedef struct BrokeredSandbox {
+    const char *id;
+    const char *boot; /* "" while it has no processes */
+    const char *ancestors;
+    Vm *holder; /* NULL while no VM has them */
+    bool wants_quiet;
+    uint64_t relocation; /* that it is being handed over in; else 0 */
+} BrokeredSandbox;
 
-/* Notes a task's start or release. Call it before the request is passed to `holder`, so that the tokens
- * arrive first. */
-void broker_control_take_request(BrokerControl *broker, const char *sandbox, Vm *holder, const TaskRequest *request);
+/* Gives the holder fresh tokens where they are due. With `wants_quiet`, true once the broker has no request of the
+ * sandbox's in flight, and starts none. */
+bool broker_control_follow(BrokerControl *broker, const BrokeredSandbox *sandbox);
+
+/* Notes a task's start or release. */
+void broker_control_take_request(BrokerControl *broker, const char *sandbox, const TaskRequest *request);
+
+/* Its tokens then outlast its client, until the guest says that its last process has ended. */
+void broker_control_detach_task(BrokerControl *broker, const char *sandbox, const char *task);
 void broker_control_end_tasks(BrokerControl *broker, const char *sandbox, char *const *tasks, size_t count);
 
 /* For a sandbox that has been removed. */

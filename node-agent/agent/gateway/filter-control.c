@@ -4,6 +4,7 @@
 
 #include "lib/base/file.h"
 #include "lib/base/text.h"
+#include "lib/machine/guest-network.h"
 #include "lib/policy/policy.h"
 #include "node-agent/agent/gateway/orphan-files.h"
 
@@ -47,6 +48,7 @@ static bool send_to_filter(FilterControl *filter, ToFilter__Verb verb, const Att
     message.verb = verb;
     if (verb == TO_FILTER__VERB__START)
         message.text = (char *)filter->resolvers;
+    message.proxy = verb == TO_FILTER__VERB__START ? filter->proxy : NULL;
     if (attachment) {
         message.sandbox = (char *)attachment->sandbox.hex;
         message.text = attachment->policy;
@@ -216,6 +218,38 @@ void filter_control_follow(FilterControl *filter, const char *sandbox, const cha
         attach(filter, attachment, vm);
     if (!isempty(attachment->vm.hex) && !attachment->has_policy)
         attachment->has_policy = send_to_filter(filter, TO_FILTER__VERB__SET_POLICY, attachment, NULL);
+}
+
+int stand_in_names_read(const char *sandbox, Buffer *ret, Error *error) {
+    _cleanup_free_ char *path = file_path(sandbox, "names");
+
+    return path_exists(path) ? file_read(path, STAND_INS_MAX * HOST_NAME_SIZE, ret, error) : 0;
+}
+
+int stand_in_names_write(const char *sandbox, ProtobufCBinaryData names, Error *error) {
+    _cleanup_free_ char *path = file_path(sandbox, "names");
+
+    return names.len > 0 ? file_ensure(path, names.data, names.len, 0600, error) : 0;
+}
+
+bool stand_in_names_are_sane(ProtobufCBinaryData names) {
+    const char *line = (const char *)names.data, *line_end;
+    size_t left = names.len, count = 0;
+    char name[HOST_NAME_SIZE];
+
+    for (; left > 0 && (line_end = memchr(line, '\n', left)); line = line_end + 1) {
+        if (++count > STAND_INS_MAX || !host_name_normalise(line, (size_t)(line_end - line), name))
+            return false;
+        left -= (size_t)(line_end + 1 - line);
+    }
+    return left < HOST_NAME_SIZE;
+}
+
+void filter_control_inherit(const char *sandbox, const char *original) {
+    _cleanup_buffer_ Buffer names = {0};
+
+    if (stand_in_names_read(original, &names, NULL) >= 0)
+        stand_in_names_write(sandbox, message_bytes(&names), NULL);
 }
 
 void filter_control_forget(FilterControl *filter, const char *sandbox) {

@@ -61,8 +61,10 @@ int stored_account_load(const char *sandbox, StoredAccount **ret, Error *error) 
     STRING_COPY(account->sandbox.hex, sandbox);
     read_part(sandbox, "account", &account_file__descriptor, &file, NULL);
     if (file && allowance_is_sane(file->allowance) && file->n_tasks <= TOKEN_HOLDERS_MAX) {
-        stored_account_set_allowance(account, file->allowance);
+        stored_account_set_allowance(account, file->allowance, file->tenant_budget);
         STRING_COPY(account->boot.hex, file->boot);
+        STRING_COPY(account->ancestors, file->ancestors);
+        account->heritage = TAKE_PTR(file->heritage);
         ARRAY_FOREACH(task, file->tasks, file->n_tasks) {
             (*task)->asked_usec = now_monotonic();
             vector_push(&account->tasks, message_clone(*task));
@@ -84,7 +86,9 @@ void stored_account_free(StoredAccount *account) {
     drop_tasks(account);
     strings_done(&account->origins);
     message_free(account->allowance);
+    message_free(account->tenant_budget);
     message_free(account->ledger);
+    message_free(account->heritage);
     free(account);
 }
 
@@ -92,11 +96,19 @@ bool stored_account_is_used(const StoredAccount *account) {
     return account->allowance || account->ledger || account->tasks.count > 0;
 }
 
+bool stored_account_is_closed(const StoredAccount *account) {
+    return !stored_account_is_used(account) || account->is_damaged ||
+           (account->ledger && isempty(account->ledger->boot));
+}
+
 AccountFile stored_account_file(const StoredAccount *account) {
     AccountFile file = ACCOUNT_FILE__INIT;
 
     file.allowance = account->allowance;
+    file.tenant_budget = account->tenant_budget;
+    file.heritage = account->heritage;
     file.boot = (char *)account->boot.hex;
+    file.ancestors = (char *)account->ancestors;
     file.tasks = (TaskEntry **)account->tasks.items;
     file.n_tasks = account->tasks.count;
     return file;
@@ -117,9 +129,11 @@ bool allowance_is_sane(const Allowance *allowance) {
     return is_sane;
 }
 
-bool stored_account_set_allowance(StoredAccount *account, const Allowance *allowance) {
-    if (message_equal(account->allowance, allowance))
+bool stored_account_set_allowance(StoredAccount *account, const Allowance *allowance, const Claim *tenant_budget) {
+    if (message_equal(account->allowance, allowance) && message_equal(account->tenant_budget, tenant_budget))
         return false;
+
+    message_free(TAKE_VALUE(account->tenant_budget, message_clone(tenant_budget)));
 
     message_free(TAKE_VALUE(account->allowance, message_clone(allowance)));
     strings_done(&account->origins);
@@ -171,10 +185,31 @@ bool stored_account_set_boot(StoredAccount *account, const char *boot) {
         return false;
 
     STRING_COPY(account->boot.hex, boot);
+    message_free(TAKE_PTR(account->heritage));
     drop_tasks(account);
     if (!isempty(boot))
         add_task(account, WORKLOAD_COMMAND, true, 0, 0);
     return was_used;
+}
+
+/* No client is attached to any of them here. */
+bool stored_account_inherit(StoredAccount *account, const StoredAccount *original) {
+    account->boot = original->boot;
+    message_free(TAKE_VALUE(account->heritage, message_clone(original->heritage)));
+    if (account->heritage)
+        account->heritage->token_key.len = 0;
+
+    drop_tasks(account);
+    VECTOR_FOREACH(const TaskEntry, task, &original->tasks)
+        if (!task->has_ended)
+            add_task(account, task->id, true, 0, 0);
+    return stored_account_is_used(account);
+}
+
+bool stored_account_detach_task(StoredAccount *account, const char *task) {
+    TaskEntry *entry = find_task(account, task);
+
+    return entry && !TAKE_VALUE(entry->is_detached, true);
 }
 
 bool stored_account_take_request(StoredAccount *account, const TaskRequest *request, usec_t now) {
@@ -186,14 +221,24 @@ bool stored_account_take_request(StoredAccount *account, const TaskRequest *requ
         return request->release && !task->is_detached && stored_account_end_task(account, task->id);
     }
 
-    return spec && !request->release && spec->kind <= TASK_SPEC__KIND__DETACH && id_is_valid(request->id) &&
-           add_task(account, request->id, spec->kind == TASK_SPEC__KIND__DETACH, spec->timeout_usec, now);
+    return spec && !request->release && task_runs_command(spec) && id_is_valid(request->id) &&
+           add_task(account, request->id, spec->kind != TASK_SPEC__KIND__COMMAND, spec->timeout_usec, now);
 }
 
 bool stored_account_end_task(StoredAccount *account, const char *task) {
     TaskEntry *entry = find_task(account, task);
 
     return entry && !TAKE_VALUE(entry->has_ended, true);
+}
+
+bool stored_account_stop_clocks(StoredAccount *account, usec_t now) {
+    bool has_changed = false;
+
+    VECTOR_FOREACH(TaskEntry, task, &account->tasks) {
+        has_changed |= TAKE_VALUE(task->deadline_usec, 0) > 0;
+        task->asked_usec = now;
+    }
+    return has_changed;
 }
 
 bool stored_account_end_overdue(StoredAccount *account, usec_t now) {
@@ -211,7 +256,10 @@ TokenKey stored_account_token_key(const StoredAccount *account, const char *seed
         xasprintf("refit token key v1 %s %s %s", account->sandbox.hex, account->boot.hex, seed);
     TokenKey key;
 
-    crypto_generichash((uint8_t *)&key, sizeof(key), (const uint8_t *)text, strlen(text), NULL, 0);
+    if (account->heritage && account->heritage->token_key.len == sizeof(key))
+        memcpy(&key, account->heritage->token_key.data, sizeof(key));
+    else
+        crypto_generichash((uint8_t *)&key, sizeof(key), (const uint8_t *)text, strlen(text), NULL, 0);
     return key;
 }
 
@@ -232,8 +280,8 @@ Credentials *stored_account_make_credentials(StoredAccount *account, const Token
         vector_push(&lists, tokens.settings = xcalloc(count + 1, sizeof(char *)));
         while (tokens.n_settings < count) {
             const Grant *grant = account->allowance->grants[tokens.n_settings];
-            _cleanup_free_ char *token =
-                task_token_make(key, account->sandbox.hex, task->id, grant->secret, now + grant->token_usec);
+            _cleanup_free_ char *token = task_token_make(key, account->sandbox.hex, task->id, grant->secret,
+                                                         grant->lasts ? TASK_TOKEN_LASTS : now + grant->token_usec);
 
             vector_push(&settings, tokens.settings[tokens.n_settings++] = xasprintf("%s=%s", grant->variable, token));
             account->refresh_usec = MIN(account->refresh_usec, now + grant->token_usec / REFRESHES_PER_LIFETIME);

@@ -18,7 +18,7 @@ typedef struct Fetch {
     ApiClient api; /* a copy, because a renewal may replace the original */
 
     int result;
-    bool refused;
+    bool refused, can_restore;
     Error error;
 } Fetch;
 
@@ -29,14 +29,15 @@ static const struct {
     const char *noun, *folder, *file;
     int (*fetch)(Fetch *fetch, const char *folder);
 } kinds[CACHE_KIND_COUNT] = {
-    [CACHE_KERNEL] = {.noun = "kernel", .folder = "kernels", .file = "vmlinux", .fetch = fetch_kernel},
+    [CACHE_KERNEL] = {.noun = "kernel", .folder = "kernels", .file = "kernel", .fetch = fetch_kernel},
     [CACHE_IMAGE] = {.noun = "image", .folder = "images", .file = "image.ext4", .fetch = fetch_image},
 };
 
 static int download(Fetch *fetch, const char *suffix, const char *target, uint64_t limit) {
     _cleanup_free_ char *route = xasprintf("/v1/%s/%s/%s", kinds[fetch->kind].folder, fetch->item->digest.hex, suffix);
+    const HttpCall call = {.url = route, .cancelled = fetch->kind == CACHE_IMAGE ? &fetch->cache->lacks_room : NULL};
 
-    return api_download(&fetch->api, (HttpCall){.url = route}, target, limit, &fetch->error);
+    return api_download(&fetch->api, call, target, limit, &fetch->error);
 }
 
 static int check_bundle(Fetch *fetch, const char *path, Bundle **ret) {
@@ -99,7 +100,7 @@ static int fetch_kernel(Fetch *fetch, const char *folder) {
     _cleanup_free_ char *path = path_join(folder, "bundle");
     _cleanup_(bundle_freep) Bundle *bundle = NULL;
     bool was_resumed = path_exists(path);
-    const Buffer *vmlinux;
+    const Buffer *kernel;
     int r;
 
     if (check_bundle(fetch, path, &bundle) < 0 && fetch_from_mirror(fetch, path, &bundle) < 0) {
@@ -115,9 +116,15 @@ static int fetch_kernel(Fetch *fetch, const char *folder) {
         }
     }
 
+    fetch->can_restore = strstr(bundle_file(bundle, BUNDLE_CONFIG)->data, "\nCONFIG_CHECKPOINT_RESTORE=y");
+
+    /* Only a bzImage randomises the kernel's address. A bundle need not have one. */
+    kernel = fetch->cache->takes_bzimage ? bundle_file(bundle, BUNDLE_BZIMAGE) : NULL;
+    if (!kernel)
+        kernel = bundle_file(bundle, BUNDLE_VMLINUX);
+
     /* A VMM's uid must be able to read it. */
-    vmlinux = bundle_file(bundle, BUNDLE_VMLINUX);
-    return file_ensure(fetch->item->path, vmlinux->data, vmlinux->size, 0644, &fetch->error);
+    return file_ensure(fetch->item->path, kernel->data, kernel->size, 0644, &fetch->error);
 }
 
 static int fetch_image(Fetch *fetch, const char *folder) {
@@ -130,6 +137,11 @@ static int fetch_image(Fetch *fetch, const char *folder) {
         return 0;
 
     r = download(fetch, "data", unchecked, IMAGE_SIZE_MAX);
+    if (fetch->cache->lacks_room) {
+        fetch->refused = true;
+        path_remove(unchecked, NULL);
+        return error_set(&fetch->error, -ENOSPC, "the node has no room for it beside its sandboxes' disks");
+    }
     if (r < 0)
         return r;
 
@@ -165,6 +177,7 @@ static void finish_fetch(void *job) {
     item->busy = false;
     if (fetch->result >= 0) {
         item->state = CACHE_READY;
+        item->can_restore = fetch->can_restore;
         item->error = (Error){0};
         log_info("%s " DIGEST_SHORT " is checked and ready", noun, item->digest.hex);
     } else {

@@ -23,7 +23,7 @@ typedef struct CacheItem {
     Digest digest;
     CacheState state;
     Error error; /* why it was refused, or why the last fetch failed */
-    char *path;  /* of the vmlinux, or the image */
+    char *path;  /* of the kernel, or the image */
 
     bool wanted, busy;
     unsigned failures;
@@ -31,6 +31,7 @@ typedef struct CacheItem {
 
     /* For a kernel: whether a VM has booted from it on this node, and if a trial did not, why. */
     bool has_booted;
+    bool can_restore; /* once it is ready: whether it was built with checkpoints */
     char *trial_failure;
     usec_t trial_failed_usec;
 } CacheItem;
@@ -40,8 +41,10 @@ typedef struct Cache {
     const ApiClient *api;
     const Keyring *trusted;
     const char *kernel_mirror; /* may be NULL */
+    bool takes_bzimage;        /* the VMM can boot one */
     Map items[CACHE_KIND_COUNT];
     Revocations revoked;
+    atomic_bool lacks_room; /* an image would take what is promised to the disks */
 
     Callback on_change;
     void *userdata;

@@ -1,6 +1,7 @@
 #include "node-agent/agent/sandbox/disk.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "lib/base/file.h"
@@ -32,6 +33,17 @@ int disk_create(const char *id, uint64_t size_mib, Error *error) {
     return file_commit(partial, path, error);
 }
 
+int disk_copy(const char *from_id, const char *id, Error *error) {
+    _cleanup_free_ char *from = disk_path(from_id), *path = disk_path(id);
+    _cleanup_(scratch_removep) char *partial = xasprintf("%s" PARTIAL_MARK "copy", path);
+    int r;
+
+    r = process_run(&(Process){.argv = ARGV("cp", "--reflink=auto", "--sparse=auto", from, partial)}, error);
+    if (r < 0)
+        return error_prefix(error, r, "cannot copy its original's disk");
+    return file_commit(partial, path, error);
+}
+
 int disk_remove(const char *id, Error *error) {
     _cleanup_free_ char *path = disk_path(id), *console = console_path(id);
     int r;
@@ -51,4 +63,11 @@ void console_keep(const char *id, const char *text) {
     _cleanup_free_ char *path = console_path(id);
 
     file_write_text(path, text, 0600, NULL);
+}
+
+uint64_t disk_taken_bytes(const char *id) {
+    _cleanup_free_ char *path = disk_path(id);
+    struct stat status;
+
+    return stat(path, &status) < 0 ? 0 : (uint64_t)status.st_blocks * DEV_BSIZE;
 }

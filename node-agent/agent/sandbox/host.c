@@ -13,7 +13,7 @@ static Vm *start_vm(Host *host, const CacheItem *kernel, const MachineSettings *
     bool trying_kvm =
         !emulated && host->config->vmm == VMM_QEMU && host->accelerator == NODE_REPORT__ACCELERATOR__UNDECIDED;
     VmRequest request = {
-        .vmlinux = kernel->path,
+        .kernel = kernel->path,
         .initramfs = INITRAMFS_PATH,
         .machine = *machine,
         .emulated = emulated,

@@ -29,14 +29,18 @@ typedef struct Lookahead {
 
 typedef struct Host {
     const HostConfig *config;
-    Worker *disk_worker; /* for journals and disks, so that they never queue behind a download */
+    Worker *disk_worker;  /* for journals and disks, so that they never queue behind a download */
+    Worker *copy_worker;  /* for forks, so that no journal queues behind one */
+    const Map *sandboxes; /* by id */
     Cache cache;
     Vms vms;
     Spares spares;
     Lookahead lookahead;
+    Vector expected; /* of Lookahead: VMs for sandboxes that are on their way from other nodes */
     VmmBinary vmm;
     Digest initramfs;
     size_t swaps_under_way;
+    uint64_t disk_mib; /* see space.h */
     uint64_t moves[2]; /* how many have failed, and how many have worked */
 
     NodeReport__Accelerator accelerator;

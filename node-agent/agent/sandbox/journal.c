@@ -9,7 +9,8 @@ const char *const phase_names[PHASE_COUNT + 1] = {
     [PHASE_STOPPED] = "stopped",   [PHASE_PREBOOTING] = "prebooting", [PHASE_DRAINING] = "draining",
     [PHASE_STOPPING] = "stopping", [PHASE_STARTING] = "starting",     [PHASE_RUNNING] = "running",
     [PHASE_FAILED] = "failed",     [PHASE_REMOVING] = "removing",     [PHASE_REMOVED] = "removed",
-    [PHASE_HELD] = "held",         [PHASE_FROZEN] = "frozen",
+    [PHASE_HELD] = "held",         [PHASE_FROZEN] = "frozen",         [PHASE_SETTLING] = "settling",
+    [PHASE_SAVING] = "saving",     [PHASE_PAUSED] = "paused",
 };
 
 typedef struct Entry {
@@ -33,6 +34,8 @@ static const Entry entries[] = {
     ENTRY(ENTRY_TEXT, "image", spec.image),
     ENTRY(ENTRY_TEXT, "ordered_kernel", spec.kernel),
     ENTRY(ENTRY_NUMBER, "move", spec.move),
+    ENTRY(ENTRY_NUMBER, "relocation", spec.relocation),
+    ENTRY(ENTRY_NUMBER, "transit", transit),
     ENTRY(ENTRY_NUMBER, "drain_usec", spec.drain_usec),
     ENTRY(ENTRY_FLAG, "needs_clearance", spec.needs_clearance),
     ENTRY(ENTRY_FLAG, "withdrawn", spec.withdrawn),
@@ -41,7 +44,15 @@ static const Entry entries[] = {
     ENTRY(ENTRY_FLAG, "quarantined", spec.quarantined),
     ENTRY(ENTRY_NUMBER, "filter_kills", filter_kills),
     ENTRY(ENTRY_FLAG, "has_disk", has_disk),
+    ENTRY(ENTRY_FLAG, "carries", spec.carries),
+    ENTRY(ENTRY_NUMBER, "idle_usec", spec.idle_usec),
+    ENTRY(ENTRY_TEXT, "ancestors", spec.ancestors),
     ENTRY(ENTRY_TEXT, "holder", holder),
+    ENTRY(ENTRY_TEXT, "boot", boot),
+    ENTRY(ENTRY_NUMBER, "checkpoint", checkpoint),
+    ENTRY(ENTRY_FLAG, "is_announced", is_announced),
+    ENTRY(ENTRY_NUMBER, "carry", carry),
+    ENTRY(ENTRY_TEXT, "carry_detail", carry_detail),
     ENTRY(ENTRY_TEXT, "kernel", kernel),
     ENTRY(ENTRY_TEXT, "initramfs", initramfs),
     ENTRY(ENTRY_TEXT, "vmm", vmm),
@@ -59,7 +70,7 @@ static const Entry entries[] = {
 };
 
 static const char *const goal_names[] = {
-    [GOAL_STOPPED] = "stopped", [GOAL_RUNNING] = "running", [GOAL_REMOVED] = "removed", NULL};
+    [GOAL_STOPPED] = "stopped", [GOAL_RUNNING] = "running", [GOAL_REMOVED] = "removed", [GOAL_PAUSED] = "paused", NULL};
 
 static json_t *describe_entry(const Journal *journal, const Entry *entry) {
     const void *member = (const char *)journal + entry->offset;
@@ -113,6 +124,10 @@ int journal_read(const char *id, Journal *ret, Error *error) {
         else
             *(bool *)member = json_is_true(json_at(json, entry->key));
     }
+
+    /* The first release carried no processes, and so wrote only the holder. */
+    if (isempty(ret->boot.hex))
+        ret->boot = ret->holder;
     return 0;
 }
 

@@ -72,9 +72,14 @@ void sandbox_refuse_order(Sandbox *sandbox, bool quarantined, const char *reason
 }
 
 static void log_change(const Journal *old, const Journal *new) {
-    if (new->ended_move != old->ended_move && !isempty(new->move_error))
+    if (new->ended_move != old->ended_move &&new->carry == SANDBOX_REPORT__CARRY__NOT_PAUSED)
+        log_warning("sandbox %s could not pause: %s", new->spec.name, new->move_error);
+    else if (new->ended_move != old->ended_move && !isempty(new->move_error))
         log_warning("sandbox %s could not move to kernel " DIGEST_SHORT ": %s", new->spec.name, new->spec.kernel.hex,
                     new->move_error);
+
+    if (!isempty(new->carry_detail) && !streq(new->carry_detail, old->carry_detail))
+        log_warning("sandbox %s cannot keep its processes: %s", new->spec.name, new->carry_detail);
 
     if (new->phase == PHASE_FAILED)
         log_warning("sandbox %s failed: %s", new->spec.name, new->failure);
@@ -87,16 +92,17 @@ static void log_change(const Journal *old, const Journal *new) {
 static void take_journal(Sandbox *sandbox, const Journal *journal) {
     if (sandbox->journal.phase == PHASE_DRAINING && journal->phase == PHASE_STOPPING &&
         now_monotonic() >= journal->drain_ends_usec)
-        sandbox->cut_off = journal->holder;
+        sandbox->cut_off = journal->boot;
 
     if (journal->ended_move != sandbox->journal.ended_move && journal->phase != PHASE_STOPPED &&
-        !sandbox->desired.withdrawn)
+        !sandbox->desired.withdrawn && sandbox->desired.goal != GOAL_PAUSED)
         sandbox->host->moves[isempty(journal->move_error)]++;
 
     log_change(&sandbox->journal, journal);
     sandbox->journal = *journal;
     sandbox->phase_since_usec = now_monotonic();
     free(TAKE_PTR(sandbox->disk_failure));
+    fork_end(sandbox);
 
     if (!streq(vm_id(sandbox->holder), journal->holder.hex)) {
         vm_discard(TAKE_PTR(sandbox->holder));
@@ -239,7 +245,8 @@ static Readiness check_readiness(Sandbox *sandbox, Observed *observed) {
 }
 
 static Observed observe(Sandbox *sandbox) {
-    const Host *host = sandbox->host;
+    static const DiskCopy pending;
+    Host *host = sandbox->host;
     usec_t now = now_monotonic();
     Observed observed = {
         .desired = &sandbox->desired,
@@ -253,6 +260,13 @@ static Observed observe(Sandbox *sandbox) {
         .holder_failure = vm_failure(sandbox->holder),
         .waiting_failure = vm_failure(sandbox->waiting),
         .holder_was_killed_by_seccomp = vm_was_killed_by_seccomp(sandbox->holder),
+        .holder_gave_up = vm_gave_up(sandbox->holder),
+        .can_save = vm_can_save(sandbox->holder),
+        .is_quiet = sandbox->is_quiet,
+        .checkpoint_failure = vm_checkpoint_failure(sandbox->holder),
+        .copy = sandbox->fork ? &sandbox->fork->copy : &pending,
+        .gives_up = sandbox->gives_up,
+        .discards = sandbox->discards,
         .waiting_id = vm_id(sandbox->waiting),
         .waiting_kernel = sandbox->waiting_kernel.hex,
         .vmm = vm_vmm_version(sandbox->waiting),
@@ -261,6 +275,8 @@ static Observed observe(Sandbox *sandbox) {
         .host_boot = host_boot_id(),
     };
 
+    if (phase_is_moving(sandbox->journal.phase) && sandbox->journal.spec.goal == GOAL_RUNNING)
+        observed.can_restore = cache_want(&host->cache, CACHE_KERNEL, sandbox->journal.next_kernel.hex)->can_restore;
     if (sandbox->journal.phase == PHASE_PREBOOTING && !sandbox->waiting)
         observed.readiness = check_readiness(sandbox, &observed);
     if (sandbox->waiting &&
@@ -285,7 +301,7 @@ static void boot_waiting(Sandbox *sandbox) {
                                          &journal->spec.machine);
 
     host->swaps_under_way += sandbox->holder != NULL;
-    if (!disk_exists(sandbox))
+    if (!disk_exists(sandbox) && !journal_awaits_copy(journal))
         start_disk_job(sandbox, DISK_JOB_CREATE_DISK, journal);
 }
 
@@ -308,9 +324,13 @@ static bool take_step(Sandbox *sandbox) {
     if (sandbox->busy)
         return false;
 
+    if (step.action != ACTION_NONE)
+        fork_disturb(sandbox);
+
     switch (step.action) {
     case ACTION_JOURNAL:
-        sandbox->host->swaps_under_way += step.next.phase == PHASE_HELD || step.next.phase == PHASE_DRAINING;
+        sandbox->host->swaps_under_way +=
+            step.next.phase == PHASE_HELD || step.next.phase == PHASE_DRAINING || step.next.phase == PHASE_SETTLING;
         start_disk_job(sandbox, DISK_JOB_JOURNAL, &step.next);
         return false;
     case ACTION_DELETE:
@@ -322,6 +342,9 @@ static bool take_step(Sandbox *sandbox) {
     case ACTION_DISCARD_WAITING:
         vm_discard(TAKE_PTR(sandbox->waiting));
         return true;
+    case ACTION_COPY_DISK:
+        fork_advance(sandbox);
+        return false;
     case ACTION_ATTACH:
         attach(sandbox);
         return true;
@@ -331,11 +354,6 @@ static bool take_step(Sandbox *sandbox) {
     default:
         return false;
     }
-}
-
-static bool sandbox_is_moving(const Sandbox *sandbox) {
-    return BIT(sandbox->journal.phase) &
-           (BIT(PHASE_PREBOOTING) | BIT(PHASE_HELD) | BIT(PHASE_DRAINING) | BIT(PHASE_STOPPING) | BIT(PHASE_STARTING));
 }
 
 static void want_cached_files(Sandbox *sandbox) {
@@ -351,24 +369,41 @@ static void want_cached_files(Sandbox *sandbox) {
     if (sandbox->waiting)
         cache_want(cache, CACHE_KERNEL, sandbox->waiting_kernel.hex)->has_booted |=
             vm_state(sandbox->waiting) == VM_WAITING;
-    if (sandbox_is_moving(sandbox))
+    if (phase_is_moving(journal->phase) && journal->spec.goal != GOAL_PAUSED)
         cache_want(cache, CACHE_KERNEL, journal->next_kernel.hex);
 }
 
 bool sandbox_is_swapping(const Sandbox *sandbox) {
     const Journal *journal = &sandbox->journal;
 
+    /* A fork gives no memory back, and may itself be waiting for its original to swap. */
+    if (journal_awaits_copy(journal))
+        return false;
     if (journal->phase == PHASE_PREBOOTING)
         return sandbox->waiting || sandbox->busy;
-    return sandbox_is_moving(sandbox);
+    return phase_is_moving(sandbox->journal.phase);
 }
 
-bool sandbox_is_at_rest(const Sandbox *sandbox) {
-    return !sandbox->busy && !sandbox->waiting && !sandbox_is_moving(sandbox) && isempty(sandbox->detail);
-}
+static void order_guests(Sandbox *sandbox) {
+    const Journal *journal = &sandbox->journal;
+    GuestWishes wishes = {
+        .goal = sandbox->copier ? GUEST_ORDER__GOAL__SAVE : journal_guest_goal(journal),
+        .checkpoint = sandbox->copier ? sandbox->copier->fork->copy.checkpoint : journal->checkpoint,
+        .idle_usec = sandbox->desired.idle_usec,
+        .sandbox = &journal->spec.id,
+        .hostname = journal->spec.name,
+        .workload = journal->workload,
+    };
 
-bool sandbox_is_quarantined(const Sandbox *sandbox) {
-    return sandbox->desired.quarantined || sandbox->journal.phase == PHASE_FROZEN;
+    if (sandbox->holder)
+        vm_order(sandbox->holder, &wishes);
+
+    /* Both get ready while the sandbox still works, which shortens its pause. */
+    if (sandbox->waiting && journal->spec.carries &&
+        (vm_can_save(sandbox->holder) || journal->checkpoint != 0 || journal_awaits_copy(journal))) {
+        vm_expect_checkpoint(sandbox->holder);
+        vm_expect_checkpoint(sandbox->waiting);
+    }
 }
 
 void sandbox_advance(Sandbox *sandbox) {
@@ -380,9 +415,9 @@ void sandbox_advance(Sandbox *sandbox) {
     /* A quarantine freezes the VM before it is journalled, so that a full disk cannot keep the VM running. */
     if (sandbox->holder && sandbox_is_quarantined(sandbox))
         vm_freeze(sandbox->holder);
-    else if (sandbox->holder)
-        vm_order(sandbox->holder, phase_guest_goal(sandbox->journal.phase), &sandbox->journal.spec.id,
-                 sandbox->journal.spec.name, sandbox->journal.workload);
+    else
+        order_guests(sandbox);
+
     while (!sandbox->busy && now_monotonic() >= sandbox->retry_usec && take_step(sandbox))
         continue;
 }
@@ -403,19 +438,41 @@ SandboxReport sandbox_report(const Sandbox *sandbox) {
         report.state = SANDBOX_REPORT__STATE__STOPPING;
     report.health = sandbox_is_quarantined(sandbox) ? HEALTH__NO_PROBE : vm_health(sandbox->holder);
     report.busy = !sandbox_is_quarantined(sandbox) && vm_is_busy(sandbox->holder);
+    report.is_idle = sandbox->journal.phase == PHASE_RUNNING && !sandbox->desired.held &&
+                     vm_can_save(sandbox->holder) && vm_is_idle(sandbox->holder);
+    report.transit = sandbox->journal.transit > sandbox->desired.relocation ? sandbox->journal.transit : 0;
+    report.oom_kills = vm_oom_kills(sandbox->holder);
     return report;
 }
 
-bool sandbox_takes_tasks(const Sandbox *sandbox, const char *boot) {
+const char *sandbox_live_boot(const Sandbox *sandbox) {
+    bool has_holder = sandbox->holder && vm_state(sandbox->holder) != VM_DEAD;
+
+    return (has_holder || sandbox->journal.checkpoint != 0) && !sandbox_is_quarantined(sandbox)
+               ? sandbox->journal.boot.hex
+               : "";
+}
+
+TaskFate sandbox_task_fate(const Sandbox *sandbox, const char *boot) {
     Phase phase = sandbox->journal.phase;
 
-    return sandbox->holder && streq(vm_id(sandbox->holder), boot) && vm_state(sandbox->holder) != VM_DEAD &&
-           phase != PHASE_STOPPING && phase != PHASE_STARTING && !sandbox_is_quarantined(sandbox);
+    if (sandbox->journal.transit != 0 && phase >= PHASE_REMOVING)
+        return TASKS_WAIT;
+    if (isempty(boot) || !streq(sandbox_live_boot(sandbox), boot))
+        return TASKS_ARE_LOST;
+    if (sandbox->journal.checkpoint != 0 || sandbox->copier)
+        return TASKS_WAIT;
+    return phase == PHASE_STOPPING || phase == PHASE_STARTING ? TASKS_ARE_LOST : TASKS_PASS;
+}
+
+bool sandbox_wants_quiet(const Sandbox *sandbox) {
+    return sandbox->journal.phase == PHASE_SETTLING || sandbox->journal.phase == PHASE_SAVING;
 }
 
 void sandbox_free(Sandbox *sandbox) {
     assert((sandbox->journal.phase == PHASE_REMOVED || sandbox_is_placeholder(sandbox)) && !sandbox->busy);
 
+    fork_disturb(sandbox);
     free(sandbox->order_problem);
     free(sandbox->journal.workload);
     free(sandbox->disk_failure);

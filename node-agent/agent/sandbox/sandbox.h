@@ -1,30 +1,7 @@
 /* One sandbox: observes it, asks step.h what to do, and does that. */
 #pragma once
 
-#include "node-agent/agent/sandbox/host.h"
-#include "node-agent/agent/sandbox/step.h"
-
-typedef struct Sandbox {
-    Host *host;
-    Spec desired;        /* the last order that was understood */
-    char *order_problem; /* why a later one was not; else NULL */
-    Journal journal;
-    usec_t phase_since_usec;
-    usec_t clearance_until_usec;
-    Id cut_off; /* the last holder that was still busy at a drain's deadline */
-
-    Vm *holder, *waiting;
-    Digest waiting_kernel;
-
-    bool busy;          /* a worker has its journal or its disk */
-    usec_t retry_usec;  /* after a worker failed */
-    char *disk_failure; /* why its disk could not be made for this move */
-    char detail[REASON_SIZE];
-
-    /* Its parts of the heartbeat's digests. 0 while the coordinator has not named it. */
-    uint64_t desired_hash, reported_hash;
-    bool is_awake; /* it is on the reconciler's list */
-} Sandbox;
+#include "node-agent/agent/sandbox/fork.h"
 
 /* Claims the journal's holder from the adopted VMs. */
 Sandbox *sandbox_new(Host *host, const Journal *journal);
@@ -44,17 +21,23 @@ void sandbox_advance(Sandbox *sandbox);
 /* Whether it has a second VM or has begun to drain, and so will soon give memory back. */
 bool sandbox_is_swapping(const Sandbox *sandbox);
 
-/* Whether it waits for nothing, so that only an order or a change to its VM can give it a step to take. */
-bool sandbox_is_at_rest(const Sandbox *sandbox);
-
-/* True from the order to quarantine it until its frozen VM is gone. */
-bool sandbox_is_quarantined(const Sandbox *sandbox);
-
 /* It points into the sandbox. */
 SandboxReport sandbox_report(const Sandbox *sandbox);
 
-/* Whether `boot` is the id of its holder, and that VM takes tasks now. */
-bool sandbox_takes_tasks(const Sandbox *sandbox, const char *boot);
+/* Its boot while its processes exist, running or saved, and are not in quarantine. Otherwise "". */
+const char *sandbox_live_boot(const Sandbox *sandbox);
+
+typedef enum TaskFate {
+    TASKS_ARE_LOST,
+    TASKS_WAIT, /* its processes are being saved, or are */
+    TASKS_PASS,
+} TaskFate;
+
+/* What becomes of a request for a task of that boot. */
+TaskFate sandbox_task_fate(const Sandbox *sandbox, const char *boot);
+
+/* Whether its broker should start no more requests, once none is in flight. */
+bool sandbox_wants_quiet(const Sandbox *sandbox);
 
 /* Only for one that has been removed, or a placeholder. */
 void sandbox_free(Sandbox *sandbox);

@@ -17,6 +17,10 @@ static MachineSettings spare_settings(const HostConfig *config) {
 }
 
 void spares_remove(Host *host, Vm *spare) {
+    VECTOR_FOREACH(Lookahead, expected, &host->expected)
+        if (expected->vm == spare)
+            expected->vm = NULL;
+
     if (spare == host->lookahead.vm)
         host->lookahead.vm = NULL;
     else
@@ -83,13 +87,19 @@ static bool is_fit(const Host *host, const Vm *vm) {
     return (vm_state(vm) == VM_WAITING || vm_state(vm) == VM_BOOTING) && streq(vm_vmm_digest(vm), host->vmm.digest.hex);
 }
 
+static bool suits(const Host *host, const Lookahead *booted, const char *kernel, const MachineSettings *machine) {
+    return is_fit(host, booted->vm) && streq(booted->kernel.hex, kernel) &&
+           machine_settings_boot_alike(&booted->machine, machine);
+}
+
 Vm *spares_find(const Host *host, const char *kernel, const MachineSettings *machine) {
     const MachineSettings spare_machine = spare_settings(host->config);
-    const Lookahead *lookahead = &host->lookahead;
 
-    if (is_fit(host, lookahead->vm) && streq(lookahead->kernel.hex, kernel) &&
-        machine_settings_boot_alike(&lookahead->machine, machine))
-        return lookahead->vm;
+    VECTOR_FOREACH(const Lookahead, expected, &host->expected)
+        if (suits(host, expected, kernel, machine))
+            return expected->vm;
+    if (suits(host, &host->lookahead, kernel, machine))
+        return host->lookahead.vm;
 
     if (!streq(host->spares.kernel.hex, kernel) || !machine_settings_boot_alike(&spare_machine, machine))
         return NULL;

@@ -8,7 +8,8 @@
  * while the node `is_quiet`, so that none delays a sandbox. */
 void spares_maintain(Host *host, const char *kernel, bool is_quiet);
 
-/* A VM with that kernel and those settings, or NULL. It may be the lookahead VM, and may still be booting. */
+/* A VM with that kernel and those settings, or NULL. It may have been booted for another sandbox, and may still be
+ * booting. */
 Vm *spares_find(const Host *host, const char *kernel, const MachineSettings *machine);
 void spares_remove(Host *host, Vm *spare);
 

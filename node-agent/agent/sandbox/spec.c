@@ -6,6 +6,7 @@ static const SandboxSpec__Goal message_goals[GOAL_COUNT] = {
     [GOAL_STOPPED] = SANDBOX_SPEC__GOAL__STOPPED,
     [GOAL_RUNNING] = SANDBOX_SPEC__GOAL__RUNNING,
     [GOAL_REMOVED] = SANDBOX_SPEC__GOAL__REMOVED,
+    [GOAL_PAUSED] = SANDBOX_SPEC__GOAL__PAUSED,
 };
 
 SandboxSpec__Goal goal_to_message(Goal goal) {
@@ -36,12 +37,15 @@ int spec_from_message(const SandboxSpec *message, Spec *ret, Error *error) {
     if (r < 0)
         return r;
 
+    if (message->relocation > INT64_MAX)
+        bad_field = "relocation";
     if (bad_field)
         return error_set(error, -EBADMSG, "its %s is out of bounds", bad_field);
 
     *ret = (Spec){
         .goal = goal,
         .move = message->move,
+        .relocation = message->relocation,
         .drain_usec = message->drain_usec,
         .machine = machine_settings_from_message(message),
         .needs_clearance = message->needs_clearance,
@@ -49,10 +53,13 @@ int spec_from_message(const SandboxSpec *message, Spec *ret, Error *error) {
         .held = message->held,
         .stops_gently = message->stops_gently,
         .quarantined = message->quarantined,
+        .carries = message->carries,
+        .idle_usec = message->idle_usec,
     };
     STRING_COPY(ret->id.hex, message->id);
     STRING_COPY(ret->name, message->name);
     STRING_COPY(ret->image.hex, message->image);
     STRING_COPY(ret->kernel.hex, message->kernel);
+    STRING_COPY(ret->ancestors, message->ancestors);
     return 0;
 }

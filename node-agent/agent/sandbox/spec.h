@@ -9,6 +9,7 @@ typedef enum Goal {
     GOAL_STOPPED,
     GOAL_RUNNING,
     GOAL_REMOVED,
+    GOAL_PAUSED,
     GOAL_COUNT,
 } Goal;
 
@@ -18,9 +19,11 @@ typedef struct Spec {
     Goal goal;
     Digest image, kernel;
     uint64_t move; /* 0 only while no order for the sandbox has been understood */
-    usec_t drain_usec;
+    uint64_t relocation;
+    usec_t drain_usec, idle_usec;
     MachineSettings machine;
-    bool needs_clearance, withdrawn, held, stops_gently, quarantined;
+    bool needs_clearance, withdrawn, held, stops_gently, quarantined, carries;
+    char ancestors[ANCESTORS_SIZE];
 } Spec;
 
 /* Fails for an order with a field, a goal or a value that this agent does not know. */

@@ -7,21 +7,41 @@
 /* A hold ends up to this long before the drain's deadline, so that the pre-stop hook has time to run. */
 #define HOOK_GRACE_USEC (30 * USEC_PER_SEC)
 
+/* How long an adopted guest gets to say whether it can save its processes. */
+#define GUEST_ANSWER_USEC (5 * USEC_PER_SEC)
+
+#define LEAVING_PHASES (BIT(PHASE_HELD) | BIT(PHASE_DRAINING) | BIT(PHASE_SETTLING) | BIT(PHASE_SAVING))
+
 static const unsigned next_phases[PHASE_COUNT] = {
     [PHASE_STOPPED] = BIT(PHASE_PREBOOTING) | BIT(PHASE_STOPPED) | BIT(PHASE_REMOVING),
-    [PHASE_PREBOOTING] = BIT(PHASE_HELD) | BIT(PHASE_DRAINING) | BIT(PHASE_STARTING) | BIT(PHASE_PREBOOTING) |
-                         BIT(PHASE_RUNNING) | BIT(PHASE_STOPPED) | BIT(PHASE_FAILED),
-    [PHASE_HELD] =
-        BIT(PHASE_HELD) | BIT(PHASE_DRAINING) | BIT(PHASE_STOPPING) | BIT(PHASE_PREBOOTING) | BIT(PHASE_RUNNING),
+    [PHASE_PREBOOTING] = BIT(PHASE_HELD) | BIT(PHASE_DRAINING) | BIT(PHASE_SETTLING) | BIT(PHASE_STARTING) |
+                         BIT(PHASE_PREBOOTING) | BIT(PHASE_RUNNING) | BIT(PHASE_PAUSED) | BIT(PHASE_STOPPED) |
+                         BIT(PHASE_FAILED),
+    [PHASE_HELD] = BIT(PHASE_HELD) | BIT(PHASE_DRAINING) | BIT(PHASE_SETTLING) | BIT(PHASE_STOPPING) |
+                   BIT(PHASE_PREBOOTING) | BIT(PHASE_RUNNING),
     [PHASE_DRAINING] = BIT(PHASE_DRAINING) | BIT(PHASE_STOPPING) | BIT(PHASE_PREBOOTING),
-    [PHASE_STOPPING] = BIT(PHASE_STARTING) | BIT(PHASE_PREBOOTING) | BIT(PHASE_STOPPED),
-    [PHASE_STARTING] = BIT(PHASE_RUNNING) | BIT(PHASE_PREBOOTING) | BIT(PHASE_FAILED),
-    [PHASE_RUNNING] =
-        BIT(PHASE_PREBOOTING) | BIT(PHASE_HELD) | BIT(PHASE_DRAINING) | BIT(PHASE_STOPPING) | BIT(PHASE_FAILED),
-    [PHASE_FAILED] = BIT(PHASE_PREBOOTING) | BIT(PHASE_STOPPED) | BIT(PHASE_REMOVING),
+    [PHASE_SETTLING] =
+        BIT(PHASE_SETTLING) | BIT(PHASE_SAVING) | BIT(PHASE_DRAINING) | BIT(PHASE_PREBOOTING) | BIT(PHASE_RUNNING),
+    [PHASE_SAVING] =
+        BIT(PHASE_SAVING) | BIT(PHASE_STOPPING) | BIT(PHASE_DRAINING) | BIT(PHASE_PREBOOTING) | BIT(PHASE_RUNNING),
+    [PHASE_STOPPING] = BIT(PHASE_STARTING) | BIT(PHASE_PREBOOTING) | BIT(PHASE_PAUSED) | BIT(PHASE_STOPPED),
+    [PHASE_STARTING] =
+        BIT(PHASE_STARTING) | BIT(PHASE_RUNNING) | BIT(PHASE_PREBOOTING) | BIT(PHASE_PAUSED) | BIT(PHASE_FAILED),
+    [PHASE_RUNNING] = BIT(PHASE_RUNNING) | BIT(PHASE_PREBOOTING) | BIT(PHASE_HELD) | BIT(PHASE_DRAINING) |
+                      BIT(PHASE_SETTLING) | BIT(PHASE_STOPPING) | BIT(PHASE_FAILED),
+    [PHASE_PAUSED] = BIT(PHASE_PAUSED) | BIT(PHASE_PREBOOTING) | BIT(PHASE_STOPPED) | BIT(PHASE_REMOVING),
+    [PHASE_FAILED] = BIT(PHASE_PREBOOTING) | BIT(PHASE_STOPPED) | BIT(PHASE_FAILED) | BIT(PHASE_REMOVING),
     [PHASE_FROZEN] = BIT(PHASE_STOPPED),
     [PHASE_REMOVING] = BIT(PHASE_REMOVED),
 };
+
+bool phase_is_moving(Phase phase) {
+    return BIT(phase) & (BIT(PHASE_PREBOOTING) | LEAVING_PHASES | BIT(PHASE_STOPPING) | BIT(PHASE_STARTING));
+}
+
+bool journal_awaits_copy(const Journal *journal) {
+    return !journal->has_disk && !isempty(journal->spec.ancestors);
+}
 
 static bool phase_may_follow(Phase from, Phase to) {
     return to == PHASE_FROZEN ? from < PHASE_FROZEN : next_phases[from] & BIT(to);
@@ -29,6 +49,10 @@ static bool phase_may_follow(Phase from, Phase to) {
 
 static bool is_alive(VmState state) {
     return state != VM_ABSENT && state != VM_DEAD;
+}
+
+static bool is_unheard(const Observed *observed) {
+    return observed->holder == VM_BOOTING && observed->in_phase_usec < GUEST_ANSWER_USEC;
 }
 
 static Step act(Action action, const char *waiting_for) {
@@ -39,12 +63,39 @@ static Step wait_for(const char *what) {
     return act(ACTION_NONE, what);
 }
 
+/* A guest that is not stopped goes on with its processes, and removes their checkpoint. */
+static bool keeps_checkpoint(Phase phase, bool holder_is_alive) {
+    if (phase == PHASE_PREBOOTING)
+        return !holder_is_alive;
+    return BIT(phase) & (BIT(PHASE_SAVING) | BIT(PHASE_STOPPING) | BIT(PHASE_STARTING) | BIT(PHASE_PAUSED));
+}
+
+static void forget_checkpoint(Journal *journal) {
+    journal->checkpoint = 0;
+    if (isempty(journal->holder.hex))
+        journal->boot = (Id){0};
+}
+
+static void note_carry(Journal *journal, SandboxReport__Carry carry, const char *detail) {
+    journal->carry = carry;
+    STRING_COPY(journal->carry_detail, detail);
+}
+
+static void end_move(Journal *journal, const char *error) {
+    journal->ended_move = journal->spec.move;
+    STRING_COPY(journal->move_error, error);
+}
+
 static Step enter(const Journal *journal, const Observed *observed, Phase phase) {
     Step step = {.action = ACTION_JOURNAL, .next = *journal};
     Journal *next = &step.next;
 
     assert(phase_may_follow(journal->phase, phase));
     next->phase = phase;
+    if (journal->transit != 0 && observed->desired->relocation >= journal->transit) {
+        next->spec.relocation = observed->desired->relocation;
+        next->transit = 0;
+    }
     next->has_run_hook =
         phase == PHASE_DRAINING || (journal->has_run_hook && phase != PHASE_RUNNING && is_alive(observed->holder));
 
@@ -52,7 +103,11 @@ static Step enter(const Journal *journal, const Observed *observed, Phase phase)
         next->filter_kills += observed->holder_was_killed_by_seccomp;
         next->holder = (Id){0};
     }
-    if (phase == PHASE_STOPPED || phase == PHASE_FAILED || phase == PHASE_FROZEN) {
+    if (journal->checkpoint == 0 || !keeps_checkpoint(phase, is_alive(observed->holder)))
+        forget_checkpoint(next);
+    next->is_announced |= phase == PHASE_HELD || phase == PHASE_DRAINING;
+
+    if (phase == PHASE_STOPPED || phase == PHASE_PAUSED || phase == PHASE_FAILED || phase == PHASE_FROZEN) {
         next->kernel = next->initramfs = next->vmm_digest = next->fallback_kernel = (Digest){0};
         next->vmm[0] = '\0';
     }
@@ -89,13 +144,43 @@ static Step begin_move(const Journal *journal, const Observed *observed) {
     step.next.spec = *observed->desired;
     step.next.next_kernel = observed->desired->kernel;
     step.next.falling_back = step.next.stop_first = false;
-    if (journal->phase != PHASE_PREBOOTING)
+    if (journal->phase != PHASE_PREBOOTING) {
         step.next.drain_ends_usec = 0;
+        step.next.is_announced = false;
+        note_carry(&step.next, SANDBOX_REPORT__CARRY__NO_CARRY, "");
+    }
+    if (!observed->desired->carries)
+        forget_checkpoint(&step.next);
     return step;
 }
 
+/* NULL if nothing keeps its processes from being saved and restored. */
+static const char *find_obstacle(const Observed *observed, bool needs_kernel) {
+    if (!observed->can_save)
+        return "it was booted with a kernel or a refit-init that cannot save processes";
+    if (needs_kernel && !observed->can_restore)
+        return "the new kernel was built without checkpoints";
+    return NULL;
+}
+
+static Step go_cold(const Journal *journal, const Observed *observed, const char *reason) {
+    Step step = enter(journal, observed, PHASE_DRAINING);
+
+    note_carry(&step.next, SANDBOX_REPORT__CARRY__COLD, reason);
+    return step;
+}
+
+/* A hook that has run may have stopped the work, which only a boot starts again. */
+static Step settle_or_drain(const Journal *journal, const Observed *observed) {
+    const char *obstacle = find_obstacle(observed, true);
+
+    if (observed->desired->goal != GOAL_RUNNING || !observed->desired->carries || journal->has_run_hook)
+        return enter(journal, observed, PHASE_DRAINING);
+    return obstacle ? go_cold(journal, observed, obstacle) : enter(journal, observed, PHASE_SETTLING);
+}
+
 static Step begin_drain(const Journal *journal, const Observed *observed) {
-    Step step = enter(journal, observed, observed->desired->held ? PHASE_HELD : PHASE_DRAINING);
+    Step step = observed->desired->held ? enter(journal, observed, PHASE_HELD) : settle_or_drain(journal, observed);
     usec_t end = observed->now_usec + observed->desired->drain_usec;
 
     if (journal->phase == PHASE_RUNNING || journal->drain_ends_usec == 0 || end < journal->drain_ends_usec)
@@ -106,30 +191,52 @@ static Step begin_drain(const Journal *journal, const Observed *observed) {
 static Step give_up_move(const Journal *journal, const Observed *observed) {
     Step step = enter(journal, observed, PHASE_RUNNING);
 
-    step.next.ended_move = journal->spec.move;
-    step.next.move_error[0] = '\0';
+    end_move(&step.next, "");
+    return step;
+}
+
+/* It stays as it is. */
+static Step refuse_pause(const Journal *journal, const Observed *observed, const char *reason) {
+    Step step = enter_with_desired(journal, observed, is_alive(observed->holder) ? PHASE_RUNNING : journal->phase);
+
+    step.next.spec.goal = journal->phase == PHASE_STOPPED ? GOAL_STOPPED : GOAL_RUNNING;
+    end_move(&step.next, reason);
+    note_carry(&step.next, SANDBOX_REPORT__CARRY__NOT_PAUSED, "");
+    return step;
+}
+
+static Step begin_pause(const Journal *journal, const Observed *observed) {
+    const char *obstacle = find_obstacle(observed, false);
+    Step step;
+
+    if (obstacle)
+        return refuse_pause(journal, observed, obstacle);
+
+    step = enter_with_desired(journal, observed, PHASE_SETTLING);
+    step.next.drain_ends_usec = observed->now_usec + observed->desired->drain_usec;
+    step.next.is_announced = false;
+    note_carry(&step.next, SANDBOX_REPORT__CARRY__NO_CARRY, "");
     return step;
 }
 
 /* After a failed move, the holder carries on if it can. If it has been stopped already, or its hook may have stopped
- * its work, the sandbox boots once more on its old kernel. */
+ * its work, the sandbox boots once more on its old kernel. With none to boot, saved processes stay saved. */
 static Step fail_move(const Journal *journal, const Observed *observed, const char *reason) {
     Step step;
 
     if (is_alive(observed->holder) && (!journal->has_run_hook || journal->falling_back))
         step = enter(journal, observed, PHASE_RUNNING);
     else if (journal->falling_back || isempty(journal->fallback_kernel.hex))
-        step = fail_sandbox(journal, observed, reason);
+        step =
+            journal->checkpoint != 0 ? enter(journal, observed, PHASE_PAUSED) : fail_sandbox(journal, observed, reason);
     else {
         step = enter(journal, observed, PHASE_PREBOOTING);
         step.next.next_kernel = journal->fallback_kernel;
         step.next.falling_back = true;
     }
 
-    if (!journal->falling_back) {
-        step.next.ended_move = journal->spec.move;
-        STRING_COPY(step.next.move_error, reason);
-    }
+    if (!journal->falling_back)
+        end_move(&step.next, reason);
     return step;
 }
 
@@ -141,6 +248,10 @@ static Step hand_over(const Journal *journal, const Observed *observed) {
     next->has_disk = true;
     next->kernel = journal->next_kernel;
     STRING_COPY(next->holder.hex, observed->waiting_id);
+    if (next->checkpoint == 0)
+        next->boot = next->holder;
+    if (next->checkpoint == 0 && next->carry == SANDBOX_REPORT__CARRY__NO_CARRY && !isempty(next->fallback_kernel.hex))
+        next->carry = SANDBOX_REPORT__CARRY__COLD;
     STRING_COPY(next->initramfs.hex, observed->initramfs);
     STRING_COPY(next->vmm, observed->vmm);
     STRING_COPY(next->vmm_digest.hex, observed->vmm_digest);
@@ -154,16 +265,47 @@ static Step step_at_rest(const Journal *journal, const Observed *observed) {
     if (move_is_wanted(journal, observed))
         return begin_move(journal, observed);
 
-    /* Record the move as ended, so that the coordinator can tell this stop from one that came before a start. */
-    if (observed->desired->goal == GOAL_STOPPED &&
-        (journal->phase == PHASE_FAILED || journal->ended_move != observed->desired->move)) {
-        Step step = enter_with_desired(journal, observed, PHASE_STOPPED);
+    if (observed->desired->goal == GOAL_PAUSED && observed->desired->move != journal->ended_move) {
+        Step step;
 
-        step.next.ended_move = observed->desired->move;
-        step.next.move_error[0] = '\0';
+        if (journal->phase != PHASE_PAUSED)
+            return refuse_pause(journal, observed, "it was not running");
+
+        step = enter_with_desired(journal, observed, PHASE_PAUSED);
+        end_move(&step.next, "");
         return step;
     }
-    return wait_for(NULL);
+
+    /* Record the move as ended, so that the coordinator can tell this stop from one that came before a start. */
+    if (observed->desired->goal == GOAL_STOPPED &&
+        (journal->phase != PHASE_STOPPED || journal->ended_move != observed->desired->move)) {
+        Step step = enter_with_desired(journal, observed, PHASE_STOPPED);
+
+        end_move(&step.next, "");
+        return step;
+    }
+    return journal->transit != 0 ? enter(journal, observed, journal->phase) : wait_for(NULL);
+}
+
+static bool may_give_up(const Journal *journal, const Observed *observed) {
+    const Spec *desired = observed->desired;
+
+    return observed->gives_up > MAX(journal->transit, desired->relocation) && desired->move == journal->ended_move &&
+           (journal->phase == PHASE_PAUSED ? desired->goal == GOAL_PAUSED
+                                           : journal->phase == PHASE_STOPPED && desired->goal == GOAL_STOPPED);
+}
+
+static Step give_up_disk(const Journal *journal, const Observed *observed) {
+    Step step = enter(journal, observed, journal->phase);
+
+    step.next.transit = observed->gives_up;
+    return step;
+}
+
+static Step step_in_transit(const Journal *journal, const Observed *observed) {
+    if (observed->discards == journal->transit || observed->desired->goal == GOAL_REMOVED)
+        return enter(journal, observed, PHASE_REMOVING);
+    return wait_for("its move to another node to be settled");
 }
 
 static bool stop_is_gentle(const Observed *observed) {
@@ -171,6 +313,11 @@ static bool stop_is_gentle(const Observed *observed) {
 }
 
 static Step step_running(const Journal *journal, const Observed *observed) {
+    if (observed->desired->goal == GOAL_PAUSED && !is_alive(observed->holder))
+        return fail_sandbox(journal, observed, observed->holder_failure);
+    if (observed->desired->goal == GOAL_PAUSED)
+        return is_unheard(observed) ? wait_for("its guest to answer") : begin_pause(journal, observed);
+
     if (observed->desired->goal != GOAL_RUNNING) {
         Step step =
             stop_is_gentle(observed) ? begin_drain(journal, observed) : enter(journal, observed, PHASE_STOPPING);
@@ -178,6 +325,7 @@ static Step step_running(const Journal *journal, const Observed *observed) {
         step.next.spec.goal = observed->desired->goal;
         step.next.spec.stops_gently = observed->desired->stops_gently;
         step.next.spec.drain_usec = observed->desired->drain_usec;
+        note_carry(&step.next, SANDBOX_REPORT__CARRY__NO_CARRY, "");
         return step;
     }
     if (move_is_wanted(journal, observed))
@@ -200,6 +348,35 @@ static Step boot_waiting_vm(const Journal *journal, const Observed *observed) {
         return step;
     }
     return wait_for(observed->readiness_reason);
+}
+
+/* The original is disturbed only now, when the fork is sure to have a VM. */
+static Step await_copy(const Journal *journal, const Observed *observed) {
+    Step step;
+
+    if (observed->copy->state == COPY_PENDING)
+        return act(ACTION_COPY_DISK, "the original's disk to be copied");
+    if (observed->copy->state == COPY_FAILED)
+        return fail_move(journal, observed, observed->copy->failure);
+
+    step = enter(journal, observed, PHASE_PREBOOTING);
+    step.next.has_disk = true;
+    step.next.checkpoint = observed->copy->checkpoint;
+    step.next.boot = observed->copy->boot;
+    return step;
+}
+
+static Step use_waiting_vm(const Journal *journal, const Observed *observed) {
+    if (is_unheard(observed) && observed->desired->carries)
+        return wait_for("its guest to answer");
+    if (is_alive(observed->holder))
+        return begin_drain(journal, observed);
+
+    if (journal_awaits_copy(journal))
+        return await_copy(journal, observed);
+    if (journal->checkpoint != 0 && !observed->can_restore)
+        return fail_move(journal, observed, "the kernel was built without checkpoints, so its processes stay saved");
+    return hand_over(journal, observed);
 }
 
 static Step step_prebooting(const Journal *journal, const Observed *observed) {
@@ -229,7 +406,7 @@ static Step step_prebooting(const Journal *journal, const Observed *observed) {
     case VM_BOOTING:
         return wait_for("the new VM to boot");
     case VM_WAITING:
-        return is_alive(observed->holder) ? begin_drain(journal, observed) : hand_over(journal, observed);
+        return use_waiting_vm(journal, observed);
     default:
         return fail_move(journal, observed, observed->waiting_failure);
     }
@@ -241,12 +418,52 @@ static Step step_held(const Journal *journal, const Observed *observed) {
     if (journal->spec.goal == GOAL_RUNNING && observed->desired->withdrawn)
         return give_up_move(journal, observed);
     if (!observed->desired->held || observed->now_usec + grace >= journal->drain_ends_usec)
-        return enter(journal, observed, PHASE_DRAINING);
+        return settle_or_drain(journal, observed);
     return wait_for("its hold to end");
 }
 
-static Step step_draining(const Journal *journal, const Observed *observed) {
-    if (journal->spec.goal != GOAL_RUNNING) {
+static Step give_up_saving(const Journal *journal, const Observed *observed, const char *reason) {
+    return journal->spec.goal == GOAL_PAUSED ? refuse_pause(journal, observed, reason)
+                                             : go_cold(journal, observed, reason);
+}
+
+/* A request that is still in flight when the time to save has come is reset, like any other connection. */
+static Step step_settling(const Journal *journal, const Observed *observed) {
+    usec_t saving = MIN(journal->spec.drain_usec / 2, checkpoint_patience_usec(journal->spec.machine.memory_mib));
+    Step step;
+
+    if (journal->spec.goal == GOAL_RUNNING && observed->desired->withdrawn)
+        return give_up_move(journal, observed);
+    if (observed->now_usec >= journal->drain_ends_usec)
+        return give_up_saving(journal, observed, "the deadline left no time to save its processes");
+    if (!observed->is_quiet && observed->now_usec + saving < journal->drain_ends_usec)
+        return wait_for("its brokered requests to end");
+
+    step = enter(journal, observed, PHASE_SAVING);
+    step.next.checkpoint = observed->now_usec;
+    return step;
+}
+
+static Step step_saving(const Journal *journal, const Observed *observed) {
+    if (observed->holder == VM_SAVED)
+        return enter(journal, observed, PHASE_STOPPING);
+    if (observed->holder == VM_NOT_SAVED)
+        return give_up_saving(journal, observed, observed->checkpoint_failure);
+    if (observed->now_usec >= journal->drain_ends_usec)
+        return give_up_saving(journal, observed, "its processes were not saved by the deadline");
+    return wait_for("its processes to be saved");
+}
+
+static Step step_leaving(const Journal *journal, const Observed *observed) {
+    if (journal->spec.goal == GOAL_PAUSED) {
+        if (observed->desired->goal != GOAL_PAUSED || observed->desired->move != journal->spec.move ||
+            !is_alive(observed->holder)) {
+            Step step = enter(journal, observed, PHASE_RUNNING);
+
+            step.next.spec.goal = GOAL_RUNNING;
+            return step;
+        }
+    } else if (journal->spec.goal != GOAL_RUNNING) {
         if (!stop_is_gentle(observed) && (observed->desired->goal != GOAL_RUNNING || !is_alive(observed->holder)))
             return enter(journal, observed, PHASE_STOPPING);
     } else if (move_is_outdated(journal, observed) || !is_alive(observed->holder) ||
@@ -262,6 +479,10 @@ static Step step_draining(const Journal *journal, const Observed *observed) {
     }
     if (journal->phase == PHASE_HELD)
         return step_held(journal, observed);
+    if (journal->phase == PHASE_SETTLING)
+        return step_settling(journal, observed);
+    if (journal->phase == PHASE_SAVING)
+        return step_saving(journal, observed);
     if (observed->holder == VM_DRAINED || observed->now_usec >= journal->drain_ends_usec)
         return enter(journal, observed, PHASE_STOPPING);
     return wait_for("its commands and its hook to finish");
@@ -271,11 +492,18 @@ static Step step_stopping(const Journal *journal, const Observed *observed) {
     Step step;
 
     if (is_alive(observed->holder)) {
-        bool done = observed->holder == VM_STOPPED || observed->holder == VM_BROKEN;
+        bool done = journal->checkpoint != 0 || observed->holder == VM_STOPPED || observed->holder == VM_BROKEN;
 
         if (done || observed->in_phase_usec >= observed->stop_timeout_usec)
             return act(ACTION_KILL_HOLDER, "the old VM's process to end");
         return wait_for("the guest to unmount its disk");
+    }
+
+    /* Whatever has been ordered since, that is done from here. */
+    if (journal->spec.goal == GOAL_PAUSED) {
+        step = enter(journal, observed, PHASE_PAUSED);
+        end_move(&step.next, "");
+        return step;
     }
 
     if (observed->desired->goal == GOAL_RUNNING) {
@@ -289,25 +517,44 @@ static Step step_stopping(const Journal *journal, const Observed *observed) {
     return step;
 }
 
+/* The sandbox then boots cold, and still on the new kernel. */
+static Step lose_processes(const Journal *journal, const Observed *observed, Phase phase, const char *reason) {
+    Step step = enter(journal, observed, phase);
+
+    step.next.checkpoint = 0;
+    step.next.boot = step.next.holder;
+    note_carry(&step.next, SANDBOX_REPORT__CARRY__LOST, reason);
+    return step;
+}
+
 static Step step_starting(const Journal *journal, const Observed *observed) {
-    bool late = observed->in_phase_usec >= observed->boot_timeout_usec;
+    bool restores = journal->checkpoint != 0;
+    usec_t extra = restores ? checkpoint_patience_usec(journal->spec.machine.memory_mib) : 0;
+    bool late = observed->in_phase_usec >= observed->boot_timeout_usec + extra;
+    const char *waiting_for = restores ? "the new VM to restore its processes" : "the new VM to mount the disk";
     Step step;
 
+    /* One that gave up did so before it touched the checkpoint. */
+    if (!is_alive(observed->holder) && restores && !observed->holder_gave_up)
+        return lose_processes(journal, observed, PHASE_PREBOOTING,
+                              late ? "they were not restored in time" : observed->holder_failure);
     if (!is_alive(observed->holder))
         return fail_move(journal, observed,
                          late ? "the guest did not mount its disk in time" : observed->holder_failure);
+
     if (observed->holder == VM_WAITING)
-        return act(ACTION_ATTACH, "the new VM to mount the disk");
+        return act(ACTION_ATTACH, waiting_for);
+    if (observed->holder == VM_NOT_RESTORED && restores)
+        return lose_processes(journal, observed, PHASE_STARTING, observed->checkpoint_failure);
     if (observed->holder != VM_RUNNING)
-        return act(late || observed->holder == VM_BROKEN ? ACTION_KILL_HOLDER : ACTION_NONE,
-                   "the new VM to mount the disk");
+        return act(late || observed->holder == VM_BROKEN ? ACTION_KILL_HOLDER : ACTION_NONE, waiting_for);
 
     step = enter(journal, observed, PHASE_RUNNING);
     step.next.fallback_kernel = journal->kernel;
-    if (!journal->falling_back) {
-        step.next.ended_move = journal->spec.move;
-        step.next.move_error[0] = '\0';
-    }
+    if (restores)
+        note_carry(&step.next, SANDBOX_REPORT__CARRY__CARRIED, "");
+    if (!journal->falling_back)
+        end_move(&step.next, "");
     return step;
 }
 
@@ -323,27 +570,55 @@ static Step step_removing(const Journal *journal, const Observed *observed) {
     return journal->phase == PHASE_REMOVING ? act(ACTION_DELETE, "its disk to be deleted") : wait_for(NULL);
 }
 
-Step sandbox_step(const Journal *journal, const Observed *observed) {
-    static Step (*const steps[PHASE_COUNT])(const Journal *, const Observed *) = {
-        [PHASE_STOPPED] = step_at_rest,   [PHASE_PREBOOTING] = step_prebooting, [PHASE_DRAINING] = step_draining,
-        [PHASE_STOPPING] = step_stopping, [PHASE_STARTING] = step_starting,     [PHASE_RUNNING] = step_running,
-        [PHASE_FAILED] = step_at_rest,    [PHASE_REMOVING] = step_removing,     [PHASE_REMOVED] = step_removing,
-        [PHASE_HELD] = step_draining,     [PHASE_FROZEN] = step_frozen,
-    };
-    bool moving =
-        BIT(journal->phase) & (BIT(PHASE_PREBOOTING) | BIT(PHASE_HELD) | BIT(PHASE_DRAINING) | BIT(PHASE_STOPPING));
+/* A pause waits for a move that is under way, and one that has failed leaves the sandbox to run. */
+static Spec resolve_pause(const Journal *journal, const Spec *desired) {
+    bool is_moving = phase_is_moving(journal->phase);
+    Spec spec = *desired;
 
-    if (observed->waiting != VM_ABSENT && (!moving || !streq(observed->waiting_kernel, journal->next_kernel.hex)))
-        return act(ACTION_DISCARD_WAITING, NULL);
-    if (observed->desired->quarantined && phase_may_follow(journal->phase, PHASE_FROZEN))
-        return enter_with_desired(journal, observed, PHASE_FROZEN);
-    return steps[journal->phase](journal, observed);
+    if (desired->goal != GOAL_PAUSED || journal->phase == PHASE_PAUSED || journal->phase == PHASE_FROZEN ||
+        (is_moving ? journal->spec.goal == GOAL_PAUSED : desired->move != journal->ended_move))
+        return spec;
+
+    spec = journal->spec;
+    spec.goal = is_moving ? journal->spec.goal : GOAL_RUNNING;
+    spec.move = is_moving ? journal->spec.move : journal->ended_move;
+    spec.quarantined = desired->quarantined;
+    return spec;
 }
 
-GuestOrder__Goal phase_guest_goal(Phase phase) {
-    if (phase == PHASE_DRAINING)
+Step sandbox_step(const Journal *journal, const Observed *observed) {
+    static Step (*const steps[PHASE_COUNT])(const Journal *, const Observed *) = {
+        [PHASE_STOPPED] = step_at_rest,   [PHASE_PREBOOTING] = step_prebooting, [PHASE_HELD] = step_leaving,
+        [PHASE_DRAINING] = step_leaving,  [PHASE_SETTLING] = step_leaving,      [PHASE_SAVING] = step_leaving,
+        [PHASE_STOPPING] = step_stopping, [PHASE_STARTING] = step_starting,     [PHASE_RUNNING] = step_running,
+        [PHASE_PAUSED] = step_at_rest,    [PHASE_FAILED] = step_at_rest,        [PHASE_FROZEN] = step_frozen,
+        [PHASE_REMOVING] = step_removing, [PHASE_REMOVED] = step_removing,
+    };
+    bool needs_waiting = phase_is_moving(journal->phase) && journal->phase != PHASE_STARTING;
+    const Spec desired = resolve_pause(journal, observed->desired);
+    Observed resolved = *observed;
+
+    resolved.desired = &desired;
+    if (resolved.waiting != VM_ABSENT && (!needs_waiting || !streq(resolved.waiting_kernel, journal->next_kernel.hex)))
+        return act(ACTION_DISCARD_WAITING, NULL);
+
+    if (may_give_up(journal, &resolved))
+        return give_up_disk(journal, &resolved);
+    if (journal->transit > desired.relocation && journal->phase < PHASE_REMOVING)
+        return step_in_transit(journal, &resolved);
+
+    if (desired.quarantined && phase_may_follow(journal->phase, PHASE_FROZEN))
+        return enter_with_desired(journal, &resolved, PHASE_FROZEN);
+    return steps[journal->phase](journal, &resolved);
+}
+
+/* A guest that has saved its processes is killed as it is, because a stop would let them run first. */
+GuestOrder__Goal journal_guest_goal(const Journal *journal) {
+    if (journal->checkpoint != 0)
+        return journal->phase == PHASE_STARTING ? GUEST_ORDER__GOAL__RESTORE : GUEST_ORDER__GOAL__SAVE;
+    if (journal->phase == PHASE_DRAINING)
         return GUEST_ORDER__GOAL__DRAIN;
-    return phase == PHASE_STOPPING ? GUEST_ORDER__GOAL__STOP : GUEST_ORDER__GOAL__RUN;
+    return journal->phase == PHASE_STOPPING ? GUEST_ORDER__GOAL__STOP : GUEST_ORDER__GOAL__RUN;
 }
 
 static SandboxReport__State report_state(const Journal *journal) {
@@ -353,12 +628,16 @@ static SandboxReport__State report_state(const Journal *journal) {
     switch (journal->phase) {
     case PHASE_RUNNING:
     case PHASE_HELD:
+    case PHASE_SETTLING:
         return SANDBOX_REPORT__STATE__RUNNING;
+    case PHASE_PAUSED:
+        return SANDBOX_REPORT__STATE__PAUSED;
     case PHASE_PREBOOTING:
         return isempty(journal->holder.hex) || journal->falling_back ? between : SANDBOX_REPORT__STATE__RUNNING;
     case PHASE_STARTING:
         return between;
     case PHASE_DRAINING:
+    case PHASE_SAVING:
     case PHASE_STOPPING:
         return journal->spec.goal == GOAL_RUNNING ? between : SANDBOX_REPORT__STATE__STOPPING;
     case PHASE_FAILED:
@@ -381,13 +660,15 @@ SandboxReport journal_report(const Journal *journal) {
     report.move = source->ended_move;
     report.move_error = source->move_error;
     report.detail = source->failure;
-    report.boot = source->holder.hex;
+    report.boot = source->boot.hex;
     report.kernel = source->kernel.hex;
     report.vmm = source->vmm;
     report.vmm_digest = source->vmm_digest.hex;
     report.initramfs = source->initramfs.hex;
     report.filter_kills = source->filter_kills;
-    report.drain_ends_usec = source->drain_ends_usec;
+    report.drain_ends_usec = source->is_announced ? source->drain_ends_usec : 0;
+    report.carry = (SandboxReport__Carry)source->carry;
+    report.carry_detail = source->carry_detail;
     return report;
 }
 
@@ -397,6 +678,8 @@ Spec journal_current_spec(const Journal *journal) {
     spec.move = MAX(spec.move, journal->ended_move);
     if (journal->phase == PHASE_STOPPED || journal->phase == PHASE_FROZEN)
         spec.goal = GOAL_STOPPED;
+    if (journal->phase == PHASE_PAUSED)
+        spec.goal = GOAL_PAUSED;
     return spec;
 }
 
@@ -413,7 +696,8 @@ Spec journal_filter_order(const Journal *journal, const Spec *ordered) {
 }
 
 void journal_resume(Journal *journal, const char *host_boot) {
-    /* How far the attachment got is unknown, so that VM is stopped like any other holder. */
+    /* How far the attachment got is unknown, so that VM is stopped like any other holder. One that was restoring is
+     * killed, and the next finds out whether the checkpoint was used. */
     if (journal->phase == PHASE_STARTING)
         journal->phase = PHASE_STOPPING;
 
@@ -422,5 +706,6 @@ void journal_resume(Journal *journal, const char *host_boot) {
         journal->phase = PHASE_PREBOOTING;
         journal->next_kernel = journal->kernel;
         journal->falling_back = true;
+        note_carry(journal, SANDBOX_REPORT__CARRY__COLD, "its host was restarted");
     }
 }

@@ -8,6 +8,15 @@
  *     STOPPING     it unmounts, up to a deadline, and its process is seen gone
  *     STARTING     the waiting VM is journalled as the holder, and only then given the disk
  *
+ * A move that carries the processes has two other steps in the place of DRAINING, and falls back to that:
+ *
+ *     SETTLING     until no brokered request is in flight, or only the time to save is left
+ *     SAVING       the guest writes a checkpoint to its disk, which the next VM then restores
+ *
+ * A pause is those two and STOPPING, with no next VM. A resume is a move from there.
+ *
+ * A relocation gives up the disk of a sandbox that is at rest. That copy then takes no step until it is claimed again.
+ *
  * A waiting VM is never journalled. It has no disk, so a restarted agent just kills it and boots another. */
 #pragma once
 
@@ -23,6 +32,20 @@ typedef enum Readiness {
     READY_NEVER,
 } Readiness;
 
+/* How far a fork has got with its first disk. */
+typedef enum CopyState {
+    COPY_PENDING,
+    COPY_MADE,
+    COPY_FAILED,
+} CopyState;
+
+typedef struct DiskCopy {
+    CopyState state;
+    uint64_t checkpoint; /* on it, or 0 */
+    Id boot;             /* of those processes */
+    char failure[REASON_SIZE];
+} DiskCopy;
+
 typedef struct Observed {
     const Spec *desired;
     bool has_clearance;
@@ -31,7 +54,14 @@ typedef struct Observed {
 
     VmState holder, waiting;
     const char *holder_failure, *waiting_failure;
-    bool holder_was_killed_by_seccomp;
+    bool holder_was_killed_by_seccomp, holder_gave_up;
+
+    bool can_save, can_restore; /* the holder, and the next kernel */
+    bool is_quiet;              /* the broker has no request in flight, and starts none */
+    const char *checkpoint_failure;
+    const DiskCopy *copy;
+
+    uint64_t gives_up, discards; /* the relocations that have asked for that; else 0 */
 
     /* The waiting VM's. */
     const char *waiting_id, *waiting_kernel, *vmm, *vmm_digest, *initramfs, *host_boot;
@@ -46,6 +76,7 @@ typedef enum Action {
     ACTION_JOURNAL, /* write `next`, and ask again */
     ACTION_BOOT_WAITING,
     ACTION_DISCARD_WAITING,
+    ACTION_COPY_DISK,
     ACTION_ATTACH,
     ACTION_KILL_HOLDER,
     ACTION_DELETE,
@@ -59,8 +90,14 @@ typedef struct Step {
 
 Step sandbox_step(const Journal *journal, const Observed *observed);
 
-/* What the holder should be doing in this phase. */
-GuestOrder__Goal phase_guest_goal(Phase phase);
+/* What the holder should be doing. */
+GuestOrder__Goal journal_guest_goal(const Journal *journal);
+
+/* Whether it is between two states of rest. */
+bool phase_is_moving(Phase phase);
+
+/* Whether its first disk is still to be copied from another sandbox's. */
+bool journal_awaits_copy(const Journal *journal);
 
 /* All that the journal knows of it. It points into the journal. */
 SandboxReport journal_report(const Journal *journal);

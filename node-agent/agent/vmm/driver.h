@@ -5,12 +5,18 @@
 #include "lib/base/worker.h"
 #include "node-agent/protocol/root.h"
 
+/* For a VM's drives, in each second. */
+typedef struct DiskLimits {
+    uint64_t bytes, operations;
+} DiskLimits;
+
 typedef struct Vmm {
     /* Set by the caller. */
     sd_event *event;
     Worker *worker;
     int root_fd;
     Id id;
+    DiskLimits disk_limits;
     void (*on_channel)(int fd, void *userdata); /* takes `fd` */
     Callback on_change;                         /* in any of the fields below */
     void *userdata;

@@ -1,5 +1,7 @@
 /* Firecracker, through its HTTP API. Each request has a connection of its own, because it serves only a few at once.
  * The guest is reached through its vsock multiplexer, which hangs up until the guest listens. */
+#include "node-agent/agent/vmm/firecracker.h"
+
 #include <stdio.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -33,7 +35,7 @@ typedef struct Call {
 struct Firecracker {
     Vmm *vmm;     /* NULL once closed, while a worker still has a call */
     Vector queue; /* of calls */
-    bool is_calling;
+    bool is_calling, is_new;
 
     Watch timer;
     unsigned tries;
@@ -41,6 +43,16 @@ struct Firecracker {
     Watch handshake;
     bool has_channel;
 };
+
+int firecracker_check_version(const char *description, Error *error) {
+    char *end;
+    unsigned long major = strtoul(description + strcspn(description, "0123456789"), &end, 10);
+
+    if (major > 1 || (major == 1 && *end == '.' && strtoul(end + 1, NULL, 10) >= FIRECRACKER_MINOR_VERSION_MIN))
+        return 0;
+    return error_set(error, -ENOTSUP, "Refit needs Firecracker 1.%d or later, and this one says \"%s\"",
+                     FIRECRACKER_MINOR_VERSION_MIN, description);
+}
 
 static void call_free(Call *call) {
     json_decref(call->reply);
@@ -118,10 +130,15 @@ static void finish_call(void *job) {
         return;
     }
 
-    if (json_at(call->reply, "firecracker_version"))
+    if (json_at(call->reply, "firecracker_version")) {
         snprintf(vmm->version, sizeof(vmm->version), "Firecracker %s",
                  json_text_at(call->reply, "firecracker_version"));
-    text_disarm(vmm->version);
+        text_disarm(vmm->version);
+
+        /* One that was adopted runs already, whatever its version. */
+        if (firecracker->is_new)
+            call->result = firecracker_check_version(vmm->version, &call->error);
+    }
 
     vector_remove_at(&firecracker->queue, 0);
     vmm->is_idle = firecracker->queue.count == 0;
@@ -178,10 +195,17 @@ static void advance(void *userdata) {
         begin_handshake(firecracker);
 }
 
+static json_t *describe_bucket(uint64_t per_second) {
+    return JSON_OBJECT({"size", json_count(per_second)}, {"refill_time", json_count(USEC_PER_SEC / USEC_PER_MSEC)});
+}
+
 /* Firecracker's default cache type ignores the guest's flushes, so "Writeback" is asked for. */
-static json_t *describe_placeholder(const char *drive, bool read_only) {
-    return json_build("{ss ss sb sb ss}", "drive_id", drive, "path_on_host", JAIL_PLACEHOLDER, "is_root_device", false,
-                      "is_read_only", read_only, "cache_type", "Writeback");
+static json_t *describe_placeholder(const Vmm *vmm, const char *drive, bool read_only) {
+    const DiskLimits *limits = &vmm->disk_limits;
+
+    return json_build("{ss ss sb sb ss s{so so}}", "drive_id", drive, "path_on_host", JAIL_PLACEHOLDER,
+                      "is_root_device", false, "is_read_only", read_only, "cache_type", "Writeback", "rate_limiter",
+                      "bandwidth", describe_bucket(limits->bytes), "ops", describe_bucket(limits->operations));
 }
 
 static json_t *clear_cpuid_bit(const char *leaf, unsigned ecx_bit) {
@@ -206,19 +230,23 @@ static void firecracker_open(Vmm *vmm, const MachineSettings *machine) {
     if (!machine)
         return;
 
+    firecracker->is_new = true;
     queue_call(
         firecracker, "PUT", "/machine-config",
         JSON_OBJECT({"vcpu_count", json_count(machine->cpus)}, {"mem_size_mib", json_count(machine->memory_mib)}));
     queue_call(firecracker, "PUT", "/cpu-config", describe_cpu());
     queue_call(firecracker, "PUT", "/boot-source",
-               json_build("{ss ss ss}", "kernel_image_path", JAIL_VMLINUX, "initrd_path", JAIL_INITRAMFS, "boot_args",
+               json_build("{ss ss ss}", "kernel_image_path", JAIL_KERNEL, "initrd_path", JAIL_INITRAMFS, "boot_args",
                           BOOT_COMMAND_LINE " reboot=k"));
-    queue_call(firecracker, "PUT", "/drives/" DRIVE_IMAGE, describe_placeholder(DRIVE_IMAGE, true));
-    queue_call(firecracker, "PUT", "/drives/" DRIVE_DISK, describe_placeholder(DRIVE_DISK, false));
+    queue_call(firecracker, "PUT", "/drives/" DRIVE_IMAGE, describe_placeholder(vmm, DRIVE_IMAGE, true));
+    queue_call(firecracker, "PUT", "/drives/" DRIVE_DISK, describe_placeholder(vmm, DRIVE_DISK, false));
     queue_call(firecracker, "PUT", "/network-interfaces/eth0",
                json_build("{ss ss ss}", "iface_id", "eth0", "host_dev_name", TAP_NAME, "guest_mac", GUEST_MAC));
     queue_call(firecracker, "PUT", "/vsock", json_build("{si ss}", "guest_cid", GUEST_CID, "uds_path", JAIL_CHANNEL));
     queue_call(firecracker, "PUT", "/entropy", json_object());
+    queue_call(firecracker, "PUT", "/balloon",
+               JSON_OBJECT({"amount_mib", json_count(0)}, {"deflate_on_oom", json_false()},
+                           {"free_page_reporting", json_true()}));
     queue_call(firecracker, "PUT", "/actions", json_build("{ss}", "action_type", "InstanceStart"));
 }
 

@@ -36,6 +36,9 @@ static void send_order_with(GuestLink *link, Credentials *credentials) {
     order.hostname = link->hostname;
     order.decoy = link->decoy;
     order.epoch = link->epoch;
+    order.checkpoint = link->checkpoint;
+    order.expects_checkpoint = link->expects_checkpoint;
+    order.idle_usec = link->idle_usec;
     order.credentials = link->goal == GUEST_ORDER__GOAL__WAIT ? NULL : credentials;
     order.time_usec = now_realtime();
     message.order = &order;
@@ -52,13 +55,21 @@ static void send_order(GuestLink *link) {
 }
 
 static void take_status(GuestLink *link, const GuestStatus *status) {
-    bool changed = !link->answered || link->phase != status->phase;
+    bool changed = !link->answered || link->phase != status->phase || link->told_checkpoint != status->checkpoint;
 
     note_answer(link);
     link->answered = true;
     link->order_unanswered = link->order_unsent;
     link->phase = status->phase;
-    link->health = (unsigned)status->health <= HEALTH__UNHEALTHY ? status->health : HEALTH__UNHEALTHY;
+    link->told_checkpoint = status->checkpoint;
+    link->can_save = status->can_save;
+    link->is_idle = status->is_idle;
+
+    /* While it saves its processes, the half of refit-init that answers knows nothing of them. */
+    if (link->goal != GUEST_ORDER__GOAL__SAVE) {
+        link->health = (unsigned)status->health <= HEALTH__UNHEALTHY ? status->health : HEALTH__UNHEALTHY;
+        link->oom_kills = MAX(link->oom_kills, MIN(status->oom_kills, UINT32_MAX));
+    }
     link->is_busy = status->busy;
     link->was_busy |= status->busy;
     STRING_COPY(link->error, status->error);
@@ -117,16 +128,22 @@ void guest_link_open(GuestLink *link, sd_event *event, int fd) {
     guest_link_tick(link);
 }
 
-void guest_link_order(GuestLink *link, GuestOrder__Goal goal, const Id *sandbox, const char *hostname,
-                      const char *workload) {
-    if (link->goal == goal)
+void guest_link_order(GuestLink *link, const GuestWishes *wishes) {
+    if (link->goal == wishes->goal && link->checkpoint == wishes->checkpoint && link->idle_usec == wishes->idle_usec)
         return;
 
-    link->goal = goal;
-    link->workload = workload;
-    STRING_COPY(link->hostname, hostname);
-    decoy_format_file(link->decoy, sandbox);
+    link->goal = wishes->goal;
+    link->checkpoint = wishes->checkpoint;
+    link->idle_usec = wishes->idle_usec;
+    link->workload = wishes->workload;
+    STRING_COPY(link->hostname, wishes->hostname);
+    decoy_format_file(link->decoy, wishes->sandbox);
     send_order(link);
+}
+
+void guest_link_expect_checkpoint(GuestLink *link) {
+    if (link->answered && !TAKE_VALUE(link->expects_checkpoint, true))
+        send_order(link);
 }
 
 void guest_link_set_epoch(GuestLink *link, uint64_t epoch) {
@@ -152,13 +169,14 @@ void guest_link_send_task(GuestLink *link, const TaskRequest *request) {
 
     message.task = (TaskRequest *)request;
     if (guest_channel_queue(&link->channel, &message) >= 0 && !request->release)
-        link->replies_owed = MIN(link->replies_owed + 1, 2 * TASKS_MAX);
+        link->replies_owed = MIN(link->replies_owed + 1, 2 * (TASKS_MAX + TASK_FORWARDS_MAX + TASK_WATCHERS_MAX));
     flush(link);
 }
 
 /* A guest that mounts or unmounts its disk answers when it is done, and has a deadline for that. */
 static bool should_be_at_work(const GuestLink *link) {
-    bool is_mounting = link->answered && link->phase == GUEST_STATUS__PHASE__WAITING;
+    bool is_mounting = link->answered && (link->phase == GUEST_STATUS__PHASE__WAITING ||
+                                          link->phase == GUEST_STATUS__PHASE__NOT_RESTORED);
 
     return (link->goal == GUEST_ORDER__GOAL__RUN || link->goal == GUEST_ORDER__GOAL__DRAIN) && !is_mounting;
 }

@@ -14,6 +14,15 @@
 #define GUEST_PROBE_TICKS 5
 #define GUEST_ANSWER_TICKS 4
 
+typedef struct GuestWishes {
+    GuestOrder__Goal goal;
+    uint64_t checkpoint;
+    usec_t idle_usec;
+    const Id *sandbox;
+    const char *hostname;
+    const char *workload; /* must outlive the link */
+} GuestWishes;
+
 typedef struct GuestLink {
     sd_event *event;
     int fd;
@@ -24,6 +33,9 @@ typedef struct GuestLink {
     size_t unasked_bytes; /* since the last tick */
 
     GuestOrder__Goal goal;
+    uint64_t checkpoint;
+    usec_t idle_usec;
+    bool expects_checkpoint;
     bool order_unanswered, order_unsent;
     char hostname[NAME_LENGTH_MAX + 1];
     char decoy[DECOY_FILE_SIZE];
@@ -40,7 +52,9 @@ typedef struct GuestLink {
     GuestStatus__Phase phase;
     Health health;
     bool is_busy, was_busy; /* the second lasts until its reader clears it */
-    char error[256];
+    bool can_save, is_idle;
+    uint64_t told_checkpoint, oom_kills;
+    char error[320];
 
     Callback on_change;
     void (*on_task_reply)(const TaskReply *reply, void *userdata);
@@ -51,9 +65,8 @@ typedef struct GuestLink {
 /* Takes `fd`. The callbacks and their userdata are set by the caller beforehand. */
 void guest_link_open(GuestLink *link, sd_event *event, int fd);
 
-/* `workload` must outlive the link. */
-void guest_link_order(GuestLink *link, GuestOrder__Goal goal, const Id *sandbox, const char *hostname,
-                      const char *workload);
+void guest_link_order(GuestLink *link, const GuestWishes *wishes);
+void guest_link_expect_checkpoint(GuestLink *link);
 
 /* It reaches the guest before any task that is sent later. */
 void guest_link_set_epoch(GuestLink *link, uint64_t epoch);

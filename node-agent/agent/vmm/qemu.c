@@ -139,6 +139,16 @@ static void qemu_open(Vmm *vmm, const MachineSettings *machine) {
         vmm->on_channel(channel_fd, vmm->userdata);
 }
 
+/* The drives of one group share their limits. */
+static void limit_drive(Vmm *vmm, const char *drive) {
+    execute(vmm, "block_set_io_throttle",
+            JSON_OBJECT({"id", json_text(drive)}, {"group", json_text("drives")},
+                        {"bps", json_count(vmm->disk_limits.bytes)}, {"bps_rd", json_count(0)},
+                        {"bps_wr", json_count(0)}, {"iops", json_count(vmm->disk_limits.operations)},
+                        {"iops_rd", json_count(0)}, {"iops_wr", json_count(0)}),
+            -1);
+}
+
 static void attach_drive(Vmm *vmm, const char *drive, int fd, bool read_only) {
     int set = read_only ? 1 : 2;
     _cleanup_free_ char *node = xasprintf("%s-file", drive), *path = xasprintf("/dev/fdset/%d", set);
@@ -147,15 +157,16 @@ static void attach_drive(Vmm *vmm, const char *drive, int fd, bool read_only) {
     fstat(fd, &status);
     execute(vmm, "add-fd", json_build("{si}", "fdset-id", set), fd);
     execute(vmm, "blockdev-add",
-            json_build("{ss ss ss ss sb}", "driver", "file", "node-name", node, "filename", path, "locking", "on",
-                       "read-only", read_only),
+            json_build("{ss ss ss ss ss sb}", "driver", "file", "node-name", node, "filename", path, "locking", "on",
+                       "discard", "unmap", "read-only", read_only),
             -1);
 
     /* "size" is what keeps the guest, which still sees the placeholder's, from growing the file. */
     execute(vmm, "blockdev-reopen",
-            json_build("{s[{ss ss ss so sb}]}", "options", "driver", "raw", "node-name", drive, "file", node, "size",
-                       json_count((uint64_t)status.st_size), "read-only", read_only),
+            json_build("{s[{ss ss ss ss so sb}]}", "options", "driver", "raw", "node-name", drive, "file", node,
+                       "discard", "unmap", "size", json_count((uint64_t)status.st_size), "read-only", read_only),
             -1);
+    limit_drive(vmm, drive);
 }
 
 static void qemu_attach(Vmm *vmm, Fds *drives) {

@@ -8,7 +8,10 @@ typedef enum VmState {
     VM_MOUNTING, /* has been given the real ones */
     VM_RUNNING,
     VM_DRAINED,
-    VM_STOPPED, /* has unmounted its disk */
-    VM_BROKEN,  /* its process lives, and is of no use */
-    VM_DEAD,    /* the kernel says that its process has ended */
+    VM_SAVED, /* has written the checkpoint that it was asked for, and holds its processes and its disk still */
+    VM_NOT_SAVED,
+    VM_NOT_RESTORED, /* has its disk, and no processes yet */
+    VM_STOPPED,      /* has unmounted its disk */
+    VM_BROKEN,       /* its process lives, and is of no use */
+    VM_DEAD,         /* the kernel says that its process has ended */
 } VmState;

@@ -8,6 +8,7 @@
 #include "lib/base/text.h"
 #include "lib/machine/boot.h"
 #include "node-agent/agent/vmm/driver.h"
+#include "node-agent/agent/vmm/gauge.h"
 #include "node-agent/agent/vmm/guest-link.h"
 
 #define CONSOLE_TAIL_SIZE (64 * KIB)
@@ -16,6 +17,9 @@
 
 /* A guest counts as busy for this long after a command, so that the gap before its next one does not look idle. */
 #define BUSY_TICKS 10
+
+/* Each change in the count is an event, and the guest is who counts. */
+#define OOM_QUIET_TICKS 60
 
 struct Vm {
     Vms *vms;
@@ -32,10 +36,13 @@ struct Vm {
     Vmm vmm;
     Digest vmm_digest;
     GuestLink guest;
+    Gauge gauge;
     Health health; /* as of the last tick, so that a guest cannot make it flap faster */
-    unsigned busy_ticks;
+    bool is_idle;
+    uint64_t oom_kills;
+    unsigned busy_ticks, oom_quiet_ticks;
 
-    bool claimed, discarded, attaching, attached, frozen, killed, dead, killed_by_seccomp;
+    bool claimed, discarded, attaching, attached, frozen, killed, dead, killed_by_seccomp, gave_up;
     char failure[512];
 };
 
@@ -124,6 +131,7 @@ static void on_exit_seen(void *userdata) {
         continue;
 
     vm->dead = true;
+    vm->gave_up = !isempty(vm->failure);
     explain_end(vm, "the VM ended");
     changed(vm);
     disconnect(vm);
@@ -188,6 +196,7 @@ static Vm *vm_new(Vms *vms, Id id) {
                 .event = vms->event,
                 .worker = vms->worker,
                 .root_fd = vms->root_fd,
+                .disk_limits = vms->disk_limits,
                 .id = id,
                 .on_channel = on_channel,
                 .on_change = on_vmm_change,
@@ -212,6 +221,7 @@ static void connect_handles(Vm *vm, VmmKind kind, Fds *handles, const MachineSet
 
     vm->process_fd = TAKE_FD(handles->items[HANDLE_PROCESS]);
     vm->console_fd = TAKE_FD(handles->items[HANDLE_CONSOLE]);
+    gauge_start(&vm->gauge, vm->process_fd);
     watch_fd(&vm->process_watch, event, vm->process_fd, on_exit_seen, vm);
     watch_fd(&vm->console_watch, event, vm->console_fd, on_console, vm);
 
@@ -221,7 +231,7 @@ static void connect_handles(Vm *vm, VmmKind kind, Fds *handles, const MachineSet
 
 Vm *vm_start(Vms *vms, const VmRequest *request) {
     _cleanup_(fds_done) Fds files = {
-        .items = {open(request->vmlinux, O_RDONLY | O_CLOEXEC), open(request->initramfs, O_RDONLY | O_CLOEXEC)},
+        .items = {open(request->kernel, O_RDONLY | O_CLOEXEC), open(request->initramfs, O_RDONLY | O_CLOEXEC)},
         .count = 2};
     _cleanup_(fds_done) Fds handles = {0};
     Vm *vm = vm_new(vms, id_random());
@@ -336,6 +346,18 @@ void vms_set_epoch(Vms *vms, uint64_t epoch) {
             guest_link_set_epoch(&vm->guest, epoch);
 }
 
+static void take_guest_figures(Vm *vm) {
+    vm->is_idle = vm->guest.is_idle;
+
+    vm->busy_ticks -= vm->busy_ticks > 0;
+    if (TAKE_VALUE(vm->guest.was_busy, vm->guest.is_busy))
+        vm->busy_ticks = BUSY_TICKS;
+
+    vm->oom_quiet_ticks -= vm->oom_quiet_ticks > 0;
+    if (vm->oom_quiet_ticks == 0 && TAKE_VALUE(vm->oom_kills, vm->guest.oom_kills) != vm->guest.oom_kills)
+        vm->oom_quiet_ticks = OOM_QUIET_TICKS;
+}
+
 void vms_tick(Vms *vms) {
     sweep_one(vms);
 
@@ -343,9 +365,8 @@ void vms_tick(Vms *vms) {
         if (vm->dead)
             continue;
 
-        vm->busy_ticks -= vm->busy_ticks > 0;
-        if (TAKE_VALUE(vm->guest.was_busy, vm->guest.is_busy))
-            vm->busy_ticks = BUSY_TICKS;
+        take_guest_figures(vm);
+        gauge_tick(&vm->gauge);
         vm->console_reads = 0;
         if (!vm->console_watch.source)
             watch_fd(&vm->console_watch, vms->event, vm->console_fd, on_console, vm);
@@ -402,9 +423,14 @@ void vm_attach(Vm *vm, const char *image_path, const char *disk_path) {
         on_vmm_change(vm);
 }
 
-void vm_order(Vm *vm, GuestOrder__Goal goal, const Id *sandbox, const char *hostname, const char *workload) {
+void vm_order(Vm *vm, const GuestWishes *wishes) {
     if (!vm->dead && vm->attached)
-        guest_link_order(&vm->guest, goal, sandbox, hostname, workload);
+        guest_link_order(&vm->guest, wishes);
+}
+
+void vm_expect_checkpoint(Vm *vm) {
+    if (vm && !vm->dead)
+        guest_link_expect_checkpoint(&vm->guest);
 }
 
 void vm_give_credentials(Vm *vm, Credentials *credentials) {
@@ -448,6 +474,8 @@ void vm_discard(Vm *vm) {
 }
 
 VmState vm_state(const Vm *vm) {
+    bool is_saving;
+
     if (!vm)
         return VM_ABSENT;
     if (vm->dead)
@@ -459,7 +487,14 @@ VmState vm_state(const Vm *vm) {
     if (!vm->guest.answered)
         return VM_BOOTING;
 
+    is_saving = vm->guest.goal == GUEST_ORDER__GOAL__SAVE && vm->guest.told_checkpoint == vm->guest.checkpoint;
     switch (vm->guest.phase) {
+    case GUEST_STATUS__PHASE__SAVED:
+        return is_saving ? VM_SAVED : VM_RUNNING;
+    case GUEST_STATUS__PHASE__NOT_SAVED:
+        return is_saving ? VM_NOT_SAVED : VM_RUNNING;
+    case GUEST_STATUS__PHASE__NOT_RESTORED:
+        return VM_NOT_RESTORED;
     case GUEST_STATUS__PHASE__WAITING:
         return VM_MOUNTING;
     case GUEST_STATUS__PHASE__DRAINED:
@@ -479,6 +514,26 @@ bool vm_is_busy(const Vm *vm) {
     return vm && !vm->dead && vm->busy_ticks > 0;
 }
 
+bool vm_is_idle(const Vm *vm) {
+    return vm && !vm->dead && vm->is_idle && vm->guest.is_idle;
+}
+
+bool vm_can_save(const Vm *vm) {
+    return vm && vm->guest.can_save;
+}
+
+bool vm_gave_up(const Vm *vm) {
+    return vm && vm->gave_up;
+}
+
+uint64_t vm_oom_kills(const Vm *vm) {
+    return vm ? vm->oom_kills : 0;
+}
+
+const char *vm_checkpoint_failure(const Vm *vm) {
+    return vm ? vm->guest.error : "";
+}
+
 bool vm_lacks_room(const Vm *vm) {
     return vm && !vm->dead && vm->vmm.lacks_room;
 }
@@ -489,6 +544,10 @@ bool vm_may_run(const Vm *vm) {
 
 bool vm_was_killed_by_seccomp(const Vm *vm) {
     return vm && vm->killed_by_seccomp;
+}
+
+int vm_read_use(const Vm *vm, HostUse *use, Error *error) {
+    return vm && !vm->dead ? gauge_read(&vm->gauge, use, error) : 0;
 }
 
 const char *vm_console(const Vm *vm) {

@@ -6,8 +6,11 @@
 #include "lib/base/map.h"
 #include "lib/base/worker.h"
 #include "lib/machine/settings.h"
+#include "node-agent/agent/vmm/driver.h"
+#include "node-agent/agent/vmm/guest-link.h"
 #include "node-agent/agent/vmm/vm-state.h"
 #include "proto/guest.pb-c.h"
+#include "proto/link.pb-c.h"
 
 typedef struct Vm Vm;
 
@@ -15,6 +18,7 @@ typedef struct Vms {
     sd_event *event;
     int root_fd;
     Worker *worker; /* for VMMs whose API blocks */
+    DiskLimits disk_limits;
     Map all;
     uint64_t epoch;
     Id swept; /* where the search for strays has got to */
@@ -26,7 +30,7 @@ typedef struct Vms {
 } Vms;
 
 typedef struct VmRequest {
-    const char *vmlinux, *initramfs;
+    const char *kernel, *initramfs;
     MachineSettings machine;
     bool emulated;
     usec_t boot_timeout_usec;
@@ -57,7 +61,11 @@ Vm *vm_start(Vms *vms, const VmRequest *request);
 /* Opens the two files afresh and hands them over. The guest hears of no goal until that is done. */
 void vm_attach(Vm *vm, const char *image_path, const char *disk_path);
 
-void vm_order(Vm *vm, GuestOrder__Goal goal, const Id *sandbox, const char *hostname, const char *workload);
+void vm_order(Vm *vm, const GuestWishes *wishes);
+
+/* Lets its guest get ready to save or to restore. Takes NULL. */
+void vm_expect_checkpoint(Vm *vm);
+
 void vm_give_credentials(Vm *vm, Credentials *credentials); /* takes them */
 void vm_send_task(Vm *vm, const TaskRequest *request);
 void vm_kill(Vm *vm);
@@ -72,9 +80,15 @@ void vm_discard(Vm *vm);
 VmState vm_state(const Vm *vm);
 Health vm_health(const Vm *vm);
 bool vm_is_busy(const Vm *vm);
+bool vm_is_idle(const Vm *vm);
+bool vm_can_save(const Vm *vm);
+bool vm_gave_up(const Vm *vm); /* it was broken before it died */
+uint64_t vm_oom_kills(const Vm *vm);
+const char *vm_checkpoint_failure(const Vm *vm);
 bool vm_lacks_room(const Vm *vm); /* it is paused until the host's disk has some */
 bool vm_may_run(const Vm *vm);
 bool vm_was_killed_by_seccomp(const Vm *vm);
+int vm_read_use(const Vm *vm, HostUse *use, Error *error);
 const char *vm_console(const Vm *vm); /* its last output */
 const char *vm_id(const Vm *vm);
 const char *vm_vmm_version(const Vm *vm);

@@ -11,14 +11,22 @@ static void wake(Account *account) {
     vector_done(&account->waiters);
 }
 
-void account_update(Account *account, const ToBroker *message) {
+void account_add_waiter(Account *account, Handler *waiter) {
+    vector_remove(&account->waiters, waiter);
+    vector_push(&account->waiters, waiter);
+}
+
+static void take_file(Account *account, const ToBroker *message) {
     const AccountFile *file = message->account;
     Map old = TAKE_STRUCT(account->task_budgets);
 
     message_free(account->allowance);
     account->allowance = message_clone(file->allowance);
+    message_free(TAKE_VALUE(account->heritage, message_clone(file->heritage)));
+    account->relocation = message->relocation;
     account->budget.limit = cost_from_message(file->allowance ? file->allowance->budget : NULL);
     memcpy(&account->token_key, message->token_key.data, sizeof(TokenKey));
+    claim_take_offer(&account->claim, file->tenant_budget, poller_now());
 
     ARRAY_FOREACH(item, file->tasks, file->n_tasks) {
         const TaskEntry *task = *item;
@@ -39,6 +47,8 @@ void account_update(Account *account, const ToBroker *message) {
 
     map_free_values(&old);
     STRING_COPY(account->boot.hex, file->boot);
+    STRING_COPY(account->ancestors, file->ancestors);
+    account->is_held &= TAKE_VALUE(account->hold, message->hold) == message->hold;
     wake(account);
 }
 
@@ -55,9 +65,12 @@ Account *account_new(const ToBroker *message) {
     Cost spent;
 
     STRING_COPY(account->id.hex, message->sandbox);
-    account_update(account, message);
+    take_file(account, message);
+    account->is_dirty = !ledger || !streq(ledger->boot, account->boot.hex) || ledger->relocation != account->relocation;
     if (!ledger)
         return account;
+
+    account->claim.is_holding = ledger->claim;
 
     resume(&account->budget, ledger->ceiling);
     ARRAY_FOREACH(task, ledger->tasks, ledger->n_tasks) {
@@ -69,11 +82,12 @@ Account *account_new(const ToBroker *message) {
 
     account->foreign_tokens = ledger->foreign_tokens;
     account->decoy_uses = ledger->decoy_uses;
+    account->budgets_spent = ledger->budgets_spent;
     STRING_COPY(account->foreign_owner.hex, ledger->foreign_owner);
 
     /* After a crash, what was only set aside counts as spent. */
     spent = cost_from_message(ledger->spent);
-    account->is_dirty = !cost_equal(&spent, &account->budget.spent);
+    account->is_dirty |= !cost_equal(&spent, &account->budget.spent);
     account->has_estimates =
         (ledger->spent && ledger->spent->is_estimate) || spent.of[COST_MONEY] != account->budget.spent.of[COST_MONEY];
     return account;
@@ -84,6 +98,7 @@ void account_free(Account *account) {
     vector_done(&account->waiters);
     transfers_done(&account->transfers);
     message_free(account->allowance);
+    message_free(account->heritage);
     poller_free_later(account);
 }
 
@@ -105,7 +120,7 @@ TaskBudget *account_find_task_budget(const Account *account, const char *task) {
 }
 
 bool account_limits_money(const Account *account) {
-    return account->budget.limit.of[COST_MONEY] != COST_MAX ||
+    return MIN(account->budget.limit.of[COST_MONEY], account->claim.usable.of[COST_MONEY]) != COST_MAX ||
            cost_from_message(account->allowance->task_budget).of[COST_MONEY] != COST_MAX;
 }
 
@@ -113,7 +128,9 @@ static void save(Account *account) {
     TaskSpend tasks[TOKEN_HOLDERS_MAX], *list[TOKEN_HOLDERS_MAX];
     Spend ceilings[TOKEN_HOLDERS_MAX], spent = cost_to_message(&account->budget.spent), ceiling;
     FromBroker message = FROM_BROKER__INIT;
+    Spend asked = cost_to_message(&account->claim.asked), least = cost_to_message(&account->claim.least);
     Ledger ledger = LEDGER__INIT;
+    Claim claim = CLAIM__INIT;
     Cost cost;
 
     account->is_dirty = true;
@@ -134,18 +151,51 @@ static void save(Account *account) {
     cost = budget_start_saving(&account->budget);
     ceiling = cost_to_message(&cost);
     spent.is_estimate = account->has_estimates;
+    claim.id = account->claim.id;
+    claim.amount = &asked;
+    claim.least = &least;
+    ledger.claim = claim.id != 0 ? &claim : NULL;
     ledger.sandbox = account->id.hex;
     ledger.spent = &spent;
     ledger.ceiling = &ceiling;
     ledger.boot = account->boot.hex;
+    ledger.relocation = account->relocation;
     ledger.tasks = list;
     ledger.decoy_uses = account->decoy_uses;
+    ledger.budgets_spent = account->budgets_spent;
     ledger.foreign_tokens = account->foreign_tokens;
     ledger.foreign_owner = account->foreign_owner.hex;
     message.ledger = &ledger;
 
     account->is_saving = gateway_send(GATEWAY_CONTROL_FD, &message, NULL) >= 0;
     account->is_dirty = !account->is_saving;
+}
+
+/* When a VM has ended, its ledger is final at once. The agent waits for that before it reports a removal. */
+static bool lower_ceiling(Budget *budget) {
+    Cost wanted = TAKE_STRUCT(budget->wanted);
+
+    return !cost_equal(&wanted, &budget->wanted);
+}
+
+/* It lowers its saved ceilings to what it has spent, so that the next broker does not charge it for the rest. */
+static void give_back_unspent(Account *account) {
+    account->is_dirty |= claim_give_back(&account->claim, &account->budget, poller_now());
+    account->is_dirty |= lower_ceiling(&account->budget);
+    MAP_FOREACH(TaskBudget, task_budget, &account->task_budgets)
+        account->is_dirty |= lower_ceiling(&task_budget->budget);
+}
+
+/* When a VM has ended, its ledger is final at once. The agent waits for that before it reports a removal, or hands the
+ * sandbox to another node. */
+void account_update(Account *account, const ToBroker *message) {
+    bool is_final = !streq(account->boot.hex, message->account->boot) || message->relocation > account->relocation;
+
+    take_file(account, message);
+    if (is_final) {
+        give_back_unspent(account);
+        save(account);
+    }
 }
 
 int account_check_gathering(const Account *account, size_t size, Error *error) {
@@ -174,21 +224,19 @@ void account_note_saved(Account *account, bool has_worked) {
         MAP_FOREACH(TaskBudget, task_budget, &account->task_budgets)
             budget_finish_saving(&task_budget->budget);
     }
+    if (has_worked && account->is_dirty &&
+        (account->claim_waited_usec > 0 || isempty(account->boot.hex) || account->relocation != 0))
+        save(account);
     wake(account);
 }
 
-static bool lower_ceiling(Budget *budget) {
-    Cost wanted = TAKE_STRUCT(budget->wanted);
-
-    return !cost_equal(&wanted, &budget->wanted);
-}
-
-/* An idle account lowers its saved ceiling to what it has spent, so that a restart does not charge it for the rest. */
 void account_tick(Account *account) {
+    if (account->claim_waited_usec > 0)
+        wake(account);
+
     if (!TAKE_VALUE(account->was_active, false)) {
-        account->is_dirty |= lower_ceiling(&account->budget);
-        MAP_FOREACH(TaskBudget, task_budget, &account->task_budgets)
-            account->is_dirty |= lower_ceiling(&task_budget->budget);
+        account->claim_waited_usec = 0;
+        give_back_unspent(account);
     }
 
     if (account->is_dirty)
@@ -209,19 +257,65 @@ void account_note_foreign_token(Account *account, const Id *owner) {
         save(account);
 }
 
-static int refuse(const Budget *budget, const char *whose, CostKind kind, const Cost *cost, Error *error) {
+/* Its owner is told once for each limit that is set, however often the guest asks again. */
+static void note_refusal(Account *account, Budget *budget) {
+    if (cost_equal(&budget->refused_under, &budget->limit))
+        return;
+
+    budget->refused_under = budget->limit;
+    account->budgets_spent++;
+    account->is_dirty = true;
+}
+
+static int refuse(Account *account, Budget *budget, const char *whose, CostKind kind, const Cost *cost, Error *error) {
     double unit = kind == COST_MONEY ? BILLION : 1;
 
+    note_refusal(account, budget);
     return error_set(error, -EDQUOT,
                      "this %s has spent %.9g of its budget of %.9g (%s), and this request may take %.9g more", whose,
                      (double)budget->spent.of[kind] / unit, (double)budget->limit.of[kind] / unit, cost_names[kind],
                      (double)cost->of[kind] / unit);
 }
 
+static int refuse_for_tenant(Account *account, CostKind kind, const Cost *cost, Error *error) {
+    uint64_t most = account->claim.most.of[kind];
+    double unit = kind == COST_MONEY ? BILLION : 1;
+
+    note_refusal(account, &account->budget);
+    return error_set(error, -EDQUOT,
+                     "this sandbox's tenant has %.9g of its budget left (%s), and this request may take %.9g",
+                     (double)(most - MIN(most, account->budget.spent.of[kind])) / unit, cost_names[kind],
+                     (double)cost->of[kind] / unit);
+}
+
+/* Gives an Affordability. */
+static int check_tenant(Account *account, const Cost *cost, Error *error) {
+    uint64_t old_claim = account->claim.id;
+    usec_t now = poller_now();
+    CostKind kind = 0;
+    Affordability result = claim_check(&account->claim, &account->budget, cost, now, &kind);
+    usec_t since = TAKE_VALUE(account->claim_waited_usec, 0);
+
+    if (account->claim.id != old_claim)
+        save(account);
+    if (result == UNAFFORDABLE)
+        return refuse_for_tenant(account, kind, cost, error);
+    if (result == AFFORDABLE_IF_OTHERS_SETTLE_LOW && since > 0 && now - since > CLAIM_PATIENCE_USEC)
+        return error_set(error, -EBUSY, "%s",
+                         account->claim.is_answered
+                             ? "other requests have set aside what is left of the tenant's budget"
+                             : "this node cannot reach the coordinator, which keeps the tenant's budget");
+
+    if (result == AFFORDABLE_IF_OTHERS_SETTLE_LOW)
+        account->claim_waited_usec = since > 0 ? since : now;
+    return (int)result;
+}
+
 int account_reserve(Account *account, const char *task, const Cost *cost, Handler *waiter, Error *error) {
     TaskBudget *task_budget = account_find_task_budget(account, task);
-    Affordability by_sandbox, by_task;
+    Affordability by_sandbox, by_task, worst;
     CostKind kind = 0;
+    int by_tenant;
 
     if (!task_budget)
         return error_set(error, -ENOKEY, "this token's task has ended");
@@ -229,12 +323,16 @@ int account_reserve(Account *account, const char *task, const Cost *cost, Handle
     account->was_active = true;
     by_sandbox = budget_check(&account->budget, cost, &kind);
     if (by_sandbox == UNAFFORDABLE)
-        return refuse(&account->budget, "sandbox", kind, cost, error);
+        return refuse(account, &account->budget, "sandbox", kind, cost, error);
     by_task = budget_check(&task_budget->budget, cost, &kind);
     if (by_task == UNAFFORDABLE)
-        return refuse(&task_budget->budget, "task", kind, cost, error);
+        return refuse(account, &task_budget->budget, "task", kind, cost, error);
+    by_tenant = check_tenant(account, cost, error);
+    if (by_tenant < 0)
+        return by_tenant;
 
-    if (MAX(by_sandbox, by_task) == AFFORDABLE) {
+    worst = MAX(MAX(by_sandbox, by_task), (Affordability)by_tenant);
+    if (worst == AFFORDABLE) {
         budget_reserve(&account->budget, cost);
         budget_reserve(&task_budget->budget, cost);
         return 0;
@@ -242,10 +340,9 @@ int account_reserve(Account *account, const char *task, const Cost *cost, Handle
     if (account->cannot_save)
         return error_set(error, -EBUSY, "this node cannot write the sandbox's ledger");
 
-    if (MAX(by_sandbox, by_task) == AFFORDABLE_ONCE_SAVED)
+    if (worst == AFFORDABLE_ONCE_SAVED)
         save(account);
-    vector_remove(&account->waiters, waiter);
-    vector_push(&account->waiters, waiter);
+    account_add_waiter(account, waiter);
     return -EAGAIN;
 }
 
@@ -257,18 +354,41 @@ void account_settle(Account *account, const char *task, const Cost *reserved, co
         budget_settle(&task_budget->budget, reserved, spent);
 
     account->is_dirty = true;
-    if (reserved->of[COST_REQUESTS] > 0)
+    if (reserved->of[COST_REQUESTS] > 0 || reserved->of[COST_MONEY] > 0)
         wake(account);
 }
 
-static uint64_t bytes_left(const Budget *budget) {
-    uint64_t limit = budget->limit.of[COST_BYTES];
+void account_try_hold(Account *account) {
+    account->is_held |= account->hold != 0 && account->transfers.count == 0;
+}
+
+static uint64_t unspent(const Budget *budget, const Cost *limits, CostKind kind) {
+    return limits->of[kind] - MIN(limits->of[kind], budget->spent.of[kind]);
+}
+
+uint64_t account_unspent(const Account *account, const char *task, CostKind kind) {
+    const TaskBudget *task_budget = account_find_task_budget(account, task);
+    const Budget *own = &account->budget;
+    bool knows_tenant = account->claim.is_answered && account->claim.usable.of[kind] != COST_MAX;
+
+    if (!task_budget)
+        return 0;
+    return MIN(MIN(unspent(own, &own->limit, kind), unspent(&task_budget->budget, &task_budget->budget.limit, kind)),
+               knows_tenant ? unspent(own, &account->claim.most, kind) : COST_MAX);
+}
+
+static uint64_t bytes_left(const Budget *budget, const Cost *limits) {
+    uint64_t limit = limits->of[COST_BYTES];
 
     return limit - MIN(limit, budget->spent.of[COST_BYTES] + budget->reserved.of[COST_BYTES]);
 }
 
 uint64_t account_bytes_left(const Account *account, const char *task) {
     const TaskBudget *task_budget = account_find_task_budget(account, task);
+    const Budget *own = &account->budget;
 
-    return task_budget ? MIN(bytes_left(&account->budget), bytes_left(&task_budget->budget)) : 0;
+    if (!task_budget)
+        return 0;
+    return MIN(MIN(bytes_left(own, &own->limit), bytes_left(own, &account->claim.usable)),
+               bytes_left(&task_budget->budget, &task_budget->budget.limit));
 }

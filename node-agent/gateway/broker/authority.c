@@ -83,3 +83,20 @@ int authority_get_credentials(const char *name, gnutls_certificate_credentials_t
     map_put(&leaves, leaf->name, leaf);
     return 0;
 }
+
+static const CarriedCertificate *find_carried(const Heritage *heritage, const char *name) {
+    for (size_t i = 0; heritage && i < heritage->n_certificates; i++)
+        ARRAY_FOREACH(covered, heritage->certificates[i]->names, heritage->certificates[i]->n_names)
+            if (streq(*covered, name))
+                return heritage->certificates[i];
+    return NULL;
+}
+
+gnutls_certificate_credentials_t authority_get_carried(const Heritage *heritage, const char *name) {
+    const CarriedCertificate *carried = find_carried(heritage, name);
+    gnutls_certificate_credentials_t credentials = NULL;
+
+    if (carried && import_credentials(carried->certificate, carried->key, &credentials) < 0 && credentials)
+        gnutls_certificate_free_credentials(TAKE_PTR(credentials));
+    return credentials;
+}

@@ -6,11 +6,11 @@ Budget budget_resume(const Cost *ceiling) {
     return (Budget){.spent = *ceiling, .saved = *ceiling, .saving = *ceiling};
 }
 
-Affordability budget_check(Budget *budget, const Cost *cost, CostKind *ret_kind) {
+Affordability budget_check_under(Budget *budget, const Cost *limits, const Cost *cost, CostKind *ret_kind) {
     Affordability result = AFFORDABLE;
 
     COST_FOREACH(kind) {
-        uint64_t limit = budget->limit.of[kind], alone = budget->spent.of[kind] + cost->of[kind];
+        uint64_t limit = limits->of[kind], alone = budget->spent.of[kind] + cost->of[kind];
         uint64_t needed = alone + budget->reserved.of[kind];
 
         if (limit == COST_MAX || cost->of[kind] == 0)
@@ -28,6 +28,10 @@ Affordability budget_check(Budget *budget, const Cost *cost, CostKind *ret_kind)
         }
     }
     return result;
+}
+
+Affordability budget_check(Budget *budget, const Cost *cost, CostKind *ret_kind) {
+    return budget_check_under(budget, &budget->limit, cost, ret_kind);
 }
 
 void budget_reserve(Budget *budget, const Cost *cost) {

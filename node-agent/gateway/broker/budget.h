@@ -11,6 +11,7 @@ typedef struct Budget {
     Cost saved;  /* the ceiling on disk is at least this */
     Cost saving; /* the one that was last sent to be saved */
     Cost wanted;
+    Cost refused_under; /* the limit at its last refusal */
 } Budget;
 
 /* From best to worst, so that MAX() combines two. */
@@ -25,6 +26,7 @@ Budget budget_resume(const Cost *ceiling);
 
 /* If it is unaffordable, `ret_kind` is the limit that it would pass. */
 Affordability budget_check(Budget *budget, const Cost *cost, CostKind *ret_kind);
+Affordability budget_check_under(Budget *budget, const Cost *limits, const Cost *cost, CostKind *ret_kind);
 
 void budget_reserve(Budget *budget, const Cost *cost);
 void budget_settle(Budget *budget, const Cost *reserved, const Cost *spent);

@@ -1,6 +1,13 @@
 /* meter_charge(). */
 #include "lib/base/text.h"
+#include "lib/secret/cost.h"
 #include "node-agent/gateway/broker/meter.h"
+
+/* Well above what the models of Anthropic and OpenAI write, and so a bound where a price gives none. */
+#define TOKENS_PER_SECOND_MAX 500
+
+/* For the provider to notice that the connection has closed. */
+#define STOPPING_USEC USEC_PER_SEC
 
 static Usage split_counts(const Meter *meter, const Counts *counts) {
     Usage usage = counts->usage;
@@ -57,6 +64,26 @@ static uint64_t reported_cost(Meter *meter, const Terms *terms, const Price *ask
     return money_add(others, MAX(answers, usage_cost(&top, meter->style, terms, last)));
 }
 
+static uint64_t search_cost(Meter *meter, const Price *price) {
+    if (meter->counts.searches == 0)
+        return 0;
+    if (price && price->web_search != PRICE_UNSET)
+        return (uint64_t)MIN((unsigned __int128)price->web_search * meter->counts.searches, COST_MAX - 1);
+
+    meter->has_unknown_cost = true;
+    return 0;
+}
+
+/* What was seen has at most a token for each byte. Thinking may not be shown, so time is what bounds the rest. */
+static uint64_t bound_closed_output(const Meter *meter, const Estimate *bound) {
+    uint64_t rate = bound->price->tokens_per_second > 0 ? bound->price->tokens_per_second : TOKENS_PER_SECOND_MAX;
+    uint64_t unseen =
+        rate * ((meter->closed_after_usec + STOPPING_USEC) / USEC_PER_MSEC) / (USEC_PER_SEC / USEC_PER_MSEC);
+    unsigned __int128 tokens = MIN(meter->streamed_bytes + unseen, bound->output_tokens);
+
+    return (uint64_t)((tokens * bound->output_money + bound->output_tokens - 1) / bound->output_tokens);
+}
+
 static uint64_t input_cost(const Meter *meter, const Terms *terms, const Price *price) {
     Usage usage = split_counts(meter, &meter->counts);
 
@@ -93,7 +120,7 @@ uint64_t meter_charge(Meter *meter, const Terms *terms, const Estimate *worst, b
     if (meter->style == STYLE_UNKNOWN)
         return 0;
 
-    reported = reported_cost(meter, terms, bound.price);
+    reported = money_add(reported_cost(meter, terms, bound.price), search_cost(meter, bound.price));
     if (has_unknown_cost(meter, terms))
         return MAX(reported, estimate_total(&bound));
 
@@ -105,5 +132,7 @@ uint64_t meter_charge(Meter *meter, const Terms *terms, const Estimate *worst, b
     /* With further passes, the input that was reported may be only that of the first. */
     if (meter->has_input && bound.further_money == 0)
         bound.input_money = input_cost(meter, terms, bound.price);
+    if (meter->closed_after_usec > 0 && bound.stops_when_closed)
+        bound.output_money = bound_closed_output(meter, &bound);
     return MAX(reported, estimate_total(&bound));
 }

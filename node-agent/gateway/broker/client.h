@@ -27,7 +27,11 @@ typedef struct Client {
     size_t address; /* the one in the handoff to dial */
 
     int fd;
+    int filter_fd; /* -1 unless `fd` is the guest's own; see handoff.h */
+    Handler filter_handler;
+
     gnutls_session_t tls;
+    gnutls_certificate_credentials_t carried_credentials; /* may be NULL */
     ClientStage stage;
     bool may_read;                /* from TLS */
     bool is_drained, has_hung_up; /* the socket */

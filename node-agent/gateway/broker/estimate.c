@@ -1,10 +1,15 @@
 #include "node-agent/gateway/broker/estimate.h"
 
+#include "lib/secret/cost.h"
 #include "node-agent/gateway/broker/model-request.h"
 
 /* A token is at least a byte of the body, but for those that the provider adds. */
 #define FRAMING_TOKENS 64
 #define TOOL_PROMPT_TOKENS 4096
+
+/* Providers say that their count may be off by a little. */
+#define COUNT_MARGIN_PERCENT 2
+#define COUNT_MARGIN_TOKENS 256
 
 /* Anthropic does not say which models its default fallbacks are, so all of its models need a price. */
 #define DEFAULT_FALLBACK_FAMILY "claude-"
@@ -57,7 +62,15 @@ static uint64_t add_attempt(Estimator *estimator, const Price *price, uint64_t l
 
     if (estimator->request.may_compact)
         money = add_pass(estimator, price, MAX(limit, price->output_tokens));
-    return money_add(money, add_pass(estimator, price, count_output(estimator, price, limit)));
+    money = money_add(money, add_pass(estimator, price, count_output(estimator, price, limit)));
+
+    /* After each search the model reads everything again, and nothing bounds what a search finds. */
+    for (uint64_t i = 0; i < estimator->request.searches; i++) {
+        estimator->input_tokens = TOKENS_MAX;
+        money = money_add(money, MIN(price->web_search, COST_MAX));
+        money = money_add(money, add_pass(estimator, price, count_output(estimator, price, limit)));
+    }
+    return money;
 }
 
 static uint64_t add_dearest_attempt(Estimator *estimator) {
@@ -118,26 +131,35 @@ static uint64_t count_input(const ModelRequest *request, size_t size) {
     return size + FRAMING_TOKENS + (request->has_tools + request->builtin_tools) * TOOL_PROMPT_TOKENS;
 }
 
-int estimate_request(Style style, const Terms *terms, const char *body, size_t size, Estimate *ret, Error *error) {
-    Estimator estimator = {.style = style, .terms = terms};
-    const Attempt *first = &estimator.request.first;
-    uint64_t input_money, one_pass, total;
+static bool can_be_counted(Style style, const ModelRequest *request) {
+    return (style == STYLE_MESSAGES || style == STYLE_RESPONSES) && !request->may_change && !request->may_compact &&
+           request->fallback_count == 0 && !request->has_default_fallbacks;
+}
+
+int estimate_read_request(Style style, const Terms *terms, const ModelRequest *request, size_t size, uint64_t counted,
+                          Estimate *ret, Error *error) {
+    Estimator estimator = {
+        .style = style, .terms = terms, .request = *request, .input_tokens = count_input(request, size)};
+    uint64_t input_money, output_tokens, one_pass, total;
     const Price *price;
     int r;
 
-    r = model_request_read(style, terms, body, size, &estimator.request, error);
+    r = find_price(terms, request->first.model, &price, error);
     if (r < 0)
         return r;
 
-    r = find_price(terms, first->model, &price, error);
-    if (r < 0)
-        return r;
+    if (request->searches > 0 && price->web_search == PRICE_UNSET)
+        return error_set(error, -ENOTSUP, "it uses the tool \"web_search\", and the price of \"%s\" has no web_search",
+                         price->model);
 
-    estimator.input_tokens = count_input(&estimator.request, size);
+    if (counted > 0 && can_be_counted(style, request))
+        estimator.input_tokens =
+            MIN(estimator.input_tokens, counted + counted * COUNT_MARGIN_PERCENT / 100 + COUNT_MARGIN_TOKENS);
+
+    output_tokens = count_output(&estimator, price, request->first.output_tokens);
     input_money = worst_cost(&estimator, price, 0);
-    one_pass = worst_cost(&estimator, price, count_output(&estimator, price, first->output_tokens));
-
-    total = add_attempt(&estimator, price, first->output_tokens);
+    one_pass = worst_cost(&estimator, price, output_tokens);
+    total = add_attempt(&estimator, price, request->first.output_tokens);
     r = add_fallbacks(&estimator, &total, error);
     if (r < 0)
         return r;
@@ -147,8 +169,23 @@ int estimate_request(Style style, const Terms *terms, const char *body, size_t s
         .input_money = input_money,
         .output_money = one_pass - input_money,
         .further_money = MAX(total, one_pass) - one_pass,
+        .output_tokens = output_tokens,
+        .stops_when_closed = request->is_streamed && request->choices == 1 && total <= one_pass,
+        .can_be_counted = can_be_counted(style, request) && estimator.input_tokens > COUNT_MARGIN_TOKENS,
     };
     return 0;
+}
+
+int estimate_request(Style style, const Terms *terms, const char *body, size_t size, uint64_t counted, Estimate *ret,
+                     Error *error) {
+    ModelRequest request;
+    int r;
+
+    r = model_request_read(style, terms, body, size, &request, error);
+    if (r < 0)
+        return r;
+
+    return estimate_read_request(style, terms, &request, size, counted, ret, error);
 }
 
 uint64_t estimate_total(const Estimate *estimate) {

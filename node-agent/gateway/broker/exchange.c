@@ -1,9 +1,14 @@
 #include "node-agent/gateway/broker/exchange.h"
 
 #include "lib/base/text.h"
+#include "node-agent/gateway/broker/count.h"
+#include "node-agent/gateway/broker/fit.h"
 #include "node-agent/gateway/broker/inflater.h"
 #include "node-agent/gateway/broker/meter.h"
 #include "node-agent/gateway/broker/outgoing.h"
+
+/* An input whose bound is more than this part of the money that is left is a large one. */
+#define COUNTED_SHARE 10
 
 #define CONTINUE "HTTP/1.1 100 Continue\r\n\r\n"
 
@@ -22,10 +27,11 @@ struct Exchange {
 
     Key *key;                         /* NULL for a request with no token */
     Key *others[SANDBOX_SECRETS_MAX]; /* each that the scrubber looks for */
-    bool awaits_answer;
+    unsigned awaiting;                /* a bit for each of those that the request carries, until its reply has begun */
 
     bool is_estimated, is_gathered;
     Buffer body;
+    Count count;
     Estimate worst;
     Cost reserved;
     Meter meter;
@@ -34,6 +40,8 @@ struct Exchange {
     Transfer transfer;
     int paused; /* CURLPAUSE_* */
     unsigned attempts;
+    usec_t sent_usec;
+    bool has_fallen_behind; /* its provider may have written more than has been read */
     Reply reply;
     Inflater inflater;
     bool has_arrived; /* in full, though not all of it may be inflated */
@@ -43,12 +51,15 @@ struct Exchange {
 };
 
 static const char *task_of(const Exchange *exchange) {
-    return exchange->permit.token.task.hex;
+    return exchange->permit.uses[0].token.task.hex;
 }
 
 static void note_answer(Exchange *exchange) {
-    if (TAKE_VALUE(exchange->awaits_answer, false))
-        key_note_answer(exchange->key);
+    unsigned awaiting = TAKE_VALUE(exchange->awaiting, 0);
+
+    for (size_t i = 0; i < SANDBOX_SECRETS_MAX; i++)
+        if (awaiting & BIT(i))
+            key_note_answer(exchange->others[i]);
 }
 
 /* An error reply costs no money, except a proxy's timeout, behind which the provider may have done the work. */
@@ -75,7 +86,11 @@ static void settle(Exchange *exchange, bool is_whole) {
 static void release(Exchange *exchange, bool is_whole) {
     Account *account = exchange->account;
 
+    if (exchange->transfer.is_running && !exchange->has_fallen_behind)
+        exchange->meter.closed_after_usec = poller_now() - exchange->sent_usec + 1;
     transfer_stop(&account->transfers, &exchange->transfer);
+    count_done(&exchange->count);
+    account_try_hold(account);
     if (exchange->key && exchange->stage == TRANSFERRING)
         settle(exchange, is_whole);
     note_answer(exchange);
@@ -244,6 +259,7 @@ static size_t on_download(char *data, size_t one, size_t size, void *userdata) {
 
     if (r == -EAGAIN) {
         exchange->paused |= CURLPAUSE_RECV;
+        exchange->has_fallen_behind = true;
         return CURL_WRITEFUNC_PAUSE;
     }
 
@@ -267,7 +283,7 @@ static int on_attempt(void *userdata, char *server, char *own, int server_port, 
 static void dial(Exchange *exchange) {
     Client *client = exchange->client;
 
-    outgoing_route(&exchange->outgoing, &client->handoff.addresses.items[client->address]);
+    outgoing_route(&exchange->outgoing, &client->handoff, client->address);
     transfer_start(&exchange->account->transfers, &exchange->transfer);
 }
 
@@ -291,6 +307,15 @@ static void on_transfer_end(Transfer *transfer, CURLcode result) {
                                    curl_easy_strerror(result == CURLE_OK ? CURLE_GOT_NOTHING : result)));
 }
 
+static void await_answer(Exchange *exchange) {
+    for (size_t i = 0; i < exchange->reply.scrubber.count; i++)
+        ARRAY_FOREACH(use, exchange->permit.uses, exchange->permit.count)
+            if (streq(use->secret, exchange->others[i]->secret)) {
+                exchange->others[i]->unanswered++;
+                exchange->awaiting |= BIT(i);
+            }
+}
+
 /* A server may echo a key even to a request that had no token, so the reply is scrubbed of every key for its host. */
 static void start_transfer(Exchange *exchange) {
     Client *client = exchange->client;
@@ -305,11 +330,10 @@ static void start_transfer(Exchange *exchange) {
         }
 
     exchange->stage = TRANSFERRING;
-    exchange->awaits_answer = exchange->key;
-    if (exchange->key)
-        exchange->key->unanswered++;
+    exchange->sent_usec = poller_now();
+    await_answer(exchange);
 
-    exchange->outgoing = outgoing_build(&exchange->request, client->origin, &exchange->permit, exchange->key,
+    exchange->outgoing = outgoing_build(&exchange->request, client->origin, &exchange->permit,
                                         exchange->is_gathered ? &exchange->body : NULL);
     easy = exchange->outgoing.easy;
     curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, on_attempt);
@@ -354,22 +378,96 @@ static int cannot_meter(Exchange *exchange) {
     return error_prefix(&exchange->error, -ENOTSUP, "there is a money budget, and it cannot be metered");
 }
 
+static int estimate(Exchange *exchange) {
+    if (estimate_request(exchange->meter.style, &exchange->key->terms, buffer_text(&exchange->body),
+                         exchange->body.size, exchange->count.tokens, &exchange->worst, &exchange->error) < 0)
+        return cannot_meter(exchange);
+    return 0;
+}
+
+/* OpenAI reports the input only at the end, so a stream that is interrupted is charged its bound. */
+static bool is_worth_counting(const Exchange *exchange, uint64_t money) {
+    const Estimate *worst = &exchange->worst;
+    bool is_large = exchange->meter.style == STYLE_RESPONSES && worst->input_money > money / COUNTED_SHARE;
+
+    return worst->can_be_counted && !exchange->count.client && money > 0 &&
+           (estimate_total(worst) > money || is_large) &&
+           account_unspent(exchange->account, task_of(exchange), COST_REQUESTS) > 0 &&
+           account_unspent(exchange->account, task_of(exchange), COST_BYTES) >= exchange->body.size;
+}
+
+/* Counting sends the body with the key. So the request and its bytes are paid for now, even if it is then refused. */
+static int start_counting(Exchange *exchange) {
+    const Cost cost = {.of[COST_REQUESTS] = 1, .of[COST_BYTES] = exchange->body.size};
+    int r;
+
+    r = account_reserve(exchange->account, task_of(exchange), &cost, &exchange->client->handler, &exchange->error);
+    if (r < 0)
+        return r;
+
+    account_settle(exchange->account, task_of(exchange), &cost, &cost);
+    count_start(&exchange->count, exchange->client, &exchange->request, &exchange->permit, exchange->meter.style,
+                &exchange->body);
+    exchange->worst.price = NULL;
+    return -EAGAIN;
+}
+
+/* A request that cannot be made to fit stays as it is, and is refused for what it asked. */
+static int fit_to_budget(Exchange *exchange) {
+    uint64_t money = account_unspent(exchange->account, task_of(exchange), COST_MONEY);
+    size_t size = exchange->body.size;
+
+    if (is_worth_counting(exchange, money))
+        return start_counting(exchange);
+    if (estimate_total(&exchange->worst) <= money)
+        return 0;
+
+    if (fit_request(exchange->meter.style, &exchange->key->terms, &exchange->body, exchange->count.tokens, money,
+                    &exchange->worst))
+        account_note_gathered(exchange->account, (ssize_t)exchange->body.size - (ssize_t)size);
+    else if (exchange->count.may_work_later)
+        return error_set(&exchange->error, -EBUSY, "the provider could not count this request's tokens just now");
+    return 0;
+}
+
 /* The estimate points into its key's prices, so it is made again if that is replaced while the request waits. */
+static int bound_cost(Exchange *exchange, Key *key) {
+    int r;
+
+    if (key != exchange->key) {
+        key_release(TAKE_VALUE(exchange->key, key_reference(key)));
+        exchange->worst.price = NULL;
+    }
+    if (!exchange->is_estimated)
+        return 0;
+
+    if (!exchange->worst.price) {
+        r = estimate(exchange);
+        if (r < 0)
+            return r;
+    }
+    return fit_to_budget(exchange);
+}
+
 static int reserve(Exchange *exchange) {
     Cost *cost = &exchange->reserved, bytes = {0};
     Key *key;
     int r;
 
+    if (count_is_running(&exchange->count))
+        return -EAGAIN;
+    if (exchange->account->is_held) {
+        account_add_waiter(exchange->account, &exchange->client->handler);
+        return -EAGAIN;
+    }
+
     r = check_permit(exchange, &key);
     if (r < 0 || !key)
         return r;
 
-    if (key != exchange->key) {
-        key_release(TAKE_VALUE(exchange->key, key_reference(key)));
-        if (exchange->is_estimated && estimate_request(exchange->meter.style, &key->terms, buffer_text(&exchange->body),
-                                                       exchange->body.size, &exchange->worst, &exchange->error) < 0)
-            return cannot_meter(exchange);
-    }
+    r = bound_cost(exchange, key);
+    if (r < 0)
+        return r;
 
     *cost = (Cost){
         .of[COST_REQUESTS] = 1,
@@ -378,6 +476,8 @@ static int reserve(Exchange *exchange) {
     };
     if (account_bytes_left(exchange->account, task_of(exchange)) == 0)
         cost->of[COST_BYTES] = MAX(cost->of[COST_BYTES], 1);
+    if (exchange->count.client)
+        cost->of[COST_REQUESTS] = cost->of[COST_BYTES] = 0;
     r = account_reserve(exchange->account, task_of(exchange), cost, &exchange->client->handler, &exchange->error);
     if (r < 0)
         return r;

@@ -1,7 +1,8 @@
 /* One request and its reply:
  *
  *     GATHERING      only under a money budget: the whole body is read, to find the most that it can cost
- *     RESERVING      until that is set aside, under a ceiling that is on disk
+ *     RESERVING      until that is set aside, under a ceiling that is on disk; if it does not fit, the provider counts
+ *                    its input, and its limits are lowered
  *     TRANSFERRING   with the key that is current at that moment; each side waits for the other
  *
  * However it ends, it is settled once, and it then sets its client's `exchange` to NULL. */

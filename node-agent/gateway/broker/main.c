@@ -40,14 +40,16 @@ static void on_handoff(Handler *handler, uint32_t events) {
         if (r == -EAGAIN)
             return;
 
-        if (r < 0 || fds.count != 1)
+        if (r < 0 || fds.count == 0)
             continue;
 
         /* The filter may have been taken over, so nothing in a handoff is trusted. */
         handoff.sandbox.hex[ID_LENGTH] = handoff.name[HOST_NAME_SIZE - 1] = '\0';
+        handoff.proxy.authorization[PROXY_AUTHORIZATION_SIZE - 1] = '\0';
         account = map_get(&accounts, handoff.sandbox.hex);
-        if (account && handoff.addresses.count > 0 && handoff.addresses.count <= ADDRESSES_MAX)
-            client_open(account, &handoff, TAKE_FD(fds.items[0]));
+        if (account && (handoff.addresses.count > 0 || handoff.proxy.port != 0) &&
+            handoff.addresses.count <= ADDRESSES_MAX)
+            client_open(account, &handoff, &fds);
     }
     poller_ask_turn(handler, 0);
 }
@@ -68,17 +70,37 @@ static int start(const ToBroker *message, Fds *fds, Error *error) {
     return 0;
 }
 
+/* Not before the guest has been sent the last reply's end. */
+static void report_hold(Account *account) {
+    FromBroker message = FROM_BROKER__INIT;
+    const Client *client;
+
+    account_try_hold(account);
+    if (!account->is_held)
+        return;
+
+    LIST_FOREACH(client, &account->clients, link)
+    if (client->out.size > 0)
+        return;
+
+    message.held_sandbox = account->id.hex;
+    message.hold = account->hold;
+    gateway_send(GATEWAY_CONTROL_FD, &message, NULL);
+}
+
 static void take_account(Account *account, const ToBroker *message) {
     if (!account) {
         account = account_new(message);
         map_put(&accounts, account->id.hex, account);
+        report_hold(account);
         return;
     }
 
-    if (!streq(account->boot.hex, message->account->boot))
+    if (!streq(account->boot.hex, message->account->boot) || message->relocation != 0)
         clients_close(account);
     account_update(account, message);
     clients_review(account);
+    report_hold(account);
 }
 
 static void review(void) {
@@ -89,8 +111,10 @@ static void review(void) {
 
 static void tick(void) {
     review();
-    MAP_FOREACH(Account, account, &accounts)
+    MAP_FOREACH(Account, account, &accounts) {
         account_tick(account);
+        report_hold(account);
+    }
 }
 
 static int handle_message(const void *received, Fds *fds, Error *error) {

@@ -10,6 +10,7 @@ enum {
     WRITES_IN_INPUT,
     LONG_LIVED_WRITES,
     TOTAL_TOKENS,
+    SEARCHES,
     COUNT_TAG_COUNT,
 
     /* The same again, within an iteration. */
@@ -84,6 +85,7 @@ static const JsonKey iteration_keys[] = {
     OTHERS_ARE_UNKNOWN,
 };
 
+static const JsonKey tool_use_keys[] = {{"web_search_requests", SEARCHES}, OTHERS_ARE_UNKNOWN};
 static const JsonKey usage_keys[] = {
     {"input_tokens", TOKENS_INPUT},
     {"prompt_tokens", TOKENS_INPUT},
@@ -97,6 +99,7 @@ static const JsonKey usage_keys[] = {
     {"prompt_tokens_details", NOTHING, input_keys},
     {"output_tokens_details", NOTHING, output_keys},
     {"completion_tokens_details", NOTHING, output_keys},
+    {"server_tool_use", NOTHING, tool_use_keys},
     {"iterations", ITERATION, iteration_keys},
     {"service_tier", TIER},
     {"speed", TIER},
@@ -145,6 +148,8 @@ static uint64_t *find_count(Counts *counts, int tag) {
         return &counts->writes_in_input;
     case LONG_LIVED_WRITES:
         return &counts->usage.long_lived_writes;
+    case SEARCHES:
+        return &counts->searches;
     case TOTAL_TOKENS:
         return &counts->total;
     default:

@@ -12,6 +12,7 @@ typedef struct Counts {
     Usage usage;
     uint64_t reads_in_input, writes_in_input; /* OpenAI counts the cache's tokens as part of the input */
     uint64_t total;
+    uint64_t searches;
 } Counts;
 
 /* One of several passes through a model that made one reply. */
@@ -41,6 +42,8 @@ typedef struct Meter {
 
     Vector unknown_fields; /* of its usage */
     bool has_unknown_cost; /* whatever the terms say of those */
+
+    usec_t closed_after_usec; /* if the broker hung up on a provider that it had kept up with; else 0 */
 
     bool is_estimate; /* set by meter_charge(): the reply did not settle the cost */
 } Meter;

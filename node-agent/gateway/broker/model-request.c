@@ -5,6 +5,7 @@
 
 #define COUNT_MAX BILLION
 #define CHOICES_MAX 128
+#define SEARCHES_MAX 1000
 
 #define SERVER_WORK_REASON                                                                                            \
     "background, container, mcp_servers, multi_agent, prediction, prompt and web_search_options set no bound on its " \
@@ -76,7 +77,14 @@ static const char *const described_tools[] = {"function", "custom", "namespace",
 static const char *const builtin_tools[] = {
     "bash", "text_editor", "computer", "memory", "wait", "computer_use_preview", "local_shell", "apply_patch", NULL,
 };
+static const char *const search_tools[] = {"web_search", NULL};
 static const char *const toolsets[] = {"computer_toolset", "browser_toolset", NULL};
+
+/* Of the input that is not all in the body, what stays as it is between a count and the request. */
+static const char *const fixed_sources[] = {"base64", "text", "file", NULL};
+static const char *const fixed_fields[] = {
+    "summary", "encrypted_content", "title", "context", "detail", "filename", "file_data", "file_id", "execution", NULL,
+};
 
 static const char *const tool_changes[] = {"tool_reference", "tool_definition", NULL};
 static const char *const clearing_edits[] = {"clear_tool_uses", "clear_thinking", NULL};
@@ -88,7 +96,8 @@ typedef struct Parser {
     const Terms *terms;
     ModelRequest request;
     char *values[SINGLE_TAG_COUNT];
-    bool tool_is_search, tool_runs_in_client; /* of the tool that is being read */
+    Style style;
+    char tool_type[96], tool_execution[16]; /* of the tool that is being read */
 
     bool is_refused;
     Error *error;
@@ -147,23 +156,39 @@ static void take_part_type(Parser *parser, const char *type) {
         refuse(parser, "the cost of this type of input is not known", type);
 }
 
-static void take_tool_type(Parser *parser, const char *type) {
-    if (streq(type, "tool_search"))
-        parser->tool_is_search = true;
+/* Only Anthropic's search says how often it may run. */
+static void take_search_tool(Parser *parser, uint64_t uses) {
+    if (parser->style != STYLE_MESSAGES || uses == 0 || parser->request.searches > 0)
+        refuse(parser, "it uses a tool that the provider runs, with no one `max_uses`", parser->tool_type);
+    parser->request.searches = uses;
+}
+
+static void end_tool(Parser *parser) {
+    uint64_t uses = read_count(parser, ASKS_TOOL_USES, SEARCHES_MAX);
+    bool is_in_client = streq(parser->tool_execution, "client");
+    const char *type = parser->tool_type;
+
+    if (!is_in_client && (!isempty(parser->tool_execution) || streq(type, "tool_search")))
+        refuse(parser, "it uses a tool that the provider runs", type);
+    else if (is_version_of(search_tools, type))
+        take_search_tool(parser, uses);
     else if (is_version_of(builtin_tools, type))
         parser->request.builtin_tools++;
     else if (is_version_of(toolsets, type))
         parser->request.fills_context = true;
-    else if (!is_among(described_tools, type))
+    else if (!isempty(type) && !is_among(described_tools, type) && !streq(type, "tool_search"))
         refuse(parser, "it uses a tool that the provider runs, or one that is not known", type);
+
+    free(TAKE_PTR(parser->values[ASKS_TOOL_USES]));
+    parser->tool_type[0] = parser->tool_execution[0] = '\0';
+    parser->request.has_tools = true;
 }
 
-static void end_tool(Parser *parser) {
-    if (parser->tool_is_search && !parser->tool_runs_in_client)
-        refuse(parser, "it uses a tool that the provider runs", "tool_search");
-
-    parser->tool_is_search = parser->tool_runs_in_client = false;
-    parser->request.has_tools = true;
+/* A provider may take either of two values for one key. */
+static void take_once(Parser *parser, char *target, size_t size, const char *text) {
+    if (!isempty(target))
+        refuse(parser, "it sets a key twice", NULL);
+    string_copy(target, size, isempty(text) ? "null" : text);
 }
 
 static void end_fallback(Parser *parser) {
@@ -191,6 +216,9 @@ static void take_object(Parser *parser, RequestTag tag) {
     case ASKS_STORED_INPUT:
         parser->request.fills_context = true;
         break;
+    case ASKS_CHANGING_INPUT:
+        parser->request.fills_context = parser->request.may_change = true;
+        break;
     case ASKS_COMPACTION:
         parser->request.may_compact = true;
         break;
@@ -212,23 +240,32 @@ static void take_input_value(Parser *parser, RequestTag tag, const char *text) {
     case ASKS_STORED_INPUT:
         request->fills_context |= !streq(text, "null");
         break;
+    case ASKS_CHANGING_INPUT:
+    case ASKS_URL:
+        request->fills_context |= !streq(text, "null");
+        request->may_change |= !streq(text, "null") && (tag != ASKS_URL || !startswith(text, "data:"));
+        break;
+    case ASKS_SOURCE_TYPE:
+        request->may_change |= !is_among(fixed_sources, text);
+        break;
     case ASKS_THREAD:
         /* The stored turns may have asked for the long-lived cache. */
-        request->fills_context = request->has_long_lived_cache = true;
+        request->fills_context = request->may_change = request->has_long_lived_cache = true;
         break;
     case ASKS_UNKNOWN_INPUT:
-        request->fills_context |= !strings_contain(&parser->terms->free_fields, text);
+        if (strings_contain(&parser->terms->free_fields, text))
+            break;
+        request->fills_context = true;
+        request->may_change |= !is_among(fixed_fields, text);
         break;
     case ASKS_PART_TYPE:
         take_part_type(parser, text);
         break;
     case ASKS_TOOL_TYPE:
-        take_tool_type(parser, text);
+        take_once(parser, parser->tool_type, sizeof(parser->tool_type), text);
         break;
     case ASKS_TOOL_EXECUTION:
-        parser->tool_runs_in_client = streq(text, "client");
-        if (!parser->tool_runs_in_client)
-            refuse(parser, "it uses a tool that the provider runs", NULL);
+        take_once(parser, parser->tool_execution, sizeof(parser->tool_execution), text);
         break;
     case ASKS_GROUPED_TOOL_TYPE:
     case ASKS_TOOL_CHANGE_TYPE:
@@ -302,7 +339,7 @@ static bool is_true(const Parser *parser, RequestTag tag) {
 
 int model_request_read(Style style, const Terms *terms, const char *body, size_t size, ModelRequest *ret,
                        Error *error) {
-    _cleanup_(parser_done) Parser parser = {.terms = terms, .error = error};
+    _cleanup_(parser_done) Parser parser = {.terms = terms, .style = style, .error = error};
     Attempt *first = &parser.request.first;
 
     if (json_scan(body, size, request_fields, on_value, &parser, error) < 0)
@@ -314,6 +351,8 @@ int model_request_read(Style style, const Terms *terms, const char *body, size_t
     if (style == STYLE_CHAT)
         first->output_tokens = MAX(first->output_tokens, read_count(&parser, ASKS_MAX_COMPLETION_TOKENS, COUNT_MAX));
     parser.request.choices = MAX(read_count(&parser, ASKS_CHOICES, CHOICES_MAX), 1);
+    parser.request.thinking_tokens = read_count(&parser, ASKS_THINKING_TOKENS, COUNT_MAX);
+    parser.request.is_streamed = is_true(&parser, ASKS_STREAM);
 
     if (style == STYLE_CHAT && is_true(&parser, ASKS_STREAM) && !is_true(&parser, ASKS_INCLUDE_USAGE))
         refuse(&parser, "a streamed chat reports its usage only with \"stream_options\": {\"include_usage\": true}",

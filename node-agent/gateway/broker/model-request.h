@@ -22,9 +22,13 @@ typedef struct ModelRequest {
     bool has_default_fallbacks; /* the provider chooses them */
 
     uint64_t choices;
+    uint64_t thinking_tokens; /* of its output; 0 if it sets no such limit */
+    uint64_t searches;        /* of the web, that the provider may run */
+    bool is_streamed;
     uint64_t builtin_tools; /* the client runs them, but the provider adds their descriptions */
     bool has_tools;
     bool fills_context; /* not all of its input is in its body */
+    bool may_change;    /* and that part may differ each time it is read, as what a URL names may */
     bool may_compact;   /* the provider may summarise the input first */
     bool has_long_lived_cache, is_regional;
 } ModelRequest;

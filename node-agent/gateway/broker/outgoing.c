@@ -16,15 +16,15 @@ void outgoing_set_ca_file(int fd) {
 }
 
 /* To libcurl, "NAME:" removes a header that it would add, and "NAME;" sends one with an empty value. */
-static struct curl_slist *build_headers(const Request *request, const Permit *permit, const Key *key) {
+static struct curl_slist *build_headers(const Request *request, const Permit *permit) {
     static const char *const own[] = {"Accept-Encoding: identity", "Accept:", "Content-Type:", "Expect:"};
     struct curl_slist *headers = NULL;
     Credential credential;
 
     ARRAY_FOREACH(header, request->headers, request->header_count) {
+        const Key *key = permit_find_key(permit, header, &credential);
         _cleanup_(text_wipep) char *line =
-            permit_fills(permit, key, header, &credential)
-                ? credential_fill(&credential, header->name, key_value(key))
+            key ? credential_fill(&credential, header->name, key_value(key))
                 : xasprintf("%s%s%s", header->name, isempty(header->value) ? ";" : ": ", header->value);
 
         headers = must(curl_slist_append(headers, line));
@@ -50,21 +50,19 @@ static void set_body(CURL *easy, const Request *request, const Buffer *body) {
     }
 }
 
-/* libcurl verifies the server and follows no redirect unless it is told otherwise. HTTP/2 would have it buffer for a
- * slow guest. */
-Outgoing outgoing_build(const Request *request, const char *origin, const Permit *permit, const Key *key,
-                        const Buffer *body) {
+/* libcurl verifies the server and follows no redirect unless it is told otherwise. */
+Outgoing outgoing_build(const Request *request, const char *origin, const Permit *permit, const Buffer *body) {
     _cleanup_free_ char *url = xasprintf("https://%s/", origin);
     Outgoing outgoing = {.easy =
                              idle_handles.count > 0 ? idle_handles.items[--idle_handles.count] : must(curl_easy_init()),
-                         .headers = build_headers(request, permit, key)};
+                         .headers = build_headers(request, permit)};
     CURL *easy = outgoing.easy;
 
     curl_easy_setopt(easy, CURLOPT_URL, url);
     curl_easy_setopt(easy, CURLOPT_REQUEST_TARGET, request->target);
     curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, request->method);
     curl_easy_setopt(easy, CURLOPT_HTTPHEADER, outgoing.headers);
-    curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
+    curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_2TLS);
     curl_easy_setopt(easy, CURLOPT_SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2);
     curl_easy_setopt(easy, CURLOPT_HTTP_CONTENT_DECODING, 0L);
     curl_easy_setopt(easy, CURLOPT_PROXY, "");
@@ -85,12 +83,34 @@ Outgoing outgoing_build(const Request *request, const char *origin, const Permit
     return outgoing;
 }
 
-void outgoing_route(Outgoing *outgoing, const Ip *address) {
-    _cleanup_free_ char *route = xasprintf(ip_is_v4(address) ? "::%s:" : "::[%s]:", FORMAT_IP(address));
+static char *format_host(const Ip *address) {
+    return xasprintf(ip_is_v4(address) ? "%s" : "[%s]", FORMAT_IP(address));
+}
 
-    curl_slist_free_all(outgoing->route);
+static void route_through_proxy(Outgoing *outgoing, const ProxyRoute *proxy) {
+    _cleanup_free_ char *host = format_host(&proxy->address), *url = xasprintf("http://%s:%u", host, proxy->port);
+
+    if (!isempty(proxy->authorization))
+        outgoing->route = must(curl_slist_append(NULL, proxy->authorization));
+    curl_easy_setopt(outgoing->easy, CURLOPT_PROXY, url);
+    curl_easy_setopt(outgoing->easy, CURLOPT_NOPROXY, "");
+    curl_easy_setopt(outgoing->easy, CURLOPT_PROXYHEADER, outgoing->route);
+    curl_easy_setopt(outgoing->easy, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
+}
+
+static void route_directly(Outgoing *outgoing, const Ip *address) {
+    _cleanup_free_ char *host = format_host(address), *route = xasprintf("::%s:", host);
+
     outgoing->route = must(curl_slist_append(NULL, route));
     curl_easy_setopt(outgoing->easy, CURLOPT_CONNECT_TO, outgoing->route);
+}
+
+void outgoing_route(Outgoing *outgoing, const Handoff *handoff, size_t address) {
+    curl_slist_free_all(TAKE_PTR(outgoing->route));
+    if (handoff->proxy.port != 0)
+        route_through_proxy(outgoing, &handoff->proxy);
+    else
+        route_directly(outgoing, &handoff->addresses.items[address]);
 }
 
 void outgoing_done(Outgoing *outgoing) {

@@ -9,17 +9,16 @@
 
 typedef struct Outgoing {
     CURL *easy;
-    struct curl_slist *headers, *route;
+    struct curl_slist *headers, *route; /* the second is the headers for the proxy, if there is one */
 } Outgoing;
 
 /* In place of the system's. Takes `fd`. */
 void outgoing_set_ca_file(int fd);
 
-/* `key` may be NULL. So may `body`, which is then read through the callback that the caller sets. */
-Outgoing outgoing_build(const Request *request, const char *origin, const Permit *permit, const Key *key,
-                        const Buffer *body);
+/* `body` may be NULL, and is then read through the callback that the caller sets. */
+Outgoing outgoing_build(const Request *request, const char *origin, const Permit *permit, const Buffer *body);
 
-/* Makes libcurl connect to this address, so that it never looks the name up again. */
-void outgoing_route(Outgoing *outgoing, const Ip *address);
+/* Makes libcurl connect to the handoff's proxy, or else to this one of its addresses. So it looks no name up. */
+void outgoing_route(Outgoing *outgoing, const Handoff *handoff, size_t address);
 
 void outgoing_done(Outgoing *outgoing);

@@ -13,9 +13,15 @@ static bool is_for_keys(const char *header, const Key *key) {
     return key && strcasecmp(header, key->terms.header) == 0;
 }
 
-bool permit_fills(const Permit *permit, const Key *key, const Header *header, Credential *ret) {
-    return key && is_for_keys(header->name, key) && credential_find(header->value, ret) &&
-           memcmp(ret->token.mac, permit->token.mac, sizeof(ret->token.mac)) == 0;
+const Key *permit_find_key(const Permit *permit, const Header *header, Credential *ret) {
+    ARRAY_FOREACH(use, permit->uses, permit->count) {
+        const Key *key = keys_find(use->secret);
+
+        if (key && is_for_keys(header->name, key) && credential_find(header->value, ret) &&
+            memcmp(ret->token.mac, use->token.mac, sizeof(ret->token.mac)) == 0)
+            return key;
+    }
+    return NULL;
 }
 
 static int check_form(const Request *request, Error *error) {
@@ -32,7 +38,8 @@ static int check_form(const Request *request, Error *error) {
             return error_set(error, -EBADMSG, "a %s request may have no body", *method);
 
     if (request->upgrades)
-        return error_set(error, -EACCES, "no connection to a host that has a secret may be upgraded");
+        return error_set(error, -EPROTONOSUPPORT,
+                         "no connection to a host that has a secret may be upgraded; use plain HTTPS");
     if (request->target[0] != '/' || strchr(request->target, '#'))
         return error_set(error, -EBADMSG, "its target is not a path");
     return 0;
@@ -57,6 +64,19 @@ static bool is_for_any_key(const Account *account, const char *origin, const cha
     return false;
 }
 
+static int add_use(Permit *permit, const char *secret, const TaskToken *token, Error *error) {
+    ARRAY_FOREACH(use, permit->uses, permit->count) {
+        if (memcmp(token->mac, use->token.mac, sizeof(token->mac)) == 0)
+            return 0;
+        if (streq(use->secret, secret) || !streq(use->token.task.hex, token->task.hex))
+            return error_set(error, -EBADMSG, "it holds two different tokens for one secret, or those of two tasks");
+    }
+
+    STRING_COPY(permit->uses[permit->count].secret, secret);
+    permit->uses[permit->count++].token = *token;
+    return 0;
+}
+
 /* A token in a header that is not for keys is only text. */
 static int take_token(Account *account, const char *origin, const char *header, const TaskToken *token, Permit *permit,
                       Error *error) {
@@ -66,6 +86,10 @@ static int take_token(Account *account, const char *origin, const char *header, 
     if (grant ? key && !is_for_keys(header, key) : !is_for_any_key(account, origin, header))
         return 0;
 
+    if (list_contains(account->ancestors, token->sandbox.hex))
+        return error_set(error, -ENOKEY,
+                         "this token is of the sandbox that this one was forked from; its own is in the file that the "
+                         "token's variable names with _FILE on the end");
     if (!streq(token->sandbox.hex, account->id.hex)) {
         account_note_foreign_token(account, &token->sandbox);
         return error_set(error, -ENOKEY, "this token belongs to another sandbox, and its use here has been reported");
@@ -74,15 +98,10 @@ static int take_token(Account *account, const char *origin, const char *header, 
         account_note_decoy(account);
     if (!grant)
         return error_set(error, -ENOKEY, "this token is not for %s, or is from before the sandbox last booted", origin);
-    if (task_token_has_expired(token, &account->token_key, poller_now()))
+    if (!grant->lasts && task_token_has_expired(token, &account->token_key, poller_now()))
         return error_set(error, -ENOKEY, "this token has expired; a fresh one is in the file that %s_FILE names",
                          grant->variable);
-    if (!isempty(permit->secret) && memcmp(token->mac, permit->token.mac, sizeof(token->mac)) != 0)
-        return error_set(error, -EBADMSG, "it holds two different tokens");
-
-    STRING_COPY(permit->secret, grant->secret);
-    permit->token = *token;
-    return 0;
+    return add_use(permit, grant->secret, token, error);
 }
 
 int permit_issue(Account *account, const char *origin, const Request *request, Permit *ret, Error *error) {
@@ -107,35 +126,55 @@ int permit_issue(Account *account, const char *origin, const Request *request, P
     return 0;
 }
 
-int permit_check(const Permit *permit, const Account *account, const char *origin, const Request *request, Key **ret,
-                 Error *error) {
-    Key *key = keys_find(permit->secret);
+static int check_use(const SecretUse *use, const Account *account, const char *origin, const Request *request,
+                     Key **ret, Error *error) {
+    Key *key = keys_find(use->secret);
     const Grant *grant;
     size_t index = 0;
 
-    if (isempty(permit->secret)) {
-        *ret = NULL;
-        return 0;
-    }
-
-    while ((grant = account_next_grant(account, origin, &index)) && !streq(grant->secret, permit->secret))
+    while ((grant = account_next_grant(account, origin, &index)) && !streq(grant->secret, use->secret))
         continue;
     if (!grant || (key && !strings_contain(&key->terms.hosts, origin)))
-        return error_set(error, -EACCES, "this sandbox no longer has secret %s for %s", permit->secret, origin);
+        return error_set(error, -EACCES, "this sandbox no longer has secret %s for %s", use->secret, origin);
     if (grant->revoked)
-        return error_set(error, -EACCES, "secret %s has been revoked", permit->secret);
-    if (!account_find_task_budget(account, permit->token.task.hex))
+        return error_set(error, -EACCES, "secret %s has been revoked", use->secret);
+    if (!account_find_task_budget(account, use->token.task.hex))
         return error_set(error, -ENOKEY, "this token's task has ended");
     if (!key)
         return error_set(error, -EBUSY,
-                         "this node holds no lease on secret %s; it is out of touch with the coordinator",
-                         permit->secret);
+                         "this node holds no lease on secret %s; it is out of touch with the coordinator", use->secret);
 
     if (key->terms.methods.count > 0 && !strings_contain(&key->terms.methods, request->method))
-        return error_set(error, -EACCES, "secret %s is not for %.32s requests", permit->secret, request->method);
+        return error_set(error, -EACCES, "secret %s is not for %.32s requests", use->secret, request->method);
     if (!terms_allow_target(&key->terms, request->target))
-        return error_set(error, -EACCES, "secret %s is not for this path", permit->secret);
+        return error_set(error, -EACCES, "secret %s is not for this path", use->secret);
 
     *ret = key;
+    return 0;
+}
+
+/* A gateway's key may go beside a model's, and then it is the model's prices that count. */
+static int rank_for_metering(const Key *key) {
+    return key->terms.price_count > 0 ? 2 : !key->terms.is_free;
+}
+
+int permit_check(const Permit *permit, const Account *account, const char *origin, const Request *request, Key **ret,
+                 Error *error) {
+    Key *metered = NULL, *key;
+    int r;
+
+    ARRAY_FOREACH(use, permit->uses, permit->count) {
+        r = check_use(use, account, origin, request, &key, error);
+        if (r < 0)
+            return r;
+
+        if (metered && metered->terms.price_count > 0 && key->terms.price_count > 0 && account_limits_money(account))
+            return error_set(error, -ENOTSUP, "there is a money budget, and both %s and %s have prices",
+                             metered->secret, key->secret);
+        if (!metered || rank_for_metering(key) > rank_for_metering(metered))
+            metered = key;
+    }
+
+    *ret = metered;
     return 0;
 }

@@ -19,6 +19,7 @@ static const struct {
     {.code = -ENOTSUP, .status = "402 Payment Required", .type = "refit_cannot_meter"},
     {.code = -EACCES, .status = "403 Forbidden", .type = "refit_forbidden"},
     {.code = -EFBIG, .status = "413 Content Too Large", .type = "refit_too_large"},
+    {.code = -EPROTONOSUPPORT, .status = "426 Upgrade Required", .type = "refit_no_upgrade"},
     {.code = -EBUSY, .status = "503 Service Unavailable", .type = "refit_unavailable", .may_retry = true},
     {.code = 0, .status = "502 Bad Gateway", .type = "refit_upstream_failed", .may_retry = true},
 };

@@ -29,6 +29,10 @@ static const JsonKey tool_keys[] = {
     {"type", ASKS_TOOL_TYPE},
     {"execution", ASKS_TOOL_EXECUTION, .tells_all = true},
     {"tools", ASKS_NOTHING, grouped_tool_keys},
+    {"max_uses", ASKS_TOOL_USES, .tells_all = true},
+    FREE("allowed_domains"),
+    FREE("blocked_domains"),
+    FREE("user_location"),
     TOOL_KEYS,
     OTHERS_FILL_CONTEXT,
 };
@@ -41,11 +45,17 @@ static const JsonKey changed_tool_keys[] = {
 
 /* Messages, and their parts. A part may hold parts, as a tool's result does, and tools may be added at any level. */
 
+static const JsonKey source_keys[] = {{"type", ASKS_SOURCE_TYPE}, {0}};
+static const JsonKey url_keys[] = {{"url", ASKS_URL}, {0}};
+
 #define PART_KEYS                                                                                           \
     {"type", ASKS_PART_TYPE}, {"tools", ASKS_TOOL, tool_keys}, {"tool", ASKS_NOTHING, changed_tool_keys},   \
         {"cache_control", ASKS_NOTHING, cache_keys}, {"prompt_cache_breakpoint", ASKS_NOTHING, cache_keys}, \
         FREE("text"), FREE("refusal"), FREE("name"), FREE("input"), FREE("status"), FREE("caller"),         \
-        FREE("annotations"), FREE("logprobs")
+        FREE("annotations"), FREE("logprobs"), {"source", ASKS_STORED_INPUT, source_keys},                  \
+        {"image_url", ASKS_URL, url_keys, .tells_all = true}, {                                             \
+        "file_url", ASKS_URL                                                                                \
+    }
 
 static const JsonKey inner_part_keys[] = {PART_KEYS, FREE("tool_name"), OTHERS_FILL_CONTEXT};
 static const JsonKey part_keys[] = {
@@ -76,6 +86,7 @@ static const JsonKey message_keys[] = {
     {"reasoning", ASKS_NOTHING, reasoning_keys},
     FREE("role"),
     FREE("phase"),
+    FREE("internal_chat_message_metadata_passthrough"),
     FREE("clear_at"),
     FREE("call_id"),
     FREE("arguments"),
@@ -88,14 +99,15 @@ static const JsonKey message_keys[] = {
 
 /* Settings. */
 
-static const JsonKey thinking_keys[] = {
-    FREE("type"), FREE("budget_tokens"), FREE("display"), FREE("block_binding"), OTHERS_ARE_REFUSED,
-};
+#define THINKING_KEYS FREE("type"), FREE("display"), FREE("block_binding"), OTHERS_ARE_REFUSED
+
+static const JsonKey thinking_keys[] = {{"budget_tokens", ASKS_THINKING_TOKENS}, THINKING_KEYS};
+static const JsonKey fallback_thinking_keys[] = {FREE("budget_tokens"), THINKING_KEYS};
 static const JsonKey fallback_keys[] = {
     {"model", ASKS_FALLBACK_MODEL, .tells_all = true},
     {"max_tokens", ASKS_FALLBACK_MAX_TOKENS, .tells_all = true},
     {"speed", ASKS_TIER},
-    {"thinking", ASKS_NOTHING, thinking_keys},
+    {"thinking", ASKS_NOTHING, fallback_thinking_keys},
     {"output_config", ASKS_NOTHING, output_keys},
     OTHERS_ARE_REFUSED,
 };
@@ -135,7 +147,7 @@ const JsonKey request_fields[] = {
     {"instructions", ASKS_NOTHING, message_keys},
     {"system", ASKS_NOTHING, part_keys},
     {"previous_response_id", ASKS_STORED_INPUT},
-    {"conversation", ASKS_STORED_INPUT, any_keys, .tells_all = true},
+    {"conversation", ASKS_CHANGING_INPUT, any_keys, .tells_all = true},
     {"thread", ASKS_NOTHING, thread_keys},
     {"tools", ASKS_TOOL, tool_keys},
     {"functions", ASKS_TOOL, any_keys},

@@ -4,7 +4,7 @@
 #include "lib/base/json-scan.h"
 
 typedef enum RequestTag {
-    /* Each of these may come once, and the last two once in each fallback. */
+    /* Each of these may come once: the last two once in each fallback, and the one before them once in each tool. */
     ASKS_MODEL,
     ASKS_MAX_TOKENS,
     ASKS_MAX_COMPLETION_TOKENS,
@@ -12,6 +12,8 @@ typedef enum RequestTag {
     ASKS_CHOICES,
     ASKS_STREAM,
     ASKS_INCLUDE_USAGE,
+    ASKS_THINKING_TOKENS,
+    ASKS_TOOL_USES,
     ASKS_FALLBACK_MODEL,
     ASKS_FALLBACK_MAX_TOKENS,
     SINGLE_TAG_COUNT,
@@ -19,6 +21,9 @@ typedef enum RequestTag {
     ASKS_NOTHING, /* it costs no more than its bytes */
     ASKS_UNKNOWN_SETTING,
     ASKS_STORED_INPUT,
+    ASKS_CHANGING_INPUT,
+    ASKS_SOURCE_TYPE,
+    ASKS_URL,
     ASKS_THREAD,
     ASKS_UNKNOWN_INPUT,
     ASKS_PART_TYPE,

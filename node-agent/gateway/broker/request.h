@@ -3,7 +3,7 @@
 #pragma once
 
 #include "lib/base/vector.h"
-#include "node-agent/gateway/greeting.h"
+#include "lib/policy/greeting.h"
 #include "node-agent/protocol/task-token.h"
 
 typedef struct Header {

@@ -21,7 +21,11 @@
 static void close_client(Client *client) {
     exchange_abandon(client->exchange);
     gnutls_deinit(client->tls);
+    if (client->carried_credentials)
+        gnutls_certificate_free_credentials(client->carried_credentials);
+    poller_watch_level(client->fd, &client->handler, 0); /* the filter may have it too */
     closep(&client->fd);
+    closep(&client->filter_fd);
     buffer_done(&client->raw);
     buffer_done(&client->in);
     buffer_done(&client->out);
@@ -29,6 +33,7 @@ static void close_client(Client *client) {
 
     LIST_REMOVE(client, link);
     poller_retire(&client->handler);
+    poller_retire(&client->filter_handler);
     poller_free_later(client);
 }
 
@@ -207,6 +212,11 @@ static void on_client(Handler *handler, uint32_t events) {
         close_client(client);
 }
 
+static void on_filter(Handler *handler, uint32_t events) {
+    if (events & (EPOLLRDHUP | EPOLLHUP | EPOLLERR))
+        close_client(CONTAINER_OF(handler, Client, filter_handler));
+}
+
 /* Returns GnuTLS's own codes. */
 static int set_up_tls(Client *client, gnutls_certificate_credentials_t credentials) {
     static const gnutls_datum_t protocols[] = {{.data = (unsigned char *)"http/1.1", .size = 8}};
@@ -242,7 +252,8 @@ static int start_tls(Client *client, Error *error) {
     if (r < 0)
         return r;
 
-    r = set_up_tls(client, credentials);
+    client->carried_credentials = authority_get_carried(client->account->heritage, client->handoff.name);
+    r = set_up_tls(client, client->carried_credentials ? client->carried_credentials : credentials);
     if (r < 0)
         return error_set(error, -EIO, "cannot start TLS: %s", gnutls_strerror(r));
 
@@ -255,7 +266,8 @@ static int start_tls(Client *client, Error *error) {
     return 0;
 }
 
-void client_open(Account *account, const Handoff *handoff, int fd) {
+void client_open(Account *account, const Handoff *handoff, Fds *fds) {
+    bool is_lent = fds->count > 1;
     Client *client = new0(Client);
     Error error;
 
@@ -264,7 +276,9 @@ void client_open(Account *account, const Handoff *handoff, int fd) {
         .account = account,
         .handoff = *handoff,
         .origin = xasprintf("%s:%u", handoff->name, handoff->port),
-        .fd = fd,
+        .fd = TAKE_FD(fds->items[is_lent ? 1 : 0]),
+        .filter_fd = is_lent ? TAKE_FD(fds->items[0]) : -1,
+        .filter_handler = {.act = on_filter},
         .may_read = true,
         .active_usec = poller_now(),
         .raw = BUFFER(2 * RECORD_SIZE),
@@ -278,8 +292,11 @@ void client_open(Account *account, const Handoff *handoff, int fd) {
     else if (start_tls(client, &error) < 0) {
         log_warning("%s", error.message);
         close_client(client);
-    } else
-        poller_watch(fd, &client->handler);
+    } else {
+        poller_watch(client->fd, &client->handler);
+        if (is_lent)
+            poller_watch(client->filter_fd, &client->filter_handler);
+    }
 }
 
 void clients_review(Account *account) {

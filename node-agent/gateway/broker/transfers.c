@@ -101,6 +101,9 @@ void transfer_start(Transfers *transfers, Transfer *transfer) {
         curl_multi_setopt(transfers->multi, CURLMOPT_TIMERFUNCTION, set_timer);
         curl_multi_setopt(transfers->multi, CURLMOPT_TIMERDATA, transfers);
         curl_multi_setopt(transfers->multi, CURLMOPT_MAXCONNECTS, IDLE_CONNECTIONS_MAX);
+
+        /* One stream at a time on a connection. To serve a second, libcurl would buffer megabytes for a slow first. */
+        curl_multi_setopt(transfers->multi, CURLMOPT_PIPELINING, CURLPIPE_NOTHING);
     }
 
     transfers->count++;

@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "lib/base/text.h"
 #include "lib/machine/guest-network.h"
 #include "node-agent/gateway/filter/stand-ins.h"
 #include "node-agent/gateway/filter/tally.h"
@@ -90,7 +91,8 @@ static size_t answer(FilteredSandbox *sandbox, Packet *packet, size_t size) {
     if (memcmp(question + length, (const uint8_t[]){0, ns_t_a, 0, ns_c_in}, NS_QFIXEDSZ) != 0)
         return finish(packet, ns_r_noerror, size, 0);
 
-    address = choose_address(sandbox, name);
+    address =
+        streq(name, "localhost") || endswith(name, ".localhost") ? INADDR_LOOPBACK : choose_address(sandbox, name);
     return finish(packet, address != 0 ? ns_r_noerror : ns_r_servfail, size, address);
 }
 
@@ -155,8 +157,9 @@ static void serve_client(Handler *handler, uint32_t events) {
         uint16_t padding, size;
         Packet packet;
     } frame;
+    char *start = (char *)&frame + sizeof(frame.padding);
     DnsClient *client = CONTAINER_OF(handler, DnsClient, handler);
-    ssize_t n = recv(client->fd, &frame.size, sizeof(frame.size) + QUERY_SIZE_MAX, MSG_PEEK);
+    ssize_t n = recv(client->fd, start, sizeof(frame.size) + QUERY_SIZE_MAX, MSG_PEEK);
     size_t size = n >= (ssize_t)sizeof(frame.size) ? ntohs(frame.size) : 0;
 
     if (n == 0 || (n < 0 && errno != EAGAIN) || size > QUERY_SIZE_MAX) {
@@ -171,12 +174,12 @@ static void serve_client(Handler *handler, uint32_t events) {
     }
 
     bucket_take(&client->sandbox->queries, 1);
-    recv(client->fd, &frame.size, sizeof(frame.size) + size, 0);
+    recv(client->fd, start, sizeof(frame.size) + size, 0);
     size = answer(client->sandbox, &frame.packet, size);
     frame.size = htons((uint16_t)size);
 
     client->active_usec = poller_now();
-    if (size > 0 && write(client->fd, &frame.size, sizeof(frame.size) + size) == (ssize_t)(sizeof(frame.size) + size))
+    if (size > 0 && write(client->fd, start, sizeof(frame.size) + size) == (ssize_t)(sizeof(frame.size) + size))
         poller_ask_turn(handler, 0);
     else
         drop_client(client);

@@ -94,16 +94,18 @@ static int fill(Flow *flow, size_t room) {
         return -errno;
 
     flow->from->may_read = n > 0;
-    flow->has_ended = n == 0;
+    flow->from->is_read_out = n == 0;
     flow->in_pipe = (size_t)MAX(n, 0);
     flow->moved += flow->in_pipe;
     flow->cleared -= flow->cleared == UINT64_MAX ? 0 : flow->in_pipe;
     bucket_take(flow->bucket, flow->in_pipe);
-    return n == 0 && shutdown(flow->to->fd, SHUT_WR) < 0 ? -errno : 0;
+
+    /* Where the other direction has ended already, closing does it. */
+    return n == 0 && !flow->to->is_read_out && shutdown(flow->to->fd, SHUT_WR) < 0 ? -errno : 0;
 }
 
 static bool wants_to_read(const Flow *flow) {
-    return flow->in_pipe == 0 && flow->from->may_read && flow->cleared > 0 && !flow->has_ended;
+    return flow->in_pipe == 0 && flow->from->may_read && flow->cleared > 0 && !flow->from->is_read_out;
 }
 
 static int move_share(Flow *flow, size_t share) {

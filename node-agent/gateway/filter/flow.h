@@ -10,6 +10,7 @@ typedef struct Side {
     int fd;
     bool may_read, may_write; /* as far as is known */
     bool has_hung_up, has_sent_urgent;
+    bool is_read_out; /* all that it sent has been passed on */
 } Side;
 
 typedef struct Flow {
@@ -20,7 +21,6 @@ typedef struct Flow {
     size_t in_pipe;
     uint64_t cleared; /* how much more may be read: UINT64_MAX where nothing is inspected */
     uint64_t moved;
-    bool has_ended;
 } Flow;
 
 void side_note_events(Side *side, uint32_t events);

@@ -7,6 +7,7 @@
 #include "lib/base/text.h"
 #include "node-agent/gateway/control.h"
 #include "node-agent/gateway/filter/dns.h"
+#include "node-agent/gateway/filter/parent-proxy.h"
 #include "node-agent/gateway/filter/proxy.h"
 #include "node-agent/gateway/filter/stand-ins.h"
 #include "node-agent/gateway/filter/tally.h"
@@ -108,6 +109,7 @@ static int handle_message(const void *received, Fds *fds, Error *error) {
     switch (message->verb) {
     case TO_FILTER__VERB__START:
         handoff_start(fds->count == 1 ? TAKE_FD(fds->items[0]) : -1);
+        parent_proxy_start(message->proxy);
         return confine(message->text, error);
     case TO_FILTER__VERB__ATTACH:
         if (fds->count != ATTACH_FD_COUNT)

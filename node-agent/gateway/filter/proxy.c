@@ -8,15 +8,22 @@
 
 #include "lib/base/text.h"
 #include "lib/machine/guest-network.h"
+#include "lib/policy/greeting.h"
 #include "node-agent/gateway/filter/flow.h"
+#include "node-agent/gateway/filter/loan.h"
+#include "node-agent/gateway/filter/parent-proxy.h"
 #include "node-agent/gateway/filter/stand-ins.h"
 #include "node-agent/gateway/filter/tally.h"
 #include "node-agent/gateway/filter/upstream.h"
-#include "node-agent/gateway/greeting.h"
 #include "node-agent/gateway/handoff.h"
 
 #define HTTP_PORT 80
 #define HTTPS_PORT 443
+#define SSH_GREETING "SSH-"
+
+/* Well within the time after which a NAT forgets a silent connection. */
+#define KEEPALIVE_SECONDS 60
+
 #define ACCEPTS_PER_TURN 16
 #define STEP_TIMEOUT_USEC (10 * USEC_PER_SEC)
 
@@ -27,7 +34,9 @@ typedef enum Stage {
     GREETING,
     RESOLVING,
     DIALLING,
+    TUNNELLING, /* until the company's proxy has answered */
     RELAYING,
+    LENT, /* to the broker; see handoff.h */
 } Stage;
 
 /* What comes next from a plain HTTP client. */
@@ -56,8 +65,13 @@ typedef struct Connection {
     Addresses addresses;
     size_t first_address, next_address; /* around those that may be in use */
 
+    bool is_proxied;    /* `server` is the company's proxy */
+    bool has_no_tunnel; /* and gets one request, as a proxy takes it */
+
     Side guest, server;
     Flow up, down;
+    Loan loan;
+    bool is_kept_alive;
     Expecting expecting;
 } Connection;
 
@@ -65,9 +79,10 @@ static char peeked[GREETING_SIZE_MAX];
 
 static void tally(Connection *connection, const char *name) {
     Ip dialled = ip_from_v4(connection->dialled);
+    Loan lent = connection->stage == LENT ? loan_count(&connection->loan, connection->guest.fd) : (Loan){0};
     Amounts amounts = {.count = !TAKE_VALUE(connection->is_tallied, true),
-                       .bytes_sent = TAKE_VALUE(connection->up.moved, 0),
-                       .bytes_received = TAKE_VALUE(connection->down.moved, 0)};
+                       .bytes_sent = TAKE_VALUE(connection->up.moved, 0) + lent.up,
+                       .bytes_received = TAKE_VALUE(connection->down.moved, 0) + lent.down};
 
     if (amounts.count + amounts.bytes_sent + amounts.bytes_received > 0)
         tally_add(connection->sandbox, text_or(name, FORMAT_IP(&dialled)), connection->port, connection->ruling,
@@ -79,6 +94,9 @@ static void close_connection(Connection *connection, bool is_orderly) {
     void (*close_socket)(int *) = is_orderly ? closep : socket_reset;
 
     tally(connection, connection->name);
+    if (connection->stage == LENT && !is_orderly)
+        loan_cut(connection->guest.fd);
+
     upstream_cancel(&connection->lookup);
     flow_done(&connection->up);
     flow_done(&connection->down);
@@ -95,7 +113,7 @@ static void close_connection(Connection *connection, bool is_orderly) {
 /* A plain HTTP client gets a page, unless a reply may be on its way. Its request is read first: closing a socket
  * with bytes unread resets it. */
 static void refuse_connection(Connection *connection, const char *status, const char *host, const char *reason) {
-    bool gets_page = connection->port == HTTP_PORT && connection->stage != RELAYING &&
+    bool gets_page = connection->port == HTTP_PORT && connection->stage < RELAYING &&
                      recv(connection->guest.fd, peeked, sizeof(peeked), 0) > 0;
     _cleanup_free_ char *body = xasprintf("Refit did not connect this sandbox to %s, port %u.\nBecause: %s\n",
                                           text_or(host, "that address"), connection->port, reason);
@@ -110,7 +128,7 @@ static void refuse_connection(Connection *connection, const char *status, const 
 
 /* `host` is whom it asked for, where that is known. */
 static void deny(Connection *connection, const char *host, const char *rule) {
-    if (connection->stage == RELAYING)
+    if (connection->stage >= RELAYING)
         tally(connection, connection->name);
 
     connection->ruling = (Ruling){.outcome = OUTCOME_DENIED, .rule = rule};
@@ -138,9 +156,9 @@ static Ruling judge(const Connection *connection, const Ip *address) {
     return policy_judge_address(policy, &ruling, address, upstream_is_own(address), connection->port);
 }
 
-static bool start_dialling(Connection *connection, const Ip *address) {
+static bool start_dialling(Connection *connection, const Ip *address, uint16_t port) {
     Address target;
-    socklen_t size = ip_to_socket_address(address, connection->port, &target);
+    socklen_t size = ip_to_socket_address(address, port, &target);
     _cleanup_close_ int fd = socket(target.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
@@ -158,9 +176,20 @@ static bool start_dialling(Connection *connection, const Ip *address) {
     return true;
 }
 
+static void refuse_for_proxy(Connection *connection) {
+    refuse_connection(connection, "502 Bad Gateway", connection->name,
+                      connection->stage == TUNNELLING ? "the node's HTTP proxy opened no tunnel to it"
+                                                      : "the node's HTTP proxy cannot be reached");
+}
+
 static void dial_next(Connection *connection) {
     bool has_tried = connection->stage == DIALLING;
     const char *denial = NULL;
+
+    if (connection->is_proxied) {
+        refuse_for_proxy(connection);
+        return;
+    }
 
     closep(&connection->server.fd);
     while (connection->next_address < connection->addresses.count) {
@@ -174,7 +203,7 @@ static void dial_next(Connection *connection) {
 
         has_tried = true;
         connection->ruling = ruling;
-        if (start_dialling(connection, address))
+        if (start_dialling(connection, address, connection->port))
             return;
     }
 
@@ -195,39 +224,86 @@ static bool is_brokered(const Connection *connection) {
     return strings_contain(&connection->sandbox->brokered, origin);
 }
 
-/* False if the policy allows none of its addresses. */
-static bool hand_to_broker(Connection *connection) {
-    Handoff handoff = {.sandbox = connection->sandbox->id, .port = connection->port};
-    Addresses *allowed = &handoff.addresses;
+/* Keeps only those that the policy allows. False, with nothing changed, if that is none. */
+static bool narrow_addresses(Connection *connection) {
+    Addresses allowed = {0};
+
+    ARRAY_FOREACH(address, connection->addresses.items, connection->addresses.count)
+        if (judge(connection, address).outcome != OUTCOME_DENIED)
+            allowed.items[allowed.count++] = *address;
+    if (allowed.count == 0)
+        return false;
+
+    connection->ruling = judge(connection, &allowed.items[0]);
+    connection->addresses = allowed;
+    connection->next_address = allowed.count;
+    return true;
+}
+
+static void hand_to_broker(Connection *connection, const ProxyRoute *proxy) {
+    Handoff handoff = {
+        .sandbox = connection->sandbox->id,
+        .port = connection->port,
+        .addresses = connection->addresses,
+        .proxy = *proxy,
+    };
+    bool lends = connection->sandbox->policy.bits_per_second == 0;
     int fd;
 
     STRING_COPY(handoff.name, connection->name);
-    ARRAY_FOREACH(address, connection->addresses.items, connection->addresses.count)
-        if (judge(connection, address).outcome != OUTCOME_DENIED)
-            allowed->items[allowed->count++] = *address;
-    if (allowed->count == 0)
-        return false;
-
-    connection->ruling = judge(connection, &allowed->items[0]);
-    connection->addresses = *allowed;
-    connection->next_address = allowed->count;
-    fd = handoff_send(&handoff);
+    fd = handoff_send(&handoff, lends ? connection->guest.fd : -1);
     if (fd < 0) {
         close_connection(connection, false);
-        return true;
+        return;
     }
 
-    connection->stage = RELAYING;
+    if (lends) {
+        poller_watch_level(connection->guest.fd, &connection->guest.handler, 0);
+        poller_retire(&connection->guest.handler);
+    }
+
+    connection->stage = lends ? LENT : RELAYING;
     connection->server.fd = fd;
     poller_watch(fd, &connection->server.handler);
-    return true;
+}
+
+static void on_proxy_resolved(Lookup *lookup, const Addresses *addresses) {
+    Connection *connection = CONTAINER_OF(lookup, Connection, lookup);
+    ProxyRoute route = parent_proxy_route(&addresses->items[0]);
+
+    if (addresses->count > 0 && is_brokered(connection))
+        hand_to_broker(connection, &route);
+    else if (addresses->count == 0 || !start_dialling(connection, &route.address, route.port))
+        refuse_for_proxy(connection);
+}
+
+/* The proxy chooses among the addresses itself, so the policy must allow them all. */
+static void go_through_proxy(Connection *connection) {
+    ARRAY_FOREACH(address, connection->addresses.items, connection->addresses.count) {
+        connection->ruling = judge(connection, address);
+        if (connection->ruling.outcome == OUTCOME_DENIED) {
+            deny(connection, connection->name, connection->ruling.rule);
+            return;
+        }
+    }
+
+    connection->is_proxied = true;
+    connection->next_address = connection->addresses.count;
+    connection->stage = RESOLVING;
+    connection->deadline_usec = poller_now() + STEP_TIMEOUT_USEC;
+    connection->lookup.done = on_proxy_resolved;
+    upstream_look_up(parent_proxy_host(), &connection->lookup);
 }
 
 static void on_resolved(Lookup *lookup, const Addresses *addresses) {
     Connection *connection = CONTAINER_OF(lookup, Connection, lookup);
 
     connection->addresses = *addresses;
-    if (!is_brokered(connection) || !hand_to_broker(connection))
+    if (parent_proxy_serves(connection->name, addresses))
+        go_through_proxy(connection);
+    else if (is_brokered(connection) && narrow_addresses(connection))
+        hand_to_broker(connection, &(ProxyRoute){0});
+    else
         dial_next(connection);
 }
 
@@ -273,12 +349,22 @@ static void clear_head(Connection *connection, const HttpHead *head) {
         connection->expecting = EXPECT_UPGRADE;
 }
 
+/* SSH names no host, and no server of many sites takes it for TLS. Git hosts offer it on this port. */
+static bool may_speak_ssh(const Connection *connection) {
+    return connection->name && policy_names_port(&connection->sandbox->policy, connection->name, connection->port);
+}
+
 /* For TLS, only the head's host is filled in. */
 static int parse_greeting(Connection *connection, HttpHead *head) {
     int size = peek(&connection->guest);
 
     if (size < 0)
         return size;
+    if (connection->port == HTTPS_PORT && may_speak_ssh(connection) &&
+        memcmp(peeked, SSH_GREETING, MIN((size_t)size, strlen(SSH_GREETING))) == 0) {
+        STRING_COPY(head->host, connection->name);
+        return size < (int)strlen(SSH_GREETING) ? -EAGAIN : 0;
+    }
     if (connection->port == HTTPS_PORT)
         return client_hello_read((const uint8_t *)peeked, (size_t)size, head->host);
     return http_head_read(peeked, (size_t)size, head);
@@ -302,6 +388,17 @@ static void stop_inspecting(Connection *connection) {
     connection->up.cleared = UINT64_MAX;
 }
 
+static int pass_request_line(Connection *connection) {
+    int size = parent_proxy_pass_request_line(connection->guest.fd, connection->server.fd, connection->name);
+
+    if (size < 0)
+        return -ECONNABORTED;
+
+    connection->up.cleared -= (uint64_t)size;
+    connection->up.moved += (uint64_t)size;
+    return 0;
+}
+
 /* Checks the Host of each later request. A kept-alive connection to a shared address could otherwise ask for any site
  * there. */
 static int inspect_request(Connection *connection) {
@@ -313,6 +410,10 @@ static int inspect_request(Connection *connection) {
         connection->up.cleared = 1;
         return 0;
     }
+
+    /* The proxy was told to close after its one reply, and the guest then asks again. */
+    if (size > 0 && connection->has_no_tunnel && connection->expecting == EXPECT_HEAD)
+        return recv(connection->guest.fd, peeked, (size_t)size, 0) < 0 ? -errno : 0;
 
     if (size > 0 && connection->expecting == EXPECT_CHUNK)
         r = http_chunk_read(peeked, (size_t)size, &connection->up.cleared, &is_last);
@@ -347,15 +448,31 @@ static void inspect_upgrade(Connection *connection) {
         stop_inspecting(connection);
 }
 
+static int inspect_proxys_reply(Connection *connection) {
+    int r =
+        settle_wait(&connection->server, parent_proxy_check_reply(connection->server.fd, &connection->down.cleared));
+
+    return r == -EAGAIN ? 0 : r;
+}
+
+static bool is_due_for_inspection(const Connection *connection) {
+    return connection->up.cleared == 0 && connection->guest.may_read && connection->expecting != EXPECT_UPGRADE;
+}
+
 static void relay(Connection *connection) {
     int r = 0;
 
+    if (connection->down.cleared == 0 && connection->server.may_read && inspect_proxys_reply(connection) < 0) {
+        close_connection(connection, false);
+        return;
+    }
+
     if (connection->expecting == EXPECT_UPGRADE && connection->server.may_read)
         inspect_upgrade(connection);
-    if (connection->up.cleared == 0 && connection->guest.may_read && connection->expecting != EXPECT_UPGRADE)
+    if (is_due_for_inspection(connection))
         r = inspect_request(connection);
 
-    if (r == -EBADMSG && !connection->sandbox->policy.audits) {
+    if (r == -EBADMSG && (!connection->sandbox->policy.audits || connection->has_no_tunnel)) {
         deny(connection, connection->name, WRONG_NAME);
         return;
     }
@@ -369,8 +486,11 @@ static void relay(Connection *connection) {
 
     if (r < 0 || flow_pump(&connection->up) < 0 || flow_pump(&connection->down) < 0)
         close_connection(connection, false);
-    else if (connection->up.has_ended && connection->down.has_ended)
+    else if (connection->guest.is_read_out && connection->server.is_read_out)
         close_connection(connection, true);
+    else if (connection->has_no_tunnel && ((!connection->guest.is_read_out && is_due_for_inspection(connection)) ||
+                                           (connection->down.cleared == 0 && connection->server.may_read)))
+        poller_ask_turn(&connection->guest.handler, 0);
 }
 
 static void on_guest(Handler *handler, uint32_t events) {
@@ -378,7 +498,7 @@ static void on_guest(Handler *handler, uint32_t events) {
 
     /* A guest that had finished sending is read no more, so only the event shows that it has gone. */
     side_note_events(&connection->guest, events);
-    if (events & EPOLLERR && connection->up.has_ended)
+    if (events & EPOLLERR && connection->guest.is_read_out)
         close_connection(connection, true);
     else if (connection->stage == RELAYING)
         relay(connection);
@@ -386,6 +506,39 @@ static void on_guest(Handler *handler, uint32_t events) {
         close_connection(connection, false);
     else if (connection->stage == GREETING && connection->guest.may_read)
         read_greeting(connection);
+}
+
+static int greet_proxy(Connection *connection) {
+    Ip dialled = ip_from_v4(connection->dialled);
+
+    connection->has_no_tunnel = connection->expecting != EXPECT_ANYTHING;
+    connection->stage = connection->has_no_tunnel ? RELAYING : TUNNELLING;
+    if (connection->has_no_tunnel) {
+        connection->down.cleared = 0;
+        return pass_request_line(connection);
+    }
+    return parent_proxy_ask_tunnel(connection->server.fd, text_or(connection->name, FORMAT_IP(&dialled)),
+                                   connection->port);
+}
+
+static int await_tunnel(Connection *connection) {
+    int r = settle_wait(&connection->server, parent_proxy_read_tunnel(connection->server.fd));
+
+    if (r == 0)
+        connection->stage = RELAYING;
+    return r == -EAGAIN ? 0 : r;
+}
+
+static int finish_dialling(Connection *connection) {
+    if (connection->stage == TUNNELLING && connection->server.may_read)
+        return await_tunnel(connection);
+    if (connection->stage != DIALLING || !connection->server.may_write)
+        return 0;
+    if (connection->is_proxied)
+        return greet_proxy(connection);
+
+    connection->stage = RELAYING;
+    return 0;
 }
 
 static void on_server(Handler *handler, uint32_t events) {
@@ -397,9 +550,11 @@ static void on_server(Handler *handler, uint32_t events) {
     }
 
     side_note_events(&connection->server, events);
-    if (connection->stage == DIALLING && connection->server.may_write)
-        connection->stage = RELAYING;
-    if (connection->stage == RELAYING)
+    if (connection->stage == LENT && connection->server.has_hung_up)
+        close_connection(connection, true);
+    else if (finish_dialling(connection) < 0)
+        refuse_for_proxy(connection);
+    else if (connection->stage == RELAYING)
         relay(connection);
 }
 
@@ -466,9 +621,18 @@ void proxy_accept(Handler *handler, uint32_t events) {
     for (Connection *connection = LIST_FIRST(&(sandbox)->connections), *next_one; \
          connection && (next_one = LIST_NEXT(connection, link), true); connection = next_one)
 
+/* Most connections are over before their first tick, and so are spared these calls. */
+static void keep_alive(int fd) {
+    setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &(int){KEEPALIVE_SECONDS}, sizeof(int));
+    setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
+}
+
 void proxy_tick(FilteredSandbox *sandbox) {
     CONNECTION_FOREACH(connection, sandbox) {
-        if (connection->stage == RELAYING)
+        if (connection->stage == RELAYING && !TAKE_VALUE(connection->is_kept_alive, true))
+            keep_alive(connection->server.fd);
+
+        if (connection->stage >= RELAYING)
             tally(connection, connection->name);
         else if (poller_now() > connection->deadline_usec && connection->stage == GREETING)
             close_connection(connection, false);
@@ -496,6 +660,8 @@ void proxy_set_policy(FilteredSandbox *sandbox, const char *text) {
                 connection->ruling = judge(connection, &connection->addresses.items[i]);
         if (connection->ruling.outcome == OUTCOME_DENIED)
             deny(connection, connection->name, connection->ruling.rule);
+        else if (connection->stage == LENT && sandbox->policy.bits_per_second > 0)
+            close_connection(connection, false);
     }
 }
 

@@ -54,8 +54,8 @@ uint32_t stand_in_for(FilteredSandbox *sandbox, const char *name) {
 }
 
 const char *stand_in_name(const FilteredSandbox *sandbox, uint32_t address) {
-    const uint32_t *entry =
-        address - STAND_IN_FIRST < sandbox->names.count ? sandbox->names.items[address - STAND_IN_FIRST] : NULL;
+    uint32_t index = MIN(address - STAND_IN_FIRST, address - STAND_IN_FORMER_FIRST);
+    const uint32_t *entry = index < sandbox->names.count ? sandbox->names.items[index] : NULL;
 
     return entry ? (const char *)(entry + 1) : NULL;
 }

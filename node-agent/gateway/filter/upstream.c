@@ -2,6 +2,7 @@
 
 #include <ares.h>
 #include <ifaddrs.h>
+#include <poll.h>
 
 #include "lib/base/map.h"
 #include "lib/base/text.h"
@@ -12,7 +13,7 @@
 #define TTL_MAX_SECONDS 60
 #define TIMEOUT_MSEC 2000
 #define TICK_USEC (250 * USEC_PER_MSEC)
-#define SOCKETS_MAX ARES_GETSOCK_MAXNUM
+#define SOCKETS_MAX 64
 
 typedef struct Name {
     Addresses addresses;
@@ -25,17 +26,14 @@ typedef struct Name {
 static ares_channel channel;
 static Map names;
 static size_t pending;
+static struct pollfd sockets[SOCKETS_MAX]; /* a free one has no events */
 
 /* c-ares has a socket or two for each server. They share one handler, which serves them all. */
 static void serve(Handler *handler, uint32_t events) {
-    ares_socket_t sockets[SOCKETS_MAX];
-    int bits = ares_getsock(channel, sockets, SOCKETS_MAX);
-
     for (int i = 0; events && i < SOCKETS_MAX; i++)
-        if ((unsigned)bits & (1U << i))
-            ares_process_fd(channel, sockets[i],
-                            (unsigned)bits & (1U << (i + SOCKETS_MAX)) && events & EPOLLOUT ? sockets[i]
-                                                                                            : ARES_SOCKET_BAD);
+        if (sockets[i].events)
+            ares_process_fd(channel, sockets[i].fd,
+                            sockets[i].events & POLLOUT && events & EPOLLOUT ? sockets[i].fd : ARES_SOCKET_BAD);
 
     ares_process_fd(channel, ARES_SOCKET_BAD, ARES_SOCKET_BAD);
     if (pending > 0)
@@ -46,6 +44,15 @@ static Handler resolver = {.act = serve};
 
 /* Level-triggered, because over TCP it reads only so much at a time. */
 static void on_socket_state(void *userdata, ares_socket_t fd, int readable, int writable) {
+    struct pollfd *place = NULL;
+
+    ARRAY_FOREACH(socket, sockets, SOCKETS_MAX)
+        if (socket->events ? socket->fd == fd : !place)
+            place = socket;
+    if (!place)
+        return;
+
+    *place = (struct pollfd){.fd = fd, .events = (short)((readable ? POLLIN : 0) | (writable ? POLLOUT : 0))};
     poller_watch_level(fd, &resolver, (readable ? EPOLLIN : 0) | (writable ? EPOLLOUT : 0));
 }
 

@@ -6,6 +6,7 @@
 #include <sys/epoll.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <zmq.h>
 
 #include "tests/bench/simulator/simulator.h"
 

@@ -5,6 +5,7 @@
 #include <stdarg.h>
 
 #include "lib/base/file.h"
+#include "lib/base/host.h"
 #include "lib/base/log.h"
 #include "lib/secret/seal.h"
 #include "lib/secret/secret.h"
@@ -89,11 +90,15 @@ bool path_exists(const char *path) {
     return true;
 }
 
+uint64_t filesystem_room(const char *path) {
+    return GIB;
+}
+
 CacheItem *cache_want(Cache *cache, CacheKind kind, const char *digest) {
     CacheItem *item = map_get(&cache->items[kind], digest);
 
     if (!item) {
-        item = xmemdup(&(CacheItem){.state = CACHE_READY, .path = ""}, sizeof(CacheItem));
+        item = xmemdup(&(CacheItem){.state = CACHE_READY, .path = "", .can_restore = true}, sizeof(CacheItem));
         STRING_COPY(item->digest.hex, digest);
         map_put(&cache->items[kind], item->digest.hex, item);
     }
@@ -159,17 +164,65 @@ void broker_control_take_keys(BrokerControl *broker, const SealedKeys *keys, use
     broker->on_report(broker->userdata);
 }
 
+/* Of those that have spent anything, by id. */
+static Map accounts;
+
+typedef struct Account {
+    StoredAccount stored;
+    Ledger ledger;
+    Spend spent;
+} Account;
+
 const StoredAccount *broker_control_account(BrokerControl *broker, const char *sandbox) {
     static const StoredAccount unused;
+    const Account *account = map_get(&accounts, sandbox);
 
-    return &unused;
+    return account ? &account->stored : &unused;
 }
 
-void broker_control_set_allowance(BrokerControl *broker, const char *sandbox, const Allowance *allowance) {
+void simulate_spending(const char *sandbox) {
+    Account *account = map_get(&accounts, sandbox);
+
+    if (!account) {
+        account = xmemdup(&(Account){.ledger = LEDGER__INIT, .spent = SPEND__INIT}, sizeof(Account));
+        STRING_COPY(account->stored.sandbox.hex, sandbox);
+        account->stored.ledger = &account->ledger;
+        account->ledger.spent = &account->spent;
+        map_put(&accounts, account->stored.sandbox.hex, account);
+    }
+
+    account->spent.requests++;
+    account->spent.bytes += 20 * KIB;
+    account->spent.money += 30000;
 }
-void broker_control_follow(BrokerControl *broker, const char *sandbox, Vm *holder) {
+
+void simulate_denial(const FilterControl *filter, const char *sandbox) {
+    TrafficLine line = TRAFFIC_LINE__INIT;
+    Traffic traffic = TRAFFIC__INIT;
+
+    line.host = "telemetry.example.org";
+    line.rule = "default";
+    line.port = 443;
+    line.outcome = OUTCOME_DENIED;
+    line.count = 1;
+
+    traffic.sandbox = (char *)sandbox;
+    traffic.lines = &(TrafficLine *){&line};
+    traffic.n_lines = 1;
+    traffic.span_usec = USEC_PER_SEC;
+    filter->on_traffic(&traffic, filter->userdata);
+}
+
+void broker_control_set_allowance(BrokerControl *broker, const char *sandbox, const Allowance *allowance,
+                                  const Claim *tenant_budget) {
+}
+bool broker_control_follow(BrokerControl *broker, const BrokeredSandbox *sandbox) {
+    return true;
+}
+void broker_control_take_request(BrokerControl *broker, const char *sandbox, const TaskRequest *request) {
 }
 void broker_control_forget(BrokerControl *broker, const char *sandbox) {
+    free(map_remove(&accounts, sandbox));
 }
 void broker_control_tick(BrokerControl *broker) {
 }

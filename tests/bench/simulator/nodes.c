@@ -1,7 +1,11 @@
 /* fleet-nodes URL TOKEN FIRST COUNT LINK
  *
  * Runs that many agents' links and reconcilers on one event loop. What lies below the reconciler is replaced when the
- * program is linked: see vmm.c and host.c. LINK is the coordinator's reply to a node that joins. */
+ * program is linked: see vmm.c and host.c. LINK is the coordinator's reply to a node that joins.
+ *
+ * After SIGUSR1 the guests are at work: on each node, now one spends, and now one is denied a connection. */
+#include <signal.h>
+
 #include "lib/base/program.h"
 #include "node-agent/agent/uplink.h"
 #include "tests/bench/simulator/host.h"
@@ -9,17 +13,43 @@
 
 /* The tick looks after VMMs and gateways, and here there are none. */
 #define TICK_USEC USEC_PER_MINUTE
+#define WORK_USEC (10 * USEC_PER_SEC)
 
 typedef struct SimulatedNode {
     Identity identity;
     Reconciler reconciler;
     Uplink uplink;
+    Watch work;
 } SimulatedNode;
+
+static volatile sig_atomic_t are_guests_at_work;
+
+static void start_work(int signal) {
+    are_guests_at_work = true;
+}
+
+static Sandbox *pick_sandbox(const Reconciler *reconciler) {
+    return reconciler->sandboxes.entries[arc4random_uniform((uint32_t)reconciler->sandboxes.count)].value;
+}
+
+static void work(void *userdata) {
+    Reconciler *reconciler = userdata;
+    Sandbox *spender;
+
+    if (!are_guests_at_work || reconciler->sandboxes.count == 0)
+        return;
+
+    spender = pick_sandbox(reconciler);
+    simulate_spending(spender->journal.spec.id.hex);
+    reconciler_wake(reconciler, spender);
+    simulate_denial(&reconciler->filter, pick_sandbox(reconciler)->journal.spec.id.hex);
+}
 
 static int start_node(sd_event *event, const Identity *fleet, uint64_t number, Error *error) {
     static const AgentConfig config = {
         .cpus = SIMULATED_CPUS,
         .host.memory_bytes = SIMULATED_MEMORY_MIB * MIB,
+        .host.disk_bytes = 1024 * GIB,
         .host.accelerator = USE_EMULATION,
         .host.boot_timeout_usec = USEC_PER_MINUTE,
         .host.stop_timeout_usec = USEC_PER_MINUTE,
@@ -45,6 +75,8 @@ static int start_node(sd_event *event, const Identity *fleet, uint64_t number, E
     reconciler->host.disk_worker = instant_worker(event);
     reconciler->tick.interval_usec = TICK_USEC;
     watch_arm(&reconciler->tick, arc4random_uniform(TICK_USEC));
+    watch_every(&node->work, event, WORK_USEC, work, reconciler);
+    watch_arm(&node->work, arc4random_uniform(WORK_USEC));
     return 0;
 }
 
@@ -80,6 +112,7 @@ int main(int argc, char **argv) {
     Error error = {0};
 
     program_start();
+    signal(SIGUSR1, start_work);
     if (argc != 6)
         give_up("usage: fleet-nodes URL TOKEN FIRST COUNT LINK");
     return program_finish(run(argv + 1, &error), &error);

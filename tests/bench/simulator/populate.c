@@ -1,9 +1,11 @@
 /* fleet-populate DATABASE NODES SANDBOXES_EACH SECRET
  *
  * Enrols nodes in a stopped coordinator's fleet and places sandboxes on them, with the coordinator's own code. Through
- * the API, a million would take longer than the benchmark. */
+ * the API, a million would take longer than the benchmark. A team's sandboxes are those of the tenant with its name,
+ * where there is one. They then have a day to live, and every tenth is paused. */
 #include "coordinator/fleet/creation.h"
 #include "coordinator/fleet/node-reports.h"
+#include "coordinator/fleet/orders.h"
 #include "coordinator/store/database.h"
 #include "coordinator/store/store.h"
 #include "lib/base/base64.h"
@@ -18,7 +20,11 @@ static void observe(Change change, RecordKind kind, void *record, void *store) {
 }
 
 static int take_record(RecordKind kind, void *record, void *fleet, Error *error) {
-    return fleet_index(fleet, kind, record, error);
+    if (kind != RECORD_COHORT && kind != RECORD_SAMPLE)
+        return fleet_index(fleet, kind, record, error);
+
+    record_free(kind, record);
+    return 0;
 }
 
 static int enrol(Fleet *fleet, uint64_t number, Vector *enrolled, Error *error) {
@@ -39,18 +45,33 @@ static int enrol(Fleet *fleet, uint64_t number, Vector *enrolled, Error *error) 
 static int place(Fleet *fleet, const Node *node, char *secret, Error *error) {
     size_t number = fleet->sandboxes.count, team = number / 7 % TEAMS;
     _cleanup_free_ char *name = xasprintf("agent-task-%zu", number);
-    _cleanup_json_ json_t *labels = JSON_OBJECT({"team", json_sprintf("team-%zu", team)});
+    _cleanup_free_ char *team_name = xasprintf("team-%zu", team);
+    _cleanup_json_ json_t *labels = JSON_OBJECT({"team", json_text(team_name)});
+    bool has_tenant = map_get(&fleet->tenants_by_name, team_name);
     SandboxRequest request = sandbox_request_defaults();
-    Caller owner = caller_system("team");
+    Caller team_lead = caller_system("team");
+    Sandbox *sandbox;
+    int r;
 
-    snprintf(owner.id.hex, sizeof(owner.id.hex), "%016zx", team);
+    snprintf(team_lead.owner.hex, sizeof(team_lead.owner.hex), "%016zx", team);
     request.name = name;
     request.labels = labels;
     request.machine.memory_mib = 256 << (number % 3);
     request.machine.disk_mib = 1024;
     request.secrets = (Vector){.items = (void **)&secret, .count = isempty(secret) ? 0 : 1};
     request.node = node->name;
-    return sandbox_create(fleet, &owner, &request, &(Sandbox *){NULL}, error);
+    request.tenant = has_tenant ? team_name : NULL;
+    request.lifetime_usec = has_tenant ? USEC_PER_DAY : 0;
+
+    r = sandbox_create(fleet, &team_lead, &request, &sandbox, error);
+    if (r < 0)
+        return r;
+
+    if (has_tenant && node->sandboxes.count % 10 == 0) {
+        order_pause(sandbox);
+        fleet_save(fleet, RECORD_SANDBOX, sandbox);
+    }
+    return 0;
 }
 
 /* One on each node, as placement does. */

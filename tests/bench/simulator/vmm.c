@@ -1,15 +1,9 @@
-/* In place of node-agent/vmm/: VMs that boot, mount, drain and end the moment that they are told to. */
+/* In place of node-agent/vmm/: VMs that boot, mount, save, drain and end the moment that they are told to. */
+#include "tests/bench/simulator/vmm.h"
 #include "node-agent/agent/vmm/binary.h"
-#include "node-agent/agent/vmm/vm.h"
 #include "tests/bench/simulator/simulator.h"
 
 #define VERSION "Simulated VMM version 1.0.0 (with instant reboots)"
-
-struct Vm {
-    Vms *vms;
-    Id id;
-    VmState state;
-};
 
 static Digest program_digest;
 
@@ -44,6 +38,10 @@ size_t vms_booting(const Vms *vms) {
     return 0;
 }
 
+size_t vms_dying(const Vms *vms) {
+    return 0;
+}
+
 Vm *vm_start(Vms *vms, const VmRequest *request) {
     return xmemdup(&(Vm){.vms = vms, .id = id_random(), .state = VM_WAITING}, sizeof(Vm));
 }
@@ -52,11 +50,16 @@ void vm_attach(Vm *vm, const char *image_path, const char *disk_path) {
     vm->state = VM_RUNNING;
 }
 
-void vm_order(Vm *vm, GuestOrder__Goal goal, const Id *sandbox, const char *hostname, const char *workload) {
-    if (vm->state == VM_RUNNING && goal == GUEST_ORDER__GOAL__DRAIN)
+void vm_order(Vm *vm, const GuestWishes *wishes) {
+    if (vm->state == VM_RUNNING && wishes->goal == GUEST_ORDER__GOAL__DRAIN)
         vm->state = VM_DRAINED;
-    if (goal == GUEST_ORDER__GOAL__STOP)
+    if (vm->state == VM_RUNNING && wishes->goal == GUEST_ORDER__GOAL__SAVE)
+        vm->state = VM_SAVED;
+    if (wishes->goal == GUEST_ORDER__GOAL__STOP)
         vm->state = VM_DEAD;
+}
+
+void vm_expect_checkpoint(Vm *vm) {
 }
 
 void vm_kill(Vm *vm) {
@@ -66,10 +69,6 @@ void vm_kill(Vm *vm) {
 
 void vm_freeze(Vm *vm) {
     give_up("a simulated VM cannot be frozen");
-}
-
-void vm_send_task(Vm *vm, const TaskRequest *request) {
-    give_up("a simulated VM runs no commands");
 }
 
 void vm_discard(Vm *vm) {
@@ -98,6 +97,30 @@ Health vm_health(const Vm *vm) {
 
 bool vm_lacks_room(const Vm *vm) {
     return false;
+}
+
+bool vm_is_idle(const Vm *vm) {
+    return false;
+}
+
+bool vm_can_save(const Vm *vm) {
+    return true;
+}
+
+bool vm_gave_up(const Vm *vm) {
+    return false;
+}
+
+int vm_read_use(const Vm *vm, HostUse *use, Error *error) {
+    return error_set(error, -EOPNOTSUPP, "its VMs are simulated");
+}
+
+uint64_t vm_oom_kills(const Vm *vm) {
+    return 0;
+}
+
+const char *vm_checkpoint_failure(const Vm *vm) {
+    return "";
 }
 
 bool vm_is_busy(const Vm *vm) {

@@ -83,7 +83,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         prepare();
 
     read_request(text, size);
-    estimate_request(STYLE_CHAT, &terms, text, size, &(Estimate){0}, &(Error){0});
+    estimate_request(STYLE_CHAT, &terms, text, size, 0, &(Estimate){0}, &(Error){0});
     pass_reply(text, size, split);
     if (charge(text, size, split) != charge(text, size, 0))
         abort();

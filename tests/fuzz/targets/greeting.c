@@ -1,6 +1,6 @@
 /* Fuzzes the readers of a guest's first bytes. Besides staying in bounds, each must give a prefix of its input the
  * same answer as the whole, or ask for more: the gateway's verdict may not depend on how the bytes were split. */
-#include "node-agent/gateway/greeting.h"
+#include "lib/policy/greeting.h"
 
 #include "tests/fuzz/target.h"
 

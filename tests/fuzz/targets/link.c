@@ -121,7 +121,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         census_record(&census, simulated_now.realtime);
     }
 
-    others = map_get(&fleet.sandboxes_by_name, "other");
+    others = sorted_map_get(&fleet.sandboxes_by_name, "other");
     promise(others && others == map_get(&fleet.sandboxes, OTHERS_SANDBOX) &&
             streq(others->placement.node_name, "other"));
     promise(others->reported.state == SANDBOX_REPORT__STATE__RUNNING && streq(others->reported.kernel, OLD_KERNEL) &&

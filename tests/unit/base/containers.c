@@ -2,6 +2,7 @@
 
 #include "lib/base/buffer.h"
 #include "lib/base/map.h"
+#include "lib/base/sorted-map.h"
 #include "tests/unit/test.h"
 
 TEST(a_buffer_takes_nothing_past_its_ceiling) {
@@ -73,4 +74,34 @@ TEST(a_list_of_strings_is_also_an_argv) {
 
     assert_taken_string(strings_join(&strings, ", "), "a, b, c");
     assert_null(strings.items[3]);
+}
+
+#define SORTED_KEYS 5000
+
+/* Enough for many blocks to split, and then to merge again. */
+TEST(a_sorted_map_walks_in_order_whatever_came_and_went) {
+    _cleanup_(sorted_map_done) SortedMap map = {0};
+    static char keys[SORTED_KEYS][8];
+    SortedCursor cursor, end;
+
+    require(!sorted_map_get(&map, "0"));
+    for (size_t step = 0; step < SORTED_KEYS; step++) {
+        size_t i = step * 1999 % SORTED_KEYS;
+
+        snprintf(keys[i], sizeof(keys[i]), "%04zu", i);
+        sorted_map_put(&map, (SortedEntry){.key = keys[i], .value = keys[i], .marks = i % 3 == 0 ? 3 : 1});
+    }
+    for (size_t step = 0; step < SORTED_KEYS; step++)
+        if (step * 3001 % SORTED_KEYS % 10 != 0)
+            sorted_map_remove(&map, keys[step * 3001 % SORTED_KEYS]);
+
+    for (size_t i = 0; i < SORTED_KEYS; i++)
+        assert_ptr_equal(sorted_map_get(&map, keys[i]), i % 10 == 0 ? keys[i] : NULL);
+    assert_in_range(map.blocks.count, 2, 6);
+
+    cursor = sorted_map_seek(&map, "0031");
+    end = sorted_map_seek(&map, "4980");
+    for (size_t i = 60; i < 4980; i += 30)
+        assert_ptr_equal(sorted_map_next(&cursor, &end, 2)->value, keys[i]);
+    require(!sorted_map_next(&cursor, &end, 2));
 }

@@ -87,6 +87,30 @@ TEST(history_follows_reports_and_never_runs_backwards) {
     assert_int_equal(census->samples[2].time_usec, 1001);
 }
 
+TEST(the_coarse_history_adds_up_the_tenants) {
+    _cleanup_(world_freep) World *world = world_new();
+    _cleanup_free_ Sample *fine = NULL, *coarse = NULL;
+    size_t fine_count, coarse_count;
+    Sandbox *sandbox = NULL;
+
+    world_add_node(world, "node", 8, 1000);
+    for (int i = 0; i < 3; i++) {
+        world->owner = world_add_tenant(world, id_random().hex, &(Tenant *){NULL});
+        assert_ok(world_create_sandbox(world, "a", 128, &sandbox));
+        world_end_move(world, sandbox, world->old->digest, "");
+    }
+    census_record(&world->census, 1000);
+    fleet_delete(&world->fleet, RECORD_SANDBOX, sandbox);
+    census_record(&world->census, 2000);
+
+    fine = census_copy_samples(&world->census, GRAIN_FINE, UINT64_MAX, &fine_count);
+    coarse = census_copy_samples(&world->census, GRAIN_COARSE, UINT64_MAX, &coarse_count);
+    require(fine_count == 4 && fine[3].count == 0);
+    assert_int_equal(coarse_count, 2);
+    require(coarse[0].time_usec == 1000 && coarse[0].count == 3);
+    require(coarse[1].time_usec == 2000 && coarse[1].count == 2 && coarse[1].cohort == coarse[0].cohort);
+}
+
 #define CHURNING_SANDBOXES 500
 
 static Sandbox *start_sandbox(World *world, const Kernel *kernel) {

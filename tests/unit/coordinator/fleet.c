@@ -1,7 +1,10 @@
 #include "coordinator/access/tokens.h"
+#include "coordinator/fleet/expiry.h"
 #include "coordinator/fleet/node-reports.h"
 #include "coordinator/fleet/nodes.h"
 #include "coordinator/fleet/sandboxes.h"
+#include "coordinator/fleet/settings.h"
+#include "coordinator/model/marks.h"
 #include "tests/unit/coordinator/world.h"
 #include "tests/unit/test.h"
 
@@ -17,10 +20,70 @@ TEST(sandboxes_go_where_most_is_left) {
     assert_int_equal(large->sandboxes.count, 6);
 }
 
+static void add_nodes(World *world, size_t count, uint64_t memory_mib) {
+    for (size_t i = 0; i < count; i++)
+        world_add_node(world, id_random().hex, 64, memory_mib);
+}
+
+TEST(a_large_fleet_fills_evenly_and_to_its_last_place) {
+    _cleanup_(world_freep) World *world = world_new();
+    Sandbox *sandbox;
+
+    add_nodes(world, 200, 1000);
+    for (int i = 0; i < 800; i++)
+        assert_ok(world_create_sandbox(world, NULL, 125, &sandbox));
+    MAP_FOREACH(const Node, node, &world->fleet.nodes)
+        assert_in_range(node->sandboxes.count, 3, 5);
+
+    for (int i = 0; i < 800; i++)
+        assert_ok(world_create_sandbox(world, NULL, 125, &sandbox));
+    assert_refused(world_create_sandbox(world, NULL, 125, &sandbox), -EBUSY, "short of memory");
+}
+
+static size_t count_expired(World *world, usec_t after) {
+    size_t count = 0;
+
+    sandboxes_expire(&world->fleet, world->now.realtime + after);
+    MAP_FOREACH(const Sandbox, sandbox, &world->fleet.sandboxes)
+        count += sandbox->order.goal == SANDBOX_SPEC__GOAL__REMOVED;
+    return count;
+}
+
+/* The nodes join after a look that found nothing to wait for. */
+TEST(many_sandboxes_expire_on_time_and_a_share_at_once) {
+    _cleanup_(world_freep) World *world = world_new();
+    Sandbox *sandbox;
+
+    assert_int_equal(count_expired(world, 0), 0);
+    add_nodes(world, 20, 10000);
+    for (int i = 0; i < 800; i++) {
+        assert_ok(world_create_sandbox(world, NULL, 128, &sandbox));
+        sandbox_set_lifetime(sandbox, i < 400 ? USEC_PER_MINUTE : USEC_PER_HOUR, world->now.realtime);
+        fleet_save(&world->fleet, RECORD_SANDBOX, sandbox);
+    }
+
+    assert_int_equal(count_expired(world, 59 * USEC_PER_SEC), 0);
+    assert_in_range(count_expired(world, USEC_PER_MINUTE), 1, 399);
+    assert_int_equal(count_expired(world, USEC_PER_MINUTE), 400);
+    assert_int_equal(count_expired(world, 59 * USEC_PER_MINUTE), 400);
+    assert_in_range(count_expired(world, USEC_PER_HOUR), 401, 799);
+    assert_int_equal(count_expired(world, USEC_PER_HOUR), 800);
+}
+
+TEST(labels_have_the_marks_of_each_of_their_pairs) {
+    uint64_t marks = marks_of("{\"a\":\"x\\\\\",\"b\":\"\\\",\\\"\",\"c\":\"\"}");
+
+    assert_int_equal(marks,
+                     marks_of("{\"a\":\"x\\\\\"}") | marks_of("{\"b\":\"\\\",\\\"\"}") | marks_of("{\"c\":\"\"}"));
+    assert_int_not_equal(marks | marks_of("{\"a\":\"y\"}"), marks);
+    assert_int_equal(marks_of("{}") | marks_of(""), 0);
+}
+
 TEST(a_sandbox_that_fits_nowhere_is_told_what_is_short) {
     _cleanup_(world_freep) World *world = world_new();
     Sandbox *sandbox;
 
+    world->owner = world->admin;
     assert_refused(world_create_sandbox(world, NULL, 128, &sandbox), -EBUSY, "no node has joined");
 
     world_add_node(world, "one-cpu", 1, 1000);

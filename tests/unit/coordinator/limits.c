@@ -15,6 +15,7 @@ TEST(a_node_takes_only_so_many_sandboxes) {
     _cleanup_(world_freep) World *world = world_new();
     Sandbox *sandbox;
 
+    world->owner = world->admin;
     world_add_node(world, "large", 100000, 100000000);
     for (int i = 0; i < NODE_SANDBOXES_MAX; i++)
         assert_ok(world_create_sandbox(world, NULL, 128, &sandbox));

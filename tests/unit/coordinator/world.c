@@ -1,11 +1,13 @@
 #include "tests/unit/coordinator/world.h"
 
+#include "coordinator/access/tenants.h"
 #include "coordinator/access/tokens.h"
 #include "coordinator/fleet/creation.h"
 #include "coordinator/fleet/node-reports.h"
 #include "coordinator/fleet/nodes.h"
 #include "coordinator/fleet/reports.h"
 #include "coordinator/fleet/sandboxes.h"
+#include "coordinator/fleet/usage.h"
 #include "coordinator/kernels/channels.h"
 #include "coordinator/rollout/rollouts.h"
 #include "lib/base/base64.h"
@@ -14,6 +16,10 @@
 
 static void observe(Change change, RecordKind kind, void *record, void *userdata) {
     World *world = userdata;
+
+    usage_note(&world->fleet, kind, record);
+    if (kind == RECORD_USAGE)
+        world->days[((const DailyUsage *)record)->day % ELEMENTSOF(world->days)] = ((const DailyUsage *)record)->usage;
 
     if (kind == RECORD_SANDBOX)
         census_count(&world->census, record, change == CHANGE_DELETED);
@@ -33,6 +39,15 @@ Kernel *world_add_kernel(World *world, const char *version) {
     return kernel;
 }
 
+Caller world_add_tenant(World *world, const char *name, Tenant **ret) {
+    Caller runner = {.role = ROLE_RUNNER};
+
+    assert_ok(tenant_add(&world->fleet, name, ret, &failure));
+    STRING_COPY(runner.name, name);
+    STRING_COPY(runner.owner.hex, (*ret)->id);
+    return runner;
+}
+
 World *world_new(void) {
     World *world = new0(World);
     Image *image = record_new(RECORD_IMAGE);
@@ -41,7 +56,9 @@ World *world_new(void) {
     world->census = (Census){.fleet = &world->fleet, .reporting_labels = &world->reporting_labels};
     world->now = (Clock){.realtime = given_time("2026-01-01"), .monotonic = USEC_PER_DAY};
     world->admin = caller_system("operator");
-    world->owner = (Caller){.role = ROLE_RUNNER, .name = "owner", .id = id_random()};
+    world->owner = world_add_tenant(world, "owner", &world->tenant);
+    for (QuotaKind kind = 0; kind < QUOTA_KIND_COUNT; kind++)
+        world->tenant->quota.of[kind] = QUOTA_MAX;
     world->old = world_add_kernel(world, "6.1.1");
     world->new = world_add_kernel(world, "6.1.2");
 

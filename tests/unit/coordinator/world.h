@@ -12,6 +12,8 @@ typedef struct World {
     Clock now;
     Caller admin, owner; /* the second is a runner */
     Channel *channel;
+    Tenant *tenant; /* that runner's, with no quota to speak of */
+    Usage days[8];  /* what was last saved, by the day modulo 8 */
     const Kernel *old, *new;
 } World;
 
@@ -21,6 +23,9 @@ void world_free(World *world);
 DEFINE_CLEANUP(World *, world_free)
 
 Kernel *world_add_kernel(World *world, const char *version);
+
+/* Gives a runner of it. */
+Caller world_add_tenant(World *world, const char *name, Tenant **ret);
 /* A caller with a new join token. */
 Caller world_add_join_token(World *world, uint64_t uses);
 int world_join(World *world, const Caller *joiner, const char *name, const char *key, const char *hash, Node **ret);

@@ -44,7 +44,7 @@ TEST(the_guest_kernel_is_hardened_and_loads_no_code) {
                                      "CONFIG_FORTIFY_SOURCE", "CONFIG_SECCOMP", "CONFIG_CPU_MITIGATIONS"};
     _cleanup_kconfig_ Kconfig kconfig = {0};
 
-    for (const Fragment *fragment = builtin_fragments; fragment->name; fragment++)
+    for (const Fragment *fragment = builtin_fragments(KERNEL_PROFILE_DEFAULT); fragment->name; fragment++)
         assert_ok(kconfig_add(&kconfig, fragment, (KernelVersion){6, 1, .stable = 170}, &failure));
 
     ARRAY_FOREACH(option, on, ELEMENTSOF(on))

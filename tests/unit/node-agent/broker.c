@@ -80,7 +80,7 @@ static int estimate(const Terms *terms, Style style, const char *json, Estimate 
 
     for (char *quote; (quote = strchr(body, '\''));)
         *quote = '"';
-    return estimate_request(style, terms, body, strlen(body), ret, &failure);
+    return estimate_request(style, terms, body, strlen(body), 0, ret, &failure);
 }
 
 TEST(the_worst_case_covers_all_that_a_request_can_ask_for) {
@@ -227,7 +227,7 @@ TEST(the_host_ends_the_tokens_of_a_guest_that_says_nothing) {
     StoredAccount *account;
 
     assert_ok(stored_account_load(SANDBOX, &account, &failure));
-    stored_account_set_allowance(account, &(Allowance)ALLOWANCE__INIT);
+    stored_account_set_allowance(account, &(Allowance)ALLOWANCE__INIT, NULL);
     require(start_task(account, timed.hex, TASK_SPEC__KIND__DETACH, USEC_PER_SEC) &&
             start_task(account, attached.hex, TASK_SPEC__KIND__COMMAND, 0));
     require(start_task(account, detached.hex, TASK_SPEC__KIND__DETACH, 0) &&

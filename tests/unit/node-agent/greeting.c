@@ -1,4 +1,4 @@
-#include "node-agent/gateway/greeting.h"
+#include "lib/policy/greeting.h"
 
 #include "tests/unit/test.h"
 

@@ -4,12 +4,12 @@
 #include <unistd.h>
 
 #include "lib/machine/guest-network.h"
+#include "lib/policy/greeting.h"
 #include "node-agent/agent/vmm/guest-link.h"
 #include "node-agent/gateway/broker/account.h"
 #include "node-agent/gateway/broker/reply.h"
 #include "node-agent/gateway/filter/dns.h"
 #include "node-agent/gateway/filter/stand-ins.h"
-#include "node-agent/gateway/greeting.h"
 #include "tests/unit/test.h"
 
 /* The gateway's loop does not run here, so its clock stands still and no rate's allowance is renewed. */

@@ -38,7 +38,7 @@ static int estimate(const Terms *terms, Style style, const char *fields, Estimat
     _cleanup_free_ char *body = with_quotes(text);
 
     assert_int_equal(strlen(body), 2000);
-    return estimate_request(style, terms, body, strlen(body), ret, &failure);
+    return estimate_request(style, terms, body, strlen(body), 0, ret, &failure);
 }
 
 static uint64_t set_aside(Style style, const char *fields) {
@@ -228,7 +228,7 @@ TEST(cache_writes_long_contexts_and_regions_are_charged_at_their_prices) {
     Estimate worst;
 
     check_charges(replies, ELEMENTSOF(replies));
-    assert_ok(estimate_request(STYLE_RESPONSES, &terms, body, strlen(body), &worst, &failure));
+    assert_ok(estimate_request(STYLE_RESPONSES, &terms, body, strlen(body), 0, &worst, &failure));
     assert_int_equal(estimate_total(&worst), 1050000 * 20 + 300);
 }
 

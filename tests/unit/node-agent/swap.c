@@ -91,7 +91,7 @@ static void act(Host *host) {
 }
 
 static void pass_time(Host *host) {
-    GuestOrder__Goal goal = phase_guest_goal(host->journal.phase);
+    GuestOrder__Goal goal = journal_guest_goal(&host->journal);
     FakeVm *holder = &host->holder;
 
     host->now_usec += USEC_PER_SEC;

@@ -6,7 +6,7 @@
 
 - name: Install what builds and boots a kernel
   ansible.builtin.apt:
-    name: [bc, bison, flex, gcc, gpg, libc6-dev, libelf-dev, make, patch, perl, qemu-system-x86, xz-utils]
+    name: [bc, bison, flex, gcc, gpg, libc6-dev, libelf-dev, lz4, make, patch, perl, qemu-system-x86, xz-utils]
     install_recommends: false
 
 - name: Make the state folders

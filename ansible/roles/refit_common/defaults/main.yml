@@ -16,3 +16,6 @@ refit_extra_trusted_keys: []
 
 # What the node is called in the fleet.
 refit_node_name: "{{ inventory_hostname }}"
+
+# What an edge's token is called.
+refit_edge_name: "edge-{{ inventory_hostname[:58] }}"

@@ -11,6 +11,7 @@ refit_trusted_keys: "{{ [(refit_public_key.content | b64decode).splitlines()[1]]
 refit_packages_by_group:
   builders: [refit, refit-guest]
   coordinators: [refit, refit-guest, refit-coordinator]
+  edges: [refit-edge]
   nodes: [refit-guest, refit-agent]
 refit_host_packages: >-
   {{ group_names | intersect(refit_packages_by_group) | map('extract', refit_packages_by_group) | flatten | unique | sort }}

@@ -33,6 +33,16 @@
   no_log: true
   notify: Restart the coordinator
 
+- name: Store the files that the configuration names
+  ansible.builtin.copy:
+    content: "{{ item.value }}"
+    dest: /etc/refit/{{ item.key }}
+    group: refit-coordinator
+    mode: "0640"
+  loop: "{{ refit_coordinator_files | dict2items }}"
+  no_log: true
+  notify: Restart the coordinator
+
 # A webhook's URL may be a secret.
 - name: Configure the coordinator
   ansible.builtin.copy:

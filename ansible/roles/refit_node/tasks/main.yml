@@ -4,6 +4,12 @@
     name: refit_common
     tasks_from: install
 
+- name: Install Firecracker
+  ansible.builtin.import_tasks: firecracker.yml
+  vars:
+    folder: /opt/firecracker/{{ refit_firecracker_sha256 }}
+  when: refit_firecracker_version | length > 0
+
 - name: Find the trusted keys
   ansible.builtin.import_role:
     name: refit_common

@@ -43,10 +43,22 @@
         force: false
         mode: "0644"
 
+    # Every host of the batch does this before any drains, so that none sends its sandboxes to another of them.
+    - name: Cordon the node
+      ansible.builtin.command: refit node cordon {{ refit_node_name }}
+      delegate_to: "{{ refit_control_host }}"
+      changed_when: true
+
     - name: Drain the node
       ansible.builtin.command: refit node drain {{ refit_node_name }} --drain {{ refit_drain }}
       delegate_to: "{{ refit_control_host }}"
+      register: refit_drained
       changed_when: true
+
+    - name: Say which sandboxes could not move
+      ansible.builtin.debug:
+        msg: "{{ refit_drained.stdout_lines }}"
+      when: refit_drained.stdout_lines | default([]) | length > 1
 
     - name: Update the kernel and the VMM  # noqa: package-latest
       ansible.builtin.apt: *update
