@@ -8,11 +8,13 @@
 /* The handshake, the framing of the records, and the rest of the record in which the limit is passed. */
 #define TLS_ALLOWANCE (24 * KIB)
 
+#define DISCARD_MAX (4 * MIB)
+
 struct HeadGuard {
     gnutls_session_t session;
     int fd;
     const char *reply;
-    bool awaits_head;
+    bool awaits_head, has_refused;
     size_t head_size_max, received;
 };
 
@@ -26,17 +28,31 @@ static void refuse(const HeadGuard *guard) {
     gnutls_record_send(guard->session, response, strlen(response));
 }
 
+/* Closing a socket with bytes unread resets the connection, and the client would never see the refusal. */
+static ssize_t discard(HeadGuard *guard) {
+    char scratch[16 * KIB];
+
+    while (guard->received < DISCARD_MAX) {
+        ssize_t size = recv(guard->fd, scratch, sizeof(scratch), 0);
+
+        if (size <= 0)
+            return size;
+        guard->received += (size_t)size;
+    }
+
+    errno = ECONNRESET;
+    return -1;
+}
+
 static ssize_t receive(gnutls_transport_ptr_t userdata, void *target, size_t room) {
     HeadGuard *guard = userdata;
     size_t received_max = guard->head_size_max + TLS_ALLOWANCE;
     ssize_t size;
 
-    if (guard->awaits_head && guard->received >= received_max) {
-        guard->awaits_head = false;
+    if (guard->awaits_head && guard->received >= received_max && !TAKE_VALUE(guard->has_refused, true))
         refuse(guard);
-        errno = ECONNRESET;
-        return -1;
-    }
+    if (guard->has_refused)
+        return discard(guard);
 
     size = recv(guard->fd, target, guard->awaits_head ? MIN(room, received_max - guard->received) : room, 0);
     if (size > 0)
@@ -63,7 +79,6 @@ HeadGuard *head_guard_new(struct MHD_Connection *connection, size_t head_size_ma
 }
 
 bool head_guard_end_head(HeadGuard *guard, struct MHD_Connection *connection) {
-
     if (!guard)
         return true;
 
@@ -73,7 +88,6 @@ bool head_guard_end_head(HeadGuard *guard, struct MHD_Connection *connection) {
 }
 
 void head_guard_expect_head(HeadGuard *guard) {
-
     if (guard) {
         guard->awaits_head = true;
         guard->received = 0;

@@ -174,7 +174,7 @@ def test_a_reply_that_departs_from_the_description_is_caught(coordinator):
             check_reply("GET", "/v1/status", 200, departed)
 
 
-@pytest.mark.parametrize("kib", [65, 85, 120])
+@pytest.mark.parametrize("kib", [65, 85, 120, 900])
 def test_a_head_that_is_too_long_is_refused_in_json(coordinator, kib):
     (coordinator.folder / "headers").write_text("".join(f"X-Padding-{n}: {'x' * 1000}\n" for n in range(kib + 1)))
 

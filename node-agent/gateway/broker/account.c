@@ -70,9 +70,10 @@ Account *account_new(const ToBroker *message) {
     if (!ledger)
         return account;
 
-    account->claim.is_holding = ledger->claim;
-
     resume(&account->budget, ledger->ceiling);
+    account->claim.is_holding = ledger->claim;
+    account->is_dirty |= claim_give_back(&account->claim, &account->budget, poller_now());
+
     ARRAY_FOREACH(task, ledger->tasks, ledger->n_tasks) {
         TaskBudget *task_budget = map_get(&account->task_budgets, (*task)->task);
 
@@ -171,7 +172,6 @@ static void save(Account *account) {
     account->is_dirty = !account->is_saving;
 }
 
-/* When a VM has ended, its ledger is final at once. The agent waits for that before it reports a removal. */
 static bool lower_ceiling(Budget *budget) {
     Cost wanted = TAKE_STRUCT(budget->wanted);
 
@@ -234,7 +234,8 @@ void account_tick(Account *account) {
     if (account->claim_waited_usec > 0)
         wake(account);
 
-    if (!TAKE_VALUE(account->was_active, false)) {
+    /* A request that waits for a slow disk still needs what was claimed for it. */
+    if (!TAKE_VALUE(account->was_active, false) && account->waiters.count == 0) {
         account->claim_waited_usec = 0;
         give_back_unspent(account);
     }
