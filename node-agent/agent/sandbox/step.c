@@ -570,7 +570,8 @@ static Step step_removing(const Journal *journal, const Observed *observed) {
     return journal->phase == PHASE_REMOVING ? act(ACTION_DELETE, "its disk to be deleted") : wait_for(NULL);
 }
 
-/* A pause waits for a move that is under way, and one that has failed leaves the sandbox to run. */
+/* A pause waits for a move that is under way, and one that has failed leaves the sandbox to run. It withdraws a
+ * rollout's move, whose clearance is no longer renewed. */
 static Spec resolve_pause(const Journal *journal, const Spec *desired) {
     bool is_moving = phase_is_moving(journal->phase);
     Spec spec = *desired;
@@ -582,6 +583,7 @@ static Spec resolve_pause(const Journal *journal, const Spec *desired) {
     spec = journal->spec;
     spec.goal = is_moving ? journal->spec.goal : GOAL_RUNNING;
     spec.move = is_moving ? journal->spec.move : journal->ended_move;
+    spec.withdrawn |= is_moving && spec.needs_clearance;
     spec.quarantined = desired->quarantined;
     return spec;
 }

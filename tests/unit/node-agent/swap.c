@@ -208,6 +208,23 @@ TEST(a_move_that_needs_clearance_waits_for_it_and_can_be_withdrawn) {
     assert_int_equal(host.interruptions, 0);
 }
 
+TEST(a_pause_does_not_wait_for_a_move_whose_clearance_has_lapsed) {
+    Host host = given_running();
+
+    host.desired.needs_clearance = true;
+    order(&host, NEW);
+    run(&host, 5);
+
+    host.desired.goal = GOAL_PAUSED;
+    host.desired.needs_clearance = false;
+    host.desired.move++;
+    run(&host, 5);
+
+    /* These guests cannot save, so a refusal is the pause's end. */
+    assert_int_equal(host.journal.ended_move, host.desired.move);
+    assert_int_equal(host.journal.carry, SANDBOX_REPORT__CARRY__NOT_PAUSED);
+}
+
 TEST(a_drain_that_has_begun_is_seen_through) {
     Host host = given_running();
 
