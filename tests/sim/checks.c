@@ -22,12 +22,43 @@ void check_caps(const Leader *leader, const Rollout *terms) {
         if (!counts_against_caps(leader, sandbox))
             continue;
 
-        if (++total > share_limit(terms->max_unavailable, sim->sandbox_count))
+        if (++total > share_limit(terms->max_unavailable, sim->sandbox_count - sim->arrivals))
             sim_fail(sim, "the fleet's cap is exceeded");
         if (++on_node[sandbox->node] > terms->max_per_node)
             sim_fail(sim, "a node's cap is exceeded");
         if (++in_group[sandbox->group] > terms->max_per_group && !isempty(terms->group_label))
             sim_fail(sim, "a group's cap is exceeded");
+    }
+}
+
+void check_places(const Sim *sim) {
+    ARRAY_FOREACH(sandbox, sim->sandboxes, sim->sandbox_count) {
+        if (!vm_is_alive(&sandbox->holder))
+            continue;
+
+        ARRAY_FOREACH(other, sim->sandboxes, sim->arrivals > 0 ? sim->sandbox_count : 0) {
+            if (other == sandbox || !streq(other->id.hex, sandbox->id.hex))
+                continue;
+            if (vm_is_alive(&other->holder))
+                sim_fail(sim, "%s runs in two places", sandbox->desired.name);
+            if (other->writes > sandbox->writes)
+                sim_fail(sim, "%s runs on an old copy of its disk", sandbox->desired.name);
+        }
+    }
+}
+
+void check_disks(const Leader *leader) {
+    const Sim *sim = &leader->sim;
+
+    ARRAY_FOREACH(copy, sim->sandboxes, sim->sandbox_count) {
+        const Sandbox *sandbox = map_get(&leader->fleet.sandboxes, copy->id.hex);
+
+        if (!sandbox || !copy->journal.has_disk || copy->journal.phase == PHASE_REMOVED)
+            continue;
+        if (sandbox->placement.node != leader->fleet.nodes.entries[copy->node].value)
+            sim_fail(sim, "a copy of %s is left on node %zu", sandbox->name, copy->node);
+        if (copy->journal.phase == PHASE_PAUSED && (copy->checkpoint == 0 || copy->checkpoint != copy->journal.checkpoint))
+            sim_fail(sim, "%s is paused, and its processes are not on its disk", sandbox->name);
     }
 }
 

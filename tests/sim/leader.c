@@ -9,6 +9,7 @@
 #include "coordinator/rollout/slots.h"
 #include "lib/base/text.h"
 #include "tests/shortcuts.h"
+#include "coordinator/fleet/relocations.h"
 
 #define CALENDAR_USEC (20000 * USEC_PER_DAY)
 
@@ -79,6 +80,11 @@ static void take_message(Sim *sim, const Message *message) {
 
     contents = message_unpack(&to_coordinator__descriptor, message->bytes.data, message->bytes.size);
     leader->sequences[message->node] = message->number;
+    if (contents->relocation) {
+        relocations_take_report(&leader->fleet, node, contents->relocation);
+        return;
+    }
+
     node->clock_usec = contents->clock_usec;
     node->heard_usec = sim->now;
     if (node_take_report(&leader->fleet, node, contents->report, leader_clock(leader).realtime, &error) < 0)
@@ -108,6 +114,36 @@ static void send_orders(Leader *leader, size_t index) {
         link_send(&leader->sim, index, true, &message);
 }
 
+static void send_relocation_order(Leader *leader, const Relocation *relocation, const Node *node,
+                                  RelocationOrder__Step step, SandboxSpec *spec) {
+    RelocationOrder order = RELOCATION_ORDER__INIT;
+    ToNode message = TO_NODE__INIT;
+
+    order.id = relocation->number;
+    order.step = step;
+    order.spec = spec;
+    order.peer = relocation->source_name;
+    message.relocation = &order;
+    link_send(&leader->sim, (size_t)(node->name[0] - '0'), true, &message);
+}
+
+static void send_relocation_orders(Leader *leader, const Relocation *relocation) {
+    const Sandbox *sandbox = map_get(&leader->fleet.sandboxes, relocation->sandbox);
+    SandboxSpec spec = sandbox ? sandbox_spec(sandbox) : (SandboxSpec)SANDBOX_SPEC__INIT;
+    bool hands_over = relocation->stage == RELOCATION_HANDING_OVER;
+
+    spec.id = relocation->sandbox;
+    if (relocation->stage == RELOCATION_CLEARING)
+        send_relocation_order(leader, relocation, relocation_leftover_node(relocation), RELOCATION_ORDER__STEP__DISCARD,
+                              &spec);
+    if (!sandbox || (relocation->stage != RELOCATION_COPYING && !hands_over))
+        return;
+
+    send_relocation_order(leader, relocation, relocation->target, RELOCATION_ORDER__STEP__RECEIVE, &spec);
+    send_relocation_order(leader, relocation, relocation->source,
+                          hands_over ? RELOCATION_ORDER__STEP__HAND_OVER : RELOCATION_ORDER__STEP__SEND, &spec);
+}
+
 void leader_step(Leader *leader) {
     Clock now = leader_clock(leader);
 
@@ -116,10 +152,13 @@ void leader_step(Leader *leader) {
         return;
 
     sandboxes_expire(&leader->fleet, now.realtime);
+    relocations_advance(&leader->fleet, now);
     rollouts_advance(&leader->fleet, now);
     census_record(&leader->census, now.realtime);
     for (size_t node = 0; node < leader->sim.node_count; node++)
         send_orders(leader, node);
+    MAP_FOREACH(const Relocation, relocation, &leader->fleet.relocations)
+        send_relocation_orders(leader, relocation);
 }
 
 static void reload(Fleet *fleet, RecordKind kind, const Map *records) {
@@ -143,6 +182,7 @@ void leader_crash(Leader *leader, usec_t duration) {
     reload(fleet, RECORD_CHANNEL, &old.channels);
     reload(fleet, RECORD_PROFILE, &old.profiles);
     reload(fleet, RECORD_SANDBOX, &old.sandboxes);
+    reload(fleet, RECORD_RELOCATION, &old.relocations);
     VECTOR_FOREACH(const Rollout, rollout, &old.rollouts)
         fleet_index(fleet, RECORD_ROLLOUT, record_copy(RECORD_ROLLOUT, rollout), NULL);
     fleet_done(&old);

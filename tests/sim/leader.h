@@ -12,6 +12,7 @@ typedef struct Leader {
     Vector reporting_labels;
     Caller admin;
     bool has_many_owners; /* one for each sandbox */
+    uint64_t forks;
 
     usec_t down_until_usec;
     int64_t calendar_offset_usec;

@@ -10,6 +10,7 @@
 #include "lib/base/text.h"
 #include "tests/shortcuts.h"
 #include "tests/sim/checks.h"
+#include "coordinator/fleet/relocations.h"
 
 #define SETTLING_STEPS 3
 #define FAULTY_STEPS_MAX 200
@@ -22,10 +23,29 @@ static void step(Leader *leader, const Rollout *terms) {
     leader->sim.now += STEP_USEC;
     nodes_step(&leader->sim);
     check_caps(leader, terms);
+    check_places(&leader->sim);
     check_coverage(leader);
 
     leader_step(leader);
     check_coverage(leader);
+}
+
+static void fork_sandbox(Leader *leader, const Sandbox *original, const SimSandbox *traits) {
+    Sim *sim = &leader->sim;
+    _cleanup_free_ char *name = xasprintf("s%zu", sim->sandbox_count);
+    const ForkRequest request = {.name = name, .budget = NO_BUDGET, .task_budget = NO_BUDGET};
+    SimSandbox *simulated = &sim->sandboxes[sim->sandbox_count];
+    Sandbox *fork;
+
+    if (sim->sandbox_count == SIM_SANDBOXES_MAX ||
+        sandbox_fork(&leader->fleet, &leader->admin, original, &request, &fork, NULL) < 0)
+        return;
+
+    *simulated = (SimSandbox){
+        .node = (size_t)(fork->placement.node_name[0] - '0'), .group = traits->group, .has_probe = traits->has_probe};
+    STRING_COPY(simulated->id.hex, fork->id);
+    sim->sandbox_count++;
+    leader->forks++;
 }
 
 static void create_sandbox(Leader *leader, bool has_probe) {
@@ -42,6 +62,8 @@ static void create_sandbox(Leader *leader, bool has_probe) {
     request.name = name;
     request.labels = labels;
     request.machine.memory_mib = 128;
+    if (sim->has_faults && one_in(sim, 2))
+        request.lifetime_usec = (1 + sim_random(sim, 40)) * STEP_USEC;
     if (sim->sandbox_count == SIM_SANDBOXES_MAX || sandbox_create(&leader->fleet, &owner, &request, &sandbox, NULL) < 0)
         return;
 
@@ -115,7 +137,7 @@ static void act_as_tenant(Leader *leader) {
     static int (*const changes[])(Fleet *, const Caller *, Sandbox *, Error *) = {
         sandbox_stop, sandbox_start, sandbox_start, sandbox_reboot, sandbox_remove, sandbox_pause, sandbox_resume};
     Sim *sim = &leader->sim;
-    size_t index = sim_random(sim, sim->sandbox_count), choice = sim_random(sim, ELEMENTSOF(changes) + 2);
+    size_t index = sim_random(sim, sim->sandbox_count), choice = sim_random(sim, ELEMENTSOF(changes) + 6);
     Sandbox *sandbox = map_get(&leader->fleet.sandboxes, sim->sandboxes[index].id.hex);
 
     sim_trace(sim, "the owner of s%zu does thing %zu", index, choice);
@@ -123,8 +145,13 @@ static void act_as_tenant(Leader *leader) {
         create_sandbox(leader, one_in(sim, 2));
     else if (choice < ELEMENTSOF(changes))
         changes[choice](&leader->fleet, &leader->admin, sandbox, NULL);
-    else
+    else if (choice == ELEMENTSOF(changes) + 1)
         sandbox_hold(&leader->fleet, &leader->admin, sandbox, choose_outage(sim), NULL);
+    else if (choice == ELEMENTSOF(changes) + 2)
+        fork_sandbox(leader, sandbox, &sim->sandboxes[index]);
+    else
+        sandbox_relocate(&leader->fleet, &leader->admin, sandbox,
+                         &(RelocationRequest){.may_go_cold = one_in(sim, 2), .drain_usec = 8 * STEP_USEC}, NULL);
 }
 
 static void act_as_operator(Leader *leader, const Rollout *terms) {
@@ -141,7 +168,7 @@ static void act_as_operator(Leader *leader, const Rollout *terms) {
     else if (choice == ELEMENTSOF(steerings))
         revoke_kernel(fleet, &leader->admin, fleet->kernels.entries[kernel].value, NULL);
     else if (choice == ELEMENTSOF(steerings) + 1 && node->service == NODE_IN_SERVICE)
-        node_drain(fleet, &leader->admin, node, terms->drain_usec, true, NULL);
+        node_drain(fleet, &leader->admin, node, terms->drain_usec, one_in(sim, 2), NULL);
     else if (choice <= ELEMENTSOF(steerings) + 2)
         node_uncordon(fleet, &leader->admin, node, &(Error){0});
     else
@@ -155,7 +182,7 @@ static void run_with_faults(Leader *leader, const Rollout *terms) {
     for (uint64_t steps = sim_random(sim, FAULTY_STEPS_MAX); steps > 0; steps--) {
         if (one_in(sim, 12))
             cause_fault(leader);
-        if (leader_is_up(leader) && one_in(sim, 15))
+        if (leader_is_up(leader) && one_in(sim, 8))
             act_as_tenant(leader);
         if (leader_is_up(leader) && one_in(sim, 50))
             act_as_operator(leader, terms);
@@ -168,6 +195,9 @@ static void run_with_faults(Leader *leader, const Rollout *terms) {
 static bool is_at_rest(const Leader *leader) {
     MAP_FOREACH(const Sandbox, sandbox, &leader->fleet.sandboxes)
         if (sandbox->progress.has_slot || sandbox->order.move != sandbox->reported.ended_move)
+            return false;
+    MAP_FOREACH(const Relocation, relocation, &leader->fleet.relocations)
+        if (relocation->stage != RELOCATION_ENDED)
             return false;
     return leader->fleet.rollouts.count == 0 || rollout_state_is_final(latest_rollout(leader)->state);
 }
@@ -201,7 +231,7 @@ static void make_fleet(Leader *leader, const Rollout *terms, bool all_have_probe
 
     leader_start(leader);
     step(leader, terms);
-    for (uint64_t count = 1 + sim_random(sim, SIM_SANDBOXES_MAX - 8); count > 0; count--)
+    for (uint64_t count = 1 + sim_random(sim, SIM_SANDBOXES_MAX / 2); count > 0; count--)
         create_sandbox(leader, all_have_probes || one_in(sim, 2));
     sim->sandboxes[0].is_hostile = one_in(sim, 3);
 
@@ -209,8 +239,12 @@ static void make_fleet(Leader *leader, const Rollout *terms, bool all_have_probe
         step(leader, terms);
 }
 
+typedef struct Totals {
+    uint64_t endings[ROLLOUT_ROLLED_BACK + 1], forks, arrivals;
+} Totals;
+
 /* One seed in four has no faults, so that its verdict on the kernel can be checked too. */
-static void run(uint64_t seed, bool traces, uint64_t endings[]) {
+static void run(uint64_t seed, bool traces, Totals *totals) {
     _cleanup_free_ Leader *leader = new0(Leader);
     _cleanup_(rollout_freep) Rollout *terms = NULL;
     bool is_calm = seed % 4 == 0;
@@ -227,16 +261,20 @@ static void run(uint64_t seed, bool traces, uint64_t endings[]) {
     run_to_the_end(leader, terms);
 
     check_outcome(leader, latest_rollout(leader));
+    check_disks(leader);
     if (is_calm)
         check_verdict(leader, latest_rollout(leader));
 
     VECTOR_FOREACH(const Rollout, rollout, &leader->fleet.rollouts)
-        endings[rollout->state]++;
+        totals->endings[rollout->state]++;
+    totals->forks += leader->forks;
+    totals->arrivals += leader->sim.arrivals;
     leader_done(leader);
 }
 
 int main(int argc, char **argv) {
-    uint64_t first, count, endings[ROLLOUT_ROLLED_BACK + 1] = {0};
+    uint64_t first, count;
+    Totals totals = {0};
 
     program_start();
     if (argc != 3 || parse_uint(argv[1], &first) < 0 || parse_uint(argv[2], &count) < 0) {
@@ -245,9 +283,10 @@ int main(int argc, char **argv) {
     }
 
     for (uint64_t seed = first; seed < first + count; seed++)
-        run(seed, count == 1, endings);
+        run(seed, count == 1, &totals);
 
     for (RolloutState state = ROLLOUT_DONE; state <= ROLLOUT_ROLLED_BACK; state++)
-        printf("%" PRIu64 " %s\n", endings[state], rollout_state_names[state]);
+        printf("%" PRIu64 " %s\n", totals.endings[state], rollout_state_names[state]);
+    printf("%" PRIu64 " forks\n%" PRIu64 " relocations\n", totals.forks, totals.arrivals);
     return 0;
 }

@@ -59,6 +59,7 @@ static void run_vms(Sim *sim, SimSandbox *sandbox, bool has_agent) {
     if (waiting->state == VM_BOOTING && !one_in(sim, 3))
         waiting->state = sim->flaws[waiting->kernel] == FLAW_CANNOT_BOOT ? VM_DEAD : VM_WAITING;
 
+    sandbox->writes += holder->state == VM_RUNNING;
     if (holder->state == VM_MOUNTING)
         mount_disk(sandbox, flaw);
     else if (holder->state < VM_RUNNING || holder->state >= VM_STOPPED)
@@ -89,6 +90,9 @@ static Step decide(const Sim *sim, const SimSandbox *sandbox, const char *host_b
                             .can_restore = true,
                             .is_quiet = !sandbox->is_busy,
                             .checkpoint_failure = "CRIU failed",
+                            .copy = &sandbox->copy,
+                            .gives_up = sandbox->gives_up,
+                            .discards = sandbox->discards,
                             .waiting_id = sandbox->waiting.id.hex,
                             .waiting_kernel = sim->kernels[sandbox->waiting.kernel].hex,
                             .vmm = "",
@@ -114,8 +118,10 @@ static void write_journal(Sim *sim, SimSandbox *sandbox, const Journal *next) {
     if ((next->phase == PHASE_DRAINING || next->phase == PHASE_SAVING) && next->spec.needs_clearance &&
         next->spec.goal == GOAL_RUNNING)
         sandbox->drains += !TAKE_VALUE(sandbox->is_disrupted, true);
-    if (BIT(next->phase) & at_rest)
+    if (BIT(next->phase) & at_rest) {
         sandbox->is_disrupted = sandbox->was_stranded = false;
+        sandbox->copy.state = COPY_PENDING;
+    }
 
     sim_trace(sim, "%s on node %zu is %s", next->spec.name, sandbox->node, phase_names[next->phase]);
     sandbox->journal = *next;
@@ -126,7 +132,9 @@ static void advance(Sim *sim, SimSandbox *sandbox, const char *host_boot) {
     for (;;) {
         Step step = decide(sim, sandbox, host_boot);
 
-        if (step.action == ACTION_NONE)
+        if (step.action == ACTION_COPY_DISK)
+            fork_copy_disk(sim, sandbox);
+        if (step.action == ACTION_NONE || step.action == ACTION_COPY_DISK)
             return;
 
         if (step.action == ACTION_JOURNAL)
@@ -148,36 +156,42 @@ static void advance(Sim *sim, SimSandbox *sandbox, const char *host_boot) {
     }
 }
 
-static SimSandbox *find_sandbox(Sim *sim, const char *id) {
-    ARRAY_FOREACH(sandbox, sim->sandboxes, sim->sandbox_count)
-        if (streq(sandbox->id.hex, id))
-            return sandbox;
-    sim_fail(sim, "the coordinator names an unknown sandbox");
+static void take_spec(Sim *sim, size_t node, const SandboxSpec *spec) {
+    SimSandbox *sandbox = find_copy(sim, spec->id, node);
+
+    if (!sandbox)
+        sim_fail(sim, "%s is placed on node %zu, which lacks its disk", spec->name, node);
+    if (spec_from_message(spec, &sandbox->desired, NULL) < 0)
+        sim_fail(sim, "the coordinator sent a bad spec");
+    if (!TAKE_VALUE(sandbox->is_known, true))
+        sandbox->journal.spec = sandbox->desired;
 }
 
-/* A clearance counts even in a message that is too old for its specs to. */
+/* A clearance counts even in a message that is too old for the rest to. */
 static void take_message(Sim *sim, const Message *message) {
     SimNode *node = &sim->nodes[message->node];
     _cleanup_message_ ToNode *contents = NULL;
+    bool is_new = message->number > node->generation;
 
     if (sim->now < node->down_until_usec)
         return;
 
     contents = message_unpack(&to_node__descriptor, message->bytes.data, message->bytes.size);
-    for (size_t i = 0; message->number > node->generation && i < contents->desired->n_sandboxes; i++) {
-        SimSandbox *sandbox = find_sandbox(sim, contents->desired->sandboxes[i]->id);
-
-        if (spec_from_message(contents->desired->sandboxes[i], &sandbox->desired, NULL) < 0)
-            sim_fail(sim, "the coordinator sent a bad spec");
-        if (!TAKE_VALUE(sandbox->is_known, true))
-            sandbox->journal.spec = sandbox->desired;
-    }
     node->generation = MAX(node->generation, message->number);
+    if (contents->relocation) {
+        if (is_new)
+            relocation_follow_order(sim, message->node, contents->relocation);
+        return;
+    }
+
+    for (size_t i = 0; is_new && i < contents->desired->n_sandboxes; i++)
+        take_spec(sim, message->node, contents->desired->sandboxes[i]);
 
     for (size_t i = 0; i < contents->clearance->n_sandboxes; i++) {
-        SimSandbox *sandbox = find_sandbox(sim, contents->clearance->sandboxes[i]);
+        SimSandbox *sandbox = find_copy(sim, contents->clearance->sandboxes[i], message->node);
 
-        sandbox->clearance_until_usec = MAX(sandbox->clearance_until_usec, contents->clearance->until_usec);
+        if (sandbox)
+            sandbox->clearance_until_usec = MAX(sandbox->clearance_until_usec, contents->clearance->until_usec);
     }
 }
 
@@ -212,6 +226,7 @@ static void send_report(Sim *sim, size_t node) {
             *entry = journal_report(&sandbox->journal);
             entry->health = health_of(sim, sandbox);
             entry->busy = sandbox->is_busy;
+            entry->transit = sandbox->journal.transit > sandbox->desired.relocation ? sandbox->journal.transit : 0;
             report.n_sandboxes++;
         }
 
@@ -262,7 +277,8 @@ void node_crash_agent(Sim *sim, size_t node, usec_t duration) {
                                      sandbox->journal.phase == PHASE_SETTLING;
             sandbox->waiting = (SimVm){0};
             sandbox->desired = sandbox->journal.spec;
-            sandbox->clearance_until_usec = 0;
+            sandbox->clearance_until_usec = sandbox->gives_up = sandbox->discards = 0;
+            sandbox->copy.state = COPY_PENDING;
             sandbox->phase_since_usec = sim->now + duration;
             journal_resume(&sandbox->journal, host_boot);
         }

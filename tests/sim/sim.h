@@ -6,7 +6,7 @@
 
 #define STEP_USEC (4 * USEC_PER_SEC)
 #define SIM_NODES_MAX 6
-#define SIM_SANDBOXES_MAX 24
+#define SIM_SANDBOXES_MAX 32
 #define SIM_KERNELS 3
 #define SIM_GROUPS 3
 
@@ -29,9 +29,10 @@ typedef struct SimVm {
     bool has_restored;
 } SimVm;
 
+/* One node's copy of a sandbox. In a relocation there are two. */
 typedef struct SimSandbox {
     /* What it is like. */
-    Id id;
+    Id id; /* empty once the copy has been discarded */
     size_t node, group;
     bool has_probe, is_busy, is_deaf, is_hostile, cannot_be_saved;
 
@@ -41,7 +42,10 @@ typedef struct SimSandbox {
     Journal journal;
     SimVm holder, waiting;
     uint64_t checkpoint; /* on its disk, and not used yet */
+    uint64_t writes;     /* to its disk, since the sandbox was made */
     usec_t phase_since_usec, clearance_until_usec;
+    uint64_t gives_up, discards;
+    DiskCopy copy;
 
     /* For the checks. */
     bool is_disrupted; /* a rollout has begun to drain or to save it, and it is not back yet */
@@ -75,7 +79,7 @@ typedef struct Sim {
     Flaw flaws[SIM_KERNELS];
     SimNode nodes[SIM_NODES_MAX];
     SimSandbox sandboxes[SIM_SANDBOXES_MAX];
-    size_t node_count, sandbox_count;
+    size_t node_count, sandbox_count, arrivals; /* the last are copies that a relocation made */
 
     Vector messages;
     uint64_t sent;
@@ -102,3 +106,10 @@ bool vm_is_alive(const SimVm *vm);
 void nodes_step(Sim *sim);
 void node_crash_agent(Sim *sim, size_t node, usec_t duration);
 void node_crash_host(Sim *sim, size_t node, usec_t duration);
+
+/* NULL if that node has none. */
+SimSandbox *find_copy(Sim *sim, const char *id, size_t node);
+
+/* The agent's part in a fork and in a relocation. Disks are copied at once. */
+void fork_copy_disk(Sim *sim, SimSandbox *fork);
+void relocation_follow_order(Sim *sim, size_t node, const RelocationOrder *order);

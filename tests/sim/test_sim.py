@@ -26,6 +26,7 @@ def test_no_cap_is_exceeded_no_coverage_is_overstated_and_every_rollout_ends():
         for count, state in map(str.split, output.splitlines()):
             endings[state] = endings.get(state, 0) + int(count)
 
+    assert min(endings.pop("forks"), endings.pop("relocations")) > SEEDS // 10
     assert sum(endings.values()) >= SEEDS and min(endings.values()) > 50, endings
 
 
