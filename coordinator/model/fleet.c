@@ -1,6 +1,7 @@
 #include "coordinator/model/fleet.h"
 
 #include "coordinator/model/marks.h"
+#include "coordinator/model/totals.h"
 #include "kernel-builds/triage/decision.h"
 #include "lib/base/shared-text.h"
 #include "lib/base/text.h"
@@ -26,69 +27,6 @@ static int index_profile(Fleet *fleet, Profile *profile, Error *error) {
     return 0;
 }
 
-/* `step` is 1 or -1. */
-static void count_in_totals(Fleet *fleet, const Sandbox *sandbox, uint64_t step) {
-    const MachineSettings *machine = &sandbox->settings.profile->machine;
-    uint64_t running = step * sandbox->counts_as_running, room = step * sandbox->counts_as_taking_room;
-    Tenant *tenant = sandbox_tenant(sandbox);
-    Node *node = sandbox->placement.node;
-
-    fleet->running += running;
-    node->running += running;
-    node->changing += step * sandbox->counts_as_changing;
-    node->by_kernel[sandbox->counted_kernel].sandboxes += step;
-    fleet->not_answering += step * sandbox->counts_as_not_answering;
-    fleet->in_state[sandbox->counted_state] += step;
-    node->cpus_used += room * machine->cpus;
-    node->memory_mib_used += room * machine->memory_mib;
-    node->disk_mib_used += step * machine->disk_mib;
-    if (!tenant)
-        return;
-
-    tenant->used.of[QUOTA_SANDBOXES] += step;
-    tenant->used.of[QUOTA_CPUS] += room * machine->cpus;
-    tenant->used.of[QUOTA_MEMORY_MIB] += room * machine->memory_mib;
-    tenant->used.of[QUOTA_DISK_MIB] += step * machine->disk_mib;
-    tenant->rates.sandboxes += running;
-    tenant->rates.cpus += running * machine->cpus;
-    tenant->rates.memory_mib += running * machine->memory_mib;
-    tenant->rates.disk_mib += step * machine->disk_mib;
-}
-
-static uint16_t find_kernel_count(Node *node, const char *kernel) {
-    KernelCount *unused = NULL;
-
-    ARRAY_FOREACH(count, node->by_kernel, node->by_kernel_count) {
-        if (streq(count->kernel, kernel))
-            return (uint16_t)(count - node->by_kernel);
-        unused = count->sandboxes == 0 ? count : unused;
-    }
-
-    if (!unused)
-        *(unused = ARRAY_APPEND(node->by_kernel, node->by_kernel_count)) = (KernelCount){0};
-    shared_text_replace(&unused->kernel, kernel);
-    return (uint16_t)(unused - node->by_kernel);
-}
-
-static void count_sandbox(Fleet *fleet, Sandbox *sandbox) {
-    Node *node = sandbox->placement.node;
-    usec_t expiry = sandbox_next_expiry(sandbox);
-    SandboxReport__State state = sandbox_state(sandbox);
-
-    node->next_expiry_usec = MIN(node->next_expiry_usec, expiry);
-    fleet->next_expiry_usec = MIN(fleet->next_expiry_usec, expiry);
-
-    sandbox->counts_as_running = !isempty(sandbox->reported.kernel);
-    sandbox->counts_as_not_answering = sandbox->reported.health == HEALTH__NOT_ANSWERING;
-    sandbox->counted_state = (uint8_t)state;
-    sandbox->counted_kernel =
-        find_kernel_count(node, state == SANDBOX_REPORT__STATE__FROZEN ? "" : sandbox->reported.kernel);
-    sandbox->counts_as_changing = sandbox_move_is_pending(sandbox) || state == SANDBOX_REPORT__STATE__STOPPING;
-    sandbox->memo = (SurveyMemo){0};
-    sandbox->counts_as_taking_room = sandbox_takes_room(sandbox);
-    count_in_totals(fleet, sandbox, 1);
-}
-
 void fleet_mark_sandbox(Fleet *fleet, Sandbox *sandbox) {
     uint64_t marks = marks_of(sandbox->settings.labels) | marks_of(sandbox->settings.metadata);
 
@@ -110,7 +48,7 @@ static int index_sandbox(Fleet *fleet, Sandbox *sandbox, Error *error) {
     sandbox->placement.node = node;
     sandbox->settings.profile = profile;
     profile->sandboxes++;
-    count_sandbox(fleet, sandbox);
+    totals_add_sandbox(fleet, sandbox);
 
     map_put(&fleet->sandboxes, sandbox->id, sandbox);
     fleet_mark_sandbox(fleet, sandbox);
@@ -131,7 +69,7 @@ static int index_sandbox(Fleet *fleet, Sandbox *sandbox, Error *error) {
 static void unindex_sandbox(Fleet *fleet, Sandbox *sandbox) {
     Node *node = sandbox->placement.node;
 
-    count_in_totals(fleet, sandbox, -1);
+    totals_remove_sandbox(fleet, sandbox);
     map_remove(&fleet->sandboxes, sandbox->id);
     sorted_map_remove(&fleet->sandboxes_by_name, sandbox->name);
     map_remove(&node->sandboxes, sandbox->id);
@@ -152,7 +90,7 @@ void fleet_take_off_node(Fleet *fleet, Sandbox *sandbox) {
     if (fleet->observer)
         fleet->observer(CHANGE_LEAVING, RECORD_SANDBOX, sandbox, fleet->userdata);
 
-    count_in_totals(fleet, sandbox, -1);
+    totals_remove_sandbox(fleet, sandbox);
     map_remove(&node->sandboxes, sandbox->id);
     node->reports_digest ^= sandbox->reported.hash;
     node->revision++;
@@ -162,33 +100,10 @@ void fleet_put_on_node(Fleet *fleet, Sandbox *sandbox) {
     Node *node = map_get(&fleet->nodes, sandbox->placement.node_name);
 
     sandbox->placement.node = node;
-    count_sandbox(fleet, sandbox);
+    totals_add_sandbox(fleet, sandbox);
     map_put(&node->sandboxes, sandbox->id, sandbox);
     node->reports_digest ^= sandbox->reported.hash;
     fleet_save(fleet, RECORD_SANDBOX, sandbox);
-}
-
-/* `step` is 1 or -1. */
-static void count_in_nodes(const Relocation *relocation, uint64_t step) {
-    RelocationStage stage = relocation->counted_stage;
-    uint64_t room = step * (stage < RELOCATION_LANDING);
-    uint64_t under_way = step * relocation->counts_as_under_way;
-
-    relocation->target->cpus_used += room * relocation->cpus;
-    relocation->target->memory_mib_used += room * relocation->memory_mib;
-    relocation->target->disk_mib_used += room * relocation->disk_mib;
-    relocation->target->relocations += under_way;
-    relocation->source->relocations += under_way;
-    relocation->source->departures += step * relocation->counts_as_departure;
-}
-
-static void count_relocation(Relocation *relocation) {
-    relocation->counted_stage = relocation->stage;
-    relocation->counts_as_departure =
-        relocation->stage < RELOCATION_ENDED && isempty(relocation->error) && !relocation->is_stalled;
-    relocation->counts_as_under_way =
-        relocation->stage > RELOCATION_WAITING && relocation->stage < RELOCATION_CLEARING && !relocation->is_stalled;
-    count_in_nodes(relocation, 1);
 }
 
 static int index_relocation(Fleet *fleet, Relocation *relocation, Error *error) {
@@ -201,7 +116,7 @@ static int index_relocation(Fleet *fleet, Relocation *relocation, Error *error) 
 
     if (sandbox && (!sandbox->relocation || sandbox->relocation->number < relocation->number))
         sandbox->relocation = relocation;
-    count_relocation(relocation);
+    totals_add_relocation(relocation);
     map_put(&fleet->relocations, relocation->id, relocation);
     return 0;
 }
@@ -211,7 +126,7 @@ static void unindex_relocation(Fleet *fleet, const Relocation *relocation) {
 
     if (sandbox && sandbox->relocation == relocation)
         sandbox->relocation = NULL;
-    count_in_nodes(relocation, -1);
+    totals_remove_relocation(relocation);
     map_remove(&fleet->relocations, relocation->id);
 }
 
@@ -290,44 +205,9 @@ static void unindex_holding(const Holding *holding) {
     map_remove(&holding->secret->holdings, holding->node_name);
 }
 
-static void count_traffic(Fleet *fleet, const TrafficEntry *entry, int step) {
-    _cleanup_free_ char *id = xstrndup(entry->id, strcspn(entry->id, " "));
-    TrafficShare *share = map_get(&fleet->traffic_shares, entry->owner);
-    Sandbox *sandbox = map_get(&fleet->sandboxes, id);
-
-    if (sandbox)
-        sandbox->traffic_count += (uint32_t)step;
-
-    if (!share) {
-        share = xcalloc(1, sizeof(TrafficShare) + strlen(entry->owner) + 1);
-        map_put(&fleet->traffic_shares, memcpy(share->owner, entry->owner, strlen(entry->owner) + 1), share);
-    }
-    share->lines += (size_t)step;
-    if (share->lines == 0)
-        free(map_remove(&fleet->traffic_shares, entry->owner));
-}
-
 static void index_traffic(Fleet *fleet, TrafficEntry *entry) {
     map_put(&fleet->traffic, entry->id, entry);
-    count_traffic(fleet, entry, 1);
-}
-
-/* `step` is 1 or -1. */
-static void count_belonging(const Fleet *fleet, RecordKind kind, const void *record, uint64_t step) {
-    const Image *image = kind == RECORD_IMAGE ? record : NULL;
-    _cleanup_free_ char *name = image ? full_name_tenant(image->name) : NULL;
-    Tenant *tenant = NULL;
-
-    if (image)
-        tenant = map_get(&fleet->tenants_by_name, name);
-    else if (kind == RECORD_TOKEN)
-        tenant = map_get(&fleet->tenants, ((const Token *)record)->tenant);
-
-    if (tenant && image) {
-        tenant->image_count += step;
-        tenant->used.of[QUOTA_IMAGES_MIB] += step * howmany(image->size, MIB);
-    } else if (tenant)
-        tenant->token_count += step;
+    totals_count_traffic(fleet, entry, 1);
 }
 
 /* For the kinds that are kept in one map and nowhere else. */
@@ -436,7 +316,7 @@ int fleet_index(Fleet *fleet, RecordKind kind, void *record, Error *error) {
         fleet->has_containment |= kind == RECORD_KERNEL && !isempty(((const Kernel *)record)->containment);
         if (kind == RECORD_TENANT)
             map_put(&fleet->tenants_by_name, ((const Tenant *)record)->name, record);
-        count_belonging(fleet, kind, record, 1);
+        totals_count_belonging(fleet, kind, record, 1);
         map = simple_index(fleet, kind, record, &key);
         map_put(map, key, record);
         return 0;
@@ -445,12 +325,12 @@ int fleet_index(Fleet *fleet, RecordKind kind, void *record, Error *error) {
 
 static void note_change(Fleet *fleet, Change change, RecordKind kind, void *record) {
     if (kind == RECORD_SANDBOX) {
-        count_in_totals(fleet, record, -1);
-        count_sandbox(fleet, record);
+        totals_remove_sandbox(fleet, record);
+        totals_add_sandbox(fleet, record);
         ((const Sandbox *)record)->placement.node->revision++;
     } else if (kind == RECORD_RELOCATION) {
-        count_in_nodes(record, -1);
-        count_relocation(record);
+        totals_remove_relocation(record);
+        totals_add_relocation(record);
     } else if (kind == RECORD_NODE) {
         ((Node *)record)->revision++;
         ((Node *)record)->own_revision++;
@@ -477,10 +357,10 @@ void fleet_add(Fleet *fleet, RecordKind kind, void *record) {
 
 void fleet_delete(Fleet *fleet, RecordKind kind, void *record) {
     if (kind == RECORD_TRAFFIC)
-        count_traffic(fleet, record, -1);
+        totals_count_traffic(fleet, record, -1);
     if (kind == RECORD_TENANT)
         map_remove(&fleet->tenants_by_name, ((const Tenant *)record)->name);
-    count_belonging(fleet, kind, record, -1);
+    totals_count_belonging(fleet, kind, record, -1);
 
     if (kind == RECORD_SANDBOX)
         unindex_sandbox(fleet, record);

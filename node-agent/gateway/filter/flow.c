@@ -145,3 +145,14 @@ int flow_pump(Flow *flow) {
         poller_ask_turn(&flow->from->handler, 0);
     return 0;
 }
+
+int side_peek(const Side *side, char *target, size_t room) {
+    ssize_t n = recv(side->fd, target, room, MSG_PEEK);
+
+    return n < 0 ? -errno : (int)n;
+}
+
+int side_settle_wait(Side *side, int r) {
+    side->may_read &= r != -EAGAIN;
+    return r == -EAGAIN && side->has_hung_up ? -EBADMSG : r;
+}

@@ -30,3 +30,9 @@ void side_note_events(Side *side, uint32_t events);
 int flow_pump(Flow *flow);
 
 void flow_done(Flow *flow);
+
+/* The size of what has come so far, which stays in the kernel. So a head in many pieces needs no buffer here. */
+int side_peek(const Side *side, char *target, size_t room);
+
+/* For what a reader made of that. -EAGAIN waits for more, or becomes -EBADMSG if no more can come. */
+int side_settle_wait(Side *side, int r);

@@ -10,6 +10,7 @@
 #include "lib/machine/guest-network.h"
 #include "lib/policy/greeting.h"
 #include "node-agent/gateway/filter/flow.h"
+#include "node-agent/gateway/filter/inspector.h"
 #include "node-agent/gateway/filter/loan.h"
 #include "node-agent/gateway/filter/parent-proxy.h"
 #include "node-agent/gateway/filter/stand-ins.h"
@@ -39,15 +40,6 @@ typedef enum Stage {
     LENT, /* to the broker; see handoff.h */
 } Stage;
 
-/* What comes next from a plain HTTP client. */
-typedef enum Expecting {
-    EXPECT_ANYTHING,
-    EXPECT_HEAD,
-    EXPECT_CHUNK,
-    EXPECT_CHUNK_END,
-    EXPECT_UPGRADE, /* nothing, until the server has said whether it switches protocols */
-} Expecting;
-
 typedef struct Connection {
     LIST_ENTRY(Connection) link;
     FilteredSandbox *sandbox;
@@ -65,14 +57,13 @@ typedef struct Connection {
     Addresses addresses;
     size_t first_address, next_address; /* around those that may be in use */
 
-    bool is_proxied;    /* `server` is the company's proxy */
-    bool has_no_tunnel; /* and gets one request, as a proxy takes it */
+    bool is_proxied; /* `server` is the company's proxy */
 
     Side guest, server;
     Flow up, down;
     Loan loan;
     bool is_kept_alive;
-    Expecting expecting;
+    Inspector inspector;
 } Connection;
 
 static char peeked[GREETING_SIZE_MAX];
@@ -325,30 +316,6 @@ static void admit(Connection *connection, const char *asked_for) {
         on_resolved(&connection->lookup, &(Addresses){.items = {ip_from_v4(connection->dialled)}, .count = 1});
 }
 
-/* What has come so far is only peeked at, so a greeting in many pieces waits in the kernel. */
-static int peek(Side *side) {
-    ssize_t n = recv(side->fd, peeked, sizeof(peeked), MSG_PEEK);
-
-    if (n < 0)
-        return -errno;
-    return (int)n;
-}
-
-static int settle_wait(Side *side, int r) {
-    side->may_read &= r != -EAGAIN;
-    return r == -EAGAIN && side->has_hung_up ? -EBADMSG : r;
-}
-
-static void clear_head(Connection *connection, const HttpHead *head) {
-    connection->up.cleared = head->size + head->body_size;
-    connection->expecting = head->is_chunked ? EXPECT_CHUNK : EXPECT_HEAD;
-
-    /* An upgrade is followed only in the first request, because only then is the first reply surely the answer
-     * to it. */
-    if (head->upgrades && !head->is_chunked && connection->stage == GREETING)
-        connection->expecting = EXPECT_UPGRADE;
-}
-
 /* SSH names no host, and no server of many sites takes it for TLS. Git hosts offer it on this port. */
 static bool may_speak_ssh(const Connection *connection) {
     return connection->name && policy_names_port(&connection->sandbox->policy, connection->name, connection->port);
@@ -356,7 +323,7 @@ static bool may_speak_ssh(const Connection *connection) {
 
 /* For TLS, only the head's host is filled in. */
 static int parse_greeting(Connection *connection, HttpHead *head) {
-    int size = peek(&connection->guest);
+    int size = side_peek(&connection->guest, peeked, sizeof(peeked));
 
     if (size < 0)
         return size;
@@ -374,18 +341,13 @@ static void read_greeting(Connection *connection) {
     static HttpHead head;
     int r = parse_greeting(connection, &head);
 
-    if (settle_wait(&connection->guest, r) == -EAGAIN)
+    if (side_settle_wait(&connection->guest, r) == -EAGAIN)
         return;
 
     connection->has_wrong_name = r < 0 || !streq(head.host, text_or(connection->name, ""));
     if (connection->port == HTTP_PORT && !connection->has_wrong_name)
-        clear_head(connection, &head);
+        inspector_start(&connection->inspector, &head);
     admit(connection, r < 0 ? NULL : head.host);
-}
-
-static void stop_inspecting(Connection *connection) {
-    connection->expecting = EXPECT_ANYTHING;
-    connection->up.cleared = UINT64_MAX;
 }
 
 static int pass_request_line(Connection *connection) {
@@ -399,80 +361,23 @@ static int pass_request_line(Connection *connection) {
     return 0;
 }
 
-/* Checks the Host of each later request. A kept-alive connection to a shared address could otherwise ask for any site
- * there. */
-static int inspect_request(Connection *connection) {
-    int size = peek(&connection->guest), r = size;
-    static HttpHead head;
-    bool is_last = false;
-
-    if (size == 0) {
-        connection->up.cleared = 1;
-        return 0;
-    }
-
-    /* The proxy was told to close after its one reply, and the guest then asks again. */
-    if (size > 0 && connection->has_no_tunnel && connection->expecting == EXPECT_HEAD)
-        return recv(connection->guest.fd, peeked, (size_t)size, 0) < 0 ? -errno : 0;
-
-    if (size > 0 && connection->expecting == EXPECT_CHUNK)
-        r = http_chunk_read(peeked, (size_t)size, &connection->up.cleared, &is_last);
-    else if (size > 0 && connection->expecting == EXPECT_CHUNK_END)
-        r = http_chunk_end_read(peeked, (size_t)size, &connection->up.cleared);
-    else if (size > 0 && (r = http_head_read(peeked, (size_t)size, &head)) >= 0 && !streq(head.host, connection->name))
-        r = -EBADMSG;
-
-    r = settle_wait(&connection->guest, r);
-    if (r < 0)
-        connection->up.cleared = 0;
-    else if (connection->expecting == EXPECT_HEAD)
-        clear_head(connection, &head);
-    else if (connection->expecting == EXPECT_CHUNK)
-        connection->expecting = is_last ? EXPECT_HEAD : EXPECT_CHUNK_END;
-    else
-        connection->expecting = EXPECT_CHUNK;
-    return r == -EAGAIN ? 0 : r;
-}
-
-static void inspect_upgrade(Connection *connection) {
-    static const char switching[] = "HTTP/1.1 101";
-    int size = peek(&connection->server);
-
-    if (size == -EAGAIN || (size > 0 && size < (int)strlen(switching) && !connection->server.has_hung_up)) {
-        connection->server.may_read = false;
-        return;
-    }
-
-    connection->expecting = EXPECT_HEAD;
-    if (size >= (int)strlen(switching) && memcmp(peeked, switching, strlen(switching)) == 0)
-        stop_inspecting(connection);
-}
-
 static int inspect_proxys_reply(Connection *connection) {
-    int r =
-        settle_wait(&connection->server, parent_proxy_check_reply(connection->server.fd, &connection->down.cleared));
+    int r = side_settle_wait(&connection->server,
+                             parent_proxy_check_reply(connection->server.fd, &connection->down.cleared));
 
     return r == -EAGAIN ? 0 : r;
-}
-
-static bool is_due_for_inspection(const Connection *connection) {
-    return connection->up.cleared == 0 && connection->guest.may_read && connection->expecting != EXPECT_UPGRADE;
 }
 
 static void relay(Connection *connection) {
-    int r = 0;
+    int r;
 
     if (connection->down.cleared == 0 && connection->server.may_read && inspect_proxys_reply(connection) < 0) {
         close_connection(connection, false);
         return;
     }
 
-    if (connection->expecting == EXPECT_UPGRADE && connection->server.may_read)
-        inspect_upgrade(connection);
-    if (is_due_for_inspection(connection))
-        r = inspect_request(connection);
-
-    if (r == -EBADMSG && (!connection->sandbox->policy.audits || connection->has_no_tunnel)) {
+    r = inspector_advance(&connection->inspector, connection->name);
+    if (r == -EBADMSG && (!connection->sandbox->policy.audits || connection->inspector.has_no_tunnel)) {
         deny(connection, connection->name, WRONG_NAME);
         return;
     }
@@ -480,7 +385,7 @@ static void relay(Connection *connection) {
         connection->has_wrong_name = true;
         tally_add(connection->sandbox, connection->name, connection->port,
                   (Ruling){.outcome = OUTCOME_AUDITED, .rule = WRONG_NAME}, (Amounts){.count = 1});
-        stop_inspecting(connection);
+        inspector_stop(&connection->inspector);
         r = 0;
     }
 
@@ -488,8 +393,9 @@ static void relay(Connection *connection) {
         close_connection(connection, false);
     else if (connection->guest.is_read_out && connection->server.is_read_out)
         close_connection(connection, true);
-    else if (connection->has_no_tunnel && ((!connection->guest.is_read_out && is_due_for_inspection(connection)) ||
-                                           (connection->down.cleared == 0 && connection->server.may_read)))
+    else if (connection->inspector.has_no_tunnel &&
+             ((!connection->guest.is_read_out && inspector_is_due(&connection->inspector)) ||
+              (connection->down.cleared == 0 && connection->server.may_read)))
         poller_ask_turn(&connection->guest.handler, 0);
 }
 
@@ -511,9 +417,9 @@ static void on_guest(Handler *handler, uint32_t events) {
 static int greet_proxy(Connection *connection) {
     Ip dialled = ip_from_v4(connection->dialled);
 
-    connection->has_no_tunnel = connection->expecting != EXPECT_ANYTHING;
-    connection->stage = connection->has_no_tunnel ? RELAYING : TUNNELLING;
-    if (connection->has_no_tunnel) {
+    connection->inspector.has_no_tunnel = connection->inspector.expecting != EXPECT_ANYTHING;
+    connection->stage = connection->inspector.has_no_tunnel ? RELAYING : TUNNELLING;
+    if (connection->inspector.has_no_tunnel) {
         connection->down.cleared = 0;
         return pass_request_line(connection);
     }
@@ -522,7 +428,7 @@ static int greet_proxy(Connection *connection) {
 }
 
 static int await_tunnel(Connection *connection) {
-    int r = settle_wait(&connection->server, parent_proxy_read_tunnel(connection->server.fd));
+    int r = side_settle_wait(&connection->server, parent_proxy_read_tunnel(connection->server.fd));
 
     if (r == 0)
         connection->stage = RELAYING;
@@ -571,6 +477,7 @@ static void open_connection(FilteredSandbox *sandbox, int fd) {
         .port = dialled.sin_port != 0 ? ntohs(dialled.sin_port) : GATEWAY_PROXY_PORT,
         .ruling = {.outcome = OUTCOME_DENIED, .rule = "it sent no SNI or Host"},
         .lookup = {.done = on_resolved},
+        .inspector = {.up = &connection->up},
         .guest = {.handler = {.act = on_guest}, .fd = fd},
         .server = {.handler = {.act = on_server}, .fd = -1},
         .up =
