@@ -7,10 +7,16 @@ import tempfile
 
 from tests.places import TOP
 
+NAMES = ["task", "link", "broker", "relocation"]
+
 
 @functools.cache
-def link_messages():
+def compile_messages():
     with tempfile.TemporaryDirectory() as folder:
-        subprocess.run(["protoc", f"--python_out={folder}", "proto/link.proto", "proto/task.proto"], cwd=TOP, check=True)
+        subprocess.run(["protoc", f"--python_out={folder}", *(f"proto/{name}.proto" for name in NAMES)], cwd=TOP, check=True)
         sys.path.insert(0, folder)
-        return importlib.import_module("proto.link_pb2")
+        return {name: importlib.import_module(f"proto.{name}_pb2") for name in NAMES}
+
+
+def link_messages():
+    return compile_messages()["link"]

@@ -15,7 +15,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from tests.e2e import layers
 from tests.e2e.e2b_client import form
 from tests.e2e.records import FULL_CONTROL, commit, record
-from tests.messages import link_messages
+from tests.messages import compile_messages, link_messages
 
 OLD, NEW, OWN, OTHERS = "1" * 64, "2" * 64, "a" * 16, "b" * 16
 
@@ -76,11 +76,23 @@ def guest_channel():
     return [bytes.fromhex("00 0202 01 01 020a 01 00"), b"\0\xff" + b"x" * 254 + b"\1\0"]
 
 
+def framed(*parts):
+    return b"".join(len(data := part.SerializeToString()).to_bytes(2, "big") + data for part in parts)
+
+
+def cargo():
+    heritage = {"token_key": b"k" * 32, "seed_digest": OLD, "authority_digest": NEW, "certificates": [{}]}
+    luggage = {"move": 1, "checkpoint": 1, "boot": OWN, "names": b"example.com\n", "rounds": {}, "clock_usec": 1,
+               "account": {"boot": OWN, "tasks": [{"id": OTHERS}], "heritage": heritage},
+               "ledger": {"sandbox": OWN, "ceiling": {"money": 1}}}
+    parts = [{"kind": "BEGIN"}, {"kind": "DATA", "offset": 4096, "data": b"data"}, {"kind": "HOLE", "size": 4096},
+             {"kind": "SYNC"}, {"kind": "LUGGAGE", "luggage": luggage}]
+    return [framed(*(compile_messages()["relocation"].Cargo(session=1, sequence=number, **part)
+                     for number, part in enumerate(parts)))]
+
+
 def link():
     messages = link_messages()
-
-    def framed(*parts):
-        return b"".join(len(data := part.SerializeToString()).to_bytes(2, "big") + data for part in parts)
 
     def report(**fields):
         return messages.ToCoordinator(report=fields)
@@ -156,7 +168,7 @@ def api_body():
 
 
 TARGETS = {make.__name__.replace("_", "-"): make
-           for make in (api_body, broker, bundle, cve_record, diff, greeting, guest_channel, image, link, policy,
+           for make in (api_body, broker, bundle, cargo, cve_record, diff, greeting, guest_channel, image, link, policy,
                         preview, sign_in, e2b, zmtp)}
 
 
