@@ -54,6 +54,7 @@ typedef struct Fleet {
     usec_t next_expiry_usec;              /* when the nodes' are next worth a look */
     size_t expiry_cursor, traffic_cursor; /* see fleet/expiry.c, and fleet/traffic.c */
     usec_t outage_usec; /* monotonic: when most nodes were last silent at once; a node's silence counts from then */
+    Clock tended;       /* when slots were last tended */
 
     void (*observer)(Change change, RecordKind kind, void *record, void *userdata);
     Clock (*clock)(void *userdata); /* NULL for the real one */

@@ -235,7 +235,18 @@ void slots_tend_node(Fleet *fleet, Node *node, Clock now) {
         tend(fleet, node->slots.items[i], now);
 }
 
+/* A sandbox that was left to expire would otherwise stay exposed for as long as the clock went back. */
+static void spare_afresh(Fleet *fleet) {
+    MAP_FOREACH(Sandbox, sandbox, &fleet->sandboxes)
+        if (TAKE_VALUE(sandbox->progress.spared_until_usec, 0) > 0)
+            fleet_touch(fleet, RECORD_SANDBOX, sandbox);
+}
+
 void slots_tend(Fleet *fleet, Clock now) {
+    Clock before = TAKE_VALUE(fleet->tended, now);
+
+    if (before.realtime > 0 && now.realtime + USEC_PER_SEC < before.realtime + (now.monotonic - before.monotonic))
+        spare_afresh(fleet);
     if (fleet->slots.count == 0)
         return;
 

@@ -57,7 +57,8 @@ void check_disks(const Leader *leader) {
             continue;
         if (sandbox->placement.node != leader->fleet.nodes.entries[copy->node].value)
             sim_fail(sim, "a copy of %s is left on node %zu", sandbox->name, copy->node);
-        if (copy->journal.phase == PHASE_PAUSED && (copy->checkpoint == 0 || copy->checkpoint != copy->journal.checkpoint))
+        if (copy->journal.phase == PHASE_PAUSED &&
+            (copy->checkpoint == 0 || copy->checkpoint != copy->journal.checkpoint))
             sim_fail(sim, "%s is paused, and its processes are not on its disk", sandbox->name);
     }
 }

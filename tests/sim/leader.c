@@ -2,6 +2,7 @@
 
 #include "coordinator/fleet/expiry.h"
 #include "coordinator/fleet/node-reports.h"
+#include "coordinator/fleet/relocations.h"
 #include "coordinator/fleet/sandboxes.h"
 #include "coordinator/fleet/spec.h"
 #include "coordinator/kernels/channels.h"
@@ -9,7 +10,6 @@
 #include "coordinator/rollout/slots.h"
 #include "lib/base/text.h"
 #include "tests/shortcuts.h"
-#include "coordinator/fleet/relocations.h"
 
 #define CALENDAR_USEC (20000 * USEC_PER_DAY)
 

@@ -4,13 +4,13 @@
 
 #include "coordinator/fleet/creation.h"
 #include "coordinator/fleet/maintenance.h"
+#include "coordinator/fleet/relocations.h"
 #include "coordinator/fleet/sandboxes.h"
 #include "coordinator/rollout/rollouts.h"
 #include "lib/base/program.h"
 #include "lib/base/text.h"
 #include "tests/shortcuts.h"
 #include "tests/sim/checks.h"
-#include "coordinator/fleet/relocations.h"
 
 #define SETTLING_STEPS 3
 #define FAULTY_STEPS_MAX 200

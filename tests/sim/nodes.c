@@ -70,6 +70,13 @@ static void run_vms(Sim *sim, SimSandbox *sandbox, bool has_agent) {
         follow_order(sandbox);
 }
 
+/* The agent takes a guest's word only for the checkpoint that it has asked for. */
+static VmState holder_state(const SimSandbox *sandbox) {
+    bool is_stale = sandbox->holder.state == VM_SAVED && sandbox->checkpoint != sandbox->journal.checkpoint;
+
+    return is_stale ? VM_RUNNING : sandbox->holder.state;
+}
+
 static Step decide(const Sim *sim, const SimSandbox *sandbox, const char *host_boot) {
     usec_t now = node_clock(sim, sandbox->node);
 
@@ -81,7 +88,7 @@ static Step decide(const Sim *sim, const SimSandbox *sandbox, const char *host_b
                             .in_phase_usec = sim->now - sandbox->phase_since_usec,
                             .boot_timeout_usec = TIMEOUT_USEC,
                             .stop_timeout_usec = TIMEOUT_USEC,
-                            .holder = sandbox->holder.state,
+                            .holder = holder_state(sandbox),
                             .waiting = sandbox->waiting.state,
                             .holder_failure = "the VM ended",
                             .waiting_failure = "the VM did not boot",

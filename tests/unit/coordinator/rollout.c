@@ -1,5 +1,6 @@
 /* Waves, caps, windows, and steering. */
 #include "coordinator/fleet/amendment.h"
+#include "coordinator/fleet/settings.h"
 #include "coordinator/fleet/spec.h"
 #include "coordinator/rollout/forecast.h"
 #include "coordinator/rollout/windows.h"
@@ -241,6 +242,20 @@ TEST(a_jump_of_the_calendar_neither_ends_nor_stretches_a_soak) {
     world->now.realtime -= 9 * USEC_PER_DAY;
     world_pass_time(world, SOAK_USEC / 2, NULL);
     assert_int_equal(count_moving(world), 3);
+}
+
+TEST(a_sandbox_that_was_left_to_expire_is_moved_after_all_if_the_calendar_goes_back) {
+    _cleanup_(world_freep) World *world = given_fleet(1, 1);
+    Sandbox *sandbox = nth_sandbox(world, 0);
+
+    sandbox_set_lifetime(sandbox, 10 * USEC_PER_SEC, world->now.realtime);
+    start_rollout(world, world->new, "100%");
+    world_pass_time(world, USEC_PER_SEC, NULL);
+    assert_int_equal(count_moving(world), 0);
+
+    world->now.realtime -= USEC_PER_DAY;
+    world_pass_time(world, USEC_PER_SEC, NULL);
+    assert_int_equal(count_moving(world), 1);
 }
 
 TEST(a_rollout_that_is_done_can_be_rolled_back_and_its_kernel_is_remembered) {
