@@ -1,8 +1,10 @@
 """Once the faults are over, the fleet must come to rest where it was told to be. No daemon is restarted to help it."""
+import collections
 import time
 
 from tests.chaos import invariants
 from tests.chaos.faults import ABANDONED
+from tests.chaos.violation import require
 from tests.chaos.world import CVE, SECRET, Unanswered
 from tests.e2e.provider import fingerprint
 
@@ -11,6 +13,7 @@ PATIENCE_SECONDS = 180
 
 def unsettled_records(world):
     yield from (f"{node['name']} is {node['state']}" for node in world.list("nodes") if node["state"] != "online")
+    yield from (f"{node['name']} has not dialled the edge" for node in world.list("nodes") if node["edges"] != 1)
     yield from (f"rollout {rollout['id']} is {rollout['state']}: {rollout['detail']}"
                 for rollout in world.list("rollouts") if not rollout["ended"])
     yield from (f"{sandbox['name']} is {sandbox['state']}: {sandbox['detail']}"
@@ -23,8 +26,8 @@ def unsettled_records(world):
 
 def unsettled_hosts(world):
     ids = {sandbox["id"] for sandbox in world.list("sandboxes")}
-    disks, writers, vmms = set(invariants.list_disks(world).values()), invariants.find_writers(world), invariants.list_vmms()
-    if not ids == disks == set(writers) or len(vmms) != len(ids):
+    disks, writers, vmms = list(invariants.list_disks(world).values()), invariants.find_writers(world), invariants.list_vmms()
+    if not (ids == set(disks) == set(writers) and len(ids) == len(disks) == len(vmms)):
         yield f"the sandboxes {ids} have the disks {disks} and the VMMs {vmms}, of which these write: {dict(writers)}"
 
     claim, exposed = world.ask("GET", f"/v1/coverage/{CVE}"), len(invariants.find_exposed(world))
@@ -43,6 +46,20 @@ def unsettled_guests(world, users):
         invariants.check_guest_data(world, tenant)
 
 
+def unsettled_accounts(world, users):
+    """Since the last round, so that what one crash overcharged cannot hide what a later one forgot."""
+    sent = collections.Counter(request["target"].partition("?")[2] for request in world.provider.requests())
+    for tenant in users.tenants:
+        margin = world.ask("GET", f"/v1/sandboxes/{tenant.name}")["spent"]["requests"] - sent[tenant.name]
+        if margin < tenant.overcharged:
+            yield f"{tenant.overcharged - margin} of the requests of {tenant.name} are forgotten"
+        tenant.overcharged = max(tenant.overcharged, margin)
+
+    traveller = users.traveller
+    if traveller.losses > len(traveller.events("rebooted")):
+        yield f"{traveller.name} has lost its processes {traveller.losses} times, and its owner was told less often"
+
+
 def unsettled_doors(world, users):
     doors = invariants.doors_passed(world)
     yield from (f"{name} cannot pass door {users.clerk.door}" for name in world.names if users.clerk.door not in doors[name])
@@ -57,7 +74,7 @@ def await_settled(look, seconds, failures):
             unsettled = [str(error)]
         if not unsettled:
             return
-        invariants.require(time.monotonic() < deadline, f"the fleet did not converge in {seconds} s: {unsettled}")
+        require(time.monotonic() < deadline, f"the fleet did not converge in {seconds} s: {unsettled}")
         time.sleep(0.25)
     raise failures[0]
 
@@ -76,9 +93,10 @@ def converge(world, users, seconds=PATIENCE_SECONDS, failures=()):
     if not is_on_target():
         users.operator.start_rollout(world.builds[users.operator.wants_fix])
         await_settled(at_rest, seconds, failures)
-        invariants.require(is_on_target(), f"the fleet did not converge: {world.ask('GET', '/v1/rollouts/latest')}")
+        require(is_on_target(), f"the fleet did not converge: {world.ask('GET', '/v1/rollouts/latest')}")
 
     await_settled(lambda: unsettled_guests(world, users), seconds, failures)
+    await_settled(lambda: unsettled_accounts(world, users), seconds, failures)
     await_settled(lambda: unsettled_doors(world, users), seconds, failures)
     invariants.check_acknowledged_writes(world, users.clerk)
     invariants.check_denials(world)

@@ -16,6 +16,19 @@ def choose(step, options):
     return options[step.choice % len(options)]
 
 
+def await_journey(world, traveller, step):
+    """Waits for the next stage of a pause, a resume, a fork or a move. Gives the step, aimed at one of its nodes."""
+    deadline, before = time.monotonic() + 2 * MOMENT_PATIENCE_SECONDS, traveller.stage
+    while time.monotonic() < deadline and traveller.stage in (None, before):
+        time.sleep(0.005)
+
+    stage, nodes = traveller.stage, [number for number, node in enumerate(world.nodes) if node.name in traveller.nodes]
+    if not stage:
+        return step
+    world.counts[f"faults in a {stage}"] += 1
+    return step._replace(node=nodes[step.node % len(nodes)])
+
+
 def await_moment(world, step):
     """Asks for a reboot on the step's node, and waits for its phase. Other faults may keep that from coming."""
     deadline = time.monotonic() + MOMENT_PATIENCE_SECONDS
@@ -33,6 +46,10 @@ def await_moment(world, step):
 
 def kill_coordinator(world, users, step):
     world.centre.kill(lambda: world.coordinator.process.pid)
+
+
+def kill_edge(world, users, step):
+    world.edge.kill(lambda: world.edge.daemon.process.pid)
 
 
 def kill_agent_root_half(world, users, step):
@@ -55,6 +72,7 @@ def kill_broker(world, users, step):
 def kill_vmm(world, users, step):
     """One that has a disk, or one that waits for it."""
     node = until(lambda: next((node for node in world.nodes[step.node:] + world.nodes if node.daemon.vms()), None))
+    world.counts["killed VMMs"] += 1
     node.kill(lambda: (vms := node.daemon.vms()) and choose(step, vms))
 
 
@@ -82,7 +100,7 @@ def kill_command_line(world, users, step):
 
 @contextlib.contextmanager
 def dropping(node, table, inwards, outwards):
-    """So many in a hundred of the packets between a node and the coordinator."""
+    """So many in a hundred of the packets between a node and the coordinator or the edge."""
     chains = "".join(f"chain {hook} {{ type filter hook {hook} priority raw; "
                      f"{side} uplink {f'numgen random mod 100 < {percent}' if percent < 100 else ''} drop; }}\n"
                      for hook, side, percent in [("prerouting", "iif", inwards), ("postrouting", "oif", outwards)] if percent)
@@ -194,6 +212,6 @@ def node_clock_jump(world, users, step):
 
 
 FAULTS = {fault.__name__.replace("_", "-"): fault for fault in [
-    kill_coordinator, kill_agent_root_half, kill_agent_unprivileged_half, kill_gateway, kill_broker, kill_vmm,
+    kill_coordinator, kill_edge, kill_agent_root_half, kill_agent_unprivileged_half, kill_gateway, kill_broker, kill_vmm,
     kill_command_line, partition, packet_loss, full_coordinator_disk, full_node_disk, corrupt_download,
     coordinator_clock_jump, node_clock_jump]}

@@ -9,18 +9,11 @@ import pathlib
 import re
 
 from tests.chaos.guest import DENIED_NAME
+from tests.chaos.travel import require_notes
+from tests.chaos.violation import require
 from tests.chaos.work import ABSENT
 from tests.chaos.world import CVE, SECRET
 from tests.e2e.harness import SANITIZER_REPORT
-
-
-class Violation(AssertionError):
-    pass
-
-
-def require(condition, message):
-    if not condition:
-        raise Violation(message)
 
 
 def check_acknowledged_writes(world, clerk):
@@ -43,13 +36,8 @@ def check_acknowledged_writes(world, clerk):
 
 
 def check_guest_data(world, tenant):
-    """From the disk, and not from the guest's cache."""
     synced, boot = dict(tenant.synced), tenant.boot
-    listing = world.shell(tenant.name, "echo 3 >/proc/sys/vm/drop_caches; mkdir -p /notes\n"
-                                       "find /notes -type f -exec md5sum {} +")
-    found = {path: digest for digest, path in map(str.split, listing.splitlines())}
-    lost = [path for path, digest in synced.items() if found.get(path) != digest]
-    require(not lost, f"synced data was lost in {tenant.name}: {lost}")
+    require_notes(world, tenant.name, synced)
     tenant.checked_boot = boot
     world.counts["checks of guest data"] += 1
 
@@ -99,7 +87,7 @@ def find_writers(world):
 
 
 def check_single_writers(world):
-    """A scan takes time, and may see a handover from both sides. So the first that was seen must still be there."""
+    """Of any node's copy. A scan may see a handover from both sides, so the first that was seen must still be there."""
     for disk, pids in find_writers(world).items():
         if len(pids) > 1:
             pids = [pid for pid in pids if disk in disks_written_by(pid, list_disks(world))]

@@ -9,7 +9,7 @@ import time
 
 from tests.chaos import invariants
 from tests.chaos.convergence import converge
-from tests.chaos.faults import FAULTS, await_moment
+from tests.chaos.faults import FAULTS, await_journey, await_moment
 from tests.chaos.schedule import make_schedule
 from tests.chaos.work import Routine, Users
 from tests.chaos.world import World
@@ -34,7 +34,9 @@ class Run:
     def strike(self, step):
         """Two of one kind take turns."""
         with self.turns[step.kind]:
-            if step.moment:
+            if step.moment == "journey":
+                step = await_journey(self.world, self.users.traveller, step)
+            elif step.moment:
                 await_moment(self.world, step)
             say(step)
             FAULTS[step.kind](self.world, self.users, step)

@@ -8,8 +8,8 @@ from tests.chaos.faults import FAULTS
 LENGTHS = [2, 3, 5, 8, 12, 22]
 CREDENTIALS = ["at-rest-key", "certificate", "link-key", "node-keys", "broker-ca", "task-tokens"]
 
-# A handover is too short to be hit by chance, so most faults lie in wait for one of its phases.
-MOMENTS = [None, None, "prebooting", "draining", "stopping", "starting"]
+# A handover is too short to be hit by chance, so most faults lie in wait for one of its phases, or for a stage of a journey.
+MOMENTS = [None, "prebooting", "draining", "stopping", "starting", *["journey"] * 4]
 
 Step = collections.namedtuple("Step", "number kind node seconds pause moment choice change")
 

@@ -1,14 +1,16 @@
 """Each checker passes on a sound fleet, and fails once its invariant has really been broken."""
 import contextlib
+import json
 import shutil
 import subprocess
 
 import pytest
 
 from tests.chaos import guest, invariants
-from tests.chaos.convergence import converge
+from tests.chaos.convergence import converge, unsettled_accounts
 from tests.chaos.faults import dropping
-from tests.chaos.invariants import Violation
+from tests.chaos.travel import COUNTED, MARKER, require_count
+from tests.chaos.violation import Violation
 from tests.chaos.work import Users
 from tests.chaos.world import CVE, World
 from tests.e2e.harness import until
@@ -64,6 +66,38 @@ def test_overstated_coverage_is_noticed(world):
     with pytest.raises(Violation, match="overstated: 1 of 1"):
         invariants.check_coverage(world)
     say_fixed_in(world.kernels.new)
+
+
+def test_a_process_that_goes_with_no_reboot_is_noticed(world):
+    traveller = world.users.traveller
+    traveller.look_for_marker()
+    traveller.nap()
+    traveller.look_for_marker()
+    assert world.counts["pauses"] == 1 and traveller.losses == 0
+
+    world.shell(traveller.name, f"kill $(ps | awk '/[s]{MARKER[1:]}/ {{print $1}}')")
+    traveller.look_for_marker()
+
+    with pytest.raises(Violation, match="lost its processes 1 times"):
+        converge(world, world.users, seconds=1)
+    traveller.losses = 0
+
+
+def test_a_request_that_was_not_charged_is_noticed(world):
+    [tenant], log = world.users.tenants, world.provider.folder / "requests.log"
+    whole = log.read_text()
+    log.write_text(whole + json.dumps({"target": f"/?{tenant.name}"}) + "\n")
+
+    assert until(lambda: list(unsettled_accounts(world, world.users)) == [f"1 of the requests of {tenant.name} are forgotten"])
+    log.write_text(whole)
+
+
+@pytest.mark.parametrize("numbers, is_whole", [([1, 3], False), ([1, 1], False), (range(1, COUNTED), True)])
+def test_output_that_was_lost_or_repeated_is_noticed(numbers, is_whole):
+    require_count(b"1\n2\n", False)
+
+    with pytest.raises(Violation, match="output was changed"):
+        require_count("".join(f"{number}\n" for number in numbers).encode(), is_whole)
 
 
 def test_a_fleet_that_does_not_converge_is_noticed(world):

@@ -1,12 +1,14 @@
 """What the fleet's users do meanwhile. They note what was acknowledged, for the invariants to hold the fleet to."""
 import collections
 import contextlib
+import functools
 import hashlib
 import itertools
 import threading
 import time
 
 from tests.chaos import guest
+from tests.chaos.travel import Traveller, listen
 from tests.chaos.world import SECRET, Unanswered
 from tests.e2e.brokered import URL
 
@@ -116,6 +118,7 @@ class Tenant:
     def __init__(self, world, clerk, name):
         self.world, self.clerk, self.name = world, clerk, name
         self.numbers, self.synced, self.boot, self.checked_boot = itertools.count(), {}, None, None
+        self.overcharged = 0
 
     def write(self):
         number = next(self.numbers)
@@ -131,7 +134,7 @@ class Tenant:
 
     def use_key(self):
         """The fingerprint of the key that the provider got."""
-        answer = self.world.shell(self.name, f'curl -sSf --max-time 10 -H "Authorization: Bearer $KEY" {URL}')
+        answer = self.world.shell(self.name, f'curl -sSf --max-time 10 -H "Authorization: Bearer $KEY" {URL}/?{self.name}')
         self.world.counts["brokered requests"] += 1
         return answer.strip()
 
@@ -141,10 +144,13 @@ class Users:
         self.clerk = Clerk(world)
         self.operator = Operator(world, self.clerk)
         self.tenants = [Tenant(world, self.clerk, name) for name in world.names]
+        self.traveller = Traveller(world, self.tenants[0])
+        self.listen = functools.partial(listen, world, world.names[-1])
 
     def habits(self):
         """Each with the seconds between two turns."""
         return [(self.clerk.write, 0.25), (self.clerk.come_and_go, 8), (self.operator.roll, 1), (self.operator.revive, 1),
+                (self.traveller.travel, 1), (self.listen, 1),
                 *((tenant.write, 1) for tenant in self.tenants), *((tenant.use_key, 10) for tenant in self.tenants)]
 
 

@@ -15,13 +15,16 @@ from tests.chaos import guest
 from tests.chaos.machine import Machine, build_clock
 from tests.e2e.brokered import HOST, Provider
 from tests.e2e.fleet import Fleet
-from tests.e2e.harness import PATIENCE_SECONDS, Agent, Coordinator, until
+from tests.e2e.harness import PATIENCE_SECONDS, Agent, Coordinator, Edge, until
 from tests.e2e.kernels import load_kernels
 from tests.e2e.outside import PROVIDER, SERVER, Namespace, Outside, ip
 from tests.e2e.records import Repository
 
 CVE = "CVE-2026-1000"
 SECRET = "model"
+
+# This end of the first node's link.
+EDGE_ADDRESS = "198.51.100.5"
 
 # What a guest may reach out there. Whatever else a node sends is counted.
 WATCH = f"""
@@ -76,8 +79,14 @@ class World(contextlib.ExitStack):
         self.coordinator.await_lead()
         self.fleet = Fleet(self.folder, self.coordinator, self.kernels)
         self.nodes = [self.add_node(number) for number in range(1, self.node_count + 1)]
-        self.machines = [self.centre, *self.nodes]
+        self.edge = self.add_edge()
+        self.machines = [self.centre, self.edge, *self.nodes]
         self.stock()
+
+    def add_edge(self):
+        edge = Edge(self.folder / "edge", self.coordinator, host=EDGE_ADDRESS)
+        edge.configure(api_listen=f"0.0.0.0:{edge.port}", link_listen=f"0.0.0.0:{edge.link_port}")
+        return self.enter_context(Machine(edge, self.clock_library))
 
     def add_node(self, number):
         namespace = self.enter_context(Namespace(self.folder))
@@ -88,7 +97,8 @@ class World(contextlib.ExitStack):
         ip(f"link add node-{number} type veth peer name egress netns {namespace.pid}\n"
            f"address add {far}/30 dev node-{number}\nlink set node-{number} up", *self.outside.prefix)
         ip(f"address add 198.51.100.{4 * number + 2}/30 dev uplink\naddress add 203.0.113.{4 * number + 2}/30 dev egress\n"
-           f"link set lo up\nlink set uplink up\nlink set egress up\nroute add 192.0.2.0/24 via {far}", *namespace.prefix)
+           f"link set lo up\nlink set uplink up\nlink set egress up\nroute add 192.0.2.0/24 via {far}\n"
+           f"route add 198.51.100.0/24 via {near}", *namespace.prefix)
 
         agent = Agent(self.folder / f"node-{number}", self.coordinator, disk="1G", trusted_keys=[self.kernels.public_key],
                       coordinator=f"https://{near}:{self.coordinator.port}", resolvers=[SERVER], stop_timeout="10s",
@@ -113,7 +123,7 @@ class World(contextlib.ExitStack):
         self.ask("PUT", f"/v1/secrets/{SECRET}", {"value": self.first_key, "variable": "KEY", "hosts": [HOST]})
         self.ask("PUT", "/v1/policies/default", guest.policy(0))
         until(lambda: [node["state"] for node in self.list("nodes")] == ["online"] * self.node_count)
-        self.fleet.create(*self.names, secrets=[SECRET], command=["sh", "-c", guest.PROBE])
+        self.fleet.create(*self.names, secrets=[SECRET], budget={"requests": 100_000}, command=["sh", "-c", guest.PROBE])
 
     def ask(self, method, path, body=None, seconds=PATIENCE_SECONDS):
         """The certificate is not checked, because it is rotated, and under a wrong clock too."""
@@ -133,12 +143,15 @@ class World(contextlib.ExitStack):
         return json.loads(contents) if reply.getheader("Content-Type", "").startswith("application/json") else contents
 
     def insist(self, *request):
+        return self.insist_on(lambda: self.ask(*request))
+
+    def insist_on(self, ask):
         """Asks until it is answered."""
         refusals = []
 
         def answer():
             try:
-                return [self.ask(*request)]
+                return [ask()]
             except Unanswered as error:
                 refusals.append(error)
 
