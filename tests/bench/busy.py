@@ -1,4 +1,5 @@
 """A simulated fleet under the load of a real one: tenants, a year of history, and sandboxes that live for minutes."""
+import collections
 import contextlib
 import math
 import os
@@ -22,6 +23,8 @@ LIFE_SECONDS = 975
 
 # A rollout leaves a sandbox to expire that ends within its drain. With the default, it would wait five minutes for those.
 ROLLOUT = {"soak_seconds": 0, "drain_seconds": 2}
+
+Create = collections.namedtuple("Create", "due answered status number")
 
 
 def say(text):
@@ -68,12 +71,20 @@ class BusyFleet(SimulatedFleet):
         for process in self.processes:
             process.send_signal(signal.SIGUSR1)
 
+    def creates(self):
+        assert self.clients.poll() is None
+        return [Create(*map(int, line.split())) for line in self.log.read_text().split("\n")[:-1]]
+
     def creates_between(self, start, stop):
         """Of those that were answered then: the seconds that each took from when it was due, and how many failed."""
-        assert self.clients.poll() is None
-        rows = [[int(word) for word in line.split()] for line in self.log.read_text().split("\n")[:-1]]
-        rows = [row for row in rows if start <= row[1] / 1e6 < stop]
-        return [(answered - due) / 1e6 for due, answered, status in rows if status == 201], sum(row[2] != 201 for row in rows)
+        creates = [create for create in self.creates() if start <= create.answered / 1e6 < stop]
+        seconds = [(create.answered - create.due) / 1e6 for create in creates if create.status == 201]
+        return seconds, len(creates) - len(seconds)
+
+    def last_created(self, count):
+        """Their names, each with its tenant's token."""
+        numbers = [create.number for create in self.creates() if create.status == 201][-count:]
+        return [(f"job-{number}", self.tokens[number // 10 % len(TEAMS)]) for number in numbers]
 
 
 @contextlib.contextmanager

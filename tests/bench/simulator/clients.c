@@ -2,7 +2,7 @@
  *
  * Makes sandboxes through the API at a steady rate, for each team in turn, and pauses every tenth a little later. The
  * first token is team-0's. For each create it prints when it was due and when it was answered, in monotonic
- * microseconds, and the status. It does not wait for answers, so a slow server gets no fewer requests. */
+ * microseconds, the status, and its number. It does not wait for answers, so a slow server gets no fewer requests. */
 #include <curl/curl.h>
 
 #include "lib/base/program.h"
@@ -26,6 +26,7 @@ typedef struct Clients {
 typedef struct Call {
     CURL *easy;
     struct curl_slist *headers;
+    uint64_t number;
     usec_t due_usec; /* 0 for a pause */
 } Call;
 
@@ -54,6 +55,7 @@ static void post(Clients *clients, uint64_t number, const char *path, const char
 
     vector_remove_at(&clients->idle, clients->idle.count - 1);
     curl_slist_free_all(TAKE_VALUE(call->headers, curl_slist_append(NULL, header)));
+    call->number = number;
     call->due_usec = due;
     curl_easy_setopt(call->easy, CURLOPT_URL, url);
     curl_easy_setopt(call->easy, CURLOPT_HTTPHEADER, call->headers);
@@ -99,7 +101,7 @@ static void take_answers(Clients *clients) {
         curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &call);
         curl_easy_getinfo(call->easy, CURLINFO_RESPONSE_CODE, &status);
         if (call->due_usec > 0)
-            printf("%" PRIu64 " %" PRIu64 " %ld\n", call->due_usec, now_monotonic(), status);
+            printf("%" PRIu64 " %" PRIu64 " %ld %" PRIu64 "\n", call->due_usec, now_monotonic(), status, call->number);
 
         curl_multi_remove_handle(clients->multi, call->easy);
         vector_push(&clients->idle, call);
