@@ -5,9 +5,16 @@
 #include "lib/base/text.h"
 #include "lib/link/link.h"
 
+/* Its events are told from those of an earlier sandbox of its name by their time. So none is dated before it was made,
+ * even if the clock has been set back. */
+static void add_event(Fleet *fleet, const Sandbox *sandbox, Event event, usec_t now) {
+    event.subject = sandbox->name;
+    event.owner = sandbox_owner(sandbox);
+    event_add(fleet, &event, MAX(now, sandbox->created_usec));
+}
+
 void notice_add(Fleet *fleet, const Sandbox *sandbox, EventKind kind, const char *detail, usec_t now) {
-    event_add(fleet,
-              &(Event){.kind = kind, .subject = sandbox->name, .detail = detail, .owner = sandbox_owner(sandbox)}, now);
+    add_event(fleet, sandbox, (Event){.kind = kind, .detail = detail}, now);
 }
 
 static void notice_drain(Fleet *fleet, const Sandbox *sandbox, usec_t now) {
@@ -17,14 +24,8 @@ static void notice_drain(Fleet *fleet, const Sandbox *sandbox, usec_t now) {
     _cleanup_free_ char *detail =
         xasprintf("%s%s%s", purpose, isempty(reported->carry_detail) ? "" : ", cold, because ", reported->carry_detail);
 
-    event_add(fleet,
-              &(Event){
-                  .kind = EVENT_DRAIN_STARTED,
-                  .subject = sandbox->name,
-                  .detail = detail,
-                  .owner = sandbox_owner(sandbox),
-                  .deadline_usec = now + MIN(left, DRAIN_USEC_MAX),
-              },
+    add_event(fleet, sandbox,
+              (Event){.kind = EVENT_DRAIN_STARTED, .detail = detail, .deadline_usec = now + MIN(left, DRAIN_USEC_MAX)},
               now);
 }
 

@@ -56,7 +56,7 @@ def unsettled_accounts(world, users):
         tenant.overcharged = max(tenant.overcharged, margin)
 
     traveller = users.traveller
-    if traveller.losses > len(traveller.events("rebooted")):
+    if traveller.losses > len(traveller.reboots()):
         yield f"{traveller.name} has lost its processes {traveller.losses} times, and its owner was told less often"
 
 

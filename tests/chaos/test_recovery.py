@@ -94,6 +94,15 @@ def test_a_guest_that_booted_under_a_wrong_clock_follows_its_correction(world, n
     assert tenant.boot == boot
 
 
+def test_an_owner_hears_of_a_reboot_while_the_coordinators_clock_is_behind(world, node, tenant):
+    before = len(world.users.traveller.reboots())
+
+    with wrong_clock(world.centre, -400):
+        world.fleet.refit("sandbox", "reboot", tenant.name)
+
+    assert len(world.users.traveller.reboots()) == before + 1
+
+
 def test_certificates_that_were_made_under_a_fast_clock_work_once_it_is_right(world, node):
     with wrong_clock(node, 400), wrong_clock(world.centre, 400):
         await_rotation(world, "broker-ca")

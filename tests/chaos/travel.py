@@ -24,7 +24,7 @@ class Traveller:
         self.errands = itertools.cycle([self.nap, self.move, self.fork, self.move_asleep])
         self.numbers = itertools.count()
         self.stage, self.nodes = None, []  # what is under way, and where, for a fault to aim at
-        self.has_marker, self.losses = False, 0
+        self.has_marker, self.losses, self.events = False, 0, []
 
     def tell(self, verb, body=None):
         return self.world.ask("POST", f"/v1/sandboxes/{self.name}/{verb}", body)
@@ -54,12 +54,18 @@ class Traveller:
 
         self.follow("resume", is_awake)
 
-    def events(self, kind):
-        events = self.world.insist("GET", f"/v1/events?after=0&sandbox={self.name}&limit=10000")["events"]
-        return [event["detail"] for event in events if event["kind"] == kind]
+    def reboots(self):
+        """What its owner was told of each."""
+        def ask():
+            after = self.events[-1]["id"] if self.events else 0
+            return self.world.insist("GET", f"/v1/events?after={after}&sandbox={self.name}")["events"]
+
+        while page := ask():
+            self.events += page
+        return [event["detail"] for event in self.events if event["kind"] == "rebooted"]
 
     def lost_restores(self):
-        return [detail for detail in self.events("rebooted") if "processes were lost" in detail]
+        return [detail for detail in self.reboots() if "processes were lost" in detail]
 
     def nap(self, meanwhile=lambda: time.sleep(NAP_SECONDS)):
         """Only the death of the VMM that restores them may cost a paused sandbox its processes."""
