@@ -83,7 +83,8 @@ def test_sandboxes_on_two_nodes_use_nearly_all_of_a_tenants_budget_and_no_more(b
     fleet.create(*names, tenant="acme", secrets=["shared"], memory_mib=256, disk_mib=128)
     assert len({fleet.sandbox(name)["node"] for name in names}) == 2
     until(lambda: not fleet.get("/v1/secrets/shared")["nodes"]["missing"])
-    ask = f"{CURL} -d '{body()}' {URL}/v1/messages"
+    # Under emulation, reading all the public CAs would take most of each request's time.
+    ask = f"{CURL} --cacert /run/refit/ca.crt -d '{body()}' {URL}/v1/messages"
 
     # What this one claimed for its request comes back for the others.
     assert "usage" in fleet.shell("idle", ask, token=token)
@@ -91,11 +92,12 @@ def test_sandboxes_on_two_nodes_use_nearly_all_of_a_tenants_budget_and_no_more(b
     until(lambda: not fleet.get("/v1/secrets/shared")["nodes"]["missing"])
     spenders = [fleet.coordinator.start_refit("sandbox", "exec", name, "--", "sh", "-c",
                                               f"for i in $(seq 25); do {ask}; echo; done", token=token) for name in names[:2]]
-    replies = [line for spender in spenders for line in spender.communicate(timeout=120)[0].splitlines() if line]
+    replies = [line for spender in spenders for line in spender.communicate(timeout=300)[0].splitlines() if line]
 
     sent = [request for request in fleet.provider.requests() if request["key"] == key]
     assert 0.5 < len(sent) * MESSAGE_COST <= 1
     assert "tenant has" in refusal(replies[-1])["message"] and refusal(replies[-1])["type"] == "refit_budget_exceeded"
+    assert all(b"usage" in reply or refusal(reply)["type"] == "refit_budget_exceeded" for reply in replies)
 
     fleet.refit("tenant", "set", "acme", "--budget=money=2")
     until(lambda: "usage" in fleet.shell("one", ask))
