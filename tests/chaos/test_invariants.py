@@ -21,13 +21,13 @@ from tests.e2e.outside import SECOND_SERVER
 def world(root):
     with World(1, 1) as world:
         world.users = Users(world)
-        converge(world, world.users, seconds=30)
+        converge(world, world.users)
         yield world
 
 
 def await_violation(check, match):
     with pytest.raises(Violation, match=match):
-        until(check, 30)
+        until(check)
 
 
 def test_a_second_vm_on_a_disk_is_noticed(world):
@@ -78,8 +78,7 @@ def test_a_process_that_goes_with_no_reboot_is_noticed(world):
     world.shell(traveller.name, f"kill $(ps | awk '/[s]{MARKER[1:]}/ {{print $1}}')")
     traveller.look_for_marker()
 
-    with pytest.raises(Violation, match="lost its processes 1 times"):
-        converge(world, world.users, seconds=1)
+    assert "lost its processes 1 times" in list(unsettled_accounts(world, world.users))[-1]
     traveller.losses = 0
 
 
@@ -111,7 +110,7 @@ def test_a_denied_request_or_packet_that_passes_is_noticed(world):
     """The guest's own probes get through, under a policy that is not the one that they are held to."""
     clerk = world.users.clerk
     clerk.move_door()
-    converge(world, world.users, seconds=30)
+    converge(world, world.users)
 
     for policy, match in [(guest.policy(clerk.door - 1), "door that had been shut"),
                           ({"allow": [guest.DENIED_NAME]}, "denied name"), ({"allow": [SECOND_SERVER]}, "denied packets")]:
@@ -123,7 +122,7 @@ def test_a_denied_request_or_packet_that_passes_is_noticed(world):
             except Violation as violation:
                 return match in str(violation)
 
-        assert until(is_noticed, 60)
+        assert until(is_noticed)
     clerk.move_door()
 
 

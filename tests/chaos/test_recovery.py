@@ -8,9 +8,7 @@ from tests.chaos.faults import DAY, full_disk
 from tests.chaos.invariants import check_guest_data, doors_passed
 from tests.chaos.work import Users
 from tests.chaos.world import Unanswered, World
-from tests.e2e.harness import until
-
-PATIENCE_SECONDS = 30
+from tests.e2e.harness import PATIENCE_SECONDS, until
 
 
 @pytest.fixture(scope="module")
@@ -22,7 +20,7 @@ def world(root):
 
 @pytest.fixture
 def node(world):
-    converge(world, world.users, PATIENCE_SECONDS)
+    converge(world, world.users)
     yield world.nodes[0]
     print(world.nodes[0].daemon.log()[-2000:])
 
@@ -78,7 +76,7 @@ def test_an_agent_starts_on_a_full_disk_and_gives_its_guests_their_network(world
     with full_disk(node):
         passed, ready = len(doors_passed(world)[tenant.name]), node.daemon.log().count("is checked and ready")
         node.start()
-        until(lambda: not node.is_up() or node.daemon.log().count("is checked and ready") >= ready + 2, PATIENCE_SECONDS)
+        until(lambda: not node.is_up() or node.daemon.log().count("is checked and ready") >= ready + 2)
         assert node.is_up()
     until(lambda: len(doors_passed(world)[tenant.name]) > passed)
 
@@ -90,7 +88,7 @@ def test_a_guest_that_booted_under_a_wrong_clock_follows_its_correction(world, n
         tenant.write()
     boot = tenant.boot
 
-    converge(world, world.users, PATIENCE_SECONDS)
+    converge(world, world.users)
     assert tenant.boot == boot
 
 
@@ -109,4 +107,4 @@ def test_certificates_that_were_made_under_a_fast_clock_work_once_it_is_right(wo
         await_rotation(world, "certificate")
 
     assert world.coordinator.get("/v1/status")
-    converge(world, world.users, PATIENCE_SECONDS)
+    converge(world, world.users)

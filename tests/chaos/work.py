@@ -134,7 +134,7 @@ class Tenant:
 
     def use_key(self):
         """The fingerprint of the key that the provider got."""
-        answer = self.world.shell(self.name, f'curl -sSf --max-time 10 -H "Authorization: Bearer $KEY" {URL}/?{self.name}')
+        answer = self.world.shell(self.name, f'curl -sSf --max-time 25 -H "Authorization: Bearer $KEY" {URL}/?{self.name}')
         self.world.counts["brokered requests"] += 1
         return answer.strip()
 

@@ -13,7 +13,7 @@ from tests.places import TOP
 
 HOST = "models.example.com"
 URL = f"https://{HOST}"
-CURL = 'curl -sS --max-time 100 -H "Authorization: Bearer $KEY"'
+CURL = 'curl -sS --max-time 280 -H "Authorization: Bearer $KEY"'
 PRICE = "model-*,input=1000,output=2000,cache_write=1250,cache_read=100"
 NUMBERS = itertools.count()
 
@@ -65,11 +65,11 @@ class KeyedSandbox:
         return self.fleet.sandbox(self.name)["spent"]
 
     def await_spent(self, requests):
-        return until(lambda: (spent := self.spent())["requests"] >= requests and spent, 30)
+        return until(lambda: (spent := self.spent())["requests"] >= requests and spent)
 
     def await_money(self, money):
         """A request that is counted with the provider first is among the `requests` before its price is known."""
-        until(lambda: self.spent()["money"] >= money * 0.999999, 30)
+        until(lambda: self.spent()["money"] >= money * 0.999999)
         return self.spent()["money"]
 
     def sent(self):

@@ -26,7 +26,7 @@ def read_counter(fleet, name):
 def assert_goes_on(fleet, name, before):
     now = read_counter(fleet, name)
     assert now[0] == before[0] and now[1] >= before[1]
-    until(lambda: read_counter(fleet, name) > now, 30)
+    until(lambda: read_counter(fleet, name) > now)
 
 
 def events(fleet, name):
