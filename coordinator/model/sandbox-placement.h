@@ -6,5 +6,5 @@
 typedef struct SandboxPlacement {
     const char *node_name;
 
-    Node *node; /* model/fleet.c looks this up when it indexes the sandbox */
+    Node *node; /* model/indexes.c looks this up when it indexes the sandbox */
 } SandboxPlacement;

@@ -12,5 +12,5 @@ typedef struct SandboxSettings {
     usec_t expires_usec;    /* 0 for never */
     usec_t held_until_usec; /* 0 unless it is held */
 
-    const Profile *profile; /* model/fleet.c looks this up when it indexes the sandbox */
+    const Profile *profile; /* model/indexes.c looks this up when it indexes the sandbox */
 } SandboxSettings;

@@ -52,8 +52,8 @@ typedef struct Sandbox {
     struct Cohort *cohort;               /* coverage/census.c */
     const char *counted_secrets;         /* secrets/holdings.c; NULL for none */
     uint64_t spec_hash;                  /* link/updates.c */
-    Relocation *relocation;              /* model/fleet.c; its last, while that is remembered, or NULL */
-    uint32_t traffic_count;              /* model/fleet.c */
+    Relocation *relocation;              /* model/indexes.c; its last, while that is remembered, or NULL */
+    uint32_t traffic_count;              /* model/totals.c */
 } Sandbox;
 
 /* As the API and the store name them. Each list ends with NULL. */

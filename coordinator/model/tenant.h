@@ -54,7 +54,7 @@ typedef struct Tenant {
     UsageRates metered_rates;
     bool has_unsaved_usage;
 
-    /* model/fleet.c keeps these. */
+    /* model/indexes.c and totals.c keep these. */
     Map sandboxes; /* by the last part of their names */
     Quota used;    /* up to QUOTA_IMAGES_MIB */
     UsageRates rates;

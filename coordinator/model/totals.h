@@ -1,5 +1,5 @@
 /* The running totals of the fleet, its nodes and its tenants, so that no question needs a scan. It is private to
- * fleet.c. */
+ * indexes.c. */
 #pragma once
 
 #include "coordinator/model/fleet.h"

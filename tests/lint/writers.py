@@ -4,7 +4,7 @@ import re
 import sys
 
 # It fills in what is looked up when a sandbox is indexed.
-INDEXER = "coordinator/model/fleet.c"
+INDEXER = "coordinator/model/indexes.c"
 
 
 def writes(text, part):

@@ -1,3 +1,4 @@
+/* Keeps the indexes of fleet.h in step with its records. */
 #include "coordinator/model/fleet.h"
 
 #include "coordinator/model/marks.h"
