@@ -73,6 +73,15 @@ def visit(url, method="GET", body=None, **headers):
         return reply
 
 
+def await_refusal(find_status, status):
+    """A visit that is under way when its permission ends is cut off."""
+    def is_refused():
+        with contextlib.suppress(http.client.HTTPException, ConnectionError, ssl.SSLError):
+            return find_status() == status
+
+    until(is_refused)
+
+
 # It agrees to an upgrade, and then echoes.
 UPGRADING_SERVER = r"""echo '#!/bin/sh' >/upgrade; cat >>/upgrade <<'END'
 while read -r line && [ ${#line} -gt 1 ]; do :; done

@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from tests.e2e.attached import await_refusal
 from tests.e2e.e2b_client import Client, form, outcome, output_of
 from tests.e2e.fleet import running_fleet
 from tests.e2e.harness import until
@@ -132,7 +133,7 @@ def test_a_key_reaches_only_its_own_and_ends_with_its_token(client, world, reque
     next(running)
     world.refit("token", "revoke", name_of(request))
     assert "revoked" in next(running)["error"]["message"] and box.ask("GET", "/health")[0] == 401
-    until(lambda: visit(box, E2b_Traffic_Access_Token=key)[0] == 403)
+    await_refusal(lambda: visit(box, E2b_Traffic_Access_Token=key)[0], 403)
 
 
 def test_network_settings_only_narrow_the_policy(client):

@@ -4,7 +4,7 @@ import urllib.parse
 
 import pytest
 
-from tests.e2e.attached import assert_echoes, open_websocket, visit
+from tests.e2e.attached import assert_echoes, await_refusal, open_websocket, visit
 from tests.e2e.harness import free_port, until
 
 SITE = r"""mkdir -p /www/cgi-bin; cd /www; echo page >index.html; echo '#!/bin/sh' >cgi-bin/echo; cat >>cgi-bin/echo <<'END'
@@ -49,11 +49,11 @@ def test_with_no_edge_a_preview_is_private_and_keeps_to_its_origin(site):
     assert until(lambda: visit(base, Cookie=cookie).body) == b"page\n"
     assert [preview["port"] for preview in site.json("sandbox", "expose", "a")["previews"]] == [8, 80]
     site.refit("sandbox", "expose", "a", "80", "--withdraw")
-    until(lambda: visit(base, Cookie=cookie).status == 404)
+    await_refusal(lambda: visit(base, Cookie=cookie).status, 404)
 
-    brief = site.json("sandbox", "expose", "a", "80", "--public", "--ttl", "4s")["url"]
+    brief = site.json("sandbox", "expose", "a", "80", "--public", "--ttl", "8s")["url"]
     assert visit(brief).status == 200
-    until(lambda: visit(brief).status == 404)
+    await_refusal(lambda: visit(brief).status, 404)
 
 
 def test_an_edge_serves_a_preview_while_the_coordinator_is_away(site):
@@ -71,6 +71,6 @@ def test_an_edge_serves_a_preview_while_the_coordinator_is_away(site):
         assert_echoes(websocket)
 
         site.refit("token", "revoke", "other")
-        until(lambda: visit(url).status == 404)
+        await_refusal(lambda: visit(url).status, 404)
         site.refit("sandbox", "expose", "a", "81", "--withdraw")
         assert websocket.recv(1) == b""
