@@ -2,6 +2,8 @@
 import json
 import re
 import sqlite3
+import socket
+import ssl
 import subprocess
 import urllib.parse
 
@@ -183,6 +185,18 @@ def test_a_head_that_is_too_long_is_refused_in_json(coordinator, kib):
                             capture_output=True, text=True).stdout
 
     assert output[-3:] == "431" and "64 KiB" in json.loads(output[:-3])["error"]["message"]
+
+
+def test_a_client_can_finish_sending_a_head_that_has_been_refused(coordinator):
+    """Most read only after that, and a reset would cost them the refusal."""
+    context, padding = ssl.create_default_context(cafile=coordinator.state / "tls.crt"), b"X-Padding: " + b"x" * 1000 + b"\r\n"
+
+    with context.wrap_socket(socket.create_connection(("127.0.0.1", coordinator.port), 60), server_hostname="127.0.0.1") as tls:
+        tls.sendall(b"GET /v1/status HTTP/1.1\r\n" + padding * 120)
+        assert tls.recv(4096).startswith(b"HTTP/1.1 431")
+        for _ in range(10):
+            assert coordinator.get("/v1/status")
+            tls.sendall(padding * 100)
 
 
 @pytest.mark.parametrize("path", ["traffic?sandbox=", "alarms?sandbox=", "sandboxes?node=", "sandboxes?channel=",
