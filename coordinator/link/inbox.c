@@ -15,12 +15,15 @@
 /* Longer than this after it was replaced, an agent that still talks is not a leftover but a clone. */
 #define CLASH_AFTER_USEC (2 * HEARTBEAT_INTERVAL_USEC)
 
-/* One difference may be a message on its way. The same one twice is drift. */
+/* One difference may be a message on its way. It is drift if the node then stays as it was, or if the difference does:
+ * digests are sums by XOR, so that shows even while the node's other sandboxes change. */
 static bool has_drifted(Drift *drift, uint64_t theirs, uint64_t ours) {
-    bool again = drift->suspected && drift->digest == theirs;
+    uint64_t difference = theirs ^ ours;
+    bool again =
+        difference != 0 && drift->difference != 0 && (theirs == drift->theirs || difference == drift->difference);
 
-    *drift = (Drift){.suspected = theirs != ours && !again, .digest = theirs};
-    return theirs != ours && again;
+    *drift = (Drift){.theirs = theirs, .difference = again ? 0 : difference};
+    return again;
 }
 
 /* A lease is renewed only on the keys that are current. Any others are replaced. */

@@ -5,9 +5,10 @@
 #include "lib/base/throttle.h"
 #include "lib/link/port.h"
 
+/* Of a digest in the last heartbeat. */
 typedef struct Drift {
-    bool suspected;
-    uint64_t digest;
+    uint64_t theirs;
+    uint64_t difference; /* from the coordinator's; 0 for none */
 } Drift;
 
 typedef struct Peer {

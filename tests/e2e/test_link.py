@@ -1,6 +1,7 @@
 """The coordinator's end of the link, spoken to by a node that the test plays."""
 import base64
 import contextlib
+import ctypes.util
 import hashlib
 import sqlite3
 
@@ -90,6 +91,19 @@ def test_drift_is_repaired_by_a_snapshot(play, stocked):
 
     node.send()
     assert [spec.name for spec in node.receive(repaired).desired.sandboxes] == ["a"]
+
+
+def test_drift_is_repaired_on_a_node_that_keeps_changing(play, stocked, link):
+    node, sodium = play(), ctypes.CDLL(ctypes.util.find_library("sodium"))
+    come_online(node, stocked, "played")
+    node.receive(lambda message: message.send_report)
+
+    for cpus in [9, 10]:
+        report, digest = link.NodeReport(cpus=cpus), ctypes.c_uint64()
+        sodium.crypto_shorthash(ctypes.byref(digest), report.SerializeToString(), report.ByteSize(), bytes(16))
+        node.send(report={"node": report}, heartbeat={"node_report_digest": digest.value, "report_digest": 12345})
+
+    assert node.receive(lambda message: message.send_report)
 
 
 def test_a_runner_has_only_its_own_sandboxes(play, stocked):
