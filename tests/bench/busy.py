@@ -50,7 +50,8 @@ class BusyFleet(SimulatedFleet):
 
         say(f"Starting {self.sandboxes:,} sandboxes on {self.nodes:,} nodes")
         give_a_year(fleet, self.sandboxes, TEAMS)
-        self.populate(paused=self.sandboxes // 10)
+        self.populate()
+        self.pause_a_tenth()
 
     def start_churn(self, lead_seconds):
         """Gives every sandbox what would be left of its life, as of a time when the coordinator is to be back."""

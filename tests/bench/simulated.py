@@ -37,7 +37,7 @@ def start_peers(stack, count, command, **options):
     processes = []
     for first in range(0, count, NODES_PER_PROCESS):
         arguments = map(str, command(first, min(NODES_PER_PROCESS, count - first)))
-        processes.append(subprocess.Popen(["nice", "-n19", *arguments], **options))
+        processes.append(subprocess.Popen(["chrt", "--idle", "0", *arguments], **options))
         stack.callback(end, processes[-1])
     return processes
 
@@ -89,12 +89,11 @@ class SimulatedFleet(contextlib.ExitStack):
         self.stock()
         return self.populate()
 
-    def populate(self, paused=0):
-        """`paused` is how many of the sandboxes fleet-populate will pause."""
+    def populate(self):
         coordinator, folder = self.coordinator, self.coordinator.folder
         link = self.ask_for_link()
         before = coordinator.get("/v1/status")
-        wanted = before["sandboxes"]["running"] + self.sandboxes - paused, before["nodes"]["online"] + self.nodes
+        wanted = before["sandboxes"]["running"] + self.sandboxes, before["nodes"]["online"] + self.nodes
 
         coordinator.kill()
         subprocess.run([RELEASE_PROGRAMS / "fleet-populate", database_of(coordinator), str(self.nodes), str(self.each),
@@ -111,6 +110,15 @@ class SimulatedFleet(contextlib.ExitStack):
 
         Connection(coordinator).wait_for("/v1/status", is_up, pause=0.2)
         return self
+
+    def pause_a_tenth(self):
+        """Only a sandbox that runs can be paused, so this follows `populate`."""
+        coordinator = self.coordinator
+        coordinator.kill()
+        subprocess.run([RELEASE_PROGRAMS / "fleet-populate", database_of(coordinator), "pause"], check=True)
+        coordinator.start()
+        Connection(coordinator).wait_for("/v1/sandboxes?state=paused&limit=1&count=true",
+                                         lambda page: page["total"] == self.sandboxes // 10, pause=1)
 
     def ask_for_link(self):
         """Only a node is told, so one joins and is retired."""

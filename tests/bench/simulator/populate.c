@@ -1,8 +1,11 @@
 /* fleet-populate DATABASE NODES SANDBOXES_EACH SECRET
+ * fleet-populate DATABASE pause
  *
  * Enrols nodes in a stopped coordinator's fleet and places sandboxes on them, with the coordinator's own code. Through
  * the API, a million would take longer than the benchmark. A team's sandboxes are those of the tenant with its name,
- * where there is one. They then have a day to live, and every tenth is paused. */
+ * where there is one. They then have a day to live.
+ *
+ * The second form orders every tenth sandbox of each node to pause. */
 #include "coordinator/fleet/creation.h"
 #include "coordinator/fleet/node-reports.h"
 #include "coordinator/fleet/orders.h"
@@ -10,6 +13,7 @@
 #include "coordinator/store/store.h"
 #include "lib/base/base64.h"
 #include "lib/base/program.h"
+#include "lib/base/text.h"
 #include "tests/bench/simulator/simulator.h"
 #include "tests/shortcuts.h"
 
@@ -51,7 +55,6 @@ static int place(Fleet *fleet, const Node *node, char *secret, Error *error) {
     SandboxRequest request = sandbox_request_defaults();
     Caller team_lead = caller_system("team");
     Sandbox *sandbox;
-    int r;
 
     snprintf(team_lead.owner.hex, sizeof(team_lead.owner.hex), "%016zx", team);
     request.name = name;
@@ -63,15 +66,7 @@ static int place(Fleet *fleet, const Node *node, char *secret, Error *error) {
     request.tenant = has_tenant ? team_name : NULL;
     request.lifetime_usec = has_tenant ? USEC_PER_DAY : 0;
 
-    r = sandbox_create(fleet, &team_lead, &request, &sandbox, error);
-    if (r < 0)
-        return r;
-
-    if (has_tenant && node->sandboxes.count % 10 == 0) {
-        order_pause(sandbox);
-        fleet_save(fleet, RECORD_SANDBOX, sandbox);
-    }
-    return 0;
+    return sandbox_create(fleet, &team_lead, &request, &sandbox, error);
 }
 
 /* One on each node, as placement does. */
@@ -94,11 +89,37 @@ static Clock read_clock(void *userdata) {
     return now;
 }
 
-static int populate(char **arguments, Error *error) {
+static int populate(Fleet *fleet, Store *store, char **arguments, Error *error) {
+    uint64_t nodes = number_argument(arguments[0]), each = number_argument(arguments[1]);
+    _cleanup_vector_ Vector enrolled = {0};
+    int r;
+
+    for (uint64_t number = 0; number < nodes; number++) {
+        r = enrol(fleet, number, &enrolled, error);
+        if (r < 0)
+            return r;
+    }
+
+    for (uint64_t round = 0; round < each; round++) {
+        r = place_round(fleet, store, &enrolled, arguments[2], error);
+        if (r < 0)
+            return r;
+    }
+    return store_commit(store, error);
+}
+
+static int pause_a_tenth(Fleet *fleet, Store *store, Error *error) {
+    MAP_FOREACH(const Node, node, &fleet->nodes)
+        for (size_t i = 9; i < node->sandboxes.count; i += 10) {
+            order_pause(node->sandboxes.entries[i].value);
+            fleet_save(fleet, RECORD_SANDBOX, node->sandboxes.entries[i].value);
+        }
+    return store_commit(store, error);
+}
+
+static int run(char **arguments, bool pauses, Error *error) {
     static Fleet fleet = {.clock = read_clock};
     _cleanup_(store_freep) Store *store = NULL;
-    _cleanup_vector_ Vector enrolled = {0};
-    uint64_t nodes = number_argument(arguments[1]), each = number_argument(arguments[2]);
     Database *database;
     int r;
 
@@ -114,30 +135,17 @@ static int populate(char **arguments, Error *error) {
     if (r < 0)
         return r;
 
-    for (uint64_t number = 0; number < nodes; number++) {
-        r = enrol(&fleet, number, &enrolled, error);
-        if (r < 0)
-            return r;
-    }
-
     fleet.observer = observe;
     fleet.userdata = store;
-    VECTOR_FOREACH(Node, node, &enrolled)
-        fleet_save(&fleet, RECORD_NODE, node);
-
-    for (uint64_t round = 0; round < each; round++) {
-        r = place_round(&fleet, store, &enrolled, arguments[3], error);
-        if (r < 0)
-            return r;
-    }
-    return store_commit(store, error);
+    return pauses ? pause_a_tenth(&fleet, store, error) : populate(&fleet, store, arguments + 1, error);
 }
 
 int main(int argc, char **argv) {
+    bool pauses = argc == 3 && streq(argv[2], "pause");
     Error error = {0};
 
     program_start();
-    if (argc != 5)
-        give_up("usage: fleet-populate DATABASE NODES SANDBOXES_EACH SECRET");
-    return program_finish(populate(argv + 1, &error), &error);
+    if (argc != 5 && !pauses)
+        give_up("usage: fleet-populate DATABASE NODES SANDBOXES_EACH SECRET, or DATABASE pause");
+    return program_finish(run(argv + 1, pauses, &error), &error);
 }
