@@ -26,7 +26,6 @@
 
 #define TICK_USEC (250 * USEC_PER_MSEC)
 #define SLOW_TICK_USEC (2 * USEC_PER_SEC)
-#define QUICK_PLAN_USEC (5 * USEC_PER_MSEC)
 #define GREETING_STEP 256 /* sandboxes */
 
 static void log_event(const Event *event) {
@@ -79,25 +78,28 @@ static void observe(Change change, RecordKind kind, void *record, void *userdata
         log_event(record);
 }
 
-/* No order can leave during a commit. And a large fleet takes long to plan for, so other work then gets its turn. */
 static void advance_rollouts(Coordinator *coordinator, Clock now) {
-    usec_t duration;
+    Pace *pace = &coordinator->pace;
+    usec_t began = now_monotonic();
 
-    if (store_is_committing(coordinator->store) || now.monotonic < coordinator->planning_usec) {
-        watch_arm(&coordinator->planning,
-                  MAX(coordinator->planning_usec, now.monotonic + QUICK_PLAN_USEC) - now.monotonic);
+    if (began < pace->next_usec) {
+        watch_arm(&coordinator->planning, pace->next_usec - began);
         return;
     }
 
+    coordinator->fleet.plan_nodes_max = pace_begin_plan(pace, TAKE_VALUE(coordinator->api.longest_wait_usec, 0));
     rollouts_advance(&coordinator->fleet, now);
-    duration = now_monotonic() - now.monotonic;
-    if (duration > QUICK_PLAN_USEC)
-        coordinator->planning_usec = now.monotonic + duration + MIN(duration, TICK_USEC);
+    pace_end_plan(pace, began, now_monotonic());
 }
 
+/* Draws the consequences of all that has changed, and commits. Nothing can leave without a commit, so it waits for its
+ * turn at the store. */
 static void settle(void *userdata) {
     Coordinator *coordinator = userdata;
     Clock now = clock_now();
+
+    if (!store_may_flush(coordinator->store))
+        return;
 
     responder_act(&coordinator->responder, now.realtime);
     sandboxes_expire(&coordinator->fleet, now.realtime);

@@ -7,6 +7,7 @@
 #include "coordinator/api/api.h"
 #include "coordinator/config.h"
 #include "coordinator/jobs/pruner.h"
+#include "coordinator/rollout/pace.h"
 #include "coordinator/state.h"
 
 typedef struct Coordinator {
@@ -32,7 +33,7 @@ typedef struct Coordinator {
     Api api;
     HttpServer server, public_server;
     Watch settling, tick, slow_tick, planning;
-    usec_t planning_usec; /* monotonic: not before this */
+    Pace pace;
     unsigned uncommitted_rotations;
 } Coordinator;
 

@@ -48,4 +48,5 @@ typedef struct Api {
     Vector downloads; /* the requests whose files are on their way */
     Vector followers; /* of the events */
     uint64_t noted_event, committed_event;
+    usec_t longest_wait_usec; /* of a reply for its commit, since a rollout's pace last took it */
 } Api;

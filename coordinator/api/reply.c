@@ -6,6 +6,8 @@
 #include "lib/base/log.h"
 
 typedef struct Answer {
+    Api *api;
+    usec_t made_usec; /* monotonic */
     HttpRequest *http;
     unsigned status;
     Buffer body;
@@ -16,6 +18,7 @@ typedef struct Answer {
 static void send_answer(void *userdata) {
     _cleanup_free_ Answer *answer = userdata;
 
+    answer->api->longest_wait_usec = MAX(answer->api->longest_wait_usec, now_monotonic() - answer->made_usec);
     http_on_closed(answer->http, bulk_turn_end, answer->turn);
     http_respond_bytes(answer->http, answer->status, answer->content_type, answer->body.data, answer->body.size);
     buffer_done(&answer->body);
@@ -26,6 +29,8 @@ static Answer *make_raw_answer(Request *request, unsigned status, const char *co
     Answer *answer = new0(Answer);
 
     *answer = (Answer){
+        .api = request->api,
+        .made_usec = now_monotonic(),
         .http = request->http,
         .status = status,
         .body = body,

@@ -28,7 +28,7 @@ Curve curve_trace(const Sample *samples, size_t sample_count, const CohortExposu
     _cleanup_free_ uint64_t *counts = xcalloc(cohort_count, sizeof(uint64_t));
     _cleanup_free_ ChannelCover *channels = xcalloc(cohort_count, sizeof(ChannelCover));
     CurvePoint point = {0}, last = {0};
-    Curve curve = {0};
+    Curve curve = {.points = must(reallocarray(NULL, sample_count + 1, sizeof(CurvePoint)))};
 
     for (size_t i = 0; i < sample_count;) {
         size_t first = i;
@@ -49,7 +49,7 @@ Curve curve_trace(const Sample *samples, size_t sample_count, const CohortExposu
             point.is_rollback |= update_channel(&channels[exposures[samples[first].cohort].channel]);
 
         if (point.total != last.total || point.covered != last.covered || point.is_rollback)
-            *ARRAY_APPEND(curve.points, curve.count) = last = point;
+            curve.points[curve.count++] = last = point;
     }
     return curve;
 }

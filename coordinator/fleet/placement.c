@@ -107,10 +107,16 @@ static int explain(const Needs *needs, const size_t counts[OBSTACLE_COUNT], Erro
     return error_set(error, -EBUSY, "no node can take this sandbox: %s; see `refit node list`", list);
 }
 
+/* With the sandbox on it. */
+static double find_load(const Node *node, const MachineSettings *machine) {
+    return MAX((double)(node->memory_mib_used + machine->memory_mib) / (double)MAX(node->memory_mib, 1),
+               (double)(node->cpus_used + machine->cpus) / (double)MAX(node->cpus, 1));
+}
+
 int placement_choose(const Fleet *fleet, const Needs *needs, Clock now, Node **ret, Error *error) {
     size_t counts[OBSTACLE_COUNT] = {0};
     size_t start = (fleet->last_sandbox_number + fleet->relocations.count) * CANDIDATES_MAX;
-    double best_load = 0;
+    size_t candidates = 0;
     Node *named = needs->node ? map_get(&fleet->nodes, needs->node) : NULL, *best = NULL;
 
     if (named) {
@@ -124,21 +130,17 @@ int placement_choose(const Fleet *fleet, const Needs *needs, Clock now, Node **r
     /* In a large fleet, each choice looks at the nodes after those that the last one did. */
     if (fleet->nodes.count <= CANDIDATES_MAX)
         start = 0;
-    for (size_t i = 0; i < fleet->nodes.count && counts[NONE] < CANDIDATES_MAX; i++) {
+    for (size_t i = 0; i < fleet->nodes.count && candidates < CANDIDATES_MAX; i++) {
         Node *node = fleet->nodes.entries[(start + i) % fleet->nodes.count].value;
-        Obstacle obstacle = find_obstacle(node, needs, now);
-        double load;
+        Obstacle obstacle;
 
-        counts[obstacle]++;
-        if (obstacle != NONE)
+        candidates += best != NULL;
+        if (best && find_load(node, &needs->machine) >= find_load(best, &needs->machine))
             continue;
 
-        load = MAX((double)(node->memory_mib_used + needs->machine.memory_mib) / (double)node->memory_mib,
-                   (double)(node->cpus_used + needs->machine.cpus) / (double)node->cpus);
-        if (!best || load < best_load) {
-            best = node;
-            best_load = load;
-        }
+        obstacle = find_obstacle(node, needs, now);
+        counts[obstacle]++;
+        best = obstacle == NONE ? node : best;
     }
     if (!best)
         return explain(needs, counts, error);

@@ -25,21 +25,30 @@ static void trim_sandbox(Fleet *fleet, const Sandbox *sandbox) {
         fleet_delete(fleet, RECORD_TRAFFIC, entries.items[i]);
 }
 
-/* The oldest of the next few, since sorting them all would hold up the loop. Only owners with at least an even share
- * lose lines, so that one cannot push out another's. */
+/* Only owners with at least an even share lose lines, so that one cannot push out another's. */
+static TrafficShare *find_large_share(Fleet *fleet) {
+    const Map *shares = &fleet->traffic_shares;
+
+    for (;; fleet->traffic_cursor++) {
+        TrafficShare *share = shares->entries[fleet->traffic_cursor % shares->count].value;
+
+        if (share->lines.count * shares->count >= fleet->traffic.count)
+            return share;
+    }
+}
+
+/* The oldest of the next few, since sorting them all would hold up the loop. */
 static void forget_old_line(Fleet *fleet) {
+    TrafficShare *share = find_large_share(fleet);
     TrafficEntry *oldest = NULL;
 
-    for (size_t found = 0; found < CANDIDATES;) {
-        TrafficEntry *entry = fleet->traffic.entries[fleet->traffic_cursor++ % fleet->traffic.count].value;
-        const TrafficShare *share = map_get(&fleet->traffic_shares, entry->owner);
+    for (size_t i = 0; i < CANDIDATES; i++) {
+        TrafficEntry *entry = share->lines.entries[share->cursor++ % share->lines.count].value;
 
-        if (share->lines * fleet->traffic_shares.count < fleet->traffic.count)
-            continue;
-
-        found++;
         oldest = !oldest || entry->last_usec < oldest->last_usec ? entry : oldest;
     }
+
+    fleet->traffic_cursor++;
     fleet_delete(fleet, RECORD_TRAFFIC, oldest);
 }
 

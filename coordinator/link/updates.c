@@ -218,8 +218,7 @@ static void queue_update(Hub *hub, Peer *peer) {
 /* A whole fleet may need them at once. So snapshots and whole reports take turns, at the pace of the store. */
 void updates_flush(Hub *hub) {
     _cleanup_vector_ Vector peers = {0};
-    size_t room = store_is_committing(hub->store) ? 0 : BULK_PER_COMMIT;
-    bool had_room = room > 0;
+    size_t room = BULK_PER_COMMIT;
 
     if (TAKE_VALUE(hub->staged_may_have_changed, false))
         update_staged_kernels(hub);
@@ -237,7 +236,7 @@ void updates_flush(Hub *hub) {
         queue_update(hub, peer);
     }
 
-    if (had_room && hub->peers_with_updates.count > 0)
+    if (hub->peers_with_updates.count > 0)
         store_after_commit(hub->store, hub->on_wants_flush, hub->userdata);
 }
 

@@ -81,8 +81,10 @@ void *record_type_new(const RecordType *type) {
     char *record = xcalloc(1, type->size);
 
     for (const Attribute *attribute = type->attributes; attribute->name; attribute++)
-        if (attribute->type == ATTRIBUTE_TEXT || attribute->type == ATTRIBUTE_SHARED_TEXT)
-            attribute_set(attribute, record, "", 0);
+        if (attribute->type == ATTRIBUTE_TEXT)
+            *(char **)(record + attribute->offset) = xstrdup("");
+        else if (attribute->type == ATTRIBUTE_SHARED_TEXT)
+            *(const char **)(record + attribute->offset) = "";
     return record;
 }
 

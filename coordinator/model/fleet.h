@@ -14,7 +14,8 @@ typedef enum Change {
 
 /* One owner's part of the policy log. */
 typedef struct TrafficShare {
-    size_t lines;
+    Map lines; /* by id */
+    size_t cursor;
     char owner[];
 } TrafficShare;
 
@@ -53,8 +54,9 @@ typedef struct Fleet {
     uint64_t denial_burst;                /* how many denials raise an alarm; 0 for no number */
     usec_t next_expiry_usec;              /* when the nodes' are next worth a look */
     size_t expiry_cursor, traffic_cursor; /* see fleet/expiry.c, and fleet/traffic.c */
-    usec_t outage_usec; /* monotonic: when most nodes were last silent at once; a node's silence counts from then */
-    Clock tended;       /* when slots were last tended */
+    usec_t outage_usec;    /* monotonic: when most nodes were last silent at once; a node's silence counts from then */
+    size_t plan_nodes_max; /* see rollout/pace.h; 0 for any number */
+    Clock tended;          /* when slots were last tended */
 
     void (*observer)(Change change, RecordKind kind, void *record, void *userdata);
     Clock (*clock)(void *userdata); /* NULL for the real one */

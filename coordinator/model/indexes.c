@@ -476,6 +476,8 @@ void fleet_done(Fleet *fleet) {
     map_done(&fleet->quarantined);
     map_done(&fleet->tenants_by_name);
     map_free_values(&fleet->loads);
+    MAP_FOREACH(TrafficShare, share, &fleet->traffic_shares)
+        map_done(&share->lines);
     map_free_values(&fleet->traffic_shares);
     vector_done(&fleet->tenants_with_unsaved_usage);
     vector_done(&fleet->drills);

@@ -43,11 +43,13 @@ typedef struct Node {
     uint64_t known_fields, known_goals; /* see lib/link/support.h */
     Service service;
 
-    /* Each plan of a rollout reads these four of every node, and its service, so they lie together. */
-    usec_t heard_usec;     /* monotonic */
-    usec_t heartbeat_usec; /* the interval that it was told */
-    uint64_t revision;     /* grows with each change to it or to its sandboxes */
-    Vector slots;          /* the sandboxes that hold one */
+    /* Each plan of a rollout reads these of every node, and its service, so they lie together. */
+    usec_t heard_usec;        /* monotonic */
+    usec_t heartbeat_usec;    /* the interval that it was told */
+    uint64_t revision;        /* grows with each change to it or to its sandboxes */
+    Vector slots;             /* the sandboxes that hold one */
+    uint64_t tended_revision; /* this and the next are for rollout/slots.c */
+    usec_t tended_usec;
 
     usec_t next_expiry_usec;               /* no time to live or hold of its sandboxes ends before this */
     Map sandboxes;                         /* by id */

@@ -108,9 +108,16 @@ void totals_count_traffic(Fleet *fleet, const TrafficEntry *entry, int step) {
         share = xcalloc(1, sizeof(TrafficShare) + strlen(entry->owner) + 1);
         map_put(&fleet->traffic_shares, memcpy(share->owner, entry->owner, strlen(entry->owner) + 1), share);
     }
-    share->lines += (size_t)step;
-    if (share->lines == 0)
+
+    if (step > 0)
+        map_put(&share->lines, entry->id, entry);
+    else
+        map_remove(&share->lines, entry->id);
+
+    if (share->lines.count == 0) {
+        map_done(&share->lines);
         free(map_remove(&fleet->traffic_shares, entry->owner));
+    }
 }
 
 void totals_count_belonging(const Fleet *fleet, RecordKind kind, const void *record, uint64_t step) {

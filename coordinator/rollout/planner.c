@@ -130,7 +130,7 @@ static void choose_moves(Planner *planner, uint64_t wanted, unsigned states) {
             break;
         if (!is_within_reach(node) || node->slots + on_node[member->node] >= rollout->max_per_node)
             continue;
-        if (on_node[member->node] == 0 && nodes == PLAN_NODES_MAX)
+        if (on_node[member->node] == 0 && nodes > 0 && nodes == view->nodes_max)
             continue;
         if (member->group != NO_GROUP && in_group[member->group] >= rollout->max_per_group)
             continue;

@@ -12,10 +12,6 @@
 /* After this long, the nodes that have the kernel no longer wait for those that are still fetching it. */
 #define STAGING_PATIENCE_USEC USEC_PER_MINUTE
 
-/* One plan gives orders to at most this many nodes, so that a large fleet's come in a stream. Each reply of
- * the API waits for a commit, and the commit for those orders. */
-#define PLAN_NODES_MAX 64
-
 typedef enum Staging {
     STAGING_FETCHING,
     STAGING_READY,
@@ -66,6 +62,7 @@ typedef struct FleetView {
     uint64_t total;                /* that the members count for */
     uint64_t others, others_tried; /* of those, the ones that are not the worst owner's */
     uint64_t slots, running;       /* in the whole fleet */
+    size_t nodes_max;              /* that one plan may give orders to; 0 for any number */
     usec_t now, began_usec;        /* monotonic */
     usec_t window_usec;            /* when the next opens, by the calendar; 0 while one is open */
 } FleetView;

@@ -6,6 +6,9 @@
 #include "lib/base/text.h"
 #include "lib/link/link.h"
 
+/* On a node where nothing has changed, only time can free a slot. */
+#define TENDING_USEC (500 * USEC_PER_MSEC)
+
 bool slot_is_spared(const Sandbox *sandbox, const Rollout *rollout) {
     return sandbox->progress.spared_until_usec > rollout->started_usec && sandbox->settings.expires_usec > 0 &&
            sandbox->settings.expires_usec <= sandbox->progress.spared_until_usec;
@@ -224,6 +227,8 @@ static bool most_nodes_are_silent(const Fleet *fleet, Clock now) {
 void slots_tend_node(Fleet *fleet, Node *node, Clock now) {
     usec_t silence = now.monotonic - MIN(now.monotonic, MAX(node->heard_usec, fleet->outage_usec));
 
+    node->tended_revision = node->revision;
+    node->tended_usec = now.monotonic;
     if (node_is_silent(node, now)) {
         VECTOR_FOREACH(Sandbox, sandbox, &node->slots)
             sandbox->progress.slot_usec = sandbox->progress.probe_usec = 0;
@@ -253,7 +258,9 @@ void slots_tend(Fleet *fleet, Clock now) {
     if (most_nodes_are_silent(fleet, now))
         fleet->outage_usec = now.monotonic;
     MAP_FOREACH(Node, node, &fleet->nodes)
-        slots_tend_node(fleet, node, now);
+        if (node->tended_revision != node->revision || now.monotonic - node->tended_usec >= TENDING_USEC ||
+            node_is_silent(node, now))
+            slots_tend_node(fleet, node, now);
 }
 
 Vector slots_list_cleared(const Node *node) {

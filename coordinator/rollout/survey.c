@@ -4,6 +4,7 @@
 #include "coordinator/kernels/choice.h"
 #include "coordinator/kernels/kernels.h"
 #include "coordinator/rollout/gates.h"
+#include "coordinator/rollout/pace.h"
 #include "coordinator/rollout/slots.h"
 #include "coordinator/rollout/windows.h"
 #include "lib/base/text.h"
@@ -276,6 +277,7 @@ static FleetView assemble(const Fleet *fleet, const Rollout *rollout, const Vect
                       .group_slots = xcalloc(groups, sizeof(uint64_t)),
                       .group_count = groups,
                       .slots = fleet->slots.count,
+                      .nodes_max = rollout->is_emergency ? PACE_NODES_MAX : fleet->plan_nodes_max,
                       .now = now.monotonic,
                       .began_usec = rollout->began_usec,
                       .window_usec = window > now.realtime ? window : 0};

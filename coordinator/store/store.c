@@ -12,6 +12,10 @@
 
 #define LEAD_PROOF_USEC (500 * USEC_PER_MSEC)
 
+/* Much of a commit's cost is the same whatever it holds. So the more changes one had, the longer the next collects. */
+#define COLLECTING_USEC_PER_CHANGE 150
+#define COLLECTING_USEC_MAX (8 * USEC_PER_MSEC)
+
 typedef struct Waiter {
     Callback callback;
     void *userdata;
@@ -28,7 +32,10 @@ struct Store {
     Database *database;
     Statements statements[RECORD_KIND_COUNT];
     Batch open;
-    Map sandboxes; /* by id: those that belong in it */
+    Map postponed[RECORD_KIND_COUNT]; /* records that belong in it */
+    size_t change_count;
+    Watch collecting;
+    bool is_collecting;
     Batch settled; /* only waiters */
 
     _Atomic usec_t led_usec; /* monotonic: when the lead was last known to be ours */
@@ -37,8 +44,8 @@ struct Store {
     Callback on_wants_flush;
     void *userdata;
 
-    bool was_asked_to_flush; /* during the commit */
-    bool is_committing;      /* and then the rest belongs to the worker */
+    bool is_flush_wanted; /* as soon as there can be one */
+    bool is_committing;   /* and then the rest belongs to the worker */
     Batch committing;
     int result;
     Error error;
@@ -105,8 +112,13 @@ int store_load(Store *store, int (*take)(RecordKind kind, void *record, void *us
     return 0;
 }
 
+bool store_may_flush(Store *store) {
+    store->is_flush_wanted = store->is_committing || store->is_collecting;
+    return !store->is_flush_wanted;
+}
+
 static void want_flush(Store *store) {
-    if (store->on_wants_flush)
+    if (store->on_wants_flush && store_may_flush(store))
         store->on_wants_flush(store->userdata);
 }
 
@@ -125,30 +137,54 @@ static void write_record(Store *store, bool is_deleted, RecordKind kind, const v
                values, count);
 }
 
+/* Of a record that often changes again at once, and so is written only when the batch is closed or another has its key.
+ * NULL for any other. */
+static const char *postponing_key(RecordKind kind, const void *record) {
+    switch (kind) {
+    case RECORD_SANDBOX:
+        return ((const Sandbox *)record)->id;
+    case RECORD_TENANT:
+        return ((const Tenant *)record)->id;
+    case RECORD_ROLLOUT:
+        return ((const Rollout *)record)->channel;
+    case RECORD_IDENTITY:
+        return "";
+    default:
+        return NULL;
+    }
+}
+
 void store_note(Store *store, Change change, RecordKind kind, const void *record) {
-    const Sandbox *sandbox = kind == RECORD_SANDBOX ? record : NULL;
+    const char *key = postponing_key(kind, record);
+    const void *earlier;
 
     if (change == CHANGE_TOUCHED || change == CHANGE_LEAVING)
         return;
 
+    earlier = key ? map_remove(&store->postponed[kind], key) : NULL;
     store->open.has_deeds |= kind == RECORD_AUDIT;
-    if (sandbox && change == CHANGE_DELETED)
-        map_remove(&store->sandboxes, sandbox->id);
-    if (sandbox && change == CHANGE_SAVED)
-        map_put(&store->sandboxes, sandbox->id, sandbox);
+    store->change_count++;
+    if (earlier && earlier != record)
+        write_record(store, false, kind, earlier);
+    if (key && change == CHANGE_SAVED)
+        map_put(&store->postponed[kind], key, record);
     else
         write_record(store, change == CHANGE_DELETED, kind, record);
     want_flush(store);
 }
 
 static bool has_open_writes(const Store *store) {
-    return !writes_are_empty(&store->open.writes) || store->sandboxes.count > 0;
+    return !writes_are_empty(&store->open.writes) || store->change_count > 0;
 }
 
 static Batch close_batch(Store *store) {
-    MAP_FOREACH(const Sandbox, sandbox, &store->sandboxes)
-        write_record(store, false, RECORD_SANDBOX, sandbox);
-    map_done(&store->sandboxes);
+    for (RecordKind kind = 0; kind < RECORD_KIND_COUNT; kind++) {
+        MAP_FOREACH(const void, record, &store->postponed[kind])
+            write_record(store, false, kind, record);
+        map_done(&store->postponed[kind]);
+    }
+
+    store->change_count = 0;
     return TAKE_STRUCT(store->open);
 }
 
@@ -273,10 +309,19 @@ int store_commit(Store *store, Error *error) {
     return commit_batch(store, &batch, error);
 }
 
+static void finish_collecting(void *userdata) {
+    Store *store = userdata;
+
+    store->is_collecting = false;
+    if (store->is_flush_wanted)
+        want_flush(store);
+}
+
 void store_start(Store *store, sd_event *event, Callback on_wants_flush, void *userdata) {
     store->worker = worker_new(event, 1);
     store->on_wants_flush = on_wants_flush;
     store->userdata = userdata;
+    watch_timer(&store->collecting, event, finish_collecting, store);
 }
 
 static void run_commit(void *userdata) {
@@ -305,7 +350,7 @@ static void finish_commit(void *userdata) {
     if (!has_open_writes(store))
         wake_waiters(&store->settled);
 
-    if (has_open_writes(store) || store->open.waiter_count > 0 || TAKE_VALUE(store->was_asked_to_flush, false))
+    if (has_open_writes(store) || store->open.waiter_count > 0 || store->is_flush_wanted)
         want_flush(store);
 }
 
@@ -323,10 +368,6 @@ static bool must_prove_lead(const Store *store) {
                                                poll(&(struct pollfd){database->socket_fd, POLLIN}, 1, 0) != 0);
 }
 
-bool store_is_committing(const Store *store) {
-    return store->is_committing;
-}
-
 bool store_has_whole_audit_log(const Store *store) {
     return !store->open.has_deeds && !store->committing.has_deeds && store_is_leading(store) && !must_prove_lead(store);
 }
@@ -337,9 +378,12 @@ void store_submit(Store *store, Callback run, Callback done, void *job) {
 
 /* An empty commit keeps the lead, and proves it before anything that waits is let out. */
 void store_flush(Store *store) {
-    store->was_asked_to_flush = store->is_committing;
-    if (store->is_committing)
-        return;
+    usec_t collecting = MIN(store->change_count * COLLECTING_USEC_PER_CHANGE, COLLECTING_USEC_MAX);
+
+    assert(!store->is_committing);
+    store->is_collecting = collecting > 2 * USEC_PER_MSEC;
+    if (store->is_collecting)
+        watch_arm(&store->collecting, collecting);
 
     store->is_committing = true;
     store->committing = close_batch(store);
@@ -355,7 +399,9 @@ void store_free(Store *store) {
 
     worker_free(store->worker);
     database_free(store->database);
-    map_done(&store->sandboxes);
+    watch_stop(&store->collecting);
+    ARRAY_FOREACH(records, store->postponed, RECORD_KIND_COUNT)
+        map_done(records);
     batch_done(&store->open);
     batch_done(&store->settled);
     batch_done(&store->committing);

@@ -21,8 +21,8 @@ bool store_is_leading(const Store *store);
 int store_load(Store *store, int (*take)(RecordKind kind, void *record, void *userdata, Error *error), void *userdata,
                Error *error);
 
-/* Copies the record as it is now into the open batch. A sandbox often changes again at once, so it is copied when the
- * batch is closed, and must last until then unless it is deleted. */
+/* Copies the record as it is now into the open batch. Sandboxes, tenants, rollouts and the identity often change again
+ * at once, so those are copied when the batch is closed, and must last until then unless they are deleted. */
 void store_note(Store *store, Change change, RecordKind kind, const void *record);
 
 /* Gives a name to what shared_file_put() stored. With NULL, takes the name away. */
@@ -59,13 +59,13 @@ typedef struct RecordQuery {
 typedef void (*RecordsCallback)(const Vector *records, const Error *error, void *userdata);
 void store_read(Store *store, const RecordQuery *query, RecordsCallback callback, void *userdata);
 
-bool store_is_committing(const Store *store);
-
 /* True if every change that is in the audit log is on disk, and the lead is not in doubt. */
 bool store_has_whole_audit_log(const Store *store);
 
-/* Sends the open batch on its way, unless one is being committed: then it will ask to be called again. Call it only
- * between whole changes. */
+/* False during a commit, and for a moment after a large one. It will then ask for a flush once there can be one. */
+bool store_may_flush(Store *store);
+
+/* Sends the open batch on its way. Call it only when it may, and between whole changes. */
 void store_flush(Store *store);
 
 void store_free(Store *store);

@@ -19,6 +19,7 @@
 #define CONNECTION_MEMORY (HTTP_HEAD_SIZE_MAX + 32 * KIB)
 
 #define STREAM_BLOCK_SIZE (64 * KIB)
+#define TURN_USEC USEC_PER_MSEC
 #define BEARER_PREFIX "Bearer "
 
 typedef struct Connection {
@@ -605,14 +606,22 @@ static size_t unescape(void *userdata, struct MHD_Connection *connection, char *
 /* libmicrohttpd asks for a certificate without saying for which server. */
 static const HttpServer *running;
 
+/* libmicrohttpd does one step for each connection in a run, such as sending 16 KiB. So it gets several runs a turn, or
+ * a long reply would wait as many times for all the loop's other work. */
 static void run(void *userdata) {
     HttpServer *server = userdata;
+    usec_t deadline = now_monotonic() + TURN_USEC;
     MHD_UNSIGNED_LONG_LONG timeout_msec;
+    bool has_timeout;
 
     running = server;
-    MHD_run(server->daemon);
-    handshakes_suspend_stalled(&server->handshakes);
-    if (MHD_get_timeout(server->daemon, &timeout_msec) == MHD_YES)
+    do {
+        MHD_run(server->daemon);
+        handshakes_suspend_stalled(&server->handshakes);
+        has_timeout = MHD_get_timeout(server->daemon, &timeout_msec) == MHD_YES;
+    } while (has_timeout && timeout_msec == 0 && now_monotonic() < deadline);
+
+    if (has_timeout)
         watch_arm(&server->timer, MIN(timeout_msec, 1000) * USEC_PER_MSEC);
 }
 

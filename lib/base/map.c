@@ -5,6 +5,9 @@
 
 #include "lib/base/text.h"
 
+/* So few keys are compared sooner than one is hashed. */
+#define SEARCHED_MAX 4
+
 /* Random, so that nobody can choose names that collide. */
 static unsigned char hash_key[crypto_shorthash_KEYBYTES];
 
@@ -52,9 +55,20 @@ static void grow(Map *map) {
         chain(map, i);
 }
 
-void *map_get(const Map *map, const char *key) {
-    uint32_t position = map->count > 0 ? *find_link(map, key, hash_of(key)) : 0;
+static void *search(const Map *map, const char *key) {
+    ARRAY_FOREACH(entry, map->entries, map->count)
+        if (streq(entry->key, key))
+            return entry->value;
+    return NULL;
+}
 
+void *map_get(const Map *map, const char *key) {
+    uint32_t position;
+
+    if (map->count <= SEARCHED_MAX)
+        return search(map, key);
+
+    position = *find_link(map, key, hash_of(key));
     return position > 0 ? map->entries[position - 1].value : NULL;
 }
 

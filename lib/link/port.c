@@ -8,7 +8,7 @@
 #include "lib/base/text.h"
 
 /* What one turn of the loop takes on, before other work gets its turn. */
-#define EVENTS_AT_ONCE 64
+#define EVENTS_AT_ONCE 32
 #define ACCEPTS_AT_ONCE 16
 #define READ_SIZE (128 * KIB)
 

@@ -112,11 +112,13 @@ static NodeReport report_node(Reconciler *reconciler) {
 static void report_changes(Reconciler *reconciler, const Vector *looked_at) {
     _cleanup_free_ KernelReport *kernels = xcalloc(reconciler->kernels.count, sizeof(KernelReport));
     _cleanup_free_ SandboxReport *sandboxes = xcalloc(looked_at->count, sizeof(SandboxReport));
+    _cleanup_free_ uint64_t *hashes = xcalloc(looked_at->count, sizeof(uint64_t));
     _cleanup_vector_ Vector kernel_list = {0}, sandbox_list = {0};
     _cleanup_(strays_done) Strays strays = {0};
     NodeReport node = report_node(reconciler);
     Report report = REPORT__INIT;
     Host *host = &reconciler->host;
+    uint64_t node_hash;
 
     VECTOR_FOREACH(const char, digest, &reconciler->kernels) {
         kernels[digest_index] = kernel_report(cache_want(&host->cache, CACHE_KERNEL, digest));
@@ -127,10 +129,14 @@ static void report_changes(Reconciler *reconciler, const Vector *looked_at) {
 
     VECTOR_FOREACH(const Sandbox, sandbox, looked_at) {
         sandboxes[sandbox_index] = report_sandbox(reconciler, sandbox);
-        if (sandbox->desired_hash != 0 && link_hash_message(&sandboxes[sandbox_index]) != sandbox->reported_hash)
+        hashes[sandbox_index] =
+            sandbox->desired_hash != 0 ? link_hash_message(&sandboxes[sandbox_index]) : sandbox->reported_hash;
+        if (hashes[sandbox_index] != sandbox->reported_hash)
             vector_push(&sandbox_list, &sandboxes[sandbox_index]);
     }
-    report.node = link_hash_message(&node) != reconciler->reported_node_hash ? &node : NULL;
+
+    node_hash = link_hash_message(&node);
+    report.node = node_hash != reconciler->reported_node_hash ? &node : NULL;
     report.sandboxes = (SandboxReport **)sandbox_list.items;
     report.n_sandboxes = sandbox_list.count;
 
@@ -148,9 +154,9 @@ static void report_changes(Reconciler *reconciler, const Vector *looked_at) {
         return;
 
     reconciler->must_report_strays = false;
-    reconciler->reported_node_hash = link_hash_message(&node);
-    VECTOR_FOREACH(const SandboxReport, sent, &sandbox_list)
-        ((Sandbox *)map_get(&reconciler->sandboxes, sent->id))->reported_hash = link_hash_message(sent);
+    reconciler->reported_node_hash = node_hash;
+    VECTOR_FOREACH(Sandbox, sandbox, looked_at)
+        sandbox->reported_hash = hashes[sandbox_index];
 }
 
 /* Called before the sandbox's steps, so that a VM has its network and its tokens by the time that it has its disk. */

@@ -15,7 +15,7 @@ import subprocess
 import time
 
 from tests.e2e.openapi import check_reply
-from tests.places import PROGRAMS
+from tests.places import PROGRAMS, TOP
 
 SANITIZER_REPORT = re.compile(r"Sanitizer|runtime error:")
 
@@ -127,6 +127,8 @@ class Daemon:
 
 class Coordinator(Daemon):
     program = "refit-coordinator"
+    variables = Daemon.variables | dict(re.findall(r"^Environment=(\w+)=(.*)", (
+        TOP / "packaging/systemd/refit-coordinator.service").read_text(), re.MULTILINE))
 
     def __init__(self, folder, like=None, **settings):
         """One that is `like` another gets its token, and makes no fleet."""
