@@ -76,7 +76,7 @@ static void tally(Connection *connection, const char *name) {
                        .bytes_received = TAKE_VALUE(connection->down.moved, 0) + lent.down};
 
     if (amounts.count + amounts.bytes_sent + amounts.bytes_received > 0)
-        tally_add(connection->sandbox, text_or(name, FORMAT_IP(&dialled)), connection->port, connection->ruling,
+        tally_add(connection->sandbox, name ? name : FORMAT_IP(&dialled), connection->port, connection->ruling,
                   amounts);
 }
 
