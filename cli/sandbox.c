@@ -1,5 +1,7 @@
 /* refit sandbox: a sandbox's life, from create to rm. */
 #include "cli/remote.h"
+#include "cli/sandbox-action.h"
+#include "cli/sandbox-views.h"
 #include "lib/base/log.h"
 #include "lib/base/program.h"
 #include "lib/base/text.h"
@@ -10,99 +12,7 @@
 #define SETTING_OPTION(name, flag, unit, initial, least, most, help) {(flag), VALUE_NAME_##unit, (help)},
 #define SETTING_KEY(name, flag, unit, ...) {(flag), #name, AS_##unit},
 
-#define POLL_USEC (50 * USEC_PER_MSEC)
 #define DEFAULT_HOLD_SEC 600
-#define EXPLAIN_AFTER_USEC (5 * USEC_PER_SEC)
-
-static bool is_settled(const json_t *sandbox) {
-    const char *state = json_text_at(sandbox, "state");
-
-    return streq(state, "stopped") || streq(state, "paused") || streq(state, "failed") ||
-           (streq(state, "running") && json_is_null(json_at(sandbox, "moving_to")));
-}
-
-static int check_node_is_heard(const json_t *sandbox, Error *error) {
-    if (json_is_true(json_at(sandbox, "node_silent")))
-        return error_set(error, -ETIMEDOUT, "node %s is silent; it will do this when it is back",
-                         json_text_at(sandbox, "node"));
-    return 0;
-}
-
-/* Follows the sandbox until its node has done what was asked. If it is gone, `*sandbox` gets the state "removed". */
-static int await_node(Invocation *invocation, json_t **sandbox) {
-    _cleanup_free_ char *path = sandbox_route(*sandbox, NULL), *explained = xstrdup("");
-    usec_t start = now_monotonic();
-
-    while (!is_settled(*sandbox)) {
-        bool is_slow = now_monotonic() - start > EXPLAIN_AFTER_USEC;
-        const char *detail = json_text_at(*sandbox, "detail");
-        int r;
-
-        r = check_node_is_heard(*sandbox, invocation->error);
-        if (r < 0)
-            return r;
-
-        if (is_slow && !isempty(detail) && !streq(detail, explained)) {
-            string_replace(&explained, detail);
-            log_info("Sandbox %s is %s", json_text_at(*sandbox, "name"), detail);
-        }
-
-        sleep_usec(is_slow ? 5 * POLL_USEC : POLL_USEC);
-        r = remote_refresh(invocation, path, sandbox);
-        if (r == -ENOENT) {
-            json_t *removed = json_build("{sO ss}", "name", json_at(*sandbox, "name"), "state", "removed");
-
-            json_decref(*sandbox);
-            *sandbox = removed;
-            return 0;
-        }
-        if (r < 0)
-            return r;
-    }
-    return 0;
-}
-
-typedef struct Action {
-    const char *method, *suffix;
-    const char *expected; /* the state that means success; NULL for any */
-    bool boots;           /* success also needs the last move to have worked */
-    bool restores;        /* and its processes to have come back */
-    bool needs_node;      /* the state stays as it is, but the change needs a node that is not silent */
-} Action;
-
-static const char *verb_for_state(const char *state) {
-    if (streq(state, "running") || streq(state, "paused"))
-        return "is still";
-    return streq(state, "failed") ? "has" : "is";
-}
-
-/* Waits for the action to take effect, and leaves `*sandbox` as it ended up. */
-static int follow(Invocation *invocation, const Action *action, json_t **sandbox) {
-    bool was_settled = is_settled(*sandbox);
-    const char *state, *problem;
-    int r;
-
-    if (flag(invocation, "no-wait"))
-        return 0;
-    if (!action->expected && json_is_null(json_at(*sandbox, "moving_to")))
-        return action->needs_node ? check_node_is_heard(*sandbox, invocation->error) : 0;
-
-    r = await_node(invocation, sandbox);
-    if (r < 0)
-        return r;
-
-    state = json_text_at(*sandbox, "state");
-    problem = json_text_at(*sandbox, streq(state, "failed") ? "detail" : "move_error");
-    if (action->restores && !was_settled && streq(json_text_at(*sandbox, "last_swap.processes"), "lost"))
-        return error_set(invocation->error, -EIO,
-                         "sandbox %s booted cold, because its processes could not be restored: %s",
-                         json_text_at(*sandbox, "name"), json_text_at(*sandbox, "last_swap.reason"));
-    if (streq(state, text_or(action->expected, "running")) && (!action->boots || isempty(problem)))
-        return 0;
-
-    return error_set(invocation->error, -EIO, "sandbox %s %s %s%s%s", json_text_at(*sandbox, "name"),
-                     verb_for_state(state), state, isempty(problem) ? "" : ": ", problem);
-}
 
 static void print_state(const json_t *sandbox) {
     const char *name = json_text_at(sandbox, "name"), *state = json_text_at(sandbox, "state");
@@ -142,7 +52,7 @@ static int run_create(Invocation *invocation) {
     if (r < 0)
         return r;
 
-    r = follow(invocation, &(Action){.expected = "running"}, &sandbox);
+    r = action_follow(invocation, &(Action){.expected = "running"}, &sandbox);
     if (r < 0)
         return r;
 
@@ -154,17 +64,9 @@ static bool picks_many(const Invocation *invocation) {
     return flag(invocation, "selector") || flag(invocation, "tenant");
 }
 
-static char *list_path(const Invocation *invocation) {
-    char *path = xstrdup("/v1/sandboxes");
-
-    route_add_query(&path, "selector", option(invocation, "selector"));
-    route_add_query(&path, "tenant", option(invocation, "tenant"));
-    return path;
-}
-
 /* {"sandboxes": [...]}, with at least a name for each. */
 static int choose_sandboxes(Invocation *invocation, json_t **ret) {
-    _cleanup_free_ char *path = list_path(invocation);
+    _cleanup_free_ char *path = sandbox_list_path(invocation);
 
     if (!operand(invocation, 0) == !picks_many(invocation))
         return error_set(invocation->error, -EINVAL, "give either a sandbox's name, or --selector or --tenant");
@@ -205,7 +107,7 @@ static int change(Invocation *invocation, const Action *action, const json_t *bo
     JSON_FOREACH(reply, changed) {
         json_t *sandbox = json_incref(reply);
 
-        r = follow(invocation, action, &sandbox);
+        r = action_follow(invocation, action, &sandbox);
         json_array_set_new(changed, reply_index, sandbox);
         if (r < 0 && !is_many)
             return r;
@@ -305,7 +207,7 @@ static int run_fork(Invocation *invocation) {
     if (r < 0)
         return r;
 
-    r = follow(invocation, &(Action){.expected = "running", .restores = true}, &sandbox);
+    r = action_follow(invocation, &(Action){.expected = "running", .restores = true}, &sandbox);
     if (r < 0 && streq(json_text_at(sandbox, "state"), "failed"))
         remove_failed_fork(invocation, sandbox);
     if (r < 0)
@@ -340,112 +242,6 @@ static int run_hold(Invocation *invocation) {
         return print_outcome(invocation->json, sandbox, "Sandbox %s is not held.", json_text_at(sandbox, "name"));
     return print_outcome(invocation->json, sandbox, "Sandbox %s is held until %.19sZ, or the deadline of a drain.",
                          json_text_at(sandbox, "name"), json_text_at(sandbox, "held_until"));
-}
-
-static int run_list(Invocation *invocation) {
-    static const Column columns[] = {
-        {"SANDBOX", "name"},
-        {"TENANT", "tenant"},
-        {"STATE", "state"},
-        {"HEALTH", "health"},
-        {"NODE", "node"},
-        {"CHANNEL", "channel"},
-        {"RELEASE", "kernel.release"},
-        {"KERNEL", "kernel.digest", SHOW_DIGEST},
-        {"MOVING TO", "moving_to.release"},
-        {"CONTAINED FOR", "contained_for"},
-        {"LABELS", "labels"},
-        {"DETAIL", "detail"},
-        {0},
-    };
-    _cleanup_free_ char *path = list_path(invocation);
-
-    route_add_query(&path, "may_run", option(invocation, "may-run"));
-    route_add_query(&path, "exposed_to", option(invocation, "exposed-to"));
-    route_add_query(&path, "node", option(invocation, "node"));
-    return remote_list(invocation, path, "sandboxes", columns);
-}
-
-/* Its node may be away, and then the rest is still worth showing. */
-static void add_use(Invocation *invocation, json_t *sandbox) {
-    _cleanup_free_ char *path = sandbox_route(sandbox, "/use");
-    json_t *use = NULL;
-
-    if (remote_call(invocation, "GET", path, NULL, &use) < 0 && !invocation->json)
-        json_object_set_new(sandbox, "use_error", json_sprintf("not known: %s", invocation->error->message));
-    json_object_set_new(sandbox, "use", json_or_null(use));
-    *invocation->error = (Error){0};
-}
-
-static int run_show(Invocation *invocation) {
-    static const Column columns[] = {
-        {"Sandbox", "name"},
-        {"Tenant", "tenant"},
-        {"State", "state"},
-        {"Detail", "detail"},
-        {"Health", "health"},
-        {"Node", "node"},
-        {"Move between nodes", "node_move.state"},
-        {"  from", "node_move.from"},
-        {"  to", "node_move.to"},
-        {"  failed, because", "node_move.error"},
-        {"VMM", "vmm"},
-        {"Accelerator", "accelerator"},
-        {"Channel", "channel"},
-        {"Release", "kernel.release"},
-        {"Kernel", "kernel.digest"},
-        {"Last ran", "last_release"},
-        {"Moving to", "moving_to.release"},
-        {"Last move failed", "move_error"},
-        {"Last swap", "last_swap.processes"},
-        {"Because", "last_swap.reason"},
-        {"Always cold", "cold"},
-        {"Idle seconds", "idle_seconds"},
-        {"On expiry", "on_expiry"},
-        {"Forked from", "forked_from"},
-        {"Image", "image"},
-        {"Policy", "policy"},
-        {"  narrowed to", "network.allow"},
-        {"  less", "network.deny"},
-        {"Ports", "ports"},
-        {"Contained for", "contained_for"},
-        {"Held until", "held_until", SHOW_TIME},
-        {"Secrets", "secrets"},
-        {"Spent", "spent", SHOW_AMOUNTS},
-        {"Budget", "budget", SHOW_AMOUNTS},
-        {"Task budget", "task_budget", SHOW_AMOUNTS},
-        {"CPUs", "cpus"},
-        {"  in use", "use.cpus"},
-        {"Memory", "memory_mib", SHOW_MIB},
-        {"  in use", "use.memory_bytes", SHOW_BYTES},
-        {"Disk", "disk_mib", SHOW_MIB},
-        {"  in use", "use.disk_bytes", SHOW_BYTES},
-        {"Use", "use_error"},
-        {"Labels", "labels"},
-        {"Metadata", "metadata"},
-        {"Command", "command"},
-        {"Created", "created", SHOW_TIME},
-        {"Expires", "expires", SHOW_TIME},
-        {0},
-    };
-    _cleanup_free_ char *path = route("/v1/sandboxes/", operand(invocation, 0), NULL);
-    _cleanup_json_ json_t *sandbox = NULL;
-    int r;
-
-    r = remote_call(invocation, "GET", path, NULL, &sandbox);
-    if (r < 0)
-        return r;
-
-    add_use(invocation, sandbox);
-    if (invocation->json) {
-        print_json(sandbox);
-        return 0;
-    }
-
-    if (json_is_null(json_at(sandbox, "kernel")))
-        json_object_set(sandbox, "last_release", json_at(sandbox, "last_kernel.release"));
-    print_record(sandbox, columns);
-    return 0;
 }
 
 #define SELECTOR_OPTIONS                                                                         \
@@ -533,7 +329,7 @@ const Command sandbox_commands[] = {
                               "Only those that have this CVE; or any CVE with this remedy; or, with any, any CVE"},
                              {"node", "NAME", "Only those on this node"},
                              {0}},
-        .run = run_list,
+        .run = sandbox_run_list,
     },
     {
         .name = "sandbox show",
@@ -542,7 +338,7 @@ const Command sandbox_commands[] = {
         .operands_max = 1,
         .summary = "Show one sandbox",
         .example = "refit sandbox show work",
-        .run = run_show,
+        .run = sandbox_run_show,
     },
     {
         .name = "sandbox update",

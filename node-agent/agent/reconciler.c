@@ -4,7 +4,6 @@
 #include "lib/base/host.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
-#include "lib/bundle/revocation.h"
 #include "lib/link/support.h"
 #include "lib/policy/policy.h"
 #include "node-agent/agent/host-kernel.h"
@@ -14,7 +13,6 @@
 #include "node-agent/agent/sandbox/spares.h"
 #include "node-agent/agent/strays.h"
 #include "node-agent/agent/vmm/firecracker.h"
-#include "proto/guest-channel.h"
 
 #define DOWNLOAD_THREADS 2
 #define DISK_THREADS 4
@@ -159,8 +157,7 @@ static void report_changes(Reconciler *reconciler, const Vector *looked_at) {
         sandbox->reported_hash = hashes[sandbox_index];
 }
 
-/* Called before the sandbox's steps, so that a VM has its network and its tokens by the time that it has its disk. */
-static void connect_sandbox(Reconciler *reconciler, Sandbox *sandbox) {
+void reconciler_connect(Reconciler *reconciler, Sandbox *sandbox) {
     const char *id = sandbox->journal.spec.id.hex;
     Vm *holder = sandbox_is_quarantined(sandbox) || vm_state(sandbox->holder) == VM_DEAD ? NULL : sandbox->holder;
     const BrokeredSandbox brokered = {
@@ -227,7 +224,7 @@ static void run_pass(void *userdata) {
     VECTOR_FOREACH(const Sandbox, sandbox, &reconciler->awake)
         host->swaps_under_way += sandbox_is_swapping(sandbox);
     VECTOR_FOREACH(Sandbox, sandbox, &reconciler->awake) {
-        connect_sandbox(reconciler, sandbox);
+        reconciler_connect(reconciler, sandbox);
         sandbox_advance(sandbox);
     }
     lookahead_maintain(host, &reconciler->sandboxes, &reconciler->awake);
@@ -288,192 +285,13 @@ static void on_tasks_ended(const Vm *vm, char *const *tasks, size_t count, void 
             broker_control_end_tasks(&reconciler->broker, sandbox->journal.spec.id.hex, tasks, count);
 }
 
-static void refuse_task(Reconciler *reconciler, const Relay *relay, TaskReply__State state, const char *error) {
-    TaskReply reply = TASK_REPLY__INIT;
-    Relay back = RELAY__INIT;
-
-    reply.id = relay->request->id;
-    reply.state = state;
-    reply.error = (char *)error;
-    back.sandbox = relay->sandbox;
-    back.boot = relay->boot;
-    back.reply = &reply;
-    reconciler->send_relay(&back, reconciler->userdata);
-}
-
-/* An edge repeats a request that gets no answer, so that is how a task waits for a restore, or for news of a move. */
-void reconciler_take_relay(Reconciler *reconciler, const Relay *relay) {
-    Sandbox *sandbox = map_get(&reconciler->sandboxes, relay->sandbox);
-    TaskFate fate = sandbox ? sandbox_task_fate(sandbox, relay->boot) : TASKS_WAIT;
-    const TaskRequest *request = relay->request;
-
-    if (!request || (fate == TASKS_ARE_LOST && request->release))
-        return;
-
-    if (fate == TASKS_ARE_LOST) {
-        bool was_cut_off = !isempty(relay->boot) && streq(relay->boot, sandbox->cut_off.hex);
-
-        refuse_task(reconciler, relay, TASK_REPLY__STATE__LOST, was_cut_off ? TASK_CUT_OFF_TEXT : "");
-    } else if (fate == TASKS_WAIT && request->start)
-        refuse_task(reconciler, relay, TASK_REPLY__STATE__NOT_STARTED, "");
-    else if (sandbox && sandbox->journal.transit == 0) {
-        /* Before a start and after it, so that the task's tokens arrive first. */
-        if (request->start)
-            connect_sandbox(reconciler, sandbox);
-        broker_control_take_request(&reconciler->broker, relay->sandbox, request);
-        if (request->start)
-            connect_sandbox(reconciler, sandbox);
-        if (fate == TASKS_PASS)
-            vm_send_task(sandbox->holder, request);
-    }
-}
-
-/* A clearance that ends too far ahead was counted from the clock of this host's previous boot, and is ignored. */
-void reconciler_take_clearance(Reconciler *reconciler, const Clearance *clearance) {
-    if (clearance->until_usec > now_monotonic() + CLEARANCE_USEC)
-        return;
-
-    for (size_t i = 0; i < clearance->n_sandboxes; i++) {
-        Sandbox *sandbox = map_get(&reconciler->sandboxes, clearance->sandboxes[i]);
-
-        if (sandbox)
-            sandbox->clearance_until_usec = MAX(sandbox->clearance_until_usec, clearance->until_usec);
-    }
-    on_progress(reconciler);
-}
-
-static Sandbox *add_sandbox(Reconciler *reconciler, Sandbox *sandbox) {
+Sandbox *reconciler_add(Reconciler *reconciler, Sandbox *sandbox) {
     map_put(&reconciler->sandboxes, sandbox->journal.spec.id.hex, sandbox);
     return sandbox;
 }
 
 void reconciler_add_arrival(Reconciler *reconciler, const Journal *journal) {
-    reconciler_wake(reconciler, add_sandbox(reconciler, sandbox_new(&reconciler->host, journal)));
-}
-
-/* The policy's text, or NULL if the message lacks it. */
-static const char *find_policy(const Desired *desired, const char *digest) {
-    for (size_t i = 0; i < MIN(desired->n_policies, NODE_SANDBOXES_MAX); i++)
-        if (streq(desired->policies[i]->digest, digest) && strlen(desired->policies[i]->text) <= POLICY_SIZE_MAX)
-            return desired->policies[i]->text;
-    return isempty(digest) ? "" : NULL;
-}
-
-static int check_desired(const Desired *desired, Error *error) {
-    if (desired->n_sandboxes > NODE_SANDBOXES_MAX)
-        return error_set(error, -EBADMSG, "it names more than %d sandboxes", NODE_SANDBOXES_MAX);
-    if (desired->n_kernels > NODE_KERNELS_MAX)
-        return error_set(error, -EBADMSG, "it names more than %d kernels", NODE_KERNELS_MAX);
-    if (desired->n_revocations > REVOCATIONS_MAX)
-        return error_set(error, -EBADMSG, "it revokes more than %d kernels", REVOCATIONS_MAX);
-
-    if (!isempty(desired->spare_kernel) && !digest_is_valid(desired->spare_kernel))
-        return error_set(error, -EBADMSG, "its kernel for spares is not a digest");
-
-    for (size_t i = 0; i < desired->n_kernels; i++)
-        if (!digest_is_valid(desired->kernels[i]))
-            return error_set(error, -EBADMSG, "\"%.80s\" is not a kernel's digest", desired->kernels[i]);
-
-    return 0;
-}
-
-static int read_order(const SandboxSpec *order, const char *policy, Spec *ret, Error *error) {
-    if (!policy)
-        return error_set(error, -EBADMSG, "its policy is missing or too large");
-    if (!allowance_is_sane(order->allowance))
-        return error_set(error, -EBADMSG, "its secrets are out of bounds");
-
-    return spec_from_message(order, ret, error);
-}
-
-/* A policy and an allowance each stand on their own, and apply even if the rest of the order is not understood. So
- * access can still be taken away from a sandbox that is held up. */
-static void take_access(Reconciler *reconciler, const SandboxSpec *order, const char *policy) {
-    if (policy)
-        filter_control_set_policy(&reconciler->filter, order->id, policy);
-    if (allowance_is_sane(order->allowance) && !message_find_unknown_fields(order->allowance))
-        broker_control_set_allowance(&reconciler->broker, order->id, order->allowance, order->tenant_budget);
-}
-
-static void take_order(Reconciler *reconciler, const SandboxSpec *order, const char *policy) {
-    Sandbox *sandbox = map_get(&reconciler->sandboxes, order->id);
-    Error error;
-    Spec spec;
-
-    if (!id_is_valid(order->id)) {
-        log_warning("ignoring an order for \"%.64s\", which is not a sandbox's id", order->id);
-        return;
-    }
-
-    if (!sandbox)
-        sandbox = add_sandbox(reconciler, sandbox_new_placeholder(&reconciler->host, order->id));
-
-    if (read_order(order, policy, &spec, &error) < 0)
-        sandbox_refuse_order(sandbox, order->quarantined, error.message);
-    else
-        sandbox_take_order(sandbox, &spec, order->workload);
-
-    take_access(reconciler, order, policy);
-
-    /* Also for an order that was refused, or the coordinator would see drift and send it again without end. */
-    sandbox->desired_hash = link_hash_message(order);
-    reconciler_wake(reconciler, sandbox);
-}
-
-/* A sandbox that the coordinator no longer names is left exactly as it is, unless it is gone already. */
-void reconciler_drop_forgotten(Reconciler *reconciler) {
-    /* Backwards, because the last entry takes the place of one that is removed. */
-    for (size_t i = reconciler->sandboxes.count; i-- > 0;) {
-        Sandbox *sandbox = reconciler->sandboxes.entries[i].value;
-
-        if (sandbox->desired_hash != 0 || (sandbox->journal.phase != PHASE_REMOVED && !sandbox_is_placeholder(sandbox)))
-            continue;
-
-        filter_control_forget(&reconciler->filter, sandbox->journal.spec.id.hex);
-        broker_control_forget(&reconciler->broker, sandbox->journal.spec.id.hex);
-        vector_remove(&reconciler->awake, sandbox);
-        sandbox_free(map_remove(&reconciler->sandboxes, sandbox->journal.spec.id.hex));
-    }
-}
-
-int reconciler_take_desired(Reconciler *reconciler, const Desired *desired, Error *error) {
-    Cache *cache = &reconciler->host.cache;
-    int r;
-
-    if (!desired->snapshot && desired->generation <= reconciler->generation)
-        return 0;
-
-    r = check_desired(desired, error);
-    if (r < 0)
-        return r;
-
-    if (desired->snapshot)
-        MAP_FOREACH(Sandbox, sandbox, &reconciler->sandboxes)
-            sandbox->desired_hash = 0;
-    for (size_t i = 0; i < desired->n_forgotten; i++) {
-        Sandbox *sandbox = map_get(&reconciler->sandboxes, desired->forgotten[i]);
-
-        if (sandbox)
-            sandbox->desired_hash = 0;
-    }
-
-    for (size_t i = 0; i < desired->n_sandboxes; i++)
-        take_order(reconciler, desired->sandboxes[i], find_policy(desired, desired->sandboxes[i]->policy));
-    if (desired->snapshot || desired->n_forgotten > 0)
-        reconciler_drop_forgotten(reconciler);
-    if (desired->snapshot)
-        revocations_take(&cache->revoked, cache->trusted, desired->revocations, desired->n_revocations);
-
-    strings_done(&reconciler->kernels);
-    for (size_t i = 0; i < desired->n_kernels; i++)
-        strings_add(&reconciler->kernels, desired->kernels[i]);
-
-    STRING_COPY(reconciler->spare_kernel.hex, desired->spare_kernel);
-    reconciler->generation = desired->generation;
-    reconciler->has_snapshot |= desired->snapshot;
-    reconciler->looks_at_all |= desired->snapshot;
-    on_progress(reconciler);
-    return 0;
+    reconciler_wake(reconciler, reconciler_add(reconciler, sandbox_new(&reconciler->host, journal)));
 }
 
 void reconciler_report_node(Reconciler *reconciler) {
@@ -526,7 +344,7 @@ static int load_journals(Reconciler *reconciler, Error *error) {
             return error_prefix(error, -EBADMSG, "cannot resume from %s/agent", reconciler->config->state);
 
         journal_resume(&journal, host_boot_id());
-        add_sandbox(reconciler, sandbox_new(&reconciler->host, &journal));
+        reconciler_add(reconciler, sandbox_new(&reconciler->host, &journal));
         free(journal.workload);
     }
     return 0;

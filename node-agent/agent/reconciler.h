@@ -36,11 +36,8 @@ typedef struct Reconciler {
 int reconciler_start(Reconciler *reconciler, sd_event *event, const AgentConfig *config, int root_fd,
                      const ApiClient *api, const Buffer *initramfs, Error *error);
 
-/* Fails, and changes nothing, if the message as a whole is out of bounds. An order that cannot be understood holds up
- * only its own sandbox. */
-int reconciler_take_desired(Reconciler *reconciler, const Desired *desired, Error *error);
-void reconciler_take_clearance(Reconciler *reconciler, const Clearance *clearance);
-void reconciler_take_relay(Reconciler *reconciler, const Relay *relay);
+/* Takes the sandbox, and gives it back. */
+Sandbox *reconciler_add(Reconciler *reconciler, Sandbox *sandbox);
 
 /* For a sandbox whose journal has just been written. */
 void reconciler_add_arrival(Reconciler *reconciler, const Journal *journal);
@@ -48,8 +45,9 @@ void reconciler_add_arrival(Reconciler *reconciler, const Journal *journal);
 /* Has the next pass look at it. */
 void reconciler_wake(Reconciler *reconciler, Sandbox *sandbox);
 
-/* Drops those that are gone, and that the coordinator does not name. */
-void reconciler_drop_forgotten(Reconciler *reconciler);
+/* Tells the filter and the broker of it. This comes before its steps, so that a VM has its network and its tokens by
+ * the time that it has its disk. */
+void reconciler_connect(Reconciler *reconciler, Sandbox *sandbox);
 
 /* The first makes the next report hold the node and its strays. The second adds every sandbox. */
 void reconciler_report_node(Reconciler *reconciler);

@@ -1,6 +1,7 @@
 #include "node-agent/agent/relocations.h"
 
 #include "lib/base/file.h"
+#include "node-agent/agent/desired.h"
 #include "node-agent/agent/relocation/disk-receiver.h"
 #include "node-agent/agent/relocation/luggage.h"
 #include "node-agent/agent/relocation/seal.h"
@@ -267,7 +268,7 @@ static int advance_discard(Relocation *relocation) {
         return RELOCATION_REPORT__STATE__BUSY;
     }
 
-    reconciler_drop_forgotten(reconciler);
+    desired_drop_forgotten(reconciler);
     return RELOCATION_REPORT__STATE__DISCARDED;
 }
 

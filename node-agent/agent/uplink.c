@@ -3,6 +3,8 @@
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "lib/link/dial.h"
+#include "node-agent/agent/desired.h"
+#include "node-agent/agent/relay.h"
 
 #define RECONNECT_USEC_MAX USEC_PER_MINUTE
 
@@ -48,7 +50,7 @@ static bool send_relay(const Relay *relay, void *userdata) {
 }
 
 static void take_relay(const Relay *relay, void *userdata) {
-    reconciler_take_relay(((Uplink *)userdata)->reconciler, relay);
+    relay_take(((Uplink *)userdata)->reconciler, relay);
 }
 
 static bool send_parcel(const char *edge, const Parcel *parcel, void *userdata) {
@@ -139,14 +141,14 @@ static int take_message(Uplink *uplink, const ToNode *message, Error *error) {
     uplink->reconnect_usec = uplink->heard_usec + silence_usec(uplink);
     postpone_search(uplink);
 
-    r = message->desired ? reconciler_take_desired(uplink->reconciler, message->desired, error) : 0;
+    r = message->desired ? desired_take(uplink->reconciler, message->desired, error) : 0;
     if (r < 0)
         return r;
 
     if (message->keys || message->lease_until_usec > 0)
         broker_control_take_keys(&uplink->reconciler->broker, message->keys, message->lease_until_usec);
     if (message->clearance)
-        reconciler_take_clearance(uplink->reconciler, message->clearance);
+        desired_take_clearance(uplink->reconciler, message->clearance);
     if (message->send_report)
         reconciler_report_all(uplink->reconciler);
     else if (message->send_node_report)
