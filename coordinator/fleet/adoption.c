@@ -83,8 +83,9 @@ int sandbox_adopt(Fleet *fleet, Node *node, const SandboxSpec *stray, usec_t now
         return 0;
 
     node->adoptions++;
-    sandbox = sandbox_make_record(
-        stray->id, sorted_map_get(&fleet->sandboxes_by_name, stray->name) ? stray->id : stray->name, node, now);
+    sandbox =
+        sandbox_make_record(stray->id, sorted_map_get(&fleet->sandboxes_by_name, stray->name) ? stray->id : stray->name,
+                            node, MAX(now, node->restored_usec + 1));
     sandbox_set_workload(sandbox, stray->workload);
     order_adopt(sandbox, stray);
 

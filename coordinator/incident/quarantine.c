@@ -68,8 +68,20 @@ void node_list_custody(const Fleet *fleet, const Node *node, Vector *names) {
             strings_add(names, custody->secret);
 }
 
-void quarantine_node(Fleet *fleet, Node *node, const Response *response) {
+/* The others are told by their dates from one that is made later, which must hold even if the clock was set back. */
+static void end_join_tokens(Fleet *fleet, const Node *node, usec_t now) {
     _cleanup_vector_ Vector tokens = map_values(&fleet->tokens);
+
+    VECTOR_FOREACH(Token, token, &tokens)
+        if (streq(token->id, node->join_token))
+            fleet_delete(fleet, RECORD_TOKEN, token);
+        else if (token->role == ROLE_JOIN && token->created_usec >= now) {
+            token->created_usec = now - 1;
+            fleet_save(fleet, RECORD_TOKEN, token);
+        }
+}
+
+void quarantine_node(Fleet *fleet, Node *node, const Response *response) {
     _cleanup_strings_ Vector secrets = {0};
 
     if (!node_is_enrolled(node))
@@ -82,10 +94,7 @@ void quarantine_node(Fleet *fleet, Node *node, const Response *response) {
             quarantine_sandbox(fleet, sandbox, response);
     }
 
-    VECTOR_FOREACH(Token, token, &tokens)
-        if (streq(token->id, node->join_token))
-            fleet_delete(fleet, RECORD_TOKEN, token);
-
+    end_join_tokens(fleet, node, response->now);
     node->quarantined_usec = response->now;
     node_shut_out(fleet, node, NODE_QUARANTINED);
 

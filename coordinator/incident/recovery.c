@@ -219,6 +219,15 @@ static void confirm_sandboxes(const Inventory *inventory) {
 /* A sandbox's time to live may have been extended after the backup was taken. */
 #define REPRIEVE_USEC USEC_PER_DAY
 
+/* Its sandboxes from the backup are told by their dates from those that are adopted, and this host's clock may be
+ * behind.
+ */
+static usec_t date_restore(const Node *node, usec_t now) {
+    MAP_FOREACH(const Sandbox, sandbox, &node->sandboxes)
+        now = MAX(now, sandbox->created_usec);
+    return now;
+}
+
 /* The backup's plans may have been overtaken, so none is carried out before a person has looked. */
 void recovery_begin(Fleet *fleet, const char *backup_time, json_t *paused) {
     _cleanup_free_ char *detail = xasprintf("from a backup of %s", backup_time);
@@ -236,7 +245,7 @@ void recovery_begin(Fleet *fleet, const char *backup_time, json_t *paused) {
         }
 
     MAP_FOREACH(Node, node, &fleet->nodes) {
-        node->restored_usec = now;
+        node->restored_usec = date_restore(node, now);
         fleet_save(fleet, RECORD_NODE, node);
     }
 
