@@ -219,20 +219,28 @@ static void confirm_sandboxes(const Inventory *inventory) {
 /* A sandbox's time to live may have been extended after the backup was taken. */
 #define REPRIEVE_USEC USEC_PER_DAY
 
-/* Its sandboxes from the backup are told by their dates from those that are adopted, and this host's clock may be
- * behind.
- */
-static usec_t date_restore(const Node *node, usec_t now) {
-    MAP_FOREACH(const Sandbox, sandbox, &node->sandboxes)
-        now = MAX(now, sandbox->created_usec);
-    return now;
+/* What is from the backup is told by its date from what is done afterwards, and this host's clock may be behind. */
+static usec_t date_restore(const Fleet *fleet, usec_t now) {
+    usec_t last = 0;
+
+    MAP_FOREACH(const Sandbox, sandbox, &fleet->sandboxes)
+        last = MAX(last, sandbox->created_usec);
+    MAP_FOREACH(const Secret, secret, &fleet->secrets)
+        last = MAX(last, secret->changed_usec);
+    MAP_FOREACH(const StoredPolicy, policy, &fleet->policies)
+        last = MAX(last, policy->applied_usec);
+    MAP_FOREACH(const Alarm, alarm, &fleet->alarms)
+        last = MAX(last, alarm->last_usec);
+    VECTOR_FOREACH(const Rollout, rollout, &fleet->rollouts)
+        last = MAX(last, rollout->started_usec);
+    return MAX(now, last + 1);
 }
 
 /* The backup's plans may have been overtaken, so none is carried out before a person has looked. */
 void recovery_begin(Fleet *fleet, const char *backup_time, json_t *paused) {
     _cleanup_free_ char *detail = xasprintf("from a backup of %s", backup_time);
     Caller console = caller_system(ACTOR_CONSOLE);
-    usec_t now = fleet_now(fleet).realtime;
+    usec_t now = fleet_now(fleet).realtime, date = date_restore(fleet, now);
 
     VECTOR_FOREACH(Rollout, rollout, &fleet->rollouts)
         if (rollout->ended_usec == 0 && rollout_pause(fleet, &console, rollout, NULL) >= 0)
@@ -245,7 +253,7 @@ void recovery_begin(Fleet *fleet, const char *backup_time, json_t *paused) {
         }
 
     MAP_FOREACH(Node, node, &fleet->nodes) {
-        node->restored_usec = date_restore(node, now);
+        node->restored_usec = date;
         fleet_save(fleet, RECORD_NODE, node);
     }
 

@@ -15,6 +15,17 @@ TEST(a_restore_on_a_host_whose_clock_is_behind_runs_no_removed_sandbox_again) {
     assert_int_equal(sandbox->order.goal, SANDBOX_SPEC__GOAL__STOPPED);
 }
 
+TEST(such_a_restore_is_dated_after_the_last_change_of_a_policy) {
+    _cleanup_(world_freep) World *world = given_fleet(1, 1);
+    StoredPolicy *policy = record_new(RECORD_POLICY);
+
+    policy->applied_usec = world->now.realtime + USEC_PER_HOUR;
+    fleet_add(&world->fleet, RECORD_POLICY, policy);
+    recovery_begin(&world->fleet, "yesterday", NULL);
+
+    assert_true(nth_sandbox(world, 0)->placement.node->restored_usec > policy->applied_usec);
+}
+
 TEST(no_earlier_join_token_lets_a_quarantined_node_back_though_the_clock_was_set_back) {
     _cleanup_(world_freep) World *world = world_new();
     Node *node = world_add_node(world, "taken", 1, 1000);
