@@ -23,7 +23,8 @@ typedef struct Waiter {
 
 typedef struct Batch {
     Writes writes;
-    bool has_deeds; /* entries of the audit log */
+    bool has_deeds;   /* entries of the audit log */
+    bool frees_files; /* it may end the last use of one */
     Waiter *waiters;
     size_t waiter_count;
 } Batch;
@@ -118,7 +119,7 @@ bool store_may_flush(Store *store) {
 }
 
 static void want_flush(Store *store) {
-    if (store->on_wants_flush && store_may_flush(store))
+    if (store->on_wants_flush)
         store->on_wants_flush(store->userdata);
 }
 
@@ -163,6 +164,8 @@ void store_note(Store *store, Change change, RecordKind kind, const void *record
 
     earlier = key ? map_remove(&store->postponed[kind], key) : NULL;
     store->open.has_deeds |= kind == RECORD_AUDIT;
+    store->open.frees_files |=
+        kind == RECORD_IMAGE || kind == RECORD_FEED || (kind == RECORD_PROFILE && change == CHANGE_DELETED);
     store->change_count++;
     if (earlier && earlier != record)
         write_record(store, false, kind, earlier);
@@ -347,7 +350,7 @@ static void finish_commit(void *userdata) {
 
     store->is_committing = false;
     wake_waiters(&store->committing);
-    if (!has_open_writes(store))
+    if (!store->open.frees_files)
         wake_waiters(&store->settled);
 
     if (has_open_writes(store) || store->open.waiter_count > 0 || store->is_flush_wanted)

@@ -40,7 +40,7 @@ void store_start(Store *store, sd_event *event, Callback on_wants_flush, void *u
 /* Calls back once all that has been noted so far is on disk. Never calls back at once. */
 void store_after_commit(Store *store, Callback callback, void *userdata);
 
-/* Calls back at a moment when memory and disk agree, which is when a file that no record names can go. */
+/* Calls back at a moment when the disk names no file that memory does not, so that one which no record names can go. */
 void store_when_settled(Store *store, Callback callback, void *userdata);
 
 /* As worker_submit(), between two commits. */

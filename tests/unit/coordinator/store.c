@@ -74,6 +74,38 @@ TEST(store_gives_back_every_kind_of_record_as_it_was_committed) {
     assert_int_equal(count, RECORD_AUDIT - 1);
 }
 
+static void set_flag(void *flag) {
+    *(bool *)flag = true;
+}
+
+static void commit_while_noting(Store *store, sd_event *event, Change change, RecordKind kind) {
+    bool is_committed = false;
+
+    store_after_commit(store, set_flag, &is_committed);
+    store_flush(store);
+    note(store, change, kind);
+    while (!is_committed)
+        sd_event_run(event, UINT64_MAX);
+}
+
+TEST(files_wait_to_go_for_changes_to_their_records_and_for_no_others) {
+    _cleanup_(sd_event_unrefp) sd_event *event = NULL;
+    _cleanup_(store_freep) Store *store = NULL;
+    bool is_settled = false;
+
+    assert_ok(sd_event_new(&event));
+    assert_ok(store_open(given_database(), &store, &failure));
+    store_start(store, event, NULL, NULL);
+    note(store, CHANGE_SAVED, RECORD_IMAGE);
+    store_when_settled(store, set_flag, &is_settled);
+
+    commit_while_noting(store, event, CHANGE_DELETED, RECORD_IMAGE);
+    assert_false(is_settled);
+
+    commit_while_noting(store, event, CHANGE_SAVED, RECORD_SANDBOX);
+    assert_true(is_settled);
+}
+
 TEST(a_file_that_is_no_database_is_refused) {
     Database *database = NULL;
     Store *store = NULL;
