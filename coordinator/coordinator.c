@@ -92,16 +92,16 @@ static void advance_rollouts(Coordinator *coordinator, Clock now) {
     pace_end_plan(pace, began, now_monotonic());
 }
 
-/* Draws the consequences of all that has changed, and commits. Nothing can leave without a commit, so it waits for its
- * turn at the store. */
+/* Draws the consequences of all that has changed, and commits. No order leaves without a commit, so most of this waits
+ * for its turn at the store. A node that an alarm shuts out is disbelieved at once. */
 static void settle(void *userdata) {
     Coordinator *coordinator = userdata;
     Clock now = clock_now();
 
+    responder_act(&coordinator->responder, now.realtime);
     if (!store_may_flush(coordinator->store))
         return;
 
-    responder_act(&coordinator->responder, now.realtime);
     sandboxes_expire(&coordinator->fleet, now.realtime);
     relocations_advance(&coordinator->fleet, now);
     advance_rollouts(coordinator, now);

@@ -134,7 +134,7 @@ int placement_choose(const Fleet *fleet, const Needs *needs, Clock now, Node **r
         Node *node = fleet->nodes.entries[(start + i) % fleet->nodes.count].value;
         Obstacle obstacle;
 
-        candidates += best != NULL;
+        candidates += best && node->service == NODE_IN_SERVICE && node_is_online(node, now);
         if (best && find_load(node, &needs->machine) >= find_load(best, &needs->machine))
             continue;
 
