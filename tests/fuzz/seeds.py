@@ -64,6 +64,7 @@ def e2b():
 def zmtp():
     hello = b"\x04\xc8\x05HELLO\x01".ljust(82, b"\0") + bytes(range(120))
     return [(b"\xff" + bytes(8) + b"\x7f\x03\x01CURVE").ljust(64, b"\0") + hello,
+            b"\x06" + (257).to_bytes(8, "big") + b"\x08INITIATE" + bytes(range(248)),
             b"\x02" + (40).to_bytes(8, "big") + b"\x07MESSAGE" + bytes(range(32))]
 
 
