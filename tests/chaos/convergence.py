@@ -8,8 +8,7 @@ from tests.chaos.violation import require
 from tests.chaos.world import CVE, SECRET, Unanswered
 from tests.e2e.provider import fingerprint
 
-# A command whose client and edge have both gone is kept for ten minutes, and holds up a reboot's drain for five.
-PATIENCE_SECONDS = 11 * 60
+PATIENCE_SECONDS = 180
 
 
 def unsettled_records(world):
