@@ -27,6 +27,7 @@ typedef struct Edges {
     usec_t started_usec; /* monotonic */
 
     Edge *slots[EDGES_MAX];
+    uint64_t attachments;                                     /* granted in this epoch */
     Throttle wrong_proofs[PROOF_THROTTLES], all_wrong_proofs; /* the first by sandbox; see passes.c */
 } Edges;
 

@@ -48,7 +48,7 @@ static Permit *make_permit(const Edges *edges, const Edge *edge, TicketClaims *c
     }
 
     permit.grantor = claims->grantor;
-    permit.attached_usec = claims->attached_usec;
+    permit.attachment = claims->attachment;
     permit.ticket = message_bytes(&ticket);
     permit.whereabouts = whereabouts;
     return message_clone(&permit);
@@ -90,6 +90,11 @@ static int take_share(Edges *edges, Edge *edge, const Caller *caller, LoadKind k
     return 0;
 }
 
+/* Above every earlier one, whatever the clock does, and through a restart or a failover. */
+static uint64_t number_attachment(Edges *edges) {
+    return (edges->fleet->identity->epoch << 32) + ++edges->attachments;
+}
+
 int permit_grant(Edges *edges, Edge *edge, const Caller *caller, Sandbox *sandbox, const Application *application,
                  Permit **ret, Slice *ret_slice, Error *error) {
     const TaskSpec *spec = application->spec;
@@ -115,7 +120,7 @@ int permit_grant(Edges *edges, Edge *edge, const Caller *caller, Sandbox *sandbo
     claims.sandbox = sandbox->id;
     claims.task = application->task;
     claims.spec = digest.hex;
-    claims.attached_usec = now_realtime();
+    claims.attachment = number_attachment(edges);
     *ret = make_permit(edges, edge, &claims);
     return 0;
 }

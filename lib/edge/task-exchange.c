@@ -30,7 +30,7 @@ static bool send_relay(Task *task, TaskRequest *request) {
     relay.sandbox = task->sandbox->id.hex;
     relay.boot = task->boot.hex;
     relay.request = request;
-    relay.attached_usec = task->attached_usec;
+    relay.attachment = task->attachment;
     relay.ticket = message_bytes(&task->ticket);
 
     task->sent_usec = now_monotonic();
@@ -163,12 +163,12 @@ void task_end_input(Task *task) {
     note_change(task);
 }
 
-/* Their numbers start from the clock, and so lie above those of any edge that had the task before. */
 void task_signal(Task *task, unsigned number) {
     TaskSignal *signal = &task->signals[task->signal_count++ % SIGNALS_REMEMBERED];
 
     task_signal__init(signal);
-    signal->sequence = task->attached_usec + task->signal_count;
+    signal->attachment = task->attachment;
+    signal->sequence = task->signal_count;
     signal->number = number;
     note_change(task);
 }
@@ -489,7 +489,7 @@ int task_start(Tasks *tasks, const TaskStart *start, const TaskClient *client, T
         .userdata = start->userdata,
         .bearer = start->bearer,
         .ticket = BUFFER(TICKET_SIZE_MAX),
-        .attached_usec = permit->attached_usec,
+        .attachment = permit->attachment,
         .resumes = start->resumes,
         .is_due = true,
         .active_usec = now,

@@ -25,7 +25,8 @@ struct Task {
 
     Digest grantor, bearer;
     Buffer ticket;
-    usec_t attached_usec, ticket_usec; /* the first on the coordinator's clock */
+    usec_t ticket_usec;
+    uint64_t attachment; /* see TicketClaims */
 
     Id boot; /* empty while it is certain not to have started */
     unsigned unanswered_starts, replies_out_of_step;

@@ -22,7 +22,8 @@ typedef struct EdgeLink {
 typedef struct TaskRoute {
     char key[2 * sizeof(Id)];
     char edge[LINK_KEY_TEXT_SIZE]; /* "" for the coordinator */
-    usec_t attached_usec, asked_usec;
+    uint64_t attachment;
+    usec_t asked_usec;
     uint8_t signature[crypto_sign_BYTES]; /* of the ticket that was checked for it */
 } TaskRoute;
 
@@ -76,7 +77,7 @@ static void refuse(EdgeLinks *edges, const char *edge, const Relay *relay, TaskR
 static void pass_on(EdgeLinks *edges, const TaskRoute *wanted, const Relay *relay) {
     TaskRoute *route = map_get(&edges->routes, wanted->key);
 
-    if (route ? wanted->attached_usec < route->attached_usec : edges->routes.count >= ROUTES_MAX) {
+    if (route ? wanted->attachment < route->attachment : edges->routes.count >= ROUTES_MAX) {
         refuse(edges, wanted->edge, relay, TASK_REPLY__STATE__LOST);
         return;
     }
@@ -93,7 +94,7 @@ static void pass_on(EdgeLinks *edges, const TaskRoute *wanted, const Relay *rela
 void edge_links_take_own_relay(EdgeLinks *edges, const Relay *relay) {
     TaskRoute route = name_route(relay->sandbox, relay->request ? relay->request->id : "");
 
-    route.attached_usec = relay->attached_usec;
+    route.attachment = relay->attachment;
     if (relay->request)
         pass_on(edges, &route, relay);
 }
@@ -131,7 +132,7 @@ static void take_relay(EdgeLink *link, const Relay *relay) {
 
     STRING_COPY(route.edge, link->address->key);
     memcpy(route.signature, relay->ticket.data, crypto_sign_BYTES);
-    route.attached_usec = claims->attached_usec;
+    route.attachment = claims->attachment;
     pass_on(edges, &route, relay);
 }
 

@@ -36,7 +36,7 @@ typedef struct Task {
 
     usec_t asked_usec, deadline_usec;
     bool timed_out, outlasts_epoch;
-    uint64_t signal_sequence;
+    uint64_t signal_attachment, signal_sequence; /* of the last one that was delivered */
     uint64_t told_stdin_offset;
     bool reply_wanted, is_behind; /* its edge lacks something that is not output */
 

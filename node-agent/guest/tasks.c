@@ -168,6 +168,16 @@ static void refuse(const TaskRequest *request, GuestChannel *channel) {
     guest_channel_queue(channel, &message);
 }
 
+/* Each request repeats the latest signals. */
+static void take_signal(Task *task, const TaskSignal *signal) {
+    if (signal->attachment == task->signal_attachment && signal->sequence <= task->signal_sequence)
+        return;
+
+    task->signal_attachment = signal->attachment;
+    task->signal_sequence = signal->sequence;
+    supervisor_signal(task->pid > 0 ? task->pid : session_supervisor(task), (int)signal->number);
+}
+
 void tasks_take_request(Tasks *tasks, const TaskRequest *request, GuestChannel *channel) {
     Task *task = task_find(&tasks->all, request->id);
 
@@ -191,10 +201,7 @@ void tasks_take_request(Tasks *tasks, const TaskRequest *request, GuestChannel *
     streams_take_request(&task->streams, request);
     session_take_request(task, request);
     for (size_t i = 0; i < request->n_signals; i++)
-        if (request->signals[i]->sequence > task->signal_sequence) {
-            task->signal_sequence = request->signals[i]->sequence;
-            supervisor_signal(task->pid > 0 ? task->pid : session_supervisor(task), (int)request->signals[i]->number);
-        }
+        take_signal(task, request->signals[i]);
 
     task->asked_usec = now_monotonic();
     task->reply_wanted = true;

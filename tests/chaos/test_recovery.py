@@ -101,6 +101,29 @@ def test_an_owner_hears_of_a_reboot_while_the_coordinators_clock_is_behind(world
     assert len(world.users.traveller.reboots()) == before + 1
 
 
+@pytest.mark.parametrize("restarts", [False, True])
+def test_a_command_outlasts_its_edge_while_the_coordinators_clock_is_behind(world, node, tenant, restarts):
+    script = """trap 'trap "exit 7" TERM; echo caught' TERM; echo; while :; do read line && echo $line; done"""
+
+    def crash(machine):
+        machine.daemon.kill()
+        machine.start()
+
+    with world.start_refit("sandbox", "exec", tenant.name, "--", "sh", "-c", script) as client:
+        client.stdout.readline()
+        client.terminate()
+        assert client.stdout.readline() == b"caught\n"
+
+        with wrong_clock(world.centre, -400):
+            if restarts:
+                crash(world.centre)
+            crash(world.edge)
+            client.stdin.write(b"still here\n")
+            assert client.stdout.readline() == b"still here\n"
+            client.terminate()
+            assert client.wait(PATIENCE_SECONDS) == 7
+
+
 def test_certificates_that_were_made_under_a_fast_clock_work_once_it_is_right(world, node):
     with wrong_clock(node, 400), wrong_clock(world.centre, 400):
         await_rotation(world, "broker-ca")
