@@ -34,7 +34,9 @@ def await_moment(world, step):
     deadline = time.monotonic() + MOMENT_PATIENCE_SECONDS
     with world.nodes[step.node].daemon.log_path.open() as log, contextlib.suppress(Unanswered):
         log.read()
-        names = [sandbox["name"] for sandbox in world.list("sandboxes") if sandbox["node"] == world.nodes[step.node].name]
+        # A reboot would rightly end a pause, which the traveller would take for a loss.
+        names = [sandbox["name"] for sandbox in world.list("sandboxes")
+                 if sandbox["node"] == world.nodes[step.node].name and sandbox["state"] not in ("pausing", "paused")]
         if names:
             world.ask("POST", f"/v1/sandboxes/{choose(step, names)}/reboot")
         while time.monotonic() < deadline:
@@ -45,11 +47,13 @@ def await_moment(world, step):
 
 
 def kill_coordinator(world, users, step):
-    world.centre.kill(lambda: world.coordinator.process.pid)
+    with world.carriers_lock:
+        world.centre.kill(lambda: world.coordinator.process.pid)
 
 
 def kill_edge(world, users, step):
-    world.edge.kill(lambda: world.edge.daemon.process.pid)
+    with world.carriers_lock:
+        world.edge.kill(lambda: world.edge.daemon.process.pid)
 
 
 def kill_agent_root_half(world, users, step):
@@ -76,17 +80,7 @@ def kill_vmm(world, users, step):
     node.kill(lambda: (vms := node.daemon.vms()) and choose(step, vms))
 
 
-def kill_command_line(world, users, step):
-    def has_printed(process):
-        return select.select([process.stdout], [], [], 0)[0]
-
-    def is_uploading(process):
-        return any(world.coordinator.state.glob("uploads/*"))
-
-    arguments, is_under_way = choose(step, [
-        (["sandbox", "exec", world.names[step.node], "--", "sh", "-c", f"echo; exec {ABANDONED}"], has_printed),
-        (["image", "import", world.image, "--name=abandoned"], is_uploading)])
-
+def kill_when_under_way(world, arguments, is_under_way):
     def has_killed():
         with world.start_refit(*arguments) as process:
             deadline = time.monotonic() + 10
@@ -96,6 +90,24 @@ def kill_command_line(world, users, step):
         return process.returncode == -9 and was_under_way
 
     until(has_killed)
+
+
+def abandon_command(world, step):
+    """Its carrier is spared until the guest has heard. A command that loses both rightly lasts ten minutes."""
+    name = world.names[step.node]
+    with world.carriers_lock:
+        kill_when_under_way(world, ["sandbox", "exec", name, "--", "sh", "-c", f"echo; exec {ABANDONED}"],
+                            lambda process: select.select([process.stdout], [], [], 0)[0])
+        until(lambda: ABANDONED not in world.insist_on(lambda: world.shell(name, "ps")))
+
+
+def abandon_upload(world, step):
+    kill_when_under_way(world, ["image", "import", world.image, "--name=abandoned"],
+                        lambda process: any(world.coordinator.state.glob("uploads/*")))
+
+
+def kill_command_line(world, users, step):
+    choose(step, [abandon_command, abandon_upload])(world, step)
 
 
 @contextlib.contextmanager

@@ -8,6 +8,7 @@ from tests.chaos.world import Unanswered
 
 PATIENCE_SECONDS = 300
 NAP_SECONDS = 3
+PAUSE_TRIES = 100
 MARKER = "sleep 86398"
 COUNTED = 60
 
@@ -67,9 +68,17 @@ class Traveller:
     def lost_restores(self):
         return [detail for detail in self.reboots() if "processes were lost" in detail]
 
+    def ask_for_pause(self):
+        """It is refused during a swap, and rollouts never end here."""
+        for _ in range(PAUSE_TRIES - 1):
+            with contextlib.suppress(Unanswered):
+                return self.tell("pause")
+            time.sleep(0.1)
+        return self.tell("pause")
+
     def nap(self, meanwhile=lambda: time.sleep(NAP_SECONDS)):
         """Only the death of the VMM that restores them may cost a paused sandbox its processes."""
-        self.tell("pause")
+        self.ask_for_pause()
         if self.follow("pause", lambda sandbox: sandbox["state"] != "pausing")["state"] != "paused":
             return
 

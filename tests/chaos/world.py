@@ -52,7 +52,7 @@ class World(contextlib.ExitStack):
         super().__init__()
         self.counts, self.kernels = collections.Counter(), load_kernels()
         self.names = [f"box-{number}" for number in range(1, sandbox_count + 1)]
-        self.rollout_lock = threading.Lock()
+        self.rollout_lock, self.carriers_lock = threading.Lock(), threading.Lock()
         self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         self.tls.check_hostname, self.tls.verify_mode = False, ssl.CERT_NONE
         self.node_count = node_count
