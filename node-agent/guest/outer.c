@@ -161,7 +161,7 @@ static Stage next_stage(Outer *outer) {
         return goal == GUEST_ORDER__GOAL__SAVE ? begin_saving(outer) : lend_port(outer);
     if (outer->stage == STAGE_WAITING && goal != GUEST_ORDER__GOAL__WAIT)
         return start(outer);
-    if (outer->stage == STAGE_NOT_RESTORED && goal != GUEST_ORDER__GOAL__RESTORE)
+    if (outer->stage == STAGE_NOT_RESTORED && goal != GUEST_ORDER__GOAL__RESTORE && goal != GUEST_ORDER__GOAL__WAIT)
         return start_cold(outer);
     return outer->stage;
 }

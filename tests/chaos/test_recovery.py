@@ -1,5 +1,6 @@
 """Faults that the fleet once did not get over, each on its own."""
 import contextlib
+import time
 
 import pytest
 
@@ -79,6 +80,27 @@ def test_an_agent_starts_on_a_full_disk_and_gives_its_guests_their_network(world
         until(lambda: not node.is_up() or node.daemon.log().count("is checked and ready") >= ready + 2)
         assert node.is_up()
     until(lambda: len(doors_passed(world)[tenant.name]) > passed)
+
+
+@pytest.mark.parametrize("seconds", [0, 0.05, 0.15, 0.4])
+def test_a_paused_sandbox_keeps_its_processes_when_its_agent_dies_as_it_resumes(world, node, tenant, seconds):
+    """The times aim the kill at different stages of the restore. Any stage must pass."""
+    traveller = world.users.traveller
+    traveller.look_for_marker()
+    losses = traveller.losses
+    world.fleet.refit("sandbox", "pause", tenant.name)
+
+    with node.daemon.log_path.open() as log:
+        log.read()
+        traveller.tell("resume")
+        until(lambda: " is starting" in log.read(), pause=0.002)
+    time.sleep(seconds)
+    node.daemon.kill()
+    node.start()
+
+    until(lambda: world.fleet.sandbox(tenant.name)["state"] == "running")
+    traveller.look_for_marker()
+    assert traveller.losses == losses and not traveller.lost_restores()
 
 
 @pytest.mark.parametrize("days", [400, -400])

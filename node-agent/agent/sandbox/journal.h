@@ -57,7 +57,8 @@ typedef struct Journal {
     Digest next_kernel;
     Digest fallback_kernel; /* the last that worked, for when the next cannot take the disk */
     bool falling_back;
-    bool stop_first; /* there is no memory for two VMs */
+    bool stop_first;      /* there is no memory for two VMs */
+    bool was_interrupted; /* the agent restarted during a restore; not stored */
 
     /* On the monotonic clock; 0 until the drain begins. Neither a restart nor a newer move extends it. */
     usec_t drain_ends_usec;

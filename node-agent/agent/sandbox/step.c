@@ -25,8 +25,8 @@ static const unsigned next_phases[PHASE_COUNT] = {
     [PHASE_SAVING] =
         BIT(PHASE_SAVING) | BIT(PHASE_STOPPING) | BIT(PHASE_DRAINING) | BIT(PHASE_PREBOOTING) | BIT(PHASE_RUNNING),
     [PHASE_STOPPING] = BIT(PHASE_STARTING) | BIT(PHASE_PREBOOTING) | BIT(PHASE_PAUSED) | BIT(PHASE_STOPPED),
-    [PHASE_STARTING] =
-        BIT(PHASE_STARTING) | BIT(PHASE_RUNNING) | BIT(PHASE_PREBOOTING) | BIT(PHASE_PAUSED) | BIT(PHASE_FAILED),
+    [PHASE_STARTING] = BIT(PHASE_STARTING) | BIT(PHASE_RUNNING) | BIT(PHASE_STOPPING) | BIT(PHASE_PREBOOTING) |
+                       BIT(PHASE_PAUSED) | BIT(PHASE_FAILED),
     [PHASE_RUNNING] = BIT(PHASE_RUNNING) | BIT(PHASE_PREBOOTING) | BIT(PHASE_HELD) | BIT(PHASE_DRAINING) |
                       BIT(PHASE_SETTLING) | BIT(PHASE_STOPPING) | BIT(PHASE_FAILED),
     [PHASE_PAUSED] = BIT(PHASE_PAUSED) | BIT(PHASE_PREBOOTING) | BIT(PHASE_STOPPED) | BIT(PHASE_REMOVING),
@@ -92,6 +92,7 @@ static Step enter(const Journal *journal, const Observed *observed, Phase phase)
 
     assert(phase_may_follow(journal->phase, phase));
     next->phase = phase;
+    next->was_interrupted = false;
     if (journal->transit != 0 && observed->desired->relocation >= journal->transit) {
         next->spec.relocation = observed->desired->relocation;
         next->transit = 0;
@@ -534,6 +535,11 @@ static Step step_starting(const Journal *journal, const Observed *observed) {
     const char *waiting_for = restores ? "the new VM to restore its processes" : "the new VM to mount the disk";
     Step step;
 
+    /* A guest that had not been told to restore is replaced, and the next finds out whether the checkpoint was used. */
+    if (journal->was_interrupted &&
+        (!is_alive(observed->holder) || observed->holder == VM_WAITING || observed->holder == VM_MOUNTING))
+        return enter(journal, observed, PHASE_STOPPING);
+
     /* One that gave up did so before it touched the checkpoint. */
     if (!is_alive(observed->holder) && restores && !observed->holder_gave_up)
         return lose_processes(journal, observed, PHASE_PREBOOTING,
@@ -616,6 +622,8 @@ Step sandbox_step(const Journal *journal, const Observed *observed) {
 
 /* A guest that has saved its processes is killed as it is, because a stop would let them run first. */
 GuestOrder__Goal journal_guest_goal(const Journal *journal) {
+    if (journal->was_interrupted)
+        return GUEST_ORDER__GOAL__WAIT;
     if (journal->checkpoint != 0)
         return journal->phase == PHASE_STARTING ? GUEST_ORDER__GOAL__RESTORE : GUEST_ORDER__GOAL__SAVE;
     if (journal->phase == PHASE_DRAINING)
@@ -698,9 +706,10 @@ Spec journal_filter_order(const Journal *journal, const Spec *ordered) {
 }
 
 void journal_resume(Journal *journal, const char *host_boot) {
-    /* How far the attachment got is unknown, so that VM is stopped like any other holder. One that was restoring is
-     * killed, and the next finds out whether the checkpoint was used. */
-    if (journal->phase == PHASE_STARTING)
+    /* How far the attachment got is unknown, so that VM is stopped like any other holder. But one that has begun to
+     * restore has the only copy of the processes, so it is asked first. */
+    journal->was_interrupted = journal->phase == PHASE_STARTING && journal->checkpoint != 0;
+    if (journal->phase == PHASE_STARTING && !journal->was_interrupted)
         journal->phase = PHASE_STOPPING;
 
     /* After a reboot of the host, the sandbox does not count as failed. It boots again on the kernel that it had. */
