@@ -159,7 +159,9 @@ static Stage next_stage(Outer *outer) {
         return stop(outer);
     if (outer->stage == STAGE_LENT)
         return goal == GUEST_ORDER__GOAL__SAVE ? begin_saving(outer) : lend_port(outer);
-    if (outer->stage == STAGE_WAITING && goal != GUEST_ORDER__GOAL__WAIT)
+
+    /* A VM that is being replaced may hear SAVE first, and a cold start would remove the checkpoint. */
+    if (outer->stage == STAGE_WAITING && goal != GUEST_ORDER__GOAL__WAIT && goal != GUEST_ORDER__GOAL__SAVE)
         return start(outer);
     if (outer->stage == STAGE_NOT_RESTORED && goal != GUEST_ORDER__GOAL__RESTORE && goal != GUEST_ORDER__GOAL__WAIT)
         return start_cold(outer);

@@ -23,7 +23,8 @@ static Flaw flaw_of(const Sim *sim, const SimSandbox *sandbox, const SimVm *vm) 
 }
 
 static void mount_disk(SimSandbox *sandbox, Flaw flaw) {
-    bool restores = journal_guest_goal(&sandbox->journal) == GUEST_ORDER__GOAL__RESTORE;
+    bool restores =
+        journal_guest_goal(&sandbox->journal) == GUEST_ORDER__GOAL__RESTORE || sandbox->journal.was_interrupted;
     SimVm *holder = &sandbox->holder;
 
     if (flaw == FLAW_CANNOT_MOUNT) {
@@ -40,7 +41,7 @@ static void follow_order(SimSandbox *sandbox) {
     GuestOrder__Goal goal = journal_guest_goal(&sandbox->journal);
     SimVm *holder = &sandbox->holder;
 
-    if (goal == GUEST_ORDER__GOAL__RESTORE)
+    if (goal == GUEST_ORDER__GOAL__RESTORE || goal == GUEST_ORDER__GOAL__WAIT)
         return;
 
     sandbox->checkpoint = sandbox->cannot_be_saved ? 0 : sandbox->journal.checkpoint;
