@@ -173,7 +173,7 @@ test-unit:
 test:
 	@scripts/install-packages build run unit test
 	@$(MAKE) --no-print-directory -j$(JOBS) sanitized
-	@scripts/test pytest $(or $(TESTS),--numprocesses=auto --maxprocesses=4 --dist=loadfile)
+	@scripts/test pytest $(or $(TESTS),--numprocesses=auto --maxprocesses=4 --dist=loadfile --max-worker-restart=0)
 
 test-chaos:
 	@scripts/install-packages build run unit test

@@ -1,4 +1,5 @@
 """What holds for every test: when one may skip, how they run side by side, and the line that ends a run."""
+import faulthandler
 import os
 import pathlib
 import shlex
@@ -8,6 +9,8 @@ import pytest
 
 from tests.places import TOP
 from tests.postgresql import running_server
+
+LONGEST_TEST_SECONDS = 900
 
 
 def missing(what):
@@ -41,6 +44,20 @@ def pytest_xdist_setupnodes(specs):
     if os.environ.get("REFIT_TEST_ISOLATED"):
         for spec in specs:
             spec.python = shlex.join([str(TOP / "scripts/isolated"), sys.executable])
+
+
+def pytest_configure(config):
+    """The standard error from before a test's output is captured."""
+    config.real_stderr = os.dup(2)
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_protocol(item):
+    """In CI, a test that hangs ends its worker, and each thread says where it stood."""
+    if os.environ.get("CI"):
+        faulthandler.dump_traceback_later(LONGEST_TEST_SECONDS, exit=True, file=item.config.real_stderr)
+    yield
+    faulthandler.cancel_dump_traceback_later()
 
 
 def pytest_unconfigure(config):
