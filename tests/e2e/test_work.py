@@ -7,6 +7,7 @@ import os
 import pathlib
 import pty
 import re
+import select
 import signal
 import socket
 import subprocess
@@ -14,7 +15,7 @@ import termios
 
 import pytest
 
-from tests.e2e.harness import free_port, resident_kib, until
+from tests.e2e.harness import PATIENCE_SECONDS, free_port, resident_kib, until
 from tests.limits import limit, names_figure
 from tests.places import TOP
 
@@ -80,6 +81,7 @@ def test_a_terminal_has_a_size_echoes_and_interrupts(work):
     def expect(text):
         seen = b""
         while text not in seen:
+            assert select.select([ours], [], [], PATIENCE_SECONDS)[0], f"waited for {text}, and saw {seen}"
             seen += os.read(ours, 1000)
 
     ours, theirs = pty.openpty()
@@ -90,15 +92,21 @@ def test_a_terminal_has_a_size_echoes_and_interrupts(work):
 
     os.write(ours, b"stty size; tty\r")
     expect(b"30 100\r\n/dev/pts/")
-    os.write(ours, b"while [ \"$(stty size)\" != '40 90' ]; do :; done; echo re''sized; sleep 99\r")
+    os.write(ours, b"while [ \"$(stty size)\" != '40 90' ]; do :; done; echo re''sized\r")
     termios.tcsetwinsize(theirs, (40, 90))
     shell.send_signal(signal.SIGWINCH)
-    expect(b"resized")
+    expect(b"resized\r\n~ # ")
+
+    # The program speaks for itself: a shell loses an interrupt that comes while it starts one.
+    os.write(ours, b"cat -n\r")
+    expect(b"cat -n\r\n")
+    os.write(ours, b"up\r")
+    expect(b"1\tup")
     os.write(ours, b"\x03")
     expect(b"# ")
     os.write(ours, b"exit 3\r")
 
-    assert shell.wait() == 3 and termios.tcgetattr(theirs) == before
+    assert shell.wait(PATIENCE_SECONDS) == 3 and termios.tcgetattr(theirs) == before
 
 
 def test_several_run_at_once_and_a_stalled_client_costs_bounded_memory(work):
