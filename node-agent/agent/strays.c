@@ -1,6 +1,7 @@
 #include "node-agent/agent/strays.h"
 
 #include "lib/base/text.h"
+#include "node-agent/agent/sandbox/standing.h"
 
 /* So that the report fits in one message. A sandbox whose policy is left out loses its network, and nothing else. */
 #define STRAY_POLICIES_MAX 64

@@ -3,6 +3,7 @@
 
 #include "lib/base/text.h"
 #include "lib/link/support.h"
+#include "node-agent/agent/sandbox/standing.h"
 #include "tests/sim/sim.h"
 
 #define TIMEOUT_USEC (20 * USEC_PER_SEC)

@@ -8,6 +8,7 @@
 #include "lib/base/text.h"
 #include "node-agent/agent/sandbox/disk.h"
 #include "node-agent/agent/sandbox/spares.h"
+#include "node-agent/agent/sandbox/standing.h"
 
 #define RETRY_USEC (2 * USEC_PER_SEC)
 #define BOOTS_PER_CORE 2

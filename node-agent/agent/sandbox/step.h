@@ -22,7 +22,6 @@
 
 #include "node-agent/agent/sandbox/journal.h"
 #include "node-agent/agent/vmm/vm-state.h"
-#include "proto/guest.pb-c.h"
 
 /* Whether a VM can be booted for the move: its kernel, image and disk, an accelerator, and memory. */
 typedef enum Readiness {
@@ -90,24 +89,11 @@ typedef struct Step {
 
 Step sandbox_step(const Journal *journal, const Observed *observed);
 
-/* What the holder should be doing. */
-GuestOrder__Goal journal_guest_goal(const Journal *journal);
-
 /* Whether it is between two states of rest. */
 bool phase_is_moving(Phase phase);
 
 /* Whether its first disk is still to be copied from another sandbox's. */
 bool journal_awaits_copy(const Journal *journal);
-
-/* All that the journal knows of it. It points into the journal. */
-SandboxReport journal_report(const Journal *journal);
-
-/* The order that would leave the sandbox as it is. */
-Spec journal_current_spec(const Journal *journal);
-
-/* What to make of an order. One from before the journal's last move, as after the coordinator was restored from an
- * older backup, changes nothing but for a quarantine or a removal. */
-Spec journal_filter_order(const Journal *journal, const Spec *ordered);
 
 /* Where a restarted agent takes up from. */
 void journal_resume(Journal *journal, const char *host_boot);

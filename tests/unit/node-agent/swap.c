@@ -1,4 +1,5 @@
 /* The swap's state machine, against VMs that are only states. */
+#include "node-agent/agent/sandbox/standing.h"
 #include "node-agent/agent/sandbox/step.h"
 #include "tests/unit/test.h"
 
