@@ -144,6 +144,7 @@ static int index_rollout(Fleet *fleet, Rollout *rollout, Error *error) {
 
     if (channel && !rollout_state_is_final(rollout->state))
         channel->rollout = rollout;
+    fleet->last_sandbox_number = MAX(fleet->last_sandbox_number, rollout->last_sandbox_number);
     return index_in_order(&fleet->rollouts, rollout, rollout->id, "rollout", error);
 }
 

@@ -58,6 +58,7 @@ static const Attribute rollout_attributes[] = {
     NUMBER(Rollout, move_usec),
     NUMBER(Rollout, started_usec),
     NUMBER(Rollout, ended_usec),
+    NUMBER(Rollout, last_sandbox_number),
     MILESTONES(Rollout),
     {0},
 };

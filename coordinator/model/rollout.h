@@ -53,6 +53,7 @@ typedef struct Rollout {
     uint64_t worst_owner_failures;
     usec_t move_usec; /* a running mean */
     usec_t started_usec, ended_usec, reached_usec[MILESTONE_COUNT];
+    uint64_t last_sandbox_number; /* at its start; the clock cannot say which came later, as it may be set */
 
     usec_t began_usec, soak_ends_usec; /* monotonic */
     Vector surveys;                    /* what survey.c remembers of each node, */

@@ -71,7 +71,7 @@ Failure gate_find_failure(const Sandbox *sandbox) {
 }
 
 void gate_check_newcomer(Fleet *fleet, Rollout *rollout, const Sandbox *sandbox) {
-    if (sandbox_state(sandbox) != SANDBOX_REPORT__STATE__FAILED || sandbox->created_usec < rollout->started_usec ||
+    if (sandbox_state(sandbox) != SANDBOX_REPORT__STATE__FAILED || sandbox->number <= rollout->last_sandbox_number ||
         rollout->state != ROLLOUT_MOVING || rollout->has_soaked || !streq(sandbox_channel(sandbox), rollout->channel) ||
         !streq(sandbox->order.kernel, rollout->to_kernel) ||
         list_contains(rollout->blamed_owners, sandbox_owner(sandbox)))

@@ -271,6 +271,7 @@ int rollout_start(Fleet *fleet, const Caller *caller, Rollout *draft, Error *err
 
     string_replace(&draft->author, caller->name);
     draft->started_usec = now.realtime;
+    draft->last_sandbox_number = fleet->last_sandbox_number;
     fleet_add(fleet, RECORD_ROLLOUT, draft);
     slots_inherit(fleet, draft);
     announce(fleet, draft, EVENT_ROLLOUT_STARTED, detail, now);

@@ -224,6 +224,9 @@ const char *const migrations[] = {
     "ALTER TABLE images ADD COLUMN source_digest" TEXT " DEFAULT '';"
     "ALTER TABLE images ADD COLUMN settings" TEXT " DEFAULT '';"
     "UPDATE rollouts SET is_cold = 1, went_cold = moved;"
+    "ALTER TABLE rollouts ADD COLUMN last_sandbox_number" ZERO ";"
+    "UPDATE rollouts SET last_sandbox_number ="
+    " (SELECT COALESCE(MAX(number), 0) FROM sandboxes WHERE created_usec < rollouts.started_usec) WHERE ended_usec = 0;"
 
     "ALTER TABLE sandboxes ADD COLUMN past_kernels" TEXT " DEFAULT '';"
 

@@ -287,6 +287,21 @@ TEST(sandboxes_that_are_made_on_the_new_kernel_count_once_for_each_owner) {
     assert_int_equal(rollout->state, ROLLOUT_ROLLING_BACK);
 }
 
+TEST(a_new_sandboxs_crash_counts_while_the_clock_is_behind_the_rollouts_start) {
+    _cleanup_(world_freep) World *world = given_fleet(2, 4);
+    Rollout *rollout = start_rollout(world, world->new, "1");
+    Sandbox *sandbox = NULL;
+
+    obey(world, "", NULL);
+    world_pass_time(world, SOAK_USEC, NULL);
+    world->now.realtime -= USEC_PER_DAY;
+
+    assert_ok(world_create_sandbox(world, NULL, 128, &sandbox));
+    world_report(world, sandbox, SANDBOX_REPORT__STATE__FAILED, HEALTH__NO_PROBE);
+
+    assert_int_equal(rollout->failures, 1);
+}
+
 /* The first `count` sandboxes are one owner's, and each of the rest has an owner of its own. */
 static World *given_owners(size_t count, size_t total) {
     World *world = given_fleet(2, total);
