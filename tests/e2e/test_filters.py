@@ -160,7 +160,7 @@ s.shutdown(socket.SHUT_WR)
 print(first, s.makefile("rb").read().lstrip(b"x"))""") == "b'hello\\n' b'got 50000\\n'\n"
 
 
-def test_a_client_hello_in_pieces_is_reassembled(guest):
+def test_a_client_hello_that_is_late_and_in_pieces_is_reassembled(guest):
     guest.apply(allow=["www.example.com"])
 
     assert guest.python("""
@@ -169,6 +169,7 @@ try: context.wrap_bio(ssl.MemoryBIO(), outgoing, server_hostname="www.example.co
 except ssl.SSLWantReadError: hello = outgoing.read()
 s = socket.create_connection(("www.example.com", 443))
 s.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+time.sleep(12)
 for start in range(0, len(hello), 50): s.send(hello[start:start + 50]); time.sleep(0.02)
 print(s.recv(1))""") == "b'\\x16'\n"
 

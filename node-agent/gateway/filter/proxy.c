@@ -28,6 +28,9 @@
 #define ACCEPTS_PER_TURN 16
 #define STEP_TIMEOUT_USEC (10 * USEC_PER_SEC)
 
+/* As long as a web server waits. curl and git connect before they read their CAs, which is slow in a starved guest. */
+#define GREETING_TIMEOUT_USEC USEC_PER_MINUTE
+
 #define WRONG_NAME "its SNI or Host is not the name that it looked up"
 #define UNMAPPED "its address stands for no allowed name"
 
@@ -472,7 +475,7 @@ static void open_connection(FilteredSandbox *sandbox, int fd) {
     getsockopt(fd, IPPROTO_IP, SO_ORIGINAL_DST, &dialled, &(socklen_t){sizeof(dialled)});
     *connection = (Connection){
         .sandbox = sandbox,
-        .deadline_usec = poller_now() + STEP_TIMEOUT_USEC,
+        .deadline_usec = poller_now() + GREETING_TIMEOUT_USEC,
         .dialled = dialled.sin_port != 0 ? ntohl(dialled.sin_addr.s_addr) : GATEWAY_ADDRESS,
         .port = dialled.sin_port != 0 ? ntohs(dialled.sin_port) : GATEWAY_PROXY_PORT,
         .ruling = {.outcome = OUTCOME_DENIED, .rule = "it sent no SNI or Host"},
