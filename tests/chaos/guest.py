@@ -34,7 +34,7 @@ def policy(door):
 
 
 def build_image(path):
-    """BusyBox, and this machine's curl for what needs TLS."""
+    """BusyBox, and this machine's curl for what needs TLS. It has no public CAs, which take seconds to read."""
     def link(name):
         member = tarfile.TarInfo(f"bin/{name}")
         member.type, member.linkname = tarfile.SYMTYPE, "busybox"
@@ -48,4 +48,5 @@ def build_image(path):
             archive.add(file, recursive=False)
         for applet in set(output("/bin/busybox", "--list").split()) - {"busybox"}:
             archive.addfile(link(applet))
+        archive.addfile(tarfile.TarInfo("etc/ssl/certs/ca-certificates.crt"))
     return path

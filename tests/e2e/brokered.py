@@ -13,7 +13,8 @@ from tests.places import TOP
 
 HOST = "models.example.com"
 URL = f"https://{HOST}"
-CURL = 'curl -sS --max-time 280 -H "Authorization: Bearer $KEY"'
+PLAIN_CURL = 'curl -sS --max-time 280 -H "Authorization: Bearer $KEY"'
+CURL = f"{PLAIN_CURL} --cacert $NODE_EXTRA_CA_CERTS"  # an emulated guest takes seconds to read all public CAs
 PRICE = "model-*,input=1000,output=2000,cache_write=1250,cache_read=100"
 NUMBERS = itertools.count()
 

@@ -5,7 +5,7 @@ import signal
 import pytest
 
 from tests.e2e.attached import assert_echoes, attach, counter_in, open_websocket
-from tests.e2e.brokered import CURL, HOST, PRICE, URL, KeyedSandbox, brokering_fleet
+from tests.e2e.brokered import HOST, PLAIN_CURL, PRICE, URL, KeyedSandbox, brokering_fleet
 from tests.e2e.fleet import Fleet
 from tests.e2e.harness import until
 from tests.e2e.test_backup import restored
@@ -149,7 +149,7 @@ def test_its_tokens_its_ca_its_addresses_and_its_spend_go_along(root, debian):
 
         # It holds all three from before the move, as a long-lived program does.
         script = (f"cp $SSL_CERT_FILE /tmp/ca; address=$(getent hosts {HOST} | cut -d' ' -f1); echo; while read -r line; do "
-                  f"{CURL} --cacert /tmp/ca --capath /nowhere --resolve {HOST}:443:$address -o /dev/null "
+                  f"{PLAIN_CURL} --cacert /tmp/ca --capath /nowhere --resolve {HOST}:443:$address -o /dev/null "
                   f"-w '%{{http_code}}\\n' {URL}/; done")
         sandbox.shell("getent hosts first.example.com second.example.com; true")
         client = sandbox.start("sh", "-c", script)

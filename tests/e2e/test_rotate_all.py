@@ -9,7 +9,7 @@ import subprocess
 import zmq
 import zmq.utils.z85
 
-from tests.e2e.brokered import CURL, URL, KeyedSandbox, brokering_fleet
+from tests.e2e.brokered import PLAIN_CURL, URL, KeyedSandbox, brokering_fleet
 from tests.e2e.harness import Coordinator, refit, until
 from tests.e2e.kernels import sign_again
 from tests.e2e.provider import fingerprint
@@ -49,7 +49,8 @@ def test_a_full_rotation_outlasts_an_absent_node_and_a_killed_coordinator(debian
         shutil.copy(coordinator.state / "tls.crt", folder / "old.crt")
         old_at_rest, old_ca = (coordinator.state / "secrets.key").read_text(), guest.shell("cat /run/refit/ca.crt")
         fleet.refit("sandbox", "exec", guest.name, "--detach", "--", "sh", "-c",
-                    f"until test -e /go; do sleep 0.1; done; {CURL} {URL} > /old; KEY=$(cat $KEY_FILE); {CURL} {URL} > /new")
+                    f"until test -e /go; do sleep 0.1; done; {PLAIN_CURL} {URL} > /old; "
+                    f"KEY=$(cat $KEY_FILE); {PLAIN_CURL} {URL} > /new")
 
         command = ["incident", "rotate", "--all", "--json", "--deadline", "20s", "--tokens-to", str(folder / "tokens"),
                    "--mint", f"{guest.name}=touch {folder}/minting; until test -e {folder}/killed; do sleep 0.1; done; "

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from tests.e2e.brokered import CURL, PRICE, KeyedSandbox, brokering_fleet
+from tests.e2e.brokered import PLAIN_CURL, PRICE, KeyedSandbox, brokering_fleet
 from tests.e2e.harness import Coordinator, Daemon, refit, until
 from tests.e2e.kernels import Bundle
 from tests.e2e.past import day, give_past
@@ -85,7 +85,7 @@ def live_a_while(fleet):
     guest.key = fleet.provider.mint()
     fleet.refit("secret", "rotate", guest.name, input=guest.key)
     guest.curl("/v1/messages", """-d '{"model": "model-1", "max_tokens": 50}'""")
-    guest.shell(f"{CURL} https://denied.example.org", status=None)
+    guest.shell(f"{PLAIN_CURL} https://denied.example.org", status=None)
     until(lambda: guest.spent()["money"] > 0)
     until(lambda: fleet.get("/v1/traffic?outcome=denied")["decisions"])
     return guest
