@@ -34,6 +34,7 @@ typedef struct RecordType {
     size_t key_count; /* how many of the first attributes tell one record from another */
     const Attribute *attributes;
     void (*free_unstored)(void *record); /* may be NULL */
+    bool has_unique_column;              /* besides its key, so that its rows must be written in order */
 } RecordType;
 
 static inline bool attribute_is_number(const Attribute *attribute) {

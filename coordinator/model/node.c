@@ -67,6 +67,7 @@ const RecordType node_record = {
     .table = "nodes",
     .size = sizeof(Node),
     .key_count = 1,
+    .has_unique_column = true,
     .attributes = node_attributes,
 };
 

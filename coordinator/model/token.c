@@ -29,5 +29,6 @@ const RecordType token_record = {
     .table = "tokens",
     .size = sizeof(Token),
     .key_count = 1,
+    .has_unique_column = true,
     .attributes = token_attributes,
 };

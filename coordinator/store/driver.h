@@ -32,6 +32,7 @@ typedef struct Driver {
     const char *durable_sql, *snapshot_sql, *count_tables_sql;
     const char *row_key_sql;    /* for a key of 64 bits by which the rows are laid out */
     const char *join_words_sql; /* the aggregate that joins texts */
+    bool has_arrays;
 
     int (*open)(Database *database, Access access, Error *error);
     int (*try_lead)(Database *database, usec_t timeout, Error *error); /* NULL if there can be no rival */

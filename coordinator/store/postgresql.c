@@ -281,6 +281,7 @@ const Driver postgresql_driver = {
     .count_tables_sql = "SELECT COUNT(to_regclass($1))",
     .row_key_sql = "BIGINT PRIMARY KEY",
     .join_words_sql = "string_agg",
+    .has_arrays = true,
     .open = open_connection,
     .try_lead = try_lead,
     .run = run,

@@ -22,7 +22,8 @@ typedef struct Waiter {
 } Waiter;
 
 typedef struct Batch {
-    Writes writes;
+    Writes records[RECORD_KIND_COUNT], files;
+    bool has_writes;
     bool has_deeds;   /* entries of the audit log */
     bool frees_files; /* it may end the last use of one */
     Waiter *waiters;
@@ -134,7 +135,8 @@ static void write_record(Store *store, bool is_deleted, RecordKind kind, const v
                               ? (Value){.number = (int64_t)attribute_number(attribute, record)}
                               : (Value){.text = (char *)attribute_text(attribute, record)};
 
-    writes_add(&store->open.writes, is_deleted ? store->statements[kind].delete : store->statements[kind].upsert,
+    store->open.has_writes = true;
+    writes_add(&store->open.records[kind], is_deleted ? store->statements[kind].delete : store->statements[kind].upsert,
                values, count);
 }
 
@@ -177,7 +179,7 @@ void store_note(Store *store, Change change, RecordKind kind, const void *record
 }
 
 static bool has_open_writes(const Store *store) {
-    return !writes_are_empty(&store->open.writes) || store->change_count > 0;
+    return store->open.has_writes || store->change_count > 0;
 }
 
 static Batch close_batch(Store *store) {
@@ -192,7 +194,8 @@ static Batch close_batch(Store *store) {
 }
 
 static void note_write(Store *store, const char *sql, const Value *values, size_t count) {
-    writes_add(&store->open.writes, sql, values, count);
+    store->open.has_writes = true;
+    writes_add(&store->open.files, sql, values, count);
     want_flush(store);
 }
 
@@ -275,26 +278,37 @@ void store_read(Store *store, const RecordQuery *query, RecordsCallback callback
 }
 
 static void batch_done(Batch *batch) {
-    writes_done(&batch->writes);
+    ARRAY_FOREACH(writes, batch->records, RECORD_KIND_COUNT)
+        writes_done(writes);
+    writes_done(&batch->files);
     free(batch->waiters);
     *batch = (Batch){0};
 }
 
 typedef struct Commit {
+    const Statements *statements;
     const Batch *batch;
     usec_t asked_usec; /* monotonic: just before the database was asked to commit */
 } Commit;
 
+/* No table refers to another, so their order is free. */
 static int write_batch(Database *database, void *userdata, Error *error) {
     Commit *commit = userdata;
-    int r = writes_run(&commit->batch->writes, database, error);
+    int r;
 
+    for (RecordKind kind = 0; kind < RECORD_KIND_COUNT; kind++) {
+        r = writes_merge(&commit->batch->records[kind], &commit->statements[kind], database, error);
+        if (r < 0)
+            return r;
+    }
+
+    r = writes_run(&commit->batch->files, database, error);
     commit->asked_usec = now_monotonic();
     return r;
 }
 
 static int commit_batch(Store *store, const Batch *batch, Error *error) {
-    Commit commit = {.batch = batch};
+    Commit commit = {.statements = store->statements, .batch = batch};
     int r;
 
     r = database_transact(store->database, write_batch, &commit, error);
@@ -390,7 +404,7 @@ void store_flush(Store *store) {
 
     store->is_committing = true;
     store->committing = close_batch(store);
-    if (!writes_are_empty(&store->committing.writes) || must_prove_lead(store))
+    if (store->committing.has_writes || must_prove_lead(store))
         worker_submit(store->worker, run_commit, finish_commit, store);
     else
         finish_commit(store);

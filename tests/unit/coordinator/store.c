@@ -6,7 +6,7 @@
 #include "lib/base/text.h"
 #include "tests/unit/test.h"
 
-#define AWKWARD_TEXT "'); DROP TABLE nodes; -- \"caf\xc3\xa9\" $1"
+#define AWKWARD_TEXT "'); DROP TABLE nodes; -- \"caf\xc3\xa9\" $1 {NULL}, \\"
 
 /* They last, as a sandbox that has been noted must. */
 static const void *given_record(RecordKind kind) {
@@ -72,6 +72,47 @@ TEST(store_gives_back_every_kind_of_record_as_it_was_committed) {
     assert_ok(store_open(given_database(), &store, &failure));
     assert_ok(store_load(store, check_record, &count, &failure));
     assert_int_equal(count, RECORD_AUDIT - 1);
+}
+
+#define POLICY_COUNT 3000
+
+/* Of every three, one is saved twice, one is deleted, and one is deleted and saved again. */
+static void note_policy(Store *store, size_t number, size_t round) {
+    _cleanup_free_ char *name = xasprintf("%zu", number), *text = xasprintf("%0400zu", round);
+    bool is_deleted = (number % 3 == 1 && round == 2) || (number % 3 == 2 && round == 1);
+    void *policy = record_new(RECORD_POLICY);
+
+    assert_true(attribute_set(&record_types[RECORD_POLICY]->attributes[0], policy, name, 0));
+    assert_true(attribute_set(&record_types[RECORD_POLICY]->attributes[1], policy, text, 0));
+    store_note(store, is_deleted ? CHANGE_DELETED : CHANGE_SAVED, RECORD_POLICY, policy);
+    record_free(RECORD_POLICY, policy);
+}
+
+static int check_policy(const Value *values, size_t count, void *userdata) {
+    assert_int_not_equal(strtoul(values[0].text, NULL, 10) % 3, 1);
+    assert_int_equal(strtoul(values[1].text, NULL, 10), 2);
+    ++*(size_t *)userdata;
+    return 0;
+}
+
+TEST(store_keeps_the_last_of_many_changes_to_each_record) {
+    _cleanup_(store_freep) Store *store = NULL;
+    Database *database = given_database();
+    size_t count = 0;
+
+    assert_ok(store_open(database, &store, &failure));
+    for (size_t number = 0; number < POLICY_COUNT; number++)
+        note_policy(store, number, 0);
+    assert_ok(store_commit(store, &failure));
+
+    for (size_t number = 0; number < POLICY_COUNT; number++) {
+        note_policy(store, number, 1);
+        note_policy(store, number, 2);
+    }
+    assert_ok(store_commit(store, &failure));
+
+    assert_ok(database_query(database, "SELECT name, text FROM policies", NULL, 0, check_policy, &count, &failure));
+    assert_int_equal(count, POLICY_COUNT / 3 * 2);
 }
 
 static void set_flag(void *flag) {
