@@ -14,7 +14,7 @@ from tests.places import RELEASE_PROGRAMS
 
 NODES_PER_PROCESS = 100
 SECRET = "model"
-PATIENCE_SECONDS = 600
+PATIENCE_SECONDS = 1200
 
 
 def peak_mib(process):
